@@ -1,0 +1,51 @@
+package abi
+
+import "encoding/json"
+
+// EventType says what an [Event] is for.
+type EventType string
+
+// The events that a plugin receives. It must ignore any other.
+const (
+	// EventInit is the first event of each instance. Its payload is the
+	// plugin's settings as a JSON object. No operation is allowed during it.
+	EventInit EventType = "init"
+	// EventTask starts a task, which lasts until the guest calls [TaskDone].
+	// Its payload is the task's input.
+	EventTask EventType = "task"
+	// EventResult completes a pending operation. Its payload is a [Result]
+	// frame.
+	EventResult EventType = "result"
+)
+
+// Event is the head of a frame that the host sends to an instance. Events
+// arrive one at a time, and never during a call.
+type Event struct {
+	Type EventType `json:"type"`
+	// Task is the task that starts, or that the result belongs to.
+	Task uint64 `json:"task,omitempty"`
+	// Pending is the number of the operation that a result completes.
+	Pending uint64 `json:"pending,omitempty"`
+	// Handler names the code that is to run the task.
+	Handler string `json:"handler,omitempty"`
+	// Request is set where the task must reply: to a client, or to a plugin.
+	Request *Request `json:"request,omitempty"`
+	// State is what the subscription or WebSocket was given to remember.
+	State json.RawMessage `json:"state,omitempty"`
+	// Fired says why a subscription's task starts.
+	Fired *Fired `json:"fired,omitempty"`
+	// Stream is the WebSocket on which the payload arrived.
+	Stream Handle `json:"stream,omitempty"`
+}
+
+// Request describes the caller of a task. The task's input is one JSON object
+// that holds the body and the path and query parameters. The host has checked
+// it against the route's schema, dropped nulls and filled in defaults.
+type Request struct {
+	// Headers holds those that the route's manifest entry asks for, in lower case.
+	Headers map[string]string `json:"headers,omitempty"`
+	// BaseURL is the address under which the client reached this sandbox.
+	BaseURL string `json:"base_url,omitempty"`
+	// Caller is the calling plugin, where it is not a client.
+	Caller string `json:"caller,omitempty"`
+}

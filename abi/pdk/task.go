@@ -1,0 +1,145 @@
+package pdk
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+// Task is one run of a handler: a request, a subscription that fired, or a
+// WebSocket message. What it owns is closed when the handler returns.
+type Task struct {
+	// Message and Hint fill those fields of the reply.
+	Message, Hint string
+
+	instance *Instance
+	event    abi.Event
+	input    []byte
+	replied  bool
+
+	resume  func() (struct{}, bool)
+	suspend func(struct{}) bool
+	result  []byte
+}
+
+// Exchange performs any operation of the ABI, and returns its result and that
+// result's payload. The other calls in this package are built on it.
+func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload []byte) (Out, []byte, error) {
+	var zero Out
+	frame, err := abi.EncodeFrame(abi.Call[Args]{Op: string(op), Task: t.event.Task, Args: args}, payload)
+	if err != nil {
+		return zero, nil, err
+	}
+	frame = t.instance.call(frame)
+	for {
+		var result abi.Result[Out]
+		payload, err := abi.DecodeFrame(frame, &result)
+		switch {
+		case err != nil:
+			return zero, nil, err
+		case result.Error != nil:
+			return zero, nil, result.Error
+		case result.OK != nil:
+			return *result.OK, payload, nil
+		case result.Pending == 0:
+			return zero, payload, nil
+		}
+		t.suspend(struct{}{})
+		frame, t.result = t.result, nil
+	}
+}
+
+// Do is [Exchange] for an operation without payloads.
+func Do[Args, Out any](t *Task, op abi.Op[Args, Out], args Args) (Out, error) {
+	out, _, err := Exchange(t, op, args, nil)
+	return out, err
+}
+
+func do[Args any](t *Task, op abi.Op[Args, abi.None], args Args) error {
+	_, err := Do(t, op, args)
+	return err
+}
+
+// Request describes the caller. It is empty for a task that has none.
+func (t *Task) Request() abi.Request {
+	if t.event.Request == nil {
+		return abi.Request{}
+	}
+	return *t.event.Request
+}
+
+// Logf writes to the server's log at "debug", "info", "warn" or "error".
+func (t *Task) Logf(level, format string, args ...any) {
+	_ = do(t, abi.TaskLog, abi.LogLine{Level: level, Message: fmt.Sprintf(format, args...)}) // nowhere else to say it
+}
+
+// Detach keeps the task's waits going if its client disconnects. Without it
+// they fail with [abi.CodeCancelled].
+func (t *Task) Detach() error { return do(t, abi.TaskDetach, abi.None{}) }
+
+// Close closes a handle and all that it owns. One that is gone is no error.
+func (t *Task) Close(h abi.Handle) error {
+	if err := do(t, abi.HandleClose, abi.HandleArgs{Handle: h}); !Gone(err) {
+		return err
+	}
+	return nil
+}
+
+// Move gives a handle another owner.
+func (t *Task) Move(h, owner abi.Handle) error {
+	return do(t, abi.HandleMove, abi.MoveArgs{Handle: h, Owner: owner})
+}
+
+// Lock waits its turn for the owner's lock of that name, for at most timeout
+// unless that is 0. The lock is free again when the returned handle closes.
+func (t *Task) Lock(owner abi.Handle, name string, timeout time.Duration) (abi.Handle, error) {
+	lock, err := Do(t, abi.LockAcquire, abi.LockArgs{Owner: owner, Name: name, Timeout: Millis(timeout)})
+	return lock.Handle, err
+}
+
+// Wait waits for the first condition to hold, for at most timeout unless that is 0.
+func (t *Task) Wait(timeout time.Duration, conditions ...abi.Condition) (abi.Fired, error) {
+	return Do(t, abi.Wait, abi.WaitArgs{For: conditions, Timeout: Millis(timeout)})
+}
+
+// Sleep suspends the task.
+func (t *Task) Sleep(d time.Duration) error {
+	_, err := t.Wait(max(d, time.Millisecond))
+	return err
+}
+
+// Subscribe has the host run a [Subscription] handler with state, once, when
+// the wait that args describes ends. No instance is held meanwhile.
+func (t *Task) Subscribe(args abi.SubscribeArgs, state any) (abi.Handle, error) {
+	var err error
+	if args.State, err = json.Marshal(state); err != nil {
+		return "", err
+	}
+	subscription, err := Do(t, abi.Subscribe, args)
+	return subscription.Handle, err
+}
+
+// Millis converts a duration for the ABI. It rounds up, as 0 means "never".
+func Millis(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / time.Millisecond) }
+
+// Seconds converts a client's seconds to a duration of at most ten years.
+func Seconds(s float64) time.Duration {
+	const tenYears = 10 * 365 * 24 * 3600
+	return time.Duration(math.Ceil(min(s, tenYears) * float64(time.Second)))
+}
+
+// Nonce returns 32 random hex digits.
+func Nonce() string {
+	const digits = "0123456789abcdef"
+	var out [32]byte
+	for half := range 2 {
+		for i, bits := 0, rand.Uint64(); i < 16; i, bits = i+1, bits>>4 {
+			out[half*16+i] = digits[bits&15]
+		}
+	}
+	return string(out[:])
+}

@@ -1,0 +1,193 @@
+package abi
+
+// Operations on processes and on the sockets that they listen on.
+const (
+	// ProcSpawn starts a runtime. The payload is the start of its stdin.
+	ProcSpawn Op[SpawnArgs, Proc] = "proc.spawn"
+	// ProcStatus describes a process.
+	ProcStatus Op[HandleArgs, Proc] = "proc.status"
+	// ProcList lists the processes of an owner, oldest first. A session keeps
+	// its 64 latest, and any older one whose tree still runs.
+	ProcList Op[HandleArgs, Procs] = "proc.list"
+	// ProcWrite writes the payload to stdin, in the order of the calls. It
+	// fails with [CodeTimeout] if the process takes nothing for 30 seconds.
+	ProcWrite Op[WriteArgs, Written] = "proc.write"
+	// ProcResize changes the size of a process's terminal.
+	ProcResize Op[ResizeArgs, None] = "proc.resize"
+	// ProcSignal signals a process, its foreground job or its tree.
+	ProcSignal Op[SignalArgs, None] = "proc.signal"
+	// ProcMark returns a mark of this moment for [SignalArgs.Since].
+	ProcMark Op[HandleArgs, Mark] = "proc.mark"
+
+	// SockDial connects to a Unix socket on which a process's tree listens,
+	// and waits for it to appear. The process owns the returned handle.
+	SockDial Op[DialArgs, HandleArgs] = "sock.dial"
+	// SockSend sends the payload as one message.
+	SockSend Op[SockSendArgs, None] = "sock.send"
+	// SockRecv takes messages that have arrived, perhaps none. It fails with
+	// [CodeClosed] once the peer has gone and all are taken.
+	SockRecv Op[HandleArgs, Messages] = "sock.recv"
+)
+
+// Output says which logs a process writes to.
+type Output string
+
+// The choices of [SpawnArgs.Output]. All but the first need a session as owner.
+const (
+	OutputOwn     Output = ""        // two logs of its own
+	OutputSession Output = "session" // its session's
+	OutputBoth    Output = "both"    // its own, and a copy in its session's
+)
+
+// Size is that of a terminal, in characters; at most 1,000 each way.
+type Size struct {
+	Cols int `json:"cols"`
+	Rows int `json:"rows"`
+}
+
+// SpawnArgs describes a process to start.
+type SpawnArgs struct {
+	// Family and Runtime choose the program, as in [RuntimeArgs].
+	Family  string `json:"family,omitempty"`
+	Runtime string `json:"runtime,omitempty"`
+	// Compile runs the runtime's compile step instead of its command.
+	Compile bool `json:"compile,omitempty"`
+	// Vars fills the "{name}" placeholders of the runtime's command.
+	Vars map[string]string `json:"vars,omitempty"`
+	// Args follows the runtime's command.
+	Args []string `json:"args,omitempty"`
+	// Dir is relative to the workspace, which is the default.
+	Dir string `json:"dir,omitempty"`
+	// Env adds to the sandbox's environment.
+	Env map[string]string `json:"env,omitempty"`
+	// OpenStdin keeps stdin open after the payload, for [ProcWrite].
+	OpenStdin bool `json:"open_stdin,omitempty"`
+	// Terminal runs the process on a PTY. All its output is then stdout.
+	Terminal *Size  `json:"terminal,omitempty"`
+	Output   Output `json:"output,omitempty"`
+	// Lossless makes a full stdout log of its own stall the process instead
+	// of dropping bytes, until [LogTrim] makes room.
+	Lossless bool `json:"lossless,omitempty"`
+	// Resident marks an interpreter that waits for work; see [NewSession.Limit].
+	Resident bool `json:"resident,omitempty"`
+	// Timeout stops the process's tree, as [SignalArgs.Stop] does; 0 means never.
+	Timeout int64 `json:"timeout,omitempty"`
+	// Label says what runs, for lists. The host keeps its first 32 KiB.
+	Label string `json:"label,omitempty"`
+	Owner Handle `json:"owner,omitempty"`
+}
+
+// Proc describes a process.
+type Proc struct {
+	Handle  Handle `json:"handle"`
+	Running bool   `json:"running,omitempty"`
+	// ExitCode is as a shell reports it: 128 plus the number of a fatal signal.
+	ExitCode int    `json:"exit_code,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+	// TimedOut says that its timeout stopped it, and Killed that a
+	// [ProcSignal] or [HandleClose] did.
+	TimedOut bool `json:"timed_out,omitempty"`
+	Killed   bool `json:"killed,omitempty"`
+	Stdout   Log  `json:"stdout"`
+	Stderr   Log  `json:"stderr"`
+	// Label and Busy are set by [ProcStatus] and [ProcList] alone. Busy says
+	// that a job other than the process is in its terminal's foreground.
+	Label string `json:"label,omitempty"`
+	Busy  bool   `json:"busy,omitempty"`
+}
+
+// Procs is a list of processes.
+type Procs struct {
+	Procs []Proc `json:"procs"`
+}
+
+// WriteArgs heads a write to stdin.
+type WriteArgs struct {
+	Proc Handle `json:"proc"`
+	// Offset is where in stdin the payload starts. Bytes that were written
+	// already are skipped, and a gap fails with [CodeConflict].
+	Offset *int64 `json:"offset,omitempty"`
+	// Close ends stdin after the payload.
+	Close bool `json:"close,omitempty"`
+}
+
+// Written counts all the bytes that a process's stdin has taken.
+type Written struct {
+	Offset int64 `json:"offset"`
+}
+
+// ResizeArgs gives a terminal's new size.
+type ResizeArgs struct {
+	Proc Handle `json:"proc"`
+	Size Size   `json:"size"`
+}
+
+// Target says who receives a signal.
+type Target string
+
+// The choices of [SignalArgs.Target].
+const (
+	TargetTree       Target = ""           // the process and all that descend from it
+	TargetProcess    Target = "process"    // the process alone
+	TargetForeground Target = "foreground" // its terminal's foreground job, or else its process group
+)
+
+// SignalArgs describes a signal.
+type SignalArgs struct {
+	Proc Handle `json:"proc"`
+	// Signal is a name such as "SIGTERM".
+	Signal string `json:"signal"`
+	Target Target `json:"target,omitempty"`
+	// Since narrows the tree to the jobs that the process started after a mark.
+	Since string `json:"since,omitempty"`
+	// Stop follows up with SIGKILL after the server's kill grace, and
+	// completes when the tree, or those jobs, are gone.
+	Stop bool `json:"stop,omitempty"`
+}
+
+// Mark is a moment in the life of a process tree.
+type Mark struct {
+	Mark string `json:"mark"`
+}
+
+// Protocol is the framing of a socket.
+type Protocol string
+
+// The choices of [DialArgs.Protocol].
+const (
+	ProtocolRaw       Protocol = ""           // bytes, in whatever pieces they arrive
+	ProtocolLines     Protocol = "lines"      // one received message a line, without its newline
+	ProtocolZMQDealer Protocol = "zmq-dealer" // a ZeroMQ DEALER
+	ProtocolZMQSub    Protocol = "zmq-sub"    // a ZeroMQ SUB, subscribed to everything
+)
+
+// DialArgs names a socket.
+type DialArgs struct {
+	Proc     Handle   `json:"proc"`
+	Path     string   `json:"path"`
+	Protocol Protocol `json:"protocol,omitempty"`
+	// Timeout defaults to 30 seconds.
+	Timeout int64 `json:"timeout,omitempty"`
+}
+
+// SockSendArgs heads a message.
+type SockSendArgs struct {
+	Sock Handle `json:"sock"`
+	// Frames holds the lengths into which the payload is cut, for ZeroMQ.
+	Frames []int `json:"frames,omitempty"`
+}
+
+// InlineFrame is the size of the largest [Frame] that arrives in the payload.
+const InlineFrame = 16 << 10
+
+// Frame is one part of a received message. Its bytes are the next Size of the
+// payload, or, where Log is set, the whole of that log, which the task owns.
+type Frame struct {
+	Size int    `json:"size"`
+	Log  Handle `json:"log,omitempty"`
+}
+
+// Messages is a list of received messages, each a list of frames.
+type Messages struct {
+	Messages [][]Frame `json:"messages"`
+}

@@ -1,0 +1,110 @@
+package abi
+
+import "encoding/json"
+
+// Operations that answer a request. A task replies once.
+const (
+	// ReplySend answers with the payload as the whole body.
+	ReplySend Op[ReplyArgs, None] = "reply.send"
+	// ReplyStream sends the status and headers, and returns a stream for the
+	// body. The stream outlives the task.
+	ReplyStream Op[StreamArgs, HandleArgs] = "reply.stream"
+	// ReplyWebSocket accepts a WebSocket and returns it as a stream. Each
+	// message from the client starts a task, after the last one has ended.
+	ReplyWebSocket Op[WebSocketArgs, HandleArgs] = "reply.websocket"
+	// StreamSend writes the payload, as one message on a WebSocket. It
+	// completes when the client has taken it.
+	StreamSend Op[SendArgs, None] = "stream.send"
+	// StreamPipe makes the host copy a log to a stream as it grows.
+	StreamPipe Op[PipeArgs, None] = "stream.pipe"
+)
+
+// Encoding says how log bytes are turned into a value.
+type Encoding string
+
+// The encodings of a [Splice].
+const (
+	// AsText is UTF-8 text. A range is moved back to whole characters, and
+	// bytes that are not UTF-8 become U+FFFD.
+	AsText Encoding = "text"
+	// AsPlain is text without terminal escape codes, with "\n" line ends, and
+	// with carriage returns and backspaces applied.
+	AsPlain Encoding = "plain"
+	// AsBase64 is the exact bytes in standard base64.
+	AsBase64 Encoding = "base64"
+	// AsRaw is the exact bytes, without quotes: JSON that is already JSON, or
+	// a binary body.
+	AsRaw Encoding = "raw"
+)
+
+// Splice has the host put log bytes into a payload, so that they never pass
+// through the guest. The host replaces Mark, with the double quotes around it,
+// by a JSON string of the parts. Choose marks that no other text can contain,
+// and list splices in the order of their marks.
+type Splice struct {
+	Mark  string `json:"mark"`
+	Parts []Part `json:"parts"`
+	// As defaults to [AsText].
+	As Encoding `json:"as,omitempty"`
+	// MaxChars cuts the middle out of longer text, and says so in its place.
+	MaxChars int `json:"max_chars,omitempty"`
+}
+
+// Part is literal text, or the bytes of a log in [From, To). In text, a note
+// stands in for bytes that the log has dropped.
+type Part struct {
+	Text string `json:"text,omitempty"`
+	Log  Handle `json:"log,omitempty"`
+	From int64  `json:"from,omitempty"`
+	To   int64  `json:"to,omitempty"`
+	// Field takes the range as a JSON object and picks one member: a string's
+	// content, or with [AsRaw] its JSON. A missing member is empty, or null.
+	Field string `json:"field,omitempty"`
+}
+
+// ReplyArgs heads a whole reply.
+type ReplyArgs struct {
+	// Status defaults to 200.
+	Status int `json:"status,omitempty"`
+	// Headers defaults to a JSON content type.
+	Headers map[string]string `json:"headers,omitempty"`
+	Splices []Splice          `json:"splices,omitempty"`
+}
+
+// StreamArgs heads a streamed reply.
+type StreamArgs struct {
+	Status  int               `json:"status,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	// Owner ends the stream by closing; the default is [Sandbox]. A session
+	// is in use while it owns a stream.
+	Owner Handle `json:"owner,omitempty"`
+}
+
+// WebSocketArgs says who handles a WebSocket's messages.
+type WebSocketArgs struct {
+	Handler string          `json:"handler"`
+	State   json.RawMessage `json:"state,omitempty"`
+	// Owner is as in [StreamArgs].
+	Owner Handle `json:"owner,omitempty"`
+}
+
+// SendArgs heads a write to a stream.
+type SendArgs struct {
+	Stream  Handle   `json:"stream"`
+	Splices []Splice `json:"splices,omitempty"`
+	// Binary makes it a binary WebSocket message.
+	Binary bool `json:"binary,omitempty"`
+}
+
+// PipeArgs copies a log to a stream, each piece between Prefix and Suffix.
+type PipeArgs struct {
+	Stream Handle   `json:"stream"`
+	Log    Handle   `json:"log"`
+	From   int64    `json:"from,omitempty"`
+	As     Encoding `json:"as,omitempty"`
+	Prefix string   `json:"prefix,omitempty"`
+	Suffix string   `json:"suffix,omitempty"`
+	// Until is a process. When it has ended and the log is copied, the host
+	// closes the stream.
+	Until Handle `json:"until,omitempty"`
+}

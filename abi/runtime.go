@@ -1,0 +1,138 @@
+package abi
+
+// Operations that describe the sandbox and what can run in it, and that call
+// other plugins.
+const (
+	// SandboxInfo describes the task's sandbox.
+	SandboxInfo Op[None, SandboxDetail] = "sandbox.info"
+	// RuntimeFind describes one runtime. If it is missing the operation fails
+	// with [CodeUnavailable] and says what to install.
+	RuntimeFind Op[RuntimeArgs, Runtime] = "runtime.find"
+	// RuntimeList lists the runtimes of a family that the plugin may spawn.
+	RuntimeList Op[RuntimeArgs, Runtimes] = "runtime.list"
+	// LanguageFind describes the language with a name or alias, in any letter
+	// case. If there is none it fails with [CodeNotFound] and lists the others.
+	LanguageFind Op[LanguageArgs, Language] = "language.find"
+	// LanguageList lists the languages that plugins serve, by name.
+	LanguageList Op[None, Languages] = "language.list"
+	// PluginCall runs another plugin's handler with the payload as its input.
+	// Calls nest at most 8 deep.
+	PluginCall Op[CallArgs, CallReply] = "plugin.call"
+)
+
+// SandboxDetail describes a sandbox.
+type SandboxDetail struct {
+	ID        string `json:"id"`
+	Isolation string `json:"isolation"`
+	Workspace string `json:"workspace"`
+	Home      string `json:"home"`
+}
+
+// The families of runtime.
+const (
+	FamilyBash   = "bash"
+	FamilyPython = "python"
+	FamilyNode   = "node"
+	FamilyKernel = "kernel" // Jupyter kernels
+	FamilyCustom = "custom" // the [runtimes] entries of sandbox.toml
+)
+
+// RuntimeArgs chooses a runtime. With a family alone it is that family's
+// default. With a name alone it is the [runtimes] entry of that name, or else
+// the default of the family of that name, or else that program on the
+// sandbox's PATH.
+type RuntimeArgs struct {
+	Family  string `json:"family,omitempty"`
+	Runtime string `json:"runtime,omitempty"`
+}
+
+// Runtime describes a program that plugins can spawn.
+type Runtime struct {
+	Name        string `json:"name"`
+	Family      string `json:"family"`
+	Version     string `json:"version,omitempty"`
+	Description string `json:"description,omitempty"`
+	Default     bool   `json:"default,omitempty"`
+	// Command is its command line, with placeholders unfilled.
+	Command []string `json:"command,omitempty"`
+	// Compiles says that it has a compile step.
+	Compiles  bool   `json:"compiles,omitempty"`
+	Language  string `json:"language,omitempty"`
+	Extension string `json:"extension,omitempty"`
+	// InterruptMode is a kernel's: "signal" or "message".
+	InterruptMode string `json:"interrupt_mode,omitempty"`
+	// Problem says why it cannot run, and what to do about it.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Runtimes is a list of runtimes.
+type Runtimes struct {
+	Runtimes []Runtime `json:"runtimes"`
+}
+
+// LanguageArgs names a language.
+type LanguageArgs struct {
+	Name string `json:"name"`
+}
+
+// Language says who runs code in a language.
+type Language struct {
+	Name        string   `json:"name"`
+	Aliases     []string `json:"aliases,omitempty"`
+	Description string   `json:"description,omitempty"`
+	// Plugin and Handler take a [CodeRequest]. The handler replies with a
+	// [CodeResult] as the "data" of the usual envelope.
+	Plugin  string `json:"plugin"`
+	Handler string `json:"handler"`
+	// Runtime is the one that serves it, where the manifest names one.
+	// [LanguageList] fills in its Version and Problem.
+	Runtime string `json:"runtime,omitempty"`
+	Version string `json:"version,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Languages is a list of languages.
+type Languages struct {
+	Languages []Language `json:"languages"`
+}
+
+// CallArgs names a handler of a route or language of another plugin.
+type CallArgs struct {
+	Plugin  string `json:"plugin"`
+	Handler string `json:"handler"`
+}
+
+// CallReply is the other plugin's whole reply. The task owns the body's log.
+type CallReply struct {
+	Status int `json:"status"`
+	Body   Log `json:"body"`
+}
+
+// CodeRequest is the input of a language's handler.
+type CodeRequest struct {
+	Language string `json:"language"`
+	Code     string `json:"code"`
+	// Runtime is [Language.Runtime].
+	Runtime string `json:"runtime,omitempty"`
+	// Timeout is in seconds, as clients give it.
+	Timeout int    `json:"timeout"`
+	Cwd     string `json:"cwd,omitempty"`
+	// Stateful asks for a session, under SessionID or a new name.
+	Stateful  bool   `json:"stateful,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+}
+
+// CodeResult is what a language's handler returns. Text is the type of bulk
+// text, and Output that of a Jupyter-style output.
+type CodeResult[Text, Output any] struct {
+	Language string `json:"language"`
+	// Status is "ok", "error" or "timeout".
+	Status    string   `json:"status"`
+	Code      string   `json:"code"`
+	Outputs   []Output `json:"outputs"`
+	Stdout    Text     `json:"stdout"`
+	Stderr    Text     `json:"stderr"`
+	ExitCode  int      `json:"exit_code"`
+	Traceback []string `json:"traceback,omitempty"`
+	SessionID string   `json:"session_id,omitempty"`
+}

@@ -1,0 +1,134 @@
+package abi
+
+import "encoding/json"
+
+// Operations on sessions, the store and locks. A session is a named owner with
+// a small record, two logs and an idle expiry. [HandleClose] ends it.
+const (
+	// SessionOpen finds a session by name, or creates it. The session is in
+	// use, and so neither expires nor is evicted, until the task ends.
+	SessionOpen Op[OpenArgs, Session] = "session.open"
+	// SessionGet reads a session by its handle.
+	SessionGet Op[HandleArgs, Session] = "session.get"
+	// SessionList lists the sessions of one kind, least recently used first.
+	SessionList Op[KindArgs, Sessions] = "session.list"
+	// SessionUpdate changes a session and raises its version.
+	SessionUpdate Op[UpdateArgs, Session] = "session.update"
+
+	// StoreGet returns a key's value as the payload.
+	StoreGet Op[KeyArgs, Entry] = "store.get"
+	// StorePut sets a key to the payload.
+	StorePut Op[PutArgs, Entry] = "store.put"
+	// StoreDelete removes a key, if it is there.
+	StoreDelete Op[KeyArgs, None] = "store.delete"
+	// StoreList lists the keys that start with Key, in order.
+	StoreList Op[KeyArgs, Entries] = "store.list"
+
+	// LockAcquire waits its turn for a lock. The task owns the returned
+	// handle, and closing that frees the lock.
+	LockAcquire Op[LockArgs, HandleArgs] = "lock.acquire"
+)
+
+// Session describes a session.
+type Session struct {
+	Handle Handle `json:"handle"`
+	Name   string `json:"name"`
+	// Data is the plugin's record; at most 64 KiB.
+	Data    json.RawMessage `json:"data,omitempty"`
+	Version int64           `json:"version"`
+	// Created says that this very operation made the session.
+	Created     bool  `json:"created,omitempty"`
+	CreatedAt   int64 `json:"created_at"`
+	UsedAt      int64 `json:"used_at"`
+	IdleTimeout int64 `json:"idle_timeout,omitempty"`
+	Evictable   bool  `json:"evictable,omitempty"`
+	// InUse says that another task or a stream is using the session.
+	InUse bool `json:"in_use,omitempty"`
+	// Stdout and Stderr are the session's own logs; see [Output].
+	Stdout Handle `json:"stdout"`
+	Stderr Handle `json:"stderr"`
+	// Spawned counts the processes that the session has ever owned.
+	Spawned int `json:"spawned,omitempty"`
+}
+
+// Sessions is a list of sessions.
+type Sessions struct {
+	Sessions []Session `json:"sessions"`
+}
+
+// KindArgs names a kind of session. Each kind has its own names and limit, and
+// the empty kind is the one that clients know.
+type KindArgs struct {
+	Kind string `json:"kind,omitempty"`
+}
+
+// OpenArgs names a session.
+type OpenArgs struct {
+	Kind string `json:"kind,omitempty"`
+	// Name is at most 256 bytes. If it is empty the host makes one up.
+	Name string `json:"name,omitempty"`
+	// Create makes the session if there is none, instead of [CodeNotFound].
+	Create *NewSession `json:"create,omitempty"`
+	// Peek reads the session without using it.
+	Peek bool `json:"peek,omitempty"`
+}
+
+// NewSession describes a session to create.
+type NewSession struct {
+	Data json.RawMessage `json:"data,omitempty"`
+	// IdleTimeout closes the session after so long without use; 0 means never.
+	IdleTimeout int64 `json:"idle_timeout,omitempty"`
+	// Limit is how many sessions of the kind there may be. At the limit the
+	// host closes the least recently used one that is evictable, not in use
+	// and has nothing running, or else fails with [CodeLimit]. An idle
+	// [SpawnArgs.Resident] process does not count as running.
+	Limit int `json:"limit,omitempty"`
+	// LimitKey is the plugin's setting behind Limit, for that error to name.
+	LimitKey  string `json:"limit_key,omitempty"`
+	Evictable bool   `json:"evictable,omitempty"`
+}
+
+// UpdateArgs changes the fields that are set.
+type UpdateArgs struct {
+	Session Handle `json:"session"`
+	// IfVersion makes the update fail with [CodeConflict] at any other version.
+	IfVersion   int64           `json:"if_version,omitempty"`
+	Data        json.RawMessage `json:"data,omitempty"`
+	IdleTimeout *int64          `json:"idle_timeout,omitempty"`
+	Evictable   *bool           `json:"evictable,omitempty"`
+}
+
+// KeyArgs names a key of at most 1 KiB. Each owner has its own keys, which go
+// with it; the default is [Sandbox].
+type KeyArgs struct {
+	Owner Handle `json:"owner,omitempty"`
+	Key   string `json:"key"`
+}
+
+// PutArgs names the key to set.
+type PutArgs struct {
+	Owner Handle `json:"owner,omitempty"`
+	Key   string `json:"key"`
+	// IfVersion makes the put fail with [CodeConflict] at any other version.
+	// A key that is absent has version 0.
+	IfVersion *int64 `json:"if_version,omitempty"`
+}
+
+// Entry describes a key.
+type Entry struct {
+	Key     string `json:"key"`
+	Version int64  `json:"version"`
+}
+
+// Entries is a list of keys.
+type Entries struct {
+	Entries []Entry `json:"entries"`
+}
+
+// LockArgs names a lock. Each owner has its own; the default is [Sandbox].
+type LockArgs struct {
+	Owner Handle `json:"owner,omitempty"`
+	Name  string `json:"name,omitempty"`
+	// Timeout fails the operation with [CodeTimeout]; 0 means never.
+	Timeout int64 `json:"timeout,omitempty"`
+}
