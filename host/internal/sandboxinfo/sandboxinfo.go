@@ -1,9 +1,16 @@
-// Package sandboxinfo describes a sandbox.
+// Package sandboxinfo describes a sandbox to its clients: the data of
+// GET /v1/sandbox and of /v1/sandbox/packages.
+//
+// What differs between sandboxes (ports, packages, the time zone) is read by a
+// program run inside the sandbox, never from the host.
 package sandboxinfo
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"strings"
+	"sync"
 
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
@@ -12,14 +19,70 @@ import (
 type Source struct {
 	Catalog                                   *catalog.Catalog
 	Home, Workspace, User, Version, Isolation string
-	Run                                       func(ctx context.Context, argv []string) (stdout []byte, err error)
+	// Run runs a program inside the sandbox.
+	Run func(ctx context.Context, argv []string) (stdout []byte, err error)
 }
 
-// Context describes the sandbox.
-func (s Source) Context(context.Context) Context { return Context{} }
+// virtual reports whether the sandbox is cut off from the host's programs.
+func (s Source) virtual() bool { return s.Isolation == "virtual" }
 
-// PythonPackages lists the default Python's packages.
-func (s Source) PythonPackages(context.Context) (string, error) { return "", errors.ErrUnsupported }
+// Context describes the sandbox. What cannot be found out is left empty.
+func (s Source) Context(ctx context.Context) Context {
+	d := Detail{Runtime: Runtimes{Python: []Interpreter{}, NodeJS: []Interpreter{}}, Utils: []ToolCategory{}}
+	var wg sync.WaitGroup
+	if !s.virtual() {
+		wg.Go(func() { d.Runtime.Python = s.interpreters(ctx, catalog.Python) })
+		wg.Go(func() { d.Runtime.NodeJS = s.interpreters(ctx, catalog.Node) })
+		d.Utils = s.tools()
+	}
+	d.System = s.system(ctx)
+	wg.Wait()
+	return Context{Data: s.summary(d), HomeDir: s.Home, Workspace: s.Workspace, Version: s.Version, Detail: d}
+}
 
-// NodePackages lists the global and workspace Node packages.
-func (s Source) NodePackages(context.Context) (string, error) { return "", errors.ErrUnsupported }
+func (s Source) interpreters(ctx context.Context, family catalog.Family) []Interpreter {
+	found := []Interpreter{}
+	for _, r := range s.Catalog.List(ctx, family) {
+		if r.Problem == "" {
+			found = append(found, Interpreter{Version: r.Version, Bin: r.Command[0], Aliases: append([]string{r.Name}, r.Aliases...)})
+		}
+	}
+	return found
+}
+
+func (s Source) summary(d Detail) string {
+	var text strings.Builder
+	line := func(label string, values ...string) {
+		if value := strings.Join(values, ", "); value != "" {
+			text.WriteString(label + ": " + value + "\n")
+		}
+	}
+	versions := func(found []Interpreter) []string {
+		var all []string
+		for _, in := range found {
+			all = append(all, fmt.Sprintf("%s (%s)", cmp.Or(in.Version, "unknown version"), in.Aliases[0]))
+		}
+		return all
+	}
+	line("Sandbox", strings.TrimSpace("Sandhost "+s.Version))
+	line("Isolation", s.Isolation)
+	if s.virtual() {
+		line("Shell", "emulated, without the host's programs")
+	}
+	line("System", strings.TrimSpace(d.System.OS+" "+d.System.OSVersion), d.System.Arch)
+	line("User", s.User)
+	line("Home", s.Home)
+	line("Working directory", s.Workspace)
+	line("Time zone", d.System.Timezone)
+	line("Ports in use", d.System.OccupiedPorts...)
+	line("Python", versions(d.Runtime.Python)...)
+	line("Node.js", versions(d.Runtime.NodeJS)...)
+	for _, category := range d.Utils {
+		var names []string
+		for _, tool := range category.Tools {
+			names = append(names, tool.Name)
+		}
+		line("Tools ("+category.Category+")", names...)
+	}
+	return text.String()
+}
