@@ -185,6 +185,8 @@ const InlineFrame = 16 << 10
 type Frame struct {
 	Size int    `json:"size"`
 	Log  Handle `json:"log,omitempty"`
+	// Dropped says that its bytes were discarded, as the message passed 32 MiB.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // Messages is a list of received messages, each a list of frames.

@@ -119,7 +119,7 @@ func (s Socket) Receive() ([][]Frame, error) {
 		messages[i] = make([]Frame, len(frames))
 		for j, frame := range frames {
 			messages[i][j].Frame = frame
-			if frame.Log == "" {
+			if frame.Log == "" && !frame.Dropped {
 				messages[i][j].Data, payload = payload[:frame.Size:frame.Size], payload[frame.Size:]
 			}
 		}

@@ -1,6 +1,7 @@
 package pdk
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 	"sync"
@@ -63,8 +64,11 @@ func marshal(v any) ([]byte, []abi.Splice, error) {
 	encoding.Lock()
 	defer encoding.Unlock()
 	encoding.nonce, encoding.splices = "", nil
-	body, err := json.Marshal(v)
-	return body, encoding.splices, err
+	var body bytes.Buffer
+	enc := json.NewEncoder(&body)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSuffix(body.Bytes(), []byte{'\n'}), encoding.splices, err
 }
 
 // StatLog describes a log.

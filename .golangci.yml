@@ -1,0 +1,38 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+  settings:
+    # The import directions of docs/architecture.md.
+    depguard:
+      rules:
+        abi:
+          files: ["**/abi/**"]
+          list-mode: strict
+          allow: [$gostd, github.com/sandhost/sandhost/abi]
+        plugins:
+          files: ["**/plugins/**", "**/examples/**"]
+          list-mode: lax
+          allow: [github.com/sandhost/sandhost/abi]
+          deny: [{ pkg: github.com/sandhost/sandhost, desc: a plugin has only the public ABI }]
+        workspace:
+          files: ["${base-path}/workspace/**"]
+          list-mode: lax
+          allow: [github.com/sandhost/sandhost/workspace]
+          deny: [{ pkg: github.com/sandhost/sandhost, desc: workspace imports nothing of ours }]
+        runtimes:
+          files: ["**/runtimes/**"]
+          list-mode: lax
+          allow: [github.com/sandhost/sandhost/runtimes, github.com/sandhost/sandhost/workspace]
+          deny: [{ pkg: github.com/sandhost/sandhost, desc: runtimes imports only workspace }]
+        host:
+          files: ["${base-path}/host/**"]
+          list-mode: lax
+          deny: [{ pkg: github.com/sandhost/sandhost/plugins, desc: the host knows no executor }]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/sandhost/sandhost]

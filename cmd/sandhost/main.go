@@ -1,0 +1,131 @@
+// Command sandhost is a self-hosted sandbox server for AI agents.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+)
+
+// version is that of Sandhost.
+var version = "0.1.0"
+
+type command struct {
+	name, arguments, summary string
+	run                      func(ctx context.Context, flags *flag.FlagSet, args []string) error
+}
+
+func commands() []command {
+	return []command{
+		{"serve", "", "run the server", serve},
+		{"setup", "", "install ipykernel into private Python environments", setup},
+		{"doctor", "", "say which runtimes were found, and how to fix the rest", doctor},
+		{"version", "", "print the version", printVersion},
+	}
+}
+
+// errUsage is a mistake on the command line that has been explained already.
+var errUsage = errors.New("usage")
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	switch err := run(ctx, os.Args[1:]); {
+	case err == nil, errors.Is(err, flag.ErrHelp):
+	case errors.Is(err, errUsage):
+		os.Exit(2)
+	default:
+		fmt.Fprintln(os.Stderr, "sandhost:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	if len(args) > 0 && args[0] == "--version" {
+		args[0] = "version"
+	}
+	for _, c := range commands() {
+		if words := strings.Fields(c.name); len(args) >= len(words) && slices.Equal(args[:len(words)], words) {
+			flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
+			flags.Usage = func() {
+				fmt.Fprintf(flags.Output(), "Usage: sandhost %s [flags] %s\n\nIt will %s.\n\n", c.name, c.arguments, c.summary)
+				flags.PrintDefaults()
+			}
+			return c.run(ctx, flags, args[len(words):])
+		}
+	}
+	if len(args) > 0 && slices.Contains([]string{"help", "-h", "--help", "-help"}, args[0]) {
+		usage(os.Stdout)
+		return nil
+	}
+	if len(args) > 0 {
+		fmt.Fprintf(os.Stderr, "sandhost: there is no command %q\n\n", strings.Join(args[:min(2, len(args))], " "))
+	}
+	usage(os.Stderr)
+	return errUsage
+}
+
+func usage(w io.Writer) {
+	fmt.Fprint(w, "Sandhost is a self-hosted sandbox server for AI agents.\n\nUsage: sandhost COMMAND [flags]\n\n")
+	for _, c := range commands() {
+		fmt.Fprintf(w, "  %-18s %s\n", c.name+" "+c.arguments, c.summary)
+	}
+	fmt.Fprint(w, "\nRun \"sandhost COMMAND --help\" for a command's flags.\n")
+}
+
+// parse reads flags, before or after the given number of arguments, which it returns.
+func parse(flags *flag.FlagSet, args []string, want int) ([]string, error) {
+	var found []string
+	for {
+		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+			return nil, err
+		} else if err != nil {
+			return nil, errUsage
+		}
+		if flags.NArg() == 0 {
+			break
+		}
+		found, args = append(found, flags.Arg(0)), flags.Args()[1:]
+	}
+	if len(found) != want {
+		fmt.Fprintf(flags.Output(), "sandhost %s takes %d arguments, not %q\n", flags.Name(), want, found)
+		flags.Usage()
+		return nil, errUsage
+	}
+	return found, nil
+}
+
+// configFlags adds the flags that say which server a command is about.
+func configFlags(flags *flag.FlagSet) *config.Flags {
+	f := &config.Flags{}
+	flags.StringVar(&f.File, "config", "", "read settings from `FILE` (default ./sandbox.toml, if it exists)")
+	flags.StringVar(&f.DataDir, "data-dir", "", "keep data in `DIR` (default ~/.local/share/sandhost)")
+	return f
+}
+
+// loadConfig parses a command line without arguments, and reads the settings.
+func loadConfig(flags *flag.FlagSet, f *config.Flags, args []string) (*config.Config, error) {
+	if _, err := parse(flags, args, 0); err != nil {
+		return nil, err
+	}
+	return config.Load(*f, os.Environ())
+}
+
+func printVersion(_ context.Context, flags *flag.FlagSet, args []string) error {
+	if _, err := parse(flags, args, 0); err != nil {
+		return err
+	}
+	fmt.Printf("sandhost %s (plugin ABI %d, %s, %s/%s)\n", version, abi.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return nil
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"log/slog"
+	"os"
+
+	"github.com/sandhost/sandhost/host"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/plugins/bundle"
+	"github.com/sandhost/sandhost/runtimes/local"
+)
+
+func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	f := configFlags(flags)
+	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default 127.0.0.1:8080)")
+	flags.StringVar(&f.Workspace, "workspace", "", "run commands in `DIR` (default: workspace in the data directory)")
+	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; only \"none\" exists")
+	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
+	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
+	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")
+	cfg, err := loadConfig(flags, f, args)
+	if err != nil {
+		return err
+	}
+	if cfg.Auth.Token != "" {
+		if err := local.HideMemory(); err != nil {
+			return err
+		}
+	}
+	defer local.AdoptOrphans()()
+	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Log: newLogger(cfg.Server), Version: version})
+	if err != nil {
+		return err
+	}
+	return server.Serve(ctx)
+}
+
+func newLogger(cfg config.Server) *slog.Logger {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(cfg.LogLevel)) // checked with the configuration
+	opts := &slog.HandlerOptions{Level: level}
+	if cfg.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, opts))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, opts))
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/sandhost/sandhost/host"
+	"github.com/sandhost/sandhost/runtimes/catalog"
+)
+
+func setup(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	f := configFlags(flags)
+	opts := catalog.SetupOptions{Progress: os.Stderr}
+	flags.Func("python", "set up Python `VERSION`; may be repeated (default: python3, and 3.10 to 3.12 where installed)", func(v string) error {
+		opts.Versions = append(opts.Versions, strings.Split(v, ",")...)
+		return nil
+	})
+	flags.Func("with", "also install the pip `PACKAGE`; may be repeated", func(p string) error {
+		opts.Packages = append(opts.Packages, p)
+		return nil
+	})
+	cfg, err := loadConfig(flags, f, args)
+	if err != nil {
+		return err
+	}
+	return host.Setup(ctx, cfg, opts)
+}
+
+func doctor(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	cfg, err := loadConfig(flags, configFlags(flags), args)
+	if err != nil {
+		return err
+	}
+	healthy := true
+	for _, finding := range host.Doctor(ctx, cfg) {
+		mark := "ok"
+		if !finding.OK {
+			mark, healthy = "MISSING", false
+		}
+		fmt.Printf("%-8s %-20s %s\n", mark, finding.Name, finding.Detail)
+		if finding.Fix != "" {
+			fmt.Printf("%29s -> %s\n", "", finding.Fix)
+		}
+	}
+	if !healthy {
+		return errors.New("some executors cannot run until the above is fixed; the others work")
+	}
+	return nil
+}

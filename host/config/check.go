@@ -1,0 +1,157 @@
+package config
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+var namePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._+-]{0,63}$`)
+
+// CheckName checks the name of a plugin, runtime or language.
+func CheckName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q is not a name: use up to 64 lower-case letters, digits and . _ + -", name)
+	}
+	return nil
+}
+
+func oneOf(value string, choices ...string) error {
+	if !slices.Contains(choices, value) {
+		return fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+	}
+	return nil
+}
+
+func checkLogLevel(level string) error   { return oneOf(level, "debug", "info", "warn", "error") }
+func checkLogFormat(format string) error { return oneOf(format, "text", "json") }
+
+func checkIsolation(level string) error {
+	if level != "none" {
+		return fmt.Errorf(`this version has only the isolation level "none", not %q`, level)
+	}
+	return nil
+}
+
+func checkListen(address string) error {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf(`%q is not HOST:PORT, such as "127.0.0.1:8080"`, address)
+	}
+	return nil
+}
+
+func checkOrigins(origins []string) error {
+	for _, origin := range origins {
+		if u, err := url.Parse(origin); err != nil || u.Scheme == "" || u.Host == "" || strings.Trim(u.Path, "/") != "" {
+			return fmt.Errorf(`%q is not an origin, such as "https://app.example.com"`, origin)
+		}
+	}
+	return nil
+}
+
+func checkEnv(env map[string]string) error {
+	for name, value := range env {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return fmt.Errorf("%q cannot be set as an environment variable", name)
+		}
+	}
+	return nil
+}
+
+func between[T ~int | ~int64](value, low, high T) error {
+	if value < low || value > high {
+		return fmt.Errorf("must be between %v and %v, not %v", low, high, value)
+	}
+	return nil
+}
+
+// rule pairs a key, below some table, with the outcome of its check.
+type rule struct {
+	key string
+	err error
+}
+
+func (c *Config) firstBroken(table []string, rules ...rule) error {
+	for _, r := range rules {
+		if r.err != nil {
+			return c.Errorf(append(table, strings.Fields(r.key)...), "%w", r.err)
+		}
+	}
+	return nil
+}
+
+// check covers what the file said, so that each error has its line.
+func (c *Config) check() error {
+	l := c.Limits
+	err := c.firstBroken(nil,
+		rule{"server listen", checkListen(c.Server.Listen)},
+		rule{"server log_level", checkLogLevel(c.Server.LogLevel)},
+		rule{"server log_format", checkLogFormat(c.Server.LogFormat)},
+		rule{"auth allowed_origins", checkOrigins(c.Auth.AllowedOrigins)},
+		rule{"sandbox isolation", checkIsolation(c.Sandbox.Isolation)},
+		rule{"sandbox env", checkEnv(c.Sandbox.Env)},
+		rule{"limits request_body", between(l.RequestBody, 1<<10, abi.MaxFrame/2)},
+		rule{"limits processes", between(l.Processes, 1, 1<<20)},
+		rule{"limits kill_grace", between(l.KillGrace, 0, Duration(5*time.Minute))},
+		rule{"limits output_memory", between(l.OutputMemory, 4<<10, 1<<30)},
+	)
+	for _, name := range slices.Sorted(maps.Keys(c.Plugins)) {
+		err = errors.Join(err, c.checkPlugin(name))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Runtimes)) {
+		err = errors.Join(err, c.checkRuntime(name))
+	}
+	return err
+}
+
+func (c *Config) checkPlugin(name string) error {
+	p := c.Plugins[name]
+	l := p.Limits.WithDefaults()
+	var badHash error
+	if sum, err := hex.DecodeString(p.SHA256); p.SHA256 != "" && (err != nil || len(sum) != 32) {
+		badHash = errors.New("must be 64 hex digits")
+	}
+	return c.firstBroken([]string{"plugins", name},
+		rule{"", CheckName(name)},
+		rule{"sha256", badHash},
+		rule{"limits memory", between(l.Memory, 2<<20, 4<<30)},
+		rule{"limits time", between(l.Time, Duration(10*time.Millisecond), Duration(time.Hour))},
+		rule{"limits instances", between(l.Instances, 1, 256)},
+		rule{"limits requests", between(l.Requests, 1, 1<<20)},
+	)
+}
+
+func (c *Config) checkRuntime(name string) error {
+	r := c.Runtimes[name]
+	var badCommand, badExtension, badFamily error
+	if len(r.Command) == 0 || r.Command[0] == "" {
+		badCommand = errors.New(`is required, such as ["perl", "{file}"]`)
+	}
+	if strings.ContainsAny(r.Extension, "/\x00") {
+		badExtension = errors.New(`must be the end of a file name, such as ".pl"`)
+	}
+	if r.Family != "" {
+		badFamily = oneOf(r.Family, abi.FamilyBash, abi.FamilyPython, abi.FamilyNode, abi.FamilyKernel, abi.FamilyCustom)
+	}
+	return c.firstBroken([]string{"runtimes", name},
+		rule{"", CheckName(name)},
+		rule{"command", badCommand},
+		rule{"extension", badExtension},
+		rule{"family", badFamily},
+		rule{"env", checkEnv(r.Env)},
+	)
+}

@@ -1,0 +1,142 @@
+// Package config holds a server's settings, and reads them from sandbox.toml,
+// the environment and flags, each of which beats the one before.
+package config
+
+import (
+	"cmp"
+	"runtime"
+	"time"
+
+	"github.com/sandhost/sandhost/host/internal/tomlfile"
+)
+
+// Config is all of a server's settings. The keys are described in sandbox.toml.
+type Config struct {
+	Server   Server             `toml:"server"`
+	Auth     Auth               `toml:"auth"`
+	Sandbox  Sandbox            `toml:"sandbox"`
+	Limits   Limits             `toml:"limits"`
+	Plugins  map[string]Plugin  `toml:"plugins"`
+	Runtimes map[string]Runtime `toml:"runtimes"`
+
+	// Path is the file that was read, if any.
+	Path string `toml:"-"`
+	// Environ is the server's environment, as KEY=value.
+	Environ []string `toml:"-"`
+
+	file *tomlfile.File
+}
+
+// Server is the [server] table.
+type Server struct {
+	Listen    string `toml:"listen"`
+	DataDir   string `toml:"data_dir"`
+	CacheDir  string `toml:"cache_dir"`
+	LogLevel  string `toml:"log_level"`
+	LogFormat string `toml:"log_format"`
+}
+
+// Auth is the [auth] table.
+type Auth struct {
+	Token          string   `toml:"token"`
+	AllowedHosts   []string `toml:"allowed_hosts"`
+	AllowedOrigins []string `toml:"allowed_origins"`
+	// AllowRemoteWithoutAuth is a flag, not a key, so that no copied file sets it.
+	AllowRemoteWithoutAuth bool `toml:"-"`
+}
+
+// Sandbox is the [sandbox] table.
+type Sandbox struct {
+	Workspace     string            `toml:"workspace"`
+	Isolation     string            `toml:"isolation"`
+	PythonVersion string            `toml:"python_version"`
+	UseCgroup     bool              `toml:"use_cgroup"`
+	Env           map[string]string `toml:"env"`
+}
+
+// Limits is the [limits] table.
+type Limits struct {
+	RequestBody     Size     `toml:"request_body"`
+	Processes       int      `toml:"processes"`
+	KillGrace       Duration `toml:"kill_grace"`
+	OutputMemory    Size     `toml:"output_memory"`
+	OutputDisk      Size     `toml:"output_disk"`
+	OutputDiskTotal Size     `toml:"output_disk_total"`
+}
+
+// Plugin is a [plugins.NAME] table.
+type Plugin struct {
+	Enabled *bool  `toml:"enabled"`
+	Path    string `toml:"path"`
+	SHA256  string `toml:"sha256"`
+	Preload bool   `toml:"preload"`
+	Trace   bool   `toml:"trace"`
+	// Grants narrows the manifest's: a list that is present replaces the
+	// manifest's list, and may not go beyond it.
+	Grants Grants       `toml:"grants"`
+	Limits PluginLimits `toml:"limits"`
+	// Config sets the keys that the manifest declares.
+	Config tomlfile.Table `toml:"config"`
+}
+
+// Grants lists what a plugin may do. All else is denied.
+type Grants struct {
+	// Spawn holds names of runtimes or of their families, "family:runtime", or "*".
+	Spawn []string `toml:"spawn"`
+	// Read and Write hold folders: absolute, or starting with $WORKSPACE or $HOME.
+	Read  []string `toml:"read"`
+	Write []string `toml:"write"`
+	// Call holds names of plugins, or "*".
+	Call []string `toml:"call"`
+}
+
+// PluginLimits is a [plugins.NAME.limits] table. Zero stands for the default.
+type PluginLimits struct {
+	Memory    Size     `toml:"memory"`
+	Time      Duration `toml:"time"`
+	Store     Size     `toml:"store"`
+	Instances int      `toml:"instances"`
+	Requests  int      `toml:"requests"`
+}
+
+// WithDefaults fills in the limits that are not set.
+func (l PluginLimits) WithDefaults() PluginLimits {
+	return PluginLimits{
+		Memory:    cmp.Or(l.Memory, 512<<20),
+		Time:      cmp.Or(l.Time, Duration(10*time.Second)),
+		Store:     cmp.Or(l.Store, 64<<20),
+		Instances: cmp.Or(l.Instances, min(runtime.GOMAXPROCS(0), 4)),
+		Requests:  cmp.Or(l.Requests, 10_000),
+	}
+}
+
+// Runtime is a [runtimes.NAME] table.
+type Runtime struct {
+	Command     []string          `toml:"command"`
+	Compile     []string          `toml:"compile"`
+	Extension   string            `toml:"extension"`
+	Aliases     []string          `toml:"aliases"`
+	Description string            `toml:"description"`
+	Env         map[string]string `toml:"env"`
+	// Family makes it another "node", "python", "bash" or "kernel" instead of
+	// a language of its own.
+	Family   string `toml:"family"`
+	Language string `toml:"language"`
+}
+
+// defaults returns the settings that do not depend on the machine.
+func defaults() Config {
+	return Config{
+		Server:  Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
+		Sandbox: Sandbox{Isolation: "none", UseCgroup: true},
+		Limits: Limits{
+			RequestBody: 16 << 20, Processes: 2048, KillGrace: Duration(2 * time.Second),
+			OutputMemory: 128 << 10, OutputDisk: 64 << 20, OutputDiskTotal: 4 << 30,
+		},
+	}
+}
+
+// Errorf returns an error about a key, with its file and line where it has them.
+func (c *Config) Errorf(key []string, format string, args ...any) error {
+	return c.file.Errorf(key, format, args...)
+}

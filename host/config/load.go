@@ -1,0 +1,179 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/host/internal/tomlfile"
+)
+
+// DefaultFile is read from the current folder if it is there.
+const DefaultFile = "sandbox.toml"
+
+// Flags holds the command line. Empty fields are not set.
+type Flags struct {
+	File, Listen, Workspace, DataDir, Isolation, LogLevel, LogFormat string
+
+	AllowRemoteWithoutAuth bool
+}
+
+// Load reads and checks the settings. Environ is the environment, as KEY=value.
+// All paths in the result are absolute.
+func Load(flags Flags, environ []string) (*Config, error) {
+	c := defaults()
+	c.Environ = environ
+	if err := c.readFile(flags.File); err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	if err := c.applyEnvironment(); err != nil {
+		return nil, err
+	}
+	if err := c.applyFlags(flags); err != nil {
+		return nil, err
+	}
+	return &c, c.fillFolders()
+}
+
+// Getenv returns a variable of the server's environment.
+func (c *Config) Getenv(name string) string {
+	for _, entry := range slices.Backward(c.Environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func (c *Config) readFile(name string) error {
+	path := cmp.Or(name, DefaultFile)
+	data, err := os.ReadFile(path)
+	if name == "" && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("reading the configuration: %w", err)
+	}
+	if c.file, err = tomlfile.Decode(path, data, c); err != nil {
+		return err
+	}
+	c.Path = c.absolute(path, "")
+	dir := filepath.Dir(c.Path)
+	for _, folder := range []*string{&c.Server.DataDir, &c.Server.CacheDir, &c.Sandbox.Workspace} {
+		*folder = c.absolute(*folder, dir)
+	}
+	for name, plugin := range c.Plugins {
+		plugin.Path = c.absolute(plugin.Path, dir)
+		c.Plugins[name] = plugin
+	}
+	for _, runtime := range c.Runtimes {
+		for _, argv := range [][]string{runtime.Command, runtime.Compile} {
+			if len(argv) > 0 && strings.Contains(argv[0], "/") && !strings.HasPrefix(argv[0], "{") {
+				argv[0] = c.absolute(argv[0], dir)
+			}
+		}
+	}
+	return nil
+}
+
+// absolute expands "~" and resolves a relative path against dir, or else the
+// current folder. The empty path stays empty.
+func (c *Config) absolute(path, dir string) string {
+	if path == "" {
+		return ""
+	}
+	if home := c.Home(); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
+		path = home + path[1:]
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
+
+// Home returns the home folder of the server's user, or "" if it has none.
+func (c *Config) Home() string {
+	if home := c.Getenv("HOME"); home != "" {
+		return home
+	}
+	if u, err := user.Current(); err == nil {
+		return u.HomeDir
+	}
+	return ""
+}
+
+func (c *Config) applyEnvironment() error {
+	if c.Getenv("JWT_PUBLIC_KEY") != "" {
+		return errors.New("JWT_PUBLIC_KEY is set, but this version cannot check JWTs and would leave the server open; unset it and use AUTH_TOKEN")
+	}
+	if port := strings.TrimSpace(c.Getenv("SANDBOX_SRV_PORT")); port != "" {
+		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+			return fmt.Errorf("SANDBOX_SRV_PORT: %q is not a port number", port)
+		}
+		host, _, _ := net.SplitHostPort(c.Server.Listen) // checked already
+		c.Server.Listen = net.JoinHostPort(host, port)
+	}
+	c.Sandbox.Workspace = cmp.Or(c.absolute(c.Getenv("WORKSPACE"), ""), c.Sandbox.Workspace)
+	c.Sandbox.PythonVersion = cmp.Or(c.Getenv("PYTHON_VERSION"), c.Sandbox.PythonVersion)
+	// A token read from a file often ends in a newline, which no header can carry.
+	token := cmp.Or(c.Getenv("AUTH_TOKEN"), c.Auth.Token)
+	if c.Auth.Token = strings.TrimSpace(token); token != "" && c.Auth.Token == "" {
+		return errors.New("the token (AUTH_TOKEN or auth.token) is only white space")
+	}
+	return nil
+}
+
+func (c *Config) applyFlags(f Flags) error {
+	for _, flag := range []struct {
+		name, value string
+		setting     *string
+		check       func(string) error
+	}{
+		{"--listen", f.Listen, &c.Server.Listen, checkListen},
+		{"--isolation", f.Isolation, &c.Sandbox.Isolation, checkIsolation},
+		{"--log-level", f.LogLevel, &c.Server.LogLevel, checkLogLevel},
+		{"--log-format", f.LogFormat, &c.Server.LogFormat, checkLogFormat},
+	} {
+		if flag.value == "" {
+			continue
+		}
+		if err := flag.check(flag.value); err != nil {
+			return fmt.Errorf("%s: %w", flag.name, err)
+		}
+		*flag.setting = flag.value
+	}
+	c.Sandbox.Workspace = cmp.Or(c.absolute(f.Workspace, ""), c.Sandbox.Workspace)
+	c.Server.DataDir = cmp.Or(c.absolute(f.DataDir, ""), c.Server.DataDir)
+	c.Auth.AllowRemoteWithoutAuth = f.AllowRemoteWithoutAuth
+	return nil
+}
+
+func (c *Config) fillFolders() error {
+	standard := func(variable, underHome string) string {
+		if dir := c.Getenv(variable); filepath.IsAbs(dir) {
+			return filepath.Join(dir, "sandhost")
+		} else if home := c.Home(); home != "" {
+			return filepath.Join(home, underHome, "sandhost")
+		}
+		return ""
+	}
+	if c.Server.DataDir = cmp.Or(c.Server.DataDir, standard("XDG_DATA_HOME", ".local/share")); c.Server.DataDir == "" {
+		return errors.New("there is no home folder to keep data in; pass --data-dir")
+	}
+	c.Server.CacheDir = cmp.Or(c.Server.CacheDir, standard("XDG_CACHE_HOME", ".cache"), filepath.Join(c.Server.DataDir, "cache"))
+	c.Sandbox.Workspace = cmp.Or(c.Sandbox.Workspace, filepath.Join(c.Server.DataDir, "workspace"))
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package broker is the host's side of the plugin ABI. It starts tasks on
+// plugin instances, performs the operations that they call, and owns all that
+// outlasts a task, so that any instance can be replaced at any time.
+//
+// A [Set] is the plugins in force. Each plugin in it is a generation: one
+// module with its settings, grants and instances. What a plugin holds in a
+// sandbox is a scope, which passes from one generation to the next.
+package broker
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// Options describes a [Broker].
+type Options struct {
+	Log  *slog.Logger
+	Logs *bytelog.Store
+	// CacheDir keeps compiled modules; empty means nowhere.
+	CacheDir string
+	// KillGrace is the time from a stopping signal to SIGKILL.
+	KillGrace time.Duration
+	// Sandbox is where the manifests' on_load handlers run.
+	Sandbox *sandbox.Sandbox
+}
+
+// Broker runs plugins.
+type Broker struct {
+	Options
+
+	ops       map[string]operation
+	handleTag string // keeps an earlier run's handles from being valid in this one
+	counter   atomic.Uint64
+	cleanups  sync.WaitGroup
+
+	mu      sync.Mutex
+	current *Set
+	live    map[*generation]struct{}
+	scopes  map[scopeKey]*scope
+	closed  bool
+}
+
+type scopeKey struct {
+	plugin  string
+	sandbox *sandbox.Sandbox
+}
+
+var errShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
+
+// New returns a broker without plugins.
+func New(opts Options) *Broker {
+	b := &Broker{
+		Options: opts, ops: operations(), handleTag: strings.ToLower(rand.Text()[:6]),
+		live: map[*generation]struct{}{}, scopes: map[scopeKey]*scope{},
+	}
+	b.current = &Set{broker: b, refs: 1}
+	return b
+}
+
+func (b *Broker) newHandle(kind string) abi.Handle {
+	return abi.Handle(kind + "-" + b.handleTag + strconv.FormatUint(b.counter.Add(1), 36))
+}
+
+func (b *Broker) scope(plugin string, sb *sandbox.Sandbox) (*scope, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return nil, errShuttingDown
+	}
+	key := scopeKey{plugin, sb}
+	if b.scopes[key] == nil {
+		b.scopes[key] = newScope(b, plugin, sb)
+	}
+	return b.scopes[key], nil
+}
+
+// EndWork refuses new tasks, and ends every session and process. Tasks in
+// flight see that happen, and can still reply.
+func (b *Broker) EndWork() {
+	b.mu.Lock()
+	b.closed = true
+	scopes := slices.Collect(maps.Values(b.scopes))
+	b.mu.Unlock()
+	var wg sync.WaitGroup
+	for _, s := range scopes {
+		wg.Go(s.shutDown)
+	}
+	wg.Wait()
+}
+
+// Close ends all work and frees the plugins. No process is left when it returns.
+func (b *Broker) Close() {
+	b.EndWork()
+	b.mu.Lock()
+	live := slices.Collect(maps.Keys(b.live))
+	b.mu.Unlock()
+	for _, g := range live {
+		g.close()
+	}
+	b.cleanups.Wait()
+}

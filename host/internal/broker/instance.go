@@ -1,0 +1,113 @@
+package broker
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/guest"
+)
+
+// instance is a guest and the tasks that it is in the middle of. Whichever
+// goroutine has an event for it takes the lock and runs it, and so the calls
+// that the guest makes are performed under that lock too.
+type instance struct {
+	generation *generation
+	busy       atomic.Int32 // goroutines that hold or want mu
+
+	mu    sync.Mutex
+	guest *guest.Instance // nil once it has crashed or is closed
+	tasks map[uint64]*task
+}
+
+func newInstance(g *generation) (*instance, error) {
+	in := &instance{generation: g, tasks: map[uint64]*task{}}
+	var err error
+	in.guest, err = g.module.Instantiate(guest.Options{
+		Memory: uint64(g.Limits.Memory), Timeout: time.Duration(g.Limits.Time), Call: in.dispatch, Log: g.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventInit}, g.Settings)
+	if err == nil {
+		err = in.guest.Deliver(frame)
+	}
+	if err != nil {
+		in.guest.Close()
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *instance) lock() {
+	in.busy.Add(1)
+	in.mu.Lock()
+}
+
+func (in *instance) unlock() {
+	in.mu.Unlock()
+	in.busy.Add(-1)
+}
+
+// begin starts a task. It reports false if the instance was gone before the
+// guest could see the task, which may then go to another.
+func (in *instance) begin(t *task, frame []byte) bool {
+	in.lock()
+	defer in.unlock()
+	if in.guest == nil {
+		return false
+	}
+	t.instance = in
+	in.tasks[t.id] = t
+	in.deliver(t, frame)
+	return true
+}
+
+// complete delivers the result of a pending operation.
+func (in *instance) complete(t *task, pending uint64, result []byte) {
+	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventResult, Task: t.id, Pending: pending}, result)
+	in.lock()
+	defer in.unlock()
+	if t.pending--; err == nil && in.tasks[t.id] == t {
+		in.deliver(t, frame)
+	}
+}
+
+func (in *instance) deliver(t *task, frame []byte) {
+	g := in.generation
+	g.trace("event", t.id, frame)
+	if err := in.guest.Deliver(frame); err != nil {
+		g.log.Error("plugin crashed", "error", err, "handler", t.handler, "tasks_lost", len(in.tasks))
+		g.crashed(in, err)
+		in.discard(fmt.Errorf("plugin %q crashed: %w", g.Name, err))
+	}
+}
+
+func (in *instance) discard(cause error) {
+	in.guest.Close()
+	in.guest = nil
+	for _, t := range in.tasks {
+		t.crashed = true
+		t.end(cause)
+	}
+}
+
+func (in *instance) close() {
+	in.lock()
+	defer in.unlock()
+	if in.guest != nil {
+		in.discard(errShuttingDown)
+	}
+}
+
+// maxTrace is how much of a frame a trace shows.
+const maxTrace = 512
+
+func (g *generation) trace(what string, task uint64, frame []byte) {
+	if g.Trace {
+		g.log.Info("trace", "task", task, what, string(frame[:min(len(frame), maxTrace)]), "bytes", len(frame))
+	}
+}

@@ -1,0 +1,66 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+// lock is one place in a lock's queue. The first in the queue holds the lock.
+type lock struct {
+	owner *node
+	name  string
+	node  *node
+}
+
+func (l *lock) held() bool { return !l.node.closed && l.owner.locks[l.name][0] == l }
+
+// free leaves the queue. It needs the scope's lock.
+func (l *lock) free() {
+	queue := slices.DeleteFunc(l.owner.locks[l.name], func(other *lock) bool { return other == l })
+	if len(queue) == 0 {
+		delete(l.owner.locks, l.name)
+		return
+	}
+	l.owner.locks[l.name] = queue
+	queue[0].node.changed.Notify()
+}
+
+func lockAcquire(c *call, args abi.LockArgs) (abi.HandleArgs, error) {
+	if len(args.Name) > maxKey {
+		return abi.HandleArgs{}, abi.Errorf(abi.CodeInvalid, "a lock's name may have at most %d bytes", maxKey)
+	}
+	s := c.scope
+	return withOwner(c, args.Owner, func(owner *node) (abi.HandleArgs, error) {
+		if err := s.room(c.node); err != nil {
+			return abi.HandleArgs{}, err
+		}
+		l := &lock{owner: owner, name: args.Name}
+		l.node = s.attach(c.node, "lock", l)
+		if owner.locks == nil {
+			owner.locks = map[string][]*lock{}
+		}
+		if owner.locks[l.name] = append(owner.locks[l.name], l); l.held() {
+			return abi.HandleArgs{Handle: l.node.handle}, nil
+		}
+		turn := watch{node: l.node, holds: func(*abi.Fired) bool {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return l.held()
+		}}
+		return later(c, func() (abi.HandleArgs, error) {
+			fired, err := s.await(c.waits, []watch{{node: owner}, turn}, millis(args.Timeout))
+			switch {
+			case err != nil:
+			case fired.Index == abi.TimedOut:
+				err = abi.Errorf(abi.CodeTimeout, "the lock was still held after %v", millis(args.Timeout))
+			case fired.Closed:
+				err = badHandle(owner.handle, "owner")
+			default:
+				return abi.HandleArgs{Handle: l.node.handle}, nil
+			}
+			s.close(l.node)
+			return abi.HandleArgs{}, err
+		})
+	})
+}

@@ -1,0 +1,179 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/splice"
+)
+
+// Request asks a plugin's handler for a reply.
+type Request struct {
+	Sandbox *sandbox.Sandbox
+	Plugin  string
+	Handler string
+	abi.Request
+	Input []byte
+
+	depth int
+}
+
+// Client takes the reply to a [Request]. Exactly one method is called, once.
+type Client interface {
+	// Reply takes a whole reply, which render writes.
+	Reply(status int, headers map[string]string, render func(io.Writer) error)
+	Stream(status int, headers map[string]string) (Sink, error)
+	WebSocket() (Socket, error)
+}
+
+// Sink is the client's end of a stream.
+type Sink interface {
+	// Send delivers what render writes, as one message if the stream has messages.
+	Send(binary bool, render func(io.Writer) error) error
+	// Close ends the stream. No Send is in progress or succeeds once it returns.
+	Close()
+}
+
+// Socket is a [Sink] whose client also speaks.
+type Socket interface {
+	Sink
+	Receive() ([]byte, error)
+}
+
+// answer is how a task's request ends. One of body, stream and err is set.
+type answer struct {
+	status  int
+	headers map[string]string
+	body    *splice.Body
+	stream  *stream
+	err     error
+}
+
+// Pending is a request that a plugin is working on.
+type Pending struct{ task *task }
+
+// Start hands a request to its plugin in this set. It waits for the module to
+// load, unless ctx ends first.
+func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
+	g := s.plugins[r.Plugin]
+	if g == nil {
+		return nil, abi.Errorf(abi.CodeNotFound, "there is no plugin %q", r.Plugin)
+	}
+	scope, err := s.broker.scope(r.Plugin, r.Sandbox)
+	if err != nil {
+		return nil, err
+	}
+	g.refs.Add(1)
+	t, err := newTask(g, scope, r.Handler)
+	if err != nil {
+		return nil, err
+	}
+	t.depth, t.answers = r.depth, make(chan answer, 1)
+	if g.requests.Add(1) > int64(g.Limits.Requests) {
+		err = abi.Errorf(abi.CodeLimit, "plugin %q has %d requests in flight, which is the limit; raise plugins.%s.limits.requests", g.Name, g.Limits.Requests, g.Name)
+	} else {
+		err = t.start(abi.Event{Request: &r.Request}, r.Input, ctx.Done())
+	}
+	if err != nil {
+		t.end(err)
+		return nil, err
+	}
+	return &Pending{task: t}, nil
+}
+
+// Finish gives the plugin's reply to client, and returns when all of it is
+// sent. It returns an error only if there was no reply to give. The end of ctx
+// means that the client has gone.
+func (p *Pending) Finish(ctx context.Context, client Client) error {
+	t := p.task
+	var a answer
+	select {
+	case a = <-t.answers:
+	case <-ctx.Done():
+		if t.abandon() {
+			return errCancelled
+		}
+		a = <-t.answers
+	}
+	switch {
+	case a.body != nil:
+		defer a.body.Release()
+		client.Reply(a.status, a.headers, a.body.Render)
+	case a.stream != nil:
+		return a.stream.serve(ctx, client, a)
+	}
+	return a.err
+}
+
+// abandon notes that the client has gone, unless its answer is already on the way.
+func (t *task) abandon() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.answered {
+		return false
+	}
+	if t.gone = true; !t.detached {
+		t.stopWaits()
+	}
+	return true
+}
+
+func (t *task) answer(a answer) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.answers == nil:
+		return abi.Errorf(abi.CodeInvalid, "this task has no request to reply to")
+	case t.answered:
+		return abi.Errorf(abi.CodeConflict, "this task has replied already")
+	case t.gone:
+		return errCancelled
+	}
+	t.answered = true
+	t.answers <- a
+	return nil
+}
+
+const (
+	maxHeaders = 64
+	maxHeader  = 8 << 10
+)
+
+func checkHead(status int, headers map[string]string) (int, error) {
+	if status = cmp.Or(status, http.StatusOK); status < 200 || status > 599 {
+		return 0, abi.Errorf(abi.CodeInvalid, "%d is not a status that a reply can have", status)
+	}
+	for name, value := range headers {
+		if len(headers) > maxHeaders || len(name)+len(value) > maxHeader || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return 0, abi.Errorf(abi.CodeInvalid, "a reply has up to %d valid headers of up to %d bytes; see %.64q", maxHeaders, maxHeader, name)
+		}
+		switch lower := strings.ToLower(name); {
+		case lower == "content-length", lower == "transfer-encoding", lower == "connection", lower == "set-cookie",
+			lower == "content-security-policy", strings.HasPrefix(lower, "access-control-"):
+			return 0, abi.Errorf(abi.CodeDenied, "the %s header is the server's to set", name)
+		}
+	}
+	return status, nil
+}
+
+func replySend(c *call, args abi.ReplyArgs) (abi.None, error) {
+	status, err := checkHead(args.Status, args.Headers)
+	if err != nil {
+		return abi.None{}, err
+	}
+	body, err := splice.New(c.payload, args.Splices, c.scope.retainLog)
+	if err != nil {
+		return abi.None{}, err
+	}
+	if err = c.answer(answer{status: status, headers: args.Headers, body: body}); err != nil {
+		body.Release()
+	}
+	return abi.None{}, err
+}

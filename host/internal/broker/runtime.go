@@ -1,0 +1,103 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/runtimes/catalog"
+)
+
+var families = []string{abi.FamilyBash, abi.FamilyPython, abi.FamilyNode, abi.FamilyKernel, abi.FamilyCustom}
+
+func checkFamily(family string) error {
+	if !slices.Contains(families, family) {
+		return abi.Errorf(abi.CodeInvalid, "%.64q is not a family of runtimes; they are %s", family, strings.Join(families, ", "))
+	}
+	return nil
+}
+
+// findRuntime resolves args as [abi.RuntimeArgs] describes.
+func findRuntime(runtimes *catalog.Catalog, args abi.RuntimeArgs) (catalog.Runtime, error) {
+	ctx := context.Background() // the catalog bounds its own probes, and others share them
+	if args.Family == "" {
+		configured := slices.ContainsFunc(runtimes.List(ctx, catalog.Custom), func(r catalog.Runtime) bool { return r.Name == args.Runtime })
+		switch {
+		case configured:
+			args.Family = abi.FamilyCustom
+		case slices.Contains(families, args.Runtime):
+			args = abi.RuntimeArgs{Family: args.Runtime}
+		case args.Runtime == "" || strings.Contains(args.Runtime, "/"):
+			return catalog.Runtime{}, abi.Errorf(abi.CodeInvalid, "name a family, a runtime or a program, not %.64q", args.Runtime)
+		default:
+			program := runtimes.LookPath(args.Runtime)
+			if program == "" {
+				return catalog.Runtime{}, abi.Errorf(abi.CodeUnavailable, "%s is not on the sandbox's PATH; install it, or add [runtimes.%[1]s] to sandbox.toml", args.Runtime)
+			}
+			return catalog.Runtime{Name: args.Runtime, Command: []string{program}}, nil
+		}
+	}
+	if err := checkFamily(args.Family); err != nil {
+		return catalog.Runtime{}, err
+	}
+	runtime, err := runtimes.Find(ctx, catalog.Family(args.Family), args.Runtime)
+	if err != nil {
+		return runtime, abi.Errorf(abi.CodeUnavailable, "%v", err)
+	}
+	return runtime, nil
+}
+
+// runtime finds a runtime that the task's plugin may spawn.
+func (t *task) runtime(runtimes *catalog.Catalog, args abi.RuntimeArgs) (catalog.Runtime, error) {
+	runtime, err := findRuntime(runtimes, args)
+	if err != nil {
+		return runtime, cmp.Or(t.generation.maySpawn(args.Family, args.Runtime), err)
+	}
+	return runtime, t.generation.maySpawn(string(runtime.Family), runtime.Name)
+}
+
+func describeRuntime(r catalog.Runtime) abi.Runtime {
+	return abi.Runtime{
+		Name: r.Name, Family: string(r.Family), Version: r.Version, Description: r.Description, Default: r.Default,
+		Command: r.Command, Compiles: len(r.Compile) > 0, Language: r.Language, Extension: r.Extension,
+		InterruptMode: r.InterruptMode, Problem: r.Problem,
+	}
+}
+
+// withSet runs use later, on the set that is then in force.
+func withSet[Out any](c *call, use func(*Set) (Out, error)) (Out, error) {
+	return later(c, func() (Out, error) {
+		set := c.scope.broker.Current()
+		defer set.Release()
+		return use(set)
+	})
+}
+
+func runtimeFind(c *call, args abi.RuntimeArgs) (abi.Runtime, error) {
+	return withSet(c, func(set *Set) (abi.Runtime, error) {
+		runtime, err := c.runtime(set.Catalog, args)
+		return describeRuntime(runtime), err
+	})
+}
+
+func runtimeList(c *call, args abi.RuntimeArgs) (abi.Runtimes, error) {
+	if err := checkFamily(args.Family); err != nil {
+		return abi.Runtimes{}, err
+	}
+	return withSet(c, func(set *Set) (abi.Runtimes, error) {
+		out := abi.Runtimes{Runtimes: []abi.Runtime{}}
+		for _, r := range set.Catalog.List(context.Background(), catalog.Family(args.Family)) {
+			if c.generation.maySpawn(args.Family, r.Name) == nil {
+				out.Runtimes = append(out.Runtimes, describeRuntime(r))
+			}
+		}
+		return out, nil
+	})
+}
+
+func sandboxInfo(c *call, _ abi.None) (abi.SandboxDetail, error) {
+	sb := c.scope.sandbox
+	return abi.SandboxDetail{ID: sb.ID, Isolation: sb.Launcher.Isolation(), Workspace: sb.Workspace, Home: sb.Home}, nil
+}

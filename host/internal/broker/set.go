@@ -1,0 +1,168 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/route"
+	"github.com/sandhost/sandhost/runtimes/catalog"
+)
+
+// Plugin is a plugin as the operator has set it up.
+type Plugin struct {
+	Name     string
+	Manifest *manifest.Manifest
+	Wasm     []byte
+	// SHA256 is that of Wasm, and ManifestText the source of Manifest.
+	SHA256, ManifestText string
+	Bundled              bool
+	Settings             []byte
+	Grants               config.Grants
+	Limits               config.PluginLimits
+	Trace                bool
+	// Preload compiles the module when the set is applied, not on first use.
+	Preload bool
+}
+
+func (p Plugin) sameAs(other Plugin) bool {
+	p.Manifest, p.Wasm, other.Manifest, other.Wasm = nil, nil, nil, nil
+	return reflect.DeepEqual(p, other)
+}
+
+// Endpoint is a route and the plugin that serves it.
+type Endpoint struct {
+	Plugin string
+	Route  *manifest.Route
+}
+
+// Set is the plugins and runtimes in force at one time. It never changes.
+type Set struct {
+	Routes  route.Table[Endpoint]
+	Catalog *catalog.Catalog
+
+	broker  *Broker
+	plugins map[string]*generation
+	refs    int // under broker.mu
+}
+
+// Current returns the set in force, which stays usable until [Set.Release].
+func (b *Broker) Current() *Set {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.current.refs++
+	return b.current
+}
+
+// Release lets go of the set.
+func (s *Set) Release() {
+	s.broker.mu.Lock()
+	s.refs--
+	last := s.refs == 0
+	s.broker.mu.Unlock()
+	if last {
+		for _, g := range s.plugins {
+			g.release()
+		}
+	}
+}
+
+// Prepare builds a set that is not yet in force, and checks it for conflicts.
+// A plugin that is the same as in the current set keeps its instances.
+// Reserved lists the host's own routes, as method and path.
+func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [][2]string) (*Set, error) {
+	s := &Set{Catalog: runtimes, broker: b, plugins: map[string]*generation{}, refs: 1}
+	var err error
+	for _, r := range reserved {
+		err = errors.Join(err, s.Routes.Add(r[0], r[1], "the server itself", Endpoint{}))
+	}
+	for _, p := range plugins {
+		for _, r := range p.Manifest.Routes {
+			err = errors.Join(err, s.Routes.Add(r.Method, r.Path, fmt.Sprintf("plugin %q", p.Name), Endpoint{Plugin: p.Name, Route: r}))
+		}
+	}
+	if err = errors.Join(err, checkLanguages(plugins)); err != nil {
+		return nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range plugins {
+		g := b.current.plugins[p.Name]
+		if g == nil || !g.sameAs(p) {
+			g = newGeneration(b, p)
+			b.live[g] = struct{}{}
+		}
+		g.refs.Add(1)
+		s.plugins[p.Name] = g
+	}
+	return s, nil
+}
+
+// Load compiles and starts each plugin of the set that keep selects, and
+// reports all that fail.
+func (s *Set) Load(keep func(Plugin) bool) error {
+	names := slices.Sorted(maps.Keys(s.plugins))
+	failures := make([]error, len(names))
+	var wg sync.WaitGroup
+	for i, name := range names {
+		if g := s.plugins[name]; keep(g.Plugin) {
+			wg.Go(func() { _, failures[i] = g.pick(nil) })
+		}
+	}
+	wg.Wait()
+	return errors.Join(failures...)
+}
+
+// Apply puts a prepared set in force, and takes over the caller's reference to
+// it. Tasks in flight finish on the instances that they started on.
+func (b *Broker) Apply(s *Set) {
+	b.mu.Lock()
+	old := b.current
+	b.current = s
+	b.mu.Unlock()
+	old.Release()
+	for _, g := range s.plugins {
+		g.activate()
+	}
+}
+
+// generation returns the current one of a plugin, with a reference for the caller.
+func (b *Broker) generation(name string) (*generation, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	g := b.current.plugins[name]
+	if g == nil {
+		return nil, abi.Errorf(abi.CodeNotFound, "there is no plugin %q", name)
+	}
+	g.refs.Add(1)
+	return g, nil
+}
+
+// retire frees a generation that nothing uses. If it was the plugin's last,
+// what the plugin held goes too.
+func (b *Broker) retire(g *generation) {
+	g.close()
+	b.mu.Lock()
+	delete(b.live, g)
+	last := true
+	for other := range b.live {
+		last = last && other.Name != g.Name
+	}
+	var orphaned []*scope
+	for key, s := range b.scopes {
+		if last && key.plugin == g.Name {
+			orphaned = append(orphaned, s)
+			delete(b.scopes, key)
+		}
+	}
+	b.mu.Unlock()
+	for _, s := range orphaned {
+		s.shutDown()
+	}
+}

@@ -1,0 +1,227 @@
+package broker
+
+import (
+	"context"
+	"slices"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/splice"
+)
+
+const (
+	// pipePiece bounds the log bytes in one message of a pipe.
+	pipePiece = 64 << 10
+	maxAffix  = 4 << 10
+)
+
+var errStreamClosed = abi.Errorf(abi.CodeClosed, "the stream's client has gone")
+
+// stream is a streamed reply or a WebSocket. It belongs to the scope, not to
+// an instance, so it stays open through a swap or a crash.
+type stream struct {
+	scope   *scope
+	node    *node
+	session *session // which it keeps in use, if any
+	// message describes the task for each message; nil unless it is a WebSocket.
+	message *abi.Event
+	ctx     context.Context
+	cancel  context.CancelFunc
+	sends   turns
+
+	opened chan struct{} // closed when sink or err is set
+	sink   Sink
+	err    error
+}
+
+func replyStream(c *call, args abi.StreamArgs) (abi.HandleArgs, error) {
+	status, err := checkHead(args.Status, args.Headers)
+	if err != nil {
+		return abi.HandleArgs{}, err
+	}
+	return c.openStream(args.Owner, nil, answer{status: status, headers: args.Headers})
+}
+
+func replyWebSocket(c *call, args abi.WebSocketArgs) (abi.HandleArgs, error) {
+	if len(args.State) > maxState {
+		return abi.HandleArgs{}, abi.Errorf(abi.CodeLimit, "a WebSocket may have at most %d bytes of state", maxState)
+	}
+	return c.openStream(args.Owner, &abi.Event{Handler: args.Handler, State: args.State}, answer{})
+}
+
+func (c *call) openStream(owner abi.Handle, message *abi.Event, a answer) (abi.HandleArgs, error) {
+	s := c.scope
+	st, err := withOwner(c, owner, func(owner *node) (*stream, error) {
+		if err := s.room(owner); err != nil {
+			return nil, err
+		}
+		st := &stream{scope: s, message: message, opened: make(chan struct{})}
+		st.ctx, st.cancel = context.WithCancel(context.Background())
+		st.node = s.attach(owner, "stream", st)
+		if v, ok := owner.value.(*session); ok {
+			st.session = v
+			v.users++
+		}
+		return st, nil
+	})
+	if err != nil {
+		return abi.HandleArgs{}, err
+	}
+	a.stream = st
+	if err := c.answer(a); err != nil {
+		st.end()
+		return abi.HandleArgs{}, err
+	}
+	c.streams = append(c.streams, st)
+	return later(c, func() (abi.HandleArgs, error) {
+		<-st.opened
+		return abi.HandleArgs{Handle: st.node.handle}, st.err
+	})
+}
+
+func (st *stream) end() {
+	st.scope.close(st.node)
+	if st.session != nil {
+		st.scope.leave(st.session)
+	}
+}
+
+// serve connects the stream to its client, and returns when either has ended.
+func (st *stream) serve(ctx context.Context, client Client, a answer) error {
+	defer st.end()
+	var socket Socket
+	if st.message == nil {
+		st.sink, st.err = client.Stream(a.status, a.headers)
+	} else {
+		socket, st.err = client.WebSocket()
+		st.sink = socket
+	}
+	close(st.opened)
+	if st.err != nil {
+		return st.err
+	}
+	defer st.sink.Close()
+	if socket != nil {
+		go st.receive(socket)
+	}
+	select {
+	case <-st.ctx.Done():
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// receive runs one task a message, each after the last, which keeps input in
+// order and slows a client that sends faster than the plugin can act.
+func (st *stream) receive(socket Socket) {
+	defer st.cancel()
+	event := *st.message
+	event.Stream = st.node.handle
+	for {
+		message, err := socket.Receive()
+		if err != nil {
+			return
+		}
+		if st.ctx.Err() != nil {
+			continue // the client's goodbye is still to come
+		}
+		t := st.scope.startBackground(event, message, nil)
+		if t == nil {
+			return
+		}
+		select {
+		case <-t.done:
+		case <-st.ctx.Done():
+		}
+	}
+}
+
+// send waits its turn, delivers body and releases it.
+func (st *stream) send(turn func(func()), binary bool, body *splice.Body) (err error) {
+	defer body.Release()
+	turn(func() {
+		if <-st.opened; st.err != nil || st.sink.Send(binary, body.Render) != nil {
+			st.cancel()
+			err = errStreamClosed
+		}
+	})
+	return err
+}
+
+func streamSend(c *call, args abi.SendArgs) (abi.None, error) {
+	_, st, err := find[*stream](c.scope, args.Stream, "stream")
+	if err != nil {
+		return abi.None{}, err
+	}
+	body, err := splice.New(c.payload, args.Splices, c.scope.retainLog)
+	if err != nil {
+		return abi.None{}, err
+	}
+	turn := st.sends.queue()
+	return later(c, func() (abi.None, error) { return abi.None{}, st.send(turn, args.Binary, body) })
+}
+
+func streamPipe(c *call, args abi.PipeArgs) (abi.None, error) {
+	s := c.scope
+	if err := splice.CheckEncoding(args.As); err != nil {
+		return abi.None{}, err
+	}
+	if len(args.Prefix)+len(args.Suffix) > maxAffix || args.From < 0 {
+		return abi.None{}, abi.Errorf(abi.CodeInvalid, "a pipe needs an offset from 0, and at most %d bytes of prefix and suffix", maxAffix)
+	}
+	_, st, err := find[*stream](s, args.Stream, "stream")
+	if err != nil {
+		return abi.None{}, err
+	}
+	logNode, log, err := find[*bytelog.Log](s, args.Log, "log")
+	if err != nil {
+		return abi.None{}, err
+	}
+	var until []watch
+	if args.Until != "" {
+		if until, err = s.watches([]abi.Condition{{When: abi.WhenExit, Handle: args.Until}}); err != nil {
+			return abi.None{}, err
+		}
+	}
+	// The handle only makes the pipe count against the plugin's limit.
+	n, err := s.add(st.node, "pipe", nil)
+	if err != nil {
+		return abi.None{}, err
+	}
+	go func() {
+		defer s.close(n)
+		st.pipe(args, logNode, log, until)
+	}()
+	return abi.None{}, nil
+}
+
+func (st *stream) pipe(args abi.PipeArgs, logNode *node, log *bytelog.Log, until []watch) {
+	prefix, suffix := []byte(args.Prefix), []byte(args.Suffix)
+	for from := args.From; ; {
+		output, _ := watchLog(logNode, log, abi.Condition{When: abi.WhenOutput, Offset: from, As: args.As}) // checked already
+		fired, err := st.scope.await(st.ctx, append(slices.Clip(until), output), 0)
+		if err != nil {
+			return
+		}
+		info := describeLog(logNode.handle, log)
+		for end := info.EndAs(args.As); from < end; {
+			to := min(end, max(from, info.Start)+pipePiece)
+			if to < end {
+				piece := abi.Log{End: to}
+				piece.Partial, piece.Unsettled = unfinished(log, to)
+				to = piece.EndAs(args.As)
+			}
+			if st.send(st.sends.queue(), args.As == abi.AsRaw, splice.Range(prefix, suffix, log, from, to, args.As)) != nil {
+				return
+			}
+			from = to
+			info.Start, _, _ = log.Span()
+		}
+		if fired.Proc != nil {
+			st.cancel()
+		}
+		if fired.Proc != nil || fired.Closed {
+			return
+		}
+	}
+}

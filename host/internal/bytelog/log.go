@@ -1,0 +1,258 @@
+// Package bytelog holds process output: append-only bytes that any number of
+// readers read by offset. A log lives in memory up to one limit, on disk up to
+// another, and past that drops its oldest bytes.
+package bytelog
+
+import (
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sandhost/sandhost/host/internal/notify"
+)
+
+// Store makes logs and bounds the room that they take.
+type Store struct {
+	// Dir holds the spill files, which have no name and so vanish in a crash.
+	Dir string
+	// Memory and Disk bound each log, and TotalDisk all of them together. A log
+	// that finds the total spent, or the disk full, keeps the size that it has.
+	Memory, Disk, TotalDisk int64
+
+	used atomic.Int64
+}
+
+func (s *Store) reserve(n int64) bool {
+	if s.used.Add(n) > s.TotalDisk {
+		s.used.Add(-n)
+		return false
+	}
+	return true
+}
+
+// Log is a ring of bytes that grows until it first wraps around.
+type Log struct {
+	// Changed fires when the log grows or closes.
+	Changed notify.Signal
+
+	store *Store
+	refs  atomic.Int32
+
+	mu         sync.Mutex
+	room       sync.Cond // for the writer of a lossless log
+	lossless   bool
+	closed     bool
+	diskFull   bool
+	start, end int64
+	origin     int64 // the offset that is at position 0 of the ring
+	size       int64 // of the ring
+	limit      int64 // to which it may grow
+	memory     []byte
+	file       *os.File
+}
+
+// New returns an empty log with one reference.
+func (s *Store) New() *Log {
+	l := &Log{store: s, size: s.Memory, limit: s.Disk}
+	l.room.L = &l.mu
+	l.refs.Store(1)
+	return l
+}
+
+// NewUpTo returns a log with a limit on disk of its own.
+func (s *Store) NewUpTo(limit int64) *Log {
+	l := s.New()
+	l.limit = limit
+	return l
+}
+
+// NewLossless returns a log whose writer waits for [Log.Trim] when it is full.
+func (s *Store) NewLossless() *Log {
+	l := s.New()
+	l.lossless = true
+	return l
+}
+
+// Of returns a closed log of data, which it may keep. Data beyond the memory
+// limit goes to disk where there is room, but none is ever dropped.
+func (s *Store) Of(data []byte) *Log {
+	l := s.New()
+	l.closed, l.memory, l.end, l.size = true, data, int64(len(data)), int64(len(data))
+	if l.size > s.Memory {
+		l.spill(l.size)
+	}
+	return l
+}
+
+// Retain adds a reference, which keeps the content until its [Log.Release].
+func (l *Log) Retain() *Log {
+	l.refs.Add(1)
+	return l
+}
+
+// Release drops a reference. The last one closes the log and frees its content.
+func (l *Log) Release() {
+	if l.refs.Add(-1) != 0 {
+		return
+	}
+	_ = l.Close() // never fails
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.discard()
+}
+
+// discard drops all content and returns to an empty ring in memory.
+func (l *Log) discard() {
+	if l.file != nil {
+		_ = l.file.Close()
+		l.store.used.Add(-l.size)
+		l.file, l.size = nil, l.store.Memory
+	}
+	l.memory, l.start, l.origin = nil, l.end, l.end
+}
+
+// Close marks the end of the content. It never fails.
+func (l *Log) Close() error {
+	l.mu.Lock()
+	l.closed = true
+	l.room.Broadcast()
+	l.mu.Unlock()
+	l.Changed.Notify()
+	return nil
+}
+
+// Span returns the offsets of the bytes that the log holds, and whether it is closed.
+func (l *Log) Span() (start, end int64, closed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.start, l.end, l.closed
+}
+
+// Trim drops the bytes before an offset.
+func (l *Log) Trim(to int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.start = max(l.start, min(to, l.end))
+	l.room.Broadcast()
+}
+
+// Write appends p. It fails only if the log is closed.
+func (l *Log) Write(p []byte) (int, error) {
+	defer l.Changed.Notify()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for written := 0; ; {
+		if l.closed {
+			return written, io.ErrClosedPipe
+		}
+		if written == len(p) {
+			return written, nil
+		}
+		if l.end-l.origin == l.size && l.end-l.start+int64(len(p)-written) > l.size {
+			l.grow()
+		}
+		position := (l.end - l.origin) % l.size
+		n := min(int64(len(p)-written), l.size-position)
+		if l.lossless {
+			if n = min(n, l.size-(l.end-l.start)); n == 0 {
+				l.Changed.Notify()
+				l.room.Wait()
+				continue
+			}
+		}
+		if l.put(p[written:written+int(n)], position) {
+			written += int(n)
+			l.end += n
+			l.start = max(l.start, l.end-l.size)
+		}
+	}
+}
+
+// grow doubles a ring that is about to wrap for the first time, on disk.
+func (l *Log) grow() {
+	size := min(2*l.size, l.limit)
+	if size <= l.size || l.diskFull {
+		return
+	}
+	if l.file != nil {
+		if l.store.reserve(size - l.size) {
+			l.size = size
+		}
+		return
+	}
+	l.spill(size)
+}
+
+// spill moves the content to a ring of that size on disk, if there is room.
+func (l *Log) spill(size int64) {
+	if !l.store.reserve(size) {
+		return
+	}
+	file, err := os.CreateTemp(l.store.Dir, "log")
+	if err == nil {
+		_ = os.Remove(file.Name()) // at worst it stays until Dir is cleared
+		if _, err = file.Write(l.memory); err != nil {
+			_ = file.Close()
+		}
+	}
+	if err != nil {
+		l.store.used.Add(-size)
+		return
+	}
+	l.file, l.memory, l.size = file, nil, size
+}
+
+// put stores p at a position, or reshapes the ring so that a retry can.
+func (l *Log) put(p []byte, position int64) bool {
+	if l.file == nil {
+		n := copy(l.memory[position:], p)
+		l.memory = append(l.memory, p[n:]...)
+		return true
+	}
+	if _, err := l.file.WriteAt(p, position); err == nil {
+		return true
+	}
+	if position > 0 && position == l.end-l.origin {
+		// The disk is full: wrap around in what the file already has.
+		l.store.used.Add(position - l.size)
+		l.size = position
+	} else {
+		l.discard()
+	}
+	l.diskFull = true
+	return false
+}
+
+// ReadAt fills p from an offset, or from the log's start if that is later. It
+// returns the count and the offset from which it read.
+func (l *Log) ReadAt(p []byte, offset int64) (n int, from int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	from = max(offset, l.start)
+	for at := from; n < len(p) && at < l.end; at = from + int64(n) {
+		position := (at - l.origin) % l.size
+		piece := p[n : n+int(min(int64(len(p)-n), l.end-at, l.size-position))]
+		if l.file == nil {
+			copy(piece, l.memory[position:])
+		} else if _, err := l.file.ReadAt(piece, position); err != nil {
+			l.discard()
+			return 0, l.start
+		}
+		n += len(piece)
+	}
+	return n, from
+}
+
+// Read returns a copy of the bytes in [from, to) that the log still holds, and
+// the offset of the first.
+func (l *Log) Read(from, to int64) ([]byte, int64) {
+	start, end, _ := l.Span()
+	from = max(from, start)
+	p := make([]byte, max(0, min(to, end)-from))
+	n, from := l.ReadAt(p, from)
+	return p[:max(0, min(int64(n), to-from))], from
+}
+
+// Lossless reports whether a write to the full log waits for room.
+func (l *Log) Lossless() bool { return l.lossless }

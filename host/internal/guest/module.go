@@ -1,0 +1,116 @@
+// Package guest runs plugin modules on Extism and wazero. It moves frames in
+// and out of instances and holds them to their time and memory limits; it knows
+// nothing of what the frames mean.
+package guest
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	extism "github.com/extism/go-sdk"
+	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/experimental"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/meter"
+)
+
+// cachedModules is how many compiled modules the disk cache keeps.
+const cachedModules = 48
+
+// Module is a compiled plugin.
+type Module struct {
+	// Cached says that the disk cache spared the compiling.
+	Cached bool
+
+	compiled      *extism.CompiledPlugin
+	cache         wazero.CompilationCache
+	initialMemory uint64
+}
+
+// Compile checks and compiles a module. Machine code is kept under cacheDir,
+// unless that is empty or cannot be written. If the cache lacks the module,
+// Compile first calls onMiss, as the work then takes seconds.
+func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
+	metered, err := meter.Rewrite(wasm, meter.Import{Module: abi.CallModule, Name: abi.CallImport})
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(metered.Exports, abi.EventExport) {
+		return nil, fmt.Errorf("the module does not export %q (a Go plugin needs -buildmode=c-shared)", abi.EventExport)
+	}
+	if cacheDir == "" {
+		onMiss()
+		return compile(metered, "")
+	}
+	sum := sha256.Sum256(metered.Wasm)
+	dir := filepath.Join(cacheDir, hex.EncodeToString(sum[:16]))
+	cached := os.Chtimes(dir, time.Time{}, time.Now()) == nil
+	if !cached {
+		onMiss()
+	}
+	m, err := compile(metered, dir)
+	if err != nil {
+		// The fault may be a damaged cache, or a full disk.
+		_ = os.RemoveAll(dir)
+		return compile(metered, "")
+	}
+	if m.Cached = cached; !cached {
+		pruneCache(cacheDir)
+	}
+	return m, nil
+}
+
+func compile(metered meter.Module, dir string) (m *Module, err error) {
+	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
+	// A cache also holds the machine code in memory until it is closed, so
+	// each module has its own.
+	m = &Module{cache: wazero.NewCompilationCache(), initialMemory: metered.InitialMemory}
+	if dir != "" {
+		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
+			return nil, err
+		}
+	}
+	i64 := []extism.ValueType{extism.ValueTypeI64}
+	m.compiled, err = extism.NewCompiledPlugin(ctx,
+		extism.Manifest{Wasm: []extism.Wasm{extism.WasmData{Data: metered.Wasm}}},
+		extism.PluginConfig{EnableWasi: true, RuntimeConfig: wazero.NewRuntimeConfig().WithCompilationCache(m.cache)},
+		[]extism.HostFunction{extism.NewHostFunctionWithStack(abi.CallImport, hostCall, i64, i64)})
+	if err != nil {
+		return nil, errors.Join(err, m.cache.Close(ctx))
+	}
+	return m, nil
+}
+
+// Close frees the module. Its instances must be closed first.
+func (m *Module) Close() {
+	ctx := context.Background()
+	_ = m.compiled.Close(ctx) // there is nothing to do about a failure to free
+	_ = m.cache.Close(ctx)
+}
+
+// pruneCache removes the least recently used modules. It is best effort.
+func pruneCache(dir string) {
+	entries, _ := os.ReadDir(dir)
+	var modules []os.FileInfo
+	for _, entry := range entries {
+		if sum, err := hex.DecodeString(entry.Name()); err != nil || len(sum) != 16 {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			modules = append(modules, info)
+		}
+	}
+	slices.SortFunc(modules, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range modules[min(len(modules), cachedModules):] {
+		_ = os.RemoveAll(filepath.Join(dir, info.Name()))
+	}
+}

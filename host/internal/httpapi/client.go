@@ -1,0 +1,98 @@
+package httpapi
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/sandhost/sandhost/host/internal/broker"
+)
+
+const (
+	// stallTime is how long a client may take nothing before it is dropped.
+	stallTime = time.Minute
+	// closeTime is how long a closing stream waits for a write in progress.
+	closeTime = time.Second
+)
+
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10) }}
+
+// client implements [broker.Client] for one HTTP request.
+type client struct {
+	w       http.ResponseWriter
+	r       *http.Request
+	status  int // 0 until the reply has begun
+	failure error
+}
+
+func (c *client) head(status int, headers map[string]string) {
+	c.w.Header().Set("Content-Type", "application/json")
+	for name, value := range headers {
+		c.w.Header().Set(name, value)
+	}
+	c.status = status
+	c.w.WriteHeader(status)
+}
+
+// Write writes to the body, with a fresh deadline.
+func (c *client) Write(p []byte) (int, error) {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	return c.w.Write(p)
+}
+
+func (c *client) write(render func(io.Writer) error) error {
+	w := writers.Get().(*bufio.Writer)
+	defer writers.Put(w)
+	w.Reset(c)
+	defer w.Reset(nil)
+	if err := render(w); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+func (c *client) Reply(status int, headers map[string]string, render func(io.Writer) error) {
+	c.head(status, headers)
+	_ = c.write(render) // the client has gone
+}
+
+func (c *client) Stream(status int, headers map[string]string) (broker.Sink, error) {
+	c.head(status, headers)
+	s := &responseStream{client: c, control: http.NewResponseController(c.w)}
+	return s, s.control.Flush()
+}
+
+// responseStream is a reply's body as a [broker.Sink].
+type responseStream struct {
+	client  *client
+	control *http.ResponseController
+
+	mu     sync.Mutex
+	closed bool
+}
+
+func (s *responseStream) Send(_ bool, render func(io.Writer) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return net.ErrClosed
+	}
+	if err := s.client.write(render); err != nil {
+		return err
+	}
+	return s.control.Flush()
+}
+
+func (s *responseStream) Close() {
+	if !s.mu.TryLock() {
+		_ = s.control.SetWriteDeadline(time.Now().Add(closeTime))
+		s.mu.Lock()
+	} else {
+		_ = s.control.SetWriteDeadline(time.Now().Add(stallTime)) // for the end of the body
+	}
+	defer s.mu.Unlock()
+	s.closed = true
+}

@@ -1,0 +1,156 @@
+// Package httpapi is the server's HTTP face. It admits requests, answers the
+// few routes that are the host's own, and hands the rest to plugins.
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/route"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// bodyTime bounds the arrival of a request's body.
+const bodyTime = 2 * time.Minute
+
+// Handler implements [http.Handler].
+type Handler struct {
+	Broker  *broker.Broker
+	Sandbox *sandbox.Sandbox
+	Guard   Guard
+	Log     *slog.Logger
+	MaxBody config.Size
+	// Version and User are reported by GET /v1/sandbox.
+	Version, User string
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	began := time.Now()
+	// No reply is a page: what a sandbox prints must never run with this origin.
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	out := &client{w: w, r: r}
+	if err := h.serve(out); err != nil {
+		out.fail(err)
+	}
+	level := slog.LevelDebug
+	if out.status >= 500 {
+		level = slog.LevelWarn
+	}
+	if h.Log.Enabled(r.Context(), level) {
+		// The query is left out, as it is where a credential would be.
+		h.Log.Log(r.Context(), level, "request", "method", r.Method, "path", r.URL.Path, "status", out.status, "took", time.Since(began), "error", out.failure)
+	}
+}
+
+func (h *Handler) serve(out *client) error {
+	r := out.r
+	if r.URL.Path == healthPath && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
+		out.json(http.StatusOK, success(nil))
+		return nil
+	}
+	if h.Guard.allowCrossOrigin(out.w, r) {
+		out.status = http.StatusNoContent
+		return nil
+	}
+	if err := h.Guard.admit(out.w, r); err != nil {
+		return err
+	}
+	body, err := h.readBody(out)
+	if err != nil {
+		return err
+	}
+	pending, err := h.start(out, body)
+	if pending == nil {
+		return err
+	}
+	return pending.Finish(r.Context(), out)
+}
+
+// start routes the request. It holds the set of plugins only until one has the
+// request, so that a long stream keeps no old plugin alive.
+func (h *Handler) start(out *client, body []byte) (*broker.Pending, error) {
+	r := out.r
+	set := h.Broker.Current()
+	defer set.Release()
+	match := set.Routes.Find(r.Method, r.URL.EscapedPath())
+	if !match.Found {
+		return nil, unrouted(out, match)
+	}
+	endpoint := match.Value.Route
+	if endpoint == nil {
+		return nil, h.serveOwn(out, set.Catalog)
+	}
+	if endpoint.WebSocket && !isUpgrade(r) {
+		return nil, failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
+	}
+	if !endpoint.HasBody() {
+		body = nil
+	}
+	input, err := endpoint.BuildInput(body, r.URL.Query(), match.Params)
+	if err != nil {
+		return nil, err
+	}
+	request := broker.Request{Sandbox: h.Sandbox, Plugin: match.Value.Plugin, Handler: endpoint.Handler, Input: input}
+	request.BaseURL = baseURL(r)
+	if len(endpoint.Headers) > 0 {
+		request.Headers = map[string]string{}
+	}
+	for _, name := range endpoint.Headers {
+		if values := r.Header.Values(name); len(values) > 0 {
+			request.Headers[name] = strings.Join(values, ", ")
+		}
+	}
+	return set.Start(r.Context(), request)
+}
+
+func unrouted(out *client, match route.Match[broker.Endpoint]) error {
+	r := out.r
+	if len(match.Allowed) == 0 {
+		return abi.Errorf(abi.CodeNotFound, "no plugin serves %s %.200s", r.Method, r.URL.Path)
+	}
+	allowed := strings.Join(match.Allowed, ", ")
+	out.w.Header().Set("Allow", allowed)
+	return failure(http.StatusMethodNotAllowed, "%.200s takes %s, not %s", r.URL.Path, allowed, r.Method)
+}
+
+func (h *Handler) readBody(out *client) ([]byte, error) {
+	if out.r.ContentLength == 0 {
+		return nil, nil
+	}
+	control := http.NewResponseController(out.w)
+	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // a recorder in a test has none
+	body, err := io.ReadAll(http.MaxBytesReader(out.w, out.r.Body, int64(h.MaxBody)))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.request_body", h.MaxBody)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, failure(http.StatusRequestTimeout, "the body did not arrive within %v", bodyTime)
+	} else if err != nil {
+		return nil, failure(http.StatusBadRequest, "reading the body: %v", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return body, nil
+}
+
+// baseURL is the server's address as this client knows it. It is only ever
+// shown to that same client, so a proxy's headers can be taken at their word.
+func baseURL(r *http.Request) string {
+	first := func(header string) string {
+		value, _, _ := strings.Cut(r.Header.Get(header), ",")
+		return strings.TrimSpace(value)
+	}
+	scheme := "http"
+	if r.TLS != nil || first("X-Forwarded-Proto") == "https" {
+		scheme = "https"
+	}
+	return scheme + "://" + cmp.Or(first("X-Forwarded-Host"), r.Host)
+}

@@ -1,0 +1,157 @@
+// Package manifest reads plugin.toml: all that the host knows of a plugin
+// without compiling it.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/tomlfile"
+)
+
+// Manifest is a plugin.toml.
+type Manifest struct {
+	Name        string `toml:"name"`
+	Version     string `toml:"version"`
+	ABI         int    `toml:"abi"`
+	Description string `toml:"description"`
+	// OnLoad names a subscription handler that runs each time the module is loaded.
+	OnLoad    string             `toml:"on_load"`
+	Grants    config.Grants      `toml:"grants"`
+	Config    map[string]Setting `toml:"config"`
+	Routes    []*Route           `toml:"routes"`
+	Languages []Language         `toml:"languages"`
+}
+
+// Route is an HTTP route that a handler serves.
+type Route struct {
+	Method string `toml:"method"`
+	// Path may have whole segments such as {session_id}.
+	Path    string `toml:"path"`
+	Handler string `toml:"handler"`
+	Summary string `toml:"summary"`
+	// Headers lists the request headers that the handler is to see.
+	Headers []string `toml:"headers"`
+	// Query lists the fields that a route with a body takes from the query.
+	Query     []string `toml:"query"`
+	WebSocket bool     `toml:"websocket"`
+	// Input is the JSON Schema of the handler's input.
+	Input tomlfile.Table `toml:"input"`
+
+	schema *inputSchema
+}
+
+// Language is a language whose code a handler runs.
+type Language struct {
+	Name        string   `toml:"name"`
+	Aliases     []string `toml:"aliases"`
+	Description string   `toml:"description"`
+	Handler     string   `toml:"handler"`
+	// Family and Runtime name what runs it, as in [abi.RuntimeArgs]. With a
+	// Family and no Name, each runtime of the family adds its own language.
+	Family  string `toml:"family"`
+	Runtime string `toml:"runtime"`
+}
+
+var pathPattern = regexp.MustCompile(`^(/([A-Za-z0-9_~:-][A-Za-z0-9._~:-]*|\{[a-z_][a-z0-9_]*\}))+$`)
+
+// Parse reads and checks a manifest. Name is what errors call the file.
+func Parse(name string, data []byte) (*Manifest, error) {
+	// A newer ABI may well have keys that this version lacks, so it is told first.
+	var head struct {
+		ABI int `toml:"abi"`
+	}
+	if _, _ = tomlfile.Decode(name, data, &head); head.ABI > abi.Version {
+		return nil, fmt.Errorf("%s: the plugin needs ABI %d, and this Sandhost has ABI %d; upgrade Sandhost", name, head.ABI, abi.Version)
+	}
+	m := &Manifest{}
+	file, err := tomlfile.Decode(name, data, m)
+	if err != nil {
+		return nil, err
+	}
+	if m.ABI < 1 {
+		return nil, file.Errorf([]string{"abi"}, "is required; the current one is %d", abi.Version)
+	}
+	if err := config.CheckName(m.Name); err != nil {
+		return nil, file.Errorf([]string{"name"}, "%w", err)
+	}
+	if key, err := CheckFolders(m.Grants); err != nil {
+		return nil, file.Errorf([]string{"grants", key}, "%w", err)
+	}
+	for key, setting := range m.Config {
+		if _, err := setting.value(setting.Default); err != nil {
+			return nil, file.Errorf([]string{"config", key, "default"}, "%w", err)
+		}
+	}
+	for _, route := range m.Routes {
+		if err := route.prepare(); err != nil {
+			return nil, fmt.Errorf("%s: route %s %s: %w", name, route.Method, route.Path, err)
+		}
+	}
+	for i, language := range m.Languages {
+		if err := language.check(); err != nil {
+			return nil, fmt.Errorf("%s: language %d: %w", name, i+1, err)
+		}
+	}
+	return m, nil
+}
+
+// CheckFolders checks the folders in a set of grants, and names the list at fault.
+func CheckFolders(g config.Grants) (key string, err error) {
+	for key, folders := range map[string][]string{"read": g.Read, "write": g.Write} {
+		for _, folder := range folders {
+			first, _, _ := strings.Cut(folder, "/")
+			if first != "" && first != "$WORKSPACE" && first != "$HOME" || path.Clean(folder) != folder {
+				return key, fmt.Errorf("%q must be a clean absolute path, or start with $WORKSPACE or $HOME", folder)
+			}
+		}
+	}
+	return "", nil
+}
+
+func (r *Route) prepare() (err error) {
+	switch {
+	case !slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, r.Method):
+		return errors.New("method must be GET, POST, PUT, PATCH or DELETE")
+	case !pathPattern.MatchString(r.Path):
+		return errors.New(`path must be like "/v1/name/things/{id}"`)
+	case r.Handler == "":
+		return errors.New("handler is required")
+	case r.WebSocket && r.Method != "GET":
+		return errors.New("a WebSocket route must be GET")
+	}
+	for i, header := range r.Headers {
+		if r.Headers[i] = strings.ToLower(header); slices.Contains([]string{"authorization", "proxy-authorization", "cookie"}, r.Headers[i]) {
+			return fmt.Errorf("plugins may not see the %s header", header)
+		}
+	}
+	r.schema, err = compileInput(r.Input)
+	return err
+}
+
+func (l Language) check() error {
+	if l.Handler == "" {
+		return errors.New("handler is required")
+	}
+	if l.Name == "" && l.Family != "" {
+		return nil
+	}
+	return config.CheckName(l.Name)
+}
+
+// Serves reports whether a handler answers one of the plugin's routes or
+// languages, and returns its route if it has one.
+func (m *Manifest) Serves(handler string) (*Route, bool) {
+	for _, route := range m.Routes {
+		if route.Handler == handler {
+			return route, true
+		}
+	}
+	return nil, slices.ContainsFunc(m.Languages, func(l Language) bool { return l.Handler == handler })
+}

@@ -1,0 +1,166 @@
+package meter
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+const (
+	typeI32   = 0x7f
+	typeI64   = 0x7e
+	typeEmpty = 0x40
+	mutable   = 1
+
+	opLoop         = 0x03
+	opIf           = 0x04
+	opEnd          = 0x0b
+	opCall         = 0x10
+	opCallIndirect = 0x11
+	opDrop         = 0x1a
+	opGlobalGet    = 0x23
+	opGlobalSet    = 0x24
+	opI32Const     = 0x41
+	opI64Const     = 0x42
+	opI64LtS       = 0x53
+	opI32ShrU      = 0x76
+	opI64Sub       = 0x7d
+	opI64ExtendU   = 0xad
+	prefixMisc     = 0xfc
+	prefixVector   = 0xfd
+
+	// fuel is 65,536 in LEB128: the loops and calls between two ticks, which
+	// take well under a millisecond.
+	fuel = "\x80\x80\x04"
+)
+
+// meterCode puts a check at the head of each loop, and of each function that
+// could otherwise recurse unchecked. A bulk memory operation pays by its length.
+func (w *rewriter) meterCode(r *reader) []byte {
+	global := func(op byte, index uint64) string { return string(binary.AppendUvarint([]byte{op}, index)) }
+	getFuel, setFuel := global(opGlobalGet, w.globals), global(opGlobalSet, w.globals)
+	getTemp, setTemp := global(opGlobalGet, w.globals+1), global(opGlobalSet, w.globals+1)
+	code := func(ops ...byte) string { return string(ops) }
+	check := getFuel + code(opI64Const, 1, opI64Sub) + setFuel +
+		getFuel + code(opI64Const, 0, opI64LtS, opIf, typeEmpty, opI64Const) + fuel + setFuel +
+		code(opI64Const, 0x7f) + global(opCall, uint64(w.hookIndex)) + code(opDrop, opEnd)
+	charge := setTemp + getFuel + getTemp + code(opI32Const, 6, opI32ShrU, opI64ExtendU, opI64Sub) + setFuel + getTemp
+
+	count := r.uint()
+	out := binary.AppendUvarint(make([]byte, 0, len(r.data)+len(r.data)/8), count)
+	var function []byte
+	for ; count > 0 && r.err == nil; count-- {
+		body := &reader{data: r.bytes(r.uint())}
+		function = w.meterFunction(function[:0], body, check, charge)
+		if body.err != nil {
+			r.fail(body.err)
+		}
+		out = appendSized(out, function)
+	}
+	return out
+}
+
+func (w *rewriter) meterFunction(out []byte, r *reader, check, charge string) []byte {
+	uncopied := r.data
+	copyUpTo := func(rest []byte) {
+		out, uncopied = append(out, uncopied[:len(uncopied)-len(rest)]...), rest
+	}
+	for n := r.uint(); n > 0 && r.err == nil; n-- {
+		r.uint()
+		r.byte()
+	}
+	copyUpTo(r.data)
+	entry, calls := len(out), false
+	for r.more() {
+		before := r.data
+		switch op := r.byte(); op {
+		case opLoop:
+			r.uint()
+			copyUpTo(r.data)
+			out = append(out, check...)
+		case opGlobalGet, opGlobalSet:
+			if r.uint() >= w.globals {
+				r.fail(errors.New("a function uses a global that does not exist"))
+			}
+		case prefixMisc:
+			if r.miscImmediates() {
+				copyUpTo(before)
+				out = append(out, charge...)
+			}
+		default:
+			calls = calls || op == opCall || op == opCallIndirect
+			r.immediates(op)
+		}
+	}
+	copyUpTo(nil)
+	if calls {
+		out = slices.Insert(out, entry, []byte(check)...)
+	}
+	return out
+}
+
+// immediates skips the operands of an instruction of WebAssembly 2.0.
+func (r *reader) immediates(op byte) {
+	switch {
+	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op >= 0x45 && op <= 0xc4, op == 0xd1:
+	case op == 0x02, op == opIf, op == 0x0c, op == 0x0d, op == opCall, op >= 0x20 && op <= 0x26, op >= 0x3f && op <= opI64Const, op == 0xd0, op == 0xd2:
+		r.uint()
+	case op == opCallIndirect, op >= 0x28 && op <= 0x3e: // loads and stores
+		r.uint()
+		r.uint()
+	case op == 0x0e: // br_table
+		for n := r.uint(); n > 0 && r.err == nil; n-- {
+			r.uint()
+		}
+		r.uint()
+	case op == 0x1c: // select with types
+		r.bytes(r.uint())
+	case op == 0x43:
+		r.bytes(4)
+	case op == 0x44:
+		r.bytes(8)
+	case op == prefixVector:
+		r.vectorImmediates()
+	default:
+		r.fail(fmt.Errorf("instruction 0x%02x is not part of WebAssembly 2.0", op))
+	}
+}
+
+// miscImmediates skips an instruction after [prefixMisc], and reports whether
+// its time grows with the length on top of the stack.
+func (r *reader) miscImmediates() bool {
+	switch op := r.uint(); op {
+	case 0, 1, 2, 3, 4, 5, 6, 7: // saturating conversions
+	case 8, 10, 12, 14: // memory.init, memory.copy, table.init, table.copy
+		r.uint()
+		r.uint()
+		return true
+	case 11, 17: // memory.fill, table.fill
+		r.uint()
+		return true
+	case 9, 13, 16: // data.drop, elem.drop, table.size
+		r.uint()
+	case 15:
+		r.fail(errors.New("table.grow is not allowed, as the memory limit could not bound it"))
+	default:
+		r.fail(fmt.Errorf("instruction 0xfc %d is not part of WebAssembly 2.0", op))
+	}
+	return false
+}
+
+func (r *reader) vectorImmediates() {
+	switch op := r.uint(); {
+	case op <= 11, op == 92, op == 93: // loads and stores
+		r.uint()
+		r.uint()
+	case op == 12, op == 13: // v128.const, i8x16.shuffle
+		r.bytes(16)
+	case op >= 21 && op <= 34: // lane access
+		r.byte()
+	case op >= 84 && op <= 91: // lane loads and stores
+		r.uint()
+		r.uint()
+		r.byte()
+	}
+}

@@ -1,0 +1,152 @@
+// Package meter rewrites a WebAssembly module so that it cannot run for long
+// without calling the host, which can then stop it or let Go's collector in.
+//
+// wazero offers the same by leaving native code at the head of every loop. Go
+// compiles each jump to a loop, so that makes Go guests several times slower.
+// Here a loop or call only lowers a counter, and the guest leaves when it is spent.
+package meter
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Tick is the argument with which a metered module calls the import.
+const Tick = ^uint64(0)
+
+// Import names a function of type (i64) -> i64 that the module imports.
+type Import struct{ Module, Name string }
+
+// Module is a rewritten module.
+type Module struct {
+	Wasm []byte
+	// InitialMemory is the size in bytes that its memory starts with.
+	InitialMemory uint64
+	// Exports lists the functions that it exports.
+	Exports []string
+}
+
+const (
+	sectionCustom = 0
+	sectionImport = 2
+	sectionMemory = 5
+	sectionGlobal = 6
+	sectionExport = 7
+	sectionCode   = 10
+
+	kindFunction = 0
+	kindTable    = 1
+	kindMemory   = 2
+	kindGlobal   = 3
+
+	pageSize = 64 << 10
+	header   = "\x00asm\x01\x00\x00\x00"
+)
+
+type rewriter struct {
+	hook      Import
+	hookIndex int // of the imported function; -1 until it is found
+	globals   uint64
+	module    Module
+}
+
+// Rewrite returns wasm with metering that calls hook with [Tick].
+func Rewrite(wasm []byte, hook Import) (Module, error) {
+	if !bytes.HasPrefix(wasm, []byte(header)) {
+		return Module{}, errors.New("not a WebAssembly module")
+	}
+	w := &rewriter{hook: hook, hookIndex: -1}
+	out := append(make([]byte, 0, len(wasm)+len(wasm)/8), header...)
+	hasGlobals := false
+	r := &reader{data: wasm[len(header):]}
+	for r.more() {
+		id := r.byte()
+		body := r.bytes(r.uint())
+		if id > sectionGlobal && !hasGlobals {
+			out = appendSized(append(out, sectionGlobal), w.addGlobals(&reader{data: []byte{0}}))
+		}
+		hasGlobals = hasGlobals || id >= sectionGlobal
+		section := &reader{data: body}
+		switch id {
+		case sectionCustom:
+			if strings.HasPrefix(section.name(), ".debug_") {
+				continue // DWARF would point at the old offsets
+			}
+		case sectionImport:
+			w.readImports(section)
+		case sectionMemory:
+			if section.uint() > 0 {
+				w.module.InitialMemory = section.limits() * pageSize
+			}
+		case sectionGlobal:
+			body = w.addGlobals(section)
+		case sectionExport:
+			w.readExports(section)
+		case sectionCode:
+			if w.hookIndex >= 0 {
+				body = w.meterCode(section)
+			}
+		}
+		if section.err != nil {
+			r.fail(section.err)
+		}
+		out = appendSized(append(out, id), body)
+	}
+	if r.err != nil {
+		return Module{}, fmt.Errorf("not a usable WebAssembly module: %w", r.err)
+	}
+	if w.hookIndex < 0 {
+		return Module{}, fmt.Errorf("the module does not import %q from %q", hook.Name, hook.Module)
+	}
+	w.module.Wasm = out
+	return w.module, nil
+}
+
+func appendSized(out, body []byte) []byte {
+	return append(binary.AppendUvarint(out, uint64(len(body))), body...)
+}
+
+func (w *rewriter) readImports(r *reader) {
+	functions := 0
+	for n := r.uint(); n > 0 && r.err == nil; n-- {
+		name := Import{Module: r.name(), Name: r.name()}
+		switch kind := r.byte(); kind {
+		case kindFunction:
+			r.uint()
+			if name == w.hook {
+				w.hookIndex = functions
+			}
+			functions++
+		case kindTable:
+			r.byte()
+			r.limits()
+		case kindMemory:
+			r.limits()
+		case kindGlobal:
+			r.bytes(2)
+			w.globals++
+		default:
+			r.fail(fmt.Errorf("import %q is of unknown kind %d", name.Name, kind))
+		}
+	}
+}
+
+func (w *rewriter) readExports(r *reader) {
+	for n := r.uint(); n > 0 && r.err == nil; n-- {
+		if name, kind, _ := r.name(), r.byte(), r.uint(); kind == kindFunction {
+			w.module.Exports = append(w.module.Exports, name)
+		}
+	}
+}
+
+// addGlobals appends the counter and a temporary, so that no index moves.
+func (w *rewriter) addGlobals(r *reader) []byte {
+	count := r.uint()
+	w.globals += count
+	out := append(binary.AppendUvarint(nil, count+2), r.data...)
+	out = append(append(append(out, typeI64, mutable, opI64Const), fuel...), opEnd)
+	return append(out, typeI32, mutable, opI32Const, 0, opEnd)
+}

@@ -1,0 +1,160 @@
+// Package sandbox ties a launcher and a filesystem together into the place
+// where plugins' processes run.
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/workspace"
+)
+
+// Sandbox is one place to run processes. Its paths are as they see them.
+type Sandbox struct {
+	ID              string
+	Launcher        runtimes.Launcher
+	FS              workspace.FS
+	Workspace, Home string
+	// Scratch holds the private folders of plugins.
+	Scratch string
+	// Env is the environment that every process starts from.
+	Env map[string]string
+	// MaxProcesses bounds those that plugins have started and that still run.
+	MaxProcesses int
+
+	running atomic.Int64
+}
+
+// secretVariables hold the server's credentials.
+var secretVariables = []string{"AUTH_TOKEN", "JWT_PUBLIC_KEY"}
+
+// Inherit returns what processes may have of the server's environment: not its
+// credentials under any name, nor what describes the server's own shell.
+func Inherit(environ []string, token string) map[string]string {
+	// A short token would match by chance, so it must be a whole value.
+	const distinctive = 8
+	env := map[string]string{}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		holdsToken := token != "" && (value == token || len(token) >= distinctive && strings.Contains(value, token))
+		if name != "" && !holdsToken && !slices.Contains(secretVariables, name) {
+			env[name] = value
+		}
+	}
+	for _, name := range []string{"PWD", "OLDPWD", "SHLVL", "_", "COLUMNS", "LINES", "TMUX", "TMUX_PANE", "MAKEFLAGS", "MAKELEVEL", "MFLAGS"} {
+		delete(env, name)
+	}
+	if env["LANG"] == "" && env["LC_ALL"] == "" {
+		env["LANG"] = "C.UTF-8"
+	}
+	return env
+}
+
+// Abs resolves a path against the workspace, and "~" to the home folder.
+func (s *Sandbox) Abs(name string) string {
+	switch {
+	case name == "":
+		return s.Workspace
+	case name == "~" || strings.HasPrefix(name, "~/"):
+		return s.Home + name[1:]
+	case !path.IsAbs(name):
+		return s.Workspace + "/" + name
+	}
+	return name
+}
+
+// Environ returns the sandbox's environment with each layer over it in turn.
+func (s *Sandbox) Environ(layers ...map[string]string) []string {
+	changed := map[string]string{}
+	for _, layer := range layers {
+		maps.Copy(changed, layer)
+	}
+	env := make([]string, 0, len(s.Env)+len(changed))
+	for name, value := range s.Env {
+		if _, ok := changed[name]; !ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	for name, value := range changed {
+		env = append(env, name+"="+value)
+	}
+	return env
+}
+
+// Start starts a process, if the sandbox has room for one more. The caller
+// must call [Sandbox.Ended] when it has ended.
+func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
+	if s.running.Add(1) > int64(s.MaxProcesses) {
+		s.Ended()
+		return nil, abi.Errorf(abi.CodeLimit, "%d processes are running, which is the limit; end some, or raise limits.processes", s.MaxProcesses)
+	}
+	p, err := s.Launcher.Start(spec)
+	if errors.Is(err, os.ErrNotExist) && spec.Dir == s.Workspace && s.FS.MkdirAll(s.Workspace, 0o755) == nil {
+		p, err = s.Launcher.Start(spec) // a command had removed the workspace itself
+	}
+	if err != nil {
+		s.Ended()
+	}
+	return p, err
+}
+
+// Ended gives back the room that [Sandbox.Start] took.
+func (s *Sandbox) Ended() { s.running.Add(-1) }
+
+const (
+	maxRunOutput = 4 << 20
+	maxRunTime   = 30 * time.Second
+)
+
+// Run runs a short program for the host itself, and returns its stdout.
+func (s *Sandbox) Run(ctx context.Context, argv []string, searchPath string) ([]byte, error) {
+	var stdout, stderr capture
+	p, err := s.Start(runtimes.Spec{
+		Argv: argv, Dir: s.Workspace, Env: s.Environ(map[string]string{"PATH": searchPath}), Stdout: &stdout, Stderr: &stderr,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer s.Ended()
+	defer p.Close()
+	ctx, cancel := context.WithTimeout(ctx, maxRunTime)
+	defer cancel()
+	defer context.AfterFunc(ctx, p.Close)()
+	if exit := p.Wait(); exit.Code != 0 {
+		return nil, fmt.Errorf("%s ended with code %d: %s", path.Base(argv[0]), exit.Code, bytes.TrimSpace(stderr.bytes()))
+	}
+	return stdout.bytes(), nil
+}
+
+// capture keeps the first [maxRunOutput] bytes.
+type capture struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.data = append(c.data, p[:min(len(p), maxRunOutput-len(c.data))]...)
+	return len(p), nil
+}
+
+func (c *capture) bytes() []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.data
+}
+
+func (*capture) Close() error { return nil }

@@ -1,0 +1,141 @@
+// Package tomlfile reads TOML strictly, with errors that give the file and line.
+package tomlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+)
+
+// File is a decoded file that can still say where its keys are.
+type File struct {
+	name string
+	text string
+}
+
+// typeError matches the library's message for a value of the wrong type.
+var typeError = regexp.MustCompile(`^toml: (?:line (\d+) )?\(last key "(.*?)"\): (.*)$`)
+
+// Decode decodes data into the struct at v. A key that v has no field for is
+// an error. Name is what errors call the file.
+func Decode(name string, data []byte, v any) (*File, error) {
+	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
+		return nil, fmt.Errorf("%s: the file is UTF-16; save it as UTF-8", name)
+	}
+	f := &File{name: name, text: strings.TrimPrefix(string(data), "\ufeff")}
+	meta, err := toml.Decode(f.text, v)
+	if parse, ok := errors.AsType[toml.ParseError](err); ok {
+		if parse.LastKey != "" {
+			parse.Message = parse.LastKey + ": " + parse.Message
+		}
+		return nil, fmt.Errorf("%s:%d: %s", name, parse.Position.Line, parse.Message)
+	} else if err != nil {
+		if m := typeError.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
+			return nil, fmt.Errorf("%s:%s: %s: %s", name, m[1], m[2], m[3])
+		}
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if unknown := meta.Undecoded(); len(unknown) > 0 {
+		key := unknown[0]
+		known := keysAt(reflect.TypeOf(v), key)
+		return nil, f.Errorf(key, "unknown key; the keys here are %s", strings.Join(known, ", "))
+	}
+	return f, nil
+}
+
+// keysAt lists the keys of the deepest struct on the way to key.
+func keysAt(t reflect.Type, key []string) []string {
+	var names []string
+	for _, part := range key {
+		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+			t = t.Elem()
+		}
+		if t.Kind() == reflect.Map {
+			t = t.Elem()
+			continue
+		}
+		if t.Kind() != reflect.Struct {
+			break
+		}
+		names = nil
+		var next reflect.Type
+		for _, field := range reflect.VisibleFields(t) {
+			if name := field.Tag.Get("toml"); name != "" && name != "-" {
+				if names = append(names, name); name == part {
+					next = field.Type
+				}
+			}
+		}
+		if t = next; t == nil {
+			break
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Errorf returns an error about a key, with its line if the file has it. A nil
+// File stands for settings that came from no file.
+func (f *File) Errorf(key []string, format string, args ...any) error {
+	err := fmt.Errorf("%s: %w", toml.Key(key), fmt.Errorf(format, args...))
+	if f == nil {
+		return err
+	}
+	for n := len(key); n > 0; n-- {
+		if line := f.line(key[:n]); line > 0 {
+			return fmt.Errorf("%s:%d: %w", f.name, line, err)
+		}
+	}
+	return fmt.Errorf("%s: %w", f.name, err)
+}
+
+// refusal fails to decode, since only an error makes the library tell a position.
+type refusal struct{}
+
+func (*refusal) UnmarshalTOML(any) error { return errors.ErrUnsupported }
+
+func (f *File) line(key []string) int {
+	var top map[string]toml.Primitive
+	meta, err := toml.Decode(f.text, &top)
+	if err != nil {
+		return 0
+	}
+	tables := []map[string]toml.Primitive{top}
+	for i, part := range key {
+		at := slices.IndexFunc(tables, func(table map[string]toml.Primitive) bool { _, ok := table[part]; return ok })
+		if at < 0 {
+			return 0
+		}
+		value := tables[at][part]
+		if i == len(key)-1 {
+			parse, _ := errors.AsType[toml.ParseError](meta.PrimitiveDecode(value, &refusal{}))
+			return parse.Position.Line
+		}
+		if tables = nil; meta.PrimitiveDecode(value, &tables) != nil {
+			tables = make([]map[string]toml.Primitive, 1)
+			if meta.PrimitiveDecode(value, &tables[0]) != nil {
+				return 0
+			}
+		}
+	}
+	return 0
+}
+
+// Table is a TOML table whose keys are free.
+type Table map[string]any
+
+// UnmarshalTOML implements [toml.Unmarshaler].
+func (t *Table) UnmarshalTOML(value any) error {
+	table, ok := value.(map[string]any)
+	if !ok {
+		return errors.New("must be a table")
+	}
+	*t = table
+	return nil
+}

@@ -1,0 +1,172 @@
+// Package host is the Sandhost server: it loads executor plugins, gives them a
+// sandbox, and serves their routes.
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/user"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+const (
+	headerTime = 30 * time.Second
+	maxHeader  = 64 << 10
+	idleTime   = 5 * time.Minute
+	// drainTime is how long a shutdown waits for the last replies to be sent.
+	drainTime = 3 * time.Second
+)
+
+// Options describes a [Server].
+type Options struct {
+	Config *config.Config
+	// Bundled holds the plugins that are on by default, a folder each with
+	// plugin.toml and plugin.wasm.
+	Bundled fs.FS
+	Log     *slog.Logger
+	Version string
+}
+
+// Server is a running Sandhost.
+type Server struct {
+	opts     Options
+	listener net.Listener
+	sandbox  *sandbox.Sandbox
+	broker   *broker.Broker
+	http     *http.Server
+	close    func()
+}
+
+// Listen checks the configuration, prepares the sandbox and binds the port. It
+// compiles no plugin. The caller must call [Server.Serve] or [Server.Close].
+func Listen(opts Options) (_ *Server, err error) {
+	cfg := opts.Config
+	plugins, err := resolvePlugins(cfg, opts.Bundled)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{opts: opts}
+	s.close = sync.OnceFunc(s.shutDown)
+	defer func() {
+		if err != nil {
+			s.close()
+		}
+	}()
+	var loopback bool
+	if s.listener, loopback, err = listen(cfg); err != nil {
+		return nil, err
+	}
+	spill, err := prepareDataDir(cfg.Server.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	if s.sandbox, err = openSandbox(cfg, s.URL(), opts.Log); err != nil {
+		return nil, err
+	}
+	s.broker = broker.New(broker.Options{
+		Log: opts.Log, CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace), Sandbox: s.sandbox,
+		Logs: &bytelog.Store{
+			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk), TotalDisk: int64(cfg.Limits.OutputDiskTotal),
+		},
+	})
+	set, err := s.broker.Prepare(plugins, Runtimes(cfg), httpapi.OwnRoutes())
+	if err != nil {
+		return nil, err
+	}
+	s.broker.Apply(set)
+	s.http = &http.Server{
+		Handler: &httpapi.Handler{
+			Broker: s.broker, Sandbox: s.sandbox, Guard: httpapi.Guard{Auth: cfg.Auth, Loopback: loopback},
+			Log: opts.Log, MaxBody: cfg.Limits.RequestBody, Version: opts.Version, User: userName(),
+		},
+		ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
+		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+	}
+	names := make([]string, len(plugins))
+	for i, p := range plugins {
+		names[i] = p.Name
+	}
+	opts.Log.Info("listening", "url", s.URL(), "auth", cfg.Auth.Token != "", "workspace", s.sandbox.Workspace, "plugins", names, "config", cmp.Or(cfg.Path, "none"))
+	return s, nil
+}
+
+func listen(cfg *config.Config) (l net.Listener, loopback bool, err error) {
+	address, err := net.ResolveTCPAddr("tcp", cfg.Server.Listen)
+	if err != nil {
+		return nil, false, fmt.Errorf("cannot listen on %s: %w", cfg.Server.Listen, err)
+	}
+	if loopback = address.IP.IsLoopback(); !loopback && cfg.Auth.Token == "" && !cfg.Auth.AllowRemoteWithoutAuth {
+		return nil, false, fmt.Errorf("refusing to listen on %s without a token: anyone who can reach it could run commands. "+
+			"Set AUTH_TOKEN, listen on 127.0.0.1, or pass --allow-remote-without-auth", cfg.Server.Listen)
+	}
+	if l, err = net.Listen("tcp", address.String()); err != nil {
+		return nil, false, fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	return l, loopback, nil
+}
+
+func userName() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return strconv.Itoa(os.Getuid())
+}
+
+// URL is the address at which this machine reaches the server.
+func (s *Server) URL() string {
+	address := *s.listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
+// Serve answers requests until ctx ends, and then closes the server.
+func (s *Server) Serve(ctx context.Context) error {
+	defer s.close()
+	defer context.AfterFunc(ctx, s.close)()
+	if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// Close ends every session and process, and returns when none is left.
+// Requests in flight are told how their commands ended.
+func (s *Server) Close() { s.close() }
+
+func (s *Server) shutDown() {
+	if s.http != nil {
+		s.opts.Log.Info("shutting down")
+		s.broker.EndWork()
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		if s.http.Shutdown(ctx) != nil {
+			_ = s.http.Close() // the rest are cut off
+		}
+	}
+	if s.listener != nil {
+		_ = s.listener.Close() // the HTTP server may have closed it
+	}
+	if s.broker != nil {
+		s.broker.Close()
+	}
+	if s.sandbox != nil {
+		closeSandbox(s.sandbox)
+	}
+}

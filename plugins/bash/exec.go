@@ -1,0 +1,127 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// maxArgument is under Linux's limit on one argument. A longer script goes in a file.
+const maxArgument = 120 << 10
+
+type execInput struct {
+	SessionID       string            `json:"session_id"`
+	Command         string            `json:"command"`
+	ExecDir         string            `json:"exec_dir"`
+	Env             map[string]string `json:"env"`
+	Stdin           *string           `json:"stdin"`
+	AsyncMode       bool              `json:"async_mode"`
+	Timeout         *float64          `json:"timeout"`
+	HardTimeout     float64           `json:"hard_timeout"`
+	MaxOutputLength int               `json:"max_output_length"`
+}
+
+type commandInfo struct {
+	CommandID string `json:"command_id"`
+	Command   string `json:"command"`
+	Status    string `json:"status"`
+	ExitCode  *int   `json:"exit_code"`
+}
+
+func describeCommand(p abi.Proc, command string) commandInfo {
+	info := commandInfo{CommandID: string(p.Handle), Command: command, Status: "completed", ExitCode: &p.ExitCode}
+	switch {
+	case p.Running:
+		info.Status, info.ExitCode = "running", nil
+	case p.TimedOut:
+		info.Status = "timed_out"
+	case p.Killed:
+		info.Status = "killed"
+	}
+	return info
+}
+
+type execResult struct {
+	commandInfo
+	streams
+}
+
+func exec(t *pdk.Task, in execInput) (execResult, error) {
+	s, err := sessionFor(t, in)
+	if err != nil {
+		return execResult{}, err
+	}
+	p, err := start(t, s, in)
+	if err != nil {
+		return execResult{}, err
+	}
+	switch {
+	case in.AsyncMode:
+		// Whatever it has done so far is for /output to tell, from offset 0.
+		p.Proc = abi.Proc{Handle: p.Handle, Running: true}
+	case in.Timeout != nil:
+		err = p.Wait(max(pdk.Seconds(*in.Timeout), time.Millisecond))
+	default:
+		err = p.Wait(0)
+	}
+	result := execResult{describeCommand(p.Proc, in.Command), read(t, s, p.Stdout, p.Stderr, 0, 0, abi.AsText)}
+	result.Stdout.MaxChars, result.Stderr.MaxChars = in.MaxOutputLength, in.MaxOutputLength
+	return result, err
+}
+
+func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
+	var dir string
+	if in.ExecDir != "" {
+		if dir, err = t.Dir("exec_dir", in.ExecDir); err != nil {
+			return nil, err
+		}
+	}
+	s, err = openSession(t, in.SessionID, state{Dir: dir}, in.SessionID == "")
+	if err == nil && dir != "" && dir != s.State.Dir {
+		err = s.Update(func(st *state) { st.Dir = dir })
+	}
+	return s, err
+}
+
+func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
+	args := abi.SpawnArgs{
+		Family: abi.FamilyBash, Dir: s.State.Dir, Env: in.Env, Owner: s.Handle, Output: abi.OutputBoth, Label: in.Command,
+		Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)), OpenStdin: in.Stdin == nil && (in.AsyncMode || in.Timeout != nil),
+	}
+	script := in.Command
+	var scratch abi.Scratch
+	if len(script) > maxArgument/4 && s.State.Snapshot != "" || len(script) > maxArgument {
+		var err error
+		if scratch, err = t.Scratch(""); err != nil {
+			return nil, err
+		}
+		if err := t.WriteFile(scratch.Path+"/command", []byte(script)); err != nil {
+			return nil, err
+		}
+		script = ". " + quote(scratch.Path+"/command")
+	}
+	if s.State.Snapshot != "" {
+		// With eval the command is parsed after the snapshot has set its aliases and options.
+		script = ". " + quote(s.State.Snapshot) + "; eval -- " + quote(script)
+	}
+	args.Args = []string{"-c", "--", script}
+
+	var stdin []byte
+	if in.Stdin != nil {
+		stdin = []byte(*in.Stdin)
+	}
+	p, err := t.Spawn(args, stdin)
+	if abi.CodeOf(err) == abi.CodeNotFound {
+		return nil, pdk.Invalid("exec_dir", "%v; name another", err)
+	} else if abi.CodeOf(err) == abi.CodeInvalid {
+		return nil, pdk.Invalid("env", "%v", err)
+	}
+	if err == nil && scratch.Handle != "" {
+		err = t.Move(scratch.Handle, p.Handle)
+	}
+	return p, err
+}
+
+func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// state is what a session remembers.
+type state struct {
+	// Dir is empty for the workspace.
+	Dir      string `json:"dir,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+}
+
+type session = pdk.Session[state]
+
+// openSession uses or creates a session. An evictable one gives way at the
+// limit, so that clients who never name a session never reach it.
+func openSession(t *pdk.Task, name string, initial state, evictable bool) (*session, error) {
+	return pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &abi.NewSession{
+		IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable,
+	}}, initial)
+}
+
+func commandsOf(t *pdk.Task, s *session) ([]abi.Proc, error) {
+	list, err := pdk.Do(t, abi.ProcList, abi.HandleArgs{Handle: s.Handle})
+	return list.Procs, err
+}
+
+// pick returns the command with an id. Without one it returns the latest that
+// is running, or else the latest, or else nil.
+func pick(commands []abi.Proc, id string) (*abi.Proc, error) {
+	for i, command := range slices.Backward(commands) {
+		if string(command.Handle) == id || id == "" && command.Running {
+			return &commands[i], nil
+		}
+	}
+	if id != "" {
+		return nil, pdk.Fail(404, "the session has no command %q; it keeps its 64 latest", id)
+	}
+	if len(commands) == 0 {
+		return nil, nil
+	}
+	return &commands[len(commands)-1], nil
+}
+
+// target names a command, or a session's current one.
+type target struct {
+	SessionID string `json:"session_id"`
+	CommandID string `json:"command_id"`
+}
+
+// find uses the session, and returns its commands and the one that is meant, if any.
+func (in target) find(t *pdk.Task) (*session, []abi.Proc, *abi.Proc, error) {
+	s, err := pdk.FindSession[state](t, in.SessionID)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	commands, err := commandsOf(t, s)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	command, err := pick(commands, in.CommandID)
+	return s, commands, command, err
+}
+
+type sessionInfo struct {
+	SessionID      string  `json:"session_id"`
+	Status         string  `json:"status"`
+	WorkingDir     string  `json:"working_dir"`
+	CreatedAt      string  `json:"created_at"`
+	LastUsedAt     string  `json:"last_used_at"`
+	CurrentCommand *string `json:"current_command"`
+	CommandCount   int     `json:"command_count"`
+}
+
+func describe(t *pdk.Task, s *session, workspace string) (sessionInfo, error) {
+	stamp := func(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339Nano) }
+	info := sessionInfo{
+		SessionID: s.Name, Status: "ready", WorkingDir: cmp.Or(s.State.Dir, workspace),
+		CreatedAt: stamp(s.CreatedAt), LastUsedAt: stamp(s.UsedAt), CommandCount: s.Spawned,
+	}
+	commands, err := commandsOf(t, s)
+	if current, _ := pick(commands, ""); current != nil && current.Running {
+		info.CurrentCommand = &current.Label
+	}
+	return info, err
+}
+
+func listSessions(t *pdk.Task, _ struct{}) ([]sessionInfo, error) {
+	sandbox, err := pdk.Do(t, abi.SandboxInfo, abi.None{})
+	if err != nil {
+		return nil, err
+	}
+	sessions, err := pdk.ListSessions[state](t, "")
+	infos := []sessionInfo{}
+	for _, s := range sessions {
+		if info, err := describe(t, s, sandbox.Workspace); err == nil {
+			infos = append(infos, info)
+		} else if !pdk.Gone(err) {
+			return nil, err
+		}
+	}
+	return infos, err
+}
+
+type createInput struct {
+	SessionID    string `json:"session_id"`
+	ExecDir      string `json:"exec_dir"`
+	SnapshotPath string `json:"snapshot_path"`
+}
+
+func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
+	var initial state
+	sandbox, err := pdk.Do(t, abi.SandboxInfo, abi.None{})
+	if err == nil && in.ExecDir != "" {
+		initial.Dir, err = t.Dir("exec_dir", in.ExecDir)
+	}
+	if err != nil {
+		return sessionInfo{}, err
+	}
+	if in.SnapshotPath != "" {
+		file, err := t.Stat(in.SnapshotPath)
+		if err != nil || file.Type != abi.TypeFile {
+			return sessionInfo{}, pdk.Invalid("snapshot_path", "there is no file %s", in.SnapshotPath)
+		}
+		initial.Snapshot = file.Path
+	}
+	s, err := openSession(t, in.SessionID, initial, false)
+	if err == nil {
+		err = s.Pin()
+	}
+	if err != nil {
+		return sessionInfo{}, err
+	}
+	if !s.Created {
+		t.Message = "The session exists already, and is unchanged"
+	}
+	return describe(t, s, sandbox.Workspace)
+}
+
+func closeSession(t *pdk.Task, in target) (any, error) {
+	s, err := pdk.FindSession[state](t, in.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	t.Message = "Session closed"
+	return nil, s.Close()
+}

@@ -1,0 +1,118 @@
+// Package runtimes says how a sandbox starts and controls processes. Each
+// isolation level is one [Launcher], and no plugin can tell which it has.
+package runtimes
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"syscall"
+	"time"
+)
+
+// Launcher starts the processes of one sandbox.
+type Launcher interface {
+	// Isolation is the level's name in sandbox.toml.
+	Isolation() string
+	// Start starts a process in a session and a tree of its own.
+	Start(Spec) (Process, error)
+	// Close frees the launcher. Its processes must be closed first.
+	Close() error
+}
+
+// Size is that of a terminal, in characters.
+type Size struct{ Cols, Rows int }
+
+// Spec describes a process. Paths are as the sandbox sees them.
+type Spec struct {
+	// Argv starts with an absolute path, or a name on the PATH in Env.
+	Argv []string
+	// Env is the whole environment, as KEY=value.
+	Env []string
+	Dir string
+	// Terminal runs the process on a PTY, whose output goes to Stdout.
+	Terminal *Size
+	// Stdin gives the process an input to write to. Otherwise it reads EOF.
+	Stdin bool
+	// Stdout and Stderr are closed once nothing in the tree can write to them.
+	// A write that blocks stalls the process.
+	Stdout, Stderr io.WriteCloser
+}
+
+// Exit says how a process ended.
+type Exit struct {
+	// Code is 128 plus the signal's number where a signal ended the process.
+	Code   int
+	Signal syscall.Signal
+}
+
+// Input is the writing end of a process's stdin. Closing a terminal's input
+// types its end-of-file character.
+type Input interface {
+	io.WriteCloser
+	SetWriteDeadline(time.Time) error
+}
+
+// Mark is a moment in the life of a process tree. The empty one is its start.
+type Mark string
+
+// ErrNoTerminal is returned for a terminal operation on a process without one.
+var ErrNoTerminal = errors.New("the process has no terminal")
+
+// Process is a started process together with its tree: all that descends from
+// it, however it has detached itself. Its methods are safe for concurrent use.
+type Process interface {
+	// Wait returns when the process has ended and what it wrote is delivered,
+	// even if its children still hold its output open.
+	Wait() Exit
+	// Input is nil unless the [Spec] asked for stdin or a terminal.
+	Input() Input
+	Resize(Size) error
+	// Busy reports whether another job is in the foreground of its terminal.
+	Busy() bool
+
+	// Signal signals the process alone.
+	Signal(syscall.Signal)
+	// SignalForeground signals its terminal's foreground job, or else its group.
+	SignalForeground(syscall.Signal)
+	// SignalTree signals the tree, or only the jobs begun after a mark, and
+	// reports whether there was anything to signal. Signal 0 only asks.
+	SignalTree(sig syscall.Signal, since Mark) bool
+	// HasChildren reports whether anything but the process runs in its tree.
+	HasChildren() bool
+	Mark() Mark
+
+	// Dial connects to a Unix socket on which the tree listens.
+	Dial(ctx context.Context, path string) (net.Conn, error)
+	// Close kills the tree and frees all that it holds.
+	Close()
+}
+
+// killPatience bounds the wait for a process that SIGKILL cannot end at once,
+// such as one stuck on a dead network mount.
+const killPatience = 5 * time.Second
+
+// Stop ends a tree, or its jobs since a mark: with sig, and with SIGKILL for
+// whatever is left after grace. It returns when they are gone.
+func Stop(p Process, sig syscall.Signal, since Mark, grace time.Duration) {
+	if !p.SignalTree(sig, since) {
+		return
+	}
+	// A stopped process acts on no signal until it is continued.
+	p.SignalTree(syscall.SIGCONT, since)
+	if !repeatUntilGone(p, 0, since, grace) {
+		repeatUntilGone(p, syscall.SIGKILL, since, killPatience)
+	}
+}
+
+func repeatUntilGone(p Process, sig syscall.Signal, since Mark, limit time.Duration) bool {
+	deadline := time.Now().Add(limit)
+	for pause := time.Millisecond; p.SignalTree(sig, since); pause = min(2*pause, 50*time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(pause)
+	}
+	return true
+}

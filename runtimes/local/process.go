@@ -1,0 +1,138 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+// process implements [runtimes.Process].
+type process struct {
+	child *child
+	stdio *stdio
+	done  chan struct{}
+	exit  runtimes.Exit
+
+	mu   sync.Mutex
+	tree tree // nil once it is known to be empty
+}
+
+func (p *process) reap() {
+	status := p.child.wait()
+	p.exit.Code = status.ExitStatus()
+	if status.Signaled() {
+		p.exit = runtimes.Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
+	}
+	p.stdio.flush()
+	p.mu.Lock()
+	if p.tree != nil && p.tree.leaderGone() {
+		p.forgetTree()
+	}
+	p.mu.Unlock()
+	close(p.done)
+}
+
+// forgetTree needs p.mu.
+func (p *process) forgetTree() {
+	if p.tree != nil {
+		p.tree.release()
+		p.tree = nil
+	}
+}
+
+func (p *process) Wait() runtimes.Exit {
+	<-p.done
+	return p.exit
+}
+
+func (p *process) Input() runtimes.Input { return p.stdio.input }
+
+func (p *process) Resize(size runtimes.Size) error { return p.stdio.resize(size) }
+
+func (p *process) Busy() bool {
+	group := p.stdio.foreground()
+	return group > 0 && group != p.child.pid && !p.child.reaped.Load()
+}
+
+func (p *process) Signal(sig syscall.Signal) { p.kill(p.child.pid, sig) }
+
+func (p *process) SignalForeground(sig syscall.Signal) {
+	group := p.stdio.foreground()
+	if group <= 0 {
+		group = p.child.pid
+	}
+	p.kill(-group, sig)
+}
+
+// kill does nothing once the leader is reaped, as its id may then be reused.
+func (p *process) kill(pid int, sig syscall.Signal) {
+	if !p.child.reaped.Load() {
+		_ = syscall.Kill(pid, sig) // it may have just ended
+	}
+}
+
+func (p *process) members() []int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.tree == nil {
+		return nil
+	}
+	reaped := p.child.reaped.Load()
+	pids := p.tree.members()
+	if reaped && len(pids) == 0 {
+		p.forgetTree()
+	}
+	return pids
+}
+
+func (p *process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
+	pids := p.members()
+	if since != "" {
+		pids = jobsSince(pids, p.child.pid, since)
+	} else if sig == syscall.SIGKILL && len(pids) > 0 {
+		p.mu.Lock()
+		if p.tree != nil {
+			p.tree.killAtomically()
+		}
+		p.mu.Unlock()
+	}
+	// The leader goes first, or it could see a child die and run its next command.
+	if i := slices.Index(pids, p.child.pid); i > 0 {
+		pids[0], pids[i] = pids[i], pids[0]
+	}
+	for _, pid := range pids {
+		_ = syscall.Kill(pid, sig) // it may have just ended
+	}
+	return len(pids) > 0
+}
+
+func (p *process) HasChildren() bool {
+	return slices.ContainsFunc(p.members(), func(pid int) bool { return pid != p.child.pid })
+}
+
+func (*process) Mark() runtimes.Mark { return now().mark() }
+
+func (p *process) Dial(ctx context.Context, path string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if pid, err := peerPID(conn.(*net.UnixConn)); err != nil || !slices.Contains(p.members(), pid) {
+		_ = conn.Close()
+		return nil, fmt.Errorf("%s does not belong to this process: %w", path, syscall.EPERM)
+	}
+	return conn, nil
+}
+
+func (p *process) Close() {
+	runtimes.Stop(p, syscall.SIGKILL, "", 0)
+	p.stdio.close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.forgetTree()
+}

@@ -1,0 +1,126 @@
+package local
+
+import (
+	"bytes"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func prepareChild(c *child, sys *syscall.SysProcAttr) {
+	sys.PidFD = &c.pidfd
+	sys.Pdeathsig = syscall.SIGKILL
+}
+
+// awaitExit waits in Go's poller where the kernel has pidfds, so that a
+// running process does not hold a thread.
+func awaitExit(c *child) {
+	if c.pidfd < 0 {
+		return
+	}
+	_ = unix.SetNonblock(c.pidfd, true) // otherwise Read fails and wait4 blocks
+	file := os.NewFile(uintptr(c.pidfd), "pidfd")
+	defer file.Close()
+	if conn, err := file.SyscallConn(); err == nil {
+		_ = conn.Read(func(fd uintptr) bool {
+			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return n != 0
+		})
+	}
+}
+
+func becomeSubreaper() {
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // otherwise init reaps them
+}
+
+// HideMemory keeps processes of the same user from reading this program's
+// memory and environment, where its token is. It does not bind root.
+func HideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
+
+func now() moment {
+	const nanosPerTick = 1e9 / 100 // USER_HZ is 100 on every architecture that Go runs on
+	var ts unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &ts) // present since Linux 2.6.39
+	m := moment{clock: ts.Nano() / nanosPerTick}
+	if data, err := os.ReadFile("/proc/loadavg"); err == nil {
+		m.lastPID, _ = strconv.Atoi(string(bytes.TrimSpace(data[bytes.LastIndexByte(data, ' ')+1:])))
+	}
+	return m
+}
+
+func readEntry(pid int) (entry, bool) {
+	data, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// The fields follow the program's name, which may hold anything.
+	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+	if err != nil || len(fields) < 20 {
+		return entry{}, false
+	}
+	e := entry{pid: pid, zombie: fields[0] == "Z" && fields[17] == "1"} // other threads may live on
+	e.parent, _ = strconv.Atoi(fields[1])
+	e.session, _ = strconv.Atoi(fields[3])
+	e.started, _ = strconv.ParseInt(fields[19], 10, 64)
+	return e, true
+}
+
+func entriesOf(pids []string) []entry {
+	entries := make([]entry, 0, len(pids))
+	for _, name := range pids {
+		if pid, err := strconv.Atoi(name); err == nil {
+			if e, ok := readEntry(pid); ok {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries
+}
+
+func readEntries() []entry {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1) // whatever was read is of use
+	return entriesOf(names)
+}
+
+func readChildren() []entry {
+	lists, _ := filepath.Glob("/proc/self/task/*/children") // the pattern is valid
+	if len(lists) == 0 {
+		return childrenByScan()
+	}
+	var pids []string
+	for _, list := range lists {
+		data, _ := os.ReadFile(list) // the thread may have ended
+		pids = append(pids, strings.Fields(string(data))...)
+	}
+	return entriesOf(pids)
+}
+
+// readVariable returns "name=value" from a process's environment, or "".
+func readVariable(pid int, name string) string {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // another user's is not ours
+	return findVariable(data, name)
+}
+
+func peerPID(conn *net.UnixConn) (pid int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	closed := raw.Control(func(fd uintptr) {
+		var cred *unix.Ucred
+		if cred, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+			pid = int(cred.Pid)
+		}
+	})
+	if closed != nil {
+		return 0, closed
+	}
+	return pid, err
+}

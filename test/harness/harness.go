@@ -1,0 +1,99 @@
+// Package harness runs the built sandhost binary for end-to-end tests, and
+// talks to it as a client would. Where the shared AIO contract is at hand,
+// every reply is checked against it.
+package harness
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Root returns the repository's root.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(file, "..", "..", "..")
+}
+
+// Tools returns a path in the folder that "make test" installs into.
+func Tools(elem ...string) string {
+	return filepath.Join(append([]string{Root(), ".tools"}, elem...)...)
+}
+
+// Missing skips a test for want of something, or fails it in CI, where nothing may skip.
+func Missing(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI lacks "+format, args...)
+	}
+	t.Skipf("needs "+format, args...)
+}
+
+// Need makes the test depend on programs on PATH.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Missing(t, "%s on PATH", program)
+		}
+	}
+}
+
+// NeedPython makes the test depend on a Python that "make test" has set up,
+// with ipykernel and matplotlib: a version such as "3.12", or "" for any.
+func NeedPython(t testing.TB, version string) {
+	t.Helper()
+	if found, _ := filepath.Glob(Tools("data", "python", "3*", "bin", "python"+version)); len(found) == 0 {
+		Missing(t, `Python %s with ipykernel, which "make test" sets up where that Python is installed`, version)
+	}
+}
+
+// binary is $SANDHOST_BIN, which "make test" sets, or else one built now.
+var binary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("SANDHOST_BIN"); path != "" {
+		return path, nil
+	}
+	dir, _ := os.Getwd()
+	path := Tools("bin", "sandhost-for-"+filepath.Base(dir)) // packages are tested side by side
+	build := exec.Command("go", "build", "-o", path, "./cmd/sandhost")
+	build.Dir = Root()
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building sandhost: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// Binary returns the path of the sandhost binary under test.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Command prepares a run of sandhost in dir, free of the caller's own settings.
+func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.Command(Binary(t), args...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "AUTH_TOKEN=", "JWT_PUBLIC_KEY=", "WORKSPACE=", "SANDBOX_SRV_PORT=", "PYTHON_VERSION=",
+		"XDG_DATA_HOME="+filepath.Join(dir, "xdg"), "XDG_CACHE_HOME="+Tools("cache"), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return cmd
+}
+
+// WriteFile writes a file and its parent folders.
+func WriteFile(t testing.TB, path, content string) {
+	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,144 @@
+package harness
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// Options adjusts a server.
+type Options struct {
+	// Config is the text of its sandbox.toml.
+	Config string
+	// Env and Args add to its environment and command line.
+	Env, Args []string
+	// Token is its AUTH_TOKEN, which requests then carry.
+	Token string
+	// OwnPythons keeps it from using the environments that "make test" set up.
+	OwnPythons bool
+}
+
+// Server is a running sandhost. It is stopped when its test ends, and the test
+// fails if it does not exit cleanly.
+type Server struct {
+	URL string
+	// Dir holds its sandbox.toml, data directory, home folder and workspace.
+	Dir, DataDir, Workspace string
+	PID                     int
+
+	token string
+	cmd   *exec.Cmd
+	log   lockedBuffer
+	ended chan struct{}
+	err   error
+}
+
+var listening = regexp.MustCompile(`listening"?[ ,]"?url"?[=:]"?(http://[^ "]+)`)
+
+// Start starts a server on a free loopback port.
+func Start(t testing.TB, opts Options) *Server {
+	t.Helper()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Server{Dir: dir, DataDir: filepath.Join(dir, "data"), Workspace: filepath.Join(dir, "workspace"), token: opts.Token, ended: make(chan struct{})}
+	WriteFile(t, filepath.Join(dir, "sandbox.toml"), opts.Config)
+	WriteFile(t, filepath.Join(s.DataDir, ".keep"), "")
+	WriteFile(t, filepath.Join(dir, "home", ".keep"), "")
+	if _, err := os.Stat(Tools("data", "python")); err == nil && !opts.OwnPythons {
+		if err := os.Symlink(Tools("data", "python"), filepath.Join(s.DataDir, "python")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s.cmd = Command(t, dir, append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", s.DataDir, "--workspace", s.Workspace}, opts.Args...)...)
+	// A home of its own keeps the tester's dotfiles out, but pyenv must still be found.
+	if home, _ := os.UserHomeDir(); os.Getenv("PYENV_ROOT") == "" {
+		s.cmd.Env = append(s.cmd.Env, "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
+	}
+	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
+	s.cmd.Stderr = &s.log
+	if err := s.cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	s.PID = s.cmd.Process.Pid
+	go func() {
+		s.err = s.cmd.Wait()
+		close(s.ended)
+	}()
+	t.Cleanup(func() {
+		if s.Stop(t); t.Failed() {
+			log := s.Log()
+			t.Logf("the server's log:\n%s", log[max(0, len(log)-8000):])
+		}
+	})
+	Eventually(t, "the server listens", func() bool {
+		select {
+		case <-s.ended:
+			t.Fatalf("the server ended: %v", s.err)
+		default:
+		}
+		m := listening.FindStringSubmatch(s.Log())
+		if m != nil {
+			s.URL = m[1]
+		}
+		return m != nil
+	})
+	return s
+}
+
+// Stop shuts the server down with SIGTERM and waits for it.
+func (s *Server) Stop(t testing.TB) {
+	t.Helper()
+	_ = s.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+	select {
+	case <-s.ended:
+	case <-time.After(patience):
+		_ = s.cmd.Process.Signal(syscall.SIGQUIT) // its stacks go to the log
+		<-s.ended
+	}
+	if s.err != nil {
+		t.Errorf("the server ended with %v", s.err)
+	}
+}
+
+// Signal signals the server.
+func (s *Server) Signal(t testing.TB, sig syscall.Signal) {
+	t.Helper()
+	if err := s.cmd.Process.Signal(sig); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Log returns what the server has logged so far.
+func (s *Server) Log() string { return s.log.String() }
+
+// AwaitLog waits until the server has logged text.
+func (s *Server) AwaitLog(t testing.TB, text string) {
+	t.Helper()
+	Eventually(t, "the log has "+text, func() bool { return strings.Contains(s.Log(), text) })
+}
+
+type lockedBuffer struct {
+	mu  sync.Mutex
+	buf bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.buf.String()
+}
