@@ -1,6 +1,7 @@
 package pdk
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 	"runtime/debug"
@@ -13,10 +14,45 @@ import (
 type Instance struct {
 	call  func(frame []byte) []byte
 	tasks map[uint64]*Task
+	idle  []*worker
+	// buffer is where calls are encoded.
+	buffer [4 << 10]byte
+}
+
+// maxIdleWorkers bounds the coroutines that are kept for later tasks.
+const maxIdleWorkers = 32
+
+// worker is a coroutine that runs one task after another, because growing a
+// new stack for each would take longer than most tasks do.
+type worker struct {
+	task    *Task
+	resume  func() (struct{}, bool)
+	suspend func(struct{}) bool
+}
+
+func (in *Instance) takeWorker() *worker {
+	if last := len(in.idle) - 1; last >= 0 {
+		w := in.idle[last]
+		in.idle = in.idle[:last]
+		return w
+	}
+	w := &worker{}
+	w.resume, _ = iter.Pull(func(suspend func(struct{}) bool) {
+		w.suspend = suspend
+		for {
+			w.task.run()
+			if w.task = nil; len(in.idle) == maxIdleWorkers {
+				return
+			}
+			in.idle = append(in.idle, w)
+			suspend(struct{}{})
+		}
+	})
+	return w
 }
 
 // NewInstance returns an instance whose operations go to call, which answers
-// an [abi.Call] frame with an [abi.Result] frame.
+// an [abi.Call] frame with an [abi.Result] frame, and must not keep the former.
 func NewInstance(call func(frame []byte) []byte) *Instance {
 	return &Instance{call: call, tasks: map[uint64]*Task{}}
 }
@@ -25,32 +61,29 @@ func NewInstance(call func(frame []byte) []byte) *Instance {
 // has ended or is waiting on the host.
 func (in *Instance) Handle(frame []byte) error {
 	var event abi.Event
-	payload, err := abi.DecodeFrame(frame, &event)
+	payload, err := decodeFrame(frame, &event)
 	if err != nil {
 		return err
 	}
 	switch event.Type {
 	case abi.EventInit:
 		if settings != nil {
-			return decode(payload, settings)
+			return json.Unmarshal(payload, settings)
 		}
 	case abi.EventTask:
-		t := &Task{instance: in, event: event, input: payload}
-		t.resume, _ = iter.Pull(t.run)
-		in.tasks[event.Task] = t
-		t.resume()
+		t := &Task{instance: in, event: event, input: payload, worker: in.takeWorker()}
+		in.tasks[event.Task], t.worker.task = t, t
+		t.worker.resume()
 	case abi.EventResult:
 		if t := in.tasks[event.Task]; t != nil {
 			t.result = payload
-			t.resume()
+			t.worker.resume()
 		}
 	}
 	return nil
 }
 
-// run is the body of the task's coroutine.
-func (t *Task) run(suspend func(struct{}) bool) {
-	t.suspend = suspend
+func (t *Task) run() {
 	if err := t.handle(); err != nil {
 		t.report(err)
 	}

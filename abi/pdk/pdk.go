@@ -17,10 +17,11 @@
 package pdk
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
 )
 
 // What init functions have registered; constant afterwards.
@@ -82,9 +83,16 @@ func Messages[State any](name string, handle func(t *Task, state State, from Str
 	})
 }
 
-func decode(data []byte, v any) error {
+// decode decodes the host's JSON, if there is any, into a zero *v.
+func decode[T any](data []byte, v *T) error {
 	if len(data) == 0 {
 		return nil
 	}
-	return json.Unmarshal(data, v)
+	return quickjson.Unmarshal(data, v)
+}
+
+// decodeFrame is [abi.DecodeFrame], only quicker.
+func decodeFrame[Head any](frame []byte, head *Head) ([]byte, error) {
+	line, payload, _ := bytes.Cut(frame, []byte{'\n'})
+	return payload, quickjson.Unmarshal(line, head)
 }

@@ -1,9 +1,8 @@
 package pdk
 
 import (
-	"encoding/json"
-
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
 )
 
 // Session is a session as last seen, with its record decoded into State.
@@ -19,7 +18,7 @@ func OpenSession[State any](t *Task, args abi.OpenArgs, initial State) (*Session
 	if args.Create != nil {
 		create := *args.Create
 		var err error
-		if create.Data, err = json.Marshal(initial); err != nil {
+		if create.Data, err = quickjson.Append(nil, &initial); err != nil {
 			return nil, err
 		}
 		args.Create = &create
@@ -83,7 +82,7 @@ func (s *Session[State]) Reload() error {
 func (s *Session[State]) Update(change func(*State)) error {
 	for {
 		change(&s.State)
-		data, err := json.Marshal(s.State)
+		data, err := quickjson.Append(nil, &s.State)
 		if err != nil {
 			return err
 		}

@@ -1,13 +1,13 @@
 package pdk
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
 )
 
 // Task is one run of a handler: a request, a subscription that fired, or a
@@ -21,23 +21,22 @@ type Task struct {
 	input    []byte
 	replied  bool
 
-	resume  func() (struct{}, bool)
-	suspend func(struct{}) bool
-	result  []byte
+	worker *worker
+	result []byte
 }
 
 // Exchange performs any operation of the ABI, and returns its result and that
 // result's payload. The other calls in this package are built on it.
 func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload []byte) (Out, []byte, error) {
 	var zero Out
-	frame, err := abi.EncodeFrame(abi.Call[Args]{Op: string(op), Task: t.event.Task, Args: args}, payload)
+	frame, err := quickjson.Append(t.instance.buffer[:0], &abi.Call[Args]{Op: string(op), Task: t.event.Task, Args: args})
 	if err != nil {
 		return zero, nil, err
 	}
-	frame = t.instance.call(frame)
+	frame = t.instance.call(append(append(frame, '\n'), payload...))
 	for {
 		var result abi.Result[Out]
-		payload, err := abi.DecodeFrame(frame, &result)
+		payload, err := decodeFrame(frame, &result)
 		switch {
 		case err != nil:
 			return zero, nil, err
@@ -48,7 +47,7 @@ func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload [
 		case result.Pending == 0:
 			return zero, payload, nil
 		}
-		t.suspend(struct{}{})
+		t.worker.suspend(struct{}{})
 		frame, t.result = t.result, nil
 	}
 }
@@ -116,7 +115,7 @@ func (t *Task) Sleep(d time.Duration) error {
 // the wait that args describes ends. No instance is held meanwhile.
 func (t *Task) Subscribe(args abi.SubscribeArgs, state any) (abi.Handle, error) {
 	var err error
-	if args.State, err = json.Marshal(state); err != nil {
+	if args.State, err = quickjson.Append(nil, &state); err != nil {
 		return "", err
 	}
 	subscription, err := Do(t, abi.Subscribe, args)

@@ -1,12 +1,11 @@
 package pdk
 
 import (
-	"bytes"
-	"encoding/json"
 	"strconv"
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
 )
 
 // Text is a string in a reply whose bytes the host supplies from logs, so that
@@ -48,27 +47,27 @@ var encoding struct {
 
 // MarshalJSON writes a mark for the host to replace. It works only in a reply
 // or on a stream: to store a Text, store its Parts.
-func (x Text) MarshalJSON() ([]byte, error) {
+func (x Text) MarshalJSON() ([]byte, error) { return x.AppendJSON(nil), nil }
+
+// AppendJSON appends what [Text.MarshalJSON] returns.
+func (x Text) AppendJSON(out []byte) []byte {
 	if x.Empty() {
-		return []byte(`""`), nil
+		return append(out, `""`...)
 	}
 	if encoding.nonce == "" {
 		encoding.nonce = Nonce()
 	}
 	mark := encoding.nonce + strconv.Itoa(len(encoding.splices))
 	encoding.splices = append(encoding.splices, abi.Splice{Mark: mark, Parts: x.Parts, As: x.As, MaxChars: x.MaxChars})
-	return []byte(`"` + mark + `"`), nil
+	return append(append(append(out, '"'), mark...), '"')
 }
 
 func marshal(v any) ([]byte, []abi.Splice, error) {
 	encoding.Lock()
 	defer encoding.Unlock()
 	encoding.nonce, encoding.splices = "", nil
-	var body bytes.Buffer
-	enc := json.NewEncoder(&body)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return bytes.TrimSuffix(body.Bytes(), []byte{'\n'}), encoding.splices, err
+	body, err := quickjson.Append(make([]byte, 0, 512), &v)
+	return body, encoding.splices, err
 }
 
 // StatLog describes a log.

@@ -3,6 +3,7 @@ package broker
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io"
 
@@ -57,6 +58,8 @@ func (c *call) startCall(args abi.CallArgs) (*Pending, error) {
 		if bad, ok := errors.AsType[*manifest.InputError](err); ok {
 			return nil, abi.Errorf(abi.CodeInvalid, "the input of %s %s: %v", route.Method, route.Path, bad)
 		}
+	} else if !json.Valid(input) {
+		return nil, abi.Errorf(abi.CodeInvalid, "the input of a call must be JSON")
 	}
 	return set.Start(c.waits, Request{
 		Sandbox: c.scope.sandbox, Plugin: args.Plugin, Handler: args.Handler,

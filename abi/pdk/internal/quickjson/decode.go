@@ -1,0 +1,154 @@
+package quickjson
+
+import (
+	"encoding/json"
+	"reflect"
+	"unicode/utf8"
+	"unsafe"
+)
+
+// Unmarshal decodes into a zero *v as [json.Unmarshal] would. It is quick for
+// compact JSON without unknown fields. The data must be valid JSON, as all
+// that the host sends is: some faults would go unnoticed.
+func Unmarshal[T any](data []byte, v *T) error {
+	end := planFor(reflect.TypeFor[T]()).decode(data, 0, unsafe.Pointer(v))
+	if end == len(data) || end == len(data)-1 && end >= 0 && data[end] == '\n' {
+		return nil
+	}
+	var zero T
+	*v = zero
+	return json.Unmarshal(data, v)
+}
+
+// giveUp is returned in place of a position.
+const giveUp = -1
+
+// decode reads the value at position i, and returns the position after it.
+func (p *plan) decode(data []byte, i int, at unsafe.Pointer) int {
+	if i >= len(data) {
+		return giveUp
+	}
+	switch first := data[i]; {
+	case p.kind == text && first == '"':
+		end, ascii := i+1, true
+		for ; end < len(data) && data[end] != '"' && data[end] != '\\'; end++ {
+			ascii = ascii && data[end] < utf8.RuneSelf
+		}
+		if end < len(data) && data[end] == '"' && (ascii || utf8.Valid(data[i+1:end])) {
+			*(*string)(at) = string(data[i+1 : end])
+			return end + 1
+		}
+	case p.kind == boolean && first == 't':
+		*(*bool)(at) = true
+		return i + len("true")
+	case p.kind == boolean && first == 'f':
+		*(*bool)(at) = false
+		return i + len("false")
+	case (p.kind == integer || p.kind == unsigned) && first >= '0' && first <= '9':
+		const safeDigits = 18
+		var n uint64
+		end := i
+		for ; end < len(data) && end < i+safeDigits && data[end]-'0' <= 9; end++ {
+			n = n*10 + uint64(data[end]-'0')
+		}
+		*(*uint64)(at) = n
+		return end // if the number goes on, the caller finds no delimiter
+	case p.kind == raw:
+		end := skip(data, i)
+		if end != giveUp {
+			*(*json.RawMessage)(at) = append(json.RawMessage(nil), data[i:end]...)
+		}
+		return end
+	case p.kind == pointer && first != 'n' && first > ' ' && *(*unsafe.Pointer)(at) == nil:
+		target := reflect.New(p.elem.typ).UnsafePointer()
+		*(*unsafe.Pointer)(at) = target
+		return p.elem.decode(data, i, target)
+	case p.kind == slice && first == '[' && (*sliceHeader)(at).data == nil:
+		return p.decodeSlice(data, i+1, at)
+	case p.kind == object && first == '{':
+		return p.decodeObject(data, i+1, at)
+	}
+	end := skip(data, i)
+	if end == giveUp || json.Unmarshal(data[i:end], reflect.NewAt(p.typ, at).Interface()) != nil {
+		return giveUp
+	}
+	return end
+}
+
+func (p *plan) decodeSlice(data []byte, i int, at unsafe.Pointer) int {
+	value, s := reflect.NewAt(p.typ, at).Elem(), (*sliceHeader)(at)
+	if i < len(data) && data[i] == ']' {
+		value.Set(reflect.MakeSlice(p.typ, 0, 0))
+		return i + 1
+	}
+	for ; ; i++ {
+		if s.len == s.cap {
+			value.Grow(4)
+		}
+		s.len++
+		if i = p.elem.decode(data, i, unsafe.Add(s.data, uintptr(s.len-1)*p.elem.size)); i == giveUp || i >= len(data) {
+			return giveUp
+		}
+		if data[i] == ']' {
+			return i + 1
+		} else if data[i] != ',' {
+			return giveUp
+		}
+	}
+}
+
+func (p *plan) decodeObject(data []byte, i int, at unsafe.Pointer) int {
+	if i < len(data) && data[i] == '}' {
+		return i + 1
+	}
+	// Fields mostly come in the struct's order, so the search starts after the last.
+	for next := 0; ; i++ {
+		var f *field
+		for range p.fields {
+			candidate := &p.fields[next%len(p.fields)]
+			next++
+			if end := i + len(candidate.key); end <= len(data) && data[end-1] == ':' && string(data[i:end]) == candidate.key {
+				f = candidate
+				break
+			}
+		}
+		if f == nil {
+			return giveUp
+		}
+		if i = f.plan.decode(data, i+len(f.key), unsafe.Add(at, f.offset)); i == giveUp || i >= len(data) {
+			return giveUp
+		}
+		if data[i] == '}' {
+			return i + 1
+		} else if data[i] != ',' {
+			return giveUp
+		}
+	}
+}
+
+// skip returns the position after the compact value at i.
+func skip(data []byte, i int) int {
+	for start, depth := i, 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			for i++; i < len(data) && data[i] != '"'; i++ {
+				if data[i] == '\\' {
+					i++
+				}
+			}
+		case '{', '[':
+			depth++
+		case '}', ']', ',':
+			if depth == 0 && i > start {
+				return i
+			} else if data[i] != ',' {
+				depth--
+			}
+		case ' ', '\t', '\r', '\n':
+			if depth == 0 {
+				return giveUp
+			}
+		}
+	}
+	return giveUp
+}

@@ -1,0 +1,76 @@
+// Command code is the plugin behind /v1/code. It knows no language: it asks
+// the host which plugin serves one, and passes that plugin's reply on.
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// As in the schema of /v1/code/execute.
+const defaultTimeout, maxTimeout = 30, 300
+
+func init() {
+	pdk.Route("execute", execute)
+	pdk.Route("info", info)
+}
+
+func main() {}
+
+func execute(t *pdk.Task, in abi.CodeRequest) (any, error) {
+	language, err := pdk.Do(t, abi.LanguageFind, abi.LanguageArgs{Name: in.Language})
+	if abi.CodeOf(err) == abi.CodeNotFound {
+		return nil, pdk.Invalid("language", "%v", err)
+	} else if err != nil {
+		return nil, err
+	}
+	in.Language, in.Runtime, in.Stateful = language.Name, language.Runtime, in.Stateful || in.SessionID != ""
+	request, err := json.Marshal(in)
+	if err != nil {
+		return nil, err
+	}
+	reply, _, err := pdk.Exchange(t, abi.PluginCall, abi.CallArgs{Plugin: language.Plugin, Handler: language.Handler}, request)
+	if err != nil {
+		return nil, err
+	}
+	return nil, t.ReplyJSON(reply.Status, pdk.LogText(reply.Body.Handle, 0, reply.Body.End, abi.AsRaw))
+}
+
+type languageInfo struct {
+	Language       string  `json:"language"`
+	Description    string  `json:"description"`
+	RuntimeVersion *string `json:"runtime_version"`
+	DefaultTimeout int     `json:"default_timeout"`
+	MaxTimeout     int     `json:"max_timeout"`
+	Details        details `json:"details"`
+}
+
+type details struct {
+	Plugin    string   `json:"plugin"`
+	Runtime   string   `json:"runtime,omitempty"`
+	Aliases   []string `json:"aliases,omitempty"`
+	Available bool     `json:"available"`
+	Problem   string   `json:"problem,omitempty"`
+}
+
+type infoResult struct {
+	Languages []languageInfo `json:"languages"`
+}
+
+func info(t *pdk.Task, _ struct{}) (infoResult, error) {
+	list, err := pdk.Do(t, abi.LanguageList, abi.None{})
+	result := infoResult{Languages: make([]languageInfo, len(list.Languages))}
+	for i, l := range list.Languages {
+		result.Languages[i] = languageInfo{
+			Language: l.Name, Description: cmp.Or(l.Description, l.Name), DefaultTimeout: defaultTimeout, MaxTimeout: maxTimeout,
+			Details: details{Plugin: l.Plugin, Runtime: l.Runtime, Aliases: l.Aliases, Available: l.Problem == "", Problem: l.Problem},
+		}
+		if l.Version != "" {
+			result.Languages[i].RuntimeVersion = &l.Version
+		}
+	}
+	return result, err
+}
