@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/guest"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/workspace"
 )
@@ -67,6 +68,11 @@ func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (broker.Plugi
 	}
 	if entry.SHA256 != "" && !strings.EqualFold(entry.SHA256, p.SHA256) {
 		return p, cfg.Errorf(key("sha256"), "does not match: the SHA-256 of %s/%s is %s", label, moduleFile, p.SHA256)
+	}
+	if !p.Bundled {
+		if err := guest.Check(p.Wasm); err != nil {
+			return p, cfg.Errorf(key("path"), "%s/%s: %w", label, moduleFile, err)
+		}
 	}
 	var badKey string
 	var err error

@@ -50,17 +50,25 @@ type Server struct {
 	broker   *broker.Broker
 	http     *http.Server
 	close    func()
+	// stopControl is nil if there is no control socket.
+	stopControl func()
+	started     fileStates // of the watched files, from before they were first read
+
+	reloading sync.Mutex
+	runtimes  map[string]config.Runtime
+	watched   []string
 }
 
 // Listen checks the configuration, prepares the sandbox and binds the port. It
 // compiles no plugin. The caller must call [Server.Serve] or [Server.Close].
 func Listen(opts Options) (_ *Server, err error) {
 	cfg := opts.Config
+	s := &Server{opts: opts, runtimes: cfg.Runtimes, watched: watchedFiles(cfg)}
+	s.started = s.statWatched()
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{opts: opts}
 	s.close = sync.OnceFunc(s.shutDown)
 	defer func() {
 		if err != nil {
@@ -96,6 +104,9 @@ func Listen(opts Options) (_ *Server, err error) {
 		},
 		ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+	}
+	if s.stopControl, err = s.serveControl(); err != nil {
+		opts.Log.Warn(`"sandhost reload" cannot reach this server; SIGHUP can`, "error", err)
 	}
 	names := make([]string, len(plugins))
 	for i, p := range plugins {
@@ -151,6 +162,9 @@ func (s *Server) Serve(ctx context.Context) error {
 func (s *Server) Close() { s.close() }
 
 func (s *Server) shutDown() {
+	if s.stopControl != nil {
+		s.stopControl()
+	}
 	if s.http != nil {
 		s.opts.Log.Info("shutting down")
 		s.broker.EndWork()

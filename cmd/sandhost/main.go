@@ -31,6 +31,9 @@ func commands() []command {
 		{"serve", "", "run the server", serve},
 		{"setup", "", "install ipykernel into private Python environments", setup},
 		{"doctor", "", "say which runtimes were found, and how to fix the rest", doctor},
+		{"check", "", "find what would fail a start or a reload, without a server", check},
+		{"reload", "", "have the running server reload its plugins and runtimes", reload},
+		{"plugin list", "", "list the plugins with their versions, hashes, routes and grants", listPlugins},
 		{"version", "", "print the version", printVersion},
 	}
 }

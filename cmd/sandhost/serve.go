@@ -5,6 +5,8 @@ import (
 	"flag"
 	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/sandhost/sandhost/host"
 	"github.com/sandhost/sandhost/host/config"
@@ -20,6 +22,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
 	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
 	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")
+	watch := flags.Bool("watch", false, "reload when the configuration or a plugin's files change")
 	cfg, err := loadConfig(flags, f, args)
 	if err != nil {
 		return err
@@ -30,9 +33,19 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 		}
 	}
 	defer local.AdoptOrphans()()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Log: newLogger(cfg.Server), Version: version})
 	if err != nil {
 		return err
+	}
+	go func() {
+		for range hangups {
+			_, _ = server.Reload() // it logs the outcome
+		}
+	}()
+	if *watch {
+		go server.Watch(ctx)
 	}
 	return server.Serve(ctx)
 }

@@ -24,7 +24,8 @@ type Config struct {
 	// Environ is the server's environment, as KEY=value.
 	Environ []string `toml:"-"`
 
-	file *tomlfile.File
+	flags Flags
+	file  *tomlfile.File
 }
 
 // Server is the [server] table.
@@ -82,12 +83,12 @@ type Plugin struct {
 // Grants lists what a plugin may do. All else is denied.
 type Grants struct {
 	// Spawn holds names of runtimes or of their families, "family:runtime", or "*".
-	Spawn []string `toml:"spawn"`
+	Spawn []string `toml:"spawn" json:"spawn,omitempty"`
 	// Read and Write hold folders: absolute, or starting with $WORKSPACE or $HOME.
-	Read  []string `toml:"read"`
-	Write []string `toml:"write"`
+	Read  []string `toml:"read" json:"read,omitempty"`
+	Write []string `toml:"write" json:"write,omitempty"`
 	// Call holds names of plugins, or "*".
-	Call []string `toml:"call"`
+	Call []string `toml:"call" json:"call,omitempty"`
 }
 
 // PluginLimits is a [plugins.NAME.limits] table. Zero stands for the default.

@@ -30,7 +30,7 @@ type Flags struct {
 // All paths in the result are absolute.
 func Load(flags Flags, environ []string) (*Config, error) {
 	c := defaults()
-	c.Environ = environ
+	c.Environ, c.flags = environ, flags
 	if err := c.readFile(flags.File); err != nil {
 		return nil, err
 	}
@@ -44,6 +44,14 @@ func Load(flags Flags, environ []string) (*Config, error) {
 		return nil, err
 	}
 	return &c, c.fillFolders()
+}
+
+// Reread loads the settings again, with the same flags and environment. A file
+// that was read before must still be there.
+func (c *Config) Reread() (*Config, error) {
+	flags := c.flags
+	flags.File = cmp.Or(c.Path, flags.File)
+	return Load(flags, c.Environ)
 }
 
 // Getenv returns a variable of the server's environment.

@@ -159,7 +159,16 @@ func (g *cgroup) members() []int {
 	return pids
 }
 
-func (g *cgroup) leaderGone() bool { return g.empty() }
+// leaderGone gives up the descriptor of a group that is not empty, which may
+// now be kept for as long as a session lasts.
+func (g *cgroup) leaderGone() bool {
+	if g.empty() {
+		return true
+	}
+	_ = unix.Close(g.fd)
+	g.fd = -1
+	return false
+}
 
 func (g *cgroup) empty() bool {
 	fd, err := unix.Openat(g.fd, "cgroup.events", unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -178,7 +187,7 @@ func (g *cgroup) killAtomically() {
 }
 
 func (g *cgroup) release() {
-	if !g.killed && g.empty() {
+	if !g.killed && g.fd >= 0 && g.empty() {
 		g.pool.mu.Lock()
 		keep := len(g.pool.spare) < spareCgroups
 		if keep {
@@ -189,7 +198,9 @@ func (g *cgroup) release() {
 			return
 		}
 	}
-	_ = unix.Close(g.fd)
+	if g.fd >= 0 {
+		_ = unix.Close(g.fd)
+	}
 	removeCgroup(g.path)
 }
 

@@ -48,7 +48,7 @@ func newGeneration(b *Broker, p Plugin) *generation {
 func (g *generation) release() {
 	if g.refs.Add(-1) == 0 {
 		// The caller may be inside one of the instances.
-		g.broker.cleanups.Go(func() { g.broker.retire(g) })
+		go g.broker.retire(g)
 	}
 }
 

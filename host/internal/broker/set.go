@@ -31,7 +31,8 @@ type Plugin struct {
 	Preload bool
 }
 
-func (p Plugin) sameAs(other Plugin) bool {
+// SameAs reports whether a reload from one to the other changes nothing.
+func (p Plugin) SameAs(other Plugin) bool {
 	p.Manifest, p.Wasm, other.Manifest, other.Wasm = nil, nil, nil, nil
 	return reflect.DeepEqual(p, other)
 }
@@ -58,6 +59,15 @@ func (b *Broker) Current() *Set {
 	defer b.mu.Unlock()
 	b.current.refs++
 	return b.current
+}
+
+// Plugins returns the set's plugins by name.
+func (s *Set) Plugins() map[string]Plugin {
+	plugins := make(map[string]Plugin, len(s.plugins))
+	for name, g := range s.plugins {
+		plugins[name] = g.Plugin
+	}
+	return plugins
 }
 
 // Release lets go of the set.
@@ -92,9 +102,12 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.closed {
+		return nil, errShuttingDown
+	}
 	for _, p := range plugins {
 		g := b.current.plugins[p.Name]
-		if g == nil || !g.sameAs(p) {
+		if g == nil || !g.SameAs(p) {
 			g = newGeneration(b, p)
 			b.live[g] = struct{}{}
 		}

@@ -36,16 +36,27 @@ type Module struct {
 	initialMemory uint64
 }
 
+// Check finds the faults of a module that show without compiling it.
+func Check(wasm []byte) error {
+	_, err := prepare(wasm)
+	return err
+}
+
+func prepare(wasm []byte) (meter.Module, error) {
+	metered, err := meter.Rewrite(wasm, meter.Import{Module: abi.CallModule, Name: abi.CallImport})
+	if err == nil && !slices.Contains(metered.Exports, abi.EventExport) {
+		err = fmt.Errorf("the module does not export %q (a Go plugin needs -buildmode=c-shared)", abi.EventExport)
+	}
+	return metered, err
+}
+
 // Compile checks and compiles a module. Machine code is kept under cacheDir,
 // unless that is empty or cannot be written. If the cache lacks the module,
 // Compile first calls onMiss, as the work then takes seconds.
 func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
-	metered, err := meter.Rewrite(wasm, meter.Import{Module: abi.CallModule, Name: abi.CallImport})
+	metered, err := prepare(wasm)
 	if err != nil {
 		return nil, err
-	}
-	if !slices.Contains(metered.Exports, abi.EventExport) {
-		return nil, fmt.Errorf("the module does not export %q (a Go plugin needs -buildmode=c-shared)", abi.EventExport)
 	}
 	if cacheDir == "" {
 		onMiss()

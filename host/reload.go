@@ -1,0 +1,150 @@
+package host
+
+import (
+	"cmp"
+	"context"
+
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/runtimes/catalog"
+)
+
+// Changes says what a reload did, in entries such as `plugin "bash"`.
+type Changes struct {
+	Added    []string `json:"added,omitempty"`
+	Replaced []string `json:"replaced,omitempty"`
+	Removed  []string `json:"removed,omitempty"`
+	// Warnings tell of runtimes that cannot run, and settings that need a restart.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Summary is the changes in one line, without the warnings.
+func (c Changes) Summary() string {
+	var parts []string
+	for i, entries := range [][]string{c.Added, c.Replaced, c.Removed} {
+		if len(entries) > 0 {
+			parts = append(parts, []string{"added ", "replaced ", "removed "}[i]+strings.Join(entries, ", "))
+		}
+	}
+	if len(parts) == 0 {
+		return "nothing changed"
+	}
+	return strings.Join(parts, "; ")
+}
+
+func compare[T any](c *Changes, kind string, before, after map[string]T, same func(a, b T) bool) {
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		if old, existed := before[name]; !existed {
+			c.Added = append(c.Added, fmt.Sprintf("%s %q", kind, name))
+		} else if !same(old, after[name]) {
+			c.Replaced = append(c.Replaced, fmt.Sprintf("%s %q", kind, name))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if _, stays := after[name]; !stays {
+			c.Removed = append(c.Removed, fmt.Sprintf("%s %q", kind, name))
+		}
+	}
+}
+
+// Reload reads the configuration again, and puts its plugins and runtimes in
+// force all at once. Sessions, processes and open streams pass to the new
+// plugins, and requests in flight finish on the old. On an error nothing changes.
+func (s *Server) Reload() (Changes, error) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	changes, err := s.reload()
+	if err != nil {
+		s.opts.Log.Error("reload failed; nothing changed", "error", err)
+		return Changes{}, err
+	}
+	for _, warning := range changes.Warnings {
+		s.opts.Log.Warn(warning)
+	}
+	s.opts.Log.Info("reloaded", "changes", changes.Summary())
+	return changes, nil
+}
+
+func (s *Server) reload() (changes Changes, err error) {
+	cfg, err := s.opts.Config.Reread()
+	if err != nil {
+		return changes, err
+	}
+	s.watched = watchedFiles(cfg)
+	plugins, err := resolvePlugins(cfg, s.opts.Bundled)
+	if err != nil {
+		return changes, err
+	}
+	effective := *s.opts.Config
+	effective.Runtimes, effective.Sandbox.PythonVersion = cfg.Runtimes, cfg.Sandbox.PythonVersion
+	set, err := s.broker.Prepare(plugins, Runtimes(&effective), httpapi.OwnRoutes())
+	if err != nil {
+		return changes, err
+	}
+	current := s.broker.Current()
+	defer current.Release()
+	before := current.Plugins()
+	if err := set.Load(func(p broker.Plugin) bool { return !p.SameAs(before[p.Name]) }); err != nil {
+		set.Release()
+		return changes, err
+	}
+
+	compare(&changes, "plugin", before, set.Plugins(), broker.Plugin.SameAs)
+	compare(&changes, "runtime", s.runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
+	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
+	s.runtimes = cfg.Runtimes
+	s.broker.Apply(set)
+	return changes, nil
+}
+
+// runtimeProblems tells of the [runtimes] entries that cannot run. That is no
+// error, since a missing runtime disables only what needs it.
+func runtimeProblems(cfg *config.Config, runtimes *catalog.Catalog) (problems []string) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
+		family := cmp.Or(catalog.Family(cfg.Runtimes[name].Family), catalog.Custom)
+		if _, err := runtimes.Find(context.Background(), family, name); err != nil {
+			problems = append(problems, fmt.Sprintf("runtime %q cannot run: %v", name, err))
+		}
+	}
+	return problems
+}
+
+func needRestart(running, wanted *config.Config) (warnings []string) {
+	for _, table := range []struct {
+		name            string
+		running, wanted any
+	}{
+		{"server", running.Server, wanted.Server}, {"auth", running.Auth, wanted.Auth},
+		{"sandbox", running.Sandbox, wanted.Sandbox}, {"limits", running.Limits, wanted.Limits},
+	} {
+		if !reflect.DeepEqual(table.running, table.wanted) {
+			warnings = append(warnings, fmt.Sprintf("the change to [%s] takes effect only after a restart", table.name))
+		}
+	}
+	return warnings
+}
+
+// Check finds, without a server, all that would make a start or a reload fail.
+// It compiles and starts every plugin, and returns the warnings.
+func Check(opts Options) (warnings []string, err error) {
+	cfg := opts.Config
+	plugins, err := resolvePlugins(cfg, opts.Bundled)
+	if err != nil {
+		return nil, err
+	}
+	b := broker.New(broker.Options{Log: opts.Log, CacheDir: moduleCache(cfg)})
+	defer b.Close()
+	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.OwnRoutes())
+	if err != nil {
+		return nil, err
+	}
+	defer set.Release()
+	return runtimeProblems(cfg, set.Catalog), set.Load(func(broker.Plugin) bool { return true })
+}

@@ -1,0 +1,105 @@
+// Command script is the plugin behind language add-ons that have no code: it
+// writes a request's code to a file, and runs a [runtimes.NAME] entry on it.
+package main
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// timeoutCode is the exit code of code that ran out of time, as timeout(1) gives it.
+const timeoutCode = 124
+
+func init() { pdk.Route("execute", execute) }
+
+func main() {}
+
+type output struct {
+	Type string   `json:"output_type"`
+	Name string   `json:"name"`
+	Text pdk.Text `json:"text"`
+}
+
+type result = abi.CodeResult[pdk.Text, output]
+
+func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
+	if in.Stateful {
+		return result{}, pdk.Invalid("stateful", "%s runs each request as a new process and has no sessions; a Jupyter kernel for it would", in.Language)
+	}
+	runtime, err := pdk.Do(t, abi.RuntimeFind, abi.RuntimeArgs{Family: abi.FamilyCustom, Runtime: in.Runtime})
+	if err != nil {
+		return result{}, err
+	}
+	dir, err := t.Dir("cwd", in.Cwd)
+	if err != nil {
+		return result{}, err
+	}
+	scratch, err := t.Scratch("")
+	if err != nil {
+		return result{}, err
+	}
+	file := scratch.Path + "/main" + runtime.Extension
+	if err := t.WriteFile(file, []byte(in.Code)); err != nil {
+		return result{}, err
+	}
+	step := abi.SpawnArgs{
+		Family: abi.FamilyCustom, Runtime: runtime.Name, Dir: dir, Label: in.Code,
+		Vars: map[string]string{"file": file, "dir": scratch.Path, "out": scratch.Path + "/program"},
+	}
+	// A command that names none of the files reads the code from its stdin.
+	var stdin []byte
+	if !runtime.Compiles && !slices.ContainsFunc(runtime.Command, func(arg string) bool { return strings.Contains(arg, "{file}") || strings.Contains(arg, "{dir}") }) {
+		stdin = []byte(in.Code)
+	}
+
+	out := result{Language: in.Language, Code: in.Code, Status: "ok", Outputs: []output{}}
+	deadline := time.Now().Add(pdk.Seconds(float64(in.Timeout)))
+	if runtime.Compiles {
+		step.Compile = true
+		if err := run(t, step, nil, deadline, &out); err != nil {
+			return out, err
+		}
+		if step.Compile = false; out.Status != "ok" {
+			t.Hint = "The compile step failed, so nothing was run."
+		}
+	}
+	if out.Status == "ok" {
+		err = run(t, step, stdin, deadline, &out)
+	}
+	for i, text := range []pdk.Text{out.Stdout, out.Stderr} {
+		if !text.Empty() {
+			out.Outputs = append(out.Outputs, output{Type: "stream", Name: []string{"stdout", "stderr"}[i], Text: text})
+		}
+	}
+	return out, err
+}
+
+// run runs one step to its end, and adds its outcome to out.
+func run(t *pdk.Task, step abi.SpawnArgs, stdin []byte, deadline time.Time, out *result) error {
+	step.Timeout = max(1, pdk.Millis(time.Until(deadline)))
+	p, err := t.Spawn(step, stdin)
+	if abi.CodeOf(err) == abi.CodeNotFound {
+		return pdk.Fail(500, "runtime %q cannot start: %v; check its entry in sandbox.toml", step.Runtime, err)
+	}
+	if err == nil {
+		err = p.Wait(0)
+	}
+	if err != nil {
+		return err
+	}
+	stdout := p.StdoutText().Parts
+	if step.Compile { // what a compiler says is not the program's output
+		out.Stderr.Parts, stdout = stdout, nil
+	}
+	out.Stdout.Parts, out.Stderr.Parts = stdout, append(out.Stderr.Parts, p.StderrText().Parts...)
+	if out.ExitCode = p.ExitCode; p.TimedOut {
+		out.Status, out.ExitCode = "timeout", timeoutCode
+	} else if p.ExitCode != 0 {
+		out.Status = "error"
+	}
+	return nil
+}
