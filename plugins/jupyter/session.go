@@ -1,0 +1,95 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+type createResult struct {
+	SessionID  string `json:"session_id"`
+	KernelName string `json:"kernel_name"`
+	Message    string `json:"message"`
+}
+
+func createSession(t *pdk.Task, in target) (createResult, error) {
+	u, err := enter(t, in, false)
+	if err != nil {
+		return createResult{}, err
+	}
+	defer u.leave()
+	if u.session.State.Kernel == nil {
+		err = u.explain(u.provide())
+	}
+	result := createResult{SessionID: u.session.Name, KernelName: u.session.State.KernelName, Message: "Session created"}
+	if !u.fresh {
+		result.Message = "The session exists already, and is unchanged"
+	}
+	return result, err
+}
+
+type sessionInfo struct {
+	KernelName string  `json:"kernel_name"`
+	LastUsed   float64 `json:"last_used"`
+	AgeSeconds int64   `json:"age_seconds"`
+	Busy       bool    `json:"busy"`
+}
+
+type sessionList struct {
+	Sessions map[string]sessionInfo `json:"sessions"`
+}
+
+func listSessions(t *pdk.Task, _ struct{}) (sessionList, error) {
+	sessions, err := pdk.ListSessions[state](t, "")
+	list := sessionList{Sessions: map[string]sessionInfo{}}
+	for _, s := range sessions {
+		list.Sessions[s.Name] = sessionInfo{
+			KernelName: s.State.KernelName, LastUsed: float64(s.UsedAt) / 1000,
+			AgeSeconds: (time.Now().UnixMilli() - s.CreatedAt) / 1000, Busy: s.InUse,
+		}
+	}
+	return list, err
+}
+
+func closeSession(t *pdk.Task, in target) (any, error) {
+	s, err := pdk.FindSession[state](t, in.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	t.Message = "Session closed"
+	return nil, s.Close()
+}
+
+func closeAllSessions(t *pdk.Task, _ struct{}) (any, error) {
+	sessions, err := pdk.ListSessions[state](t, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range sessions {
+		if err := s.Close(); err != nil {
+			return nil, err
+		}
+	}
+	t.Message = fmt.Sprintf("Sessions closed: %d", len(sessions))
+	return nil, nil
+}
+
+type interruptResult struct {
+	Interrupted bool `json:"interrupted"`
+}
+
+func interruptSession(t *pdk.Task, in target) (interruptResult, error) {
+	s, err := pdk.FindSession[state](t, in.SessionID)
+	if err != nil {
+		return interruptResult{}, err
+	}
+	// An idle kernel is left alone, or the signal would end its background jobs.
+	if s.InUse && s.State.Kernel != nil {
+		if err := s.State.Kernel.interrupt(t); !lost(err) {
+			return interruptResult{Interrupted: true}, err
+		}
+	}
+	t.Message = "The session is running nothing"
+	return interruptResult{}, nil
+}

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// keptUnnamed is how many idle sessions stay that no client has named.
+const keptUnnamed = 2
+
+// state is what a session remembers. It changes only under the session's lock.
+type state struct {
+	KernelName string `json:"kernel_name"`
+	Identity   string `json:"identity"`
+	Language   string `json:"language"`
+	// Dir is where its next kernel starts; empty for the workspace.
+	Dir string `json:"dir,omitempty"`
+	// Kernel is nil until one has started, and after one is lost.
+	Kernel *kernel `json:"kernel,omitempty"`
+	// Lost says what became of the last kernel, until code has run in a new one.
+	Lost string `json:"lost,omitempty"`
+}
+
+type session = pdk.Session[state]
+
+// target is the session that a request asks for.
+type target struct {
+	SessionID  string `json:"session_id"`
+	KernelName string `json:"kernel_name"`
+	Cwd        string `json:"cwd"`
+
+	// byLanguage accepts a session with any kernel for KernelName's language.
+	byLanguage bool
+}
+
+// turn is a request's exclusive use of a session.
+type turn struct {
+	task    *pdk.Task
+	session *session
+	// dir is the folder that the request names, if any.
+	dir            string
+	spool          spool
+	lock, watchdog abi.Handle
+	// fresh says that the request made the session, and has done nothing with it yet.
+	fresh bool
+	// once says that the session is for this request alone.
+	once bool
+	// settled says that the kernel runs nothing of this request's.
+	settled bool
+}
+
+// enter finds or creates a session, and waits for its lock. A new one that is
+// unnamed may be closed when idle, until a client names it.
+func enter(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
+	u = &turn{task: t, spool: spool{task: t}}
+	if in.Cwd != "" {
+		if u.dir, err = t.Dir("cwd", in.Cwd); err != nil {
+			return nil, err
+		}
+	}
+	if in.SessionID != "" {
+		u.session, err = pdk.FindSession[state](t, in.SessionID)
+	}
+	if in.SessionID == "" || abi.CodeOf(err) == abi.CodeNotFound {
+		err = u.create(in, unnamed)
+	}
+	if err == nil && !u.fresh {
+		err = cmp.Or(u.session.Pin(), u.checkKernel(in))
+	}
+	if err == nil {
+		u.lock, err = t.Lock(u.session.Handle, "kernel", 0)
+	}
+	if err == nil {
+		err = u.session.Reload()
+	}
+	return u, u.explain(err)
+}
+
+func (u *turn) create(in target, unnamed bool) error {
+	r, err := findKernel(u.task, in.KernelName)
+	if err != nil {
+		return err
+	}
+	u.session, err = pdk.OpenSession(u.task, abi.OpenArgs{Name: in.SessionID, Create: &abi.NewSession{
+		IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: unnamed,
+	}}, state{KernelName: r.Name, Identity: identity(r), Language: r.Language, Dir: u.dir})
+	if u.fresh = u.session.Created; u.fresh && unnamed {
+		_, err = u.spool.afterTask(abi.SubscribeArgs{Handler: "trim"}, u.session.Handle)
+	}
+	return err
+}
+
+// checkKernel refuses to run code in another kernel than the request asks for.
+func (u *turn) checkKernel(in target) error {
+	has := u.session.State
+	if in.KernelName == "" || in.KernelName == has.KernelName {
+		return nil
+	}
+	r, err := findKernel(u.task, in.KernelName)
+	if err != nil || r.Name == has.KernelName || identity(r) == has.Identity || in.byLanguage && r.Language == has.Language {
+		return err
+	}
+	field := "kernel_name"
+	if in.byLanguage {
+		field = "language"
+	}
+	return pdk.Invalid(field, "session %q runs the kernel %s, not %s; use another session_id, or delete this one", u.session.Name, has.KernelName, r.Name)
+}
+
+func (u *turn) explain(err error) error {
+	if pdk.Gone(err) {
+		return pdk.Fail(409, "session %q was closed while the request waited for it", u.session.Name)
+	}
+	return err
+}
+
+// leave ends the turn. A session whose kernel never started is not worth keeping.
+func (u *turn) leave() {
+	if u.once || u.fresh && u.session.State.Kernel == nil {
+		_ = u.session.Close() // at worst it expires
+	} else if u.settled && u.watchdog != "" {
+		_ = u.task.Close(u.watchdog) // at worst it finds the kernel free
+	}
+}
+
+// provide gives the session a kernel: the spare if that fits, or else a new one.
+func (u *turn) provide() error {
+	t, s := u.task, u.session
+	r, err := findKernel(t, s.State.KernelName)
+	if err != nil {
+		return err
+	}
+	dir := cmp.Or(u.dir, s.State.Dir)
+	k, err := takeSpare(t, r, dir)
+	if k == nil && err == nil {
+		k, err = startKernel(t, r, dir)
+	}
+	scheduleRefill(t, 0)
+	if err == nil {
+		err = t.Move(k.Proc, s.Handle)
+	}
+	if err != nil {
+		return err
+	}
+	return s.Update(func(s *state) { s.Kernel, s.Dir, s.Identity = k, dir, identity(r) })
+}
+
+// moveKernel takes a running kernel to the folder that the request names. Python
+// goes there every time, as its code may have left.
+func (u *turn) moveKernel(timeout time.Duration) error {
+	has := u.session.State
+	switch {
+	case u.dir == "":
+		return nil
+	case has.Language != python:
+		if started, err := u.task.Dir("cwd", has.Dir); err == nil && started == u.dir {
+			return nil
+		}
+		return pdk.Invalid("cwd", "a running %s kernel cannot be moved to another directory; use a new session", has.KernelName)
+	}
+	err := has.Kernel.chdir(u.task, u.dir, time.Now().Add(timeout))
+	if errors.Is(err, errSilent) {
+		return pdk.Fail(504, "the kernel is too busy to change directory; leave cwd out, and the timeout will interrupt it")
+	}
+	if err != nil || has.Dir == u.dir {
+		return err
+	}
+	return u.session.Update(func(s *state) { s.Dir = u.dir })
+}
+
+// retire closes a session's kernel, and notes why for the next execute to tell.
+func retire(t *pdk.Task, s *session, why string) error {
+	proc := s.State.Kernel.Proc
+	if err := s.Update(func(s *state) { s.Kernel, s.Lost = nil, why }); err != nil {
+		return err
+	}
+	return t.Close(proc)
+}
+
+// trim closes the oldest unnamed sessions, after the request that made one has ended.
+func trim(t *pdk.Task, made abi.Handle, _ abi.Fired) error {
+	for {
+		// Listed anew each time, since a client may name one while another closes.
+		list, err := pdk.Do(t, abi.SessionList, abi.KindArgs{})
+		idle := slices.DeleteFunc(list.Sessions, func(s abi.Session) bool { return !s.Evictable || s.InUse && s.Handle != made })
+		if err != nil || len(idle) <= keptUnnamed {
+			return err
+		}
+		oldest := slices.IndexFunc(idle, func(s abi.Session) bool { return !s.InUse })
+		if err := t.Close(idle[oldest].Handle); err != nil {
+			return err
+		}
+	}
+}
