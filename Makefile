@@ -1,0 +1,46 @@
+# Only Go is required. Whatever else a target needs, it installs into .tools/.
+# This file keeps to what GNU make 3.81, the one on macOS, understands.
+
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOTESTSUM     := gotest.tools/gotestsum@v1.13.0
+
+ARGS    =
+PKGS    = ./...
+TIMEOUT = 15m
+# RACE is 1 or 0. Unset, the race detector is used if it works on this machine.
+
+.PHONY: help plugins build run test test-tools lint lint-tools bench clean
+
+help: ## list these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+
+plugins: ## rebuild the bundled plugins whose source has changed
+	go run ./plugins/bundle/build
+
+build: plugins ## build bin/sandhost
+	CGO_ENABLED=0 go build -o bin/sandhost ./cmd/sandhost
+
+run: build ## set up Python and serve; ARGS="--listen ..." goes to the server
+	@exec tools/run.sh $(ARGS)
+
+test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run X" or RACE=0
+	@RACE="$(RACE)" tools/test.sh -timeout $(TIMEOUT) $(PKGS) $(ARGS)
+
+# Without Python the tests that need it skip and say so. In CI they fail.
+test-tools: build ## install what the tests need
+	@tools/go-install.sh $(GOTESTSUM)
+	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
+	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
+
+lint: lint-tools ## run the linters; ARGS="go python js shell rust" picks among them
+	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
+	@tools/lint.sh $(ARGS)
+
+lint-tools:
+	@tools/go-install.sh $(GOLANGCI_LINT)
+
+bench: build ## measure the server beside plain Go
+	go run ./test/bench "$(CURDIR)/bin/sandhost"
+
+clean: ## remove what the targets above built and installed
+	rm -rf bin .tools tools/js/node_modules examples/*/target examples/*/plugin.wasm
