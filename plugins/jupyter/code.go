@@ -22,7 +22,7 @@ type codeResult struct {
 // runCode serves a language of /v1/code.
 func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	once := !in.Stateful && in.SessionID == ""
-	u, err := enter(t, target{SessionID: in.SessionID, KernelName: in.Runtime, Cwd: in.Cwd, byLanguage: true}, once)
+	u, err := open(t, target{SessionID: in.SessionID, KernelName: in.Runtime, Cwd: in.Cwd, byLanguage: true}, once)
 	if err != nil {
 		return nil, err
 	}

@@ -76,10 +76,10 @@ func (c *collector) add(m message) {
 	}
 	switch m.kind {
 	case "clear_output":
-		var clear struct{ Wait bool }
-		m.content.decode(c.task, &clear)
+		var request struct{ Wait bool }
+		m.content.decode(c.task, &request)
 		m.content.release(c.task)
-		if !clear.Wait || len(c.clearing) >= maxOutputs {
+		if !request.Wait || len(c.clearing) >= maxOutputs {
 			c.clear(m.parent)
 		} else if !slices.Contains(c.clearing, m.parent) {
 			c.clearing = append(c.clearing, m.parent)
@@ -96,6 +96,7 @@ func (c *collector) add(m message) {
 	}
 	switch {
 	case m.content.Dropped:
+		c.full = c.full || m.kind == "stream"
 		c.omit(m.content.Size)
 	case m.kind == "stream":
 		c.addText(m)
@@ -147,7 +148,9 @@ func (c *collector) addOutput(m message, out *output) {
 
 // update replaces a display. One that an earlier reply carried is shown anew.
 func (c *collector) update(m message, out *output) {
-	shows := func(old *output) bool { return out != nil && out.displayID != "" && old.displayID == out.displayID }
+	shows := func(old *output) bool {
+		return out != nil && out.displayID != "" && old.displayID == out.displayID && old.MsgID == m.parent
+	}
 	i := slices.IndexFunc(c.outputs, shows)
 	if i < 0 || c.size-c.outputs[i].size+out.size > settings.MaxOutput {
 		c.addOutput(m, out)

@@ -28,7 +28,7 @@ type executeResult struct {
 }
 
 func execute(t *pdk.Task, in executeInput) (any, error) {
-	u, err := enter(t, in.target, in.SessionID == "")
+	u, err := open(t, in.target, in.SessionID == "")
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,10 @@ func execute(t *pdk.Task, in executeInput) (any, error) {
 func (u *turn) execute(code string, timeout time.Duration) (executeResult, error) {
 	t := u.task
 	c := &cell{task: t, own: collector{spool: &u.spool}, late: collector{spool: &u.spool, late: true}}
-	err := u.prepare(c, timeout)
+	err := u.begin()
+	if err == nil {
+		err = u.prepare(c, timeout)
+	}
 	if err == nil {
 		// From here on the timeout must interrupt the code, client or no client.
 		err = t.Detach()

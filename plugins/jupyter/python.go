@@ -19,12 +19,14 @@ var (
 	descriptorsSource string
 	//go:embed python/threads.py
 	threadsSource string
+	//go:embed python/awaits.py
+	awaitsSource string
 )
 
 // preparePython adapts a new kernel. One that is not ipykernel may refuse, and still runs code.
 func (k *kernel) preparePython(t *pdk.Task, deadline time.Time) error {
 	code := ""
-	for _, source := range []string{importsSource, descriptorsSource, threadsSource} {
+	for _, source := range []string{importsSource, descriptorsSource, threadsSource, awaitsSource} {
 		// A namespace of its own keeps the user's clean.
 		code += `exec(compile(` + pythonString(source+"\ninstall(shell)\n") + `, "<sandhost>", "exec"), {"__name__": "sandhost", "shell": get_ipython()})` + "\n"
 	}

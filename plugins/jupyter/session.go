@@ -14,19 +14,22 @@ type createResult struct {
 }
 
 func createSession(t *pdk.Task, in target) (createResult, error) {
-	u, err := enter(t, in, false)
+	u, err := open(t, in, false)
 	if err != nil {
 		return createResult{}, err
 	}
 	defer u.leave()
+	// One that has its kernel is returned at once, even while it runs code.
 	if u.session.State.Kernel == nil {
-		err = u.explain(u.provide())
+		if err = u.begin(); err == nil && u.session.State.Kernel == nil {
+			err = u.provide()
+		}
 	}
 	result := createResult{SessionID: u.session.Name, KernelName: u.session.State.KernelName, Message: "Session created"}
 	if !u.fresh {
 		result.Message = "The session exists already, and is unchanged"
 	}
-	return result, err
+	return result, u.explain(err)
 }
 
 type sessionInfo struct {

@@ -54,9 +54,9 @@ type turn struct {
 	settled bool
 }
 
-// enter finds or creates a session, and waits for its lock. A new one that is
-// unnamed may be closed when idle, until a client names it.
-func enter(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
+// open finds or creates a session. A new one that is unnamed may be closed when
+// idle, until a client names it.
+func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 	u = &turn{task: t, spool: spool{task: t}}
 	if in.Cwd != "" {
 		if u.dir, err = t.Dir("cwd", in.Cwd); err != nil {
@@ -72,13 +72,15 @@ func enter(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 	if err == nil && !u.fresh {
 		err = cmp.Or(u.session.Pin(), u.checkKernel(in))
 	}
-	if err == nil {
-		u.lock, err = t.Lock(u.session.Handle, "kernel", 0)
-	}
-	if err == nil {
-		err = u.session.Reload()
-	}
 	return u, u.explain(err)
+}
+
+// begin waits until the requests before this one are done with the kernel.
+func (u *turn) begin() (err error) {
+	if u.lock, err = u.task.Lock(u.session.Handle, "kernel", 0); err != nil {
+		return err
+	}
+	return u.session.Reload()
 }
 
 func (u *turn) create(in target, unnamed bool) error {
@@ -121,7 +123,7 @@ func (u *turn) explain(err error) error {
 
 // leave ends the turn. A session whose kernel never started is not worth keeping.
 func (u *turn) leave() {
-	if u.once || u.fresh && u.session.State.Kernel == nil {
+	if u.once || u.fresh && u.lock != "" && u.session.State.Kernel == nil {
 		_ = u.session.Close() // at worst it expires
 	} else if u.settled && u.watchdog != "" {
 		_ = u.task.Close(u.watchdog) // at worst it finds the kernel free
