@@ -50,6 +50,10 @@ func (t *task) reach(path string, need access) (workspace.FS, error) {
 		_, own := s.scratches[sb.Scratch+"/"+name]
 		s.mu.Unlock()
 		if own {
+			if need == writing {
+				// A command may have emptied /tmp. The write itself reports a failure.
+				_ = sb.FS.MkdirAll(sb.Scratch+"/"+name, 0o700)
+			}
 			return sb.FS.Within(sb.Scratch + "/" + name), nil
 		}
 	}
