@@ -1,0 +1,115 @@
+# The functions by which a shell tells the plugin what it is doing; marks.go
+# reads what they print. They keep to bash 3.2, and must work under any options
+# and beside any functions that the user has set. Callers send stderr to
+# /dev/null, which hides them from "set -x".
+
+[[ ${__sandhost-} ]] || readonly __sandhost=${BASH_SOURCE[0]%/*}
+
+# __sandhost_nonce is set while an exec runs. It is in two halves, so that no
+# listing or trace of the shell shows the nonce itself.
+__sandhost_nonce=()
+
+# Prints a mark of a kind, with an exit code and the directory.
+__sandhost_report() {
+	builtin local dir="${PWD-}"
+	[[ $dir != *[!a-zA-Z0-9/._-]* ]] || __sandhost_escape_dir
+	# Readers give up on an escape code of 4 KiB.
+	((${#dir} < 4000)) || dir=
+	builtin printf '\033]7770;%s%s;%s;%s\a' "${3-}" "$1" "$2" "$dir" >/dev/tty
+}
+
+# Percent-encodes the caller's dir, as the terminal would act on its bytes.
+__sandhost_escape_dir() {
+	builtin local LC_ALL=C plain="$dir" byte i
+	dir=
+	for ((i = 0; i < ${#plain}; i++)); do
+		byte=${plain:i:1}
+		if [[ $byte != [a-zA-Z0-9/._-] ]]; then
+			builtin printf -v byte %d "'$byte"
+			builtin printf -v byte %%%02x $((byte & 255))
+		fi
+		dir=$dir$byte
+	done
+}
+
+# Redraws the line that the plugin typed as if a person had typed the command.
+# Its arguments are the length of that line, and the command.
+__sandhost_show() {
+	builtin local prompt="${PWD-}\$ " seen
+	builtin history -s -- "$2"
+	if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)); then
+		prompt=${PS1-}
+		prompt=${prompt@P}
+	fi
+	prompt=${prompt##*$'\n'}
+	seen=$prompt
+	while [[ $seen == *$'\1'*$'\2'* ]]; do
+		seen=${seen%%$'\1'*}${seen#*$'\2'}
+	done
+	builtin printf '\033[%dA\r\033[J%s%s\n' $(((${#seen} + $1 - 1) / ${COLUMNS:-80} + 1)) "${prompt//[$'\1\2']/}" "$2" >/dev/tty
+}
+
+# Starts an exec, and fails if it cannot enter the directory. Its arguments are
+# the halves of the nonce, the two of __sandhost_show, and perhaps those of cd.
+__sandhost_begin() {
+	__sandhost_status=$?
+	__sandhost_nonce=("$1" "$2")
+	__sandhost_show "$3" "$4"
+	builtin printf '\033]7770;%s%sB\a' "$1" "$2" >/dev/tty
+	(($# == 4)) || builtin cd "$5" -- "$6" 2>/dev/tty || builtin return
+}
+
+# Gives $? the value that it had before the exec.
+__sandhost_resume() { builtin return "$__sandhost_status"; }
+
+# Ends an exec, if one is running, and keeps $?.
+__sandhost_end() {
+	builtin local code="$?"
+	if [[ ${__sandhost_nonce[0]-} ]]; then
+		__sandhost_report "${__sandhost_nonce[1]}E" "$code" "${__sandhost_nonce[0]}"
+		__sandhost_nonce=()
+	fi
+	__sandhost_hook
+	builtin return "$code"
+}
+
+# Runs before each prompt, also when Ctrl-C or an error has cut an exec short.
+__sandhost_prompt() {
+	__sandhost_end
+	builtin local code="$?"
+	if [[ ${__sandhost_trap-} ]]; then
+		builtin eval "$__sandhost_trap"
+		__sandhost_trap=
+	fi
+	__sandhost_report P "$code"
+	builtin return "$code"
+}
+
+# Drops the rest of an exec, even one that traps or ignores SIGINT. The user's
+# trap comes back at the prompt.
+__sandhost_abort() {
+	[[ ${__sandhost_nonce[0]-} ]] || builtin return 0
+	# A subshell would be killed along with the command, hence the file.
+	if [[ -z ${__sandhost_trap-} ]] && builtin trap -p INT >|"$__sandhost/trap"; then
+		builtin read -r -d '' __sandhost_trap <"$__sandhost/trap"
+	fi
+	[[ -z ${__sandhost_trap-} ]] || builtin trap - INT
+	builtin kill -INT $$
+}
+
+# Puts back what a command or a startup file may have changed.
+__sandhost_hook() {
+	builtin local call='{ __sandhost_prompt && ((1)); } 2>/dev/null' typed='?builtin . *__sandhost*'
+	if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
+		# Assigning to PROMPT_COMMAND changes only its first element.
+		PROMPT_COMMAND[7770]=$call
+	elif [[ ${PROMPT_COMMAND[0]-} != "$call"* ]]; then
+		PROMPT_COMMAND[0]=$call$'\n'${PROMPT_COMMAND[0]-}
+	fi
+	[[ ${HISTIGNORE-} == *"$typed"* ]] || HISTIGNORE=$typed${HISTIGNORE:+:$HISTIGNORE}
+	HISTFILE=$__sandhost/history
+	builtin unset TMOUT
+	builtin trap '{ __sandhost_abort; } 2>/dev/null' URG
+}
+
+__sandhost_hook

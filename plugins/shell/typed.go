@@ -1,0 +1,123 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// settleTime is how long a prompt must stand before it counts, since more
+// lines may be waiting in the terminal.
+const settleTime = 50 * time.Millisecond
+
+// typeInput types what a client has sent, and notes a line that it enters.
+func typeInput(t *pdk.Task, s *session, shell *pdk.Process, input string) (err error) {
+	switch {
+	case pressesEnter(input):
+		err = noteLine(t, s, shell, input)
+	case !s.State.Typed && !s.State.Last.running():
+		// A key can start a program too, as Ctrl-X Ctrl-E does an editor.
+		var since abi.Mark
+		if since, err = pdk.Do(t, abi.ProcMark, abi.HandleArgs{Handle: shell.Handle}); err == nil {
+			err = s.Update(func(st *state) {
+				if !st.touched() && !st.Last.running() {
+					st.Since = since.Mark
+				}
+				st.Typed = true
+			})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return shell.Write([]byte(input))
+}
+
+// pressesEnter reports whether input has a line end outside a bracketed paste.
+func pressesEnter(input string) bool {
+	for input != "" {
+		keys, pasted, _ := strings.Cut(input, "\x1b[200~")
+		if strings.ContainsAny(keys, "\r\n") {
+			return true
+		}
+		_, input, _ = strings.Cut(pasted, "\x1b[201~")
+	}
+	return false
+}
+
+func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) error {
+	atWork, err := busy(t, s, shell)
+	if err != nil {
+		return err
+	}
+	var since abi.Mark
+	if !atWork {
+		if since, err = pdk.Do(t, abi.ProcMark, abi.HandleArgs{Handle: shell.Handle}); err != nil {
+			return err
+		}
+	}
+	return s.Update(func(st *state) {
+		st.Typed, st.Entered = true, shell.Stdout.End
+		if !atWork && !st.Last.running() {
+			st.Since, st.Line, st.LineAt = since.Mark, shorten(strings.TrimSpace(input), maxKeptText), shell.Stdout.End
+		}
+	})
+}
+
+// busy reports whether the shell is at work on an exec or on a typed line.
+func busy(t *pdk.Task, s *session, shell *pdk.Process) (bool, error) {
+	switch {
+	case s.State.Last.running():
+		return true, nil
+	case !shell.Running || !s.State.touched():
+		// With no input, another job is only a helper of the prompt's.
+		return false, nil
+	case shell.Busy || s.State.Entered == 0:
+		return shell.Busy, nil
+	}
+	at, err := search(t, abi.FindArgs{Log: s.Stdout, From: s.State.Entered, Any: []string{promptMark}})
+	return at < 0, err
+}
+
+// awaitTyped waits until typed lines have run or an exec has begun, and
+// reports false if the deadline came first. It keeps s and shell up to date.
+func awaitTyped(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time) (bool, error) {
+	for settled := false; shell.Running && s.State.touched() && !s.State.Last.running(); {
+		atWork, err := busy(t, s, shell)
+		switch {
+		case err != nil:
+			return false, err
+		case !atWork && settled:
+			return true, nil
+		case !atWork:
+			err = t.Sleep(settleTime)
+		case !time.Now().Before(deadline):
+			return false, nil
+		case shell.Busy:
+			_, err = t.Wait(until(deadline), abi.Condition{When: abi.WhenIdle, Handle: shell.Handle}, s.Changed())
+		default:
+			_, err = t.Wait(until(deadline), printed(s.Stdout, s.State.Entered, promptMark), shell.Exited(), s.Changed())
+		}
+		if settled = !atWork; err == nil {
+			err = s.Reload()
+		}
+		if err == nil {
+			shell.Handle = s.State.Shell
+			err = shell.Refresh()
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// until returns the timeout of a wait with a deadline. The zero time is none.
+func until(deadline time.Time) time.Duration {
+	if deadline.IsZero() {
+		return 0
+	}
+	return max(time.Until(deadline), time.Millisecond)
+}

@@ -1,0 +1,69 @@
+package shell
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sandhost/sandhost/test/harness"
+)
+
+func TestSessionCap(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{Config: "[plugins.shell.config]\nmax_sessions = 2\nidle_timeout = \"1h\"\n"})
+	exec := func(id any) harness.Reply { return server.Post(t, "/v1/shell/exec", J{"id": id, "command": "pwd"}) }
+	var madeUp string
+	for range 4 {
+		madeUp = exec(nil).OK(done(server.Workspace+"\n", 0)).Text("data.session_id")
+	}
+	exec(madeUp).OK()
+	url := server.Get(t, "/v1/shell/terminal-url").OK().Text("data")
+	id, ok := strings.CutPrefix(url, server.URL+"/terminal?session_id=")
+	if !ok {
+		t.Fatalf("the terminal's address is %q", url)
+	}
+	exec(nil).Fails(429, "limit of 2", "plugins.shell.config.max_sessions")
+
+	server.Post(t, "/v1/shell/exec", J{"id": id, "command": "sleep 999", "async_mode": true}).OK()
+	server.Get(t, "/v1/shell/sessions").OK(J{
+		"sessions." + id + ".status": "running", "sessions." + id + ".current_command": "sleep 999",
+		"sessions." + madeUp + ".working_dir": server.Workspace, "sessions." + madeUp + ".current_command": nil,
+	})
+	server.Get(t, "/v1/shell/sessions/stats").OK(J{
+		"total_sessions": 2, "active_sessions": 2, "idle_sessions": 0, "max_sessions": 2, "session_timeout": 3600, "usage_ratio": 1,
+	})
+	server.Do(t, "DELETE", "/v1/shell/sessions", nil).OK()
+	server.Get(t, "/v1/shell/sessions").OK(J{"sessions": J{}})
+	harness.Eventually(t, "no shell is left", func() bool { return len(server.Children(t)) == 0 })
+}
+
+func TestIdleSessionExpires(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{Config: "[plugins.shell.config]\nidle_timeout = \"200ms\"\n"})
+	shell := harness.PIDs(t, server.Post(t, "/v1/shell/exec", J{"id": "idle", "command": "echo $$"}).OK().Text("data.output"))
+	awaitDeath(t, shell...)
+	server.Post(t, "/v1/shell/view", J{"id": "idle"}).Fails(404, "idle")
+}
+
+func TestBashrc(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	home := open(t, server, "plain").exec(`printf %s "$HOME"`).OK().Text("data.output")
+	if !strings.HasPrefix(home, server.Dir) {
+		t.Fatalf("the sandbox's home is %q", home)
+	}
+	bashrc, history := filepath.Join(home, ".bashrc"), filepath.Join(home, ".bash_history")
+	harness.WriteFile(t, bashrc, `first=${PATH%%:*}; PATH=/mine:$PATH; alias hi='echo hello'; echo welcome
+export PAGER=less; TMOUT=1; HISTFILE=~/.bash_history; PROMPT_COMMAND='history -a'`)
+	s := open(t, server, "customised")
+	s.prints(`hi $PAGER ${TMOUT-none} ${PATH##*:}; [ "${PATH%%:*}" = "$first" ]`, "hello cat none /mine\n")
+	s.prints(". ~/.bashrc", "welcome\n")
+	s.exec("exit").OK()
+	if _, err := os.Stat(history); err == nil {
+		t.Error("the user's history file was written")
+	}
+
+	harness.WriteFile(t, bashrc, "echo broken; exit 3")
+	s.exec("true").Fails(503, "code 3", ".bashrc", "broken")
+}
