@@ -2,6 +2,7 @@
   const fs = require("fs");
   const path = require("path");
 
+  /** @type {<T>(action: () => T[]) => T[]} */
   const attempt = (action) => {
     try {
       return action();
@@ -10,6 +11,7 @@
     }
   };
 
+  /** @type {(dir: string, scope?: string) => {name: string, version: string}[]} */
   const packagesIn = (dir, scope = "") =>
     attempt(() => fs.readdirSync(dir)).flatMap((entry) => {
       if (entry.startsWith(".")) return [];
@@ -22,13 +24,14 @@
 
   // Only npm knows a prefix that is set in an .npmrc.
   const npmRoot = attempt(() => {
+    /** @type {import("child_process").ExecFileSyncOptionsWithStringEncoding} */
     const options = { encoding: "utf8", timeout: 10000, stdio: ["ignore", "pipe", "ignore"] };
     return [require("child_process").execFileSync("npm", ["root", "-g", "--no-update-notifier"], options).trim()];
   });
   const prefixes = [process.env.npm_config_prefix, process.env.NPM_CONFIG_PREFIX, path.resolve(process.execPath, "../..")];
   const globalDirs = new Set([
     ...npmRoot,
-    ...prefixes.filter(Boolean).map((prefix) => path.join(prefix, "lib/node_modules")),
+    ...prefixes.flatMap((prefix) => (prefix ? [path.join(prefix, "lib/node_modules")] : [])),
     ...(process.env.NODE_PATH || "").split(path.delimiter).filter(Boolean),
   ]);
 
