@@ -1,0 +1,198 @@
+package main
+
+import (
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+const (
+	// interruptTime is how long past its timeout a cell has before its child
+	// processes are killed. Node must be interrupted first, or the code would
+	// go on from the execSync that it was waiting in.
+	interruptTime = time.Second
+	// grace is how long Node then has to answer before it is killed.
+	grace = 3 * time.Second
+)
+
+// runCell runs code in a session, after those that came before it.
+func runCell(t *pdk.Task, in executeInput) (*result, error) {
+	// A session that nobody named gives way at the limit, so such executes never reach it.
+	s, err := openSession(t, in.SessionID, in.Cwd, in.Version, abi.NewSession{IdleTimeout: settings.IdleTimeout, Evictable: in.SessionID == ""})
+	if err != nil {
+		return nil, err
+	}
+	r, err := (&execution{task: t, session: s, in: in}).run()
+	if pdk.Gone(err) {
+		return nil, pdk.Fail(404, "session %q was deleted before the code could run", s.Name)
+	}
+	return r, err
+}
+
+// execution is one execute's use of a session.
+type execution struct {
+	task    *pdk.Task
+	session *session
+	in      executeInput
+
+	kernel *kernel
+	cell   cell
+	// outcome is nil if the kernel ended instead, as exit then describes.
+	outcome *outcome
+	exit    abi.Proc
+	// overdue says that the timeout passed with no outcome.
+	overdue bool
+}
+
+func (e *execution) run() (*result, error) {
+	if _, err := e.task.Lock(e.session.Handle, "execute", 0); err != nil {
+		return nil, err
+	}
+	for _, step := range []func() error{e.session.Reload, e.prepareCell, e.task.Detach, e.prepareKernel, e.evaluate} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return e.finish()
+}
+
+func (e *execution) prepareCell() (err error) {
+	nonce := pdk.Nonce()
+	e.cell = cell{
+		Number: e.session.State.Cells + 1, Code: e.in.Code, Timeout: pdk.Millis(e.in.timeout()), Dir: e.in.Cwd, Enter: e.in.Cwd != "",
+		Begin: "\x1e<" + nonce, End: "\x1e>" + nonce,
+	}
+	if !e.cell.Enter {
+		if e.cell.Dir, err = e.task.Dir("cwd", e.session.State.Dir); err != nil {
+			return err
+		}
+	}
+	if e.cell.Written, err = writeFiles(e.task, e.cell.Dir, e.in.Files); err != nil {
+		return err
+	}
+	return e.session.Update(func(st *state) {
+		if st.Cells = e.cell.Number; e.cell.Enter {
+			st.Dir = e.cell.Dir
+		}
+	})
+}
+
+// prepareKernel starts Node, unless the session has one that is alive.
+func (e *execution) prepareKernel() (err error) {
+	t, s := e.task, e.session
+	if e.kernel = s.State.Kernel; e.kernel != nil {
+		p := t.Process(e.kernel.Proc)
+		if err := p.Refresh(); err != nil || p.Running {
+			return err
+		}
+		if err := e.retireKernel(howEnded(p.Proc)); err != nil {
+			return err
+		}
+	}
+	if e.kernel, err = startKernel(t, s); err != nil {
+		return err
+	}
+	if s.State.Lost != "" {
+		t.Hint = "The session's Node.js " + s.State.Lost + ", so this code ran in a new one, without the earlier variables."
+	}
+	return s.Update(func(st *state) { st.Kernel, st.Lost = e.kernel, "" })
+}
+
+// retireKernel kills what is left of the kernel's tree, and records how it ended.
+func (e *execution) retireKernel(how string) error {
+	if err := e.session.Update(func(st *state) { st.Kernel, st.Lost = nil, how }); err != nil {
+		return err
+	}
+	return e.task.Close(e.kernel.Proc)
+}
+
+// evaluate sends the cell, and returns with its outcome or with the kernel ended.
+func (e *execution) evaluate() error {
+	t := e.task
+	if e.in.Stdin != "" {
+		e.cell.Stdin = e.kernel.Folder + "/stdin"
+		if err := t.WriteFile(e.cell.Stdin, []byte(e.in.Stdin)); err != nil {
+			return err
+		}
+	}
+	err := e.converse()
+	if e.outcome != nil && (err == nil || hungUp(err)) {
+		return nil
+	}
+	p := t.Process(e.kernel.Proc)
+	switch {
+	case hungUp(err):
+		err = p.Wait(grace) // the socket closes just before the process ends
+	case err == nil:
+		err = p.Refresh()
+	}
+	if err == nil && p.Running {
+		_, err = pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: p.Handle, Signal: "SIGKILL", Stop: true})
+		if err == nil {
+			err = p.Wait(grace)
+		}
+	}
+	e.exit = p.Proc
+	return err
+}
+
+func (e *execution) converse() error {
+	t, k := e.task, e.kernel
+	mark, err := pdk.Do(t, abi.ProcMark, abi.HandleArgs{Handle: k.Proc})
+	if err != nil {
+		return err
+	}
+	if err := k.send(t, e.cell); err != nil {
+		return err
+	}
+	if e.outcome, err = k.await(t, e.cell.Number, e.in.timeout()+interruptTime); err != nil {
+		return err
+	}
+	if e.overdue = e.outcome == nil || e.outcome.TimedOut; !e.overdue {
+		return nil
+	}
+	_, err = pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: k.Proc, Signal: "SIGKILL", Since: mark.Mark, Stop: true})
+	if err == nil && e.outcome == nil {
+		e.outcome, err = k.await(t, e.cell.Number, grace)
+	}
+	return err
+}
+
+func (e *execution) finish() (*result, error) {
+	t, s := e.task, e.session
+	stdout, err := divide(t, s.Stdout, s.State.StdoutRead, e.cell, e.outcome != nil)
+	if err != nil {
+		return nil, err
+	}
+	stderr, err := divide(t, s.Stderr, s.State.StderrRead, e.cell, e.outcome != nil)
+	if err != nil {
+		return nil, err
+	}
+	r := newResult(e.in.Code, stdout.own, stderr.own)
+	r.SessionID, r.ExecutionCount, r.LateStdout, r.LateStderr = s.Name, e.cell.Number, clip(stdout.late), clip(stderr.late)
+	switch {
+	case e.overdue:
+		r.timeOut(e.in.Timeout)
+	case e.outcome == nil:
+		r.fail(e.exit.ExitCode, failuref("ProcessDied", "the session's Node.js %s", howEnded(e.exit)))
+	case e.outcome.Failure != nil:
+		r.fail(1, e.outcome.Failure)
+	case e.outcome.Result != nil:
+		r.Outputs = append(r.Outputs, output{Type: "execute_result", Data: &plainText{*e.outcome.Result}})
+	}
+
+	err = s.Update(func(st *state) { st.StdoutRead, st.StderrRead = stdout.next, stderr.next })
+	if err == nil && e.outcome == nil {
+		how := howEnded(e.exit)
+		if e.overdue {
+			how = "could not be interrupted after a timeout and " + how
+		}
+		t.Hint = "The session's Node.js " + how + ". Its variables are lost, and the next execute starts afresh."
+		err = e.retireKernel(how)
+	}
+	if pdk.Gone(err) {
+		t.Hint, err = "The session was deleted while the code ran.", nil
+	}
+	return r, err
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+const (
+	language = "javascript"
+	// defaultTimeout is for a calling plugin that gives none. Routes have theirs in plugin.toml.
+	defaultTimeout = 30
+)
+
+type executeInput struct {
+	Code      string            `json:"code"`
+	Timeout   int               `json:"timeout"`
+	Stdin     string            `json:"stdin"`
+	Files     map[string]string `json:"files"`
+	Stateful  bool              `json:"stateful"`
+	SessionID string            `json:"session_id"`
+	Cwd       string            `json:"cwd"`
+	Version   string            `json:"version"`
+}
+
+func (in executeInput) timeout() time.Duration { return pdk.Seconds(float64(in.Timeout)) }
+
+func execute(t *pdk.Task, in executeInput) (*result, error) {
+	err := checkFileNames(in.Files)
+	if err == nil && in.Cwd != "" {
+		in.Cwd, err = t.Dir("cwd", in.Cwd)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if in.Stateful || in.SessionID != "" {
+		return runCell(t, in)
+	}
+	return runScript(t, in)
+}
+
+func executeCode(t *pdk.Task, in abi.CodeRequest) (*result, error) {
+	return execute(t, executeInput{
+		Code: in.Code, Timeout: cmp.Or(max(in.Timeout, 0), defaultTimeout), Cwd: in.Cwd, Version: in.Runtime,
+		Stateful: in.Stateful, SessionID: in.SessionID,
+	})
+}

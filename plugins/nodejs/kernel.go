@@ -1,0 +1,106 @@
+package main
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+const startTimeout = 30 * time.Second
+
+// kernel is the Node process of a session. The process owns the socket and the folder.
+type kernel struct {
+	Proc   abi.Handle `json:"proc"`
+	Sock   abi.Handle `json:"sock"`
+	Folder string     `json:"folder"`
+}
+
+// cell is the Cell of driver/control.cjs.
+type cell struct {
+	Number  int      `json:"number"`
+	Code    string   `json:"code"`
+	Timeout int64    `json:"timeout"`
+	Dir     string   `json:"dir"`
+	Enter   bool     `json:"enter,omitempty"`
+	Stdin   string   `json:"stdin,omitempty"`
+	Written []string `json:"written,omitempty"`
+	Begin   string   `json:"begin"`
+	End     string   `json:"end"`
+}
+
+// outcome is the Outcome of driver/control.cjs.
+type outcome struct {
+	Number   int      `json:"number"`
+	Result   *string  `json:"result"`
+	Failure  *failure `json:"failure"`
+	TimedOut bool     `json:"timed_out"`
+}
+
+func startKernel(t *pdk.Task, s *session) (*kernel, error) {
+	scratch, err := installDriver(t, "session.cjs", "control.cjs")
+	if err != nil {
+		return nil, err
+	}
+	p, err := t.Spawn(abi.SpawnArgs{
+		Family: abi.FamilyNode, Runtime: s.State.Node, Dir: s.State.Dir, Owner: s.Handle, Output: abi.OutputSession, Resident: true,
+		// A callback that a timeout terminates never leaves its async context, and Node's check for that aborts.
+		Args: []string{"--no-force-async-hooks-checks", scratch.Path + "/session.cjs"},
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	sock, err := p.Dial(scratch.Path+"/control.sock", abi.ProtocolLines, startTimeout)
+	if err == nil {
+		err = t.Move(scratch.Handle, p.Handle)
+	}
+	if err != nil {
+		err = pdk.Fail(503, "%s did not start a session: %v\n%s", s.State.Node, err, lastWords(t, p))
+		_ = t.Close(p.Handle) // it goes with the session at the latest
+		return nil, err
+	}
+	return &kernel{Proc: p.Handle, Sock: sock.Handle, Folder: scratch.Path}, nil
+}
+
+func (k *kernel) send(t *pdk.Task, c cell) error {
+	line, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return t.Socket(k.Sock).Send(line, []byte{'\n'})
+}
+
+// await returns a cell's outcome, or nil if the time passes first. An error
+// for which [hungUp] holds says that there will be none.
+func (k *kernel) await(t *pdk.Task, number int, patience time.Duration) (*outcome, error) {
+	sock, deadline := t.Socket(k.Sock), time.Now().Add(patience)
+	for {
+		fired, err := t.Wait(max(time.Until(deadline), time.Millisecond), sock.Readable())
+		if err != nil || fired.Index == abi.TimedOut {
+			return nil, err
+		}
+		messages, err := sock.Receive()
+		if err != nil {
+			return nil, err
+		}
+		for _, frames := range messages {
+			// An earlier cell's outcome is left over if its task crashed.
+			if o, err := decodeOutcome(t, frames[0]); err != nil || o.Number == number {
+				return o, err
+			}
+		}
+	}
+}
+
+func decodeOutcome(t *pdk.Task, line pdk.Frame) (o *outcome, err error) {
+	if line.Log != "" {
+		if line.Data, err = t.ReadLog(line.Log, 0, int64(line.Size)); err != nil {
+			return nil, err
+		}
+	}
+	o = &outcome{}
+	return o, json.Unmarshal(line.Data, o)
+}
+
+func hungUp(err error) bool { return pdk.Gone(err) || abi.CodeOf(err) == abi.CodeClosed }
