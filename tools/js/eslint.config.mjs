@@ -1,0 +1,15 @@
+// Patterns are relative to the repository's root, where "npm run lint" runs ESLint.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: [".tools/", "dist/", "**/target/", "**/vendor/", "**/*.min.js"] },
+  js.configs.recommended,
+  {
+    linterOptions: { reportUnusedDisableDirectives: "error" },
+    rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
+  },
+  { ignores: ["web/**"], languageOptions: { globals: globals.node } },
+  { files: ["web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["host/**/*.js"], languageOptions: { sourceType: "commonjs" } },
+];
