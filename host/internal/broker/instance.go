@@ -18,19 +18,25 @@ type instance struct {
 	busy       atomic.Int32 // goroutines that hold or want mu
 
 	mu    sync.Mutex
-	guest *guest.Instance // nil once it has crashed or is closed
+	guest eventHandler // nil once it has crashed or is closed
 	tasks map[uint64]*task
+}
+
+// eventHandler is a [guest.Instance].
+type eventHandler interface {
+	Deliver(event []byte) error
+	Close()
 }
 
 func newInstance(g *generation) (*instance, error) {
 	in := &instance{generation: g, tasks: map[uint64]*task{}}
-	var err error
-	in.guest, err = g.module.Instantiate(guest.Options{
+	started, err := g.module.Instantiate(guest.Options{
 		Memory: uint64(g.Limits.Memory), Timeout: time.Duration(g.Limits.Time), Call: in.dispatch, Log: g.log,
 	})
 	if err != nil {
 		return nil, err
 	}
+	in.guest = started
 	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventInit}, g.Settings)
 	if err == nil {
 		err = in.guest.Deliver(frame)
