@@ -1,0 +1,113 @@
+"""What the tests share: the SDK behind one calling style, and the contract."""
+
+import inspect
+import json
+import re
+import shutil
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from agent_sandbox.core.api_error import ApiError
+from jsonschema import Draft202012Validator
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# Bounds every wait, in seconds. It only keeps a broken test from hanging.
+PATIENCE = 120
+
+# By flavour of client, the ("group", "method") pairs that returned success, and
+# the ("METHOD", "/path/{template}") pairs that were answered with 200.
+called_methods = defaultdict(set)
+called_operations = defaultdict(set)
+
+
+def has_python(version=""):
+    return any(ROOT.glob(f".tools/data/python/3*/bin/python{version}"))
+
+
+def has_node():
+    return shutil.which("node") is not None
+
+
+def needs_python(version=""):
+    reason = f'Python {version or 3} with ipykernel, which "make test" sets up if it is installed'
+    return pytest.mark.skipif(not has_python(version), reason=reason)
+
+
+needs_node = pytest.mark.skipif(not has_node(), reason="node on PATH")
+
+
+def eventually(fetch, holds):
+    """Return the first result of fetch() that holds() accepts."""
+    deadline = time.monotonic() + PATIENCE
+    while not holds(value := fetch()):
+        assert time.monotonic() < deadline, f"gave up waiting, at {value!r}"
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def refused(status, text=""):
+    """Expect the SDK to raise for a reply of that status, which mentions the text."""
+    with pytest.raises(ApiError) as raised:
+        yield
+    assert raised.value.status_code == status
+    assert text in str(raised.value.body)
+
+
+class Group:
+    """One of a client's groups, such as client.shell, with every call run to its end.
+
+    This lets one test body drive both Sandbox and AsyncSandbox.
+    """
+
+    def __init__(self, name, client, loop):
+        self._name, self._group, self._loop = name, getattr(client, name), loop
+
+    def __getattr__(self, method):
+        def call(*args, **kwargs):
+            reply = getattr(self._group, method)(*args, **kwargs)
+            assert inspect.iscoroutine(reply) == (self._loop is not None)
+            if self._loop:
+                reply = self._loop.run_until_complete(reply)
+            assert reply.success, reply
+            called_methods["async" if self._loop else "sync"].add((self._name, method))
+            return reply
+
+        return call
+
+
+class Contract:
+    PATH = ROOT.parent / "shared" / "aio" / "openapi.json"
+
+    def __init__(self):
+        self.document = json.loads(self.PATH.read_text(encoding="utf-8"))
+        # Sandhost's languages are open to whatever plugins declare.
+        del self.document["components"]["schemas"]["Language"]["enum"]
+        self.operations = {
+            (method.upper(), path): operation
+            for path, methods in self.document["paths"].items()
+            for method, operation in methods.items()
+        }
+
+    def find(self, method, path):
+        """Return the key of a request's operation. A literal path beats a template."""
+        for key in sorted(self.operations, key=lambda key: key[1].count("{")):
+            if key[0] == method and re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", key[1]), path):
+                return key
+        raise AssertionError(f"the contract has no {method} {path}")
+
+    def check(self, flavour, response):
+        key = self.find(response.request.method, response.request.url.path)
+        if reply := self.operations[key]["responses"].get(str(response.status_code)):
+            schema = reply["content"]["application/json"]["schema"]
+        else:
+            # The contract leaves out 401, 404 and the like, which have the usual envelope.
+            schema = {"$ref": "#/components/schemas/Response", "required": ["success", "message"]}
+        validator = Draft202012Validator({**schema, "components": self.document["components"]})
+        validator.validate(response.json())
+        if response.status_code == 200:
+            called_operations[flavour].add(key)
