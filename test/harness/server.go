@@ -142,3 +142,28 @@ func (b *lockedBuffer) String() string {
 	defer b.mu.Unlock()
 	return b.buf.String()
 }
+
+// CLI runs a sandhost command beside the server, with its configuration and
+// data directory, and returns all that it printed.
+func (s *Server) CLI(t testing.TB, args ...string) (string, error) {
+	t.Helper()
+	output, err := Command(t, s.Dir, append(args, "--data-dir", s.DataDir)...).CombinedOutput()
+	return string(output), err
+}
+
+// Configure replaces the server's sandbox.toml.
+func (s *Server) Configure(t testing.TB, config string) {
+	t.Helper()
+	WriteFile(t, filepath.Join(s.Dir, "sandbox.toml"), config)
+}
+
+// Reload configures the server anew and reloads it, and returns the report.
+func (s *Server) Reload(t testing.TB, config string) string {
+	t.Helper()
+	s.Configure(t, config)
+	report, err := s.CLI(t, "reload")
+	if err != nil {
+		t.Fatalf("sandhost reload: %v\n%s", err, report)
+	}
+	return report
+}
