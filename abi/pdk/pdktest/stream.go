@@ -1,0 +1,148 @@
+package pdktest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+// Event is a server-sent event.
+type Event struct{ Name, Data string }
+
+// Events returns the server-sent events that have arrived whole.
+func (r *Reply) Events() (events []Event) {
+	var name string
+	var data []string
+	for line := range strings.Lines(string(r.Body)) {
+		field, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		switch value = strings.TrimPrefix(value, " "); {
+		case field == "event":
+			name = value
+		case field == "data":
+			data = append(data, value)
+		case line == "\n":
+			if data != nil {
+				events = append(events, Event{name, strings.Join(data, "\n")})
+			}
+			name, data = "", nil
+		}
+	}
+	return events
+}
+
+// Ended reports whether all of the reply has come.
+func (r *Reply) Ended() bool { return r.Answered() && (r.stream == nil || r.stream.closed) }
+
+// Drain lets time pass until the stream has ended.
+func (r *Reply) Drain() *Reply {
+	r.host.t.Helper()
+	r.host.runUntil("the end of the stream of handler "+r.handler, r.Ended)
+	return r
+}
+
+// Send sends a WebSocket message: text, bytes, or a value to encode as JSON.
+// Its task starts when that of the message before it has ended.
+func (r *Reply) Send(message any) {
+	h := r.host
+	h.t.Helper()
+	if r.message == nil || r.Ended() {
+		h.t.Fatalf("pdktest: handler %q has no open WebSocket; it replied %d %s", r.handler, r.Status, r.Body)
+	}
+	payload := h.encode(message)
+	h.schedule(func() bool {
+		if r.reading != nil && !r.reading.node.closed {
+			return false
+		}
+		if !r.Ended() {
+			r.reading = h.newTask()
+			r.reading.start(*r.message, payload)
+		}
+		return true
+	}, nil)
+	h.settle()
+}
+
+func (r *Reply) take(data []byte) {
+	if r.message != nil {
+		r.Messages = append(r.Messages, string(data))
+	} else {
+		r.Body = append(r.Body, data...)
+	}
+}
+
+func replyStream(c *call, args abi.StreamArgs) (abi.HandleArgs, error) {
+	owner, err := c.host.open(args.Owner, c.host.root)
+	if err == nil {
+		err = c.begin(args.Status, args.Headers)
+	}
+	if err != nil {
+		return abi.HandleArgs{}, err
+	}
+	r := c.reply
+	r.stream = c.host.attach(owner, "stream", r)
+	if s, ok := owner.value.(*session); ok {
+		r.session = s
+		s.users++
+	}
+	return abi.HandleArgs{Handle: r.stream.handle}, nil
+}
+
+func replyWebSocket(c *call, args abi.WebSocketArgs) (abi.HandleArgs, error) {
+	if err := checkState(args.State); err != nil {
+		return abi.HandleArgs{}, err
+	}
+	stream, err := replyStream(c, abi.StreamArgs{Owner: args.Owner})
+	if err == nil {
+		c.reply.Status, c.reply.message = 101, &abi.Event{Handler: args.Handler, State: args.State, Stream: stream.Handle}
+	}
+	return stream, err
+}
+
+func streamSend(c *call, args abi.SendArgs) (abi.None, error) {
+	r, err := find[*Reply](c.host, args.Stream, "stream")
+	if err != nil {
+		return abi.None{}, err
+	}
+	data, err := c.host.splice(c.payload, args.Splices)
+	if err == nil {
+		r.take(data)
+	}
+	return abi.None{}, err
+}
+
+func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
+	h := c.host
+	r, err := find[*Reply](h, args.Stream, "stream")
+	if err != nil {
+		return none, err
+	}
+	l, err := find[*log](h, args.Log, "log")
+	if err != nil {
+		return none, err
+	}
+	var until *Process
+	if args.Until != "" {
+		if until, err = find[*Process](h, args.Until, "process"); err != nil {
+			return none, err
+		}
+	}
+	if _, err := h.value(nil, args.As, 0); err != nil {
+		return none, err
+	} else if args.From < 0 {
+		return none, abi.Errorf(abi.CodeInvalid, "a pipe needs an offset from 0")
+	}
+	from, logNode := args.From, h.handles[args.Log]
+	h.schedule(func() bool {
+		if end := l.describe().EndAs(args.As); from < end && !r.Ended() {
+			piece, _ := h.value(l.part(abi.Part{From: from, To: end}, args.As), args.As, 0) // a failure has failed the test
+			r.take(slices.Concat([]byte(args.Prefix), piece, []byte(args.Suffix)))
+			from = end
+		}
+		if until != nil && !until.Running() {
+			h.close(r.stream)
+		}
+		return r.Ended() || logNode.closed
+	}, nil)
+	return none, nil
+}
