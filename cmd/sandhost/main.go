@@ -33,7 +33,10 @@ func commands() []command {
 		{"doctor", "", "say which runtimes were found, and how to fix the rest", doctor},
 		{"check", "", "find what would fail a start or a reload, without a server", check},
 		{"reload", "", "have the running server reload its plugins and runtimes", reload},
+		{"plugin test", "PATH", "check that a plugin's folder or .wasm file keeps to the ABI", testPlugin},
 		{"plugin list", "", "list the plugins with their versions, hashes, routes and grants", listPlugins},
+		{"plugin new", "DIR", "make a plugin in Go that works as it is", pluginNew},
+		{"plugin build", "DIR", "compile a Go or Rust plugin to DIR/plugin.wasm", pluginBuild},
 		{"version", "", "print the version", printVersion},
 	}
 }

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
+	"github.com/sandhost/sandhost/plugins/bundle"
+)
+
+const stepsAfterNew = `Made the plugin %[1]q in %[2]s. Its code is in main.go.
+
+1. Build it:
+
+   sandhost plugin build %[2]s
+
+2. Add it to sandbox.toml in this folder:
+
+   [plugins.%[1]s]
+   path = %[3]s
+
+3. Start a server that picks up each new build, and try it:
+
+   sandhost serve --watch
+   curl localhost:8080/v1/%[1]s/execute -d '{"code": "echo hi"}'
+
+It also serves the language %[1]q of /v1/code/execute. To test it:
+
+   sandhost plugin test %[2]s
+`
+
+func pluginNew(_ context.Context, flags *flag.FlagSet, args []string) error {
+	name := flags.String("name", "", "call the plugin `NAME` (default: after its folder)")
+	args, err := parse(flags, args, 1)
+	if err != nil {
+		return err
+	}
+	dir := args[0]
+	if *name == "" {
+		if *name, err = scaffold.NameFor(dir); err != nil {
+			return err
+		}
+	}
+	if err := scaffold.New(dir, *name); err != nil {
+		return err
+	}
+	if dir = filepath.Clean(dir); dir != "." && filepath.IsLocal(dir) {
+		dir = "./" + dir
+	}
+	tomlPath, err := json.Marshal(dir) // a JSON string is a TOML string too
+	if err != nil {
+		return err
+	}
+	fmt.Printf(stepsAfterNew, *name, shellWord(dir), tomlPath)
+	if _, err := fs.Stat(bundle.FS(), *name); err == nil {
+		fmt.Printf("\nUnder the name %q it replaces the bundled plugin, whose routes then go.\n", *name)
+	}
+	return nil
+}
+
+// shellWord quotes text where a shell would not take it as one word.
+func shellWord(text string) string {
+	if regexp.MustCompile(`^[\w./+-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func pluginBuild(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	args, err := parse(flags, args, 1)
+	if err != nil {
+		return err
+	}
+	path, err := scaffold.Build(ctx, args[0], os.Stderr)
+	if err != nil {
+		return err
+	}
+	module, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Built %s (%.1f MB, sha256 %x)\n", path, float64(len(module))/1e6, sha256.Sum256(module))
+	return nil
+}
