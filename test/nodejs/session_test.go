@@ -38,6 +38,8 @@ var sessionTests = map[string]func(*testing.T, server){
 		throws(t, session.run(t, "1\nlet = = 2"), "SyntaxError", "[cell-2]:2:7")
 		throws(t, session.run(t, "JSON.parse('{')"), "SyntaxError", "[cell-3]:1:6")
 		throws(t, session.run(t, "throw undefined"), "Uncaught", "undefined")
+		session.run(t, "throw new Error('plain')").OK(J{"outputs.1.traceback": []string{"Error: plain", "    at [cell-5]:1:7"}})
+		session.run(t, "if (kept) {").OK(J{"outputs.1.traceback.1": "    at [cell-6]:1"})
 		session.gives(t, "kept", "1")
 	},
 	"SessionSurvivesStrayErrors": func(t *testing.T, s server) {

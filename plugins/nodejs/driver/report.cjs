@@ -11,6 +11,8 @@ const MAX_TEXT = 65536;
 
 const FRAME = /^\s+at /;
 const PLUMBING = /[( ]node:(?:internal\/|inspector|vm:|diagnostics_channel)/;
+/** The frame that starts the user's code. None below it is the user's. */
+const ENTRY = /[( ]node:inspector|\/(?:script|session)\.cjs:/;
 
 /** @typedef {{ename: string, evalue: string, traceback: string[]}} Failure */
 
@@ -32,8 +34,12 @@ function show(value) {
 function userLines(text) {
   /** @type {string[]} */
   const lines = [];
+  let belowEntry = false;
   for (const line of text.split("\n")) {
-    if (!FRAME.test(line) || !(line.includes(__dirname) || PLUMBING.test(line))) lines.push(line);
+    const frame = FRAME.test(line);
+    const ours = line.includes(__dirname) || PLUMBING.test(line);
+    belowEntry = frame && (belowEntry || (ours && ENTRY.test(line)));
+    if (!frame || !(ours || belowEntry)) lines.push(line);
     else if (line.endsWith(" {")) lines[lines.length - 1] += " {"; // the error's properties follow
   }
   return lines;

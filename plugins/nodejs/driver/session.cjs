@@ -71,7 +71,10 @@ function evaluate(script, name) {
       const value = valueOf(details?.exception ?? result);
       if (!details) return resolve({ value });
       if (value instanceof SyntaxError && details.text === "Uncaught" && !value.stack?.includes("[cell-")) {
-        value.stack = `${value}\n    at ${name}:${details.lineNumber + 1}:${details.columnNumber + 1}`;
+        // An early error has no frame. One at the end of input would point into the sourceURL line.
+        const lines = script.split("\n").length;
+        const place = details.lineNumber < lines ? `${details.lineNumber + 1}:${details.columnNumber + 1}` : lines;
+        value.stack = `${value}\n    at ${name}:${place}`;
       }
       reject(value);
     });
