@@ -10,10 +10,11 @@ import (
 )
 
 // The marks that hooks.bash prints are escape codes that terminals ignore. An
-// end or prompt mark goes on with "code;directory" and a BEL.
+// end, prompt or exit mark goes on with "code;directory" and a BEL.
 const (
 	markPrefix = "\x1b]7770;"
 	promptMark = markPrefix + "P;"
+	exitMark   = markPrefix + "X;"
 	// maxMark is more than the longest mark that the shell prints.
 	maxMark = 4200
 )
@@ -64,7 +65,7 @@ func outputEnd(t *pdk.Task, s *session, c command) (int64, error) {
 	return at, err
 }
 
-// report is what an end or prompt mark says. Dir is empty if it is unknown.
+// report is what an end, prompt or exit mark says. Dir is empty if it is unknown.
 type report struct {
 	code *int
 	dir  string
@@ -105,9 +106,9 @@ func unescape(text string) string {
 	return string(plain)
 }
 
-// dirAfter returns the directory of the latest prompt since an offset, or else known.
+// dirAfter returns the directory of the latest prompt or exit since an offset, or else known.
 func dirAfter(t *pdk.Task, log abi.Handle, from int64, known string) (string, error) {
-	at, err := search(t, abi.FindArgs{Log: log, From: from, Any: []string{promptMark}, Last: true})
+	at, err := search(t, abi.FindArgs{Log: log, From: from, Any: []string{promptMark, exitMark}, Last: true})
 	if at < 0 {
 		return known, err
 	}

@@ -1,9 +1,9 @@
 # What a session's bash reads as it starts, in place of ~/.bashrc.
 
 # The hooks come first, so that the user's aliases do not end up in them.
-# shellcheck source=hooks.bash
+# shellcheck source=/dev/null
 . "${BASH_SOURCE[0]%/*}/hooks"
-trap '{ __sandhost_report P $?; } 2>/dev/null' EXIT
+trap '{ __sandhost_report X "$?"; } 2>/dev/null' EXIT
 shopt -s checkwinsize
 PS1='\u@\h:\w\$ '
 __sandhost_path=$PATH

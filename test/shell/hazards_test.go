@@ -3,6 +3,7 @@ package shell
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -86,6 +87,12 @@ var hazardCases = map[string]func(*testing.T, terminal){
 		}
 		s.Do(t, "DELETE", "/v1/shell/sessions/"+s.id, nil).OK()
 		awaitDeath(t, pid)
+	},
+	"OrphansLeaveNoZombies": func(t *testing.T, s terminal) {
+		s.prints("for i in {1..1000}; do (true &); done", "")
+		harness.Eventually(t, "the server has no zombies", func() bool {
+			return !slices.ContainsFunc(s.Children(t), func(child harness.Child) bool { return child.Zombie })
+		})
 	},
 	"MultiByteCharacterSplitAcrossReads": func(t *testing.T, s terminal) {
 		watcher := s.join()

@@ -43,6 +43,15 @@ var inputCases = map[string]func(*testing.T, terminal){
 			s.prints("echo $kept", "yes\n")
 		}
 	},
+	"ExecNeverTypesIntoAnEditorThatAKeyOpened": func(t *testing.T, s terminal) {
+		harness.Need(t, "vim")
+		s.prints("VISUAL='vim -u NONE'", "")
+		s.keys("\x18\x05")
+		s.sees("\n~\n")
+		s.exec("true", J{"timeout": 0}).Fails(409, "typed at its terminal")
+		s.post("kill").OK(J{"status": "terminated"})
+		s.prints("echo $VISUAL", "vim -u NONE\n")
+	},
 	"ViewShowsLateOutput": func(_ *testing.T, s terminal) {
 		s.prints("("+gate+"; echo late) & echo early", "early\n")
 		s.openGate()

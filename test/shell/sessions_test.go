@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -44,6 +45,28 @@ func TestIdleSessionExpires(t *testing.T) {
 	shell := harness.PIDs(t, server.Post(t, "/v1/shell/exec", J{"id": "idle", "command": "echo $$"}).OK().Text("data.output"))
 	awaitDeath(t, shell...)
 	server.Post(t, "/v1/shell/view", J{"id": "idle"}).Fails(404, "idle")
+}
+
+func TestReloadKeepsCommandsStreamsAndSockets(t *testing.T) {
+	t.Parallel()
+	server := harness.Start(t, harness.Options{})
+	s := open(t, server, "lasting")
+	w := s.join()
+	e := s.stream("exec", J{"command": "kept=yes; echo before; " + gate + "; echo after"})
+	e.sees("before")
+
+	harness.WriteFile(t, filepath.Join(server.Dir, "sandbox.toml"), "[plugins.shell.config]\nmax_sessions = 7\n")
+	server.Signal(t, syscall.SIGHUP)
+	harness.Eventually(t, "new instances answer", func() bool {
+		return server.Get(t, "/v1/shell/sessions/stats").Int("data.max_sessions") == 7
+	})
+	s.openGate()
+	if output := e.ends("completed"); output != "before\nafter\n" {
+		t.Errorf("the stream brought %q", output)
+	}
+	w.send("input", "echo kept-$kept\r")
+	w.sees("kept-yes")
+	s.prints("echo $kept", "yes\n")
 }
 
 func TestBashrc(t *testing.T) {

@@ -80,9 +80,9 @@ func (s terminal) start(command string) {
 	s.exec(command, J{"async_mode": true}).OK(J{"status": "running", "exit_code": nil})
 }
 
-func (s terminal) keys(input string) harness.Reply {
+func (s terminal) keys(input string) {
 	s.t.Helper()
-	return s.post("write", J{"input": input, "press_enter": false}).OK()
+	s.post("write", J{"input": input, "press_enter": false}).OK()
 }
 
 func (s terminal) enter(line string) harness.Reply {

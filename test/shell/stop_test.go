@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -49,6 +50,16 @@ var stopCases = map[string]func(*testing.T, terminal){
 		s.exec("cat", J{"hard_timeout": 0.2, "async_mode": true}).OK()
 		s.post("wait", J{"seconds": 120}).OK(J{"status": "hard_timeout"})
 		s.prints("echo next", "next\n")
+	},
+	"BlockedWriteBlocksNothingElse": func(_ *testing.T, s terminal) {
+		s.start("stty -icanon; echo started; sleep 999")
+		s.sees("started")
+		written := make(chan harness.Reply)
+		go func() { written <- s.post("write", J{"input": strings.Repeat("#", 100<<10), "press_enter": false}) }()
+		s.sees("###")
+		s.post("kill").OK(J{"status": "terminated"})
+		s.Do(s.t, "DELETE", "/v1/shell/sessions/"+s.id, nil).OK()
+		<-written
 	},
 	"HardTimeoutBeforeTheCommandBegins": func(_ *testing.T, s terminal) {
 		s.prints("kept=yes", "")
