@@ -103,7 +103,9 @@ func (h *Host) runUntil(what string, done func() bool) {
 
 // later makes an operation pending until try reports that it is over, or its
 // task's client goes.
-func later[Out any](c *call, due func() int64, try func() (out Out, over bool, err error)) (unused Out, _ error) {
+//
+//nolint:unparam // its results are for an operation to return
+func later[Out any](c *call, due func() int64, try func() (out Out, over bool, err error)) (Out, error) {
 	h := c.host
 	h.counter++
 	c.pending = h.counter
@@ -117,5 +119,6 @@ func later[Out any](c *call, due func() int64, try func() (out Out, over bool, e
 		h.deliver(c.instance, abi.Event{Type: abi.EventResult, Task: c.id, Pending: c.pending}, c.answer(out, err))
 		return true
 	}, due)
+	var unused Out
 	return unused, nil
 }
