@@ -84,14 +84,17 @@ func (s *Server) reload() (changes Changes, err error) {
 	}
 	effective := *s.opts.Config
 	effective.Runtimes, effective.Sandbox.PythonVersion = cfg.Runtimes, cfg.Sandbox.PythonVersion
-	set, err := s.broker.Prepare(plugins, Runtimes(&effective), httpapi.OwnRoutes())
+	set, err := s.broker.Prepare(plugins, Runtimes(&effective), httpapi.Describe(s.routes))
 	if err != nil {
 		return changes, err
 	}
 	current := s.broker.Current()
 	defer current.Release()
 	before := current.Plugins()
-	if err := set.Load(func(p broker.Plugin) bool { return !p.SameAs(before[p.Name]) }); err != nil {
+	if err = set.Load(func(p broker.Plugin) bool { return !p.SameAs(before[p.Name]) }); err == nil {
+		err = s.openFiles()
+	}
+	if err != nil {
 		set.Release()
 		return changes, err
 	}
@@ -141,7 +144,11 @@ func Check(opts Options) (warnings []string, err error) {
 	}
 	b := broker.New(broker.Options{Log: opts.Log, CacheDir: moduleCache(cfg)})
 	defer b.Close()
-	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.OwnRoutes())
+	if _, err := loadCertificate(cfg); err != nil {
+		return nil, err
+	}
+	offline := &Server{opts: opts, broker: b, guard: &httpapi.Guard{}}
+	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(offline.ownRoutes()))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,7 @@ import (
 	"os/user"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/host/config"
@@ -44,12 +46,16 @@ type Options struct {
 
 // Server is a running Sandhost.
 type Server struct {
-	opts     Options
-	listener net.Listener
-	sandbox  *sandbox.Sandbox
-	broker   *broker.Broker
-	http     *http.Server
-	close    func()
+	opts        Options
+	listener    net.Listener
+	sandbox     *sandbox.Sandbox
+	broker      *broker.Broker
+	guard       *httpapi.Guard
+	routes      []*httpapi.Route
+	audit       *auditFile
+	certificate atomic.Pointer[tls.Certificate]
+	http        *http.Server
+	close       func()
 	// stopControl is nil if there is no control socket.
 	stopControl func()
 	started     fileStates // of the watched files, from before they were first read
@@ -63,6 +69,7 @@ type Server struct {
 // compiles no plugin. The caller must call [Server.Serve] or [Server.Close].
 func Listen(opts Options) (_ *Server, err error) {
 	cfg := opts.Config
+	opts.Log = withoutToken(opts.Log, cfg.Auth.Token)
 	s := &Server{opts: opts, runtimes: cfg.Runtimes, watched: watchedFiles(cfg)}
 	s.started = s.statWatched()
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
@@ -75,9 +82,17 @@ func Listen(opts Options) (_ *Server, err error) {
 			s.close()
 		}
 	}()
-	var loopback bool
-	if s.listener, loopback, err = listen(cfg); err != nil {
+	s.guard = &httpapi.Guard{Auth: cfg.Auth}
+	if s.listener, s.guard.Loopback, err = listen(cfg); err != nil {
 		return nil, err
+	}
+	if err := s.openFiles(); err != nil {
+		return nil, err
+	}
+	if cfg.Server.TLSCert != "" {
+		s.listener = tls.NewListener(s.listener, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return s.certificate.Load(), nil
+		}})
 	}
 	spill, err := prepareDataDir(cfg.Server.DataDir)
 	if err != nil {
@@ -87,21 +102,23 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.broker = broker.New(broker.Options{
-		Log: opts.Log, CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace), Sandbox: s.sandbox,
+		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace), Sandbox: s.sandbox,
 		Logs: &bytelog.Store{
 			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk), TotalDisk: int64(cfg.Limits.OutputDiskTotal),
 		},
 	})
-	set, err := s.broker.Prepare(plugins, Runtimes(cfg), httpapi.OwnRoutes())
+	s.routes = s.ownRoutes()
+	own, err := httpapi.Compile(s.routes)
+	if err != nil {
+		return nil, err
+	}
+	set, err := s.broker.Prepare(plugins, Runtimes(cfg), httpapi.Describe(s.routes))
 	if err != nil {
 		return nil, err
 	}
 	s.broker.Apply(set)
 	s.http = &http.Server{
-		Handler: &httpapi.Handler{
-			Broker: s.broker, Sandbox: s.sandbox, Guard: httpapi.Guard{Auth: cfg.Auth, Loopback: loopback},
-			Log: opts.Log, MaxBody: cfg.Limits.RequestBody, Version: opts.Version, User: userName(),
-		},
+		Handler:           &httpapi.Handler{Broker: s.broker, Sandbox: s.sandbox, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, Own: own},
 		ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
 	}
@@ -112,7 +129,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	for i, p := range plugins {
 		names[i] = p.Name
 	}
-	opts.Log.Info("listening", "url", s.URL(), "auth", cfg.Auth.Token != "", "workspace", s.sandbox.Workspace, "plugins", names, "config", cmp.Or(cfg.Path, "none"))
+	opts.Log.Info("listening", "url", s.URL(), "auth", cfg.Auth.Enabled(), "workspace", s.sandbox.Workspace, "plugins", names, "config", cmp.Or(cfg.Path, "none"))
 	return s, nil
 }
 
@@ -121,9 +138,9 @@ func listen(cfg *config.Config) (l net.Listener, loopback bool, err error) {
 	if err != nil {
 		return nil, false, fmt.Errorf("cannot listen on %s: %w", cfg.Server.Listen, err)
 	}
-	if loopback = address.IP.IsLoopback(); !loopback && cfg.Auth.Token == "" && !cfg.Auth.AllowRemoteWithoutAuth {
+	if loopback = address.IP.IsLoopback(); !loopback && !cfg.Auth.Enabled() && !cfg.Auth.AllowRemoteWithoutAuth {
 		return nil, false, fmt.Errorf("refusing to listen on %s without a token: anyone who can reach it could run commands. "+
-			"Set AUTH_TOKEN, listen on 127.0.0.1, or pass --allow-remote-without-auth", cfg.Server.Listen)
+			"Set AUTH_TOKEN or JWT_PUBLIC_KEY, listen on 127.0.0.1, or pass --allow-remote-without-auth", cfg.Server.Listen)
 	}
 	if l, err = net.Listen("tcp", address.String()); err != nil {
 		return nil, false, fmt.Errorf("%w; choose another address with --listen", err)
@@ -143,6 +160,9 @@ func (s *Server) URL() string {
 	address := *s.listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if s.opts.Config.Server.TLSCert != "" {
+		return "https://" + address.String()
 	}
 	return "http://" + address.String()
 }
@@ -182,5 +202,8 @@ func (s *Server) shutDown() {
 	}
 	if s.sandbox != nil {
 		closeSandbox(s.sandbox)
+	}
+	if s.audit != nil {
+		s.audit.use(nil)
 	}
 }

@@ -63,6 +63,17 @@ func checkOrigins(origins []string) error {
 	return nil
 }
 
+func checkTicketTTL(ttl Duration) error {
+	return between(ttl, Duration(time.Second), Duration(24*time.Hour))
+}
+
+func checkTLS(s Server) error {
+	if (s.TLSCert == "") != (s.TLSKey == "") {
+		return errors.New("tls_cert and tls_key must be set together")
+	}
+	return nil
+}
+
 func checkEnv(env map[string]string) error {
 	for name, value := range env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
@@ -101,6 +112,8 @@ func (c *Config) check() error {
 		rule{"server listen", checkListen(c.Server.Listen)},
 		rule{"server log_level", checkLogLevel(c.Server.LogLevel)},
 		rule{"server log_format", checkLogFormat(c.Server.LogFormat)},
+		rule{"server tls_cert", checkTLS(c.Server)},
+		rule{"auth ticket_ttl", checkTicketTTL(c.Auth.TicketTTL)},
 		rule{"auth allowed_origins", checkOrigins(c.Auth.AllowedOrigins)},
 		rule{"sandbox isolation", checkIsolation(c.Sandbox.Isolation)},
 		rule{"sandbox env", checkEnv(c.Sandbox.Env)},

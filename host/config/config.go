@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/rsa"
 	"runtime"
 	"time"
 
@@ -35,16 +36,28 @@ type Server struct {
 	CacheDir  string `toml:"cache_dir"`
 	LogLevel  string `toml:"log_level"`
 	LogFormat string `toml:"log_format"`
+	AuditLog  string `toml:"audit_log"`
+	TLSCert   string `toml:"tls_cert"`
+	TLSKey    string `toml:"tls_key"`
 }
 
 // Auth is the [auth] table.
 type Auth struct {
 	Token          string   `toml:"token"`
+	JWTPublicKey   string   `toml:"jwt_public_key"`
+	JWTIssuer      string   `toml:"jwt_issuer"`
+	JWTAudience    string   `toml:"jwt_audience"`
+	TicketTTL      Duration `toml:"ticket_ttl"`
 	AllowedHosts   []string `toml:"allowed_hosts"`
 	AllowedOrigins []string `toml:"allowed_origins"`
 	// AllowRemoteWithoutAuth is a flag, not a key, so that no copied file sets it.
 	AllowRemoteWithoutAuth bool `toml:"-"`
+	// JWTKey is JWTPublicKey, parsed.
+	JWTKey *rsa.PublicKey `toml:"-"`
 }
+
+// Enabled reports whether requests need a credential.
+func (a Auth) Enabled() bool { return a.Token != "" || a.JWTKey != nil }
 
 // Sandbox is the [sandbox] table.
 type Sandbox struct {
@@ -129,6 +142,7 @@ type Runtime struct {
 func defaults() Config {
 	return Config{
 		Server:  Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
+		Auth:    Auth{TicketTTL: Duration(30 * time.Second)},
 		Sandbox: Sandbox{Isolation: "none", UseCgroup: true},
 		Limits: Limits{
 			RequestBody: 16 << 20, Processes: 2048, KillGrace: Duration(2 * time.Second),

@@ -42,7 +42,7 @@ func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 
 func TestErrorsHaveTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"# note\n\n[server]\nlsiten = \"x\"":              ":4: server.lsiten: unknown key; the keys here are cache_dir, data_dir, listen,",
+		"# note\n\n[server]\nlsiten = \"x\"":              ":4: server.lsiten: unknown key; the keys here are audit_log, cache_dir, data_dir,",
 		"\ufeff# note\r\n[srever]\r\nlisten = \"x\"":      ":2: srever: unknown key",
 		"[plugins.a.limits]\n\nmemroy = 1":                ":3: plugins.a.limits.memroy: unknown key",
 		"[server]\nlisten = 8080":                         ":2: server.listen: ",

@@ -77,7 +77,7 @@ func (c *Config) readFile(name string) error {
 	}
 	c.Path = c.absolute(path, "")
 	dir := filepath.Dir(c.Path)
-	for _, folder := range []*string{&c.Server.DataDir, &c.Server.CacheDir, &c.Sandbox.Workspace} {
+	for _, folder := range []*string{&c.Server.DataDir, &c.Server.CacheDir, &c.Server.AuditLog, &c.Server.TLSCert, &c.Server.TLSKey, &c.Sandbox.Workspace} {
 		*folder = c.absolute(*folder, dir)
 	}
 	for name, plugin := range c.Plugins {
@@ -124,8 +124,20 @@ func (c *Config) Home() string {
 }
 
 func (c *Config) applyEnvironment() error {
-	if c.Getenv("JWT_PUBLIC_KEY") != "" {
-		return errors.New("JWT_PUBLIC_KEY is set, but this version cannot check JWTs and would leave the server open; unset it and use AUTH_TOKEN")
+	var err error
+	if key := c.Getenv("JWT_PUBLIC_KEY"); key != "" {
+		if c.Auth.JWTKey, err = parseJWTKey(key); err != nil {
+			return fmt.Errorf("JWT_PUBLIC_KEY %w", err)
+		}
+	} else if c.Auth.JWTPublicKey != "" {
+		if c.Auth.JWTKey, err = parseJWTKey(c.Auth.JWTPublicKey); err != nil {
+			return c.Errorf([]string{"auth", "jwt_public_key"}, "%w", err)
+		}
+	}
+	if ttl := c.Getenv("TICKET_TTL_SECONDS"); ttl != "" {
+		if err := cmp.Or(c.Auth.TicketTTL.UnmarshalTOML(ttl), checkTicketTTL(c.Auth.TicketTTL)); err != nil {
+			return fmt.Errorf("TICKET_TTL_SECONDS: %w", err)
+		}
 	}
 	if port := strings.TrimSpace(c.Getenv("SANDBOX_SRV_PORT")); port != "" {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {

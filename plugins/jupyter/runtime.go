@@ -25,10 +25,10 @@ func usableKernels(t *pdk.Task) (names []string, standard string, err error) {
 }
 
 // findKernel finds a kernel by name, or the default one. A missing one is the
-// client's mistake only where it could have chosen another.
+// client's mistake only where it named one, and could have chosen another.
 func findKernel(t *pdk.Task, name string) (abi.Runtime, error) {
 	r, err := pdk.Do(t, abi.RuntimeFind, abi.RuntimeArgs{Family: abi.FamilyKernel, Runtime: name})
-	if abi.CodeOf(err) != abi.CodeUnavailable {
+	if abi.CodeOf(err) != abi.CodeUnavailable || name == "" || name == "python3" {
 		return r, err
 	}
 	names, _, listErr := usableKernels(t)

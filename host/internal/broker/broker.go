@@ -20,6 +20,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -27,6 +28,8 @@ import (
 type Options struct {
 	Log  *slog.Logger
 	Logs *bytelog.Store
+	// Audit, unless it is nil, records what plugins spawn and write.
+	Audit *slog.Logger
 	// CacheDir keeps compiled modules; empty means nowhere.
 	CacheDir string
 	// KillGrace is the time from a stopping signal to SIGKILL.
@@ -38,17 +41,20 @@ type Options struct {
 // Broker runs plugins.
 type Broker struct {
 	Options
+	// Applied fires when another set has been put in force.
+	Applied notify.Signal
 
 	ops       map[string]operation
 	handleTag string // keeps an earlier run's handles from being valid in this one
 	counter   atomic.Uint64
 	cleanups  sync.WaitGroup
 
-	mu      sync.Mutex
-	current *Set
-	live    map[*generation]struct{}
-	scopes  map[scopeKey]*scope
-	closed  bool
+	mu       sync.Mutex
+	current  *Set
+	live     map[*generation]struct{}
+	scopes   map[scopeKey]*scope
+	counters map[string]*counters
+	closed   bool
 }
 
 type scopeKey struct {
@@ -62,7 +68,7 @@ var errShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting do
 func New(opts Options) *Broker {
 	b := &Broker{
 		Options: opts, ops: operations(), handleTag: strings.ToLower(rand.Text()[:6]),
-		live: map[*generation]struct{}{}, scopes: map[scopeKey]*scope{},
+		live: map[*generation]struct{}{}, scopes: map[scopeKey]*scope{}, counters: map[string]*counters{},
 	}
 	b.current = &Set{broker: b, refs: 1}
 	return b

@@ -41,6 +41,26 @@ func withFile[Out any](c *call, name string, need access, use func(fsys workspac
 	})
 }
 
+// changeFile is [withFile] for an operation that writes, which the audit log records.
+func changeFile[Out any](c *call, action, name string, use func(fsys workspace.FS, name string) (Out, error)) (Out, error) {
+	defer c.auditChange(action, name)
+	return withFile(c, name, writing, use)
+}
+
+// auditChange has the call's pending work recorded with its outcome. A
+// plugin's own scratch files are left out.
+func (c *call) auditChange(action, name string) {
+	sb, work := c.scope.sandbox, c.deferred
+	if name = sb.Abs(name); c.scope.broker.Audit == nil || workspace.Contains(sb.Scratch, path.Clean(name)) {
+		return
+	}
+	c.deferred = func() (any, error) {
+		out, err := work()
+		c.audit(action, err, "path", shorten(name, maxAuditText))
+		return out, err
+	}
+}
+
 func describeFile(name string, info fs.FileInfo) abi.FileInfo {
 	kind := abi.TypeOther
 	switch mode := info.Mode(); {
@@ -80,7 +100,7 @@ func fsRead(c *call, args abi.FileReadArgs) (abi.FileInfo, error) {
 }
 
 func fsWrite(c *call, args abi.FileWriteArgs) (abi.None, error) {
-	return withFile(c, args.Path, writing, func(fsys workspace.FS, name string) (abi.None, error) {
+	return changeFile(c, "write", args.Path, func(fsys workspace.FS, name string) (abi.None, error) {
 		perm := fs.FileMode(cmp.Or(args.Mode, 0o644)).Perm()
 		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return abi.None{}, err
@@ -123,7 +143,7 @@ func fsList(c *call, args abi.PathArgs) (abi.Listing, error) {
 }
 
 func fsMkdir(c *call, args abi.PathArgs) (abi.None, error) {
-	return withFile(c, args.Path, writing, func(fsys workspace.FS, name string) (abi.None, error) {
+	return changeFile(c, "mkdir", args.Path, func(fsys workspace.FS, name string) (abi.None, error) {
 		return abi.None{}, fsys.MkdirAll(name, 0o755)
 	})
 }
@@ -134,6 +154,7 @@ func fsRemove(c *call, args abi.RemoveArgs) (abi.None, error) {
 	if base == "" || base == "." || base == ".." || args.Path == "~" {
 		return abi.None{}, abi.Errorf(abi.CodeInvalid, "%q does not name something to remove", args.Path)
 	}
+	defer c.auditChange("remove", args.Path)
 	return withFile(c, dir, writing, func(fsys workspace.FS, dir string) (abi.None, error) {
 		if args.Recursive {
 			return abi.None{}, fsys.RemoveAll(path.Join(dir, base))

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"log/slog"
 	"slices"
 	"sync"
@@ -26,6 +27,7 @@ type generation struct {
 
 	broker   *Broker
 	log      *slog.Logger
+	counters *counters
 	refs     atomic.Int64 // sets and tasks
 	requests atomic.Int64
 	crashes  atomic.Int64 // since a task last ended well
@@ -41,8 +43,9 @@ type generation struct {
 	closed    bool
 }
 
+// newGeneration needs b.mu.
 func newGeneration(b *Broker, p Plugin) *generation {
-	return &generation{Plugin: p, broker: b, log: b.Log.With("plugin", p.Name)}
+	return &generation{Plugin: p, broker: b, log: b.Log.With("plugin", p.Name), counters: b.countersOf(p.Name)}
 }
 
 func (g *generation) release() {
@@ -136,6 +139,7 @@ func (g *generation) backOff(cause error) {
 }
 
 func (g *generation) crashed(in *instance, cause error) {
+	g.counters.crashed(cause)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.instances = slices.DeleteFunc(g.instances, func(other *instance) bool { return other == in })
@@ -164,7 +168,7 @@ func (g *generation) announce() {
 	g.announced = true
 	go func() {
 		if s, err := g.broker.scope(g.Name, g.broker.Sandbox); err == nil {
-			s.startBackground(abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
+			s.startBackground(CallerOf(context.Background()), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 		}
 	}()
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -57,12 +58,15 @@ type answer struct {
 }
 
 // Pending is a request that a plugin is working on.
-type Pending struct{ task *task }
+type Pending struct {
+	task  *task
+	began time.Time
+}
 
 // Start hands a request to its plugin in this set. It waits for the module to
 // load, unless ctx ends first.
 func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
-	g := s.plugins[r.Plugin]
+	g, began := s.plugins[r.Plugin], time.Now()
 	if g == nil {
 		return nil, abi.Errorf(abi.CodeNotFound, "there is no plugin %q", r.Plugin)
 	}
@@ -71,7 +75,7 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 		return nil, err
 	}
 	g.refs.Add(1)
-	t, err := newTask(g, scope, r.Handler)
+	t, err := newTask(g, scope, r.Handler, CallerOf(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -79,13 +83,18 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 	if g.requests.Add(1) > int64(g.Limits.Requests) {
 		err = abi.Errorf(abi.CodeLimit, "plugin %q has %d requests in flight, which is the limit; raise plugins.%s.limits.requests", g.Name, g.Limits.Requests, g.Name)
 	} else {
+		if s.broker.Audit != nil {
+			route, _ := g.Manifest.Serves(r.Handler)
+			t.auditRequest(route, r.Input)
+		}
 		err = t.start(abi.Event{Request: &r.Request}, r.Input, ctx.Done())
 	}
 	if err != nil {
 		t.end(err)
+		g.counters.answered(abi.CodeOf(err).HTTPStatus(), time.Since(began))
 		return nil, err
 	}
-	return &Pending{task: t}, nil
+	return &Pending{task: t, began: began}, nil
 }
 
 // Finish gives the plugin's reply to client, and returns when all of it is
@@ -97,11 +106,14 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 	select {
 	case a = <-t.answers:
 	case <-ctx.Done():
-		if t.abandon() {
-			return errCancelled
+		if a.err = errCancelled; !t.abandon() {
+			a = <-t.answers
 		}
-		a = <-t.answers
 	}
+	if a.err != nil {
+		a.status = abi.CodeOf(a.err).HTTPStatus()
+	}
+	t.generation.counters.answered(cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began))
 	switch {
 	case a.body != nil:
 		defer a.body.Release()

@@ -37,7 +37,7 @@ func (p Plugin) SameAs(other Plugin) bool {
 	return reflect.DeepEqual(p, other)
 }
 
-// Endpoint is a route and the plugin that serves it.
+// Endpoint is a route and the plugin that serves it, if it is not the host's.
 type Endpoint struct {
 	Plugin string
 	Route  *manifest.Route
@@ -85,12 +85,12 @@ func (s *Set) Release() {
 
 // Prepare builds a set that is not yet in force, and checks it for conflicts.
 // A plugin that is the same as in the current set keeps its instances.
-// Reserved lists the host's own routes, as method and path.
-func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [][2]string) (*Set, error) {
+// Reserved lists the host's own routes.
+func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved []*manifest.Route) (*Set, error) {
 	s := &Set{Catalog: runtimes, broker: b, plugins: map[string]*generation{}, refs: 1}
 	var err error
 	for _, r := range reserved {
-		err = errors.Join(err, s.Routes.Add(r[0], r[1], "the server itself", Endpoint{}))
+		err = errors.Join(err, s.Routes.Add(r.Method, r.Path, "the server itself", Endpoint{Route: r}))
 	}
 	for _, p := range plugins {
 		for _, r := range p.Manifest.Routes {
@@ -143,6 +143,7 @@ func (b *Broker) Apply(s *Set) {
 	for _, g := range s.plugins {
 		g.activate()
 	}
+	b.Applied.Notify()
 }
 
 // generation returns the current one of a plugin, with a reference for the caller.

@@ -56,10 +56,12 @@ func procSpawn(c *call, args abi.SpawnArgs) (abi.Proc, error) {
 	}
 	return later(c, func() (abi.Proc, error) {
 		spec, err := c.spec(args)
-		if err != nil {
-			return abi.Proc{}, err
+		var p abi.Proc
+		if err == nil {
+			p, err = c.launch(args, spec, owner)
 		}
-		return c.launch(args, spec, owner)
+		c.audit("spawn", err, "argv", shortenAll(spec.Argv), "dir", spec.Dir, "process", p.Handle)
+		return p, err
 	})
 }
 

@@ -109,6 +109,8 @@ func procWrite(c *call, args abi.WriteArgs) (abi.Written, error) {
 			err = p.stdin.write(c.payload, args)
 			out.Offset = p.stdin.written
 		})
+		// Only the count is recorded, as passwords are typed this way.
+		c.audit("stdin", err, "process", p.handle, "bytes", len(c.payload))
 		return out, err
 	})
 }

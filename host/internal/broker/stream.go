@@ -22,6 +22,7 @@ var errStreamClosed = abi.Errorf(abi.CodeClosed, "the stream's client has gone")
 type stream struct {
 	scope   *scope
 	node    *node
+	caller  Caller
 	session *session // which it keeps in use, if any
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event
@@ -55,7 +56,7 @@ func (c *call) openStream(owner abi.Handle, message *abi.Event, a answer) (abi.H
 		if err := s.room(owner); err != nil {
 			return nil, err
 		}
-		st := &stream{scope: s, message: message, opened: make(chan struct{})}
+		st := &stream{scope: s, caller: c.caller, message: message, opened: make(chan struct{})}
 		st.ctx, st.cancel = context.WithCancel(context.Background())
 		st.node = s.attach(owner, "stream", st)
 		if v, ok := owner.value.(*session); ok {
@@ -125,7 +126,7 @@ func (st *stream) receive(socket Socket) {
 		if st.ctx.Err() != nil {
 			continue // the client's goodbye is still to come
 		}
-		t := st.scope.startBackground(event, message, nil)
+		t := st.scope.startBackground(st.caller, event, message, nil)
 		if t == nil {
 			return
 		}

@@ -16,6 +16,7 @@ var errCancelled = abi.Errorf(abi.CodeCancelled, "the client has gone")
 type task struct {
 	id         uint64
 	handler    string
+	caller     Caller
 	generation *generation
 	scope      *scope
 	node       *node // owns what the task owns
@@ -41,14 +42,14 @@ type task struct {
 }
 
 // newTask takes over the caller's reference to g, even if it fails.
-func newTask(g *generation, s *scope, handler string) (*task, error) {
-	t := &task{id: g.broker.counter.Add(1), handler: handler, generation: g, scope: s, done: make(chan struct{})}
+func newTask(g *generation, s *scope, handler string, caller Caller) (*task, error) {
+	t := &task{id: g.broker.counter.Add(1), handler: handler, caller: caller, generation: g, scope: s, done: make(chan struct{})}
 	var err error
 	if t.node, err = s.add(s.root, "task", nil); err != nil {
 		g.release()
 		return nil, err
 	}
-	t.waits, t.stopWaits = context.WithCancel(context.Background())
+	t.waits, t.stopWaits = context.WithCancel(WithCaller(context.Background(), caller))
 	return t, nil
 }
 
@@ -97,7 +98,7 @@ func (t *task) end(cause error) {
 // startBackground runs a task that nobody waits on, on the current generation,
 // and returns it once it has begun. The task takes over what carrier owns.
 // While the plugin is down it keeps trying, until the carrier closes.
-func (s *scope) startBackground(event abi.Event, input []byte, carrier *node) *task {
+func (s *scope) startBackground(caller Caller, event abi.Event, input []byte, carrier *node) *task {
 	for {
 		g, err := s.broker.generation(s.plugin)
 		if err != nil {
@@ -111,7 +112,7 @@ func (s *scope) startBackground(event abi.Event, input []byte, carrier *node) *t
 			time.Sleep(patience)
 			continue
 		}
-		t, err := newTask(g, s, event.Handler)
+		t, err := newTask(g, s, event.Handler, caller)
 		if err != nil {
 			return nil
 		}

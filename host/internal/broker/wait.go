@@ -188,7 +188,7 @@ func subscribe(c *call, args abi.SubscribeArgs) (abi.HandleArgs, error) {
 	case len(args.State) > maxState || len(args.Handler) > maxName:
 		return abi.HandleArgs{}, abi.Errorf(abi.CodeLimit, "a subscription may have %d bytes of state and %d of name", maxState, maxName)
 	}
-	s := c.scope
+	s, caller := c.scope, c.caller
 	watches, err := s.watches(args.For)
 	if err != nil {
 		return abi.HandleArgs{}, err
@@ -217,7 +217,7 @@ func subscribe(c *call, args abi.SubscribeArgs) (abi.HandleArgs, error) {
 			defer s.close(n)
 			fired, _ := s.await(context.Background(), append(watches, watch{node: n}), millis(args.Timeout)) // cannot be cancelled
 			if !s.isClosed(n) {
-				s.startBackground(abi.Event{Handler: args.Handler, State: args.State, Fired: &fired}, nil, n)
+				s.startBackground(caller, abi.Event{Handler: args.Handler, State: args.State, Fired: &fired}, nil, n)
 			}
 		}()
 		return abi.HandleArgs{Handle: n.handle}, nil

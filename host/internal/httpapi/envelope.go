@@ -36,7 +36,8 @@ type statusError struct {
 
 func (e *statusError) Error() string { return e.message }
 
-func failure(status int, format string, args ...any) error {
+// Failure returns an error that is answered with an HTTP status.
+func Failure(status int, format string, args ...any) error {
 	return &statusError{status: status, message: fmt.Sprintf(format, args...)}
 }
 

@@ -10,11 +10,13 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/route"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
@@ -26,16 +28,17 @@ const bodyTime = 2 * time.Minute
 type Handler struct {
 	Broker  *broker.Broker
 	Sandbox *sandbox.Sandbox
-	Guard   Guard
+	Guard   *Guard
 	Log     *slog.Logger
 	MaxBody config.Size
-	// Version and User are reported by GET /v1/sandbox.
-	Version, User string
+	// Own holds the host's own routes; see [Compile].
+	Own map[*manifest.Route]*Route
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	began := time.Now()
-	// No reply is a page: what a sandbox prints must never run with this origin.
+	// Unless a route of the host's says otherwise, no reply is a page: what a
+	// sandbox prints must never run with this origin.
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	out := &client{w: w, r: r}
@@ -54,49 +57,69 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *Handler) serve(out *client) error {
 	r := out.r
-	if r.URL.Path == healthPath && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		out.json(http.StatusOK, success(nil))
-		return nil
-	}
+	// The set is held only until a plugin has the request, so that a long
+	// stream keeps no old plugin alive.
+	set := h.Broker.Current()
+	release := sync.OnceFunc(set.Release)
+	defer release()
+	match := set.Routes.Find(r.Method, r.URL.EscapedPath())
+	own := h.Own[match.Value.Route]
 	if h.Guard.allowCrossOrigin(out.w, r) {
 		out.status = http.StatusNoContent
 		return nil
 	}
-	if err := h.Guard.admit(out.w, r); err != nil {
-		return err
+	if own == nil || !own.Public {
+		subject, err := h.Guard.admit(out.w, r)
+		if err != nil {
+			return err
+		}
+		out.r = r.WithContext(broker.WithCaller(r.Context(), broker.Caller{Subject: subject, Address: r.RemoteAddr}))
 	}
-	body, err := h.readBody(out)
-	if err != nil {
-		return err
+	if !match.Found {
+		return unrouted(out, match)
 	}
-	pending, err := h.start(out, body)
-	if pending == nil {
+	if own != nil {
+		release()
+		return h.serveOwn(out, own, match.Params)
+	}
+	pending, err := h.start(out, set, match)
+	if release(); err != nil {
 		return err
 	}
 	return pending.Finish(r.Context(), out)
 }
 
-// start routes the request. It holds the set of plugins only until one has the
-// request, so that a long stream keeps no old plugin alive.
-func (h *Handler) start(out *client, body []byte) (*broker.Pending, error) {
-	r := out.r
-	set := h.Broker.Current()
-	defer set.Release()
-	match := set.Routes.Find(r.Method, r.URL.EscapedPath())
-	if !match.Found {
-		return nil, unrouted(out, match)
+func (h *Handler) serveOwn(out *client, own *Route, params map[string]string) (err error) {
+	call := &Call{W: statusWriter{out.w, out}, R: out.r, out: out}
+	for name, value := range params {
+		call.R.SetPathValue(name, value)
 	}
-	endpoint := match.Value.Route
-	if endpoint == nil {
-		return nil, h.serveOwn(out, set.Catalog)
+	if own.Input == nil {
+		call.R.Body = http.MaxBytesReader(out.w, call.R.Body, int64(h.MaxBody))
+	} else if call.Input, err = h.input(out, &own.Route, params); err != nil {
+		return err
 	}
-	if endpoint.WebSocket && !isUpgrade(r) {
-		return nil, failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
+	return own.Serve(call)
+}
+
+func (h *Handler) input(out *client, endpoint *manifest.Route, params map[string]string) ([]byte, error) {
+	body, err := h.readBody(out)
+	if err != nil {
+		return nil, err
 	}
 	if !endpoint.HasBody() {
 		body = nil
 	}
-	input, err := endpoint.BuildInput(body, r.URL.Query(), match.Params)
+	return endpoint.BuildInput(body, out.r.URL.Query(), params)
+}
+
+// start hands the request to its plugin.
+func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.Endpoint]) (*broker.Pending, error) {
+	r, endpoint := out.r, match.Value.Route
+	if endpoint.WebSocket && !isUpgrade(r) {
+		return nil, Failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
+	}
+	input, err := h.input(out, endpoint, match.Params)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +143,7 @@ func unrouted(out *client, match route.Match[broker.Endpoint]) error {
 	}
 	allowed := strings.Join(match.Allowed, ", ")
 	out.w.Header().Set("Allow", allowed)
-	return failure(http.StatusMethodNotAllowed, "%.200s takes %s, not %s", r.URL.Path, allowed, r.Method)
+	return Failure(http.StatusMethodNotAllowed, "%.200s takes %s, not %s", r.URL.Path, allowed, r.Method)
 }
 
 func (h *Handler) readBody(out *client) ([]byte, error) {
@@ -131,11 +154,11 @@ func (h *Handler) readBody(out *client) ([]byte, error) {
 	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // a recorder in a test has none
 	body, err := io.ReadAll(http.MaxBytesReader(out.w, out.r.Body, int64(h.MaxBody)))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.request_body", h.MaxBody)
+		return nil, Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.request_body", h.MaxBody)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, failure(http.StatusRequestTimeout, "the body did not arrive within %v", bodyTime)
+		return nil, Failure(http.StatusRequestTimeout, "the body did not arrive within %v", bodyTime)
 	} else if err != nil {
-		return nil, failure(http.StatusBadRequest, "reading the body: %v", err)
+		return nil, Failure(http.StatusBadRequest, "reading the body: %v", err)
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, nil

@@ -1,50 +1,84 @@
 package httpapi
 
 import (
-	"context"
+	"fmt"
 	"net/http"
-	"path"
 
-	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/sandboxinfo"
-	"github.com/sandhost/sandhost/runtimes/catalog"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
-const (
-	healthPath         = "/healthz"
-	contextPath        = "/v1/sandbox"
-	pythonPackagesPath = "/v1/sandbox/packages/python"
-	nodePackagesPath   = "/v1/sandbox/packages/nodejs"
-)
-
-// OwnRoutes lists the routes that no plugin may claim, as method and path.
-func OwnRoutes() [][2]string {
-	return [][2]string{{"GET", healthPath}, {"GET", contextPath}, {"GET", pythonPackagesPath}, {"GET", nodePackagesPath}}
+// Route is a route that the host serves itself, and that no plugin may claim.
+type Route struct {
+	// Route gives the method and path. With a Summary the route appears in
+	// /openapi.json, and with an Input the request is checked as a plugin's is.
+	manifest.Route
+	// Public admits anyone, so it is only for what holds no data: health, and
+	// the static files of a page that then asks for a token.
+	Public bool
+	// Serve answers, or returns the error to answer with.
+	Serve func(*Call) error
 }
 
-func (h *Handler) serveOwn(out *client, runtimes *catalog.Catalog) error {
-	sb, ctx := h.Sandbox, out.r.Context()
-	source := sandboxinfo.Source{
-		Catalog: runtimes, Home: sb.Home, Workspace: sb.Workspace, User: h.User, Version: h.Version, Isolation: sb.Launcher.Isolation(),
-		Run: func(ctx context.Context, argv []string) ([]byte, error) { return sb.Run(ctx, argv, runtimes.Path()) },
-	}
-	var list string
-	var err error
-	switch path.Clean(out.r.URL.Path) {
-	case contextPath:
-		out.json(http.StatusOK, struct {
-			outcome
-			sandboxinfo.Context
-		}{success(nil).outcome, source.Context(ctx)})
-		return nil
-	case pythonPackagesPath:
-		list, err = source.PythonPackages(ctx)
-	case nodePackagesPath:
-		list, err = source.NodePackages(ctx)
-	}
-	if err != nil {
-		return abi.Errorf(abi.CodeUnavailable, "%v", err)
-	}
-	out.json(http.StatusOK, success(list))
+// Call is a request to a [Route].
+type Call struct {
+	// W and R are for a route that does its own reading and writing. R has the
+	// path's values, the [broker.Caller] in its context, and a bounded body.
+	W http.ResponseWriter
+	R *http.Request
+	// Input is the checked input, where the route has a schema.
+	Input []byte
+
+	out *client
+}
+
+// Data answers with data in the usual envelope.
+func (c *Call) Data(data any) error { return c.JSON(success(data)) }
+
+// JSON answers with body as it is.
+func (c *Call) JSON(body any) error {
+	c.out.json(http.StatusOK, body)
 	return nil
 }
+
+// Describe returns the routes as a set of plugins reserves them.
+func Describe(routes []*Route) []*manifest.Route {
+	described := make([]*manifest.Route, len(routes))
+	for i, r := range routes {
+		described[i] = &r.Route
+	}
+	return described
+}
+
+// Compile prepares the routes' schemas, and indexes them for [Handler.Own].
+func Compile(routes []*Route) (map[*manifest.Route]*Route, error) {
+	own := map[*manifest.Route]*Route{}
+	for _, r := range routes {
+		if err := r.CompileInput(); err != nil {
+			return nil, fmt.Errorf("route %s %s: %w", r.Method, r.Path, err)
+		}
+		own[&r.Route] = r
+	}
+	return own, nil
+}
+
+// statusWriter notes the status with which a route has answered by itself.
+type statusWriter struct {
+	http.ResponseWriter
+	out *client
+}
+
+func (w statusWriter) WriteHeader(status int) {
+	w.out.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w statusWriter) Write(p []byte) (int, error) {
+	if w.out.status == 0 {
+		w.out.status = http.StatusOK
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+func (w statusWriter) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }
+
+func (w statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -23,7 +23,7 @@ func (c *client) WebSocket() (broker.Socket, error) {
 		WriteBufferSize: 64 << 10, WriteBufferPool: &frameBuffers,
 		CheckOrigin: func(*http.Request) bool { return true }, // the guard has
 		Error: func(_ http.ResponseWriter, _ *http.Request, status int, reason error) {
-			c.fail(failure(status, "%v", reason))
+			c.fail(Failure(status, "%v", reason))
 		},
 	}
 	conn, err := upgrader.Upgrade(c.w, c.r, nil)

@@ -41,6 +41,8 @@ type Route struct {
 	// Query lists the fields that a route with a body takes from the query.
 	Query     []string `toml:"query"`
 	WebSocket bool     `toml:"websocket"`
+	// Audit lists the text fields that the audit log records of each request.
+	Audit []string `toml:"audit"`
 	// Input is the JSON Schema of the handler's input.
 	Input tomlfile.Table `toml:"input"`
 
@@ -115,7 +117,7 @@ func CheckFolders(g config.Grants) (key string, err error) {
 	return "", nil
 }
 
-func (r *Route) prepare() (err error) {
+func (r *Route) prepare() error {
 	switch {
 	case !slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, r.Method):
 		return errors.New("method must be GET, POST, PUT, PATCH or DELETE")
@@ -131,6 +133,11 @@ func (r *Route) prepare() (err error) {
 			return fmt.Errorf("plugins may not see the %s header", header)
 		}
 	}
+	return r.CompileInput()
+}
+
+// CompileInput readies the route for [Route.BuildInput].
+func (r *Route) CompileInput() (err error) {
 	r.schema, err = compileInput(r.Input)
 	return err
 }

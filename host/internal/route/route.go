@@ -27,7 +27,7 @@ type entry[T any] struct {
 
 // Add adds a route. Owner says whose it is, should another conflict with it.
 func (t *Table[T]) Add(method, path, owner string, value T) error {
-	n, segments := &t.root, strings.Split(path, "/")[1:]
+	n, segments := &t.root, strings.Split(strings.TrimSuffix(path, "/"), "/")[1:]
 	for _, segment := range segments {
 		if strings.HasPrefix(segment, "{") {
 			if n.wildcard == nil {

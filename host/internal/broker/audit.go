@@ -1,0 +1,74 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+// maxAuditText is how much of one argument or field a record keeps.
+const maxAuditText = 4 << 10
+
+// Caller says for whom work is done. It passes from a request to the calls,
+// subscriptions and WebSocket messages that follow from it.
+type Caller struct {
+	// Subject is a JWT's subject, or else how the caller was admitted.
+	Subject string
+	Address string
+}
+
+type callerKey struct{}
+
+// WithCaller returns a context whose requests are made for caller.
+func WithCaller(ctx context.Context, caller Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// CallerOf returns the caller in ctx, which without one is the server itself.
+func CallerOf(ctx context.Context) Caller {
+	if caller, ok := ctx.Value(callerKey{}).(Caller); ok {
+		return caller
+	}
+	return Caller{Subject: "server"}
+}
+
+// audit records something that the task has done or, with an error, tried to.
+func (t *task) audit(action string, err error, details ...any) {
+	log := t.scope.broker.Audit
+	if log == nil {
+		return
+	}
+	details = append([]any{
+		"plugin", t.generation.Name, "sandbox", t.scope.sandbox.ID, "subject", t.caller.Subject, "address", t.caller.Address, "task", t.id,
+	}, details...)
+	if err != nil {
+		details = append(details, "error", err.Error())
+	}
+	log.Info(action, details...)
+}
+
+// auditRequest records the input fields that the handler's route lists for it.
+func (t *task) auditRequest(route *manifest.Route, input []byte) {
+	if t.scope.broker.Audit == nil || route == nil || len(route.Audit) == 0 {
+		return
+	}
+	var fields map[string]any
+	_ = json.Unmarshal(input, &fields) // it has been checked
+	var kept []any
+	for _, name := range route.Audit {
+		if text, ok := fields[name].(string); ok {
+			kept = append(kept, name, shorten(text, maxAuditText))
+		}
+	}
+	t.audit("request", nil, "route", route.Method+" "+route.Path, slog.Group("input", kept...))
+}
+
+func shortenAll(texts []string) []string {
+	short := make([]string, len(texts))
+	for i, text := range texts {
+		short[i] = shorten(text, maxAuditText)
+	}
+	return short
+}

@@ -1,0 +1,17 @@
+package host
+
+import (
+	"slices"
+
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+)
+
+// ownRoutes returns the routes that the host serves itself. It is also called
+// by [Check], on a server without a sandbox or listener, only to reserve their
+// paths; so building a route must start nothing.
+func (s *Server) ownRoutes() []*httpapi.Route {
+	return slices.Concat(
+		httpapi.SandboxRoutes(s.broker, s.sandbox, userName(), s.opts.Version),
+		s.guard.Routes(),
+	)
+}
