@@ -41,20 +41,24 @@ func Decode(name string, data []byte, v any) (*File, error) {
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if unknown := meta.Undecoded(); len(unknown) > 0 {
-		key := unknown[0]
-		known := keysAt(reflect.TypeOf(v), key)
-		return nil, f.Errorf(key, "unknown key; the keys here are %s", strings.Join(known, ", "))
+	for _, key := range meta.Undecoded() {
+		if known := keysAt(reflect.TypeOf(v), key); known != nil {
+			return nil, f.Errorf(key, "unknown key; the keys here are %s", strings.Join(known, ", "))
+		}
 	}
 	return f, nil
 }
 
-// keysAt lists the keys of the deepest struct on the way to key.
+// keysAt lists the keys of the deepest struct on the way to key. It returns nil
+// inside a [Table], where the library counts the keys of a list's tables as undecoded.
 func keysAt(t reflect.Type, key []string) []string {
 	var names []string
 	for _, part := range key {
 		for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
 			t = t.Elem()
+		}
+		if t == reflect.TypeFor[Table]() {
+			return nil
 		}
 		if t.Kind() == reflect.Map {
 			t = t.Elem()
