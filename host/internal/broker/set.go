@@ -97,7 +97,7 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 			err = errors.Join(err, s.Routes.Add(r.Method, r.Path, fmt.Sprintf("plugin %q", p.Name), Endpoint{Plugin: p.Name, Route: r}))
 		}
 	}
-	if err = errors.Join(err, checkLanguages(plugins)); err != nil {
+	if err = errors.Join(err, checkLanguages(plugins), checkTools(plugins)); err != nil {
 		return nil, err
 	}
 	b.mu.Lock()

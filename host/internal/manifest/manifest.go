@@ -27,6 +27,7 @@ type Manifest struct {
 	Config    map[string]Setting `toml:"config"`
 	Routes    []*Route           `toml:"routes"`
 	Languages []Language         `toml:"languages"`
+	Tools     []*Tool            `toml:"tools"`
 }
 
 // Route is an HTTP route that a handler serves.
@@ -94,6 +95,11 @@ func Parse(name string, data []byte) (*Manifest, error) {
 	for _, route := range m.Routes {
 		if err := route.prepare(); err != nil {
 			return nil, fmt.Errorf("%s: route %s %s: %w", name, route.Method, route.Path, err)
+		}
+	}
+	for _, tool := range m.Tools {
+		if err := tool.prepare(m); err != nil {
+			return nil, fmt.Errorf("%s: tool %q: %w", name, tool.Name, err)
 		}
 	}
 	for i, language := range m.Languages {
