@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/conformance"
+)
+
+func testPlugin(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	f := configFlags(flags)
+	paths, err := parse(flags, args, 1)
+	if err != nil {
+		return err
+	}
+	cfg, err := config.Load(*f, os.Environ())
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(paths[0])
+	if err != nil {
+		return fmt.Errorf("%w; name a plugin's folder, or a .wasm file", err)
+	}
+	wasm, manifest, err := readUnderTest(paths[0], info.IsDir())
+	if err != nil {
+		return err
+	}
+	var report conformance.Report
+	show := func(c conformance.Check) {
+		report = append(report, c)
+		fmt.Println(c)
+	}
+	if info.IsDir() {
+		runGoTests(ctx, paths[0], show)
+	}
+	// A guest cannot be interrupted, so a signal ends the program around it.
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		conformance.Run(wasm, manifest, conformance.Options{CacheDir: filepath.Join(cfg.Server.CacheDir, "modules"), Progress: show})
+	}()
+	select {
+	case <-ended:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if failures := report.Failures(); len(failures) > 0 {
+		return fmt.Errorf("%d of %d checks failed", len(failures), len(report))
+	}
+	return nil
+}
+
+// readUnderTest reads a module and the manifest beside it, which only a folder must have.
+func readUnderTest(path string, isFolder bool) (wasm, manifest []byte, err error) {
+	module := path
+	if isFolder {
+		module = filepath.Join(path, "plugin.wasm")
+	}
+	manifest, err = os.ReadFile(filepath.Join(filepath.Dir(module), "plugin.toml"))
+	if missing := errors.Is(err, fs.ErrNotExist); missing && isFolder {
+		return nil, nil, fmt.Errorf("%s has no plugin.toml; name a plugin's folder, or a .wasm file", path)
+	} else if err != nil && !missing {
+		return nil, nil, err
+	}
+	if wasm, err = os.ReadFile(module); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("%s has no plugin.wasm; build the plugin first", path)
+	}
+	return wasm, manifest, err
+}
+
+// runGoTests runs a Go plugin's own tests, if it has any.
+func runGoTests(ctx context.Context, dir string, show func(conformance.Check)) {
+	if tests, _ := fs.Glob(os.DirFS(dir), "*_test.go"); len(tests) == 0 {
+		return
+	}
+	check := conformance.Check{Name: "passes go test"}
+	if _, err := exec.LookPath("go"); err != nil {
+		check.Skipped = "there is no go on PATH"
+	} else if cmd, err := scaffold.Go(ctx, dir, "test", "./..."); err != nil {
+		check.Failure = err
+	} else if output, err := cmd.CombinedOutput(); err != nil {
+		check.Failure = fmt.Errorf("%w\n%s", err, bytes.TrimSpace(output))
+	}
+	show(check)
+}
