@@ -7,11 +7,11 @@ linters:
     depguard:
       rules:
         abi:
-          files: ["**/abi/**"]
+          files: ["${base-path}/abi/**"]
           list-mode: strict
           allow: [$gostd, github.com/sandhost/sandhost/abi]
         plugins:
-          files: ["**/plugins/**", "**/examples/**"]
+          files: ["${base-path}/plugins/**", "${base-path}/examples/**"]
           list-mode: lax
           allow: [github.com/sandhost/sandhost/abi]
           deny: [{ pkg: github.com/sandhost/sandhost, desc: a plugin has only the public ABI }]
@@ -21,7 +21,7 @@ linters:
           allow: [github.com/sandhost/sandhost/workspace]
           deny: [{ pkg: github.com/sandhost/sandhost, desc: workspace imports nothing of ours }]
         runtimes:
-          files: ["**/runtimes/**"]
+          files: ["${base-path}/runtimes/**"]
           list-mode: lax
           allow: [github.com/sandhost/sandhost/runtimes, github.com/sandhost/sandhost/workspace]
           deny: [{ pkg: github.com/sandhost/sandhost, desc: runtimes imports only workspace }]

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -69,11 +70,6 @@ func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (broker.Plugi
 	if entry.SHA256 != "" && !strings.EqualFold(entry.SHA256, p.SHA256) {
 		return p, cfg.Errorf(key("sha256"), "does not match: the SHA-256 of %s/%s is %s", label, moduleFile, p.SHA256)
 	}
-	if !p.Bundled {
-		if err := guest.Check(p.Wasm); err != nil {
-			return p, cfg.Errorf(key("path"), "%s/%s: %w", label, moduleFile, err)
-		}
-	}
 	var badKey string
 	var err error
 	if p.Settings, badKey, err = p.Manifest.Settings(entry.Config); err != nil {
@@ -106,11 +102,31 @@ func readPlugin(p *broker.Plugin, folder fs.FS, label string) error {
 	if p.Manifest, err = manifest.Parse(filepath.Join(label, manifestFile), text); err != nil {
 		return err
 	}
-	if p.Wasm, err = read(moduleFile, maxModule, "build the plugin first"); err != nil {
-		return err
+	p.ManifestText = string(text)
+	hash := sha256.New()
+	if p.Bundled {
+		// It cannot change, so it stays in the binary's own pages until it is needed.
+		p.Wasm = func() ([]byte, error) { return fs.ReadFile(folder, moduleFile) }
+		module, err := folder.Open(moduleFile)
+		if err != nil {
+			return err
+		}
+		defer module.Close()
+		if _, err := io.Copy(hash, module); err != nil {
+			return err
+		}
+	} else {
+		wasm, err := read(moduleFile, maxModule, `run "sandhost plugin build" on it`)
+		if err != nil {
+			return err
+		}
+		if err := guest.Check(wasm); err != nil {
+			return fmt.Errorf("%s/%s: %w", label, moduleFile, err)
+		}
+		p.Wasm = func() ([]byte, error) { return wasm, nil }
+		hash.Write(wasm)
 	}
-	sum := sha256.Sum256(p.Wasm)
-	p.SHA256, p.ManifestText = hex.EncodeToString(sum[:]), string(text)
+	p.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/metrics"
+	"github.com/sandhost/sandhost/host/internal/openapi"
 )
 
 // ownRoutes returns the routes that the host serves itself. It is also called
@@ -13,5 +15,9 @@ func (s *Server) ownRoutes() []*httpapi.Route {
 	return slices.Concat(
 		httpapi.SandboxRoutes(s.broker, s.sandbox, userName(), s.opts.Version),
 		s.guard.Routes(),
+		[]*httpapi.Route{
+			metrics.Route(s.broker, s.sandbox, s.opts.Version),
+			openapi.Route(s.broker, func() []*httpapi.Route { return s.routes }, s.opts.Version, s.guard.Enabled()),
+		},
 	)
 }

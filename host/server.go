@@ -177,7 +177,7 @@ func (s *Server) Serve(ctx context.Context) error {
 	return nil
 }
 
-// Close ends every session and process, and returns when none is left.
+// Close runs the shutdown hooks, ends every session and process, and returns when none is left.
 // Requests in flight are told how their commands ended.
 func (s *Server) Close() { s.close() }
 
@@ -187,6 +187,10 @@ func (s *Server) shutDown() {
 	}
 	if s.http != nil {
 		s.opts.Log.Info("shutting down")
+		// Hooks come first, while the API and all that they may need still run.
+		hooks, cancelHooks := context.WithTimeout(context.Background(), time.Duration(s.opts.Config.Limits.StopTime))
+		defer cancelHooks()
+		s.broker.AnnounceStop(hooks)
 		s.broker.EndWork()
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()

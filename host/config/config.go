@@ -73,6 +73,7 @@ type Limits struct {
 	RequestBody     Size     `toml:"request_body"`
 	Processes       int      `toml:"processes"`
 	KillGrace       Duration `toml:"kill_grace"`
+	StopTime        Duration `toml:"stop_time"`
 	OutputMemory    Size     `toml:"output_memory"`
 	OutputDisk      Size     `toml:"output_disk"`
 	OutputDiskTotal Size     `toml:"output_disk_total"`
@@ -145,7 +146,7 @@ func defaults() Config {
 		Auth:    Auth{TicketTTL: Duration(30 * time.Second)},
 		Sandbox: Sandbox{Isolation: "none", UseCgroup: true},
 		Limits: Limits{
-			RequestBody: 16 << 20, Processes: 2048, KillGrace: Duration(2 * time.Second),
+			RequestBody: 16 << 20, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
 			OutputMemory: 128 << 10, OutputDisk: 64 << 20, OutputDiskTotal: 4 << 30,
 		},
 	}

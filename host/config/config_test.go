@@ -107,11 +107,11 @@ func TestReferenceFile(t *testing.T) {
 			if kind.Kind() == reflect.Map && kind.Elem().Kind() == reflect.Struct {
 				kind = kind.Elem()
 			}
-			if key == "" || key == "-" {
-				continue
-			} else if kind.Kind() == reflect.Struct {
+			switch {
+			case key == "" || key == "-":
+			case kind.Kind() == reflect.Struct:
 				walk(kind)
-			} else if !strings.Contains(string(text), key+" = ") && !strings.Contains(string(text), "."+key+"]") {
+			case !strings.Contains(string(text), key+" = ") && !strings.Contains(string(text), "."+key+"]"):
 				t.Errorf("the key %s is not shown", key)
 			}
 		}

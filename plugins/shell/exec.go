@@ -38,7 +38,7 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 			in.ExecDir, t.Hint = "", err.Error()+"; the session's directory was used."
 		}
 	}
-	s, err := openSession(t, in.ID, state{NoChange: defaultNoChange, PreserveSymlinks: in.PreserveSymlinks}, in.ID == "")
+	s, err := openSession(t, in.ID, state{NoChange: defaultNoChange}, in.ID == "")
 	if err != nil {
 		return nil, err
 	}

@@ -30,9 +30,9 @@ func start(t *testing.T, config string) *harness.Server {
 }
 
 // launch starts a command in async mode, and returns what names it.
-func launch(t *testing.T, s *harness.Server, command string, extra J) J {
+func launch(t *testing.T, s *harness.Server, command string) J {
 	t.Helper()
-	r := s.Post(t, execPath, with(J{"command": command, "async_mode": true}, extra)).OK(J{"status": "running", "exit_code": nil})
+	r := s.Post(t, execPath, J{"command": command, "async_mode": true}).OK(J{"status": "running", "exit_code": nil})
 	return J{"session_id": r.Text("data.session_id"), "command_id": r.Text("data.command_id")}
 }
 
@@ -130,7 +130,7 @@ func TestBadRequestsNameTheField(t *testing.T) {
 	for _, path := range []string{outputPath, writePath, killPath} {
 		s.Post(t, path, J{"session_id": "nobody", "input": "x"}).Fails(404, "nobody")
 	}
-	id := launch(t, s, "cat", nil)
+	id := launch(t, s, "cat")
 	s.Post(t, outputPath, with(id, J{"command_id": "nothing"})).Fails(404, "nothing")
 	s.Post(t, killPath, with(id, J{"signal": "SIGWHAT"})).Fails(422, "signal", "SIGWHAT")
 	s.Post(t, writePath, id).Fails(422, "input")
@@ -174,7 +174,7 @@ func TestMaxOutputLengthCutsOnlyTheInlineReply(t *testing.T) {
 
 func TestStdinByOffset(t *testing.T) {
 	s := start(t, "")
-	id := launch(t, s, "cat", nil)
+	id := launch(t, s, "cat")
 	s.Post(t, writePath, with(id, J{"input": "abc", "offset": 0})).OK(J{"offset": 3})
 	s.Post(t, writePath, with(id, J{"input": "abc", "offset": 0})).OK(J{"offset": 3})
 	s.Post(t, writePath, with(id, J{"input": "cde", "offset": 2})).OK(J{"offset": 5})
@@ -188,7 +188,7 @@ func TestStdinByOffset(t *testing.T) {
 
 func TestSIGINTCanBeHandled(t *testing.T) {
 	s := start(t, "")
-	id := launch(t, s, `trap 'echo caught' INT; echo ready; until read -r _; do :; done`, nil)
+	id := launch(t, s, `trap 'echo caught' INT; echo ready; until read -r _; do :; done`)
 	s.Post(t, outputPath, with(id, J{"wait": true})).OK(J{"stdout": "ready\n"})
 	s.Post(t, killPath, with(id, J{"signal": "SIGINT"})).OK()
 	s.Post(t, writePath, with(id, J{"input": "\n"})).OK()
@@ -197,7 +197,7 @@ func TestSIGINTCanBeHandled(t *testing.T) {
 		t.Errorf("stdout = %q", stdout)
 	}
 
-	id = launch(t, s, "echo ready; exec sleep 999", nil)
+	id = launch(t, s, "echo ready; exec sleep 999")
 	s.Post(t, outputPath, with(id, J{"wait": true})).OK()
 	s.Post(t, killPath, with(id, J{"signal": "int"})).OK()
 	_, last = follow(t, s, id)
@@ -252,7 +252,7 @@ func TestIdleSessionEndsWithItsProcesses(t *testing.T) {
 
 func TestProcessLimit(t *testing.T) {
 	s := start(t, "[limits]\nprocesses = 1")
-	id := launch(t, s, "cat", nil)
+	id := launch(t, s, "cat")
 	s.Post(t, execPath, J{"command": "true"}).Fails(429, "limits.processes")
 	s.Post(t, killPath, id).OK()
 	s.Post(t, execPath, J{"command": "true"}).OK()

@@ -73,7 +73,7 @@ func TestHardTimeoutFiresWithStdinOpenOrNeverRead(t *testing.T) {
 
 func TestBlockedWriteBlocksNothingElse(t *testing.T) {
 	s := start(t, "")
-	id := launch(t, s, "head -c1; sleep 999", nil)
+	id := launch(t, s, "head -c1; sleep 999")
 	var wg sync.WaitGroup
 	wg.Go(func() { s.Post(t, writePath, with(id, J{"input": strings.Repeat("x", 1<<20)})).Fails(409, "has ended") })
 	s.Post(t, outputPath, with(id, J{"wait": true})).OK(J{"stdout": "x"})
@@ -89,7 +89,7 @@ func TestKillEndsChildrenUnderSetsidAndNohup(t *testing.T) {
 			(setsid bash -c 'echo $$ >>pids; exec sleep 999' &)
 			nohup bash -c 'trap "" TERM; echo $$ >>pids; exec sleep 999' >/dev/null 2>&1 &
 			env -i /bin/sh -c 'echo $$ >>pids; exec sleep 999' &
-			echo $$ >>pids; wait`, nil)
+			echo $$ >>pids; wait`)
 		pids := harness.AwaitPIDs(t, filepath.Join(s.Workspace, "pids"), 4)
 		s.Post(t, killPath, J{"session_id": id["session_id"]}).OK()
 		assertDead(t, pids...)
@@ -132,7 +132,7 @@ func TestAThousandCommandsWithOrphansLeaveNoZombiesOrDescriptors(t *testing.T) {
 
 func TestSplitCharacterIsNeverReplaced(t *testing.T) {
 	s := start(t, "")
-	id := launch(t, s, `printf 'a\xe2\x82'; read -r _; printf '\xacb'`, nil)
+	id := launch(t, s, `printf 'a\xe2\x82'; read -r _; printf '\xacb'`)
 	s.Post(t, outputPath, with(id, J{"wait": true})).OK(J{"stdout": "a", "offset": 1})
 	s.Post(t, outputPath, with(id, J{"offset": 1, "wait": true, "wait_timeout": 0.05})).OK(J{"stdout": "", "offset": 1})
 	s.Post(t, writePath, with(id, J{"input": "\n"})).OK()
@@ -148,7 +148,7 @@ func TestBinaryInputAndOutputAreExactInBase64(t *testing.T) {
 	s := start(t, "")
 	data := make([]byte, 1<<20)
 	rand.New(rand.NewSource(1)).Read(data)
-	id := launch(t, s, "cat", nil)
+	id := launch(t, s, "cat")
 	s.Post(t, writePath, with(id, J{"input": base64.StdEncoding.EncodeToString(data), "encoding": "base64", "close": true})).OK(J{"offset": len(data)})
 	follow(t, s, id)
 	got, err := base64.StdEncoding.DecodeString(s.Post(t, outputPath, with(id, J{"encoding": "base64"})).OK().Text("data.stdout"))
@@ -171,7 +171,7 @@ func TestFloodIsBoundedAndSaysWhatWasDropped(t *testing.T) {
 		t.Errorf("the log holds %d bytes, want %d", len(tail), kept)
 	}
 
-	id := launch(t, s, "yes", nil)
+	id := launch(t, s, "yes")
 	harness.Eventually(t, "yes outgrows its log", func() bool { return s.Post(t, outputPath, id).OK().Int("data.dropped") > 0 })
 	s.Post(t, killPath, id).OK()
 	if held := s.Post(t, outputPath, id).OK().Text("data.stdout"); len(held) > kept+100 {
@@ -182,7 +182,7 @@ func TestFloodIsBoundedAndSaysWhatWasDropped(t *testing.T) {
 func TestStalledReaderHoldsUpNobodyAndReadersResumeByOffset(t *testing.T) {
 	s := start(t, "")
 	const lines = 1_500_000 // more than socket buffers hold
-	id := launch(t, s, fmt.Sprintf("seq %d; read -r _; seq %d %d", lines, lines+1, lines+1000), nil)
+	id := launch(t, s, fmt.Sprintf("seq %d; read -r _; seq %d %d", lines, lines+1, lines+1000))
 	harness.Eventually(t, "the first part is out", func() bool {
 		return s.Post(t, outputPath, with(id, J{"offset": 10_000_000})).OK().Text("data.stdout") != ""
 	})

@@ -75,25 +75,25 @@ func TestRuntimeEntryAddsACompiledLanguage(t *testing.T) {
 
 func TestKernelspecAddsItsLanguage(t *testing.T) {
 	t.Parallel()
-	specs := harness.Tools("xeus", "share", "jupyter")
-	if _, err := os.Stat(filepath.Join(specs, "kernels", "xlua")); err != nil {
-		harness.Missing(t, "the Lua kernel: micromamba create -p .tools/xeus -c conda-forge xeus-lua")
+	if _, err := os.Stat("/usr/share/jupyter/kernels/ir"); err != nil {
+		harness.Missing(t, "the R kernel, which is Debian's r-cran-irkernel")
 	}
-	s := harness.Start(t, harness.Options{Env: []string{"JUPYTER_PATH=" + specs}})
-	if plugin := servedBy(t, s, "lua"); plugin != "jupyter" {
-		t.Errorf("lua is served by %q", plugin)
+	s := harness.Start(t, harness.Options{})
+	if plugin := servedBy(t, s, "r"); plugin != "jupyter" {
+		t.Errorf("R is served by %q", plugin)
 	}
-	runCode(t, s, "Lua", "x = 6", J{"session_id": "lua"}).OK(J{"language": "lua", "status": "ok"})
-	runCode(t, s, "lua", "print(x * 7)", J{"session_id": "lua"}).OK(J{"stdout": "42\n"})
-	runCode(t, s, "lua", `error("no")`).OK(J{"status": "error"})
-	s.Post(t, "/v1/jupyter/execute", J{"kernel_name": "xlua", "code": "print(_VERSION)"}).OK().Has("data.outputs.0.text", "Lua")
+	runCode(t, s, "R", "x <- 6", J{"session_id": "r"}).OK(J{"language": "r", "status": "ok"})
+	runCode(t, s, "r", "Sys.sleep(999)", J{"session_id": "r", "timeout": 3}).OK(J{"status": "timeout"})
+	runCode(t, s, "r", "cat(x * 7)", J{"session_id": "r"}).OK(J{"stdout": "42"})
+	runCode(t, s, "r", `stop("no")`, J{"session_id": "r"}).OK(J{"status": "error"})
+	s.Post(t, "/v1/jupyter/execute", J{"kernel_name": "ir", "code": "cat(R.version$language)"}).OK(J{"outputs.0.text": "R"})
 }
 
 func TestPluginClaimsOrTakesOverALanguage(t *testing.T) {
 	t.Parallel()
 	claim := func(name string) string { return fmt.Sprintf("[[languages]]\nname = %q\nhandler = \"code\"\n", name) }
 	s := harness.Start(t, harness.Options{Config: entry(rogueFolder(t, claim("python")+claim("brand-new")))})
-	for _, language := range []string{"python", "py", "Brand-New"} {
+	for _, language := range []string{"python", "py", "python3", "Brand-New"} {
 		runCode(t, s, language, "1").OK(J{"stdout": "from rogue"})
 	}
 	if python, javascript := servedBy(t, s, "python"), servedBy(t, s, "javascript"); python != "rogue" || javascript != "nodejs" {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
@@ -52,7 +53,8 @@ func (c *call) startCall(args abi.CallArgs) (*Pending, error) {
 		return nil, abi.Errorf(abi.CodeNotFound, "plugin %q has no route or language with the handler %.64q", args.Plugin, args.Handler)
 	}
 	input := c.payload
-	if route != nil {
+	// A language's input is the ABI's, even where its handler also has a route.
+	if route != nil && !slices.ContainsFunc(callee.Manifest.Languages, func(l manifest.Language) bool { return l.Handler == args.Handler }) {
 		var err error
 		input, err = route.BuildInput(input, nil, nil)
 		if bad, ok := errors.AsType[*manifest.InputError](err); ok {

@@ -26,7 +26,7 @@ type operation func(c *call, args json.RawMessage) (any, error)
 
 // later makes an operation pending: work runs on a goroutine of its own,
 // without the instance's lock, and gives the real result.
-func later[Out any](c *call, work func() (Out, error)) (Out, error) {
+func later[Out any](c *call, work func() (Out, error)) (Out, error) { //nolint:unparam // it is what an operation returns
 	c.deferred = func() (any, error) { return work() }
 	var unused Out
 	return unused, nil

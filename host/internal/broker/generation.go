@@ -118,7 +118,11 @@ func (g *generation) start() {
 func (g *generation) instantiate() (*instance, error) {
 	if g.module == nil {
 		began := time.Now()
-		module, err := guest.Compile(g.Wasm, g.broker.CacheDir, func() {
+		wasm, err := g.Wasm()
+		if err != nil {
+			return nil, err
+		}
+		module, err := guest.Compile(wasm, g.broker.CacheDir, func() {
 			g.log.Info("compiling plugin; this takes a few seconds, once")
 		})
 		if err != nil {

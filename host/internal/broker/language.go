@@ -38,6 +38,8 @@ func checkLanguages(plugins []Plugin) error {
 type claim struct {
 	abi.Language
 	family string
+	// found says that a runtime brought the language, not the manifest.
+	found bool
 }
 
 // claims yields every claim to a language, strongest first: operators' plugins,
@@ -81,11 +83,11 @@ func (s *Set) claims() iter.Seq[claim] {
 func (s *Set) expand(plugin string, l manifest.Language) []claim {
 	base := abi.Language{Name: l.Name, Aliases: l.Aliases, Description: l.Description, Plugin: plugin, Handler: l.Handler, Runtime: l.Runtime}
 	if l.Name != "" {
-		return []claim{{base, l.Family}}
+		return []claim{{Language: base, family: l.Family}}
 	}
 	var claims []claim
 	for _, r := range s.Catalog.List(context.Background(), catalog.Family(l.Family)) {
-		c := claim{base, l.Family}
+		c := claim{Language: base, family: l.Family, found: true}
 		c.Name, c.Runtime, c.Description = strings.ToLower(cmp.Or(r.Language, r.Name)), r.Name, cmp.Or(r.Description, l.Description)
 		c.Aliases = slices.DeleteFunc(append(r.Aliases, r.Name), func(alias string) bool { return strings.EqualFold(alias, c.Name) })
 		claims = append(claims, c)
@@ -103,7 +105,7 @@ func (s *Set) language(name string) (abi.Language, bool) {
 		}
 		if slices.ContainsFunc(c.Aliases, func(alias string) bool { return strings.EqualFold(alias, name) }) {
 			// A runtime's own name asks for that very runtime.
-			if i := slices.IndexFunc(stronger, func(other claim) bool { return other.Name == c.Name }); i >= 0 && !strings.EqualFold(c.Runtime, name) {
+			if i := slices.IndexFunc(stronger, func(other claim) bool { return other.Name == c.Name }); i >= 0 && (!c.found || !strings.EqualFold(c.Runtime, name)) {
 				return stronger[i].Language, true
 			}
 			return c.Language, true

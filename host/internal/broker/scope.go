@@ -135,14 +135,14 @@ func (s *scope) isClosed(n *node) bool {
 	return n.closed
 }
 
-// close closes a node and all below it. Processes and folders go in the
-// background; the function that it returns waits for that.
-func (s *scope) close(n *node) (wait func()) {
+// close closes a node and all below it. Processes and folders go in the background.
+func (s *scope) close(n *node) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.closeLocked(n)
+	s.closeLocked(n)
 }
 
+// closeLocked returns a function that waits until the processes and folders are gone.
 func (s *scope) closeLocked(n *node) (wait func()) {
 	if n.closed {
 		return func() {}
@@ -230,7 +230,12 @@ func (s *scope) forget(n *node) {
 	}
 }
 
-func (s *scope) shutDown() { s.close(s.root)() }
+func (s *scope) shutDown() {
+	s.mu.Lock()
+	wait := s.closeLocked(s.root)
+	s.mu.Unlock()
+	wait()
+}
 
 // handOver moves all that from owns to another owner, and closes it. It
 // reports false if from was closed already.

@@ -19,7 +19,8 @@ import (
 type Plugin struct {
 	Name     string
 	Manifest *manifest.Manifest
-	Wasm     []byte
+	// Wasm returns the module.
+	Wasm func() ([]byte, error)
 	// SHA256 is that of Wasm, and ManifestText the source of Manifest.
 	SHA256, ManifestText string
 	Bundled              bool

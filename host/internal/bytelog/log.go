@@ -23,6 +23,9 @@ type Store struct {
 	used atomic.Int64
 }
 
+// DiskUsed returns how much of TotalDisk is taken.
+func (s *Store) DiskUsed() int64 { return s.used.Load() }
+
 func (s *Store) reserve(n int64) bool {
 	if s.used.Add(n) > s.TotalDisk {
 		s.used.Add(-n)

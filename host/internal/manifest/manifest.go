@@ -22,7 +22,9 @@ type Manifest struct {
 	ABI         int    `toml:"abi"`
 	Description string `toml:"description"`
 	// OnLoad names a subscription handler that runs each time the module is loaded.
-	OnLoad    string             `toml:"on_load"`
+	OnLoad string `toml:"on_load"`
+	// OnStop names one that runs before a sandbox in which the plugin was used shuts down.
+	OnStop    string             `toml:"on_stop"`
 	Grants    config.Grants      `toml:"grants"`
 	Config    map[string]Setting `toml:"config"`
 	Routes    []*Route           `toml:"routes"`

@@ -110,6 +110,9 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	return p, err
 }
 
+// Running counts the processes that have started and not ended.
+func (s *Sandbox) Running() int { return int(s.running.Load()) }
+
 // Ended gives back the room that [Sandbox.Start] took.
 func (s *Sandbox) Ended() { s.running.Add(-1) }
 

@@ -1,0 +1,68 @@
+// Package metrics serves the server's figures to Prometheus.
+package metrics
+
+import (
+	"strconv"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// Route returns GET /metrics.
+func Route(b *broker.Broker, sb *sandbox.Sandbox, version string) *httpapi.Route {
+	registry := sync.OnceValue(func() *prometheus.Registry {
+		r := prometheus.NewRegistry()
+		r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{b, sb, version})
+		return r
+	})
+	return &httpapi.Route{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Serve: func(c *httpapi.Call) error {
+		promhttp.HandlerFor(registry(), promhttp.HandlerOpts{}).ServeHTTP(c.W, c.R)
+		return nil
+	}}
+}
+
+// collector reads the broker at each scrape. Its labels never hold a client's
+// text, so the number of series is bounded by the configuration.
+type collector struct {
+	broker  *broker.Broker
+	sandbox *sandbox.Sandbox
+	version string
+}
+
+// Describe sends nothing, as the plugins can change.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	desc := func(name, help string, labels prometheus.Labels) *prometheus.Desc {
+		return prometheus.NewDesc("sandhost_"+name, help, nil, labels)
+	}
+	gauge := func(name, help string, value int, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(desc(name, help, labels), prometheus.GaugeValue, float64(value))
+	}
+	counter := func(name, help string, value uint64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(desc(name, help, labels), prometheus.CounterValue, float64(value))
+	}
+	gauge("build_info", "The server's version.", 1, prometheus.Labels{"version": c.version})
+	gauge("processes", "Commands, shells and kernels that are running.", c.sandbox.Running(), nil)
+	gauge("output_disk_bytes", "Disk space set aside for output logs.", int(c.broker.Logs.DiskUsed()), nil)
+	for _, s := range c.broker.Stats() {
+		plugin := prometheus.Labels{"plugin": s.Plugin.Name}
+		gauge("plugin_info", "The plugins in force.", 1, prometheus.Labels{"plugin": s.Plugin.Name, "version": s.Plugin.Manifest.Version})
+		gauge("plugin_instances", "Running instances of the plugin's module.", s.Instances, plugin)
+		gauge("plugin_sessions", "Open sessions.", s.Sessions, plugin)
+		gauge("plugin_requests_in_flight", "Requests that the plugin is working on.", s.InFlight, plugin)
+		counter("plugin_crashes_total", "Instances lost to a trap or a limit.", s.Crashes, plugin)
+		var total uint64
+		for status, count := range s.Requests {
+			total += count
+			counter("plugin_requests_total", "Answered requests.", count, prometheus.Labels{"plugin": s.Plugin.Name, "status": strconv.Itoa(status)})
+		}
+		out <- prometheus.MustNewConstHistogram(desc("plugin_request_duration_seconds", "Time to the start of the reply, waiting for commands included.", plugin), total, s.Seconds, s.Buckets)
+	}
+}
