@@ -24,6 +24,7 @@ handler = "run"
 input.required = ["code"]
 `
 	language = "[[languages]]\nname = 'guest'\nhandler = 'run'\n"
+	tool     = "[[tools]]\nname = 'guest'\ndescription = 'Runs.'\nhandler = 'rnu'\n"
 )
 
 func buildGuest(t *testing.T) *guest.Module {
@@ -92,6 +93,7 @@ func TestEachFlawIsFound(t *testing.T) {
 		{"strict", route, (*kit).checkUnknownFields, "with unknown fields in its events and results, it crashed"},
 		{"takes-any-handler", route, (*kit).checkUnknownHandler, "replied with status 200"},
 		{"misnamed", strings.Replace(route, `"run"`, `"rnu"`, 1), handler, `treats "rnu" as it does an unknown handler, but POST /v1/guest names it`},
+		{"misnamed-tool", tool, handler, "but tool guest names it"},
 		{"subscribes-to-nothing", route, handler, `treats "later" as it does an unknown handler, but a subscription names it`},
 		{"drops-errors", route, handler, `when each operation fails at once, handler "run" ended without a reply`},
 		{"assumes-immediate", route, handler, `is pending and then fails, handler "run" stopped with nothing pending`},

@@ -49,6 +49,12 @@ func jobsOf(m *manifest.Manifest) []job {
 			input: func(text string) ([]byte, error) { return routeInput(route, text) },
 		})
 	}
+	for _, tool := range m.Tools {
+		jobs = append(jobs, job{
+			handler: tool.Handler, origin: "tool " + tool.Name, event: abi.Event{Request: &abi.Request{}},
+			input: func(text string) ([]byte, error) { return routeInput(tool.Route(), text) },
+		})
+	}
 	for _, l := range m.Languages {
 		name := cmp.Or(l.Name, l.Family)
 		jobs = append(jobs, job{

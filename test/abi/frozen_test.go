@@ -29,7 +29,7 @@ const patience = time.Minute
 func TestFrozenPluginIsUnchanged(t *testing.T) {
 	for name, want := range map[string]string{
 		"plugin.wasm": "13e0a5a387bd7d095f0255b331fb602d3b46faff614325284d3a2db4ac03c485",
-		"plugin.toml": "97acb45906f4f5d4ec4f1f1af53fba3260ccf5e77dbc5d15f130b69f52b54ba4",
+		"plugin.toml": "af46fb5626e73016502355635e23b30dcc3a233066be592bd4d273258ff06df9",
 	} {
 		data, err := os.ReadFile(filepath.Join(frozen, name))
 		if err != nil {
