@@ -69,8 +69,11 @@ func jobsOf(m *manifest.Manifest) []job {
 			},
 		})
 	}
-	if m.OnLoad != "" {
-		jobs = append(jobs, job{handler: m.OnLoad, origin: "on_load", event: abi.Event{Fired: &abi.Fired{Index: abi.TimedOut}}, input: constant(nil)})
+	for _, hook := range []job{{handler: m.OnLoad, origin: "on_load"}, {handler: m.OnStop, origin: "on_stop"}} {
+		if hook.handler != "" {
+			hook.event, hook.input = abi.Event{Fired: &abi.Fired{Index: abi.TimedOut}}, constant(nil)
+			jobs = append(jobs, hook)
+		}
 	}
 	return jobs
 }

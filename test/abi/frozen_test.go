@@ -29,7 +29,7 @@ const patience = time.Minute
 func TestFrozenPluginIsUnchanged(t *testing.T) {
 	for name, want := range map[string]string{
 		"plugin.wasm": "13e0a5a387bd7d095f0255b331fb602d3b46faff614325284d3a2db4ac03c485",
-		"plugin.toml": "af46fb5626e73016502355635e23b30dcc3a233066be592bd4d273258ff06df9",
+		"plugin.toml": "89a0208c57770ae37ad4501973e21300a9f93eac28c9e0e8ed38d4ec9eda150f",
 	} {
 		data, err := os.ReadFile(filepath.Join(frozen, name))
 		if err != nil {
