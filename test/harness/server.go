@@ -40,7 +40,7 @@ type Server struct {
 	err   error
 }
 
-var listening = regexp.MustCompile(`listening"?[ ,]"?url"?[=:]"?(http://[^ "]+)`)
+var listening = regexp.MustCompile(`listening"?[ ,]"?url"?[=:]"?(https?://[^ "]+)`)
 
 // Start starts a server on a free loopback port.
 func Start(t testing.TB, opts Options) *Server {

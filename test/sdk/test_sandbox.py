@@ -46,3 +46,22 @@ def test_commands_do_not_inherit_the_token(client, server):
     environment = client.bash.exec(command="env").data.stdout
     assert "SANDBOX_BASE_URL=" in environment
     assert server.token not in environment
+
+
+def test_hooks(client, name):
+    hook = client.sandbox.register_hook(name=name, command="true", priority=7).data
+    assert (hook.event, hook.timeout, hook.priority, hook.source) == ("shutdown", 10, 7, "api")
+    assert hook in client.sandbox.list_hooks(event="shutdown").data
+    assert client.sandbox.remove_hook(name).success
+    assert hook not in client.sandbox.list_hooks().data
+    with refused(404):
+        client.sandbox.remove_hook(name)
+
+
+def test_a_ticket_authenticates_once(client, connect):
+    assert client.auth.authenticate()["status"] == "ok"
+    ticket = client.auth.create_ticket()["ticket"]
+    proxy = connect({"X-Original-URI": f"/anywhere?ticket={ticket}"})
+    assert proxy.auth.authenticate()["status"] == "ok"
+    with refused(401):
+        proxy.auth.authenticate()
