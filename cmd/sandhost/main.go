@@ -29,10 +29,14 @@ type command struct {
 func commands() []command {
 	return []command{
 		{"serve", "", "run the server", serve},
+		{"mcp", "", "serve the tools to an MCP client on stdin and stdout", serveMCP},
 		{"setup", "", "install ipykernel into private Python environments", setup},
 		{"doctor", "", "say which runtimes were found, and how to fix the rest", doctor},
 		{"check", "", "find what would fail a start or a reload, without a server", check},
 		{"reload", "", "have the running server reload its plugins and runtimes", reload},
+		{"exec", "-- CMD...", "run a command in the sandbox, with its streams and exit code", clientCommand(execRemote)},
+		{"run", "FILE", "run a local file of code in the sandbox, and save its plots", clientCommand(runRemote)},
+		{"attach", "[SESSION]", "open a terminal in the sandbox, or join one", clientCommand(attachRemote)},
 		{"plugin test", "PATH", "check that a plugin's folder or .wasm file keeps to the ABI", testPlugin},
 		{"plugin list", "", "list the plugins with their versions, hashes, routes and grants", listPlugins},
 		{"plugin new", "DIR", "make a plugin in Go that works as it is", pluginNew},
@@ -44,10 +48,18 @@ func commands() []command {
 // errUsage is a mistake on the command line that has been explained already.
 var errUsage = errors.New("usage")
 
+// exitCode ends the program with that code, and nothing more to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	var code exitCode
 	switch err := run(ctx, os.Args[1:]); {
+	case errors.As(err, &code):
+		os.Exit(int(code))
 	case err == nil, errors.Is(err, flag.ErrHelp):
 	case errors.Is(err, errUsage):
 		os.Exit(2)

@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sandhost/sandhost/cmd/sandhost/internal/client"
+)
+
+// exitInterrupted is how shells report SIGINT.
+const exitInterrupted = 130
+
+// connector makes a client, once the flags have been parsed.
+type connector func() (*client.Client, error)
+
+// clientCommand gives a command the flags that name a server, and keeps the
+// client's own failures apart from the exit codes of what it runs.
+func clientCommand(run func(context.Context, *flag.FlagSet, []string, connector) (int, error)) func(context.Context, *flag.FlagSet, []string) error {
+	return func(ctx context.Context, flags *flag.FlagSet, args []string) error {
+		address := flags.String("url", "", "use the server at `URL` (default $SANDBOX_BASE_URL, or http://127.0.0.1:8080)")
+		tokenFile := flags.String("token-file", "", "read the token from `FILE` (default: the value of $AUTH_TOKEN)")
+		code, err := run(ctx, flags, args, func() (c *client.Client, err error) {
+			token := strings.TrimSpace(os.Getenv("AUTH_TOKEN"))
+			if *tokenFile != "" {
+				if token, err = client.ReadToken(*tokenFile); err != nil {
+					return nil, err
+				}
+			}
+			server := cmp.Or(*address, os.Getenv("SANDBOX_BASE_URL"), "http://127.0.0.1:8080")
+			return client.New(server, token, client.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+		})
+		switch {
+		case err == nil:
+			return exitCode(code)
+		case errors.Is(err, flag.ErrHelp):
+			return err
+		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)), errors.Is(err, context.Canceled):
+			return exitCode(exitInterrupted)
+		case !errors.Is(err, errUsage):
+			fmt.Fprintln(os.Stderr, "sandhost:", client.OneLine(err.Error()))
+		}
+		return exitCode(client.ExitFailure)
+	}
+}
+
+func timeoutFlag(flags *flag.FlagSet, timeout *time.Duration, usage string) {
+	flags.Func("timeout", usage, func(text string) (err error) {
+		if *timeout, err = time.ParseDuration(text); err != nil {
+			*timeout, err = time.ParseDuration(text + "s")
+		}
+		if err != nil || *timeout < 0 {
+			return errors.New("want a duration like 90s or 5m")
+		}
+		return nil
+	})
+}
+
+func execRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
+	command := client.Command{Env: map[string]string{}}
+	var script *string
+	flags.Func("c", "run `SCRIPT` in bash, with the arguments as $1 and onwards", func(text string) error {
+		script = &text
+		return nil
+	})
+	flags.StringVar(&command.Dir, "cwd", "", "run in the sandbox's `DIR` (default: the workspace)")
+	flags.Func("env", "set `NAME=VALUE`, or pass on the local NAME; may be repeated", func(text string) error {
+		name, value, ok := strings.Cut(text, "=")
+		if !ok {
+			value, ok = os.LookupEnv(name)
+		}
+		if !ok || name == "" || !utf8.ValidString(name+value) {
+			return errors.New("want NAME=VALUE in UTF-8, or the name of a variable that is set")
+		}
+		command.Env[name] = value
+		return nil
+	})
+	timeoutFlag(flags, &command.Timeout, "kill the command after `DURATION`, and exit with 124 (default: never)")
+	// Flags end at the command's first word, as the rest are the command's own.
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		return 0, err
+	case err != nil:
+		return 0, errUsage
+	case script != nil:
+		command.Script = client.Script(*script, flags.Args()...)
+	case flags.NArg() == 0:
+		return 0, errors.New("exec needs a command, as in: sandhost exec -- ls -l, or sandhost exec -c 'ls | wc -l'")
+	default:
+		command.Script = client.Words(flags.Args()...)
+	}
+	c, err := connect()
+	if err != nil {
+		return 0, err
+	}
+	return c.Exec(ctx, command)
+}
+
+func runRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
+	var program client.Program
+	flags.StringVar(&program.Language, "language", "", "run it as `LANGUAGE` (default: by its extension or shebang)")
+	flags.StringVar(&program.Session, "session", "", "keep variables in the session `ID`, which is made if need be")
+	flags.StringVar(&program.PlotDir, "plots", ".", "save images in the local `DIR`")
+	timeoutFlag(flags, &program.Timeout, "stop it after `DURATION`, and exit with 124 (default: the most that the server allows)")
+	found, err := parse(flags, args, 1)
+	if err != nil {
+		return 0, err
+	}
+	program.File = found[0]
+	c, err := connect()
+	if err != nil {
+		return 0, err
+	}
+	return c.Run(ctx, program)
+}
+
+func attachRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0, err
+	} else if err != nil {
+		return 0, errUsage
+	}
+	session := flags.Arg(0)
+	if _, err := parse(flags, flags.Args(), min(flags.NArg(), 1)); err != nil {
+		return 0, err
+	}
+	c, err := connect()
+	if err != nil {
+		return 0, err
+	}
+	return c.Attach(ctx, session)
+}

@@ -1,0 +1,80 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// maxProgram is the most that a server takes in one request.
+const maxProgram = 16 << 20
+
+// Program is a local file of code to run in the sandbox.
+type Program struct {
+	File string
+	// Language is empty to go by the file's extension or shebang.
+	Language string
+	// Session keeps variables between runs, if it is set.
+	Session string
+	// Timeout is 0 for the most that the language allows.
+	Timeout time.Duration
+	// PlotDir is the local folder for images.
+	PlotDir string
+}
+
+type codeRequest struct {
+	Language  string `json:"language"`
+	Code      string `json:"code"`
+	Timeout   int    `json:"timeout,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+}
+
+// Run runs a program, prints what it made, and returns its exit code.
+func (c *Client) Run(ctx context.Context, p Program) (int, error) {
+	data, err := readFile(p.File, maxProgram)
+	if err != nil {
+		return 0, err
+	}
+	code := strings.TrimPrefix(string(data), "\uFEFF")
+	var info struct {
+		Languages []language `json:"languages"`
+	}
+	if err := c.call(ctx, "/v1/code/info", nil, &info); err != nil {
+		return 0, err
+	}
+	l, err := p.language(info.Languages, code)
+	seconds := int(math.Ceil(p.Timeout.Seconds()))
+	switch {
+	case err != nil:
+		return 0, err
+	case l.Name == shell && p.Session != "":
+		return 0, errors.New("a shell script keeps no state, so --session does not apply; for a lasting shell use sandhost attach")
+	case l.Name == shell:
+		return c.Exec(ctx, Command{Script: Script(code), Timeout: p.Timeout})
+	case !utf8.ValidString(code):
+		return 0, fmt.Errorf("%s is not UTF-8 text", p.File)
+	case l.MaxTimeout > 0 && seconds > l.MaxTimeout:
+		return 0, fmt.Errorf("%s may run for %d s at most; for longer use sandhost cp and sandhost exec", l.Name, l.MaxTimeout)
+	}
+	request := codeRequest{Language: l.Name, Code: code, Timeout: cmp.Or(seconds, l.MaxTimeout), SessionID: p.Session}
+	var result codeResult
+	hint, err := c.exchange(ctx, "/v1/code/execute", time.Duration(request.Timeout)*time.Second, request, &result)
+	if err != nil {
+		return 0, err
+	}
+	if err := c.present(p, result); err != nil {
+		return 0, err
+	}
+	if hint != "" {
+		c.note("%s", hint)
+	}
+	if result.Status == "timeout" {
+		c.note("%s was stopped after its timeout of %d s", p.File, request.Timeout)
+	}
+	return result.exitCode(), nil
+}

@@ -1,0 +1,91 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gorilla/websocket"
+)
+
+const (
+	maxSocketMessage = 16 << 20
+	// socketPatience is three of the server's pings.
+	socketPatience = 90 * time.Second
+)
+
+// shellSocket is the WebSocket of a terminal session. One goroutine receives, and any may send.
+type shellSocket struct {
+	conn    *websocket.Conn
+	session string
+	sending sync.Mutex
+}
+
+type socketMessage[Data any] struct {
+	Type string `json:"type"`
+	Data Data   `json:"data"`
+}
+
+// dialShell joins a session, or makes one if session is empty.
+func (c *Client) dialShell(ctx context.Context, session string) (*shellSocket, error) {
+	query := url.Values{}
+	if session != "" {
+		query.Set("session_id", session)
+	}
+	address := c.endpoint("/v1/shell/ws", query)
+	address.Scheme = strings.Replace(address.Scheme, "http", "ws", 1)
+	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, NetDialContext: c.dialer.DialContext, HandshakeTimeout: replyPatience}
+	conn, response, err := dialer.DialContext(ctx, address.String(), c.header())
+	if response != nil {
+		defer response.Body.Close()
+	}
+	if err != nil && response != nil {
+		return nil, c.refusal(response)
+	} else if err != nil {
+		return nil, &linkError{c.base, err}
+	}
+	conn.SetReadLimit(maxSocketMessage)
+	s := &shellSocket{conn: conn}
+	first, err := s.receive()
+	if err != nil || first.Type != "session_id" {
+		_ = conn.Close()
+		return nil, fmt.Errorf("%s opened a WebSocket, but named no session on it", c.base)
+	}
+	s.session = first.Data
+	return s, nil
+}
+
+// receive returns the next message that carries text, and answers pings meanwhile.
+func (s *shellSocket) receive() (socketMessage[string], error) {
+	for {
+		var m socketMessage[json.RawMessage]
+		_ = s.conn.SetReadDeadline(time.Now().Add(socketPatience)) // the read fails too
+		if err := s.conn.ReadJSON(&m); err != nil {
+			return socketMessage[string]{}, err
+		}
+		var text string
+		if m.Type == "ping" {
+			_ = s.send("pong", m.Data) // likewise
+		} else if json.Unmarshal(m.Data, &text) == nil {
+			return socketMessage[string]{m.Type, text}, nil
+		}
+	}
+}
+
+func (s *shellSocket) send(kind string, data any) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	_ = s.conn.SetWriteDeadline(time.Now().Add(socketPatience)) // the write fails too
+	return s.conn.WriteJSON(socketMessage[any]{kind, data})
+}
+
+// sayGoodbye asks the server to close the socket once it has acted on all that was sent.
+func (s *shellSocket) sayGoodbye(patience time.Duration) {
+	// If it cannot be sent, the socket is as good as closed.
+	_ = s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(websocket.CloseNormalClosure, ""), time.Now().Add(patience))
+}
