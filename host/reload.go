@@ -13,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
@@ -101,9 +102,11 @@ func (s *Server) reload() (changes Changes, err error) {
 
 	compare(&changes, "plugin", before, set.Plugins(), broker.Plugin.SameAs)
 	compare(&changes, "runtime", s.runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
+	compare(&changes, "MCP server", s.mcp.Servers(), cfg.MCP, mcphub.Same)
 	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
 	s.runtimes = cfg.Runtimes
 	s.broker.Apply(set)
+	s.mcp.Configure(cfg.MCP)
 	return changes, nil
 }
 

@@ -15,6 +15,7 @@ func (s *Server) ownRoutes() []*httpapi.Route {
 	return slices.Concat(
 		httpapi.SandboxRoutes(s.broker, s.sandbox, userName(), s.opts.Version),
 		s.guard.Routes(),
+		s.mcp.Routes(),
 		[]*httpapi.Route{
 			metrics.Route(s.broker, s.sandbox, s.opts.Version),
 			openapi.Route(s.broker, func() []*httpapi.Route { return s.routes }, s.opts.Version, s.guard.Enabled()),

@@ -23,6 +23,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -50,6 +51,7 @@ type Server struct {
 	listener    net.Listener
 	sandbox     *sandbox.Sandbox
 	broker      *broker.Broker
+	mcp         *mcphub.Hub
 	guard       *httpapi.Guard
 	routes      []*httpapi.Route
 	audit       *auditFile
@@ -107,6 +109,9 @@ func Listen(opts Options) (_ *Server, err error) {
 			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk), TotalDisk: int64(cfg.Limits.OutputDiskTotal),
 		},
 	})
+	if s.mcp, err = s.newHub(); err != nil {
+		return nil, err
+	}
 	s.routes = s.ownRoutes()
 	own, err := httpapi.Compile(s.routes)
 	if err != nil {
@@ -117,6 +122,7 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.broker.Apply(set)
+	s.mcp.Configure(cfg.MCP)
 	s.http = &http.Server{
 		Handler:           &httpapi.Handler{Broker: s.broker, Sandbox: s.sandbox, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, Own: own},
 		ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
@@ -192,6 +198,7 @@ func (s *Server) shutDown() {
 		defer cancelHooks()
 		s.broker.AnnounceStop(hooks)
 		s.broker.EndWork()
+		s.mcp.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()
 		if s.http.Shutdown(ctx) != nil {

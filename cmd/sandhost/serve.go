@@ -14,19 +14,29 @@ import (
 	"github.com/sandhost/sandhost/runtimes/local"
 )
 
-func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	f := configFlags(flags)
-	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default 127.0.0.1:8080)")
+// serverFlags adds the flags of a command that runs a server.
+func serverFlags(flags *flag.FlagSet, defaultAddress string) (f *config.Flags, watch *bool) {
+	f = configFlags(flags)
+	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default "+defaultAddress+")")
 	flags.StringVar(&f.Workspace, "workspace", "", "run commands in `DIR` (default: workspace in the data directory)")
 	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; only \"none\" exists")
 	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
 	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
 	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")
-	watch := flags.Bool("watch", false, "reload when the configuration or a plugin's files change")
+	return f, flags.Bool("watch", false, "reload when the configuration or a plugin's files change")
+}
+
+func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	f, watch := serverFlags(flags, "127.0.0.1:8080")
 	cfg, err := loadConfig(flags, f, args)
 	if err != nil {
 		return err
 	}
+	return runServer(ctx, cfg, *watch, func(server *host.Server) error { return server.Serve(ctx) })
+}
+
+// runServer starts a server that reloads on SIGHUP, and hands it to run.
+func runServer(ctx context.Context, cfg *config.Config, watch bool, run func(*host.Server) error) error {
 	if cfg.Auth.Token != "" {
 		if err := local.HideMemory(); err != nil {
 			return err
@@ -44,10 +54,10 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 			_, _ = server.Reload() // it logs the outcome
 		}
 	}()
-	if *watch {
+	if watch {
 		go server.Watch(ctx)
 	}
-	return server.Serve(ctx)
+	return run(server)
 }
 
 func newLogger(cfg config.Server) *slog.Logger {

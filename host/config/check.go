@@ -128,7 +128,7 @@ func (c *Config) check() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Runtimes)) {
 		err = errors.Join(err, c.checkRuntime(name))
 	}
-	return err
+	return errors.Join(err, c.checkMCP())
 }
 
 func (c *Config) checkPlugin(name string) error {

@@ -13,12 +13,13 @@ import (
 
 // Config is all of a server's settings. The keys are described in sandbox.toml.
 type Config struct {
-	Server   Server             `toml:"server"`
-	Auth     Auth               `toml:"auth"`
-	Sandbox  Sandbox            `toml:"sandbox"`
-	Limits   Limits             `toml:"limits"`
-	Plugins  map[string]Plugin  `toml:"plugins"`
-	Runtimes map[string]Runtime `toml:"runtimes"`
+	Server   Server               `toml:"server"`
+	Auth     Auth                 `toml:"auth"`
+	Sandbox  Sandbox              `toml:"sandbox"`
+	Limits   Limits               `toml:"limits"`
+	Plugins  map[string]Plugin    `toml:"plugins"`
+	Runtimes map[string]Runtime   `toml:"runtimes"`
+	MCP      map[string]MCPServer `toml:"mcp"`
 
 	// Path is the file that was read, if any.
 	Path string `toml:"-"`

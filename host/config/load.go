@@ -84,6 +84,7 @@ func (c *Config) readFile(name string) error {
 		plugin.Path = c.absolute(plugin.Path, dir)
 		c.Plugins[name] = plugin
 	}
+	c.resolveMCP(dir)
 	for _, runtime := range c.Runtimes {
 		for _, argv := range [][]string{runtime.Command, runtime.Compile} {
 			if len(argv) > 0 && strings.Contains(argv[0], "/") && !strings.HasPrefix(argv[0], "{") {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
@@ -22,6 +23,8 @@ type Request struct {
 	Handler string
 	abi.Request
 	Input []byte
+	// Tool is the MCP tool that was called, if the request came that way.
+	Tool *manifest.Tool
 
 	depth int
 }
@@ -85,6 +88,9 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 	} else {
 		if s.broker.Audit != nil {
 			route, _ := g.Manifest.Serves(r.Handler)
+			if r.Tool != nil {
+				route = r.Tool.Route()
+			}
 			t.auditRequest(route, r.Input)
 		}
 		err = t.start(abi.Event{Request: &r.Request}, r.Input, ctx.Done())

@@ -91,6 +91,7 @@ func (h *Handler) serve(out *client) error {
 
 func (h *Handler) serveOwn(out *client, own *Route, params map[string]string) (err error) {
 	call := &Call{W: statusWriter{out.w, out}, R: out.r, out: out}
+	call.Body = func() ([]byte, error) { return h.readBody(out) }
 	for name, value := range params {
 		call.R.SetPathValue(name, value)
 	}

@@ -27,6 +27,8 @@ type Call struct {
 	R *http.Request
 	// Input is the checked input, where the route has a schema.
 	Input []byte
+	// Body reads the whole body of a route without a schema, within the usual limits.
+	Body func() ([]byte, error)
 
 	out *client
 }

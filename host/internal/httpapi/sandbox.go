@@ -15,9 +15,9 @@ func Get(path, summary string) manifest.Route {
 	return manifest.Route{Method: "GET", Path: path, Summary: summary}
 }
 
-// SandboxRoutes returns the health check, and the routes that describe a sandbox.
-func SandboxRoutes(b *broker.Broker, sb *sandbox.Sandbox, user, version string) []*Route {
-	source := func() sandboxinfo.Source {
+// SandboxSource returns a function that describes a sandbox with the runtimes then in force.
+func SandboxSource(b *broker.Broker, sb *sandbox.Sandbox, user, version string) func() sandboxinfo.Source {
+	return func() sandboxinfo.Source {
 		set := b.Current()
 		defer set.Release()
 		runtimes := set.Catalog
@@ -26,6 +26,11 @@ func SandboxRoutes(b *broker.Broker, sb *sandbox.Sandbox, user, version string) 
 			Run: func(ctx context.Context, argv []string) ([]byte, error) { return sb.Run(ctx, argv, runtimes.Path()) },
 		}
 	}
+}
+
+// SandboxRoutes returns the health check, and the routes that describe a sandbox.
+func SandboxRoutes(b *broker.Broker, sb *sandbox.Sandbox, user, version string) []*Route {
+	source := SandboxSource(b, sb, user, version)
 	packages := func(list func(sandboxinfo.Source, context.Context) (string, error)) func(*Call) error {
 		return func(c *Call) error {
 			text, err := list(source(), c.R.Context())

@@ -53,9 +53,9 @@ func New(dir, name string) error {
 		return err
 	}
 	values := struct {
-		Name, Go string
-		ABI      int
-	}{name, goVersion, abi.Version}
+		Name, Tool, Go string
+		ABI            int
+	}{name, toolName(name), goVersion, abi.Version}
 	for _, file := range files.Templates() {
 		var text bytes.Buffer
 		if err := file.Execute(&text, values); err != nil {
@@ -66,6 +66,13 @@ func New(dir, name string) error {
 		}
 	}
 	return supplyPDK(dir)
+}
+
+// toolName names a plugin's MCP tool, in at most 64 characters and without "__".
+func toolName(plugin string) string {
+	const suffix = "_execute"
+	words := strings.FieldsFunc(plugin[:min(len(plugin), 64-len(suffix))], func(r rune) bool { return r == '_' })
+	return strings.Join(words, "_") + suffix
 }
 
 // checkEmpty passes a repository that has just been made, with only its .git.

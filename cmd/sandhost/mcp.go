@@ -1,0 +1,54 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/sandhost/sandhost/host"
+	"github.com/sandhost/sandhost/host/config"
+)
+
+// anyPort keeps a private server clear of one that is already running.
+const anyPort = "127.0.0.1:0"
+
+func serveMCP(ctx context.Context, flags *flag.FlagSet, args []string) error {
+	f, watch := serverFlags(flags, "a free port of 127.0.0.1")
+	url := flags.String("url", "", "relay to the server at `URL` with $AUTH_TOKEN, instead of running one (default $SANDBOX_BASE_URL)")
+	if _, err := parse(flags, args, 0); err != nil {
+		return err
+	}
+	var ownServer string // a flag that only a server of our own can heed
+	flags.Visit(func(given *flag.Flag) {
+		if !slices.Contains([]string{"url", "log-level", "log-format"}, given.Name) {
+			ownServer = given.Name
+		}
+	})
+	if ownServer == "" {
+		*url = cmp.Or(*url, os.Getenv("SANDBOX_BASE_URL"))
+	} else if *url != "" {
+		return fmt.Errorf("--%s is for a server of its own, and --url names a running one; pass only one of them", ownServer)
+	}
+	// A write to a client that has gone must fail, not end the program before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	if *url != "" {
+		log := newLogger(config.Server{LogLevel: cmp.Or(f.LogLevel, "info"), LogFormat: f.LogFormat})
+		opts := host.RelayOptions{URL: *url, Token: strings.TrimSpace(os.Getenv("AUTH_TOKEN")), Log: log, Version: version}
+		return host.RelayMCP(ctx, opts, os.Stdin, os.Stdout)
+	}
+	f.Listen = cmp.Or(f.Listen, anyPort)
+	cfg, err := config.Load(*f, os.Environ())
+	if err != nil {
+		return err
+	}
+	return runServer(ctx, cfg, *watch, func(server *host.Server) error {
+		return server.ServeMCP(ctx, os.Stdin, os.Stdout)
+	})
+}
