@@ -31,6 +31,7 @@ test-tools: build ## install what the tests need
 	@tools/go-install.sh $(GOTESTSUM)
 	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
+	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 
 lint: lint-tools ## run the linters; ARGS="go python js shell rust" picks among them
 	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
@@ -43,4 +44,4 @@ bench: build ## measure the server beside plain Go
 	go run ./test/bench "$(CURDIR)/bin/sandhost"
 
 clean: ## remove what the targets above built and installed
-	rm -rf bin .tools tools/js/node_modules examples/*/target examples/*/plugin.wasm
+	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules examples/*/target examples/*/plugin.wasm

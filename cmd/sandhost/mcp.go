@@ -3,12 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/sandhost/sandhost/host"
@@ -39,12 +39,21 @@ func serveMCP(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	if *url != "" {
-		log := newLogger(config.Server{LogLevel: cmp.Or(f.LogLevel, "info"), LogFormat: f.LogFormat})
-		opts := host.RelayOptions{URL: *url, Token: strings.TrimSpace(os.Getenv("AUTH_TOKEN")), Log: log, Version: version}
+		// The relay has no use for a sandbox.toml, and none in this folder may stop it.
+		cfg, err := config.Load(config.Flags{File: os.DevNull, LogLevel: f.LogLevel, LogFormat: f.LogFormat}, os.Environ())
+		if err != nil {
+			return err
+		}
+		opts := host.RelayOptions{URL: *url, Token: cfg.Auth.Token, Log: newLogger(cfg.Server), Version: version}
 		return host.RelayMCP(ctx, opts, os.Stdin, os.Stdout)
 	}
+	unasked := f.Listen == ""
 	f.Listen = cmp.Or(f.Listen, anyPort)
 	cfg, err := config.Load(*f, os.Environ())
+	if err == nil && unasked && !cfg.Auth.Enabled() {
+		// Nobody expects a stdio server to open a port, so this one admits nobody.
+		cfg, err = config.Load(*f, append(os.Environ(), "AUTH_TOKEN="+rand.Text()))
+	}
 	if err != nil {
 		return err
 	}

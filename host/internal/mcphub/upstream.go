@@ -167,12 +167,7 @@ func (u *upstream) fetchTools(ctx context.Context, session *mcp.ClientSession) e
 				u.log.Warn("the MCP server has too many tools; the rest are left out", "limit", maxTools)
 				break
 			}
-			// Strict clients reject a whole list in which one schema lacks its type.
-			if schema, _ := t.InputSchema.(map[string]any); schema == nil {
-				t.InputSchema = map[string]any{"type": "object"}
-			} else if schema["type"] == nil {
-				schema["type"] = "object"
-			}
+			mendSchemas(t)
 			described = append(described, t)
 		}
 	}
@@ -181,6 +176,19 @@ func (u *upstream) fetchTools(ctx context.Context, session *mcp.ClientSession) e
 	u.mu.Unlock()
 	u.listed()
 	return nil
+}
+
+// mendSchemas sees to it that a tool's schemas say that they are of objects,
+// since strict clients reject a whole list in which one does not.
+func mendSchemas(t *mcp.Tool) {
+	if schema, _ := t.InputSchema.(map[string]any); schema == nil {
+		t.InputSchema = map[string]any{"type": "object"}
+	} else if schema["type"] == nil {
+		schema["type"] = "object"
+	}
+	if schema, _ := t.OutputSchema.(map[string]any); schema["type"] != "object" {
+		t.OutputSchema = nil
+	}
 }
 
 func (u *upstream) settle(c *connection, failure error) {
