@@ -136,3 +136,16 @@ func attachRemote(ctx context.Context, flags *flag.FlagSet, args []string, conne
 	}
 	return c.Attach(ctx, session)
 }
+
+func copyRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
+	recursive := flags.Bool("r", false, "copy a folder and all that is in it")
+	found, err := parse(flags, args, 2)
+	if err != nil {
+		return 0, err
+	}
+	c, err := connect()
+	if err != nil {
+		return 0, err
+	}
+	return 0, c.Copy(ctx, found[0], found[1], *recursive)
+}

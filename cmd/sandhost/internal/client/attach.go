@@ -78,19 +78,23 @@ func (c *Client) converse(socket *shellSocket) parting {
 			c.sendSize(socket)
 		}
 	}()
-	closed, detached := make(chan error, 1), make(chan struct{})
-	go func() { closed <- relayOutput(socket, display) }()
+	closed, detached := make(chan struct{}), make(chan struct{})
+	var cause error
+	go func() {
+		defer close(closed)
+		cause = relayOutput(socket, display)
+	}()
 	go func() {
 		if c.relayKeys(socket) {
 			close(detached)
 		}
 	}()
 	select {
-	case err := <-closed:
-		if websocket.IsCloseError(err, websocket.CloseNormalClosure) {
+	case <-closed:
+		if websocket.IsCloseError(cause, websocket.CloseNormalClosure) {
 			return parting{shellEnded: true}
 		}
-		return parting{outcome: outcome{err: err}}
+		return parting{outcome: outcome{err: cause}}
 	case received := <-stops:
 		sig, _ := received.(syscall.Signal)
 		return parting{outcome: outcome{code: exitSignal + int(sig)}}

@@ -42,9 +42,11 @@ type commandState struct {
 	ExitCode  int    `json:"exit_code"`
 }
 
+func newSessionID() string { return "cli-" + strings.ToLower(rand.Text()) }
+
 // openJob makes the session. It does not retry, so a wrong URL fails at once.
 func (c *Client) openJob(ctx context.Context) (*job, error) {
-	j := &job{client: c, SessionID: "cli-" + strings.ToLower(rand.Text())}
+	j := &job{client: c, SessionID: newSessionID()}
 	return j, c.call(ctx, "/v1/bash/sessions/create", j, nil)
 }
 
@@ -60,8 +62,12 @@ func (j *job) start(ctx context.Context, command Command) error {
 	}{j, command.Script, command.Dir, command.Env, command.Timeout.Seconds(), true}, &started)
 	if transient(err) {
 		// Sending it again could run it twice, but the session knows whether it began.
-		if news, pollErr := j.poll(ctx, 0, 0, startSeconds); pollErr == nil && news.Command != nil {
-			started, err = *news.Command, nil
+		n, pollErr := j.poll(ctx, 0, 0, 0)
+		if pollErr == nil && n.Command == nil {
+			n, pollErr = j.poll(ctx, 0, 0, startSeconds)
+		}
+		if pollErr == nil && n.Command != nil {
+			started, err = *n.Command, nil
 		}
 	}
 	j.CommandID = started.CommandID

@@ -13,6 +13,7 @@ type language struct {
 	Name       string `json:"language"`
 	MaxTimeout int    `json:"max_timeout"`
 	Details    struct {
+		Plugin  string   `json:"plugin"`
 		Aliases []string `json:"aliases"`
 	} `json:"details"`
 }

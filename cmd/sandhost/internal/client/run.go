@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
+	"net/url"
+	"os/signal"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -62,8 +65,7 @@ func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 		return 0, fmt.Errorf("%s may run for %d s at most; for longer use sandhost cp and sandhost exec", l.Name, l.MaxTimeout)
 	}
 	request := codeRequest{Language: l.Name, Code: code, Timeout: cmp.Or(seconds, l.MaxTimeout), SessionID: p.Session}
-	var result codeResult
-	hint, err := c.exchange(ctx, "/v1/code/execute", time.Duration(request.Timeout)*time.Second, request, &result)
+	result, hint, err := c.execute(ctx, l, request)
 	if err != nil {
 		return 0, err
 	}
@@ -77,4 +79,37 @@ func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 		c.note("%s was stopped after its timeout of %d s", p.File, request.Timeout)
 	}
 	return result.exitCode(), nil
+}
+
+// execute returns the code's result and the server's hint. Code outlives the
+// request that started it, so on a signal it is stopped where the API allows.
+func (c *Client) execute(ctx context.Context, l language, request codeRequest) (result codeResult, hint string, err error) {
+	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
+	defer stop()
+	kernel, ownSession := l.Details.Plugin == "jupyter", request.SessionID == ""
+	if kernel && ownSession {
+		// A kernel can be stopped only through a session's name.
+		request.SessionID = newSessionID()
+		defer c.controlKernel(ctx, http.MethodDelete, request.SessionID, "")
+	}
+	hint, err = c.exchange(ctx, "/v1/code/execute", time.Duration(request.Timeout)*time.Second, request, &result)
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return result, hint, err
+	case !kernel:
+		c.note("the code may go on until its timeout of %d s", request.Timeout)
+	case !ownSession:
+		c.controlKernel(ctx, http.MethodPost, request.SessionID, "/interrupt")
+	}
+	return result, "", ctx.Err()
+}
+
+// controlKernel acts on a Jupyter session, even if ctx has ended.
+func (c *Client) controlKernel(ctx context.Context, method, session, action string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closePatience)
+	defer cancel()
+	// If this fails, the timeout ends the code, and idleness the session.
+	if response, err := c.send(ctx, method, c.endpoint("/v1/jupyter/sessions/"+url.PathEscape(session)+action, nil), "", nil); err == nil {
+		_ = response.Body.Close()
+	}
 }
