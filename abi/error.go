@@ -28,6 +28,9 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// Errno and ErrnoName, such as "ENOENT", are the system's reason, if it gave one.
+	Errno     int    `json:"errno,omitempty"`
+	ErrnoName string `json:"errno_name,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

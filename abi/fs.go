@@ -68,6 +68,8 @@ type FileWriteArgs struct {
 	Mode uint32 `json:"mode,omitempty"`
 	// Append adds to the end instead.
 	Append bool `json:"append,omitempty"`
+	// Exclusive fails with EEXIST instead of replacing a file.
+	Exclusive bool `json:"exclusive,omitempty"`
 }
 
 // RemoveArgs names what to remove.

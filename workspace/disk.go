@@ -22,6 +22,7 @@ func (machine) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, erro
 	return os.OpenFile(name, flag, perm)
 }
 func (machine) Lstat(name string) (fs.FileInfo, error)       { return os.Lstat(name) }
+func (machine) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name) }
 func (machine) Readlink(name string) (string, error)         { return os.Readlink(name) }
 func (machine) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
 func (machine) Rename(from, to string) error                 { return os.Rename(from, to) }
@@ -31,6 +32,7 @@ func (machine) RemoveAll(name string) error                  { return os.RemoveA
 type folder interface {
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
 	Lstat(name string) (fs.FileInfo, error)
+	Stat(name string) (fs.FileInfo, error)
 	Readlink(name string) (string, error)
 	MkdirAll(name string, perm fs.FileMode) error
 	Rename(from, to string) error
@@ -70,7 +72,22 @@ func (d disk) at(name string, do func(f folder, name string) error) error {
 	return err
 }
 
+// inOwnProc reports whether a path is in the server's own folder under /proc,
+// or that of one of its threads. Its environment and memory hold credentials.
+func inOwnProc(name string) bool {
+	rest, ok := strings.CutPrefix(path.Clean(name), "/proc/")
+	if !ok {
+		return false
+	}
+	id, _, _ := strings.Cut(rest, "/")
+	_, err := os.Lstat("/proc/self/task/" + id)
+	return err == nil
+}
+
 func (d disk) OpenFile(name string, flag int, perm fs.FileMode) (File, error) {
+	if inOwnProc(name) {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: syscall.EACCES}
+	}
 	var file *os.File
 	err := d.at(name, func(f folder, name string) (err error) {
 		file, err = f.OpenFile(name, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, perm)
@@ -85,6 +102,14 @@ func (d disk) OpenFile(name string, flag int, perm fs.FileMode) (File, error) {
 func (d disk) Lstat(name string) (info fs.FileInfo, err error) {
 	err = d.at(name, func(f folder, name string) (err error) {
 		info, err = f.Lstat(name)
+		return err
+	})
+	return info, err
+}
+
+func (d disk) Stat(name string) (info fs.FileInfo, err error) {
+	err = d.at(name, func(f folder, name string) (err error) {
+		info, err = f.Stat(name)
 		return err
 	})
 	return info, err

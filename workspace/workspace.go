@@ -3,12 +3,10 @@
 package workspace
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"strings"
 	"syscall"
@@ -20,6 +18,7 @@ type FS interface {
 	// OpenFile takes the flags of [os.OpenFile]. It never waits on a FIFO.
 	OpenFile(name string, flag int, perm fs.FileMode) (File, error)
 	Lstat(name string) (fs.FileInfo, error)
+	Stat(name string) (fs.FileInfo, error)
 	Readlink(name string) (string, error)
 	MkdirAll(name string, perm fs.FileMode) error
 	Rename(from, to string) error
@@ -28,6 +27,8 @@ type FS interface {
 	// Within returns a view with the same paths that reaches nothing outside
 	// dir, even if a symlink is swapped in meanwhile.
 	Within(dir string) FS
+	// Notify has hint called for changes in the folders that are then added.
+	Notify(hint func(Hint)) (Notifier, error)
 }
 
 // File is an open file or folder.
@@ -37,6 +38,8 @@ type File interface {
 	Stat() (fs.FileInfo, error)
 	ReadDir(n int) ([]fs.DirEntry, error)
 	Chmod(fs.FileMode) error
+	Chown(uid, gid int) error
+	Truncate(size int64) error
 }
 
 // ErrNotRegular is returned for reading or writing a folder, FIFO or device.
@@ -85,13 +88,17 @@ func Resolve(fsys FS, name string) (string, error) {
 
 // OpenRegular opens name, and fails with [ErrNotRegular] unless it is a regular file.
 func OpenRegular(fsys FS, name string, flag int, perm fs.FileMode) (File, fs.FileInfo, error) {
+	// Merely opening a FIFO or a device has effects, so it is looked at first.
+	if info, err := fsys.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, nil, notRegular(name, info)
+	}
 	f, err := fsys.OpenFile(name, flag, perm)
 	if err != nil {
 		return nil, nil, err
 	}
 	info, err := f.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s: %w", name, ErrNotRegular)
+		err = notRegular(name, info)
 	}
 	if err != nil {
 		_ = f.Close()
@@ -100,30 +107,9 @@ func OpenRegular(fsys FS, name string, flag int, perm fs.FileMode) (File, fs.Fil
 	return f, info, nil
 }
 
-// Replace gives the resolved path name the content of r, or on any failure
-// leaves it as it was. A new file gets perm, and an old one keeps its mode.
-func Replace(fsys FS, name string, r io.Reader, perm fs.FileMode) error {
-	old, err := fsys.Lstat(name)
-	existed := err == nil
-	if existed && !old.Mode().IsRegular() {
-		return fmt.Errorf("%s: %w", name, ErrNotRegular)
+func notRegular(name string, info fs.FileInfo) error {
+	if info.IsDir() {
+		return fmt.Errorf("%s %w, %w", name, syscall.EISDIR, ErrNotRegular)
 	}
-	temp := path.Join(path.Dir(name), ".sandhost-"+rand.Text()[:12])
-	f, err := fsys.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return err
-	}
-	if existed {
-		err = f.Chmod(old.Mode())
-	}
-	if err == nil {
-		_, err = io.Copy(f, r)
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
-		err = fsys.Rename(temp, name)
-	}
-	if err != nil {
-		_ = fsys.Remove(temp) // the first error is the one to report
-	}
-	return err
+	return fmt.Errorf("%s is a FIFO, socket or device, %w", name, ErrNotRegular)
 }

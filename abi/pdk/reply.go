@@ -80,6 +80,13 @@ func (t *Task) ReplyJSON(status int, body any) error {
 	return err
 }
 
+// ReplyFile answers with a file, which the host streams.
+func (t *Task) ReplyFile(args abi.FileReplyArgs) error {
+	err := do(t, abi.ReplyFile, args)
+	t.replied = t.replied || err == nil
+	return err
+}
+
 // report tells the caller of a handler's error, or else the server's log.
 func (t *Task) report(err error) {
 	if t.event.Request == nil || t.replied {
@@ -110,8 +117,11 @@ type Stream struct {
 func (t *Task) Stream(h abi.Handle) Stream { return Stream{Handle: h, task: t} }
 
 // StreamEvents answers with a stream of server-sent events.
-func (t *Task) StreamEvents() (Stream, error) {
-	return t.opened(Do(t, abi.ReplyStream, abi.StreamArgs{Headers: map[string]string{
+func (t *Task) StreamEvents() (Stream, error) { return t.StreamEventsFor("") }
+
+// StreamEventsFor is [Task.StreamEvents] for a stream that ends with an owner.
+func (t *Task) StreamEventsFor(owner abi.Handle) (Stream, error) {
+	return t.opened(Do(t, abi.ReplyStream, abi.StreamArgs{Owner: owner, Headers: map[string]string{
 		"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no",
 	}}))
 }

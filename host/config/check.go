@@ -118,6 +118,7 @@ func (c *Config) check() error {
 		rule{"sandbox isolation", checkIsolation(c.Sandbox.Isolation)},
 		rule{"sandbox env", checkEnv(c.Sandbox.Env)},
 		rule{"limits request_body", between(l.RequestBody, 1<<10, abi.MaxFrame/2)},
+		rule{"limits upload", between(l.Upload, 1<<10, 1<<40)},
 		rule{"limits processes", between(l.Processes, 1, 1<<20)},
 		rule{"limits kill_grace", between(l.KillGrace, 0, Duration(5*time.Minute))},
 		rule{"limits output_memory", between(l.OutputMemory, 4<<10, 1<<30)},

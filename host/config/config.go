@@ -72,6 +72,7 @@ type Sandbox struct {
 // Limits is the [limits] table.
 type Limits struct {
 	RequestBody     Size     `toml:"request_body"`
+	Upload          Size     `toml:"upload"`
 	Processes       int      `toml:"processes"`
 	KillGrace       Duration `toml:"kill_grace"`
 	StopTime        Duration `toml:"stop_time"`
@@ -147,7 +148,7 @@ func defaults() Config {
 		Auth:    Auth{TicketTTL: Duration(30 * time.Second)},
 		Sandbox: Sandbox{Isolation: "none", UseCgroup: true},
 		Limits: Limits{
-			RequestBody: 16 << 20, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
+			RequestBody: 16 << 20, Upload: 16 << 30, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
 			OutputMemory: 128 << 10, OutputDisk: 64 << 20, OutputDiskTotal: 4 << 30,
 		},
 	}

@@ -91,6 +91,9 @@ func (h *Host) write(args abi.FileWriteArgs, data []byte) error {
 	if err := h.mkdir(path.Dir(name)); err != nil {
 		return err
 	}
+	if h.files[name] != nil && args.Exclusive {
+		return &abi.Error{Code: abi.CodeIO, Message: name + ": file exists", Errno: 17, ErrnoName: "EEXIST"}
+	}
 	if h.files[name] == nil {
 		h.files[name] = &file{FileInfo: abi.FileInfo{Path: name, Type: abi.TypeFile, Mode: cmp.Or(args.Mode, 0o644)}}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 
 	"github.com/sandhost/sandhost/abi"
 )
@@ -28,7 +29,7 @@ func add[Args, Out any](ops map[string]operation, op abi.Op[Args, Out], perform 
 }
 
 // omit lists an operation that is left to [Override], as what it does depends
-// on the program at the other end.
+// on the program at the other end, or on a real filesystem and client.
 func omit[Args, Out any](ops map[string]operation, op abi.Op[Args, Out]) { ops[string(op)] = nil }
 
 func operations() map[string]operation {
@@ -84,6 +85,14 @@ func operations() map[string]operation {
 	omit(ops, abi.SockDial)
 	omit(ops, abi.SockSend)
 	omit(ops, abi.SockRecv)
+	omit(ops, abi.FSReceive)
+	omit(ops, abi.FSLines)
+	omit(ops, abi.FSEdit)
+	omit(ops, abi.FSWalk)
+	omit(ops, abi.FSGrep)
+	omit(ops, abi.FSWatch)
+	omit(ops, abi.FSChanges)
+	omit(ops, abi.ReplyFile)
 	return ops
 }
 
@@ -139,6 +148,9 @@ func (c *call) answer(out any, err error) (frame []byte) {
 	}
 	if err != nil {
 		failure := &abi.Error{Code: cmp.Or(abi.CodeOf(err), abi.CodeIO), Message: err.Error()}
+		if given, ok := errors.AsType[*abi.Error](err); ok {
+			failure.Errno, failure.ErrnoName = given.Errno, given.ErrnoName
+		}
 		frame, _ = abi.EncodeFrame(abi.Result[abi.None]{Error: failure}, nil) // cannot fail
 	}
 	return frame

@@ -93,6 +93,14 @@ func operations() table {
 	add(ops, abi.FSMkdir, fsMkdir)
 	add(ops, abi.FSRemove, fsRemove)
 	add(ops, abi.FSScratch, fsScratch)
+	add(ops, abi.FSReceive, fsReceive)
+	add(ops, abi.FSLines, fsLines)
+	add(ops, abi.FSEdit, fsEdit)
+	add(ops, abi.FSWalk, fsWalk)
+	add(ops, abi.FSGrep, fsGrep)
+	add(ops, abi.FSWatch, fsWatch)
+	add(ops, abi.FSChanges, fsChanges)
+	add(ops, abi.ReplyFile, replyFile)
 	add(ops, abi.SandboxInfo, sandboxInfo)
 	add(ops, abi.RuntimeFind, runtimeFind)
 	add(ops, abi.RuntimeList, runtimeList)
@@ -166,6 +174,6 @@ func failed(err error) []byte {
 	default:
 		code = abi.CodeIO
 	}
-	frame, _ := abi.EncodeFrame(abi.Result[abi.None]{Error: &abi.Error{Code: code, Message: err.Error()}}, nil) // cannot fail
+	frame, _ := abi.EncodeFrame(abi.Result[abi.None]{Error: withErrno(&abi.Error{Code: code, Message: err.Error()}, err)}, nil) // cannot fail
 	return frame
 }

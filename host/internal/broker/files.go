@@ -105,15 +105,11 @@ func fsWrite(c *call, args abi.FileWriteArgs) (abi.None, error) {
 		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return abi.None{}, err
 		}
-		if !args.Append {
-			return abi.None{}, workspace.Replace(fsys, name, bytes.NewReader(c.payload), perm)
+		if !args.Append || args.Exclusive {
+			return abi.None{}, c.replaceFile(fsys, name, bytes.NewReader(c.payload), perm, args.Exclusive)
 		}
-		f, _, err := workspace.OpenRegular(fsys, name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, perm)
-		if err != nil {
-			return abi.None{}, err
-		}
-		_, err = f.Write(c.payload)
-		return abi.None{}, errors.Join(err, f.Close())
+		defer c.scope.sandbox.Writers.Lock(name)()
+		return abi.None{}, workspace.Append(fsys, name, c.payload, perm)
 	})
 }
 

@@ -23,6 +23,8 @@ type Request struct {
 	Handler string
 	abi.Request
 	Input []byte
+	// Body is set where the route streams it; see [abi.FSReceive].
+	Body io.Reader
 	// Tool is the MCP tool that was called, if the request came that way.
 	Tool *manifest.Tool
 
@@ -51,11 +53,12 @@ type Socket interface {
 	Receive() ([]byte, error)
 }
 
-// answer is how a task's request ends. One of body, stream and err is set.
+// answer is how a task's request ends. One of body, file, stream and err is set.
 type answer struct {
 	status  int
 	headers map[string]string
 	body    *splice.Body
+	file    *download
 	stream  *stream
 	err     error
 }
@@ -82,7 +85,7 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.depth, t.answers = r.depth, make(chan answer, 1)
+	t.depth, t.body, t.answers = r.depth, r.Body, make(chan answer, 1)
 	if g.requests.Add(1) > int64(g.Limits.Requests) {
 		err = abi.Errorf(abi.CodeLimit, "plugin %q has %d requests in flight, which is the limit; raise plugins.%s.limits.requests", g.Name, g.Limits.Requests, g.Name)
 	} else {
@@ -124,6 +127,8 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 	case a.body != nil:
 		defer a.body.Release()
 		client.Reply(a.status, a.headers, a.body.Render)
+	case a.file != nil:
+		a.file.serve(client, a.headers)
 	case a.stream != nil:
 		return a.stream.serve(ctx, client, a)
 	}

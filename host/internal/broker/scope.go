@@ -5,6 +5,7 @@ import (
 	"container/list"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
@@ -29,12 +30,14 @@ type scope struct {
 	byUse      map[string]*list.List // each kind's sessions, least recently used first
 	scratches  map[string]struct{}
 	storeBytes int64
+
+	fileWatches atomic.Int64
 }
 
 // node is a handle's place in the tree. Its fields are under the scope's lock.
 type node struct {
 	handle   abi.Handle
-	value    any // *session, *proc, *bytelog.Log, *socket, *stream, *lock, scratch or nil
+	value    any // *session, *proc, *bytelog.Log, *socket, *stream, *lock, *fileWatch, scratch or nil
 	parent   *node
 	children map[*node]struct{}
 	order    uint64
@@ -204,6 +207,8 @@ func (s *scope) closeTree(n *node, inUse *session, slow *teardown) {
 		v.close()
 	case *stream:
 		v.cancel()
+	case *fileWatch:
+		v.stop()
 	case *lock:
 		v.free()
 	case scratch:

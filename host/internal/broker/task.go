@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ type task struct {
 	instance *instance
 	pending  int
 	crashed  bool
+	body     io.Reader // of its request, until an operation takes it
 	sessions []*session
 	streams  []*stream // that it opened
 

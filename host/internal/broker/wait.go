@@ -76,6 +76,8 @@ func (s *scope) watch(c abi.Condition) (watch, error) {
 			defer s.mu.Unlock()
 			return v.version != c.Version
 		}}, err
+	case abi.WhenFiles:
+		return s.watchFiles(c)
 	case abi.WhenClosed:
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -26,6 +26,7 @@ type client struct {
 	r       *http.Request
 	status  int // 0 until the reply has begun
 	failure error
+	upload  *upload // if the route streams its body
 }
 
 func (c *client) head(status int, headers map[string]string) {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -31,8 +32,12 @@ type Handler struct {
 	Guard   *Guard
 	Log     *slog.Logger
 	MaxBody config.Size
+	// MaxUpload takes its place for a body that is streamed.
+	MaxUpload config.Size
 	// Own holds the host's own routes; see [Compile].
 	Own map[*manifest.Route]*Route
+
+	spooled atomic.Int64 // the bytes of uploads that wait on disk
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -62,6 +67,7 @@ func (h *Handler) serve(out *client) error {
 	set := h.Broker.Current()
 	release := sync.OnceFunc(set.Release)
 	defer release()
+	defer func() { out.upload.close() }()
 	match := set.Routes.Find(r.Method, r.URL.EscapedPath())
 	own := h.Own[match.Value.Route]
 	if h.Guard.allowCrossOrigin(out.w, r) {
@@ -120,11 +126,16 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 	if endpoint.WebSocket && !isUpgrade(r) {
 		return nil, Failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
 	}
-	input, err := h.input(out, endpoint, match.Params)
+	request := broker.Request{Sandbox: h.Sandbox, Plugin: match.Value.Plugin, Handler: endpoint.Handler}
+	var err error
+	if endpoint.Body == "" {
+		request.Input, err = h.input(out, endpoint, match.Params)
+	} else {
+		request.Input, request.Body, err = h.streamedInput(out, endpoint, match.Params)
+	}
 	if err != nil {
 		return nil, err
 	}
-	request := broker.Request{Sandbox: h.Sandbox, Plugin: match.Value.Plugin, Handler: endpoint.Handler, Input: input}
 	request.BaseURL = baseURL(r)
 	if len(endpoint.Headers) > 0 {
 		request.Headers = map[string]string{}

@@ -44,6 +44,8 @@ type Route struct {
 	// Query lists the fields that a route with a body takes from the query.
 	Query     []string `toml:"query"`
 	WebSocket bool     `toml:"websocket"`
+	// Body is [BodyRaw] or [BodyMultipart] for one that is streamed, and not JSON.
+	Body string `toml:"body"`
 	// Audit lists the text fields that the audit log records of each request.
 	Audit []string `toml:"audit"`
 	// Input is the JSON Schema of the handler's input.
@@ -141,7 +143,10 @@ func (r *Route) prepare() error {
 			return fmt.Errorf("plugins may not see the %s header", header)
 		}
 	}
-	return r.CompileInput()
+	if err := r.CompileInput(); err != nil {
+		return err
+	}
+	return r.checkBody()
 }
 
 // CompileInput readies the route for [Route.BuildInput].

@@ -31,6 +31,7 @@ type inputSchema struct {
 type property struct {
 	Type    any `json:"type"`
 	Default any `json:"default"`
+	Format  any `json:"format"`
 }
 
 // stringFormat makes a JSON Schema format out of a check of strings.

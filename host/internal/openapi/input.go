@@ -64,11 +64,18 @@ func inputOf(r *manifest.Route) (parameters []parameter, body *content) {
 	for _, name := range inQuery {
 		take(name, "query")
 	}
+	if r.Body == manifest.BodyRaw {
+		return parameters, &content{Content: map[string]media{"application/octet-stream": {schema{"type": "string", "format": "binary"}}}}
+	}
 	if !r.HasBody() || properties != nil && len(properties) == 0 && input["additionalProperties"] == nil {
 		return parameters, nil
 	}
 	if delete(input, "required"); len(required) > 0 {
 		input["required"] = required
 	}
-	return parameters, &content{Required: len(required) > 0, Content: map[string]media{"application/json": {input}}}
+	kind := "application/json"
+	if r.Body == manifest.BodyMultipart {
+		kind = "multipart/form-data"
+	}
+	return parameters, &content{Required: len(required) > 0, Content: map[string]media{kind: {input}}}
 }

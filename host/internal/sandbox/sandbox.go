@@ -34,6 +34,9 @@ type Sandbox struct {
 	// MaxProcesses bounds those that plugins have started and that still run.
 	MaxProcesses int
 
+	// Writers makes the plugins' writes to one file take turns.
+	Writers workspace.Locks
+
 	running atomic.Int64
 }
 

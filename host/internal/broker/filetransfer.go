@@ -1,0 +1,145 @@
+package broker
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/workspace"
+)
+
+// replaceFile puts the content of r in a file's place. It takes the file's
+// lock only for the last step, so that a slow upload holds nobody up.
+func (c *call) replaceFile(fsys workspace.FS, name string, r io.Reader, perm fs.FileMode, exclusive bool) error {
+	draft, err := workspace.NewDraft(fsys, name, r, perm)
+	if err != nil {
+		return err
+	}
+	defer c.scope.sandbox.Writers.Lock(name)()
+	if exclusive {
+		return draft.CommitNew()
+	}
+	return draft.Commit()
+}
+
+func fsReceive(c *call, args abi.PathArgs) (abi.FileInfo, error) {
+	body := c.body
+	if c.body = nil; body == nil {
+		return abi.FileInfo{}, abi.Errorf(abi.CodeInvalid, `this task has no streamed body left; its route needs a "body" key in plugin.toml`)
+	}
+	// Shutting down waits for this, or the draft would be left behind.
+	c.scope.broker.cleanups.Add(1)
+	defer func() {
+		work := c.deferred
+		c.deferred = func() (any, error) {
+			defer c.scope.broker.cleanups.Done()
+			return work()
+		}
+	}()
+	return changeFile(c, "write", args.Path, func(fsys workspace.FS, name string) (abi.FileInfo, error) {
+		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
+			return abi.FileInfo{}, err
+		}
+		counted := &countingReader{r: body}
+		if err := c.replaceFile(fsys, name, counted, 0o644, false); err != nil {
+			return abi.FileInfo{}, err
+		}
+		info := abi.FileInfo{Path: name, Type: abi.TypeFile}
+		if now, err := fsys.Lstat(name); err == nil { // a command may have taken it already
+			info = describeFile(name, now)
+		}
+		info.Size = counted.n
+		return info, nil
+	})
+}
+
+type countingReader struct {
+	r io.Reader
+	n int64
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	c.n += int64(n)
+	return n, err
+}
+
+// FileClient is a [Client] that can ask for part of a file.
+type FileClient interface {
+	// ReplyFile takes the place of [Client.Reply]. Tag changes when the content does.
+	ReplyFile(headers map[string]string, modified time.Time, tag string, content io.ReadSeeker)
+}
+
+// download is an open file on its way to a client.
+type download struct {
+	file      workspace.File
+	info      fs.FileInfo
+	unchanged bool
+	content   io.ReadSeeker
+}
+
+// ReadAt looks at the file after each read, so that no byte of a newer content is given out.
+func (d *download) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := d.file.ReadAt(p, offset)
+	if d.unchanged {
+		if now, err := d.file.Stat(); err != nil || !workspace.Unchanged(d.info, now) {
+			return 0, fmt.Errorf("%s: %w", d.info.Name(), workspace.ErrChanged)
+		}
+	}
+	return n, err
+}
+
+// prepare finds a failure while it can still be told.
+func (d *download) prepare() error {
+	d.content = io.NewSectionReader(d, 0, d.info.Size())
+	if d.info.Size() > 0 {
+		_, err := d.ReadAt(make([]byte, 1), 0)
+		return err
+	}
+	// The files of /proc claim to be empty.
+	data, err := io.ReadAll(io.NewSectionReader(d, 0, maxRead+1))
+	if d.content = bytes.NewReader(data); len(data) > maxRead {
+		return abi.Errorf(abi.CodeLimit, "%s has no size, and more than %d bytes", d.info.Name(), maxRead)
+	}
+	return err
+}
+
+func (d *download) serve(client Client, headers map[string]string) {
+	defer d.file.Close()
+	if ranged, ok := client.(FileClient); ok {
+		tag := fmt.Sprintf("%x-%x-%x", workspace.Inode(d.info), d.info.Size(), d.info.ModTime().UnixNano())
+		ranged.ReplyFile(headers, d.info.ModTime(), tag, d.content)
+		return
+	}
+	client.Reply(http.StatusOK, headers, func(w io.Writer) error {
+		_, err := io.Copy(w, d.content)
+		return err
+	})
+}
+
+func replyFile(c *call, args abi.FileReplyArgs) (abi.None, error) {
+	status, err := checkHead(0, args.Headers)
+	if err != nil {
+		return abi.None{}, err
+	}
+	return withFile(c, args.Path, reading, func(fsys workspace.FS, name string) (abi.None, error) {
+		f, info, err := workspace.OpenRegular(fsys, name, os.O_RDONLY, 0)
+		if err != nil {
+			return abi.None{}, err
+		}
+		d := &download{file: f, info: info, unchanged: args.Unchanged}
+		if err = d.prepare(); err == nil {
+			err = c.answer(answer{status: status, headers: args.Headers, file: d})
+		}
+		if err != nil {
+			_ = f.Close() // it was only read
+		}
+		return abi.None{}, classify(err)
+	})
+}

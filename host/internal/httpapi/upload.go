@@ -1,0 +1,213 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+// The limits of a form, beside its file.
+const (
+	maxFormFields = 64
+	maxFormField  = 64 << 10
+)
+
+// upload is a request's body, which a plugin's operation reads on a goroutine
+// of its own, and so perhaps when the request has ended.
+type upload struct {
+	handler *Handler
+	control *http.ResponseController
+	body    io.Reader
+	closed  atomic.Bool
+
+	mu       sync.Mutex // held during a read
+	received int64
+
+	// spool holds a form's file that came before its fields, and has no name.
+	spool   *os.File
+	spooled int64
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.closed.Load() {
+		return 0, net.ErrClosed
+	}
+	// A large body may take any time, so long as it keeps coming.
+	_ = u.control.SetReadDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	n, err := u.body.Read(p)
+	switch u.received += int64(n); {
+	case u.received > int64(u.handler.MaxUpload):
+		return 0, fmt.Errorf("%w: %w", syscall.EFBIG, u.handler.errUploadSize())
+	case err == nil, errors.Is(err, io.EOF):
+		_ = u.control.SetReadDeadline(time.Time{})
+		return n, err
+	}
+	return n, abi.Errorf(abi.CodeClosed, "the body broke off after %d bytes: %v", u.received, err)
+}
+
+func (h *Handler) errUploadSize() error {
+	return Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.upload", h.MaxUpload)
+}
+
+// close ends all reading. It must be called before the request ends.
+func (u *upload) close() {
+	if u == nil {
+		return
+	}
+	if u.closed.Store(true); !u.mu.TryLock() {
+		_ = u.control.SetReadDeadline(time.Now())
+		u.mu.Lock()
+	}
+	defer u.mu.Unlock()
+	if u.spool != nil {
+		_ = u.spool.Close() // nothing in it is needed now
+		u.handler.spooled.Add(-u.spooled)
+	}
+}
+
+// streamedInput is [Handler.input] for a route whose body does not go to the guest.
+func (h *Handler) streamedInput(out *client, endpoint *manifest.Route, params map[string]string) (input []byte, body io.Reader, err error) {
+	if out.r.ContentLength > int64(h.MaxUpload) {
+		return nil, nil, h.errUploadSize()
+	}
+	out.upload = &upload{handler: h, control: http.NewResponseController(out.w), body: out.r.Body}
+	fields := map[string]string{}
+	if body = out.upload; endpoint.Body == manifest.BodyMultipart {
+		kind, options, _ := mime.ParseMediaType(out.r.Header.Get("Content-Type"))
+		if kind != "multipart/form-data" || options["boundary"] == "" {
+			return nil, nil, formError("", "must be multipart/form-data, as curl -F sends")
+		}
+		f := &form{upload: out.upload, route: endpoint, parts: multipart.NewReader(body, options["boundary"]), fields: fields}
+		if body, err = f.open(); err != nil {
+			return nil, nil, err
+		}
+	}
+	encoded, _ := json.Marshal(fields) // cannot fail
+	input, err = endpoint.BuildInput(encoded, out.r.URL.Query(), params)
+	return input, body, err
+}
+
+func formError(field, format string, args ...any) error {
+	loc := []string{"body"}
+	if field != "" {
+		loc = append(loc, field)
+	}
+	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: loc, Msg: fmt.Sprintf(format, args...), Type: "value_error"}}}
+}
+
+// form is a multipart body of one file and some text fields.
+type form struct {
+	upload *upload
+	route  *manifest.Route
+	parts  *multipart.Reader
+	count  int
+	// fields has the file's name under the file's field.
+	fields map[string]string
+	file   *multipart.Part
+}
+
+// open reads the fields, and returns the file's content. The handler needs the
+// fields first, so where more could follow the file, that waits on disk.
+func (f *form) open() (io.Reader, error) {
+	if err := f.readFields(); err != nil {
+		return nil, err
+	}
+	if f.file == nil {
+		return nil, formError(f.route.FileField(), "is required")
+	}
+	if f.route.HasAllFields(f.fields) {
+		return f, nil
+	}
+	spool, err := os.CreateTemp(f.upload.handler.Broker.Logs.Dir, "upload-")
+	if err == nil {
+		f.upload.spool, err = spool, os.Remove(spool.Name())
+	}
+	if err != nil {
+		return nil, Failure(http.StatusInsufficientStorage, "there is nowhere to hold the upload: %v", err)
+	}
+	if _, err := io.Copy(spooler{f.upload}, f); err != nil {
+		return nil, err
+	}
+	return io.NewSectionReader(spool, 0, f.upload.spooled), nil
+}
+
+// Read gives the file's content. It ends well only if the whole form does.
+func (f *form) Read(p []byte) (int, error) {
+	n, err := f.file.Read(p)
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that broke off
+		if err = f.readFields(); err == nil {
+			return n, io.EOF
+		}
+		return n, err
+	}
+	return n, malformed(err)
+}
+
+// readFields reads up to the file, or to the form's end.
+func (f *form) readFields() error {
+	for {
+		part, err := f.parts.NextRawPart()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that broke off
+			return nil
+		} else if err != nil {
+			return malformed(err)
+		}
+		name := part.FormName()
+		switch f.count++; {
+		case f.count > maxFormFields:
+			return formError("", "may have at most %d fields", maxFormFields)
+		case name == f.route.FileField() && f.file != nil:
+			return formError(name, "may be given only once")
+		case name == f.route.FileField():
+			f.file, f.fields[name] = part, part.FileName()
+			return nil
+		}
+		value, err := io.ReadAll(io.LimitReader(part, maxFormField+1))
+		if err != nil {
+			return malformed(err)
+		}
+		if len(value) > maxFormField || !utf8.Valid(value) {
+			return formError(name, "must be UTF-8 text of at most %d bytes; the file goes in %q", maxFormField, f.route.FileField())
+		}
+		f.fields[name] = string(value)
+	}
+}
+
+// malformed blames the form for an error, unless the upload has said what is wrong.
+func malformed(err error) error {
+	if err == nil || abi.CodeOf(err) != "" || errors.Is(err, syscall.EFBIG) {
+		return err
+	}
+	return formError("", "is not a whole multipart form: %v", err)
+}
+
+// spooler writes to an upload's spool. All spools together are within limits.upload.
+type spooler struct{ *upload }
+
+func (s spooler) Write(p []byte) (int, error) {
+	const advice = "send the other fields before the file, and it need not be held"
+	if s.spooled += int64(len(p)); s.handler.spooled.Add(int64(len(p))) > int64(s.handler.MaxUpload) {
+		return 0, abi.Errorf(abi.CodeLimit, "the uploads being held are over %v, which is limits.upload; %s", s.handler.MaxUpload, advice)
+	}
+	n, err := s.spool.Write(p)
+	if err != nil {
+		return n, Failure(http.StatusInsufficientStorage, "holding the upload: %v; %s", err, advice)
+	}
+	return n, nil
+}

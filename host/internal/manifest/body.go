@@ -1,0 +1,51 @@
+package manifest
+
+import (
+	"errors"
+	"slices"
+)
+
+// The values of [Route.Body].
+const (
+	// BodyRaw streams the whole body. The input has only the path and query parameters.
+	BodyRaw = "raw"
+	// BodyMultipart streams the form field whose format is "binary". The input
+	// has the other fields, and in that one the file's name.
+	BodyMultipart = "multipart"
+)
+
+func (r *Route) checkBody() error {
+	switch {
+	case r.Body == "":
+	case r.Body != BodyRaw && r.Body != BodyMultipart:
+		return errors.New(`body must be "raw" or "multipart", or left out for JSON`)
+	case !r.HasBody():
+		return errors.New("a route with a streamed body must be POST, PUT or PATCH")
+	case r.Body == BodyMultipart && r.FileField() == "":
+		return errors.New(`a multipart route needs exactly one input property with format = "binary"`)
+	}
+	return nil
+}
+
+// FileField returns the one property whose format is "binary", or "".
+func (r *Route) FileField() (field string) {
+	for name, p := range r.schema.properties {
+		if p.Format == "binary" {
+			if field != "" {
+				return ""
+			}
+			field = name
+		}
+	}
+	return field
+}
+
+// HasAllFields reports whether a form has given every property that a form can.
+func (r *Route) HasAllFields(fields map[string]string) bool {
+	for name := range r.schema.properties {
+		if _, given := fields[name]; !given && !slices.Contains(r.Query, name) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,161 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+const (
+	// MaxEdit is the size of the largest file that can be edited.
+	MaxEdit = 16 << 20
+	// maxPlaces bounds the lines that a [Revision] lists.
+	maxPlaces = 20
+	editTries = 5
+)
+
+var (
+	// ErrChanged is returned for a file that changed while it was in use.
+	ErrChanged = errors.New("the file changed meanwhile")
+	// ErrArgument is returned for a pattern, line or the like that makes no sense.
+	ErrArgument = errors.New("invalid argument")
+
+	lf, crlf = []byte("\n"), []byte("\r\n")
+)
+
+// Revision is a file's content after an edit.
+type Revision struct {
+	Content []byte
+	// Count is the number of places changed.
+	Count int
+	// Lines holds the lines, from 0, of the first few.
+	Lines []int64
+}
+
+// Edit replaces a file by what revise makes of it, and returns both contents.
+// The caller holds the file's lock. Commands take no lock, so if one writes
+// meanwhile, the edit starts again from what it wrote.
+func Edit(fsys FS, name string, revise func([]byte) (Revision, error)) ([]byte, Revision, error) {
+	for range editTries {
+		before, info, err := ReadAll(fsys, name, MaxEdit)
+		if err != nil {
+			return nil, Revision{}, err
+		}
+		after, err := revise(before)
+		if err != nil || bytes.Equal(before, after.Content) {
+			return before, after, err
+		}
+		if len(after.Content) > MaxEdit {
+			return nil, Revision{}, errGrown()
+		}
+		draft, err := NewDraft(fsys, name, bytes.NewReader(after.Content), info.Mode().Perm())
+		if err != nil {
+			return nil, Revision{}, err
+		}
+		if now, err := fsys.Lstat(name); err == nil && Unchanged(info, now) {
+			return before, after, draft.Commit()
+		}
+		draft.Discard()
+	}
+	return nil, Revision{}, fmt.Errorf("%s: %w, %d times over", name, ErrChanged, editTries)
+}
+
+func errGrown() error { return tooLarge("the edited file would have", MaxEdit) }
+
+// Which chooses among the occurrences of a text.
+type Which int
+
+// The choices. [Only] changes nothing if there are several, and lists their lines.
+const (
+	Only Which = iota
+	First
+	Last
+	All
+)
+
+// Substitute replaces old by text. A "\n" in old also matches "\r\n", and text
+// takes the content's line ends, unless old has a "\r" and so is about them.
+func Substitute(content, old, text []byte, which Which) (Revision, error) {
+	if len(old) == 0 {
+		return Revision{}, fmt.Errorf("%w: the text to replace is empty", ErrArgument)
+	}
+	view, exact := content, bytes.ContainsRune(old, '\r')
+	if !exact {
+		view, text = bytes.ReplaceAll(content, crlf, lf), withLineEnds(text, content)
+	}
+	r := Revision{Content: content}
+	first, last := bytes.Index(view, old), bytes.LastIndex(view, old)
+	if which == Last {
+		first = last
+	}
+	ambiguous, step := which == Only && first != last, len(old)
+	if ambiguous {
+		step = 1 // occurrences may overlap
+	}
+	// in and at are one place, in view and in content.
+	var in, at, copied int
+	advance := func(to int) int {
+		for ; in < to; in, at = in+1, at+1 {
+			if !exact && bytes.HasPrefix(content[at:], crlf) {
+				at++
+			}
+		}
+		return at
+	}
+	var out []byte
+	for found := first; found >= 0; {
+		if len(r.Lines) < maxPlaces {
+			r.Lines = append(r.Lines, int64(bytes.Count(view[:found], lf)))
+		}
+		if !ambiguous {
+			out = append(append(out, content[copied:advance(found)]...), text...)
+			copied = advance(found + len(old))
+			if r.Count++; len(out) > MaxEdit {
+				return Revision{}, errGrown()
+			}
+		}
+		next := bytes.Index(view[found+step:], old)
+		if next < 0 || which == First || ambiguous && len(r.Lines) == maxPlaces {
+			break
+		}
+		found += step + next
+	}
+	if r.Count > 0 {
+		r.Content = slices.Concat(out, content[copied:])
+	}
+	return r, nil
+}
+
+// Insert adds text as whole lines after the content's first so many lines.
+func Insert(content, text []byte, after int64) (Revision, error) {
+	body := bytes.TrimPrefix(content, bom)
+	at, lines := len(content)-len(body), int64(0)
+	for line := range bytes.Lines(body) {
+		if lines++; lines <= after {
+			at += len(line)
+		}
+	}
+	if after < 0 || after > lines {
+		return Revision{}, fmt.Errorf("%w: the line to insert after must be from 0 to %d, not %d", ErrArgument, lines, after)
+	}
+	switch {
+	case after > 0 && content[at-1] != '\n':
+		text = slices.Concat(lf, text)
+	case !bytes.HasSuffix(text, lf):
+		text = slices.Concat(text, lf)
+	}
+	return Revision{Content: slices.Concat(content[:at], withLineEnds(text, content), content[at:]), Count: 1, Lines: []int64{after}}, nil
+}
+
+// withLineEnds gives text the line end that content mostly has, if it has any.
+func withLineEnds(text, content []byte) []byte {
+	ends := bytes.Count(content, lf)
+	if ends == 0 {
+		return text
+	}
+	if text = bytes.ReplaceAll(text, crlf, lf); 2*bytes.Count(content, crlf) > ends {
+		return bytes.ReplaceAll(text, lf, crlf)
+	}
+	return text
+}
