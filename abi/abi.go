@@ -37,7 +37,7 @@ const MaxFrame = 32 << 20
 // for that plugin and the sandbox in which it was made.
 //
 // Every handle has an owner and is closed with it. Where an operation takes an
-// owner, the empty handle means the calling task.
+// owner, the empty handle means the calling task, unless it names another default.
 type Handle string
 
 // Sandbox is the owner that lasts as long as the task's sandbox.

@@ -13,8 +13,8 @@ type Call[Args any] struct {
 }
 
 // Result is the head of the frame that answers a [Call]. Exactly one field is
-// set. Any operation may be pending: its result then follows in an
-// [EventResult] that carries the same number.
+// set. Any operation but [TaskDone] may be pending: its result then follows in
+// an [EventResult] that carries the same number.
 type Result[Out any] struct {
 	OK      *Out   `json:"ok,omitempty"`
 	Error   *Error `json:"error,omitempty"`

@@ -7,7 +7,8 @@ const (
 	// ProcStatus describes a process.
 	ProcStatus Op[HandleArgs, Proc] = "proc.status"
 	// ProcList lists the processes of an owner, oldest first. A session keeps
-	// its 64 latest, and any older one whose tree still runs.
+	// its 64 latest, up to 512 that ended in the last 10 minutes, and any whose
+	// tree still runs.
 	ProcList Op[HandleArgs, Procs] = "proc.list"
 	// ProcWrite writes the payload to stdin, in the order of the calls. It
 	// fails with [CodeTimeout] if the process takes nothing for 30 seconds.

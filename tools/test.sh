@@ -18,9 +18,11 @@ case $RACE in
 0) ;;
 1)
 	echo "Building the server with the race detector"
-	flags+=(-race)
+	# Loading a module is pure computation, and ten times slower when instrumented.
+	race=(-race '-gcflags=github.com/tetratelabs/wazero/...=-race=false' '-gcflags=./host/internal/meter=-race=false')
+	flags+=("${race[@]}")
 	SANDHOST_BIN=$PWD/.tools/bin/sandhost-race
-	go build -race -o "$SANDHOST_BIN" ./cmd/sandhost
+	go build "${race[@]}" -o "$SANDHOST_BIN" ./cmd/sandhost
 	;;
 *)
 	echo "RACE is 0 or 1, not $RACE" >&2
@@ -28,8 +30,8 @@ case $RACE in
 	;;
 esac
 
-# Compiling wasm under the race detector is very slow, so the plain binary fills
-# the cache that every test's server reads. No local sandbox.toml has a say.
+# This fills the cache that every test's server reads, or many would compile the
+# same module at once. No local sandbox.toml has a say.
 echo "Compiling the plugins"
 XDG_CACHE_HOME=$PWD/.tools/cache bin/sandhost check --config /dev/null --data-dir .tools/data
 

@@ -40,7 +40,7 @@ func pick(commands []abi.Proc, id string) (*abi.Proc, error) {
 		}
 	}
 	if id != "" {
-		return nil, pdk.Fail(404, "the session has no command %q; it keeps its 64 latest", id)
+		return nil, pdk.Fail(404, "the session has no command %q; it keeps only its latest", id)
 	}
 	if len(commands) == 0 {
 		return nil, nil

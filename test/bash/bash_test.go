@@ -218,12 +218,24 @@ func TestClosingASessionAnswersItsWaitingExec(t *testing.T) {
 func TestConcurrentCommandsKeepTheirOwnOutput(t *testing.T) {
 	s := start(t, "")
 	var wg sync.WaitGroup
-	for i := range 40 {
+	for i := range 200 {
 		wg.Go(func() {
 			s.Post(t, execPath, J{"session_id": "shared", "command": fmt.Sprintf("echo %d; exit %[1]d", i)}).OK(J{"stdout": fmt.Sprintln(i), "exit_code": i})
 		})
 	}
 	wg.Wait()
+}
+
+func TestASessionKeepsABoundedNumberOfCommands(t *testing.T) {
+	s := start(t, "")
+	var ids []J
+	for i := range 514 {
+		r := s.Post(t, execPath, J{"session_id": "s", "command": fmt.Sprint("echo ", i)}).OK()
+		ids = append(ids, J{"session_id": "s", "command_id": r.Text("data.command_id")})
+	}
+	s.Post(t, outputPath, ids[0]).Fails(404, "latest")
+	s.Post(t, outputPath, ids[2]).OK(J{"stdout": "2\n"})
+	s.Post(t, outputPath, J{"session_id": "s"}).OK().Has("data.stdout", "0\n1\n2\n", "513\n")
 }
 
 func TestSessionCap(t *testing.T) {

@@ -41,7 +41,7 @@ func TestBackgroundChildHoldsThePipeAndLivesUntilItsSessionEnds(t *testing.T) {
 	withEachTracker(t, func(t *testing.T, s *harness.Server) {
 		r := s.Post(t, execPath, J{"session_id": "s", "command": "sleep 300 & echo $!"}).OK(J{"status": "completed", "exit_code": 0})
 		pid := harness.PIDs(t, r.Text("data.stdout"))[0]
-		for range 70 { // more commands than a session keeps
+		for range 520 { // more commands than a session keeps
 			s.Post(t, execPath, J{"session_id": "s", "command": "true"}).OK()
 		}
 		if !harness.Alive(pid) {

@@ -26,7 +26,9 @@ type proc struct {
 	label          string
 	grace          time.Duration
 	deadline       *time.Timer
-	ended          chan struct{} // closed when exit is set
+	ended          chan struct{} // closed when exit and endedAt are set
+	endedAt        time.Time
+	spawnerDone    <-chan struct{}
 	changed        notify.Signal
 
 	mu        sync.Mutex
@@ -60,13 +62,16 @@ func (p *proc) supervise(sb *sandbox.Sandbox) {
 		<-stopping
 	}
 	sb.Ended()
+	p.endedAt = time.Now()
 	close(p.ended)
 	p.changed.Notify()
 }
 
-func (p *proc) hasEnded() bool {
+func (p *proc) hasEnded() bool { return isDone(p.ended) }
+
+func isDone(done <-chan struct{}) bool {
 	select {
-	case <-p.ended:
+	case <-done:
 		return true
 	default:
 		return false

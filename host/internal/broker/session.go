@@ -14,8 +14,11 @@ import (
 const (
 	maxName  = 256
 	maxState = 64 << 10
-	// keptProcs is how many of a session's processes stay listed when they have ended.
-	keptProcs = 64
+	// A session keeps its latest keptProcs processes when they have ended, and up
+	// to recentProcs of those that ended within recentTime.
+	keptProcs   = 64
+	recentProcs = 512
+	recentTime  = 10 * time.Minute
 )
 
 type sessionKey struct{ kind, name string }
@@ -135,14 +138,19 @@ func (v *session) working() bool {
 	return len(v.node.locks) > 0
 }
 
-// dropOldProcs frees the ended processes beyond the latest [keptProcs].
+// dropOldProcs frees the ended processes that the session need not keep.
 func (s *scope) dropOldProcs(v *session) {
 	if v.spawned <= keptProcs {
 		return
 	}
 	procs := procsOf(v.node)
-	for _, n := range procs[:max(0, len(procs)-keptProcs)] {
-		if p := n.value.(*proc); p.hasEnded() && !p.working() {
+	for i, n := range procs[:max(0, len(procs)-keptProcs)] {
+		p := n.value.(*proc)
+		// The task that spawned it may have yet to read how it ended.
+		if !p.hasEnded() || !isDone(p.spawnerDone) || len(procs)-i <= recentProcs && time.Since(p.endedAt) < recentTime {
+			continue
+		}
+		if !p.working() {
 			s.closeLocked(n)
 		}
 	}

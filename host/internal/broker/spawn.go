@@ -105,7 +105,7 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 	s := c.scope
 	p := &proc{
 		grace: s.broker.KillGrace, resident: args.Resident, label: shorten(args.Label, maxLabel),
-		ownsLogs: args.Output != abi.OutputSession, ended: make(chan struct{}), terminal: spec.Terminal,
+		ownsLogs: args.Output != abi.OutputSession, ended: make(chan struct{}), spawnerDone: c.done, terminal: spec.Terminal,
 	}
 	v, inSession := owner.value.(*session)
 	var shared [2]*node

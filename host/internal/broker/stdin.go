@@ -61,13 +61,6 @@ func (s *stdin) feed(data []byte, thenClose bool) {
 	})
 }
 
-func (s *stdin) close() {
-	if !s.closed {
-		s.closed = true
-		_ = s.input.Close() // the process may have ended
-	}
-}
-
 func (s *stdin) write(data []byte, args abi.WriteArgs) error {
 	if args.Offset != nil {
 		if *args.Offset < 0 || *args.Offset > s.written {
@@ -89,8 +82,10 @@ func (s *stdin) write(data []byte, args abi.WriteArgs) error {
 			return abi.Errorf(abi.CodeClosed, "the process has ended or closed its stdin; it has taken %d bytes", s.written)
 		}
 	}
-	if args.Close {
-		s.close()
+	if args.Close && !s.closed {
+		s.closed = true
+		_ = s.input.SetWriteDeadline(time.Now().Add(writePatience)) // closing a terminal's input is a write
+		_ = s.input.Close()                                         // the process may have ended
 	}
 	return nil
 }

@@ -64,7 +64,9 @@ func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
 	}
 	sum := sha256.Sum256(metered.Wasm)
 	dir := filepath.Join(cacheDir, hex.EncodeToString(sum[:16]))
-	cached := os.Chtimes(dir, time.Time{}, time.Now()) == nil
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // marks it as used, if it is there and writable
+	entries, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
+	cached := len(entries) > 0
 	if !cached {
 		onMiss()
 	}
