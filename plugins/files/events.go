@@ -160,7 +160,17 @@ type position struct {
 	Cursor    int64  `json:"cursor"`
 }
 
+// wantsJSON reports whether a client would wait in vain for a stream to end.
+// The stock SDKs accept anything, yet read the whole reply as JSON.
+func wantsJSON(headers map[string]string) bool {
+	accept := headers["accept"]
+	return !strings.Contains(accept, "text/event-stream") && (strings.Contains(accept, "application/json") || headers["x-fern-language"] != "")
+}
+
 func streamEvents(t *pdk.Task, in watcherID) (abi.None, error) {
+	if wantsJSON(t.Request().Headers) {
+		return poll(t, pollInput{WatcherID: in.WatcherID})
+	}
 	s, err := findWatcher(t, in.WatcherID)
 	if err != nil {
 		return abi.None{}, err

@@ -124,6 +124,8 @@ func TestScriptsCoverTheWholeABI(t *testing.T) {
 			case types != nil:
 				if step.code == "" {
 					delete(d.unused, step.Op)
+				} else {
+					types = []ast.Expr{types[0], ast.NewIdent("Error")}
 				}
 				unknown = append(d.use(types[0], decode(step.Args)), d.use(types[1], decode(step.want))...)
 			case step.isCall() && step.code != "unsupported":

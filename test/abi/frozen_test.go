@@ -50,8 +50,11 @@ kill_grace = "10ms"
 path = %q
 preload = true
 config.wire = %t
+[plugins.streamed]
+path = %[4]q
+config.wire = %[2]t
 [runtimes.peer]
-command = [%q, "peer"]
+command = [%[3]q, "peer"]
 [runtimes.built]
 compile = ["echo", "compile", "{word}"]
 command = ["echo", "run"]
@@ -74,12 +77,25 @@ func TestFrozenPluginStillWorks(t *testing.T) {
 	for transport, wire := range map[string]bool{"extism": false, "wire": true} {
 		t.Run(transport, func(t *testing.T) {
 			folder := filepath.Join(harness.Root(), "test", "abi", frozen)
-			r := relay{harness.Start(t, harness.Options{Config: fmt.Sprintf(relayConfig, folder, wire, self)}), wire}
+			r := relay{harness.Start(t, harness.Options{Config: fmt.Sprintf(relayConfig, folder, wire, self, streamedRelay(t))}), wire}
 			for _, s := range loadScripts(t) {
 				t.Run(s.name, func(t *testing.T) { r.play(t, s) })
 			}
 		})
 	}
+}
+
+// streamedRelay returns the folder of the frozen module under a manifest whose route streams its body.
+func streamedRelay(t *testing.T) string {
+	dir := t.TempDir()
+	for from, name := range map[string]string{frozen + "/plugin.wasm": "plugin.wasm", "testdata/streamed.toml": "plugin.toml"} {
+		data, err := os.ReadFile(from)
+		if err != nil {
+			t.Fatal(err)
+		}
+		harness.WriteFile(t, filepath.Join(dir, name), string(data))
+	}
+	return dir
 }
 
 // relay is a server that has the frozen plugin.
@@ -107,6 +123,8 @@ func (r relay) play(t *testing.T, s script) {
 		got = r.converse(t, url.Values{"key": {s.name}, "calls": {calls}, "later": {later}})
 	case "language":
 		got = r.post(t.Context(), t, "/v1/code/execute", harness.J{"language": "rly", "code": calls, "timeout": 7, "cwd": "there", "session_id": "mine"})
+	case "receive":
+		got = r.post(t.Context(), t, "/v1/streamed?"+url.Values{"calls": {calls}}.Encode(), harness.J{"is": "the body"})
 	case "cancel":
 		ctx, leave := context.WithCancel(t.Context())
 		left := make(chan response)
@@ -228,6 +246,7 @@ func (r relay) compare(t *testing.T, steps []step, transcript any, reply respons
 			calls++
 			expect(at(result, "head"), fmt.Appendf(nil, `{"error":{"code":%q,"message":"*"}}`, s.code))
 			expect(at(result, "head.error.message"), s.wantText)
+			expect(at(result, "head.error"), s.want)
 		default:
 			calls++
 			names[s.Name] = at(result, "head.ok")

@@ -16,7 +16,7 @@ import (
 // A script is a file of calls for the relay, in literal JSON, one a line:
 //
 //	[NAME =] OP ARGS [PAYLOAD] -> RESULT [PAYLOAD]
-//	[NAME =] OP ARGS [PAYLOAD] -> ERROR-CODE [MESSAGE]
+//	[NAME =] OP ARGS [PAYLOAD] -> ERROR-CODE [MESSAGE|ERROR]
 //	event|input|settings|response|log -> VALUE
 //
 // The lines after "== later" are for a second task, which the first one starts.
@@ -84,7 +84,9 @@ func parseStep(t *testing.T, place, line string) step {
 	given, wanted := pair(m[3]), pair(m[5])
 	s := step{Name: m[1], Op: m[2], Args: given[0], place: place, code: m[4], want: wanted[0], wantText: wanted[1]}
 	if s.Payload, _ = decode(given[1]).(string); s.code != "" {
-		s.want, s.wantText = nil, wanted[0]
+		if s.want, s.wantText = nil, wanted[0]; strings.HasPrefix(string(wanted[0]), "{") {
+			s.want, s.wantText = wanted[0], nil
+		}
 	}
 	return s
 }

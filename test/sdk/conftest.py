@@ -15,7 +15,7 @@ pytest.register_assert_rewrite("support")
 
 from support import PATIENCE, Contract, Group  # noqa: E402
 
-GROUPS = ["auth", "bash", "code", "jupyter", "mcp", "nodejs", "sandbox", "shell"]
+GROUPS = ["auth", "bash", "code", "file", "jupyter", "mcp", "nodejs", "sandbox", "shell"]
 
 
 def pytest_collection_modifyitems(items):

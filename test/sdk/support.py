@@ -58,6 +58,10 @@ def refused(status, text=""):
     assert text in str(raised.value.body)
 
 
+async def collect(chunks):
+    return [chunk async for chunk in chunks]
+
+
 class Group:
     """One of a client's groups, such as client.shell, with every call run to its end.
 
@@ -70,10 +74,16 @@ class Group:
     def __getattr__(self, method):
         def call(*args, **kwargs):
             reply = getattr(self._group, method)(*args, **kwargs)
-            assert inspect.iscoroutine(reply) == (self._loop is not None)
+            streamed = inspect.isgenerator(reply) or inspect.isasyncgen(reply)
+            awaited = inspect.iscoroutine(reply) or inspect.isasyncgen(reply)
+            assert awaited == (self._loop is not None)
             if self._loop:
-                reply = self._loop.run_until_complete(reply)
-            assert reply.success, reply
+                reply = self._loop.run_until_complete(collect(reply) if streamed else reply)
+            if streamed:
+                reply = b"".join(reply)
+            else:
+                # The contract gives some replies no type, and the SDK leaves those as they came.
+                assert reply["success"] if isinstance(reply, dict) else reply.success, reply
             called_methods["async" if self._loop else "sync"].add((self._name, method))
             return reply
 
@@ -102,6 +112,10 @@ class Contract:
 
     def check(self, flavour, response):
         key = self.find(response.request.method, response.request.url.path)
+        if "content-disposition" in response.headers:
+            assert response.headers["content-type"] == "application/octet-stream"
+            called_operations[flavour].add(key)
+            return
         if reply := self.operations[key]["responses"].get(str(response.status_code)):
             schema = reply["content"]["application/json"]["schema"]
         else:

@@ -9,7 +9,7 @@ from support import called_methods, called_operations, needs_node, needs_python
 
 pytestmark = [pytest.mark.last, needs_node, needs_python()]
 
-EXECUTORS = ["bash", "code", "jupyter", "nodejs", "shell"]
+EXECUTORS = ["bash", "code", "file", "jupyter", "nodejs", "shell"]
 
 # The rest of client.sandbox is the lifecycle hooks, which the server does not have.
 SANDBOX_INFO = {

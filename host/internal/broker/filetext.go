@@ -20,25 +20,17 @@ const (
 	maxLinesTime = 30 * time.Second
 )
 
-// cancelled names the end of the task's waits as the ABI does.
-func (c *call) cancelled(err error) error {
-	if err != nil && c.waits.Err() != nil {
-		return errCancelled
-	}
-	return classify(err)
-}
-
 func fsLines(c *call, args abi.LinesArgs) (abi.Lines, error) {
 	lines := workspace.LineRange{From: args.From, To: math.MaxInt64, Numbered: args.Numbered}
 	if args.To != nil {
 		lines.To = *args.To
 	}
-	return withFile(c, args.Path, reading, func(fsys workspace.FS, name string) (abi.Lines, error) {
+	return scanFile(c, args.Path, func(fsys workspace.FS, name string) (abi.Lines, error) {
 		ctx, cancel := context.WithTimeoutCause(c.waits, maxLinesTime, abi.Errorf(abi.CodeTimeout, "those lines of %s were not reached within %v", name, maxLinesTime))
 		defer cancel()
 		text, seen, err := workspace.ReadLines(ctx, fsys, name, lines, maxLines)
 		if err != nil {
-			return abi.Lines{}, c.cancelled(err)
+			return abi.Lines{}, err
 		}
 		out := abi.Lines{Seen: seen, Binary: bytes.IndexByte(text, 0) >= 0, Malformed: !utf8.Valid(text)}
 		out.Log, err = c.scope.addLog(c.node, c.scope.broker.Logs.Of(text))

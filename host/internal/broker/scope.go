@@ -32,6 +32,7 @@ type scope struct {
 	storeBytes int64
 
 	fileWatches atomic.Int64
+	scans       chan struct{} // holds a token for each; see [scanFile]
 }
 
 // node is a handle's place in the tree. Its fields are under the scope's lock.
@@ -53,6 +54,7 @@ func newScope(b *Broker, plugin string, sb *sandbox.Sandbox) *scope {
 	return &scope{
 		broker: b, plugin: plugin, sandbox: sb, root: root, handles: map[abi.Handle]*node{abi.Sandbox: root},
 		sessions: map[sessionKey]*session{}, byUse: map[string]*list.List{}, scratches: map[string]struct{}{},
+		scans: make(chan struct{}, maxScans),
 	}
 }
 
