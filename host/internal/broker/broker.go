@@ -20,7 +20,6 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
-	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -41,8 +40,6 @@ type Options struct {
 // Broker runs plugins.
 type Broker struct {
 	Options
-	// Applied fires when another set has been put in force.
-	Applied notify.Signal
 
 	ops       map[string]operation
 	handleTag string // keeps an earlier run's handles from being valid in this one

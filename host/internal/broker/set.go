@@ -144,7 +144,6 @@ func (b *Broker) Apply(s *Set) {
 	for _, g := range s.plugins {
 		g.activate()
 	}
-	b.Applied.Notify()
 }
 
 // generation returns the current one of a plugin, with a reference for the caller.
