@@ -169,7 +169,7 @@ func (s *searcher) add(m Match) error {
 	if len(found) == 0 || found[len(found)-1].Path != m.Path {
 		s.out.Matched++
 	}
-	s.out.Matches = append(found, m)
+	s.out.Matches = append(s.out.Matches, m)
 	return nil
 }
 

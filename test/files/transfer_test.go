@@ -61,7 +61,7 @@ func (b box) stream(body ...io.Reader) (string, error) {
 }
 
 func (b box) open(path string, headers ...string) io.Reader {
-	reply, err := http.DefaultClient.Do(b.Request(b.t, "GET", path, nil, headers...)) //nolint:bodyclose // when the test ends
+	reply, err := http.DefaultClient.Do(b.Request(b.t, "GET", path, nil, headers...))
 	b.must(err)
 	b.t.Cleanup(func() { reply.Body.Close() })
 	return reply.Body

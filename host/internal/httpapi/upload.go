@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,9 @@ const (
 	maxFormFields = 64
 	maxFormField  = 64 << 10
 )
+
+// formBuffer spares system calls, as package multipart reads 4 KiB at a time.
+const formBuffer = 128 << 10
 
 // upload is a request's body, which a plugin's operation reads on a goroutine
 // of its own, and so perhaps when the request has ended.
@@ -93,7 +97,8 @@ func (h *Handler) streamedInput(out *client, endpoint *manifest.Route, params ma
 		if kind != "multipart/form-data" || options["boundary"] == "" {
 			return nil, nil, formError("", "must be multipart/form-data, as curl -F sends")
 		}
-		f := &form{upload: out.upload, route: endpoint, parts: multipart.NewReader(body, options["boundary"]), fields: fields}
+		parts := multipart.NewReader(bufio.NewReaderSize(body, formBuffer), options["boundary"])
+		f := &form{upload: out.upload, route: endpoint, parts: parts, fields: fields}
 		if body, err = f.open(); err != nil {
 			return nil, nil, err
 		}
@@ -148,8 +153,12 @@ func (f *form) open() (io.Reader, error) {
 }
 
 // Read gives the file's content. It ends well only if the whole form does.
-func (f *form) Read(p []byte) (int, error) {
-	n, err := f.file.Read(p)
+func (f *form) Read(p []byte) (n int, err error) {
+	for n < len(p) && err == nil { // so that each write to disk is a large one
+		var more int
+		more, err = f.file.Read(p[n:])
+		n += more
+	}
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a form that broke off
 		if err = f.readFields(); err == nil {
 			return n, io.EOF
