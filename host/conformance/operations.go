@@ -37,6 +37,10 @@ var operations = func() map[string]operation {
 		fixed(abi.FSStat, abi.FileInfo{Path: workspace, Type: abi.TypeDir, Mode: 0o755}),
 		fixed(abi.FSRead, abi.FileInfo{Path: workspace + "/file", Type: abi.TypeFile, Mode: 0o644}),
 		fixed(abi.FSList, abi.Listing{Entries: []abi.FileInfo{}}),
+		fixed(abi.FSReceive, abi.FileInfo{Path: workspace + "/file", Type: abi.TypeFile, Mode: 0o644}),
+		fixed(abi.FSWalk, abi.Walked{Root: workspace, Entries: []abi.FileInfo{}}),
+		fixed(abi.FSGrep, abi.Grepped{Root: workspace, Matches: []abi.GrepMatch{}}),
+		fixed(abi.FSChanges, abi.Changes{Changes: []abi.Change{}}), zero(abi.FSEdit),
 		fixed(abi.SandboxInfo, abi.SandboxDetail{ID: "default", Isolation: "none", Workspace: workspace, Home: "/home/user"}),
 		fixed(abi.LanguageList, abi.Languages{Languages: []abi.Language{}}),
 		fixed(abi.LanguageFind, abi.Language{Name: "other", Plugin: "other", Handler: "execute"}),
@@ -80,6 +84,15 @@ var operations = func() map[string]operation {
 	add(ops, abi.LogStat, describeLog)
 	add(ops, abi.FSScratch, func(_ *host, t *task, _ abi.HandleArgs, _ []byte) (abi.Scratch, error) {
 		return abi.Scratch{Handle: t.handle("dir"), Path: "/scratch/" + t.tag}, nil
+	})
+	add(ops, abi.FSLines, func(_ *host, t *task, _ abi.LinesArgs, _ []byte) (abi.Lines, error) {
+		return abi.Lines{Log: abi.Log{Handle: t.handle("log"), Closed: true}}, nil
+	})
+	add(ops, abi.FSWatch, func(_ *host, t *task, _ abi.WatchArgs, _ []byte) (abi.Watch, error) {
+		return abi.Watch{Handle: t.handle("watch"), Path: workspace}, nil
+	})
+	add(ops, abi.ReplyFile, func(h *host, t *task, args abi.FileReplyArgs, _ []byte) (abi.None, error) {
+		return replySend(h, t, abi.ReplyArgs{Headers: args.Headers}, []byte("{}"))
 	})
 	add(ops, abi.RuntimeFind, func(_ *host, _ *task, args abi.RuntimeArgs, _ []byte) (abi.Runtime, error) {
 		return describeRuntime(args), nil
