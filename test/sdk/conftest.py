@@ -13,9 +13,7 @@ from agent_sandbox import AsyncSandbox, Sandbox
 
 pytest.register_assert_rewrite("support")
 
-from support import PATIENCE, Contract, Group  # noqa: E402
-
-GROUPS = ["auth", "bash", "code", "file", "jupyter", "mcp", "nodejs", "sandbox", "shell"]
+from support import GROUPS, PATIENCE, Contract, Group  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):

@@ -15,6 +15,9 @@ from jsonschema import Draft202012Validator
 
 ROOT = Path(__file__).resolve().parents[2]
 
+# The parts of the SDK that Sandhost serves.
+GROUPS = ["auth", "bash", "code", "file", "jupyter", "mcp", "nodejs", "sandbox", "shell"]
+
 # Bounds every wait, in seconds. It only keeps a broken test from hanging.
 PATIENCE = 120
 
@@ -81,7 +84,7 @@ class Group:
                 reply = self._loop.run_until_complete(collect(reply) if streamed else reply)
             if streamed:
                 reply = b"".join(reply)
-            else:
+            elif self._name != "auth":  # whose replies have no envelope
                 # The contract gives some replies no type, and the SDK leaves those as they came.
                 assert reply["success"] if isinstance(reply, dict) else reply.success, reply
             called_methods["async" if self._loop else "sync"].add((self._name, method))
