@@ -9,7 +9,7 @@ PKGS    = ./...
 TIMEOUT = 15m
 # RACE is 1 or 0. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins build run test test-tools lint lint-tools bench clean
+.PHONY: help plugins xterm browser-tools build run test test-tools lint lint-tools bench clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -17,7 +17,19 @@ help: ## list these targets
 plugins: ## rebuild the bundled plugins whose source has changed
 	go run ./plugins/bundle/build
 
-build: plugins ## build bin/sandhost
+%/node_modules/.package-lock.json: %/package-lock.json
+	npm ci --prefix $* --no-audit --no-fund
+
+xterm:
+	@if command -v npm >/dev/null && $(MAKE) -s web/node_modules/.package-lock.json; then \
+		mkdir -p web/static/xterm && cd web/node_modules/@xterm && cp xterm/css/xterm.css */lib/*.js ../../static/xterm; \
+	else echo "warning: npm could not install xterm.js, so the terminal will load it from a CDN" >&2; fi
+
+# The type checker needs these packages too.
+browser-tools: xterm
+	@command -v npm >/dev/null && $(MAKE) -s test/web/node_modules/.package-lock.json || echo "warning: the browser tests cannot run" >&2
+
+build: plugins xterm ## build bin/sandhost
 	CGO_ENABLED=0 go build -o bin/sandhost ./cmd/sandhost
 
 run: build ## set up Python and serve; ARGS="--listen ..." goes to the server
@@ -27,13 +39,13 @@ test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run 
 	@RACE="$(RACE)" tools/test.sh -timeout $(TIMEOUT) $(PKGS) $(ARGS)
 
 # Without Python the tests that need it skip and say so. In CI they fail.
-test-tools: build ## install what the tests need
+test-tools: build browser-tools ## install what the tests need
 	@tools/go-install.sh $(GOTESTSUM)
 	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 
-lint: lint-tools ## run the linters; ARGS="go python js shell rust" picks among them
+lint: lint-tools browser-tools ## run the linters; ARGS="go python js shell rust" picks among them
 	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
 	@tools/lint.sh $(ARGS)
 
@@ -44,4 +56,4 @@ bench: build ## measure the server beside plain Go
 	go run ./test/bench "$(CURDIR)/bin/sandhost"
 
 clean: ## remove what the targets above built and installed
-	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules examples/*/target examples/*/plugin.wasm
+	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules web/node_modules web/static/xterm test/web/node_modules examples/*/target examples/*/plugin.wasm

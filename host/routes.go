@@ -3,6 +3,8 @@ package host
 import (
 	"slices"
 
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/console"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/metrics"
 	"github.com/sandhost/sandhost/host/internal/openapi"
@@ -15,6 +17,7 @@ func (s *Server) ownRoutes() []*httpapi.Route {
 	return slices.Concat(
 		httpapi.SandboxRoutes(s.broker, s.sandbox, userName(), s.opts.Version),
 		s.guard.Routes(),
+		console.Routes(broker.Inspector{Broker: s.broker, Sandbox: s.sandbox}, s.opts.Pages, s.opts.Version),
 		s.mcp.Routes(),
 		[]*httpapi.Route{
 			metrics.Route(s.broker, s.sandbox, s.opts.Version),

@@ -41,6 +41,8 @@ type Options struct {
 	// Bundled holds the plugins that are on by default, a folder each with
 	// plugin.toml and plugin.wasm.
 	Bundled fs.FS
+	// Pages serves the console, the terminal and their assets. It may be nil.
+	Pages   http.Handler
 	Log     *slog.Logger
 	Version string
 }
@@ -124,7 +126,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	s.broker.Apply(set)
 	s.mcp.Configure(cfg.MCP)
 	s.http = &http.Server{
-		Handler:           &httpapi.Handler{Broker: s.broker, Sandbox: s.sandbox, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, Own: own},
+		Handler:           &httpapi.Handler{Broker: s.broker, Sandbox: s.sandbox, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Own: own},
 		ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
 	}

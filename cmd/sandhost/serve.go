@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/plugins/bundle"
 	"github.com/sandhost/sandhost/runtimes/local"
+	"github.com/sandhost/sandhost/web"
 )
 
 // serverFlags adds the flags of a command that runs a server.
@@ -45,7 +46,11 @@ func runServer(ctx context.Context, cfg *config.Config, watch bool, run func(*ho
 	defer local.AdoptOrphans()()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Log: newLogger(cfg.Server), Version: version})
+	pages, err := web.New(web.Xterm())
+	if err != nil {
+		return err
+	}
+	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Pages: pages, Log: newLogger(cfg.Server), Version: version})
 	if err != nil {
 		return err
 	}

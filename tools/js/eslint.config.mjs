@@ -3,13 +3,13 @@ import js from "@eslint/js";
 import globals from "globals";
 
 export default [
-  { ignores: [".tools/", "dist/", "**/target/", "**/vendor/", "**/*.min.js"] },
+  { ignores: [".tools/", "dist/", "**/target/", "**/vendor/", "web/static/xterm/", "**/*.min.js"] },
   js.configs.recommended,
   {
     linterOptions: { reportUnusedDisableDirectives: "error" },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
   { ignores: ["web/**"], languageOptions: { globals: globals.node } },
-  { files: ["web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["web/**", "test/web/**"], languageOptions: { globals: globals.browser } },
   { files: ["host/**/*.js"], languageOptions: { sourceType: "commonjs" } },
 ];

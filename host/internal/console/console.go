@@ -1,0 +1,71 @@
+// Package console serves the operator's pages, and the routes behind their
+// view of sessions, processes and plugins. It knows no executor.
+package console
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+type console struct {
+	broker.Inspector
+	version string
+}
+
+// Routes returns the console's routes. Pages serves the static files, and may be nil.
+func Routes(in broker.Inspector, pages http.Handler, version string) []*httpapi.Route {
+	con := console{in, version}
+	page := func(path string) *httpapi.Route {
+		return &httpapi.Route{Route: manifest.Route{Method: "GET", Path: path}, Public: true, Serve: func(c *httpapi.Call) error {
+			if pages == nil {
+				return abi.Errorf(abi.CodeNotFound, "this server was built without its pages")
+			}
+			pages.ServeHTTP(c.W, c.R)
+			return nil
+		}}
+	}
+	return []*httpapi.Route{
+		page("/"), page("/terminal"), page("/assets/{name}"),
+		{Route: httpapi.Get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes."), Serve: con.server},
+		{Route: httpapi.Get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first."), Serve: con.activity},
+		withID("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", con.detail),
+		withID("GET", "/v1/console/output/{id}", "Return the end of a session's or process's output, as plain text.", con.output),
+		withID("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", con.kill),
+		withID("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", con.close),
+	}
+}
+
+// withID makes a route that acts on the handle in its path.
+func withID(method, path, summary string, serve func(*httpapi.Call, abi.Handle) error) *httpapi.Route {
+	input := map[string]any{"required": []any{"id"}, "properties": map[string]any{
+		"id": map[string]any{"type": "string", "format": "id", "description": "An id from /v1/console/activity."},
+	}}
+	return &httpapi.Route{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Serve: func(c *httpapi.Call) error {
+		var in struct {
+			ID abi.Handle `json:"id"`
+		}
+		if err := json.Unmarshal(c.Input, &in); err != nil {
+			return httpapi.Failure(http.StatusUnprocessableEntity, "id: %v", err)
+		}
+		return serve(c, in.ID)
+	}}
+}
+
+func (con console) kill(c *httpapi.Call, id abi.Handle) error {
+	if err := con.Kill(id, broker.CallerOf(c.R.Context())); err != nil {
+		return err
+	}
+	return c.Data(nil)
+}
+
+func (con console) close(c *httpapi.Call, id abi.Handle) error {
+	if err := con.Close(id, broker.CallerOf(c.R.Context())); err != nil {
+		return err
+	}
+	return c.Data(nil)
+}

@@ -1,0 +1,124 @@
+// Package web_test drives the terminal and the console in Chromium, and checks the routes behind them.
+package web_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/sandhost/sandhost/test/harness"
+	"github.com/sandhost/sandhost/web"
+)
+
+const token = "a-token-for-the-browser"
+
+// proxy serves s below /box/, and returns its own address. Below /plain/ the
+// pages are those of a build without xterm.js. /drop cuts every WebSocket.
+func proxy(t *testing.T, s *harness.Server) string {
+	t.Helper()
+	target, err := url.Parse(s.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	plainPages, err := web.New(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var mu sync.Mutex
+	var sockets []context.CancelFunc
+	reverse := httputil.NewSingleHostReverseProxy(target)
+	// Closing a page cancels its requests, which is not worth a line in the log.
+	reverse.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	forward := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.RequestURI, token) {
+			t.Errorf("the token is in the address %s", r.RequestURI)
+		}
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		if r.Header.Get("Upgrade") != "" {
+			mu.Lock()
+			sockets = append(sockets, cancel)
+			mu.Unlock()
+		}
+		reverse.ServeHTTP(w, r.WithContext(ctx))
+	})
+	mux := http.NewServeMux()
+	mux.Handle("/box/", http.StripPrefix("/box", forward))
+	mux.Handle("/plain/", http.StripPrefix("/plain", forward))
+	mux.Handle("/plain/terminal", http.StripPrefix("/plain", plainPages))
+	mux.HandleFunc("/drop", func(http.ResponseWriter, *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, cancel := range sockets {
+			cancel()
+		}
+	})
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func needBrowser(t *testing.T) {
+	t.Helper()
+	harness.Need(t, "node", "chromium")
+	for _, path := range []string{"node_modules/playwright-core", "../../web/static/xterm/xterm.js"} {
+		if _, err := os.Stat(path); err != nil {
+			harness.Missing(t, `%s, which "make test" installs with npm`, filepath.Base(path))
+		}
+	}
+}
+
+// browse runs a script of browser tests against a new server.
+func browse(t *testing.T, script, config string) {
+	t.Helper()
+	s := harness.Start(t, harness.Options{Token: token, Config: config})
+	chromium, _ := exec.LookPath("chromium")
+	cmd := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", script)
+	cmd.Env = append(os.Environ(), "CHROMIUM="+chromium, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
+	output, err := cmd.CombinedOutput()
+	if t.Logf("%s", output); err != nil {
+		t.Errorf("%s: %v", script, err)
+	}
+}
+
+func TestTerminal(t *testing.T) {
+	needBrowser(t)
+	t.Parallel()
+	browse(t, "terminal.js", "")
+}
+
+func TestConsole(t *testing.T) {
+	needBrowser(t)
+	harness.NeedPython(t, "")
+	t.Parallel()
+	browse(t, "console.js", "")
+}
+
+func TestDisabledAndCrashedPlugins(t *testing.T) {
+	needBrowser(t)
+	t.Parallel()
+	folder := t.TempDir()
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", filepath.Join(folder, "plugin.wasm"), "../plugins/rogue")
+	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
+	if output, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the rogue plugin: %v\n%s", err, output)
+	}
+	manifest, err := os.ReadFile("../plugins/rogue/plugin.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	harness.WriteFile(t, filepath.Join(folder, "plugin.toml"), string(manifest))
+	config := "[plugins.rogue]\npath = '" + folder + "'\n"
+	for _, name := range harness.Bundled(t) {
+		config += "[plugins." + name + "]\nenabled = false\n"
+	}
+	browse(t, "plugins.js", config)
+}
