@@ -50,7 +50,9 @@ function render(output) {
 
 /** @param {{outputs: Output[], late_outputs?: Output[], stdout?: string, stderr?: string}} result */
 export function renderResult({ outputs, late_outputs: late = [], stdout, stderr }) {
-  const all = [...late, ...outputs];
+  // Node prints its traceback as well as reporting it.
+  const traceback = outputs.find((output) => output.traceback)?.traceback?.join("\n").trim();
+  const all = [...late, ...outputs].filter(({ name, text }) => name !== "stderr" || text?.trim() !== traceback);
   // The end is kept, as that is where an error is.
   const shown = all.slice(-maxOutputs).map(render);
   if (all.length > maxOutputs) shown.unshift(h("p", { class: "notice" }, `The first ${all.length - maxOutputs} outputs are not shown.`));
