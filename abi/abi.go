@@ -29,6 +29,12 @@ const (
 	WirePath = "/sandhost/wire"
 )
 
+// NextEvent is an offset with which a guest that has opened [WirePath] may call
+// the import instead of returning from the export. The call returns when the
+// next event is in the file, and gives its length. That spares each event the
+// cost of an Extism call.
+const NextEvent = 1
+
 // MaxFrame is the size of the largest frame in either direction.
 const MaxFrame = 32 << 20
 

@@ -3,6 +3,8 @@ package abi
 import (
 	"bytes"
 	"encoding/json"
+
+	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
 
 // Call is the head of a frame that asks the host for an operation.
@@ -22,24 +24,25 @@ type Result[Out any] struct {
 }
 
 // EncodeFrame returns head as one line of JSON, a newline, and payload as it is.
-func EncodeFrame(head any, payload []byte) ([]byte, error) {
-	var buf bytes.Buffer
-	buf.Grow(256 + len(payload))
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(head); err != nil {
+func EncodeFrame[Head any](head Head, payload []byte) ([]byte, error) {
+	frame, err := quickjson.Append(make([]byte, 0, 384+len(payload)), &head)
+	if err != nil {
 		return nil, Errorf(CodeInvalid, "encoding a frame: %v", err)
 	}
-	buf.Write(payload)
-	return buf.Bytes(), nil
+	return append(append(frame, '\n'), payload...), nil
 }
 
-// DecodeFrame decodes the first line of frame into head and returns the rest,
-// which shares frame's memory. A frame without a payload needs no newline.
-func DecodeFrame(frame []byte, head any) ([]byte, error) {
+// DecodeFrame decodes the first line of frame into a zero *head and returns the
+// rest, which shares frame's memory. A frame without a payload needs no newline.
+func DecodeFrame[Head any](frame []byte, head *Head) (payload []byte, err error) {
 	line, payload, _ := bytes.Cut(frame, []byte{'\n'})
-	if err := json.Unmarshal(line, head); err != nil {
-		return nil, Errorf(CodeInvalid, "a frame must start with one line of JSON: %v", err)
+	if json.Valid(line) {
+		err = quickjson.Unmarshal(line, head)
+	} else {
+		err = json.Unmarshal(line, head) // says what is wrong
+	}
+	if err != nil {
+		return nil, Errorf(CodeInvalid, "the frame's first line is not the JSON that was expected: %v", err)
 	}
 	return payload, nil
 }

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 )
 
-//go:embed *.go pdk
+//go:embed *.go internal pdk
 var source embed.FS
 
 // Source returns the files of this package and of the PDK, as this program was

@@ -22,26 +22,24 @@ func sandhostCall(offset uint64) uint64
 
 var (
 	instance = NewInstance(callHost)
-	wire     = -1 // the descriptor of abi.WirePath, once open
-	scratch  [32 << 10]byte
+	wire     int // the descriptor of abi.WirePath
 )
 
 //go:wasmexport sandhost_event
 func sandhostEvent() int32 {
-	var frame []byte
-	if wire < 0 {
-		frame = readInput()
-		wire = must(syscall.Open(abi.WirePath, syscall.O_RDWR, 0))
-	} else {
-		frame = readEvent()
+	frame := readInput()
+	wire = must(syscall.Open(abi.WirePath, syscall.O_RDWR, 0))
+	for events := 1; ; events++ {
+		if err := instance.Handle(frame); err != nil {
+			println(err.Error())
+			return 1
+		}
+		// Nothing runs between events, so the collector needs a turn now and then.
+		if events%8 == 0 {
+			runtime.Gosched()
+		}
+		frame = exchange(abi.NextEvent)
 	}
-	if err := instance.Handle(frame); err != nil {
-		println(err.Error())
-		return 1
-	}
-	// Nothing runs between events, so this is the collector's turn.
-	runtime.Gosched()
-	return 0
 }
 
 func readInput() []byte {
@@ -56,22 +54,16 @@ func readInput() []byte {
 	return frame
 }
 
-func readEvent() []byte {
-	var frame []byte
-	for {
-		n := must(syscall.Read(wire, scratch[:]))
-		frame = append(frame, scratch[:n]...)
-		if n < len(scratch) {
-			return frame
-		}
-	}
-}
-
 func callHost(frame []byte) []byte {
 	must(syscall.Write(wire, frame))
-	result := make([]byte, sandhostCall(0))
-	must(syscall.Read(wire, result))
-	return result
+	return exchange(0)
+}
+
+// exchange calls the import, and reads the frame whose length it returns.
+func exchange(offset uint64) []byte {
+	frame := make([]byte, sandhostCall(offset))
+	must(syscall.Read(wire, frame))
+	return frame
 }
 
 func must(n int, err error) int {

@@ -21,7 +21,7 @@ import (
 	"fmt"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
+	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
 
 // What init functions have registered; constant afterwards.

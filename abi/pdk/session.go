@@ -2,7 +2,7 @@ package pdk
 
 import (
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
+	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
 
 // Session is a session as last seen, with its record decoded into State.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
+	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
 
 // Task is one run of a handler: a request, a subscription that fired, or a

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/abi/pdk/internal/quickjson"
+	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
 
 // Text is a string in a reply whose bytes the host supplies from logs, so that

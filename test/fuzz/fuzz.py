@@ -64,7 +64,8 @@ def main():
     for label, failure in failures.items():
         print(label, failure)
     assert not failures
-    assert len(operations) >= 62 and statuses[200] and statuses[422]
+    assert len(operations) >= 62
+    assert {200, 422} <= set(statuses)
 
 
 main()

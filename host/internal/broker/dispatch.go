@@ -3,6 +3,7 @@ package broker
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"syscall"
 
@@ -38,8 +39,8 @@ func add[Args, Out any](ops table, op abi.Op[Args, Out], perform func(*call, Arg
 	ops[string(op)] = func(c *call, raw json.RawMessage) (any, error) {
 		var args Args
 		if len(raw) > 0 {
-			if err := json.Unmarshal(raw, &args); err != nil {
-				return nil, abi.Errorf(abi.CodeInvalid, "the arguments of %s: %v", op, err)
+			if _, err := abi.DecodeFrame(raw, &args); err != nil {
+				return nil, fmt.Errorf("the arguments of %s: %w", op, err)
 			}
 		}
 		return perform(c, args)

@@ -47,6 +47,34 @@ func TestMisbehavingGuestsAreStoppedAndNamed(t *testing.T) {
 	}
 }
 
+// The offset is written out, since compiled plugins depend on it.
+func TestGuestWaitsInTheImportForItsNextEvent(t *testing.T) {
+	// It waits for events until one is not 2 bytes long, and returns that length less 3.
+	const next = "\x42\x01\x10\x00\xa7"
+	module, err := Compile(wasmtest.Module("\x03\x40\x41\x00"+next+"\x36\x02\x00\x41\x00\x28\x02\x00\x41\x02\x46\x0d\x00\x0b\x41\x00\x28\x02\x00\x41\x03\x6b", ""), "", func() {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer module.Close()
+	in, err := module.Instantiate(Options{Memory: 4 << 20, Timeout: time.Minute, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close() // while it waits
+	in.wire.opened = true
+	for _, event := range []string{"init", "ab", "cd", "end", "again", "ef"} {
+		if err := in.Deliver([]byte(event)); err != nil {
+			t.Fatalf("%s: %v", event, err)
+		}
+	}
+	if err := in.Deliver([]byte("seven..")); err == nil || !strings.Contains(err.Error(), "returned 4") {
+		t.Errorf("got %v", err)
+	}
+	if err := in.Deliver([]byte("init")); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestLoadErrorsNameWhatWasWanted(t *testing.T) {
 	good := wasmtest.Module(wasmtest.ReturnZero, "")
 	if err := deliver(good, 4<<20); err != nil {

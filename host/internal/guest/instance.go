@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"path"
 	"strings"
@@ -40,11 +41,26 @@ type Instance struct {
 	wire     wire
 	output   output
 	deadline time.Time
+
+	// The export is called in a coroutine, so that it can pause at [abi.NextEvent].
+	input  []byte
+	resume func() (outcome, bool)
+	pause  func(outcome) bool
+	stop   func()
+}
+
+// outcome is how the handling of one event ended.
+type outcome struct {
+	code uint32
+	err  error
 }
 
 type instanceKey struct{}
 
-var errOvertime = errors.New("out of time")
+var (
+	errOvertime = errors.New("out of time")
+	errClosed   = errors.New("the instance is closed")
+)
 
 // Instantiate starts an instance. Its first event must be [abi.EventInit].
 func (m *Module) Instantiate(opts Options) (*Instance, error) {
@@ -69,19 +85,30 @@ func (m *Module) Instantiate(opts Options) (*Instance, error) {
 	}
 	extism.SetLogLevel(extism.LogLevelInfo) // below that Extism logs each call
 	in.plugin.SetLogger(in.output.extismLog)
+	in.resume, in.stop = iter.Pull(in.callExport)
 	return in, nil
+}
+
+func (in *Instance) callExport(pause func(outcome) bool) {
+	for in.pause = pause; ; {
+		code, _, err := in.plugin.CallWithContext(in.ctx, abi.EventExport, in.input)
+		if errors.Is(err, errClosed) || !pause(outcome{code, err}) {
+			return
+		}
+	}
 }
 
 // Deliver hands the guest an event, and returns when it has handled it. After
 // an error, which says what the guest did, the instance must be closed.
 func (in *Instance) Deliver(event []byte) error {
-	if in.wire.opened {
-		in.wire.unread, event = event, nil
+	if in.input = event; in.wire.opened {
+		in.wire.unread, in.input = event, nil
 	}
 	in.deadline = time.Now().Add(in.opts.Timeout)
 	in.output.cause = ""
-	code, _, err := in.plugin.CallWithContext(in.ctx, abi.EventExport, event)
-	in.wire.unread = nil
+	ended, _ := in.resume()
+	code, err := ended.code, ended.err
+	in.wire.unread, in.input = nil, nil
 	in.output.flush()
 	switch {
 	case err == nil && code == 0 && !in.memory.freed:
@@ -105,6 +132,7 @@ func (in *Instance) Deliver(event []byte) error {
 
 // Close frees the instance.
 func (in *Instance) Close() {
+	in.stop()
 	_ = in.plugin.Close(in.ctx) // there is nothing to do about a failure to free
 	in.memory.release()
 }
@@ -126,9 +154,14 @@ func (in *Instance) sleep(nanos int64) {
 func hostCall(ctx context.Context, plugin *extism.CurrentPlugin, stack []uint64) {
 	in := ctx.Value(instanceKey{}).(*Instance)
 	in.checkTime()
-	switch offset := stack[0]; offset {
-	case meter.Tick:
-	case 0:
+	switch offset := stack[0]; {
+	case offset == meter.Tick:
+	case offset == abi.NextEvent && in.wire.opened:
+		if !in.pause(outcome{}) {
+			panic(errClosed)
+		}
+		stack[0] = uint64(len(in.wire.unread))
+	case offset == 0:
 		in.wire.unread = in.opts.Call(in.wire.take())
 		stack[0] = uint64(len(in.wire.unread))
 	default:

@@ -8,8 +8,8 @@ import (
 )
 
 // Unmarshal decodes into a zero *v as [json.Unmarshal] would. It is quick for
-// compact JSON without unknown fields. The data must be valid JSON, as all
-// that the host sends is: some faults would go unnoticed.
+// compact JSON without unknown fields. The data must be valid JSON:
+// some faults would go unnoticed.
 func Unmarshal[T any](data []byte, v *T) error {
 	end := planFor(reflect.TypeFor[T]()).decode(data, 0, unsafe.Pointer(v))
 	if end == len(data) || end == len(data)-1 && end >= 0 && data[end] == '\n' {
