@@ -18,11 +18,9 @@ case $RACE in
 0) ;;
 1)
 	echo "Building the server with the race detector"
-	# Loading a module is pure computation, and ten times slower when instrumented.
-	race=(-race '-gcflags=github.com/tetratelabs/wazero/...=-race=false' '-gcflags=./host/internal/meter=-race=false')
-	flags+=("${race[@]}")
-	SANDHOST_BIN=$PWD/.tools/bin/sandhost-race
-	go build "${race[@]}" -o "$SANDHOST_BIN" ./cmd/sandhost
+	flags+=(-race)
+	export SANDHOST_RACE_BIN=$PWD/.tools/bin/sandhost-race
+	go build -race -o "$SANDHOST_RACE_BIN" ./cmd/sandhost
 	;;
 *)
 	echo "RACE is 0 or 1, not $RACE" >&2

@@ -58,6 +58,7 @@ func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 			result.Stderr.Parts = append(result.Stderr.Parts, u.spool.put([]byte(strings.Join(result.Traceback, "\n")+"\n")))
 		}
 	}
+	defer u.transcribe(ran)
 	return nil, t.Reply(result)
 }
 

@@ -37,6 +37,7 @@ func execute(t *pdk.Task, in executeInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer u.transcribe(result)
 	return nil, t.Reply(result)
 }
 

@@ -61,7 +61,8 @@ func (e *execution) prepareCell() (err error) {
 	nonce := pdk.Nonce()
 	e.cell = cell{
 		Number: e.session.State.Cells + 1, Code: e.in.Code, Timeout: pdk.Millis(e.in.timeout()), Dir: e.in.Cwd, Enter: e.in.Cwd != "",
-		Begin: "\x1e<" + nonce, End: "\x1e>" + nonce,
+		// As control strings, the marks stay out of any plain view of the log.
+		Begin: "\x1b]<" + nonce + "\a", End: "\x1b]>" + nonce + "\a",
 	}
 	if !e.cell.Enter {
 		if e.cell.Dir, err = e.task.Dir("cwd", e.session.State.Dir); err != nil {

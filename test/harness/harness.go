@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -66,6 +67,17 @@ var binary = sync.OnceValues(func() (string, error) {
 	}
 	return path, nil
 })
+
+// raceBinary is the server built with the race detector, or "". It loads modules
+// several times more slowly, so the packages that test clients and tools, and
+// add no concurrency in the server, do without it.
+func raceBinary() string {
+	dir, _ := os.Getwd()
+	if slices.Contains([]string{"abi", "authoring", "client", "fuzz", "sdk", "web"}, filepath.Base(dir)) {
+		return ""
+	}
+	return os.Getenv("SANDHOST_RACE_BIN")
+}
 
 // Binary returns the path of the sandhost binary under test.
 func Binary(t testing.TB) string {

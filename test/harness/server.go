@@ -64,6 +64,9 @@ func Start(t testing.TB, opts Options) *Server {
 		s.cmd.Env = append(s.cmd.Env, "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
 	}
 	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
+	if raced := raceBinary(); raced != "" {
+		s.cmd.Path = raced
+	}
 	s.cmd.Stderr = &s.log
 	if err := s.cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -75,6 +75,28 @@ func TestInspectingKillingAndClosing(t *testing.T) {
 	}
 }
 
+func TestCodeSessionsShowTheirOutput(t *testing.T) {
+	t.Parallel()
+	harness.NeedPython(t, "")
+	harness.Need(t, "node")
+	s := harness.Start(t, harness.Options{Config: "plugins.jupyter.config.spare = false"})
+	for _, c := range [][3]string{
+		{"python", "print('x' * 2000); 6 * 7", ">>> print('x' * 2000); 6 * 7\n" + strings.Repeat("x", 2000) + "\n42\n"},
+		{"javascript", "console.log('hi')", "hi\n"},
+	} {
+		s.Post(t, "/v1/code/execute", J{"language": c[0], "code": c[1], "stateful": true}).OK()
+		newest := s.Get(t, "/v1/console/activity").OK().Text("data.entries.0.id")
+		var shown string
+		harness.Eventually(t, "the session has output", func() bool {
+			shown = s.Get(t, "/v1/console/output/"+newest).OK().Text("data.stdout.text")
+			return shown != ""
+		})
+		if shown != c[2] {
+			t.Errorf("%s shows %q", c[0], shown)
+		}
+	}
+}
+
 func TestACommandWithoutASessionIsListed(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Config: "[runtimes.plain]\ncommand = ['sh', '{file}']\nextension = '.sh'"})
