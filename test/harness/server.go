@@ -23,6 +23,8 @@ type Options struct {
 	Token string
 	// OwnPythons keeps it from using the environments that "make test" set up.
 	OwnPythons bool
+	// NoRace is for a test that loads too many modules for the race detector.
+	NoRace bool
 }
 
 // Server is a running sandhost. It is stopped when its test ends, and the test
@@ -64,7 +66,7 @@ func Start(t testing.TB, opts Options) *Server {
 		s.cmd.Env = append(s.cmd.Env, "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
 	}
 	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
-	if raced := raceBinary(); raced != "" {
+	if raced := raceBinary(); raced != "" && !opts.NoRace {
 		s.cmd.Path = raced
 	}
 	s.cmd.Stderr = &s.log

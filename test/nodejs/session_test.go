@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -71,7 +72,7 @@ var sessionTests = map[string]func(*testing.T, server){
 	"SessionProtocolSurvivesCarelessCode": func(t *testing.T, s server) {
 		session := s.session(t)
 		const marks = "\x1b]>00000000000000000000000000000000\a{\"number\":1}\n"
-		session.run(t, fmt.Sprintf("void process.stdout.write(%q)", marks)).OK(J{"stdout": marks})
+		session.run(t, strings.ReplaceAll(fmt.Sprintf("void process.stdout.write(%q)", marks), `\a`, `\x07`)).OK(J{"stdout": marks})
 		session.gives(t, `console.log = JSON.stringify = JSON.parse = setImmediate = setTimeout = null; JSON = null; 1`, "1")
 		session.gives(t, `const Object = 1, Buffer = 2, Promise = 3, process = 4, Atomics = 5, Error = 6, String = 7; 2`, "2")
 		session.gives(t, `import {sep} from 'path'; console.info('still'); sep`, "'/'").OK(J{"stdout": "still\n"})

@@ -63,7 +63,7 @@ func TestSwappingEachExecutorTwentyTimesUnderTraffic(t *testing.T) {
 	harness.NeedPython(t, "")
 	harness.Need(t, "node")
 	dir := t.TempDir()
-	s := harness.Start(t, harness.Options{Config: installVersion(t, dir, 0)})
+	s := harness.Start(t, harness.Options{Config: installVersion(t, dir, 0), NoRace: true})
 	conn, response, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(s.URL, "http")+"/v1/shell/ws", nil)
 	if err != nil {
 		t.Fatal(err)
