@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
@@ -88,7 +89,14 @@ func interruptSession(t *pdk.Task, in target) (interruptResult, error) {
 		return interruptResult{}, err
 	}
 	// An idle kernel is left alone, or the signal would end its background jobs.
-	if s.InUse && s.State.Kernel != nil {
+	// An execute that has just replied still uses the session, but soon frees its lock.
+	const settling = 250 * time.Millisecond
+	running := s.InUse && s.State.Kernel != nil
+	if running {
+		_, err := t.Lock(s.Handle, "kernel", settling)
+		running = abi.CodeOf(err) == abi.CodeTimeout
+	}
+	if running {
 		if err := s.State.Kernel.interrupt(t); !lost(err) {
 			return interruptResult{Interrupted: true}, err
 		}

@@ -79,6 +79,7 @@ child = subprocess.Popen('until [ -e child ]; do sleep 0.01; done; echo four', s
 		s.prints(t, "print(x)", "7\n")
 	})
 	t.Run("a client interrupts", func(t *testing.T) {
+		harness.Eventually(t, "the session is idle", func() bool { return server.Get(t, sessionsPath).At("data.sessions.hazards.busy") == false })
 		server.Post(t, sessionsPath+"/hazards/interrupt", nil).OK(J{"interrupted": false})
 		var wg sync.WaitGroup
 		wg.Go(func() {
