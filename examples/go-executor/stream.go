@@ -31,7 +31,7 @@ func stream(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, err := t.StreamEventsIn(db.Handle)
+	events, err := t.StreamEventsFor(db.Handle)
 	if err != nil {
 		return nil, err
 	}
