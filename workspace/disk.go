@@ -7,6 +7,7 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // Disk returns the machine's own filesystem.
@@ -25,6 +26,11 @@ func (machine) Lstat(name string) (fs.FileInfo, error)       { return os.Lstat(n
 func (machine) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name) }
 func (machine) Readlink(name string) (string, error)         { return os.Readlink(name) }
 func (machine) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
+func (machine) Mkdir(name string, perm fs.FileMode) error    { return os.Mkdir(name, perm) }
+func (machine) Symlink(target, name string) error            { return os.Symlink(target, name) }
+func (machine) Link(from, to string) error                   { return os.Link(from, to) }
+func (machine) Chmod(name string, mode fs.FileMode) error    { return os.Chmod(name, mode) }
+func (machine) Chtimes(name string, a, m time.Time) error    { return os.Chtimes(name, a, m) }
 func (machine) Rename(from, to string) error                 { return os.Rename(from, to) }
 func (machine) Remove(name string) error                     { return os.Remove(name) }
 func (machine) RemoveAll(name string) error                  { return os.RemoveAll(name) }
@@ -35,6 +41,11 @@ type folder interface {
 	Stat(name string) (fs.FileInfo, error)
 	Readlink(name string) (string, error)
 	MkdirAll(name string, perm fs.FileMode) error
+	Mkdir(name string, perm fs.FileMode) error
+	Symlink(target, name string) error
+	Link(from, to string) error
+	Chmod(name string, mode fs.FileMode) error
+	Chtimes(name string, accessed, modified time.Time) error
 	Rename(from, to string) error
 	Remove(name string) error
 	RemoveAll(name string) error
@@ -125,6 +136,30 @@ func (d disk) Readlink(name string) (target string, err error) {
 
 func (d disk) MkdirAll(name string, perm fs.FileMode) error {
 	return d.at(name, func(f folder, name string) error { return f.MkdirAll(name, perm) })
+}
+
+func (d disk) Mkdir(name string, perm fs.FileMode) error {
+	return d.at(name, func(f folder, name string) error { return f.Mkdir(name, perm) })
+}
+
+func (d disk) Symlink(target, name string) error {
+	return d.at(name, func(f folder, name string) error { return f.Symlink(target, name) })
+}
+
+func (d disk) Link(from, to string) error {
+	to, err := d.local(to)
+	if err != nil {
+		return err
+	}
+	return d.at(from, func(f folder, from string) error { return f.Link(from, to) })
+}
+
+func (d disk) Chmod(name string, mode fs.FileMode) error {
+	return d.at(name, func(f folder, name string) error { return f.Chmod(name, mode) })
+}
+
+func (d disk) Chtimes(name string, accessed, modified time.Time) error {
+	return d.at(name, func(f folder, name string) error { return f.Chtimes(name, accessed, modified) })
 }
 
 func (d disk) Rename(from, to string) error {

@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // FS is a tree of files. Paths are absolute and slash-separated, as the
@@ -20,7 +21,13 @@ type FS interface {
 	Lstat(name string) (fs.FileInfo, error)
 	Stat(name string) (fs.FileInfo, error)
 	Readlink(name string) (string, error)
+	Mkdir(name string, perm fs.FileMode) error
 	MkdirAll(name string, perm fs.FileMode) error
+	Symlink(target, name string) error
+	Link(from, to string) error
+	Chmod(name string, mode fs.FileMode) error
+	// Chtimes leaves a time that is zero as it was.
+	Chtimes(name string, accessed, modified time.Time) error
 	Rename(from, to string) error
 	Remove(name string) error
 	RemoveAll(name string) error
@@ -33,8 +40,10 @@ type FS interface {
 
 // File is an open file or folder.
 type File interface {
+	io.ReadWriteSeeker
 	io.ReaderAt
-	io.WriteCloser
+	io.WriterAt
+	io.Closer
 	Stat() (fs.FileInfo, error)
 	ReadDir(n int) ([]fs.DirEntry, error)
 	Chmod(fs.FileMode) error

@@ -1,0 +1,106 @@
+package command
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// Limits bounds one script. Zero stands for the default, and a negative value for no limit.
+type Limits struct {
+	// CallDepth bounds the nesting of functions, subshells and scripts.
+	CallDepth int64
+	// Commands bounds the simple commands that are run.
+	Commands int64
+	// LoopIterations bounds the rounds of any one loop, in awk and sed too.
+	LoopIterations int64
+	// Jobs bounds the pipeline stages and background jobs that run at once.
+	Jobs int64
+	Time time.Duration
+	// Output bounds the bytes of stdout and stderr together.
+	Output int64
+	// FileBytes bounds the files that are held in memory.
+	FileBytes int64
+	// Memory bounds variables, expansions and what commands hold.
+	Memory int64
+}
+
+// WithDefaults fills in the limits that are not set.
+func (l Limits) WithDefaults() Limits {
+	return Limits{
+		CallDepth: cmp.Or(l.CallDepth, 1000), Commands: cmp.Or(l.Commands, 10_000_000), LoopIterations: cmp.Or(l.LoopIterations, 10_000_000),
+		Jobs: cmp.Or(l.Jobs, 256), Time: cmp.Or(l.Time, time.Minute),
+		Output: cmp.Or(l.Output, 64<<20), FileBytes: cmp.Or(l.FileBytes, 256<<20), Memory: cmp.Or(l.Memory, 256<<20),
+	}
+}
+
+// LimitError says which limit a script has passed.
+type LimitError struct {
+	// Option is the field of [Limits] that raises it.
+	Option string
+	// Limit is its value, with the unit, such as "1000 nested calls".
+	Limit string
+}
+
+func (e *LimitError) Error() string {
+	return fmt.Sprintf("the limit of %s is passed; raise it with the limit option %s", e.Limit, e.Option)
+}
+
+// Budget is what one script has used of its limits. Passing one stops the whole
+// script. It is safe for concurrent use.
+type Budget struct {
+	Limits Limits
+
+	stop   context.CancelCauseFunc
+	memory atomic.Int64
+}
+
+// NewBudget returns a budget, and a context that ends when a limit is passed.
+// The caller must call [Budget.Stop].
+func NewBudget(ctx context.Context, limits Limits) (*Budget, context.Context) {
+	ctx, stop := context.WithCancelCause(ctx)
+	return &Budget{Limits: limits.WithDefaults(), stop: stop}, ctx
+}
+
+// Stop ends the script for a reason, and returns it.
+func (b *Budget) Stop(reason error) error {
+	b.stop(reason)
+	return reason
+}
+
+// Check stops the script if used is over limit, which the option sets.
+func (b *Budget) Check(used, limit int64, option, unit string) error {
+	if limit < 0 || used <= limit {
+		return nil
+	}
+	return b.Stop(&LimitError{Option: option, Limit: fmt.Sprintf("%d %s", limit, unit)})
+}
+
+// Loop is for a loop that is about to begin its nth round.
+func (b *Budget) Loop(n int64) error {
+	return b.Check(n, b.Limits.LoopIterations, "LoopIterations", "rounds of a loop")
+}
+
+// Depth is for a call that is nested n deep.
+func (b *Budget) Depth(n int64) error {
+	return b.Check(n, b.Limits.CallDepth, "CallDepth", "nested calls")
+}
+
+// Fits is for n bytes that will be held only for a moment.
+func (b *Budget) Fits(n int64) error {
+	return b.Check(max(n, b.memory.Load()+n), b.Limits.Memory, "Memory", "bytes of memory")
+}
+
+// Reserve counts n bytes against the memory limit, until [Budget.Release].
+func (b *Budget) Reserve(n int64) error {
+	if err := b.Fits(n); err != nil {
+		return err
+	}
+	b.memory.Add(n)
+	return nil
+}
+
+// Release gives back reserved bytes.
+func (b *Budget) Release(n int64) { b.memory.Add(-n) }
