@@ -1,0 +1,7 @@
+package workspace
+
+import "syscall"
+
+func statTimes(stat *syscall.Stat_t) (accessed, changed *syscall.Timespec) {
+	return &stat.Atim, &stat.Ctim
+}
