@@ -1,0 +1,179 @@
+package egress
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/idna"
+)
+
+// A target is where a sandbox asks to go, in the one spelling that is both
+// checked and sent on.
+type target struct {
+	name string     // empty for an address
+	addr netip.Addr // invalid for a name
+	port uint16
+}
+
+func (t target) host() string {
+	if t.addr.IsValid() {
+		return t.addr.String()
+	}
+	return t.name
+}
+
+func (t target) String() string { return net.JoinHostPort(t.host(), strconv.Itoa(int(t.port))) }
+
+func parseTarget(host, port string) (t target, err error) {
+	if t.port, err = parsePort(port); err != nil {
+		return t, err
+	}
+	t.name, t.addr, err = parseHost(host)
+	return t, err
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return 0, errors.New("the port must be a number from 1 to 65535")
+	}
+	return uint16(port), nil
+}
+
+// parseHost returns a lower-case ASCII name, or else an address.
+func parseHost(host string) (string, netip.Addr, error) {
+	var none netip.Addr
+	if addr, err := netip.ParseAddr(host); err == nil {
+		if addr.Zone() != "" {
+			return "", none, errors.New("an address cannot have a zone")
+		}
+		return "", addr.Unmap(), nil
+	}
+	if strings.ContainsFunc(host, func(r rune) bool { return r > 0x7f }) {
+		ascii, err := idna.Lookup.ToASCII(host)
+		if err != nil {
+			return "", none, errors.New("not a valid international host name")
+		}
+		host = ascii
+	}
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	if len(host) > 253 {
+		return "", none, errors.New("a host name has at most 253 characters")
+	}
+	labels := strings.Split(host, ".")
+	for _, label := range labels {
+		if label == "" || len(label) > 63 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return "", none, errors.New("not a host name or an IP address")
+		}
+	}
+	// A C resolver or an upstream proxy would read such a name as an address.
+	if isNumber(labels[len(labels)-1]) {
+		addr, err := numericAddress(labels)
+		return "", addr, err
+	}
+	return host, none, nil
+}
+
+func isNumber(label string) bool {
+	if hex, ok := strings.CutPrefix(label, "0x"); ok {
+		return strings.Trim(hex, "0123456789abcdef") == ""
+	}
+	return strings.Trim(label, "0123456789") == ""
+}
+
+// numericAddress reads the forms of inet_aton: up to four decimal, octal or
+// hexadecimal parts, of which the last fills the bytes that remain.
+func numericAddress(parts []string) (netip.Addr, error) {
+	malformed := errors.New("not a valid IPv4 address")
+	if len(parts) > 4 {
+		return netip.Addr{}, malformed
+	}
+	var whole uint64
+	for i, part := range parts {
+		bits := 8
+		if i == len(parts)-1 {
+			bits = 32 - 8*i
+		}
+		n, err := strconv.ParseUint(part, 0, bits)
+		if err != nil || !isNumber(part) {
+			return netip.Addr{}, malformed
+		}
+		whole = whole<<bits | n
+	}
+	return netip.AddrFrom4([4]byte{byte(whole >> 24), byte(whole >> 16), byte(whole >> 8), byte(whole)}), nil
+}
+
+var (
+	nat64     = netip.MustParsePrefix("64:ff9b::/96")
+	sixToFour = netip.MustParsePrefix("2002::/16")
+	globalV6  = netip.MustParsePrefix("2000::/3")
+	carrier   = netip.MustParsePrefix("100.64.0.0/10")
+	reserved  = []netip.Prefix{
+		netip.MustParsePrefix("0.0.0.0/8"),
+		netip.MustParsePrefix("168.63.129.16/32"), // how an Azure machine reaches its hypervisor
+		netip.MustParsePrefix("192.0.0.0/24"),
+		netip.MustParsePrefix("192.0.2.0/24"),
+		netip.MustParsePrefix("192.88.99.0/24"),
+		netip.MustParsePrefix("198.18.0.0/15"),
+		netip.MustParsePrefix("198.51.100.0/24"),
+		netip.MustParsePrefix("203.0.113.0/24"),
+		netip.MustParsePrefix("240.0.0.0/4"),
+		netip.MustParsePrefix("2001::/23"), // Teredo is in here
+		netip.MustParsePrefix("2001:db8::/32"),
+		netip.MustParsePrefix("3fff::/20"),
+	}
+)
+
+// classify says what keeps an address from being public, or "" if it is
+// public. own holds the addresses of this machine.
+func classify(addr netip.Addr, own []netip.Addr) string {
+	addr = addr.WithZone("").Unmap()
+	raw := addr.As16()
+	switch {
+	case addr.IsLoopback():
+		return "a loopback address"
+	case addr.IsUnspecified():
+		return "the unspecified address"
+	case addr.IsPrivate():
+		return "a private address"
+	case addr.IsLinkLocalUnicast():
+		return "a link-local address"
+	case addr.IsMulticast():
+		return "a multicast address"
+	case carrier.Contains(addr):
+		return "a carrier-grade NAT address"
+	case slices.Contains(own, addr):
+		return "an address of the server"
+	case nat64.Contains(addr):
+		return classify(netip.AddrFrom4([4]byte(raw[12:])), own)
+	case sixToFour.Contains(addr):
+		return classify(netip.AddrFrom4([4]byte(raw[2:6])), own)
+	case !addr.Is4() && !globalV6.Contains(addr),
+		slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(addr) }):
+		return "a reserved address"
+	}
+	return ""
+}
+
+// interfaceAddresses is asked anew for each connection, since a machine gains
+// addresses while the server runs.
+func interfaceAddresses() ([]netip.Addr, error) {
+	all, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the server's own addresses: %w", err)
+	}
+	var own []netip.Addr
+	for _, each := range all {
+		if network, ok := each.(*net.IPNet); ok {
+			if addr, ok := netip.AddrFromSlice(network.IP); ok {
+				own = append(own, addr.Unmap())
+			}
+		}
+	}
+	return own, nil
+}

@@ -1,0 +1,108 @@
+// Package egress is the HTTP proxy through which sandboxes reach the network.
+// It owns the policy, the check of resolved addresses and secret headers.
+package egress
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+)
+
+// The limits, which docs/network.md states.
+const (
+	maxFlows       = 256          // requests and tunnels of one gate
+	maxClients     = 2 * maxFlows // more, so that a client can be told of maxFlows
+	maxHeaderBytes = 64 << 10
+	maxEntries     = 1024
+	maxSecretBytes = 16 << 10
+	maxAddresses   = 8 // dialled for one name; all are checked
+	headerTimeout  = 30 * time.Second
+	lookupTimeout  = 10 * time.Second
+	dialTimeout    = 30 * time.Second
+	idleTimeout    = 15 * time.Minute
+)
+
+// Options configure a [Proxy].
+type Options struct {
+	// Environ is the server's environment, for HTTP_PROXY, HTTPS_PROXY,
+	// ALL_PROXY and NO_PROXY in either case.
+	Environ []string
+	// RootCAs verify the servers that the proxy itself speaks TLS to. Nil
+	// means the system's.
+	RootCAs *x509.CertPool
+	Log     *slog.Logger
+}
+
+// A Proxy holds what the gates of all sandboxes share.
+type Proxy struct {
+	log       *slog.Logger
+	roots     *x509.CertPool
+	upstream  func(*url.URL) (*url.URL, error)
+	transport *http.Transport
+
+	// Tests replace these.
+	lookup func(ctx context.Context, network, name string) ([]netip.Addr, error)
+	dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	own    func() ([]netip.Addr, error)
+	idle   time.Duration
+}
+
+// New returns a Proxy. It starts nothing and needs no closing.
+func New(options Options) *Proxy {
+	p := &Proxy{
+		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		roots:    options.RootCAs,
+		upstream: upstreamConfig(options.Environ).ProxyFunc(),
+		lookup:   net.DefaultResolver.LookupNetIP,
+		dial:     new(net.Dialer).DialContext,
+		own:      interfaceAddresses,
+		idle:     idleTimeout,
+	}
+	p.transport = &http.Transport{
+		// With no pool, no connection outlives the check that allowed it or
+		// passes to another sandbox, and an idle gate holds nothing.
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+		TLSClientConfig:        &tls.Config{RootCAs: p.roots},
+		TLSHandshakeTimeout:    dialTimeout,
+		Proxy: func(r *http.Request) (*url.URL, error) {
+			return flowOf(r.Context()).route.relay(), nil
+		},
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return flowOf(ctx).connect()
+		},
+	}
+	return p
+}
+
+func upstreamConfig(environ []string) *httpproxy.Config {
+	values := make(map[string]string)
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		values[name] = value
+	}
+	get := func(name string) string { return cmp.Or(values[name], values[strings.ToLower(name)]) }
+	return &httpproxy.Config{
+		HTTPProxy:  cmp.Or(get("HTTP_PROXY"), get("ALL_PROXY")),
+		HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), get("ALL_PROXY")),
+		NoProxy:    get("NO_PROXY"),
+	}
+}
+
+// Gate returns the way out of the sandbox id. policy is asked for each
+// request. setting turns "mode", "allow" or "private" into the name of the
+// setting that a refusal cites.
+func (p *Proxy) Gate(id string, policy func() Policy, setting func(key string) string) *Gate {
+	return &Gate{proxy: p, id: id, policy: policy, setting: setting}
+}
