@@ -90,11 +90,11 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 
 // runFile fills in the arguments of __sandhost_begin.
 func runFile(nonce string, in execInput, preserveSymlinks bool) []byte {
-	args := []string{nonce[:len(nonce)/2], nonce[len(nonce)/2:], strconv.Itoa(len(typedLine)), quote(shown(in.Command))}
+	args := []string{nonce[:len(nonce)/2], nonce[len(nonce)/2:], strconv.Itoa(len(typedLine)), pdk.Quote(shown(in.Command))}
 	if in.ExecDir != "" && (in.PreserveSymlinks || preserveSymlinks) {
-		args = append(args, "-L", quote(in.ExecDir))
+		args = append(args, "-L", pdk.Quote(in.ExecDir))
 	} else if in.ExecDir != "" {
-		args = append(args, "-P", quote(in.ExecDir))
+		args = append(args, "-P", pdk.Quote(in.ExecDir))
 	}
 	return []byte(strings.Replace(runScript, "@ARGUMENTS@", strings.Join(args, " "), 1))
 }

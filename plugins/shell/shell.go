@@ -2,7 +2,6 @@ package main
 
 import (
 	_ "embed"
-	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -130,5 +129,3 @@ func awaitFirstPrompt(t *pdk.Task, shell *pdk.Process, from int64) (report, erro
 	}
 	return report{}, pdk.Fail(503, "bash showed no prompt within %v; check ~/.bashrc. It printed %q", startPatience, said)
 }
-
-func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
