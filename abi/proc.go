@@ -10,8 +10,9 @@ const (
 	// its 64 latest, up to 512 that ended in the last 10 minutes, and any whose
 	// tree still runs.
 	ProcList Op[HandleArgs, Procs] = "proc.list"
-	// ProcWrite writes the payload to stdin, in the order of the calls. It
-	// fails with [CodeTimeout] if the process takes nothing for 30 seconds.
+	// ProcWrite writes the payload to stdin, in the order of the calls. If the
+	// process takes nothing for too long it fails with [CodeTimeout], as do the
+	// writes behind it. At most 1,024 writes or 64 MiB may wait.
 	ProcWrite Op[WriteArgs, Written] = "proc.write"
 	// ProcResize changes the size of a process's terminal.
 	ProcResize Op[ResizeArgs, None] = "proc.resize"
@@ -69,6 +70,9 @@ type SpawnArgs struct {
 	// Lossless makes a full stdout log of its own stall the process instead
 	// of dropping bytes, until [LogTrim] makes room.
 	Lossless bool `json:"lossless,omitempty"`
+	// Window is Lossless for both logs of its own, which then hold this many
+	// bytes each, in memory; at most 4 MiB. The client of an [Attach] trims them.
+	Window int64 `json:"window,omitempty"`
 	// Resident marks an interpreter that waits for work; see [NewSession.Limit].
 	Resident bool `json:"resident,omitempty"`
 	// Timeout stops the process's tree, as [SignalArgs.Stop] does; 0 means never.
@@ -110,6 +114,8 @@ type WriteArgs struct {
 	Offset *int64 `json:"offset,omitempty"`
 	// Close ends stdin after the payload.
 	Close bool `json:"close,omitempty"`
+	// Timeout is how long the process may take nothing; the default is 30 seconds.
+	Timeout int64 `json:"timeout,omitempty"`
 }
 
 // Written counts all the bytes that a process's stdin has taken.

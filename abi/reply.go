@@ -85,7 +85,8 @@ type WebSocketArgs struct {
 	Handler string          `json:"handler"`
 	State   json.RawMessage `json:"state,omitempty"`
 	// Owner is as in [StreamArgs].
-	Owner Handle `json:"owner,omitempty"`
+	Owner  Handle  `json:"owner,omitempty"`
+	Attach *Attach `json:"attach,omitempty"`
 }
 
 // SendArgs heads a write to a stream.

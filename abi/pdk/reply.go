@@ -129,11 +129,20 @@ func (t *Task) StreamEventsFor(owner abi.Handle) (Stream, error) {
 // AcceptWebSocket answers by upgrading the connection. The [Messages] handler
 // of that name gets each message, with state. The stream ends with its owner.
 func (t *Task) AcceptWebSocket(owner abi.Handle, handler string, state any) (Stream, error) {
-	encoded, err := json.Marshal(state)
-	if err != nil {
+	return t.upgrade(abi.WebSocketArgs{Handler: handler, Owner: owner}, state)
+}
+
+// AttachWebSocket is [Task.AcceptWebSocket] for a socket whose binary messages
+// carry a process's stdin and output, without the plugin.
+func (t *Task) AttachWebSocket(owner abi.Handle, to abi.Attach, handler string, state any) (Stream, error) {
+	return t.upgrade(abi.WebSocketArgs{Handler: handler, Owner: owner, Attach: &to}, state)
+}
+
+func (t *Task) upgrade(args abi.WebSocketArgs, state any) (_ Stream, err error) {
+	if args.State, err = json.Marshal(state); err != nil {
 		return Stream{}, err
 	}
-	return t.opened(Do(t, abi.ReplyWebSocket, abi.WebSocketArgs{Handler: handler, State: encoded, Owner: owner}))
+	return t.opened(Do(t, abi.ReplyWebSocket, args))
 }
 
 func (t *Task) opened(stream abi.HandleArgs, err error) (Stream, error) {

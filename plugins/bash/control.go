@@ -14,6 +14,7 @@ type writeInput struct {
 	Encoding string  `json:"encoding"`
 	Offset   *int64  `json:"offset"`
 	Close    bool    `json:"close"`
+	Timeout  float64 `json:"timeout"`
 }
 
 type writeResult struct {
@@ -50,9 +51,13 @@ func write(t *pdk.Task, in writeInput) (writeResult, error) {
 	if command == nil {
 		return writeResult{}, pdk.Fail(409, "the session has no command to write to")
 	}
-	written, _, err := pdk.Exchange(t, abi.ProcWrite, abi.WriteArgs{Proc: command.Handle, Offset: in.Offset, Close: in.Close}, data)
-	if abi.CodeOf(err) == abi.CodeClosed && command.Running {
+	args := abi.WriteArgs{Proc: command.Handle, Offset: in.Offset, Close: in.Close, Timeout: pdk.Millis(pdk.Seconds(in.Timeout))}
+	written, _, err := pdk.Exchange(t, abi.ProcWrite, args, data)
+	switch code := abi.CodeOf(err); {
+	case code == abi.CodeClosed && command.Running:
 		t.Hint = "Stdin stays open only for a command started with async_mode or timeout, and without stdin."
+	case code == abi.CodeTimeout:
+		t.Hint = "Part of the input may have been written. Send it again with its offset, and that part is skipped."
 	}
 	return writeResult{CommandID: string(command.Handle), Offset: written.Offset}, err
 }
@@ -71,15 +76,23 @@ func kill(t *pdk.Task, in killInput) (any, error) {
 	if command != nil && (command.Running || in.CommandID != "") {
 		commands, t.Message = []abi.Proc{*command}, "Signal sent"
 	}
-	signal := "SIG" + strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(in.Signal)), "SIG")
 	for _, command := range commands {
-		// A program may handle any other signal and go on, as a REPL does on SIGINT.
-		_, err := pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: command.Handle, Signal: signal, Stop: signal == "SIGTERM" || signal == "SIGKILL"})
-		if abi.CodeOf(err) == abi.CodeInvalid {
-			return nil, pdk.Invalid("signal", "%v", err)
-		} else if err != nil && !pdk.Gone(err) {
+		if err := signal(t, command.Handle, in.Signal); err != nil {
 			return nil, err
 		}
 	}
 	return nil, nil
+}
+
+func signal(t *pdk.Task, command abi.Handle, name string) error {
+	name = "SIG" + strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "SIG")
+	// A program may handle any other signal and go on, as a REPL does on SIGINT.
+	_, err := pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: command, Signal: name, Stop: name == "SIGTERM" || name == "SIGKILL"})
+	switch {
+	case abi.CodeOf(err) == abi.CodeInvalid:
+		return pdk.Invalid("signal", "%v", err)
+	case pdk.Gone(err):
+		return nil
+	}
+	return err
 }

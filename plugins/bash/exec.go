@@ -1,7 +1,6 @@
 package main
 
 import (
-	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -11,6 +10,9 @@ import (
 // maxArgument is under Linux's limit on one argument. A longer script goes in a file.
 const maxArgument = 120 << 10
 
+// window is how far the output of a lossless command may get ahead of its reader.
+const window = 1 << 20
+
 type execInput struct {
 	SessionID       string            `json:"session_id"`
 	Command         string            `json:"command"`
@@ -18,6 +20,7 @@ type execInput struct {
 	Env             map[string]string `json:"env"`
 	Stdin           *string           `json:"stdin"`
 	AsyncMode       bool              `json:"async_mode"`
+	Lossless        bool              `json:"lossless"`
 	Timeout         *float64          `json:"timeout"`
 	HardTimeout     float64           `json:"hard_timeout"`
 	MaxOutputLength int               `json:"max_output_length"`
@@ -49,6 +52,9 @@ type execResult struct {
 }
 
 func exec(t *pdk.Task, in execInput) (execResult, error) {
+	if in.Lossless && !in.AsyncMode {
+		return execResult{}, pdk.Invalid("lossless", "needs async_mode, since the command waits for a reader on /v1/bash/ws")
+	}
 	s, err := sessionFor(t, in)
 	if err != nil {
 		return execResult{}, err
@@ -78,7 +84,7 @@ func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
 			return nil, err
 		}
 	}
-	s, err = openSession(t, in.SessionID, state{Dir: dir}, in.SessionID == "")
+	s, err = openSession(t, in.SessionID, state{Dir: dir}, in.SessionID == "", 0)
 	if err == nil && dir != "" && dir != s.State.Dir {
 		err = s.Update(func(st *state) { st.Dir = dir })
 	}
@@ -90,6 +96,9 @@ func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
 		Family: abi.FamilyBash, Dir: s.State.Dir, Env: in.Env, Owner: s.Handle, Output: abi.OutputBoth, Label: in.Command,
 		Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)), OpenStdin: in.Stdin == nil && (in.AsyncMode || in.Timeout != nil),
 	}
+	if in.Lossless {
+		args.Window = window
+	}
 	script := in.Command
 	var scratch abi.Scratch
 	if len(script) > maxArgument/4 && s.State.Snapshot != "" || len(script) > maxArgument {
@@ -100,11 +109,11 @@ func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
 		if err := t.WriteFile(scratch.Path+"/command", []byte(script)); err != nil {
 			return nil, err
 		}
-		script = ". " + quote(scratch.Path+"/command")
+		script = ". " + pdk.Quote(scratch.Path+"/command")
 	}
 	if s.State.Snapshot != "" {
 		// With eval the command is parsed after the snapshot has set its aliases and options.
-		script = ". " + quote(s.State.Snapshot) + "; eval -- " + quote(script)
+		script = ". " + pdk.Quote(s.State.Snapshot) + "; eval -- " + pdk.Quote(script)
 	}
 	args.Args = []string{"-c", "--", script}
 
@@ -123,5 +132,3 @@ func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
 	}
 	return p, err
 }
-
-func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk/pdktest"
 )
 
@@ -108,5 +109,18 @@ func TestAScriptTooLongForAnArgumentGoesInAFile(t *testing.T) {
 	}
 	if h.Call("close", `{"session_id": "s"}`).OK(nil); h.Exists(file) {
 		t.Errorf("%s outlives its session", file)
+	}
+}
+
+func TestTheSocketCarriesOutputBeforeTheExit(t *testing.T) {
+	h := host(t, pdktest.Outcome{Running: true, OnInput: func(p *pdktest.Process, input string) { p.Print(input) }})
+	h.Call("exec", `{"command": "cat", "session_id": "s", "async_mode": true, "lossless": true}`).OK(nil)
+	h.Call("attach", `{"session_id": "s", "offset": 1}`).Fails(422, "only 0 bytes")
+	socket := h.Call("attach", `{"session_id": "s"}`)
+	socket.SendStdin("hello", false)
+	socket.Send(`{"type": "signal", "signal": "int"}`)
+	got := socket.Messages
+	if len(got) != 2 || got[0] != string(abi.AppendHead(nil, abi.ChannelStdout, 0))+"hello" || !strings.Contains(got[1], `"exit_code":130`) {
+		t.Errorf("got %q", got)
 	}
 }

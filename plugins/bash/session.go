@@ -19,10 +19,14 @@ type state struct {
 type session = pdk.Session[state]
 
 // openSession uses or creates a session. An evictable one gives way at the
-// limit, so that clients who never name a session never reach it.
-func openSession(t *pdk.Task, name string, initial state, evictable bool) (*session, error) {
+// limit, so that clients who never name a session never reach it. A client may
+// shorten the operator's idle timeout, but not lengthen it.
+func openSession(t *pdk.Task, name string, initial state, evictable bool, idle int64) (*session, error) {
+	if idle == 0 || settings.IdleTimeout > 0 && idle > settings.IdleTimeout {
+		idle = settings.IdleTimeout
+	}
 	return pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &abi.NewSession{
-		IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable,
+		IdleTimeout: idle, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable,
 	}}, initial)
 }
 
@@ -109,9 +113,10 @@ func listSessions(t *pdk.Task, _ struct{}) ([]sessionInfo, error) {
 }
 
 type createInput struct {
-	SessionID    string `json:"session_id"`
-	ExecDir      string `json:"exec_dir"`
-	SnapshotPath string `json:"snapshot_path"`
+	SessionID    string  `json:"session_id"`
+	ExecDir      string  `json:"exec_dir"`
+	SnapshotPath string  `json:"snapshot_path"`
+	IdleTimeout  float64 `json:"idle_timeout"`
 }
 
 func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
@@ -130,7 +135,7 @@ func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
 		}
 		initial.Snapshot = file.Path
 	}
-	s, err := openSession(t, in.SessionID, initial, false)
+	s, err := openSession(t, in.SessionID, initial, false, pdk.Millis(pdk.Seconds(in.IdleTimeout)))
 	if err == nil {
 		err = s.Pin()
 	}

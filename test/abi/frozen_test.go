@@ -119,7 +119,7 @@ func (r relay) play(t *testing.T, s script) {
 	var got response
 	switch s.name {
 	case "loaded":
-	case "websocket":
+	case "websocket", "attach":
 		got = r.converse(t, url.Values{"key": {s.name}, "calls": {calls}, "later": {later}})
 	case "language":
 		got = r.post(t.Context(), t, "/v1/code/execute", harness.J{"language": "rly", "code": calls, "timeout": 7, "cwd": "there", "session_id": "mine"})

@@ -22,10 +22,11 @@ type Reply struct {
 	handler string
 	gone    bool
 
-	stream  *node
-	session *session   // which the stream keeps in use
-	message *abi.Event // describes the task for each WebSocket message
-	reading *task      // that of the latest message
+	stream   *node
+	session  *session   // which the stream keeps in use
+	message  *abi.Event // describes the task for each WebSocket message
+	attached *attached
+	reading  *task // that of the latest message
 }
 
 // Answered reports whether the plugin has replied, or begun a stream.

@@ -92,11 +92,26 @@ func replyWebSocket(c *call, args abi.WebSocketArgs) (abi.HandleArgs, error) {
 	if err := checkState(args.State); err != nil {
 		return abi.HandleArgs{}, err
 	}
-	stream, err := replyStream(c, abi.StreamArgs{Owner: args.Owner})
-	if err == nil {
-		c.reply.Status, c.reply.message = 101, &abi.Event{Handler: args.Handler, State: args.State, Stream: stream.Handle}
+	var process *attached
+	if args.Attach != nil {
+		var err error
+		if process, err = c.host.newAttached(*args.Attach); err != nil {
+			return abi.HandleArgs{}, err
+		}
 	}
-	return stream, err
+	stream, err := replyStream(c, abi.StreamArgs{Owner: args.Owner})
+	if err != nil {
+		return stream, err
+	}
+	r := c.reply
+	r.Status, r.message, r.attached = 101, &abi.Event{Handler: args.Handler, State: args.State, Stream: stream.Handle}, process
+	if process != nil {
+		c.host.schedule(func() bool {
+			r.flush()
+			return r.Ended()
+		}, nil)
+	}
+	return stream, nil
 }
 
 func streamSend(c *call, args abi.SendArgs) (abi.None, error) {
@@ -106,6 +121,7 @@ func streamSend(c *call, args abi.SendArgs) (abi.None, error) {
 	}
 	data, err := c.host.splice(c.payload, args.Splices)
 	if err == nil {
+		r.flush()
 		r.take(data)
 	}
 	return abi.None{}, err

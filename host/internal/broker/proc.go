@@ -100,8 +100,10 @@ func (p *proc) expire() { p.stop(syscall.SIGTERM, p.grace, true) }
 
 // destroy kills the tree and frees the process.
 func (p *proc) destroy() {
-	if p.stdout.log.Lossless() {
-		_ = p.stdout.log.Close() // or its writer could wait for ever
+	for _, o := range []*output{&p.stdout, &p.stderr} {
+		if o.log.Lossless() {
+			_ = o.log.Close() // or its writer could wait for ever
+		}
 	}
 	p.stop(syscall.SIGKILL, 0, false)
 	select {

@@ -50,7 +50,8 @@ type Sink interface {
 // Socket is a [Sink] whose client also speaks.
 type Socket interface {
 	Sink
-	Receive() ([]byte, error)
+	// Receive returns the next message, which can be read until the next call.
+	Receive() (binary bool, message io.Reader, err error)
 }
 
 // answer is how a task's request ends. One of body, file, stream and err is set.

@@ -15,6 +15,7 @@ import (
 const (
 	maxLabel    = 32 << 10
 	maxTerminal = 1000
+	maxWindow   = 4 << 20
 )
 
 func checkSize(size abi.Size) error {
@@ -34,6 +35,9 @@ func checkSpawn(args abi.SpawnArgs, owner *node) error {
 		}
 	default:
 		return abi.Errorf(abi.CodeUnsupported, "there is no output %.64q", args.Output)
+	}
+	if args.Window < 0 || args.Window > maxWindow || args.Window > 0 && args.Output == abi.OutputSession {
+		return abi.Errorf(abi.CodeInvalid, "a window has at most %d bytes, and needs logs of the process's own", maxWindow)
 	}
 	for name, value := range args.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
@@ -112,8 +116,8 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 	if args.Output != abi.OutputOwn {
 		shared = [2]*node{v.stdout, v.stderr}
 	}
-	spec.Stdout = p.stdout.open(s.broker.Logs, shared[0], p.ownsLogs, args.Lossless)
-	spec.Stderr = p.stderr.open(s.broker.Logs, shared[1], p.ownsLogs, false)
+	spec.Stdout = p.stdout.open(s.broker.Logs, shared[0], p.ownsLogs, args.Lossless, args.Window)
+	spec.Stderr = p.stderr.open(s.broker.Logs, shared[1], p.ownsLogs, false, args.Window)
 	_, p.drawnTo, _ = p.stdout.log.Span()
 
 	// Shutdown waits for this, or a process could start after all were killed.
@@ -182,15 +186,20 @@ type output struct {
 }
 
 // open chooses the log, and returns the writer for the process.
-func (o *output) open(store *bytelog.Store, shared *node, own, lossless bool) io.WriteCloser {
+func (o *output) open(store *bytelog.Store, shared *node, own, lossless bool, window int64) io.WriteCloser {
 	w := &tee{}
 	if shared != nil {
 		o.handle, o.log = shared.handle, shared.value.(*bytelog.Log)
 		w.shared = o.log
 	}
 	if own {
-		if o.log = store.New(); lossless {
+		switch {
+		case window > 0:
+			o.log = store.NewWindow(window)
+		case lossless:
 			o.log = store.NewLossless()
+		default:
+			o.log = store.New()
 		}
 		w.own = o.log
 	}

@@ -1,93 +1,178 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-// writePatience is how long a process or socket may take nothing before a write fails.
-const writePatience = 30 * time.Second
+const (
+	// writePatience is how long a process or socket may take nothing before a write fails.
+	writePatience = 30 * time.Second
+	// writeSlice is how often a blocked stdin looks for writes that have waited enough.
+	writeSlice = 250 * time.Millisecond
+	// These bound what waits for one process.
+	maxQueuedWrites = 1024
+	maxQueuedBytes  = 64 << 20
+)
 
-// turns runs pieces of work one at a time, in the order in which they queued.
-type turns struct {
-	mu   sync.Mutex
-	last chan struct{}
-}
+var errNoStdin = abi.Errorf(abi.CodeClosed, "the process was started with its stdin closed")
 
-// queue takes a place at once. The function that it returns waits for that
-// place, and must be called.
-func (t *turns) queue() func(work func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	before, mine := t.last, make(chan struct{})
-	t.last = mine
-	return func(work func()) {
-		defer close(mine)
-		if before != nil {
-			<-before
-		}
-		work()
-	}
-}
-
-// stdin is the input of a process. Its state changes only within a turn.
+// stdin is the input of a process. It takes writes whole, in the order in
+// which they were submitted, on a goroutine that lives while any is waiting.
 type stdin struct {
 	input   runtimes.Input
-	turns   turns
-	written int64
-	closed  bool
+	written atomic.Int64
+	closed  atomic.Bool
+
+	mu     sync.Mutex
+	queue  []*write
+	queued int // bytes
+}
+
+// A write is some bytes for stdin, and perhaps its end.
+type write struct {
+	data   []byte
+	offset *int64 // nil for wherever stdin is when its turn comes
+	close  bool
+	// patience is how long the process may take nothing; 0 means for ever.
+	patience time.Duration
+	// abandoned, once closed, ends the wait for a process that takes nothing.
+	abandoned <-chan struct{}
+
+	since   time.Time
+	done    chan struct{} // closed when reached and err are set
+	reached int64
+	err     error
+}
+
+func (w *write) wait() (int64, error) {
+	<-w.done
+	return w.reached, w.err
 }
 
 // feed writes a process's first input, however long it takes to read it. If
 // that is all of it, stdin counts as closed from the start.
 func (s *stdin) feed(data []byte, thenClose bool) {
-	if thenClose {
-		s.written, s.closed = int64(len(data)), true
-		go func() {
-			_, _ = s.input.Write(data) // a process is free to end without reading it
-			_ = s.input.Close()
-		}()
+	if !thenClose {
+		s.submit(&write{data: data}) // the next write reports a process that has ended
 		return
 	}
-	turn := s.turns.queue()
-	go turn(func() {
-		n, _ := s.input.Write(data) // the next write reports a process that has ended
-		s.written = int64(n)
-	})
+	s.written.Store(int64(len(data)))
+	s.closed.Store(true)
+	go func() {
+		_, _ = s.input.Write(data) // a process is free to end without reading it
+		_ = s.input.Close()
+	}()
 }
 
-func (s *stdin) write(data []byte, args abi.WriteArgs) error {
-	if args.Offset != nil {
-		if *args.Offset < 0 || *args.Offset > s.written {
-			return abi.Errorf(abi.CodeConflict, "offset %d would leave a gap: stdin has taken %d bytes", *args.Offset, s.written)
+// submit takes a place in the queue at once, and returns w.
+func (s *stdin) submit(w *write) *write {
+	w.since, w.done = time.Now(), make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	full := len(s.queue) >= maxQueuedWrites || s.queued+len(w.data) > maxQueuedBytes
+	s.queued += len(w.data)
+	if full {
+		s.finish(w, abi.Errorf(abi.CodeLimit, "at most %d writes or %d MiB may wait for a process to read them", maxQueuedWrites, maxQueuedBytes>>20))
+		return w
+	}
+	if s.queue = append(s.queue, w); len(s.queue) == 1 {
+		go s.drain(w)
+	}
+	return w
+}
+
+// finish needs s.mu.
+func (s *stdin) finish(w *write, err error) {
+	s.queued -= len(w.data)
+	w.reached, w.err = s.written.Load(), err
+	close(w.done)
+}
+
+func (s *stdin) drain(w *write) {
+	var progress time.Time
+	for w != nil {
+		before := s.written.Load()
+		err := s.advance(w)
+		if s.written.Load() > before {
+			progress = time.Now()
 		}
-		data = data[min(int64(len(data)), s.written-*args.Offset):]
+		s.mu.Lock()
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			s.expire(progress)
+		} else {
+			s.finish(w, err)
+			s.queue = slices.Delete(s.queue, 0, 1)
+		}
+		if w = nil; len(s.queue) > 0 {
+			w = s.queue[0]
+		}
+		s.mu.Unlock()
 	}
-	if s.closed && len(data) > 0 {
-		return abi.Errorf(abi.CodeClosed, "stdin is closed")
+}
+
+// advance writes what is left of w, for at most one slice of time.
+func (s *stdin) advance(w *write) error {
+	written := s.written.Load()
+	if w.offset == nil {
+		w.offset = &written
 	}
-	for len(data) > 0 {
-		_ = s.input.SetWriteDeadline(time.Now().Add(writePatience)) // the write fails too
-		n, err := s.input.Write(data[:min(len(data), 32<<10)])
-		data, s.written = data[n:], s.written+int64(n)
-		switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
-		case timedOut && n == 0:
-			return abi.Errorf(abi.CodeTimeout, "the process has not read its stdin for %v; it has taken %d bytes", writePatience, s.written)
-		case err != nil && !timedOut:
-			return abi.Errorf(abi.CodeClosed, "the process has ended or closed its stdin; it has taken %d bytes", s.written)
+	if *w.offset < 0 || *w.offset > written {
+		return gapError(*w.offset, written)
+	}
+	if rest := w.data[min(int64(len(w.data)), written-*w.offset):]; len(rest) > 0 {
+		if s.closed.Load() {
+			return abi.Errorf(abi.CodeClosed, "stdin is closed; it has taken %d bytes", written)
+		}
+		_ = s.input.SetWriteDeadline(time.Now().Add(writeSlice)) // the write fails too
+		n, err := s.input.Write(rest)
+		if taken := s.written.Add(int64(n)); errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		} else if err != nil {
+			return abi.Errorf(abi.CodeClosed, "the process has ended or closed its stdin; it has taken %d bytes", taken)
 		}
 	}
-	if args.Close && !s.closed {
-		s.closed = true
-		_ = s.input.SetWriteDeadline(time.Now().Add(writePatience)) // closing a terminal's input is a write
-		_ = s.input.Close()                                         // the process may have ended
+	if w.close && !s.closed.Load() {
+		_ = s.input.SetWriteDeadline(time.Now().Add(writeSlice)) // closing a terminal's input is a write
+		// Any other error says that the process has ended.
+		if err := s.input.Close(); errors.Is(err, os.ErrDeadlineExceeded) {
+			return err
+		}
+		s.closed.Store(true)
 	}
 	return nil
+}
+
+func gapError(offset, taken int64) error {
+	return abi.Errorf(abi.CodeConflict, "offset %d would leave a gap: stdin has taken %d bytes", offset, taken)
+}
+
+// expire fails the writes that have waited enough, and those behind them,
+// whose bytes would otherwise follow a hole. It needs s.mu.
+func (s *stdin) expire(progress time.Time) {
+	var timeout error
+	s.queue = slices.DeleteFunc(s.queue, func(w *write) bool {
+		if timeout == nil && w.patience > 0 && min(time.Since(w.since), time.Since(progress)) >= w.patience {
+			timeout = abi.Errorf(abi.CodeTimeout, "the process has not read its stdin for %v; it has taken %d bytes", w.patience, s.written.Load())
+		}
+		switch {
+		case timeout != nil && w.patience > 0:
+			s.finish(w, timeout)
+		case isDone(w.abandoned):
+			s.finish(w, errStreamClosed)
+		default:
+			return false
+		}
+		return true
+	})
 }
 
 func procWrite(c *call, args abi.WriteArgs) (abi.Written, error) {
@@ -96,16 +181,13 @@ func procWrite(c *call, args abi.WriteArgs) (abi.Written, error) {
 		return abi.Written{}, err
 	}
 	if p.stdin == nil {
-		return abi.Written{}, abi.Errorf(abi.CodeClosed, "the process was started with its stdin closed")
+		return abi.Written{}, errNoStdin
 	}
-	turn := p.stdin.turns.queue()
-	return later(c, func() (out abi.Written, err error) {
-		turn(func() {
-			err = p.stdin.write(c.payload, args)
-			out.Offset = p.stdin.written
-		})
+	w := p.stdin.submit(&write{data: c.payload, offset: args.Offset, close: args.Close, patience: cmp.Or(millis(args.Timeout), writePatience)})
+	return later(c, func() (abi.Written, error) {
+		reached, err := w.wait()
 		// Only the count is recorded, as passwords are typed this way.
 		c.audit("stdin", err, "process", p.handle, "bytes", len(c.payload))
-		return out, err
+		return abi.Written{Offset: reached}, err
 	})
 }

@@ -2,7 +2,9 @@ package broker
 
 import (
 	"context"
+	"io"
 	"slices"
+	"sync"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
@@ -17,6 +19,28 @@ const (
 
 var errStreamClosed = abi.Errorf(abi.CodeClosed, "the stream's client has gone")
 
+// turns runs pieces of work one at a time, in the order in which they queued.
+type turns struct {
+	mu   sync.Mutex
+	last chan struct{}
+}
+
+// queue takes a place at once. The function that it returns waits for that
+// place, and must be called.
+func (t *turns) queue() func(work func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before, mine := t.last, make(chan struct{})
+	t.last = mine
+	return func(work func()) {
+		defer close(mine)
+		if before != nil {
+			<-before
+		}
+		work()
+	}
+}
+
 // stream is a streamed reply or a WebSocket. It belongs to the scope, not to
 // an instance, so it stays open through a swap or a crash.
 type stream struct {
@@ -26,6 +50,7 @@ type stream struct {
 	session *session // which it keeps in use, if any
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event
+	relay   *relay // nil unless a process is attached
 	ctx     context.Context
 	cancel  context.CancelFunc
 	sends   turns
@@ -40,24 +65,34 @@ func replyStream(c *call, args abi.StreamArgs) (abi.HandleArgs, error) {
 	if err != nil {
 		return abi.HandleArgs{}, err
 	}
-	return c.openStream(args.Owner, nil, answer{status: status, headers: args.Headers})
+	return c.openStream(args.Owner, nil, nil, answer{status: status, headers: args.Headers})
 }
 
 func replyWebSocket(c *call, args abi.WebSocketArgs) (abi.HandleArgs, error) {
 	if len(args.State) > maxState {
 		return abi.HandleArgs{}, abi.Errorf(abi.CodeLimit, "a WebSocket may have at most %d bytes of state", maxState)
 	}
-	return c.openStream(args.Owner, &abi.Event{Handler: args.Handler, State: args.State}, answer{})
+	var attached *relay
+	if args.Attach != nil {
+		var err error
+		if attached, err = c.scope.newRelay(*args.Attach); err != nil {
+			return abi.HandleArgs{}, err
+		}
+	}
+	return c.openStream(args.Owner, &abi.Event{Handler: args.Handler, State: args.State}, attached, answer{})
 }
 
-func (c *call) openStream(owner abi.Handle, message *abi.Event, a answer) (abi.HandleArgs, error) {
+func (c *call) openStream(owner abi.Handle, message *abi.Event, attached *relay, a answer) (abi.HandleArgs, error) {
 	s := c.scope
 	st, err := withOwner(c, owner, func(owner *node) (*stream, error) {
 		if err := s.room(owner); err != nil {
 			return nil, err
 		}
-		st := &stream{scope: s, caller: c.caller, message: message, opened: make(chan struct{})}
+		st := &stream{scope: s, caller: c.caller, message: message, relay: attached, opened: make(chan struct{})}
 		st.ctx, st.cancel = context.WithCancel(context.Background())
+		if attached != nil {
+			attached.bind(st)
+		}
 		st.node = s.attach(owner, "stream", st)
 		if v, ok := owner.value.(*session); ok {
 			st.session = v
@@ -102,7 +137,9 @@ func (st *stream) serve(ctx context.Context, client Client, a answer) error {
 		return st.err
 	}
 	defer st.sink.Close()
-	if socket != nil {
+	if st.relay != nil {
+		go st.relay.receive(socket)
+	} else if socket != nil {
 		go st.receive(socket)
 	}
 	select {
@@ -116,24 +153,30 @@ func (st *stream) serve(ctx context.Context, client Client, a answer) error {
 // order and slows a client that sends faster than the plugin can act.
 func (st *stream) receive(socket Socket) {
 	defer st.cancel()
-	event := *st.message
-	event.Stream = st.node.handle
 	for {
-		message, err := socket.Receive()
+		_, reader, err := socket.Receive()
 		if err != nil {
 			return
 		}
-		if st.ctx.Err() != nil {
-			continue // the client's goodbye is still to come
+		// Once the stream has ended, the client's goodbye is still to come.
+		if message, err := io.ReadAll(reader); err == nil && st.ctx.Err() == nil {
+			st.deliver(message)
 		}
-		t := st.scope.startBackground(st.caller, event, message, nil)
-		if t == nil {
-			return
-		}
-		select {
-		case <-t.done:
-		case <-st.ctx.Done():
-		}
+	}
+}
+
+// deliver runs the task of one message.
+func (st *stream) deliver(message []byte) {
+	event := *st.message
+	event.Stream = st.node.handle
+	t := st.scope.startBackground(st.caller, event, message, nil)
+	if t == nil {
+		st.cancel()
+		return
+	}
+	select {
+	case <-t.done:
+	case <-st.ctx.Done():
 	}
 }
 
@@ -141,7 +184,7 @@ func (st *stream) receive(socket Socket) {
 func (st *stream) send(turn func(func()), binary bool, body *splice.Body) (err error) {
 	defer body.Release()
 	turn(func() {
-		if <-st.opened; st.err != nil || st.sink.Send(binary, body.Render) != nil {
+		if <-st.opened; st.err != nil || st.relay != nil && st.relay.flush() != nil || st.sink.Send(binary, body.Render) != nil {
 			st.cancel()
 			err = errStreamClosed
 		}

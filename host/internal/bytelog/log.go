@@ -77,6 +77,13 @@ func (s *Store) NewLossless() *Log {
 	return l
 }
 
+// NewWindow returns a lossless log of that size, which stays in memory.
+func (s *Store) NewWindow(size int64) *Log {
+	l := s.NewLossless()
+	l.size, l.limit = size, size
+	return l
+}
+
 // Of returns a closed log of data, which it may keep. Data beyond the memory
 // limit goes to disk where there is room, but none is ever dropped.
 func (s *Store) Of(data []byte) *Log {

@@ -59,12 +59,12 @@ func (s *socket) Send(binary bool, render func(io.Writer) error) error {
 	return w.Close()
 }
 
-func (s *socket) Receive() ([]byte, error) {
-	_, message, err := s.conn.ReadMessage()
+func (s *socket) Receive() (bool, io.Reader, error) {
+	kind, message, err := s.conn.NextReader()
 	if err != nil {
 		close(s.readEnded)
 	}
-	return message, err
+	return kind == websocket.BinaryMessage, message, err
 }
 
 // Close says goodbye, and gives the client a moment to answer, since closing
