@@ -139,19 +139,6 @@ func TestExec(t *testing.T) {
 	}
 }
 
-func TestExecFailsWhenOutputIsDropped(t *testing.T) {
-	t.Parallel()
-	u := newUser(t, startServer(t, "[limits]\noutput_disk = \"1 MiB\"\n"))
-	// The gateway holds back every read until the command has written all.
-	u.through(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.URL.Path == "/v1/bash/output" {
-			harness.AwaitPIDs(t, u.remote("done"), 1)
-		}
-		server.ServeHTTP(w, r)
-	})
-	u.command("exec", "-c", "head -c 8000000 /dev/zero; echo $$ >done").fails("the server dropped")
-}
-
 func wantFile(t *testing.T, path, content string) {
 	t.Helper()
 	if got, err := os.ReadFile(path); err != nil || string(got) != content {

@@ -5,16 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
-
-// maxInput is the most of stdin that is read ahead of the command.
-const maxInput = 256 << 10
 
 // outcome is how a command, or the client's hold on it, ended.
 type outcome struct {
@@ -65,9 +61,15 @@ func (j *job) attend(ctx context.Context, signals <-chan os.Signal) outcome {
 		case <-ctx.Done():
 		}
 	}
-	go func() { end(j.copyOutput(ctx)) }()
+	l := newLink(ctx, j)
+	go func() { end(l.copyOutput()) }()
 	go func() {
-		if err := j.copyInput(ctx); err != nil {
+		if err := l.copyInput(); err != nil {
+			end(outcome{err: err})
+		}
+	}()
+	go func() {
+		if err := l.converse(ctx); err != nil {
 			end(outcome{err: err})
 		}
 	}()
@@ -105,44 +107,33 @@ func (j *job) kill(ctx context.Context) outcome {
 	return outcome{code: exitSignal + int(syscall.SIGKILL)}
 }
 
-func (j *job) copyOutput(ctx context.Context) outcome {
-	std := j.client.std
-	var offset, stderrOffset, lost int64
-	for {
-		n, err := j.poll(ctx, offset, stderrOffset, pollSeconds)
-		if err != nil {
-			return outcome{err: err}
-		}
-		if n.Command == nil {
-			return outcome{err: errors.New("the server no longer knows the command")}
-		}
-		// Counting what came also catches output that was dropped while the reply was on its way.
-		lost += n.Offset - offset - int64(len(n.Stdout)) + n.StderrOffset - stderrOffset - int64(len(n.Stderr))
-		offset, stderrOffset = n.Offset, n.StderrOffset
-		if err := errors.Join(emit(std.Out, n.Stdout), emit(std.Err, n.Stderr)); err != nil {
-			return writeFailure(err)
-		}
+// copyOutput writes output in the order in which it came, until the exit.
+func (l *link) copyOutput() outcome {
+	c := l.job.client
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for !l.done {
 		switch {
-		case n.Command.Status == "running":
-		case lost > 0:
-			return outcome{err: fmt.Errorf("the server dropped %d bytes of output that came faster than they were read, and the command ended with code %d; "+
-				"redirect it to a file and use sandhost cp, or raise limits.output_disk", lost, n.Command.ExitCode)}
-		case n.Command.Status == "timed_out":
-			j.client.note("the command ran out of time and was killed")
+		case len(l.backlog) > 0:
+			next := l.backlog[0]
+			l.backlog[0], l.backlog = piece{}, l.backlog[1:]
+			l.mu.Unlock()
+			_, err := [...]*os.File{c.std.Out, c.std.Err}[next.stream].Write(next.data)
+			if l.mu.Lock(); err != nil {
+				return writeFailure(err)
+			}
+			l.written[next.stream] += int64(len(next.data))
+			l.changed.Broadcast()
+		case l.exit == nil:
+			l.changed.Wait()
+		case l.exit.Status == "timed_out":
+			c.note("the command ran out of time and was killed")
 			return outcome{code: ExitTimeout}
 		default:
-			return outcome{code: n.Command.ExitCode}
+			return outcome{code: l.exit.ExitCode}
 		}
 	}
-}
-
-// emit skips an empty write, which some files refuse.
-func emit(to io.Writer, data []byte) error {
-	if len(data) == 0 {
-		return nil
-	}
-	_, err := to.Write(data)
-	return err
+	return outcome{err: context.Canceled}
 }
 
 // writeFailure ends quietly where the reader has had enough, as a local program would.
@@ -153,34 +144,26 @@ func writeFailure(err error) outcome {
 	return outcome{err: err}
 }
 
-func (j *job) copyInput(ctx context.Context) error {
-	buffer := make([]byte, maxInput)
-	for offset := int64(0); ; {
-		n, err := j.client.std.In.Read(buffer)
+// copyInput reads stdin as far ahead of the command as the ring allows.
+func (l *link) copyInput() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for !l.done && !l.inputEnded && !l.inputClosed {
+		room := l.span(l.read, l.freed+int64(len(l.ring)))
+		if len(room) == 0 {
+			l.changed.Wait()
+			continue
+		}
+		l.mu.Unlock()
+		n, err := l.job.client.std.In.Read(room)
+		l.mu.Lock()
 		// nohup leaves stdin unreadable, and a terminal that has hung up gives EIO.
-		last := errors.Is(err, io.EOF) || errors.Is(err, syscall.EBADF) || errors.Is(err, syscall.EIO)
-		if err != nil && !last {
+		l.inputEnded = errors.Is(err, io.EOF) || errors.Is(err, syscall.EBADF) || errors.Is(err, syscall.EIO)
+		if err != nil && !l.inputEnded {
 			return err
 		}
-		switch err := j.deliver(ctx, buffer[:n], offset, last); {
-		case statusOf(err) == http.StatusConflict, statusOf(err) == http.StatusNotFound:
-			return nil // the command wants no more, and copyOutput tells how it ended
-		case err != nil:
-			return fmt.Errorf("passing on stdin: %w", err)
-		case last:
-			return nil
-		}
-		offset += int64(n)
+		l.read += int64(n)
+		l.changed.Broadcast()
 	}
-}
-
-// deliver offers input for as long as the command lives. A 504 says only that
-// it has not read for a while.
-func (j *job) deliver(ctx context.Context, data []byte, offset int64, last bool) error {
-	for {
-		err := persist(ctx, func() error { return j.write(ctx, data, offset, last) })
-		if statusOf(err) != http.StatusGatewayTimeout || ctx.Err() != nil {
-			return err
-		}
-	}
+	return nil
 }

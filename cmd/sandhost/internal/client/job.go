@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// pollSeconds is under the idle limit of common proxies.
-	pollSeconds = 20
+	// orphanTime is how long a session outlives a client that was killed. It
+	// leaves a client that has only lost its connection time to come back.
+	orphanTime = 2 * outagePatience
 	// startSeconds is how long to look for a command whose start went unanswered.
 	startSeconds = 2
 	// closePatience bounds the wait for a server that may be gone.
@@ -47,7 +48,10 @@ func newSessionID() string { return "cli-" + strings.ToLower(rand.Text()) }
 // openJob makes the session. It does not retry, so a wrong URL fails at once.
 func (c *Client) openJob(ctx context.Context) (*job, error) {
 	j := &job{client: c, SessionID: newSessionID()}
-	return j, c.call(ctx, "/v1/bash/sessions/create", j, nil)
+	return j, c.call(ctx, "/v1/bash/sessions/create", struct {
+		*job
+		IdleTimeout float64 `json:"idle_timeout"`
+	}{j, orphanTime.Seconds()}, nil)
 }
 
 func (j *job) start(ctx context.Context, command Command) error {
@@ -59,59 +63,39 @@ func (j *job) start(ctx context.Context, command Command) error {
 		Env         map[string]string `json:"env,omitempty"`
 		HardTimeout float64           `json:"hard_timeout,omitempty"`
 		Async       bool              `json:"async_mode"`
-	}{j, command.Script, command.Dir, command.Env, command.Timeout.Seconds(), true}, &started)
+		Lossless    bool              `json:"lossless"`
+	}{j, command.Script, command.Dir, command.Env, command.Timeout.Seconds(), true, true}, &started)
 	if transient(err) {
 		// Sending it again could run it twice, but the session knows whether it began.
-		n, pollErr := j.poll(ctx, 0, 0, 0)
-		if pollErr == nil && n.Command == nil {
-			n, pollErr = j.poll(ctx, 0, 0, startSeconds)
+		found, findErr := j.find(ctx, 0)
+		if findErr == nil && found == nil {
+			found, findErr = j.find(ctx, startSeconds)
 		}
-		if pollErr == nil && n.Command != nil {
-			started, err = *n.Command, nil
+		if findErr == nil && found != nil {
+			started, err = *found, nil
 		}
 	}
 	j.CommandID = started.CommandID
 	return err
 }
 
-// news is a stretch of a command's streams, with the offsets at which it ends.
-type news struct {
-	Stdout       []byte        `json:"stdout"`
-	Stderr       []byte        `json:"stderr"`
-	Offset       int64         `json:"offset"`
-	StderrOffset int64         `json:"stderr_offset"`
-	Command      *commandState `json:"command"`
-}
-
-func (j *job) poll(ctx context.Context, offset, stderrOffset int64, seconds int) (news, error) {
-	var n news
+// find returns the session's command, or nil if it has none within so many seconds.
+func (j *job) find(ctx context.Context, seconds int) (*commandState, error) {
+	var found struct {
+		Command *commandState `json:"command"`
+	}
 	err := persist(ctx, func() error {
 		return j.client.call(ctx, "/v1/bash/output", struct {
 			*job
-			Offset       int64  `json:"offset"`
-			StderrOffset int64  `json:"stderr_offset"`
-			Wait         bool   `json:"wait"`
-			WaitTimeout  int    `json:"wait_timeout"`
-			Encoding     string `json:"encoding"`
-		}{j, offset, stderrOffset, true, seconds, "base64"}, &n)
+			Wait        bool `json:"wait"`
+			WaitTimeout int  `json:"wait_timeout"`
+		}{j, true, seconds}, &found)
 	})
-	if statusOf(err) == http.StatusNotFound {
-		err = fmt.Errorf("the command's session was closed, or the server restarted: %w", err)
-	}
-	return n, err
+	return found.Command, err
 }
 
-// write sends the stretch of stdin that starts at offset.
-func (j *job) write(ctx context.Context, data []byte, offset int64, last bool) error {
-	return j.client.call(ctx, "/v1/bash/write", struct {
-		*job
-		Input    []byte `json:"input"`
-		Encoding string `json:"encoding"`
-		Offset   int64  `json:"offset"`
-		Close    bool   `json:"close"`
-	}{j, data, "base64", offset, last}, nil)
-}
-
+// signal makes a request of its own, which has an answer, so that it is not
+// lost with a WebSocket.
 func (j *job) signal(ctx context.Context, name string) error {
 	return persist(ctx, func() error {
 		return j.client.call(ctx, "/v1/bash/kill", struct {

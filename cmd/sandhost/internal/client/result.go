@@ -3,6 +3,7 @@ package client
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -138,3 +139,12 @@ func (c *Client) presentValue(o output, plots *plotFiles) error {
 }
 
 func line(text string) []byte { return []byte(strings.TrimSuffix(text, "\n") + "\n") }
+
+// emit skips an empty write, which some files refuse.
+func emit(to io.Writer, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	_, err := to.Write(data)
+	return err
+}

@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/gorilla/websocket"
+
+	"github.com/sandhost/sandhost/abi"
 )
 
 const (
 	maxSocketMessage = 16 << 20
-	// socketPatience is three of the server's pings.
+	// socketPatience is at least three of the server's pings.
 	socketPatience = 90 * time.Second
 )
 
@@ -31,15 +33,13 @@ type socketMessage[Data any] struct {
 	Data Data   `json:"data"`
 }
 
-// dialShell joins a session, or makes one if session is empty.
-func (c *Client) dialShell(ctx context.Context, session string) (*shellSocket, error) {
-	query := url.Values{}
-	if session != "" {
-		query.Set("session_id", session)
-	}
-	address := c.endpoint("/v1/shell/ws", query)
+func (c *Client) dial(ctx context.Context, route string, query url.Values) (*websocket.Conn, error) {
+	address := c.endpoint(route, query)
 	address.Scheme = strings.Replace(address.Scheme, "http", "ws", 1)
-	dialer := websocket.Dialer{Proxy: http.ProxyFromEnvironment, NetDialContext: c.dialer.DialContext, HandshakeTimeout: replyPatience}
+	dialer := websocket.Dialer{
+		Proxy: http.ProxyFromEnvironment, NetDialContext: c.dialer.DialContext, HandshakeTimeout: replyPatience,
+		WriteBufferSize: inputPiece + abi.HeadSize, // one frame a message
+	}
 	conn, response, err := dialer.DialContext(ctx, address.String(), c.header())
 	if response != nil {
 		defer response.Body.Close()
@@ -50,6 +50,19 @@ func (c *Client) dialShell(ctx context.Context, session string) (*shellSocket, e
 		return nil, &linkError{c.base, err}
 	}
 	conn.SetReadLimit(maxSocketMessage)
+	return conn, nil
+}
+
+// dialShell joins a session, or makes one if session is empty.
+func (c *Client) dialShell(ctx context.Context, session string) (*shellSocket, error) {
+	query := url.Values{}
+	if session != "" {
+		query.Set("session_id", session)
+	}
+	conn, err := c.dial(ctx, "/v1/shell/ws", query)
+	if err != nil {
+		return nil, err
+	}
 	s := &shellSocket{conn: conn}
 	first, err := s.receive()
 	if err != nil || first.Type != "session_id" {
