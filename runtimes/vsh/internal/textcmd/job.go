@@ -19,6 +19,8 @@ type job struct {
 	out output
 	// eol ends a record: a newline, or NUL under -z.
 	eol byte
+	// failed asks for exit code 1 with no message.
+	failed bool
 }
 
 // tool describes a command.
@@ -47,6 +49,8 @@ func (t tool) command() command.Command {
 		err = t.run(j)
 		if failure := j.out.flush(); failure != nil {
 			return failure
+		} else if err == nil && j.failed {
+			return command.Exit(1)
 		}
 		return err
 	}}
