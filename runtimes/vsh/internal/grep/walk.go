@@ -1,0 +1,190 @@
+package grep
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/workspace"
+)
+
+// errEnough ends a quiet search at its first match.
+var errEnough = errors.New("a match is found")
+
+// walker takes a searcher through files and folders.
+type walker struct {
+	*searcher
+	follow, silent, failed bool
+	maxDepth               int // negative for any
+	// enter and leave are called around a folder's entries, if they are set.
+	enter func(dir string) error
+	leave func()
+	// wanted says whether an entry of a folder is searched.
+	wanted func(name string, entry fs.DirEntry) bool
+	visit  func(name string) error
+}
+
+func (w *walker) fail(name string, err error) {
+	if w.failed = true; !w.silent && w.call.Err() == nil {
+		_ = w.out.Flush()
+		w.call.Warnf("%s: %s", name, command.Reason(err))
+	}
+}
+
+func (w *walker) open(name string) error {
+	f, err := w.call.OpenFile(name, 0)
+	if err != nil {
+		w.fail(name, err)
+		return nil
+	}
+	defer f.Close()
+	return w.read(f, name)
+}
+
+func (w *walker) read(r io.Reader, name string) error {
+	err := w.file(r, name)
+	if failure, ok := errors.AsType[readError](err); ok {
+		w.fail(name, failure.error)
+		return nil
+	} else if err == nil && w.found && w.report == reportNothing {
+		return errEnough
+	}
+	return err
+}
+
+// folder searches below dir, which is "" for the working directory without its name.
+// above has the real paths of the folders around it.
+func (w *walker) folder(dir string, above []string) error {
+	if len(above) == w.maxDepth {
+		return nil
+	}
+	full := w.call.Path("./" + dir)
+	if strings.HasPrefix(dir, "/") {
+		full = dir
+	}
+	if w.follow {
+		if full, _ = workspace.Resolve(w.call.FS, full); slices.Contains(above, full) {
+			w.call.Warnf("%s: warning: recursive directory loop", dir)
+			return nil
+		}
+	}
+	entries, err := workspace.ReadDir(w.call.FS, full)
+	if err != nil {
+		w.fail(dir, err)
+		return nil
+	}
+	if dir != "" {
+		dir = strings.TrimRight(dir, "/") + "/"
+	}
+	if w.enter != nil {
+		if err := w.enter(dir); err != nil {
+			return err
+		}
+		defer w.leave()
+	}
+	for _, entry := range entries {
+		name := dir + entry.Name()
+		if w.follow && entry.Type()&fs.ModeSymlink != 0 {
+			info, err := w.call.FS.Stat(w.call.Path(name))
+			if err != nil {
+				w.fail(name, err)
+				continue
+			}
+			entry = fs.FileInfoToDirEntry(info)
+		}
+		switch err = w.call.Err(); {
+		case err != nil || !w.wanted(name, entry):
+		case entry.IsDir():
+			err = w.folder(name, append(above, full))
+		case entry.Type().IsRegular():
+			err = w.visit(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) isFolder(name string) bool {
+	info, err := w.call.FS.Stat(w.call.Path(name))
+	return name != "-" && err == nil && info.IsDir()
+}
+
+// finish turns the outcome into the exit code.
+func (w *walker) finish(err error) error {
+	if flushed := w.out.Flush(); err == nil {
+		err = flushed
+	}
+	switch {
+	case errors.Is(err, errEnough):
+		return nil
+	case err != nil:
+		return err
+	case w.failed:
+		return command.Exit(2)
+	case !w.found:
+		return command.Exit(1)
+	}
+	return nil
+}
+
+// patterns takes them from -e and -f, or else from the first operand.
+func patterns(c *command.Call, flags *command.Flags, split bool) (list []string, err error) {
+	given := flags.Values("e")
+	if !flags.Has("e", "f") {
+		if len(flags.Operands) == 0 {
+			return nil, errors.New("no pattern is given; see --help")
+		}
+		given, flags.Operands = flags.Operands[:1], flags.Operands[1:]
+	}
+	if list = given; split && len(given) > 0 {
+		list = strings.Split(strings.Join(given, "\n"), "\n")
+	}
+	for _, name := range flags.Values("f") {
+		data, err := c.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		for text := range strings.Lines(string(data)) {
+			if err := c.Reserve(32); err != nil {
+				return nil, err
+			}
+			list = append(list, strings.TrimSuffix(text, "\n"))
+		}
+	}
+	return list, nil
+}
+
+// readCounts reads the options for context and -m.
+func (s *searcher) readCounts(flags command.Flags) error {
+	for _, option := range []struct {
+		name string
+		into *int
+	}{{"C", &s.before}, {"C", &s.after}, {"B", &s.before}, {"A", &s.after}, {"m", &s.max}, {"M", &s.maxColumns}} {
+		if value, given := flags.Value(option.name); given {
+			n, err := strconv.Atoi(value)
+			if err != nil || n < 0 && option.name != "m" {
+				return fmt.Errorf("%s: invalid number for -%s", value, option.name)
+			}
+			*option.into = min(n, 1<<30)
+		}
+	}
+	if s.report != reportLines {
+		s.before, s.after = 0, 0
+	} else if s.before+s.after > 0 || flags.Has("A", "B", "C") && !s.ripgrep {
+		s.separator = new("--")
+		if value, given := flags.Value("separator"); given {
+			s.separator = &value
+		}
+		if flags.Has("no-separator") {
+			s.separator = nil
+		}
+	}
+	return nil
+}
