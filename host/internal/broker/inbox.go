@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"io"
 	"sync"
 
@@ -90,7 +91,7 @@ func (b *inbox) put(offset int64, data io.Reader, eof bool) error {
 		b.to, b.received = b.to+int64(n), b.received+int64(n)
 		b.changed.Broadcast()
 	}
-	b.eof = b.eof || eof && err == io.EOF
+	b.eof = b.eof || eof && errors.Is(err, io.EOF)
 	return nil
 }
 
