@@ -1,0 +1,143 @@
+package awk
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
+)
+
+func (c *compiler) split(args []*node) func() value {
+	m, subject, into := c.machine, c.string(args[0]), c.array(args[1])
+	separator, pattern := func() string { return m.text(m.fs.value) }, func() *regex.Regexp { return nil }
+	if len(args) > 2 && args[2].op == opRegex && args[2].text != "" {
+		pattern = c.pattern(args[2])
+	} else if len(args) > 2 && args[2].op == opRegex {
+		separator = func() string { return "" }
+	} else if len(args) > 2 {
+		separator = c.string(args[2])
+	}
+	var parts []string
+	return func() value {
+		s, a, by := subject(), into(), separator()
+		parts = m.cut(parts[:0], s, by, pattern())
+		m.fill(a, len(parts), func(i int) value { return fromInput(parts[i]) })
+		return number(float64(len(parts)))
+	}
+}
+
+func (c *compiler) match(args []*node) func() value {
+	m, subject, pattern := c.machine, c.string(args[0]), c.pattern(args[1])
+	var into func() *array
+	if len(args) > 2 {
+		into = c.array(args[2])
+	}
+	return func() value {
+		s, re := subject(), pattern()
+		start, end, err := re.Find(s, 0)
+		m.must(err)
+		if m.rstart.value, m.rlength.value = number(float64(start+1)), number(float64(end-start)); start < 0 {
+			m.rlength.n = -1
+		}
+		if into == nil {
+			return m.rstart.value
+		}
+		a := into()
+		at, err := re.Submatch(s, max(start, 0))
+		m.must(err)
+		*a = array{}
+		for i := 0; i < len(at); i += 2 {
+			if name := strconv.Itoa(i / 2); at[i] >= 0 {
+				m.put(a, name, fromInput(s[at[i]:at[i+1]]))
+				m.put(a, name+m.text(m.subsep.value)+"start", number(float64(at[i]+1)))
+				m.put(a, name+m.text(m.subsep.value)+"length", number(float64(at[i+1]-at[i])))
+			}
+		}
+		return m.rstart.value
+	}
+}
+
+func (c *compiler) substitute(args []*node, all bool) func() value {
+	m, pattern, replacement, target := c.machine, c.pattern(args[0]), c.string(args[1]), func() place { return place{} }
+	if len(args) > 2 {
+		target = c.place(args[2])
+	}
+	nth := int(truth(!all))
+	return func() value {
+		re, with, p := pattern(), replacement(), target()
+		s, count := m.replace(re, m.text(m.load(p)), with, nth, false)
+		if count > 0 {
+			m.store(p, text(s))
+		}
+		return number(float64(count))
+	}
+}
+
+func (c *compiler) gensub(args []*node) func() value {
+	m, pattern, replacement, which, subject := c.machine, c.pattern(args[0]), c.string(args[1]), c.value(args[2]), c.whole
+	if len(args) > 3 {
+		subject = c.string(args[3])
+	}
+	return func() value {
+		re, with, how, s := pattern(), replacement(), which(), subject()
+		nth := max(integer(how.number()), 1)
+		if how.s != "" && how.s[0]|0x20 == 'g' {
+			nth = 0
+		}
+		s, _ = m.replace(re, s, with, nth, true)
+		return text(s)
+	}
+}
+
+// replace replaces the nth match, or all for 0. With groups, \1 and the like stand for them.
+func (m *machine) replace(re *regex.Regexp, s, with string, nth int, groups bool) (string, int) {
+	out, copied, count, plain := m.scratch[:0], 0, 0, !strings.ContainsAny(with, `\&`)
+	var whole [2]int
+	for from, last := 0, -1; from <= len(s) && (nth == 0 || count < nth); {
+		at, err := whole[:], error(nil)
+		if groups {
+			at, err = re.Submatch(s, from)
+		} else {
+			at[0], at[1], err = re.Find(s, from)
+		}
+		if m.must(err); at == nil || at[0] < 0 {
+			break
+		}
+		if from = max(at[1], at[0]+1); at[1] == last {
+			continue
+		}
+		if last, count = at[1], count+1; count < nth {
+			continue
+		}
+		if out, copied = m.grow(out, s[copied:at[0]]), at[1]; plain {
+			out = m.grow(out, with)
+		} else {
+			out = m.expand(out, with, s, at, groups)
+		}
+	}
+	if count == 0 {
+		return s, 0
+	}
+	return m.finish(m.grow(out, s[copied:])), count
+}
+
+func (m *machine) expand(out []byte, with, s string, at []int, groups bool) []byte {
+	for i := 0; i < len(with); i++ {
+		piece := with[i : i+1]
+		switch escape := piece == `\` && i+1 < len(with); {
+		case piece == "&":
+			piece = s[at[0]:at[1]]
+		case escape && groups && isDigit(with[i+1]):
+			i++
+			piece = ""
+			if group := 2 * int(with[i]-'0'); group < len(at) && at[group] >= 0 {
+				piece = s[at[group]:at[group+1]]
+			}
+		case escape && (with[i+1] == '&' || with[i+1] == '\\'):
+			i++
+			piece = with[i : i+1]
+		}
+		out = m.grow(out, piece)
+	}
+	return out
+}

@@ -1,0 +1,181 @@
+package awk
+
+import (
+	"slices"
+	"strings"
+)
+
+// hasCell reports whether an expression is an element or a variable, other than NF.
+func (c *compiler) hasCell(n *node) bool {
+	return n.op == opElement || n.op == tokenName && (n.text != "NF" || slices.Contains(c.params, n.text))
+}
+
+// fixed returns the cell of a global scalar, which is known before the program runs, or nil.
+func (c *compiler) fixed(n *node) *cell {
+	if n.op != tokenName || n.text == "NF" || slices.Contains(c.params, n.text) {
+		return nil
+	}
+	c.use(n, false)
+	return c.global(n.text)
+}
+
+func (c *compiler) cell(n *node) func() *cell {
+	m := c.machine
+	if n.op == opElement {
+		a, k := c.array(n.args[0]), c.key(n.args[1:])
+		return func() *cell { return m.element(a(), k()) }
+	} else if i := slices.Index(c.params, n.text); i >= 0 {
+		return func() *cell { return &m.frame[i] }
+	}
+	global := m.global(n.text)
+	return func() *cell { return global }
+}
+
+func (c *compiler) array(n *node) func() *array {
+	if !c.hasCell(n) {
+		c.fail("the name of an array is expected, not %s", n.op)
+	}
+	c.use(n, true)
+	m, variable := c.machine, c.cell(n)
+	return func() *array { return m.arrayOf(variable()) }
+}
+
+func (c *compiler) key(subscripts []*node) func() key {
+	m := c.machine
+	if len(subscripts) > 1 {
+		parts := []*node{subscripts[0]}
+		for _, next := range subscripts[1:] {
+			parts = append(parts, &node{op: tokenName, text: "SUBSEP"}, next)
+		}
+		subscripts = []*node{{op: opConcat, args: parts}}
+	}
+	subscript := c.value(subscripts[0])
+	return func() key {
+		v := subscript()
+		if v.kind == numeric && v.n >= 1 && v.n < 1e9 && float64(int(v.n)) == v.n {
+			return key{index: int(v.n)}
+		}
+		return textKey(m.text(v))
+	}
+}
+
+// place is where an assignment goes: a cell, or else a field, or NF.
+type place struct {
+	cell    *cell
+	field   int
+	isCount bool
+}
+
+func (c *compiler) place(n *node) func() place {
+	switch n = ungroup(n); {
+	case c.hasCell(n):
+		c.use(n, false)
+		variable := c.cell(n)
+		return func() place { return place{cell: variable()} }
+	case n.op == "$":
+		index := c.number(n.args[0])
+		return func() place { return place{field: integer(index())} }
+	case n.op != tokenName:
+		c.fail("cannot assign to %s", n.op)
+	}
+	return func() place { return place{isCount: true} }
+}
+
+func (m *machine) load(p place) value {
+	switch {
+	case p.cell != nil:
+		return p.cell.value
+	case p.isCount:
+		return number(float64(m.count()))
+	}
+	return m.field(p.field)
+}
+
+func (m *machine) store(p place, v value) {
+	switch {
+	case p.cell != nil:
+		p.cell.value = v
+	case p.isCount:
+		m.setCount(integer(v.number()))
+	default:
+		m.setField(p.field, v)
+	}
+}
+
+func (c *compiler) setter(n *node) func(value) {
+	if global := c.fixed(n); global != nil {
+		return func(v value) { global.value = v }
+	}
+	m, target := c.machine, c.place(n)
+	return func(v value) { m.store(target(), v) }
+}
+
+func (c *compiler) assignment(n *node) func() value {
+	m, from, set := c.machine, c.value(n.args[1]), c.setter(n.args[0])
+	if n.args[0].op == opElement && n.args[1].op == "$" {
+		// A field is a part of its record, which it would keep alive uncounted.
+		return func() value {
+			v := from()
+			if m.allocate(len(v.s)); len(v.s) < len(m.line) {
+				v.s = strings.Clone(v.s)
+			}
+			set(v)
+			return v
+		}
+	}
+	return func() value {
+		v := from()
+		set(v)
+		return v
+	}
+}
+
+// update compiles += and the like. With old, it yields the value from before.
+func (c *compiler) update(target *node, op byte, operand func() float64, old bool) func() float64 {
+	m := c.machine
+	if global := c.fixed(target); global != nil && op == '+' {
+		return func() float64 {
+			by, before := operand(), global.number()
+			if global.value = number(before + by); old {
+				return before
+			}
+			return global.n
+		}
+	}
+	where := c.place(target)
+	return func() float64 {
+		by, p := operand(), where()
+		before := m.load(p).number()
+		after := arithmetic(op, before, by)
+		if m.store(p, number(after)); old {
+			return before
+		}
+		return after
+	}
+}
+
+func (c *compiler) getline(n *node) func() float64 {
+	m := c.machine
+	set := func(v value) { m.setLine(v.s) }
+	if n.args[0] != nil {
+		set = c.setter(n.args[0])
+	}
+	var name func() string
+	if n.args[1] != nil {
+		name = c.string(n.args[1])
+	}
+	return func() float64 {
+		line, more := "", false
+		if name == nil {
+			line, more = m.next()
+		} else if s := m.input(n.text, name()); s == nil {
+			return -1
+		} else if line, more = m.read(s); !more && s.err != nil {
+			return -1
+		}
+		if more {
+			set(fromInput(line))
+		}
+		return truth(more)
+	}
+}
