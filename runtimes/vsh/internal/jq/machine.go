@@ -1,0 +1,216 @@
+package jq
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
+)
+
+// These bound Go's stack, whatever the limits are.
+const (
+	maxValueDepth = 10_000
+	maxTerms      = 100_000 // of a program
+	maxActive     = 300_000 // terms of the calls under way
+)
+
+// abort is the panic that carries an error which no try may catch.
+type abort struct{ error }
+
+// machine is what all the filters of a program share.
+type machine struct {
+	call     *command.Call
+	watchdog *command.Watchdog
+	stopped  atomic.Bool
+	yq       bool
+
+	inputs        *inputs
+	depth, active int
+	patterns      map[string]*regex.Regexp
+}
+
+func (m *machine) must(err error) {
+	if err != nil {
+		panic(abort{err})
+	}
+}
+
+func (m *machine) check() {
+	if m.stopped.Load() {
+		m.must(m.call.Err())
+	}
+}
+
+// allocate is for about n bytes that are about to be used.
+func (m *machine) allocate(n int) {
+	m.check()
+	m.must(m.watchdog.Add(int64(n)))
+}
+
+// round is for a loop that begins its nth round.
+func (m *machine) round(n int64) {
+	m.check()
+	m.must(m.call.Budget.Loop(n))
+}
+
+// descend is for a step into a value.
+func (m *machine) descend(depth int) {
+	if m.check(); depth > maxValueDepth {
+		m.must(fmt.Errorf("a value is nested more than %d deep", maxValueDepth))
+	}
+}
+
+// emit takes one output of a filter. An error from it ends the filter, and is passed up.
+type emit func(v any, p *trail) error
+
+// filter is a compiled expression.
+type filter struct {
+	run func(e *env, in any, p *trail, out emit) error
+	// one is a quicker way to a filter that always has one output, or nil.
+	one func(e *env, in any) (any, error)
+	// terms is the size of a function's body or argument.
+	terms int
+}
+
+// env is the variables, labels and filter arguments in sight, innermost first.
+type env struct {
+	parent *env
+	value  any
+	// An argument that is a filter runs in the env of its caller.
+	filter *filter
+	caller *env
+}
+
+func (e *env) up(n int) *env {
+	for range n {
+		e = e.parent
+	}
+	return e
+}
+
+// computed makes a filter of a function with one output, which has no path.
+func computed(one func(e *env, in any) (any, error)) *filter {
+	return &filter{one: one, run: func(e *env, in any, _ *trail, out emit) error {
+		v, err := one(e, in)
+		if err != nil {
+			return err
+		}
+		return out(v, nil)
+	}}
+}
+
+func constant(v any) *filter { return computed(func(*env, any) (any, error) { return v, nil }) }
+
+func identity() *filter {
+	return &filter{
+		run: func(_ *env, in any, p *trail, out emit) error { return out(in, p) },
+		one: func(_ *env, in any) (any, error) { return in, nil },
+	}
+}
+
+// values visits the outputs of a filter, without their paths.
+func (f *filter) values(e *env, in any, visit func(any) error) error {
+	if f.one == nil {
+		return f.run(e, in, nil, func(v any, _ *trail) error { return visit(v) })
+	}
+	v, err := f.one(e, in)
+	if err != nil {
+		return err
+	}
+	return visit(v)
+}
+
+// stop is the error that ends a generator early. Each use has its own.
+type stop struct{ _ byte }
+
+func (*stop) Error() string { return "break outside its label" }
+
+// stoppable runs a generator that may return the error which it is given.
+func stoppable(run func(enough error) error) error {
+	enough := &stop{}
+	if err := run(enough); err != enough { //nolint:errorlint // it is never wrapped, and this is hot
+		return err
+	}
+	return nil
+}
+
+// invoke runs the body of a function, or an argument.
+func (m *machine) invoke(f *filter, e *env, in any, p *trail, out emit) error {
+	if m.active += f.terms + 1; m.active > maxActive {
+		m.must(fmt.Errorf("the calls under way hold more than %d terms", maxActive))
+	}
+	m.check()
+	err := f.run(e, in, p, out)
+	m.active -= f.terms + 1
+	return err
+}
+
+// product calls a function with each combination of the outputs of filters. The last varies slowest.
+func (m *machine) product(args []*filter, f func(in any, args []any) (any, error)) *filter {
+	single := true
+	for _, arg := range args {
+		single = single && arg.one != nil
+	}
+	if single {
+		values := make([]any, len(args)) // filled only once no argument can recurse any more
+		return computed(func(e *env, in any) (_ any, err error) {
+			var few [4]any
+			held := few[:0]
+			for i := len(args) - 1; i >= 0; i-- {
+				v, err := args[i].one(e, in)
+				if err != nil {
+					return nil, err
+				}
+				held = append(held, v)
+			}
+			for i, v := range held {
+				values[len(args)-1-i] = v
+			}
+			return f(in, values)
+		})
+	}
+	return &filter{run: func(e *env, in any, _ *trail, out emit) error {
+		values := make([]any, len(args))
+		var choose func(i int) error
+		choose = func(i int) error {
+			if m.check(); i >= 0 {
+				return args[i].values(e, in, func(v any) error { values[i] = v; return choose(i - 1) })
+			}
+			v, err := f(in, values)
+			if err != nil {
+				return err
+			}
+			return out(v, nil)
+		}
+		return choose(len(args) - 1)
+	}}
+}
+
+// unwound holds back each output of a filter until the next or the end. What follows
+// then runs on a shallow stack, without which f(n-1) + f(n-2) would nest all its calls.
+func unwound(f *filter) *filter {
+	if f.one != nil {
+		return f
+	}
+	return &filter{run: func(e *env, in any, _ *trail, out emit) error {
+		var held any
+		holding := false
+		err := f.run(e, in, nil, func(v any, _ *trail) error {
+			if holding {
+				if err := out(held, nil); err != nil {
+					holding = false
+					return err
+				}
+			}
+			held, holding = v, true
+			return nil
+		})
+		if holding {
+			if err := out(held, nil); err != nil {
+				return err
+			}
+		}
+		return err
+	}}
+}
