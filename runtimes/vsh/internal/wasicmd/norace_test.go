@@ -1,0 +1,5 @@
+//go:build !race
+
+package wasicmd_test
+
+const raceDetector = false
