@@ -3,6 +3,7 @@
 
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOTESTSUM     := gotest.tools/gotestsum@v1.13.0
+WASI_PYTHON   := runtimes/vsh/internal/wasicmd/testdata/python
 
 ARGS    =
 PKGS    = ./...
@@ -44,6 +45,7 @@ test-tools: build browser-tools ## install what the tests need
 	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
+	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2
 
 lint: lint-tools browser-tools ## run the linters; ARGS="go python js shell rust" picks among them
 	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
@@ -56,4 +58,4 @@ bench: build ## measure the server beside plain Go
 	go run ./test/bench "$(CURDIR)/bin/sandhost"
 
 clean: ## remove what the targets above built and installed
-	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules web/node_modules web/static/xterm test/web/node_modules examples/*/target examples/*/plugin.wasm
+	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules examples/*/target examples/*/plugin.wasm
