@@ -1,0 +1,308 @@
+package interp
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/quoting"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
+)
+
+// assign sets a variable by its name, and reports whether it could.
+func (sh *Shell) assign(name, value string) bool {
+	t, ok := sh.resolve(name, nil)
+	return ok && sh.store(t, value, false)
+}
+
+// assignText is [Shell.assign] for an argument of a builtin, which may have an index.
+func (sh *Shell) assignText(builtin, reference, value string) bool {
+	t, ok := sh.resolveText(builtin, reference)
+	return ok && sh.store(t, value, false)
+}
+
+// store writes to a target, as its attributes ask.
+func (sh *Shell) store(t target, value string, appending bool) bool {
+	v, in := sh.locate(t.name, t.scope)
+	switch {
+	case v.is(attrReadonly):
+		sh.errorf("%s: readonly variable", t.name)
+		return false
+	case t.outside || t.every != 0 && (v == nil || v.table == nil):
+		sh.errorf("%s: bad array subscript", t.name)
+		return false
+	case v.is(attrComputed):
+		sh.storeComputed(t.name, value)
+		return true
+	case v.is(attrNameref) && !t.indexed:
+		if _, _, ok := splitReference(value); !ok && !appending {
+			sh.errorf("`%s': not a valid identifier", value)
+			return false
+		}
+	case v.is(attrInteger):
+		n, ok := sh.evaluate(value)
+		if old, _ := v.element(t); appending && ok {
+			var before int64
+			before, ok = sh.evaluate(old)
+			n += before
+		}
+		if !ok {
+			sh.leave(abandoning, 1)
+			return false
+		}
+		value, appending, v = strconv.FormatInt(n, 10), false, nil
+	case v.is(attrLower):
+		value = sh.changeCase(value, ",,", nil)
+	case v.is(attrUpper):
+		value = sh.changeCase(value, "^^", nil)
+	case v.is(attrCapital):
+		value = sh.changeCase(sh.changeCase(value, ",,", nil), "^", nil)
+	}
+	if v == nil || v.owner != sh.owner || v.is(attrExport) {
+		v = sh.edit(t.name, in)
+	}
+	before := v.size()
+	if appending && !sh.fits(int64(len(value))) {
+		return false
+	}
+	if t.indexed && !v.isArray() {
+		v.makeArray()
+	}
+	v.put(t, value, appending)
+	if sh.options.has(optAllexport) && !v.isArray() {
+		v.attrs, sh.env = v.attrs|attrExport, nil
+	}
+	sh.charge(v.size() - before)
+	sh.changed(t.name)
+	return true
+}
+
+func (v *variable) put(t target, value string, appending bool) {
+	if appending && v.isArray() {
+		old, _ := v.element(t)
+		value = old + value
+	}
+	switch v.set = true; {
+	case v.array != nil:
+		v.array.put(t.index, value)
+	case v.table != nil:
+		v.table.put(t.key, value)
+	case appending:
+		if v.grown == nil {
+			v.grown = new(strings.Builder)
+			v.grown.WriteString(v.text)
+		}
+		v.grown.WriteString(value)
+		v.text = v.grown.String()
+	default:
+		v.text, v.grown = value, nil
+	}
+}
+
+func (v *variable) makeArray() {
+	v.array, v.text, v.grown = newArray(v.values()...), "", nil
+	v.attrs &^= attrNameref
+}
+
+func (v *variable) makeTable() {
+	if v.table = newTable(); v.set {
+		v.table.put("0", v.text)
+	}
+	v.text, v.grown = "", nil
+}
+
+// element is one expanded item of name=(...).
+type element struct {
+	key, value       string
+	keyed, appending bool
+}
+
+// elements expands the items of name=(...). In an associative array none is split.
+func (sh *Shell) elements(words []*script.Word, associative bool) []element {
+	list := make([]element, 0, len(words))
+	var fields []string
+	var held int64
+	for _, w := range words {
+		switch a := w.Assign; {
+		case a != nil && (associative || !w.Braces):
+			fields = append(fields[:0], sh.text(a.Index), sh.text(a.Value))
+			list = append(list, element{key: fields[0], value: fields[1], keyed: true, appending: a.Append})
+		case associative:
+			fields = append(fields[:0], sh.text(w))
+			list = append(list, element{value: fields[0]})
+		default:
+			fields = sh.appendFields(fields[:0], w)
+			for _, field := range fields {
+				list = append(list, element{value: field})
+			}
+		}
+		size := sizeOf(fields) + int64(len(fields))*2*stringCost
+		if held += size; sh.flow != running {
+			held -= size
+			break
+		}
+		sh.charge(size)
+	}
+	sh.charge(-held)
+	return list
+}
+
+// storeElements gives a whole array its items.
+func (sh *Shell) storeElements(t target, list []element, appending bool) bool {
+	switch v, _ := sh.locate(t.name, t.scope); {
+	case v.is(attrReadonly):
+		sh.errorf("%s: readonly variable", t.name)
+		return false
+	case t.indexed:
+		sh.errorf("%s: cannot assign list to array member", t.name)
+		return false
+	case v.is(attrComputed):
+		return true
+	}
+	v := sh.edit(t.name, t.scope)
+	before, previous := v.size(), v.table
+	switch {
+	case v.table != nil && !appending:
+		v.table = newTable()
+	case v.table == nil && !appending:
+		v.array, v.text, v.grown, v.attrs = newArray(), "", nil, v.attrs&^attrNameref
+		v.array.values = make([]string, 0, len(list))
+	case !v.isArray():
+		v.makeArray()
+	}
+	v.set, t.indexed = true, true
+	if sh.charge(v.size() - before); v.table != nil {
+		return sh.storePairs(t, list, previous, appending)
+	}
+	next := v.array.end()
+	for _, e := range list {
+		if t.index, t.outside = next, next < 0; e.keyed {
+			n, ok := sh.evaluate(e.key)
+			if !ok {
+				sh.leave(abandoning, 1)
+				return false
+			}
+			t.place(sh.find(t.name), n)
+		}
+		if sh.store(t, e.value, e.appending) {
+			next = t.index + 1
+		} else if sh.flow != running {
+			return false
+		}
+	}
+	return true
+}
+
+func (sh *Shell) storePairs(t target, list []element, previous *table, appending bool) bool {
+	for i := 0; i < len(list) && sh.flow == running; i++ {
+		e := list[i]
+		switch {
+		case !list[0].keyed:
+			e = element{key: e.value}
+			if i++; i < len(list) {
+				e.value = list[i].value
+			}
+		case !e.keyed:
+			sh.errorf("%s: %s: must use subscript when assigning associative array", t.name, e.value)
+			continue
+		case e.appending && !appending:
+			e.value, e.appending = previous.entries[e.key].value+e.value, false
+		}
+		t.key, t.outside = e.key, e.key == ""
+		sh.store(t, e.value, e.appending)
+	}
+	return sh.flow == running
+}
+
+// assignArray replaces an indexed array, for a builtin.
+func (sh *Shell) assignArray(name string, values []string) bool {
+	t, ok := sh.resolve(name, nil)
+	if v := sh.find(t.name); v != nil && v.table != nil {
+		sh.errorf("%s: not an indexed array", name)
+		return false
+	}
+	list := make([]element, len(values))
+	for i, value := range values {
+		list[i].value = value
+	}
+	return ok && sh.storeElements(t, list, false)
+}
+
+// perform carries out an assignment that stands alone.
+func (sh *Shell) perform(w *script.Word) bool {
+	a := w.Assign
+	if a.Value == nil {
+		if sh.options.has(optXtrace) {
+			sh.trace(w.Raw)
+		}
+		t, ok := sh.resolve(a.Name, a.Index)
+		v, _ := sh.locate(t.name, anyScope)
+		list := sh.elements(a.Elements, v != nil && v.table != nil)
+		return ok && sh.flow == running && sh.storeElements(t, list, a.Append)
+	}
+	value := sh.text(a.Value)
+	if sh.flow != running {
+		return false
+	}
+	sh.traceAssignment(w, value)
+	if a.Index != nil && a.Index.Raw == "" {
+		sh.errorf("%s[]: bad array subscript", a.Name)
+		return false
+	}
+	t, ok := sh.resolve(a.Name, a.Index)
+	return ok && sh.store(t, value, a.Append)
+}
+
+func (sh *Shell) traceAssignment(w *script.Word, value string) {
+	if !sh.options.has(optXtrace) {
+		return
+	}
+	if value != "" {
+		value = quoting.Trace(value)
+	}
+	sh.trace(w.Raw[:strings.IndexByte(w.Raw, '=')+1] + value)
+}
+
+// bind carries out an assignment that stands before a command, in the top scope.
+func (sh *Shell) bind(w *script.Word) {
+	a := w.Assign
+	if a.Index != nil {
+		sh.errorf("`%s[%s]': not a valid identifier", a.Name, a.Index.Raw)
+		return
+	}
+	var value string
+	if a.Value == nil {
+		_, value, _ = strings.Cut(sh.text(w), "=")
+	} else {
+		value = sh.text(a.Value)
+	}
+	name, old := sh.follow(a.Name)
+	switch {
+	case sh.flow != running || !script.IsName(name):
+		return
+	case old.is(attrReadonly):
+		if sh.errorf("%s: readonly variable", name); sh.options.has(optPosix) {
+			sh.leave(aborting, 1)
+		}
+		return
+	case a.Append:
+		before, _ := old.scalar()
+		value = before + value
+	}
+	sh.traceAssignment(w, value)
+	t := plain(name)
+	t.scope = len(sh.scopes) - 1
+	sh.edit(name, t.scope).attrs |= attrExport
+	sh.store(t, value, false)
+}
+
+// promote moves a variable out of the assignments before a command, so that it lasts.
+func (sh *Shell) promote(name string) {
+	v, in := sh.locate(name, anyScope)
+	if v == nil || !sh.scopes[in].temporary {
+		return
+	}
+	sh.remove(name, in)
+	if text, ok := v.scalar(); ok && sh.assign(name, text) {
+		sh.edit(name, anyScope).attrs |= v.attrs
+	}
+}

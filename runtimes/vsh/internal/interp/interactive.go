@@ -1,0 +1,210 @@
+package interp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
+)
+
+// The history keeps this many commands, each of at most this length.
+const historyLines, historyLength = 500, 16 << 10
+
+// ErrInterrupted is what a line reader returns for Ctrl-C.
+var ErrInterrupted = errors.New("the line was interrupted")
+
+func (sh *Shell) becomeInteractive() {
+	sh.interactive = true
+	sh.proc.SetInteractive()
+	for _, o := range [...]option{optExpandAliases, optEmacs, optHistory, optMonitor} {
+		sh.options.set(o, true)
+	}
+	for name, text := range map[string]string{"PS1": `\s-\v\$ `, "PS2": "> "} {
+		if sh.find(name) == nil {
+			sh.assign(name, text)
+		}
+	}
+	// A script must not be able to start its limits afresh.
+	if sh.proc.IsRoot() && sh.depth == 1 {
+		sh.origin.renewable = true
+	}
+}
+
+// renew gives the shell a live context after an interrupt and, if it is the one
+// that the host started, fresh limits.
+func (sh *Shell) renew(timed bool, forgiven proc.Set) {
+	sh.dropRegexps()
+	if old := sh.meter; sh.proc.IsRoot() && sh.origin.renewable {
+		old.Release(sh.reserved)
+		sh.meter, sh.reserved = newMeter(sh.origin.ctx, sh.sys.Limits, timed, sh.origin.stderr), 0
+		sh.base = sh.meter.ctx
+		defer old.release()
+		// A shell that is full must still be able to run "unset".
+		if limit := sh.meter.Limits.Memory; limit > 0 {
+			sh.held = min(sh.held, max(limit-4*chargeStep, 0))
+		}
+	}
+	sh.ctx = sh.proc.Renew(sh.base, forgiven)
+	sh.charge(0)
+}
+
+// step runs one piece of an interactive shell's work, which may be interrupted
+// or pass a limit without ending the shell.
+func (sh *Shell) step(work func()) {
+	if !sh.interactive {
+		work()
+		return
+	}
+	if sh.renew(true, 0); !sh.halted() {
+		work()
+	}
+	if sh.halted(); sh.flow == stopped {
+		if sh.status = stopCode(sh.ctx); errors.Is(context.Cause(sh.ctx), proc.Interrupt) {
+			defer sh.warn("\n")
+		}
+	}
+	if sh.flow != exiting {
+		sh.flow = running
+		sh.renew(false, proc.Interrupt.Set())
+		sh.halted()
+	}
+}
+
+// converse reads and runs commands until the input or the shell ends.
+func (sh *Shell) converse() {
+	r := script.NewReader(host{sh}, "", 1)
+	var failure error
+	r.More = func(continued bool) (line string) {
+		if failure == nil {
+			line, failure = sh.promptLine(continued)
+		}
+		return line
+	}
+	for sh.flow == running {
+		if r.Drained() {
+			sh.step(sh.beforePrompt)
+		}
+		failure = nil
+		list, err := r.Next()
+		switch {
+		case sh.flow == exiting:
+		case errors.Is(failure, ErrInterrupted) || sh.halted():
+			sh.flow, sh.status = running, 128+int(proc.Interrupt)
+			sh.step(func() {})
+		case errors.Is(err, io.EOF) && (!sh.options.has(optIgnoreEOF) || !sh.fds.get(0).isTerminal()):
+			sh.warn("exit\n")
+			return
+		case errors.Is(err, io.EOF):
+			sh.warn("Use \"exit\" to leave the shell.\n")
+		case err != nil:
+			sh.syntaxError(err)
+		default:
+			sh.remember(r.Text())
+			sh.step(func() { sh.list(list) })
+		}
+	}
+}
+
+func (f *file) isTerminal() bool { return f != nil && f.terminal }
+
+func (sh *Shell) beforePrompt() {
+	sh.reportJobs()
+	sh.learnSize()
+	status, pipe, one, lastArg := sh.status, sh.pipeStatus, sh.oneStatus, sh.lastArg
+	for _, text := range slices.Clone(sh.find("PROMPT_COMMAND").values()) {
+		if sh.evaluateText(text, 1); sh.flow >= exiting {
+			return
+		}
+		sh.flow, sh.status, sh.pipeStatus, sh.oneStatus, sh.lastArg = running, status, pipe, one, lastArg
+	}
+}
+
+func (sh *Shell) learnSize() {
+	if size := sh.origin.size.Load(); size != sh.knownSize {
+		sh.knownSize = size
+		sh.assign("COLUMNS", strconv.Itoa(int(size>>32)))
+		sh.assign("LINES", strconv.Itoa(int(uint32(size))))
+	}
+}
+
+// promptLine shows a prompt and reads a line. Traps run while it waits.
+func (sh *Shell) promptLine(continued bool) (string, error) {
+	name, prompt := "PS1", ""
+	if continued {
+		name = "PS2"
+	}
+	sh.step(func() { prompt = sh.prompt(sh.get(name)) })
+	defer sh.learnSize()
+	if sh.flow != running {
+		return "", io.EOF
+	}
+	readLine := sh.origin.terminal.ReadLine
+	if readLine == nil || sh.fds.get(0) != sh.origin.stdin {
+		sh.warn(strings.NewReplacer("\x01", "", "\x02", "").Replace(prompt))
+		line, err := sh.readRecord(sh.ctx, sh.fds.get(0), nil, '\n')
+		if len(line) > 0 && errors.Is(err, io.EOF) {
+			return string(line) + "\n", nil
+		}
+		return string(line), err
+	}
+	for {
+		ctx, cancel := sh.proc.Wakeable(sh.ctx)
+		line, err := readLine(ctx, prompt, slices.Clip(sh.history))
+		woken := ctx.Err() != nil
+		if cancel(); err == nil {
+			return strings.TrimSuffix(line, "\n") + "\n", nil
+		} else if !woken || sh.halted() {
+			return "", err
+		}
+		if sh.step(sh.runTraps); sh.flow != running {
+			return "", err
+		}
+	}
+}
+
+func (sh *Shell) remember(text string) {
+	if text = strings.TrimSuffix(text, "\n"); isBlank(text) || len(text) > historyLength || !sh.options.has(optHistory) && sh.interactive {
+		return
+	}
+	for ignored := range strings.SplitSeq(sh.get("HISTIGNORE"), ":") {
+		if sh.compile(ignored, 0).Match(text, sh.halted) {
+			return
+		}
+	}
+	sh.history = append(sh.history[max(len(sh.history)-historyLines+1, 0):], strings.Clone(text))
+}
+
+// showHistory is the builtin history. No file is read or written.
+func (sh *Shell) showHistory(args []string) int {
+	f, args, ok := sh.flags(args, "acd:nprsw")
+	n, valid := parseInt(cmp.Or(f.value('d'), strings.Join(args, " "), strconv.Itoa(historyLines)))
+	switch {
+	case !ok:
+		return 2
+	case f.has('c'):
+		sh.history = nil
+	case f.has('s'):
+		sh.remember(strings.Join(args, " "))
+	case f.has('d') && valid && n > 0 && n <= int64(len(sh.history)):
+		sh.history = slices.Concat(sh.history[:n-1], sh.history[n:])
+	case f.has('d'):
+		return sh.failf(1, "history: %s: history position out of range", f.value('d'))
+	case f.minus != 0:
+	case !valid:
+		return sh.failf(1, "history: %s: numeric argument required", args[0])
+	default:
+		for i, line := range sh.history {
+			if int64(len(sh.history)-i) <= n {
+				sh.print(fmt.Sprintf("%5d  %s\n", i+1, line))
+			}
+		}
+	}
+	return 0
+}

@@ -1,0 +1,221 @@
+package interp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/stream"
+)
+
+const (
+	// maxNest bounds the Go stack whatever CallDepth is, far below where Go gives up.
+	maxNest = 40_000
+	// These are what things cost in memory beside their text, roughly.
+	nestCost   = 2 << 10
+	shellCost  = 2 << 10
+	jobCost    = 16 << 10
+	entryCost  = 128
+	stringCost = 16
+	// chargeStep is how far a shell's use of memory may be from what the budget knows.
+	chargeStep = 16 << 10
+
+	// LimitCode is the exit code of a script that has passed a limit.
+	LimitCode = 126
+	// reportPatience bounds the wait to say which limit that was.
+	reportPatience = time.Second
+)
+
+// meter counts what one script uses, with the jobs that it leaves behind.
+type meter struct {
+	*command.Budget
+	ctx              context.Context
+	commands, output atomic.Int64
+	users            atomic.Int64
+	timer            *time.Timer
+	// stderr is where the script's errors went as it started.
+	stderr   stream.Writer
+	reported sync.Once
+}
+
+var errFinished = errors.New("the script has finished")
+
+func newMeter(ctx context.Context, limits command.Limits, timed bool, stderr stream.Writer) *meter {
+	m := &meter{stderr: stderr}
+	m.Budget, m.ctx = command.NewBudget(ctx, limits)
+	m.users.Store(1)
+	if limit := m.Limits.Time; timed && limit > 0 {
+		m.timer = time.AfterFunc(limit, func() {
+			_ = m.Stop(&command.LimitError{Option: "Time", Limit: limit.String() + " of time"})
+		})
+	}
+	return m
+}
+
+// failure returns the limit or the fault that has stopped the script, and says it once.
+func (m *meter) failure() error {
+	cause := context.Cause(m.ctx)
+	if !isFailure(cause) {
+		return nil
+	}
+	m.reported.Do(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), reportPatience)
+		defer cancel()
+		_, _ = m.stderr.WriteContext(ctx, []byte("bash: "+cause.Error()+"\n")) // there is nowhere else to say it
+	})
+	return cause
+}
+
+func (m *meter) release() {
+	_ = m.failure()
+	if m.users.Add(-1) == 0 {
+		if m.timer != nil {
+			m.timer.Stop()
+		}
+		_ = m.Stop(errFinished)
+	}
+}
+
+var (
+	errFault   = errors.New("internal error")
+	errTooDeep = fmt.Errorf("the limit of %d nested statements and expansions is passed; no option raises it", maxNest)
+)
+
+// isFailure reports whether a context has ended for a limit or a fault.
+func isFailure(cause error) bool {
+	_, ok := errors.AsType[*command.LimitError](cause)
+	return ok || errors.Is(cause, errFault) || errors.Is(cause, errTooDeep)
+}
+
+// contain turns a panic of the interpreter into the end of its script.
+func (t *task) contain() {
+	if failure := recover(); failure != nil {
+		_ = t.meter.Stop(fmt.Errorf("%w: %v\n%s", errFault, failure, debug.Stack()))
+	}
+}
+
+// guarded runs f under [task.contain].
+func (t *task) guarded(f func()) {
+	defer t.contain()
+	f()
+}
+
+// stopCode returns the exit code of a process whose context has ended.
+func stopCode(ctx context.Context) int {
+	cause := context.Cause(ctx)
+	if signal, ok := errors.AsType[proc.Signal](cause); ok {
+		return 128 + int(signal)
+	}
+	if isFailure(cause) {
+		return LimitCode
+	}
+	return 128 + int(proc.Terminate)
+}
+
+func (t *task) countCommand() error {
+	return t.meter.Check(t.meter.commands.Add(1), t.meter.Limits.Commands, "Commands", "commands")
+}
+
+// charge counts memory that the shell comes to hold, or gives back.
+func (sh *Shell) charge(n int64) {
+	sh.held += n
+	if due := max(sh.held, 0) - sh.reserved; due < -chargeStep {
+		sh.meter.Release(-due)
+		sh.reserved += due
+	} else if due > chargeStep || due > 0 && sh.reserved == 0 {
+		if sh.meter.Reserve(due) != nil {
+			sh.flow = stopped
+			return
+		}
+		sh.reserved += due
+	}
+}
+
+// fits reports whether n bytes may be held for a moment, and the shell may go on.
+func (sh *Shell) fits(n int64) bool {
+	if sh.meter.Fits(n) != nil || sh.ctx.Err() != nil {
+		sh.flow = stopped
+	}
+	return sh.flow != stopped
+}
+
+func sizeOf(list []string) int64 {
+	n := len(list) * stringCost
+	for _, s := range list {
+		n += len(s)
+	}
+	return int64(n)
+}
+
+// descend is called before the Go stack deepens by a script's doing, and
+// [Shell.ascend] afterwards, whatever it returned.
+func (sh *Shell) descend() bool {
+	if sh.nest++; sh.nest > maxNest {
+		_ = sh.checkNest() // the context ends
+	}
+	sh.charge(nestCost)
+	return !sh.halted()
+}
+
+func (t *task) checkNest() error {
+	if t.nest <= maxNest {
+		return nil
+	}
+	return t.meter.Stop(errTooDeep)
+}
+
+func (sh *Shell) ascend() {
+	sh.nest--
+	sh.held -= nestCost
+}
+
+// call runs f one call deeper.
+func (sh *Shell) call(f func()) {
+	sh.depth++
+	if sh.descend() && sh.meter.Depth(int64(sh.depth)) == nil {
+		f()
+	}
+	sh.ascend()
+	sh.depth--
+	sh.halted()
+}
+
+// spawn runs work in a subshell on a goroutine of its own, and then gives done
+// its exit code.
+func (sh *Shell) spawn(work func(), done func(code int)) {
+	tree, m := sh.proc.Tree, sh.meter
+	m.users.Add(1)
+	sh.charge(jobCost)
+	_ = m.Check(tree.Jobs.Add(1), m.Limits.Jobs, "Jobs", "jobs and pipeline stages at once") // the context ends
+	go func() {
+		if !sh.halted() {
+			sh.guarded(work)
+		}
+		code := LimitCode
+		sh.guarded(func() { code = sh.finish() })
+		tree.Jobs.Add(-1)
+		m.release()
+		sh.proc.Exit()
+		done(code)
+	}()
+}
+
+// alone runs work in a subshell on this goroutine, and returns its exit code.
+func (sh *Shell) alone(work func()) int {
+	sh.guarded(work)
+	code := sh.finish()
+	sh.proc.Exit()
+	return code
+}
+
+// wait is [Shell.alone] for the only child that is running.
+func (sh *Shell) wait(child *Shell, work func()) int {
+	defer sh.rejoin()
+	return child.alone(work)
+}

@@ -1,0 +1,76 @@
+package interp
+
+func (sh *Shell) unset(args []string) (status int) {
+	f, names, ok := sh.flags(args, "fvn")
+	if !ok {
+		return 2
+	} else if f.has('f') && f.has('v') {
+		return sh.failf(1, "unset: cannot simultaneously unset a function and a variable")
+	}
+	for _, arg := range names {
+		name, index, valid := splitReference(arg)
+		switch v, _ := sh.locate(name, anyScope); {
+		case !valid && f.has('v'):
+			status = sh.failf(1, "unset: `%s': not a valid identifier", arg)
+		case f.has('f') || (!valid || v == nil) && !f.has('v') && !f.has('n'):
+			status = max(status, sh.unsetFunction(arg))
+		case f.has('n') && !v.is(attrNameref):
+		case f.has('n') || v.is(attrNameref) && v.text == "":
+			status = max(status, sh.unsetVariable(plain(name)))
+		case v != nil:
+			t, ok := sh.resolve(name, sh.indexWord(index))
+			if !ok {
+				t = plain(name)
+			}
+			if sh.flow != running {
+				return 1
+			}
+			status = max(status, sh.unsetVariable(t))
+		}
+	}
+	if status != 0 && sh.special && !sh.interactive {
+		sh.leave(exiting, status)
+	}
+	return status
+}
+
+func (sh *Shell) unsetFunction(name string) int {
+	if f := sh.functions.m[name]; f != nil && f.readonly {
+		return sh.failf(1, "unset: %s: cannot unset: readonly function", name)
+	} else if f != nil {
+		sh.charge(-int64(f.Size))
+		delete(sh.functions.edit(sh), name)
+		sh.env = nil
+	}
+	return 0
+}
+
+func (sh *Shell) unsetVariable(t target) int {
+	v, in := sh.locate(t.name, anyScope)
+	switch {
+	case v == nil:
+	case v.is(attrReadonly):
+		return sh.failf(1, "unset: %s: cannot unset: readonly variable", t.name)
+	case t.indexed && !v.isArray() && (t.index != 0 || t.every != 0):
+		return sh.failf(1, "unset: %s: not an array variable", t.name)
+	case t.outside:
+		return sh.failf(1, "unset: %s: bad array subscript", t.name)
+	case t.indexed && v.isArray():
+		v = sh.edit(t.name, in)
+		before := v.size()
+		if v.table != nil {
+			v.table.remove(t.key)
+		} else if t.every != 0 {
+			v.array = newArray()
+		} else {
+			v.array.remove(t.index)
+		}
+		sh.charge(v.size() - before)
+	default:
+		// A function's own local stays local, though unset.
+		if sh.remove(t.name, in); in > 0 && in == sh.localScope() {
+			sh.edit(t.name, in)
+		}
+	}
+	return 0
+}
