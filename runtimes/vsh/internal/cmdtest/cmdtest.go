@@ -42,6 +42,8 @@ type Case struct {
 	Unordered bool
 	// CompareStderr asks for the same stderr.
 	CompareStderr bool
+	// Normalize, if set, takes what may differ out of stdout and the files.
+	Normalize func(string) string
 }
 
 // Epoch is when the files of a case were modified.
@@ -101,6 +103,10 @@ func Compare(t *testing.T, commands []command.Command, cases []Case) {
 			if c.Unordered {
 				want.Stdout, got.Stdout = sortLines(want.Stdout), sortLines(got.Stdout)
 			}
+			if c.Normalize == nil {
+				c.Normalize = func(text string) string { return text }
+			}
+			want.Stdout, got.Stdout = c.Normalize(want.Stdout), c.Normalize(got.Stdout)
 			silent := want.Code != 0 && want.Stderr != "" && got.Stderr == ""
 			if got.Stdout != want.Stdout || got.Code != want.Code || silent || c.CompareStderr && got.Stderr != want.Stderr {
 				t.Errorf("%q\n got %d %.2000q stderr %.500q\nwant %d %.2000q stderr %.500q", c.Args, got.Code, got.Stdout, got.Stderr, want.Code, want.Stdout, want.Stderr)
@@ -109,7 +115,7 @@ func Compare(t *testing.T, commands []command.Command, cases []Case) {
 			both := maps.Clone(ours)
 			maps.Copy(both, theirs)
 			for _, name := range slices.Sorted(maps.Keys(both)) {
-				if ours[name] != theirs[name] {
+				if c.Normalize(ours[name]) != c.Normalize(theirs[name]) {
 					t.Errorf("%q: file %s\n got %.500q\nwant %.500q", c.Args, name, ours[name], theirs[name])
 				}
 			}
