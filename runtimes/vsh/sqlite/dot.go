@@ -1,0 +1,233 @@
+package sqlite
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
+)
+
+// dotNames is in the order in which a shortened name is looked up.
+const dotNames = "backup bail databases dump echo exit headers help import indexes indices mode nullvalue output once open print quit read schema separator tables timeout"
+
+func (s *session) dot(words []string) error {
+	if len(words) == 0 {
+		return nil
+	}
+	names := strings.Fields(dotNames)
+	at := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, words[0]) })
+	if at < 0 {
+		return fmt.Errorf("the command .%s is not supported; see .help", words[0])
+	}
+	name, args := names[at], words[1:]
+	if len(args) == 0 && strings.Contains("backup bail echo headers mode nullvalue once read separator timeout", name) {
+		return fmt.Errorf(".%s needs an argument; see .help", name)
+	}
+	first := append(args, "")[0]
+	if strings.HasPrefix(first, "--") && name != "import" && name != "print" {
+		return fmt.Errorf("the option %s of .%s is not supported", first, name)
+	}
+	on := slices.Contains([]string{"on", "yes", "true", "1"}, strings.ToLower(first))
+	switch name {
+	case "bail":
+		s.bail = on
+	case "echo":
+		s.echo = on
+	case "headers":
+		s.headers, s.headersGiven = on, true
+	case "nullvalue":
+		s.null = first
+	case "separator":
+		if s.between = first; len(args) > 1 {
+			s.after = args[1]
+		}
+	case "mode":
+		return s.dotMode(first, args[1:])
+	case "help":
+		s.text(help)
+	case "print":
+		s.text(strings.Join(args, " "), "\n")
+	case "exit", "quit":
+		code, _ := strconv.Atoi(first)
+		if code == 0 && s.failed {
+			code = 1
+		}
+		return command.Exit(code)
+	case "timeout":
+		milliseconds, _ := strconv.Atoi(first)
+		return s.db.BusyTimeout(time.Duration(milliseconds) * time.Millisecond)
+	case "output", "once":
+		err := s.redirect(first)
+		s.once = name == "once"
+		return err
+	case "open":
+		if err := s.open(first); err != nil {
+			return errors.Join(err, s.open(""))
+		}
+	case "read":
+		return s.read(first)
+	case "import":
+		return s.importFile(args)
+	case "backup":
+		return s.backup(first)
+	default:
+		err := s.describeSchema(name, cmp.Or(first, "%"))
+		if s.once {
+			return cmp.Or(err, s.redirect(""))
+		}
+		return err
+	}
+	return nil
+}
+
+func (s *session) dotMode(mode string, rest []string) error {
+	if mode == "columns" || mode == "lines" || mode == "col" {
+		mode = map[byte]string{'c': "column", 'l': "line"}[mode[0]]
+	}
+	if len(rest) > 0 && mode != "insert" || !s.setMode(mode) {
+		return errors.New("the modes are list, csv, tabs, json, line, column, table, markdown, box, quote and insert, with no options")
+	}
+	if s.after, s.table = "\n", append(rest, "table")[0]; mode == "csv" {
+		s.after = "\r\n"
+	}
+	s.headers = s.headers || mode == "column" && !s.headersGiven
+	return nil
+}
+
+// redirect sends the rows to a file, or with "" back to stdout.
+func (s *session) redirect(name string) error {
+	err := s.out.Flush()
+	if s.file != nil {
+		err = cmp.Or(err, s.file.Close())
+	}
+	s.file, s.once = nil, false
+	if s.out.Reset(s.Stdout); err != nil || name == "" || name == "stdout" {
+		return err
+	} else if name[0] == '|' {
+		return errors.New("output cannot go to a command; use a pipe of the shell")
+	}
+	f, err := s.Create(name)
+	if err == nil {
+		s.file = f
+		s.out.Reset(f)
+	}
+	return err
+}
+
+func (s *session) read(name string) error {
+	const deepest = 25
+	if s.depth++; s.depth > deepest {
+		_, _ = fmt.Fprintf(s.Stderr, "Error: .read is nested more than %d deep\n", deepest)
+		return command.Exit(1)
+	}
+	defer func() { s.depth-- }()
+	f, err := s.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return s.runLines(f, true)
+}
+
+func (s *session) backup(name string) error {
+	return s.db.Backup("main", s.uri(s.Path(name), "rwc"))
+}
+
+func (s *session) describeSchema(name, pattern string) error {
+	const of = " FROM sqlite_schema WHERE sql NOT NULL AND tbl_name LIKE ?1"
+	switch name {
+	case "tables":
+		return s.listNames("SELECT name FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) "+
+			"WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite_%' AND name LIKE ?1 ORDER BY 1", pattern)
+	case "indexes", "indices":
+		return s.listNames("SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name LIKE ?1 ORDER BY 1", pattern)
+	case "databases":
+		return s.eachRow("PRAGMA database_list", nil, func(row []string) error {
+			readOnly, _ := s.db.ReadOnly(row[1])
+			s.text(row[1], ": ", cmp.Or(row[2], `""`), map[bool]string{true: " r/o\n", false: " r/w\n"}[readOnly])
+			return nil
+		})
+	case "schema":
+		return s.eachRow("SELECT sql"+of+" ORDER BY rowid", []string{pattern}, s.showDefinition)
+	}
+	s.text("PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;\n")
+	writable := false
+	err := s.eachRow("SELECT sql, name, type"+of+" ORDER BY type != 'table', name = 'sqlite_sequence', rowid", []string{pattern}, func(row []string) error {
+		switch sql, name := row[0], row[1]; {
+		case row[2] != "table":
+			return s.showDefinition(row)
+		case name == "sqlite_sequence":
+			s.text("DELETE FROM sqlite_sequence;\n")
+		case strings.HasPrefix(name, "sqlite_"):
+			return nil
+		case strings.HasPrefix(sql, "CREATE VIRTUAL TABLE"):
+			// Creating it would make its tables, which are dumped too.
+			if !writable {
+				s.text("PRAGMA writable_schema=ON;\n")
+			}
+			writable = true
+			s.text("INSERT INTO sqlite_schema(type,name,tbl_name,rootpage,sql)VALUES('table',", sqlite3.Quote(name), ",", sqlite3.Quote(name), ",0,", sqlite3.Quote(sql), ");\n")
+			return nil
+		default:
+			_ = s.showDefinition(row)
+		}
+		return s.dumpRows(row[1])
+	})
+	if writable {
+		s.text("PRAGMA writable_schema=OFF;\n")
+	}
+	s.text(map[bool]string{true: "COMMIT;\n", false: "ROLLBACK; -- due to errors\n"}[err == nil])
+	return err
+}
+
+func (s *session) showDefinition(row []string) error {
+	sql := row[0]
+	if rest, found := strings.CutPrefix(sql, "CREATE TABLE "); found && strings.IndexAny(rest, `"'`) == 0 {
+		sql = "CREATE TABLE IF NOT EXISTS " + rest
+	}
+	s.text(sql, ";\n")
+	return nil
+}
+
+func (s *session) dumpRows(table string) error {
+	var columns []string // which leaves out those that are generated
+	err := s.eachRow("SELECT name FROM pragma_table_info(?1)", []string{table}, func(row []string) error {
+		columns = append(columns, sqlite3.QuoteIdentifier(row[0]))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	defer func(before style) { s.style = before }(s.style)
+	s.style = style{mode: "insert", table: table}
+	return s.query("SELECT "+strings.Join(columns, ",")+" FROM "+sqlite3.QuoteIdentifier(table), nil, s.show)
+}
+
+// listNames prints names in columns, within 80 cells.
+func (s *session) listNames(sql, pattern string) error {
+	var names []string
+	width := 0
+	err := s.eachRow(sql, []string{pattern}, func(row []string) error {
+		names, width = append(names, row[0]), max(width, len(row[0]))
+		return nil
+	})
+	columns := max(80/(width+2), 1)
+	rows := (len(names) + columns - 1) / columns
+	for row := range rows {
+		for i := row; i < len(names); i += rows {
+			if i > row {
+				s.text("  ")
+			}
+			s.text(names[i], strings.Repeat(" ", width-len(names[i])))
+		}
+		s.text("\n")
+	}
+	return err
+}
