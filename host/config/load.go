@@ -92,7 +92,7 @@ func (c *Config) readFile(name string) error {
 			}
 		}
 	}
-	return c.resolveSandboxes(dir)
+	return nil
 }
 
 // absolute expands "~" and resolves a relative path against dir, or else the

@@ -12,8 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func prepareChild(c *child, group Group, sys *syscall.SysProcAttr) {
-	sys.UseCgroupFD, sys.CgroupFD = group.Path != "", group.FD
+func prepareChild(c *child, sys *syscall.SysProcAttr) {
 	sys.PidFD = &c.pidfd
 	sys.Pdeathsig = syscall.SIGKILL
 }

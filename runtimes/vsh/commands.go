@@ -8,15 +8,33 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/awk"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/diffcmd"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/expr"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/filecmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/grep"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/jq"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/netcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/sed"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/syscmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/textcmd"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/wasicmd"
 )
+
+// Network says what curl may reach.
+type Network = netcmd.Options
+
+// Rule allows the URLs at and below a prefix.
+type Rule = netcmd.Rule
+
+// Module is a WASI program that becomes a command, such as CPython.
+type Module = wasicmd.Module
 
 // bundled is the one table of commands that all shells share. It is never changed.
 var bundled = sync.OnceValue(func() map[string]*command.Command {
-	return byName(slices.Concat(textcmd.Commands(), grep.Commands(), sed.Commands(), awk.Commands(), jq.Commands()))
+	return byName(slices.Concat(
+		textcmd.Commands(), diffcmd.Commands(), grep.Commands(), sed.Commands(), awk.Commands(), jq.Commands(), expr.Commands(),
+		filecmd.Commands(), syscmd.Commands(), netcmd.Commands(Network{}),
+	))
 })
 
 func byName(commands []command.Command) map[string]*command.Command {
@@ -34,5 +52,12 @@ func (o Options) commands() (map[string]*command.Command, error) {
 			return nil, fmt.Errorf("the command %q needs a name without a slash, and a Run function", c.Name)
 		}
 	}
-	return byName(slices.Clone(o.Commands)), nil
+	added := wasicmd.Commands(wasicmd.Options{Modules: o.Modules})
+	if o.Network != nil {
+		if err := o.Network.Validate(); err != nil {
+			return nil, err
+		}
+		added = append(added, netcmd.Commands(*o.Network)...)
+	}
+	return byName(append(added, o.Commands...)), nil
 }

@@ -41,6 +41,10 @@ type Options struct {
 	Limits command.Limits
 	// Commands are added to the bundled ones, and replace those of the same name.
 	Commands []command.Command
+	// Network lets curl out. Without it there is no network.
+	Network *Network
+	// Modules are added as commands. Shells that share one compile it once.
+	Modules []*Module
 }
 
 // Shell is a set of files and commands. It is safe for concurrent use, and

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -43,16 +44,10 @@ type ProcView struct {
 	Resident, Terminal bool
 }
 
-func (in Inspector) scopes() []*scope { return in.Broker.scopesIn(in.Sandbox) }
-
-// Working reports whether anything runs but shells and kernels that wait for input.
-func (in Inspector) Working() bool {
-	for _, s := range in.scopes() {
-		if _, procs := s.gather(); slices.ContainsFunc(slices.Concat(procs...), (*proc).working) {
-			return true
-		}
-	}
-	return false
+func (in Inspector) scopes() []*scope {
+	in.Broker.mu.Lock()
+	defer in.Broker.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(in.Broker.scopes)), func(s *scope) bool { return s.sandbox != in.Sandbox })
 }
 
 // List returns all work, newest first.

@@ -25,27 +25,22 @@ const (
 	authPath    = "/auth"
 	// maxTickets bounds those that are issued and neither used nor expired.
 	maxTickets = 10_000
-	// maxSandboxTickets keeps one sandbox from taking them all.
-	maxSandboxTickets = 100
 )
 
 var errNoCredential = errors.New("the token is missing or wrong")
 
 // identify returns whose credential the request carries. A ticket is spent by it.
-func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, err error) {
+func (g *Guard) identify(r *http.Request) (subject string, err error) {
 	err = errNoCredential
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		token = strings.TrimSpace(token)
-		if caller.Subject, err = g.checkBearer(token); err == nil {
-			return caller, nil
-		} else if id := g.SandboxOf(token); id != "" {
-			return broker.Caller{Subject: "token:" + id, Sandbox: id}, nil
+		if subject, err = g.checkBearer(strings.TrimSpace(token)); err == nil {
+			return subject, nil
 		}
 	}
 	address := r.URL
-	switch strings.TrimSuffix(path, "/") {
+	switch strings.TrimSuffix(r.URL.Path, "/") {
 	case ticketsPath: // or one ticket could be renewed for ever
-		return caller, err
+		return "", err
 	case authPath:
 		if original, bad := url.ParseRequestURI(r.Header.Get("X-Original-URI")); bad == nil {
 			address = original
@@ -54,7 +49,7 @@ func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, er
 	if ticket := address.Query().Get("ticket"); ticket != "" {
 		return g.tickets.redeem(ticket)
 	}
-	return caller, err
+	return "", err
 }
 
 func (g *Guard) checkBearer(token string) (subject string, err error) {
@@ -84,11 +79,11 @@ type tickets struct {
 }
 
 type ticket struct {
-	caller  broker.Caller
+	subject string
 	expires time.Time
 }
 
-func (t *tickets) issue(caller broker.Caller, ttl time.Duration) (string, error) {
+func (t *tickets) issue(subject string, ttl time.Duration) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -98,43 +93,30 @@ func (t *tickets) issue(caller broker.Caller, ttl time.Duration) (string, error)
 	if len(t.issued) >= maxTickets {
 		return "", Failure(http.StatusTooManyRequests, "%d tickets are unused, which is the limit; each expires after %v", maxTickets, ttl)
 	}
-	if caller.Sandbox != "" && t.heldBy(caller.Sandbox, now) >= maxSandboxTickets {
-		return "", Failure(http.StatusTooManyRequests, "%d tickets of this sandbox are unused, which is the limit; each expires after %v", maxSandboxTickets, ttl)
-	}
 	if t.issued == nil {
 		t.issued = map[[sha256.Size]byte]ticket{}
 	}
 	secret := rand.Text()
-	t.issued[sha256.Sum256([]byte(secret))] = ticket{caller: caller, expires: now.Add(ttl)}
+	t.issued[sha256.Sum256([]byte(secret))] = ticket{subject: subject, expires: now.Add(ttl)}
 	return secret, nil
 }
 
-// heldBy needs t.mu.
-func (t *tickets) heldBy(sandbox string, now time.Time) (count int) {
-	for _, issued := range t.issued {
-		if issued.caller.Sandbox == sandbox && now.Before(issued.expires) {
-			count++
-		}
-	}
-	return count
-}
-
-func (t *tickets) redeem(secret string) (broker.Caller, error) {
+func (t *tickets) redeem(secret string) (subject string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := sha256.Sum256([]byte(secret))
 	found, ok := t.issued[key]
 	if delete(t.issued, key); !ok || time.Now().After(found.expires) {
-		return broker.Caller{}, errors.New("the ticket is unknown, used or expired")
+		return "", errors.New("the ticket is unknown, used or expired")
 	}
-	return found.caller, nil
+	return found.subject, nil
 }
 
 // Routes returns the routes that deal in credentials.
 func (g *Guard) Routes() []*Route {
 	issue := func(c *Call) error {
 		ttl := time.Duration(g.TicketTTL)
-		secret, err := g.tickets.issue(broker.CallerOf(c.R.Context()), ttl)
+		secret, err := g.tickets.issue(broker.CallerOf(c.R.Context()).Subject, ttl)
 		if err != nil {
 			return err
 		}

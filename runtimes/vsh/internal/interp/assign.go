@@ -124,7 +124,11 @@ func (sh *Shell) elements(words []*script.Word, associative bool) []element {
 	for _, w := range words {
 		switch a := w.Assign; {
 		case a != nil && (associative || !w.Braces):
-			fields = append(fields[:0], sh.text(a.Index), sh.text(a.Value))
+			value := a.Value
+			if associative {
+				value = a.Untilded
+			}
+			fields = append(fields[:0], sh.text(a.Index), sh.text(value))
 			list = append(list, element{key: fields[0], value: fields[1], keyed: true, appending: a.Append})
 		case associative:
 			fields = append(fields[:0], sh.text(w))

@@ -90,7 +90,9 @@ func (sh *Shell) compute(name string, stored *variable) *variable {
 	case "DIRSTACK":
 		v.array = newArray(sh.directories()...)
 	case "PIPESTATUS":
-		v.array = newArray(strconv.Itoa(sh.oneStatus))
+		if v.array = newArray(); sh.oneStatus >= 0 {
+			v.array.put(0, strconv.Itoa(sh.oneStatus))
+		}
 		for i, code := range sh.pipeStatus {
 			v.array.put(int64(i), strconv.Itoa(code))
 		}

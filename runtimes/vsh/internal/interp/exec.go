@@ -51,7 +51,9 @@ func (sh *Shell) interpret(r *script.Reader, final bool) {
 func (sh *Shell) syntaxError(err error) {
 	if failure, ok := errors.AsType[*script.Error](err); ok {
 		sh.line = failure.Line
-		sh.status = sh.misuse("%s", failure.Text)
+		if status := sh.misuse("%s", failure.Text); !failure.Conditional || sh.depth > sh.ownDepth {
+			sh.status = status
+		}
 	}
 	sh.halted()
 }

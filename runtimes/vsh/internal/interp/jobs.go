@@ -21,7 +21,8 @@ type job struct {
 	stmt                *script.Stmt
 	done                chan struct{}
 	// code is set before done is closed.
-	code int
+	code   int
+	reaped bool
 }
 
 func (j *job) ended() bool {
@@ -69,7 +70,7 @@ func (sh *Shell) listedJobs() []*job {
 // reap takes an ended job off the list. Its exit code can still be had by its pid.
 func (sh *Shell) reap(j *job) {
 	if i := slices.Index(sh.jobs, j); i >= 0 {
-		sh.jobs[i] = &job{pid: j.pid, parent: j.parent, done: j.done, code: j.code}
+		sh.jobs[i] = &job{pid: j.pid, parent: j.parent, done: j.done, code: j.code, reaped: true}
 	}
 }
 
@@ -141,7 +142,7 @@ func (sh *Shell) waitFor(args []string) (status int) {
 	}
 	for _, spec := range specs {
 		switch j := sh.findJob(spec); {
-		case j != nil && j.parent == sh.proc.PID:
+		case j != nil && j.parent == sh.proc.PID && !(f.has('n') && j.reaped):
 			jobs, status = append(jobs, j), 0
 		case strings.HasPrefix(spec, "%"):
 			status = sh.failf(127, "wait: %s: no such job", spec)

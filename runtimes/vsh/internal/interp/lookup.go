@@ -267,7 +267,7 @@ func (sh *Shell) help(args []string) (status int) {
 func (*Shell) noEditor([]string) int { return 0 }
 
 func (sh *Shell) compgen(args []string) int {
-	f, rest, ok := sh.flags(args, "abcdefkvA:G:P:S:W:X:o:")
+	f, rest, ok := sh.flags(args, "abcdefkvA:F:G:P:S:W:X:o:")
 	if !ok {
 		return 2
 	}
@@ -284,6 +284,10 @@ func (sh *Shell) compgen(args []string) int {
 		}
 	}
 	words = slices.DeleteFunc(words, func(word string) bool { return !strings.HasPrefix(word, prefix) })
+	if function := sh.functions.m[f.value('F')]; function != nil {
+		sh.invoke(function, []string{function.Name, "compgen", prefix, ""})
+		words = append(words, sh.find("COMPREPLY").values()...)
+	}
 	if f.has('G') {
 		matches, wild := sh.glob(f.value('G'))
 		if _, err := sh.stat(f.value('G')); !wild && err == nil {

@@ -20,6 +20,7 @@ func newShell(t *task, env []string) *Shell {
 	sh := &Shell{
 		task: *t, owner: owner{epoch, epoch}, lineage: new(lineage), options: options, name: "bash", lastArg: "bash",
 		scopes: []scope{{vars: shared[string, *variable]{m: vars}}}, pid: t.proc.PID, started: time.Now(), stdin: t.fds.get(0), ownDepth: t.depth,
+		oneStatus: -1,
 	}
 	globals := sh.scopes[0].vars.edit(sh)
 	define := func(name, text string, attrs attributes) {

@@ -141,11 +141,15 @@ func (x *expander) indirect(p *script.Param, quoted bool) *script.Param {
 	switch {
 	case p.Op == "*" || p.Op == "@":
 		names := slices.DeleteFunc(sh.variableNames(), func(name string) bool { return !strings.HasPrefix(name, p.Name) || !sh.find(name).set })
-		x.emitNames(names, p.Op[0], quoted)
+		if p.Op == "*" {
+			x.result(strings.Join(names, sh.joiner()), quoted)
+		} else {
+			x.emit(&value{list: names, every: '@'}, quoted)
+		}
 		return nil
 	case p.Op == "" && p.Index != nil && (p.Index.Raw == "@" || p.Index.Raw == "*"):
 		_, v := sh.follow(p.Name)
-		x.emitNames(v.keys(), p.Index.Raw[0], quoted)
+		x.emitKeys(v.keys(), p.Index.Raw[0], quoted)
 		return nil
 	case p.Index == nil && sh.find(p.Name).is(attrNameref):
 		name, _ := sh.follow(p.Name)
@@ -180,7 +184,7 @@ func (x *expander) indirect(p *script.Param, quoted bool) *script.Param {
 	return &meant
 }
 
-func (x *expander) emitNames(names []string, every byte, quoted bool) {
+func (x *expander) emitKeys(names []string, every byte, quoted bool) {
 	if every == '*' && !quoted && x.sh.ifs() == "" {
 		x.result(strings.Join(names, " "), false)
 	} else {

@@ -266,7 +266,8 @@ func (r *reading) distribute(text string, names []string) bool {
 		return r.assignArray(r.flags.value('a'), fields)
 	}
 	for i, name := range names {
-		start, value := at, field()
+		start := at
+		value := field()
 		if end := len(text); i == len(names)-1 && at < end {
 			for blank(end - 1) {
 				end--

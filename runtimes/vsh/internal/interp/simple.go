@@ -52,7 +52,9 @@ func (sh *Shell) simple(s *script.Stmt, c *script.Simple) {
 		sh.popScope()
 	}
 	sh.charge(-size)
-	sh.lastArg = args[len(args)-1]
+	if sh.lastArg = args[len(args)-1]; arrays[len(args)-1] != nil {
+		sh.lastArg = strings.TrimRight(sh.lastArg, "+=")
+	}
 }
 
 func (sh *Shell) withRedirects(s *script.Stmt, c *script.Simple, args []string, arrays map[int][]element, final bool) {
@@ -136,8 +138,21 @@ func (sh *Shell) assignments(s *script.Stmt, c *script.Simple) {
 			return
 		}
 	}
-	saved, ok := sh.redirect(s.Redirects)
-	if sh.undo(saved); !ok {
+	var ok bool
+	if slices.ContainsFunc(s.Redirects, func(r *script.Redirect) bool { return r.Var != "" }) {
+		// As in bash, {name}>file with no command leaves nothing behind.
+		child := sh.fork(false, false)
+		sh.wait(child, func() {
+			var saved descriptors
+			saved, ok = child.redirect(s.Redirects)
+			saved.close()
+		})
+	} else {
+		var saved descriptors
+		saved, ok = sh.redirect(s.Redirects)
+		sh.undo(saved)
+	}
+	if !ok {
 		sh.settle(1)
 	} else if !sh.substituted {
 		sh.status = 0

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -90,7 +89,7 @@ func htmlToMarkdown(c *command.Call) error {
 func reopened(source []byte) (elements int64) {
 	// Of those with the same attributes, it keeps three.
 	open, count := map[string]int{}, 0
-	unclosed, formatting := map[string][]string{}, strings.Fields("b big code em font i nobr s small strike strong tt u")
+	unclosed := map[string][]string{}
 	for tokens := html.NewTokenizer(bytes.NewReader(source)); ; {
 		kind := tokens.Next()
 		if kind == html.ErrorToken {
@@ -101,7 +100,7 @@ func reopened(source []byte) (elements int64) {
 		stack := unclosed[string(name)]
 		switch {
 		case len(name) == 0:
-		case !slices.Contains(formatting, string(name)):
+		case !strings.Contains(" b big code em font i nobr s small strike strong tt u ", " "+string(name)+" "):
 			elements += int64(count)
 		case kind != html.EndTagToken:
 			unclosed[string(name)] = append(stack, tag)

@@ -20,7 +20,7 @@ func IsBinaryTest(op string) bool {
 func (r *Reader) conditional() *Cond {
 	c := r.condList("||")
 	if end := r.word(inWord); end.Raw != "]]" {
-		r.failf("syntax error in conditional expression")
+		r.failCond("syntax error in conditional expression")
 	}
 	return c
 }
@@ -47,7 +47,7 @@ func (r *Reader) condTerm() *Cond {
 	if r.blankLines(); r.take("(") {
 		inside := r.condList("||")
 		if !r.take(")") {
-			r.failf("syntax error in conditional expression: expected `)'")
+			r.failCond("syntax error in conditional expression: expected `)'")
 		}
 		return &Cond{Op: "(", Terms: []*Cond{inside}}
 	}
@@ -70,7 +70,7 @@ func (r *Reader) condTerm() *Cond {
 		return &Cond{Op: op, X: x, Y: r.operand(inRegexp)}
 	}
 	if !IsBinaryTest(op) {
-		r.failf("syntax error: conditional binary operator expected")
+		r.failCond("syntax error: conditional binary operator expected")
 	}
 	return &Cond{Op: op, X: x, Y: r.operand(inPattern)}
 }
@@ -79,7 +79,11 @@ func (r *Reader) operand(in context) *Word {
 	r.blanks()
 	w := r.word(in)
 	if w.Raw == "" || w.Raw == "]]" {
-		r.failf("syntax error in conditional expression: an operand is missing")
+		r.failCond("syntax error in conditional expression: an operand is missing")
 	}
 	return w
+}
+
+func (r *Reader) failCond(text string) {
+	panic(&Error{Line: r.lineAt(r.pos), Text: text, Conditional: r.pos < len(r.src)})
 }

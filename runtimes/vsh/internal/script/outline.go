@@ -274,10 +274,8 @@ func (o *outline) nextWord() {
 	if chained {
 		o.aliasNext = 0
 	}
-	if (first || chained) && o.expandAlias(name, start) {
-		if chained && o.aliasNext == 0 {
-			o.aliasNext = start
-		}
+	if (first || chained || start == o.aliasStart-1) && o.expandAlias(name, start) {
+		o.aliasStart = start + 1
 		return
 	}
 	if o.reserved(name) {

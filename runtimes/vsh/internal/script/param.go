@@ -61,7 +61,7 @@ func (r *Reader) paramOp(p *Param, quoted bool) bool {
 		if quoted {
 			p.Arg = r.argument(inDoubleArg, "}")
 		} else {
-			p.Arg = r.argument(inText, "}")
+			p.Arg, p.bareDefault = r.argument(inText, "}"), true
 		}
 		return true
 	}

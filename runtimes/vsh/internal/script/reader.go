@@ -17,6 +17,8 @@ const (
 type Error struct {
 	Line int
 	Text string
+	// Conditional marks one within [[ ]], which in bash 5.2 leaves the status as it was.
+	Conditional bool
 }
 
 func (e *Error) Error() string { return e.Text }
@@ -46,7 +48,9 @@ type Reader struct {
 	aliases       []expansion
 	// aliasNext is the offset after an alias that ends in a blank, or 0.
 	aliasNext int
-	docs      []*Redirect
+	// aliasStart is one more than where the latest alias begins, whose first word may be one too.
+	aliasStart int
+	docs       []*Redirect
 }
 
 // expansion is an alias whose text reaches to an offset.
@@ -70,7 +74,7 @@ func (r *Reader) Next() (list List, err error) {
 	if len(r.aliases) == 0 || r.pos == len(r.src) {
 		r.src, r.pos, r.counted, r.grown, r.aliases, r.aliasNext = r.src[r.pos:], 0, 0, nil, nil, 0
 	}
-	r.start, r.depth, r.docs, *r.cost = r.pos, 0, nil, 0
+	r.start, r.depth, r.docs, r.aliasStart, *r.cost = r.pos, 0, nil, 0, 0
 	defer r.catch(&err)
 	if r.atEnd() {
 		return nil, io.EOF
@@ -239,7 +243,7 @@ func (r *Reader) expandAlias(name string, start int) bool {
 	r.line -= strings.Count(value, "\n")
 	r.src, r.pos, r.grown = r.src[:start]+value+r.src[r.pos:], start, nil
 	r.aliases = append(active, expansion{name, start + len(value)})
-	if strings.HasSuffix(value, " ") || strings.HasSuffix(value, "\t") {
+	if r.aliasNext <= start && (strings.HasSuffix(value, " ") || strings.HasSuffix(value, "\t")) {
 		r.aliasNext = start + len(value)
 	}
 	return true

@@ -148,6 +148,8 @@ type Assign struct {
 	// Value is nil for name=(elements).
 	Value    *Word
 	Elements []*Word
+	// Untilded is an element's value for an associative array, where ~ is text.
+	Untilded *Word
 }
 
 // Kind is the kind of a [Part].
@@ -186,6 +188,9 @@ type Param struct {
 	Op               string
 	Arg, Arg2        *Word
 	Length, Indirect bool
+	// bareDefault marks ${name-word} and its like outside quotes, whose tildes
+	// an assignment has yet to mark.
+	bareDefault bool
 }
 
 // IsName reports whether s may name a variable.

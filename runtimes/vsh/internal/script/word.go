@@ -190,7 +190,7 @@ func (r *Reader) dollar(b *run, in context) {
 	switch c := r.peek(0); {
 	case c == '\'' && (in < inDouble || in == inDoubleArg):
 		b.add(Part{Kind: Quoted, Text: quoting.DecodeC(r.quotedText('\'', true))})
-	case c == '"' && (in < inDouble || in == inDoubleArg):
+	case c == '"' && (in < inDouble || in == inDoubleArg || in == inArithmetic):
 	case c == '{':
 		b.add(r.braced(in >= inDouble))
 	case c == '[':
@@ -269,7 +269,7 @@ func newWord(raw string, parts []Part) *Word {
 	w := &Word{Raw: raw, Parts: parts}
 	w.Text, w.Plain = constant(parts)
 	for _, p := range parts {
-		if p.Kind == Literal && strings.ContainsAny(p.Text, "*?[({") && raw != "[" {
+		if (p.Kind == Literal || p.Kind == Tilde) && strings.ContainsAny(p.Text, "*?[({") && raw != "[" {
 			w.Plain = false
 			w.Braces = w.Braces || strings.Contains(p.Text, "{") && (strings.Contains(raw, ",") || strings.Contains(raw, ".."))
 		}
@@ -351,6 +351,9 @@ func splitAssign(raw string, parts []Part, element bool) *Assign {
 		rest = append([]Part{{Text: text}}, rest...)
 	}
 	a.Value = newWord("", tildes(rest, true))
+	if element {
+		a.Untilded = newWord("", rest)
+	}
 	return a
 }
 
@@ -375,6 +378,11 @@ func splitIndex(parts []Part) (index []Part, after string, rest []Part) {
 // tildes marks the tilde prefixes: at the start, and in an assignment also
 // after a colon or the first equals sign.
 func tildes(parts []Part, assignment bool) []Part {
+	for _, p := range parts {
+		if assignment && p.Kind == Parameter && p.Param.bareDefault && p.Param.Arg != nil {
+			p.Param.Arg, p.Param.bareDefault = newWord(p.Param.Arg.Raw, tildes(p.Param.Arg.Parts, true)), false
+		}
+	}
 	if !slices.ContainsFunc(parts, func(p Part) bool { return p.Kind == Literal && strings.Contains(p.Text, "~") }) {
 		return parts
 	}

@@ -1,5 +1,0 @@
-package fleet
-
-import "syscall"
-
-const openOnly = syscall.O_RDONLY
