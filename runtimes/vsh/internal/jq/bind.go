@@ -22,7 +22,7 @@ func (c *compiler) variable(name string, s *scope) *filter {
 
 // define compiles a function, and returns the scope that has it. A parameter $x is a filter x too.
 func (c *compiler) define(def *gojq.FuncDef, s *scope, counts bool) *scope {
-	s = &scope{parent: s, name: fmt.Sprintf("%s/%d", def.Name, len(def.Args)), body: &filter{}, params: def.Args, counts: counts}
+	s = &scope{parent: s, name: signatureOf(def), body: &filter{}, params: def.Args, counts: counts}
 	inner, before := s, c.terms
 	for _, param := range def.Args {
 		c.count()

@@ -249,12 +249,12 @@ func (c *compiler) object(o *gojq.Object, s *scope) *filter {
 		case isVariable:
 			value = c.variable(pair.Key, s)
 		default:
-			value = c.indexed(identity(), key, false)
+			value = constant(vacant{}) // taken from the input, once the key is known
 		}
 		parts = append(parts, key, value)
 	}
 	slices.Reverse(parts)
-	return c.product(parts, func(_ any, args []any) (any, error) {
+	return c.product(parts, func(in any, args []any) (_ any, err error) {
 		c.allocate(objectBytes + memberBytes*len(o.KeyVals))
 		built := &object{members: make([]member, 0, len(o.KeyVals))}
 		for i := len(args) - 1; i > 0; i -= 2 {
@@ -262,7 +262,13 @@ func (c *compiler) object(o *gojq.Object, s *scope) *filter {
 			if !ok {
 				return nil, throw("Cannot use %s as object key", c.describe(args[i]))
 			}
-			built.put(key, args[i-1])
+			value := args[i-1]
+			if _, implied := value.(vacant); implied {
+				if value, err = c.index(in, args[i]); err != nil {
+					return nil, err
+				}
+			}
+			built.put(key, value)
 		}
 		return built, nil
 	})

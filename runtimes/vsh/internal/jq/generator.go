@@ -4,6 +4,8 @@ import (
 	"slices"
 )
 
+const generatorNames = "empty/0 select/1 map/1 path/1 getpath/1 limit/2 skip/2 inputs/0"
+
 // generator returns a built-in function that takes filters, or has any number of outputs.
 func (m *machine) generator(name string, args []*filter) *filter {
 	var run func(e *env, in any, p *trail, out emit) error

@@ -32,8 +32,11 @@ type inputs struct {
 }
 
 func (in *inputs) fileName() any {
-	if in.name == "-" || in.name == "" {
+	switch in.name {
+	case "":
 		return nil
+	case "-":
+		return "<stdin>"
 	}
 	return in.name
 }

@@ -191,13 +191,12 @@ func (j *job) process(f *filter) error {
 func (j *job) report(v any) error {
 	err, place, kind := j.out.flush(), "<unknown>", ""
 	if j.inputs.name != "" {
-		name, _ := j.inputs.fileName().(string)
-		place = fmt.Sprintf("%s:%d", cmp.Or(name, "<stdin>"), j.inputs.line())
+		place = fmt.Sprintf("%s:%d", j.inputs.fileName(), j.inputs.line())
 	}
 	if typeOf(v) != "string" {
 		kind = " (not a string)"
 	}
-	j.call.Warnf("error (at %s)%s: %s", strings.TrimSuffix(place, ":0"), kind, j.toText(v))
+	j.call.Warnf("error (at %s)%s: %s", place, kind, j.toText(v))
 	j.failure = exitError
 	return err
 }
@@ -206,6 +205,9 @@ func (j *job) report(v any) error {
 func (j *job) printJSON(raw bool, before, after string) func(any) error {
 	return func(v any) error {
 		e := &j.out
+		if s, ok := v.(string); ok && after == "\x00" && strings.Contains(s, after) {
+			return throw("Cannot dump a string containing NUL with --raw-output0 option")
+		}
 		e.out = append(e.out, before...)
 		if s, ok := v.(string); ok && raw && !e.ascii {
 			e.out = append(e.out, s...)
@@ -256,7 +258,7 @@ func jq(c *command.Call) error {
 			return err
 		}
 		f := j.compile(source)
-		if flags.Has("stream") {
+		if flags.Has("stream") && !flags.Has("R") {
 			j.inputs.events = j.program("tostream")
 		}
 		if err = j.process(f); err == nil && j.inputs.failed {

@@ -4,6 +4,7 @@ import (
 	_ "embed" // for the prelude
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func (c *compiler) fromPrelude(name, signature string) *scope {
 		source = source[at+1:]
 		q, err := gojq.Parse(line + " .")
 		c.must(err)
-		if def := q.FuncDefs[0]; fmt.Sprintf("%s/%d", def.Name, len(def.Args)) == signature {
+		if def := q.FuncDefs[0]; signatureOf(def) == signature {
 			c.library[signature] = c.define(def, nil, false)
 		}
 	}
@@ -112,6 +113,7 @@ func (c *compiler) allNatives() map[string]native {
 	for _, name := range []string{"_sort/1", "_group/1", "_least/1", "_greatest/1"} {
 		natives[name] = on(m, "cannot be sorted, as it is not an array", func(in, args []any) (any, error) { return m.arrange(name, in, args[0]) })
 	}
+	natives["builtins/0"] = func(any, []any) (any, error) { return builtins(natives) }
 	m.addTextNatives(natives)
 	m.addNumberNatives(natives)
 	m.addTimeNatives(natives)
@@ -120,6 +122,18 @@ func (c *compiler) allNatives() map[string]native {
 	}
 	return natives
 }
+
+func builtins(natives map[string]native) (any, error) {
+	q, err := gojq.Parse(prelude + ".")
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Concat(slices.Collect(maps.Keys(natives)), strings.Fields(generatorNames), each(q.FuncDefs, signatureOf))
+	slices.Sort(names)
+	return each(slices.DeleteFunc(names, func(name string) bool { return name[0] == '_' }), anyOf), nil
+}
+
+func signatureOf(def *gojq.FuncDef) string { return fmt.Sprintf("%s/%d", def.Name, len(def.Args)) }
 
 func (m *machine) complain(text string) error {
 	_, err := io.WriteString(m.call.Stderr, text)

@@ -23,14 +23,25 @@ func (m *machine) addNumberNatives(natives map[string]native) {
 		"exp10": func(n float64) float64 { return math.Pow(10, n) }, "log": math.Log, "log2": math.Log2, "log10": log10, "log1p": math.Log1p,
 		"logb": math.Logb, "sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
 		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh, "asinh": math.Asinh, "acosh": math.Acosh, "atanh": math.Atanh,
+		"erf": math.Erf, "erfc": math.Erfc, "j0": math.J0, "j1": math.J1, "y0": math.Y0, "y1": math.Y1,
 	} {
 		add(name, func(n float64) any { return f(n) })
 	}
-	add("isnan", func(n float64) any { return math.IsNaN(n) })
-	add("isinfinite", func(n float64) any { return math.IsInf(n, 0) })
-	add("isnormal", func(n float64) any { return math.Abs(n) >= 0x1p-1022 && !math.IsInf(n, 0) })
+	add("frexp", func(n float64) any { fraction, power := math.Frexp(n); return []any{fraction, float64(power)} })
+	add("modf", func(n float64) any { whole, fraction := math.Modf(n); return []any{fraction, whole} })
+	add("significand", func(n float64) any { fraction, _ := math.Frexp(n); return 2 * fraction })
+	add("lgamma", func(n float64) any { logarithm, _ := math.Lgamma(n); return logarithm })
+	natives["gamma/0"] = natives["lgamma/0"]
+	for name, f := range map[string]func(float64) bool{
+		"isnan/0": math.IsNaN, "isinfinite/0": func(n float64) bool { return math.IsInf(n, 0) },
+		"isnormal/0": func(n float64) bool { return math.Abs(n) >= 0x1p-1022 && !math.IsInf(n, 0) },
+	} {
+		natives[name] = func(in any, _ []any) (any, error) { n, _ := toNumber(in); return f(n), nil }
+	}
 	for name, f := range map[string]func(a, b float64) float64{
 		"pow": math.Pow, "atan2": math.Atan2, "fmod": math.Mod, "fmin": math.Min, "fmax": math.Max, "hypot": math.Hypot, "copysign": math.Copysign,
+		"fdim": math.Dim, "drem": math.Remainder, "remainder": math.Remainder, "nextafter": math.Nextafter,
+		"ldexp": func(a, b float64) float64 { return math.Ldexp(a, integer(b)) },
 	} {
 		natives[name+"/2"] = func(_ any, args []any) (any, error) {
 			a, numeric := toNumber(args[0])
@@ -75,7 +86,7 @@ func (m *machine) addTimeNatives(natives map[string]native) {
 			if t, ok := toTime(in, zone); ok {
 				return f(t, args), nil
 			}
-			return nil, throw("%s requires parsed datetime inputs", name)
+			return nil, throw("%s requires parsed datetime inputs", name[:len(name)-2])
 		}
 	}
 	format := func(t time.Time, args []any) any {

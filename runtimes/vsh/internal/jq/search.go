@@ -9,10 +9,10 @@ import (
 
 func (m *machine) regexp(pattern, flags string) (*regex.Regexp, error) {
 	const kept = 200
-	if strings.Trim(flags, "gixnspl") != "" {
+	if strings.Trim(flags, "gixnsplm") != "" {
 		return nil, throw("%s is not a valid modifier string", flags)
 	}
-	for flag, prefix := range [...]string{'i': "(?i)", 'x': "(?x)", 'p': "(?s)"} {
+	for flag, prefix := range [...]string{'i': "(?i)", 'x': "(?x)", 'p': "(?s)", 'm': "(?s)"} {
 		if prefix != "" && strings.ContainsRune(flags, rune(flag)) {
 			pattern = prefix + pattern
 		}

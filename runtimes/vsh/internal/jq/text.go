@@ -102,7 +102,7 @@ func (m *machine) row(list []any, separator, complaint, null string, quote func(
 		switch {
 		case isText && quote != nil:
 			m.allocate(2 * len(text))
-			text = quote(text)
+			text = strings.ReplaceAll(quote(text), "\x00", `\0`)
 		case v == nil:
 			text = null
 		case rank(v) > rank(""):
@@ -146,7 +146,7 @@ func (m *machine) format(name string, in any) (any, error) {
 	var err error
 	switch name {
 	case "@html":
-		return replaceEach(s, "&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&#39;", `"`, "&quot;"), nil
+		return replaceEach(s, "&", "&amp;", "<", "&lt;", ">", "&gt;", "'", "&apos;", `"`, "&quot;"), nil
 	case "@uri":
 		return strings.ReplaceAll(url.QueryEscape(s), "+", "%20"), nil
 	case "@base64":
