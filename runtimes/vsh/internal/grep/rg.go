@@ -161,7 +161,7 @@ func compileRipgrep(c *command.Call, flags *command.Flags) (*regex.Regexp, error
 	re, err := regex.CompileAny(c.Context, list, options)
 	if err != nil {
 		return nil, fmt.Errorf("%w (lookarounds and back-references need -P, and plain text -F)", err)
-	} else if strings.Contains(re.Required(), "\n") && !flags.Has("U", "null-data") {
+	} else if strings.Contains(strings.Join(re.Clues(), ""), "\n") && !flags.Has("U", "null-data") {
 		return nil, errors.New(`the literal "\n" is not allowed in a regex without -U`)
 	}
 	return re, nil

@@ -139,15 +139,17 @@ func (f *search) prepare(filled int) error {
 
 // block searches whole lines, and returns how many bytes it has used.
 func (f *search) block(text string) (at int, err error) {
-	required := f.re.Required()
-	if f.invert || f.before > 0 || f.passthrough {
-		required = ""
+	var clues []clue
+	if !f.invert && f.before == 0 && !f.passthrough && !f.multiline {
+		for _, text := range f.re.Clues() {
+			clues = append(clues, clue{text, -1})
+		}
 	}
 	for next := [2]int{-1, -1}; at < len(text) && !f.done; {
-		if required != "" && f.owed == 0 && !f.multiline {
+		if clues != nil && f.owed == 0 {
 			skip := len(text) - at
-			if i := strings.Index(text[at:], required); i >= 0 {
-				skip = strings.LastIndexByte(text[at:at+i], f.eol) + 1
+			if i := nearest(clues, text, at); i < len(text) {
+				skip = strings.LastIndexByte(text[at:i], f.eol) + 1
 			}
 			f.number += strings.Count(text[at:at+skip], string(f.eol))
 			if at += skip; at == len(text) {
@@ -175,6 +177,27 @@ func (f *search) block(text string) (at int, err error) {
 		at = min(end+1, len(text))
 	}
 	return at, nil
+}
+
+// clue is a text that a matching line may hold, with its next place in the block.
+type clue struct {
+	text string
+	next int
+}
+
+// nearest returns where the first clue is from a position on, or the end of the block.
+func nearest(clues []clue, block string, from int) int {
+	first := len(block)
+	for i := range clues {
+		c := &clues[i]
+		if c.next < from {
+			if c.next = from + strings.Index(block[from:], c.text); c.next < from {
+				c.next = len(block)
+			}
+		}
+		first = min(first, c.next)
+	}
+	return first
 }
 
 func (f *search) lineEnd(text string, at int) int {

@@ -68,7 +68,6 @@ func try(body, handler *filter) *filter {
 }
 
 func alternative(left, right *filter) *filter {
-	left = try(left, nil)
 	return &filter{run: func(e *env, in any, p *trail, out emit) error {
 		found := false
 		err := left.run(e, in, p, func(v any, p *trail) error {

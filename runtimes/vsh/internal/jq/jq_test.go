@@ -43,7 +43,8 @@ reduce range(40) as $i ({}; .["k\($i % 30)"] += $i) | . as $old | (.k3 = 0 | .ne
 nosuch(1)
 $nosuch
 {a:
-path(1)`
+path(1)
+.z.a // 3`
 
 func TestAgainstJQ(t *testing.T) {
 	base := cmdtest.Case{Stdin: data + "\n", Files: map[string]string{"a": "1 [2]\n\"x\"", "b": "null\n", "f": ".z # note", "bad": "1 {"}}

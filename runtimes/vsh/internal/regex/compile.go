@@ -44,6 +44,7 @@ type program struct {
 	required string
 	// prefixed says that a match starts with required, and literal that it has no more.
 	prefixed, literal bool
+	clues             []string
 }
 
 func (p *program) compile(tree *node) error {
@@ -164,6 +165,7 @@ func (p *program) emitRepeat(n *node) {
 // findRequired looks for the longest run of plain characters that no match can avoid.
 func (p *program) findRequired(tree *node) {
 	var run, best []byte
+	var choice *node
 	breaks := 0
 	var walk func(*node)
 	walk = func(n *node) {
@@ -179,6 +181,8 @@ func (p *program) findRequired(tree *node) {
 		default:
 			if n.kind == kindRepeat && n.min > 0 {
 				walk(n.subs[0])
+			} else if n.kind == kindChoice && choice == nil {
+				choice = n
 			}
 			run = nil
 			breaks++
@@ -186,6 +190,22 @@ func (p *program) findRequired(tree *node) {
 	}
 	walk(tree)
 	p.required, p.literal = string(best), breaks == 0 && len(best) > 0
+	if len(best) > 0 {
+		p.clues = []string{p.required}
+	}
+	const mostClues = 8
+	if len(best) > 1 || choice == nil || len(choice.subs) > mostClues {
+		return
+	}
+	var clues []string
+	for _, sub := range choice.subs {
+		branch := &program{bytes: p.bytes}
+		if branch.findRequired(sub); len(branch.required) < 2 {
+			return
+		}
+		clues = append(clues, branch.required)
+	}
+	p.clues = clues
 }
 
 // findFirst marks the bytes that start a match, and reports whether anything is

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
@@ -119,13 +120,14 @@ func (re *Regexp) Groups() int { return re.groups }
 // Group returns the number of a named group, or 0.
 func (re *Regexp) Group(name string) int { return re.names[name] }
 
-// Required returns a text that every match contains. It may be empty.
-func (re *Regexp) Required() string { return re.required }
+// Clues returns a few texts, one of which every match contains, or none if it knows none.
+func (re *Regexp) Clues() []string { return re.clues }
 
 // Match reports whether s contains a match.
 func (re *Regexp) Match(s string) (bool, error) {
-	if re.required != "" && !re.anchored {
-		if found := strings.Contains(s, re.required); !found || re.literal {
+	if len(re.clues) > 0 && !re.anchored {
+		found := slices.ContainsFunc(re.clues, func(clue string) bool { return strings.Contains(s, clue) })
+		if !found || re.literal {
 			return found, nil
 		}
 	}
