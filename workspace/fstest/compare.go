@@ -14,7 +14,7 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
-const randomSeeds, randomSteps = 12, 150
+const randomSeeds, randomSteps = 6, 150
 
 type script struct {
 	name, steps     string

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -197,7 +198,7 @@ func isTable(reader *csv.Reader) bool {
 	const enough = 10
 	for rows := range enough {
 		if record, err := reader.Read(); err != nil {
-			return rows > 1 && err == io.EOF //nolint:errorlint // package csv returns it bare
+			return rows > 1 && errors.Is(err, io.EOF)
 		} else if len(record) < 3 {
 			return false
 		}

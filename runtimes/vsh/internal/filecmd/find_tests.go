@@ -170,7 +170,7 @@ func emacsToBasic(pattern string) string {
 
 func (f *finder) typeTest(name, letters string) (predicate, error) {
 	for letter := range strings.SplitSeq(letters, ",") {
-		if len(letter) != 1 || !strings.Contains("fdlcbps", letter) {
+		if len(letter) != 1 || gnu.Span(letter, "fdlcbps") == 0 {
 			return nil, badArgument(name, letters)
 		}
 	}

@@ -115,7 +115,7 @@ type batcher struct {
 func (b *batcher) configure(scanner *itemScanner) error {
 	for _, flag := range b.List {
 		n, err := strconv.Atoi(cmp.Or(flag.Value, "1"))
-		if strings.Contains("nLlsP", flag.Name) && (err != nil || n < 0 || n == 0 && flag.Name != "P") {
+		if gnu.Span(flag.Name, "nLlsP") > 0 && (err != nil || n < 0 || n == 0 && flag.Name != "P") {
 			return fmt.Errorf("invalid number %q for -%s option", flag.Value, flag.Name)
 		}
 		switch flag.Name {
@@ -210,7 +210,7 @@ func (b *batcher) add(item string, endsLine bool) error {
 
 func (b *batcher) flush() error {
 	batch := b.batch
-	if b.batch, b.size, b.lines = nil, 0, 0; len(batch) == 0 {
+	if b.batch, b.size, b.lines = batch[:0], 0, 0; len(batch) == 0 {
 		return nil
 	} else if b.placeholder == "" {
 		return b.start(slices.Concat(b.words, batch))
