@@ -27,6 +27,8 @@ type file struct {
 	in       stream.Reader
 	out      stream.Writer
 	terminal bool
+	// device is set for a stdin that stands for no input, which rg tells from a pipe.
+	device atomic.Bool
 	// counted is set where what is written leaves the shell.
 	counted bool
 	onClose func()
@@ -213,8 +215,19 @@ func (p *port) Stat() (fs.FileInfo, error) {
 		return p.file.stored.Stat()
 	case p.file.terminal:
 		return entry{name: "tty", mode: fs.ModeDevice | fs.ModeCharDevice | 0o620}, nil
+	case p.file.device.Load():
+		return entry{name: "null", mode: fs.ModeDevice | fs.ModeCharDevice | 0o666}, nil
 	}
 	return entry{name: "pipe", mode: fs.ModeNamedPipe | 0o600}, nil
+}
+
+// isDevice reports whether the host gives no stdin, or one such as /dev/null.
+func isDevice(stdin io.Reader) bool {
+	if f, ok := stdin.(interface{ Stat() (fs.FileInfo, error) }); ok {
+		info, err := f.Stat()
+		return err == nil && info.Mode()&fs.ModeCharDevice != 0
+	}
+	return stdin == nil
 }
 
 // lent is a reader or writer that a command lends to its child, and takes back.

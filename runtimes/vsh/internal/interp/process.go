@@ -66,6 +66,7 @@ func (s *System) root(ctx context.Context, spec Spec, stdin stream.Reader, stdou
 		}
 		return t
 	}
+	o.stdin.device.Store(isDevice(spec.Stdin))
 	t.fds.set(0, o.stdin)
 	for i, out := range [...]stream.Writer{stdout, stderr} {
 		f := &file{out: out, counted: true}

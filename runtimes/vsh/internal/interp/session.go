@@ -59,6 +59,7 @@ func (s *Session) Run(ctx context.Context, text string, stdin io.Reader, stdout,
 	m := sh.meter
 	defer context.AfterFunc(ctx, func() { _ = m.Stop(context.Cause(ctx)) })()
 	s.stdin.attach(stream.NewReader(stdin))
+	s.origin.stdin.device.Store(isDevice(stdin))
 	s.stdout.attach(sh.ctx, out)
 	s.stderr.attach(sh.ctx, errOut)
 	sh.guarded(func() { s.interpret(text) })
