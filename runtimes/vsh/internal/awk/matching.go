@@ -10,12 +10,14 @@ import (
 func (c *compiler) split(args []*node) func() value {
 	m, subject, into := c.machine, c.string(args[0]), c.array(args[1])
 	separator, pattern := func() string { return m.text(m.fs.value) }, func() *regex.Regexp { return nil }
-	if len(args) > 2 && args[2].op == opRegex && args[2].text != "" {
-		pattern = c.pattern(args[2])
-	} else if len(args) > 2 && args[2].op == opRegex {
-		separator = func() string { return "" }
-	} else if len(args) > 2 {
+	switch {
+	case len(args) == 2:
+	case args[2].op != opRegex:
 		separator = c.string(args[2])
+	case args[2].text == "":
+		separator = func() string { return "" }
+	default:
+		pattern = c.pattern(args[2])
 	}
 	var parts []string
 	return func() value {

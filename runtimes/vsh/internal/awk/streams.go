@@ -213,7 +213,7 @@ func (m *machine) read(s *stream) (string, bool) {
 	separator := m.text(m.rs.value)
 	for searched := 0; ; {
 		held := regex.View(s.buf[s.start:])
-		start, end := -1, -1
+		var start, end int
 		switch len(separator) {
 		case 1:
 			if start = strings.IndexByte(held[searched:], separator[0]); start >= 0 {
@@ -231,13 +231,14 @@ func (m *machine) read(s *stream) (string, bool) {
 				start = -1 // the separator may go on
 			}
 		}
-		if start < 0 && !s.ended {
+		switch {
+		case start < 0 && !s.ended:
 			searched = len(held)
 			m.refill(s)
 			continue
-		} else if held == "" {
+		case held == "":
 			return "", false
-		} else if start < 0 {
+		case start < 0:
 			start, end = len(held), len(held)
 		}
 		m.allocate(end)

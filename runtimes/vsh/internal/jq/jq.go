@@ -39,7 +39,7 @@ const (
 	exitFalse   = command.Exit(1)
 	exitInput   = command.Exit(2)
 	exitCompile = command.Exit(3)
-	exitNothing = command.Exit(4)
+	exitNothing = command.Exit(4) // also for input that is not JSON
 	exitError   = command.Exit(5)
 )
 
@@ -164,7 +164,11 @@ func (j *job) process(f *filter) error {
 		if !j.nullInput {
 			v, found, err := j.inputs.next()
 			if caught, ok := errors.AsType[thrown](err); ok {
-				return fmt.Errorf("parse error: %v", caught.value)
+				err := j.out.flush()
+				if j.call.Warnf("parse error: %v", caught.value); j.yq {
+					return exitFalse
+				}
+				return cmp.Or(err, error(exitNothing))
 			} else if in = v; !found {
 				return err
 			}

@@ -49,7 +49,7 @@ path(1)
 func TestAgainstJQ(t *testing.T) {
 	base := cmdtest.Case{Stdin: data + "\n", Files: map[string]string{"a": "1 [2]\n\"x\"", "b": "null\n", "f": ".z # note", "bad": "1 {"}}
 	cases := cmdtest.Lines(base, "jq .", "jq -S --tab .a", "jq --indent 1 .n", "jq -a .a.b", "jq -j .a.b", "jq -r .a[]", "jq -C .users[2],.n,.users[1].tags", "jq -s . a b", "jq -R . a b", "jq -Rs . a b",
-		"jq -nc [inputs] a", "jq -c [.,input] a b", "jq -e . b", "jq -f f", "jq . missing b", "jq -n --arg a 1 --argjson b [] --slurpfile c a --rawfile d a $a,$b,$c,$d,$ARGS.named",
+		"jq -nc [inputs] a", "jq -c [.,input] a b", "jq -e . b", "jq -f f", "jq . bad", "jq . missing b", "jq -n --arg a 1 --argjson b [] --slurpfile c a --rawfile d a $a,$b,$c,$d,$ARGS.named",
 		"jq -nc $ARGS --args a --jsonargs 1", "jq -n --argjson a { .", "jq -n --arg a", "jq --stream -c .", "jq -n --seq 1", "jq .+1 a", "jq input_filename a", "jq -n 1,halt_error(3)", "jq --nonsense .")
 	for filter := range strings.SplitSeq(filters, "\n") {
 		cases = append(cases, cmdtest.Case{Args: []string{"jq", "-c", filter}, Stdin: data})

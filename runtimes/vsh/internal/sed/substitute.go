@@ -131,7 +131,8 @@ func (e *editor) substitute(s *substitution) (bool, error) {
 		}
 	}
 	if replaced {
-		e.space.text, e.spare = append(out, text[copied:]...), e.space.text
+		out = append(out, text[copied:]...)
+		e.space.text, e.spare = out, e.space.text
 	}
 	return replaced, nil
 }
