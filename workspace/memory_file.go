@@ -184,7 +184,10 @@ func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *memoryFile) read(p []byte, offset int64) (n int, err error) {
-	if err := f.check("read", os.O_WRONLY); err != nil || len(p) == 0 {
+	if len(p) == 0 { // package os does not ask the system then
+		return 0, f.check("read", anyMode)
+	}
+	if err := f.check("read", os.O_WRONLY); err != nil {
 		return 0, err
 	}
 	switch {

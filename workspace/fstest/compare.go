@@ -23,7 +23,7 @@ type script struct {
 
 func scripts() []script {
 	return []script{
-		{name: "open flags", steps: "open 0 f w+create+excl; open 0 new r; open 0 d w; open 0 d r+create; open 0 f/x r; open 0 f w+append; put 0 x; get 0 1; " +
+		{name: "open flags", steps: "open 0 f w+create+excl; open 0 new r; open 0 d w; open 0 d r+create; open 0 f/x r; open 0 f w+append; put 0 x; get 0 1; get 0 0; " +
 			"open 1 f r; put 1 x; truncate 1 0; get 1 99; get 1 1; open 2 f rw+trunc; put 2 abc; put 0 y; open 3 d r; get 3 1; open 3 f r+dir; close 0; put 0 x; close 0"},
 		{name: "offsets", steps: "open 0 f rw; seek 0 10 0; put 0 x; getat 0 20 3; truncate 0 2; truncate 0 9; putat 0 y 12; seek 0 -3 2; get 0 9; seek 0 -99 1; fstat 0"},
 		{name: "open files outlive their names", steps: "open 0 f rw; remove f; put 0 x; getat 0 9 0; fstat 0; write f new; fstat 0; open 1 g r; rename f g; get 1 99"},
