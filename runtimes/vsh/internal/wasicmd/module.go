@@ -159,7 +159,11 @@ func (m *Module) compile(p *program) (err error) {
 		return errors.New("its memory must be from 64 KiB to 4 GiB")
 	}
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
-	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(true).WithMemoryLimitPages(uint32(pages)).WithDebugInfoEnabled(false)
+	ticking, ticks := withTicks(code)
+	if ticks {
+		code = ticking
+	}
+	config := wazero.NewRuntimeConfig().WithCloseOnContextDone(!ticks).WithMemoryLimitPages(uint32(pages)).WithDebugInfoEnabled(false)
 	if m.CacheDir != "" {
 		cache, err := wazero.NewCompilationCacheWithDir(m.CacheDir)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tetratelabs/wazero"
+	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/experimental/sysfs"
 	"github.com/tetratelabs/wazero/sys"
@@ -51,10 +52,7 @@ func (m *Module) run(c *command.Call) error {
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		config = config.WithEnv(name, env[name])
 	}
-	instance, err := p.runtime.InstantiateModule(experimental.WithMemoryAllocator(ctx, &memory{call: c}), p.compiled, config)
-	if instance != nil && err == nil {
-		err = instance.Close(ctx)
-	}
+	err = p.execute(experimental.WithMemoryAllocator(ctx, &memory{call: c}), config)
 	for f := range open {
 		_ = f.Close() // a stopped module may leave some
 	}
@@ -70,6 +68,28 @@ func (m *Module) run(c *command.Call) error {
 		return command.Exit(aborted)
 	}
 	return nil
+}
+
+func (p *program) execute(ctx context.Context, config wazero.ModuleConfig) error {
+	instance, err := p.runtime.InstantiateModule(ctx, p.compiled, config.WithStartFunctions())
+	if err != nil {
+		return err
+	}
+	defer instance.Close(ctx)
+	if flag, ticks := instance.ExportedGlobal(stopGlobal).(api.MutableGlobal); ticks {
+		set := make(chan struct{})
+		withdraw := context.AfterFunc(ctx, func() {
+			flag.Set(1)
+			close(set)
+		})
+		defer func() {
+			if !withdraw() {
+				<-set
+			}
+		}()
+	}
+	_, err = instance.ExportedFunction("_start").Call(ctx)
+	return err
 }
 
 // output ends the module when a write fails, as SIGPIPE would: WASI has no signals.

@@ -1,6 +1,7 @@
 package wasicmd_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,6 +66,28 @@ func TestAModuleStopsWhenItIsCancelled(t *testing.T) {
 		cmd := commands(t, &wasicmd.Module{Name: name, Bytes: module(append(writeByte(), wait...)...)})[0]
 		if code := invoke(ctx, cmd, func(p []byte) (int, error) { cancel(); return len(p), nil }, name); code == 0 {
 			t.Errorf("%s: it ended by itself", name)
+		}
+		cancel()
+	}
+}
+
+func TestASpinningModuleLetsTheGarbageCollectorIn(t *testing.T) {
+	// A vector and a float whose bytes look like loops, a bulk copy, and a loop with a table of branches.
+	decoys := slices.Concat([]byte{0xfd, 12}, bytes.Repeat([]byte{loop, void}, 8), []byte{drop, 0x43, loop, void, loop, void, drop, constant, 0, constant, 0, constant, 0, 0xfc, 10, 0, 0})
+	spin := slices.Concat(decoys, writeByte(), []byte{loop, void, constant, loop, 0x0e, 1, 0, 0, end})
+	// With a start function, wazero's own check is used.
+	started := bytes.Replace(module(spin...), []byte("memory\x02\x00"), []byte("memory\x02\x00\x08\x01\x02"), 1)
+	for _, code := range [][]byte{module(spin...), started} {
+		ctx, cancel := context.WithCancel(t.Context())
+		invoke(ctx, commands(t, &wasicmd.Module{Name: "m", Bytes: code})[0], func(p []byte) (int, error) {
+			go func() {
+				runtime.GC()
+				cancel()
+			}()
+			return len(p), nil
+		}, "m")
+		if ctx.Err() == nil {
+			t.Error("it ended by itself")
 		}
 		cancel()
 	}
