@@ -27,7 +27,7 @@ func (s *session) dot(words []string) error {
 		return fmt.Errorf("the command .%s is not supported; see .help", words[0])
 	}
 	name, args := names[at], words[1:]
-	if len(args) == 0 && strings.Contains("backup bail echo headers mode nullvalue once read separator timeout", name) {
+	if len(args) == 0 && slices.Contains(strings.Fields("backup bail echo headers mode nullvalue once read separator timeout"), name) {
 		return fmt.Errorf(".%s needs an argument; see .help", name)
 	}
 	first := append(args, "")[0]

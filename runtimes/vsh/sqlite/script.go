@@ -133,7 +133,8 @@ func unlessEOF(err error) error {
 }
 
 func (s *session) runStatements(p *splitter) (err error) {
-	text, ends, start, ran := p.text, append(p.ends, len(p.text)), 0, len(p.ends) > 0 || p.opening != nil
+	text, ends, start, ran := p.text, p.ends, 0, len(p.ends) > 0 || p.opening != nil
+	ends = append(ends, len(text))
 	*p = splitter{text: text[:0]}
 	for i := 0; i < len(ends) && err == nil; i++ {
 		err, start = s.query(string(text[start:ends[i]]), nil, s.show), ends[i]

@@ -137,7 +137,7 @@ func (d *differ) parsePatterns() (err error) {
 }
 
 // heading names a file above its hunks.
-func (o *operand) heading() string {
+func (o *operand) heading(zone *time.Location) string {
 	when := time.Now()
 	switch {
 	case o.label != "":
@@ -147,7 +147,7 @@ func (o *operand) heading() string {
 	case o.info != nil:
 		when = o.info.ModTime()
 	}
-	return quoteName(o.name) + when.UTC().Format("\t2006-01-02 15:04:05.000000000 -0700")
+	return quoteName(o.name) + when.In(zone).Format("\t2006-01-02 15:04:05.000000000 -0700")
 }
 
 // quoteName writes a name as a C string, if it has a space or an unusual byte.

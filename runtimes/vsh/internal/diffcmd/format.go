@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/cellwidth"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/datetime"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
@@ -33,7 +34,7 @@ func (d *differ) print(files [2]*operand, changes []change) error {
 	}
 	marks := map[byte][2]string{'u': {"---", "+++"}, 'c': {"***", "---"}}[d.style]
 	for side, f := range files {
-		d.out.text(d.paint(bold, marks[side]+" "+f.heading()) + "\n")
+		d.out.text(d.paint(bold, marks[side]+" "+f.heading(datetime.Zone(d.Getenv("TZ")))) + "\n")
 	}
 	function, searched := "", 0
 	for len(changes) > 0 {
@@ -262,10 +263,12 @@ func (d *differ) sideBySide(files [2]*operand, changes []change) error {
 		if same {
 			marks = [...]string{"", "(", ")"}
 		}
-		if same && leftOnly {
+		if same && hideSame {
+			return
+		} else if same && leftOnly {
 			right = nil
 		}
-		for i := 0; i < max(len(left), len(right)) && !(same && hideSame) && d.Err() == nil; i++ {
+		for i := 0; i < max(len(left), len(right)) && d.Err() == nil; i++ {
 			switch {
 			case i >= len(right):
 				row(left[i], marks[1], nil)

@@ -128,7 +128,7 @@ func (w *walker) compareFolders(dirs [2]*operand) error {
 		return w.trouble(dirs[0].name, errors.New("recursive directory loop"))
 	}
 	parents := w.parents
-	w.parents = append(parents, resolved)
+	w.parents = append(w.parents, resolved)
 	defer func() { w.parents = parents }()
 	for _, name := range slices.Sorted(maps.Keys(sides)) {
 		excludes := func(glob string) bool {

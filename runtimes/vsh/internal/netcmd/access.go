@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 )
@@ -98,7 +99,7 @@ func ambiguous(segment string) bool {
 	const mostEncodings = 4
 	for range mostEncodings {
 		name, _, _ := strings.Cut(segment, ";")
-		if strings.ContainsAny(segment, "/\\") || strings.ContainsFunc(segment, unicode.IsControl) || strings.TrimRight(name, " ") == ".." {
+		if !utf8.ValidString(segment) || strings.ContainsAny(segment, "/\\") || strings.ContainsFunc(segment, unicode.IsControl) || strings.TrimRight(name, " ") == ".." {
 			return true
 		}
 		decoded, err := url.PathUnescape(segment)

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -171,6 +172,7 @@ type transfer struct {
 	redirects           int
 	received, headBytes int64
 	firstByte           time.Duration
+	phases              [4]atomic.Int64
 	// refused says that it was this shell's options that ended it.
 	refused bool
 }
@@ -180,7 +182,7 @@ func (t *transfer) runWithRetries() error {
 	for try, pause := 0, time.Second; ; try, pause = try+1, min(2*pause, 10*time.Minute) {
 		t.url, t.response, t.redirects, t.received = first, nil, 0, 0
 		ctx, cancel := context.WithTimeout(t.Context, cmp.Or(t.seconds("m"), 1<<62))
-		err := t.run(ctx)
+		err := t.run(t.timed(ctx))
 		cancel()
 		f, failed := errors.AsType[*failure](err)
 		passing := failed && (f.code == timedOut || f.code == cannotConnect && t.Has("retry-connrefused") || t.Has("retry-all-errors")) ||

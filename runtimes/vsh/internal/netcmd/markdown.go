@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,7 +90,7 @@ func htmlToMarkdown(c *command.Call) error {
 func reopened(source []byte) (elements int64) {
 	// Of those with the same attributes, it keeps three.
 	open, count := map[string]int{}, 0
-	unclosed := map[string][]string{}
+	unclosed, formatting := map[string][]string{}, strings.Fields("b big code em font i nobr s small strike strong tt u")
 	for tokens := html.NewTokenizer(bytes.NewReader(source)); ; {
 		kind := tokens.Next()
 		if kind == html.ErrorToken {
@@ -100,7 +101,7 @@ func reopened(source []byte) (elements int64) {
 		stack := unclosed[string(name)]
 		switch {
 		case len(name) == 0:
-		case !strings.Contains(" b big code em font i nobr s small strike strong tt u ", " "+string(name)+" "):
+		case !slices.Contains(formatting, string(name)):
 			elements += int64(count)
 		case kind != html.EndTagToken:
 			unclosed[string(name)] = append(stack, tag)

@@ -122,6 +122,10 @@ func TestHeadersCookiesAndRetries(t *testing.T) {
 	if r := run(t, o, "curl -f --retry 3 --retry-delay 0.001 "+s.URL+"/?flaky"); r.Code != 0 || s.requests.Load() != 3 {
 		t.Errorf("after %d requests: %+v", s.requests.Load(), r)
 	}
+	var connected, total float64
+	if _, err := fmt.Sscan(run(t, o, "curl -o /dev/null -w '%{time_connect} %{time_total}' "+s.URL).Stdout, &connected, &total); err != nil || connected <= 0 || total < connected {
+		t.Errorf("connected after %v s of %v: %v", connected, total, err)
+	}
 	r := run(t, o, "curl -i -D head -c jar "+s.URL+"/?to=/x&cookie")
 	if want := "HTTP/1.1 302 Found\r\nContent-Length: 0\r\nContent-Type: text/plain\r\nLocation: /x\r\nSet-Cookie: s=1; Path=/\r\n\r\n"; r.Stdout != want || r.Read(t, "head") != want {
 		t.Errorf("got %q", r.Stdout)
@@ -160,7 +164,7 @@ func TestOnlyAllowedRequestsAreSent(t *testing.T) {
 		"https://u:p@api.test/v1": api + "/v1", "http://all.test/a%2Fb": "http://all.test/a%2Fb",
 		api: "", api + "/v10": "", api + "/V1": "", "http://api.test/v1": "", api + ":8443/v1": "", api + ".other.test/v1": "", "https://xapi.test/v1": "",
 		api + "@other.test/v1": "", api + ":443@other.test/v1": "", "https://other.test/" + api + "/v1": "", "https://other.test#@api.test/v1": "", `https://other.test\@api.test/v1`: "",
-		api + "/v1/../x": "", api + "/v1/%2e%2E/x": "", api + "/v1/..%2fx": "", api + "/v1%2f../x": "", api + "/v1/..%5cx": "", api + "/v1/..;/x": "", api + "/v1/%252e%252e/x": "", api + "//v1": "",
+		api + "/v1/../x": "", api + "/v1/%2e%2E/x": "", api + "/v1/..%2fx": "", api + "/v1%2f../x": "", api + "/v1/..%5cx": "", api + "/v1/..;/x": "", api + "/v1/%252e%252e/x": "", api + "//v1": "", api + "/v1/..%c0%afx": "",
 		"-d x " + api + "/v1": "", "-X DELETE " + api + "/v1": "", "-H 'X-HTTP-Method-Override: DELETE' " + api + "/v1": "", "-H 'Host: other.test' " + api + "/v1": "",
 		"file:///etc/passwd": "", "-G -d 'a HTTP/1.1' " + api + "/v1": "",
 	} {

@@ -6,11 +6,13 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"path"
 	"strings"
 	"syscall"
@@ -148,9 +150,21 @@ func (t *transfer) receive(ctx context.Context) (err error) {
 	}
 }
 
+// timed returns a context in which a request notes when each phase of connecting ends.
+func (t *transfer) timed(ctx context.Context) context.Context {
+	mark := func(phase int) { t.phases[phase].Store(int64(time.Since(t.started))) }
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		DNSDone: func(httptrace.DNSDoneInfo) { mark(0) }, ConnectDone: func(string, string, error) { mark(1) },
+		TLSHandshakeDone: func(tls.ConnectionState, error) { mark(2) }, GotConn: func(httptrace.GotConnInfo) { mark(3) },
+	})
+}
+
 // variables returns what -w can print.
 func (t *transfer) variables(f *failure) map[string]any {
-	r, total := cmp.Or(t.response, &http.Response{}), time.Since(t.started).Seconds()
+	r, total := &http.Response{}, time.Since(t.started).Seconds()
+	if t.response != nil {
+		r = t.response
+	}
 	f = cmp.Or(f, &failure{})
 	v := map[string]any{
 		"http_code": r.StatusCode, "response_code": r.StatusCode, "content_type": r.Header.Get("Content-Type"), "method": t.method,
@@ -158,6 +172,9 @@ func (t *transfer) variables(f *failure) map[string]any {
 		"redirect_url": "", "filename_effective": "", "num_redirects": t.redirects, "exitcode": f.code, "errormsg": f.text,
 		"size_download": t.received, "size_header": t.headBytes, "size_upload": len(t.content.body),
 		"time_total": total, "time_starttransfer": t.firstByte.Seconds(), "speed_download": int64(float64(t.received) / max(total, 1e-6)),
+	}
+	for i, name := range []string{"time_namelookup", "time_connect", "time_appconnect", "time_pretransfer"} {
+		v[name] = time.Duration(t.phases[i].Load()).Seconds()
 	}
 	if t.url != nil {
 		v["url_effective"], v["scheme"] = t.url.String(), strings.ToUpper(t.url.Scheme)
@@ -189,7 +206,9 @@ func (t *transfer) writeOut(f *failure) (err error) {
 				text, rest = plain, format[2:]
 			}
 		case isHeader:
-			text = cmp.Or(t.response, &http.Response{}).Header.Get(header)
+			if text = ""; t.response != nil {
+				text = t.response.Header.Get(header)
+			}
 		case name == "stdout":
 			text, to = "", t.Stdout
 		case name == "stderr":

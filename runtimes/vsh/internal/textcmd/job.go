@@ -94,7 +94,12 @@ func (o *output) Write(p []byte) (int, error) {
 	return len(p), o.err
 }
 
-func (o *output) text(s string) { o.put([]byte(s)) }
+func (o *output) text(s string) {
+	if len(o.buf) >= blockSize {
+		_ = o.flush()
+	}
+	o.buf = append(o.buf, s...)
+}
 
 func (o *output) char(b byte) {
 	if len(o.buf) >= blockSize {

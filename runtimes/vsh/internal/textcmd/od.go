@@ -169,7 +169,7 @@ func newDumper(j *job) (*dumper, error) {
 	if len(d.formats) == 0 {
 		d.formats, _ = parseFormats("o2")
 	}
-	if d.radix = d.radix[:min(len(d.radix), 1)]; d.radix == "" || !strings.Contains("doxn", d.radix) {
+	if d.radix = d.radix[:min(len(d.radix), 1)]; !strings.ContainsAny(d.radix, "doxn") {
 		return nil, errors.New("invalid output address radix; it must be one character from [doxn]")
 	}
 	if value, given := j.Value("w"); given {

@@ -92,7 +92,7 @@ func (s *sorter) parseKeys() error {
 				return fmt.Errorf("invalid argument ‘%s’ for ‘--sort’", flag.Value)
 			}
 		}
-		if len(flag.Name) == 1 && strings.Contains("bdfir"+keyKinds, flag.Name) {
+		if len(flag.Name) == 1 && strings.ContainsAny(flag.Name, "bdfir"+keyKinds) {
 			global += flag.Name
 		}
 	}
