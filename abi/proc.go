@@ -93,6 +93,9 @@ type Proc struct {
 	// [ProcSignal] or [HandleClose] did.
 	TimedOut bool `json:"timed_out,omitempty"`
 	Killed   bool `json:"killed,omitempty"`
+	// Limit says, in a sentence, which limit of the sandbox ended it or a child.
+	// The sentence is in its stderr too.
+	Limit string `json:"limit,omitempty"`
 	Stdout   Log  `json:"stdout"`
 	Stderr   Log  `json:"stderr"`
 	// Label and Busy are set by [ProcStatus] and [ProcList] alone. Busy says

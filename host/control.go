@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/sandhost/sandhost/host/config"
 )
@@ -54,22 +53,13 @@ func (s *Server) serveControl() (stop func(), err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
+	_ = os.Remove(filepath.Join(dir, controlSocket)) // left by a server that was killed
 	var listener *net.UnixListener
-	if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		err = fmt.Errorf("another server uses the data directory %s", cfg.Server.DataDir)
-	} else {
-		_ = os.Remove(filepath.Join(dir, controlSocket)) // left by a server that was killed
-		err = atControlSocket(cfg, func(path string) (err error) {
-			listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
-			return err
-		})
-	}
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
+	if err := atControlSocket(cfg, func(path string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
+		return err
+	}); err != nil {
+		return nil, err
 	}
 	listener.SetUnlinkOnClose(false) // the path that it knows may be gone
 
@@ -87,7 +77,6 @@ func (s *Server) serveControl() (stop func(), err error) {
 	return func() {
 		_ = server.Close()
 		_ = os.Remove(filepath.Join(dir, controlSocket))
-		_ = lock.Close()
 	}, nil
 }
 

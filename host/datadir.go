@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/runtimes/catalog"
@@ -37,6 +39,26 @@ func prepareDataDir(dir string) (spill string, err error) {
 		return "", fmt.Errorf("preparing the data directory: %w; choose another with --data-dir", err)
 	}
 	return spill, nil
+}
+
+// lockDataDir keeps other servers out until the file is closed, or this program ends.
+func lockDataDir(dir string) (*os.File, error) {
+	lock, err := os.OpenFile(filepath.Join(dir, "LOCK"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("locking the data directory: %w", err)
+	}
+	// A server that was killed a moment ago may not have let go yet.
+	const tries, pause = 20, 25 * time.Millisecond
+	for try := 1; ; try++ {
+		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			return lock, nil
+		} else if !errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, errors.Join(fmt.Errorf("locking the data directory: %w", err), lock.Close())
+		} else if try == tries {
+			return nil, errors.Join(fmt.Errorf("another server has locked the data directory %s; stop it, or pass another --data-dir", dir), lock.Close())
+		}
+		time.Sleep(pause)
+	}
 }
 
 func moduleCache(cfg *config.Config) string { return filepath.Join(cfg.Server.CacheDir, "modules") }

@@ -3,31 +3,70 @@ package host
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/runtimes/local"
 )
 
+const cgroupFix = "give the server a cgroup of its own: systemd-run --user --scope -p Delegate=yes sandhost serve"
+
 // Doctor reports what a server with this configuration would find on this
 // machine, and how to fix what it would not.
 func Doctor(ctx context.Context, cfg *config.Config) []catalog.Finding {
-	trees := catalog.Finding{Name: "process trees", OK: true, Detail: "followed by cgroup: a kill ends every descendant"}
-	launcher, err := local.New(local.Options{NoCgroup: !cfg.Sandbox.UseCgroup})
-	if err != nil {
-		trees.OK, trees.Detail = false, err.Error()
-	} else {
-		defer launcher.Close()
-		if !launcher.UsesCgroup() {
-			trees.Detail = "followed by session and environment: a process that sheds both can outlive a kill"
-			trees.Fix = "on Linux, give the server a cgroup: systemd-run --user --scope -p Delegate=yes sandhost serve"
-		}
-	}
-	return append([]catalog.Finding{
+	findings := []catalog.Finding{
 		{Name: "configuration", OK: true, Detail: cmp.Or(cfg.Path, "defaults, as there is no sandbox.toml here")},
 		{Name: "data directory", OK: true, Detail: cfg.Server.DataDir},
 		{Name: "workspace", OK: true, Detail: cfg.Sandbox.Workspace},
-		{Name: "isolation", OK: true, Detail: cfg.Sandbox.Isolation + ": commands run as " + userName()},
-		trees,
-	}, Runtimes(cfg).Doctor(ctx)...)
+	}
+	if cfg.Sandbox.Isolation == config.None {
+		findings = append(findings, examineUnconfined(cfg)...)
+	} else {
+		findings = append(findings, examineNamespaces(cfg)...)
+	}
+	return append(findings, Runtimes(cfg).Doctor(ctx)...)
+}
+
+func treeFinding(cgroup bool) catalog.Finding {
+	if cgroup {
+		return catalog.Finding{Name: "process trees", OK: true, Detail: "followed by cgroup: a kill ends every descendant"}
+	}
+	return catalog.Finding{Name: "process trees", OK: true, Fix: "on Linux, " + cgroupFix, Detail: "followed by session and environment: a process that sheds both can outlive a kill"}
+}
+
+func examineUnconfined(cfg *config.Config) []catalog.Finding {
+	launcher, err := local.New(local.Options{NoCgroup: !cfg.Sandbox.UseCgroup})
+	if err != nil {
+		return []catalog.Finding{{Name: "isolation", Detail: err.Error()}}
+	}
+	defer launcher.Close()
+	return []catalog.Finding{
+		{Name: "isolation", OK: true, Detail: "none: commands run as " + fleet.ServerUser() + ", without limits"},
+		treeFinding(launcher.UsesCgroup()),
+	}
+}
+
+func examineNamespaces(cfg *config.Config) []catalog.Finding {
+	namespaces, err := fleet.OpenNamespaces(cfg)
+	if err != nil {
+		return []catalog.Finding{{Name: "isolation", Detail: err.Error()}}
+	}
+	defer namespaces.Close()
+	if err := namespaces.Probe(); err != nil {
+		return []catalog.Finding{{Name: "isolation", Detail: fleet.Unavailable(err).Error()}}
+	}
+	findings := []catalog.Finding{{Name: "isolation", OK: true, Detail: "namespace: a sandbox starts"}, treeFinding(namespaces.UsesCgroup())}
+	for _, limit := range [][2]string{
+		{"memory", "enforced by cgroup"}, {"cpu", "enforced by cgroup"}, {"processes", "enforced by the kernel"},
+		{"disk", "enforced by watching, so a fast writer passes it by some megabytes"},
+	} {
+		finding := catalog.Finding{Name: limit[0] + " limit", OK: true, Detail: limit[1]}
+		if reason := namespaces.Unenforced()[limit[0]]; reason != "" {
+			finding.OK, finding.Detail, finding.Fix = false, fmt.Sprintf("not enforced: %s", reason), cgroupFix
+		}
+		findings = append(findings, finding)
+	}
+	return findings
 }

@@ -55,8 +55,8 @@ func compare[T any](c *Changes, kind string, before, after map[string]T, same fu
 	}
 }
 
-// Reload reads the configuration again, and puts its plugins and runtimes in
-// force all at once. Sessions, processes and open streams pass to the new
+// Reload reads the configuration again, and puts its plugins, runtimes, templates
+// and network rules in force all at once. Sessions, processes and open streams pass to the new
 // plugins, and requests in flight finish on the old. On an error nothing changes.
 func (s *Server) Reload() (Changes, error) {
 	s.reloading.Lock()
@@ -84,7 +84,11 @@ func (s *Server) reload() (changes Changes, err error) {
 		return changes, err
 	}
 	effective := *s.opts.Config
-	effective.Runtimes, effective.Sandbox.PythonVersion = cfg.Runtimes, cfg.Sandbox.PythonVersion
+	effective.Runtimes, effective.MCP, effective.Templates, effective.Sandboxes = cfg.Runtimes, cfg.MCP, cfg.Templates, cfg.Sandboxes
+	effective.Sandbox.PythonVersion, effective.Sandbox.Mounts = cfg.Sandbox.PythonVersion, cfg.Sandbox.Mounts
+	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
+		effective.Sandbox.Network = cfg.Sandbox.Network
+	}
 	set, err := s.broker.Prepare(plugins, Runtimes(&effective), httpapi.Describe(s.routes))
 	if err != nil {
 		return changes, err
@@ -101,13 +105,19 @@ func (s *Server) reload() (changes Changes, err error) {
 	}
 
 	compare(&changes, "plugin", before, set.Plugins(), broker.Plugin.SameAs)
-	compare(&changes, "runtime", s.runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
-	compare(&changes, "MCP server", s.mcp.Servers(), cfg.MCP, mcphub.Same)
+	compare(&changes, "runtime", s.effective.Runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
+	compare(&changes, "template", s.effective.Templates, cfg.Templates, func(a, b config.Template) bool { return reflect.DeepEqual(a, b) })
+	compare(&changes, "setting", reloadable(s.effective), reloadable(&effective), reflect.DeepEqual)
 	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
-	s.runtimes = cfg.Runtimes
+	s.effective = &effective
+	s.fleet.Configure(&effective, set.Catalog)
 	s.broker.Apply(set)
-	s.mcp.Configure(cfg.MCP)
+	compare(&changes, "MCP server", s.hubs.configure(cfg.MCP), cfg.MCP, mcphub.Same)
 	return changes, nil
+}
+
+func reloadable(cfg *config.Config) map[string]any {
+	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes}
 }
 
 // runtimeProblems tells of the [runtimes] entries that cannot run. That is no

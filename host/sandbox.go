@@ -2,75 +2,86 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"log/slog"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes/catalog"
-	"github.com/sandhost/sandhost/runtimes/local"
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// maxTempPath leaves room below it for a Unix socket, whose path holds about 100 bytes.
-const maxTempPath = 32
-
-// openSandbox prepares the default sandbox.
-func openSandbox(cfg *config.Config, url string, log *slog.Logger) (*sandbox.Sandbox, error) {
-	if err := os.MkdirAll(cfg.Sandbox.Workspace, 0o755); err != nil {
-		return nil, fmt.Errorf("making the workspace: %w", err)
-	}
-	sb := &sandbox.Sandbox{ID: "default", FS: workspace.Disk(), MaxProcesses: cfg.Limits.Processes, Env: sandboxEnv(cfg)}
-	// Grants are checked against paths without symlinks.
-	var err error
-	if sb.Workspace, err = filepath.EvalSymlinks(cfg.Sandbox.Workspace); err != nil {
-		return nil, fmt.Errorf("opening the workspace: %w", err)
-	}
-	if sb.Home, err = filepath.EvalSymlinks(cmp.Or(sb.Env["HOME"], cfg.Home())); err != nil || !filepath.IsAbs(sb.Home) {
-		sb.Home = sb.Workspace
-	}
-	sb.Env["HOME"], sb.Env["WORKSPACE"], sb.Env["SANDBOX_BASE_URL"] = sb.Home, sb.Workspace, url
-
-	temp, err := filepath.EvalSymlinks(os.TempDir())
-	if err != nil || len(temp) > maxTempPath {
-		temp, _ = filepath.EvalSymlinks("/tmp") // the next step reports a failure
-	}
-	if sb.Scratch, err = os.MkdirTemp(temp, "sandhost-"); err != nil {
-		return nil, fmt.Errorf("making a scratch folder: %w", err)
-	}
-	launcher, err := local.New(local.Options{NoCgroup: !cfg.Sandbox.UseCgroup})
-	if err != nil {
-		_ = os.Remove(sb.Scratch)
-		return nil, err
-	}
-	sb.Launcher = launcher
-	log.Warn(`isolation is "none": commands run as this user, with all of its access; use a container or VM as the boundary`, "user", userName())
-	if !launcher.UsesCgroup() {
-		log.Info("no cgroup is in use: a process that leaves its session and clears its environment can outlive a kill")
-	}
-	return sb, nil
+func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
+	s.fleet, err = fleet.Open(s.opts.Config, runtimes, fleet.Options{
+		Log: s.opts.Log, URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
+		Working: func(sb *sandbox.Sandbox) bool { return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() },
+	})
+	return err
 }
 
-func closeSandbox(sb *sandbox.Sandbox) {
-	_ = sb.Launcher.Close() // nothing can be done about either at this point
-	_ = os.RemoveAll(sb.Scratch)
+// defaultSandbox wakes it if need be.
+func (s *Server) defaultSandbox() (*sandbox.Sandbox, error) {
+	sb, leave, err := s.fleet.Use(sandbox.DefaultID, false)
+	if err == nil {
+		leave()
+	}
+	return sb, err
 }
 
-func sandboxEnv(cfg *config.Config) map[string]string {
-	env := sandbox.Inherit(cfg.Environ, cfg.Auth.Token)
-	maps.Copy(env, cfg.Sandbox.Env)
-	return env
+func (s *Server) runHooks(sb *sandbox.Sandbox) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(s.opts.Config.Limits.StopTime))
+	defer cancel()
+	s.broker.AnnounceStop(ctx, sb)
+}
+
+func (s *Server) endSandbox(sb *sandbox.Sandbox) {
+	s.broker.EndSandbox(sb)
+	s.hubs.end(sb)
+}
+
+// isolationWarnings tells where a configuration confines less than it seems to.
+func isolationWarnings(cfg *config.Config, unenforced map[string]string) (warnings []string) {
+	if cfg.Sandbox.Isolation == config.None {
+		if s := cfg.Sandbox; s.Limits != (config.Resources{}) || s.RootFS != "" || s.Network.Mode != "" || len(s.Network.Allow)+len(s.Network.Secrets) > 0 {
+			warnings = append(warnings, `with isolation "none", sandbox.limits, sandbox.network and sandbox.rootfs are not enforced`)
+		}
+		return warnings
+	}
+	for _, name := range slices.Sorted(maps.Keys(unenforced)) {
+		warnings = append(warnings, fmt.Sprintf("the %s limit of sandboxes is not enforced: %s; %s", name, unenforced[name], cgroupFix))
+	}
+	if !cfg.Auth.Enabled() && cfg.UsesHostNetwork() {
+		warnings = append(warnings, "a sandbox on the host's network could pass for a client of this server; set AUTH_TOKEN")
+	}
+	trusted := []string{cfg.Path}
+	if cfg.Path == "" {
+		trusted[0], _ = filepath.Abs(config.DefaultFile) // without a current folder, no file is read from it
+	}
+	for _, plugin := range cfg.Plugins {
+		trusted = append(trusted, plugin.Path)
+	}
+	for _, name := range slices.Concat(trusted, filepath.SplitList(cfg.Getenv("PATH"))) {
+		if name != "" && workspace.Contains(cfg.Sandbox.Workspace, name) {
+			warnings = append(warnings, fmt.Sprintf("%s is in the workspace, where the sandbox can write; keep what the server runs or reads elsewhere", name))
+		}
+	}
+	return warnings
 }
 
 // Runtimes returns the interpreters that a server with this configuration uses.
 func Runtimes(cfg *config.Config) *catalog.Catalog {
 	opts := catalog.Options{DataDir: cfg.Server.DataDir, PythonVersion: cfg.Sandbox.PythonVersion}
-	for name, value := range sandboxEnv(cfg) {
+	if cfg.Sandbox.Isolation != config.None {
+		opts.Shared = cfg.Sandbox.Workspace
+	}
+	for name, value := range fleet.ServerEnv(cfg) {
 		opts.Env = append(opts.Env, name+"="+value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
@@ -83,6 +94,9 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 			runtime.Extension = "." + strings.TrimPrefix(r.Extension, ".")
 		}
 		opts.Configured = append(opts.Configured, runtime)
+	}
+	for _, server := range cfg.MCP {
+		opts.Commands = append(opts.Commands, server.Command)
 	}
 	return catalog.New(opts)
 }

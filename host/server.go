@@ -13,8 +13,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/user"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +20,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -49,15 +48,18 @@ type Options struct {
 
 // Server is a running Sandhost.
 type Server struct {
-	opts        Options
-	listener    net.Listener
-	sandbox     *sandbox.Sandbox
+	opts     Options
+	listener net.Listener
+	fleet    *fleet.Fleet
+	// lock is that of the data directory.
+	lock        *os.File
 	broker      *broker.Broker
-	mcp         *mcphub.Hub
+	hubs        hubs
 	guard       *httpapi.Guard
 	routes      []*httpapi.Route
 	audit       *auditFile
 	certificate atomic.Pointer[tls.Certificate]
+	api         http.Handler
 	http        *http.Server
 	close       func()
 	// stopControl is nil if there is no control socket.
@@ -65,7 +67,7 @@ type Server struct {
 	started     fileStates // of the watched files, from before they were first read
 
 	reloading sync.Mutex
-	runtimes  map[string]config.Runtime
+	effective *config.Config
 	watched   []string
 }
 
@@ -74,7 +76,8 @@ type Server struct {
 func Listen(opts Options) (_ *Server, err error) {
 	cfg := opts.Config
 	opts.Log = withoutToken(opts.Log, cfg.Auth.Token)
-	s := &Server{opts: opts, runtimes: cfg.Runtimes, watched: watchedFiles(cfg)}
+	s := &Server{opts: opts, effective: cfg, watched: watchedFiles(cfg)}
+	s.hubs.open, s.hubs.servers = map[*sandbox.Sandbox]*mcphub.Hub{}, cfg.MCP
 	s.started = s.statWatched()
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
 	if err != nil {
@@ -102,34 +105,48 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.sandbox, err = openSandbox(cfg, s.URL(), opts.Log); err != nil {
+	if s.lock, err = lockDataDir(cfg.Server.DataDir); err != nil {
 		return nil, err
 	}
 	s.broker = broker.New(broker.Options{
-		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace), Sandbox: s.sandbox,
+		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
+		Default: func() *sandbox.Sandbox {
+			sb, _ := s.defaultSandbox() // the requests that need it report a failure
+			return sb
+		},
 		Logs: &bytelog.Store{
 			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk), TotalDisk: int64(cfg.Limits.OutputDiskTotal),
 		},
 	})
-	if s.mcp, err = s.newHub(); err != nil {
+	runtimes := Runtimes(cfg)
+	if err := s.openFleet(runtimes); err != nil {
 		return nil, err
 	}
+	s.guard.SandboxOf = s.fleet.SandboxOf
 	s.routes = s.ownRoutes()
 	own, err := httpapi.Compile(s.routes)
 	if err != nil {
 		return nil, err
 	}
-	set, err := s.broker.Prepare(plugins, Runtimes(cfg), httpapi.Describe(s.routes))
+	s.api = &httpapi.Handler{Broker: s.broker, Sandboxes: s.fleet, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Own: own}
+	set, err := s.broker.Prepare(plugins, runtimes, httpapi.Describe(s.routes))
 	if err != nil {
 		return nil, err
 	}
-	s.broker.Apply(set)
-	s.mcp.Configure(cfg.MCP)
-	s.http = &http.Server{
-		Handler:           &httpapi.Handler{Broker: s.broker, Sandbox: s.sandbox, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Own: own},
-		ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
-		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
+	sb, err := s.defaultSandbox()
+	if err != nil {
+		set.Release()
+		return nil, err
 	}
+	s.broker.Apply(set)
+	if _, err := s.hubOf(sb); err != nil {
+		return nil, err
+	}
+	for _, warning := range isolationWarnings(cfg, s.fleet.Unenforced()) {
+		opts.Log.Warn(warning)
+	}
+	s.http = s.newHTTPServer(http.HandlerFunc(s.serveOutside))
+	s.http.ConnContext = rememberConnection
 	if s.stopControl, err = s.serveControl(); err != nil {
 		opts.Log.Warn(`"sandhost reload" cannot reach this server; SIGHUP can`, "error", err)
 	}
@@ -137,7 +154,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	for i, p := range plugins {
 		names[i] = p.Name
 	}
-	opts.Log.Info("listening", "url", s.URL(), "auth", cfg.Auth.Enabled(), "workspace", s.sandbox.Workspace, "plugins", names, "config", cmp.Or(cfg.Path, "none"))
+	opts.Log.Info("listening", "url", s.URL(), "auth", cfg.Auth.Enabled(), "isolation", cfg.Sandbox.Isolation, "workspace", cfg.Sandbox.Workspace, "plugins", names, "config", cmp.Or(cfg.Path, "none"))
 	return s, nil
 }
 
@@ -156,12 +173,14 @@ func listen(cfg *config.Config) (l net.Listener, loopback bool, err error) {
 	return l, loopback, nil
 }
 
-func userName() string {
-	if u, err := user.Current(); err == nil {
-		return u.Username
+func (s *Server) newHTTPServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
+		ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
 	}
-	return strconv.Itoa(os.Getuid())
 }
+
+func (s *Server) port() int { return s.listener.Addr().(*net.TCPAddr).Port }
 
 // URL is the address at which this machine reaches the server.
 func (s *Server) URL() string {
@@ -195,12 +214,12 @@ func (s *Server) shutDown() {
 	}
 	if s.http != nil {
 		s.opts.Log.Info("shutting down")
-		// Hooks come first, while the API and all that they may need still run.
-		hooks, cancelHooks := context.WithTimeout(context.Background(), time.Duration(s.opts.Config.Limits.StopTime))
-		defer cancelHooks()
-		s.broker.AnnounceStop(hooks)
+	}
+	if s.fleet != nil {
+		s.fleet.Close()
+	}
+	if s.http != nil {
 		s.broker.EndWork()
-		s.mcp.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
 		defer cancel()
 		if s.http.Shutdown(ctx) != nil {
@@ -213,8 +232,8 @@ func (s *Server) shutDown() {
 	if s.broker != nil {
 		s.broker.Close()
 	}
-	if s.sandbox != nil {
-		closeSandbox(s.sandbox)
+	if s.lock != nil {
+		_ = s.lock.Close() // which unlocks it
 	}
 	if s.audit != nil {
 		s.audit.use(nil)

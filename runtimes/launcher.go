@@ -45,6 +45,8 @@ type Exit struct {
 	// Code is 128 plus the signal's number where a signal ended the process.
 	Code   int
 	Signal syscall.Signal
+	// Limit says which of the sandbox's limits ended it or a child, in a sentence.
+	Limit string
 }
 
 // Input is the writing end of a process's stdin. Closing a terminal's input

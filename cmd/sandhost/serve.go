@@ -20,7 +20,7 @@ func serverFlags(flags *flag.FlagSet, defaultAddress string) (f *config.Flags, w
 	f = configFlags(flags)
 	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default "+defaultAddress+")")
 	flags.StringVar(&f.Workspace, "workspace", "", "run commands in `DIR` (default: workspace in the data directory)")
-	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; only \"none\" exists")
+	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; namespace (the default on Linux) or none")
 	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
 	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
 	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")
@@ -38,7 +38,8 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 
 // runServer starts a server that reloads on SIGHUP, and hands it to run.
 func runServer(ctx context.Context, cfg *config.Config, watch bool, run func(*host.Server) error) error {
-	if cfg.Auth.Token != "" {
+	// A confined process cannot see the server at all.
+	if cfg.Auth.Token != "" && cfg.Sandbox.Isolation == config.None {
 		if err := local.HideMemory(); err != nil {
 			return err
 		}

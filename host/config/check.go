@@ -36,13 +36,6 @@ func oneOf(value string, choices ...string) error {
 func checkLogLevel(level string) error   { return oneOf(level, "debug", "info", "warn", "error") }
 func checkLogFormat(format string) error { return oneOf(format, "text", "json") }
 
-func checkIsolation(level string) error {
-	if level != "none" {
-		return fmt.Errorf(`this version has only the isolation level "none", not %q`, level)
-	}
-	return nil
-}
-
 func checkListen(address string) error {
 	_, port, err := net.SplitHostPort(address)
 	if err == nil {
@@ -74,7 +67,8 @@ func checkTLS(s Server) error {
 	return nil
 }
 
-func checkEnv(env map[string]string) error {
+// CheckEnv checks environment variables.
+func CheckEnv(env map[string]string) error {
 	for name, value := range env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
 			return fmt.Errorf("%q cannot be set as an environment variable", name)
@@ -83,8 +77,8 @@ func checkEnv(env map[string]string) error {
 	return nil
 }
 
-func between[T ~int | ~int64](value, low, high T) error {
-	if value < low || value > high {
+func between[T ~int | ~int64 | ~float64](value, low, high T) error {
+	if inRange := value >= low && value <= high; !inRange {
 		return fmt.Errorf("must be between %v and %v, not %v", low, high, value)
 	}
 	return nil
@@ -115,8 +109,6 @@ func (c *Config) check() error {
 		rule{"server tls_cert", checkTLS(c.Server)},
 		rule{"auth ticket_ttl", checkTicketTTL(c.Auth.TicketTTL)},
 		rule{"auth allowed_origins", checkOrigins(c.Auth.AllowedOrigins)},
-		rule{"sandbox isolation", checkIsolation(c.Sandbox.Isolation)},
-		rule{"sandbox env", checkEnv(c.Sandbox.Env)},
 		rule{"limits request_body", between(l.RequestBody, 1<<10, abi.MaxFrame/2)},
 		rule{"limits upload", between(l.Upload, 1<<10, 1<<40)},
 		rule{"limits processes", between(l.Processes, 1, 1<<20)},
@@ -129,7 +121,7 @@ func (c *Config) check() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Runtimes)) {
 		err = errors.Join(err, c.checkRuntime(name))
 	}
-	return errors.Join(err, c.checkMCP())
+	return errors.Join(err, c.checkMCP(), c.checkSandboxes())
 }
 
 func (c *Config) checkPlugin(name string) error {
@@ -166,6 +158,6 @@ func (c *Config) checkRuntime(name string) error {
 		rule{"command", badCommand},
 		rule{"extension", badExtension},
 		rule{"family", badFamily},
-		rule{"env", checkEnv(r.Env)},
+		rule{"env", CheckEnv(r.Env)},
 	)
 }

@@ -13,13 +13,15 @@ import (
 
 // Config is all of a server's settings. The keys are described in sandbox.toml.
 type Config struct {
-	Server   Server               `toml:"server"`
-	Auth     Auth                 `toml:"auth"`
-	Sandbox  Sandbox              `toml:"sandbox"`
-	Limits   Limits               `toml:"limits"`
-	Plugins  map[string]Plugin    `toml:"plugins"`
-	Runtimes map[string]Runtime   `toml:"runtimes"`
-	MCP      map[string]MCPServer `toml:"mcp"`
+	Server    Server               `toml:"server"`
+	Auth      Auth                 `toml:"auth"`
+	Sandbox   Sandbox              `toml:"sandbox"`
+	Sandboxes Sandboxes            `toml:"sandboxes"`
+	Templates map[string]Template  `toml:"templates"`
+	Limits    Limits               `toml:"limits"`
+	Plugins   map[string]Plugin    `toml:"plugins"`
+	Runtimes  map[string]Runtime   `toml:"runtimes"`
+	MCP       map[string]MCPServer `toml:"mcp"`
 
 	// Path is the file that was read, if any.
 	Path string `toml:"-"`
@@ -59,15 +61,6 @@ type Auth struct {
 
 // Enabled reports whether requests need a credential.
 func (a Auth) Enabled() bool { return a.Token != "" || a.JWTKey != nil }
-
-// Sandbox is the [sandbox] table.
-type Sandbox struct {
-	Workspace     string            `toml:"workspace"`
-	Isolation     string            `toml:"isolation"`
-	PythonVersion string            `toml:"python_version"`
-	UseCgroup     bool              `toml:"use_cgroup"`
-	Env           map[string]string `toml:"env"`
-}
 
 // Limits is the [limits] table.
 type Limits struct {
@@ -144,9 +137,10 @@ type Runtime struct {
 // defaults returns the settings that do not depend on the machine.
 func defaults() Config {
 	return Config{
-		Server:  Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
-		Auth:    Auth{TicketTTL: Duration(30 * time.Second)},
-		Sandbox: Sandbox{Isolation: "none", UseCgroup: true},
+		Server:    Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
+		Auth:      Auth{TicketTTL: Duration(30 * time.Second)},
+		Sandbox:   Sandbox{Isolation: defaultIsolation(), UseCgroup: true, HostID: 65530},
+		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
 		Limits: Limits{
 			RequestBody: 16 << 20, Upload: 16 << 30, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
 			OutputMemory: 128 << 10, OutputDisk: 64 << 20, OutputDiskTotal: 4 << 30,

@@ -51,7 +51,7 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 		"[limits]\noutput_disk = \"1,5 GB\"":              ":2: limits.output_disk: \"1,5 GB\" is not a size",
 		"[limits]\n\nkill_grace = \"soon\"":               ":3: limits.kill_grace: \"soon\" is not a duration",
 		"[limits]\nprocesses = 0":                         ":2: limits.processes: must be between",
-		"[sandbox]\nisolation = \"namespace\"":            ":2: sandbox.isolation: ",
+		"[sandbox]\nisolation = \"docker\"":               ":2: sandbox.isolation: ",
 		"\n[runtimes.perl]\nextension = \".pl\"":          ":2: runtimes.perl.command: is required",
 		"[plugins.a]\nsha256 = \"abc\"":                   ":2: plugins.a.sha256",
 		"[auth]\nallowed_origins = [\"app.example.com\"]": ":2: auth.allowed_origins",

@@ -92,7 +92,7 @@ func (c *Config) readFile(name string) error {
 			}
 		}
 	}
-	return nil
+	return c.resolveSandboxes(dir)
 }
 
 // absolute expands "~" and resolves a relative path against dir, or else the

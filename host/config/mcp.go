@@ -62,7 +62,7 @@ func (c *Config) checkMCP() (err error) {
 		err = errors.Join(err, c.firstBroken([]string{"mcp", name},
 			rule{"", badName},
 			rule{"command", badCommand},
-			rule{"env", checkEnv(s.Env)},
+			rule{"env", CheckEnv(s.Env)},
 			rule{"start_time", between(s.StartTime, Duration(10*time.Millisecond), Duration(time.Hour))},
 			rule{"call_time", between(s.CallTime, Duration(10*time.Millisecond), Duration(24*time.Hour))},
 		))

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"regexp"
@@ -30,6 +31,20 @@ func (s *Size) UnmarshalTOML(value any) error {
 		}
 	}
 	return fmt.Errorf(`%#v is not a size; write one like "64 MiB" or "1.5 GB"`, value)
+}
+
+// UnmarshalJSON decodes what UnmarshalTOML does.
+func (s *Size) UnmarshalJSON(data []byte) error { return fromJSON(data, s.UnmarshalTOML) }
+
+func fromJSON(data []byte, decode func(any) error) error {
+	var value any
+	if err := json.Unmarshal(data, &value); err != nil {
+		return err
+	}
+	if number, ok := value.(float64); ok && number == math.Trunc(number) && math.Abs(number) < 1<<62 {
+		value = int64(number)
+	}
+	return decode(value)
 }
 
 func (s Size) String() string { return humanize.IBytes(uint64(s)) }
@@ -66,6 +81,12 @@ func (d *Duration) UnmarshalTOML(value any) error {
 	*d = Duration(math.Round(seconds * 1e9))
 	return nil
 }
+
+// UnmarshalJSON decodes what UnmarshalTOML does.
+func (d *Duration) UnmarshalJSON(data []byte) error { return fromJSON(data, d.UnmarshalTOML) }
+
+// MarshalJSON gives seconds.
+func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(d).Seconds()) }
 
 // parseSeconds returns -1 for text that is not a duration.
 func parseSeconds(text string) float64 {

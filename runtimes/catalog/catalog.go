@@ -34,6 +34,11 @@ type Options struct {
 	PythonVersion string
 	// Configured adds runtimes, or replaces found ones of the same family and name.
 	Configured []Runtime
+	// Commands are other programs that sandboxes run, for [Catalog.Mounts].
+	Commands [][]string
+	// Shared is a folder that a confined sandbox can write to. Nothing in it is
+	// probed, since that would run the sandbox's code on the host.
+	Shared string
 }
 
 // Catalog knows the runtimes of one machine. It is safe for concurrent use.
@@ -42,6 +47,8 @@ type Catalog struct {
 	env        environ
 	serverPath []string // the server's PATH, without our own folders
 	configured []Runtime
+	commands   [][]string
+	shared     string
 	wantMinor  string // from PythonVersion
 	wantErr    error  // why PythonVersion is unusable
 
@@ -49,6 +56,7 @@ type Catalog struct {
 	systemDir string // "/", but for tests that must not see this machine's installs
 
 	layout   atomic.Pointer[layout]
+	mounts   atomic.Pointer[mountList]
 	layoutMu sync.Mutex
 	layoutAt atomic.Pointer[time.Time]
 
@@ -61,6 +69,8 @@ func New(opts Options) *Catalog {
 	c := &Catalog{
 		env:        slices.Clone(opts.Env),
 		configured: cloneAll(opts.Configured),
+		commands:   opts.Commands,
+		shared:     opts.Shared,
 		now:        time.Now,
 		systemDir:  "/",
 	}
@@ -70,7 +80,7 @@ func New(opts Options) *Catalog {
 			c.root = abs
 		}
 	}
-	c.serverPath = searchPath(c.env.get("PATH"), c.root)
+	c.serverPath = slices.DeleteFunc(searchPath(c.env.get("PATH"), c.root), c.untrusted)
 	if c.wantMinor, c.wantErr = parseMinor(opts.PythonVersion); c.wantErr != nil {
 		c.wantErr = fmt.Errorf("PYTHON_VERSION: %w", c.wantErr)
 	}

@@ -20,7 +20,7 @@ func usualMinors() []string { return []string{"3.10", "3.11", "3.12"} }
 func (c *Catalog) installedPythons(pathDirs []string) map[string][]string {
 	installed := make(map[string][]string)
 	add := func(minor, path string) {
-		if isExecutable(path) && !slices.Contains(installed[minor], path) {
+		if isExecutable(path) && !c.untrusted(path) && !slices.Contains(installed[minor], path) {
 			installed[minor] = limit(append(installed[minor], path))
 		}
 	}

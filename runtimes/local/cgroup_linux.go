@@ -2,109 +2,55 @@ package local
 
 import (
 	"bytes"
-	"errors"
-	"io/fs"
+	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/internal/cgroup"
 )
 
-const (
-	cgroupPrefix = "sandhost-"
-	// spareCgroups bounds the empty groups kept for reuse, which saves each
-	// short command a mkdir and an rmdir.
-	spareCgroups = 32
-)
+// spareCgroups bounds the empty groups kept for reuse, which saves each
+// short command a mkdir and an rmdir.
+const spareCgroups = 32
 
-// cgroups hands out version 2 groups below the server's own. It needs no
-// controller, so it also works beside version 1 hierarchies.
+// cgroups hands out version 2 groups. It needs no controller, so it also works
+// beside version 1 hierarchies.
 type cgroups struct {
-	root string
-	lock *os.File // tells other servers that root is not left over
+	root  string
+	claim *cgroup.Claim // nil if root is someone else's to remove
 
 	mu    sync.Mutex
-	spare []*cgroup
+	spare []*groupTree
 }
 
-// openCgroups returns nil unless a process can be started straight into a new group.
-func openCgroups() *cgroups {
-	own := ownCgroup()
-	if own == "" {
-		return nil
-	}
-	removeLeftovers(own)
-	root, err := os.MkdirTemp(own, cgroupPrefix)
+// claimCgroups returns nil unless a process can be started straight into a new group.
+func claimCgroups() *cgroups {
+	claim, err := cgroup.NewClaim(cgroup.Own(""))
 	if err != nil {
 		return nil
 	}
-	c := &cgroups{root: root}
-	if c.lock, err = lockDir(root); err != nil {
-		removeCgroup(root)
+	if !claim.CanClone() {
+		claim.Close()
 		return nil
 	}
-	// If the fork into the group works, what fails is the exec.
-	sys := &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(c.lock.Fd())}
-	if _, err := syscall.ForkExec("/dev/null/none", []string{"none"}, &syscall.ProcAttr{Sys: sys}); !errors.Is(err, syscall.ENOTDIR) {
-		c.close()
+	return &cgroups{root: claim.Path, claim: claim}
+}
+
+func cgroupsIn(root string) *cgroups {
+	if root == "" {
 		return nil
 	}
-	return c
+	return &cgroups{root: root}
 }
 
-func ownCgroup() string {
-	memberships, _ := os.ReadFile("/proc/self/cgroup") // without it there is none
-	for line := range strings.Lines(string(memberships)) {
-		path, ok := strings.CutPrefix(strings.TrimSpace(line), "0::")
-		if !ok {
-			continue
-		}
-		for _, mount := range []string{"/sys/fs/cgroup", "/sys/fs/cgroup/unified"} {
-			var info unix.Statfs_t
-			if unix.Statfs(mount, &info) == nil && info.Type == unix.CGROUP2_SUPER_MAGIC {
-				return filepath.Join(mount, path)
-			}
-		}
-	}
-	return ""
-}
-
-func lockDir(path string) (*os.File, error) {
-	dir, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
-		_ = dir.Close()
-		return nil, err
-	}
-	return dir, nil
-}
-
-// removeLeftovers ends what servers that were killed outright left running. A
-// root with no group in it may belong to a server that is just starting.
-func removeLeftovers(parent string) {
-	roots, _ := filepath.Glob(filepath.Join(parent, cgroupPrefix+"*")) // the pattern is valid
-	for _, root := range roots {
-		if len(subgroups(root)) == 1 {
-			continue
-		}
-		if lock, err := lockDir(root); err == nil {
-			removeCgroup(root)
-			_ = lock.Close()
-		}
-	}
-}
-
-// enter arranges for sys to start in a group of its own, if one can be made.
-func (c *cgroups) enter(sys *syscall.SysProcAttr) tree {
-	var g *cgroup
+// take returns an empty group.
+func (c *cgroups) take() (tree, Group, error) {
+	var g *groupTree
 	c.mu.Lock()
 	if last := len(c.spare) - 1; last >= 0 {
 		g, c.spare = c.spare[last], c.spare[:last]
@@ -113,17 +59,16 @@ func (c *cgroups) enter(sys *syscall.SysProcAttr) tree {
 	if g == nil {
 		path, err := os.MkdirTemp(c.root, "")
 		if err != nil {
-			return nil
+			return nil, Group{}, fmt.Errorf("making a cgroup: %w", err)
 		}
 		fd, err := unix.Open(path, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
-			removeCgroup(path)
-			return nil
+			cgroup.Remove(path)
+			return nil, Group{}, fmt.Errorf("opening a cgroup: %w", err)
 		}
-		g = &cgroup{pool: c, path: path, fd: fd}
+		g = &groupTree{pool: c, path: path, fd: fd}
 	}
-	sys.UseCgroupFD, sys.CgroupFD = true, g.fd
-	return g
+	return g, Group{Path: g.path, FD: g.fd}, nil
 }
 
 func (c *cgroups) close() {
@@ -132,13 +77,13 @@ func (c *cgroups) close() {
 	for _, g := range c.spare {
 		_ = unix.Close(g.fd)
 	}
-	c.spare = nil
-	removeCgroup(c.root)
-	_ = c.lock.Close()
+	if c.spare = nil; c.claim != nil {
+		c.claim.Close()
+	}
 }
 
-// cgroup is a [tree] that nothing can leave.
-type cgroup struct {
+// groupTree is a [tree] that nothing can leave.
+type groupTree struct {
 	pool *cgroups
 	path string
 	fd   int
@@ -146,9 +91,9 @@ type cgroup struct {
 	killed bool
 }
 
-func (g *cgroup) members() []int {
+func (g *groupTree) members() []int {
 	var pids []int
-	for _, group := range subgroups(g.path) {
+	for _, group := range cgroup.Tree(g.path) {
 		data, _ := os.ReadFile(filepath.Join(group, "cgroup.procs")) // it may have just gone
 		for field := range strings.FieldsSeq(string(data)) {
 			if pid, err := strconv.Atoi(field); err == nil && pid > 0 {
@@ -161,7 +106,7 @@ func (g *cgroup) members() []int {
 
 // leaderGone gives up the descriptor of a group that is not empty, which may
 // now be kept for as long as a session lasts.
-func (g *cgroup) leaderGone() bool {
+func (g *groupTree) leaderGone() bool {
 	if g.empty() {
 		return true
 	}
@@ -170,7 +115,7 @@ func (g *cgroup) leaderGone() bool {
 	return false
 }
 
-func (g *cgroup) empty() bool {
+func (g *groupTree) empty() bool {
 	fd, err := unix.Openat(g.fd, "cgroup.events", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false
@@ -181,12 +126,12 @@ func (g *cgroup) empty() bool {
 	return err == nil && bytes.Contains(buf[:n], []byte("populated 0"))
 }
 
-func (g *cgroup) killAtomically() {
+func (g *groupTree) killAtomically() {
 	g.killed = true
-	killCgroup(g.path)
+	cgroup.Kill(g.path)
 }
 
-func (g *cgroup) release() {
+func (g *groupTree) release() {
 	if !g.killed && g.fd >= 0 && g.empty() {
 		g.pool.mu.Lock()
 		keep := len(g.pool.spare) < spareCgroups
@@ -201,39 +146,5 @@ func (g *cgroup) release() {
 	if g.fd >= 0 {
 		_ = unix.Close(g.fd)
 	}
-	removeCgroup(g.path)
-}
-
-func killCgroup(path string) {
-	_ = os.WriteFile(filepath.Join(path, "cgroup.kill"), []byte("1"), 0) // missing before Linux 5.14
-}
-
-// subgroups returns path and the groups below it, parents first.
-func subgroups(path string) []string {
-	var info unix.Stat_t
-	if unix.Stat(path, &info) == nil && info.Nlink == 2 {
-		return []string{path}
-	}
-	var groups []string
-	_ = filepath.WalkDir(path, func(name string, d fs.DirEntry, err error) error { // never fails
-		if err == nil && d.IsDir() {
-			groups = append(groups, name)
-		}
-		return nil
-	})
-	return groups
-}
-
-func removeCgroup(path string) {
-	for range 100 {
-		var err error
-		for _, group := range slices.Backward(subgroups(path)) {
-			err = unix.Rmdir(group)
-		}
-		if !errors.Is(err, unix.EBUSY) {
-			return
-		}
-		killCgroup(path)
-		time.Sleep(5 * time.Millisecond)
-	}
+	cgroup.Remove(g.path)
 }

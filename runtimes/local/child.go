@@ -3,7 +3,6 @@ package local
 import (
 	"errors"
 	"sync"
-	"sync/atomic"
 	"syscall"
 )
 
@@ -16,14 +15,13 @@ var (
 
 // child is the leader of a tree.
 type child struct {
-	pid    int
-	pidfd  int
-	reaped atomic.Bool
+	pid   int
+	pidfd int
 }
 
-func startChild(program string, argv []string, attr *syscall.ProcAttr) (*child, error) {
+func startChild(program string, argv []string, group Group, attr *syscall.ProcAttr) (*child, error) {
 	c := &child{pidfd: -1}
-	prepareChild(c, attr.Sys)
+	prepareChild(c, group, attr.Sys)
 	starting.RLock()
 	defer starting.RUnlock()
 	var err error
@@ -39,7 +37,6 @@ func (c *child) wait() syscall.WaitStatus {
 	var status syscall.WaitStatus
 	for {
 		if _, err := syscall.Wait4(c.pid, &status, 0, nil); !errors.Is(err, syscall.EINTR) {
-			c.reaped.Store(true)
 			leaders.CompareAndDelete(c.pid, c)
 			return status
 		}

@@ -1,5 +1,6 @@
-// Package local is the launcher of isolation "none": real processes as the
-// server's user, confined by nothing.
+// Package local runs real processes, with their pipes, terminals and trees. By
+// itself it is the launcher of isolation "none", which confines nothing; a
+// [Site] has the processes born somewhere else.
 //
 // It follows each process tree with a cgroup where one is writable. Elsewhere
 // it goes by session, parentage and an inherited environment variable, which a
@@ -8,13 +9,8 @@ package local
 
 import (
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 
 	"github.com/sandhost/sandhost/runtimes"
 )
@@ -27,22 +23,28 @@ type Options struct {
 
 // Launcher implements [runtimes.Launcher].
 type Launcher struct {
+	site    Site
 	cgroups *cgroups // nil where there is none to use
-	table   processTable
-	null    *os.File
+	table   *ProcessTable
 }
 
-// New returns a launcher.
+// New returns a launcher of processes that run as this program's user.
 func New(opts Options) (*Launcher, error) {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
-	l := &Launcher{null: null}
+	l := &Launcher{site: machine{null}, table: &ProcessTable{}}
 	if !opts.NoCgroup {
-		l.cgroups = openCgroups()
+		l.cgroups = claimCgroups()
 	}
 	return l, nil
+}
+
+// At returns a launcher whose processes a site starts. It keeps their trees
+// below the version 2 group in the folder cgroup or, if that is "", finds them in table.
+func At(site Site, cgroup string, table *ProcessTable) *Launcher {
+	return &Launcher{site: site, cgroups: cgroupsIn(cgroup), table: table}
 }
 
 // Isolation implements [runtimes.Launcher].
@@ -56,72 +58,36 @@ func (l *Launcher) Close() error {
 	if l.cgroups != nil {
 		l.cgroups.close()
 	}
-	return l.null.Close()
+	if m, ok := l.site.(machine); ok {
+		return m.null.Close()
+	}
+	return nil
 }
 
 // Start implements [runtimes.Launcher].
 func (l *Launcher) Start(spec runtimes.Spec) (runtimes.Process, error) {
-	program, err := lookPath(spec.Argv[0], spec.Env)
-	if err != nil {
-		return nil, err
-	}
-	stdio, err := openStdio(spec, l.null)
+	stdio, err := openStdio(spec, l.site)
 	if err != nil {
 		return nil, err
 	}
 	defer stdio.closeChildEnds()
 
-	attr := &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Files: stdio.childFDs(), Sys: &syscall.SysProcAttr{
-		Setsid: true, Setctty: spec.Terminal != nil,
-	}}
-	p := &process{stdio: stdio, done: make(chan struct{})}
-	marked := &markedTree{table: &l.table, marker: treeVariable + "=" + rand.Text()}
-	if l.cgroups != nil {
-		p.tree = l.cgroups.enter(attr.Sys)
+	p := &process{site: l.site, stdio: stdio, done: make(chan struct{})}
+	marked := &markedTree{table: l.table, marker: treeVariable + "=" + rand.Text()}
+	var group Group
+	if l.cgroups == nil {
+		p.tree, spec.Env = marked, append(slices.Clip(spec.Env), marked.marker)
+	} else if p.tree, group, err = l.cgroups.take(); err != nil {
+		stdio.close()
+		return nil, err
 	}
-	if p.tree == nil {
-		p.tree, attr.Env = marked, append(slices.Clip(attr.Env), marked.marker)
-	}
-
-	p.child, err = startChild(program, spec.Argv, attr)
-	if err != nil {
+	if p.leader, err = l.site.Spawn(spec, stdio.child, group); err != nil {
 		p.tree.release()
 		stdio.close()
-		return nil, startError(program, spec.Dir, err)
+		return nil, err
 	}
-	marked.leader = p.child.pid
+	marked.leader = p.leader.PID
 	stdio.startPumps(spec)
 	go p.reap()
 	return p, nil
-}
-
-func lookPath(name string, env []string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
-	}
-	for _, entry := range env {
-		path, ok := strings.CutPrefix(entry, "PATH=")
-		if !ok {
-			continue
-		}
-		for _, dir := range filepath.SplitList(path) {
-			file := filepath.Join(dir, name)
-			if info, err := os.Stat(file); err == nil && filepath.IsAbs(dir) && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-				return file, nil
-			}
-		}
-	}
-	return "", fmt.Errorf("%s is not on the sandbox's PATH; install it: %w", name, os.ErrNotExist)
-}
-
-// startError says which of the folder and the program is at fault, since the
-// kernel gives the same errno for both.
-func startError(program, dir string, err error) error {
-	if info, statErr := os.Stat(dir); statErr != nil || !info.IsDir() {
-		return fmt.Errorf("cannot enter the working directory %s: %w", dir, err)
-	}
-	if errors.Is(err, syscall.E2BIG) {
-		return fmt.Errorf("starting %s: an argument or environment variable is too long: %w", program, err)
-	}
-	return fmt.Errorf("starting %s: %w", program, err)
 }

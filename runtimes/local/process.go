@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/sandhost/sandhost/runtimes"
@@ -13,17 +14,20 @@ import (
 
 // process implements [runtimes.Process].
 type process struct {
-	child *child
-	stdio *stdio
-	done  chan struct{}
-	exit  runtimes.Exit
+	site   Site
+	leader Leader
+	reaped atomic.Bool
+	stdio  *stdio
+	done   chan struct{}
+	exit   runtimes.Exit
 
 	mu   sync.Mutex
 	tree tree // nil once it is known to be empty
 }
 
 func (p *process) reap() {
-	status := p.child.wait()
+	status := p.leader.Wait()
+	p.reaped.Store(true)
 	p.exit.Code = status.ExitStatus()
 	if status.Signaled() {
 		p.exit = runtimes.Exit{Code: 128 + int(status.Signal()), Signal: status.Signal()}
@@ -56,22 +60,22 @@ func (p *process) Resize(size runtimes.Size) error { return p.stdio.resize(size)
 
 func (p *process) Busy() bool {
 	group := p.stdio.foreground()
-	return group > 0 && group != p.child.pid && !p.child.reaped.Load()
+	return group > 0 && group != p.leader.PID && !p.reaped.Load()
 }
 
-func (p *process) Signal(sig syscall.Signal) { p.kill(p.child.pid, sig) }
+func (p *process) Signal(sig syscall.Signal) { p.kill(p.leader.PID, sig) }
 
 func (p *process) SignalForeground(sig syscall.Signal) {
 	group := p.stdio.foreground()
 	if group <= 0 {
-		group = p.child.pid
+		group = p.leader.PID
 	}
 	p.kill(-group, sig)
 }
 
 // kill does nothing once the leader is reaped, as its id may then be reused.
 func (p *process) kill(pid int, sig syscall.Signal) {
-	if !p.child.reaped.Load() {
+	if !p.reaped.Load() {
 		_ = syscall.Kill(pid, sig) // it may have just ended
 	}
 }
@@ -82,7 +86,7 @@ func (p *process) members() []int {
 	if p.tree == nil {
 		return nil
 	}
-	reaped := p.child.reaped.Load()
+	reaped := p.reaped.Load()
 	pids := p.tree.members()
 	if reaped && len(pids) == 0 {
 		p.forgetTree()
@@ -93,7 +97,7 @@ func (p *process) members() []int {
 func (p *process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
 	pids := p.members()
 	if since != "" {
-		pids = jobsSince(pids, p.child.pid, since)
+		pids = jobsSince(pids, p.leader.PID, since)
 	} else if sig == syscall.SIGKILL && len(pids) > 0 {
 		p.mu.Lock()
 		if p.tree != nil {
@@ -102,7 +106,7 @@ func (p *process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
 		p.mu.Unlock()
 	}
 	// The leader goes first, or it could see a child die and run its next command.
-	if i := slices.Index(pids, p.child.pid); i > 0 {
+	if i := slices.Index(pids, p.leader.PID); i > 0 {
 		pids[0], pids[i] = pids[i], pids[0]
 	}
 	for _, pid := range pids {
@@ -112,13 +116,13 @@ func (p *process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
 }
 
 func (p *process) HasChildren() bool {
-	return slices.ContainsFunc(p.members(), func(pid int) bool { return pid != p.child.pid })
+	return slices.ContainsFunc(p.members(), func(pid int) bool { return pid != p.leader.PID })
 }
 
 func (*process) Mark() runtimes.Mark { return now().mark() }
 
 func (p *process) Dial(ctx context.Context, path string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	conn, err := p.site.DialUnix(ctx, path)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes"
@@ -21,13 +20,13 @@ type stdio struct {
 	pumps     []*pump
 }
 
-func openStdio(spec runtimes.Spec, null *os.File) (*stdio, error) {
+func openStdio(spec runtimes.Spec, site Site) (*stdio, error) {
 	s := &stdio{}
 	var err error
 	if spec.Terminal != nil {
-		err = s.openTerminal(*spec.Terminal)
+		err = s.openTerminal(site, *spec.Terminal)
 	} else {
-		err = s.openPipes(spec.Stdin, null)
+		err = s.openPipes(spec.Stdin)
 	}
 	if err != nil {
 		s.closeChildEnds()
@@ -37,8 +36,7 @@ func openStdio(spec runtimes.Spec, null *os.File) (*stdio, error) {
 	return s, nil
 }
 
-func (s *stdio) openPipes(stdin bool, null *os.File) error {
-	s.child[0] = null
+func (s *stdio) openPipes(stdin bool) error {
 	for fd := range 3 {
 		if fd == 0 && !stdin {
 			continue
@@ -57,8 +55,8 @@ func (s *stdio) openPipes(stdin bool, null *os.File) error {
 	return nil
 }
 
-func (s *stdio) openTerminal(size runtimes.Size) error {
-	blocking, tty, err := pty.Open()
+func (s *stdio) openTerminal(site Site, size runtimes.Size) error {
+	blocking, tty, err := site.OpenTerminal()
 	if err != nil {
 		return fmt.Errorf("opening a terminal: %w", err)
 	}
@@ -76,10 +74,6 @@ func (s *stdio) openTerminal(size runtimes.Size) error {
 	s.terminal = os.NewFile(uintptr(fd), "terminal")
 	s.input, s.outputs = terminalInput{s.terminal}, []*os.File{s.terminal}
 	return s.resize(size)
-}
-
-func (s *stdio) childFDs() []uintptr {
-	return []uintptr{s.child[0].Fd(), s.child[1].Fd(), s.child[2].Fd()}
 }
 
 func (s *stdio) closeChildEnds() {

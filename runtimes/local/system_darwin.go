@@ -11,12 +11,13 @@ import (
 // macOS has no cgroups, pidfds or subreapers.
 type cgroups struct{}
 
-func openCgroups() *cgroups                      { return nil }
-func (*cgroups) enter(*syscall.SysProcAttr) tree { return nil }
-func (*cgroups) close()                          {}
-func prepareChild(*child, *syscall.SysProcAttr)  {}
-func awaitExit(*child)                           {}
-func becomeSubreaper()                           {}
+func claimCgroups() *cgroups                           { return nil }
+func cgroupsIn(string) *cgroups                        { return nil }
+func (*cgroups) take() (tree, Group, error)            { return nil, Group{}, syscall.ENOTSUP }
+func (*cgroups) close()                                {}
+func prepareChild(*child, Group, *syscall.SysProcAttr) {}
+func awaitExit(*child)                                 {}
+func becomeSubreaper()                                 {}
 
 // HideMemory does nothing on macOS.
 func HideMemory() error { return nil }

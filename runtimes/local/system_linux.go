@@ -12,7 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func prepareChild(c *child, sys *syscall.SysProcAttr) {
+func prepareChild(c *child, group Group, sys *syscall.SysProcAttr) {
+	sys.UseCgroupFD, sys.CgroupFD = group.Path != "", group.FD
 	sys.PidFD = &c.pidfd
 	sys.Pdeathsig = syscall.SIGKILL
 }

@@ -73,9 +73,9 @@ func jobsSince(pids []int, leader int, mark runtimes.Mark) []int {
 // treeVariable marks a tree's processes where there is no cgroup.
 const treeVariable = "SANDHOST_TREE"
 
-// processTable is a recent reading of all processes, shared by the trees
-// without a cgroup, because taking one costs milliseconds.
-type processTable struct {
+// ProcessTable is a recent reading of all processes, shared by the trees
+// without a cgroup, because taking one costs milliseconds. The zero value is ready.
+type ProcessTable struct {
 	mu      sync.Mutex
 	takenAt time.Time
 	entries []entry
@@ -83,7 +83,7 @@ type processTable struct {
 }
 
 // since returns a reading that was begun after t.
-func (pt *processTable) since(t time.Time) ([]entry, map[entry]string) {
+func (pt *ProcessTable) since(t time.Time) ([]entry, map[entry]string) {
 	pt.mu.Lock()
 	defer pt.mu.Unlock()
 	if !pt.takenAt.After(t) {
@@ -103,7 +103,7 @@ func (pt *processTable) since(t time.Time) ([]entry, map[entry]string) {
 // markedTree is the leader's session, what carries its marker, and all that
 // descends from either.
 type markedTree struct {
-	table  *processTable
+	table  *ProcessTable
 	marker string
 	leader int
 	goneAt time.Time

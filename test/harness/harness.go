@@ -4,6 +4,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -92,6 +93,9 @@ func Binary(t testing.TB) string {
 // Command prepares a run of sandhost in dir, free of the caller's own settings.
 func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	t.Helper()
+	if len(args) > 0 && (args[0] == "serve" || args[0] == "mcp") {
+		args = slices.Insert(slices.Clone(args), 1, "--isolation", cmp.Or(os.Getenv("SANDHOST_TEST_ISOLATION"), "none"))
+	}
 	cmd := exec.Command(Binary(t), args...)
 	cmd.Dir = dir
 	cmd.Env = append(os.Environ(), "AUTH_TOKEN=", "JWT_PUBLIC_KEY=", "WORKSPACE=", "SANDBOX_SRV_PORT=", "PYTHON_VERSION=",

@@ -101,7 +101,7 @@ func TestCommandLineErrorsNameTheCause(t *testing.T) {
 		"serve --config typo.toml":                               "typo.toml:3: server.lisen: unknown key",
 		"serve --config setting.toml":                            "setting.toml:2: plugins.bash.config.max_session: unknown key; the keys of plugin \"bash\" are: idle_timeout, max_sessions",
 		"serve --config absent.toml":                             "absent.toml",
-		"serve --isolation virtual":                              `only the isolation level "none"`,
+		"serve --isolation docker":                               `is not one of namespace`,
 		"serve --listen 127.0.0.1:0 --data-dir newer":            `"sandhost-data 99"`,
 		"serve --listen " + strings.TrimPrefix(s.URL, "http://"): "already in use",
 		"serve extra": `["extra"]`,

@@ -17,6 +17,8 @@ type Caller struct {
 	// Subject is a JWT's subject, or else how the caller was admitted.
 	Subject string
 	Address string
+	// Sandbox is the only one that the caller may use, or "" for one who may use the whole server.
+	Sandbox string
 }
 
 type callerKey struct{}

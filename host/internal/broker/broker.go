@@ -33,8 +33,8 @@ type Options struct {
 	CacheDir string
 	// KillGrace is the time from a stopping signal to SIGKILL.
 	KillGrace time.Duration
-	// Sandbox is where the manifests' on_load handlers run.
-	Sandbox *sandbox.Sandbox
+	// Default returns the sandbox in which the manifests' on_load handlers run, or nil.
+	Default func() *sandbox.Sandbox
 }
 
 // Broker runs plugins.
@@ -59,7 +59,10 @@ type scopeKey struct {
 	sandbox *sandbox.Sandbox
 }
 
-var errShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
+var (
+	errShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
+	errStopped      = abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
+)
 
 // New returns a broker without plugins.
 func New(opts Options) *Broker {
@@ -81,6 +84,9 @@ func (b *Broker) scope(plugin string, sb *sandbox.Sandbox) (*scope, error) {
 	if b.closed {
 		return nil, errShuttingDown
 	}
+	if sb.Stopped.Load() {
+		return nil, errStopped
+	}
 	key := scopeKey{plugin, sb}
 	if b.scopes[key] == nil {
 		b.scopes[key] = newScope(b, plugin, sb)
@@ -95,6 +101,33 @@ func (b *Broker) EndWork() {
 	b.closed = true
 	scopes := slices.Collect(maps.Values(b.scopes))
 	b.mu.Unlock()
+	shutDownAll(scopes)
+}
+
+// EndSandbox is [Broker.EndWork] for one sandbox, which it then forgets.
+func (b *Broker) EndSandbox(sb *sandbox.Sandbox) {
+	sb.Stopped.Store(true)
+	scopes := b.scopesIn(sb)
+	b.mu.Lock()
+	for _, s := range scopes {
+		delete(b.scopes, scopeKey{s.plugin, sb})
+	}
+	b.mu.Unlock()
+	shutDownAll(scopes)
+}
+
+func (b *Broker) scopesIn(sb *sandbox.Sandbox) (scopes []*scope) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for plugin := range b.counters { // which has every plugin that there has been
+		if s := b.scopes[scopeKey{plugin, sb}]; s != nil {
+			scopes = append(scopes, s)
+		}
+	}
+	return scopes
+}
+
+func shutDownAll(scopes []*scope) {
 	var wg sync.WaitGroup
 	for _, s := range scopes {
 		wg.Go(s.shutDown)

@@ -171,7 +171,11 @@ func (g *generation) announce() {
 	}
 	g.announced = true
 	go func() {
-		if s, err := g.broker.scope(g.Name, g.broker.Sandbox); err == nil {
+		if g.broker.Default == nil {
+			return
+		} else if sb := g.broker.Default(); sb == nil {
+			return
+		} else if s, err := g.broker.scope(g.Name, sb); err == nil {
 			s.startBackground(CallerOf(context.Background()), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 		}
 	}()

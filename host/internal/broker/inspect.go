@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -44,10 +43,16 @@ type ProcView struct {
 	Resident, Terminal bool
 }
 
-func (in Inspector) scopes() []*scope {
-	in.Broker.mu.Lock()
-	defer in.Broker.mu.Unlock()
-	return slices.DeleteFunc(slices.Collect(maps.Values(in.Broker.scopes)), func(s *scope) bool { return s.sandbox != in.Sandbox })
+func (in Inspector) scopes() []*scope { return in.Broker.scopesIn(in.Sandbox) }
+
+// Working reports whether anything runs but shells and kernels that wait for input.
+func (in Inspector) Working() bool {
+	for _, s := range in.scopes() {
+		if _, procs := s.gather(); slices.ContainsFunc(slices.Concat(procs...), (*proc).working) {
+			return true
+		}
+	}
+	return false
 }
 
 // List returns all work, newest first.

@@ -145,7 +145,7 @@ func languageList(c *call, _ abi.None) (abi.Languages, error) {
 		out := abi.Languages{Languages: []abi.Language{}}
 		for _, l := range set.languages() {
 			if l.family != "" || l.Runtime != "" {
-				runtime, err := findRuntime(set.Catalog, abi.RuntimeArgs{Family: l.family, Runtime: l.Runtime})
+				runtime, err := findRuntime(c.runtimes(set), abi.RuntimeArgs{Family: l.family, Runtime: l.Runtime})
 				if l.Version = runtime.Version; err != nil {
 					l.Problem = err.Error()
 				}

@@ -119,7 +119,7 @@ func (p *proc) describe() abi.Proc {
 	if !info.Running {
 		p.mu.Lock()
 		info.ExitCode, info.TimedOut, info.Killed = p.exit.Code, p.timedOut, p.killed
-		if p.exit.Signal != 0 {
+		if info.Limit = p.exit.Limit; p.exit.Signal != 0 {
 			info.Signal = unix.SignalName(p.exit.Signal)
 		}
 		p.mu.Unlock()

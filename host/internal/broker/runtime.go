@@ -20,7 +20,7 @@ func checkFamily(family string) error {
 }
 
 // findRuntime resolves args as [abi.RuntimeArgs] describes.
-func findRuntime(runtimes *catalog.Catalog, args abi.RuntimeArgs) (catalog.Runtime, error) {
+func findRuntime(runtimes catalog.Finder, args abi.RuntimeArgs) (catalog.Runtime, error) {
 	ctx := context.Background() // the catalog bounds its own probes, and others share them
 	if args.Family == "" {
 		configured := slices.ContainsFunc(runtimes.List(ctx, catalog.Custom), func(r catalog.Runtime) bool { return r.Name == args.Runtime })
@@ -49,8 +49,10 @@ func findRuntime(runtimes *catalog.Catalog, args abi.RuntimeArgs) (catalog.Runti
 	return runtime, nil
 }
 
+func (t *task) runtimes(set *Set) catalog.Finder { return t.scope.sandbox.Runtimes(set.Catalog) }
+
 // runtime finds a runtime that the task's plugin may spawn.
-func (t *task) runtime(runtimes *catalog.Catalog, args abi.RuntimeArgs) (catalog.Runtime, error) {
+func (t *task) runtime(runtimes catalog.Finder, args abi.RuntimeArgs) (catalog.Runtime, error) {
 	runtime, err := findRuntime(runtimes, args)
 	if err != nil {
 		return runtime, cmp.Or(t.generation.maySpawn(args.Family, args.Runtime), err)
@@ -77,7 +79,7 @@ func withSet[Out any](c *call, use func(*Set) (Out, error)) (Out, error) {
 
 func runtimeFind(c *call, args abi.RuntimeArgs) (abi.Runtime, error) {
 	return withSet(c, func(set *Set) (abi.Runtime, error) {
-		runtime, err := c.runtime(set.Catalog, args)
+		runtime, err := c.runtime(c.runtimes(set), args)
 		return describeRuntime(runtime), err
 	})
 }
@@ -88,7 +90,7 @@ func runtimeList(c *call, args abi.RuntimeArgs) (abi.Runtimes, error) {
 	}
 	return withSet(c, func(set *Set) (abi.Runtimes, error) {
 		out := abi.Runtimes{Runtimes: []abi.Runtime{}}
-		for _, r := range set.Catalog.List(context.Background(), catalog.Family(args.Family)) {
+		for _, r := range c.runtimes(set).List(context.Background(), catalog.Family(args.Family)) {
 			if c.generation.maySpawn(args.Family, r.Name) == nil {
 				out.Runtimes = append(out.Runtimes, describeRuntime(r))
 			}

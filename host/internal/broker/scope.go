@@ -75,6 +75,8 @@ func (s *scope) add(owner *node, kind string, value any) (*node, error) {
 // room says whether an owner can take a few more handles. It needs s.mu.
 func (s *scope) room(owner *node) error {
 	switch {
+	case s.root.closed && s.sandbox.Stopped.Load():
+		return errStopped
 	case s.root.closed:
 		return errShuttingDown
 	case owner.closed:

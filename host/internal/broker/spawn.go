@@ -73,7 +73,8 @@ func procSpawn(c *call, args abi.SpawnArgs) (abi.Proc, error) {
 func (c *call) spec(args abi.SpawnArgs) (runtimes.Spec, error) {
 	set := c.scope.broker.Current()
 	defer set.Release()
-	runtime, err := c.runtime(set.Catalog, abi.RuntimeArgs{Family: args.Family, Runtime: args.Runtime})
+	finder := c.runtimes(set)
+	runtime, err := c.runtime(finder, abi.RuntimeArgs{Family: args.Family, Runtime: args.Runtime})
 	if err != nil {
 		return runtimes.Spec{}, err
 	}
@@ -97,7 +98,7 @@ func (c *call) spec(args abi.SpawnArgs) (runtimes.Spec, error) {
 	dir := sb.Abs(args.Dir)
 	spec := runtimes.Spec{
 		Argv: append(argv, args.Args...), Dir: dir, Stdin: args.OpenStdin || len(c.payload) > 0,
-		Env: sb.Environ(map[string]string{"PATH": set.Catalog.Path(), "PWD": dir}, runtime.Env, args.Env),
+		Env: sb.Environ(map[string]string{"PATH": finder.Path(), "PWD": dir}, runtime.Env, args.Env),
 	}
 	if args.Terminal != nil {
 		spec.Terminal = (*runtimes.Size)(args.Terminal)

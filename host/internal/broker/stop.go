@@ -2,23 +2,19 @@ package broker
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
-// AnnounceStop runs the on_stop handler of each plugin in each sandbox where
-// it has been used, and waits for them or for the end of ctx.
-func (b *Broker) AnnounceStop(ctx context.Context) {
+// AnnounceStop runs the on_stop handler of each plugin that has been used in a
+// sandbox, and waits for them or for the end of ctx.
+func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 	set := b.Current()
 	defer set.Release()
-	b.mu.Lock()
-	scopes := slices.Collect(maps.Values(b.scopes))
-	b.mu.Unlock()
 	var wg sync.WaitGroup
-	for _, s := range scopes {
+	for _, s := range b.scopesIn(sb) {
 		g := set.plugins[s.plugin]
 		if g == nil || g.Manifest.OnStop == "" {
 			continue

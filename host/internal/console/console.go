@@ -18,8 +18,16 @@ type console struct {
 }
 
 // Routes returns the console's routes. Pages serves the static files, and may be nil.
-func Routes(in broker.Inspector, pages http.Handler, version string) []*httpapi.Route {
-	con := console{in, version}
+func Routes(b *broker.Broker, pages http.Handler, version string) []*httpapi.Route {
+	in := func(c *httpapi.Call) console {
+		return console{broker.Inspector{Broker: b, Sandbox: c.Sandbox}, version}
+	}
+	get := func(path, summary string, serve func(console, *httpapi.Call) error) *httpapi.Route {
+		return &httpapi.Route{Route: httpapi.Get(path, summary), Passive: true, Serve: func(c *httpapi.Call) error { return serve(in(c), c) }}
+	}
+	withID := func(method, path, summary string, serve func(console, *httpapi.Call, abi.Handle) error) *httpapi.Route {
+		return handleRoute(method, path, summary, func(c *httpapi.Call, id abi.Handle) error { return serve(in(c), c, id) })
+	}
 	page := func(path string) *httpapi.Route {
 		return &httpapi.Route{Route: manifest.Route{Method: "GET", Path: path}, Public: true, Serve: func(c *httpapi.Call) error {
 			if pages == nil {
@@ -31,21 +39,21 @@ func Routes(in broker.Inspector, pages http.Handler, version string) []*httpapi.
 	}
 	return []*httpapi.Route{
 		page("/"), page("/terminal"), page("/assets/{name}"),
-		{Route: httpapi.Get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes."), Serve: con.server},
-		{Route: httpapi.Get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first."), Serve: con.activity},
-		withID("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", con.detail),
-		withID("GET", "/v1/console/output/{id}", "Return the end of a session's or process's output, as plain text.", con.output),
-		withID("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", con.kill),
-		withID("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", con.close),
+		get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes.", console.server),
+		get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first.", console.activity),
+		withID("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", console.detail),
+		withID("GET", "/v1/console/output/{id}", "Return the end of a session's or process's output, as plain text.", console.output),
+		withID("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", console.kill),
+		withID("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", console.close),
 	}
 }
 
-// withID makes a route that acts on the handle in its path.
-func withID(method, path, summary string, serve func(*httpapi.Call, abi.Handle) error) *httpapi.Route {
+// handleRoute makes a route that acts on the handle in its path.
+func handleRoute(method, path, summary string, serve func(*httpapi.Call, abi.Handle) error) *httpapi.Route {
 	input := map[string]any{"required": []any{"id"}, "properties": map[string]any{
 		"id": map[string]any{"type": "string", "format": "id", "description": "An id from /v1/console/activity."},
 	}}
-	return &httpapi.Route{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Serve: func(c *httpapi.Call) error {
+	return &httpapi.Route{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Passive: true, Serve: func(c *httpapi.Call) error {
 		var in struct {
 			ID abi.Handle `json:"id"`
 		}

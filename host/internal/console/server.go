@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
@@ -32,6 +33,9 @@ func (con console) server(c *httpapi.Call) error {
 			Name: s.Plugin.Name, Version: s.Plugin.Manifest.Version, Description: s.Plugin.Manifest.Description,
 			Bundled: s.Plugin.Bundled, Grants: s.Plugin.Grants, Sessions: s.Sessions, Instances: s.Instances,
 			MedianMs: s.Median.Seconds() * 1000, P95Ms: s.P95.Seconds() * 1000, Crashes: s.Crashes, LastCrash: s.LastCrash,
+		}
+		if broker.CallerOf(c.R.Context()).Sandbox != "" {
+			p.LastCrash = "" // it may quote another sandbox's request
 		}
 		if s.Crashes > 0 {
 			p.LastCrashAt = s.LastCrashAt.UnixMilli()

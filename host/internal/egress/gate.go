@@ -111,6 +111,12 @@ func (g *Gate) permit(current *rules, r route) error {
 	if err := current.permit(r.target, r.addrs, r.own, g.setting); err != nil {
 		return err
 	}
+	// However the host's loopback is opened up, the server would take a sandbox for a client of its own.
+	for _, addr := range r.addrs {
+		if r.target.port == g.proxy.port && (addr.IsLoopback() || addr.IsUnspecified() || slices.Contains(r.own, addr)) {
+			return refuse("%s is the Sandhost server itself, which no setting opens to a sandbox", r.target)
+		}
+	}
 	kept := current.secretsFor(r.target)
 	for _, secret := range r.secrets {
 		if !slices.Contains(kept, secret) {

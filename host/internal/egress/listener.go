@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 )
 
+// LimitClients bounds the connections that a sandbox holds open to the server.
+func LimitClients(l net.Listener) net.Listener { return &limitedListener{Listener: l} }
+
 // A limitedListener hangs up on clients beyond maxClients. The connections of
 // netutil.LimitListener would not do: a tunnel needs CloseWrite.
 type limitedListener struct {

@@ -40,12 +40,15 @@ type Options struct {
 	// RootCAs verify the servers that the proxy itself speaks TLS to. Nil
 	// means the system's.
 	RootCAs *x509.CertPool
-	Log     *slog.Logger
+	// ServerPort is refused at every address of this machine.
+	ServerPort int
+	Log        *slog.Logger
 }
 
 // A Proxy holds what the gates of all sandboxes share.
 type Proxy struct {
 	log       *slog.Logger
+	port      uint16
 	roots     *x509.CertPool
 	upstream  func(*url.URL) (*url.URL, error)
 	transport *http.Transport
@@ -61,6 +64,7 @@ type Proxy struct {
 func New(options Options) *Proxy {
 	p := &Proxy{
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		port:     uint16(options.ServerPort),
 		roots:    options.RootCAs,
 		upstream: upstreamConfig(options.Environ).ProxyFunc(),
 		lookup:   net.DefaultResolver.LookupNetIP,

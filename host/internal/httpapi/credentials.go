@@ -25,22 +25,27 @@ const (
 	authPath    = "/auth"
 	// maxTickets bounds those that are issued and neither used nor expired.
 	maxTickets = 10_000
+	// maxSandboxTickets keeps one sandbox from taking them all.
+	maxSandboxTickets = 100
 )
 
 var errNoCredential = errors.New("the token is missing or wrong")
 
 // identify returns whose credential the request carries. A ticket is spent by it.
-func (g *Guard) identify(r *http.Request) (subject string, err error) {
+func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, err error) {
 	err = errNoCredential
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		if subject, err = g.checkBearer(strings.TrimSpace(token)); err == nil {
-			return subject, nil
+		token = strings.TrimSpace(token)
+		if caller.Subject, err = g.checkBearer(token); err == nil {
+			return caller, nil
+		} else if id := g.SandboxOf(token); id != "" {
+			return broker.Caller{Subject: "token:" + id, Sandbox: id}, nil
 		}
 	}
 	address := r.URL
-	switch strings.TrimSuffix(r.URL.Path, "/") {
+	switch strings.TrimSuffix(path, "/") {
 	case ticketsPath: // or one ticket could be renewed for ever
-		return "", err
+		return caller, err
 	case authPath:
 		if original, bad := url.ParseRequestURI(r.Header.Get("X-Original-URI")); bad == nil {
 			address = original
@@ -49,7 +54,7 @@ func (g *Guard) identify(r *http.Request) (subject string, err error) {
 	if ticket := address.Query().Get("ticket"); ticket != "" {
 		return g.tickets.redeem(ticket)
 	}
-	return "", err
+	return caller, err
 }
 
 func (g *Guard) checkBearer(token string) (subject string, err error) {
@@ -79,11 +84,11 @@ type tickets struct {
 }
 
 type ticket struct {
-	subject string
+	caller  broker.Caller
 	expires time.Time
 }
 
-func (t *tickets) issue(subject string, ttl time.Duration) (string, error) {
+func (t *tickets) issue(caller broker.Caller, ttl time.Duration) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -93,30 +98,43 @@ func (t *tickets) issue(subject string, ttl time.Duration) (string, error) {
 	if len(t.issued) >= maxTickets {
 		return "", Failure(http.StatusTooManyRequests, "%d tickets are unused, which is the limit; each expires after %v", maxTickets, ttl)
 	}
+	if caller.Sandbox != "" && t.heldBy(caller.Sandbox, now) >= maxSandboxTickets {
+		return "", Failure(http.StatusTooManyRequests, "%d tickets of this sandbox are unused, which is the limit; each expires after %v", maxSandboxTickets, ttl)
+	}
 	if t.issued == nil {
 		t.issued = map[[sha256.Size]byte]ticket{}
 	}
 	secret := rand.Text()
-	t.issued[sha256.Sum256([]byte(secret))] = ticket{subject: subject, expires: now.Add(ttl)}
+	t.issued[sha256.Sum256([]byte(secret))] = ticket{caller: caller, expires: now.Add(ttl)}
 	return secret, nil
 }
 
-func (t *tickets) redeem(secret string) (subject string, err error) {
+// heldBy needs t.mu.
+func (t *tickets) heldBy(sandbox string, now time.Time) (count int) {
+	for _, issued := range t.issued {
+		if issued.caller.Sandbox == sandbox && now.Before(issued.expires) {
+			count++
+		}
+	}
+	return count
+}
+
+func (t *tickets) redeem(secret string) (broker.Caller, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := sha256.Sum256([]byte(secret))
 	found, ok := t.issued[key]
 	if delete(t.issued, key); !ok || time.Now().After(found.expires) {
-		return "", errors.New("the ticket is unknown, used or expired")
+		return broker.Caller{}, errors.New("the ticket is unknown, used or expired")
 	}
-	return found.subject, nil
+	return found.caller, nil
 }
 
 // Routes returns the routes that deal in credentials.
 func (g *Guard) Routes() []*Route {
 	issue := func(c *Call) error {
 		ttl := time.Duration(g.TicketTTL)
-		secret, err := g.tickets.issue(broker.CallerOf(c.R.Context()).Subject, ttl)
+		secret, err := g.tickets.issue(broker.CallerOf(c.R.Context()), ttl)
 		if err != nil {
 			return err
 		}

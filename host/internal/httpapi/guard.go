@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
 )
 
 // Guard decides who may use the server. A valid credential admits a request from
@@ -17,33 +18,48 @@ type Guard struct {
 	config.Auth
 	// Loopback says that the server listens on no other address.
 	Loopback bool
+	// SandboxOf returns the id of the sandbox whose token this is, or "".
+	SandboxOf func(token string) string
 
 	tickets tickets
 }
 
 // admit returns who the caller is, or the error that turns it away.
-func (g *Guard) admit(w http.ResponseWriter, r *http.Request) (subject string, err error) {
-	if g.Enabled() {
-		if subject, err = g.identify(r); err == nil {
-			return subject, nil
-		}
+// Path is the request's, without a sandbox's prefix.
+func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string) (broker.Caller, error) {
+	if inside := Inside(r.Context()); inside != nil {
+		// A browser that runs in the sandbox is as open to other sites as any.
+		return broker.Caller{Subject: "sandbox:" + inside.ID, Address: "inside", Sandbox: inside.ID}, g.checkSource(r, true)
 	}
+	caller, err := g.identify(r, path)
+	if caller.Address = r.RemoteAddr; err == nil && (g.Enabled() || caller.Sandbox != "") {
+		return caller, nil
+	}
+	// A public server with a token has any number of names, and 401 says more.
+	if err := g.checkSource(r, !g.Enabled() || g.Loopback); err != nil {
+		return caller, err
+	}
+	if g.Enabled() {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return caller, Failure(http.StatusUnauthorized, `%v; send "Authorization: Bearer <token>"`, err)
+	}
+	caller.Subject = "anonymous"
+	return caller, nil
+}
+
+// checkSource turns away a request without a credential that a web page could have made.
+func (g *Guard) checkSource(r *http.Request, hostToo bool) error {
 	if origin := r.Header.Get("Origin"); !g.allowedOrigin(origin) {
 		// Browsers leave Origin out of a simple GET, but say where it came from.
 		site := r.Header.Get("Sec-Fetch-Site")
 		if origin == "" && (site == "cross-site" || site == "same-site") || origin != "" && !sameOrigin(origin, r.Host) {
-			return "", Failure(http.StatusForbidden, "a web page of another origin (%.200q) needs a token, or an entry in auth.allowed_origins", origin)
+			return Failure(http.StatusForbidden, "a web page of another origin (%.200q) needs a token, or an entry in auth.allowed_origins", origin)
 		}
 	}
-	// A public server with a token has any number of names, and 401 says more.
-	if (!g.Enabled() || g.Loopback) && !g.allowedHost(r.Host) {
-		return "", Failure(http.StatusForbidden, "a request to the host name %.200q needs a token, or an entry in auth.allowed_hosts", r.Host)
+	if hostToo && !g.allowedHost(r.Host) {
+		return Failure(http.StatusForbidden, "a request to the host name %.200q needs a token, or an entry in auth.allowed_hosts", r.Host)
 	}
-	if g.Enabled() {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		return "", Failure(http.StatusUnauthorized, `%v; send "Authorization: Bearer <token>"`, err)
-	}
-	return "anonymous", nil
+	return nil
 }
 
 func sameOrigin(origin, host string) bool {

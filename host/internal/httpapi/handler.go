@@ -27,11 +27,11 @@ const bodyTime = 2 * time.Minute
 
 // Handler implements [http.Handler].
 type Handler struct {
-	Broker  *broker.Broker
-	Sandbox *sandbox.Sandbox
-	Guard   *Guard
-	Log     *slog.Logger
-	MaxBody config.Size
+	Broker    *broker.Broker
+	Sandboxes Sandboxes
+	Guard     *Guard
+	Log       *slog.Logger
+	MaxBody   config.Size
 	// MaxUpload takes its place for a body that is streamed.
 	MaxUpload config.Size
 	// Own holds the host's own routes; see [Compile].
@@ -68,40 +68,53 @@ func (h *Handler) serve(out *client) error {
 	release := sync.OnceFunc(set.Release)
 	defer release()
 	defer func() { out.upload.close() }()
-	match := set.Routes.Find(r.Method, r.URL.EscapedPath())
+	named, path := cutSandbox(r.URL.EscapedPath())
+	match := set.Routes.Find(r.Method, path)
 	own := h.Own[match.Value.Route]
 	if h.Guard.allowCrossOrigin(out.w, r) {
 		out.status = http.StatusNoContent
 		return nil
 	}
-	if own == nil || !own.Public {
-		subject, err := h.Guard.admit(out.w, r)
-		if err != nil {
-			return err
-		}
-		out.r = r.WithContext(broker.WithCaller(r.Context(), broker.Caller{Subject: subject, Address: r.RemoteAddr}))
+	if own != nil && own.Public {
+		release()
+		return h.serveOwn(out, own, match.Params, nil)
 	}
+	caller, err := h.Guard.admit(out.w, r, path)
+	if err != nil {
+		return err
+	}
+	out.r = r.WithContext(broker.WithCaller(r.Context(), caller))
 	if !match.Found {
 		return unrouted(out, match)
 	}
+	sb, leave, err := h.enter(out.r, named, own, match.Params)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	if own != nil {
 		release()
-		return h.serveOwn(out, own, match.Params)
+		return h.serveOwn(out, own, match.Params, sb)
 	}
-	pending, err := h.start(out, set, match)
+	pending, err := h.start(out, set, match, sb)
 	if release(); err != nil {
 		return err
 	}
 	return pending.Finish(r.Context(), out)
 }
 
-func (h *Handler) serveOwn(out *client, own *Route, params map[string]string) (err error) {
-	call := &Call{W: statusWriter{out.w, out}, R: out.r, out: out}
+func (h *Handler) serveOwn(out *client, own *Route, params map[string]string, sb *sandbox.Sandbox) (err error) {
+	call := &Call{W: statusWriter{out.w, out}, R: out.r, Sandbox: sb, BaseURL: baseURL(out.r), out: out}
 	call.Body = func() ([]byte, error) { return h.readBody(out) }
 	for name, value := range params {
 		call.R.SetPathValue(name, value)
 	}
-	if own.Input == nil {
+	if own.Upload {
+		call.R.Body = http.MaxBytesReader(out.w, steadyBody{call.R.Body, http.NewResponseController(out.w)}, int64(h.MaxUpload))
+		if call.Input, err = own.BuildInput(nil, out.r.URL.Query(), params); err != nil {
+			return err
+		}
+	} else if own.Input == nil {
 		call.R.Body = http.MaxBytesReader(out.w, call.R.Body, int64(h.MaxBody))
 	} else if call.Input, err = h.input(out, &own.Route, params); err != nil {
 		return err
@@ -121,12 +134,12 @@ func (h *Handler) input(out *client, endpoint *manifest.Route, params map[string
 }
 
 // start hands the request to its plugin.
-func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.Endpoint]) (*broker.Pending, error) {
+func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.Endpoint], sb *sandbox.Sandbox) (*broker.Pending, error) {
 	r, endpoint := out.r, match.Value.Route
 	if endpoint.WebSocket && !isUpgrade(r) {
 		return nil, Failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
 	}
-	request := broker.Request{Sandbox: h.Sandbox, Plugin: match.Value.Plugin, Handler: endpoint.Handler}
+	request := broker.Request{Sandbox: sb, Plugin: match.Value.Plugin, Handler: endpoint.Handler}
 	var err error
 	if endpoint.Body == "" {
 		request.Input, err = h.input(out, endpoint, match.Params)
@@ -136,7 +149,9 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 	if err != nil {
 		return nil, err
 	}
-	request.BaseURL = baseURL(r)
+	if request.BaseURL = baseURL(r); strings.HasPrefix(r.URL.Path, SandboxPrefix) {
+		request.BaseURL += SandboxPrefix + sb.ID
+	}
 	if len(endpoint.Headers) > 0 {
 		request.Headers = map[string]string{}
 	}
@@ -174,6 +189,18 @@ func (h *Handler) readBody(out *client) ([]byte, error) {
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, nil
+}
+
+// steadyBody is a body of any length, which only must not stall.
+type steadyBody struct {
+	io.ReadCloser
+	control *http.ResponseController
+}
+
+func (b steadyBody) Read(p []byte) (int, error) {
+	_ = b.control.SetReadDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	defer b.control.SetReadDeadline(time.Time{})             //nolint:errcheck // likewise
+	return b.ReadCloser.Read(p)
 }
 
 // baseURL is the server's address as this client knows it. It is only ever

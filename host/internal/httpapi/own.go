@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
 // Route is a route that the host serves itself, and that no plugin may claim.
@@ -15,6 +16,13 @@ type Route struct {
 	// Public admits anyone, so it is only for what holds no data: health, and
 	// the static files of a page that then asks for a token.
 	Public bool
+	// Server marks a route about the whole server. It has no sandbox, and is not
+	// for a caller who is confined to one, unless that one is its {id} and it is Shared.
+	Server, Shared bool
+	// Passive neither wakes a sandbox nor keeps it awake.
+	Passive bool
+	// Upload lets the body be as large, and take as long, as an upload's.
+	Upload bool
 	// Serve answers, or returns the error to answer with.
 	Serve func(*Call) error
 }
@@ -25,6 +33,10 @@ type Call struct {
 	// path's values, the [broker.Caller] in its context, and a bounded body.
 	W http.ResponseWriter
 	R *http.Request
+	// Sandbox is nil for a route that is Public or Server.
+	Sandbox *sandbox.Sandbox
+	// BaseURL is the server's address as the client knows it, without a sandbox's prefix.
+	BaseURL string
 	// Input is the checked input, where the route has a schema.
 	Input []byte
 	// Body reads the whole body of a route without a schema, within the usual limits.

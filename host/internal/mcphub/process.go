@@ -48,7 +48,7 @@ type process struct {
 
 func (h *Hub) spawn(entry config.MCPServer, log *slog.Logger) (link, error) {
 	set := h.Broker.Current()
-	path, dir := set.Catalog.Path(), h.Sandbox.Abs(entry.Cwd)
+	path, dir := h.Sandbox.Runtimes(set.Catalog).Path(), h.Sandbox.Abs(entry.Cwd)
 	set.Release()
 	p := &process{hub: h, log: log, messages: make(chan jsonrpc.Message)}
 	p.alive, p.end = context.WithCancelCause(context.Background())

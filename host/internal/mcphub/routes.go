@@ -14,11 +14,21 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
 
-// Routes returns /mcp and the routes under /v1/mcp. A nil hub can describe them.
-func (h *Hub) Routes() []*httpapi.Route {
+// Routes returns /mcp and the routes under /v1/mcp, each served by the hub of its request's sandbox.
+func Routes(hubOf func(*sandbox.Sandbox) (*Hub, error)) []*httpapi.Route {
+	with := func(serve func(*Hub, *httpapi.Call) error) func(*httpapi.Call) error {
+		return func(c *httpapi.Call) error {
+			h, err := hubOf(c.Sandbox)
+			if err != nil {
+				return err
+			}
+			return serve(h, c)
+		}
+	}
 	input := func(name, kind, description string) tomlfile.Table {
 		return tomlfile.Table{"properties": map[string]any{name: map[string]any{"type": kind, "description": description}}}
 	}
@@ -27,13 +37,13 @@ func (h *Hub) Routes() []*httpapi.Route {
 		Method: "POST", Path: "/v1/mcp/{server_name}/tools/{tool_name}",
 		Summary: "Call a tool with the body as its arguments. A tool that fails gives a result with isError.",
 	}}
-	call.Serve = func(c *httpapi.Call) error { return h.callTool(c, &call.Route) }
+	call.Serve = with(func(h *Hub, c *httpapi.Call) error { return h.callTool(c, &call.Route) })
 	routes := []*httpapi.Route{
-		{Serve: h.listServers, Route: manifest.Route{
+		{Serve: with((*Hub).listServers), Route: manifest.Route{
 			Method: "GET", Path: "/v1/mcp/servers", Summary: `List the MCP servers: "sandbox", which has the plugins' tools, and those in sandbox.toml.`,
 			Input: input("include_hidden", "boolean", "List the hidden ones too."),
 		}},
-		{Serve: h.listTools, Route: manifest.Route{
+		{Serve: with((*Hub).listTools), Route: manifest.Route{
 			Method: "GET", Path: "/v1/mcp/{server_name}/tools", Summary: "List an MCP server's tools, with the schemas of their arguments.",
 			Input: input("server_name", "string", "A name that /v1/mcp/servers lists."),
 		}},
@@ -41,7 +51,7 @@ func (h *Hub) Routes() []*httpapi.Route {
 	}
 	for _, method := range []string{"POST", "GET", "DELETE"} {
 		routes = append(routes, &httpapi.Route{
-			Route: manifest.Route{Method: method, Path: "/mcp"}, Serve: func(c *httpapi.Call) error { return h.web.serve(c) },
+			Route: manifest.Route{Method: method, Path: "/mcp"}, Serve: with(func(h *Hub, c *httpapi.Call) error { return h.web.serve(c) }),
 		})
 	}
 	return routes

@@ -10,18 +10,18 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
 // Route returns GET /metrics.
-func Route(b *broker.Broker, sb *sandbox.Sandbox, version string) *httpapi.Route {
+func Route(b *broker.Broker, census func() fleet.Census, version string) *httpapi.Route {
 	registry := sync.OnceValue(func() *prometheus.Registry {
 		r := prometheus.NewRegistry()
-		r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{b, sb, version})
+		r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{b, census, version})
 		return r
 	})
-	return &httpapi.Route{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Serve: func(c *httpapi.Call) error {
+	return &httpapi.Route{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Server: true, Serve: func(c *httpapi.Call) error {
 		promhttp.HandlerFor(registry(), promhttp.HandlerOpts{}).ServeHTTP(c.W, c.R)
 		return nil
 	}}
@@ -31,7 +31,7 @@ func Route(b *broker.Broker, sb *sandbox.Sandbox, version string) *httpapi.Route
 // text, so the number of series is bounded by the configuration.
 type collector struct {
 	broker  *broker.Broker
-	sandbox *sandbox.Sandbox
+	census  func() fleet.Census
 	version string
 }
 
@@ -49,7 +49,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc(name, help, labels), prometheus.CounterValue, float64(value))
 	}
 	gauge("build_info", "The server's version.", 1, prometheus.Labels{"version": c.version})
-	gauge("processes", "Commands, shells and kernels that are running.", c.sandbox.Running(), nil)
+	census := c.census()
+	gauge("processes", "Commands, shells and kernels that are running.", census.Processes, nil)
+	gauge("sandboxes", "Sandboxes, the default one included.", census.Running, prometheus.Labels{"status": "running"})
+	gauge("sandboxes", "Sandboxes, the default one included.", census.Stopped, prometheus.Labels{"status": "stopped"})
+	gauge("snapshots", "Snapshots that are listed.", census.Snapshots, nil)
 	gauge("output_disk_bytes", "Disk space set aside for output logs.", int(c.broker.Logs.DiskUsed()), nil)
 	for _, s := range c.broker.Stats() {
 		plugin := prometheus.Labels{"plugin": s.Plugin.Name}

@@ -18,15 +18,22 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// Sandbox is one place to run processes. Its paths are as they see them.
+// DefaultID is the sandbox that the routes without a prefix are about.
+const DefaultID = "default"
+
+// Sandbox is one place to run processes, from its start to its stop. Its paths
+// are as they see them.
 type Sandbox struct {
-	ID              string
-	Launcher        runtimes.Launcher
-	FS              workspace.FS
-	Workspace, Home string
+	ID                    string
+	Launcher              runtimes.Launcher
+	FS                    workspace.FS
+	User, Workspace, Home string
+	// Guest says how it finds programs. It is nil if it sees the host as it is.
+	Guest *catalog.Guest
 	// Scratch holds the private folders of plugins.
 	Scratch string
 	// Env is the environment that every process starts from.
@@ -37,7 +44,18 @@ type Sandbox struct {
 	// Writers makes the plugins' writes to one file take turns.
 	Writers workspace.Locks
 
+	// Stopped is set once plugins may begin nothing more in it.
+	Stopped atomic.Bool
+
 	running atomic.Int64
+}
+
+// Runtimes returns the host's runtimes as the sandbox has them.
+func (s *Sandbox) Runtimes(host *catalog.Catalog) catalog.Finder {
+	if s.Guest == nil {
+		return host
+	}
+	return host.For(*s.Guest)
 }
 
 // secretVariables hold the server's credentials.

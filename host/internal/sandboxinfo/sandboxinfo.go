@@ -17,7 +17,7 @@ import (
 
 // Source is the sandbox to describe.
 type Source struct {
-	Catalog                                   *catalog.Catalog
+	Catalog                                   catalog.Finder
 	Home, Workspace, User, Version, Isolation string
 	// Run runs a program inside the sandbox.
 	Run func(ctx context.Context, argv []string) (stdout []byte, err error)

@@ -1,0 +1,165 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+// Info describes a sandbox to its clients. It holds no secret but a new one's token.
+type Info struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
+	// Status is "running" or "stopped".
+	Status string `json:"status"`
+	// BaseURL is for the caller to fill in.
+	BaseURL   string `json:"base_url"`
+	Token     string `json:"token,omitempty"`
+	Template  string `json:"template,omitempty"`
+	Isolation string `json:"isolation"`
+	Workspace string `json:"workspace"`
+	// Snapshot is the one that it was made from, while that is listed.
+	Snapshot string          `json:"snapshot,omitempty"`
+	Limits   runtimes.Limits `json:"limits"`
+	// Unenforced says, for each limit that is set and that the machine does not enforce, why.
+	Unenforced map[string]string `json:"unenforced"`
+	DiskUsed   int64             `json:"disk_used,omitempty"`
+	Network    config.Network    `json:"network"`
+	Labels     map[string]string `json:"labels"`
+	IdleStop   config.Duration   `json:"idle_stop"`
+	CreatedAt  time.Time         `json:"created_at"`
+	StartedAt  time.Time         `json:"started_at,omitzero"`
+	UsedAt     time.Time         `json:"last_used_at,omitzero"`
+	ExpiresAt  time.Time         `json:"expires_at,omitzero"`
+	OnExpiry   string            `json:"on_expiry,omitempty"`
+}
+
+func (f *Fleet) describe(m *member) Info {
+	f.mu.Lock()
+	r, running, usedAt := m.record, m.run, m.usedAt
+	base := f.snapshots[r.Base]
+	if base == nil || !base.listed {
+		r.Base = ""
+	}
+	f.mu.Unlock()
+	t, _ := f.settings.Load().template(&r) // starting it reports a template that is gone
+	info := Info{
+		ID: r.ID, Name: r.Name, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: r.Base,
+		Limits: limitsOf(t), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
+		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
+	}
+	maps.Copy(info.Labels, r.Labels)
+	if running != nil {
+		info.Status, info.Limits, info.StartedAt, info.DiskUsed = "running", running.limits, running.startedAt, running.machine.DiskUsed()
+		if running.gate == nil {
+			info.Network = config.Network{Mode: config.HostNetwork}
+		} else if info.Network.Mode == config.HostNetwork {
+			info.Network.Mode = egress.None
+		}
+	}
+	info.Network.Secrets = slices.Clone(info.Network.Secrets)
+	for i := range info.Network.Secrets {
+		info.Network.Secrets[i].Value = ""
+	}
+	info.Unenforced = f.unenforced(r.Isolation, info.Limits)
+	return info
+}
+
+func (f *Fleet) unenforced(isolation string, limits runtimes.Limits) map[string]string {
+	reasons := map[string]string{}
+	if isolation == config.None {
+		for _, name := range []string{"memory", "cpu", "processes", "disk"} {
+			reasons[name] = `isolation "none" enforces no limit`
+		}
+	} else if f.namespaces != nil {
+		reasons = f.namespaces.Unenforced()
+	}
+	set := map[string]bool{"memory": limits.Memory > 0, "cpu": limits.CPU > 0, "processes": limits.Processes > 0, "disk": limits.Disk > 0}
+	maps.DeleteFunc(reasons, func(name, _ string) bool { return !set[name] })
+	return reasons
+}
+
+// Unenforced says why each kind of limit that this machine cannot enforce for confined sandboxes is not.
+func (f *Fleet) Unenforced() map[string]string {
+	if f.namespaces == nil {
+		return nil
+	}
+	return f.namespaces.Unenforced()
+}
+
+// Get describes a sandbox, and does not wake it.
+func (f *Fleet) Get(name string) (Info, error) {
+	f.mu.Lock()
+	m, err := f.find(name)
+	f.mu.Unlock()
+	if err != nil {
+		return Info{}, err
+	}
+	return f.describe(m), nil
+}
+
+// List describes the named sandboxes, oldest first.
+func (f *Fleet) List() []Info {
+	f.mu.Lock()
+	members := slices.DeleteFunc(slices.Collect(maps.Values(f.sandboxes)), func(m *member) bool { return !m.listed || m.ID == sandbox.DefaultID })
+	f.mu.Unlock()
+	infos := make([]Info, len(members))
+	for i, m := range members {
+		infos[i] = f.describe(m)
+	}
+	slices.SortFunc(infos, func(a, b Info) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return infos
+}
+
+// SnapshotInfo describes a snapshot to its clients.
+type SnapshotInfo struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
+	// Sandbox is the one that it was taken of.
+	Sandbox   string `json:"sandbox,omitempty"`
+	Template  string `json:"template,omitempty"`
+	Workspace string `json:"workspace"`
+	// Bytes is the size of the files that it has beyond the snapshot that its
+	// sandbox was made from, and Copied how much of that had to be copied.
+	Bytes     int64             `json:"bytes"`
+	Copied    int64             `json:"copied_bytes"`
+	Labels    map[string]string `json:"labels"`
+	CreatedAt time.Time         `json:"created_at"`
+}
+
+func (s *snapshot) describe() SnapshotInfo {
+	info := SnapshotInfo{ID: s.ID, Name: s.Name, Sandbox: s.Source, Template: s.Template, Workspace: s.Workspace, Bytes: s.Bytes, Copied: s.Copied, Labels: map[string]string{}, CreatedAt: s.CreatedAt}
+	maps.Copy(info.Labels, s.Labels)
+	return info
+}
+
+// GetSnapshot describes a snapshot.
+func (f *Fleet) GetSnapshot(name string) (SnapshotInfo, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	s, err := f.findSnapshot(name)
+	if err != nil {
+		return SnapshotInfo{}, err
+	}
+	return s.describe(), nil
+}
+
+// ListSnapshots describes the snapshots, oldest first.
+func (f *Fleet) ListSnapshots() []SnapshotInfo {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	infos := []SnapshotInfo{}
+	for _, s := range f.snapshots {
+		if s.listed {
+			infos = append(infos, s.describe())
+		}
+	}
+	slices.SortFunc(infos, func(a, b SnapshotInfo) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return infos
+}

@@ -1,0 +1,153 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// What becomes of a sandbox at the end of its lifetime.
+const (
+	Delete = "delete"
+	Stop   = "stop"
+)
+
+const (
+	sandboxPrefix, snapshotPrefix = "sb-", "snap-"
+	// maxText bounds a record's environment, and its labels.
+	maxText     = 256 << 10
+	minIdleStop = config.Duration(100 * time.Millisecond)
+	maxLifetime = 100 * 365 * 24 * time.Hour
+)
+
+// Request asks for a sandbox. What it leaves out comes from the template or,
+// for a fork, from the sandbox that is forked.
+type Request struct {
+	Name     string `json:"name"`
+	Template string `json:"template"`
+	// Snapshot is an id or a name.
+	Snapshot  string            `json:"snapshot"`
+	Workspace string            `json:"workspace"`
+	Env       map[string]string `json:"env"`
+	Labels    map[string]string `json:"labels"`
+	Limits    config.Resources  `json:"limits"`
+	Network   *config.Network   `json:"network"`
+	Lifetime  config.Duration   `json:"lifetime"`
+	// OnExpiry is [Delete], which is the default, or [Stop].
+	OnExpiry string           `json:"on_expiry"`
+	IdleStop *config.Duration `json:"idle_stop"`
+	Files    []File           `json:"-"`
+}
+
+// File is one that a new sandbox starts with. A relative path is in the workspace.
+type File struct {
+	Path    string
+	Content []byte
+	Mode    fs.FileMode
+}
+
+// Change asks for changes to a sandbox. What is nil or zero stays.
+type Change struct {
+	Network *config.Network `json:"network"`
+	// Labels are set, or removed if they are empty.
+	Labels map[string]string `json:"labels"`
+	// Lifetime counts from now, and with zero there is no end. Extend adds to a lifetime that there is.
+	Lifetime *config.Duration `json:"lifetime"`
+	Extend   config.Duration  `json:"-"`
+}
+
+func invalid(field string, err error) error {
+	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: append([]string{"body"}, strings.Split(field, ".")...), Msg: err.Error(), Type: "value_error"}}}
+}
+
+func denied(format string, args ...any) error { return abi.Errorf(abi.CodeDenied, format, args...) }
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+
+func checkName(name, idPrefix string) error {
+	switch {
+	case name == "":
+		return nil
+	case !namePattern.MatchString(name):
+		return invalid("name", errors.New("must be up to 128 letters, digits and . _ -, and start with a letter or digit"))
+	case name == sandbox.DefaultID, name == "import", strings.HasPrefix(name, idPrefix) && len(name) == len(newID(idPrefix)):
+		return invalid("name", fmt.Errorf("%q is reserved, or could be an id", name))
+	}
+	return nil
+}
+
+func checkText(field string, entries map[string]string) error {
+	size := 0
+	for name, value := range entries {
+		size += len(name) + len(value)
+	}
+	if size > maxText {
+		return invalid(field, fmt.Errorf("must hold at most %d bytes", maxText))
+	}
+	return nil
+}
+
+// check checks what a request says by itself.
+func (r *Request) check() error {
+	key, badLimit := r.Limits.Check()
+	badEnv := config.CheckEnv(r.Env)
+	switch {
+	case badLimit != nil:
+		return invalid("limits."+key, badLimit)
+	case badEnv != nil:
+		return invalid("env", badEnv)
+	case r.OnExpiry != "" && r.OnExpiry != Delete && r.OnExpiry != Stop:
+		return invalid("on_expiry", fmt.Errorf("must be %q or %q", Delete, Stop))
+	case r.IdleStop != nil && *r.IdleStop != 0 && *r.IdleStop < minIdleStop:
+		return invalid("idle_stop", fmt.Errorf("must be 0 for never, or at least %v", minIdleStop))
+	case r.Workspace != "" && checkWorkspace(r.Workspace) != nil:
+		return invalid("workspace", checkWorkspace(r.Workspace))
+	}
+	return errors.Join(checkName(r.Name, sandboxPrefix), checkText("env", r.Env), checkText("labels", r.Labels))
+}
+
+// beyond reports whether a limit allows more than both a template's and the ceiling do.
+func beyond[T config.Size | int | float64](asked, template, ceiling *T) bool {
+	within := func(limit *T) bool { return limit != nil && (*limit == 0 || *asked != 0 && *asked <= *limit) }
+	return asked != nil && !within(template) && !within(ceiling)
+}
+
+func (s *settings) checkLimits(template, asked config.Resources) error {
+	ceiling := s.Sandboxes.MaxLimits
+	for _, limit := range []struct {
+		name   string
+		beyond bool
+	}{
+		{"memory", beyond(asked.Memory, template.Memory, ceiling.Memory)}, {"cpu", beyond(asked.CPU, template.CPU, ceiling.CPU)},
+		{"processes", beyond(asked.Processes, template.Processes, ceiling.Processes)}, {"disk", beyond(asked.Disk, template.Disk, ceiling.Disk)},
+	} {
+		if limit.beyond {
+			return denied("limits.%s is beyond the template's; that needs a higher sandboxes.max_limits.%[1]s in sandbox.toml", limit.name)
+		}
+	}
+	return nil
+}
+
+// endOf returns when a lifetime that starts now ends, or the zero time for none.
+func (s *settings) endOf(lifetime time.Duration) (time.Time, error) {
+	ceiling := time.Duration(s.Sandboxes.MaxLifetime)
+	switch {
+	case lifetime < 0 || lifetime > maxLifetime:
+		return time.Time{}, invalid("lifetime", errors.New("must be at most 100 years"))
+	case lifetime == 0 && ceiling == 0:
+		return time.Time{}, nil
+	case lifetime == 0:
+		lifetime = ceiling
+	case ceiling > 0 && lifetime > ceiling:
+		return time.Time{}, denied("a sandbox may have at most %v left to live; that is sandboxes.max_lifetime in sandbox.toml", ceiling)
+	}
+	return now().Add(lifetime), nil
+}

@@ -1,0 +1,5 @@
+package fleet
+
+import "syscall"
+
+const openOnly = syscall.O_RDONLY

@@ -1,0 +1,6 @@
+package fleet
+
+import "golang.org/x/sys/unix"
+
+// openOnly opens a folder whatever its mode, for a job that has more rights.
+const openOnly = unix.O_PATH

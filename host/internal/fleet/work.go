@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/workspace/layer"
+)
+
+// work is a job on layers, and what is held open for it. After the first
+// failure to open something, run returns that.
+type work struct {
+	*Fleet
+	layer.Job
+	err     error
+	release []func()
+}
+
+func (w *work) close() {
+	for _, release := range slices.Backward(w.release) {
+		release()
+	}
+}
+
+func (w *work) keep(fd layer.FD, err error) layer.FD {
+	if w.err = cmp.Or(w.err, err); err == nil {
+		w.release = append(w.release, func() { _ = syscall.Close(int(fd)) })
+	}
+	return fd
+}
+
+func (w *work) folder(name string) layer.FD { return w.keep(openFolder(name)) }
+
+func (w *work) file(name string, flags int) layer.FD {
+	fd, err := syscall.Open(name, flags|syscall.O_CLOEXEC, 0o600)
+	return w.keep(layer.FD(fd), err)
+}
+
+// layers opens a snapshot that is in use, and those below it.
+func (w *work) layers(id string) (layers []layer.FD) {
+	for _, s := range w.chain(id) {
+		layers = append(layers, w.folder(w.store.snapshotFiles(s.ID)))
+	}
+	return layers
+}
+
+// hold makes a sandbox's own files the job's source, and holds it still. It needs its turn.
+func (w *work) hold(m *member) {
+	// Only while it runs is the default sandbox's workspace seen without what is hidden in it.
+	if m.ID == sandbox.DefaultID {
+		w.err = cmp.Or(w.err, w.start(m))
+	}
+	if m.run != nil && w.err == nil {
+		held, err := m.run.machine.Hold()
+		if w.err = err; err != nil {
+			return
+		}
+		w.release = append(w.release, held.Release)
+		w.Source.Skip, w.Source.Graft, w.Source.GraftAt, w.Mapped = held.MountPoints, held.Shared, m.Workspace, held.Mapped
+		if moved := w.nextSnapshot(m).Workspace; moved != m.Workspace {
+			w.moveGraft(m, moved)
+		}
+	}
+	w.Source.Layers = []layer.FD{w.folder(w.store.sandboxFiles(m.ID))}
+}
+
+// moveGraft has a workspace that lies among the system's folders appear at the top of the sandbox's.
+func (w *work) moveGraft(m *member, to string) {
+	if err := w.makeLayer(filepath.Join(w.store.sandboxFiles(m.ID), to)); !errors.Is(err, fs.ErrExist) {
+		w.err = cmp.Or(w.err, err)
+	}
+	for _, names := range [][]string{w.Source.Skip, w.Mapped} {
+		for i, name := range names {
+			if rest, err := filepath.Rel(m.Workspace, name); err == nil && filepath.IsLocal(rest) {
+				names[i] = filepath.Join(to, rest)
+			}
+		}
+	}
+	w.Source.GraftAt, w.Source.Skip = to, append(w.Source.Skip, m.Workspace)
+}
+
+func (w *work) run(ctx context.Context) (layer.Result, error) {
+	if w.err != nil {
+		return layer.Result{}, w.err
+	} else if w.namespaces == nil {
+		return w.Run()
+	}
+	// A shutdown does not wait for a large copy.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.closing, cancel)()
+	return w.namespaces.Run(ctx, &w.Job)
+}
+
+// makeLayer makes a folder that a job can fill.
+func (f *Fleet) makeLayer(name string) error {
+	if err := os.Mkdir(name, 0o755); err != nil || f.namespaces == nil {
+		return err
+	}
+	return f.namespaces.Give(name)
+}

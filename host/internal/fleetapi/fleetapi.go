@@ -1,0 +1,218 @@
+// Package fleetapi serves the routes that manage sandboxes and snapshots.
+package fleetapi
+
+import (
+	"context"
+	_ "embed" // for the routes
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+//go:embed routes.toml
+var routesText string
+
+// stallTime is how long a download waits for a client that takes nothing.
+const stallTime = time.Minute
+
+// call is a request, with the sandbox or snapshot that its path names.
+type call struct {
+	*httpapi.Call
+	fleet *fleet.Fleet
+	ctx   context.Context
+	id    string
+}
+
+// Routes returns the routes. Audit, unless it is nil, records those that change something.
+func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
+	var file struct {
+		Fields map[string]any
+		Routes []manifest.Route
+	}
+	if _, err := toml.Decode(routesText, &file); err != nil {
+		panic(err) // the file is part of the program
+	}
+	handlers := map[string]func(call) (any, error){
+		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "fork": fork,
+		"snapshot": snapshot, "changes": changes, "import": importArchive,
+		"list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
+	}
+	downloads := map[string]func(context.Context, string, func(string) io.Writer) error{"export": f.Export, "export_snapshot": f.ExportSnapshot}
+	routes := make([]*httpapi.Route, len(file.Routes))
+	for i, described := range file.Routes {
+		properties := described.Input["properties"].(map[string]any)
+		for name, schema := range properties {
+			if shared, ok := schema.(string); ok {
+				properties[name] = file.Fields[shared]
+			}
+		}
+		name := described.Handler
+		described.Handler = ""
+		routes[i] = &httpapi.Route{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(c *httpapi.Call) (err error) {
+			in := call{c, f, c.R.Context(), c.R.PathValue("id")}
+			var data any
+			if downloads[name] != nil {
+				err = download(in, downloads[name])
+			} else if data, err = handlers[name](in); err == nil {
+				err = c.Data(data)
+			}
+			if audit != nil && (described.Method != http.MethodGet || downloads[name] != nil) {
+				record(audit, name, in, data, err)
+			}
+			return withStatus(err)
+		}}
+	}
+	return routes
+}
+
+func record(audit *slog.Logger, action string, c call, data any, err error) {
+	caller := broker.CallerOf(c.ctx)
+	details := []any{"action", action, "target", c.id, "subject", caller.Subject, "address", caller.Address}
+	if err != nil {
+		details = append(details, "error", err.Error())
+	} else if made, ok := data.(fleet.Info); ok {
+		details = append(details, "sandbox", made.ID)
+	} else if made, ok := data.(fleet.SnapshotInfo); ok {
+		details = append(details, "snapshot", made.ID)
+	}
+	audit.Info("manage", details...)
+}
+
+func withStatus(err error) error {
+	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
+	} else if _, full := errors.AsType[*fleet.FullError](err); full {
+		return httpapi.Failure(http.StatusInsufficientStorage, "%v", err)
+	}
+	return err
+}
+
+// described gives a sandbox the address at which this client reaches it.
+func (c call) described(info fleet.Info, err error) (any, error) {
+	info.BaseURL = c.BaseURL + httpapi.SandboxPrefix + info.ID
+	c.W.Header().Set("Cache-Control", "no-store") // it may hold a token
+	return info, err
+}
+
+func create(c call) (any, error) {
+	r, err := decodeRequest(c.Input)
+	if err != nil {
+		return nil, err
+	}
+	return c.described(c.fleet.Create(r))
+}
+
+func fork(c call) (any, error) {
+	r, err := decodeRequest(c.Input)
+	if err != nil {
+		return nil, err
+	}
+	return c.described(c.fleet.Fork(c.ctx, c.id, r))
+}
+
+func list(c call) (any, error) {
+	infos := c.fleet.List()
+	for i := range infos {
+		infos[i].BaseURL = c.BaseURL + httpapi.SandboxPrefix + infos[i].ID
+	}
+	return struct {
+		Sandboxes []fleet.Info `json:"sandboxes"`
+	}{infos}, nil
+}
+
+func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }
+func stop(c call) (any, error)   { return c.described(c.fleet.Stop(c.id)) }
+func remove(c call) (any, error) { return nil, c.fleet.Delete(c.id) }
+
+func update(c call) (any, error) {
+	var change fleet.Change
+	if err := decode(c.Input, &change); err != nil {
+		return nil, err
+	}
+	return c.described(c.fleet.Update(c.id, change))
+}
+
+func extend(c call) (any, error) {
+	var in struct {
+		Lifetime config.Duration `json:"lifetime"`
+	}
+	if err := decode(c.Input, &in); err != nil {
+		return nil, err
+	}
+	return c.described(c.fleet.Update(c.id, fleet.Change{Extend: in.Lifetime}))
+}
+
+func snapshot(c call) (any, error) {
+	var r fleet.SnapshotRequest
+	if err := decode(c.Input, &r); err != nil {
+		return nil, err
+	}
+	return c.fleet.Snapshot(c.ctx, c.id, r)
+}
+
+func importArchive(c call) (any, error) {
+	var r fleet.SnapshotRequest
+	if err := decode(c.Input, &r); err != nil {
+		return nil, err
+	}
+	return c.fleet.Import(c.ctx, c.R.Body, r)
+}
+
+func changes(c call) (any, error) {
+	var in struct {
+		Since string `json:"since"`
+		Limit int    `json:"limit"`
+	}
+	if err := decode(c.Input, &in); err != nil {
+		return nil, err
+	}
+	return c.fleet.Changes(c.ctx, c.id, in.Since, in.Limit)
+}
+
+func listSnapshots(c call) (any, error) {
+	return struct {
+		Snapshots []fleet.SnapshotInfo `json:"snapshots"`
+	}{c.fleet.ListSnapshots()}, nil
+}
+
+func getSnapshot(c call) (any, error)    { return c.fleet.GetSnapshot(c.id) }
+func deleteSnapshot(c call) (any, error) { return nil, c.fleet.DeleteSnapshot(c.id) }
+
+func download(c call, export func(context.Context, string, func(string) io.Writer) error) error {
+	out := &archiveWriter{w: c.W}
+	err := export(c.ctx, c.id, func(id string) io.Writer {
+		out.name = id + ".tar.gz"
+		return out
+	})
+	if err != nil && out.begun {
+		panic(http.ErrAbortHandler) // a body without its end is how a client knows
+	}
+	return err
+}
+
+// archiveWriter begins the reply with the first bytes, so that an early failure can still be told.
+type archiveWriter struct {
+	w     http.ResponseWriter
+	name  string
+	begun bool
+}
+
+func (a *archiveWriter) Write(p []byte) (int, error) {
+	if !a.begun {
+		a.begun = true
+		a.w.Header().Set("Content-Type", "application/gzip")
+		a.w.Header().Set("Content-Disposition", `attachment; filename="`+a.name+`"`)
+	}
+	_ = http.NewResponseController(a.w).SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	return a.w.Write(p)
+}

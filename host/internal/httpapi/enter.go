@@ -1,0 +1,75 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// SandboxPrefix, with a sandbox's id or name, comes before any route to make it that sandbox's.
+const SandboxPrefix = "/sandboxes/"
+
+// Sandboxes finds the sandboxes that requests are about, by id or name.
+type Sandboxes interface {
+	// IDOf returns "" if there is no such sandbox.
+	IDOf(name string) string
+	// Use wakes a sandbox, and keeps it awake until leave. With passive it only finds one that runs.
+	Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(), err error)
+}
+
+type insideKey struct{}
+
+// FromInside marks the context of a connection that a sandbox's own process has made.
+func FromInside(ctx context.Context, sb *sandbox.Sandbox) context.Context {
+	return context.WithValue(ctx, insideKey{}, sb)
+}
+
+// Inside returns the sandbox that a request comes from, or nil.
+func Inside(ctx context.Context) *sandbox.Sandbox {
+	sb, _ := ctx.Value(insideKey{}).(*sandbox.Sandbox)
+	return sb
+}
+
+// cutSandbox splits an escaped path into the sandbox that it names, if any, and the route.
+func cutSandbox(path string) (name, route string) {
+	rest, ok := strings.CutPrefix(path, SandboxPrefix)
+	if name, route, _ = strings.Cut(rest, "/"); !ok || name == "" {
+		return "", path
+	}
+	if plain, err := url.PathUnescape(name); err == nil {
+		name = plain
+	}
+	return name, "/" + route
+}
+
+// enter returns the sandbox of a request that has been admitted, if its caller may use it.
+func (h *Handler) enter(r *http.Request, named string, own *Route, params map[string]string) (*sandbox.Sandbox, func(), error) {
+	confined, inside := broker.CallerOf(r.Context()).Sandbox, Inside(r.Context())
+	if own != nil && own.Server {
+		if confined != "" && (!own.Shared || h.Sandboxes.IDOf(params["id"]) != confined) {
+			return nil, nil, confinedTo(confined, inside)
+		} else if named != "" {
+			return nil, nil, Failure(http.StatusNotFound, "%s is about the whole server, and takes no %s prefix", own.Path, SandboxPrefix)
+		}
+		return nil, func() {}, nil
+	}
+	if inside != nil && (named == "" || h.Sandboxes.IDOf(named) == confined) {
+		return inside, func() {}, nil // even while it stops, for the sake of its hooks
+	}
+	if named = cmp.Or(named, sandbox.DefaultID); confined != "" && h.Sandboxes.IDOf(named) != confined {
+		return nil, nil, confinedTo(confined, inside)
+	}
+	return h.Sandboxes.Use(named, own != nil && own.Passive)
+}
+
+func confinedTo(id string, inside *sandbox.Sandbox) error {
+	if inside != nil {
+		return Failure(http.StatusForbidden, "a request from inside a sandbox reaches only that sandbox's own API")
+	}
+	return Failure(http.StatusForbidden, "this token is good only for the routes under %s%s", SandboxPrefix, id)
+}

@@ -1,0 +1,246 @@
+package cgroup
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The controllers that limit a sandbox.
+const (
+	Memory = "memory"
+	CPU    = "cpu"
+)
+
+const (
+	cpuPeriod = 100_000 // microseconds
+	// serverGroup is where the server moves to, since a version 2 group can hand
+	// controllers down only while no process is in it.
+	serverGroup = "server"
+	// freezePatience bounds the wait for processes that are busy in the kernel.
+	freezePatience = 5 * time.Second
+)
+
+// Server is the groups below which a server keeps those of its sandboxes.
+type Server struct {
+	// Lacks says, for each controller that cannot be used, why.
+	Lacks map[string]error
+
+	unified *Claim            // nil without version 2
+	legacy  map[string]*Claim // by controller
+}
+
+// Open claims what this machine offers, or nothing if use is false.
+func Open(use bool) *Server {
+	s := &Server{Lacks: map[string]error{}, legacy: map[string]*Claim{}}
+	own, noUnified := Own(""), errors.New("sandbox.use_cgroup is off")
+	if use {
+		if s.unified, noUnified = NewClaim(own); noUnified == nil && !s.unified.CanClone() {
+			s.unified.Close()
+			s.unified, noUnified = nil, errors.New("no process can be started in a new cgroup")
+		}
+	}
+	for _, controller := range []string{Memory, CPU} {
+		err := noUnified
+		if parent := Own(controller); use && parent != "" {
+			var claim *Claim
+			if claim, err = NewClaim(parent); err == nil {
+				s.legacy[controller] = claim
+			}
+		} else if s.unified != nil {
+			err = s.handDown(own, controller)
+		}
+		if err != nil {
+			s.Lacks[controller] = err
+		}
+	}
+	return s
+}
+
+// handDown makes a version 2 controller available to the sandboxes' groups.
+func (s *Server) handDown(own, controller string) error {
+	available, _ := os.ReadFile(filepath.Join(own, "cgroup.controllers")) // then it has none
+	if !slices.Contains(strings.Fields(string(available)), controller) {
+		return fmt.Errorf("the cgroup %s has no %s controller", own, controller)
+	}
+	if Set(own, "cgroup.subtree_control", "+"+controller) != nil {
+		procs, _ := os.ReadFile(filepath.Join(own, "cgroup.procs")) // the move fails too
+		if len(strings.Fields(string(procs))) > 1 {
+			return fmt.Errorf("the server shares the cgroup %s with other processes", own)
+		}
+		leaf := filepath.Join(own, serverGroup)
+		if err := os.MkdirAll(leaf, 0o755); err != nil {
+			return err
+		}
+		if err := errors.Join(Set(leaf, "cgroup.procs", "0"), Set(own, "cgroup.subtree_control", "+"+controller)); err != nil {
+			return err
+		}
+	}
+	return Set(s.unified.Path, "cgroup.subtree_control", "+"+controller)
+}
+
+// Unified reports whether there is a version 2 group, which can follow and freeze processes.
+func (s *Server) Unified() bool { return s.unified != nil }
+
+// Close removes all of the server's groups.
+func (s *Server) Close() {
+	if s.unified != nil {
+		s.unified.Close()
+	}
+	for _, claim := range s.legacy {
+		claim.Close()
+	}
+}
+
+// Sandbox is the groups of one sandbox. Its init stays outside the limits, so
+// that no hog can take it down.
+type Sandbox struct {
+	// Init and Work are version 2 groups, or "". Each process tree goes below Work.
+	Init, Work string
+	// Tasks are the version 1 files by which the thread that forks joins the limits.
+	Tasks []*os.File
+
+	made   []string
+	events *os.File // counts the kills for memory
+}
+
+// NewSandbox makes a sandbox's groups, between which the user uid may move
+// processes. A limit of zero is none.
+func (s *Server) NewSandbox(uid int, memory int64, cores float64) (_ *Sandbox, err error) {
+	g := &Sandbox{}
+	defer func() {
+		if err != nil {
+			g.Close()
+		}
+	}()
+	if s.unified != nil {
+		if err := g.makeUnified(s, uid); err != nil {
+			return nil, err
+		}
+	}
+	for _, controller := range []string{Memory, CPU} {
+		group, claim := g.Work, s.legacy[controller]
+		if s.Lacks[controller] != nil {
+			continue
+		} else if claim != nil {
+			if group, err = g.makeLegacy(claim); err != nil {
+				return nil, err
+			}
+		}
+		if controller == Memory {
+			err = g.limitMemory(group, claim != nil, memory)
+		} else {
+			err = limitCPU(group, claim != nil, cores)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("setting the %s limit: %w", controller, err)
+		}
+	}
+	return g, nil
+}
+
+func (g *Sandbox) makeUnified(s *Server, uid int) error {
+	top, err := os.MkdirTemp(s.unified.Path, "")
+	if err != nil {
+		return err
+	}
+	g.made, g.Init, g.Work = append(g.made, top), filepath.Join(top, "init"), filepath.Join(top, "work")
+	for _, controller := range []string{Memory, CPU} {
+		if s.Lacks[controller] == nil && s.legacy[controller] == nil {
+			err = errors.Join(err, Set(top, "cgroup.subtree_control", "+"+controller))
+		}
+	}
+	return errors.Join(err, os.Mkdir(g.Init, 0o755), os.Mkdir(g.Work, 0o755), os.Chmod(g.Work, 0o755), os.Chown(filepath.Join(top, "cgroup.procs"), uid, -1))
+}
+
+func (g *Sandbox) makeLegacy(claim *Claim) (string, error) {
+	group, err := os.MkdirTemp(claim.Path, "")
+	if err != nil {
+		return "", err
+	}
+	g.made = append(g.made, group)
+	tasks, err := os.OpenFile(filepath.Join(group, "tasks"), os.O_WRONLY, 0)
+	if err == nil {
+		g.Tasks = append(g.Tasks, tasks)
+	}
+	return group, err
+}
+
+func (g *Sandbox) limitMemory(group string, legacy bool, limit int64) (err error) {
+	if limit == 0 {
+		return nil
+	}
+	value := strconv.FormatInt(limit, 10)
+	limitFile, swapFile, swap, events := "memory.max", "memory.swap.max", "0", "memory.events"
+	if legacy {
+		limitFile, swapFile, swap, events = "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", value, "memory.oom_control"
+	}
+	if err := Set(group, limitFile, value); err != nil {
+		return err
+	}
+	_ = Set(group, swapFile, swap) // a kernel that counts no swap has no such file
+	g.events, err = os.Open(filepath.Join(group, events))
+	return err
+}
+
+func limitCPU(group string, legacy bool, cores float64) error {
+	quota := strconv.Itoa(int(cores * cpuPeriod))
+	switch {
+	case cores == 0:
+		return nil
+	case legacy:
+		return Set(group, "cpu.cfs_quota_us", quota)
+	}
+	return Set(group, "cpu.max", quota+" "+strconv.Itoa(cpuPeriod))
+}
+
+// MemoryKills counts the processes that were killed for the memory limit.
+func (g *Sandbox) MemoryKills() (kills int) {
+	if g.events == nil {
+		return 0
+	}
+	var buf [256]byte
+	n, _ := g.events.ReadAt(buf[:], 0) // it ends before the buffer does
+	if _, rest, ok := bytes.Cut(buf[:n], []byte("\noom_kill ")); ok {
+		count, _, _ := bytes.Cut(rest, []byte("\n"))
+		kills, _ = strconv.Atoi(string(count))
+	}
+	return kills
+}
+
+// Freeze holds the sandbox's processes still, where there is a version 2 group.
+func (g *Sandbox) Freeze() (thaw func()) {
+	if g.Work == "" || Set(g.Work, "cgroup.freeze", "1") != nil {
+		return func() {}
+	}
+	for deadline := time.Now().Add(freezePatience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		if events, err := os.ReadFile(filepath.Join(g.Work, "cgroup.events")); err != nil || bytes.Contains(events, []byte("frozen 1")) {
+			break
+		}
+	}
+	return func() { _ = Set(g.Work, "cgroup.freeze", "0") } // it may have been removed
+}
+
+// Joined closes [Sandbox.Tasks].
+func (g *Sandbox) Joined() {
+	for _, f := range g.Tasks {
+		_ = f.Close()
+	}
+	g.Tasks = nil
+}
+
+// Close removes the groups.
+func (g *Sandbox) Close() {
+	if g.Joined(); g.events != nil {
+		_ = g.events.Close()
+	}
+	for _, group := range g.made {
+		Remove(group)
+	}
+}

@@ -1,0 +1,99 @@
+package namespace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/workspace/layer"
+)
+
+// helperName is the first argument under which the binary does one errand, with
+// capabilities in a namespace that holds a single user.
+const helperName = "sandhost-helper"
+
+type errand struct {
+	Job   *layer.Job
+	Trees []treeSpec
+}
+
+type outcome struct {
+	Result  layer.Result
+	Failure *wire.Failure
+	// Missing is beside each tree: nil where it comes with the message.
+	Missing []*wire.Failure
+}
+
+func init() {
+	if len(os.Args) > 0 && os.Args[0] == helperName {
+		if help(wire.Conn(3)) != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	}
+}
+
+func help(conn wire.Conn) error {
+	var e errand
+	files, err := conn.Receive(&e)
+	if err != nil {
+		return err
+	}
+	var out outcome
+	if e.Job != nil {
+		unix.Umask(0o022)
+		for i, fd := range e.Job.Files() {
+			*fd = layer.FD(files[i])
+		}
+		out.Result, err = e.Job.Run()
+		out.Failure = wire.NewFailure(err)
+		return conn.Send(out)
+	}
+	var trees []int
+	for _, spec := range e.Trees {
+		fd, err := spec.open(nil)
+		if out.Missing = append(out.Missing, wire.NewFailure(err)); err == nil {
+			trees = append(trees, fd)
+		}
+	}
+	return conn.Send(out, trees...)
+}
+
+// send has a new helper do an errand. The end of ctx kills it.
+func (h *Host) send(ctx context.Context, who identity, namespaces uintptr, e errand, files []int) (out outcome, _ []int, err error) {
+	cmd := h.rerun(helperName, who, namespaces)
+	conn, err := connect(cmd)
+	if err != nil {
+		return out, nil, err
+	}
+	defer wire.Close(int(conn))
+	stop := context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() }) // it may have ended
+	defer stop()
+	if err = conn.Send(e, files...); err == nil {
+		files, err = conn.Receive(&out)
+	}
+	if err != nil {
+		_ = cmd.Process.Kill() // likewise
+		return out, nil, fmt.Errorf("the helper process failed: %w", errors.Join(ctx.Err(), err, cmd.Wait()))
+	}
+	go cmd.Wait() //nolint:errcheck // it has done its work
+	return out, files, nil
+}
+
+// Run does a job as the sandboxes' user, with the right to all of that user's
+// files whatever their modes, and to no others.
+func (h *Host) Run(ctx context.Context, job *layer.Job) (layer.Result, error) {
+	var files []int
+	for _, fd := range job.Files() {
+		files = append(files, int(*fd))
+	}
+	out, _, err := h.send(ctx, h.sandboxUser(userID), 0, errand{Job: job}, files)
+	if err == nil && out.Failure != nil {
+		err = out.Failure
+	}
+	return out.Result, err
+}

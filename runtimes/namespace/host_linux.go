@@ -1,0 +1,185 @@
+package namespace
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/internal/cgroup"
+	"github.com/sandhost/sandhost/runtimes/local"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+)
+
+// userID is the user and group that a sandbox's processes see themselves as.
+const userID = 1000
+
+// Host is what the sandboxes of one server share.
+type Host struct {
+	uid, gid int  // of sandboxes, on the host
+	root     bool // the server is root, and so not that user
+	groups   []int
+	hidden   []string
+	program  *os.File // this binary, on a read-only mount; nil for root, whose binary no sandbox owns
+	cgroups  *cgroup.Server
+	table    local.ProcessTable
+	disks    diskWatch
+
+	mappingsMu sync.Mutex
+	mappings   map[[2]uint32]*os.File
+}
+
+// Open prepares to boot sandboxes. Whether the system allows it shows only at the first boot.
+func Open(opts HostOptions) (*Host, error) {
+	if err := checkKernel(); err != nil {
+		return nil, err
+	}
+	h := &Host{uid: os.Geteuid(), gid: os.Getegid(), hidden: opts.Hidden, mappings: map[[2]uint32]*os.File{}}
+	if h.root = h.uid == 0; h.root {
+		h.uid, h.gid = opts.ID, opts.ID
+		h.groups, _ = os.Getgroups() // cannot fail for the caller itself
+	} else if err := h.openProgram(); err != nil {
+		return nil, err
+	}
+	h.cgroups = cgroup.Open(!opts.NoCgroup)
+	return h, nil
+}
+
+// checkKernel asks for the release since which a limit on processes holds for each namespace.
+func checkKernel() error {
+	var name unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&name) // cannot fail
+	release := unix.ByteSliceToString(name.Release[:])
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && (major < 5 || major == 5 && minor < 14) {
+		return fmt.Errorf("this is Linux %s, and it needs 5.14 or later", release)
+	}
+	return nil
+}
+
+// openProgram keeps a sandbox that runs /proc/self/exe from changing the binary.
+func (h *Host) openProgram() error {
+	path, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	trees, err := h.openTrees([]treeSpec{{Path: path}})
+	if err != nil {
+		return err
+	}
+	if trees[0].err != nil {
+		return trees[0].err
+	}
+	h.program = os.NewFile(uintptr(trees[0].fd), path)
+	return nil
+}
+
+// Unenforced says why each limit that this machine cannot enforce is not, by its name.
+func (h *Host) Unenforced() map[string]string {
+	reasons := map[string]string{}
+	for controller, err := range h.cgroups.Lacks {
+		reasons[controller] = fmt.Sprintf("no %s cgroup can be made (%v)", controller, err)
+	}
+	return reasons
+}
+
+// UsesCgroup reports whether process trees are followed, and sandboxes held still, by cgroup.
+func (h *Host) UsesCgroup() bool { return h.cgroups.Unified() }
+
+// Close frees the host. Its sandboxes must be closed first.
+func (h *Host) Close() {
+	h.cgroups.Close()
+	for _, mapping := range h.mappings {
+		_ = mapping.Close()
+	}
+	if h.program != nil {
+		_ = h.program.Close()
+	}
+}
+
+// Give makes the sandboxes' user the owner of a folder.
+func (h *Host) Give(dir string) error { return os.Lchown(dir, h.uid, h.gid) }
+
+// MakeStore makes the folder for [Options.Store], unless it is there.
+func (h *Host) MakeStore(dir string) error {
+	for _, folder := range []string{dir, filepath.Join(dir, FilesDir)} {
+		info, err := os.Lstat(folder)
+		if err != nil {
+			if err := errors.Join(os.Mkdir(folder, 0o755), os.Chmod(folder, 0o755), h.Give(folder)); err != nil {
+				return err
+			}
+		} else if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != h.uid {
+			return fmt.Errorf("%s belongs to user %d, and sandboxes now run as %d; run chown -R --from=%[2]d %[3]d:%d on the data directory", folder, owner, h.uid, h.gid)
+		}
+	}
+	return nil
+}
+
+// asSandbox calls do with the sandboxes' rights to files.
+func (h *Host) asSandbox(do func() error) error {
+	if !h.root {
+		return do()
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if len(h.groups) > 0 {
+		if err := unix.Setgroups(nil); err != nil {
+			return err
+		}
+		defer unix.Setgroups(h.groups) //nolint:errcheck // it has just been allowed
+	}
+	// These cannot fail for one who could map the user. Each returns the id before.
+	gid, _ := unix.SetfsgidRetGid(h.gid)
+	defer unix.SetfsgidRetGid(gid) //nolint:errcheck // as above
+	uid, _ := unix.SetfsuidRetUid(h.uid)
+	defer unix.SetfsuidRetUid(uid) //nolint:errcheck // as above
+	return do()
+}
+
+// identity is who a process is in a new user namespace, and on the host.
+type identity struct{ insideUID, insideGID, uid, gid int }
+
+func (h *Host) sandboxUser(inside int) identity { return identity{inside, inside, h.uid, h.gid} }
+
+// rerun prepares a run of this binary under another name, in a new user
+// namespace, in which it has all capabilities.
+func (h *Host) rerun(name string, who identity, namespaces uintptr) *exec.Cmd {
+	sys := &syscall.SysProcAttr{
+		Cloneflags:  unix.CLONE_NEWUSER | namespaces,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: who.insideUID, HostID: who.uid, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: who.insideGID, HostID: who.gid, Size: 1}},
+		Credential:  &syscall.Credential{Uid: uint32(who.insideUID), Gid: uint32(who.insideGID), NoSetGroups: !h.root},
+		// A group of its own spares it the Ctrl-C that is meant for the server.
+		GidMappingsEnableSetgroups: h.root, Setpgid: true, Pdeathsig: syscall.SIGKILL,
+		AmbientCaps: []uintptr{
+			unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE,
+			unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID,
+		},
+	}
+	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{name}, Dir: "/", Env: []string{"GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0"}, SysProcAttr: sys}
+}
+
+// connect starts a command with one end of a socket as descriptor 3, and returns the other.
+func connect(cmd *exec.Cmd) (wire.Conn, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "socket")
+	defer theirs.Close()
+	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)
+	if err := cmd.Start(); err != nil {
+		wire.Close(pair[0])
+		if errno, ok := errors.AsType[syscall.Errno](err); ok {
+			err = errno
+		}
+		return 0, fmt.Errorf("starting a process in new namespaces: %w", err)
+	}
+	return wire.Conn(pair[0]), nil
+}

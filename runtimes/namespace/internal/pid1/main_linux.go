@@ -1,0 +1,246 @@
+package pid1
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+)
+
+// Doing this in an init function spares each sandbox the time and memory of
+// setting up the server's packages, and works in any program that embeds it.
+func init() {
+	if len(os.Args) > 0 && os.Args[0] == Name && os.Getpid() == 1 {
+		run()
+	}
+}
+
+// spareThreads are started beforehand, since Go ends a program that cannot
+// start a thread, and a fork loop leaves room for none.
+const spareThreads = 4
+
+// server is the state of an init. Linux keeps capabilities and seccomp filters
+// for each thread: the one that forks has lost its privileges for good, and
+// only the mounting is done on another that has kept them.
+type server struct {
+	conn    wire.Conn
+	root    *root
+	cgroup  int // the tree of the sandbox's version 2 group, or -1
+	null    int
+	mounter chan func()
+
+	reaping sync.Mutex
+	born    chan struct{}
+}
+
+// run reaps on the main thread, and never returns.
+func run() {
+	s := &server{conn: controlFD, cgroup: -1, mounter: make(chan func()), born: make(chan struct{}, 1)}
+	// Whatever the server was started with, and did not close, is not the sandbox's.
+	s.failIf(unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
+	var setup Setup
+	files, err := s.conn.Receive(&setup)
+	if err != nil {
+		os.Exit(1)
+	}
+	handed, tasks, err := s.setUp(setup, files)
+	s.failIf(err)
+	go func() {
+		runtime.LockOSThread()
+		for mount := range s.mounter {
+			mount()
+		}
+	}()
+	go func() {
+		runtime.LockOSThread()
+		s.failIf(errors.Join(s.becomeSpawner(setup, tasks), s.conn.Send(Reply{}, handed...)))
+		wire.Close(handed...)
+		for s.serve() == nil {
+		}
+		os.Exit(0)
+	}()
+	s.failIf(dropPrivileges(setup.NoSetID))
+	s.reap()
+}
+
+func (s *server) failIf(err error) {
+	if err != nil {
+		_ = s.conn.Send(Reply{Failure: wire.NewFailure(err)}) // the server may have gone
+		os.Exit(1)
+	}
+}
+
+func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error) {
+	// Where the machine itself runs out of memory, a sandbox goes before the server.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) // it may be higher already
+	// No process of the sandbox can get capabilities back in a namespace of its own.
+	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+		return nil, nil, fmt.Errorf("forbidding nested namespaces: %w", err)
+	}
+	// This keeps the sandbox out of this process's memory and descriptors.
+	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Sethostname([]byte(setup.Hostname))); err != nil {
+		return nil, nil, err
+	}
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // it is only for ps
+	unix.Umask(0o022)
+	trees := files[:1+setup.Layers]
+	if tasks = files[len(trees):]; setup.Cgroup {
+		s.cgroup, tasks = tasks[0], tasks[1:]
+	}
+	if s.root, err = buildRoot(setup, trees); err != nil {
+		return nil, nil, err
+	}
+	if s.null, err = unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+		return nil, nil, err
+	}
+	top, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	listeners, err := listen(setup.Port)
+	ignoreSandboxSignals()
+	return append([]int{top}, listeners...), tasks, err
+}
+
+// becomeSpawner gives the calling thread all that the sandbox's processes inherit.
+func (s *server) becomeSpawner(setup Setup, tasks []int) error {
+	s.mounter <- func() {} // its thread exists
+	startSpareThreads()
+	for _, fd := range tasks {
+		if _, err := unix.Write(fd, []byte("0")); err != nil {
+			return fmt.Errorf("joining a cgroup: %w", err)
+		}
+	}
+	wire.Close(tasks...)
+	if setup.Processes > 0 {
+		own, _ := os.ReadDir("/proc/self/task") // at worst its own threads count
+		setup.Processes += uint64(len(own))
+	}
+	return errors.Join(lower(unix.RLIMIT_NPROC, setup.Processes), lower(unix.RLIMIT_FSIZE, setup.FileSize),
+		lower(unix.RLIMIT_CORE, 1), // which, unlike 0, also keeps a dump from the host's crash reporter
+		dropPrivileges(setup.NoSetID))
+}
+
+func lower(resource int, to uint64) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(resource, &limit); err != nil || to == 0 {
+		return err
+	}
+	to = min(to, limit.Max)
+	return unix.Setrlimit(resource, &unix.Rlimit{Cur: to, Max: to})
+}
+
+func startSpareThreads() {
+	var started sync.WaitGroup
+	started.Add(spareThreads)
+	for range spareThreads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			started.Done()
+			started.Wait()
+		}()
+	}
+	started.Wait()
+}
+
+// serve answers one request.
+func (s *server) serve() error {
+	var request Request
+	files, err := s.conn.Receive(&request)
+	if err != nil {
+		return err
+	}
+	var reply Reply
+	switch {
+	case request.Spawn != nil:
+		return s.spawn(request.Spawn, files)
+	case request.KillAll:
+		_ = unix.Kill(-1, unix.SIGKILL) // there may be none
+	case request.FileSize != nil:
+		limitFiles(*request.FileSize)
+	default:
+		done := make(chan map[string]string)
+		s.mounter <- func() { done <- s.root.addAll(request.Mounts, files) }
+		reply.Skipped = <-done
+	}
+	wire.Close(files...)
+	return s.conn.Send(reply)
+}
+
+func limitFiles(size uint64) {
+	entries, _ := os.ReadDir("/proc") // whatever was read is of use
+	for _, entry := range entries {
+		var limit unix.Rlimit
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit) == nil {
+			limit.Cur = min(size, limit.Max)
+			_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil) // it may have just ended
+		}
+	}
+}
+
+func (s *server) spawn(spawn *Spawn, files []int) error {
+	s.reaping.Lock()
+	defer s.reaping.Unlock()
+	pid, pidfd, err := s.fork(spawn, files)
+	if wire.Close(files...); err != nil {
+		return s.conn.Send(Reply{Failure: wire.NewFailure(err)})
+	}
+	defer wire.Close(pidfd)
+	select {
+	case s.born <- struct{}{}:
+	default:
+	}
+	if err := s.conn.Send(Reply{PID: pid}, pidfd); err != nil {
+		return err
+	}
+	_, err = s.conn.Receive(&Request{})
+	return err
+}
+
+func (s *server) fork(spawn *Spawn, files []int) (pid, pidfd int, err error) {
+	stdin := s.null
+	if len(files) > 3 {
+		stdin = files[3]
+	}
+	if err := unix.Fchdir(files[0]); err != nil {
+		return 0, 0, err
+	}
+	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spawn.Terminal, PidFD: &pidfd, UseCgroupFD: spawn.Group != ""}
+	if sys.UseCgroupFD {
+		if sys.CgroupFD, err = unix.Openat(s.cgroup, spawn.Group, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
+			return 0, 0, fmt.Errorf("opening a cgroup: %w", err)
+		}
+		defer wire.Close(sys.CgroupFD)
+	}
+	pid, err = syscall.ForkExec(spawn.Program, spawn.Argv, &syscall.ProcAttr{
+		Env: spawn.Env, Files: []uintptr{uintptr(stdin), uintptr(files[1]), uintptr(files[2])}, Sys: sys,
+	})
+	return pid, pidfd, err
+}
+
+// reap reports each process that ends. The server ignores those that it does not know.
+func (s *server) reap() {
+	for {
+		if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
+			<-s.born
+			continue
+		}
+		s.reaping.Lock()
+		var status unix.WaitStatus
+		if pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil); pid > 0 && (status.Exited() || status.Signaled()) {
+			record := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(pid)), uint32(status))
+			_, _ = unix.Write(exitsFD, record) // the server has gone, and this process with it
+		}
+		s.reaping.Unlock()
+	}
+}

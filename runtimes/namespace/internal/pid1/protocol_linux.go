@@ -1,0 +1,82 @@
+// Package pid1 is the init of a sandbox. It is this same binary, run under the
+// name [Name] in new namespaces, where it builds the filesystem, starts
+// processes for the server and reaps them. When it ends, the kernel kills all
+// the rest; and it ends when the server does.
+package pid1
+
+import "github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+
+// Name is the first argument under which the binary is an init.
+const Name = "sandhost-init"
+
+// The descriptors that it starts with.
+const (
+	controlFD = 3
+	// exitsFD takes a process's id and wait status, as two little-endian uint32.
+	exitsFD = 4
+)
+
+// The folders of a sandbox's store.
+const (
+	filesDir = "files"
+	workDir  = "work"
+)
+
+// Setup is the first message. With it come the tree of the store, those of the
+// layers, that of the cgroup if there is one, and then the version 1 "tasks"
+// files. The reply brings the root folder and the listening sockets.
+type Setup struct {
+	Hostname string
+	// Port is listened to on loopback. Zero leaves the network as it is.
+	Port int
+	// Layers counts the read-only layers below the store's files, top first.
+	Layers int
+	// Private lists the folders in which the sandbox sees its own files. If it is
+	// empty, they are the whole root.
+	Private []string
+	Cgroup  bool
+	// Processes and FileSize are resource limits, or zero.
+	Processes, FileSize uint64
+	// RunSize and SharedSize bound /run and /dev/shm, in bytes.
+	RunSize, SharedSize int64
+	// NoSetID refuses to make set-id files.
+	NoSetID bool
+}
+
+// Mount is [runtimes.Mount], which this package cannot import without package net.
+type Mount struct {
+	Path, Source string
+	Writable     bool
+	Text, Link   string
+	Sealed       bool
+}
+
+// Request is any later message. One field is set.
+type Request struct {
+	// Mounts come with a tree for each that has a source.
+	Mounts []Mount `json:",omitempty"`
+	// Spawn comes with its folder, stdout, stderr and perhaps stdin. The reply
+	// brings a pidfd, and nothing is reaped until the next message acknowledges it.
+	Spawn *Spawn `json:",omitempty"`
+	// KillAll kills every other process.
+	KillAll bool `json:",omitempty"`
+	// FileSize sets the soft limit on a file's size, for processes now and later.
+	FileSize *uint64 `json:",omitempty"`
+}
+
+// Spawn describes a process.
+type Spawn struct {
+	Program   string
+	Argv, Env []string
+	Terminal  bool
+	// Group is the name of its cgroup, below that of the [Setup].
+	Group string
+}
+
+// Reply answers a message.
+type Reply struct {
+	Failure *wire.Failure `json:",omitempty"`
+	PID     int           `json:",omitempty"`
+	// Skipped says why each mount that could not be made was not, by path.
+	Skipped map[string]string `json:",omitempty"`
+}

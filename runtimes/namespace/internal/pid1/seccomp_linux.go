@@ -1,0 +1,84 @@
+package pid1
+
+import "golang.org/x/sys/unix"
+
+// refusedCalls change the system or its namespaces, or open large parts of the
+// kernel that no ordinary program needs. Most also need a capability.
+var refusedCalls = []uint32{
+	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
+	unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR, unix.SYS_SETNS,
+	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
+	unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_FANOTIFY_INIT,
+	unix.SYS_INIT_MODULE, unix.SYS_FINIT_MODULE, unix.SYS_DELETE_MODULE, unix.SYS_KEXEC_LOAD, unix.SYS_KEXEC_FILE_LOAD,
+	unix.SYS_REBOOT, unix.SYS_SWAPON, unix.SYS_SWAPOFF, unix.SYS_ACCT, unix.SYS_QUOTACTL, unix.SYS_SYSLOG, unix.SYS_VHANGUP,
+	unix.SYS_SETTIMEOFDAY, unix.SYS_CLOCK_SETTIME,
+}
+
+const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
+
+// modeArgument says which argument of a call is a file's mode.
+type modeArgument struct{ call, index uint32 }
+
+// The offsets in struct seccomp_data. An argument's low half comes first.
+const (
+	callOffset, architectureOffset, argumentsOffset = 0, 4, 16
+	// foreignCalls is where the numbers of x86's x32 interface begin.
+	foreignCalls = 0x40000000
+)
+
+type program []unix.SockFilter
+
+func load(offset uint32) program {
+	return program{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}}
+}
+
+func argument(index uint32) program { return load(argumentsOffset + 8*index) }
+
+func verdict(action uint32) program { return program{{Code: unix.BPF_RET | unix.BPF_K, K: action}} }
+
+func refuse(errno unix.Errno) program { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
+
+// when runs body, which must end in a verdict, if what was loaded passes a test.
+func (p program) when(test uint16, value uint32, body program) program {
+	return append(append(p, unix.SockFilter{Code: unix.BPF_JMP | test | unix.BPF_K, K: value, Jf: uint8(len(body))}), body...)
+}
+
+func (p program) then(rest program) program { return append(p, rest...) }
+
+// seccompFilter allows what it does not name. It cannot see the flags of clone3,
+// which the limit of zero user namespaces stops instead.
+func seccompFilter(noSetID bool) program {
+	allow, deny := verdict(unix.SECCOMP_RET_ALLOW), refuse(unix.EPERM)
+	p := load(callOffset).when(unix.BPF_JGE, foreignCalls, refuse(unix.ENOSYS))
+	for _, call := range refusedCalls {
+		p = p.when(unix.BPF_JEQ, call, deny)
+	}
+	for _, call := range []uint32{unix.SYS_CLONE, unix.SYS_UNSHARE} {
+		p = p.when(unix.BPF_JEQ, call, argument(0).when(unix.BPF_JSET, newNamespaces, deny).then(allow))
+	}
+	p = p.when(unix.BPF_JEQ, unix.SYS_IOCTL, argument(1).when(unix.BPF_JEQ, unix.TIOCSTI, deny).when(unix.BPF_JEQ, unix.TIOCLINUX, deny).then(allow))
+
+	// Other families are rarely needed, and some, like vsock, know no namespaces.
+	families := argument(0)
+	for _, family := range []uint32{unix.AF_UNIX, unix.AF_INET, unix.AF_INET6} {
+		families = families.when(unix.BPF_JEQ, family, allow)
+	}
+	families = families.when(unix.BPF_JEQ, unix.AF_NETLINK,
+		argument(2).when(unix.BPF_JEQ, unix.NETLINK_ROUTE, allow).when(unix.BPF_JEQ, unix.NETLINK_SOCK_DIAG, allow).then(refuse(unix.EPROTONOSUPPORT)))
+	families = families.then(refuse(unix.EAFNOSUPPORT))
+	p = p.when(unix.BPF_JEQ, unix.SYS_SOCKET, families).when(unix.BPF_JEQ, unix.SYS_SOCKETPAIR, families)
+
+	// Space that is claimed in one call would outrun the watch on the disk limit.
+	// The C library then writes it instead.
+	p = p.when(unix.BPF_JEQ, unix.SYS_FALLOCATE, argument(1).when(unix.BPF_JSET, unix.FALLOC_FL_PUNCH_HOLE, allow).then(refuse(unix.EOPNOTSUPP)))
+
+	if noSetID {
+		for _, m := range append([]modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}, {unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2}}, oldModeCalls...) {
+			p = p.when(unix.BPF_JEQ, m.call, argument(m.index).when(unix.BPF_JSET, unix.S_ISUID|unix.S_ISGID, deny).then(allow))
+		}
+		p = p.when(unix.BPF_JEQ, unix.SYS_OPENAT2, refuse(unix.ENOSYS))
+	}
+	native := load(architectureOffset)
+	native = append(native, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: architecture, Jt: 1})
+	return native.then(refuse(unix.ENOSYS)).then(p).then(allow)
+}

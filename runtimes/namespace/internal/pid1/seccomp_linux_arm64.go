@@ -1,0 +1,7 @@
+package pid1
+
+import "golang.org/x/sys/unix"
+
+const architecture = unix.AUDIT_ARCH_AARCH64
+
+var oldModeCalls []modeArgument

@@ -1,0 +1,124 @@
+// Package wire carries messages and open files between the server and the
+// processes that it runs in namespaces. It imports little, so that a sandbox's
+// init starts before the server's packages are set up.
+package wire
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// MaxFiles is the most that Linux passes in one message.
+	MaxFiles = 253
+	// maxMessage is well over the kernel's limit on arguments and environment.
+	maxMessage = 64 << 20
+)
+
+// Conn is one end of a pair of blocking stream sockets.
+type Conn int
+
+// Send sends a message with open files.
+func (c Conn) Send(message any, files ...int) error {
+	body, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	if len(body) > maxMessage {
+		return unix.E2BIG
+	}
+	if len(files) > MaxFiles {
+		return fmt.Errorf("%d mounts are more than the limit of %d", len(files), MaxFiles)
+	}
+	data := append(binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
+	var rights []byte
+	if len(files) > 0 {
+		rights = unix.UnixRights(files...)
+	}
+	for len(data) > 0 {
+		n, err := unix.SendmsgN(int(c), data, rights, nil, unix.MSG_NOSIGNAL)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		data, rights = data[n:], nil
+	}
+	return nil
+}
+
+// Receive fills in a message, and returns the files that came with it.
+func (c Conn) Receive(message any) (files []int, err error) {
+	var length [4]byte
+	if err = c.fill(length[:], &files); err == nil {
+		body := make([]byte, min(binary.LittleEndian.Uint32(length[:]), maxMessage))
+		if err = c.fill(body, &files); err == nil {
+			err = json.Unmarshal(body, message)
+		}
+	}
+	if err != nil {
+		Close(files...)
+		return nil, err
+	}
+	return files, nil
+}
+
+func (c Conn) fill(data []byte, files *[]int) error {
+	var control [4*MaxFiles + 32]byte
+	for len(data) > 0 {
+		n, controlLength, flags, _, err := unix.Recvmsg(int(c), data, control[:], unix.MSG_CMSG_CLOEXEC)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		messages, _ := unix.ParseSocketControlMessage(control[:controlLength]) // the kernel wrote it
+		for _, m := range messages {
+			rights, _ := unix.ParseUnixRights(&m) // nothing else is sent
+			*files = append(*files, rights...)
+		}
+		if flags&unix.MSG_CTRUNC != 0 {
+			return unix.EMFILE
+		} else if n == 0 {
+			return io.EOF
+		}
+		data = data[n:]
+	}
+	return nil
+}
+
+// Close closes descriptors.
+func Close(files ...int) {
+	for _, fd := range files {
+		_ = unix.Close(fd) // none is a file that was written
+	}
+}
+
+// Failure is an error that has crossed the wire.
+type Failure struct {
+	Message string     `json:"message"`
+	Errno   unix.Errno `json:"errno,omitempty"`
+}
+
+// NewFailure returns nil for no error.
+func NewFailure(err error) *Failure {
+	if err == nil {
+		return nil
+	}
+	errno, _ := errors.AsType[unix.Errno](err)
+	return &Failure{Message: err.Error(), Errno: errno}
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+func (f *Failure) Unwrap() error {
+	if f.Errno == 0 {
+		return nil
+	}
+	return f.Errno
+}

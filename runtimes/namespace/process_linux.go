@@ -1,0 +1,106 @@
+package namespace
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"sync"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+// process is one that says so, on its stderr or terminal, when a limit has hit it.
+type process struct {
+	runtimes.Process
+	sandbox *Sandbox
+	done    chan struct{}
+	exit    runtimes.Exit
+
+	mu          sync.Mutex
+	to          io.WriteCloser
+	newline     string
+	memoryKills int // that it has seen
+	diskEvents  int64
+	open        int // of the pump and the exit, how many may still write
+}
+
+// newProcess puts itself between a process and the stream that its notices go to.
+func newProcess(s *Sandbox, spec *runtimes.Spec) *process {
+	p := &process{sandbox: s, done: make(chan struct{}), memoryKills: s.cgroups.MemoryKills(), diskEvents: s.disk.events.Load(), open: 2, newline: "\n"}
+	stream := &spec.Stderr
+	if spec.Terminal != nil {
+		stream, p.newline = &spec.Stdout, "\r\n"
+	}
+	p.to, *stream = *stream, noticeWriter{p}
+	return p
+}
+
+// memoryNotice tells of kills that are new to the process. It needs p.mu.
+func (p *process) memoryNotice() string {
+	before := p.memoryKills
+	if p.memoryKills = p.sandbox.cgroups.MemoryKills(); p.memoryKills <= before {
+		return ""
+	}
+	return fmt.Sprintf("a process was killed: the sandbox ran out of memory at its limit of %s (limits.memory)", humanize.IBytes(uint64(p.sandbox.opts.Limits.Memory)))
+}
+
+// say needs p.mu.
+func (p *process) say(notice string) {
+	if notice != "" {
+		_, _ = io.WriteString(p.to, "sandhost: "+notice+p.newline) // its reader has gone
+	}
+}
+
+func (p *process) await() {
+	p.exit = p.Process.Wait()
+	disk := p.sandbox.disk
+	disk.check()
+	p.mu.Lock()
+	if p.exit.Code != 0 {
+		p.exit.Limit = p.memoryNotice()
+	}
+	if disk.limit > 0 && (disk.events.Load() > p.diskEvents || p.exit.Code == 128+int(syscall.SIGXFSZ)) {
+		p.exit.Limit = disk.notice()
+	}
+	p.say(p.exit.Limit)
+	p.mu.Unlock()
+	_ = noticeWriter{p}.Close() // a log, whose failures its readers see
+	close(p.done)
+}
+
+func (p *process) Wait() runtimes.Exit {
+	<-p.done
+	return p.exit
+}
+
+type noticeWriter struct{ *process }
+
+// Write goes by the word with which a shell that lives on reports a killed child.
+func (w noticeWriter) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if at := bytes.Index(data, []byte("Killed")); at >= 0 {
+		if notice := w.memoryNotice(); notice != "" {
+			line := bytes.LastIndexByte(data[:at], '\n') + 1
+			if _, err := w.to.Write(data[:line]); err != nil {
+				return 0, err
+			}
+			w.say(notice)
+			n, err := w.to.Write(data[line:])
+			return line + n, err
+		}
+	}
+	return w.to.Write(data)
+}
+
+func (w noticeWriter) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.open--; w.open > 0 {
+		return nil
+	}
+	return w.to.Close()
+}

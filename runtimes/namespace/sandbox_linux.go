@@ -1,0 +1,246 @@
+package namespace
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/internal/cgroup"
+	"github.com/sandhost/sandhost/runtimes/local"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/workspace"
+	"github.com/sandhost/sandhost/workspace/layer"
+)
+
+// Sandbox is one running sandbox. It implements [runtimes.Launcher].
+type Sandbox struct {
+	// FS is the files that its processes see, with their rights.
+	FS workspace.FS
+	// Listeners take its connections to [Options.Port].
+	Listeners []net.Listener
+
+	host     *Host
+	opts     Options
+	init     *initProcess
+	root     *os.File
+	cgroups  *cgroup.Sandbox
+	launcher *local.Launcher
+	disk     *diskLimit
+	// held is locked while the sandbox is frozen, when a fork in it would hang.
+	held sync.RWMutex
+
+	viewMu sync.Mutex
+	view   view
+}
+
+// Boot starts a sandbox.
+func (h *Host) Boot(opts Options) (*Sandbox, error) {
+	s := &Sandbox{host: h, opts: opts, view: view{hidden: h.hidden, placed: map[string]runtimes.Mount{}, asked: map[runtimes.Mount]bool{}}}
+	if err := s.boot(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Sandbox) boot() (err error) {
+	h, opts, inside := s.host, s.opts, userID
+	if opts.RootFS != "" {
+		inside = 0
+	}
+	if err := h.MakeStore(opts.Store); err != nil {
+		return err
+	}
+	if s.cgroups, err = h.cgroups.NewSandbox(h.uid, opts.Limits.Memory, opts.Limits.CPU); err != nil {
+		return fmt.Errorf("making the sandbox's cgroups: %w", err)
+	}
+	if s.init, err = h.startInit(inside, opts.Port != 0, s.cgroups.Init); err != nil {
+		return err
+	}
+	if err := s.setUp(); err != nil {
+		return err
+	}
+	s.FS, s.launcher = files{sandbox: s, within: "/"}, local.At(site{s}, s.cgroups.Work, &h.table)
+	s.disk = h.disks.add(s)
+	s.adoptShared()
+	if err := s.show(append(systemMounts(opts), opts.Mounts(false)...)); err != nil {
+		return err
+	}
+	for _, folder := range []string{Scratch, opts.Home, opts.Workspace, "/tmp"} {
+		_ = s.FS.MkdirAll(folder, 0o755) // what a sandbox has done to its folders is no reason to lock it out
+	}
+	return nil
+}
+
+func (s *Sandbox) setUp() error {
+	const memoryFolders = 1 << 30
+	opts := s.opts
+	memory := cmp.Or(opts.Limits.Memory, 4*memoryFolders)
+	setup := pid1.Setup{
+		Hostname: opts.Hostname, Port: opts.Port, Cgroup: s.cgroups.Work != "",
+		Processes: uint64(opts.Limits.Processes), FileSize: uint64(opts.Limits.Disk),
+		// Together these leave room for a process that empties them.
+		RunSize: min(memory/4, memoryFolders), SharedSize: memory / 2,
+		// In a shared workspace a file may belong to the host's root.
+		NoSetID: opts.Shared != "",
+	}
+	specs := []treeSpec{{Path: opts.Store, Writable: true}}
+	for _, folder := range opts.Layers {
+		specs = append(specs, treeSpec{Path: folder})
+	}
+	if opts.RootFS != "" {
+		specs = append(specs, treeSpec{Path: opts.RootFS, Own: true})
+	} else {
+		setup.Private = []string{"/tmp", "/var/tmp", opts.Home, opts.Workspace}
+	}
+	if setup.Layers = len(specs) - 1; setup.Cgroup {
+		specs = append(specs, treeSpec{Path: s.cgroups.Work, Writable: true})
+	}
+	trees, err := s.host.openTrees(specs)
+	if err != nil {
+		return err
+	}
+	given, err := allOpen(trees)
+	if err != nil {
+		return err
+	}
+	defer wire.Close(given...)
+	defer s.cgroups.Joined()
+	for _, tasks := range s.cgroups.Tasks {
+		given = append(given, int(tasks.Fd()))
+	}
+	received, err := s.init.setUp(setup, given)
+	if err != nil {
+		return err
+	}
+	s.root = os.NewFile(uintptr(received[0]), "/")
+	for _, fd := range received[1:] {
+		socket := os.NewFile(uintptr(fd), "listener")
+		listener, failed := net.FileListener(socket)
+		if err = errors.Join(err, failed, socket.Close()); failed == nil {
+			s.Listeners = append(s.Listeners, listener)
+		}
+	}
+	return err
+}
+
+// adoptShared gives away a workspace that cannot be lent, if nothing in it is anyone else's.
+func (s *Sandbox) adoptShared() {
+	spec := treeSpec{Path: s.opts.Shared, Writable: true, Own: true}
+	if s.opts.Shared == "" || s.host.foreignOwner(spec) == nil {
+		return
+	}
+	trees, err := s.host.openTrees([]treeSpec{spec})
+	if err == nil && trees[0].err == nil {
+		wire.Close(trees[0].fd)
+	}
+	if entries, _ := os.ReadDir(spec.Path); err != nil || !errors.Is(trees[0].err, errNotOwned) || len(entries) > 0 && !s.opts.CountShared {
+		return
+	}
+	_ = filepath.WalkDir(spec.Path, func(name string, _ fs.DirEntry, _ error) error { return s.host.Give(name) }) // the mount reports a failure
+}
+
+// Isolation implements [runtimes.Launcher].
+func (*Sandbox) Isolation() string { return "namespace" }
+
+// Start implements [runtimes.Launcher].
+func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
+	if err := s.disk.admitProcess(); err != nil {
+		return nil, err
+	}
+	s.held.RLock()
+	defer s.held.RUnlock()
+	p := newProcess(s, &spec)
+	var err error
+	for _, fresh := range []bool{false, true} {
+		if err = s.show(s.opts.Mounts(fresh)); err != nil {
+			return nil, err
+		}
+		if p.Process, err = s.launcher.Start(spec); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	if errors.Is(err, unix.EAGAIN) {
+		return nil, fmt.Errorf("the sandbox runs %d processes and threads, which is its limit; end some, or raise its limits.processes: %w", s.opts.Limits.Processes, err)
+	} else if err != nil {
+		return nil, err
+	}
+	go p.await()
+	return p, nil
+}
+
+// Done is closed when nothing runs in the sandbox any more, for whatever reason.
+func (s *Sandbox) Done() <-chan struct{} { return s.init.done }
+
+// DiskUsed returns what its files took when they were last measured.
+func (s *Sandbox) DiskUsed() int64 { return s.disk.lastUsed() }
+
+// Hold freezes the sandbox's processes, where it has a cgroup, until the release.
+func (s *Sandbox) Hold() (held Held, err error) {
+	shared := -1
+	if s.opts.Shared != "" {
+		if shared, err = (files{sandbox: s, within: "/"}).open(s.opts.Workspace, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+			return held, fmt.Errorf("opening the workspace: %w", err)
+		}
+		held.Shared = layer.FD(shared)
+	}
+	s.held.Lock()
+	thaw := s.cgroups.Freeze()
+	held.MountPoints, held.Mapped = s.mountPoints(), s.mappedFiles()
+	held.Release = func() {
+		thaw()
+		s.held.Unlock()
+		wire.Close(shared)
+	}
+	return held, nil
+}
+
+// Close kills all that runs in the sandbox, and returns when it has gone.
+func (s *Sandbox) Close() error {
+	if s.init != nil {
+		s.init.kill()
+		<-s.init.done
+	}
+	if s.disk != nil {
+		s.host.disks.remove(s.disk)
+	}
+	var err error
+	for _, l := range s.Listeners {
+		_ = l.Close() // its server may have closed it
+	}
+	if s.launcher != nil {
+		err = s.launcher.Close()
+	}
+	if s.root != nil {
+		err = errors.Join(err, s.root.Close())
+	}
+	if s.cgroups != nil {
+		s.cgroups.Close()
+	}
+	return err
+}
+
+// Probe boots a sandbox that has nothing, to see whether the system allows any.
+func (h *Host) Probe() error {
+	dir, err := os.MkdirTemp("", "sandhost-probe-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	s, err := h.Boot(Options{
+		Hostname: "probe", Store: filepath.Join(dir, "store"), Home: "/home/user", Workspace: "/workspace", Port: 8080,
+		Mounts: func(bool) []runtimes.Mount { return nil },
+	})
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}

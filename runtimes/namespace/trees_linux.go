@@ -1,0 +1,163 @@
+package namespace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/workspace/layer"
+)
+
+// treeSpec asks for a file or folder of the host as a mount that is attached
+// nowhere, and from which ".." leads nowhere.
+type treeSpec struct {
+	Path     string
+	Writable bool
+	// Own has its owner's files belong to the sandboxes' user.
+	Own bool
+}
+
+type tree struct {
+	fd  int
+	err error
+}
+
+// open needs the right to mount. Mapping is a user namespace through which owners are seen, or nil.
+func (spec treeSpec) open(mapping *os.File) (int, error) {
+	fd, err := unix.OpenTree(unix.AT_FDCWD, spec.Path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	if err != nil {
+		return 0, &fs.PathError{Op: "mount", Path: spec.Path, Err: err}
+	}
+	attributes := &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV, Propagation: unix.MS_PRIVATE}
+	if !spec.Writable {
+		attributes.Attr_set |= unix.MOUNT_ATTR_RDONLY
+	}
+	if mapping != nil {
+		attributes.Attr_set |= unix.MOUNT_ATTR_IDMAP
+		attributes.Userns_fd = uint64(mapping.Fd())
+	}
+	if err := unix.MountSetattr(fd, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, attributes); err != nil {
+		wire.Close(fd)
+		return 0, &fs.PathError{Op: "mount", Path: spec.Path, Err: err}
+	}
+	return fd, nil
+}
+
+// mayMount reports whether this process can open trees without a helper.
+func mayMount() bool {
+	_, err := unix.OpenTree(unix.AT_FDCWD, "", unix.OPEN_TREE_CLONE)
+	return !errors.Is(err, unix.EPERM)
+}
+
+// openTrees returns a tree or an error beside each spec.
+func (h *Host) openTrees(specs []treeSpec) ([]tree, error) {
+	trees := make([]tree, len(specs))
+	if len(specs) == 0 || mayMount() {
+		for i, spec := range specs {
+			trees[i].fd, trees[i].err = h.openMapped(spec)
+		}
+		return trees, nil
+	}
+	server := identity{userID, userID, os.Geteuid(), os.Getegid()}
+	out, files, err := h.send(context.Background(), server, unix.CLONE_NEWNS, errand{Trees: specs}, nil)
+	if err != nil {
+		return nil, err
+	}
+	for i, missing := range out.Missing {
+		if missing != nil {
+			trees[i].err = missing
+			continue
+		}
+		if trees[i].fd, files = files[0], files[1:]; h.foreignOwner(specs[i]) != nil {
+			wire.Close(trees[i].fd)
+			trees[i].err = h.cannotOwn(specs[i], unix.EPERM)
+		}
+	}
+	return trees, nil
+}
+
+// foreignOwner returns the owner that must be mapped to the sandboxes' user, or nil.
+func (h *Host) foreignOwner(spec treeSpec) *[2]uint32 {
+	var info unix.Stat_t
+	if !spec.Own || !h.root || unix.Stat(spec.Path, &info) != nil || int(info.Uid) == h.uid {
+		return nil
+	}
+	return &[2]uint32{info.Uid, info.Gid}
+}
+
+// errNotOwned is returned where a folder of another user cannot be lent to the sandboxes' user.
+var errNotOwned = errors.New("it cannot be mounted with another owner here")
+
+func (h *Host) cannotOwn(spec treeSpec, cause error) error {
+	return fmt.Errorf("sandboxes run as user %d, and %s belongs to another; %w (%w), so run chown -R %[1]d:%[5]d on it", h.uid, spec.Path, errNotOwned, cause, h.gid)
+}
+
+func (h *Host) openMapped(spec treeSpec) (int, error) {
+	owner := h.foreignOwner(spec)
+	if owner == nil {
+		return spec.open(nil)
+	}
+	mapping, err := h.mapping(*owner)
+	if err != nil {
+		return 0, err
+	}
+	fd, err := spec.open(mapping)
+	if err != nil {
+		return 0, h.cannotOwn(spec, err)
+	}
+	return fd, nil
+}
+
+// mapping returns a user namespace that maps an owner to the sandboxes' user.
+// Only a process can make one, so a helper waits in it until it is open.
+func (h *Host) mapping(owner [2]uint32) (*os.File, error) {
+	h.mappingsMu.Lock()
+	defer h.mappingsMu.Unlock()
+	if mapping := h.mappings[owner]; mapping != nil {
+		return mapping, nil
+	}
+	cmd := h.rerun(helperName, identity{int(owner[0]), int(owner[1]), h.uid, h.gid}, 0)
+	conn, err := connect(cmd)
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := os.Open("/proc/" + strconv.Itoa(cmd.Process.Pid) + "/ns/user")
+	wire.Close(int(conn))
+	_ = cmd.Process.Kill() // it may have ended
+	_ = cmd.Wait()         // which says just that
+	if err == nil {
+		h.mappings[owner] = mapping
+	}
+	return mapping, err
+}
+
+// OpenTree opens a root filesystem for a job, as sandboxes see it.
+func (h *Host) OpenTree(dir string) (layer.FD, error) {
+	trees, err := h.openTrees([]treeSpec{{Path: dir, Own: true}})
+	if err != nil {
+		return 0, err
+	}
+	return layer.FD(trees[0].fd), trees[0].err
+}
+
+// allOpen returns the trees' descriptors, or closes them and returns the first error.
+func allOpen(trees []tree) (files []int, err error) {
+	for _, t := range trees {
+		if t.err == nil {
+			files = append(files, t.fd)
+		} else if err == nil {
+			err = t.err
+		}
+	}
+	if err != nil {
+		wire.Close(files...)
+		return nil, err
+	}
+	return files, nil
+}

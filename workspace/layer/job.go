@@ -1,0 +1,126 @@
+// Package layer copies, compares, packs and measures the folders that hold a
+// sandbox's files and its snapshots. They are the layers of an overlay: a
+// device 0:0 marks what is deleted, and an attribute a folder that was replaced.
+//
+// A sandbox decides what is in them, and may change them meanwhile. So all work
+// goes from open folder to open folder, and no symlink is ever followed.
+package layer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// FD is an open file or folder, which the caller closes. Zero stands for none.
+type FD int
+
+// View is a tree of files as a sandbox sees it.
+type View struct {
+	// Layers are folders, the top one first.
+	Layers []FD
+	// Graft takes the place of the folder at the path GraftAt.
+	Graft   FD
+	GraftAt string
+	// Skip lists the mount points, which are left out.
+	Skip []string
+}
+
+// Kind is what a [Job] does.
+type Kind string
+
+// The kinds of job.
+const (
+	// Capture copies Source into the empty folder Target, and lists it in Index.
+	// What is unchanged since the capture in Other and OtherIndex is linked to that.
+	Capture Kind = "capture"
+	// Merge links the layers of Source into one, in the empty folder Target.
+	Merge Kind = "merge"
+	// Export writes Source to the stream Target, as a gzipped tar.
+	Export Kind = "export"
+	// Import unpacks the stream Stream into the empty folder Target.
+	Import Kind = "import"
+	// Compare lists how Source differs from Other.
+	Compare Kind = "compare"
+	// Measure adds up the space that the layers of Source take.
+	Measure Kind = "measure"
+	// Clear empties the folder Target.
+	Clear Kind = "clear"
+)
+
+// Job is one piece of work. It is plain data, so that another process, with
+// other rights, can do it.
+type Job struct {
+	Kind              Kind
+	Source, Other     View
+	Target, Stream    FD
+	Index, OtherIndex FD
+	// Mapped lists the files that a process can write to without changing their times.
+	Mapped []string
+	// Given lists the folders that a sandbox is given, which are no change of its own.
+	Given []string
+	// Manifest is the first member of an archive.
+	Manifest string
+	// Marks keeps the marks of deletion in an archive, which only mean something
+	// over a root filesystem.
+	Marks bool
+	// Limit bounds the bytes that are imported, or the changes that are listed.
+	Limit int64
+}
+
+// Result is what a [Job] has found.
+type Result struct {
+	// Bytes is the space that the files take, and Copied that of those not linked.
+	Bytes, Copied int64
+	Manifest      string
+	Changes       []Change
+	// Truncated says that there are more changes than the limit.
+	Truncated bool
+}
+
+// Files returns the job's descriptors that are set, for a caller that must renumber them.
+func (j *Job) Files() (files []*FD) {
+	all := []*FD{&j.Target, &j.Stream, &j.Index, &j.OtherIndex, &j.Source.Graft, &j.Other.Graft}
+	for _, layers := range [][]FD{j.Source.Layers, j.Other.Layers} {
+		for i := range layers {
+			all = append(all, &layers[i])
+		}
+	}
+	for _, fd := range all {
+		if *fd != 0 {
+			files = append(files, fd)
+		}
+	}
+	return files
+}
+
+// Run does the job.
+func (j *Job) Run() (Result, error) {
+	switch j.Kind {
+	case Capture, Merge:
+		return j.copy()
+	case Export:
+		return Result{}, j.export()
+	case Import:
+		return j.unpack()
+	case Compare:
+		return j.compare()
+	case Measure:
+		return j.measure()
+	case Clear:
+		return Result{}, empty(int(j.Target))
+	}
+	return Result{}, fmt.Errorf("there is no job %q", j.Kind)
+}
+
+// use lends a descriptor to package os.
+func (fd FD) use(do func(*os.File) error) error {
+	own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	f := os.NewFile(uintptr(own), "the archive or index")
+	return errors.Join(do(f), f.Close())
+}
