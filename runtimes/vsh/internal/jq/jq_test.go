@@ -94,7 +94,7 @@ func TestLimits(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		`jq -n '"a" * 1e9'`: "Memory", `jq -n [range(1e9)]`: "Memory", `jq -n .[1e9]=1`: "Memory", `jq -n 'reduce range(99) as $i (1; [., .]) | tojson'`: "Memory",
-		`jq -n '"a" | recurse(. + .) | empty'`: "Memory", `jq -n 'def f: try f; f'`: "CallDepth", `jq -n 'repeat(.) | empty'`: "LoopIterations", `yq .a9`: "Memory",
+		`jq -n '"a" | recurse(. + .) | empty'`: "Memory", `jq -n 'def f: try f; f'`: "CallDepth", `jq -n 'repeat(.) | empty'`: "LoopIterations", `yq .a9`: "Memory", `jq -n 'reduce range(1e9) as $i ({}; .[$i | tostring] = 1)'`: "Memory",
 		`jq -n 'reduce range(11000) as $i (1; [.]) | tojson'`: "nested", `jq -n '"[" * 11000 | fromjson'`: "depth", `yq -n '"&a [*a]" | from_yaml'`: "nested",
 	} {
 		runtime.GC()
