@@ -46,7 +46,7 @@ func (c recordedCase) passes(t *testing.T) bool {
 
 // TestRecordedCases fails when fewer cases pass than did before. With -v it lists those that do not.
 func TestRecordedCases(t *testing.T) {
-	for name, floor := range map[string]int{"language": 1, "commands": 1} {
+	for name, floor := range map[string]int{"language": 1345, "commands": 520} {
 		t.Run(name, func(t *testing.T) {
 			data, err := os.ReadFile("../../../shared/shell-cases/" + name + ".jsonl")
 			if err != nil {

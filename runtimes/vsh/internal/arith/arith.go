@@ -401,7 +401,8 @@ func (e *evaluator) load(ref Ref) int64 {
 }
 
 func (e *evaluator) store(ref Ref, n int64) int64 {
-	if e.idle == 0 && e.err == nil {
+	// Bash reads a token ahead, so a stray character stops the assignment before it.
+	if c := e.peek(); e.idle == 0 && e.err == nil && strings.IndexByte("#.;'\"$\\{}[]@`", c) < 0 {
 		if err := e.vars.Store(ref, n); err != nil {
 			return e.stop(err)
 		}

@@ -26,6 +26,8 @@ func (sh *Shell) arithmetic(w *script.Word) (int64, bool) {
 	text := sh.expression(w)
 	if sh.flow != running {
 		return 0, false
+	} else if strings.HasPrefix(w.Raw, "'") {
+		text = w.Raw // single quotes are an error here, as in $((...))
 	}
 	return sh.evaluate(text)
 }
@@ -87,7 +89,7 @@ func (o operands) Load(ref arith.Ref) (string, error) {
 		if t.outside {
 			o.errorf("%s: bad array subscript", ref.Name)
 		}
-		v = o.find(t.name)
+		v = o.holder(t)
 		text, _ = v.element(t)
 	}
 	if (v == nil || !v.set) && o.options.has(optNounset) {

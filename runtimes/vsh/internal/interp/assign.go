@@ -185,7 +185,7 @@ func (sh *Shell) storeElements(t target, list []element, appending bool) bool {
 				sh.leave(abandoning, 1)
 				return false
 			}
-			t.place(sh.find(t.name), n)
+			t.place(sh.holder(t), n)
 		}
 		if sh.store(t, e.value, e.appending) {
 			next = t.index + 1
@@ -220,7 +220,7 @@ func (sh *Shell) storePairs(t target, list []element, previous *table, appending
 // assignArray replaces an indexed array, for a builtin.
 func (sh *Shell) assignArray(name string, values []string) bool {
 	t, ok := sh.resolve(name, nil)
-	if v := sh.find(t.name); v != nil && v.table != nil {
+	if v := sh.holder(t); v != nil && v.table != nil {
 		sh.errorf("%s: not an indexed array", name)
 		return false
 	}

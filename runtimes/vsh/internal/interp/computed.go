@@ -64,7 +64,7 @@ func (sh *Shell) compute(name string, stored *variable) *variable {
 		v.text = sh.name
 	case "BASH_COMMAND":
 		if sh.current != nil {
-			v.text = sh.current.String()
+			v.text = sh.current.Summary()
 		}
 	case "BASH_SUBSHELL":
 		number(sh.subshells)

@@ -307,8 +307,8 @@ func (sh *Shell) makeLocal(d declaration, name string) bool {
 	if outer.is(attrReadonly) && in == 0 {
 		return false
 	}
-	if in > d.scope {
-		sh.remove(name, in)
+	if in >= d.scope-1 && sh.scopes[in].temporary {
+		sh.remove(name, in) // the local takes its place
 	}
 	v := sh.edit(name, d.scope)
 	switch {

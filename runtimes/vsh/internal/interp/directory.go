@@ -29,7 +29,7 @@ func (sh *Shell) enter(name string, physical bool) (err error) {
 	full := sh.path(name)
 	if i := strings.LastIndex(full, "/.."); i >= 0 && !physical {
 		// What ".." takes back must exist.
-		for at := 0; err == nil && at <= i; at++ {
+		for at := len(full) - len(name); err == nil && at <= i; at++ {
 			if strings.HasPrefix(full[at:], "/../") || full[at:] == "/.." {
 				err = sh.checkDir(path.Clean(full[:at] + "/"))
 			}

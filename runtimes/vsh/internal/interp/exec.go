@@ -19,7 +19,10 @@ func (sh *Shell) interpret(r *script.Reader, final bool) {
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			sh.syntaxError(err)
+			if sh.syntaxError(err) {
+				ran = true
+				continue
+			}
 			return
 		}
 		if sh.options.has(optVerbose) {
@@ -35,9 +38,7 @@ func (sh *Shell) interpret(r *script.Reader, final bool) {
 		sh.charge(-size)
 		// An error drops only its own line, except in a subshell.
 		if sh.flow == aborting && sh.subshells == 0 {
-			if sh.flow = running; sh.options.has(optErrexit) && sh.tolerant == 0 {
-				sh.flow = exiting
-			}
+			sh.flow = running
 		}
 		if sh.flow == abandoning && sh.depth == sh.ownDepth && sh.mode != 'c' {
 			sh.flow = running
@@ -48,21 +49,39 @@ func (sh *Shell) interpret(r *script.Reader, final bool) {
 	}
 }
 
-func (sh *Shell) syntaxError(err error) {
-	if failure, ok := errors.AsType[*script.Error](err); ok {
-		sh.line = failure.Line
-		if status := sh.misuse("%s", failure.Text); !failure.Conditional || sh.depth > sh.ownDepth {
-			sh.status = status
-		}
+// syntaxError reports an error of the reader, and whether to read on.
+func (sh *Shell) syntaxError(err error) bool {
+	failure, ok := errors.AsType[*script.Error](err)
+	if sh.halted() || !ok {
+		return false
 	}
-	sh.halted()
+	sh.line = failure.Line
+	status := sh.misuse("%s", failure.Text)
+	switch own := sh.depth == sh.ownDepth; {
+	case failure.In == script.InArray:
+		sh.settle(1)
+		return true
+	case failure.In == script.InSubstitution && own && sh.mode == 'c':
+		sh.status = 127
+	case failure.In != script.InConditional || !own:
+		sh.status = status
+	}
+	return false
+}
+
+// reach notes the line of a statement, if it has one.
+func (sh *Shell) reach(s *script.Stmt) {
+	if s.Line > 0 {
+		sh.line = s.Line + sh.lineShift
+	}
 }
 
 // evaluateText runs text one call deeper, as eval does.
 func (sh *Shell) evaluateText(text string, line int) {
-	outer := sh.line
+	outer, shift := sh.line, sh.lineShift
+	sh.lineShift = 0
 	sh.call(func() { sh.interpret(script.NewReader(host{sh}, text, line), false) })
-	sh.line = outer
+	sh.line, sh.lineShift = outer, shift
 }
 
 func (sh *Shell) list(list script.List) {
@@ -102,23 +121,20 @@ func (sh *Shell) stmt(s *script.Stmt) {
 }
 
 func (sh *Shell) foreground(s *script.Stmt) {
-	if !s.Negated {
-		sh.redirected(s)
-		return
+	outer := sh.tolerant
+	if s.Negated && sh.options.has(optErrexit) {
+		sh.tolerant++
 	}
-	sh.tolerant++
 	sh.redirected(s)
-	if sh.tolerant--; sh.flow < returning {
+	if sh.tolerant = outer; s.Negated && sh.flow < returning {
 		sh.status = statusOf(sh.status != 0)
 	}
 }
 
 func (sh *Shell) redirected(s *script.Stmt) {
-	if s.Line > 0 {
-		sh.line = s.Line
-	}
+	sh.reach(s)
 	substitutions := len(sh.substitutions)
-	judged := true
+	judged, trapped := true, len(sh.traps.m) > 0 && sh.traps.m[trapError] != ""
 	if simple, ok := s.Cmd.(*script.Simple); ok {
 		sh.simple(s, simple)
 	} else if len(s.Redirects) == 0 {
@@ -141,17 +157,18 @@ func (sh *Shell) redirected(s *script.Stmt) {
 	if _, ok := s.Cmd.(*script.Pipeline); !ok {
 		sh.pipeStatus, sh.oneStatus = nil, sh.status
 	}
-	if sh.status != 0 && sh.tolerant == 0 && !sh.halted() {
-		sh.failed(s)
+	if sh.status != 0 && sh.tolerant == 0 && !s.Negated && !sh.halted() {
+		sh.failed(s, trapped)
 	}
 }
 
-// failed acts on a failure that nothing tests.
-func (sh *Shell) failed(s *script.Stmt) {
-	if s.Line > 0 {
-		sh.line = s.Line
+// failed acts on a failure that nothing tests. An ERR trap counts only if it was set beforehand.
+func (sh *Shell) failed(s *script.Stmt, trapped bool) {
+	sh.reach(s)
+	if trapped {
+		sh.trap(trapError)
 	}
-	if sh.trap(trapError); sh.options.has(optErrexit) {
+	if sh.options.has(optErrexit) {
 		sh.leave(exiting, sh.status)
 	}
 }
@@ -303,7 +320,7 @@ func (sh *Shell) forEach(s *script.Stmt, c *script.For) {
 		})
 	} else {
 		sh.loop(c.Body, func() bool {
-			if sh.line = s.Line; len(items) == 0 || !sh.announce(s) {
+			if sh.reach(s); len(items) == 0 || !sh.announce(s) {
 				return false
 			}
 			if sh.options.has(optXtrace) {
@@ -343,7 +360,7 @@ func (sh *Shell) offer(name string, items []string) bool {
 func (sh *Shell) count(s *script.Stmt, c *script.ArithFor) {
 	ok, before, endless := true, c.Init, isBlank(c.Cond.Raw)
 	clause := func(w *script.Word) (n int64) {
-		if sh.line = s.Line; ok && sh.announce(s) {
+		if sh.reach(s); ok && sh.announce(s) {
 			n, ok = sh.arithmeticCommand(w)
 		}
 		return n

@@ -332,8 +332,6 @@ func (sh *Shell) tilde(name string) (dir string, ok bool) {
 		dir, ok = sh.lookup("OLDPWD")
 	case "user":
 		return workspace.Home, true
-	case "root":
-		return "/root", true
 	default:
 		if dirs := sh.directories(); stackIndex(name, len(dirs)) >= 0 {
 			return dirs[stackIndex(name, len(dirs))], true
@@ -358,8 +356,7 @@ func (x *expander) glob() bool {
 		x.fields = append(x.fields, matches...)
 		return true
 	case wild && sh.options.has(optFailglob):
-		sh.errorf("no match: %s", x.buf)
-		sh.leave(aborting, 1)
+		sh.abortf("no match: %s", x.buf)
 	}
 	return wild && sh.options.has(optNullglob)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // newShell returns a shell that has run nothing, in the process of t.
@@ -46,7 +47,11 @@ func newShell(t *task, env []string) *Shell {
 	level, _ := parseInt(sh.get("SHLVL"))
 	define("SHLVL", strconv.FormatInt(level+1, 10), attrExport)
 	define("PPID", strconv.Itoa(t.proc.Parent), attrInteger|attrReadonly)
-	sh.dir = path.Clean(sh.dir)
+	if sh.dir = path.Clean(sh.dir); sh.get("PWD") != sh.dir && t.depth > 1 {
+		if physical, err := workspace.Resolve(sh.sys.FS, sh.dir); err == nil {
+			sh.dir = physical
+		}
+	}
 	define("PWD", sh.dir, attrExport)
 	if old := sh.get("OLDPWD"); old == "" || sh.checkDir(old) != nil {
 		globals["OLDPWD"] = &variable{attrs: attrExport}

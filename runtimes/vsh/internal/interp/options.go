@@ -101,7 +101,9 @@ func allOptions() iter.Seq[optionInfo] {
 
 func sortedOptions(ofSet bool) []optionInfo {
 	list := slices.DeleteFunc(slices.Collect(allOptions()), func(o optionInfo) bool { return (o.letter != 0) != ofSet || o.name == "" })
-	slices.SortFunc(list, func(a, b optionInfo) int { return strings.Compare(a.name, b.name) })
+	// Bash lists autocd first, out of order.
+	listed := func(name string) string { return strings.TrimPrefix(name, "autocd") }
+	slices.SortFunc(list, func(a, b optionInfo) int { return strings.Compare(listed(a.name), listed(b.name)) })
 	return list
 }
 

@@ -54,7 +54,7 @@ func (sh *Shell) fetch(name string, index *script.Word) value {
 	if !ok {
 		return value{}
 	}
-	v := value{from: sh.find(t.name), at: t, every: t.every}
+	v := value{from: sh.holder(t), at: t, every: t.every}
 	switch {
 	case t.every != 0:
 		v.list = v.from.values()
@@ -262,7 +262,7 @@ func (x *expander) alternative(p *script.Param, v value, quoted bool) {
 		sh.abortf("$%s: cannot assign in this way", p.Name)
 	default:
 		if text := sh.text(p.Arg); sh.flow == running && sh.store(v.at, text, false) {
-			text, _ = sh.find(v.at.name).element(v.at)
+			text, _ = sh.holder(v.at).element(v.at)
 			x.result(text, quoted)
 		} else {
 			sh.abort()

@@ -145,7 +145,7 @@ func (p *printer) convert(format string) string {
 			p.status, p.done = p.failf(1, "printf: `%c': invalid format character", c.verb), true
 			break
 		}
-		p.text(c, strftime(layout, p.moment()))
+		p.text(c, p.strftime(layout, p.moment()))
 		return after
 	}
 	return rest
@@ -160,7 +160,7 @@ func (p *printer) moment() time.Time {
 			when = time.Unix(n, 0)
 		}
 	}
-	return when.In(p.zone())
+	return when
 }
 
 func (p *printer) fill(c byte, n int) {

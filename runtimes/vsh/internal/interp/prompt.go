@@ -2,12 +2,12 @@ package interp
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/datetime"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/quoting"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
 	"github.com/sandhost/sandhost/workspace"
@@ -39,9 +39,14 @@ func (sh *Shell) prompt(text string) string {
 
 // promptEscape decodes what follows a backslash.
 func (sh *Shell) promptEscape(s string) (piece, rest string) {
-	now := func(layout string) string { return strftime(layout, time.Now().In(sh.zone())) }
+	now := func(layout string) string { return sh.strftime(layout, time.Now()) }
 	switch rest = s[1:]; s[0] {
-	case 'a', 'e', 'n', 'r', '0', '1', '2', '3', '4', '5', '6', '7':
+	case '0', '1', '2', '3', '4', '5', '6', '7':
+		if strings.Trim(s[:min(len(s), 3)], "01234567") != "" {
+			return `\` + s[:1], rest
+		}
+		fallthrough
+	case 'a', 'e', 'n', 'r':
 		decoded, rest := quoting.DecodeOne(nil, `\`+s, quoting.Format)
 		return strings.Trim(string(decoded), "\x00"), rest
 	case '[', ']':
@@ -86,58 +91,14 @@ func (sh *Shell) promptEscape(s string) (piece, rest string) {
 	return quoting.Escape(piece, "$`\\"), rest
 }
 
-// zone is the time zone that an exported TZ names.
-func (sh *Shell) zone() *time.Location {
-	if v := sh.find("TZ"); v.is(attrExport) && v.text != "Local" {
-		if zone, err := time.LoadLocation(strings.TrimPrefix(v.text, ":")); err == nil {
-			return zone
-		}
+// strftime formats a time in the zone that an exported TZ names.
+func (sh *Shell) strftime(layout string, t time.Time) string {
+	zone := time.UTC
+	if v := sh.find("TZ"); v.is(attrExport) {
+		zone = datetime.Zone(v.text)
 	}
-	return time.UTC
-}
-
-// strftime formats as the C library does in the C locale.
-func strftime(layout string, t time.Time) string {
-	var b strings.Builder
-	for layout = cmp.Or(layout, "%X"); ; layout = layout[1:] {
-		text, rest, _ := strings.Cut(layout, "%")
-		b.WriteString(text)
-		if layout = strings.TrimLeft(rest, "-_0^EO"); layout == "" {
-			return b.String()
-		}
-		field := timeField(layout[0], t)
-		if bare := cmp.Or(strings.TrimLeft(field, "0 "), "0"); rest[0] == '-' {
-			field = bare
-		} else if rest[0] == '_' {
-			field = fmt.Sprintf("%*s", len(field), bare)
-		} else if rest[0] == '^' {
-			field = strings.ToUpper(field)
-		}
-		b.WriteString(field)
+	if !sh.fits(32 * int64(len(layout))) {
+		return ""
 	}
-}
-
-func timeField(verb byte, t time.Time) string {
-	layouts := [...]string{
-		"Mon", "Monday", "Jan", "January", "Mon Jan _2 15:04:05 2006", "02", "01/02/06", "_2", "2006-01-02", "Jan", "15", "03", "002", "01", "04",
-		"\n", "PM", "pm", "03:04:05 PM", "15:04", "05", "\t", "15:04:05", "01/02/06", "15:04:05", "06", "2006", "-0700", "MST", "%",
-	}
-	if i := strings.IndexByte("aAbBcdDeFhHIjmMnpPrRStTxXyYzZ%", verb); i >= 0 {
-		return t.Format(layouts[i])
-	}
-	year, week := t.ISOWeek()
-	day, hour := int(t.Weekday()), t.Hour()
-	numbers := [...]int{t.Year() / 100, year % 100, (t.YearDay() + 6 - day) / 7, week, (t.YearDay() + 6 - (day+6)%7) / 7, hour, (hour+11)%12 + 1, year, (day+6)%7 + 1, day}
-	switch i := strings.IndexByte("CgUVWklGuw", verb); {
-	case verb == 's':
-		return strconv.FormatInt(t.Unix(), 10)
-	case i < 0:
-		return "%" + string([]byte{verb})
-	case i < 5:
-		return fmt.Sprintf("%02d", numbers[i])
-	case i < 7:
-		return fmt.Sprintf("%2d", numbers[i])
-	default:
-		return strconv.Itoa(numbers[i])
-	}
+	return datetime.Format(t.In(zone), cmp.Or(layout, "%X"))
 }

@@ -136,7 +136,7 @@ func (r *redirection) document(redirect *script.Redirect, text string) bool {
 func (r *redirection) duplicate(redirect *script.Redirect, name string) bool {
 	if name == "-" && redirect.Var != "" {
 		t, _ := r.resolveText("redirection", redirect.Var)
-		text, _ := r.find(t.name).element(t)
+		text, _ := r.holder(t).element(t)
 		fd, err := strconv.Atoi(text)
 		if err != nil {
 			r.errorf("%s: ambiguous redirect", redirect.Var)
@@ -157,7 +157,10 @@ func (r *redirection) duplicate(redirect *script.Redirect, name string) bool {
 		return r.fail(number, syscall.EBADF)
 	}
 	ok := r.install(redirect, f)
-	if ok && moving {
+	// Bash brings a moved descriptor back only if it took the place of another.
+	if n := len(r.saved); ok && moving && n > 0 && r.saved[n-1].file != nil {
+		r.point(fd, nil)
+	} else if ok && moving {
 		r.fds.set(fd, nil)
 	}
 	return ok

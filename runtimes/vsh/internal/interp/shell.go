@@ -114,11 +114,13 @@ type Shell struct {
 	pid, lastJob          int
 	subshells, traceDepth int
 	// ownDepth is the depth at which the shell reads its own script.
-	ownDepth  int
-	line      int
-	current   *script.Stmt
-	stdin     *file
-	started   time.Time
+	ownDepth int
+	line     int
+	current  *script.Stmt
+	stdin    *file
+	started  time.Time
+	// lineShift makes the lines of a substitution count from that of its command.
+	lineShift int
 	knownSize uint64
 	// lasting marks the shell of a session, whose process no program may take over.
 	lasting                  bool
@@ -269,7 +271,9 @@ func (sh *Shell) failf(status int, format string, args ...any) int {
 
 // abortf reports an error that drops the rest of the line.
 func (sh *Shell) abortf(format string, args ...any) {
-	sh.errorf(format, args...)
+	if sh.errorf(format, args...); sh.options.has(optErrexit) && sh.tolerant == 0 {
+		sh.leave(exiting, 1)
+	}
 	sh.abort()
 }
 

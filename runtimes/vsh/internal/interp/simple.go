@@ -134,7 +134,13 @@ func (sh *Shell) hasBraces(w *script.Word) bool {
 func (sh *Shell) assignments(s *script.Stmt, c *script.Simple) {
 	for _, w := range c.Assigns {
 		if !sh.perform(w) {
-			sh.abort()
+			if sh.flow == running && sh.options.has(optErrexit) && sh.tolerant == 0 {
+				sh.leave(exiting, 1)
+			}
+			sh.leave(aborting, 1)
+			if sh.options.has(optPosix) && !sh.interactive {
+				sh.leave(exiting, 1)
+			}
 			return
 		}
 	}
@@ -235,8 +241,8 @@ func (sh *Shell) invoke(f *function, args []string) int {
 			return 1
 		}
 	}
-	params, loops, line := sh.params, sh.loops, sh.line
-	sh.params, sh.loops, sh.arrays = args[1:], 0, nil
+	params, loops, line, shift := sh.params, sh.loops, sh.line, sh.lineShift
+	sh.params, sh.loops, sh.arrays, sh.lineShift = args[1:], 0, nil, 0
 	sh.frames = append(sh.frames, frame{name: f.Name, source: f.source, callLine: line})
 	sh.pushScope(false)
 	hidden := sh.hideTraps(f.traced)
@@ -253,7 +259,7 @@ func (sh *Shell) invoke(f *function, args []string) int {
 	if len(sh.params) != len(args)-1 || len(args) > 1 && &sh.params[0] != &args[1] {
 		sh.setParams(args[1:]) // gives back what "set" or "shift" has charged
 	}
-	sh.params, sh.loops, sh.line = params, loops, line
+	sh.params, sh.loops, sh.line, sh.lineShift = params, loops, line, shift
 	return sh.status
 }
 

@@ -26,7 +26,11 @@ func (sh *Shell) only(s *script.Stmt) {
 			// This process is the subshell already.
 			if saved, ok := sh.redirect(s.Redirects); ok {
 				saved.close()
-				sh.lastly(c.Body)
+				if sh.lastly(c.Body); sh.status != 0 && sh.tolerant == 0 && sh.parentTraps[trapError] != "" && !sh.halted() {
+					// Bash runs the parent's ERR trap in a stage of this form too.
+					sh.traps.edit(sh)[trapError] = sh.parentTraps[trapError]
+					sh.trap(trapError)
+				}
 			} else {
 				saved.close()
 				sh.settle(1)
@@ -49,7 +53,7 @@ func (sh *Shell) pipeline(c *script.Pipeline) {
 	var in *file
 	for i, stage := range c.Stages {
 		if _, simple := stage.Cmd.(*script.Simple); simple && len(sh.traps.m) > 0 && (i < last || !here) {
-			sh.line = stage.Line
+			sh.reach(stage)
 			sh.announce(stage)
 		}
 		if i == last && here || sh.halted() {
@@ -93,7 +97,8 @@ func (sh *Shell) pipeline(c *script.Pipeline) {
 			status = code
 		}
 	}
-	sh.pipeStatus, sh.line = codes, c.Stages[last].Line
+	sh.pipeStatus = codes
+	sh.reach(c.Stages[last])
 	sh.settle(status)
 }
 
@@ -135,16 +140,10 @@ func (sh *Shell) substitute(p *script.Part) string {
 	child.options.set(optVerbose, false)
 	child.traceDepth++
 	code := sh.wait(child, func() {
-		switch {
-		case p.Kind == script.Backquote:
-			child.special = false
-			child.interpret(script.NewReader(host{child}, p.Text, sh.line), true)
-		case len(p.Body) == 0:
-			child.status = 0
-		case isFileRead(p.Body):
-			child.copyFile(p.Body[0].Redirects)
-		default:
-			child.lastly(p.Body)
+		if p.Kind == script.Backquote {
+			child.backquoted(p.Text)
+		} else {
+			child.substitution(p.Body)
 		}
 	})
 	select {
@@ -161,6 +160,33 @@ func (sh *Shell) substitute(p *script.Part) string {
 		data = slices.DeleteFunc(data, func(c byte) bool { return c == 0 })
 	}
 	return string(bytes.TrimRight(data, "\n"))
+}
+
+func (sh *Shell) backquoted(text string) {
+	sh.special, sh.lineShift = false, 0
+	if strings.HasPrefix(strings.TrimSpace(text), "<") {
+		r := script.NewReader(host{sh}, text, sh.line)
+		if list, err := r.Next(); err == nil && r.Exhausted() {
+			sh.substitution(list)
+			return
+		}
+	}
+	sh.interpret(script.NewReader(host{sh}, text, sh.line), true)
+}
+
+// substitution runs the commands of a command or process substitution.
+func (sh *Shell) substitution(body script.List) {
+	switch {
+	case len(body) == 0:
+		sh.status = 0
+	case isFileRead(body):
+		sh.copyFile(body[0].Redirects)
+	default:
+		if body[0].Line > 0 {
+			sh.lineShift = sh.line - body[0].Line
+		}
+		sh.lastly(body)
+	}
 }
 
 // isFileRead recognises $(< file).
@@ -207,7 +233,7 @@ func (sh *Shell) substituteProcess(p *script.Part) string {
 		child.fds.set(1, theirs)
 	}
 	sh.fds.set(fd, ours)
-	j := sh.startJob(child, nil, func() { child.lastly(p.Body) })
+	j := sh.startJob(child, nil, func() { child.substitution(p.Body) })
 	sh.substitutions = append(sh.substitutions, substitution{fd, ours, j})
 	return "/dev/fd/" + strconv.Itoa(fd)
 }

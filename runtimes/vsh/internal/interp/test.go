@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -241,7 +242,7 @@ func (sh *Shell) cond(c *script.Cond) (status int) {
 	case c.Y == nil:
 		return statusOf(sh.unaryTest(c.Op[1], x))
 	case c.Op == "=~":
-		return sh.matchRegexp(x, sh.escaped(c.Y, `\.[]{}()*+?^$|`))
+		return sh.matchRegexp(x, sh.regexp(c.Y))
 	case c.Op == "=" || c.Op == "==" || c.Op == "!=":
 		return statusOf(sh.matches(x, c.Y, pattern.Extended) == (c.Op != "!="))
 	case numeric:
@@ -283,6 +284,32 @@ func (sh *Shell) traceCond(c *script.Cond, x string) *script.Cond {
 	}
 	sh.trace("[[ " + x + " " + c.Op + " " + cmp.Or(shown.String(), "''") + " ]]")
 	return &script.Cond{Op: c.Op, X: c.X, Y: y}
+}
+
+// regexp expands the right side of =~. What is quoted is text, which within
+// brackets it is anyway.
+func (sh *Shell) regexp(w *script.Word) string {
+	x := sh.expander(asText)
+	defer x.release()
+	x.parts(w.Parts, false)
+	var b []byte
+	quoted, set := x.quoted, -1
+	for i, c := range x.buf {
+		if len(quoted) > 0 && quoted[0].end == i {
+			quoted = quoted[1:]
+		}
+		switch isQuoted := len(quoted) > 0 && quoted[0].start <= i; {
+		case isQuoted && set < 0 && strings.IndexByte(`\.[]{}()*+?^$|`, c) >= 0:
+			b = append(b, '\\')
+		case isQuoted:
+		case c == '[' && set < 0 && !bytes.HasSuffix(b, []byte{'\\'}):
+			set = i
+		case c == ']' && set >= 0 && i > set+1 && x.buf[i-1] != ':' && (i > set+2 || x.buf[i-1] != '^'):
+			set = -1
+		}
+		b = append(b, c)
+	}
+	return string(b)
 }
 
 type regexpKey struct {

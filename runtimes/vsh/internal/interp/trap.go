@@ -92,6 +92,7 @@ func (sh *Shell) exitTrap() {
 		if !ok || signal == proc.Kill {
 			return
 		}
+		defer func(ended context.Context) { sh.ctx = ended }(sh.ctx)
 		sh.ctx = sh.proc.Renew(sh.base, ^proc.Kill.Set())
 	}
 	sh.flow = running

@@ -155,6 +155,12 @@ func (sh *Shell) follow(name string) (string, *variable) {
 		if !v.is(attrNameref) || v.text == "" {
 			return final, v
 		}
+		if _, in := sh.locate(final, anyScope); v.text == final && in > 0 {
+			// "local -n a=a" reaches the global.
+			if v, _ = sh.locate(final, 0); !v.is(attrNameref) {
+				return final, v
+			}
+		}
 		final = v.text
 	}
 	sh.errorf("warning: %s: circular name reference", name)
@@ -171,7 +177,7 @@ func (sh *Shell) lookup(name string) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	return sh.find(t.name).element(t)
+	return sh.holder(t).element(t)
 }
 
 func (sh *Shell) get(name string) string {
@@ -346,7 +352,8 @@ func (sh *Shell) indexWord(index string) *script.Word {
 // resolve finds what name[index] stands for. The index may be nil.
 func (sh *Shell) resolve(name string, index *script.Word) (target, bool) {
 	v, _ := sh.locate(name, anyScope)
-	if v.is(attrNameref) {
+	named := v.is(attrNameref)
+	if named {
 		if name, v = sh.follow(name); name == "" {
 			return target{}, false
 		}
@@ -359,6 +366,9 @@ func (sh *Shell) resolve(name string, index *script.Word) (target, bool) {
 		}
 	}
 	t := plain(name)
+	if named && v == sh.scopes[0].vars.m[name] {
+		t.scope = 0
+	}
 	if index == nil {
 		return t, true
 	}
@@ -373,9 +383,18 @@ func (sh *Shell) resolve(name string, index *script.Word) (target, bool) {
 		if !ok {
 			sh.leave(abandoning, 1)
 		}
-		t.place(sh.find(name), n)
+		t.place(sh.holder(t), n)
 	}
 	return t, sh.flow < aborting
+}
+
+// holder returns the variable of a target, for reading.
+func (sh *Shell) holder(t target) *variable {
+	v, _ := sh.locate(t.name, t.scope)
+	if v.is(attrComputed) {
+		return sh.compute(t.name, v)
+	}
+	return v
 }
 
 // place sets an index, which counts from the end if it is negative.

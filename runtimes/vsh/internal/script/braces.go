@@ -88,7 +88,7 @@ func (r *Reader) skip() {
 	case '\'', '`':
 		r.quotedText(c, c == '`')
 	case '"':
-		r.double()
+		r.double(false)
 	case '$':
 		r.dollar(new(run), inWord)
 	default:

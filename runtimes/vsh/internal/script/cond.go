@@ -85,5 +85,8 @@ func (r *Reader) operand(in context) *Word {
 }
 
 func (r *Reader) failCond(text string) {
-	panic(&Error{Line: r.lineAt(r.pos), Text: text, Conditional: r.pos < len(r.src)})
+	if r.pos == len(r.src) {
+		r.failf("%s", text)
+	}
+	panic(&Error{Line: r.lineAt(r.pos), Text: text, In: InConditional})
 }

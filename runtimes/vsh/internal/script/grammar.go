@@ -12,14 +12,12 @@ import (
 
 // parse has the outline parsed, and puts the words back.
 func (o *outline) parse() List {
-	if o.last == "!" {
-		o.newline()
-	}
+	o.negateNothing()
 	if len(o.text) == 0 {
 		return nil
 	}
 	// Most lines are one simple command, which has no grammar to speak of.
-	if len(bytes.Trim(o.text, "w0123456789> ")) == 0 && !bytes.ContainsAny(o.text, "\n;&|(") {
+	if len(bytes.Trim(o.text, "w0123456789> ")) == 0 {
 		return List{o.simple()}
 	}
 	file, err := syntax.NewParser().Parse(bytes.NewReader(o.text), "")
@@ -34,6 +32,9 @@ func (o *outline) parse() List {
 func (o *outline) simple() *Stmt {
 	cmd := new(Simple)
 	s := &Stmt{Cmd: cmd, Line: o.tokens[0].line}
+	if len(o.tokens) > 1 && !o.tokens[0].assigns {
+		s.Line = o.tokens[1].line
+	}
 	for _, t := range o.tokens {
 		if t.redirect != nil {
 			s.Redirects = append(s.Redirects, t.redirect)
@@ -119,7 +120,8 @@ func (o *outline) command(node syntax.Command, s *Stmt) Command {
 		cmd := new(Simple)
 		for i, arg := range node.Args {
 			t := o.token(arg)
-			if o.wordOf(t); i == 0 {
+			// Bash notes the line once it has seen that no "(" follows a name.
+			if o.wordOf(t); i == 0 || i == 1 && len(cmd.Assigns) == 0 {
 				s.Line = t.line
 			}
 			cmd.add(t)

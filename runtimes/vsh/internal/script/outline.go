@@ -1,7 +1,6 @@
 package script
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -58,7 +57,8 @@ func (r *Reader) commands(substitution bool) List {
 		r.enter()
 		outer := r.docs
 		r.docs = nil
-		defer func() { r.docs, r.depth = append(outer, r.docs...), r.depth-1 }()
+		r.substitutions++
+		defer func() { r.docs, r.depth, r.substitutions = append(outer, r.docs...), r.depth-1, r.substitutions-1 }()
 	}
 	for {
 		if r.blanks(); r.atEnd() {
@@ -101,11 +101,16 @@ func (o *outline) complete() bool {
 	return len(o.open) == 0
 }
 
-func (o *outline) newline() {
+// negateNothing gives a "!" that ends its statement a command to negate.
+func (o *outline) negateNothing() {
 	if o.last == "!" {
 		o.emit(token{word: newWord(":", []Part{{Text: ":"}})}, "", "")
-		o.last = ""
+		o.at = atArgument
 	}
+}
+
+func (o *outline) newline() {
+	o.negateNothing()
 	o.text = append(o.text, '\n')
 	if o.at != atLoopIn && o.at != atCaseIn && o.at != atArm {
 		o.at = atCommand
@@ -166,6 +171,9 @@ func (o *outline) prefix() {
 func (o *outline) operator() {
 	if (o.at == atCommand || o.at == atLoopName) && o.arithmetic() {
 		return
+	}
+	if o.joinOperator(); o.peek(0) == ';' {
+		o.negateNothing()
 	}
 	inArm := o.at == atArm || o.at == atPattern
 	switch op := o.takeAny("&&", "||", ";;&", ";;", ";&", "|&", "&", "|", ";", "(", ")"); {
@@ -358,7 +366,7 @@ func (o *outline) keyword(name string) bool {
 			o.begin(name, closer, atCommand)
 			break
 		}
-		if o.at == atLoopIn && !slices.Contains(o.text[len(o.text)-1:], '\n') {
+		if o.at == atLoopIn && o.text[len(o.text)-1] != '\n' {
 			o.text = append(o.text, ';')
 		}
 		if o.inside("for") {

@@ -46,7 +46,7 @@ func (r *Reader) paramName(p *Param) bool {
 func (r *Reader) argument(in context, stops string) *Word {
 	start := r.pos
 	parts := r.parts(in, stops)
-	if in == inText {
+	if in == inText || in == inOperand {
 		parts = tildes(parts, false)
 	}
 	return newWord(r.src[start:r.pos], parts)
@@ -61,7 +61,7 @@ func (r *Reader) paramOp(p *Param, quoted bool) bool {
 		if quoted {
 			p.Arg = r.argument(inDoubleArg, "}")
 		} else {
-			p.Arg, p.bareDefault = r.argument(inText, "}"), true
+			p.Arg, p.bareDefault = r.argument(inOperand, "}"), true
 		}
 		return true
 	}

@@ -14,7 +14,18 @@ type printer struct {
 	flat bool
 }
 
-// String returns the statement as bash shows it in BASH_COMMAND.
+// Summary returns what BASH_COMMAND holds while the statement runs.
+func (s *Stmt) Summary() string {
+	switch c := s.Cmd.(type) {
+	case *For:
+		return c.Header()
+	case *Case:
+		return "case " + c.Word.Raw + " in "
+	}
+	return (&Stmt{Cmd: s.Cmd, Redirects: s.Redirects}).String()
+}
+
+// String returns the statement as "jobs" shows it.
 func (s *Stmt) String() string {
 	p := printer{flat: true}
 	p.stmt(s)

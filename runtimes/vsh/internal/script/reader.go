@@ -1,8 +1,10 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -17,9 +19,19 @@ const (
 type Error struct {
 	Line int
 	Text string
-	// Conditional marks one within [[ ]], which in bash 5.2 leaves the status as it was.
-	Conditional bool
+	In   Construct
 }
+
+// Construct is where a syntax error lies, on which bash's exit code depends.
+type Construct uint8
+
+// An error lies in the innermost of these.
+const (
+	InCommand Construct = iota
+	InConditional
+	InArray
+	InSubstitution
+)
 
 func (e *Error) Error() string { return e.Text }
 
@@ -42,10 +54,10 @@ type Reader struct {
 	grown      *strings.Builder
 	pos, start int
 	// line is the number of the line at the offset counted.
-	line, counted int
-	depth         int
-	cost          *int64
-	aliases       []expansion
+	line, counted        int
+	depth, substitutions int
+	cost                 *int64
+	aliases              []expansion
 	// aliasNext is the offset after an alias that ends in a blank, or 0.
 	aliasNext int
 	// aliasStart is one more than where the latest alias begins, whose first word may be one too.
@@ -75,6 +87,7 @@ func (r *Reader) Next() (list List, err error) {
 		r.src, r.pos, r.counted, r.grown, r.aliases, r.aliasNext = r.src[r.pos:], 0, 0, nil, nil, 0
 	}
 	r.start, r.depth, r.docs, r.aliasStart, *r.cost = r.pos, 0, nil, 0, 0
+	r.substitutions = 0
 	defer r.catch(&err)
 	if r.atEnd() {
 		return nil, io.EOF
@@ -101,11 +114,28 @@ func (r *Reader) catch(err *error) {
 	default:
 		panic(failure)
 	}
-	r.pos = len(r.src)
+	if failure, ok := errors.AsType[*Error](*err); ok && failure.In == InArray {
+		r.restOfLine() // bash goes on with the next line
+	} else {
+		r.pos = len(r.src)
+	}
+}
+
+// joinOperator takes out a backslash and newline that split an operator.
+func (r *Reader) joinOperator() {
+	if r.peek(1) == '\\' && r.peek(2) == '\n' && len(r.aliases) == 0 && (r.pos+3 < len(r.src) || r.fill()) && r.peek(3) == r.peek(0) {
+		r.spend(len(r.src) / 64)
+		r.line = r.lineAt(r.pos) + 1
+		r.src, r.grown = r.src[:r.pos+1]+r.src[r.pos+3:], nil
+	}
 }
 
 func (r *Reader) failf(format string, args ...any) {
-	panic(&Error{Line: r.lineAt(r.pos), Text: fmt.Sprintf(format, args...)})
+	failure := &Error{Line: r.lineAt(r.pos), Text: fmt.Sprintf(format, args...)}
+	if r.substitutions > 0 && !strings.Contains(format, "EOF") {
+		failure.In = InSubstitution
+	}
+	panic(failure)
 }
 
 func (r *Reader) unexpected(token string) {
@@ -308,6 +338,9 @@ func (r *Reader) restOfLine() string {
 
 // Delimiter returns the line that ends a here-document, and whether it is quoted.
 func Delimiter(w *Word) (text string, quoted bool) {
+	if !slices.ContainsFunc(w.Parts, func(p Part) bool { return p.Kind == Quoted || p.Kind == Double }) {
+		return strings.ReplaceAll(w.Raw, "\\\n", ""), false
+	}
 	var b []byte
 	var quote byte
 	for i := 0; i < len(w.Raw); i++ {
@@ -315,15 +348,15 @@ func Delimiter(w *Word) (text string, quoted bool) {
 		case c == quote:
 			quote = 0
 		case quote == 0 && (c == '\'' || c == '"'):
-			quote, quoted = c, true
-		case c == '\\' && quote != '\'' && i+1 < len(w.Raw):
+			quote = c
+		case c == '\\' && i+1 < len(w.Raw) && (quote == 0 || quote == '"' && strings.IndexByte("$`\"\\", w.Raw[i+1]) >= 0):
 			i++
-			b, quoted = append(b, w.Raw[i]), true
+			b = append(b, w.Raw[i])
 		default:
 			b = append(b, c)
 		}
 	}
-	return string(b), quoted
+	return string(b), true
 }
 
 func (r *Reader) whole(in context) (w *Word, err error) {

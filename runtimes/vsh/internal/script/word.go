@@ -17,10 +17,12 @@ const (
 	inPattern         // in [[ ]], where extended patterns are always on
 	inRegexp
 	inText
+	inOperand // ${x:-here}
 	inIndex
 	// From here on, the rules are those of double quotes.
 	inDouble
-	inDoubleArg // "${x:-here}"
+	inDoubleArg   // "${x:-here}"
+	inDoubleTwice // "${x:-"here"}"
 	inDocument
 	inArithmetic
 )
@@ -85,7 +87,7 @@ scan:
 			b.add(r.backquote(in == inDouble))
 			continue
 		case c == '"' && in != inDocument && (!single || strings.Contains(r.src[r.pos+1:], `"`)):
-			b.add(r.double())
+			b.add(r.double(in == inDoubleArg))
 			continue
 		case c == '\'' && in < inDouble:
 			b.add(Part{Kind: Quoted, Text: r.quotedText('\'', false)})
@@ -98,8 +100,7 @@ scan:
 			brackets++
 		case c == ']' && brackets > 0:
 			brackets--
-		case in >= inText || brackets > 0:
-		case (c == '<' || c == '>') && r.peek(1) == '(' && parens == 0:
+		case (c == '<' || c == '>') && r.peek(1) == '(' && parens+brackets == 0 && (in < inText || in == inOperand):
 			r.pos += 2
 			part := Part{Kind: ReadFrom, Body: r.commands(true)}
 			if c == '>' {
@@ -107,6 +108,7 @@ scan:
 			}
 			b.add(part)
 			continue
+		case in >= inText || brackets > 0:
 		case c == '(' && (parens > 0 || in == inRegexp || r.opensGroup(b.text, in)):
 			parens++
 		case c == ')' && parens > 0:
@@ -132,7 +134,7 @@ func (r *Reader) backslash(b *run, in context) {
 		b.add(Part{Kind: Quoted, Text: `\`})
 		r.pos--
 	case c == '\n':
-	case in < inDouble, c == '$', c == '`', c == '\\', c == '"' && in != inDocument, c == '}' && in == inDoubleArg:
+	case in < inDouble, in == inDoubleTwice, c == '$', c == '`', c == '\\', c == '"' && in != inDocument, c == '}' && in == inDoubleArg:
 		b.add(Part{Kind: Quoted, Text: r.src[r.pos+1 : r.pos+2]})
 	default:
 		b.text = append(b.text, '\\', c)
@@ -140,10 +142,14 @@ func (r *Reader) backslash(b *run, in context) {
 	r.pos += 2
 }
 
-func (r *Reader) double() Part {
+func (r *Reader) double(twice bool) Part {
 	r.spend(tokenCost)
 	r.pos++
-	parts := r.parts(inDouble, `"`)
+	in := inDouble
+	if twice {
+		in = inDoubleTwice
+	}
+	parts := r.parts(in, `"`)
 	r.pos++
 	if text, ok := constant(parts); ok {
 		return Part{Kind: Quoted, Text: text}
@@ -297,7 +303,7 @@ func (r *Reader) elements() (words []*Word) {
 		}
 		w := r.word(inElement)
 		if w.Raw == "" || r.peek(0) == '(' {
-			r.unexpected(r.src[r.pos : r.pos+1])
+			panic(&Error{Line: r.lineAt(r.pos), Text: "syntax error near unexpected token `" + r.src[r.pos:r.pos+1] + "'", In: InArray})
 		}
 		words = append(words, w)
 	}
@@ -306,22 +312,23 @@ func (r *Reader) elements() (words []*Word) {
 
 // compound extends the word "name=" by the elements that follow it.
 func (r *Reader) compound(w *Word) {
-	start := r.pos - len(w.Raw)
 	w.Assign.Value, w.Assign.Elements = nil, r.elements()
 	// To eval and let, it is one word like any other.
 	w.Parts = append(w.Parts, Part{Kind: Quoted, Text: "("})
+	raws := make([]string, len(w.Assign.Elements))
 	for i, element := range w.Assign.Elements {
+		raws[i] = element.Raw
 		if i > 0 {
 			w.Parts = append(w.Parts, Part{Kind: Quoted, Text: " "})
 		}
 		w.Parts = append(w.Parts, element.Parts...)
 	}
 	w.Parts = append(w.Parts, Part{Kind: Quoted, Text: ")"})
-	if rest := r.parts(inWord, ""); len(rest) > 0 {
-		w.Parts = append(w.Parts, rest...)
-		w.Assign = splitAssign(r.src[start:r.pos], w.Parts, false)
+	w.Raw, w.Plain = w.Raw+"("+strings.Join(raws, " ")+")", false
+	if rest := r.argument(inWord, ""); rest.Raw != "" {
+		w.Raw, w.Parts = w.Raw+rest.Raw, append(w.Parts, rest.Parts...)
+		w.Assign = splitAssign(w.Raw, w.Parts, false)
 	}
-	w.Raw, w.Plain = r.src[start:r.pos], false
 }
 
 // splitAssign returns the assignment that parts spell, or nil.
