@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -41,7 +42,7 @@ func Open(opts HostOptions) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{uid: os.Geteuid(), gid: os.Getegid(), hidden: opts.Hidden, mappings: map[[2]uint32]*os.File{}}
-	if h.root = h.uid == 0; h.root {
+	if h.root = h.uid == 0 && !onlyRootInName(); h.root {
 		h.uid, h.gid = opts.ID, opts.ID
 		h.groups, _ = os.Getgroups() // cannot fail for the caller itself
 	} else if err := h.openProgram(); err != nil {
@@ -49,6 +50,14 @@ func Open(opts HostOptions) (*Host, error) {
 	}
 	h.cgroups = cgroup.Open(!opts.NoCgroup)
 	return h, nil
+}
+
+// onlyRootInName reports whether this is a user namespace, as a rootless
+// container's can be, whose one user is a plain one outside.
+func onlyRootInName() bool {
+	mapping, _ := os.ReadFile("/proc/self/uid_map") // without it there are no namespaces
+	fields := strings.Fields(string(mapping))
+	return len(fields) == 3 && fields[1] != "0" && fields[2] == "1"
 }
 
 // checkKernel asks for the release since which a limit on processes holds for each namespace.

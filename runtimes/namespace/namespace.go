@@ -52,6 +52,17 @@ type Options struct {
 // FilesDir is the folder in a store that holds the sandbox's files.
 const FilesDir = "files"
 
+const processors = "/sys/devices/system/cpu"
+
+// MountPoints lists where a sandbox with these mounts may have made a file or folder only to mount on.
+func MountPoints(mounts []runtimes.Mount) []string {
+	points := []string{"/proc", "/dev", "/run", processors, "/etc/hostname", "/etc/hosts"}
+	for _, m := range mounts {
+		points = append(points, m.Path)
+	}
+	return points
+}
+
 // Held is a sandbox that is held still while its files are read.
 type Held struct {
 	// Shared is its workspace, if that is a folder of the host.

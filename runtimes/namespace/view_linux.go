@@ -24,7 +24,6 @@ var systemFolders = []string{
 
 // systemMounts returns what the sandbox sees from the start.
 func systemMounts(opts Options) []runtimes.Mount {
-	const processors = "/sys/devices/system/cpu"
 	mounts := []runtimes.Mount{
 		{Path: processors, Source: processors},
 		{Path: "/etc/hostname", Text: opts.Hostname + "\n"},
@@ -198,5 +197,5 @@ func (s *Sandbox) mountPoints() []string {
 	defer s.viewMu.Unlock()
 	points := maps.Clone(s.view.placed)
 	maps.DeleteFunc(points, func(_ string, m runtimes.Mount) bool { return m.Writable })
-	return append(slices.Collect(maps.Keys(points)), "/proc", "/dev", "/run")
+	return append(slices.Collect(maps.Keys(points)), MountPoints(nil)...)
 }

@@ -10,8 +10,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
@@ -20,6 +20,10 @@ type archiveManifest struct {
 	Format    int    `json:"format"`
 	Workspace string `json:"workspace"`
 	Rooted    bool   `json:"rooted,omitempty"`
+}
+
+func badArchive(format string, args ...any) error {
+	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: []string{"body"}, Msg: fmt.Sprintf(format, args...), Type: "value_error"}}}
 }
 
 // ExportSnapshot writes a snapshot's files as a gzipped tar. It calls open for
@@ -48,8 +52,8 @@ func (f *Fleet) Export(ctx context.Context, name string, open func(id string) io
 }
 
 func (f *Fleet) export(ctx context.Context, s *snapshot, to io.Writer) error {
-	manifest, _ := json.Marshal(archiveManifest{recordFormat, s.Workspace, s.Rooted}) // cannot fail
-	w := &work{Fleet: f, Job: layer.Job{Kind: layer.Export, Manifest: string(manifest) + "\n", Marks: s.Rooted}}
+	head, _ := json.Marshal(archiveManifest{recordFormat, s.Workspace, s.Rooted}) // cannot fail
+	w := &work{Fleet: f, Job: layer.Job{Kind: layer.Export, Manifest: string(head) + "\n", Marks: s.Rooted}}
 	defer w.close()
 	packed, pipe, err := os.Pipe()
 	if err != nil {
@@ -76,15 +80,15 @@ func (f *Fleet) Import(ctx context.Context, archive io.Reader, r SnapshotRequest
 		if err != nil {
 			return err
 		}
-		manifest := archiveManifest{Format: recordFormat, Workspace: usualWorkspace}
-		if err := json.Unmarshal([]byte(cmp.Or(result.Manifest, "{}")), &manifest); err != nil {
-			return abi.Errorf(abi.CodeInvalid, "the archive's manifest is damaged: %v", err)
-		} else if manifest.Format != recordFormat {
-			return abi.Errorf(abi.CodeInvalid, "the archive has format %d, and this Sandhost reads format %d; upgrade it", manifest.Format, recordFormat)
-		} else if err := checkWorkspace(manifest.Workspace); err != nil {
-			return abi.Errorf(abi.CodeInvalid, "the archive's workspace %v", err)
+		head := archiveManifest{Format: recordFormat, Workspace: usualWorkspace}
+		if err := json.Unmarshal([]byte(cmp.Or(result.Manifest, "{}")), &head); err != nil {
+			return badArchive("the archive's manifest is damaged: %v", err)
+		} else if head.Format != recordFormat {
+			return badArchive("the archive has format %d, and this Sandhost reads format %d; upgrade it", head.Format, recordFormat)
+		} else if err := checkWorkspace(head.Workspace); err != nil {
+			return badArchive("the archive's workspace %v", err)
 		}
-		s.Workspace, s.Rooted, s.Bytes, s.Copied = manifest.Workspace, manifest.Rooted, result.Bytes, result.Copied
+		s.Workspace, s.Rooted, s.Bytes, s.Copied = head.Workspace, head.Rooted, result.Bytes, result.Copied
 		return nil
 	})
 	if err != nil {
@@ -116,9 +120,9 @@ func (f *Fleet) unpack(ctx context.Context, archive io.Reader, into string) (lay
 	case failed != nil:
 		return result, fmt.Errorf("reading it: %w", failed)
 	case errors.Is(err, syscall.EFBIG):
-		return result, abi.Errorf(abi.CodeInvalid, "the archive unpacks to more than %v, which is limits.upload", limit)
+		return result, badArchive("the archive unpacks to more than %v, which is limits.upload", limit)
 	case errors.Is(err, syscall.EINVAL):
-		return result, abi.Errorf(abi.CodeInvalid, "%v", err)
+		return result, badArchive("%v", err)
 	}
 	return result, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes/namespace"
 	"github.com/sandhost/sandhost/workspace/layer"
@@ -168,8 +169,9 @@ func (f *Fleet) discard(name string) {
 
 // storageError names a full disk for what it is.
 func storageError(doing string, err error) error {
+	_, refused := errors.AsType[*manifest.InputError](err)
 	switch {
-	case err == nil || abi.CodeOf(err) != "":
+	case err == nil || refused || abi.CodeOf(err) != "":
 		return err
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return &FullError{fmt.Errorf("%s: the server's disk is full, and nothing was changed; free some space (%w)", doing, err)}

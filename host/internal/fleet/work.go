@@ -10,7 +10,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/runtimes/namespace"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
@@ -67,6 +69,8 @@ func (w *work) hold(m *member) {
 		if moved := w.nextSnapshot(m).Workspace; moved != m.Workspace {
 			w.moveGraft(m, moved)
 		}
+	} else if m.Isolation == config.Namespace {
+		w.Source.Skip = namespace.MountPoints(w.mounts(m.record)(false))
 	}
 	w.Source.Layers = []layer.FD{w.folder(w.store.sandboxFiles(m.ID))}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -127,6 +128,9 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	}
 	if err != nil {
 		s.Ended()
+	}
+	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EDQUOT) {
+		err = abi.Errorf(abi.CodeLimit, "%v", err)
 	}
 	return p, err
 }

@@ -60,15 +60,20 @@ func run() {
 			mount()
 		}
 	}()
+	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		s.failIf(errors.Join(s.becomeSpawner(setup, tasks), s.conn.Send(Reply{}, handed...)))
-		wire.Close(handed...)
-		for s.serve() == nil {
+		ready <- s.becomeSpawner(setup, tasks)
+		for <-ready; s.serve() == nil; {
 		}
 		os.Exit(0)
 	}()
+	// A thread that this one started afterwards would be born without privileges.
+	s.failIf(<-ready)
 	s.failIf(dropPrivileges(setup.NoSetID))
+	s.failIf(s.conn.Send(Reply{}, handed...))
+	wire.Close(handed...)
+	close(ready)
 	s.reap()
 }
 
@@ -86,11 +91,11 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
 		return nil, nil, fmt.Errorf("forbidding nested namespaces: %w", err)
 	}
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // it is only for ps
 	// This keeps the sandbox out of this process's memory and descriptors.
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Sethostname([]byte(setup.Hostname))); err != nil {
 		return nil, nil, err
 	}
-	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // it is only for ps
 	unix.Umask(0o022)
 	trees := files[:1+setup.Layers]
 	if tasks = files[len(trees):]; setup.Cgroup {
