@@ -37,8 +37,11 @@ func (c *Catalog) Mounts(fresh bool) []runtimes.Mount {
 			m.environment(realPath(filepath.Join(c.root, minor)))
 		}
 	}
-	if slices.Contains(l.dirs, join(c.pyenvRoot(), "shims")) {
-		m.folder(c.pyenvRoot())
+	if slices.Contains(l.dirs, join(c.pyenvRoot(), "shims")) && m.folder(c.pyenvRoot()) {
+		// It would fail every pip install, by trying to write new shims.
+		for _, hook := range glob(c.pyenvRoot(), "pyenv.d/exec/pip-rehash.bash") {
+			m.add(runtimes.Mount{Path: hook, Text: "\n"})
+		}
 	}
 	for _, dir := range c.serverPath {
 		if !workspace.Contains(m.home, realPath(dir)) {

@@ -188,7 +188,7 @@ func (f files) MkdirAll(name string, perm fs.FileMode) error {
 		return nil
 	} else if err == nil {
 		return &fs.PathError{Op: "mkdir", Path: name, Err: unix.ENOTDIR}
-	} else if name == f.within || !errors.Is(err, fs.ErrNotExist) {
+	} else if name == f.within || !path.IsAbs(name) || !workspace.Contains(f.within, name) {
 		return err
 	}
 	if err := f.MkdirAll(path.Dir(name), perm); err != nil {
@@ -211,7 +211,15 @@ func (f files) Link(from, to string) error {
 	})
 }
 
-func (f files) Rename(from, to string) error { return f.between("rename", from, to, unix.Renameat) }
+func (f files) Rename(from, to string) error {
+	same := path.Clean(from) == path.Clean(to)
+	return f.between("rename", from, to, func(fromDir int, from string, toDir int, to string) error {
+		if same {
+			toDir = fromDir // package os tells by the names
+		}
+		return errors.Unwrap(os.Rename(byDescriptor(fromDir)+"/"+from, byDescriptor(toDir)+"/"+to))
+	})
+}
 
 func (f files) Chmod(name string, mode fs.FileMode) error {
 	return f.at("chmod", name, 0, func(fd int) error { return unix.Chmod(byDescriptor(fd), f.bits(mode)) })

@@ -36,7 +36,7 @@ type initProcess struct {
 	conn    wire.Conn // -1 once it is closed
 
 	mu      sync.Mutex
-	waiting map[int]chan syscall.WaitStatus // by the id in the sandbox; nil once it has ended
+	waiting map[int]chan syscall.WaitStatus // by the id in the sandbox
 }
 
 // startInit starts one in new namespaces, and in the version 2 group at the path cgroup if that is set.
@@ -94,6 +94,13 @@ func (p *initProcess) readExits(exits *os.File) {
 		exit <- syscall.WaitStatus(syscall.SIGKILL)
 	}
 	close(p.done)
+}
+
+// started reports whether a process, by its id in the sandbox, is one that the server has started.
+func (p *initProcess) started(pid int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.waiting[pid] != nil
 }
 
 func (p *initProcess) kill() { _ = p.cmd.Process.Kill() } // it may have ended

@@ -1,7 +1,9 @@
 package namespace
 
 import (
+	"bytes"
 	"os"
+	"path"
 	"strconv"
 	"strings"
 
@@ -41,6 +43,17 @@ func (s *Sandbox) eachOpenFile(visit func(name string, info *unix.Stat_t)) (proc
 	})
 }
 
+// HasOrphans reports whether anything runs that has lost its parent, as a daemon has.
+func (s *Sandbox) HasOrphans() (found bool) {
+	s.eachProcess(func(dir string) {
+		stat, _ := os.ReadFile(dir + "/stat") // it may have just ended
+		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		pid, _ := strconv.Atoi(path.Base(dir)) // it is one
+		found = found || len(fields) > 1 && fields[1] == "1" && !s.init.started(pid)
+	})
+	return found
+}
+
 // OwnsSocket reports whether a process of the sandbox holds a socket.
 func (s *Sandbox) OwnsSocket(inode uint64) (found bool) {
 	s.eachOpenFile(func(_ string, info *unix.Stat_t) {
@@ -50,15 +63,15 @@ func (s *Sandbox) OwnsSocket(inode uint64) (found bool) {
 }
 
 // deletedBytes adds up the files on disk that are deleted but still open.
-func (s *Sandbox) deletedBytes() (bytes int64, processes int) {
+func (s *Sandbox) deletedBytes() (total int64, processes int) {
 	counted := map[uint64]bool{}
 	processes = s.eachOpenFile(func(name string, info *unix.Stat_t) {
 		var on unix.Statfs_t
 		if info.Mode&unix.S_IFMT == unix.S_IFREG && info.Nlink == 0 && !counted[info.Ino] && unix.Statfs(name, &on) == nil && on.Type != unix.TMPFS_MAGIC {
-			counted[info.Ino], bytes = true, bytes+info.Blocks*512
+			counted[info.Ino], total = true, total+info.Blocks*512
 		}
 	})
-	return bytes, processes
+	return total, processes
 }
 
 // mappedFiles lists those that a process can write to through its memory.

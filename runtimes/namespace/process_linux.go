@@ -19,12 +19,12 @@ type process struct {
 	done    chan struct{}
 	exit    runtimes.Exit
 
-	mu          sync.Mutex
-	to          io.WriteCloser
-	newline     string
-	memoryKills int // that it has seen
-	diskEvents  int64
-	open        int // of the pump and the exit, how many may still write
+	mu            sync.Mutex
+	to            io.WriteCloser
+	newline, said string
+	memoryKills   int // that it has seen
+	diskEvents    int64
+	open          int // of the pump and the exit, how many may still write
 }
 
 // newProcess puts itself between a process and the stream that its notices go to.
@@ -50,6 +50,7 @@ func (p *process) memoryNotice() string {
 // say needs p.mu.
 func (p *process) say(notice string) {
 	if notice != "" {
+		p.said = notice
 		_, _ = io.WriteString(p.to, "sandhost: "+notice+p.newline) // its reader has gone
 	}
 }
@@ -59,13 +60,16 @@ func (p *process) await() {
 	disk := p.sandbox.disk
 	disk.check()
 	p.mu.Lock()
+	var notice string
 	if p.exit.Code != 0 {
-		p.exit.Limit = p.memoryNotice()
+		notice = p.memoryNotice()
 	}
 	if disk.limit > 0 && (disk.events.Load() > p.diskEvents || p.exit.Code == 128+int(syscall.SIGXFSZ)) {
-		p.exit.Limit = disk.notice()
+		notice = disk.notice()
 	}
-	p.say(p.exit.Limit)
+	if p.say(notice); notice != "" || p.exit.Code == 128+int(syscall.SIGKILL) {
+		p.exit.Limit = p.said
+	}
 	p.mu.Unlock()
 	_ = noticeWriter{p}.Close() // a log, whose failures its readers see
 	close(p.done)

@@ -225,6 +225,8 @@ func (s *Sandbox) Close() error {
 	if s.cgroups != nil {
 		s.cgroups.Close()
 	}
+	// An overlay leaves a folder there that not even its owner can list, or so remove.
+	_ = os.Chmod(filepath.Join(s.opts.Store, pid1.WorkDir, "work"), 0o700) // there may be none
 	return err
 }
 

@@ -37,6 +37,7 @@ type running interface {
 	Done() <-chan struct{}
 	Hold() (Held, error)
 	DiskUsed() int64
+	HasOrphans() bool
 	OwnsSocket(inode uint64) bool
 }
 

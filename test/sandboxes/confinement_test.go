@@ -169,6 +169,20 @@ func TestInstallsTouchOnlyTheirSandbox(t *testing.T) {
 		b.fork(t).prints(t, "from fresh", "fresh")
 		other.prints(t, "None False", `python3 -c 'import importlib.util as u, cycler; print(u.find_spec("fresh"), hasattr(cycler, "mine"))'`)
 	})
+	parallel(t, "pip without a setup", func(t *testing.T) {
+		harness.Need(t, "pip3")
+		b := create(t, start(t, harness.Options{NoRace: true, OwnPythons: true}), J{})
+		b.prints(t, "from fresh", makePackages+"\npip3 install -q --no-index fresh*.whl && fresh")
+	})
+	parallel(t, "pip in an environment on the server's PATH", func(t *testing.T) {
+		harness.Need(t, "python3")
+		venv := filepath.Join(t.TempDir(), "venv")
+		if output, err := exec.Command("python3", "-m", "venv", "--without-pip", venv).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		b := create(t, start(t, harness.Options{NoRace: true, OwnPythons: true, Env: []string{"PATH=" + venv + "/bin:" + os.Getenv("PATH")}}), J{})
+		b.prints(t, venv+" 42", makePackages+"\npython3 -m pip install -q --no-index fresh*.whl && python3 -c 'import sys, fresh; print(sys.prefix, fresh.mine)'")
+	})
 	parallel(t, "npm", func(t *testing.T) {
 		harness.Need(t, "npm")
 		b := create(t, s, J{"files": J{

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -20,6 +21,9 @@ type J = harness.J
 
 func start(t *testing.T, opts harness.Options) *harness.Server {
 	t.Helper()
+	// A plain user could not remove what the tests lock.
+	all := filepath.Dir(t.TempDir())
+	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", all).Run() })
 	opts.Args = append([]string{"--isolation", "namespace"}, opts.Args...)
 	return harness.Start(t, opts)
 }

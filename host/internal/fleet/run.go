@@ -156,6 +156,9 @@ func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
 func (f *Fleet) stopIfIdle(m *member, idle time.Duration) time.Duration {
 	r := m.run
 	working := f.opts.Working(r.Sandbox)
+	if confined, ok := r.machine.(*namespace.Sandbox); ok && !working {
+		working = confined.HasOrphans() // without a cgroup, no tree may know of them
+	}
 	f.mu.Lock()
 	if working || m.users > 0 {
 		m.usedAt = time.Now()

@@ -19,7 +19,7 @@ const (
 // The folders of a sandbox's store.
 const (
 	filesDir = "files"
-	workDir  = "work"
+	WorkDir  = "work"
 )
 
 // Setup is the first message. With it come the tree of the store, those of the

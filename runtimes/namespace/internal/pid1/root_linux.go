@@ -127,10 +127,10 @@ func stageFiles(trees []int) error {
 	if len(trees) == 1 {
 		return unix.Mount("0/"+filesDir, "merged", "", unix.MS_BIND, "")
 	}
-	if err := os.MkdirAll("0/"+workDir, 0o700); err != nil {
+	if err := os.MkdirAll("0/"+WorkDir, 0o700); err != nil {
 		return err
 	}
-	options := "userxattr,upperdir=0/" + filesDir + ",workdir=0/" + workDir + ",lowerdir=" + strings.Join(names[1:], ":")
+	options := "userxattr,upperdir=0/" + filesDir + ",workdir=0/" + WorkDir + ",lowerdir=" + strings.Join(names[1:], ":")
 	if err := unix.Mount("overlay", "merged", "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("mounting an overlay, which needs the data directory on a filesystem such as ext4, XFS or Btrfs: %w", err)
 	}
