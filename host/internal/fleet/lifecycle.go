@@ -81,6 +81,9 @@ func (f *Fleet) plan(r Request, base *snapshot) (record, error) {
 	cfg := f.settings.Load()
 	name := cmp.Or(r.Template, config.DefaultTemplate)
 	t, ok := cfg.Template(name)
+	if r.WidestNetwork {
+		r.Network = cfg.widestNetwork(t.Network)
+	}
 	planned := record{
 		Format: recordFormat, ID: newID(sandboxPrefix), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, usualWorkspace), Rooted: t.RootFS != "",
 		Env: r.Env, Limits: r.Limits, Network: r.Network, IdleStop: r.IdleStop, Labels: r.Labels, CreatedAt: now(), OnExpiry: cmp.Or(r.OnExpiry, Delete),
@@ -257,7 +260,7 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 	maps.Copy(labels, r.Labels)
 	maps.Copy(labels, c.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
-	r.Labels, r.Network = labels, cmp.Or(c.Network, r.Network)
+	r.Labels, r.Network, r.OnExpiry = labels, cmp.Or(c.Network, r.Network), cmp.Or(c.OnExpiry, r.OnExpiry)
 	if c.Lifetime != nil {
 		r.ExpiresAt, err = s.endOf(time.Duration(*c.Lifetime))
 	} else if c.Extend > 0 && !r.ExpiresAt.IsZero() {
@@ -265,7 +268,7 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 		r.ExpiresAt = r.ExpiresAt.Add(time.Duration(c.Extend))
 	}
 	t, _ := s.Template(r.Template) // one that is gone allows nothing
-	return r, cmp.Or(err, checkText("labels", labels), s.checkNetwork(t.Network, c.Network))
+	return r, cmp.Or(err, checkExpiry(c.OnExpiry), checkText("labels", labels), s.checkNetwork(t.Network, c.Network))
 }
 
 // save puts a record in force. It needs the sandbox's turn.
@@ -275,7 +278,7 @@ func (f *Fleet) save(m *member, r record) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m.Network, m.Labels, m.ExpiresAt = r.Network, r.Labels, r.ExpiresAt
+	m.Network, m.Labels, m.ExpiresAt, m.OnExpiry = r.Network, r.Labels, r.ExpiresAt, r.OnExpiry
 	f.armExpiry(m)
 	return nil
 }

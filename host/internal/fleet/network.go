@@ -54,6 +54,19 @@ func (s *settings) checkNetwork(template config.Network, asked *config.Network) 
 	return nil
 }
 
+// widestNetwork returns the ceiling, or nil where a template gives more by itself.
+func (s *settings) widestNetwork(template config.Network) *config.Network {
+	ceiling := s.Sandboxes.MaxNetwork.WithMode(egress.Public)
+	widest := config.Network{Mode: ceiling.Mode}
+	if widest.Mode == egress.Allow {
+		widest.Allow = slices.Concat(ceiling.Allow, template.Private)
+	}
+	if template.Mode == config.HostNetwork || template.Policy().Within(narrow(template, widest).Policy()) != nil {
+		return nil
+	}
+	return &widest
+}
+
 // gate returns a sandbox's way out, which follows changes to its record and to the configuration.
 func (f *Fleet) gate(m *member) *egress.Gate {
 	id, template := m.ID, m.Template

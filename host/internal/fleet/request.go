@@ -45,6 +45,8 @@ type Request struct {
 	OnExpiry string           `json:"on_expiry"`
 	IdleStop *config.Duration `json:"idle_stop"`
 	Files    []File           `json:"-"`
+	// WidestNetwork asks, in place of Network, for the most that the server allows.
+	WidestNetwork bool `json:"-"`
 }
 
 // File is one that a new sandbox starts with. A relative path is in the workspace.
@@ -62,6 +64,7 @@ type Change struct {
 	// Lifetime counts from now, and with zero there is no end. Extend adds to a lifetime that there is.
 	Lifetime *config.Duration `json:"lifetime"`
 	Extend   config.Duration  `json:"-"`
+	OnExpiry string           `json:"-"`
 }
 
 func invalid(field string, err error) error {
@@ -95,6 +98,13 @@ func checkText(field string, entries map[string]string) error {
 	return nil
 }
 
+func checkExpiry(action string) error {
+	if action != "" && action != Delete && action != Stop {
+		return invalid("on_expiry", fmt.Errorf("must be %q or %q", Delete, Stop))
+	}
+	return nil
+}
+
 // check checks what a request says by itself.
 func (r *Request) check() error {
 	key, badLimit := r.Limits.Check()
@@ -104,8 +114,8 @@ func (r *Request) check() error {
 		return invalid("limits."+key, badLimit)
 	case badEnv != nil:
 		return invalid("env", badEnv)
-	case r.OnExpiry != "" && r.OnExpiry != Delete && r.OnExpiry != Stop:
-		return invalid("on_expiry", fmt.Errorf("must be %q or %q", Delete, Stop))
+	case checkExpiry(r.OnExpiry) != nil:
+		return checkExpiry(r.OnExpiry)
 	case r.IdleStop != nil && *r.IdleStop != 0 && *r.IdleStop < minIdleStop:
 		return invalid("idle_stop", fmt.Errorf("must be 0 for never, or at least %v", minIdleStop))
 	case r.Workspace != "" && checkWorkspace(r.Workspace) != nil:
