@@ -6,6 +6,10 @@ const (
 	// whole or not at all, and makes its parent folders. It needs a route with
 	// a "body" key, and works once.
 	FSReceive Op[PathArgs, FileInfo] = "fs.receive"
+	// FSUnpack is [FSReceive] for a tar archive, gzipped or not, of up to 100,000
+	// regular files and folders, whose names are relative to the path. Each file
+	// is written whole, with the archive's mode. Those before a failure stay.
+	FSUnpack Op[PathArgs, Unpacked] = "fs.unpack"
 	// ReplyFile answers with a regular file. The host honours the client's
 	// Range and conditional headers.
 	ReplyFile Op[FileReplyArgs, None] = "reply.file"
@@ -17,6 +21,12 @@ const (
 	// file's line ends. All other bytes stay as they are.
 	FSEdit Op[EditArgs, Edited] = "fs.edit"
 )
+
+// Unpacked counts an archive's members, and the bytes of its files.
+type Unpacked struct {
+	Members int   `json:"members"`
+	Size    int64 `json:"size"`
+}
 
 // FileReplyArgs names the file to send.
 type FileReplyArgs struct {

@@ -95,9 +95,9 @@ type Proc struct {
 	Killed   bool `json:"killed,omitempty"`
 	// Limit says, in a sentence, which limit of the sandbox ended it or a child.
 	// The sentence is in its stderr too.
-	Limit string `json:"limit,omitempty"`
-	Stdout   Log  `json:"stdout"`
-	Stderr   Log  `json:"stderr"`
+	Limit  string `json:"limit,omitempty"`
+	Stdout Log    `json:"stdout"`
+	Stderr Log    `json:"stderr"`
 	// Label and Busy are set by [ProcStatus] and [ProcList] alone. Busy says
 	// that a job other than the process is in its terminal's foreground.
 	Label string `json:"label,omitempty"`

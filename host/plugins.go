@@ -149,6 +149,7 @@ func narrow(asked, allowed config.Grants) (grants config.Grants, key string, err
 		{"read", &grants.Read, allowed.Read, workspace.Contains},
 		{"write", &grants.Write, allowed.Write, workspace.Contains},
 		{"call", &grants.Call, allowed.Call, name},
+		{"sandboxes", &grants.Sandboxes, allowed.Sandboxes, name},
 	} {
 		if list.allowed == nil {
 			continue

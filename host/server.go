@@ -110,6 +110,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	s.broker = broker.New(broker.Options{
 		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
+		MaxUnpack: int64(cfg.Limits.Upload),
 		Default: func() *sandbox.Sandbox {
 			sb, _ := s.defaultSandbox() // the requests that need it report a failure
 			return sb
@@ -122,7 +123,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err := s.openFleet(runtimes); err != nil {
 		return nil, err
 	}
-	s.guard.SandboxOf = s.fleet.SandboxOf
+	s.guard.SandboxOf, s.broker.Fleet = s.fleet.SandboxOf, s.fleet
 	s.routes = s.ownRoutes()
 	own, err := httpapi.Compile(s.routes)
 	if err != nil {

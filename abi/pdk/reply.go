@@ -121,8 +121,13 @@ func (t *Task) StreamEvents() (Stream, error) { return t.StreamEventsFor("") }
 
 // StreamEventsFor is [Task.StreamEvents] for a stream that ends with an owner.
 func (t *Task) StreamEventsFor(owner abi.Handle) (Stream, error) {
+	return t.ReplyStream(owner, "text/event-stream")
+}
+
+// ReplyStream answers with a stream of any content type, which ends with an owner.
+func (t *Task) ReplyStream(owner abi.Handle, contentType string) (Stream, error) {
 	return t.opened(Do(t, abi.ReplyStream, abi.StreamArgs{Owner: owner, Headers: map[string]string{
-		"Content-Type": "text/event-stream", "Cache-Control": "no-cache", "X-Accel-Buffering": "no",
+		"Content-Type": contentType, "Cache-Control": "no-cache", "X-Accel-Buffering": "no",
 	}}))
 }
 
@@ -152,6 +157,9 @@ func (t *Task) opened(stream abi.HandleArgs, err error) (Stream, error) {
 
 // Send writes v as JSON: on a WebSocket, as one message.
 func (s Stream) Send(v any) error { return s.send("", v, "") }
+
+// Line writes v as one line of JSON.
+func (s Stream) Line(v any) error { return s.send("", v, "\n") }
 
 // Event writes a server-sent event whose data is v as JSON.
 func (s Stream) Event(name string, v any) error { return s.send("event: "+name+"\ndata: ", v, "\n\n") }

@@ -62,9 +62,9 @@ func listPlugins(_ context.Context, flags *flag.FlagSet, args []string) error {
 	}
 	for i, p := range plugins {
 		var grants []string
-		for i, list := range [][]string{p.Grants.Spawn, p.Grants.Read, p.Grants.Write, p.Grants.Call} {
+		for i, list := range [][]string{p.Grants.Spawn, p.Grants.Read, p.Grants.Write, p.Grants.Call, p.Grants.Sandboxes} {
 			if len(list) > 0 {
-				grants = append(grants, []string{"spawn ", "read ", "write ", "call "}[i]+strings.Join(list, ", "))
+				grants = append(grants, []string{"spawn ", "read ", "write ", "call ", "sandboxes "}[i]+strings.Join(list, ", "))
 			}
 		}
 		if i > 0 {

@@ -98,7 +98,16 @@ type Grants struct {
 	Write []string `toml:"write" json:"write,omitempty"`
 	// Call holds names of plugins, or "*".
 	Call []string `toml:"call" json:"call,omitempty"`
+	// Sandboxes holds any of [ReadSandboxes], [EnterSandboxes] and [ManageSandboxes].
+	Sandboxes []string `toml:"sandboxes" json:"sandboxes,omitempty"`
 }
+
+// What a plugin may do with named sandboxes and snapshots.
+const (
+	ReadSandboxes   = "read"
+	EnterSandboxes  = "enter"
+	ManageSandboxes = "manage"
+)
 
 // PluginLimits is a [plugins.NAME.limits] table. Zero stands for the default.
 type PluginLimits struct {

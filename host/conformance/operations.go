@@ -20,6 +20,8 @@ type malformed struct{ error }
 // process ends at once without a word, and the store and sessions start empty.
 var operations = func() map[string]operation {
 	ops := map[string]operation{}
+	named := abi.NamedSandbox{ID: "sb-1", Running: true, Isolation: "namespace", Workspace: workspace, Network: abi.Network{Mode: abi.NetworkNone}}
+	snapshot := abi.Snapshot{ID: "snap-1", Sandbox: named.ID, Workspace: workspace}
 	always(ops, abi.TaskDone, taskDone)
 	always(ops, abi.ReplySend, replySend)
 	always(ops, abi.ReplyStream, replyStream)
@@ -42,6 +44,10 @@ var operations = func() map[string]operation {
 		fixed(abi.FSGrep, abi.Grepped{Root: workspace, Matches: []abi.GrepMatch{}}),
 		fixed(abi.FSChanges, abi.Changes{Changes: []abi.Change{}}), zero(abi.FSEdit),
 		fixed(abi.SandboxInfo, abi.SandboxDetail{ID: "default", Isolation: "none", Workspace: workspace, Home: "/home/user"}),
+		fixed(abi.SandboxCreate, named), fixed(abi.SandboxGet, named), fixed(abi.SandboxUpdate, named), fixed(abi.SandboxStop, named),
+		fixed(abi.SandboxEnter, named), fixed(abi.SandboxList, abi.NamedSandboxes{Sandboxes: []abi.NamedSandbox{}}), zero(abi.SandboxDelete),
+		fixed(abi.SnapshotCreate, snapshot), fixed(abi.SnapshotGet, snapshot), zero(abi.SnapshotDelete),
+		fixed(abi.SnapshotList, abi.Snapshots{Snapshots: []abi.Snapshot{}}), zero(abi.FSUnpack),
 		fixed(abi.LanguageList, abi.Languages{Languages: []abi.Language{}}),
 		fixed(abi.LanguageFind, abi.Language{Name: "other", Plugin: "other", Handler: "execute"}),
 		fails(abi.StoreGet, abi.CodeNotFound), fails(abi.SockRecv, abi.CodeClosed),

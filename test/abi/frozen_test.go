@@ -125,6 +125,8 @@ func (r relay) play(t *testing.T, s script) {
 		got = r.post(t.Context(), t, "/v1/code/execute", harness.J{"language": "rly", "code": calls, "timeout": 7, "cwd": "there", "session_id": "mine"})
 	case "receive":
 		got = r.post(t.Context(), t, "/v1/streamed?"+url.Values{"calls": {calls}}.Encode(), harness.J{"is": "the body"})
+	case "sandboxes":
+		got = postArchive(t, confinedRelay(t, r.wire), calls)
 	case "cancel":
 		ctx, leave := context.WithCancel(t.Context())
 		left := make(chan response)

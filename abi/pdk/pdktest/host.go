@@ -14,7 +14,8 @@
 // defaults, settings are zero until [Host.Settings], and all is granted. It has
 // no symlinks and none of the server's size limits. Sockets, screens and
 // process marks fail the test unless it supplies them with [Override]. So do
-// the operations that stream, edit, search and watch files.
+// the operations that stream, edit, search and watch files, and those on named
+// sandboxes and snapshots.
 //
 // A Host is for one goroutine. A plugin's settings are a global, so tests that
 // set them cannot run in parallel.

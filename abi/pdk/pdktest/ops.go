@@ -29,7 +29,7 @@ func add[Args, Out any](ops map[string]operation, op abi.Op[Args, Out], perform 
 }
 
 // omit lists an operation that is left to [Override], as what it does depends
-// on the program at the other end, or on a real filesystem and client.
+// on the program at the other end, or on a real filesystem, client or sandbox.
 func omit[Args, Out any](ops map[string]operation, op abi.Op[Args, Out]) { ops[string(op)] = nil }
 
 func operations() map[string]operation {
@@ -86,6 +86,7 @@ func operations() map[string]operation {
 	omit(ops, abi.SockSend)
 	omit(ops, abi.SockRecv)
 	omit(ops, abi.FSReceive)
+	omit(ops, abi.FSUnpack)
 	omit(ops, abi.FSLines)
 	omit(ops, abi.FSEdit)
 	omit(ops, abi.FSWalk)
@@ -93,6 +94,17 @@ func operations() map[string]operation {
 	omit(ops, abi.FSWatch)
 	omit(ops, abi.FSChanges)
 	omit(ops, abi.ReplyFile)
+	omit(ops, abi.SandboxCreate)
+	omit(ops, abi.SandboxGet)
+	omit(ops, abi.SandboxList)
+	omit(ops, abi.SandboxUpdate)
+	omit(ops, abi.SandboxStop)
+	omit(ops, abi.SandboxDelete)
+	omit(ops, abi.SandboxEnter)
+	omit(ops, abi.SnapshotCreate)
+	omit(ops, abi.SnapshotGet)
+	omit(ops, abi.SnapshotList)
+	omit(ops, abi.SnapshotDelete)
 	return ops
 }
 

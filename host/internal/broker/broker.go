@@ -20,6 +20,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -35,11 +36,15 @@ type Options struct {
 	KillGrace time.Duration
 	// Default returns the sandbox in which the manifests' on_load handlers run, or nil.
 	Default func() *sandbox.Sandbox
+	// MaxUnpack bounds the bytes that an archive unpacks to.
+	MaxUnpack int64
 }
 
 // Broker runs plugins.
 type Broker struct {
 	Options
+	// Fleet has the named sandboxes. It is set before the first task.
+	Fleet *fleet.Fleet
 
 	ops       map[string]operation
 	handleTag string // keeps an earlier run's handles from being valid in this one

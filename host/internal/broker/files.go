@@ -24,21 +24,28 @@ type scratch string
 // later on a filesystem that reaches no further.
 func withFile[Out any](c *call, name string, need access, use func(fsys workspace.FS, name string) (Out, error)) (Out, error) {
 	return later(c, func() (none Out, _ error) {
-		sb := c.scope.sandbox
-		resolved, err := workspace.Resolve(sb.FS, sb.Abs(name))
-		if err != nil {
-			// The failure says something about the path, so it needs the grant too.
-			if _, denied := c.reach(path.Clean(sb.Abs(name)), need); denied != nil {
-				return none, denied
-			}
-			return none, err
-		}
-		fsys, err := c.reach(resolved, need)
+		fsys, resolved, err := c.resolve(name, need)
 		if err != nil {
 			return none, err
 		}
 		return use(fsys, resolved)
 	})
+}
+
+// resolve frees a path of symlinks, and returns it with a filesystem that
+// reaches no further than the plugin's grants.
+func (c *call) resolve(name string, need access) (workspace.FS, string, error) {
+	sb := c.scope.sandbox
+	resolved, err := workspace.Resolve(sb.FS, sb.Abs(name))
+	if err != nil {
+		// The failure says something about the path, so it needs the grant too.
+		if _, denied := c.reach(path.Clean(sb.Abs(name)), need); denied != nil {
+			return nil, "", denied
+		}
+		return nil, "", err
+	}
+	fsys, err := c.reach(resolved, need)
+	return fsys, resolved, err
 }
 
 // changeFile is [withFile] for an operation that writes, which the audit log records.

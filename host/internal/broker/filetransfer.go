@@ -14,6 +14,8 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
+var errNoBody = abi.Errorf(abi.CodeInvalid, `this task has no streamed body left; its route needs a "body" key in plugin.toml`)
+
 // replaceFile puts the content of r in a file's place. It takes the file's
 // lock only for the last step, so that a slow upload holds nobody up.
 func (c *call) replaceFile(fsys workspace.FS, name string, r io.Reader, perm fs.FileMode, exclusive bool) error {
@@ -31,7 +33,7 @@ func (c *call) replaceFile(fsys workspace.FS, name string, r io.Reader, perm fs.
 func fsReceive(c *call, args abi.PathArgs) (abi.FileInfo, error) {
 	body := c.body
 	if c.body = nil; body == nil {
-		return abi.FileInfo{}, abi.Errorf(abi.CodeInvalid, `this task has no streamed body left; its route needs a "body" key in plugin.toml`)
+		return abi.FileInfo{}, errNoBody
 	}
 	// Shutting down waits for this, or the draft would be left behind.
 	c.scope.broker.cleanups.Add(1)

@@ -87,6 +87,7 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 		return nil, err
 	}
 	t.depth, t.body, t.answers = r.depth, r.Body, make(chan answer, 1)
+	t.stay.hold(1) // for Finish
 	if g.requests.Add(1) > int64(g.Limits.Requests) {
 		err = abi.Errorf(abi.CodeLimit, "plugin %q has %d requests in flight, which is the limit; raise plugins.%s.limits.requests", g.Name, g.Limits.Requests, g.Name)
 	} else {
@@ -112,6 +113,7 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 // means that the client has gone.
 func (p *Pending) Finish(ctx context.Context, client Client) error {
 	t := p.task
+	defer t.stay.hold(-1)
 	var a answer
 	select {
 	case a = <-t.answers:

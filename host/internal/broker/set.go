@@ -40,8 +40,9 @@ func (p Plugin) SameAs(other Plugin) bool {
 
 // Endpoint is a route and the plugin that serves it, if it is not the host's.
 type Endpoint struct {
-	Plugin string
-	Route  *manifest.Route
+	Plugin    string
+	Route     *manifest.Route
+	ErrorBody manifest.ErrorBody
 }
 
 // Set is the plugins and runtimes in force at one time. It never changes.
@@ -95,7 +96,9 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 	}
 	for _, p := range plugins {
 		for _, r := range p.Manifest.Routes {
-			err = errors.Join(err, s.Routes.Add(r.Method, r.Path, fmt.Sprintf("plugin %q", p.Name), Endpoint{Plugin: p.Name, Route: r}))
+			for _, prefix := range append([]string{""}, p.Manifest.AlsoUnder...) {
+				err = errors.Join(err, s.Routes.Add(r.Method, prefix+r.Path, fmt.Sprintf("plugin %q", p.Name), Endpoint{Plugin: p.Name, Route: r, ErrorBody: p.Manifest.ErrorBody}))
+			}
 		}
 	}
 	if err = errors.Join(err, checkLanguages(plugins), checkTools(plugins)); err != nil {

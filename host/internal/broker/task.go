@@ -19,9 +19,10 @@ type task struct {
 	handler    string
 	caller     Caller
 	generation *generation
-	scope      *scope
-	node       *node // owns what the task owns
-	depth      int   // of plugin calls
+	scope      *scope // which only [task.moveTo] changes, as it does node
+	node       *node  // owns what the task owns
+	stay       stay
+	depth      int // of plugin calls
 	done       chan struct{}
 
 	// waits ends with the task, or with its client unless it has detached.
@@ -51,6 +52,7 @@ func newTask(g *generation, s *scope, handler string, caller Caller) (*task, err
 		g.release()
 		return nil, err
 	}
+	t.stay.hold(1)
 	t.waits, t.stopWaits = context.WithCancel(WithCaller(context.Background(), caller))
 	return t, nil
 }
@@ -93,6 +95,7 @@ func (t *task) end(cause error) {
 		t.generation.requests.Add(-1)
 		_ = t.answer(answer{err: cause}) // fails if there was one
 	}
+	t.stay.hold(-1)
 	close(t.done)
 	t.generation.release()
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
 const (
@@ -22,11 +23,12 @@ var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10
 
 // client implements [broker.Client] for one HTTP request.
 type client struct {
-	w       http.ResponseWriter
-	r       *http.Request
-	status  int // 0 until the reply has begun
-	failure error
-	upload  *upload // if the route streams its body
+	w         http.ResponseWriter
+	r         *http.Request
+	status    int // 0 until the reply has begun
+	failure   error
+	upload    *upload            // if the route streams its body
+	errorBody manifest.ErrorBody // if its plugin has one
 }
 
 func (c *client) head(status int, headers map[string]string) {

@@ -59,5 +59,9 @@ func (c *client) fail(err error) {
 	} else if bad, ok := errors.AsType[*manifest.InputError](err); ok {
 		status, reply.Detail = http.StatusUnprocessableEntity, bad.Fields
 	}
+	if c.errorBody != "" {
+		c.json(status, c.errorBody.Fill(status, err.Error()))
+		return
+	}
 	c.json(status, reply)
 }

@@ -70,6 +70,7 @@ func (h *Handler) serve(out *client) error {
 	defer func() { out.upload.close() }()
 	named, path := cutSandbox(r.URL.EscapedPath())
 	match := set.Routes.Find(r.Method, path)
+	out.errorBody = match.Value.ErrorBody
 	own := h.Own[match.Value.Route]
 	if h.Guard.allowCrossOrigin(out.w, r) {
 		out.status = http.StatusNoContent

@@ -24,7 +24,10 @@ type Manifest struct {
 	// OnLoad names a subscription handler that runs each time the module is loaded.
 	OnLoad string `toml:"on_load"`
 	// OnStop names one that runs before a sandbox in which the plugin was used shuts down.
-	OnStop    string             `toml:"on_stop"`
+	OnStop    string    `toml:"on_stop"`
+	ErrorBody ErrorBody `toml:"error_body"`
+	// AlsoUnder lists prefixes, under each of which every route is served too.
+	AlsoUnder []string           `toml:"also_under"`
 	Grants    config.Grants      `toml:"grants"`
 	Config    map[string]Setting `toml:"config"`
 	Routes    []*Route           `toml:"routes"`
@@ -90,6 +93,19 @@ func Parse(name string, data []byte) (*Manifest, error) {
 	}
 	if key, err := CheckFolders(m.Grants); err != nil {
 		return nil, file.Errorf([]string{"grants", key}, "%w", err)
+	}
+	for _, grant := range m.Grants.Sandboxes {
+		if known := []string{config.ReadSandboxes, config.EnterSandboxes, config.ManageSandboxes}; !slices.Contains(known, grant) {
+			return nil, file.Errorf([]string{"grants", "sandboxes"}, "%q is not among %q", grant, known)
+		}
+	}
+	for _, prefix := range m.AlsoUnder {
+		if !pathPattern.MatchString(prefix) || strings.Contains(prefix, "{") {
+			return nil, file.Errorf([]string{"also_under"}, `%q must be a plain path, such as "/api"`, prefix)
+		}
+	}
+	if !m.ErrorBody.valid() {
+		return nil, file.Errorf([]string{"error_body"}, `must be JSON, such as {"error": "{message}"}`)
 	}
 	for key, setting := range m.Config {
 		if _, err := setting.value(setting.Default); err != nil {

@@ -1,0 +1,114 @@
+package broker
+
+import (
+	"archive/tar"
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"syscall"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+const maxMembers = 100_000
+
+func fsUnpack(c *call, args abi.PathArgs) (abi.Unpacked, error) {
+	body := c.body
+	if c.body = nil; body == nil {
+		return abi.Unpacked{}, errNoBody
+	}
+	// Shutting down waits for this, or a draft would be left behind.
+	if !c.scope.broker.beginCleanup() {
+		return abi.Unpacked{}, errShuttingDown
+	}
+	return later(c, func() (abi.Unpacked, error) {
+		defer c.scope.broker.cleanups.Done()
+		return c.unpack(body, c.scope.sandbox.Abs(args.Path))
+	})
+}
+
+func (c *call) unpack(body io.Reader, folder string) (done abi.Unpacked, err error) {
+	buffered := bufio.NewReaderSize(body, 128<<10)
+	body = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // the next read reports a failure
+		if body, err = gzip.NewReader(buffered); err != nil {
+			return done, badArchive(err)
+		}
+	}
+	limit := c.scope.broker.MaxUnpack
+	// Headers and padding count too, as they compress without bound.
+	bounded := &io.LimitedReader{R: body, N: limit + 1}
+	tooLarge := fmt.Errorf("%w: the archive unpacks to more than %d bytes, which is limits.upload", syscall.EFBIG, limit)
+	for archive := tar.NewReader(bounded); ; done.Members++ {
+		member, err := archive.Next()
+		ended := errors.Is(err, io.EOF)
+		if ended {
+			_, err = io.Copy(io.Discard, bounded) // for gzip's checksum
+		}
+		switch {
+		case bounded.N == 0, member != nil && member.Size > limit-done.Size:
+			return done, tooLarge
+		case err != nil || ended:
+			return done, badArchive(err)
+		case done.Members == maxMembers:
+			return done, abi.Errorf(abi.CodeLimit, "an archive may have at most %d members", maxMembers)
+		}
+		name := path.Join(folder, member.Name)
+		err = c.unpackMember(name, member, archiveReader{archive})
+		if c.audit("write", err, "path", shorten(name, maxAuditText)); err != nil {
+			return done, err
+		}
+		done.Size += member.Size
+	}
+}
+
+func (c *call) unpackMember(name string, member *tar.Header, content io.Reader) error {
+	switch member.Typeflag {
+	case tar.TypeReg, tar.TypeDir:
+	case tar.TypeXGlobalHeader:
+		return nil
+	default:
+		return abi.Errorf(abi.CodeInvalid, "%.200q in the archive is neither a regular file nor a folder", member.Name)
+	}
+	fsys, name, err := c.resolve(name, writing)
+	if err != nil {
+		return err
+	}
+	if member.Typeflag == tar.TypeDir {
+		return fsys.MkdirAll(name, 0o755)
+	}
+	if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	perm := fs.FileMode(member.Mode & 0o777)
+	if err := c.replaceFile(fsys, name, content, perm, false); err != nil {
+		return err
+	}
+	// A file that is replaced keeps its mode, and a new one's is cut by the umask.
+	if info, err := fsys.Lstat(name); err != nil || info.Mode().Perm() == perm {
+		return nil //nolint:nilerr // a command may have taken it already
+	}
+	return fsys.Chmod(name, perm)
+}
+
+// archiveReader tells a damaged archive from a failure of the disk.
+type archiveReader struct{ io.Reader }
+
+func (r archiveReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err == io.EOF { //nolint:errorlint // only the plain one ends a file
+		return n, err
+	}
+	return n, badArchive(err)
+}
+
+func badArchive(err error) error {
+	if err == nil || abi.CodeOf(err) != "" || errors.Is(err, syscall.EFBIG) {
+		return err
+	}
+	return abi.Errorf(abi.CodeInvalid, "the body is not a whole tar archive: %v", err)
+}

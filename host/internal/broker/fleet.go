@@ -1,0 +1,125 @@
+package broker
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+// readFleet runs an operation that only describes.
+func readFleet[Out any](c *call, sandbox string, read func(*fleet.Fleet) (Out, error)) (none Out, _ error) {
+	if err := c.mayUseFleet(config.ReadSandboxes, sandbox); err != nil {
+		return none, err
+	}
+	return later(c, func() (Out, error) { return read(c.generation.broker.Fleet) })
+}
+
+// changeFleet runs an operation that changes the target, which the audit log records.
+func changeFleet[Out any](c *call, action string, target *string, change func(*fleet.Fleet) (Out, error)) (none Out, _ error) {
+	if err := c.mayUseFleet(config.ManageSandboxes, ""); err != nil {
+		return none, err
+	}
+	return later(c, func() (Out, error) {
+		out, err := change(c.generation.broker.Fleet)
+		if bad, ok := errors.AsType[*manifest.InputError](err); ok {
+			err = abi.Errorf(abi.CodeInvalid, "%v", bad)
+		} else if _, full := errors.AsType[*fleet.FullError](err); full {
+			err = &abi.Error{Code: abi.CodeIO, Message: err.Error(), Errno: int(syscall.ENOSPC), ErrnoName: "ENOSPC"}
+		}
+		c.audit(action, err, "target", shorten(*target, maxAuditText))
+		return out, err
+	})
+}
+
+func sandboxCreate(c *call, args abi.NewSandbox) (abi.NamedSandbox, error) {
+	if args.Fork != "" && args.Snapshot != "" {
+		return abi.NamedSandbox{}, abi.Errorf(abi.CodeInvalid, "a sandbox is made from a snapshot or a fork, not both")
+	}
+	target, request := args.Name, requestOf(args)
+	return changeFleet(c, "sandbox.create", &target, func(f *fleet.Fleet) (_ abi.NamedSandbox, err error) {
+		var info fleet.Info
+		if args.Fork != "" {
+			info, err = f.Fork(c.waits, args.Fork, request)
+		} else {
+			info, err = f.Create(request)
+		}
+		if err == nil {
+			target = info.ID
+		}
+		return describeSandbox(info, err)
+	})
+}
+
+func sandboxGet(c *call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
+	return readFleet(c, args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) { return describeSandbox(f.Get(args.Sandbox)) })
+}
+
+func sandboxList(c *call, args abi.LabelArgs) (abi.NamedSandboxes, error) {
+	own := c.caller.Sandbox
+	return readFleet(c, own, func(f *fleet.Fleet) (abi.NamedSandboxes, error) {
+		list := []abi.NamedSandbox{}
+		for _, info := range f.List() {
+			if _, has := info.Labels[args.Label]; (has || args.Label == "") && (own == "" || own == info.ID) {
+				described, _ := describeSandbox(info, nil)
+				list = append(list, described)
+			}
+		}
+		return abi.NamedSandboxes{Sandboxes: list}, nil
+	})
+}
+
+func sandboxUpdate(c *call, args abi.SandboxChange) (abi.NamedSandbox, error) {
+	change := fleet.Change{
+		Network: networkOf(args.Network), Labels: args.Labels, Lifetime: durationOf(args.Lifetime),
+		Extend: config.Duration(millis(args.Extend)), OnExpiry: string(args.OnExpiry),
+	}
+	return changeFleet(c, "sandbox.update", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Update(args.Sandbox, change))
+	})
+}
+
+func sandboxStop(c *call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
+	return changeFleet(c, "sandbox.stop", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Stop(args.Sandbox))
+	})
+}
+
+func sandboxDelete(c *call, args abi.SandboxArgs) (abi.None, error) {
+	return changeFleet(c, "sandbox.delete", &args.Sandbox, func(f *fleet.Fleet) (abi.None, error) { return abi.None{}, f.Delete(args.Sandbox) })
+}
+
+func snapshotCreate(c *call, args abi.NewSnapshot) (abi.Snapshot, error) {
+	return changeFleet(c, "snapshot.create", &args.Sandbox, func(f *fleet.Fleet) (abi.Snapshot, error) {
+		info, err := f.Snapshot(c.waits, args.Sandbox, fleet.SnapshotRequest{Name: args.Name, Labels: args.Labels})
+		return describeSnapshot(info), err
+	})
+}
+
+func snapshotGet(c *call, args abi.SnapshotArgs) (abi.Snapshot, error) {
+	return readFleet(c, "", func(f *fleet.Fleet) (abi.Snapshot, error) {
+		info, err := f.GetSnapshot(args.Snapshot)
+		return describeSnapshot(info), err
+	})
+}
+
+func snapshotList(c *call, args abi.LabelArgs) (abi.Snapshots, error) {
+	return readFleet(c, "", func(f *fleet.Fleet) (abi.Snapshots, error) {
+		list := []abi.Snapshot{}
+		for _, info := range f.ListSnapshots() {
+			if _, has := info.Labels[args.Label]; has || args.Label == "" {
+				list = append(list, describeSnapshot(info))
+			}
+		}
+		return abi.Snapshots{Snapshots: list}, nil
+	})
+}
+
+func snapshotDelete(c *call, args abi.SnapshotArgs) (abi.None, error) {
+	return changeFleet(c, "snapshot.delete", &args.Snapshot, func(f *fleet.Fleet) (abi.None, error) {
+		return abi.None{}, f.DeleteSnapshot(args.Snapshot)
+	})
+}
