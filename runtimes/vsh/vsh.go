@@ -129,6 +129,9 @@ func withEnv(env []string, more map[string]string) []string {
 // FS returns the files, for the host to read and write.
 func (s *Shell) FS() workspace.FS { return s.system.FS }
 
+// View is [Shell.FS] as scripts see it, with the commands in /bin and /usr/bin.
+func (s *Shell) View() workspace.FS { return s.system.View() }
+
 // Result is what a script gave.
 type Result struct {
 	Stdout   string `json:"stdout"`

@@ -25,6 +25,27 @@ type Limits struct {
 	FileBytes int64
 	// Memory bounds variables, expansions and what commands hold.
 	Memory int64
+	// Pool, if set, bounds all the scripts that are given it, together.
+	Pool *Pool
+}
+
+// Pool is what many scripts share. Zero is no limit.
+type Pool struct {
+	// Memory bounds their bytes, and Processes those of each shell.
+	Memory, Processes int64
+	// Options gives the names that errors use for the fields of [Limits], and
+	// for "Pool.Memory" and "Pool.Processes".
+	Options map[string]string
+
+	memory atomic.Int64
+}
+
+// Option returns the name by which the user knows a limit.
+func (l Limits) Option(field string) string {
+	if l.Pool == nil {
+		return field
+	}
+	return cmp.Or(l.Pool.Options[field], field)
 }
 
 // WithDefaults fills in the limits that are not set.
@@ -32,7 +53,7 @@ func (l Limits) WithDefaults() Limits {
 	return Limits{
 		CallDepth: cmp.Or(l.CallDepth, 1000), Commands: cmp.Or(l.Commands, 10_000_000), LoopIterations: cmp.Or(l.LoopIterations, 10_000_000),
 		Jobs: cmp.Or(l.Jobs, 256), Time: cmp.Or(l.Time, time.Minute),
-		Output: cmp.Or(l.Output, 64<<20), FileBytes: cmp.Or(l.FileBytes, 256<<20), Memory: cmp.Or(l.Memory, 256<<20),
+		Output: cmp.Or(l.Output, 64<<20), FileBytes: cmp.Or(l.FileBytes, 256<<20), Memory: cmp.Or(l.Memory, 256<<20), Pool: l.Pool,
 	}
 }
 
@@ -54,6 +75,7 @@ type Budget struct {
 	Limits Limits
 
 	stop   context.CancelCauseFunc
+	ended  atomic.Bool
 	memory atomic.Int64
 }
 
@@ -75,7 +97,7 @@ func (b *Budget) Check(used, limit int64, option, unit string) error {
 	if limit < 0 || used <= limit {
 		return nil
 	}
-	return b.Stop(&LimitError{Option: option, Limit: fmt.Sprintf("%d %s", limit, unit)})
+	return b.Stop(&LimitError{Option: b.Limits.Option(option), Limit: fmt.Sprintf("%d %s", limit, unit)})
 }
 
 // Loop is for a loop that is about to begin its nth round.
@@ -90,7 +112,11 @@ func (b *Budget) Depth(n int64) error {
 
 // Fits is for n bytes that will be held only for a moment.
 func (b *Budget) Fits(n int64) error {
-	return b.Check(max(n, b.memory.Load()+n), b.Limits.Memory, "Memory", "bytes of memory")
+	err := b.Check(max(n, b.memory.Load()+n), b.Limits.Memory, "Memory", "bytes of memory")
+	if pool := b.Limits.Pool; err == nil && pool != nil && pool.Memory > 0 {
+		err = b.Check(max(n, pool.memory.Load()+n), pool.Memory, "Pool.Memory", "bytes of memory in all")
+	}
+	return err
 }
 
 // Reserve counts n bytes against the memory limit, until [Budget.Release].
@@ -98,9 +124,20 @@ func (b *Budget) Reserve(n int64) error {
 	if err := b.Fits(n); err != nil {
 		return err
 	}
-	b.memory.Add(n)
+	b.Release(-n)
 	return nil
 }
 
 // Release gives back reserved bytes.
-func (b *Budget) Release(n int64) { b.memory.Add(-n) }
+func (b *Budget) Release(n int64) {
+	if b.memory.Add(-n); b.Limits.Pool != nil && !b.ended.Load() {
+		b.Limits.Pool.memory.Add(-n)
+	}
+}
+
+// End gives the pool back all that the script, which has ended, still has of it.
+func (b *Budget) End() {
+	if b.Limits.Pool != nil && !b.ended.Swap(true) {
+		b.Limits.Pool.memory.Add(-b.memory.Load())
+	}
+}

@@ -52,7 +52,7 @@ func newMeter(ctx context.Context, limits command.Limits, timed bool, stderr str
 	m.users.Store(1)
 	if limit := m.Limits.Time; timed && limit > 0 {
 		m.timer = time.AfterFunc(limit, func() {
-			_ = m.Stop(&command.LimitError{Option: "Time", Limit: limit.String() + " of time"})
+			_ = m.Stop(&command.LimitError{Option: limits.Option("Time"), Limit: limit.String() + " of time"})
 		})
 	}
 	return m
@@ -79,6 +79,7 @@ func (m *meter) release() {
 			m.timer.Stop()
 		}
 		_ = m.Stop(errFinished)
+		m.End()
 	}
 }
 
@@ -193,6 +194,9 @@ func (sh *Shell) spawn(work func(), done func(code int)) {
 	m.users.Add(1)
 	sh.charge(jobCost)
 	_ = m.Check(tree.Jobs.Add(1), m.Limits.Jobs, "Jobs", "jobs and pipeline stages at once") // the context ends
+	if pool := m.Limits.Pool; pool != nil && pool.Processes > 0 {
+		_ = m.Check(int64(sh.sys.procs.Len()), pool.Processes, "Pool.Processes", "processes in all") // likewise
+	}
 	go func() {
 		if !sh.halted() {
 			sh.guarded(work)

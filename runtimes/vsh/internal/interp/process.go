@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"sync/atomic"
 	"syscall"
 
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/stream"
 )
@@ -136,6 +138,9 @@ func (s *System) Start(ctx context.Context, spec Spec) (*Process, error) {
 
 // prepare returns the file to run, or why a process cannot start.
 func (t *task) prepare(spec Spec) (string, error) {
+	if pool := t.sys.Limits.Pool; pool != nil && pool.Processes > 0 && int64(t.sys.procs.Len()) > pool.Processes {
+		return "", &command.LimitError{Option: t.sys.Limits.Option("Pool.Processes"), Limit: fmt.Sprintf("%d processes in all", pool.Processes)}
+	}
 	if err := t.checkDir(spec.Dir); err != nil {
 		return "", &fs.PathError{Op: "chdir", Path: spec.Dir, Err: cmp.Or(errors.Unwrap(err), err)}
 	}

@@ -25,6 +25,9 @@ type view struct {
 
 func (t *task) view() view { return view{t.sys.FS, t} }
 
+// View returns the filesystem as a process with no descriptors sees it.
+func (s *System) View() workspace.FS { return (&task{sys: s, origin: &origin{}}).view() }
+
 // path makes a name absolute, and leaves ".." to the filesystem.
 func (t *task) path(name string) string {
 	if name == "" || name[0] == '/' {

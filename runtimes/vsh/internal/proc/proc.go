@@ -61,6 +61,13 @@ func (t *Table) NewTree() *Proc {
 	return p
 }
 
+// Len counts the processes.
+func (t *Table) Len() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.procs)
+}
+
 func (t *Table) add(p *Proc) {
 	if t.procs == nil {
 		t.procs, t.last = map[int]*Proc{}, firstPID-1
