@@ -138,7 +138,7 @@ func needRestart(running, wanted *config.Config) (warnings []string) {
 		running, wanted any
 	}{
 		{"server", running.Server, wanted.Server}, {"auth", running.Auth, wanted.Auth},
-		{"sandbox", running.Sandbox, wanted.Sandbox}, {"limits", running.Limits, wanted.Limits},
+		{"sandbox", running.Sandbox, wanted.Sandbox}, {"limits", running.Limits, wanted.Limits}, {"virtual", running.Virtual, wanted.Virtual},
 	} {
 		if !reflect.DeepEqual(table.running, table.wanted) {
 			warnings = append(warnings, fmt.Sprintf("the change to [%s] takes effect only after a restart", table.name))

@@ -38,6 +38,7 @@ func commands() []command {
 		{"run", "FILE", "run a local file of code in the sandbox, and save its plots", clientCommand(runRemote)},
 		{"attach", "[SESSION]", "open a terminal in the sandbox, or join one", clientCommand(attachRemote)},
 		{"cp", "SRC DST", "copy files to or from the sandbox, whose side starts with \":\"", clientCommand(copyRemote)},
+		{"sh", "[FILE]", "run a script in the virtual shell, over a folder that it cannot change", virtualShell},
 		{"plugin test", "PATH", "check that a plugin's folder or .wasm file keeps to the ABI", testPlugin},
 		{"plugin list", "", "list the plugins with their versions, hashes, routes and grants", listPlugins},
 		{"plugin new", "DIR", "make a plugin in Go that works as it is", pluginNew},

@@ -18,6 +18,7 @@ type Config struct {
 	Sandbox   Sandbox              `toml:"sandbox"`
 	Sandboxes Sandboxes            `toml:"sandboxes"`
 	Templates map[string]Template  `toml:"templates"`
+	Virtual   VirtualShell         `toml:"virtual"`
 	Limits    Limits               `toml:"limits"`
 	Plugins   map[string]Plugin    `toml:"plugins"`
 	Runtimes  map[string]Runtime   `toml:"runtimes"`

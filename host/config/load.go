@@ -85,6 +85,7 @@ func (c *Config) readFile(name string) error {
 		c.Plugins[name] = plugin
 	}
 	c.resolveMCP(dir)
+	c.resolveModules(dir)
 	for _, runtime := range c.Runtimes {
 		for _, argv := range [][]string{runtime.Command, runtime.Compile} {
 			if len(argv) > 0 && strings.Contains(argv[0], "/") && !strings.HasPrefix(argv[0], "{") {

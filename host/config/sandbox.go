@@ -205,6 +205,7 @@ func (c *Config) checkSandboxes() error {
 		rule{"sandboxes max_network mode", hostCeiling},
 		c.Sandboxes.MaxLimits.rule("sandboxes max_limits"), c.Sandboxes.MaxNetwork.rule("sandboxes max_network", egress.Public),
 	)
+	err = errors.Join(err, c.checkVirtual())
 	for _, name := range slices.Sorted(maps.Keys(c.Templates)) {
 		t := c.Templates[name]
 		var badLevel error

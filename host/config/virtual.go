@@ -1,0 +1,111 @@
+package config
+
+import (
+	"encoding/hex"
+	"errors"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/sandhost/sandhost/runtimes/vsh"
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/sqlite"
+)
+
+// VirtualShell is the [virtual] table. A limit of zero stands for its default.
+type VirtualShell struct {
+	SQLite    bool              `toml:"sqlite"`
+	Memory    Size              `toml:"memory"`
+	Jobs      int64             `toml:"jobs"`
+	CallDepth int64             `toml:"call_depth"`
+	Sh        ScriptLimits      `toml:"sh"`
+	Modules   map[string]Module `toml:"modules"`
+}
+
+// ScriptLimits is the [virtual.sh] table. In a sandbox, its own limits and the
+// plugins' timeouts take the place of these.
+type ScriptLimits struct {
+	Time           Duration `toml:"time"`
+	Output         Size     `toml:"output"`
+	FileBytes      Size     `toml:"file_bytes"`
+	Commands       int64    `toml:"commands"`
+	LoopIterations int64    `toml:"loop_iterations"`
+}
+
+// Module is a [virtual.modules.NAME] table.
+type Module struct {
+	Path    string            `toml:"path"`
+	SHA256  string            `toml:"sha256"`
+	Args    []string          `toml:"args"`
+	Env     map[string]string `toml:"env"`
+	Folders map[string]string `toml:"folders"`
+	Memory  Size              `toml:"memory"`
+}
+
+// VirtualOptions returns the commands and limits of a virtual shell. Shells that
+// share the result compile each module once.
+func (c *Config) VirtualOptions() vsh.Options {
+	v := c.Virtual
+	o := vsh.Options{Limits: command.Limits{
+		Memory: int64(v.Memory), Jobs: v.Jobs, CallDepth: v.CallDepth,
+		Time: time.Duration(v.Sh.Time), Output: int64(v.Sh.Output), FileBytes: int64(v.Sh.FileBytes), Commands: v.Sh.Commands, LoopIterations: v.Sh.LoopIterations,
+		Pool: &command.Pool{Options: map[string]string{
+			"Memory": "virtual.memory", "Jobs": "virtual.jobs", "CallDepth": "virtual.call_depth",
+			"Time": "virtual.sh.time", "Output": "virtual.sh.output", "Commands": "virtual.sh.commands", "LoopIterations": "virtual.sh.loop_iterations",
+			"Pool.Memory": "limits.memory of the sandbox", "Pool.Processes": "limits.processes of the sandbox",
+		}},
+	}}
+	if v.SQLite {
+		o.Commands = sqlite.Commands(sqlite.Options{})
+	}
+	for name, m := range v.Modules {
+		module := &vsh.Module{
+			Name: name, Path: m.Path, SHA256: m.SHA256, Args: m.Args, Folders: m.Folders, Memory: int64(m.Memory), CacheDir: filepath.Join(c.Server.CacheDir, "modules"),
+		}
+		for key, value := range m.Env {
+			module.Env = append(module.Env, key+"="+value)
+		}
+		o.Modules = append(o.Modules, module)
+	}
+	return o
+}
+
+func (c *Config) checkVirtual() error {
+	v := c.Virtual
+	err := c.firstBroken([]string{"virtual"},
+		rule{"memory", atLeast(&v.Memory, 1<<20, 1<<40)}, rule{"jobs", atLeast(&v.Jobs, 1, 1<<20)}, rule{"call_depth", atLeast(&v.CallDepth, 1, 1<<20)},
+		rule{"sh commands", atLeast(&v.Sh.Commands, 1, 1<<62)}, rule{"sh loop_iterations", atLeast(&v.Sh.LoopIterations, 1, 1<<62)},
+	)
+	for _, name := range slices.Sorted(maps.Keys(v.Modules)) {
+		m := v.Modules[name]
+		var badPath, badHash, badFolder error
+		if m.Path == "" {
+			badPath = errors.New("needs the path of a WASI module")
+		}
+		if sum, err := hex.DecodeString(m.SHA256); err != nil || len(sum) != 32 {
+			badHash = errors.New("needs the 64 hex digits that sha256sum prints for the module")
+		}
+		for inside, outside := range m.Folders {
+			if !path.IsAbs(inside) || outside == "" {
+				badFolder = errors.New(`needs absolute paths with folders of the host, like { "/usr/local/lib" = "./lib" }`)
+			}
+		}
+		err = errors.Join(err, c.firstBroken([]string{"virtual", "modules", name},
+			rule{"", CheckName(name)}, rule{"path", badPath}, rule{"sha256", badHash}, rule{"env", CheckEnv(m.Env)},
+			rule{"folders", badFolder}, rule{"memory", atLeast(&m.Memory, 1<<20, 4<<30)},
+		))
+	}
+	return err
+}
+
+func (c *Config) resolveModules(dir string) {
+	for name, m := range c.Virtual.Modules {
+		m.Path = c.absolute(m.Path, dir)
+		for inside, outside := range m.Folders {
+			m.Folders[inside] = c.absolute(outside, dir)
+		}
+		c.Virtual.Modules[name] = m
+	}
+}
