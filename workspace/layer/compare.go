@@ -25,6 +25,7 @@ var errEnough = errors.New("enough")
 type comparer struct {
 	*Job
 	Result
+	captured index
 }
 
 func (j *Job) compare() (Result, error) {
@@ -38,7 +39,7 @@ func (j *Job) compare() (Result, error) {
 		return Result{}, err
 	}
 	defer after.close()
-	c := &comparer{Job: j}
+	c := &comparer{Job: j, captured: j.otherIndex()}
 	if err = c.folders(before, after); errors.Is(err, errEnough) {
 		c.Truncated, err = true, nil
 	}
@@ -103,7 +104,7 @@ func (c *comparer) folders(before, after *folder) error {
 func (c *comparer) entry(before, after *folder, was, is *entry) (err error) {
 	if was == nil {
 		err = c.note("added", is)
-	} else if same, failed := sameContent(was, is); failed != nil && !vanished(failed) {
+	} else if same, failed := c.sameContent(was, is); failed != nil && !vanished(failed) {
 		return failed
 	} else if !same {
 		err = c.note("modified", is)
@@ -127,11 +128,13 @@ func (c *comparer) entry(before, after *folder, was, is *entry) (err error) {
 }
 
 // sameContent compares types, modes and bytes, but not times.
-func sameContent(a, b *entry) (bool, error) {
+func (c *comparer) sameContent(a, b *entry) (bool, error) {
 	switch {
 	case a.stat.Mode != b.stat.Mode:
 		return false, nil
 	case a.stat.Dev == b.stat.Dev && a.stat.Ino == b.stat.Ino:
+		return true, nil
+	case c.captured[b.version()] == b.path && !slices.Contains(c.Mapped, b.path):
 		return true, nil
 	case a.kind() == unix.S_IFLNK:
 		x, errX := a.readLink()

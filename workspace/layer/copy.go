@@ -17,7 +17,7 @@ const (
 	// clockTick is more than the step of the clock that stamps files. A file that
 	// was changed within it could change again and keep its time.
 	clockTick = 20 * time.Millisecond
-	// fewFiles are flushed one by one. More are flushed with their whole filesystem.
+	// fewFiles are flushed one by one. More are left to [Flush].
 	fewFiles = 32
 )
 
@@ -31,6 +31,15 @@ type version struct {
 // cannot be read is ignored.
 type index map[version]string
 
+func (j *Job) otherIndex() (read index) {
+	if j.OtherIndex == 0 || j.OtherIndex.use(func(f *os.File) error { return gob.NewDecoder(f).Decode(&read) }) != nil {
+		return nil
+	}
+	return read
+}
+
+func (e *entry) version() version { return version{e.stat.Ino, e.stat.Ctim.Nano()} }
+
 type copier struct {
 	*Job
 	Result
@@ -41,10 +50,7 @@ type copier struct {
 }
 
 func (j *Job) copy() (Result, error) {
-	c := &copier{Job: j, index: index{}, seen: map[[2]uint64]string{}}
-	if j.OtherIndex != 0 && j.OtherIndex.use(func(f *os.File) error { return gob.NewDecoder(f).Decode(&c.before) }) != nil {
-		c.before = nil
-	}
+	c := &copier{Job: j, before: j.otherIndex(), index: index{}, seen: map[[2]uint64]string{}}
 	top, err := j.Source.open()
 	if err != nil {
 		return Result{}, err
@@ -64,9 +70,7 @@ func (j *Job) copy() (Result, error) {
 			return errors.Join(gob.NewEncoder(w).Encode(c.index), w.Flush())
 		})
 	}
-	if err == nil && c.written > fewFiles {
-		err = syncAll(target)
-	}
+	c.Unflushed = c.written > fewFiles
 	return c.Result, err
 }
 
@@ -139,7 +143,7 @@ func (c *copier) file(e *entry, to int) error {
 	} else if e.stat.Nlink > 1 {
 		c.seen[identity] = e.path
 	}
-	v := version{e.stat.Ino, e.stat.Ctim.Nano()}
+	v := e.version()
 	stable := c.settled(v) && !slices.Contains(c.Mapped, e.path)
 	if old, ok := c.before[v]; !ok || !stable || !linkFrom(c.Other.Layers[0], old, to, e.name) {
 		if err := c.copyFile(e, to); err != nil {

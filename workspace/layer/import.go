@@ -45,13 +45,8 @@ func (j *Job) unpack() (Result, error) {
 			return Result{}, err
 		}
 	}
-	top, err := openDir(int(j.Target), ".")
-	if err != nil {
-		return Result{}, err
-	}
-	defer unix.Close(top)
-	im.Copied = im.Bytes
-	return im.Result, syncAll(top)
+	im.Copied, im.Unflushed = im.Bytes, true
+	return im.Result, nil
 }
 
 func (im *importer) read(stream *os.File) (err error) {

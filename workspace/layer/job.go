@@ -42,7 +42,7 @@ const (
 	Export Kind = "export"
 	// Import unpacks the stream Stream into the empty folder Target.
 	Import Kind = "import"
-	// Compare lists how Source differs from Other.
+	// Compare lists how Source differs from Other. OtherIndex spares it reading what is unchanged.
 	Compare Kind = "compare"
 	// Measure adds up the space that the layers of Source take.
 	Measure Kind = "measure"
@@ -74,8 +74,10 @@ type Job struct {
 type Result struct {
 	// Bytes is the space that the files take, and Copied that of those not linked.
 	Bytes, Copied int64
-	Manifest      string
-	Changes       []Change
+	// Unflushed says that what was written needs a [Flush] to outlast a power cut.
+	Unflushed bool
+	Manifest  string
+	Changes   []Change
 	// Truncated says that there are more changes than the limit.
 	Truncated bool
 }
@@ -113,6 +115,15 @@ func (j *Job) Run() (Result, error) {
 		return Result{}, empty(int(j.Target))
 	}
 	return Result{}, fmt.Errorf("there is no job %q", j.Kind)
+}
+
+// Flush writes out the whole filesystem that holds a folder.
+func Flush(dir string) error {
+	fd, err := openDir(unix.AT_FDCWD, dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(syncAll(fd), unix.Close(fd))
 }
 
 // use lends a descriptor to package os.

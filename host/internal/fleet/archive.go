@@ -89,7 +89,7 @@ func (f *Fleet) Import(ctx context.Context, archive io.Reader, r SnapshotRequest
 			return badArchive("the archive's workspace %v", err)
 		}
 		s.Workspace, s.Rooted, s.Bytes, s.Copied = head.Workspace, head.Rooted, result.Bytes, result.Copied
-		return nil
+		return layer.Flush(f.store.snapshot(s.ID))
 	})
 	if err != nil {
 		return SnapshotInfo{}, storageError("importing the archive", err)
@@ -159,6 +159,9 @@ func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (Cha
 	defer w.close()
 	w.hold(m)
 	w.Source.Layers, w.Other.Layers = append(w.Source.Layers, w.layers(m.Base)...), w.layers(beforeID)
+	if before != nil && before.Source == m.ID {
+		w.OtherIndex = w.index(before)
+	}
 	w.Other.Skip, w.Given = w.Source.Skip, []string{home, w.nextSnapshot(m).Workspace, "/tmp", "/var/tmp"}
 	if t, err := f.settings.Load().template(&m.record); err == nil && t.RootFS != "" && t.Isolation == config.Namespace && f.namespaces != nil {
 		root := w.keep(f.namespaces.OpenTree(t.RootFS))

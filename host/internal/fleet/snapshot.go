@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/workspace/layer"
@@ -226,29 +225,27 @@ func (f *Fleet) capture(ctx context.Context, m *member, r *SnapshotRequest) (*sn
 	previous := f.useLatest(m.ID, false)
 	defer f.release(previous)
 	s, err := f.build(f.nextSnapshot(m), r, func(s *snapshotRecord) error {
-		if err := f.copyFiles(ctx, m, s, previous); err != nil || len(f.chain(s.Parent)) < maxLayers {
-			return err
+		result, err := f.copyFiles(ctx, m, s.ID, previous)
+		if s.Bytes, s.Copied = result.Bytes, result.Copied; err == nil && len(f.chain(s.Parent)) >= maxLayers {
+			err = f.mergeLayers(ctx, s)
 		}
-		return f.mergeLayers(ctx, s)
+		if err == nil && result.Unflushed { // now that the sandbox runs on
+			err = layer.Flush(f.store.snapshot(s.ID))
+		}
+		return err
 	})
 	return s, storageError("taking the snapshot", err)
 }
 
-func (f *Fleet) copyFiles(ctx context.Context, m *member, s *snapshotRecord, previous *snapshot) error {
+func (f *Fleet) copyFiles(ctx context.Context, m *member, id string, previous *snapshot) (layer.Result, error) {
 	w := &work{Fleet: f, Job: layer.Job{Kind: layer.Capture}}
 	defer w.close()
 	w.hold(m)
-	w.Target, w.Index = w.folder(f.store.snapshotFiles(s.ID)), w.file(f.store.snapshot(s.ID, indexFile), os.O_WRONLY|os.O_CREATE)
+	w.Target, w.Index = w.folder(f.store.snapshotFiles(id)), w.file(f.store.snapshot(id, indexFile), os.O_WRONLY|os.O_CREATE)
 	if previous != nil {
-		if _, err := os.Stat(f.store.snapshot(previous.ID, indexFile)); err == nil {
-			w.Other.Layers, w.OtherIndex = []layer.FD{w.folder(f.store.snapshotFiles(previous.ID))}, w.file(f.store.snapshot(previous.ID, indexFile), os.O_RDONLY)
-		}
+		w.Other.Layers, w.OtherIndex = []layer.FD{w.folder(f.store.snapshotFiles(previous.ID))}, w.index(previous)
 	}
-	began := time.Now()
-	result, err := w.run(ctx)
-	s.Bytes, s.Copied = result.Bytes, result.Copied
-	f.opts.Log.Debug("captured", "sandbox", m.ID, "bytes", s.Bytes, "copied", s.Copied, "took", time.Since(began))
-	return err
+	return w.run(ctx)
 }
 
 // mergeLayers makes an unfinished snapshot stand by itself.

@@ -45,6 +45,14 @@ func (w *work) file(name string, flags int) layer.FD {
 	return w.keep(layer.FD(fd), err)
 }
 
+// index opens a snapshot's, if it has one.
+func (w *work) index(s *snapshot) layer.FD {
+	if _, err := os.Stat(w.store.snapshot(s.ID, indexFile)); err != nil {
+		return 0
+	}
+	return w.file(w.store.snapshot(s.ID, indexFile), os.O_RDONLY)
+}
+
 // layers opens a snapshot that is in use, and those below it.
 func (w *work) layers(id string) (layers []layer.FD) {
 	for _, s := range w.chain(id) {

@@ -77,7 +77,7 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 
 func record(audit *slog.Logger, action string, c call, data any, err error) {
 	caller := broker.CallerOf(c.ctx)
-	details := []any{"action", action, "target", c.id, "subject", caller.Subject, "address", caller.Address}
+	details := []any{"operation", action, "target", c.id, "subject", caller.Subject, "address", caller.Address}
 	if err != nil {
 		details = append(details, "error", err.Error())
 	} else if made, ok := data.(fleet.Info); ok {
