@@ -104,11 +104,16 @@ func (m *Memory) AddUnixLayout() error {
 	if err := m.MkdirAll("/tmp", fs.ModeSticky|0o777); err != nil {
 		return err
 	}
+	return m.AddDevices("/dev")
+}
+
+// AddDevices adds what is missing of null, zero, full, random and urandom in a folder.
+func (m *Memory) AddDevices(dir string) error {
 	for _, d := range []struct {
 		name string
 		kind deviceKind
-	}{{"/dev/null", deviceNull}, {"/dev/zero", deviceZero}, {"/dev/full", deviceFull}, {"/dev/random", deviceRandom}, {"/dev/urandom", deviceRandom}} {
-		err := m.change("create", d.name, func(p place) error {
+	}{{"null", deviceNull}, {"zero", deviceZero}, {"full", deviceFull}, {"random", deviceRandom}, {"urandom", deviceRandom}} {
+		err := m.change("create", path.Join(dir, d.name), func(p place) error {
 			n := m.newNode(fs.ModeDevice | fs.ModeCharDevice | 0o666)
 			n.device = d.kind
 			return m.add(p, n)

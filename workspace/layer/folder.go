@@ -47,7 +47,7 @@ type entry struct {
 func (e *entry) kind() uint32  { return uint32(e.stat.Mode) & unix.S_IFMT } //nolint:unconvert // it is narrower on macOS
 func (e *entry) perm() uint32  { return uint32(e.stat.Mode) & 0o7777 }      //nolint:unconvert // likewise
 func (e *entry) isDir() bool   { return e.kind() == unix.S_IFDIR }
-func (e *entry) deleted() bool { return e.kind() == unix.S_IFCHR && e.stat.Rdev == 0 }
+func (e *entry) deleted() bool { return IsDeleted(e.in[0], e.name, &e.stat) }
 func (e *entry) cost() int64   { return max(e.stat.Blocks*512, minCost) }
 
 func (e *entry) fail(op string, err error) error {

@@ -6,3 +6,5 @@ import "golang.org/x/sys/unix"
 func makeNode(int, string, uint32) error { return nil }
 
 func syncAll(int) error { return unix.Sync() }
+
+func markWithDevice(int, string) bool { return false }

@@ -1,0 +1,43 @@
+package layer
+
+import (
+	"golang.org/x/sys/unix"
+)
+
+// deletedTarget is that of a symlink which marks a deletion where a device cannot be made, as on macOS.
+const deletedTarget = "\x01deleted from the layers below"
+
+// MarkDeleted makes an entry that hides what the layers below have by its name.
+func MarkDeleted(dir int, name string) error {
+	if markWithDevice(dir, name) {
+		return nil
+	}
+	return unix.Symlinkat(deletedTarget, dir, name)
+}
+
+// IsDeleted reports whether an entry is a mark of deletion.
+func IsDeleted(dir int, name string, stat *unix.Stat_t) bool {
+	if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Size == int64(len(deletedTarget)) {
+		var target [len(deletedTarget)]byte
+		_, err := unix.Readlinkat(dir, name, target[:])
+		return err == nil && string(target[:]) == deletedTarget
+	}
+	return stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0
+}
+
+// MarkOpaque keeps the layers below from showing through a folder.
+func MarkOpaque(dir int) error { return unix.Fsetxattr(dir, opaqueAttribute, []byte("y"), 0) }
+
+// IsOpaque reports whether a folder has that mark.
+func IsOpaque(dir int) bool { return isOpaque(dir) }
+
+// Give makes a user, and the group of that number, the owner of all in a layer.
+func Give(top FD, id int) error {
+	view := View{Layers: []FD{top}}
+	return view.walk(func(e *entry, _ *folder) error {
+		if int(e.stat.Uid) == id {
+			return nil
+		}
+		return e.fail("chown", unix.Fchownat(e.in[0], e.name, id, id, unix.AT_SYMLINK_NOFOLLOW))
+	})
+}

@@ -1,0 +1,7 @@
+package workspace
+
+import "golang.org/x/sys/unix"
+
+func exchange(dir int, name string, otherDir int, other string) error {
+	return unix.Renameat2(dir, name, otherDir, other, unix.RENAME_EXCHANGE)
+}
