@@ -21,7 +21,9 @@ func Doctor(ctx context.Context, cfg *config.Config) []catalog.Finding {
 		{Name: "data directory", OK: true, Detail: cfg.Server.DataDir},
 		{Name: "workspace", OK: true, Detail: cfg.Sandbox.Workspace},
 	}
-	if cfg.Sandbox.Isolation == config.None {
+	if findings = append(findings, examineVirtual(cfg)...); cfg.Sandbox.Isolation == config.Virtual {
+		return findings // it uses none of the machine's runtimes
+	} else if cfg.Sandbox.Isolation == config.None {
 		findings = append(findings, examineUnconfined(cfg)...)
 	} else {
 		findings = append(findings, examineNamespaces(cfg)...)

@@ -20,7 +20,7 @@ func serverFlags(flags *flag.FlagSet, defaultAddress string) (f *config.Flags, w
 	f = configFlags(flags)
 	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default "+defaultAddress+")")
 	flags.StringVar(&f.Workspace, "workspace", "", "run commands in `DIR` (default: workspace in the data directory)")
-	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; namespace (the default on Linux) or none")
+	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; namespace (the default on Linux), virtual (the default elsewhere) or none")
 	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
 	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
 	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")

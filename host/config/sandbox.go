@@ -16,6 +16,7 @@ import (
 // The isolation levels.
 const (
 	Namespace = "namespace"
+	Virtual   = "virtual"
 	None      = "none"
 )
 
@@ -129,6 +130,9 @@ func (c *Config) Template(name string) (Template, bool) {
 	env := map[string]string{}
 	maps.Copy(env, base.Env)
 	maps.Copy(env, t.Env)
+	if t.Isolation == Virtual {
+		base.RootFS = ""
+	}
 	t.Isolation, t.RootFS, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), cmp.Or(t.RootFS, base.RootFS), slices.Concat(base.Mounts, t.Mounts), env
 	t.IdleStop, t.Limits, t.Network = cmp.Or(t.IdleStop, new(Duration(30*time.Minute))), t.Limits.Or(base.Limits), t.Network.WithMode(egress.None)
 	return t, ok || name == DefaultTemplate
@@ -147,10 +151,10 @@ func defaultIsolation() string {
 	if runtime.GOOS == "linux" {
 		return Namespace
 	}
-	return None
+	return Virtual
 }
 
-func checkIsolation(level string) error { return oneOf(level, Namespace, None) }
+func checkIsolation(level string) error { return oneOf(level, Namespace, Virtual, None) }
 
 func atLeast[T ~int | ~int64 | ~float64](value *T, low, high T) error {
 	if value == nil || *value == 0 {
@@ -210,7 +214,7 @@ func (c *Config) checkSandboxes() error {
 		t := c.Templates[name]
 		var badLevel error
 		if t.Isolation != "" {
-			badLevel = oneOf(t.Isolation, Namespace)
+			badLevel = oneOf(t.Isolation, Namespace, Virtual)
 		}
 		err = errors.Join(err, c.firstBroken([]string{"templates", name},
 			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"env", CheckEnv(t.Env)},

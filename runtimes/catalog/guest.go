@@ -27,6 +27,8 @@ type Guest struct {
 	// OwnSystem says that it has none of the host's programs. Its runtimes are
 	// then found by their names, and never probed.
 	OwnSystem bool
+	// NoSockets says that its programs cannot listen, so that none is a kernel.
+	NoSockets bool
 	// Missing is the advice for a program that such a sandbox lacks.
 	Missing string
 }
@@ -86,6 +88,10 @@ func (s ownSystem) List(_ context.Context, family Family) []Runtime {
 		r := &found[i]
 		if family == Custom && r.Language == "" {
 			r.Language = strings.ToLower(r.Name)
+		}
+		if family == Kernel && s.NoSockets {
+			r.Problem = "this sandbox can run no Jupyter kernel; " + s.Missing
+			continue
 		}
 		for _, argv := range [][]string{r.Compile, r.Command} {
 			if len(argv) == 0 || strings.ContainsAny(argv[0], "/{") {

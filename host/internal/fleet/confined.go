@@ -38,18 +38,22 @@ var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROX
 func Unavailable(cause error) error {
 	return fmt.Errorf(`isolation "namespace" does not work here: %w. `+
 		`Allow user namespaces (sysctl user.max_user_namespaces and kernel.unprivileged_userns_clone above 0, kernel.apparmor_restrict_unprivileged_userns=0; `+
-		`for Docker see docs/security.md), or choose --isolation none, which confines nothing and is for a container or VM that is the boundary`, cause)
+		`for Docker see docs/security.md), or choose --isolation virtual, which has bash and its tools but no real process, or --isolation none, which confines nothing and is for a container or VM that is the boundary`, cause)
 }
 
 // OpenNamespaces prepares isolation "namespace".
 func OpenNamespaces(cfg *config.Config) (*namespace.Host, error) {
-	s := cfg.Server
-	hidden := slices.DeleteFunc([]string{cfg.Home(), s.DataDir, s.CacheDir, s.AuditLog, s.TLSKey, cfg.Path}, func(name string) bool { return name == "" })
-	h, err := namespace.Open(namespace.HostOptions{ID: cfg.Sandbox.HostID, NoCgroup: !cfg.Sandbox.UseCgroup, Hidden: hidden})
+	h, err := namespace.Open(namespace.HostOptions{ID: cfg.Sandbox.HostID, NoCgroup: !cfg.Sandbox.UseCgroup, Hidden: serverFiles(cfg)})
 	if err != nil {
 		return nil, Unavailable(err)
 	}
 	return h, nil
+}
+
+// serverFiles lists what no sandbox may see.
+func serverFiles(cfg *config.Config) []string {
+	s := cfg.Server
+	return slices.DeleteFunc([]string{cfg.Home(), s.DataDir, s.CacheDir, s.AuditLog, s.TLSKey, cfg.Path}, func(name string) bool { return name == "" })
 }
 
 // managesWorkspace reports whether the default sandbox's workspace is the server's own.

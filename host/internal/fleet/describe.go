@@ -77,6 +77,8 @@ func (f *Fleet) unenforced(isolation string, limits runtimes.Limits) map[string]
 		for _, name := range []string{"memory", "cpu", "processes", "disk"} {
 			reasons[name] = `isolation "none" enforces no limit`
 		}
+	} else if isolation == config.Virtual {
+		reasons["cpu"] = NoCPULimit
 	} else if f.namespaces != nil {
 		reasons = f.namespaces.Unenforced()
 	}

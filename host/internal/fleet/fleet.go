@@ -24,6 +24,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/runtimes/namespace"
+	"github.com/sandhost/sandhost/runtimes/vsh"
 )
 
 // Options describes a [Fleet].
@@ -54,6 +55,9 @@ type Fleet struct {
 	store      store
 	namespaces *namespace.Host // nil unless that is the server's isolation
 	proxy      *egress.Proxy
+	// virtual has the commands and limits that all virtual sandboxes share.
+	virtual vsh.Options
+	canGive func() bool
 	// busy counts the work that a shutdown must wait for.
 	busy         sync.WaitGroup
 	closing      context.Context
@@ -93,6 +97,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		opts: opts, store: store{cfg.Server.DataDir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, snapshots: map[string]*snapshot{},
 	}
+	f.virtual, f.canGive = cfg.VirtualOptions(), probeGiving(cfg)
 	f.closing, f.beginClosing = context.WithCancel(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
 	if err := f.load(); err != nil {

@@ -105,6 +105,8 @@ func (f *Fleet) start(m *member) error {
 	switch {
 	case t.Isolation == config.None:
 		err = f.bootUnconfined(r, cfg.Config)
+	case t.Isolation == config.Virtual:
+		err = f.bootVirtual(r, m, t)
 	case f.namespaces == nil:
 		err = abi.Errorf(abi.CodeConflict, "the sandbox needs isolation %q, and the server has %q", t.Isolation, cfg.Sandbox.Isolation)
 	default:

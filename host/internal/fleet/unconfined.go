@@ -76,7 +76,7 @@ func makeWorkspace(cfg *config.Config) (string, error) {
 	return filepath.EvalSymlinks(cfg.Sandbox.Workspace)
 }
 
-var errUnconfined = abi.Errorf(abi.CodeUnsupported, `named sandboxes and snapshots need isolation, and this server has "none"; start it with --isolation namespace`)
+var errUnconfined = abi.Errorf(abi.CodeUnsupported, `named sandboxes and snapshots need isolation, and this server has "none"; start it with --isolation namespace or virtual, or use a template that has isolation = "virtual"`)
 
 // unconfined implements [machine].
 type unconfined struct{ *sandbox.Sandbox }

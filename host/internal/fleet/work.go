@@ -102,7 +102,11 @@ func (w *work) run(ctx context.Context) (layer.Result, error) {
 	if w.err != nil {
 		return layer.Result{}, w.err
 	} else if w.namespaces == nil {
-		return w.Run()
+		result, err := w.Run()
+		if id := w.hostID(); err == nil && id != 0 && (w.Kind == layer.Capture || w.Kind == layer.Import || w.Kind == layer.Merge) {
+			err = layer.Give(w.Target, id)
+		}
+		return result, err
 	}
 	// A shutdown does not wait for a large copy.
 	ctx, cancel := context.WithCancel(ctx)
@@ -113,8 +117,13 @@ func (w *work) run(ctx context.Context) (layer.Result, error) {
 
 // makeLayer makes a folder that a job can fill.
 func (f *Fleet) makeLayer(name string) error {
-	if err := os.Mkdir(name, 0o755); err != nil || f.namespaces == nil {
+	switch err := os.Mkdir(name, 0o755); {
+	case err != nil:
 		return err
+	case f.namespaces != nil:
+		return f.namespaces.Give(name)
+	case f.hostID() != 0:
+		return os.Lchown(name, f.hostID(), f.hostID())
 	}
-	return f.namespaces.Give(name)
+	return nil
 }

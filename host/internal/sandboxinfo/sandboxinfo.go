@@ -30,11 +30,9 @@ func (s Source) virtual() bool { return s.Isolation == "virtual" }
 func (s Source) Context(ctx context.Context) Context {
 	d := Detail{Runtime: Runtimes{Python: []Interpreter{}, NodeJS: []Interpreter{}}, Utils: []ToolCategory{}}
 	var wg sync.WaitGroup
-	if !s.virtual() {
-		wg.Go(func() { d.Runtime.Python = s.interpreters(ctx, catalog.Python) })
-		wg.Go(func() { d.Runtime.NodeJS = s.interpreters(ctx, catalog.Node) })
-		d.Utils = s.tools()
-	}
+	wg.Go(func() { d.Runtime.Python = s.interpreters(ctx, catalog.Python) })
+	wg.Go(func() { d.Runtime.NodeJS = s.interpreters(ctx, catalog.Node) })
+	d.Utils = s.tools()
 	d.System = s.system(ctx)
 	wg.Wait()
 	return Context{Data: s.summary(d), HomeDir: s.Home, Workspace: s.Workspace, Version: s.Version, Detail: d}
