@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout } from "node:timers/promises";
+import { Sandbox, Snapshot } from "@vercel/sandbox";
+import { sandhost } from "../../examples/vercel/sandhost.mjs";
+import { create, refused, sh } from "./support.mjs";
+
+// A server with the test's repository and tarball, which sandbox.toml lets sandboxes reach.
+const origin = String(process.env.ORIGIN);
+const prefix = `p${process.pid}-`;
+
+/** @param {Sandbox} sandbox */
+const reach = async (sandbox) => sh(sandbox, `curl -s -o /dev/null -w '%{http_code}' ${origin}/source.tgz`);
+
+test("a sandbox is found by name, stops, and resumes with its files", async (t) => {
+  const name = prefix + "kept";
+  const sandbox = await create(t, { name, timeout: 600_000, env: { A: "1" }, ports: [3000], region: "fra1", resources: { vcpus: 4 } });
+  await refused(Sandbox.create({ ...sandhost, name }), 409, /belongs to/);
+  await sh(sandbox, "echo kept > f");
+  const before = Number(sandbox.expiresAt);
+  await sandbox.extendTimeout(60_000);
+  assert.equal(Number(sandbox.expiresAt) - before, 60_000);
+  assert.equal((await sandbox.stop()).status, "stopped");
+
+  let resumed = 0;
+  const again = await Sandbox.get({ ...sandhost, name, onResume: async () => void resumed++ });
+  assert.deepEqual([again.status, again.timeout, again.persistent, resumed], ["stopped", 600_000, true, 0]);
+  assert.deepEqual([await sh(again, "cat f; echo $A"), resumed], ["kept\n1\n", 1]);
+  await sandbox.stop(); // its session is an earlier one
+  assert.equal((await Sandbox.get({ ...sandhost, name })).status, "running");
+  assert.equal(await sh(sandbox, "cat f"), "kept\n");
+  assert.equal((await sandbox.listSessions()).sessions[0].id, again.currentSession().sessionId);
+
+  await sandbox.update({ persistent: false });
+  await sandbox.stop();
+  await sandbox.stop();
+  await refused(Sandbox.get({ ...sandhost, name }), 404, /no sandbox/);
+  assert.equal(await sh(await Sandbox.getOrCreate({ ...sandhost, name }), "ls"), "");
+});
+
+test("a session ends at its timeout, unless it is extended", async (t) => {
+  const extended = await create(t, { timeout: 2000 });
+  await extended.extendTimeout(600_000);
+  const { name } = await create(t, { timeout: 2000 });
+  while ((await Sandbox.get({ ...sandhost, name })).status === "running") await setTimeout(50);
+  assert.equal((await Sandbox.get({ ...sandhost, name: extended.name })).status, "running");
+});
+
+test("lists are filtered and paged", async (t) => {
+  const namePrefix = prefix + "list-";
+  const made = [];
+  for (const name of "bca") made.push(await create(t, { name: namePrefix + name, tags: { kind: "x:y" } }));
+  await made[1].update({ tags: { kind: "other" } });
+  /** @param {object} options */
+  const names = async (options) => (await (await Sandbox.list({ ...sandhost, namePrefix, limit: 2, ...options })).toArray()).map(({ name }) => name.at(-1)).join("");
+  assert.equal(await names({}), "acb");
+  assert.equal(await names({ sortBy: "name", sortOrder: "asc" }), "abc");
+  assert.equal(await names({ tags: { kind: "x:y" } }), "ab");
+});
+
+test("snapshots and forks have the files, and then go their own way", async (t) => {
+  const parent = await create(t, { env: { A: "1" }, networkPolicy: "deny-all", timeout: 900_000 });
+  await sh(parent, "echo parent > f");
+  const fork = await Sandbox.fork({ ...sandhost, sourceSandbox: parent.name, env: { B: "2" }, persistent: false });
+  assert.equal(await sh(fork, "echo fork >> f; cat f; echo $A$B"), "parent\nfork\n12\n");
+  assert.deepEqual([fork.networkPolicy, fork.timeout, await reach(fork)], ["deny-all", 900_000, "403"]);
+  await fork.stop();
+
+  const { snapshotId } = await parent.snapshot();
+  assert.equal(parent.status, "stopped");
+  const child = await create(t, { source: { type: "snapshot", snapshotId } });
+  assert.deepEqual([await sh(child, "pwd; cat f"), child.sourceSnapshotId], ["/vercel/sandbox\nparent\n", snapshotId]);
+  assert.deepEqual((await parent.listSnapshots()).snapshots.map(({ id }) => id), [snapshotId]);
+  await (await Snapshot.get({ ...sandhost, snapshotId })).delete();
+  await refused(create(t, { source: { type: "snapshot", snapshotId } }), 404, /no snapshot/);
+
+  const orphan = await child.snapshot();
+  await child.delete({ deleteOrphanSnapshots: true });
+  await refused(Snapshot.get({ ...sandhost, snapshotId: orphan.snapshotId }), 404, /no snapshot/);
+});
+
+test("a source is fetched before the policy begins", async (t) => {
+  const tarball = await create(t, { source: { type: "tarball", url: `${origin}/source.tgz` }, networkPolicy: "deny-all" });
+  assert.deepEqual([await sh(tarball, "ls -A; cat file"), await reach(tarball)], ["file\nsecond\n", "403"]);
+
+  const git = { type: "git", url: `${origin}/git/.git`, username: "reader", password: "pass word$" };
+  assert.equal(await sh(await create(t, { source: git }), "cat file; grep -rl 'word[$]' .git/config ~ || true"), "second\n");
+  assert.equal(await sh(await create(t, { source: { ...git, depth: 1, revision: "old" } }), "cat file"), "first\n");
+  const name = prefix + "failed";
+  await refused(create(t, { name, source: { ...git, password: "wrong" } }), 400, /Authentication failed/);
+  await refused(create(t, { name, source: { type: "tarball", url: `${origin}/absent` } }), 400, /404/);
+  await create(t, { name });
+});
+
+test("a network policy is enforced or refused", async (t) => {
+  const sandbox = await create(t);
+  assert.equal(await reach(sandbox), "200");
+  await sandbox.update({ networkPolicy: { allow: ["allowed.invalid"] } });
+  assert.deepEqual([sandbox.networkPolicy, await reach(sandbox)], [{ allow: ["allowed.invalid"] }, "403"]);
+  await sandbox.update({ networkPolicy: { allow: { [new URL(origin).host]: [] } } });
+  assert.equal(await reach(sandbox), "200");
+
+  await refused(create(t, { networkPolicy: "allow-all" }), 403, /max_network/);
+  await refused(create(t, { networkPolicy: { allow: { "allowed.invalid": [{ transform: [{ headers: { a: "b" } }] }] } } }), 400, /transform/);
+  await refused(sandbox.update({ networkPolicy: { subnets: { deny: ["192.0.2.0/24"] } } }), 400, /subnets.deny/);
+  await refused(sandbox.update({ networkPolicy: Object({ allow: ["allowed.invalid"], deny: ["a.invalid"] }) }), 400, /unknown field "deny"/);
+  assert.equal(await reach(sandbox), "200");
+});
+
+test("refusals name their cause", async (t) => {
+  await refused(create(t, { token: "wrong" }), 401, /Authorization/);
+  await refused(create(t, { timeout: -1 }), 422, /timeout/);
+  await refused(create(t, { image: "absent" }), 400, /no template "absent"/);
+  await refused(create(t, { mounts: { "/data": { drive: "d", mode: "read-write" } } }), 400, /no drives/);
+  await refused((await create(t)).openInteractive(), 400, /no interactive/);
+});
