@@ -74,7 +74,7 @@ var binary = sync.OnceValues(func() (string, error) {
 // add no concurrency in the server, do without it.
 func raceBinary() string {
 	dir, _ := os.Getwd()
-	if slices.Contains([]string{"abi", "authoring", "client", "fuzz", "sdk", "web"}, filepath.Base(dir)) {
+	if slices.Contains([]string{"abi", "authoring", "client", "fuzz", "sdk", "vercel", "web"}, filepath.Base(dir)) {
 		return ""
 	}
 	return os.Getenv("SANDHOST_RACE_BIN")

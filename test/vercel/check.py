@@ -10,7 +10,9 @@ from vercel.sandbox import NetworkPolicy, SandboxApiError, SandboxPathNotFoundEr
 
 async def check() -> None:
     client = connect()
-    async with client.create_sandbox(env={"A": "1"}, network_policy=NetworkPolicy.deny_all()) as box:
+    async with client.create_sandbox(
+        env={"A": "1"}, network_policy=NetworkPolicy.deny_all()
+    ) as box:
         await box.fs.write_text("a/f", "text")
         assert await box.fs.read_text("a/f") == "text"
         with pytest.raises(SandboxPathNotFoundError):
