@@ -64,6 +64,10 @@ func isolationWarnings(cfg *config.Config, unenforced map[string]string) (warnin
 	if cfg.Path == "" {
 		trusted[0], _ = filepath.Abs(config.DefaultFile) // without a current folder, no file is read from it
 	}
+	trusted = append(append(trusted, cfg.Sandbox.RootFS), cfg.Sandbox.Mounts...)
+	for _, t := range cfg.Templates {
+		trusted = append(append(trusted, t.RootFS), t.Mounts...)
+	}
 	for _, plugin := range cfg.Plugins {
 		trusted = append(trusted, plugin.Path)
 	}

@@ -105,12 +105,12 @@ func (m *mounter) program(name string) {
 	if !filepath.IsAbs(name) || !isExecutable(name) || m.untrusted(name) {
 		return
 	}
-	real := realPath(name)
-	if !m.installation(real) {
-		m.folder(real)
+	target := realPath(name)
+	if !m.installation(target) {
+		m.folder(target)
 	}
-	if name != real && !m.installation(name) {
-		m.add(runtimes.Mount{Path: name, Link: real})
+	if name != target && !m.installation(name) {
+		m.add(runtimes.Mount{Path: name, Link: target})
 	}
 }
 

@@ -78,9 +78,9 @@ func (f files) as(op, name string, do func() error) error {
 }
 
 // at calls do with a path's file, which is only pointed to.
-func (f files) at(op, name string, flags int, do func(fd int) error) error {
+func (f files) at(op, name string, do func(fd int) error) error {
 	return f.as(op, name, func() error {
-		fd, err := f.open(name, flags|unix.O_PATH, 0)
+		fd, err := f.open(name, unix.O_PATH, 0)
 		if err != nil {
 			return err
 		}
@@ -222,11 +222,11 @@ func (f files) Rename(from, to string) error {
 }
 
 func (f files) Chmod(name string, mode fs.FileMode) error {
-	return f.at("chmod", name, 0, func(fd int) error { return unix.Chmod(byDescriptor(fd), f.bits(mode)) })
+	return f.at("chmod", name, func(fd int) error { return unix.Chmod(byDescriptor(fd), f.bits(mode)) })
 }
 
 func (f files) Chtimes(name string, accessed, modified time.Time) error {
-	return f.at("chtimes", name, 0, func(fd int) error { return os.Chtimes(byDescriptor(fd), accessed, modified) })
+	return f.at("chtimes", name, func(fd int) error { return os.Chtimes(byDescriptor(fd), accessed, modified) })
 }
 
 func (f files) Remove(name string) error {

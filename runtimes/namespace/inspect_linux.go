@@ -20,6 +20,10 @@ func (s *Sandbox) eachProcess(visit func(dir string)) (count int) {
 		return 0
 	}
 	defer wire.Close(proc)
+	// In a root filesystem a sandbox could have put its own folder there, whose links the host would follow.
+	if on := new(unix.Statfs_t); unix.Fstatfs(proc, on) != nil || on.Type != unix.PROC_SUPER_MAGIC {
+		return 0
+	}
 	entries, _ := os.ReadDir(byDescriptor(proc)) // whatever was read is of use
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {

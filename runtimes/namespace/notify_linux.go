@@ -82,7 +82,7 @@ func (n *notifier) Add(dir string) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var watch int
-	err := n.files.at("watch", dir, 0, func(folder int) (err error) {
+	err := n.files.at("watch", dir, func(folder int) (err error) {
 		n.control(func(fd int) { watch, err = unix.InotifyAddWatch(fd, byDescriptor(folder), watchedEvents) })
 		return err
 	})

@@ -88,7 +88,7 @@ func (s site) OpenTerminal() (master, tty *os.File, err error) {
 }
 
 func (s site) DialUnix(ctx context.Context, path string) (conn net.Conn, err error) {
-	err = files{sandbox: s.Sandbox, within: "/"}.at("connect", path, 0, func(fd int) error {
+	err = files{sandbox: s.Sandbox, within: "/"}.at("connect", path, func(fd int) error {
 		conn, err = new(net.Dialer).DialContext(ctx, "unix", byDescriptor(fd))
 		return err
 	})

@@ -81,6 +81,9 @@ func (v *view) cover(name string) (runtimes.Mount, bool) {
 
 // masks returns the mounts that hide what must not be seen through m.
 func (v *view) masks(m runtimes.Mount) (masks []runtimes.Mount) {
+	if m.Source == "" {
+		return nil
+	}
 	source, err := filepath.EvalSymlinks(m.Source)
 	for _, hidden := range v.hidden {
 		hidden, missing := filepath.EvalSymlinks(hidden)
@@ -105,10 +108,14 @@ func (v *view) plan(wanted []runtimes.Mount) (plan []runtimes.Mount, vital map[s
 		} else if _, err := os.Stat(m.Source); m.Source != "" && err != nil {
 			continue // it is asked for again
 		}
-		if v.asked[m], all = true, append(all, m); m.Source != "" {
-			for _, mask := range v.masks(m) {
-				all, vital[mask.Path] = append(all, mask), true
-			}
+		v.asked[m] = true
+		masks := v.masks(m)
+		if len(masks) > 0 && len(v.placed) > 0 {
+			continue // a running sandbox could look in before the mask is on
+		}
+		all = append(all, m)
+		for _, mask := range masks {
+			all, vital[mask.Path] = append(all, mask), true
 		}
 	}
 	slices.SortStableFunc(all, func(a, b runtimes.Mount) int { return strings.Count(a.Path, "/") - strings.Count(b.Path, "/") })

@@ -66,8 +66,8 @@ func managesWorkspace(cfg *config.Config) bool {
 func defaultWorkspace(cfg *config.Config) string {
 	if cfg.Sandbox.Isolation != config.None && managesWorkspace(cfg) {
 		return usualWorkspace
-	} else if real, err := makeWorkspace(cfg); err == nil {
-		return real
+	} else if resolved, err := makeWorkspace(cfg); err == nil {
+		return resolved
 	}
 	return cfg.Sandbox.Workspace // starting it reports the failure
 }

@@ -90,11 +90,12 @@ func (f *Fleet) start(m *member) error {
 		return err
 	}
 	f.mu.Lock()
-	if f.closed {
+	switch {
+	case f.closed:
 		err = errClosed
-	} else if m.ID != sandbox.DefaultID && f.running >= cfg.Sandboxes.MaxRunning {
+	case m.ID != sandbox.DefaultID && f.running >= cfg.Sandboxes.MaxRunning:
 		err = abi.Errorf(abi.CodeLimit, "%d sandboxes are running, which is the limit; stop some, or raise sandboxes.max_running", f.running)
-	} else {
+	default:
 		f.count(m, 1)
 	}
 	f.mu.Unlock()

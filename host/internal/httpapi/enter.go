@@ -11,7 +11,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
-// SandboxPrefix, with a sandbox's id or name, comes before any route to make it that sandbox's.
+// SandboxPrefix and a sandbox's id or name come before any route to make it that sandbox's.
 const SandboxPrefix = "/sandboxes/"
 
 // Sandboxes finds the sandboxes that requests are about, by id or name.

@@ -60,11 +60,12 @@ func run() {
 			mount()
 		}
 	}()
-	ready := make(chan error)
+	ready, answered := make(chan error), make(chan struct{})
 	go func() {
 		runtime.LockOSThread()
 		ready <- s.becomeSpawner(setup, tasks)
-		for <-ready; s.serve() == nil; {
+		<-answered
+		for s.serve() == nil { //nolint:revive // serving is the loop's work
 		}
 		os.Exit(0)
 	}()
@@ -73,7 +74,7 @@ func run() {
 	s.failIf(dropPrivileges(setup.NoSetID))
 	s.failIf(s.conn.Send(Reply{}, handed...))
 	wire.Close(handed...)
-	close(ready)
+	close(answered)
 	s.reap()
 }
 
