@@ -36,7 +36,7 @@ func (sh *Shell) exitCode(args []string) int {
 }
 
 func (sh *Shell) exitShell(args []string) int {
-	if sh.interactive {
+	if sh.atPrompt() {
 		sh.warn("exit\n")
 	}
 	if code := sh.exitCode(args); sh.flow == running {

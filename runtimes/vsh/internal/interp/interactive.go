@@ -112,6 +112,11 @@ func (sh *Shell) converse() {
 	}
 }
 
+// atPrompt reports whether the command was typed, rather than read from a file.
+func (sh *Shell) atPrompt() bool {
+	return sh.interactive && !slices.ContainsFunc(sh.frames, func(f frame) bool { return f.sourced })
+}
+
 func (f *file) isTerminal() bool { return f != nil && f.terminal }
 
 func (sh *Shell) beforePrompt() {

@@ -30,6 +30,8 @@ const (
 	LimitCode = 126
 	// reportPatience bounds the wait to say which limit that was.
 	reportPatience = time.Second
+	// jobPatience bounds the wait for room to start a job.
+	jobPatience = 100 * time.Millisecond
 )
 
 // meter counts what one script uses, with the jobs that it leaves behind.
@@ -193,6 +195,13 @@ func (sh *Shell) spawn(work func(), done func(code int)) {
 	tree, m := sh.proc.Tree, sh.meter
 	m.users.Add(1)
 	sh.charge(jobCost)
+	// A loop can start short jobs faster than they get their turn to run.
+	for range jobPatience / time.Millisecond {
+		if m.Limits.Jobs < 0 || tree.Jobs.Load() < m.Limits.Jobs || sh.ctx.Err() != nil {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
 	_ = m.Check(tree.Jobs.Add(1), m.Limits.Jobs, "Jobs", "jobs and pipeline stages at once") // the context ends
 	if pool := m.Limits.Pool; pool != nil && pool.Processes > 0 {
 		_ = m.Check(int64(sh.sys.procs.Len()), pool.Processes, "Pool.Processes", "processes in all") // likewise

@@ -105,7 +105,7 @@ func (sh *Shell) command(args []string) int {
 		}
 		return status
 	case sh.builtin(rest[0]) != nil:
-		return sh.forceBuiltin(append([]string{"builtin"}, rest...))
+		return sh.forceBuiltin(append([]string{"command"}, rest...))
 	case f.has('p'):
 		return sh.external(rest, DefaultPath, false)
 	}
@@ -113,6 +113,11 @@ func (sh *Shell) command(args []string) int {
 }
 
 func (sh *Shell) forceBuiltin(args []string) int {
+	if tolerant := sh.tolerant; args[0] == "builtin" {
+		// As in bash, "set -e" holds in what it sources even where its own status is tested.
+		sh.tolerant = 0
+		defer func() { sh.tolerant = tolerant }()
+	}
 	if args = operandsOf(args); len(args) == 0 {
 		return 0
 	}

@@ -274,7 +274,7 @@ func (sh *Shell) background(s *script.Stmt) {
 		child.fds.set(0, null)
 	}
 	j := sh.startJob(child, s, func() { child.only(s) })
-	if sh.status = 0; sh.interactive {
+	if sh.status = 0; sh.atPrompt() {
 		sh.warn(fmt.Sprintf("[%d] %d\n", j.number, j.pid))
 	}
 }
