@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sandhost/sandhost/runtimes/virtual"
 	"github.com/sandhost/sandhost/runtimes/vsh"
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/sqlite"
@@ -48,7 +49,7 @@ type Module struct {
 // share the result compile each module once.
 func (c *Config) VirtualOptions() vsh.Options {
 	v := c.Virtual
-	o := vsh.Options{Limits: command.Limits{
+	o := vsh.Options{Commands: virtual.Commands(), Limits: command.Limits{
 		Memory: int64(v.Memory), Jobs: v.Jobs, CallDepth: v.CallDepth,
 		Time: time.Duration(v.Sh.Time), Output: int64(v.Sh.Output), FileBytes: int64(v.Sh.FileBytes), Commands: v.Sh.Commands, LoopIterations: v.Sh.LoopIterations,
 		Pool: &command.Pool{Options: map[string]string{
@@ -58,7 +59,7 @@ func (c *Config) VirtualOptions() vsh.Options {
 		}},
 	}}
 	if v.SQLite {
-		o.Commands = sqlite.Commands(sqlite.Options{})
+		o.Commands = append(o.Commands, sqlite.Commands(sqlite.Options{})...)
 	}
 	for name, m := range v.Modules {
 		module := &vsh.Module{

@@ -11,6 +11,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/sandhost/sandhost/runtimes"
@@ -34,9 +35,10 @@ func (Launcher) Close() error { return nil }
 func (l Launcher) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	p := &process{}
 	start := vsh.Spec{Argv: spec.Argv, Env: append([]string{}, spec.Env...), Dir: spec.Dir, Stdout: spec.Stdout, Stderr: spec.Stderr}
-	outputs := [...]func(){1: closer(spec.Stdout), 2: closer(spec.Stderr)}
+	closeStdout, closeStderr := closer(spec.Stdout), closer(spec.Stderr)
 	switch size := spec.Terminal; {
 	case size != nil:
+		p.size.Store(new(*size))
 		p.terminal = tty.New(spec.Stdout, size.Cols, p.SignalForeground)
 		p.input = &input{write: p.terminal.Type}
 		p.input.close = func() error {
@@ -50,18 +52,23 @@ func (l Launcher) Start(spec runtimes.Spec) (runtimes.Process, error) {
 		p.input = &input{write: p.stdin.WriteContext, close: func() error { p.stdin.CloseWrite(); return nil }}
 		start.Stdin = p.stdin
 	}
-	start.Closed = func(fd int) { outputs[fd]() }
+	// Stderr lasts until the tree is gone, as a limit is reported after the descriptors are closed.
+	start.Closed = func(fd int) {
+		if fd == 1 {
+			closeStdout()
+		}
+	}
 	var err error
-	if p.Process, err = l.Shell.Start(context.Background(), start); err != nil {
+	if p.Process, err = l.Shell.Start(context.WithValue(context.Background(), processKey{}, p), start); err != nil {
 		if e, ok := errors.AsType[*fs.PathError](err); ok && e.Op == "start" {
 			err = fmt.Errorf("%w; %s", err, Advice)
 		}
 		return nil, err
 	}
 	if p.terminal != nil {
-		outputs[2]()
+		closeStderr()
 	}
-	go p.tend(outputs[1], outputs[2])
+	go p.tend(closeStdout, closeStderr)
 	return p, nil
 }
 
@@ -79,11 +86,12 @@ type process struct {
 	input    *input
 	stdin    *vsh.Pipe
 	terminal *tty.Terminal
+	size     atomic.Pointer[runtimes.Size]
 }
 
 // tend closes what the process, and then its tree, leaves open.
 func (p *process) tend(closeStdout, closeStderr func()) {
-	p.Wait()
+	p.Wait() // which closes its stdin
 	if <-p.Gone(); p.terminal != nil {
 		p.terminal.Close()
 		p.terminal.Flush()
@@ -111,6 +119,7 @@ func (p *process) Resize(size runtimes.Size) error {
 	if p.terminal == nil {
 		return runtimes.ErrNoTerminal
 	}
+	p.size.Store(&size)
 	p.terminal.Resize(size.Cols)
 	p.Process.Resize(size.Cols, size.Rows)
 	return nil

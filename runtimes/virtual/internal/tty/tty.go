@@ -222,6 +222,13 @@ func (t *Terminal) Ready() bool {
 	return len(t.queue) > 0 || t.closed
 }
 
+// Mode returns what [Terminal.SetMode] has set.
+func (t *Terminal) Mode() (echo, lines bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.mode.echo, t.mode.lines
+}
+
 // SetMode turns the echo, and the wait for whole lines, on or off until restore.
 func (t *Terminal) SetMode(echo, lines bool) (restore func()) {
 	before := t.swapMode(mode{echo, lines})
