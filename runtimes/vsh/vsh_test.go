@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh"
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
@@ -47,6 +49,19 @@ func TestSessionKeepsItsState(t *testing.T) {
 	if _, err := s.Exec(t.Context(), ":"); err == nil {
 		t.Error("a closed session ran a script")
 	}
+}
+
+func TestIdleSessionUsesUpNoTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShell(t, vsh.Options{}).NewSession()
+		defer s.Close()
+		for range 2 {
+			if got, err := s.Exec(t.Context(), "sleep 50"); err != nil || got != (vsh.Result{}) {
+				t.Errorf("got %+v, error %v", got, err)
+			}
+			time.Sleep(time.Hour)
+		}
+	})
 }
 
 type onWrite func()

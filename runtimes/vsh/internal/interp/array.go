@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // array is an indexed array. Its methods that only read accept nil.
@@ -108,6 +109,7 @@ func newTable() *table { return &table{entries: map[string]tableEntry{}} }
 func (t *table) put(key, value string) {
 	e, found := t.entries[key]
 	if !found {
+		key = strings.Clone(key) // it may be part of a long expression
 		t.added++
 		t.bytes += int64(len(key)) + entryCost/2
 		e.order = t.added

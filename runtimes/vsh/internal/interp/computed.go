@@ -174,8 +174,9 @@ func (sh *Shell) byteLocale() bool {
 }
 
 func (sh *Shell) ifs() string {
+	const maxIFS = 1024 // each byte that is split is looked for in it
 	if text, ok := sh.lookup("IFS"); ok {
-		return text
+		return text[:min(len(text), maxIFS)]
 	}
 	return defaultIFS
 }

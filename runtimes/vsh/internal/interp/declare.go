@@ -206,6 +206,7 @@ func splitDeclared(arg string) (reference, value string, assigns, appends bool) 
 func (sh *Shell) declareOne(d declaration, arg string, list []element, compound bool) bool {
 	reference, value, assigns, appends := splitDeclared(arg)
 	name, index, ok := splitReference(reference)
+	name = detach(name, arg)
 	marking := d.builtin == "export" || d.builtin == "readonly"
 	fail := func(format string, args ...any) bool {
 		sh.errorf(d.builtin+": "+format, args...)

@@ -27,6 +27,9 @@ func (t *task) checkDir(name string) error {
 // enter changes the directory. Unless physical, ".." undoes a symlink.
 func (sh *Shell) enter(name string, physical bool) (err error) {
 	full := sh.path(name)
+	if len(full) > maxPath {
+		return syscall.ENAMETOOLONG
+	}
 	if i := strings.LastIndex(full, "/.."); i >= 0 && !physical {
 		// What ".." takes back must exist.
 		for at := len(full) - len(name); err == nil && at <= i; at++ {
@@ -75,12 +78,10 @@ func (sh *Shell) cd(args []string) int {
 	}
 	if name == "" {
 		return 0
-	} else if len(name) > maxPath {
-		return sh.failf(1, "cd: %s: %s", name, command.Reason(syscall.ENAMETOOLONG))
 	}
 	if first, _, _ := strings.Cut(name, "/"); first != "" && first != "." && first != ".." {
 		for dir := range strings.SplitSeq(sh.get("CDPATH"), ":") {
-			if dir == "" && sh.checkDir(name) == nil {
+			if sh.halted() || dir == "" && sh.checkDir(name) == nil {
 				break
 			} else if dir != "" && sh.enter(dir+"/"+name, sh.physical(f)) == nil {
 				sh.print(sh.dir + "\n")

@@ -249,7 +249,7 @@ func isASCII(s string) bool {
 func isSpace(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }
 
 func (x *expander) split(s, ifs string) {
-	for s != "" && x.sh.flow == running {
+	for s != "" && !x.sh.halted() {
 		at, size := separator(s, ifs)
 		if x.add(s[:at], false); size == 0 {
 			return

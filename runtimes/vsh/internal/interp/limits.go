@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -146,6 +147,14 @@ func (sh *Shell) fits(n int64) bool {
 		sh.flow = stopped
 	}
 	return sh.flow != stopped
+}
+
+// detach keeps a small part of a large string from holding all of it in memory, uncounted.
+func detach(part, whole string) string {
+	if len(whole) > entryCost+2*len(part) {
+		return strings.Clone(part)
+	}
+	return part
 }
 
 func sizeOf(list []string) int64 {

@@ -187,6 +187,7 @@ func (sh *Shell) alias(args []string) (status int) {
 	}
 	for _, arg := range args {
 		name, value, defines := strings.Cut(arg, "=")
+		name = detach(name, arg)
 		switch old, known := sh.aliases.m[name]; {
 		case defines && (name == "" || strings.ContainsAny(name, " \t\n/$`'\"\\;&|()<>")):
 			status = sh.failf(1, "alias: `%s': invalid alias name", name)

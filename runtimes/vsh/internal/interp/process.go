@@ -189,9 +189,12 @@ func (s *System) Run(ctx context.Context, spec Spec) (Exit, error) {
 	}
 	defer p.Close()
 	exit := p.Wait()
+	jobs := p.Tree.Signal(0, 0)
 	if <-p.Tree.Empty(); exit.Err == nil {
 		if exit.Err = p.meter.failure(); exit.Err != nil {
 			exit.Code = LimitCode
+		} else if jobs {
+			exit.Err = context.Cause(ctx)
 		}
 	}
 	return exit, nil

@@ -253,7 +253,7 @@ func (r *reading) distribute(text string, names []string) bool {
 				skipBlanks()
 			}
 		}
-		return text[start:end]
+		return detach(text[start:end], text)
 	}
 	if skipBlanks(); r.flags.has('a') {
 		var fields []string
@@ -272,7 +272,7 @@ func (r *reading) distribute(text string, names []string) bool {
 			for blank(end - 1) {
 				end--
 			}
-			value = text[start:end]
+			value = detach(text[start:end], text)
 		}
 		if !r.assignText("read", name, value) {
 			return false

@@ -64,9 +64,10 @@ func (s *Session) Run(ctx context.Context, text string, stdin io.Reader, stdout,
 	s.stderr.attach(sh.ctx, errOut)
 	sh.guarded(func() { s.interpret(text) })
 	exit := sh.outcome(ctx, sh.status&0xff)
+	sh.renew(false, ^proc.Set(0)) // an idle session uses up no time
 	s.stdin.attach(nil)
-	s.stdout.attach(sh.ctx, nil)
-	s.stderr.attach(sh.ctx, nil)
+	s.stdout.attach(m.ctx, nil)
+	s.stderr.attach(m.ctx, nil)
 	if errors.Is(exit.Err, errFault) {
 		s.origin.cancel(proc.Kill) // its state cannot be trusted
 	}

@@ -353,7 +353,7 @@ func (sh *Shell) matchRegexp(s, src string) int {
 	groups := make([]element, len(offsets)/2)
 	for i := range groups {
 		if offsets[2*i] >= 0 {
-			groups[i].value = s[offsets[2*i]:offsets[2*i+1]]
+			groups[i].value = detach(s[offsets[2*i]:offsets[2*i+1]], s)
 		}
 	}
 	sh.storeElements(target{name: "BASH_REMATCH"}, groups, false)

@@ -240,6 +240,8 @@ func (o *outline) function(node *syntax.FuncDecl, s *Stmt) Command {
 			cmd.Size = int(o.tokens[last].cost-t.cost) + tokenCost
 		}
 	}
+	// A function keeps all the source alive, which the first one answers for.
+	cmd.Size, o.kept = cmd.Size+max(len(o.src)-o.kept, 0), len(o.src)
 	// The parser takes "f() { :; } && f" for one body, where bash ends the
 	// definition at the brace.
 	holder, whole := &cmd.Body, cmd.Body

@@ -57,7 +57,9 @@ type Reader struct {
 	line, counted        int
 	depth, substitutions int
 	cost                 *int64
-	aliases              []expansion
+	// kept is how much source the functions read so far answer for.
+	kept    int
+	aliases []expansion
 	// aliasNext is the offset after an alias that ends in a blank, or 0.
 	aliasNext int
 	// aliasStart is one more than where the latest alias begins, whose first word may be one too.
@@ -82,7 +84,9 @@ func NewReader(host Host, src string, line int) *Reader {
 // Next returns the statements up to the end of a line, or [io.EOF]. After an
 // error it goes on with what [Reader.More] gives.
 func (r *Reader) Next() (list List, err error) {
-	r.lineAt(r.pos)
+	if r.lineAt(r.pos); r.grown != nil {
+		r.kept = 0
+	}
 	if len(r.aliases) == 0 || r.pos == len(r.src) {
 		r.src, r.pos, r.counted, r.grown, r.aliases, r.aliasNext = r.src[r.pos:], 0, 0, nil, nil, 0
 	}

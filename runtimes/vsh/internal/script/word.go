@@ -58,6 +58,10 @@ func (r *Reader) parts(in context, stops string) []Part {
 	start := r.pos
 	var parens, brackets, questions int
 	var single bool
+	nameEnd := -1
+	if in == inCommand && nameLength(r.src[start:]) > 0 {
+		nameEnd = start + nameLength(r.src[start:])
+	}
 scan:
 	for {
 		if r.atEnd() {
@@ -96,7 +100,7 @@ scan:
 			single = !single
 		case c == '?' && stops == ":}":
 			questions++
-		case c == '[' && (in == inIndex || brackets > 0 || in == inElement && r.pos == start || in == inCommand && IsName(r.src[start:r.pos])):
+		case c == '[' && (in == inIndex || brackets > 0 || in == inElement && r.pos == start || r.pos == nameEnd):
 			brackets++
 		case c == ']' && brackets > 0:
 			brackets--
@@ -167,7 +171,7 @@ func (r *Reader) quotedText(quote byte, escapes bool) string {
 		}
 		if c := r.src[r.pos]; c == quote {
 			r.pos++
-			return r.src[start : r.pos-1]
+			return strings.Clone(r.src[start : r.pos-1]) // a variable may come to hold it
 		} else if c == '\\' && escapes && r.pos+1 < len(r.src) {
 			r.pos++
 		}
