@@ -83,8 +83,12 @@ func (r *result) timeOut(seconds int) {
 
 // howEnded completes the sentence "Node.js …" for a process that has ended.
 func howEnded(p abi.Proc) string {
+	how := fmt.Sprintf("exited with code %d", p.ExitCode)
 	if p.Signal != "" {
-		return "was killed by " + p.Signal
+		how = "was killed by " + p.Signal
 	}
-	return fmt.Sprintf("exited with code %d", p.ExitCode)
+	if p.Limit != "" {
+		how += " (" + p.Limit + ")"
+	}
+	return how
 }
