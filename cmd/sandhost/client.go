@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"os"
 	"strings"
 	"time"
@@ -13,42 +11,6 @@ import (
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/client"
 )
-
-// exitInterrupted is how shells report SIGINT.
-const exitInterrupted = 130
-
-// connector makes a client, once the flags have been parsed.
-type connector func() (*client.Client, error)
-
-// clientCommand gives a command the flags that name a server, and keeps the
-// client's own failures apart from the exit codes of what it runs.
-func clientCommand(run func(context.Context, *flag.FlagSet, []string, connector) (int, error)) func(context.Context, *flag.FlagSet, []string) error {
-	return func(ctx context.Context, flags *flag.FlagSet, args []string) error {
-		address := flags.String("url", "", "use the server at `URL` (default $SANDBOX_BASE_URL, or http://127.0.0.1:8080)")
-		tokenFile := flags.String("token-file", "", "read the token from `FILE` (default: the value of $AUTH_TOKEN)")
-		code, err := run(ctx, flags, args, func() (c *client.Client, err error) {
-			token := strings.TrimSpace(os.Getenv("AUTH_TOKEN"))
-			if *tokenFile != "" {
-				if token, err = client.ReadToken(*tokenFile); err != nil {
-					return nil, err
-				}
-			}
-			server := cmp.Or(*address, os.Getenv("SANDBOX_BASE_URL"), "http://127.0.0.1:8080")
-			return client.New(server, token, client.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
-		})
-		switch {
-		case err == nil:
-			return exitCode(code)
-		case errors.Is(err, flag.ErrHelp):
-			return err
-		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)), errors.Is(err, context.Canceled):
-			return exitCode(exitInterrupted)
-		case !errors.Is(err, errUsage):
-			fmt.Fprintln(os.Stderr, "sandhost:", client.OneLine(err.Error()))
-		}
-		return exitCode(client.ExitFailure)
-	}
-}
 
 func timeoutFlag(flags *flag.FlagSet, timeout *time.Duration, usage string) {
 	flags.Func("timeout", usage, func(text string) (err error) {
@@ -62,14 +24,8 @@ func timeoutFlag(flags *flag.FlagSet, timeout *time.Duration, usage string) {
 	})
 }
 
-func execRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
-	command := client.Command{Env: map[string]string{}}
-	var script *string
-	flags.Func("c", "run `SCRIPT` in bash, with the arguments as $1 and onwards", func(text string) error {
-		script = &text
-		return nil
-	})
-	flags.StringVar(&command.Dir, "cwd", "", "run in the sandbox's `DIR` (default: the workspace)")
+func envFlag(flags *flag.FlagSet) map[string]string {
+	env := map[string]string{}
 	flags.Func("env", "set `NAME=VALUE`, or pass on the local NAME; may be repeated", func(text string) error {
 		name, value, ok := strings.Cut(text, "=")
 		if !ok {
@@ -78,9 +34,20 @@ func execRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect
 		if !ok || name == "" || !utf8.ValidString(name+value) {
 			return errors.New("want NAME=VALUE in UTF-8, or the name of a variable that is set")
 		}
-		command.Env[name] = value
+		env[name] = value
 		return nil
 	})
+	return env
+}
+
+func execRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
+	command := client.Command{Env: envFlag(flags)}
+	var script *string
+	flags.Func("c", "run `SCRIPT` in bash, with the arguments as $1 and onwards", func(text string) error {
+		script = &text
+		return nil
+	})
+	flags.StringVar(&command.Dir, "cwd", "", "run in the sandbox's `DIR` (default: the workspace)")
 	timeoutFlag(flags, &command.Timeout, "kill the command after `DURATION`, and exit with 124 (default: never)")
 	// Flags end at the command's first word, as the rest are the command's own.
 	switch err := flags.Parse(args); {

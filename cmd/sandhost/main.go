@@ -27,7 +27,7 @@ type command struct {
 }
 
 func commands() []command {
-	return []command{
+	return slices.Concat([]command{
 		{"serve", "", "run the server", serve},
 		{"mcp", "", "serve the tools to an MCP client on stdin and stdout", serveMCP},
 		{"setup", "", "install ipykernel into private Python environments", setup},
@@ -39,12 +39,13 @@ func commands() []command {
 		{"attach", "[SESSION]", "open a terminal in the sandbox, or join one", clientCommand(attachRemote)},
 		{"cp", "SRC DST", "copy files to or from the sandbox, whose side starts with \":\"", clientCommand(copyRemote)},
 		{"sh", "[FILE]", "run a script in the virtual shell, over a folder that it cannot change", virtualShell},
+	}, fleetCommands(), []command{
 		{"plugin test", "PATH", "check that a plugin's folder or .wasm file keeps to the ABI", testPlugin},
 		{"plugin list", "", "list the plugins with their versions, hashes, routes and grants", listPlugins},
 		{"plugin new", "DIR", "make a plugin in Go that works as it is", pluginNew},
 		{"plugin build", "DIR", "compile a Go or Rust plugin to DIR/plugin.wasm", pluginBuild},
 		{"version", "", "print the version", printVersion},
-	}
+	})
 }
 
 // errUsage is a mistake on the command line that has been explained already.
@@ -99,7 +100,7 @@ func run(ctx context.Context, args []string) error {
 func usage(w io.Writer) {
 	fmt.Fprint(w, "Sandhost is a self-hosted sandbox server for AI agents.\n\nUsage: sandhost COMMAND [flags]\n\n")
 	for _, c := range commands() {
-		fmt.Fprintf(w, "  %-18s %s\n", c.name+" "+c.arguments, c.summary)
+		fmt.Fprintf(w, "  %-24s %s\n", c.name+" "+c.arguments, c.summary)
 	}
 	fmt.Fprint(w, "\nRun \"sandhost COMMAND --help\" for a command's flags.\n")
 }

@@ -21,19 +21,27 @@ const anyPort = "127.0.0.1:0"
 func serveMCP(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	f, watch := serverFlags(flags, "a free port of 127.0.0.1")
 	url := flags.String("url", "", "relay to the server at `URL` with $AUTH_TOKEN, instead of running one (default $SANDBOX_BASE_URL)")
+	sandbox := sandboxFlag(flags)
 	if _, err := parse(flags, args, 0); err != nil {
 		return err
 	}
 	var ownServer string // a flag that only a server of our own can heed
 	flags.Visit(func(given *flag.Flag) {
-		if !slices.Contains([]string{"url", "log-level", "log-format"}, given.Name) {
+		if !slices.Contains([]string{"url", "sandbox", "log-level", "log-format"}, given.Name) {
 			ownServer = given.Name
 		}
 	})
-	if ownServer == "" {
-		*url = cmp.Or(*url, os.Getenv("SANDBOX_BASE_URL"))
-	} else if *url != "" {
+	switch {
+	case ownServer != "" && *url != "":
 		return fmt.Errorf("--%s is for a server of its own, and --url names a running one; pass only one of them", ownServer)
+	case ownServer != "" && *sandbox != "":
+		return fmt.Errorf("--%s is for a server of its own, and --sandbox is for a running one; pass only one of them", ownServer)
+	case ownServer == "" && cmp.Or(*url, *sandbox, os.Getenv("SANDBOX_BASE_URL"), os.Getenv("SANDHOST_SANDBOX")) != "":
+		address, err := (&remote{url: *url, route: "/mcp"}).sandboxAddress(*sandbox)
+		if err != nil {
+			return err
+		}
+		*url = address + "/mcp"
 	}
 	// A write to a client that has gone must fail, not end the program before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

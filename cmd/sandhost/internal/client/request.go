@@ -162,20 +162,28 @@ func (c *Client) decode(body io.Reader, out any) (string, error) {
 // exchange POSTs in, or GETs if it is nil, and returns the reply's hint. The
 // request is one that the server may hold for as long as wait.
 func (c *Client) exchange(ctx context.Context, route string, wait time.Duration, in, out any) (string, error) {
-	method, body := http.MethodGet, &bytes.Buffer{}
+	method := http.MethodGet
+	if in != nil {
+		method = http.MethodPost
+	}
+	return c.request(ctx, method, c.endpoint(route, nil), wait, in, out)
+}
+
+// request is an exchange with any method and address.
+func (c *Client) request(ctx context.Context, method string, to *url.URL, wait time.Duration, in, out any) (string, error) {
+	body := &bytes.Buffer{}
 	if in != nil {
 		encoder := json.NewEncoder(body)
 		encoder.SetEscapeHTML(false)
 		if err := encoder.Encode(in); err != nil {
 			return "", err
 		}
-		method = http.MethodPost
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	// Only the start of a reply is timed: a large one may take long on a slow link.
 	silence := time.AfterFunc(wait+replyPatience, func() { cancel(fmt.Errorf("it was silent for %v", wait+replyPatience)) })
-	response, err := c.send(ctx, method, c.endpoint(route, nil), "application/json", body)
+	response, err := c.send(ctx, method, to, "application/json", body)
 	silence.Stop()
 	if err != nil {
 		return "", err

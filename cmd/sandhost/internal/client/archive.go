@@ -1,0 +1,97 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/term"
+)
+
+// standardStream is the file name that means stdin or stdout.
+const standardStream = "-"
+
+// Export saves a snapshot's archive. A file is replaced only once all of it has arrived.
+func (f Fleet) Export(ctx context.Context, name, file string) error {
+	path, err := route("snapshots", name, "/export")
+	if err != nil {
+		return err
+	}
+	if file == standardStream {
+		if term.IsTerminal(int(f.std.Out.Fd())) {
+			return errors.New("an archive is not for a terminal; name a file, or redirect stdout")
+		}
+		return f.receiveArchive(ctx, path, f.std.Out)
+	}
+	if real, err := filepath.EvalSymlinks(file); err == nil {
+		file = real
+	}
+	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name one, or - for stdout", file)
+	}
+	// It holds all of a sandbox's files, so it is private.
+	partial, err := os.OpenFile(filepath.Join(filepath.Dir(file), ".sandhost-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", file, errors.Unwrap(err))
+	}
+	defer os.Remove(partial.Name())
+	if err := cmp.Or(f.receiveArchive(ctx, path, partial), partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	return os.Rename(partial.Name(), file)
+}
+
+func (f Fleet) receiveArchive(ctx context.Context, path string, to io.Writer) error {
+	response, err := f.send(ctx, http.MethodGet, f.endpoint(path, nil), "", nil)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.Header.Get("Content-Type") != "application/gzip" {
+		return fmt.Errorf("%s does not answer as Sandhost does: its reply is not an archive", f.base)
+	}
+	if _, err := io.Copy(to, response.Body); err != nil {
+		return fmt.Errorf("the archive did not arrive whole: %w", err)
+	}
+	return nil
+}
+
+// Import makes a snapshot of an archive.
+func (f Fleet) Import(ctx context.Context, file, name string) error {
+	from := f.std.In
+	if file != standardStream {
+		var err error
+		if from, err = os.Open(file); err != nil {
+			return err
+		}
+		defer from.Close()
+	}
+	info, err := from.Stat()
+	if err != nil {
+		return err
+	}
+	query := url.Values{}
+	if name != "" {
+		query.Set("name", name)
+	}
+	bar := newProgress(f.std.Err, info.Size())
+	body := bar.watch(file, from)
+	response, err := f.send(ctx, http.MethodPost, f.endpoint("/v1/snapshots/import", query), "application/gzip", body)
+	if bar.finish(); err != nil {
+		return cmp.Or(body.failure(), err)
+	}
+	defer response.Body.Close()
+	var data json.RawMessage
+	if _, err := f.decode(response.Body, &data); err != nil {
+		return err
+	}
+	return present(f, data, snapshotInfo.sheet)
+}

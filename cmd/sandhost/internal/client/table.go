@@ -1,0 +1,174 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// table aligns rows. Cells hold what users and sandboxes chose, so each is made one line.
+func table(rows [][]string) string {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = cmp.Or(OneLine(cell), "-")
+		}
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush() // a Builder takes all
+	return text.String()
+}
+
+// sheet is a table of names and values, without those that have no value.
+func sheet(rows [][]string) string {
+	return table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
+func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+func labelRows(labels map[string]string) (rows [][]string) {
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		rows = append(rows, []string{"Label", name + "=" + labels[name]})
+	}
+	return rows
+}
+
+type sandboxInfo struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Status    string `json:"status"`
+	BaseURL   string `json:"base_url"`
+	Token     string `json:"token"`
+	Template  string `json:"template"`
+	Isolation string `json:"isolation"`
+	Workspace string `json:"workspace"`
+	Snapshot  string `json:"snapshot"`
+	Limits    struct {
+		Memory    int64   `json:"memory"`
+		Disk      int64   `json:"disk"`
+		CPU       float64 `json:"cpu"`
+		Processes int     `json:"processes"`
+	} `json:"limits"`
+	Unenforced map[string]string `json:"unenforced"`
+	Network    Network           `json:"network"`
+	Labels     map[string]string `json:"labels"`
+	IdleStop   float64           `json:"idle_stop"`
+	CreatedAt  time.Time         `json:"created_at"`
+	ExpiresAt  time.Time         `json:"expires_at"`
+	OnExpiry   string            `json:"on_expiry"`
+}
+
+// limits lists those that are set, and marks those that do not hold.
+func (s sandboxInfo) limits() string {
+	var parts []string
+	add := func(name string, set bool, value string) {
+		if _, unenforced := s.Unenforced[name]; unenforced {
+			value += " (not enforced)"
+		}
+		if set {
+			parts = append(parts, name+" "+value)
+		}
+	}
+	add("memory", s.Limits.Memory > 0, size(s.Limits.Memory))
+	add("cpu", s.Limits.CPU > 0, strconv.FormatFloat(s.Limits.CPU, 'f', -1, 64))
+	add("processes", s.Limits.Processes > 0, strconv.Itoa(s.Limits.Processes))
+	add("disk", s.Limits.Disk > 0, size(s.Limits.Disk))
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+func (s sandboxInfo) sheet() string {
+	expires, idle := "never", "never"
+	if !s.ExpiresAt.IsZero() {
+		expires = moment(s.ExpiresAt) + ", then " + cmp.Or(s.OnExpiry, "delete")
+	}
+	if s.IdleStop > 0 {
+		idle = "after " + time.Duration(s.IdleStop*float64(time.Second)).String()
+	}
+	rows := [][]string{
+		{"ID", s.ID}, {"Name", s.Name}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Template", s.Template},
+		{"Snapshot", s.Snapshot}, {"Isolation", s.Isolation}, {"Workspace", s.Workspace}, {"Limits", s.limits()},
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Unenforced)) {
+		rows = append(rows, []string{"Not enforced", name + ": " + s.Unenforced[name]})
+	}
+	return sheet(slices.Concat(rows, [][]string{
+		{"Network", s.Network.Mode}, {"Allowed", strings.Join(s.Network.Allow, ", ")},
+		{"Created", moment(s.CreatedAt)}, {"Expires", expires}, {"Idle stop", idle},
+	}, labelRows(s.Labels)))
+}
+
+type sandboxList struct {
+	Sandboxes []sandboxInfo `json:"sandboxes"`
+}
+
+func (l sandboxList) table() string {
+	rows := [][]string{{"ID", "NAME", "STATUS", "TEMPLATE", "NETWORK", "EXPIRES", "LIMITS"}}
+	for _, s := range l.Sandboxes {
+		expires := "never"
+		if !s.ExpiresAt.IsZero() {
+			expires = moment(s.ExpiresAt)
+		}
+		rows = append(rows, []string{s.ID, s.Name, s.Status, s.Template, s.Network.Mode, expires, s.limits()})
+	}
+	return table(rows)
+}
+
+type snapshotInfo struct {
+	ID        string            `json:"id"`
+	Name      string            `json:"name"`
+	Sandbox   string            `json:"sandbox"`
+	Template  string            `json:"template"`
+	Bytes     int64             `json:"bytes"`
+	Labels    map[string]string `json:"labels"`
+	CreatedAt time.Time         `json:"created_at"`
+}
+
+func (s snapshotInfo) sheet() string {
+	return sheet(append([][]string{
+		{"ID", s.ID}, {"Name", s.Name}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
+	}, labelRows(s.Labels)...))
+}
+
+type snapshotList struct {
+	Snapshots []snapshotInfo `json:"snapshots"`
+}
+
+func (l snapshotList) table() string {
+	rows := [][]string{{"ID", "NAME", "SANDBOX", "TEMPLATE", "SIZE", "CREATED"}}
+	for _, s := range l.Snapshots {
+		rows = append(rows, []string{s.ID, s.Name, s.Sandbox, s.Template, size(s.Bytes), moment(s.CreatedAt)})
+	}
+	return table(rows)
+}
+
+type changeList struct {
+	Changes []struct {
+		Path string `json:"path"`
+		Kind string `json:"kind"`
+		Type string `json:"type"`
+		Size int64  `json:"size"`
+	} `json:"changes"`
+	Truncated bool `json:"truncated"`
+}
+
+func (l changeList) table() string {
+	rows := [][]string{{"CHANGE", "TYPE", "SIZE", "PATH"}}
+	for _, c := range l.Changes {
+		bytes := ""
+		if c.Type == "file" && c.Kind != "deleted" {
+			bytes = size(c.Size)
+		}
+		rows = append(rows, []string{c.Kind, c.Type, bytes, c.Path})
+	}
+	return table(rows)
+}
