@@ -77,9 +77,10 @@ func needBrowser(t *testing.T) {
 }
 
 // browse runs a script of browser tests against a new server.
-func browse(t *testing.T, script, config string) {
+func browse(t *testing.T, script string, opts harness.Options) {
 	t.Helper()
-	s := harness.Start(t, harness.Options{Token: token, Config: config})
+	opts.Token = token
+	s := harness.Start(t, opts)
 	chromium, _ := exec.LookPath("chromium")
 	cmd := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", script)
 	cmd.Env = append(os.Environ(), "CHROMIUM="+chromium, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
@@ -92,14 +93,22 @@ func browse(t *testing.T, script, config string) {
 func TestTerminal(t *testing.T) {
 	needBrowser(t)
 	t.Parallel()
-	browse(t, "terminal.js", "")
+	browse(t, "terminal.js", harness.Options{})
 }
 
 func TestConsole(t *testing.T) {
 	needBrowser(t)
 	harness.NeedPython(t, "")
 	t.Parallel()
-	browse(t, "console.js", "")
+	browse(t, "console.js", harness.Options{})
+}
+
+func TestSandboxes(t *testing.T) {
+	needBrowser(t)
+	t.Parallel()
+	browse(t, "sandboxes.js", harness.Options{Isolation: harness.Namespace, Config: `
+		sandbox.use_cgroup = false
+		templates.small = { limits.memory = "256 MiB", network.allow = ["example.com"] }`})
 }
 
 func TestDisabledAndCrashedPlugins(t *testing.T) {
@@ -120,5 +129,5 @@ func TestDisabledAndCrashedPlugins(t *testing.T) {
 	for _, name := range harness.Bundled(t) {
 		config += "[plugins." + name + "]\nenabled = false\n"
 	}
-	browse(t, "plugins.js", config)
+	browse(t, "plugins.js", harness.Options{Config: config})
 }

@@ -3,8 +3,18 @@
 import { byId, typed } from "./dom.js";
 import { messageOf } from "./format.js";
 
-// Servers behind one proxy share an origin, but not a token.
-const tokenKey = `sandhost-token ${new URL(".", location.href).pathname}`;
+const base = new URL(".", location.href).pathname;
+const named = /^(.*\/)sandboxes\/([\w.-]+)\/$/.exec(base);
+
+/** The address below which the routes about the whole server are. */
+export const server = `${location.origin}${named?.[1] ?? base}`;
+
+/** The id or name of the sandbox that this page is about. */
+export const sandbox = named?.[2] ?? "default";
+
+// Servers behind one proxy share an origin, but not a token. A server's token is good for its sandboxes too.
+const tokenKey = `sandhost-token ${location.origin}${base}`;
+const currentToken = () => sessionStorage.getItem(tokenKey) ?? sessionStorage.getItem(`sandhost-token ${server}`);
 
 export class ApiError extends Error {
   /**
@@ -55,7 +65,7 @@ function askForToken(complaint) {
  */
 export async function request(path, init = {}, patience) {
   for (;;) {
-    const token = sessionStorage.getItem(tokenKey);
+    const token = currentToken();
     const response = await fetch(path, {
       cache: "no-store",
       headers: token ? { Authorization: `Bearer ${token}` } : {},
@@ -69,7 +79,7 @@ export async function request(path, init = {}, patience) {
     const message = String(reply?.message ?? `The server answered ${response.status} ${response.statusText}`);
     // Behind a proxy that rewrites Host, a request with no valid token gets a 403 that says so.
     if (response.status !== 401 && !(response.status === 403 && message.includes("needs a token"))) throw new ApiError(response.status, message);
-    if (token === sessionStorage.getItem(tokenKey)) {
+    if (token === currentToken()) {
       await askForToken(token || response.status === 403 ? `Refused: ${message.split("; send")[0]}` : "");
     }
   }

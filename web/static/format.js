@@ -17,5 +17,13 @@ export function ago(time) {
   return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ago` : `${Math.floor(minutes / (24 * 60))} days ago`;
 }
 
+/** @param {number} time in milliseconds since the epoch */
+export function until(time) {
+  const minutes = Math.ceil((time - Date.now()) / 60_000);
+  if (minutes < 1) return "expired";
+  if (minutes < 120) return `in ${minutes} min`;
+  return minutes < 48 * 60 ? `in ${Math.round(minutes / 60)} h` : `in ${Math.round(minutes / (24 * 60))} days`;
+}
+
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
