@@ -95,7 +95,12 @@ func TestOnlyTheDirectoryLastsInASession(t *testing.T) {
 
 func TestRemovingTheWorkspaceDoesNotBreakTheServer(t *testing.T) {
 	s := start(t, "")
-	s.Post(t, execPath, J{"command": `rmdir "$WORKSPACE"`}).OK(J{"exit_code": 0})
+	removal := s.Post(t, execPath, J{"command": `rmdir "$WORKSPACE"`})
+	if s.Isolation == harness.None {
+		removal.OK(J{"exit_code": 0})
+	} else {
+		removal.OK(J{"exit_code": 1}).Has("data.stderr", "busy") // it is a mount point
+	}
 	s.Post(t, execPath, J{"command": "pwd"}).OK(J{"stdout": s.Workspace + "\n"})
 }
 
@@ -210,7 +215,7 @@ func TestClosingASessionAnswersItsWaitingExec(t *testing.T) {
 	wg.Go(func() {
 		s.Post(t, execPath, J{"session_id": "s", "command": "echo partial; echo $$ >pid; sleep 999"}).OK(J{"status": "killed", "stdout": "partial\n"})
 	})
-	harness.AwaitPIDs(t, filepath.Join(s.Workspace, "pid"), 1)
+	s.AwaitPIDs(t, filepath.Join(s.Workspace, "pid"), 1)
 	s.Post(t, "/v1/bash/sessions/s/close", nil).OK()
 	wg.Wait()
 }
@@ -240,7 +245,7 @@ func TestASessionKeepsABoundedNumberOfCommands(t *testing.T) {
 
 func TestSessionCap(t *testing.T) {
 	s := start(t, "[plugins.bash.config]\nmax_sessions = 3")
-	daemon := harness.PIDs(t, s.Post(t, execPath, J{"command": "sleep 999 >/dev/null 2>&1 & echo $!"}).OK().Text("data.stdout"))[0]
+	daemon := s.PIDs(t, s.Post(t, execPath, J{"command": "sleep 999 >/dev/null 2>&1 & echo $!"}).OK().Text("data.stdout"))[0]
 	s.Post(t, createPath, J{"session_id": "named"}).OK()
 	for range 10 {
 		s.Post(t, execPath, J{"command": "true"}).OK()
@@ -255,7 +260,7 @@ func TestSessionCap(t *testing.T) {
 func TestIdleSessionEndsWithItsProcesses(t *testing.T) {
 	s := start(t, "[plugins.bash.config]\nidle_timeout = \"100ms\"")
 	// A request in flight is a use, however long it takes.
-	pid := harness.PIDs(t, s.Post(t, execPath, J{"command": "sleep 999 & sleep 0.3; echo $!"}).OK(J{"status": "completed"}).Text("data.stdout"))[0]
+	pid := s.PIDs(t, s.Post(t, execPath, J{"command": "sleep 999 & sleep 0.3; echo $!"}).OK(J{"status": "completed"}).Text("data.stdout"))[0]
 	harness.Eventually(t, "the session's child ends", func() bool { return !harness.Alive(pid) })
 	if n := s.Get(t, listPath).OK().Len("data"); n != 0 {
 		t.Errorf("%d sessions are left", n)

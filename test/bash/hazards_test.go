@@ -40,7 +40,7 @@ func assertDead(t *testing.T, pids ...int) {
 func TestBackgroundChildHoldsThePipeAndLivesUntilItsSessionEnds(t *testing.T) {
 	withEachTracker(t, func(t *testing.T, s *harness.Server) {
 		r := s.Post(t, execPath, J{"session_id": "s", "command": "sleep 300 & echo $!"}).OK(J{"status": "completed", "exit_code": 0})
-		pid := harness.PIDs(t, r.Text("data.stdout"))[0]
+		pid := s.PIDs(t, r.Text("data.stdout"))[0]
 		for range 520 { // more commands than a session keeps
 			s.Post(t, execPath, J{"session_id": "s", "command": "true"}).OK()
 		}
@@ -90,7 +90,7 @@ func TestKillEndsChildrenUnderSetsidAndNohup(t *testing.T) {
 			nohup bash -c 'trap "" TERM; echo $$ >>pids; exec sleep 999' >/dev/null 2>&1 &
 			env -i /bin/sh -c 'echo $$ >>pids; exec sleep 999' &
 			echo $$ >>pids; wait`)
-		pids := harness.AwaitPIDs(t, filepath.Join(s.Workspace, "pids"), 4)
+		pids := s.AwaitPIDs(t, filepath.Join(s.Workspace, "pids"), 4)
 		s.Post(t, killPath, J{"session_id": id["session_id"]}).OK()
 		assertDead(t, pids...)
 		s.Post(t, outputPath, id).OK(J{"command.status": "killed"})
@@ -100,7 +100,7 @@ func TestKillEndsChildrenUnderSetsidAndNohup(t *testing.T) {
 func TestSIGKILLFollowsAnIgnoredHardTimeout(t *testing.T) {
 	withEachTracker(t, func(t *testing.T, s *harness.Server) {
 		r := s.Post(t, execPath, J{"command": "trap '' TERM; sleep 999 & echo $!; sleep 999", "hard_timeout": 1}).OK(J{"status": "timed_out", "exit_code": 137})
-		assertDead(t, harness.PIDs(t, r.Text("data.stdout"))...)
+		assertDead(t, s.PIDs(t, r.Text("data.stdout"))...)
 	})
 }
 
@@ -219,7 +219,7 @@ func TestCommandGoesOnWhenItsClientLeaves(t *testing.T) {
 			t.Error("the command ended early")
 		}
 	})
-	harness.AwaitPIDs(t, filepath.Join(s.Workspace, "pid"), 1)
+	s.AwaitPIDs(t, filepath.Join(s.Workspace, "pid"), 1)
 	leave()
 	wg.Wait()
 	s.Post(t, writePath, J{"session_id": "s", "input": "still here\n"}).OK()
@@ -231,7 +231,7 @@ func TestCommandGoesOnWhenItsClientLeaves(t *testing.T) {
 func TestNoChildInheritsTheToken(t *testing.T) {
 	t.Parallel()
 	const token = "a-secret-token"
-	s := harness.Start(t, harness.Options{Token: token, Env: []string{"COPY=Bearer " + token, "KEPT=yes"}})
+	s := harness.Start(t, harness.Options{Config: `sandbox.pass_env = ["*"]`, Token: token, Env: []string{"COPY=Bearer " + token, "KEPT=yes"}})
 	env := s.Post(t, execPath, J{"command": "env"}).OK().Text("data.stdout")
 	if strings.Contains(env, token) || !slices.Contains(strings.Split(env, "\n"), "KEPT=yes") {
 		t.Errorf("the environment is:\n%s", env)
@@ -250,7 +250,7 @@ func TestShutdownLeavesNoChildBehind(t *testing.T) {
 				(env -i setsid /bin/sh -c 'trap "" TERM HUP; echo $$ >>pids; exec sleep 999' &)
 				echo $$ >>pids; sleep 999`}).OK(J{"status": "killed"})
 		})
-		pids := harness.AwaitPIDs(t, filepath.Join(s.Workspace, "pids"), 2)
+		pids := s.AwaitPIDs(t, filepath.Join(s.Workspace, "pids"), 2)
 		s.Stop(t)
 		wg.Wait()
 		assertDead(t, pids...)

@@ -95,7 +95,7 @@ func TestExec(t *testing.T) {
 		tty.await("refused")
 		tty.press("\x03")
 		tty.exits(137)
-		awaitGone(t, harness.PIDs(t, tty.stdout.String())[0])
+		awaitGone(t, u.server.PIDs(t, tty.stdout.String())[0])
 	})
 
 	scenario(t, server, "a closed stdout ends the command", func(t *testing.T, u *user) {
@@ -110,7 +110,7 @@ func TestExec(t *testing.T) {
 		first, _ := bufio.NewReader(reader).ReadString('\n')
 		_ = reader.Close()
 		p.exits(141).prints("", "")
-		awaitGone(t, harness.PIDs(t, first)[0])
+		awaitGone(t, u.server.PIDs(t, first)[0])
 	})
 
 	scenario(t, server, "lost replies change nothing", func(t *testing.T, u *user) {

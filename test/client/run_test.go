@@ -72,7 +72,7 @@ func TestRun(t *testing.T) {
 		const sleeper = "import os, time\nprint(os.getpid(), file=open(%q, 'w'), flush=True)\ntime.sleep(600)"
 		interrupt := func(p *process, file string) int {
 			p.start()
-			pid := harness.AwaitPIDs(t, u.remote(file), 1)[0]
+			pid := u.server.AwaitPIDs(t, u.remote(file), 1)[0]
 			_ = p.Process.Signal(os.Interrupt)
 			p.exits(130)
 			return pid

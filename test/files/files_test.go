@@ -118,7 +118,10 @@ func typedFailures(b box) {
 	b.fails("grep", J{"path": b.dir, "pattern": "x", "type": "cobol"}, "invalid_argument", "rust")
 	b.fails("grep", J{"path": b.dir, "pattern": "x", "max_file_size": "NaN"}, "invalid_argument", "500K")
 	b.call("read", J{"file": "a\x00b"}).Fails(422, "file", "NUL")
-	if _, err := os.Stat("/proc/self/environ"); err == nil {
+	if b.Isolation == harness.Namespace { // where the server has no process
+		b.fails("read", J{"file": "/proc/self/environ"}, "not_found")
+		b.fails("read", J{"file": "/proc/1/environ"}, "permission_denied")
+	} else if _, err := os.Stat("/proc/self/environ"); err == nil {
 		b.fails("read", J{"file": "/proc/self/environ"}, "permission_denied")
 	}
 }

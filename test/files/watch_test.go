@@ -119,7 +119,7 @@ func (b box) awaitLine(r *bufio.Reader, text string) string {
 func TestWatchersAndUndoSurviveASwap(t *testing.T) {
 	const config = "[plugins.files.config]\nmax_watchers = %d\n"
 	b := start(t, fmt.Sprintf(config, 1))
-	file := filepath.Join(b.Dir, "edited")
+	file := b.at("edited")
 	harness.WriteFile(t, file, "old")
 	b.call(editorRoute, J{"command": "str_replace", "path": file, "old_str": "old"}).OK()
 	id := b.watch(J{"path": b.dir})

@@ -4,7 +4,6 @@
 package harness
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -93,12 +92,13 @@ func Binary(t testing.TB) string {
 // Command prepares a run of sandhost in dir, free of the caller's own settings.
 func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	t.Helper()
-	if len(args) > 0 && (args[0] == "serve" || args[0] == "mcp") {
-		args = slices.Insert(slices.Clone(args), 1, "--isolation", cmp.Or(os.Getenv("SANDHOST_TEST_ISOLATION"), "none"))
+	relays := slices.Contains(args, "--url") || slices.Contains(args, "--sandbox")
+	if len(args) > 0 && slices.Contains([]string{"serve", "mcp"}, args[0]) && !relays && Isolation() != Namespace {
+		args = slices.Insert(slices.Clone(args), 1, "--isolation", Isolation())
 	}
 	cmd := exec.Command(Binary(t), args...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "AUTH_TOKEN=", "JWT_PUBLIC_KEY=", "WORKSPACE=", "SANDBOX_SRV_PORT=", "PYTHON_VERSION=",
+	cmd.Env = append(os.Environ(), "AUTH_TOKEN=", "JWT_PUBLIC_KEY=", "WORKSPACE=", "SANDBOX_SRV_PORT=", "PYTHON_VERSION=", "SANDHOST_SANDBOX=",
 		"XDG_DATA_HOME="+filepath.Join(dir, "xdg"), "XDG_CACHE_HOME="+Tools("cache"), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	return cmd
 }

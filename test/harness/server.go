@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,8 @@ type Options struct {
 	Config string
 	// Env and Args add to its environment and command line.
 	Env, Args []string
+	// Isolation is for a test that is about one level. Others get [Isolation]'s.
+	Isolation string
 	// Token is its AUTH_TOKEN, which requests then carry.
 	Token string
 	// OwnPythons keeps it from using the environments that "make test" set up.
@@ -34,6 +37,10 @@ type Server struct {
 	// Dir holds its sandbox.toml, data directory, home folder and workspace.
 	Dir, DataDir, Workspace string
 	PID                     int
+	// Isolation is the level of its default sandbox.
+	Isolation string
+	// Home is the home folder as that sandbox has it.
+	Home string
 
 	token string
 	cmd   *exec.Cmd
@@ -47,11 +54,18 @@ var listening = regexp.MustCompile(`listening"?[ ,]"?url"?[=:]"?(https?://[^ "]+
 // Start starts a server on a free loopback port.
 func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
+	if opts.Isolation == Namespace {
+		NeedNamespaces(t)
+	}
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := &Server{Dir: dir, DataDir: filepath.Join(dir, "data"), Workspace: filepath.Join(dir, "workspace"), token: opts.Token, ended: make(chan struct{})}
+	s.Isolation, s.Home = cmp.Or(opts.Isolation, Isolation()), "/home/user"
+	if s.Isolation == None {
+		s.Home = filepath.Join(dir, "home")
+	}
 	WriteFile(t, filepath.Join(dir, "sandbox.toml"), opts.Config)
 	WriteFile(t, filepath.Join(s.DataDir, ".keep"), "")
 	WriteFile(t, filepath.Join(dir, "home", ".keep"), "")
@@ -60,7 +74,7 @@ func Start(t testing.TB, opts Options) *Server {
 			t.Fatal(err)
 		}
 	}
-	s.cmd = Command(t, dir, append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", s.DataDir, "--workspace", s.Workspace}, opts.Args...)...)
+	s.cmd = Command(t, dir, append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", s.DataDir, "--workspace", s.Workspace, "--isolation", s.Isolation}, opts.Args...)...)
 	// A home of its own keeps the tester's dotfiles out, but pyenv must still be found.
 	if home, _ := os.UserHomeDir(); os.Getenv("PYENV_ROOT") == "" {
 		s.cmd.Env = append(s.cmd.Env, "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
@@ -112,6 +126,12 @@ func (s *Server) Stop(t testing.TB) {
 	if s.err != nil {
 		t.Errorf("the server ended with %v", s.err)
 	}
+}
+
+// Put writes a file where only the sandbox may be able to, such as in its home.
+func (s *Server) Put(t testing.TB, path, content string) {
+	t.Helper()
+	s.Post(t, "/v1/file/write", J{"file": path, "content": content}).OK()
 }
 
 // Signal signals the server.

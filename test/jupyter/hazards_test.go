@@ -128,16 +128,16 @@ func TestAPackageInstalledAfterTheStartImports(t *testing.T) {
 	s := session{server, "packages"}
 	awaitSpare(t, server)
 	site := strings.TrimSpace(s.run(t, "import site, sys; print(site.USER_SITE)").OK().Text("data.outputs.0.text"))
-	if !strings.HasPrefix(site, server.Dir) {
-		t.Fatalf("the user's site-packages is %q, outside the test's folder", site)
+	if !strings.HasPrefix(site, server.Home) {
+		t.Fatalf("the user's site-packages is %q, outside the sandbox's home", site)
 	}
 	s.run(t, "import fresh").OK(J{"outputs.0.ename": "ModuleNotFoundError"})
 	awaitSpare(t, server)
 
-	harness.WriteFile(t, filepath.Join(site, "fresh.py"), "value = 1")
+	server.Put(t, filepath.Join(site, "fresh.py"), "value = 1")
 	s.prints(t, "import fresh; print(fresh.value)", "1\n")
-	harness.WriteFile(t, filepath.Join(server.Dir, "src", "editable.py"), "value = 2")
-	harness.WriteFile(t, filepath.Join(site, "editable.pth"), filepath.Join(server.Dir, "src")+"\n")
+	server.Put(t, filepath.Join(server.Home, "src", "editable.py"), "value = 2")
+	server.Put(t, filepath.Join(site, "editable.pth"), filepath.Join(server.Home, "src")+"\n")
 	s.prints(t, "import editable; print(editable.value)", "2\n")
 	// A folder whose time has not changed is one that Python would not list again.
 	s.prints(t, `import os

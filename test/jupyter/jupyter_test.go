@@ -54,7 +54,7 @@ func (s session) prints(t *testing.T, code, text string, more ...J) harness.Repl
 
 func (s session) pid(t *testing.T) int {
 	t.Helper()
-	return harness.PIDs(t, s.run(t, "import os; print(os.getpid())").OK().Text("data.outputs.0.text"))[0]
+	return s.server.PIDs(t, s.run(t, "import os; print(os.getpid())").OK().Text("data.outputs.0.text"))[0]
 }
 
 func stream(name, text string) J { return J{"output_type": "stream", "name": name, "text": text} }

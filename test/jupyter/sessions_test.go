@@ -154,7 +154,7 @@ func TestThroughTheCodeRouter(t *testing.T) {
 	}
 	t.Run("a stateless kernel is closed", func(t *testing.T) {
 		r := run(t, J{"code": "import os, sys; print(os.getpid()); print('oh', file=sys.stderr)"}).OK(J{"status": "ok", "stderr": "oh\n", "exit_code": 0, "session_id": nil})
-		awaitEnd(t, harness.PIDs(t, r.Text("data.stdout"))[0])
+		awaitEnd(t, server.PIDs(t, r.Text("data.stdout"))[0])
 		server.Get(t, sessionsPath).OK(J{"sessions": J{}})
 	})
 	t.Run("a stateful one is a Jupyter session", func(t *testing.T) {

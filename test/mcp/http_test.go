@@ -72,7 +72,7 @@ func TestACallEndsWithItsConnectionOrSession(t *testing.T) {
 				response.Body.Close()
 			}
 		}()
-		return harness.AwaitPIDs(t, filepath.Join(s.Workspace, file), 1)[0]
+		return s.AwaitPIDs(t, filepath.Join(s.Workspace, file), 1)[0]
 	}
 	ctx, hangUp := context.WithCancel(t.Context())
 	pid := begin(ctx, "first")

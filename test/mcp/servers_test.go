@@ -26,7 +26,7 @@ func TestAConfiguredServersTools(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Token: token, Config: mock(t, "mock", `env.FLAVOUR = "mint"`) + mock(t, "shy", "hidden = true", `cwd = "~"`)})
 	s.Post(t, "/v1/mcp/mock/tools/where", nil).OK(J{"content.0.text": fmt.Sprintf(`[%q,"mint",null]`, s.Workspace)})
-	s.Post(t, "/v1/mcp/shy/tools/where", "null").OK().Has("data.content.0.text", filepath.Join(s.Dir, "home"))
+	s.Post(t, "/v1/mcp/shy/tools/where", "null").OK().Has("data.content.0.text", s.Home)
 	const arguments = `{"tool_name":"mine","none":null,"n":"1"}`
 	s.Post(t, "/v1/mcp/mock/tools/mirror", arguments).OK(J{"content.0.text": arguments})
 
@@ -84,7 +84,7 @@ func TestServersFollowReloads(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	pids := filepath.Join(s.Workspace, "mock.pids")
 	contains(t, s.Reload(t, mock(t, "mock")), `added MCP server "mock"`)
-	first := harness.AwaitPIDs(t, pids, 1)[0]
+	first := s.AwaitPIDs(t, pids, 1)[0]
 	contains(t, s.Reload(t, mock(t, "mock")), "nothing changed")
 	if !harness.Alive(first) {
 		t.Error("an unchanged server was stopped")
@@ -96,7 +96,7 @@ func TestServersFollowReloads(t *testing.T) {
 		t.Error("the replaced server runs beside its successor")
 	}
 
-	second := harness.AwaitPIDs(t, pids, 2)[1]
+	second := s.AwaitPIDs(t, pids, 2)[1]
 	contains(t, s.Reload(t, ""), `removed MCP server "mock"`)
 	harness.Eventually(t, "the removed server is gone", func() bool { return !harness.Alive(second) })
 	if list := listed(t, s); strings.Contains(list, "mock__") {

@@ -76,6 +76,9 @@ func TestStdioLeavesNoChildBehind(t *testing.T) {
 			s := startStdio(t, cmd)
 			s.send(t, toolCall("sandbox_execute_bash", sleeper("sleeper")))
 			pids := append(harness.AwaitPIDs(t, filepath.Join(dir, "sleeper"), 1), harness.AwaitPIDs(t, filepath.Join(dir, "mock.pids"), 1)...)
+			if harness.Isolation() == harness.Namespace {
+				pids = harness.HostPIDs(t, cmd.Process.Pid, pids)
+			}
 			if err := end(s); err != nil {
 				t.Fatal(err)
 			}

@@ -34,8 +34,8 @@ var hazardTests = map[string]func(*testing.T, server){
 	"TimeoutKillsOnlyTheCellsChildren": func(t *testing.T, s server) {
 		session := s.session(t)
 		const spawn = "console.log(require('child_process').spawn('sleep', ['999']).pid);"
-		earlier := harness.PIDs(t, session.run(t, spawn).Text("data.stdout"))
-		awaitDeath(t, harness.PIDs(t, session.run(t, spawn+"await new Promise(() => {})", J{"timeout": 1}).Text("data.stdout")))
+		earlier := s.PIDs(t, session.run(t, spawn).Text("data.stdout"))
+		awaitDeath(t, s.PIDs(t, session.run(t, spawn+"await new Promise(() => {})", J{"timeout": 1}).Text("data.stdout")))
 		if !harness.Alive(earlier[0]) {
 			t.Error("the child of an earlier cell was killed")
 		}
@@ -61,7 +61,7 @@ var hazardTests = map[string]func(*testing.T, server){
 	},
 	"KernelDeathBetweenExecutes": func(t *testing.T, s server) {
 		session := s.session(t)
-		pids := harness.PIDs(t, session.run(t, "let lost = 1; console.log(process.pid)").Text("data.stdout"))
+		pids := s.PIDs(t, session.run(t, "let lost = 1; console.log(process.pid)").Text("data.stdout"))
 		if err := syscall.Kill(pids[0], syscall.SIGKILL); err != nil {
 			t.Fatal(err)
 		}
@@ -111,7 +111,7 @@ func TestKernelsDoNotPileUp(t *testing.T) {
 	named.gives(t, "kept", "1")
 	var pids []int
 	for range 3 {
-		pids = append(pids, harness.PIDs(t, s.run(t, "console.log(process.pid)", J{"stateful": true}).Text("data.stdout"))...)
+		pids = append(pids, s.PIDs(t, s.run(t, "console.log(process.pid)", J{"stateful": true}).Text("data.stdout"))...)
 	}
 	awaitDeath(t, pids[:2])
 	named.gives(t, "kept", "1")

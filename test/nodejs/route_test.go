@@ -42,11 +42,13 @@ var routeTests = map[string]func(*testing.T, server){
 		harness.Need(t, "npm")
 		version := s.run(t, "process.stdout.write(process.version)").Text("data.stdout")
 		major, _, _ := strings.Cut(version[1:], ".")
-		s.Get(t, "/v1/nodejs/info").OK(J{
+		info := s.Get(t, "/v1/nodejs/info").OK(J{
 			"node_version": version, "current_version": "node" + major, "available_versions.0": "node" + major, "error": nil,
 			"runtime_directory": s.Workspace, "runtime_packages": []J{{"name": "local-package", "version": "1.2.3"}},
-			"global_packages.0.name": "global-package",
 		}).Has("data.npm_version", ".")
+		if global := fmt.Sprint(info.At("data.global_packages")); !strings.Contains(global, "name:global-package version:1.2.3") {
+			t.Errorf("the global packages are %s", global)
+		}
 		s.run(t, "process.stdout.write(process.version)", J{"version": major}).OK(J{"stdout": version})
 	},
 	"ThroughTheCodeRouter": func(t *testing.T, s server) {
@@ -107,6 +109,6 @@ func TestReloadKeepsSessionsAndIdleOnesExpire(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(session.dir, "go"), "")
 	session.gives(t, "kept + 1", "2")
 
-	awaitDeath(t, harness.PIDs(t, s.run(t, "process.pid", J{"session_id": "brief"}).Text("data.outputs.0.data.text/plain")))
+	awaitDeath(t, s.PIDs(t, s.run(t, "process.pid", J{"session_id": "brief"}).Text("data.outputs.0.data.text/plain")))
 	s.Get(t, sessionsPath+"/brief").Fails(404)
 }

@@ -75,7 +75,7 @@ const blocking = "echo $$ >>started; until [ -e released ]; do sleep 0.02; done;
 
 func awaitStarted(t *testing.T, s *harness.Server) int {
 	t.Helper()
-	return harness.AwaitPIDs(t, filepath.Join(s.Workspace, "started"), 1)[0]
+	return s.AwaitPIDs(t, filepath.Join(s.Workspace, "started"), 1)[0]
 }
 
 func release(t *testing.T, s *harness.Server) {

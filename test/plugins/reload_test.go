@@ -43,7 +43,7 @@ func TestReloadAddsReplacesAndRemoves(t *testing.T) {
 	act(t, s, "nothing").OK(J{"label": "second"})
 	act(t, s, "count").OK(J{"count": 2})
 
-	child := harness.PIDs(t, s.Post(t, "/v1/bash/exec", J{"command": "sleep 999 & echo $!"}).OK().Text("data.stdout"))[0]
+	child := s.PIDs(t, s.Post(t, "/v1/bash/exec", J{"command": "sleep 999 & echo $!"}).OK().Text("data.stdout"))[0]
 	contains(t, s.Reload(t, "plugins.bash.enabled = false"), `removed plugin "bash", plugin "rogue"`)
 	act(t, s, "count").Fails(404)
 	release(t, s)

@@ -77,7 +77,7 @@ func TestSwappingEachExecutorTwentyTimesUnderTraffic(t *testing.T) {
 	s.Post(t, "/v1/shell/exec", J{"id": "long", "command": blocking, "async_mode": true}).OK()
 	var waiting sync.WaitGroup
 	waiting.Go(func() { s.Post(t, "/v1/bash/exec", J{"command": blocking}).OK(J{"stdout": "finished\n"}) })
-	harness.AwaitPIDs(t, filepath.Join(s.Workspace, "started"), 2)
+	s.AwaitPIDs(t, filepath.Join(s.Workspace, "started"), 2)
 
 	const python, javascript = "n = globals().get('n', 0) + 1; print(n)", "console.log(globalThis.n = (globalThis.n ?? 0) + 1)"
 	clients := []func(n int){

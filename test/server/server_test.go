@@ -15,7 +15,7 @@ func TestStartSaysItsIsolationAndCompilesOnlyWhatIsUsed(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Config: "[server]\nlog_format = \"json\""})
 	s.Get(t, "/healthz").OK()
-	if log := s.Log(); !strings.Contains(log, `isolation is \"none\"`) || strings.Contains(log, "plugin loaded") {
+	if log := s.Log(); !strings.Contains(log, `"isolation":"`+s.Isolation+`"`) || strings.Contains(log, "plugin loaded") {
 		t.Errorf("the log at start is:\n%s", log)
 	}
 	exec(t, s).OK()
@@ -33,7 +33,8 @@ func TestStartSaysItsIsolationAndCompilesOnlyWhatIsUsed(t *testing.T) {
 		t.Errorf("loaded %q", loaded)
 	}
 
-	again := harness.Start(t, harness.Options{Config: "plugins.bash.preload = true"})
+	again := harness.Start(t, harness.Options{Isolation: harness.None, Config: "plugins.bash.preload = true"})
+	again.AwaitLog(t, `isolation is \"none\"`)
 	again.AwaitLog(t, "plugin=bash version=0.1.0 cached=true")
 }
 
@@ -54,7 +55,7 @@ func TestSandboxContextAndPackages(t *testing.T) {
 	harness.NeedPython(t, "")
 	harness.Need(t, "node")
 	s := harness.Start(t, harness.Options{})
-	s.Get(t, "/v1/sandbox").OK().Has("workspace", s.Workspace).Has("home_dir", s.Dir).Has("detail.runtime.python.0.ver", "3.").Has("data", s.Workspace)
+	s.Get(t, "/v1/sandbox").OK().Has("workspace", s.Workspace).Has("home_dir", s.Home).Has("detail.runtime.python.0.ver", "3.").Has("data", s.Workspace)
 	s.Get(t, "/v1/sandbox/packages/python").OK().Has("data", "ipykernel==")
 	harness.WriteFile(t, filepath.Join(s.Workspace, "node_modules", "local", "package.json"), `{"name":"local","version":"1.2.3"}`)
 	s.Get(t, "/v1/sandbox/packages/nodejs").OK().Has("data", "local@1.2.3")

@@ -80,7 +80,7 @@ var hazardCases = map[string]func(*testing.T, terminal){
 	},
 	"BackgroundChildLivesUntilTheSessionEnds": func(t *testing.T, s terminal) {
 		s.prints("sleep 300 & echo $! > pid; echo hi", "hi\n")
-		pid := harness.AwaitPIDs(t, s.path("pid"), 1)[0]
+		pid := s.AwaitPIDs(t, s.path("pid"), 1)[0]
 		s.exec("sleep 999", J{"hard_timeout": 0.1}).OK(J{"status": "hard_timeout"})
 		if !harness.Alive(pid) {
 			t.Error("the earlier job has died")

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -42,7 +41,7 @@ func TestSessionCap(t *testing.T) {
 func TestIdleSessionExpires(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{Config: "[plugins.shell.config]\nidle_timeout = \"200ms\"\n"})
-	shell := harness.PIDs(t, server.Post(t, "/v1/shell/exec", J{"id": "idle", "command": "echo $$"}).OK().Text("data.output"))
+	shell := server.PIDs(t, server.Post(t, "/v1/shell/exec", J{"id": "idle", "command": "echo $$"}).OK().Text("data.output"))
 	awaitDeath(t, shell...)
 	server.Post(t, "/v1/shell/view", J{"id": "idle"}).Fails(404, "idle")
 }
@@ -72,21 +71,22 @@ func TestReloadKeepsCommandsStreamsAndSockets(t *testing.T) {
 func TestBashrc(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{})
-	home := open(t, server, "plain").exec(`printf %s "$HOME"`).OK().Text("data.output")
-	if !strings.HasPrefix(home, server.Dir) {
+	plain := open(t, server, "plain")
+	if home := plain.exec(`printf %s "$HOME"`).OK().Text("data.output"); home != server.Home {
 		t.Fatalf("the sandbox's home is %q", home)
 	}
-	bashrc, history := filepath.Join(home, ".bashrc"), filepath.Join(home, ".bash_history")
-	harness.WriteFile(t, bashrc, `first=${PATH%%:*}; PATH=/mine:$PATH; alias hi='echo hello'; echo welcome
+	bashrc := func(text string) {
+		harness.WriteFile(t, plain.path("bashrc"), text)
+		plain.prints("cp bashrc ~/.bashrc", "")
+	}
+	bashrc(`first=${PATH%%:*}; PATH=/mine:$PATH; alias hi='echo hello'; echo welcome
 export PAGER=less; TMOUT=1; HISTFILE=~/.bash_history; PROMPT_COMMAND='history -a'`)
 	s := open(t, server, "customised")
 	s.prints(`hi $PAGER ${TMOUT-none} ${PATH##*:}; [ "${PATH%%:*}" = "$first" ]`, "hello cat none /mine\n")
 	s.prints(". ~/.bashrc", "welcome\n")
 	s.exec("exit").OK()
-	if _, err := os.Stat(history); err == nil {
-		t.Error("the user's history file was written")
-	}
+	plain.prints("test ! -e ~/.bash_history", "")
 
-	harness.WriteFile(t, bashrc, "echo broken; exit 3")
+	bashrc("echo broken; exit 3")
 	s.exec("true").Fails(503, "code 3", ".bashrc", "broken")
 }

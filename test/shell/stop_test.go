@@ -35,7 +35,7 @@ var stopCases = map[string]func(*testing.T, terminal){
 	"KillWithSetsidAndNohupChildren": func(t *testing.T, s terminal) {
 		harness.Need(t, "setsid", "nohup")
 		s.start(`setsid sh -c 'echo $$ >> pids; exec sleep 999' & nohup sh -c 'echo $$ >> pids; exec sleep 999' >/dev/null 2>&1 & sleep 999`)
-		pids := harness.AwaitPIDs(t, s.path("pids"), 2)
+		pids := s.AwaitPIDs(t, s.path("pids"), 2)
 		s.post("kill").OK(J{"status": "terminated"})
 		awaitDeath(t, pids...)
 	},

@@ -35,7 +35,7 @@ func TestInspectingKillingAndClosing(t *testing.T) {
 	s := harness.Start(t, harness.Options{})
 	command := `yes é | head -100000; printf '1%%\r\033[1mdone\033[0m\n'; echo oops >&2; setsid sleep 999 & echo $! >pid; sleep 999`
 	s.Post(t, "/v1/bash/exec", J{"session_id": "job", "command": command, "async_mode": true}).OK()
-	child := harness.AwaitPIDs(t, s.Workspace+"/pid", 1)[0]
+	child := s.AwaitPIDs(t, s.Workspace+"/pid", 1)[0]
 	before := s.Get(t, "/v1/console/activity").OK(J{"total": 1, "busy": 1, "entries.0.plugin": "bash", "entries.0.command": command})
 	session := before.Text("data.entries.0.id")
 	process := s.Get(t, "/v1/console/activity/"+session).OK(J{"processes.0.running": true}).Text("data.processes.0.id")

@@ -1,0 +1,149 @@
+package harness
+
+import (
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// initName is what each confined sandbox's first process is called.
+const initName = "sandhost-init"
+
+// ended stands for a sandbox's process that the host no longer has. No system
+// gives out this id, so it is not alive, and a signal to it reaches nothing.
+const ended = math.MaxInt32
+
+// Alive reports whether a process runs. A zombie does not.
+func Alive(pid int) bool {
+	state, err := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
+	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
+}
+
+// PIDs returns the numbers in text, such as those that "echo $!" printed.
+// They are as the sandbox knows them; see [Server.PIDs].
+func PIDs(t testing.TB, text string) []int {
+	t.Helper()
+	var pids []int
+	for field := range strings.FieldsSeq(text) {
+		if pid, err := strconv.Atoi(field); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	if len(pids) == 0 {
+		t.Fatalf("no process id in %q", text)
+	}
+	return pids
+}
+
+// AwaitPIDs waits until a file holds so many process ids, and returns them.
+func AwaitPIDs(t testing.TB, path string, count int) []int {
+	t.Helper()
+	var data []byte
+	Eventually(t, path+" lists its processes", func() bool {
+		data, _ = os.ReadFile(path)
+		return strings.Count(string(data), "\n") >= count
+	})
+	return PIDs(t, string(data))
+}
+
+// PIDs returns the host's ids of the processes whose ids the sandbox printed.
+func (s *Server) PIDs(t testing.TB, text string) []int {
+	t.Helper()
+	return s.onHost(t, PIDs(t, text))
+}
+
+// AwaitPIDs is [AwaitPIDs] with the host's ids.
+func (s *Server) AwaitPIDs(t testing.TB, path string, count int) []int {
+	t.Helper()
+	return s.onHost(t, AwaitPIDs(t, path, count))
+}
+
+func (s *Server) onHost(t testing.TB, pids []int) []int {
+	t.Helper()
+	if s.Isolation == None {
+		return pids
+	}
+	return HostPIDs(t, s.PID, pids)
+}
+
+// HostPIDs translates ids from the one confined sandbox that a server is running.
+func HostPIDs(t testing.TB, server int, pids []int) []int {
+	t.Helper()
+	children := processTable(t)
+	var inits []Child
+	for _, child := range children[server] {
+		if child.Command == initName {
+			inits = append(inits, child)
+		}
+	}
+	if len(inits) != 1 {
+		t.Fatalf("the server runs %d sandboxes, so a process id does not name one process", len(inits))
+	}
+	level := len(nestedIDs(inits[0].PID)) - 1
+	onHost := map[string]int{}
+	for queue := inits; len(queue) > 0; queue = append(queue[1:], children[queue[0].PID]...) {
+		if ids := nestedIDs(queue[0].PID); level >= 0 && level < len(ids) {
+			onHost[ids[level]] = queue[0].PID
+		}
+	}
+	translated := make([]int, len(pids))
+	for i, pid := range pids {
+		if translated[i] = onHost[strconv.Itoa(pid)]; translated[i] == 0 {
+			translated[i] = ended
+		}
+	}
+	return translated
+}
+
+// nestedIDs returns a process's id in each pid namespace that it is in, from the outermost.
+func nestedIDs(pid int) []string {
+	status, _ := os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "status")) // it may have ended
+	_, rest, _ := strings.Cut(string(status), "\nNSpid:")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line)
+}
+
+// Child is a process, with the host's id.
+type Child struct {
+	PID     int
+	Zombie  bool
+	Command string
+}
+
+// Children lists the processes that the server has started and the orphans that
+// it has adopted. A sandbox's init does both for it, and gives way to its own children.
+func (s *Server) Children(t testing.TB) []Child {
+	t.Helper()
+	table := processTable(t)
+	var children []Child
+	for _, child := range table[s.PID] {
+		if child.Command == initName {
+			children = append(children, table[child.PID]...)
+		} else {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// processTable returns all processes, by their parents' ids.
+func processTable(t testing.TB) map[int][]Child {
+	t.Helper()
+	table, err := exec.Command("ps", "-A", "-ww", "-o", "ppid=,pid=,stat=,args=").Output()
+	if err != nil {
+		t.Fatalf("ps: %v", err)
+	}
+	children := map[int][]Child{}
+	for line := range strings.Lines(string(table)) {
+		if f := strings.Fields(line); len(f) >= 4 {
+			parent, _ := strconv.Atoi(f[0])
+			pid, _ := strconv.Atoi(f[1])
+			children[parent] = append(children[parent], Child{PID: pid, Zombie: f[2][0] == 'Z', Command: strings.Join(f[3:], " ")})
+		}
+	}
+	return children
+}
