@@ -59,7 +59,7 @@ test("a sandbox's own token opens its pages, and shows no other", async (t) => {
   await api("POST", "v1/sandboxes", { name: "neighbour" });
   const { id, token } = await api("POST", "v1/sandboxes", { name: "mine", files: { "mine.txt": "private" } });
   const page = await newPage(t);
-  await page.goto(`${proxy}/box/sandboxes/${id}/#files`);
+  await page.goto(`${proxy}/box/sandboxes/${id}#files`);
   await signIn(page, token);
   await page.locator("#file-rows button", { hasText: "mine.txt" }).click();
   await shows(page, "#preview", "private");

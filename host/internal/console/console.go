@@ -5,6 +5,8 @@ package console
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
@@ -33,7 +35,18 @@ func Routes(b *broker.Broker, pages http.Handler, version string) []*httpapi.Rou
 			if pages == nil {
 				return abi.Errorf(abi.CodeNotFound, "this server was built without its pages")
 			}
-			pages.ServeHTTP(c.W, c.R)
+			// A sandbox's pages are the same files, and find their sandbox in their address.
+			prefix := ""
+			if rest, ok := strings.CutPrefix(c.R.URL.Path, httpapi.SandboxPrefix); ok {
+				name, _, slash := strings.Cut(rest, "/")
+				if prefix = httpapi.SandboxPrefix + name; !slash {
+					// As the pages' links are relative, a base URL needs its last slash.
+					c.W.Header().Set("Location", "./"+url.PathEscape(name)+"/")
+					c.W.WriteHeader(http.StatusFound)
+					return nil
+				}
+			}
+			http.StripPrefix(prefix, pages).ServeHTTP(c.W, c.R)
 			return nil
 		}}
 	}
