@@ -134,6 +134,10 @@ func (m *mounter) command(argv []string) {
 		if i == 0 {
 			m.program(arg)
 		} else if info, err := os.Stat(arg); err == nil && filepath.IsAbs(arg) && info.Mode().IsRegular() {
+			// A script of an npm package needs the packages beside it.
+			if project, _, inPackage := strings.Cut(arg, "/node_modules/"); inPackage {
+				arg = project + "/node_modules"
+			}
 			m.folder(arg)
 		}
 	}
