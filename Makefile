@@ -1,13 +1,16 @@
 # Only Go is required. Whatever else a target needs, it installs into .tools/.
 # This file keeps to what GNU make 3.81, the one on macOS, understands.
 
-GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+# .ci/run takes the same version from conda-forge.
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 GOTESTSUM     := gotest.tools/gotestsum@v1.13.0
 WASI_PYTHON   := runtimes/vsh/internal/wasicmd/testdata/python
 
 ARGS    =
 PKGS    = ./...
 TIMEOUT = 15m
+# With 0, the executors are tested at one isolation level and as one user.
+MATRIX  = 1
 # RACE is 1 or 0. Unset, the race detector is used if it works on this machine.
 
 .PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench clean
@@ -39,8 +42,8 @@ build: plugins xterm ## build bin/sandhost
 run: build ## set up Python and serve; ARGS="--listen ..." goes to the server
 	@exec tools/run.sh $(ARGS)
 
-test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run X" or RACE=0
-	@RACE="$(RACE)" tools/test.sh -timeout $(TIMEOUT) $(PKGS) $(ARGS)
+test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run X", MATRIX=0 or RACE=0
+	@RACE="$(RACE)" MATRIX="$(MATRIX)" PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
 # Without Python the tests that need it skip and say so. In CI they fail.
 test-tools: build browser-tools vercel-tools ## install what the tests need

@@ -32,13 +32,15 @@ lint_go() {
 			guests+=("./${file%/*}/...")
 		fi
 	done
-	check go vet ./...
-	check env GOOS=darwin GOARCH=arm64 go vet ./...
-	check env GOOS=wasip1 GOARCH=wasm go vet "${guests[@]}"
+	# With the settings of the builds, these reuse what those have compiled.
+	local -x CGO_ENABLED=0
+	check go run ./test/typecheck darwin/arm64
+	check env GOOS=wasip1 GOARCH=wasm go vet -trimpath "${guests[@]}"
 	for file in examples/*/go.mod; do
-		check env GOOS=wasip1 GOARCH=wasm go -C "${file%/*}" vet ./...
+		check env GOOS=wasip1 GOARCH=wasm go -C "${file%/*}" vet -trimpath ./...
 	done
-	check .tools/bin/golangci-lint run --allow-parallel-runners
+	# It includes go vet.
+	check "${LINTER:-.tools/bin/golangci-lint}" run --allow-parallel-runners
 }
 
 lint_python() {

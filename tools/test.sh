@@ -1,26 +1,26 @@
 #!/usr/bin/env bash
-# Runs "go test" with these arguments, once "make test-tools" has run.
+# Tests the packages in $PKGS with these flags of "go test", once "make test-tools"
+# has run. One failure does not stop the rest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 if [[ -z ${RACE:-} ]]; then
 	RACE=1
-	if ! problem=$(go build -race runtime/race 2>&1); then
+	if ! problem=$(tools/race.sh build runtime/race 2>&1); then
 		RACE=0
 		printf 'Testing without the race detector, which needs a C compiler:\n%s\n' "$problem" >&2
 	fi
 fi
 
-# Go's test cache cannot see a change in the server or in an interpreter.
-flags=(-count=1)
-export SANDHOST_BIN=$PWD/bin/sandhost
+# As the server is built, so that they share what has been compiled.
+export CGO_ENABLED=0 SANDHOST_BIN=$PWD/bin/sandhost
+race_server=
 case $RACE in
-0) ;;
+0) go=go ;;
 1)
 	echo "Building the server with the race detector"
-	flags+=(-race)
-	export SANDHOST_RACE_BIN=$PWD/.tools/bin/sandhost-race
-	go build -race -o "$SANDHOST_RACE_BIN" ./cmd/sandhost
+	go=tools/race.sh race_server=$PWD/.tools/bin/sandhost-race
+	$go build -o "$race_server" ./cmd/sandhost
 	;;
 *)
 	echo "RACE is 0 or 1, not $RACE" >&2
@@ -33,5 +33,50 @@ esac
 echo "Compiling the plugins"
 XDG_CACHE_HOME=$PWD/.tools/cache bin/sandhost check --config /dev/null --data-dir .tools/data
 
-# The closing summary gives the reason for each skip.
-exec .tools/bin/gotestsum --format pkgname --format-hide-empty-pkg -- "${flags[@]}" "$@"
+read -ra patterns <<<"${PKGS:-./...}"
+packages=$(go list "${patterns[@]}")
+units=() end_to_end=() executors=()
+for package in $packages; do
+	case ${package#github.com/sandhost/sandhost/} in
+	test/bash | test/shell | test/jupyter | test/nodejs | test/files) end_to_end+=("$package") executors+=("$package") ;;
+	test/*) end_to_end+=("$package") ;;
+	*) units+=("$package") ;;
+	esac
+done
+
+# Go's test cache cannot see a change in the server or in an interpreter, and
+# "make lint" does the vetting.
+flags=(-json -count=1 -vet=off "$@")
+failures=()
+
+# run TITLE COMMAND... shows a run's results, and the reason for each skip.
+run() {
+	echo "--- $1, ${SECONDS}s in"
+	.tools/bin/gotestsum --format pkgname --format-hide-empty-pkg --raw-command -- "${@:2}" || failures+=("$1")
+}
+
+if ((${#units[@]})); then
+	run "unit tests" $go test "${units[@]}" "${flags[@]}"
+fi
+# It is the server that these need the race detector for, not their own code.
+if ((${#end_to_end[@]})); then
+	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test "${end_to_end[@]}" "${flags[@]}"
+fi
+if ((${#executors[@]})) && [[ ${MATRIX:-1} == 1 && $(uname) == Linux ]]; then
+	run "executors, isolation none" env SANDHOST_TEST_ISOLATION=none go test "${executors[@]}" "${flags[@]}"
+	if ((EUID != 0)); then
+		echo "SKIP: the executors as root; run the tests as root for both users"
+	elif [[ -z ${CI:-} ]] && ! tools/as-nobody.sh true; then
+		echo "SKIP: the executors as a plain user, which needs unshare, setpriv and the right to mount"
+	else
+		for level in "" none; do
+			run "executors as nobody${level:+, isolation $level}" env SANDHOST_TEST_ISOLATION=$level \
+				go test -exec "'$PWD/tools/as-nobody.sh'" "${executors[@]}" "${flags[@]}"
+		done
+	fi
+fi
+
+if ((${#failures[@]})); then
+	printf 'FAILED: %s\n' "${failures[@]}" >&2
+	exit 1
+fi
