@@ -112,6 +112,8 @@ func TestScriptsCoverTheWholeABI(t *testing.T) {
 	for _, name := range []string{"task.done", "Event.pending", "EventType=init", "EventType=result", "Error.code", "Error.message"} {
 		delete(d.unused, name)
 	}
+	// Only a machine that enforces limits gives this one, so test/sandboxes has it reach two plugins.
+	delete(d.unused, "Proc.limit")
 	for _, s := range loadScripts(t) {
 		for _, step := range slices.Concat(s.first, s.later) {
 			var unknown []string

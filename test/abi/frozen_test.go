@@ -42,8 +42,6 @@ func TestFrozenPluginIsUnchanged(t *testing.T) {
 }
 
 const relayConfig = `
-[sandbox]
-isolation = "none"
 [limits]
 kill_grace = "10ms"
 [plugins.relay]
@@ -162,7 +160,7 @@ func (r relay) encode(steps []step, later string) string {
 }
 
 func (r relay) localize(text string) string {
-	return strings.NewReplacer("$DIR", r.Dir, "$URL", r.URL).Replace(text)
+	return strings.NewReplacer("$DIR", r.Dir, "$USERHOME", r.Home, "$ISOLATION", r.Isolation, "$URL", r.URL).Replace(text)
 }
 
 // post does without the harness's client, as these replies are not the contract's.

@@ -119,8 +119,8 @@ func (b box) awaitLine(r *bufio.Reader, text string) string {
 func TestWatchersAndUndoSurviveASwap(t *testing.T) {
 	const config = "[plugins.files.config]\nmax_watchers = %d\n"
 	b := start(t, fmt.Sprintf(config, 1))
-	file := b.at("edited")
-	harness.WriteFile(t, file, "old")
+	file := filepath.Join(b.Home, "edited") // out of the watcher's sight
+	b.Put(t, file, "old")
 	b.call(editorRoute, J{"command": "str_replace", "path": file, "old_str": "old"}).OK()
 	id := b.watch(J{"path": b.dir})
 	b.call("watch", J{"path": b.dir}).Fails(429, "max_watchers")

@@ -41,13 +41,8 @@ function pids(name) {
   return existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1).map(Number) : [];
 }
 
-function alive(pid) {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
+// A process id means that process only inside the sandbox.
+const signal = async (name, pid) => (await bash({ cmd: `kill -s ${name} ${pid}`, new_session: true })).exit_code === 0;
 
 test("the list has the plugins', the host's and the configured server's tools", async () => {
   await eventually("the reference server is listed", async () => (await names()).includes("everything__echo"));
@@ -77,7 +72,7 @@ test("a cancelled command is stopped", async () => {
   await eventually("it runs", () => pids("sleeper").length > 0);
   cancel.abort();
   await assert.rejects(running);
-  await eventually("it is gone", () => !alive(pids("sleeper")[0]));
+  await eventually("it is gone", async () => !(await signal(0, pids("sleeper")[0])));
   assert.equal((await bash({ cmd: "printf next" })).output, "next");
 });
 
@@ -119,7 +114,7 @@ test("the configured server's images, structure and progress pass through", asyn
 });
 
 test("the configured server comes back after a kill", async () => {
-  process.kill(pids("everything.pids")[0], "SIGKILL");
+  assert.ok(await signal("KILL", pids("everything.pids")[0]));
   await eventually("it is started again", () => pids("everything.pids").length === 2);
   assert.match((await call("everything__echo", { message: "again" })).content[0].text, /again/);
 });

@@ -68,14 +68,14 @@ func TestStdioLeavesNoChildBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// It shares the data directory of another server, whose port its own settings name.
-			other, dir := harness.Start(t, harness.Options{}), realTempDir(t)
+			// Its settings name the port of another server.
+			other, dir, work := harness.Start(t, harness.Options{}), realTempDir(t), realTempDir(t)
 			harness.WriteFile(t, filepath.Join(dir, "sandbox.toml"), "server.listen = \""+strings.TrimPrefix(other.URL, "http://")+"\"\n"+mock(t, "mock"))
-			cmd := harness.Command(t, dir, "mcp", "--workspace", dir, "--data-dir", other.DataDir)
+			cmd := harness.Command(t, dir, "mcp", "--workspace", work)
 			cmd.Env = append(cmd.Env, "HOME="+dir)
 			s := startStdio(t, cmd)
 			s.send(t, toolCall("sandbox_execute_bash", sleeper("sleeper")))
-			pids := append(harness.AwaitPIDs(t, filepath.Join(dir, "sleeper"), 1), harness.AwaitPIDs(t, filepath.Join(dir, "mock.pids"), 1)...)
+			pids := append(harness.AwaitPIDs(t, filepath.Join(work, "sleeper"), 1), harness.AwaitPIDs(t, filepath.Join(work, "mock.pids"), 1)...)
 			if harness.Isolation() == harness.Namespace {
 				pids = harness.HostPIDs(t, cmd.Process.Pid, pids)
 			}

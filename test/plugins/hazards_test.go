@@ -18,7 +18,7 @@ type J = harness.J
 
 var buildRogue = sync.OnceValues(func() ([]byte, error) {
 	out := harness.Tools("rogue.wasm")
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w", "-o", out, "./rogue")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-trimpath", "-ldflags=-s -w", "-o", out, "./rogue")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, output)

@@ -24,7 +24,7 @@ func start(t *testing.T, opts harness.Options) *harness.Server {
 	// A plain user could not remove what the tests lock.
 	all := filepath.Dir(t.TempDir())
 	t.Cleanup(func() { _ = exec.Command("chmod", "-R", "u+rwX", all).Run() })
-	opts.Args = append([]string{"--isolation", "namespace"}, opts.Args...)
+	opts.Isolation = harness.Namespace
 	return harness.Start(t, opts)
 }
 

@@ -87,6 +87,8 @@ func TestAsRootMemoryAndCPUAreLimited(t *testing.T) {
 	if r := b.Post(t, b.api("/v1/jupyter/execute"), J{"code": "x = b'x' * 300_000_000"}); !strings.Contains(string(r.Body), notice) {
 		t.Errorf("the kernel's death is told as %s", r.Body)
 	}
+	harness.Need(t, "node")
+	b.Post(t, b.api("/v1/nodejs/execute"), J{"code": "Buffer.alloc(300e6, 1)"}).OK(J{"status": "error"}).Has("data.outputs.1.evalue", notice)
 
 	// Whatever the load, a process cannot have had more time than its share.
 	slow := create(t, s, J{"limits": J{"cpu": 0.1}})

@@ -115,7 +115,7 @@ func TestDisabledAndCrashedPlugins(t *testing.T) {
 	needBrowser(t)
 	t.Parallel()
 	folder := t.TempDir()
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-buildvcs=false", "-o", filepath.Join(folder, "plugin.wasm"), "../plugins/rogue")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-o", filepath.Join(folder, "plugin.wasm"), "../plugins/rogue")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the rogue plugin: %v\n%s", err, output)
