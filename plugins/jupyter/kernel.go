@@ -71,6 +71,11 @@ func startKernel(t *pdk.Task, r abi.Runtime, dir string) (*kernel, error) {
 		// Or all kernels would contend for one database, and keep every cell in it.
 		args.Args = []string{"--HistoryManager.hist_file=:memory:"}
 	}
+	if slices.Contains(r.Command, "ipykernel_launcher") {
+		// As ipykernel's own kernelspec does. Or its debugger, which is never used
+		// here, warns of frozen modules in the first reply.
+		args.Env = map[string]string{"PYDEVD_DISABLE_FILE_VALIDATION": "1"}
+	}
 	p, err := t.Spawn(args, nil)
 	if abi.CodeOf(err) == abi.CodeNotFound && dir != "" {
 		return nil, pdk.Invalid("cwd", "%v; name another", err)

@@ -88,7 +88,7 @@ func kernels(t *testing.T, s *harness.Server) (pids []int) {
 func TestOutputs(t *testing.T) {
 	s := session{start(t, "spare = false"), "outputs"}
 	t.Run("a result, with the count and state of the session", func(t *testing.T) {
-		s.run(t, "x = 20").OK(J{"status": "ok", "outputs": []J{}, "execution_count": 1, "kernel_name": "python3", "session_id": s.id, "code": "x = 20"})
+		s.run(t, "x = 20").OK(J{"status": "ok", "outputs": []J{}, "late_outputs": nil, "execution_count": 1, "kernel_name": "python3", "session_id": s.id, "code": "x = 20"})
 		s.run(t, "x + 22").OK(J{"execution_count": 2, "outputs": []J{
 			{"output_type": "execute_result", "data": J{"text/plain": "42"}, "metadata": J{}, "execution_count": 2},
 		}})
