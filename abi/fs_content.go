@@ -4,7 +4,7 @@ package abi
 const (
 	// FSReceive replaces a file by the streamed body of the task's request,
 	// whole or not at all, and makes its parent folders. It needs a route with
-	// a "body" key, and works once.
+	// a "body" or "base64" key, and works once.
 	FSReceive Op[PathArgs, FileInfo] = "fs.receive"
 	// FSUnpack is [FSReceive] for a tar archive, gzipped or not, of up to 100,000
 	// regular files and folders, whose names are relative to the path. Each file

@@ -115,6 +115,9 @@ type WriteArgs struct {
 	// Offset is where in stdin the payload starts. Bytes that were written
 	// already are skipped, and a gap fails with [CodeConflict].
 	Offset *int64 `json:"offset,omitempty"`
+	// Body writes, instead of the payload, the field that the route's "base64"
+	// key names, which the host has decoded. It works once.
+	Body bool `json:"body,omitempty"`
 	// Close ends stdin after the payload.
 	Close bool `json:"close,omitempty"`
 	// Timeout is how long the process may take nothing; the default is 30 seconds.

@@ -141,7 +141,6 @@ type commandInput struct {
 	Command string `json:"command_id"`
 	Wait    bool   `json:"wait"`
 	Signal  int    `json:"signal"`
-	Data    string `json:"data"`
 	Offset  *int64 `json:"offset"`
 	Close   bool   `json:"close"`
 }

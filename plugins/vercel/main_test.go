@@ -85,13 +85,12 @@ func TestOnlyNewWorkIsToldToResume(t *testing.T) {
 func TestAStalledWriteSaysHowFarItGot(t *testing.T) {
 	h := withSandbox(t)
 	in := startCommand(t, h, pdktest.Outcome{Running: true})
-	pdktest.Override(h, abi.ProcWrite, func(_ abi.WriteArgs, data []byte) (abi.Written, []byte, error) {
-		if len(data) > 0 {
+	pdktest.Override(h, abi.ProcWrite, func(args abi.WriteArgs, _ []byte) (abi.Written, []byte, error) {
+		if args.Body {
 			return abi.Written{}, nil, abi.Errorf(abi.CodeTimeout, "it does not read")
 		}
 		return abi.Written{Offset: 2}, nil, nil
 	})
-	in.Data = "YWJj"
 	expect(t, h.Call("stdin", in), 504, `"bytesWritten":2`)
 }
 

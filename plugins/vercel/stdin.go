@@ -1,22 +1,16 @@
 package main
 
 import (
-	"encoding/base64"
-
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
 func writeStdin(t *pdk.Task, in commandInput) (any, error) {
-	data, err := base64.StdEncoding.DecodeString(in.Data)
-	if err != nil {
-		return nil, badRequest("data: %v", err)
-	}
 	c, err := findCommand(t, in)
 	if err != nil {
 		return nil, err
 	}
-	written, _, err := pdk.Exchange(t, abi.ProcWrite, abi.WriteArgs{Proc: c.process.Handle, Offset: in.Offset, Close: in.Close}, data)
+	written, err := pdk.Do(t, abi.ProcWrite, abi.WriteArgs{Proc: c.process.Handle, Body: true, Offset: in.Offset, Close: in.Close})
 	if code := abi.CodeOf(err); code == abi.CodeClosed || code == abi.CodeBadHandle {
 		return nil, fail(400, "command_stdin_unavailable", "%v", err)
 	} else if code == abi.CodeTimeout || code == abi.CodeConflict {

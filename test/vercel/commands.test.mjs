@@ -97,6 +97,8 @@ test("stdin says why it takes nothing", async (t) => {
   const headers = { authorization: `Bearer ${sandhost.token}` };
   const gap = await sandhost.fetch(path, { method: "POST", headers, body: JSON.stringify({ data: "eA==", offset: 9 }) });
   assert.deepEqual([gap.status, JSON.parse(await gap.text()).error.bytesWritten], [409, 3]);
+  const bad = await sandhost.fetch(path, { method: "POST", headers, body: JSON.stringify({ data: "not base64" }) });
+  assert.match(`${bad.status} ${await bad.text()}`, /^422 .*base64/);
   await cat.closeStdin();
   await refused(cat.writeStdin("late"), 400, /closed/);
   assert.equal(await cat.stdout(), "abc");

@@ -11,7 +11,8 @@
 // Time passes only in [Host.Advance], and while the test waits for a reply.
 //
 // The fake does not read plugin.toml: input is neither checked nor given
-// defaults, settings are zero until [Host.Settings], and all is granted. It has
+// defaults, settings are zero until [Host.Settings], all is granted, and a
+// route's base64 field is empty. It has
 // no symlinks and none of the server's size limits. Sockets, screens and
 // process marks fail the test unless it supplies them with [Override]. So do
 // the operations that stream, edit, search and watch files, and those on named

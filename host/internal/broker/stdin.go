@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"os"
@@ -182,6 +183,14 @@ func procWrite(c *call, args abi.WriteArgs) (abi.Written, error) {
 	}
 	if p.stdin == nil {
 		return abi.Written{}, errNoStdin
+	}
+	if args.Body {
+		// One that is still arriving could not take its place in the queue at once.
+		body, whole := c.body.(*bytes.Buffer)
+		if !whole {
+			return abi.Written{}, abi.Errorf(abi.CodeInvalid, `this task has no decoded field left; its route needs a "base64" key in plugin.toml`)
+		}
+		c.payload, c.body = body.Bytes(), nil
 	}
 	w := p.stdin.submit(&write{data: c.payload, offset: args.Offset, close: args.Close, patience: cmp.Or(millis(args.Timeout), writePatience)})
 	return later(c, func() (abi.Written, error) {

@@ -3,6 +3,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -134,6 +135,20 @@ func (h *Handler) input(out *client, endpoint *manifest.Route, params map[string
 	return endpoint.BuildInput(body, out.r.URL.Query(), params)
 }
 
+// decodedInput is [Handler.input] for a route with a field that does not go to the guest.
+func (h *Handler) decodedInput(out *client, endpoint *manifest.Route, params map[string]string) ([]byte, io.Reader, error) {
+	body, err := h.readBody(out)
+	if err != nil {
+		return nil, nil, err
+	}
+	body, data, err := endpoint.CutBase64(body)
+	if err != nil {
+		return nil, nil, err
+	}
+	input, err := endpoint.BuildInput(body, out.r.URL.Query(), params)
+	return input, bytes.NewBuffer(data), err
+}
+
 // start hands the request to its plugin.
 func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.Endpoint], sb *sandbox.Sandbox) (*broker.Pending, error) {
 	r, endpoint := out.r, match.Value.Route
@@ -142,7 +157,9 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 	}
 	request := broker.Request{Sandbox: sb, Plugin: match.Value.Plugin, Handler: endpoint.Handler}
 	var err error
-	if endpoint.Body == "" {
+	if endpoint.Base64 != "" {
+		request.Input, request.Body, err = h.decodedInput(out, endpoint, match.Params)
+	} else if endpoint.Body == "" {
 		request.Input, err = h.input(out, endpoint, match.Params)
 	} else {
 		request.Input, request.Body, err = h.streamedInput(out, endpoint, match.Params)

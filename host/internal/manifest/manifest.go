@@ -49,6 +49,8 @@ type Route struct {
 	WebSocket bool     `toml:"websocket"`
 	// Body is [BodyRaw] or [BodyMultipart] for one that is streamed, and not JSON.
 	Body string `toml:"body"`
+	// Base64 names a field of a JSON body that the host decodes and holds, in place of a streamed body.
+	Base64 string `toml:"base64"`
 	// Audit lists the text fields that the audit log records of each request.
 	Audit []string `toml:"audit"`
 	// Input is the JSON Schema of the handler's input.
@@ -147,6 +149,8 @@ func (r *Route) prepare() error {
 	switch {
 	case !slices.Contains([]string{"GET", "POST", "PUT", "PATCH", "DELETE"}, r.Method):
 		return errors.New("method must be GET, POST, PUT, PATCH or DELETE")
+	case r.Base64 != "" && (r.Body != "" || !r.HasBody()):
+		return errors.New("base64 needs a route with a JSON body")
 	case !pathPattern.MatchString(r.Path):
 		return errors.New(`path must be like "/v1/name/things/{id}"`)
 	case r.Handler == "":
