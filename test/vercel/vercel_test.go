@@ -55,16 +55,20 @@ func expect(t *testing.T, output string, texts ...string) {
 	}
 }
 
-func TestSDKs(t *testing.T) {
+// start returns a client's environment for a new server, and the folder of npm's packages.
+func start(t *testing.T, isolation string) (env environment, modules string) {
 	harness.Need(t, "node", "git", "curl", "tar")
-	modules := filepath.Join(harness.Root(), "test", "vercel", "node_modules")
+	modules = filepath.Join(harness.Root(), "test", "vercel", "node_modules")
 	if _, err := os.Stat(filepath.Join(modules, "bash-tool")); err != nil {
 		harness.Missing(t, `the packages of test/vercel, which "make test" installs`)
 	}
 	origin := serveSources(t)
-	s := harness.Start(t, harness.Options{Config: fmt.Sprintf(config, modules, origin), Token: token, Args: []string{"--isolation", "namespace"}})
-	env := environment{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SANDBOX_BASE_URL=" + s.URL, "AUTH_TOKEN=" + token, "ORIGIN=http://" + origin, "MODULES=" + modules}
+	s := harness.Start(t, harness.Options{Config: fmt.Sprintf(config, modules, origin), Token: token, Args: []string{"--isolation", isolation}})
+	return environment{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SANDBOX_BASE_URL=" + s.URL, "AUTH_TOKEN=" + token, "ORIGIN=http://" + origin, "MODULES=" + modules}, modules
+}
 
+func TestSDKs(t *testing.T) {
+	env, modules := start(t, "namespace")
 	for version, folder := range map[string]string{"3": "@vercel/sandbox", "5": "vercel-sandbox-5"} {
 		t.Run("js"+version, func(t *testing.T) {
 			t.Parallel()
@@ -79,6 +83,13 @@ func TestSDKs(t *testing.T) {
 		t.Parallel()
 		testPython(t, env)
 	})
+}
+
+func TestTheExamplesRunInVirtualSandboxes(t *testing.T) {
+	env, modules := start(t, "virtual")
+	dir := project(t, modules, "@vercel/sandbox")
+	expect(t, env.run(t, dir, "node", "--import", "./test/vercel/loopback.mjs", "examples/vercel/stdin.mjs"), "hello, sandbox (exit 0)\n")
+	expect(t, env.run(t, dir, "node", "--import", "./test/vercel/loopback.mjs", "examples/vercel/bash-tool.mjs"), `"content":"apple\npear\n"`)
 }
 
 func node22(t *testing.T) string {
@@ -128,7 +139,7 @@ func testJS(t *testing.T, env environment, program, modules, folder string) {
 		t.Run(filepath.Base(c.args[0]), func(t *testing.T) {
 			t.Parallel()
 			output := env.run(t, dir, program, append([]string{"--import", "./test/vercel/loopback.mjs", "--test-reporter=tap"}, c.args...)...)
-			t.Log(output)
+			t.Log(output) // with -v, each case and its time
 			expect(t, output, c.want...)
 		})
 	}
