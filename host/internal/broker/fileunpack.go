@@ -100,7 +100,7 @@ type archiveReader struct{ io.Reader }
 
 func (r archiveReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err == io.EOF { //nolint:errorlint // only the plain one ends a file
+	if err == io.EOF {
 		return n, err
 	}
 	return n, badArchive(err)

@@ -157,11 +157,12 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 	}
 	request := broker.Request{Sandbox: sb, Plugin: match.Value.Plugin, Handler: endpoint.Handler}
 	var err error
-	if endpoint.Base64 != "" {
+	switch {
+	case endpoint.Base64 != "":
 		request.Input, request.Body, err = h.decodedInput(out, endpoint, match.Params)
-	} else if endpoint.Body == "" {
+	case endpoint.Body == "":
 		request.Input, err = h.input(out, endpoint, match.Params)
-	} else {
+	default:
 		request.Input, request.Body, err = h.streamedInput(out, endpoint, match.Params)
 	}
 	if err != nil {
