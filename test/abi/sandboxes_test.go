@@ -27,7 +27,7 @@ func confinedRelay(t *testing.T, wire bool, config ...string) relay {
 		harness.WriteFile(t, filepath.Join(dir, name), string(data))
 	}
 	entry := fmt.Sprintf("[plugins.confined]\npath = %q\nconfig.wire = %t\n", dir, wire) + strings.Join(config, "\n")
-	return relay{harness.Start(t, harness.Options{Config: entry, Args: []string{"--isolation", "namespace"}}), wire}
+	return relay{harness.Start(t, harness.Options{Config: entry, Isolation: harness.Namespace}), wire}
 }
 
 func archiveOf(members ...tar.Header) []byte {

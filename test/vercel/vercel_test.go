@@ -63,12 +63,12 @@ func start(t *testing.T, isolation string) (env environment, modules string) {
 		harness.Missing(t, `the packages of test/vercel, which "make test" installs`)
 	}
 	origin := serveSources(t)
-	s := harness.Start(t, harness.Options{Config: fmt.Sprintf(config, modules, origin), Token: token, Args: []string{"--isolation", isolation}})
+	s := harness.Start(t, harness.Options{Config: fmt.Sprintf(config, modules, origin), Token: token, Isolation: isolation})
 	return environment{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SANDBOX_BASE_URL=" + s.URL, "AUTH_TOKEN=" + token, "ORIGIN=http://" + origin, "MODULES=" + modules}, modules
 }
 
 func TestSDKs(t *testing.T) {
-	env, modules := start(t, "namespace")
+	env, modules := start(t, harness.Namespace)
 	for version, folder := range map[string]string{"3": "@vercel/sandbox", "5": "vercel-sandbox-5"} {
 		t.Run("js"+version, func(t *testing.T) {
 			t.Parallel()
@@ -166,7 +166,7 @@ func testPython(t *testing.T, env environment) {
 }
 
 func TestWithoutIsolationTheErrorSaysSo(t *testing.T) {
-	s := harness.Start(t, harness.Options{Args: []string{"--isolation", "none"}})
+	s := harness.Start(t, harness.Options{Isolation: harness.None})
 	reply := s.Post(t, "/api/v3/sandboxes", harness.J{})
 	if reply.Has("error.message", `this server has "none"`, "--isolation namespace"); reply.Status != 400 {
 		t.Errorf("the status is %d, and the SDKs show only a 4xx without retrying", reply.Status)
