@@ -180,7 +180,8 @@ func (p *spot) enter() (*spot, error) {
 		part, err := openBelow(p.parts[i], p.name)
 		if i > p.in && errors.Is(err, unix.ENOENT) {
 			continue
-		} else if i > p.in && (errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)) {
+		}
+		if i > p.in && (errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)) {
 			break
 		} else if err != nil {
 			sub.close()

@@ -201,6 +201,9 @@ func (s *stack) Mkdir(name string, perm fs.FileMode) error {
 func (s *stack) MkdirAll(name string, perm fs.FileMode) error { return mkdirAll(s, name, perm) }
 
 func (s *stack) Symlink(target, name string) error {
+	if target == layer.DeletedTarget {
+		return unix.EINVAL
+	}
 	return s.change(name, func(p *spot) error {
 		return p.create(func(dir int, name string) error { return unix.Symlinkat(target, dir, name) })
 	})

@@ -4,23 +4,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// deletedTarget is that of a symlink which marks a deletion where a device cannot be made, as on macOS.
-const deletedTarget = "\x01deleted from the layers below"
+// DeletedTarget is that of a symlink which marks a deletion where a device cannot be made, as on macOS.
+const DeletedTarget = "\x01deleted from the layers below"
 
 // MarkDeleted makes an entry that hides what the layers below have by its name.
 func MarkDeleted(dir int, name string) error {
 	if markWithDevice(dir, name) {
 		return nil
 	}
-	return unix.Symlinkat(deletedTarget, dir, name)
+	return unix.Symlinkat(DeletedTarget, dir, name)
 }
 
 // IsDeleted reports whether an entry is a mark of deletion.
 func IsDeleted(dir int, name string, stat *unix.Stat_t) bool {
-	if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Size == int64(len(deletedTarget)) {
-		var target [len(deletedTarget)]byte
+	if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Size == int64(len(DeletedTarget)) {
+		var target [len(DeletedTarget)]byte
 		_, err := unix.Readlinkat(dir, name, target[:])
-		return err == nil && string(target[:]) == deletedTarget
+		return err == nil && string(target[:]) == DeletedTarget
 	}
 	return stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == 0
 }

@@ -73,13 +73,14 @@ func (f *Fleet) describe(m *member) Info {
 
 func (f *Fleet) unenforced(isolation string, limits runtimes.Limits) map[string]string {
 	reasons := map[string]string{}
-	if isolation == config.None {
+	switch {
+	case isolation == config.None:
 		for _, name := range []string{"memory", "cpu", "processes", "disk"} {
 			reasons[name] = `isolation "none" enforces no limit`
 		}
-	} else if isolation == config.Virtual {
+	case isolation == config.Virtual:
 		reasons["cpu"] = NoCPULimit
-	} else if f.namespaces != nil {
+	case f.namespaces != nil:
 		reasons = f.namespaces.Unenforced()
 	}
 	set := map[string]bool{"memory": limits.Memory > 0, "cpu": limits.CPU > 0, "processes": limits.Processes > 0, "disk": limits.Disk > 0}
