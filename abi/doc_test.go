@@ -210,6 +210,8 @@ func (r *reference) typeName(e ast.Expr) string {
 		switch {
 		case strings.Contains(e.Name, "int") && !e.IsExported():
 			return "integer"
+		case e.Name == "float64":
+			return "number"
 		case e.Name == "bool":
 			return "boolean"
 		case e.Name == "string", e.Name == "Text":
