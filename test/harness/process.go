@@ -1,6 +1,8 @@
 package harness
 
 import (
+	"bytes"
+	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -146,4 +148,20 @@ func processTable(t testing.TB) map[int][]Child {
 		}
 	}
 	return children
+}
+
+// AwaitExits waits until the server knows that a session's processes have ended.
+// It hears of that from a sandbox's init, a moment after they are gone.
+func (s *Server) AwaitExits(t testing.TB, session string) {
+	t.Helper()
+	list := s.Get(t, "/v1/console/activity").OK()
+	for i := range list.Len("data.entries") {
+		if entry := fmt.Sprintf("data.entries.%d", i); list.Text(entry+".session.name") == session {
+			Eventually(t, "the server has seen the processes end", func() bool {
+				return !bytes.Contains(s.Get(t, "/v1/console/activity/"+list.Text(entry+".id")).OK().Body, []byte(`"running":true`))
+			})
+			return
+		}
+	}
+	t.Fatalf("the server has no session %q", session)
 }

@@ -108,6 +108,7 @@ func TestAKernelThatDiesIsReplaced(t *testing.T) {
 			t.Fatal(err)
 		}
 		harness.Eventually(t, "the kernel is reaped", func() bool { return syscall.Kill(pid, 0) != nil })
+		s.server.AwaitExits(t, s.id)
 		s.prints(t, isNew, "False\n").Has("hint", "restarted", "SIGKILL")
 	})
 	t.Run("it ignores the interrupt", func(t *testing.T) {

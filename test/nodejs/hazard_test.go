@@ -66,6 +66,7 @@ var hazardTests = map[string]func(*testing.T, server){
 			t.Fatal(err)
 		}
 		harness.Eventually(t, "the server has reaped it", func() bool { return syscall.Kill(pids[0], 0) != nil })
+		s.AwaitExits(t, session.id)
 		session.gives(t, "typeof lost", "'undefined'").Has("hint", "SIGKILL", "new one")
 	},
 	"ReadingInputDoesNotHang": func(t *testing.T, s server) {

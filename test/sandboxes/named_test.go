@@ -179,7 +179,7 @@ func TestCeilingsAndTemplatesFollowAReload(t *testing.T) {
 
 func TestWithoutIsolationThereAreNoNamedSandboxes(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t, harness.Options{NoRace: true, Args: []string{"--isolation", "none"}})
+	s := harness.Start(t, harness.Options{NoRace: true, Isolation: harness.None})
 	s.Post(t, "/v1/sandboxes", J{}).Fails(501, "--isolation")
 	s.Post(t, "/v1/sandboxes/default/snapshot", J{}).Fails(501, "--isolation")
 	s.Get(t, "/v1/sandboxes/default").OK(J{"isolation": "none"}).Has("data.unenforced.memory", "no limit")
