@@ -31,8 +31,8 @@ func (f Fleet) Export(ctx context.Context, name, file string) error {
 		}
 		return f.receiveArchive(ctx, path, f.std.Out)
 	}
-	if real, err := filepath.EvalSymlinks(file); err == nil {
-		file = real
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		file = target
 	}
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one, or - for stdout", file)
