@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -41,24 +42,46 @@ func prepareDataDir(dir string) (spill string, err error) {
 	return spill, nil
 }
 
-// lockDataDir keeps other servers out until the file is closed, or this program ends.
-func lockDataDir(dir string) (*os.File, error) {
-	lock, err := os.OpenFile(filepath.Join(dir, "LOCK"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("locking the data directory: %w", err)
+// maxPrivate bounds the private servers on one data directory.
+const maxPrivate = 64
+
+// lockDataDir keeps other servers out of a folder until the file in it is closed,
+// or this program ends. A private server takes the first free folder of its own.
+func lockDataDir(dir string, private bool) (lock *os.File, err error) {
+	if private {
+		for slot := range maxPrivate {
+			if lock, err = tryLock(filepath.Join(dir, "private", strconv.Itoa(slot))); lock != nil || err != nil {
+				return lock, err
+			}
+		}
+		return nil, fmt.Errorf("%d private servers use the data directory %s, which is the limit", maxPrivate, dir)
 	}
 	// A server that was killed a moment ago may not have let go yet.
 	const tries, pause = 20, 25 * time.Millisecond
-	for try := 1; ; try++ {
-		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-			return lock, nil
-		} else if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, errors.Join(fmt.Errorf("locking the data directory: %w", err), lock.Close())
-		} else if try == tries {
-			return nil, errors.Join(fmt.Errorf("another server has locked the data directory %s; stop it, or pass another --data-dir", dir), lock.Close())
+	for range tries {
+		if lock, err = tryLock(dir); lock != nil || err != nil {
+			return lock, err
 		}
 		time.Sleep(pause)
 	}
+	return nil, fmt.Errorf("another server has locked the data directory %s; stop it, or pass another --data-dir", dir)
+}
+
+// tryLock returns nil if another has the lock.
+func tryLock(dir string) (lock *os.File, err error) {
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		lock, err = os.OpenFile(filepath.Join(dir, "LOCK"), os.O_RDWR|os.O_CREATE, 0o600)
+	}
+	if err == nil {
+		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+			return lock, nil
+		}
+		_ = lock.Close()
+	}
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("locking the data directory: %w", err)
 }
 
 func moduleCache(cfg *config.Config) string { return filepath.Join(cfg.Server.CacheDir, "modules") }

@@ -20,7 +20,7 @@ import (
 
 func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
 	s.fleet, err = fleet.Open(s.opts.Config, runtimes, fleet.Options{
-		Log: s.opts.Log, URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
+		Log: s.opts.Log, Dir: filepath.Dir(s.lock.Name()), URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
 		Working: func(sb *sandbox.Sandbox) bool { return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() },
 	})
 	return err

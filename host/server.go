@@ -44,6 +44,10 @@ type Options struct {
 	Pages   http.Handler
 	Log     *slog.Logger
 	Version string
+	// Private is for a server of one client, which can run beside others on the
+	// data directory. It shares their workspace and Pythons, but not their
+	// sandboxes and snapshots, and only SIGHUP reloads it.
+	Private bool
 }
 
 // Server is a running Sandhost.
@@ -105,7 +109,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.lock, err = lockDataDir(cfg.Server.DataDir); err != nil {
+	if s.lock, err = lockDataDir(cfg.Server.DataDir, opts.Private); err != nil {
 		return nil, err
 	}
 	s.broker = broker.New(broker.Options{
@@ -148,8 +152,10 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	s.http = s.newHTTPServer(http.HandlerFunc(s.serveOutside))
 	s.http.ConnContext = rememberConnection
-	if s.stopControl, err = s.serveControl(); err != nil {
-		opts.Log.Warn(`"sandhost reload" cannot reach this server; SIGHUP can`, "error", err)
+	if !opts.Private {
+		if s.stopControl, err = s.serveControl(); err != nil {
+			opts.Log.Warn(`"sandhost reload" cannot reach this server; SIGHUP can`, "error", err)
+		}
 	}
 	names := make([]string, len(plugins))
 	for i, p := range plugins {

@@ -65,7 +65,7 @@ func serveMCP(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	return runServer(ctx, cfg, *watch, func(server *host.Server) error {
+	return runServer(ctx, cfg, *watch, unasked, func(server *host.Server) error {
 		return server.ServeMCP(ctx, os.Stdin, os.Stdout)
 	})
 }

@@ -33,11 +33,11 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	return runServer(ctx, cfg, *watch, func(server *host.Server) error { return server.Serve(ctx) })
+	return runServer(ctx, cfg, *watch, false, func(server *host.Server) error { return server.Serve(ctx) })
 }
 
 // runServer starts a server that reloads on SIGHUP, and hands it to run.
-func runServer(ctx context.Context, cfg *config.Config, watch bool, run func(*host.Server) error) error {
+func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run func(*host.Server) error) error {
 	// A confined process cannot see the server at all.
 	if cfg.Auth.Token != "" && cfg.Sandbox.Isolation == config.None {
 		if err := local.HideMemory(); err != nil {
@@ -51,7 +51,7 @@ func runServer(ctx context.Context, cfg *config.Config, watch bool, run func(*ho
 	if err != nil {
 		return err
 	}
-	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Pages: pages, Log: newLogger(cfg.Server), Version: version})
+	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Pages: pages, Log: newLogger(cfg.Server), Version: version, Private: private})
 	if err != nil {
 		return err
 	}

@@ -68,10 +68,10 @@ func TestStdioLeavesNoChildBehind(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			// Its settings name the port of another server.
+			// It shares the data directory of another server, whose port its own settings name.
 			other, dir, work := harness.Start(t, harness.Options{}), realTempDir(t), realTempDir(t)
 			harness.WriteFile(t, filepath.Join(dir, "sandbox.toml"), "server.listen = \""+strings.TrimPrefix(other.URL, "http://")+"\"\n"+mock(t, "mock"))
-			cmd := harness.Command(t, dir, "mcp", "--workspace", work)
+			cmd := harness.Command(t, dir, "mcp", "--workspace", work, "--data-dir", other.DataDir)
 			cmd.Env = append(cmd.Env, "HOME="+dir)
 			s := startStdio(t, cmd)
 			s.send(t, toolCall("sandbox_execute_bash", sleeper("sleeper")))

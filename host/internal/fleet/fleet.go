@@ -30,6 +30,8 @@ import (
 // Options describes a [Fleet].
 type Options struct {
 	Log *slog.Logger
+	// Dir holds the sandboxes and snapshots. The caller has locked it.
+	Dir string
 	// URL is the server's address on this machine, and Port the port in it.
 	URL  string
 	Port int
@@ -90,14 +92,14 @@ type member struct {
 
 var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 
-// Open reads the data directory, which the caller has locked, and clears away
+// Open reads the records, and clears away
 // what a crash has left unfinished. It starts no sandbox.
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
-		opts: opts, store: store{cfg.Server.DataDir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
+		opts: opts, store: store{opts.Dir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, snapshots: map[string]*snapshot{},
 	}
-	f.virtual, f.canGive = cfg.VirtualOptions(), probeGiving(cfg)
+	f.virtual, f.canGive = cfg.VirtualOptions(), probeGiving(cfg, opts.Dir)
 	f.closing, f.beginClosing = context.WithCancel(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
 	if err := f.load(); err != nil {

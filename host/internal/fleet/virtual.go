@@ -155,9 +155,9 @@ func (f *Fleet) hostID() int {
 
 // probeGiving returns what tells whether the server can give files away, which
 // the root of a container may not be able to.
-func probeGiving(cfg *config.Config) func() bool {
+func probeGiving(cfg *config.Config, dir string) func() bool {
 	return sync.OnceValue(func() bool {
-		probe := filepath.Join(cfg.Server.DataDir, sandboxesDir, ".owner")
+		probe := filepath.Join(dir, sandboxesDir, ".owner")
 		defer os.Remove(probe)
 		return os.Geteuid() == 0 && os.WriteFile(probe, nil, 0o600) == nil && os.Lchown(probe, cfg.Sandbox.HostID, cfg.Sandbox.HostID) == nil
 	})
