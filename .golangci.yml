@@ -31,6 +31,9 @@ linters:
           deny: [{ pkg: github.com/sandhost/sandhost/plugins, desc: the host knows no executor }]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The results of these functions are set by the table that they go into.
+      - { linters: [unparam], path: (fleetapi/fleetapi|vsh/example_test)\.go }
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 if [[ -z ${RACE:-} ]]; then
 	RACE=1
-	if ! problem=$(tools/race.sh build runtime/race 2>&1); then
+	if ! problem=$(CGO_ENABLED=1 go build -race runtime/race 2>&1); then
 		RACE=0
 		printf 'Testing without the race detector, which needs a C compiler:\n%s\n' "$problem" >&2
 	fi
@@ -16,11 +16,12 @@ fi
 export CGO_ENABLED=0 SANDHOST_BIN=$PWD/bin/sandhost
 race_server=
 case $RACE in
-0) go=go ;;
+0) race_test=(go test) ;;
 1)
 	echo "Building the server with the race detector"
-	go=tools/race.sh race_server=$PWD/.tools/bin/sandhost-race
-	$go build -o "$race_server" ./cmd/sandhost
+	# No package can be left out with -gcflags: generic code is shared, and false races follow.
+	race_test=(env CGO_ENABLED=1 go test -race) race_server=$PWD/.tools/bin/sandhost-race
+	CGO_ENABLED=1 go build -race -o "$race_server" ./cmd/sandhost
 	;;
 *)
 	echo "RACE is 0 or 1, not $RACE" >&2
@@ -35,11 +36,14 @@ XDG_CACHE_HOME=$PWD/.tools/cache bin/sandhost check --config /dev/null --data-di
 
 read -ra patterns <<<"${PKGS:-./...}"
 packages=$(go list "${patterns[@]}")
-units=() end_to_end=() executors=()
+units=() plain=() executors=() confined=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
-	test/bash | test/shell | test/jupyter | test/nodejs | test/files) end_to_end+=("$package") executors+=("$package") ;;
-	test/*) end_to_end+=("$package") ;;
+	test/bash | test/shell | test/jupyter | test/nodejs | test/files) plain+=("$package") executors+=("$package") ;;
+	test/sandboxes) plain+=("$package") confined+=("$package") ;;
+	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
+	# An end-to-end test needs the race detector in the server, and a command of the virtual shell runs on one goroutine.
+	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite) plain+=("$package") ;;
 	*) units+=("$package") ;;
 	esac
 done
@@ -56,23 +60,24 @@ run() {
 }
 
 if ((${#units[@]})); then
-	run "unit tests" $go test "${units[@]}" "${flags[@]}"
+	run "unit tests" "${race_test[@]}" "${units[@]}" "${flags[@]}"
 fi
-# It is the server that these need the race detector for, not their own code.
-if ((${#end_to_end[@]})); then
-	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test "${end_to_end[@]}" "${flags[@]}"
+if ((${#plain[@]})); then
+	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test -p 3 "${plain[@]}" "${flags[@]}"
 fi
+
+# These take long, and what they measure is the same under any launcher and user.
+bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 if ((${#executors[@]})) && [[ ${MATRIX:-1} == 1 && $(uname) == Linux ]]; then
-	run "executors, isolation none" env SANDHOST_TEST_ISOLATION=none go test "${executors[@]}" "${flags[@]}"
+	run "executors, isolation none" env SANDHOST_TEST_ISOLATION=none go test -p 3 -skip "$bulk" "${executors[@]}" "${flags[@]}"
 	if ((EUID != 0)); then
 		echo "SKIP: the executors as root; run the tests as root for both users"
 	elif [[ -z ${CI:-} ]] && ! tools/as-nobody.sh true; then
 		echo "SKIP: the executors as a plain user, which needs unshare, setpriv and the right to mount"
 	else
-		for level in "" none; do
-			run "executors as nobody${level:+, isolation $level}" env SANDHOST_TEST_ISOLATION=$level \
-				go test -exec "'$PWD/tools/as-nobody.sh'" "${executors[@]}" "${flags[@]}"
-		done
+		as_nobody=(go test -p 3 -exec "'$PWD/tools/as-nobody.sh'" -skip "$bulk|AThousandCommands|AsRoot|TwoHundred")
+		run "executors and sandboxes as nobody" "${as_nobody[@]}" "${executors[@]}" "${confined[@]}" "${flags[@]}"
+		run "executors as nobody, isolation none" env SANDHOST_TEST_ISOLATION=none "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
 	fi
 fi
 

@@ -219,8 +219,8 @@ func (k *kernel) postMortem(t *pdk.Task) (how, lastWords string) {
 	}
 	switch {
 	case p.Running:
-	case p.Proc.Limit != "":
-		how = p.Proc.Limit
+	case p.Limit != "":
+		how = p.Limit
 	case p.Proc.Signal == "SIGKILL":
 		how = "killed by SIGKILL, perhaps for want of memory"
 	case p.Proc.Signal != "":

@@ -39,7 +39,8 @@ func compare(t *testing.T, bash, script string, files map[string]string) {
 		t.Errorf("%s\n%v", script, err)
 	}
 
-	cmd := exec.CommandContext(t.Context(), bash, "-c", script, "bash")
+	// Bash would show, and keep to, the signals that the tests were started with ignored.
+	cmd := exec.CommandContext(t.Context(), "env", "--default-signal", bash, "-c", script, "bash")
 	cmd.Dir = dir
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)

@@ -69,11 +69,11 @@ var binary = sync.OnceValues(func() (string, error) {
 })
 
 // raceBinary is the server built with the race detector, or "". It loads modules
-// several times more slowly, so the packages that test clients and tools, and
-// add no concurrency in the server, do without it.
+// several times more slowly, so the packages that test clients and tools, or
+// start a server for each test, do without it.
 func raceBinary() string {
 	dir, _ := os.Getwd()
-	if slices.Contains([]string{"abi", "authoring", "client", "fuzz", "sdk", "vercel", "web"}, filepath.Base(dir)) {
+	if slices.Contains([]string{"abi", "authoring", "client", "fuzz", "jupyter", "sdk", "server", "vercel", "web"}, filepath.Base(dir)) {
 		return ""
 	}
 	return os.Getenv("SANDHOST_RACE_BIN")

@@ -58,7 +58,9 @@ func Run(t *testing.T, s Subject) {
 			s.Random(t, seed)
 		}
 	})
-	t.Run("permissions", s.permissions)
+	if os.Getuid() != 0 || s.Unprivileged { // no permission stops root
+		t.Run("permissions", s.permissions)
+	}
 	t.Run("within", s.within)
 	t.Run("notify", s.notify)
 	t.Run("times", s.times)
@@ -71,9 +73,6 @@ func startingFiles() map[string]string {
 }
 
 func (s Subject) permissions(t *testing.T) {
-	if os.Getuid() == 0 && !s.Unprivileged {
-		t.Skip("no permission stops root")
-	}
 	fsys, dir := s.New(t, startingFiles())
 	p := &player{fsys: fsys, dir: dir}
 	defer p.close()

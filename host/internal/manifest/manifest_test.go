@@ -28,7 +28,7 @@ func TestParseErrors(t *testing.T) {
 		"name = \"p\"\nabi = 2\nnew_key = 1":                                            "needs ABI 2",
 		"name = \"p\"":                                                                  "abi: is required",
 		"name = \"P p\"\nabi = 1":                                                       "plugin.toml:1: name",
-		head + "[grants]\nspwan = []":                                                   "plugin.toml:4: grants.spwan: unknown key; the keys here are call, read, spawn, write",
+		head + "[grants]\nspwan = []":                                                   "plugin.toml:4: grants.spwan: unknown key; the keys here are call, read, sandboxes, spawn, write",
 		head + "[grants]\nread = [\"a/..\"]":                                            "plugin.toml:4: grants.read",
 		head + "[config.n]\ntype = \"count\"\ndefault = \"x\"":                          "plugin.toml:5: config.n.default",
 		head + "[[routes]]\nmethod = \"GET\"\nhandlr = \"h\"":                           "plugin.toml:5: routes.handlr: unknown key",

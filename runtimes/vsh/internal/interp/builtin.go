@@ -174,11 +174,12 @@ func (sh *Shell) flags(args []string, spec string) (f flags, rest []string, ok b
 			if !strings.HasPrefix(spec[at+1:], ":") {
 				continue
 			}
-			if i+1 < len(arg) {
+			switch {
+			case i+1 < len(arg):
 				f.values = append(f.values, arg[i:])
-			} else if len(rest) > 0 {
+			case len(rest) > 0:
 				f.values, rest = append(f.values, arg[i:]+rest[0]), rest[1:]
-			} else {
+			default:
 				sh.misuse("%s: -%c: option requires an argument", args[0], arg[i])
 				return f, nil, false
 			}

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"errors"
 	"io"
 	"os"
 	"strings"
@@ -113,7 +114,7 @@ func (sh *Shell) readScript(name string) (string, error) {
 	defer f.Close()
 	var text strings.Builder
 	for sh.fits(int64(text.Len())) {
-		if _, err := io.CopyN(&text, f, 8<<10); err == io.EOF {
+		if _, err := io.CopyN(&text, f, 8<<10); errors.Is(err, io.EOF) {
 			return text.String(), nil
 		} else if err != nil {
 			return "", err
@@ -178,11 +179,12 @@ func (sh *Shell) replaceProcess(args []string) int {
 		return 0
 	}
 	name, code := sh.search(args[0], sh.get("PATH")), 127
-	if name == "" {
+	switch {
+	case name == "":
 		sh.errorf("exec: %s: not found", args[0])
-	} else if !sh.usable(name, true) {
+	case !sh.usable(name, true):
 		code = sh.launch(name, args, nil, false)
-	} else {
+	default:
 		env := sh.environ()
 		if f.has('c') {
 			env = []string{}

@@ -352,9 +352,10 @@ func (sh *Shell) listFunctions(only flags) {
 
 func (sh *Shell) declareFunctions(d declaration, names []string) (status int) {
 	if len(names) == 0 {
-		if d.builtin == "export" {
+		switch d.builtin {
+		case "export":
 			d.minus |= flagBit('x')
-		} else if d.builtin == "readonly" {
+		case "readonly":
 			d.minus |= flagBit('r')
 		}
 		sh.listFunctions(d.flags)

@@ -142,7 +142,7 @@ func (sh *Shell) waitFor(args []string) (status int) {
 	}
 	for _, spec := range specs {
 		switch j := sh.findJob(spec); {
-		case j != nil && j.parent == sh.proc.PID && !(f.has('n') && j.reaped):
+		case j != nil && j.parent == sh.proc.PID && (!f.has('n') || !j.reaped):
 			jobs, status = append(jobs, j), 0
 		case strings.HasPrefix(spec, "%"):
 			status = sh.failf(127, "wait: %s: no such job", spec)

@@ -208,11 +208,12 @@ func (sh *Shell) alias(args []string) (status int) {
 
 func (sh *Shell) unalias(args []string) (status int) {
 	f, names, ok := sh.flags(args, "a")
-	if f.has('a') {
+	switch {
+	case f.has('a'):
 		names = slices.Collect(maps.Keys(sh.aliases.m))
-	} else if ok && len(names) == 0 {
+	case ok && len(names) == 0:
 		return sh.misuse("unalias: usage: unalias [-a] name [name ...]")
-	} else if !ok {
+	case !ok:
 		return 2
 	}
 	for _, name := range names {

@@ -175,7 +175,7 @@ func (x *expander) indirect(p *script.Param, quoted bool) *script.Param {
 	case !v.set:
 		// No script has this many arguments, so it stands for whatever is unset.
 		meant.Name, meant.Index = "9999999999", nil
-	case ok || isPositional(v.text) || len(v.text) == 1 && strings.Contains("@*#?-$!", v.text):
+	case ok || isPositional(v.text) || len(v.text) == 1 && strings.ContainsAny(v.text, "@*#?-$!"):
 		meant.Name, meant.Index = name, sh.indexWord(index)
 	default:
 		sh.abortf("%s: invalid variable name", v.text)

@@ -115,7 +115,7 @@ func (v view) linked(name string, err error) string {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return ""
 	}
-	if _, err := v.FS.Readlink(name); err != nil {
+	if _, err := v.Readlink(name); err != nil {
 		return ""
 	}
 	target, _ := workspace.Resolve(v.FS, name) // the first error stands

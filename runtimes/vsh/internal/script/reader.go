@@ -276,7 +276,8 @@ func (r *Reader) expandAlias(name string, start int) bool {
 	r.lineAt(start)
 	r.line -= strings.Count(value, "\n")
 	r.src, r.pos, r.grown = r.src[:start]+value+r.src[r.pos:], start, nil
-	r.aliases = append(active, expansion{name, start + len(value)})
+	active = append(active, expansion{name, start + len(value)})
+	r.aliases = active
 	if r.aliasNext <= start && (strings.HasSuffix(value, " ") || strings.HasSuffix(value, "\t")) {
 		r.aliasNext = start + len(value)
 	}

@@ -133,7 +133,9 @@ func withoutRace(t *testing.T) bool {
 		return true
 	}
 	t.Parallel()
-	out, err := exec.Command("go", "test", "-race=false", "-count=1", "-v", "-run", "^"+t.Name()+"$", ".").CombinedOutput()
+	child := exec.Command("go", "test", "-race=false", "-vet=off", "-count=1", "-v", "-run", "^"+t.Name()+"$", ".")
+	child.Env = append(os.Environ(), "CGO_ENABLED=0") // as the server is built, which has compiled wazero already
+	out, err := child.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	} else if strings.Contains(string(out), "--- SKIP") {
