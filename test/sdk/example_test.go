@@ -49,7 +49,12 @@ func TestCodeExecuteExample(t *testing.T) {
 func pipConfig(t *testing.T) string {
 	t.Helper()
 	configured, _ := python(t, "-m", "pip", "config", "get", "global.index-url").Output() // it fails if there is none
-	address := cmp.Or(os.Getenv("PIP_INDEX_URL"), strings.TrimSpace(string(configured)), "https://pkg.test/simple")
+	defaults, err := python(t, "-c", "from pip._internal.models.index import PyPI as p; print(p.simple_url, p.file_storage_domain, end='')").Output()
+	if err != nil {
+		t.Fatal("pip does not say its default index:", err)
+	}
+	usual, files, _ := strings.Cut(string(defaults), " ")
+	address := cmp.Or(os.Getenv("PIP_INDEX_URL"), strings.TrimSpace(string(configured)), usual)
 	index, err := url.Parse(address)
 	if err != nil {
 		t.Fatal("pip's index is not a URL")
@@ -57,5 +62,5 @@ func pipConfig(t *testing.T) string {
 	// Byte-compiling the SDK's 700 MB of dependencies would take minutes.
 	return fmt.Sprintf(`
 		sandbox.env = { PIP_INDEX_URL = %q, PIP_COMPILE = "0", PIP_NO_CACHE_DIR = "1" }
-		sandbox.network.private = [%q, "files.pkgs.example.com"]`, address, index.Hostname())
+		sandbox.network.private = [%q, %q]`, address, index.Hostname(), files)
 }
