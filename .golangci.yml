@@ -34,6 +34,9 @@ linters:
     rules:
       # The results of these functions are set by the table that they go into.
       - { linters: [unparam], path: (fleetapi/fleetapi|vsh/example_test)\.go }
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -11,7 +11,7 @@ PKGS    = ./...
 TIMEOUT = 15m
 # With 0, the executors are tested at one isolation level and as one user.
 MATRIX  = 1
-# RACE is 1 or 0. Unset, the race detector is used if it works on this machine.
+# RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
 .PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench clean
 

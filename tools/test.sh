@@ -17,14 +17,14 @@ export CGO_ENABLED=0 SANDHOST_BIN=$PWD/bin/sandhost
 race_server=
 case $RACE in
 0) race_test=(go test) ;;
-1)
+1 | all)
 	echo "Building the server with the race detector"
 	# No package can be left out with -gcflags: generic code is shared, and false races follow.
 	race_test=(env CGO_ENABLED=1 go test -race) race_server=$PWD/.tools/bin/sandhost-race
 	CGO_ENABLED=1 go build -race -o "$race_server" ./cmd/sandhost
 	;;
 *)
-	echo "RACE is 0 or 1, not $RACE" >&2
+	echo "RACE is 0, 1 or all, not $RACE" >&2
 	exit 2
 	;;
 esac
@@ -42,8 +42,8 @@ for package in $packages; do
 	test/bash | test/shell | test/jupyter | test/nodejs | test/files) plain+=("$package") executors+=("$package") ;;
 	test/sandboxes) plain+=("$package") confined+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
-	# An end-to-end test needs the race detector in the server, and a command of the virtual shell runs on one goroutine.
-	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite) plain+=("$package") ;;
+	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
+	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite | host/conformance) plain+=("$package") ;;
 	*) units+=("$package") ;;
 	esac
 done
@@ -68,16 +68,22 @@ fi
 
 # These take long, and what they measure is the same under any launcher and user.
 bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
-if ((${#executors[@]})) && [[ ${MATRIX:-1} == 1 && $(uname) == Linux ]]; then
-	run "executors, isolation none" env SANDHOST_TEST_ISOLATION=none go test -p 3 -skip "$bulk" "${executors[@]}" "${flags[@]}"
+if ((${#executors[@]})) && [[ ${MATRIX:-1} != 0 && $(uname) == Linux ]]; then
+	unconfined=(env SANDHOST_TEST_ISOLATION=none)
+	as_self=(go test -p 3 -skip "$bulk")
+	as_nobody=(go test -p 3 -exec "'$PWD/tools/as-nobody.sh'" -skip "$bulk|AThousandCommands|AsRoot|TwoHundred")
 	if ((EUID != 0)); then
 		echo "SKIP: the executors as root; run the tests as root for both users"
+		MATRIX=all
 	elif [[ -z ${CI:-} ]] && ! tools/as-nobody.sh true; then
 		echo "SKIP: the executors as a plain user, which needs unshare, setpriv and the right to mount"
+		MATRIX=all
 	else
-		as_nobody=(go test -p 3 -exec "'$PWD/tools/as-nobody.sh'" -skip "$bulk|AThousandCommands|AsRoot|TwoHundred")
 		run "executors and sandboxes as nobody" "${as_nobody[@]}" "${executors[@]}" "${confined[@]}" "${flags[@]}"
-		run "executors as nobody, isolation none" env SANDHOST_TEST_ISOLATION=none "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
+		run "executors as nobody, isolation none" "${unconfined[@]}" "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
+	fi
+	if [[ ${MATRIX:-} == all ]]; then
+		run "executors, isolation none" "${unconfined[@]}" "${as_self[@]}" "${executors[@]}" "${flags[@]}"
 	fi
 fi
 

@@ -247,13 +247,17 @@ func TestSessionCap(t *testing.T) {
 	s := start(t, "[plugins.bash.config]\nmax_sessions = 3")
 	daemon := s.PIDs(t, s.Post(t, execPath, J{"command": "sleep 999 >/dev/null 2>&1 & echo $!"}).OK().Text("data.stdout"))[0]
 	s.Post(t, createPath, J{"session_id": "named"}).OK()
+	// A session is in use until a moment after its reply.
+	admitted := func(path string, body J) {
+		harness.Eventually(t, "an idle session gives way", func() bool { return s.Post(t, path, body).Status == 200 })
+	}
 	for range 10 {
-		s.Post(t, execPath, J{"command": "true"}).OK()
+		admitted(execPath, J{"command": "true"})
 	}
 	if !harness.Alive(daemon) {
 		t.Error("a session with a running child was evicted")
 	}
-	s.Post(t, createPath, J{"session_id": "last"}).OK()
+	admitted(createPath, J{"session_id": "last"})
 	s.Post(t, execPath, J{"command": "true"}).Fails(429, "limit of 3", "plugins.bash.config.max_sessions")
 }
 

@@ -160,7 +160,7 @@ func nothingFollowsATimeout(t *testing.T, s *harness.Server) {
 		first.Go(func() {
 			if reply := s.Post(t, writePath, with(id, J{"input": "b", "timeout": 600})); reply.Status == 504 {
 				select {
-				case patient <- reply.Has("message", "800ms"):
+				case patient <- reply.Has("message", "has not read its stdin for", "00ms"):
 				default:
 				}
 			}

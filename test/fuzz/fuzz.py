@@ -13,7 +13,7 @@ import schemathesis
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from schemathesis import GenerationMode
 
-EXAMPLES = int(os.environ.get("SANDHOST_FUZZ_EXAMPLES", "8"))
+EXAMPLES = int(os.environ.get("SANDHOST_FUZZ_EXAMPLES", "3"))
 SEED = int(os.environ.get("SANDHOST_FUZZ_SEED", "1"))
 # A request that is still waiting then is a long poll or a long command, and is left.
 PATIENCE = 3

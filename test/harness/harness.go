@@ -69,14 +69,13 @@ var binary = sync.OnceValues(func() (string, error) {
 })
 
 // raceBinary is the server built with the race detector, or "". It loads modules
-// several times more slowly, so the packages that test clients and tools, or
-// start a server for each test, do without it.
+// several times more slowly, so only RACE=all gives it to every suite.
 func raceBinary() string {
 	dir, _ := os.Getwd()
-	if slices.Contains([]string{"abi", "authoring", "client", "fuzz", "jupyter", "sdk", "server", "vercel", "web"}, filepath.Base(dir)) {
-		return ""
+	if slices.Contains([]string{"shell", "sandboxes", "virtual"}, filepath.Base(dir)) || os.Getenv("RACE") == "all" {
+		return os.Getenv("SANDHOST_RACE_BIN")
 	}
-	return os.Getenv("SANDHOST_RACE_BIN")
+	return ""
 }
 
 // Binary returns the path of the sandhost binary under test.

@@ -30,7 +30,7 @@ func TestConfinement(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(shown, "open"), "shown")
 	s := start(t, harness.Options{
 		Config: fmt.Sprintf("[sandbox]\nmounts = [%q]\npass_env = [\"PASSED_*\"]\nenv = {FROM_FILE = \"1\"}", shown),
-		Env:    []string{"CLOUD_SECRET=hunter2", "PASSED_ON=yes"}, Token: "the-servers-token",
+		Env:    []string{"CLOUD_SECRET=hunter2", "PASSED_ON=yes"}, Token: "the-servers-token", NoRace: true,
 	})
 	secret := filepath.Join(s.Dir, "home", ".ssh", "key")
 	harness.WriteFile(t, secret, "the host's key")

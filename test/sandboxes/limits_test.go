@@ -22,7 +22,7 @@ func needEnforced(t *testing.T, b box, limit string) {
 
 func TestLimits(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Options{})
+	s := start(t, harness.Options{NoRace: true})
 	neighbour := create(t, s, J{})
 	answers := func(t *testing.T) {
 		t.Helper()

@@ -22,6 +22,7 @@ func TestCodeExecuteExample(t *testing.T) {
 	// Only a confined pip leaves the Python that all tests share as it is.
 	server := harness.Start(t, harness.Options{Isolation: harness.Namespace, Token: token, Env: []string{"PYTHON_VERSION=3.12"}, Config: pipConfig(t)})
 
+	server.Post(t, "/v1/bash/exec", harness.J{"command": "PIP_NO_DEPS=0 pip3.12 install -q httpx pydantic"}).OK(harness.J{"exit_code": 0})
 	var stderr bytes.Buffer
 	example.Env, example.Stderr = append(example.Env, "SANDBOX_BASE_URL="+server.URL, "AUTH_TOKEN="+token), &stderr
 	stdout, err := example.Output()
@@ -59,8 +60,8 @@ func pipConfig(t *testing.T) string {
 	if err != nil {
 		t.Fatal("pip's index is not a URL")
 	}
-	// Byte-compiling the SDK's 700 MB of dependencies would take minutes.
+	// The SDK requires 700 MB that it never imports, so the test installs the rest beforehand.
 	return fmt.Sprintf(`
-		sandbox.env = { PIP_INDEX_URL = %q, PIP_COMPILE = "0", PIP_NO_CACHE_DIR = "1" }
+		sandbox.env = { PIP_INDEX_URL = %q, PIP_COMPILE = "0", PIP_NO_CACHE_DIR = "1", PIP_NO_DEPS = "1" }
 		sandbox.network.private = [%q, %q]`, address, index.Hostname(), files)
 }

@@ -76,6 +76,7 @@ func (s Subject) permissions(t *testing.T) {
 	fsys, dir := s.New(t, startingFiles())
 	p := &player{fsys: fsys, dir: dir}
 	defer p.close()
+	defer fsys.Chmod(dir+"/empty/d", 0o700) //nolint:errcheck // only a subject that renames by copying has left it
 	for step := range strings.SplitSeq("chmod f 200; !read f; write f x; chmod f 400; read f; !write f x; !open 0 f rw; rename f h; "+
 		"chmod d 500; !write d/new x; !mkdir d/new; !remove d/f; !rename d/f i; !rename g d/g; !symlink g d/s; !link g d/l; write d/f x; !rename d empty/d; "+
 		"chmod d 600; !stat d/f; !read d/e/f; chmod d 300; !list d; chmod d 700; open 0 locked w+create+excl 0; put 0 x; !read locked; removeall d", "; ") {

@@ -75,11 +75,12 @@ func (sh *Shell) slice(p *script.Param, v *value) {
 		v.text, v.every = sh.substring(v.list[0], offset, length), 0
 	default:
 		items := &array{values: v.list}
-		if v.from == nil && (offset == 0 || offset == -int64(len(v.list))-1) {
+		switch {
+		case v.from == nil && (offset == 0 || offset == -int64(len(v.list))-1):
 			items.values, offset = append([]string{sh.name}, v.list...), 0
-		} else if v.from != nil && v.from.array != nil {
+		case v.from != nil && v.from.array != nil:
 			items = v.from.array
-		} else if offset > 0 {
+		case offset > 0:
 			offset--
 		}
 		if offset < 0 {

@@ -72,11 +72,12 @@ func symbolicMode(text string, mode fs.FileMode) (fs.FileMode, bool) {
 // ulimit shows the limits that have a counterpart here. None can be set from within.
 func (sh *Shell) ulimit(args []string) int {
 	f, values, ok := sh.flags(args, "HSacdflmnstuv")
-	if !ok {
+	switch {
+	case !ok:
 		return 2
-	} else if len(values) > 0 && (values[0] != "0" || !f.has('c')) {
+	case len(values) > 0 && (values[0] != "0" || !f.has('c')):
 		return sh.failf(1, "ulimit: cannot modify limit: the virtual shell's limits are set by its host")
-	} else if len(values) > 0 {
+	case len(values) > 0:
 		return 0
 	}
 	limits := sh.meter.Limits

@@ -58,11 +58,12 @@ func (sh *Shell) unsetVariable(t target) int {
 	case t.indexed && v.isArray():
 		v = sh.edit(t.name, in)
 		before := v.size()
-		if v.table != nil {
+		switch {
+		case v.table != nil:
 			v.table.remove(t.key)
-		} else if t.every != 0 {
+		case t.every != 0:
 			v.array = newArray()
-		} else {
+		default:
 			v.array.remove(t.index)
 		}
 		sh.charge(v.size() - before)
