@@ -39,7 +39,11 @@ packages=$(go list "${patterns[@]}")
 units=() plain=() executors=() confined=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
-	test/bash | test/shell | test/jupyter | test/nodejs | test/files) plain+=("$package") executors+=("$package") ;;
+	test/bash | test/files) plain+=("$package") executors+=("$package") confined+=("$package") ;;
+	test/shell | test/jupyter | test/nodejs)
+		plain+=("$package") executors+=("$package")
+		[[ ${MATRIX:-} != all ]] || confined+=("$package")
+		;;
 	test/sandboxes) plain+=("$package") confined+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
 	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
@@ -79,7 +83,9 @@ if ((${#executors[@]})) && [[ ${MATRIX:-1} != 0 && $(uname) == Linux ]]; then
 		echo "SKIP: the executors as a plain user, which needs unshare, setpriv and the right to mount"
 		MATRIX=all
 	else
-		run "executors and sandboxes as nobody" "${as_nobody[@]}" "${executors[@]}" "${confined[@]}" "${flags[@]}"
+		if ((${#confined[@]})); then
+			run "confined, as nobody" "${as_nobody[@]}" "${confined[@]}" "${flags[@]}"
+		fi
 		run "executors as nobody, isolation none" "${unconfined[@]}" "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
 	fi
 	if [[ ${MATRIX:-} == all ]]; then
