@@ -34,7 +34,7 @@ func run(binary string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	ours, err := start(dir, binary, "serve", "--listen", "127.0.0.1:0", "--data-dir", dir)
+	ours, err := start(dir, binary, "serve", "--isolation", "none", "--listen", "127.0.0.1:0", "--data-dir", dir)
 	if err != nil {
 		return err
 	}
