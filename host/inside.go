@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strconv"
 
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
@@ -17,9 +16,7 @@ import (
 // does for both its API and its proxy, as requests to a proxy differ in form.
 func (s *Server) serveInside(sb *sandbox.Sandbox, listeners []net.Listener, proxy http.Handler) (stop func()) {
 	server := s.newHTTPServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := r.URL.Hostname()
-		own := (host == "localhost" || host == "127.0.0.1" || host == "::1") && r.URL.Port() == strconv.Itoa(s.port())
-		if r.Method == http.MethodConnect || r.URL.IsAbs() && !own {
+		if r.Method == http.MethodConnect || r.URL.IsAbs() && !sandbox.IsOwnAPI(r.URL, s.port()) {
 			proxy.ServeHTTP(w, r)
 			return
 		}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/sandhost/sandhost/host/internal/egress"
@@ -26,8 +24,7 @@ type virtualNetwork struct {
 }
 
 func (n *virtualNetwork) RoundTrip(r *http.Request) (*http.Response, error) {
-	local := slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, r.URL.Hostname())
-	if !local || r.URL.Scheme != "http" || r.URL.Port() != strconv.Itoa(n.fleet.opts.Port) {
+	if r.URL.Scheme != "http" || !sandbox.IsOwnAPI(r.URL, n.fleet.opts.Port) {
 		return n.gate.RoundTrip(r)
 	}
 	n.start.Do(func() {

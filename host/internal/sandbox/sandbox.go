@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -57,6 +59,11 @@ func (s *Sandbox) Runtimes(host *catalog.Catalog) catalog.Finder {
 		return host
 	}
 	return host.For(*s.Guest)
+}
+
+// IsOwnAPI reports whether a sandbox that asks for u means its own API: the server's port on loopback.
+func IsOwnAPI(u *url.URL, serverPort int) bool {
+	return slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, u.Hostname()) && u.Port() == strconv.Itoa(serverPort)
 }
 
 // secretVariables hold the server's credentials.
