@@ -60,8 +60,8 @@ lint: lint-tools browser-tools vercel-tools ## run the linters; ARGS="go python 
 lint-tools:
 	@tools/go-install.sh $(GOLANGCI_LINT)
 
-bench: build ## measure the server beside plain Go
-	go run ./test/bench "$(CURDIR)/bin/sandhost"
+bench: build ## measure the server beside its peers; ARGS="-only exec" picks among them
+	go run ./test/bench $(ARGS) bin/sandhost
 
 clean: ## remove what the targets above built and installed
 	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm

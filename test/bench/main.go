@@ -1,65 +1,77 @@
 // Command bench measures a built sandhost beside its baselines, in one run, on
-// loopback. Its argument is the binary.
+// loopback, and prints the table of docs/performance.md.
 package main
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 )
 
-// row is one comparison, with the figure that it is to reach.
-type row struct {
-	work, ours, baseline, result, goal string
-	met                                bool
+type benchmark struct {
+	name string
+	run  func(*bench) error
+}
+
+// benchmarks is in the order of the table.
+func benchmarks() []benchmark {
+	return []benchmark{
+		{"exec", bashExec},
+		{"polls", longPolls},
+	}
 }
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage: bench SANDHOST")
-	}
-	if os.Args[1] == plainMode {
+	if len(os.Args) == 2 && os.Args[1] == plainMode {
 		log.Fatal(servePlain())
 	}
-	if err := run(os.Args[1]); err != nil {
+	var names []string
+	for _, each := range benchmarks() {
+		names = append(names, each.name)
+	}
+	only := flag.String("only", strings.Join(names, ","), "the benchmarks to run")
+	tools := flag.String("tools", ".tools", `the folder that "make bench" installs into`)
+	flag.Parse()
+	if flag.NArg() != 1 {
+		log.Fatal("usage: bench [-only NAME,...] [-tools DIR] SANDHOST")
+	}
+	chosen := strings.Split(*only, ",")
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			log.Fatalf("no benchmark is named %q; there are %s", name, strings.Join(names, ", "))
+		}
+	}
+	binary, err1 := filepath.Abs(flag.Arg(0))
+	folder, err2 := filepath.Abs(*tools)
+	if err := errors.Join(err1, err2); err != nil {
 		log.Fatal(err)
 	}
-}
-
-func run(binary string) error {
-	dir, err := os.MkdirTemp("", "sandhost-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	ours, err := start(dir, binary, "serve", "--isolation", "none", "--listen", "127.0.0.1:0", "--data-dir", dir)
-	if err != nil {
-		return err
-	}
-	defer ours.stop()
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	plain, err := start(dir, self, plainMode)
-	if err != nil {
-		return err
-	}
-	defer plain.stop()
 
 	fmt.Printf("%s/%s, %d cores, %s\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())
-	fmt.Println("| Work | Sandhost | Plain Go handler | Result | Goal |\n|---|---|---|---|---|")
-	for _, measure := range []func(ours, plain *server) (row, error){execLatency, execRate, longPolls} {
-		r, err := measure(ours, plain)
-		if err != nil {
-			return err
+	fmt.Println("| Work | Sandhost | Beside | Result | Goal |\n|---|---|---|---|---|")
+	var failures []error
+	var appendix []string
+	for _, each := range benchmarks() {
+		if !slices.Contains(chosen, each.name) {
+			continue
 		}
-		if !r.met {
-			r.goal += " (missed)"
+		b := &bench{binary: binary, tools: folder}
+		if err := b.perform(each); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", each.name, err))
 		}
-		fmt.Printf("| %s | %s | %s | %s | %s |\n", r.work, r.ours, r.baseline, r.result, r.goal)
+		appendix = append(appendix, b.appendix...)
 	}
-	return nil
+	for _, text := range appendix {
+		fmt.Printf("\n%s\n", text)
+	}
+	if err := errors.Join(failures...); err != nil {
+		log.Fatal(err)
+	}
 }

@@ -23,7 +23,7 @@ func servePlain() error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(os.Stderr, "url=http://%s\n", listener.Addr())
+	fmt.Fprintf(os.Stderr, "serving url=http://%s\n", listener.Addr())
 	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var in struct {
 			Command string `json:"command"`
@@ -36,6 +36,6 @@ func servePlain() error {
 		cmd := exec.Command(bash, "-c", in.Command)
 		cmd.Stdout, cmd.Stderr = &stdout, &stderr
 		_ = cmd.Run() // the exit code tells
-		_ = json.NewEncoder(w).Encode(reply{Data: result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}})
+		_ = json.NewEncoder(w).Encode(reply{Success: true, Data: result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}})
 	}))
 }
