@@ -23,7 +23,13 @@ type benchmark struct {
 func benchmarks() []benchmark {
 	return []benchmark{
 		{"exec", bashExec},
+		{"create", createSandbox},
+		{"first-start", firstStart},
+		{"idle", idleMemory},
 		{"polls", longPolls},
+		{"namespaces", manyNamespaces},
+		{"virtuals", manyVirtuals},
+		{"scale", tenTimes},
 	}
 }
 

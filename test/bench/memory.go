@@ -4,13 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/http/httptrace"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sandhost/sandhost/plugins/bundle"
 )
+
+// settleTime is how long a server is left alone before it counts as idle.
+const settleTime = 3 * time.Second
 
 // residentMB returns the server's resident memory.
 func (s *server) residentMB() (float64, error) {
@@ -20,6 +30,81 @@ func (s *server) residentMB() (float64, error) {
 	}
 	kib, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
 	return kib * 1024 / 1e6, err
+}
+
+// childrenMB returns the proportional memory of the server's children, which
+// only root may read of a sandbox's init.
+func (s *server) childrenMB() (total float64, err error) {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", s.cmd.Process.Pid)) // the pattern is valid
+	for _, list := range lists {
+		pids, _ := os.ReadFile(list) // the thread may have ended
+		for pid := range strings.FieldsSeq(string(pids)) {
+			rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+			if err != nil {
+				return 0, err
+			}
+			var kib float64
+			_, rest, _ := strings.Cut(string(rollup), "\nPss:")
+			if _, err := fmt.Sscan(rest, &kib); err != nil {
+				return 0, err
+			}
+			total += kib * 1024 / 1e6
+		}
+	}
+	return total, nil
+}
+
+// idleMemory measures a server that has loaded every bundled plugin.
+func idleMemory(b *bench) error {
+	config := "[plugins.jupyter.config]\nspare = false\n"
+	bundled, err := fs.ReadDir(bundle.FS(), ".")
+	if err != nil {
+		return err
+	}
+	plugins := 0
+	for _, folder := range bundled {
+		if folder.IsDir() {
+			plugins++
+			config = fmt.Sprintf("[plugins.%s]\npreload = true\n%s", folder.Name(), config)
+		}
+	}
+	var ours *server
+	for range 2 { // the first fills the cache
+		if ours != nil {
+			ours.stop()
+		}
+		if ours, err = b.sandhost("none", config); err != nil {
+			return err
+		}
+		if err := ours.awaitInstances(plugins); err != nil {
+			return err
+		}
+	}
+	if err := ours.echo(); err != nil {
+		return err
+	}
+	time.Sleep(settleTime)
+	used, err := ours.residentMB()
+	row{
+		work: fmt.Sprintf("Memory of the idle server, with all %d plugins loaded", plugins), ours: fmt.Sprintf("%.0f MB", used), goal: "150 MB", missed: used > 150,
+	}.print()
+	return err
+}
+
+// awaitInstances returns once so many plugins are running.
+func (s *server) awaitInstances(plugins int) error {
+	running := regexp.MustCompile(`(?m)^sandhost_plugin_instances{.*} [1-9]`)
+	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+		response, err := s.client.Get(s.url + "/metrics")
+		if err != nil {
+			return err
+		}
+		text, err := io.ReadAll(response.Body)
+		if err = errors.Join(err, response.Body.Close()); err != nil || len(running.FindAll(text, -1)) == plugins {
+			return err
+		}
+	}
+	return errors.New("not every plugin has loaded")
 }
 
 // longPolls measures what waiting polls add to the server, and then checks
