@@ -61,6 +61,8 @@ lint-tools:
 	@tools/go-install.sh $(GOLANGCI_LINT)
 
 bench: build ## measure the server beside its peers; ARGS="-only exec" picks among them
+	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
+	@tools/bench-peers.sh
 	go run ./test/bench $(ARGS) bin/sandhost
 
 clean: ## remove what the targets above built and installed

@@ -24,7 +24,10 @@ func servePlain() error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "serving url=http://%s\n", listener.Addr())
-	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/stdin", plainStdin)
+	mux.HandleFunc("/download", plainDownload)
+	mux.HandleFunc("/v1/bash/exec", func(w http.ResponseWriter, r *http.Request) {
 		var in struct {
 			Command string `json:"command"`
 		}
@@ -37,5 +40,6 @@ func servePlain() error {
 		cmd.Stdout, cmd.Stderr = &stdout, &stderr
 		_ = cmd.Run() // the exit code tells
 		_ = json.NewEncoder(w).Encode(reply{Success: true, Data: result{Stdout: stdout.String(), Stderr: stderr.String(), ExitCode: cmd.ProcessState.ExitCode()}})
-	}))
+	})
+	return http.Serve(listener, mux)
 }
