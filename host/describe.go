@@ -33,7 +33,7 @@ func ListPlugins(cfg *config.Config, bundled fs.FS) ([]PluginInfo, error) {
 	for i, p := range plugins {
 		m := p.Manifest
 		info := PluginInfo{
-			Name: p.Name, Version: m.Version, Description: m.Description, ABI: m.ABI, SHA256: p.SHA256,
+			Name: p.Name, Version: m.Version, Description: m.Description, ABI: m.ABI, SHA256: sumOf(p),
 			Source: cmp.Or(cfg.Plugins[p.Name].Path, "bundled"), Grants: p.Grants, Routes: []string{}, Languages: []string{},
 		}
 		for _, route := range m.Routes {

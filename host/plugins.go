@@ -2,10 +2,8 @@ package host
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -67,8 +65,8 @@ func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (broker.Plugi
 	if err := readPlugin(&p, folder, label); err != nil {
 		return p, cfg.Errorf(key("path"), "%w", err)
 	}
-	if entry.SHA256 != "" && !strings.EqualFold(entry.SHA256, p.SHA256) {
-		return p, cfg.Errorf(key("sha256"), "does not match: the SHA-256 of %s/%s is %s", label, moduleFile, p.SHA256)
+	if entry.SHA256 != "" && !strings.EqualFold(entry.SHA256, sumOf(p)) {
+		return p, cfg.Errorf(key("sha256"), "does not match: the SHA-256 of %s/%s is %s", label, moduleFile, sumOf(p))
 	}
 	var badKey string
 	var err error
@@ -103,31 +101,33 @@ func readPlugin(p *broker.Plugin, folder fs.FS, label string) error {
 		return err
 	}
 	p.ManifestText = string(text)
-	hash := sha256.New()
 	if p.Bundled {
 		// It cannot change, so it stays in the binary's own pages until it is needed.
 		p.Wasm = func() ([]byte, error) { return fs.ReadFile(folder, moduleFile) }
-		module, err := folder.Open(moduleFile)
-		if err != nil {
-			return err
-		}
-		defer module.Close()
-		if _, err := io.Copy(hash, module); err != nil {
-			return err
-		}
-	} else {
-		wasm, err := read(moduleFile, maxModule, `run "sandhost plugin build" on it`)
-		if err != nil {
-			return err
-		}
-		if err := guest.Check(wasm); err != nil {
-			return fmt.Errorf("%s/%s: %w", label, moduleFile, err)
-		}
-		p.Wasm = func() ([]byte, error) { return wasm, nil }
-		hash.Write(wasm)
+		return nil
 	}
-	p.SHA256 = hex.EncodeToString(hash.Sum(nil))
+	wasm, err := read(moduleFile, maxModule, `run "sandhost plugin build" on it`)
+	if err != nil {
+		return err
+	}
+	if err := guest.Check(wasm); err != nil {
+		return fmt.Errorf("%s/%s: %w", label, moduleFile, err)
+	}
+	p.Wasm = func() ([]byte, error) { return wasm, nil }
+	p.SHA256 = sumOf(*p)
 	return nil
+}
+
+// sumOf returns the SHA-256 of a plugin's module, or "" if that cannot be read.
+func sumOf(p broker.Plugin) string {
+	if p.SHA256 != "" {
+		return p.SHA256
+	}
+	wasm, err := p.Wasm()
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(wasm))
 }
 
 // narrow applies an operator's lists to those that a manifest asks for. On an

@@ -21,7 +21,8 @@ type Plugin struct {
 	Manifest *manifest.Manifest
 	// Wasm returns the module.
 	Wasm func() ([]byte, error)
-	// SHA256 is that of Wasm, and ManifestText the source of Manifest.
+	// SHA256 is that of Wasm, unless that is bundled and so cannot change.
+	// ManifestText is the source of Manifest.
 	SHA256, ManifestText string
 	Bundled              bool
 	Settings             []byte

@@ -36,6 +36,9 @@ const (
 	sectionGlobal = 6
 	sectionExport = 7
 	sectionCode   = 10
+	sectionData   = 11
+	// sectionDataCount is there if any instruction names a data segment.
+	sectionDataCount = 12
 
 	kindFunction = 0
 	kindTable    = 1
@@ -60,7 +63,7 @@ func Rewrite(wasm []byte, hook Import) (Module, error) {
 	}
 	w := &rewriter{hook: hook, hookIndex: -1}
 	out := append(make([]byte, 0, len(wasm)+len(wasm)/8), header...)
-	hasGlobals := false
+	hasGlobals, namesData := false, false
 	r := &reader{data: wasm[len(header):]}
 	for r.more() {
 		id := r.byte()
@@ -88,6 +91,12 @@ func Rewrite(wasm []byte, hook Import) (Module, error) {
 		case sectionCode:
 			if w.hookIndex >= 0 {
 				body = w.meterCode(section)
+			}
+		case sectionDataCount:
+			namesData = true
+		case sectionData:
+			if !namesData && w.module.InitialMemory > 0 {
+				body = joinData(body)
 			}
 		}
 		if section.err != nil {
