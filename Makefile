@@ -63,7 +63,8 @@ lint-tools:
 bench: build ## measure the server beside its peers; ARGS="-only exec" picks among them
 	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
 	@tools/bench-peers.sh
+	@command -v npm >/dev/null && $(MAKE) -s test/bench/justbash/node_modules/.package-lock.json || echo "warning: just-bash cannot be measured" >&2
 	go run ./test/bench $(ARGS) bin/sandhost
 
 clean: ## remove what the targets above built and installed
-	rm -rf bin .tools tools/js/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm
+	rm -rf bin .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm
