@@ -38,6 +38,7 @@ type Pool struct {
 	Options map[string]string
 
 	memory atomic.Int64
+	turns  turns
 }
 
 // Option returns the name by which the user knows a limit.
@@ -102,6 +103,7 @@ func (b *Budget) Check(used, limit int64, option, unit string) error {
 
 // Loop is for a loop that is about to begin its nth round.
 func (b *Budget) Loop(n int64) error {
+	b.Pace()
 	return b.Check(n, b.Limits.LoopIterations, "LoopIterations", "rounds of a loop")
 }
 

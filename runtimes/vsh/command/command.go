@@ -99,7 +99,7 @@ func (cmd *Command) Invoke(c *Call) int {
 
 // Err returns why the command must stop, or nil. It is cheap enough for a loop.
 func (c *Call) Err() error {
-	if c.Context.Err() == nil {
+	if c.Budget.Pace(); c.Context.Err() == nil {
 		return nil
 	}
 	return context.Cause(c.Context)

@@ -123,6 +123,7 @@ func stopCode(ctx context.Context) int {
 }
 
 func (t *task) countCommand() error {
+	t.meter.Pace()
 	return t.meter.Check(t.meter.commands.Add(1), t.meter.Limits.Commands, "Commands", "commands")
 }
 
