@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/sandhost/sandhost/host/config"
 )
@@ -72,7 +73,7 @@ func (s *Server) serveControl() (stop func(), err error) {
 		}
 		_ = json.NewEncoder(w).Encode(reply) // the operator has gone
 	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: headerTime}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Duration(s.opts.Config.Limits.HeaderTime)}
 	go func() { _ = server.Serve(listener) }() // ends when it is closed
 	return func() {
 		_ = server.Close()

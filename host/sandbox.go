@@ -14,6 +14,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/workspace"
 )
@@ -21,7 +22,8 @@ import (
 func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
 	s.fleet, err = fleet.Open(s.opts.Config, runtimes, fleet.Options{
 		Log: s.opts.Log, Dir: filepath.Dir(s.lock.Name()), URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
-		Working: func(sb *sandbox.Sandbox) bool { return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() },
+		Processes: share.New(s.capacity.processes()),
+		Working:   func(sb *sandbox.Sandbox) bool { return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() },
 	})
 	return err
 }

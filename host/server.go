@@ -20,16 +20,16 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/conntable"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 const (
-	headerTime = 30 * time.Second
-	maxHeader  = 64 << 10
-	idleTime   = 5 * time.Minute
+	idleTime = 5 * time.Minute
 	// drainTime is how long a shutdown waits for the last replies to be sent.
 	drainTime = 3 * time.Second
 )
@@ -53,6 +53,7 @@ type Options struct {
 // Server is a running Sandhost.
 type Server struct {
 	opts     Options
+	capacity capacity
 	listener net.Listener
 	fleet    *fleet.Fleet
 	// lock is that of the data directory.
@@ -80,7 +81,7 @@ type Server struct {
 func Listen(opts Options) (_ *Server, err error) {
 	cfg := opts.Config
 	opts.Log = withoutToken(opts.Log, cfg.Auth.Token)
-	s := &Server{opts: opts, effective: cfg, watched: watchedFiles(cfg)}
+	s := &Server{opts: opts, capacity: findCapacity(), effective: cfg, watched: watchedFiles(cfg)}
 	s.hubs.open, s.hubs.servers = map[*sandbox.Sandbox]*mcphub.Hub{}, cfg.MCP
 	s.started = s.statWatched()
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
@@ -100,7 +101,9 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err := s.openFiles(); err != nil {
 		return nil, err
 	}
-	if cfg.Server.TLSCert != "" {
+	limits := s.capacity.fit(cfg.Limits)
+	connections := conntable.New(s.listener, conntable.Options{Max: limits.Connections, HeaderTime: time.Duration(limits.HeaderTime), Encrypted: cfg.Server.TLSCert != ""})
+	if s.listener = connections; cfg.Server.TLSCert != "" {
 		s.listener = tls.NewListener(s.listener, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return s.certificate.Load(), nil
 		}})
@@ -114,13 +117,14 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	s.broker = broker.New(broker.Options{
 		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
-		MaxUnpack: int64(cfg.Limits.Upload),
+		MaxUnpack: int64(cfg.Limits.Upload), Input: share.New(int64(limits.RequestMemory)),
 		Default: func() *sandbox.Sandbox {
 			sb, _ := s.defaultSandbox() // the requests that need it report a failure
 			return sb
 		},
 		Logs: &bytelog.Store{
-			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk), TotalDisk: int64(cfg.Limits.OutputDiskTotal),
+			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk),
+			AllMemory: share.New(int64(limits.OutputMemoryTotal)), AllDisk: share.New(int64(limits.OutputDiskTotal)), AllFiles: share.New(s.capacity.spillFiles()),
 		},
 	})
 	runtimes := Runtimes(cfg)
@@ -133,7 +137,12 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.api = &httpapi.Handler{Broker: s.broker, Sandboxes: s.fleet, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Own: own}
+	s.api = &httpapi.Handler{
+		Broker: s.broker, Sandboxes: s.fleet, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Own: own,
+		BodyTime: time.Duration(limits.BodyTime), Memory: share.New(int64(limits.RequestMemory)), Spool: share.Each(int64(limits.Upload)),
+		// Some connections are always left on which to say that there are no more.
+		Requests: share.New(int64(limits.Connections - limits.Connections/8)),
+	}
 	set, err := s.broker.Prepare(plugins, runtimes, httpapi.Describe(s.routes))
 	if err != nil {
 		return nil, err
@@ -152,6 +161,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	s.http = s.newHTTPServer(http.HandlerFunc(s.serveOutside))
 	s.http.ConnContext = rememberConnection
+	connections.Watch(s.http)
 	if !opts.Private {
 		if s.stopControl, err = s.serveControl(); err != nil {
 			opts.Log.Warn(`"sandhost reload" cannot reach this server; SIGHUP can`, "error", err)
@@ -182,7 +192,7 @@ func listen(cfg *config.Config) (l net.Listener, loopback bool, err error) {
 
 func (s *Server) newHTTPServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: headerTime, MaxHeaderBytes: maxHeader, IdleTimeout: idleTime,
+		Handler: handler, ReadHeaderTimeout: time.Duration(s.opts.Config.Limits.HeaderTime), MaxHeaderBytes: conntable.MaxHead, IdleTimeout: idleTime,
 		ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
 	}
 }

@@ -44,6 +44,7 @@ func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run
 			return err
 		}
 	}
+	host.LimitHeap()
 	defer local.AdoptOrphans()()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

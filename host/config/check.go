@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -110,6 +111,10 @@ func (c *Config) check() error {
 		rule{"auth ticket_ttl", checkTicketTTL(c.Auth.TicketTTL)},
 		rule{"auth allowed_origins", checkOrigins(c.Auth.AllowedOrigins)},
 		rule{"limits request_body", between(l.RequestBody, 1<<10, abi.MaxFrame/2)},
+		rule{"limits request_memory", between(cmp.Or(l.RequestMemory, 2*l.RequestBody), 2*l.RequestBody, 1<<40)},
+		rule{"limits connections", between(cmp.Or(l.Connections, 8), 8, 1<<20)},
+		rule{"limits header_time", between(l.HeaderTime, Duration(100*time.Millisecond), Duration(time.Hour))},
+		rule{"limits body_time", between(l.BodyTime, Duration(100*time.Millisecond), Duration(24*time.Hour))},
 		rule{"limits upload", between(l.Upload, 1<<10, 1<<40)},
 		rule{"limits processes", between(l.Processes, 1, 1<<20)},
 		rule{"limits kill_grace", between(l.KillGrace, 0, Duration(5*time.Minute))},

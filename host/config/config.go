@@ -63,16 +63,21 @@ type Auth struct {
 // Enabled reports whether requests need a credential.
 func (a Auth) Enabled() bool { return a.Token != "" || a.JWTKey != nil }
 
-// Limits is the [limits] table.
+// Limits is the [limits] table. The server fits those that are zero by default to the machine.
 type Limits struct {
-	RequestBody     Size     `toml:"request_body"`
-	Upload          Size     `toml:"upload"`
-	Processes       int      `toml:"processes"`
-	KillGrace       Duration `toml:"kill_grace"`
-	StopTime        Duration `toml:"stop_time"`
-	OutputMemory    Size     `toml:"output_memory"`
-	OutputDisk      Size     `toml:"output_disk"`
-	OutputDiskTotal Size     `toml:"output_disk_total"`
+	RequestBody       Size     `toml:"request_body"`
+	RequestMemory     Size     `toml:"request_memory"`
+	Connections       int      `toml:"connections"`
+	HeaderTime        Duration `toml:"header_time"`
+	BodyTime          Duration `toml:"body_time"`
+	Upload            Size     `toml:"upload"`
+	Processes         int      `toml:"processes"`
+	KillGrace         Duration `toml:"kill_grace"`
+	StopTime          Duration `toml:"stop_time"`
+	OutputMemory      Size     `toml:"output_memory"`
+	OutputMemoryTotal Size     `toml:"output_memory_total"`
+	OutputDisk        Size     `toml:"output_disk"`
+	OutputDiskTotal   Size     `toml:"output_disk_total"`
 }
 
 // Plugin is a [plugins.NAME] table.
@@ -153,6 +158,7 @@ func defaults() Config {
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
 		Limits: Limits{
 			RequestBody: 16 << 20, Upload: 16 << 30, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
+			HeaderTime: Duration(30 * time.Second), BodyTime: Duration(2 * time.Minute),
 			OutputMemory: 128 << 10, OutputDisk: 64 << 20, OutputDiskTotal: 4 << 30,
 		},
 	}

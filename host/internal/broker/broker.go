@@ -22,12 +22,15 @@ import (
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 // Options describes a [Broker].
 type Options struct {
 	Log  *slog.Logger
 	Logs *bytelog.Store
+	// Input counts the bytes that wait for processes to read them.
+	Input *share.Pool
 	// Audit, unless it is nil, records what plugins spawn and write.
 	Audit *slog.Logger
 	// CacheDir keeps compiled modules; empty means nowhere.
@@ -97,6 +100,13 @@ func (b *Broker) scope(plugin string, sb *sandbox.Sandbox) (*scope, error) {
 		b.scopes[key] = newScope(b, plugin, sb)
 	}
 	return b.scopes[key], nil
+}
+
+// nextLane deals a plugin's lanes to its sandboxes in turn. It needs b.mu.
+func (b *Broker) nextLane(plugin string) int {
+	c := b.countersOf(plugin)
+	c.scopes++
+	return c.scopes % lanes
 }
 
 // EndWork refuses new tasks, and ends every session and process. Tasks in

@@ -31,7 +31,7 @@ func pluginCall(c *call, args abi.CallArgs) (abi.CallReply, error) {
 		if err != nil {
 			return abi.CallReply{}, err
 		}
-		caller := &callerClient{log: c.scope.broker.Logs.NewUpTo(maxCallReply)}
+		caller := &callerClient{log: c.scope.logs.NewUpTo(maxCallReply)}
 		if err = cmp.Or(pending.Finish(c.waits, caller), caller.err); err != nil {
 			caller.log.Release()
 			return abi.CallReply{}, err

@@ -33,7 +33,7 @@ func fsLines(c *call, args abi.LinesArgs) (abi.Lines, error) {
 			return abi.Lines{}, err
 		}
 		out := abi.Lines{Seen: seen, Binary: bytes.IndexByte(text, 0) >= 0, Malformed: !utf8.Valid(text)}
-		out.Log, err = c.scope.addLog(c.node, c.scope.broker.Logs.Of(text))
+		out.Log, err = c.scope.addLog(c.node, c.scope.logs.Of(text))
 		return out, err
 	})
 }
@@ -88,8 +88,8 @@ func fsEdit(c *call, args abi.EditArgs) (abi.Edited, error) {
 		out := abi.Edited{Count: after.Count, Lines: after.Lines, Digest: digest(after.Content)}
 		if args.Keep && out.Count > 0 {
 			out.Before, out.After = new(abi.Log), new(abi.Log)
-			if *out.Before, err = c.scope.addLog(c.node, c.scope.broker.Logs.Of(before)); err == nil {
-				*out.After, err = c.scope.addLog(c.node, c.scope.broker.Logs.Of(after.Content))
+			if *out.Before, err = c.scope.addLog(c.node, c.scope.logs.Of(before)); err == nil {
+				*out.After, err = c.scope.addLog(c.node, c.scope.logs.Of(after.Content))
 			}
 		}
 		return out, err

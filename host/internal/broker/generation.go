@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/guest"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 // A plugin that keeps crashing is restarted ever more slowly.
@@ -29,7 +30,7 @@ type generation struct {
 	log      *slog.Logger
 	counters *counters
 	refs     atomic.Int64 // sets and tasks
-	requests atomic.Int64
+	requests *share.Pool
 	crashes  atomic.Int64 // since a task last ended well
 
 	mu        sync.Mutex
@@ -45,7 +46,7 @@ type generation struct {
 
 // newGeneration needs b.mu.
 func newGeneration(b *Broker, p Plugin) *generation {
-	return &generation{Plugin: p, broker: b, log: b.Log.With("plugin", p.Name), counters: b.countersOf(p.Name)}
+	return &generation{Plugin: p, broker: b, log: b.Log.With("plugin", p.Name), counters: b.countersOf(p.Name), requests: share.Each(int64(p.Limits.Requests))}
 }
 
 func (g *generation) release() {

@@ -12,6 +12,9 @@ import (
 // progress while it still has most of its window to send.
 const inboxPiece = abi.StdinWindow / 4
 
+// inboxStep is how much of its ring an inbox pays for at a time. The first step is free.
+const inboxStep = 32 << 10
+
 // An inbox holds the input that one WebSocket has sent and stdin has not yet
 // taken. It lets the socket be read on, for signals and acknowledgements,
 // while the process is not reading. One goroutine fills it and one empties it,
@@ -24,6 +27,7 @@ type inbox struct {
 	mu       sync.Mutex
 	changed  sync.Cond
 	ring     []byte
+	paid     int64 // of the ring, from the stdin's memory
 	origin   int64 // the offset at position 0 of the ring
 	from, to int64 // the offsets of what it holds
 	eof      bool  // the client has asked for the end of stdin
@@ -101,7 +105,7 @@ func (b *inbox) room() (_ []byte, kept bool) {
 	// The ring has a byte to spare, so that the end of a message that fills the
 	// window is read without a wait.
 	const size = abi.StdinWindow + 1
-	for b.to-b.from == size && !b.closed && !b.stopped {
+	for !b.closed && !b.stopped && (b.to-b.from == size || !b.afford((b.to-b.origin)%size)) {
 		b.changed.Wait()
 	}
 	if b.closed || b.stopped || b.eof {
@@ -114,7 +118,19 @@ func (b *inbox) room() (_ []byte, kept bool) {
 		b.origin = b.to // a conversation in short lines then touches one page
 	}
 	at := (b.to - b.origin) % size
-	return b.ring[at:min(size, at+size-(b.to-b.from))], true
+	return b.ring[at:min(size, at+size-(b.to-b.from), inboxStep+b.paid)], true
+}
+
+// afford reports whether the ring may be used at a position. If not, it must
+// empty first, and then starts again from 0. It needs b.mu.
+func (b *inbox) afford(at int64) bool {
+	if b.from == b.to || at < inboxStep+b.paid {
+		return true
+	} else if !b.stdin.memory.Take(inboxStep) {
+		return false
+	}
+	b.paid += inboxStep
+	return true
 }
 
 // refuse notes that input came after the end. It needs b.mu.
@@ -132,7 +148,9 @@ func (b *inbox) refuse() {
 func (b *inbox) stop() (received int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.stopped = true
+	if b.stopped = true; b.paid > 0 {
+		b.stdin.memory.Give(b.paid)
+	}
 	b.changed.Broadcast()
 	return b.received
 }

@@ -10,16 +10,22 @@ import (
 	"github.com/sandhost/sandhost/host/internal/guest"
 )
 
+const lanes = 64
+
 // instance is a guest and the tasks that it is in the middle of. Whichever
 // goroutine has an event for it takes the lock and runs it, and so the calls
 // that the guest makes are performed under that lock too.
 type instance struct {
 	generation *generation
 	busy       atomic.Int32 // goroutines that hold or want mu
+	// A sandbox's events queue in its lane, and only the first of each lane for mu.
+	// So one that has a thousand waiting takes turns with one that has one.
+	lanes [lanes]sync.Mutex
 
-	mu    sync.Mutex
-	guest eventHandler // nil once it has crashed or is closed
-	tasks map[uint64]*task
+	mu      sync.Mutex
+	guest   eventHandler // nil once it has crashed or is closed
+	tasks   map[uint64]*task
+	replies []heldReply
 }
 
 // eventHandler is a [guest.Instance].
@@ -53,7 +59,16 @@ func (in *instance) lock() {
 	in.mu.Lock()
 }
 
+// lockFor is [instance.lock] by way of a task's lane.
+func (in *instance) lockFor(t *task) {
+	in.busy.Add(1)
+	in.lanes[t.lane].Lock()
+	in.mu.Lock()
+	in.lanes[t.lane].Unlock()
+}
+
 func (in *instance) unlock() {
+	in.sendReplies()
 	in.mu.Unlock()
 	in.busy.Add(-1)
 }
@@ -61,7 +76,7 @@ func (in *instance) unlock() {
 // begin starts a task. It reports false if the instance was gone before the
 // guest could see the task, which may then go to another.
 func (in *instance) begin(t *task, frame []byte) bool {
-	in.lock()
+	in.lockFor(t)
 	defer in.unlock()
 	if in.guest == nil {
 		return false
@@ -75,7 +90,7 @@ func (in *instance) begin(t *task, frame []byte) bool {
 // complete delivers the result of a pending operation.
 func (in *instance) complete(t *task, pending uint64, result []byte) {
 	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventResult, Task: t.id, Pending: pending}, result)
-	in.lock()
+	in.lockFor(t)
 	defer in.unlock()
 	if t.pending--; err == nil && in.tasks[t.id] == t {
 		in.deliver(t, frame)

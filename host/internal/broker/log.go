@@ -44,6 +44,10 @@ func (s *scope) retainLog(h abi.Handle) (*bytelog.Log, error) {
 
 // addLog gives a log a handle, and takes over the caller's reference.
 func (s *scope) addLog(owner *node, log *bytelog.Log) (abi.Log, error) {
+	if log.Overdrawn() {
+		log.Release()
+		return abi.Log{}, abi.Errorf(abi.CodeLimit, "this sandbox has used its shares of limits.output_memory_total and limits.output_disk_total; close some sessions")
+	}
 	n, err := s.add(owner, "log", log)
 	if err != nil {
 		log.Release()
@@ -65,7 +69,7 @@ func logCreate(c *call, args abi.HandleArgs) (abi.Log, error) {
 	if err != nil {
 		return abi.Log{}, err
 	}
-	return c.scope.addLog(owner, c.scope.broker.Logs.New())
+	return c.scope.addLog(owner, c.scope.logs.New())
 }
 
 func logAppend(c *call, args abi.HandleArgs) (abi.Log, error) {

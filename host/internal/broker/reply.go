@@ -88,9 +88,10 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 	}
 	t.depth, t.body, t.answers = r.depth, r.Body, make(chan answer, 1)
 	t.stay.hold(1) // for Finish
-	if g.requests.Add(1) > int64(g.Limits.Requests) {
-		err = abi.Errorf(abi.CodeLimit, "plugin %q has %d requests in flight, which is the limit; raise plugins.%s.limits.requests", g.Name, g.Limits.Requests, g.Name)
+	if slot := g.requests.For(r.Sandbox.ID); !slot.Take(1) {
+		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)
 	} else {
+		t.slot = slot
 		if s.broker.Audit != nil {
 			route, _ := g.Manifest.Serves(r.Handler)
 			if r.Tool != nil {
@@ -162,9 +163,29 @@ func (t *task) answer(a answer) error {
 	case t.gone:
 		return errCancelled
 	}
-	t.answered = true
-	t.answers <- a
+	if t.answered = true; a.body != nil {
+		t.instance.replies = append(t.instance.replies, heldReply{t.answers, a})
+	} else {
+		t.answers <- a
+	}
 	return nil
+}
+
+// heldReply is a whole reply, which waits for the end of the event that made it.
+// Most tasks end in that event, and their client must find their sessions, locks
+// and place in the queue free, or its next request could meet a limit.
+type heldReply struct {
+	to     chan<- answer
+	answer answer
+}
+
+// sendReplies needs the instance's lock.
+func (in *instance) sendReplies() {
+	for _, held := range in.replies {
+		held.to <- held.answer
+	}
+	clear(in.replies)
+	in.replies = in.replies[:0]
 }
 
 const (

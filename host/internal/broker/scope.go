@@ -22,6 +22,8 @@ type scope struct {
 	broker  *Broker
 	plugin  string
 	sandbox *sandbox.Sandbox
+	logs    *bytelog.Store
+	lane    int // see [instance.lanes]
 
 	mu         sync.Mutex
 	root       *node
@@ -54,7 +56,7 @@ func newScope(b *Broker, plugin string, sb *sandbox.Sandbox) *scope {
 	return &scope{
 		broker: b, plugin: plugin, sandbox: sb, root: root, handles: map[abi.Handle]*node{abi.Sandbox: root},
 		sessions: map[sessionKey]*session{}, byUse: map[string]*list.List{}, scratches: map[string]struct{}{},
-		scans: make(chan struct{}, maxScans),
+		scans: make(chan struct{}, maxScans), logs: b.Logs.For(sb.ID), lane: b.nextLane(plugin),
 	}
 }
 

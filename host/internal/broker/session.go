@@ -98,7 +98,7 @@ func (s *scope) createSession(g *generation, args abi.OpenArgs) (*session, error
 		v.name = newUUID()
 	}
 	v.node = s.attach(s.root, "session", v)
-	v.stdout, v.stderr = s.attach(v.node, "log", s.broker.Logs.New()), s.attach(v.node, "log", s.broker.Logs.New())
+	v.stdout, v.stderr = s.attach(v.node, "log", s.logs.New()), s.attach(v.node, "log", s.logs.New())
 	if s.byUse[v.kind] == nil {
 		s.byUse[v.kind] = list.New()
 	}

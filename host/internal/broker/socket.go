@@ -198,7 +198,7 @@ func sockRecv(c *call, args abi.HandleArgs) (abi.Messages, error) {
 			if len(frame.Data) <= abi.InlineFrame {
 				c.result = append(c.result, frame.Data...)
 			} else {
-				log, err := c.scope.addLog(c.node, c.scope.broker.Logs.Of(frame.Data))
+				log, err := c.scope.addLog(c.node, c.scope.logs.Of(frame.Data))
 				if err != nil {
 					return abi.Messages{}, err
 				}

@@ -117,8 +117,8 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 	if args.Output != abi.OutputOwn {
 		shared = [2]*node{v.stdout, v.stderr}
 	}
-	spec.Stdout = p.stdout.open(s.broker.Logs, shared[0], p.ownsLogs, args.Lossless, args.Window)
-	spec.Stderr = p.stderr.open(s.broker.Logs, shared[1], p.ownsLogs, false, args.Window)
+	spec.Stdout = p.stdout.open(s.logs, shared[0], p.ownsLogs, args.Lossless, args.Window)
+	spec.Stderr = p.stderr.open(s.logs, shared[1], p.ownsLogs, false, args.Window)
 	_, p.drawnTo, _ = p.stdout.log.Span()
 
 	// Shutdown waits for this, or a process could start after all were killed.
@@ -126,6 +126,12 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 		return abi.Proc{}, errShuttingDown
 	}
 	defer s.broker.cleanups.Done()
+	// Once the process runs it is too late to refuse its input.
+	memory, size := s.broker.Input.For(s.sandbox.ID), inputCost(c.payload)
+	if !memory.Take(size) {
+		return abi.Proc{}, errInputMemory
+	}
+	defer memory.Give(size)
 	var err error
 	if p.process, err = s.sandbox.Start(spec); err != nil {
 		return abi.Proc{}, err
@@ -134,7 +140,7 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 		p.deadline = time.AfterFunc(millis(args.Timeout), p.expire)
 	}
 	if input := p.process.Input(); input != nil {
-		p.stdin = &stdin{input: input}
+		p.stdin = &stdin{input: input, memory: memory}
 		if len(c.payload) > 0 {
 			p.stdin.feed(c.payload, !args.OpenStdin)
 		}

@@ -35,6 +35,8 @@ type Stats struct {
 
 // counters is what a plugin has done, in all its generations.
 type counters struct {
+	scopes int // under the broker's lock
+
 	mu          sync.Mutex
 	requests    map[int]uint64
 	seconds     float64
@@ -104,7 +106,7 @@ func (b *Broker) Stats() []Stats {
 	var all []Stats
 	for _, g := range set.plugins {
 		stats := g.counters.snapshot()
-		stats.Plugin, stats.InFlight = g.Plugin, int(g.requests.Load())
+		stats.Plugin, stats.InFlight = g.Plugin, int(g.requests.Used())
 		g.mu.Lock()
 		stats.Instances = len(g.instances)
 		g.mu.Unlock()

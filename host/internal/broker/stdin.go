@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -26,10 +27,21 @@ const (
 
 var errNoStdin = abi.Errorf(abi.CodeClosed, "the process was started with its stdin closed")
 
+var errInputMemory = abi.Errorf(abi.CodeLimit, "input that processes have not read fills this sandbox's share of limits.request_memory")
+
+// inputCost is what data counts for while it waits. Keys always get through, as a pipe takes them at once.
+func inputCost(data []byte) int64 {
+	if len(data) <= 512 {
+		return 0
+	}
+	return int64(len(data))
+}
+
 // stdin is the input of a process. It takes writes whole, in the order in
 // which they were submitted, on a goroutine that lives while any is waiting.
 type stdin struct {
 	input   runtimes.Input
+	memory  share.Account
 	written atomic.Int64
 	closed  atomic.Bool
 
@@ -48,6 +60,9 @@ type write struct {
 	// abandoned, once closed, ends the wait for a process that takes nothing.
 	abandoned <-chan struct{}
 
+	// cost is what it holds of the stdin's memory until it is finished.
+	cost int64
+
 	since   time.Time
 	done    chan struct{} // closed when reached and err are set
 	reached int64
@@ -62,14 +77,16 @@ func (w *write) wait() (int64, error) {
 // feed writes a process's first input, however long it takes to read it. If
 // that is all of it, stdin counts as closed from the start.
 func (s *stdin) feed(data []byte, thenClose bool) {
-	if !thenClose {
-		s.submit(&write{data: data}) // the next write reports a process that has ended
+	cost := inputCost(data)
+	if s.memory.Force(cost); !thenClose {
+		s.submit(&write{data: data, cost: cost}) // the next write reports a process that has ended
 		return
 	}
 	s.written.Store(int64(len(data)))
 	s.closed.Store(true)
 	go func() {
 		_, _ = s.input.Write(data) // a process is free to end without reading it
+		s.memory.Give(cost)
 		_ = s.input.Close()
 	}()
 }
@@ -94,6 +111,7 @@ func (s *stdin) submit(w *write) *write {
 // finish needs s.mu.
 func (s *stdin) finish(w *write, err error) {
 	s.queued -= len(w.data)
+	s.memory.Give(w.cost)
 	w.reached, w.err = s.written.Load(), err
 	close(w.done)
 }
@@ -192,7 +210,11 @@ func procWrite(c *call, args abi.WriteArgs) (abi.Written, error) {
 		}
 		c.payload, c.body = body.Bytes(), nil
 	}
-	w := p.stdin.submit(&write{data: c.payload, offset: args.Offset, close: args.Close, patience: cmp.Or(millis(args.Timeout), writePatience)})
+	cost := inputCost(c.payload)
+	if !p.stdin.memory.Take(cost) {
+		return abi.Written{}, errInputMemory
+	}
+	w := p.stdin.submit(&write{data: c.payload, cost: cost, offset: args.Offset, close: args.Close, patience: cmp.Or(millis(args.Timeout), writePatience)})
 	return later(c, func() (abi.Written, error) {
 		reached, err := w.wait()
 		// Only the count is recorded, as passwords are typed this way.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 var errCancelled = abi.Errorf(abi.CodeCancelled, "the client has gone")
@@ -24,6 +25,8 @@ type task struct {
 	stay       stay
 	depth      int // of plugin calls
 	done       chan struct{}
+	slot       share.Account // of its plugin's requests in flight
+	lane       int
 
 	// waits ends with the task, or with its client unless it has detached.
 	waits     context.Context
@@ -46,7 +49,7 @@ type task struct {
 
 // newTask takes over the caller's reference to g, even if it fails.
 func newTask(g *generation, s *scope, handler string, caller Caller) (*task, error) {
-	t := &task{id: g.broker.counter.Add(1), handler: handler, caller: caller, generation: g, scope: s, done: make(chan struct{})}
+	t := &task{id: g.broker.counter.Add(1), handler: handler, caller: caller, generation: g, scope: s, lane: s.lane, done: make(chan struct{})}
 	var err error
 	if t.node, err = s.add(s.root, "task", nil); err != nil {
 		g.release()
@@ -92,7 +95,7 @@ func (t *task) end(cause error) {
 		t.scope.leave(s)
 	}
 	if t.answers != nil {
-		t.generation.requests.Add(-1)
+		t.slot.Give(1)
 		_ = t.answer(answer{err: cause}) // fails if there was one
 	}
 	t.stay.hold(-1)

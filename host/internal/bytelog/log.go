@@ -10,31 +10,36 @@ import (
 	"sync/atomic"
 
 	"github.com/sandhost/sandhost/host/internal/notify"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 // Store makes logs and bounds the room that they take.
 type Store struct {
 	// Dir holds the spill files, which have no name and so vanish in a crash.
 	Dir string
-	// Memory and Disk bound each log, and TotalDisk all of them together. A log
-	// that finds the total spent, or the disk full, keeps the size that it has.
-	Memory, Disk, TotalDisk int64
+	// Memory and Disk bound each log.
+	Memory, Disk int64
+	// These bound all logs together. One that finds its share of memory spent goes to disk
+	// early. One that finds no room there, or the disk full, keeps the size that it has.
+	AllMemory, AllDisk, AllFiles *share.Pool
 
-	used atomic.Int64
+	owner string
 }
 
-// DiskUsed returns how much of TotalDisk is taken.
-func (s *Store) DiskUsed() int64 { return s.used.Load() }
+// freeMemory is what a log may hold whatever the others do, so that short output is never lost.
+const freeMemory = 4 << 10
 
-func (s *Store) reserve(n int64) bool {
-	if s.used.Add(n) > s.TotalDisk {
-		s.used.Add(-n)
-		return false
-	}
-	return true
+// For returns the store as one owner uses it: its logs count against that owner's shares.
+func (s Store) For(owner string) *Store {
+	s.owner = owner
+	return &s
 }
 
-// Log is a ring of bytes that grows until it first wraps around.
+func (s *Store) memory() share.Account { return s.AllMemory.For(s.owner) }
+func (s *Store) disk() share.Account   { return s.AllDisk.For(s.owner) }
+func (s *Store) files() share.Account  { return s.AllFiles.For(s.owner) }
+
+// Log is a ring of bytes that grows, while it may, instead of wrapping around.
 type Log struct {
 	// Changed fires when the log grows or closes.
 	Changed notify.Signal
@@ -52,6 +57,8 @@ type Log struct {
 	size       int64 // of the ring
 	limit      int64 // to which it may grow
 	memory     []byte
+	paid       int64 // of the store's memory, beyond freeMemory
+	overdrawn  bool  // it holds memory that it was refused
 	file       *os.File
 }
 
@@ -92,8 +99,17 @@ func (s *Store) Of(data []byte) *Log {
 	if l.size > s.Memory {
 		l.spill(l.size)
 	}
+	if l.file == nil && !l.pay(l.size) {
+		if l.size <= s.Memory {
+			l.spill(l.size)
+		}
+		l.overdrawn = l.file == nil
+	}
 	return l
 }
+
+// Overdrawn reports whether [Store.Of] found room for the log neither in memory nor on disk.
+func (l *Log) Overdrawn() bool { return l.overdrawn }
 
 // Retain adds a reference, which keeps the content until its [Log.Release].
 func (l *Log) Retain() *Log {
@@ -116,10 +132,48 @@ func (l *Log) Release() {
 func (l *Log) discard() {
 	if l.file != nil {
 		_ = l.file.Close()
-		l.store.used.Add(-l.size)
+		l.store.disk().Give(l.size)
+		l.store.files().Give(1)
 		l.file, l.size = nil, l.store.Memory
 	}
-	l.memory, l.start, l.origin = nil, l.end, l.end
+	l.dropMemory()
+	l.start, l.origin = l.end, l.end
+}
+
+func (l *Log) dropMemory() {
+	l.store.memory().Give(l.paid)
+	l.memory, l.paid = nil, 0
+}
+
+// pay takes the memory for a ring of that size, if the owner's share has it.
+func (l *Log) pay(size int64) bool {
+	more := max(0, size-freeMemory-l.paid)
+	if !l.store.memory().Take(more) {
+		return false
+	}
+	l.paid += more
+	return true
+}
+
+// extend makes room in memory up to an end, or reshapes the ring and reports false.
+func (l *Log) extend(end int64) bool {
+	size := min(l.size, max(end, 2*(freeMemory+l.paid)))
+	if !l.pay(size) {
+		if !l.diskFull {
+			l.spill(l.size)
+		}
+		if l.file != nil {
+			return false
+		} else if !l.lossless {
+			l.size = freeMemory + l.paid
+			return false
+		}
+		// Its reader counts on the size, and its writer stops there.
+		l.store.memory().Force(size - freeMemory - l.paid)
+		l.paid = size - freeMemory
+	}
+	l.memory = append(make([]byte, 0, size), l.memory...)
+	return true
 }
 
 // Close marks the end of the content. It never fails.
@@ -159,7 +213,8 @@ func (l *Log) Write(p []byte) (int, error) {
 		if written == len(p) {
 			return written, nil
 		}
-		if l.end-l.origin == l.size && l.end-l.start+int64(len(p)-written) > l.size {
+		if l.end > l.origin && (l.end-l.origin)%l.size == 0 && l.end-l.start+int64(len(p)-written) > l.size {
+			l.origin = l.end - l.size
 			l.grow()
 		}
 		position := (l.end - l.origin) % l.size
@@ -179,14 +234,18 @@ func (l *Log) Write(p []byte) (int, error) {
 	}
 }
 
-// grow doubles a ring that is about to wrap for the first time, on disk.
+// grow doubles a ring that is about to wrap, and so holds its bytes in order.
 func (l *Log) grow() {
+	if size := min(2*l.size, l.store.Memory); size > l.size && l.file == nil && !l.lossless && l.pay(size) {
+		l.size = size // it was refused this memory earlier
+		return
+	}
 	size := min(2*l.size, l.limit)
 	if size <= l.size || l.diskFull {
 		return
 	}
 	if l.file != nil {
-		if l.store.reserve(size - l.size) {
+		if l.store.disk().Take(size - l.size) {
 			l.size = size
 		}
 		return
@@ -196,7 +255,10 @@ func (l *Log) grow() {
 
 // spill moves the content to a ring of that size on disk, if there is room.
 func (l *Log) spill(size int64) {
-	if !l.store.reserve(size) {
+	if !l.store.disk().Take(size) {
+		return
+	} else if !l.store.files().Take(1) {
+		l.store.disk().Give(size)
 		return
 	}
 	file, err := os.CreateTemp(l.store.Dir, "log")
@@ -207,15 +269,20 @@ func (l *Log) spill(size int64) {
 		}
 	}
 	if err != nil {
-		l.store.used.Add(-size)
+		l.store.disk().Give(size)
+		l.store.files().Give(1)
 		return
 	}
-	l.file, l.memory, l.size = file, nil, size
+	l.dropMemory()
+	l.file, l.size = file, size
 }
 
 // put stores p at a position, or reshapes the ring so that a retry can.
 func (l *Log) put(p []byte, position int64) bool {
 	if l.file == nil {
+		if end := position + int64(len(p)); end > freeMemory+l.paid && !l.extend(end) {
+			return false
+		}
 		n := copy(l.memory[position:], p)
 		l.memory = append(l.memory, p[n:]...)
 		return true
@@ -225,7 +292,7 @@ func (l *Log) put(p []byte, position int64) bool {
 	}
 	if position > 0 && position == l.end-l.origin {
 		// The disk is full: wrap around in what the file already has.
-		l.store.used.Add(position - l.size)
+		l.store.disk().Give(l.size - position)
 		l.size = position
 	} else {
 		l.discard()

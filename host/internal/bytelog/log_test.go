@@ -5,10 +5,12 @@ import (
 	"math/rand"
 	"os"
 	"testing"
+
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 func newStore(t *testing.T) *Store {
-	return &Store{Dir: t.TempDir(), Memory: 64, Disk: 1000, TotalDisk: 1 << 20}
+	return &Store{Dir: t.TempDir(), Memory: 64, Disk: 1000, AllDisk: share.New(1 << 20)}
 }
 
 // check compares a log with all that was written to it.
@@ -45,14 +47,14 @@ func TestKeepsTheLatestBytes(t *testing.T) {
 	if names, _ := os.ReadDir(store.Dir); len(names) != 0 {
 		t.Errorf("a spill file has a name: %v", names)
 	}
-	if l.Release(); store.used.Load() != 0 {
-		t.Errorf("%d bytes are still counted", store.used.Load())
+	if l.Release(); store.AllDisk.Used() != 0 {
+		t.Errorf("%d bytes are still counted", store.AllDisk.Used())
 	}
 }
 
 func TestStaysSmallWhenTheTotalIsSpent(t *testing.T) {
 	store := newStore(t)
-	store.TotalDisk = 300
+	store.AllDisk = share.New(400)
 	fill(t, store.New(), 256)
 	fill(t, store.New(), store.Memory)
 }
@@ -69,8 +71,8 @@ func TestGoesOnWhenTheDiskFails(t *testing.T) {
 	_, _ = l.Write(make([]byte, 200))
 	_ = l.file.Close()
 	_, _ = l.Write([]byte("after"))
-	if got, from := l.Read(0, 205); string(got) != "after" || from != 200 || store.used.Load() != 0 {
-		t.Errorf("read %q from %d, with %d bytes counted", got, from, store.used.Load())
+	if got, from := l.Read(0, 205); string(got) != "after" || from != 200 || store.AllDisk.Used() != 0 {
+		t.Errorf("read %q from %d, with %d bytes counted", got, from, store.AllDisk.Used())
 	}
 }
 
@@ -124,5 +126,44 @@ func TestFindAcrossPieces(t *testing.T) {
 		if index, _ := l.Find(0, at+5, needles[1:], false); index != -1 {
 			t.Error("matched beyond the range")
 		}
+	}
+}
+
+func TestOneOwnersLogsLeaveRoomForAnothers(t *testing.T) {
+	store := Store{Dir: t.TempDir(), Memory: 32 << 10, Disk: 64 << 10, AllMemory: share.New(128 << 10), AllDisk: share.New(512 << 10), AllFiles: share.New(100)}
+	data := make([]byte, 64<<10)
+	rand.New(rand.NewSource(1)).Read(data)
+	var logs []*Log
+	write := func(owner string, size int) *Log {
+		l := store.For(owner).New()
+		_, _ = l.Write(data[:size])
+		logs = append(logs, l)
+		return l
+	}
+	for range 10 { // more than fits in memory, so the later ones go to disk early
+		check(t, write("hog", 30<<10), data[:30<<10], 30<<10)
+	}
+	for range 50 {
+		write("hog", 30<<10)
+	}
+	last := write("hog", len(data))
+	if start, end, _ := last.Span(); end-start < freeMemory || end-start >= store.Memory {
+		t.Errorf("with both shares spent, a log holds %d bytes", end-start)
+	}
+	if !store.For("hog").Of(data).Overdrawn() {
+		t.Error("a whole text was given room that there is not")
+	}
+	check(t, write("other", len(data)), data, store.Disk)
+
+	for _, l := range logs {
+		if l != last {
+			l.Release()
+		}
+	}
+	_, _ = last.Write(data)
+	_, _ = last.Write(data)
+	check(t, last, bytes.Repeat(data, 3), store.Disk) // it grows again once there is room
+	if last.Release(); store.AllMemory.Used()+store.AllDisk.Used()+store.AllFiles.Used() != 0 {
+		t.Errorf("still counted: %d in memory, %d on disk, %d files", store.AllMemory.Used(), store.AllDisk.Used(), store.AllFiles.Used())
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/runtimes/namespace"
 	"github.com/sandhost/sandhost/runtimes/vsh"
@@ -40,6 +41,8 @@ type Options struct {
 	Serve func(sb *sandbox.Sandbox, listeners []net.Listener, proxy http.Handler) (stop func())
 	// Hooks tells plugins that a sandbox is about to stop, and End ends what they hold in it.
 	Hooks, End func(*sandbox.Sandbox)
+	// Processes counts the real ones of all sandboxes.
+	Processes *share.Pool
 	// Working reports whether a sandbox does more than wait.
 	Working func(*sandbox.Sandbox) bool
 }

@@ -103,6 +103,9 @@ func (f *Fleet) start(m *member) error {
 		return err
 	}
 	r := &run{Sandbox: &sandbox.Sandbox{ID: m.ID, MaxProcesses: cfg.Limits.Processes}, limits: limitsOf(t), startedAt: now(), stopped: make(chan struct{})}
+	if t.Isolation != config.Virtual {
+		r.Slots = f.opts.Processes.For(m.ID)
+	}
 	switch {
 	case t.Isolation == config.None:
 		err = f.bootUnconfined(r, cfg.Config)

@@ -27,12 +27,18 @@ type client struct {
 	r         *http.Request
 	status    int // 0 until the reply has begun
 	failure   error
+	owner     string // the sandbox whose shares it uses; empty for the server's own
+	memory    charge
+	bodyRead  bool
 	upload    *upload            // if the route streams its body
 	errorBody manifest.ErrorBody // if its plugin has one
 }
 
 func (c *client) head(status int, headers map[string]string) {
 	c.w.Header().Set("Content-Type", "application/json")
+	if status == http.StatusTooManyRequests {
+		c.w.Header().Set("Retry-After", "1")
+	}
 	for name, value := range headers {
 		c.w.Header().Set(name, value)
 	}

@@ -1,11 +1,13 @@
 package httpapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
@@ -41,27 +43,42 @@ func Failure(status int, format string, args ...any) error {
 	return &statusError{status: status, message: fmt.Sprintf(format, args...)}
 }
 
+func encode(w io.Writer, body any) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	return enc.Encode(body)
+}
+
 func (c *client) json(status int, body any) {
-	c.Reply(status, nil, func(w io.Writer) error {
-		enc := json.NewEncoder(w)
-		enc.SetEscapeHTML(false)
-		return enc.Encode(body)
-	})
+	c.Reply(status, nil, func(w io.Writer) error { return encode(w, body) })
+}
+
+func statusOf(err error) int {
+	if own, ok := errors.AsType[*statusError](err); ok {
+		return own.status
+	} else if _, ok := errors.AsType[*manifest.InputError](err); ok {
+		return http.StatusUnprocessableEntity
+	}
+	return abi.CodeOf(err).HTTPStatus()
 }
 
 func (c *client) fail(err error) {
 	if c.failure = err; c.status != 0 {
 		return
 	}
-	status, reply := abi.CodeOf(err).HTTPStatus(), envelope{outcome: outcome{Message: err.Error()}}
-	if own, ok := errors.AsType[*statusError](err); ok {
-		status = own.status
-	} else if bad, ok := errors.AsType[*manifest.InputError](err); ok {
-		status, reply.Detail = http.StatusUnprocessableEntity, bad.Fields
+	status, reply := statusOf(err), envelope{outcome: outcome{Message: err.Error()}}
+	if bad, ok := errors.AsType[*manifest.InputError](err); ok {
+		reply.Detail = bad.Fields
 	}
+	var body any = reply
 	if c.errorBody != "" {
-		c.json(status, c.errorBody.Fill(status, err.Error()))
-		return
+		body = c.errorBody.Fill(status, err.Error())
 	}
-	c.json(status, reply)
+	// With a length the reply is whole once it is flushed; see [client.refuse].
+	var text bytes.Buffer
+	_ = encode(&text, body) // cannot fail
+	c.Reply(status, map[string]string{"Content-Length": strconv.Itoa(text.Len())}, func(w io.Writer) error {
+		_, err := text.WriteTo(w)
+		return err
+	})
 }

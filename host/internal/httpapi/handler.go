@@ -5,14 +5,11 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io"
 	"log/slog"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -21,10 +18,8 @@ import (
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/route"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
-
-// bodyTime bounds the arrival of a request's body.
-const bodyTime = 2 * time.Minute
 
 // Handler implements [http.Handler].
 type Handler struct {
@@ -35,10 +30,12 @@ type Handler struct {
 	MaxBody   config.Size
 	// MaxUpload takes its place for a body that is streamed.
 	MaxUpload config.Size
+	BodyTime  time.Duration
+	// Requests counts those in flight, Memory the bytes of their bodies and
+	// messages, and Spool those of uploads that wait on disk.
+	Requests, Memory, Spool *share.Pool
 	// Own holds the host's own routes; see [Compile].
 	Own map[*manifest.Route]*Route
-
-	spooled atomic.Int64 // the bytes of uploads that wait on disk
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -49,7 +46,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	out := &client{w: w, r: r}
 	if err := h.serve(out); err != nil {
-		out.fail(err)
+		out.refuse(err)
 	}
 	level := slog.LevelDebug
 	if out.status >= 500 {
@@ -79,6 +76,9 @@ func (h *Handler) serve(out *client) error {
 	}
 	if own != nil && own.Public {
 		release()
+		if r.ContentLength != 0 { // or anyone could hold a connection with a body that never comes
+			_ = http.NewResponseController(out.w).SetReadDeadline(time.Now().Add(lingerTime))
+		}
 		return h.serveOwn(out, own, match.Params, nil)
 	}
 	caller, err := h.Guard.admit(out.w, r, path)
@@ -94,6 +94,17 @@ func (h *Handler) serve(out *client) error {
 		return err
 	}
 	defer leave()
+	if sb != nil {
+		out.owner = sb.ID
+	}
+	requests := h.Requests.For(out.owner)
+	if !requests.Take(1) {
+		out.w.Header().Set("Connection", "close")
+		return Failure(http.StatusTooManyRequests, "this sandbox has its share of limits.connections busy with requests and streams; end some, or raise that")
+	}
+	defer requests.Give(1)
+	out.memory = charge{account: h.Memory.For(out.owner), budget: config.Size(h.Memory.Size())}
+	defer out.memory.release()
 	if own != nil {
 		release()
 		return h.serveOwn(out, own, match.Params, sb)
@@ -190,24 +201,6 @@ func unrouted(out *client, match route.Match[broker.Endpoint]) error {
 	allowed := strings.Join(match.Allowed, ", ")
 	out.w.Header().Set("Allow", allowed)
 	return Failure(http.StatusMethodNotAllowed, "%.200s takes %s, not %s", r.URL.Path, allowed, r.Method)
-}
-
-func (h *Handler) readBody(out *client) ([]byte, error) {
-	if out.r.ContentLength == 0 {
-		return nil, nil
-	}
-	control := http.NewResponseController(out.w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTime)) // a recorder in a test has none
-	body, err := io.ReadAll(http.MaxBytesReader(out.w, out.r.Body, int64(h.MaxBody)))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.request_body", h.MaxBody)
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, Failure(http.StatusRequestTimeout, "the body did not arrive within %v", bodyTime)
-	} else if err != nil {
-		return nil, Failure(http.StatusBadRequest, "reading the body: %v", err)
-	}
-	_ = control.SetReadDeadline(time.Time{})
-	return body, nil
 }
 
 // steadyBody is a body of any length, which only must not stall.

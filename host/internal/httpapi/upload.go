@@ -19,6 +19,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 // The limits of a form, beside its file.
@@ -44,6 +45,7 @@ type upload struct {
 	// spool holds a form's file that came before its fields, and has no name.
 	spool   *os.File
 	spooled int64
+	room    share.Account
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -81,7 +83,7 @@ func (u *upload) close() {
 	defer u.mu.Unlock()
 	if u.spool != nil {
 		_ = u.spool.Close() // nothing in it is needed now
-		u.handler.spooled.Add(-u.spooled)
+		u.room.Give(u.spooled)
 	}
 }
 
@@ -90,7 +92,7 @@ func (h *Handler) streamedInput(out *client, endpoint *manifest.Route, params ma
 	if out.r.ContentLength > int64(h.MaxUpload) {
 		return nil, nil, h.errUploadSize()
 	}
-	out.upload = &upload{handler: h, control: http.NewResponseController(out.w), body: out.r.Body}
+	out.upload = &upload{handler: h, control: http.NewResponseController(out.w), body: out.r.Body, room: h.Spool.For(out.owner)}
 	fields := map[string]string{}
 	if body = out.upload; endpoint.Body == manifest.BodyMultipart {
 		kind, options, _ := mime.ParseMediaType(out.r.Header.Get("Content-Type"))
@@ -206,14 +208,15 @@ func malformed(err error) error {
 	return formError("", "is not a whole multipart form: %v", err)
 }
 
-// spooler writes to an upload's spool. All spools together are within limits.upload.
+// spooler writes to an upload's spool. A sandbox's spools together are within limits.upload.
 type spooler struct{ *upload }
 
 func (s spooler) Write(p []byte) (int, error) {
 	const advice = "send the other fields before the file, and it need not be held"
-	if s.spooled += int64(len(p)); s.handler.spooled.Add(int64(len(p))) > int64(s.handler.MaxUpload) {
+	if !s.room.Take(int64(len(p))) {
 		return 0, abi.Errorf(abi.CodeLimit, "the uploads being held are over %v, which is limits.upload; %s", s.handler.MaxUpload, advice)
 	}
+	s.spooled += int64(len(p))
 	n, err := s.spool.Write(p)
 	if err != nil {
 		return n, Failure(http.StatusInsufficientStorage, "holding the upload: %v; %s", err, advice)

@@ -1,6 +1,9 @@
 package httpapi
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -33,14 +36,19 @@ func (c *client) WebSocket() (broker.Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn.SetReadLimit(maxMessage)
-	return &socket{conn: conn, readEnded: make(chan struct{})}, nil
+	return &socket{conn: conn, memory: c.memory, readEnded: make(chan struct{})}, nil
 }
 
 // socket is a WebSocket as a [broker.Socket]. The broker sends one message at a time.
 type socket struct {
 	conn      *websocket.Conn
 	readEnded chan struct{}
+
+	// These are about the message that is being read.
+	message io.Reader
+	size    int64
+	memory  charge
+	refused error
 }
 
 func (s *socket) Send(binary bool, render func(io.Writer) error) error {
@@ -60,18 +68,48 @@ func (s *socket) Send(binary bool, render func(io.Writer) error) error {
 }
 
 func (s *socket) Receive() (bool, io.Reader, error) {
+	s.memory.release()
 	kind, message, err := s.conn.NextReader()
+	for err == nil && s.refused != nil { // until the client's goodbye, or its deadline
+		_, _, err = s.conn.NextReader()
+	}
 	if err != nil {
 		close(s.readEnded)
 	}
-	return kind == websocket.BinaryMessage, message, err
+	s.message, s.size = message, 0
+	return kind == websocket.BinaryMessage, s, err
+}
+
+// Read reads the message within its limits. The library's own limit would give no reason.
+func (s *socket) Read(p []byte) (int, error) {
+	if s.refused != nil {
+		return 0, s.refused
+	}
+	n, err := s.message.Read(p)
+	if s.size += int64(n); s.size > maxMessage {
+		return 0, s.refuse(websocket.CloseMessageTooBig, fmt.Errorf("a message may have at most %d MiB", maxMessage>>20))
+	}
+	if s.size > max(freeBytes, s.memory.held) {
+		if err := s.memory.cover(context.Background(), min(4*s.size, maxMessage)); err != nil {
+			return 0, s.refuse(websocket.CloseTryAgainLater, err)
+		}
+	}
+	return n, err
+}
+
+func (s *socket) refuse(code int, cause error) error {
+	deadline := time.Now().Add(closeTime)
+	_ = s.conn.WriteControl(websocket.CloseMessage, websocket.FormatCloseMessage(code, cause.Error()), deadline) // it closes either way
+	_ = s.conn.SetReadDeadline(deadline)
+	s.refused = cause
+	return cause
 }
 
 // Close says goodbye, and gives the client a moment to answer, since closing
 // with its data unread would reset the connection and lose our last messages.
 func (s *socket) Close() {
 	goodbye := websocket.FormatCloseMessage(websocket.CloseNormalClosure, "")
-	if s.conn.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(closeTime)) == nil {
+	if err := s.conn.WriteControl(websocket.CloseMessage, goodbye, time.Now().Add(closeTime)); err == nil || errors.Is(err, websocket.ErrCloseSent) {
 		select {
 		case <-s.readEnded:
 		case <-time.After(closeTime):

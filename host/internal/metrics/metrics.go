@@ -54,7 +54,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge("sandboxes", "Sandboxes, the default one included.", census.Running, prometheus.Labels{"status": "running"})
 	gauge("sandboxes", "Sandboxes, the default one included.", census.Stopped, prometheus.Labels{"status": "stopped"})
 	gauge("snapshots", "Snapshots that are listed.", census.Snapshots, nil)
-	gauge("output_disk_bytes", "Disk space set aside for output logs.", int(c.broker.Logs.DiskUsed()), nil)
+	gauge("output_disk_bytes", "Disk space set aside for output logs.", int(c.broker.Logs.AllDisk.Used()), nil)
+	gauge("output_memory_bytes", "Memory set aside for output logs.", int(c.broker.Logs.AllMemory.Used()), nil)
+	gauge("input_bytes", "Input that waits for processes to read it.", int(c.broker.Input.Used()), nil)
 	for _, s := range c.broker.Stats() {
 		plugin := prometheus.Labels{"plugin": s.Plugin.Name}
 		gauge("plugin_info", "The plugins in force.", 1, prometheus.Labels{"plugin": s.Plugin.Name, "version": s.Plugin.Manifest.Version})

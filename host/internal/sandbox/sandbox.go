@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/workspace"
@@ -43,6 +44,8 @@ type Sandbox struct {
 	Env map[string]string
 	// MaxProcesses bounds those that plugins have started and that still run.
 	MaxProcesses int
+	// Slots is its share of the processes that the server has descriptors for.
+	Slots share.Account
 
 	// Writers makes the plugins' writes to one file take turns.
 	Writers workspace.Locks
@@ -125,6 +128,9 @@ func (s *Sandbox) Environ(layers ...map[string]string) []string {
 // Start starts a process, if the sandbox has room for one more. The caller
 // must call [Sandbox.Ended] when it has ended.
 func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
+	if !s.Slots.Take(1) {
+		return nil, abi.Errorf(abi.CodeLimit, "%d processes are running, which is this sandbox's share of the server's open files; end some, or raise its ulimit -n", s.Running())
+	}
 	if s.running.Add(1) > int64(s.MaxProcesses) {
 		s.Ended()
 		return nil, abi.Errorf(abi.CodeLimit, "%d processes are running, which is the limit; end some, or raise limits.processes", s.MaxProcesses)
@@ -136,7 +142,7 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	if err != nil {
 		s.Ended()
 	}
-	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EDQUOT) {
+	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EMFILE) {
 		err = abi.Errorf(abi.CodeLimit, "%v", err)
 	}
 	return p, err
@@ -146,7 +152,10 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 func (s *Sandbox) Running() int { return int(s.running.Load()) }
 
 // Ended gives back the room that [Sandbox.Start] took.
-func (s *Sandbox) Ended() { s.running.Add(-1) }
+func (s *Sandbox) Ended() {
+	s.running.Add(-1)
+	s.Slots.Give(1)
+}
 
 const (
 	maxRunOutput = 4 << 20
