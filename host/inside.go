@@ -45,6 +45,9 @@ func rememberConnection(ctx context.Context, conn net.Conn) context.Context {
 // serveOutside answers on the server's own listener, which a sandbox on the
 // host's network can reach too. It gets its own API there, like any other.
 func (s *Server) serveOutside(w http.ResponseWriter, r *http.Request) {
+	if s.servePort(w, r, false) {
+		return
+	}
 	c := r.Context().Value(connectionKey{}).(*connection)
 	if !c.known {
 		if ownerOf := s.fleet.OnHostNetwork(); ownerOf != nil {

@@ -137,7 +137,7 @@ func needRestart(running, wanted *config.Config) (warnings []string) {
 		name            string
 		running, wanted any
 	}{
-		{"server", running.Server, wanted.Server}, {"auth", running.Auth, wanted.Auth},
+		{"server", running.Server, wanted.Server}, {"auth", running.Auth, wanted.Auth}, {"ports", running.Ports, wanted.Ports},
 		{"sandbox", running.Sandbox, wanted.Sandbox}, {"limits", running.Limits, wanted.Limits}, {"virtual", running.Virtual, wanted.Virtual},
 	} {
 		if !reflect.DeepEqual(table.running, table.wanted) {

@@ -9,6 +9,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/metrics"
 	"github.com/sandhost/sandhost/host/internal/openapi"
+	"github.com/sandhost/sandhost/host/internal/ports"
 )
 
 // ownRoutes returns the routes that the host serves itself. It is also called
@@ -21,6 +22,7 @@ func (s *Server) ownRoutes() []*httpapi.Route {
 		s.guard.Routes(),
 		console.Routes(s.broker, s.opts.Pages, s.opts.Version),
 		mcphub.Routes(s.hubOf),
+		ports.Routes(s.ports, s.broker.Audit),
 		[]*httpapi.Route{
 			metrics.Route(s.broker, s.fleet.Census, s.opts.Version),
 			openapi.Route(s.broker, func() []*httpapi.Route { return s.routes }, s.opts.Version, s.guard.Enabled()),

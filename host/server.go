@@ -24,6 +24,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
+	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
@@ -56,6 +57,9 @@ type Server struct {
 	capacity capacity
 	listener net.Listener
 	fleet    *fleet.Fleet
+	ports    *ports.Proxy
+	// portListener is the second listener, or nil.
+	portListener net.Listener
 	// lock is that of the data directory.
 	lock        *os.File
 	broker      *broker.Broker
@@ -132,6 +136,9 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.guard.SandboxOf, s.broker.Fleet = s.fleet.SandboxOf, s.fleet
+	if err := s.openPorts(); err != nil {
+		return nil, err
+	}
 	s.routes = s.ownRoutes()
 	own, err := httpapi.Compile(s.routes)
 	if err != nil {
@@ -213,6 +220,7 @@ func (s *Server) URL() string {
 
 // Serve answers requests until ctx ends, and then closes the server.
 func (s *Server) Serve(ctx context.Context) error {
+	defer s.serveSecond()()
 	defer s.close()
 	defer context.AfterFunc(ctx, s.close)()
 	if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
@@ -245,6 +253,9 @@ func (s *Server) shutDown() {
 	}
 	if s.listener != nil {
 		_ = s.listener.Close() // the HTTP server may have closed it
+	}
+	if s.portListener != nil {
+		_ = s.portListener.Close() // likewise
 	}
 	if s.broker != nil {
 		s.broker.Close()

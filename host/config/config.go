@@ -18,6 +18,7 @@ type Config struct {
 	Sandbox   Sandbox              `toml:"sandbox"`
 	Sandboxes Sandboxes            `toml:"sandboxes"`
 	Templates map[string]Template  `toml:"templates"`
+	Ports     Ports                `toml:"ports"`
 	Virtual   VirtualShell         `toml:"virtual"`
 	Limits    Limits               `toml:"limits"`
 	Plugins   map[string]Plugin    `toml:"plugins"`
@@ -156,6 +157,7 @@ func defaults() Config {
 		Auth:      Auth{TicketTTL: Duration(30 * time.Second)},
 		Sandbox:   Sandbox{Isolation: defaultIsolation(), UseCgroup: true, HostID: 65530},
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
+		Ports:     defaultPorts(),
 		Limits: Limits{
 			RequestBody: 16 << 20, Upload: 16 << 30, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
 			HeaderTime: Duration(30 * time.Second), BodyTime: Duration(2 * time.Minute),

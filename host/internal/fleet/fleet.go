@@ -82,7 +82,8 @@ type Fleet struct {
 // member is one sandbox.
 type member struct {
 	// turn is held while it starts, stops, changes or has its files read.
-	turn sync.Mutex
+	turn  sync.Mutex
+	ports portKeys
 
 	// Under the fleet's lock. The record and run change only with the turn too.
 	record

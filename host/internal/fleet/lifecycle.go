@@ -179,6 +179,7 @@ func writeFiles(sb *sandbox.Sandbox, files []File) error {
 
 // forget removes a stopped sandbox that has no record. It needs its turn.
 func (f *Fleet) forget(m *member) {
+	m.ports.end()
 	f.mu.Lock()
 	delete(f.sandboxes, m.ID)
 	delete(f.names, m.Name)

@@ -57,6 +57,14 @@ func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, er
 	return caller, err
 }
 
+// IsCredential reports whether an Authorization header admits to the API, or to a sandbox's part of it.
+func (g *Guard) IsCredential(header string) bool {
+	_, token, _ := strings.Cut(header, " ")
+	token = strings.TrimSpace(token)
+	_, err := g.checkBearer(token)
+	return err == nil || g.SandboxOf(token) != ""
+}
+
 func (g *Guard) checkBearer(token string) (subject string, err error) {
 	// Comparing hashes hides the token's length too.
 	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.Token))

@@ -170,6 +170,8 @@ func (s *server) serve() error {
 	switch {
 	case request.Spawn != nil:
 		return s.spawn(request.Spawn, files)
+	case request.Socket != 0:
+		return s.sendSocket(request.Socket)
 	case request.KillAll:
 		_ = unix.Kill(-1, unix.SIGKILL) // there may be none
 	case request.FileSize != nil:

@@ -62,6 +62,8 @@ type Request struct {
 	KillAll bool `json:",omitempty"`
 	// FileSize sets the soft limit on a file's size, for processes now and later.
 	FileSize *uint64 `json:",omitempty"`
+	// Socket is an address family. The reply brings a TCP socket of it.
+	Socket int `json:",omitempty"`
 }
 
 // Spawn describes a process.

@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+// portKeyFile is no part of the record, so that no fork or export has it.
+const portKeyFile = "ports.json"
+
+// PortKey signs the URLs of one sandbox's ports.
+type PortKey struct {
+	Secret []byte
+	// Revoked ends when those URLs do.
+	Revoked context.Context
+}
+
+type portKeyRecord struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Secret []byte `json:"secret"`
+}
+
+// portKeys holds a sandbox's key, once that has been read or made.
+type portKeys struct {
+	mu      sync.Mutex
+	current *PortKey
+	revoke  context.CancelFunc
+	deleted bool
+}
+
+// drop needs k.mu.
+func (k *portKeys) drop() {
+	if k.current != nil {
+		k.revoke()
+		k.current = nil
+	}
+}
+
+// end is for a sandbox that is being deleted.
+func (k *portKeys) end() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.deleted = true
+	k.drop()
+}
+
+// lockPortKeys takes only an id: a name can pass to another sandbox.
+func (f *Fleet) lockPortKeys(id string) (*portKeys, error) {
+	f.mu.Lock()
+	m, err := f.find(id)
+	f.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	if m.ports.mu.Lock(); m.ID != id || m.ports.deleted {
+		m.ports.mu.Unlock()
+		return nil, abi.Errorf(abi.CodeNotFound, "no sandbox has the id %.130q", id)
+	}
+	return &m.ports, nil
+}
+
+// PortKey returns a sandbox's key without waking it. One that has none is not
+// found, unless create is set.
+func (f *Fleet) PortKey(id string, create bool) (*PortKey, error) {
+	k, err := f.lockPortKeys(id)
+	if err != nil {
+		return nil, err
+	}
+	defer k.mu.Unlock()
+	if k.current != nil {
+		return k.current, nil
+	}
+	name, stored := f.store.sandbox(id, portKeyFile), portKeyRecord{}
+	if err = readRecord(name, id, &stored); errors.Is(err, fs.ErrNotExist) || err == nil && len(stored.Secret) == 0 {
+		if !create {
+			return nil, abi.Errorf(abi.CodeNotFound, "the sandbox %s has given out no URL", id)
+		}
+		stored = portKeyRecord{Format: recordFormat, ID: id, Secret: []byte(rand.Text())}
+		if err = os.MkdirAll(f.store.sandbox(id), 0o700); err == nil { // the default one may have no folder
+			err = writeRecord(name, stored)
+		}
+	}
+	if err != nil {
+		return nil, storageError("keeping the key of the sandbox's ports", err)
+	}
+	k.current = &PortKey{Secret: stored.Secret}
+	k.current.Revoked, k.revoke = context.WithCancel(context.Background())
+	return k.current, nil
+}
+
+// RevokePorts ends every URL that a sandbox has given out.
+func (f *Fleet) RevokePorts(id string) error {
+	k, err := f.lockPortKeys(id)
+	if err != nil {
+		return err
+	}
+	defer k.mu.Unlock()
+	if err := os.Remove(f.store.sandbox(id, portKeyFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return storageError("revoking the sandbox's URLs", err)
+	}
+	k.drop()
+	return nil
+}

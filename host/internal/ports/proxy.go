@@ -1,0 +1,214 @@
+// Package ports gives the ports of sandboxes URLs, and proxies what comes to them.
+//
+// A URL has a token at the start of its path, which is all that a program needs.
+// A browser is sent on to a host name that is that port's alone, and keeps the
+// token there in a cookie. No page of a sandbox ever has the API's origin.
+package ports
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+const (
+	// errorHeader tells the proxy's own failures from the program's.
+	errorHeader    = "X-Sandhost-Error"
+	maxReplyHeader = 256 << 10
+	// idleTime is below the five seconds after which Node's servers hang up.
+	idleTime = 4 * time.Second
+	// smallBody is how much of a request Go's server reads before it sends a reply.
+	smallBody = 256 << 10
+)
+
+// Backend is where a target's requests go.
+type Backend struct {
+	Port uint16
+	// Header is set on each of them.
+	Header http.Header
+}
+
+// Options describes a [Proxy].
+type Options struct {
+	Config config.Ports
+	Fleet  *fleet.Fleet
+	Log    *slog.Logger
+	// API and Second are the server's listeners. Second may be nil.
+	API, Second *net.TCPAddr
+	TLS         bool
+	// IsCredential reports whether an Authorization header admits to the API.
+	IsCredential func(header string) bool
+	// Service returns a service once it listens, and starts it if need be.
+	Service func(ctx context.Context, sb *sandbox.Sandbox, name string) (Backend, error)
+}
+
+// Proxy serves the ports of all sandboxes.
+type Proxy struct {
+	Options
+	public     url.URL
+	subdomains bool
+	transport  *http.Transport
+	// quiet drops what is said of each client that hangs up.
+	quiet *log.Logger
+
+	mu   sync.Mutex
+	open map[string]int // requests in flight, by sandbox
+}
+
+type dialKey struct{}
+
+// New returns a proxy.
+func New(opts Options) *Proxy {
+	p := &Proxy{Options: opts, open: map[string]int{}, quiet: log.New(io.Discard, "", 0)}
+	p.public, p.subdomains, _ = opts.Config.Public() // checked already
+	p.transport = &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return ctx.Value(dialKey{}).(func(context.Context) (net.Conn, error))(ctx)
+		},
+		DisableCompression: true, MaxResponseHeaderBytes: maxReplyHeader, IdleConnTimeout: idleTime, MaxIdleConns: 1024, MaxIdleConnsPerHost: 16,
+	}
+	return p
+}
+
+// Serve answers a request for the target that [Proxy.TargetOf] has found in it.
+func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, t Target) {
+	v := p.newVisit(r, t)
+	err := v.admit(p.Fleet)
+	if err == nil && !p.redirect(w, v) {
+		err = p.forward(w, v)
+	}
+	if err != nil {
+		fail(w, err)
+	}
+	// The path is left out, as it is where a credential would be.
+	p.Log.Debug("port request", "sandbox", t.Sandbox, "port", t.Name, "method", r.Method, "error", err)
+}
+
+// Refuse answers a request on the second listener that names no target.
+func Refuse(w http.ResponseWriter) { fail(w, errNoToken) }
+
+// gatewayError says that the program gave no reply.
+type gatewayError struct{ error }
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusForbidden
+	if _, ok := errors.AsType[gatewayError](err); ok {
+		status = http.StatusBadGateway
+	} else if code := abi.CodeOf(err); code != "" {
+		status = code.HTTPStatus()
+	}
+	w.Header().Set(errorHeader, "true")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	http.Error(w, "sandhost: "+err.Error(), status)
+}
+
+// count takes one of a sandbox's places for a connection.
+func (p *Proxy) count(id string) (release func(), err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open[id] >= p.Config.MaxConnections {
+		return nil, abi.Errorf(abi.CodeLimit, "%d requests and WebSockets to the sandbox's ports are open, which is the limit; close some, or raise ports.max_connections", p.open[id])
+	}
+	p.open[id]++
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.open[id]--; p.open[id] == 0 {
+			delete(p.open, id)
+		}
+	}, nil
+}
+
+// forward returns when the reply or the WebSocket has ended. Until then the sandbox stays awake.
+func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
+	release, err := p.count(v.Sandbox)
+	if err != nil {
+		return err
+	}
+	defer release()
+	sb, leave, err := p.Fleet.Use(v.Sandbox, false)
+	if err != nil {
+		return unreachable(err)
+	}
+	defer leave()
+	ctx, cancel := context.WithDeadline(v.r.Context(), v.expires)
+	defer cancel()
+	defer context.AfterFunc(v.key.Revoked, cancel)()
+	to := Backend{Port: v.port()}
+	if to.Port == 0 {
+		if to, err = p.Service(ctx, sb, v.Name); abi.CodeOf(err) == abi.CodeUnavailable {
+			return gatewayError{err}
+		}
+	}
+	if err := cmp.Or(err, p.checkPort(to.Port)); err != nil {
+		return unreachable(err)
+	}
+	ctx = context.WithValue(ctx, dialKey{}, func(ctx context.Context) (net.Conn, error) { return sb.Dial(ctx, to.Port) })
+	// The program may answer such a body as it reads it. What it leaves unread spoils the connection.
+	duplex := v.r.ContentLength < 0 || v.r.ContentLength > smallBody
+	if duplex {
+		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
+	}
+	proxy := httputil.ReverseProxy{
+		Transport: p.transport, ErrorLog: p.quiet, FlushInterval: -1,
+		Rewrite: func(pr *httputil.ProxyRequest) { p.rewrite(pr, v, to) },
+		ModifyResponse: func(reply *http.Response) error {
+			if v.confine(reply.Header, to.Port); duplex {
+				reply.Header.Set("Connection", "close")
+			}
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = noReply(err, to.Port) },
+	}
+	proxy.ServeHTTP(replyWriter{w}, v.r.WithContext(ctx))
+	return failure
+}
+
+func unreachable(err error) error {
+	if abi.CodeOf(err) == "" {
+		return gatewayError{err}
+	}
+	return err
+}
+
+func noReply(err error, port uint16) error {
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		err = fmt.Errorf("nothing listens on port %d in the sandbox; start a program there, on 127.0.0.1, ::1 or all addresses", port)
+	case abi.CodeOf(err) == "":
+		err = fmt.Errorf("the program on port %d in the sandbox gave no HTTP reply: %w", port, err)
+	}
+	return unreachable(err)
+}
+
+// replyWriter keeps a reply as the program gave it, within what [visit.confine] allows.
+type replyWriter struct{ http.ResponseWriter }
+
+func (w replyWriter) WriteHeader(status int) {
+	h := w.Header()
+	if status < http.StatusOK {
+		clear(h) // those of an early reply have not been confined
+	} else if _, typed := h["Content-Type"]; !typed {
+		h["Content-Type"] = nil // or the server would guess one
+	}
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w replyWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
