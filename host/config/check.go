@@ -34,8 +34,15 @@ func oneOf(value string, choices ...string) error {
 	return nil
 }
 
-func checkLogLevel(level string) error   { return oneOf(level, "debug", "info", "warn", "error") }
-func checkLogFormat(format string) error { return oneOf(format, "text", "json") }
+// Choices returns the values that a flag takes, or nil if they are not a list.
+func Choices(flag string) []string {
+	return map[string][]string{
+		"isolation": {Namespace, Virtual, None}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
+	}[flag]
+}
+
+func checkLogLevel(level string) error   { return oneOf(level, Choices("log-level")...) }
+func checkLogFormat(format string) error { return oneOf(format, Choices("log-format")...) }
 
 func checkListen(address string) error {
 	_, port, err := net.SplitHostPort(address)

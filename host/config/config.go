@@ -32,6 +32,8 @@ type Config struct {
 
 	flags Flags
 	file  *tomlfile.File
+	// unexpanded is the first path that only a shell could have made sense of.
+	unexpanded string
 }
 
 // Server is the [server] table.

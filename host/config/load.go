@@ -31,7 +31,7 @@ type Flags struct {
 func Load(flags Flags, environ []string) (*Config, error) {
 	c := defaults()
 	c.Environ, c.flags = environ, flags
-	if err := c.readFile(flags.File); err != nil {
+	if err := c.readFile(cmp.Or(flags.File, c.Getenv("SANDHOST_CONFIG"))); err != nil {
 		return nil, err
 	}
 	if err := c.check(); err != nil {
@@ -42,6 +42,9 @@ func Load(flags Flags, environ []string) (*Config, error) {
 	}
 	if err := c.applyFlags(flags); err != nil {
 		return nil, err
+	}
+	if c.unexpanded != "" {
+		return nil, c.file.ErrorAt(c.unexpanded, fmt.Errorf(`%q: of a path's start only "~/" is expanded; write that or the full path, or put "./" before it`, c.unexpanded))
 	}
 	return &c, c.fillFolders()
 }
@@ -104,6 +107,8 @@ func (c *Config) absolute(path, dir string) string {
 	}
 	if home := c.Home(); home != "" && (path == "~" || strings.HasPrefix(path, "~/")) {
 		path = home + path[1:]
+	} else if path[0] == '~' || path[0] == '$' {
+		c.unexpanded = cmp.Or(c.unexpanded, path)
 	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
@@ -141,6 +146,13 @@ func (c *Config) applyEnvironment() error {
 			return fmt.Errorf("TICKET_TTL_SECONDS: %w", err)
 		}
 	}
+	for _, o := range c.overrides(Flags{}) {
+		if err := o.apply(o.variable, strings.TrimSpace(c.Getenv(o.variable))); err != nil {
+			return err
+		}
+	}
+	c.Server.DataDir = cmp.Or(c.absolute(c.Getenv("SANDHOST_DATA_DIR"), ""), c.Server.DataDir)
+	c.Server.CacheDir = cmp.Or(c.absolute(c.Getenv("SANDHOST_CACHE_DIR"), ""), c.Server.CacheDir)
 	if port := strings.TrimSpace(c.Getenv("SANDBOX_SRV_PORT")); port != "" {
 		if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 			return fmt.Errorf("SANDBOX_SRV_PORT: %q is not a port number", port)
@@ -158,24 +170,38 @@ func (c *Config) applyEnvironment() error {
 	return nil
 }
 
+// override is a setting with a check, which both a variable and a flag can give.
+type override struct {
+	variable, flag, flagged string
+	setting                 *string
+	check                   func(string) error
+}
+
+func (c *Config) overrides(f Flags) []override {
+	return []override{
+		{"SANDHOST_LISTEN", "--listen", f.Listen, &c.Server.Listen, checkListen},
+		{"SANDHOST_ISOLATION", "--isolation", f.Isolation, &c.Sandbox.Isolation, checkIsolation},
+		{"SANDHOST_LOG_LEVEL", "--log-level", f.LogLevel, &c.Server.LogLevel, checkLogLevel},
+		{"SANDHOST_LOG_FORMAT", "--log-format", f.LogFormat, &c.Server.LogFormat, checkLogFormat},
+	}
+}
+
+func (o override) apply(source, value string) error {
+	if value == "" {
+		return nil
+	}
+	if err := o.check(value); err != nil {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	*o.setting = value
+	return nil
+}
+
 func (c *Config) applyFlags(f Flags) error {
-	for _, flag := range []struct {
-		name, value string
-		setting     *string
-		check       func(string) error
-	}{
-		{"--listen", f.Listen, &c.Server.Listen, checkListen},
-		{"--isolation", f.Isolation, &c.Sandbox.Isolation, checkIsolation},
-		{"--log-level", f.LogLevel, &c.Server.LogLevel, checkLogLevel},
-		{"--log-format", f.LogFormat, &c.Server.LogFormat, checkLogFormat},
-	} {
-		if flag.value == "" {
-			continue
+	for _, o := range c.overrides(f) {
+		if err := o.apply(o.flag, o.flagged); err != nil {
+			return err
 		}
-		if err := flag.check(flag.value); err != nil {
-			return fmt.Errorf("%s: %w", flag.name, err)
-		}
-		*flag.setting = flag.value
 	}
 	c.Sandbox.Workspace = cmp.Or(c.absolute(f.Workspace, ""), c.Sandbox.Workspace)
 	c.Server.DataDir = cmp.Or(c.absolute(f.DataDir, ""), c.Server.DataDir)

@@ -154,7 +154,7 @@ func defaultIsolation() string {
 	return Virtual
 }
 
-func checkIsolation(level string) error { return oneOf(level, Namespace, Virtual, None) }
+func checkIsolation(level string) error { return oneOf(level, Choices("isolation")...) }
 
 func atLeast[T ~int | ~int64 | ~float64](value *T, low, high T) error {
 	if value == nil || *value == 0 {

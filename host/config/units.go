@@ -15,6 +15,13 @@ import (
 // Size is a number of bytes: in TOML a whole number, or text such as "64 MiB".
 type Size int64
 
+var (
+	// spelledBytes keeps the letters that abbreviate "megabytes" or "gibibyte".
+	spelledBytes = regexp.MustCompile(`(?:([kmgt])(?:ilo|ega|iga|era)|([kmgt])[ie]b(i))?bytes?$`)
+	// partOfAByte is a size whose unit was left out, or whose point groups digits.
+	partOfAByte = regexp.MustCompile(`\.\d*\s*b?$`)
+)
+
 // UnmarshalTOML decodes a TOML value.
 func (s *Size) UnmarshalTOML(value any) error {
 	switch v := value.(type) {
@@ -23,9 +30,15 @@ func (s *Size) UnmarshalTOML(value any) error {
 			*s = Size(v)
 			return nil
 		}
+	case float64:
+		if v == math.Trunc(v) && math.Abs(v) < 1<<62 {
+			return s.UnmarshalTOML(int64(v))
+		}
 	case string:
 		// A comma could group digits or mark decimals, so it is refused.
-		if n, err := humanize.ParseBytes(strings.TrimSpace(v)); err == nil && n <= math.MaxInt64 && !strings.Contains(v, ",") {
+		text := spelledBytes.ReplaceAllString(strings.ToLower(strings.TrimSpace(v)), "${1}${2}${3}b")
+		n, err := humanize.ParseBytes(text)
+		if err == nil && n <= math.MaxInt64 && !strings.Contains(v, ",") && !partOfAByte.MatchString(text) {
 			*s = Size(n)
 			return nil
 		}
@@ -54,13 +67,14 @@ func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 type Duration time.Duration
 
 var (
-	durationPart  = regexp.MustCompile(`^\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*`)
+	durationPart  = regexp.MustCompile(`^(\d*\.?\d+) ?([a-z]+)(?:,? and |, | ?)`)
 	durationUnits = map[string]time.Duration{
 		"ms": time.Millisecond, "msec": time.Millisecond, "millisecond": time.Millisecond,
 		"s": time.Second, "sec": time.Second, "second": time.Second,
 		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
 		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
 		"d": 24 * time.Hour, "day": 24 * time.Hour,
+		"w": 7 * 24 * time.Hour, "wk": 7 * 24 * time.Hour, "week": 7 * 24 * time.Hour,
 	}
 )
 
@@ -73,7 +87,7 @@ func (d *Duration) UnmarshalTOML(value any) error {
 	case float64:
 		seconds = v
 	case string:
-		seconds = parseSeconds(strings.ToLower(v))
+		seconds = parseSeconds(strings.Join(strings.Fields(strings.ToLower(v)), " "))
 	}
 	if valid := seconds >= 0 && seconds < math.MaxInt64/1e9; !valid {
 		return fmt.Errorf(`%#v is not a duration; write one like "30s", "5 min" or "1h30m"`, value)
@@ -90,7 +104,7 @@ func (d Duration) MarshalJSON() ([]byte, error) { return json.Marshal(time.Durat
 
 // parseSeconds returns -1 for text that is not a duration.
 func parseSeconds(text string) float64 {
-	if seconds, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil {
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
 		return seconds
 	}
 	for total := 0.0; ; {

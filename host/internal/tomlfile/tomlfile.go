@@ -2,7 +2,6 @@
 package tomlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -11,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // File is a decoded file that can still say where its keys are.
@@ -25,19 +26,21 @@ var typeError = regexp.MustCompile(`^toml: (?:line (\d+) )?\(last key "(.*?)"\):
 // Decode decodes data into the struct at v. A key that v has no field for is
 // an error. Name is what errors call the file.
 func Decode(name string, data []byte, v any) (*File, error) {
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		return nil, fmt.Errorf("%s: the file is UTF-16; save it as UTF-8", name)
+	// Windows PowerShell writes UTF-16, and Notepad may put a mark before UTF-8.
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; save it as UTF-8", name, err)
 	}
-	f := &File{name: name, text: strings.TrimPrefix(string(data), "\ufeff")}
+	f := &File{name: name, text: string(data)}
 	meta, err := toml.Decode(f.text, v)
 	if parse, ok := errors.AsType[toml.ParseError](err); ok {
 		if parse.LastKey != "" {
 			parse.Message = parse.LastKey + ": " + parse.Message
 		}
-		return nil, fmt.Errorf("%s:%d: %s", name, parse.Position.Line, parse.Message)
+		return nil, fmt.Errorf("%s:%d: %s", name, parse.Position.Line, parse.Message+f.hint(parse.Position))
 	} else if err != nil {
 		if m := typeError.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
-			return nil, fmt.Errorf("%s:%s: %s: %s", name, m[1], m[2], m[3])
+			return nil, fmt.Errorf("%s:%s: %s: %s", name, m[1], m[2], plainTypes(m[3]))
 		}
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -97,6 +100,18 @@ func (f *File) Errorf(key []string, format string, args ...any) error {
 		}
 	}
 	return fmt.Errorf("%s: %w", f.name, err)
+}
+
+// ErrorAt gives err the first line that has a value, if the file has it.
+func (f *File) ErrorAt(value string, err error) error {
+	if f == nil {
+		return err
+	}
+	quoted := regexp.MustCompile(`(?m)^[^#\n]*["']` + regexp.QuoteMeta(value) + `["']`)
+	if at := quoted.FindStringIndex(f.text); at != nil {
+		return fmt.Errorf("%s:%d: %w", f.name, 1+strings.Count(f.text[:at[0]], "\n"), err)
+	}
+	return err
 }
 
 // refusal fails to decode, since only an error makes the library tell a position.
