@@ -14,12 +14,12 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/sandhost/sandhost"
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 )
 
-// version is that of Sandhost.
-var version = "0.1.0"
+const version = sandhost.Version
 
 type command struct {
 	name, arguments, summary string
@@ -30,10 +30,12 @@ func commands() []command {
 	return slices.Concat([]command{
 		{"serve", "", "run the server", serve},
 		{"mcp", "", "serve the tools to an MCP client on stdin and stdout", serveMCP},
+		{"init", "", "write a sandbox.toml that shows every key", initConfig},
 		{"setup", "", "install ipykernel into private Python environments", setup},
 		{"doctor", "", "say which runtimes were found, and how to fix the rest", doctor},
 		{"check", "", "find what would fail a start or a reload, without a server", check},
 		{"reload", "", "have the running server reload its plugins and runtimes", reload},
+		{"health", "", "ask the running server whether it is up", health},
 		{"exec", "-- CMD...", "run a command in the sandbox, with its streams and exit code", clientCommand(execRemote)},
 		{"run", "FILE", "run a local file of code in the sandbox, and save its plots", clientCommand(runRemote)},
 		{"attach", "[SESSION]", "open a terminal in the sandbox, or join one", clientCommand(attachRemote)},
@@ -44,6 +46,7 @@ func commands() []command {
 		{"plugin list", "", "list the plugins with their versions, hashes, routes and grants", listPlugins},
 		{"plugin new", "DIR", "make a plugin in Go that works as it is", pluginNew},
 		{"plugin build", "DIR", "compile a Go or Rust plugin to DIR/plugin.wasm", pluginBuild},
+		{"completion", "SHELL", "print the completion script for bash, zsh or fish", printCompletion},
 		{"version", "", "print the version", printVersion},
 	})
 }
@@ -76,25 +79,44 @@ func run(ctx context.Context, args []string) error {
 	if len(args) > 0 && args[0] == "--version" {
 		args[0] = "version"
 	}
-	for _, c := range commands() {
-		if words := strings.Fields(c.name); len(args) >= len(words) && slices.Equal(args[:len(words)], words) {
-			flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
-			flags.Usage = func() {
-				fmt.Fprintf(flags.Output(), "Usage: sandhost %s [flags] %s\n\nIt will %s.\n\n", c.name, c.arguments, c.summary)
-				flags.PrintDefaults()
-			}
-			return c.run(ctx, flags, args[len(words):])
+	if c, args, ok := findCommand(args); ok {
+		flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
+		flags.Usage = func() {
+			fmt.Fprintf(flags.Output(), "Usage: sandhost %s [flags] %s\n\nIt will %s.\n\n", c.name, c.arguments, c.summary)
+			flags.PrintDefaults()
 		}
+		return c.run(ctx, flags, args)
+	}
+	if len(args) > 0 && args[0] == completeCommand {
+		for _, line := range complete(args[1:]) {
+			fmt.Println(line)
+		}
+		return nil
 	}
 	if len(args) > 0 && slices.Contains([]string{"help", "-h", "--help", "-help"}, args[0]) {
 		usage(os.Stdout)
 		return nil
+	}
+	if len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		// As after "docker run IMAGE", where arguments replace the default "serve".
+		fmt.Fprintf(os.Stderr, "sandhost: a command goes before the flags, as in: serve %s\n", args[0])
+		return errUsage
 	}
 	if len(args) > 0 {
 		fmt.Fprintf(os.Stderr, "sandhost: there is no command %q\n\n", strings.Join(args[:min(2, len(args))], " "))
 	}
 	usage(os.Stderr)
 	return errUsage
+}
+
+// findCommand returns the command that args start with, and the rest of them.
+func findCommand(args []string) (c command, rest []string, ok bool) {
+	for _, c := range commands() {
+		if words := strings.Fields(c.name); len(args) >= len(words) && slices.Equal(args[:len(words)], words) {
+			return c, args[len(words):], true
+		}
+	}
+	return command{}, nil, false
 }
 
 func usage(w io.Writer) {
@@ -130,7 +152,7 @@ func parse(flags *flag.FlagSet, args []string, want int) ([]string, error) {
 // configFlags adds the flags that say which server a command is about.
 func configFlags(flags *flag.FlagSet) *config.Flags {
 	f := &config.Flags{}
-	flags.StringVar(&f.File, "config", "", "read settings from `FILE` (default ./sandbox.toml, if it exists)")
+	flags.StringVar(&f.File, "config", "", "read settings from `FILE` (default $SANDHOST_CONFIG, or ./sandbox.toml if it exists)")
 	flags.StringVar(&f.DataDir, "data-dir", "", "keep data in `DIR` (default ~/.local/share/sandhost)")
 	return f
 }
