@@ -189,7 +189,7 @@ func listen(cfg *config.Config) (l net.Listener, loopback bool, err error) {
 	}
 	if loopback = address.IP.IsLoopback(); !loopback && !cfg.Auth.Enabled() && !cfg.Auth.AllowRemoteWithoutAuth {
 		return nil, false, fmt.Errorf("refusing to listen on %s without a token: anyone who can reach it could run commands. "+
-			"Set AUTH_TOKEN or JWT_PUBLIC_KEY, listen on 127.0.0.1, or pass --allow-remote-without-auth", cfg.Server.Listen)
+			`Set AUTH_TOKEN (docker run -e AUTH_TOKEN=SECRET) or JWT_PUBLIC_KEY, listen on 127.0.0.1, or end the command with "serve --allow-remote-without-auth"`, cfg.Server.Listen)
 	}
 	if l, err = net.Listen("tcp", address.String()); err != nil {
 		return nil, false, fmt.Errorf("%w; choose another address with --listen", err)
