@@ -13,7 +13,7 @@ TIMEOUT = 15m
 MATRIX  = 1
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench dist image test-image clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -66,5 +66,18 @@ bench: build ## measure the server beside its peers; ARGS="-only exec" picks amo
 	@command -v npm >/dev/null && $(MAKE) -s test/bench/justbash/node_modules/.package-lock.json || echo "warning: just-bash cannot be measured" >&2
 	go run ./test/bench $(ARGS) bin/sandhost
 
+# The plugins are not rebuilt here: a release must hold what "go install" gives.
+dist: xterm ## build the release archives and their checksums into dist/
+	go run ./plugins/bundle/build -check
+	rm -rf dist
+	CGO_ENABLED=0 go run -trimpath ./deploy/release $(ARGS)
+
+image: ## build the container image "sandhost" with Docker
+	docker build --tag sandhost $(ARGS) .
+
+test-image: ## as root, build the image with buildah and no registry, and try it
+	deploy/image/build-offline.sh $(ARGS)
+	deploy/image/test.sh
+
 clean: ## remove what the targets above built and installed
-	rm -rf bin .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm
+	rm -rf bin dist .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm

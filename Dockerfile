@@ -1,0 +1,73 @@
+# Sandhost with bash, Python 3.10 to 3.12, Node and JupyterLab. See docs/install.md.
+ARG BASE_IMAGE=debian:bookworm-slim
+ARG GO_IMAGE=golang:1.26-bookworm
+# Any image with /bin/micromamba and CA certificates.
+ARG MAMBA_IMAGE=mambaorg/micromamba:2.8.1
+
+# The optional secret "ca" replaces the trusted certificates during downloads,
+# for a network that inspects TLS. It ends up in no layer.
+
+FROM ${MAMBA_IMAGE} AS runtimes
+USER 0
+ARG NODE_VERSION=22
+ARG JUPYTERLAB=true
+# More conda-forge packages for each Python, such as "numpy matplotlib-base".
+ARG PYTHON_PACKAGES=""
+COPY deploy/image/install-runtimes.sh /tmp/
+RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
+    bash /tmp/install-runtimes.sh
+
+FROM runtimes AS xterm
+WORKDIR /web
+COPY web/package.json web/package-lock.json ./
+RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
+    PATH=/opt/node/bin:$PATH NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt npm ci --no-audit --no-fund
+
+FROM ${GO_IMAGE} AS server
+ENV CGO_ENABLED=0
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
+    go mod download
+COPY . .
+COPY --from=xterm /web/node_modules web/node_modules
+RUN mkdir -p web/static/xterm \
+    && cp web/node_modules/@xterm/xterm/css/xterm.css web/node_modules/@xterm/*/lib/*.js web/static/xterm \
+    && go run -trimpath ./plugins/bundle/build \
+    && go run -trimpath ./deploy/release -unpacked -out /out
+
+FROM ${BASE_IMAGE}
+# More Debian packages, such as "build-essential chromium".
+ARG APT_PACKAGES=""
+# The home folder is that of AIO Sandbox, so that its users' paths and volumes carry over.
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+        bash bzip2 ca-certificates curl file git jq less patch procps ripgrep tzdata unzip vim-tiny xz-utils zip ${APT_PACKAGES} \
+    && apt-get clean && rm -rf /var/lib/apt/lists/* \
+    && groupadd --gid 1000 gem \
+    && useradd --uid 1000 --gid 1000 --create-home --shell /bin/bash gem \
+    && install -d -o 1000 -g 1000 /var/lib/sandhost
+COPY --from=runtimes /opt/ /opt/
+COPY --from=runtimes /links/ /usr/local/bin/
+COPY --from=server /out/sandhost /usr/local/bin/
+COPY --from=server /out/LICENSE /out/NOTICES.txt /usr/local/share/doc/sandhost/
+COPY sandbox.toml /etc/sandhost/
+
+# These are variables so that they still hold when a volume replaces sandbox.toml.
+ENV SANDHOST_CONFIG=/etc/sandhost/sandbox.toml \
+    SANDHOST_LISTEN=0.0.0.0:8080 \
+    SANDHOST_DATA_DIR=/var/lib/sandhost \
+    SANDHOST_CACHE_DIR=/var/lib/sandhost/cache \
+    HOME=/home/gem \
+    LANG=C.UTF-8 \
+    PATH=/home/gem/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+USER 1000:1000
+WORKDIR /home/gem
+# This compiles the plugins, which spares the first requests the wait unless the volume starts empty.
+RUN sandhost check
+VOLUME /var/lib/sandhost
+EXPOSE 8080
+HEALTHCHECK --interval=10s --timeout=5s --start-period=20s CMD ["sandhost", "health"]
+# The server reaps orphans and stops on SIGTERM, so it needs no init before it.
+ENTRYPOINT ["/usr/local/bin/sandhost"]
+CMD ["serve"]

@@ -1,0 +1,37 @@
+# Stands in for AIO Sandbox's compose file: the same service name, port, home
+# folder and variables. See docs/install.md.
+services:
+  sandbox:
+    build: .
+    image: sandhost
+    # As with AIO Sandbox, no token is needed until AUTH_TOKEN or JWT_PUBLIC_KEY
+    # is set. So the ports are on this machine's loopback only. Before you
+    # publish them further, set one and remove this flag.
+    command: [serve, --watch, --allow-remote-without-auth]
+    ports:
+      - "127.0.0.1:${HOST_PORT:-8080}:8080"
+    environment:
+      AUTH_TOKEN: ${AUTH_TOKEN:-}
+      JWT_PUBLIC_KEY: ${JWT_PUBLIC_KEY:-}
+      WORKSPACE: ${WORKSPACE:-/home/gem}
+      PYTHON_VERSION: ${PYTHON_VERSION:-}
+      DISABLE_JUPYTER: ${DISABLE_JUPYTER:-false}
+      TZ: ${TZ:-UTC}
+      # The container is the boundary. docs/security.md says what "namespace" needs.
+      SANDHOST_ISOLATION: ${SANDHOST_ISOLATION:-none}
+    volumes:
+      - home:/home/gem
+      - data:/var/lib/sandhost
+      # A folder with your sandbox.toml and plugins:
+      # - ./config:/etc/sandhost:ro
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    shm_size: 2gb
+    restart: unless-stopped
+    # Shutdown hooks have a minute.
+    stop_grace_period: 90s
+
+volumes:
+  home:
+  data:
