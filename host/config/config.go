@@ -20,6 +20,7 @@ type Config struct {
 	Templates map[string]Template  `toml:"templates"`
 	Ports     Ports                `toml:"ports"`
 	Virtual   VirtualShell         `toml:"virtual"`
+	Cluster   Cluster              `toml:"cluster"`
 	Limits    Limits               `toml:"limits"`
 	Plugins   map[string]Plugin    `toml:"plugins"`
 	Runtimes  map[string]Runtime   `toml:"runtimes"`
@@ -160,6 +161,7 @@ func defaults() Config {
 		Sandbox:   Sandbox{Isolation: defaultIsolation(), UseCgroup: true, HostID: 65530},
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
 		Ports:     defaultPorts(),
+		Cluster:   Cluster{LostAfter: Duration(10 * time.Second)},
 		Limits: Limits{
 			RequestBody: 16 << 20, Upload: 16 << 30, Processes: 2048, KillGrace: Duration(2 * time.Second), StopTime: Duration(time.Minute),
 			HeaderTime: Duration(30 * time.Second), BodyTime: Duration(2 * time.Minute),

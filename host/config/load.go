@@ -167,7 +167,7 @@ func (c *Config) applyEnvironment() error {
 	if c.Auth.Token = strings.TrimSpace(token); token != "" && c.Auth.Token == "" {
 		return errors.New("the token (AUTH_TOKEN or auth.token) is only white space")
 	}
-	return nil
+	return c.applyClusterEnvironment()
 }
 
 // override is a setting with a check, which both a variable and a flag can give.
