@@ -73,6 +73,9 @@ func (s *Server) serveControl() (stop func(), err error) {
 		}
 		_ = json.NewEncoder(w).Encode(reply) // the operator has gone
 	})
+	mux.HandleFunc("POST /drain", func(w http.ResponseWriter, r *http.Request) {
+		_ = json.NewEncoder(w).Encode(s.Drain(r.FormValue("on") == "true")) // the operator has gone
+	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Duration(s.opts.Config.Limits.HeaderTime)}
 	go func() { _ = server.Serve(listener) }() // ends when it is closed
 	return func() {
@@ -84,30 +87,38 @@ func (s *Server) serveControl() (stop func(), err error) {
 // RequestReload has the server that uses cfg's data directory reload, and
 // returns the outcome.
 func RequestReload(ctx context.Context, cfg *config.Config) (Changes, error) {
-	var conn net.Conn
-	if err := atControlSocket(cfg, func(path string) (err error) {
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", path)
-		return err
-	}); err != nil {
-		return Changes{}, fmt.Errorf("no server answers for the data directory %s; pass the --config and --data-dir that it was started with (%w)", cfg.Server.DataDir, err)
-	}
-	defer conn.Close()
-	client := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://control/reload", nil)
-	if err != nil {
-		return Changes{}, err
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return Changes{}, err
-	}
-	defer response.Body.Close()
 	var reply reloadReply
-	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&reply); err != nil {
-		return Changes{}, fmt.Errorf("reading the server's answer: %w", err)
+	if err := control(ctx, cfg, "/reload", &reply); err != nil {
+		return Changes{}, err
 	}
 	if reply.Error != "" {
 		return Changes{}, errors.New(reply.Error)
 	}
 	return reply.Changes, nil
+}
+
+// control sends a request to the server that uses cfg's data directory.
+func control(ctx context.Context, cfg *config.Config, path string, reply any) error {
+	var conn net.Conn
+	if err := atControlSocket(cfg, func(socket string) (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "unix", socket)
+		return err
+	}); err != nil {
+		return fmt.Errorf("no server answers for the data directory %s; pass the --config and --data-dir that it was started with (%w)", cfg.Server.DataDir, err)
+	}
+	defer conn.Close()
+	client := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil }}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://control"+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(reply); err != nil {
+		return fmt.Errorf("reading the server's answer: %w", err)
+	}
+	return nil
 }

@@ -17,7 +17,7 @@ func (s *Server) openPorts() error {
 	cfg := s.opts.Config
 	opts := ports.Options{
 		Config: cfg.Ports, Fleet: s.fleet, Log: s.opts.Log, API: s.listener.Addr().(*net.TCPAddr), TLS: cfg.Server.TLSCert != "",
-		IsCredential: s.guard.IsCredential, Service: s.reachService,
+		IsCredential: s.guard.IsCredential, Relay: s.cluster.RelayPort, Service: s.reachService,
 	}
 	address := cfg.Ports.Listen
 	// Subdomains need no second listener, and a private server must leave a fixed port to the main one.
@@ -44,13 +44,15 @@ func (s *Server) serveSecond() (stop func()) {
 	if s.portListener == nil {
 		return func() {}
 	}
-	server := s.newHTTPServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.servePort(w, r, true) {
-			ports.Refuse(w)
-		}
-	}))
+	server := s.newHTTPServer(http.HandlerFunc(s.serveOnlyPorts))
 	go func() { _ = server.Serve(s.portListener) }() // ends when it is closed
 	return func() { _ = server.Close() }             // the programs behind it have ended
+}
+
+func (s *Server) serveOnlyPorts(w http.ResponseWriter, r *http.Request) {
+	if !s.servePort(w, r, true) {
+		ports.Refuse(w)
+	}
 }
 
 // servePort answers a request if it is for a sandbox's port, and reports whether it was.

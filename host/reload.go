@@ -79,6 +79,9 @@ func (s *Server) reload() (changes Changes, err error) {
 		return changes, err
 	}
 	s.watched = watchedFiles(cfg)
+	if err := cfg.CheckReplica(); err != nil && !s.opts.Private {
+		return changes, err
+	}
 	plugins, err := resolvePlugins(cfg, s.opts.Bundled)
 	if err != nil {
 		return changes, err
@@ -86,6 +89,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	effective := *s.opts.Config
 	effective.Runtimes, effective.MCP, effective.Templates, effective.Sandboxes = cfg.Runtimes, cfg.MCP, cfg.Templates, cfg.Sandboxes
 	effective.Sandbox.PythonVersion, effective.Sandbox.Mounts = cfg.Sandbox.PythonVersion, cfg.Sandbox.Mounts
+	effective.Cluster = reloadCluster(s.effective.Cluster, cfg.Cluster)
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
 		effective.Sandbox.Network = cfg.Sandbox.Network
 	}
@@ -111,13 +115,14 @@ func (s *Server) reload() (changes Changes, err error) {
 	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
 	s.effective = &effective
 	s.fleet.Configure(&effective, set.Catalog)
+	s.cluster.Configure(s.clusterSettings(&effective))
 	s.broker.Apply(set)
 	compare(&changes, "MCP server", s.hubs.configure(cfg.MCP), cfg.MCP, mcphub.Same)
 	return changes, nil
 }
 
 func reloadable(cfg *config.Config) map[string]any {
-	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes}
+	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes, "cluster": cfg.Cluster}
 }
 
 // runtimeProblems tells of the [runtimes] entries that cannot run. That is no
@@ -138,6 +143,7 @@ func needRestart(running, wanted *config.Config) (warnings []string) {
 		running, wanted any
 	}{
 		{"server", running.Server, wanted.Server}, {"auth", running.Auth, wanted.Auth}, {"ports", running.Ports, wanted.Ports},
+		{"cluster", running.Cluster, wanted.Cluster},
 		{"sandbox", running.Sandbox, wanted.Sandbox}, {"limits", running.Limits, wanted.Limits}, {"virtual", running.Virtual, wanted.Virtual},
 	} {
 		if !reflect.DeepEqual(table.running, table.wanted) {
@@ -166,5 +172,8 @@ func Check(opts Options) (warnings []string, err error) {
 		return nil, err
 	}
 	defer set.Release()
-	return runtimeProblems(cfg, set.Catalog), set.Load(func(broker.Plugin) bool { return true })
+	if warnings = runtimeProblems(cfg, set.Catalog); cfg.CheckReplica() != nil {
+		warnings = append(warnings, fmt.Sprintf("with this environment a server would not start: %v", cfg.CheckReplica()))
+	}
+	return warnings, set.Load(func(broker.Plugin) bool { return true })
 }

@@ -20,6 +20,7 @@ func (s *Server) ownRoutes() []*httpapi.Route {
 		httpapi.SandboxRoutes(s.broker, s.opts.Version),
 		fleetapi.Routes(s.fleet, s.broker.Audit),
 		s.guard.Routes(),
+		s.cluster.Routes(),
 		console.Routes(s.broker, s.opts.Pages, s.opts.Version),
 		mcphub.Routes(s.hubOf),
 		ports.Routes(s.ports, s.broker.Audit),

@@ -22,6 +22,7 @@ import (
 func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
 	s.fleet, err = fleet.Open(s.opts.Config, runtimes, fleet.Options{
 		Log: s.opts.Log, Dir: filepath.Dir(s.lock.Name()), URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
+		Replica: s.clusterSettings(s.opts.Config).Replica, Peers: s.cluster.Peers(),
 		Processes: share.New(s.capacity.processes()),
 		Working:   func(sb *sandbox.Sandbox) bool { return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() },
 	})

@@ -20,6 +20,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/cluster"
 	"github.com/sandhost/sandhost/host/internal/conntable"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
@@ -57,6 +58,7 @@ type Server struct {
 	capacity capacity
 	listener net.Listener
 	fleet    *fleet.Fleet
+	cluster  *cluster.Cluster
 	ports    *ports.Proxy
 	// portListener is the second listener, or nil.
 	portListener net.Listener
@@ -88,6 +90,9 @@ func Listen(opts Options) (_ *Server, err error) {
 	s := &Server{opts: opts, capacity: findCapacity(), effective: cfg, watched: watchedFiles(cfg)}
 	s.hubs.open, s.hubs.servers = map[*sandbox.Sandbox]*mcphub.Hub{}, cfg.MCP
 	s.started = s.statWatched()
+	if err := cfg.CheckReplica(); err != nil && !opts.Private {
+		return nil, err
+	}
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
 	if err != nil {
 		return nil, err
@@ -98,7 +103,8 @@ func Listen(opts Options) (_ *Server, err error) {
 			s.close()
 		}
 	}()
-	s.guard = &httpapi.Guard{Auth: cfg.Auth}
+	s.cluster = cluster.New(s.clusterSettings(cfg), opts.Log)
+	s.guard = &httpapi.Guard{Auth: cfg.Auth, Mark: fleet.Mark(s.clusterSettings(cfg).Replica)}
 	if s.listener, s.guard.Loopback, err = listen(cfg); err != nil {
 		return nil, err
 	}
@@ -136,6 +142,7 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.guard.SandboxOf, s.broker.Fleet = s.fleet.SandboxOf, s.fleet
+	s.cluster.Attach(s.fleet, s.guard)
 	if err := s.openPorts(); err != nil {
 		return nil, err
 	}
@@ -166,7 +173,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	for _, warning := range isolationWarnings(cfg, s.fleet.Unenforced()) {
 		opts.Log.Warn(warning)
 	}
-	s.http = s.newHTTPServer(http.HandlerFunc(s.serveOutside))
+	s.http = s.newHTTPServer(s.cluster.Admit(http.HandlerFunc(s.serveOutside), http.HandlerFunc(s.serveOnlyPorts)))
 	s.http.ConnContext = rememberConnection
 	connections.Watch(s.http)
 	if !opts.Private {
@@ -218,11 +225,15 @@ func (s *Server) URL() string {
 	return "http://" + address.String()
 }
 
-// Serve answers requests until ctx ends, and then closes the server.
+// Serve answers requests until ctx ends, and then drains and closes the server.
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.serveSecond()()
 	defer s.close()
-	defer context.AfterFunc(ctx, s.close)()
+	s.cluster.Start()
+	defer context.AfterFunc(ctx, func() {
+		s.cluster.Leave()
+		s.close()
+	})()
 	if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -251,6 +262,7 @@ func (s *Server) shutDown() {
 			_ = s.http.Close() // the rest are cut off
 		}
 	}
+	s.cluster.Close()
 	if s.listener != nil {
 		_ = s.listener.Close() // the HTTP server may have closed it
 	}

@@ -35,6 +35,7 @@ func commands() []command {
 		{"doctor", "", "say which runtimes were found, and how to fix the rest", doctor},
 		{"check", "", "find what would fail a start or a reload, without a server", check},
 		{"reload", "", "have the running server reload its plugins and runtimes", reload},
+		{"drain", "", "have the running server take no new sandboxes", drain},
 		{"health", "", "ask the running server whether it is up", health},
 		{"exec", "-- CMD...", "run a command in the sandbox, with its streams and exit code", clientCommand(execRemote)},
 		{"run", "FILE", "run a local file of code in the sandbox, and save its plots", clientCommand(runRemote)},

@@ -39,7 +39,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 // runServer starts a server that reloads on SIGHUP, and hands it to run.
 func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run func(*host.Server) error) error {
 	// A confined process cannot see the server at all.
-	if cfg.Auth.Token != "" && cfg.Sandbox.Isolation == config.None {
+	if (cfg.Auth.Token != "" || cfg.Cluster.Secret != "") && cfg.Sandbox.Isolation == config.None {
 		if err := local.HideMemory(); err != nil {
 			return err
 		}

@@ -1,7 +1,10 @@
 package broker
 
 import (
+	"context"
 	"errors"
+	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/sandhost/sandhost/abi"
@@ -58,11 +61,34 @@ func sandboxGet(c *call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
 	return readFleet(c, args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) { return describeSandbox(f.Get(args.Sandbox)) })
 }
 
+// unreachableHeader lists the replicas that a plugin's reply leaves out.
+const unreachableHeader = "Sandhost-Unreachable"
+
+// fromAll lists what every replica has. A plugin need not know of replicas, so
+// it is the host that tells the client of those that did not answer.
+func fromAll[T any](c *call, list func(context.Context) ([]T, []fleet.Unreachable)) []T {
+	all, missed := list(c.waits)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range missed {
+		if number := strconv.Itoa(m.Replica); !slices.Contains(c.unreachable, number) {
+			c.unreachable = append(c.unreachable, number)
+		}
+	}
+	return all
+}
+
 func sandboxList(c *call, args abi.LabelArgs) (abi.NamedSandboxes, error) {
 	own := c.caller.Sandbox
 	return readFleet(c, own, func(f *fleet.Fleet) (abi.NamedSandboxes, error) {
 		list := []abi.NamedSandbox{}
-		for _, info := range f.List() {
+		var infos []fleet.Info
+		if own != "" {
+			infos = f.List() // a sandbox must not make its server call on others
+		} else {
+			infos = fromAll(c, f.ListAll)
+		}
+		for _, info := range infos {
 			if _, has := info.Labels[args.Label]; (has || args.Label == "") && (own == "" || own == info.ID) {
 				described, _ := describeSandbox(info, nil)
 				list = append(list, described)
@@ -109,7 +135,7 @@ func snapshotGet(c *call, args abi.SnapshotArgs) (abi.Snapshot, error) {
 func snapshotList(c *call, args abi.LabelArgs) (abi.Snapshots, error) {
 	return readFleet(c, "", func(f *fleet.Fleet) (abi.Snapshots, error) {
 		list := []abi.Snapshot{}
-		for _, info := range f.ListSnapshots() {
+		for _, info := range fromAll(c, f.ListAllSnapshots) {
 			if _, has := info.Labels[args.Label]; has || args.Label == "" {
 				list = append(list, describeSnapshot(info))
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -162,6 +163,11 @@ func (t *task) answer(a answer) error {
 		return abi.Errorf(abi.CodeConflict, "this task has replied already")
 	case t.gone:
 		return errCancelled
+	}
+	if len(t.unreachable) > 0 {
+		headers := map[string]string{unreachableHeader: strings.Join(t.unreachable, ", ")}
+		maps.Copy(headers, a.headers)
+		a.headers = headers
 	}
 	if t.answered = true; a.body != nil {
 		t.instance.replies = append(t.instance.replies, heldReply{t.answers, a})

@@ -45,6 +45,8 @@ type task struct {
 	answered bool
 	gone     bool
 	detached bool
+	// unreachable has the replicas that its lists have left out.
+	unreachable []string
 }
 
 // newTask takes over the caller's reference to g, even if it fails.

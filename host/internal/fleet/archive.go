@@ -95,7 +95,7 @@ func (f *Fleet) Import(ctx context.Context, archive io.Reader, r SnapshotRequest
 		return SnapshotInfo{}, storageError("importing the archive", err)
 	}
 	defer f.release(s)
-	return s.describe(), nil
+	return f.describeSnapshot(s), nil
 }
 
 func (f *Fleet) unpack(ctx context.Context, archive io.Reader, into string) (layer.Result, error) {

@@ -16,6 +16,8 @@ import (
 type Info struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
+	// Replica is the server of a cluster that has it.
+	Replica *int `json:"replica,omitempty"`
 	// Status is "running" or "stopped".
 	Status string `json:"status"`
 	// BaseURL is for the caller to fill in.
@@ -50,7 +52,7 @@ func (f *Fleet) describe(m *member) Info {
 	f.mu.Unlock()
 	t, _ := f.settings.Load().template(&r) // starting it reports a template that is gone
 	info := Info{
-		ID: r.ID, Name: r.Name, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: r.Base,
+		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: r.Base,
 		Limits: limitsOf(t), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
 	}
@@ -124,6 +126,8 @@ func (f *Fleet) List() []Info {
 type SnapshotInfo struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
+	// Replica is the server of a cluster that has it.
+	Replica *int `json:"replica,omitempty"`
 	// Sandbox is the one that it was taken of.
 	Sandbox   string `json:"sandbox,omitempty"`
 	Template  string `json:"template,omitempty"`
@@ -136,8 +140,8 @@ type SnapshotInfo struct {
 	CreatedAt time.Time         `json:"created_at"`
 }
 
-func (s *snapshot) describe() SnapshotInfo {
-	info := SnapshotInfo{ID: s.ID, Name: s.Name, Sandbox: s.Source, Template: s.Template, Workspace: s.Workspace, Bytes: s.Bytes, Copied: s.Copied, Labels: map[string]string{}, CreatedAt: s.CreatedAt}
+func (f *Fleet) describeSnapshot(s *snapshot) SnapshotInfo {
+	info := SnapshotInfo{ID: s.ID, Name: s.Name, Replica: f.opts.Replica, Sandbox: s.Source, Template: s.Template, Workspace: s.Workspace, Bytes: s.Bytes, Copied: s.Copied, Labels: map[string]string{}, CreatedAt: s.CreatedAt}
 	maps.Copy(info.Labels, s.Labels)
 	return info
 }
@@ -150,7 +154,7 @@ func (f *Fleet) GetSnapshot(name string) (SnapshotInfo, error) {
 	if err != nil {
 		return SnapshotInfo{}, err
 	}
-	return s.describe(), nil
+	return f.describeSnapshot(s), nil
 }
 
 // ListSnapshots describes the snapshots, oldest first.
@@ -160,7 +164,7 @@ func (f *Fleet) ListSnapshots() []SnapshotInfo {
 	infos := []SnapshotInfo{}
 	for _, s := range f.snapshots {
 		if s.listed {
-			infos = append(infos, s.describe())
+			infos = append(infos, f.describeSnapshot(s))
 		}
 	}
 	slices.SortFunc(infos, func(a, b SnapshotInfo) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })

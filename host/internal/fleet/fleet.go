@@ -45,6 +45,9 @@ type Options struct {
 	Processes *share.Pool
 	// Working reports whether a sandbox does more than wait.
 	Working func(*sandbox.Sandbox) bool
+	// Replica is this server's number in a cluster, and Peers the others. A single server has neither.
+	Replica *int
+	Peers   Peers
 }
 
 // settings is what a reload replaces.
@@ -69,6 +72,7 @@ type Fleet struct {
 	beginClosing context.CancelFunc
 	// onHostNetwork holds each such *run, until its processes have gone.
 	onHostNetwork sync.Map
+	draining      atomic.Bool
 
 	mu        sync.Mutex
 	sandboxes map[string]*member // by id
@@ -176,7 +180,7 @@ func (f *Fleet) add(m *member) {
 
 // find needs f.mu.
 func (f *Fleet) find(name string) (*member, error) {
-	for _, m := range []*member{f.sandboxes[name], f.names[name]} {
+	for _, m := range []*member{f.sandboxes[f.localID(name)], f.names[name]} {
 		if m != nil && m.listed {
 			return m, nil
 		}

@@ -85,10 +85,12 @@ func (f *Fleet) plan(r Request, base *snapshot) (record, error) {
 		r.Network = cfg.widestNetwork(t.Network)
 	}
 	planned := record{
-		Format: recordFormat, ID: newID(sandboxPrefix), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, usualWorkspace), Rooted: t.RootFS != "",
+		Format: recordFormat, ID: newID(sandboxPrefix + f.mark()), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, usualWorkspace), Rooted: t.RootFS != "",
 		Env: r.Env, Limits: r.Limits, Network: r.Network, IdleStop: r.IdleStop, Labels: r.Labels, CreatedAt: now(), OnExpiry: cmp.Or(r.OnExpiry, Delete),
 	}
 	switch {
+	case f.draining.Load():
+		return planned, errDraining
 	case !ok:
 		known := slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(cfg.Templates)), config.DefaultTemplate))))
 		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(known, ", ")))
@@ -107,7 +109,12 @@ func (f *Fleet) plan(r Request, base *snapshot) (record, error) {
 }
 
 func (f *Fleet) create(planned record, base *snapshot, files []File) (Info, error) {
-	token := tokenPrefix + rand.Text()
+	release, err := f.claim(SandboxKind, planned.Name)
+	if err != nil {
+		return Info{}, err
+	}
+	defer release()
+	token := tokenPrefix + f.mark() + rand.Text()
 	m := &member{record: planned}
 	m.TokenHash = hashToken(token)
 	m.turn.Lock()
@@ -115,7 +122,7 @@ func (f *Fleet) create(planned record, base *snapshot, files []File) (Info, erro
 	if err := f.reserve(m, base); err != nil {
 		return Info{}, err
 	}
-	err := os.Mkdir(f.store.sandbox(m.ID), 0o700)
+	err = os.Mkdir(f.store.sandbox(m.ID), 0o700)
 	if err == nil {
 		err = f.start(m)
 	}

@@ -69,6 +69,7 @@ func (f *Fleet) lockPortKeys(id string) (*portKeys, error) {
 // PortKey returns a sandbox's key without waking it. One that has none is not
 // found, unless create is set.
 func (f *Fleet) PortKey(id string, create bool) (*PortKey, error) {
+	id = f.localID(id)
 	k, err := f.lockPortKeys(id)
 	if err != nil {
 		return nil, err

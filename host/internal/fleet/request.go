@@ -81,7 +81,7 @@ func checkName(name, idPrefix string) error {
 		return nil
 	case !namePattern.MatchString(name):
 		return invalid("name", errors.New("must be up to 128 letters, digits and . _ -, and start with a letter or digit"))
-	case name == sandbox.DefaultID, name == "import", strings.HasPrefix(name, idPrefix) && len(name) == len(newID(idPrefix)):
+	case name == sandbox.DefaultID, name == "import", strings.HasPrefix(name, idPrefix) && (len(name) == len(newID(idPrefix)) || namesReplica(name)):
 		return invalid("name", fmt.Errorf("%q is reserved, or could be an id", name))
 	}
 	return nil

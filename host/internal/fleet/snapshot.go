@@ -123,6 +123,11 @@ func (f *Fleet) Snapshot(ctx context.Context, name string, r SnapshotRequest) (S
 	if err := r.check(); err != nil {
 		return SnapshotInfo{}, err
 	}
+	release, err := f.claim(SnapshotKind, r.Name)
+	if err != nil {
+		return SnapshotInfo{}, err
+	}
+	defer release()
 	m, err := f.take(name)
 	if err != nil {
 		return SnapshotInfo{}, err
@@ -133,7 +138,7 @@ func (f *Fleet) Snapshot(ctx context.Context, name string, r SnapshotRequest) (S
 		return SnapshotInfo{}, err
 	}
 	defer f.release(s)
-	return s.describe(), nil
+	return f.describeSnapshot(s), nil
 }
 
 // DeleteSnapshot removes a snapshot. Its files stay for as long as anything is built on them.
@@ -165,7 +170,7 @@ func (f *Fleet) nextSnapshot(m *member) snapshotRecord {
 // build makes a snapshot, which fill gives its files. It is listed if there is a
 // request. The caller releases it.
 func (f *Fleet) build(planned snapshotRecord, r *SnapshotRequest, fill func(*snapshotRecord) error) (*snapshot, error) {
-	planned.Format, planned.ID, planned.CreatedAt = recordFormat, newID(snapshotPrefix), now()
+	planned.Format, planned.ID, planned.CreatedAt = recordFormat, newID(snapshotPrefix+f.mark()), now()
 	file := unlistedFile
 	if r != nil {
 		planned.Name, planned.Labels, file = r.Name, r.Labels, snapshotFile

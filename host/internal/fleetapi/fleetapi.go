@@ -99,7 +99,7 @@ func withStatus(err error) error {
 
 // described gives a sandbox the address at which this client reaches it.
 func (c call) described(info fleet.Info, err error) (any, error) {
-	info.BaseURL = c.BaseURL + httpapi.SandboxPrefix + info.ID
+	info.BaseURL = c.BaseURL + httpapi.SandboxPrefix + c.fleet.PublicID(info.ID)
 	c.W.Header().Set("Cache-Control", "no-store") // it may hold a token
 	return info, err
 }
@@ -121,13 +121,14 @@ func fork(c call) (any, error) {
 }
 
 func list(c call) (any, error) {
-	infos := c.fleet.List()
+	infos, missed := c.fleet.ListAll(c.ctx)
 	for i := range infos {
 		infos[i].BaseURL = c.BaseURL + httpapi.SandboxPrefix + infos[i].ID
 	}
 	return struct {
-		Sandboxes []fleet.Info `json:"sandboxes"`
-	}{infos}, nil
+		Sandboxes   []fleet.Info        `json:"sandboxes"`
+		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
+	}{infos, missed}, nil
 }
 
 func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }
@@ -180,9 +181,11 @@ func changes(c call) (any, error) {
 }
 
 func listSnapshots(c call) (any, error) {
+	infos, missed := c.fleet.ListAllSnapshots(c.ctx)
 	return struct {
-		Snapshots []fleet.SnapshotInfo `json:"snapshots"`
-	}{c.fleet.ListSnapshots()}, nil
+		Snapshots   []fleet.SnapshotInfo `json:"snapshots"`
+		Unreachable []fleet.Unreachable  `json:"unreachable,omitempty"`
+	}{infos, missed}, nil
 }
 
 func getSnapshot(c call) (any, error)    { return c.fleet.GetSnapshot(c.id) }

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
@@ -17,6 +18,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
@@ -38,8 +40,8 @@ func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, er
 		token = strings.TrimSpace(token)
 		if caller.Subject, err = g.checkBearer(token); err == nil {
 			return caller, nil
-		} else if id := g.SandboxOf(token); id != "" {
-			return broker.Caller{Subject: "token:" + id, Sandbox: id}, nil
+		} else if holder, known, err := g.checkAnywhere(r.Context(), Credential{SandboxToken: token}); known || err != nil {
+			return holder, err
 		}
 	}
 	address := r.URL
@@ -52,7 +54,10 @@ func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, er
 		}
 	}
 	if ticket := address.Query().Get("ticket"); ticket != "" {
-		return g.tickets.redeem(ticket)
+		if holder, known, err := g.checkAnywhere(r.Context(), Credential{Ticket: ticket}); known || err != nil {
+			return holder, err
+		}
+		err = errors.New("the ticket is unknown, used or expired")
 	}
 	return caller, err
 }
@@ -62,7 +67,25 @@ func (g *Guard) IsCredential(header string) bool {
 	_, token, _ := strings.Cut(header, " ")
 	token = strings.TrimSpace(token)
 	_, err := g.checkBearer(token)
-	return err == nil || g.SandboxOf(token) != ""
+	_, ofASandbox := fleet.TokenOwner(token) // which may be another replica's
+	return err == nil || g.SandboxOf(token) != "" || ofASandbox && g.Mark != ""
+}
+
+// Check returns whose a credential is, if this server has issued it. A ticket is spent by it.
+func (g *Guard) Check(c Credential) (caller broker.Caller, known bool) {
+	if c.Ticket != "" {
+		return g.tickets.redeem(strings.TrimPrefix(c.Ticket, g.Mark))
+	} else if id := g.SandboxOf(c.SandboxToken); id != "" {
+		return broker.Caller{Subject: "token:" + id, Sandbox: id}, true
+	}
+	return caller, false
+}
+
+func (g *Guard) checkAnywhere(ctx context.Context, c Credential) (caller broker.Caller, known bool, _ error) {
+	if caller, known = g.Check(c); known || replicasOf(ctx) == nil {
+		return caller, known, nil
+	}
+	return replicasOf(ctx).Identify(ctx, c)
 }
 
 func (g *Guard) checkBearer(token string) (subject string, err error) {
@@ -127,15 +150,15 @@ func (t *tickets) heldBy(sandbox string, now time.Time) (count int) {
 	return count
 }
 
-func (t *tickets) redeem(secret string) (broker.Caller, error) {
+func (t *tickets) redeem(secret string) (broker.Caller, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := sha256.Sum256([]byte(secret))
 	found, ok := t.issued[key]
 	if delete(t.issued, key); !ok || time.Now().After(found.expires) {
-		return broker.Caller{}, errors.New("the ticket is unknown, used or expired")
+		return broker.Caller{}, false
 	}
-	return found.caller, nil
+	return found.caller, true
 }
 
 // Routes returns the routes that deal in credentials.
@@ -150,7 +173,7 @@ func (g *Guard) Routes() []*Route {
 		return c.JSON(struct {
 			Ticket    string `json:"ticket"`
 			ExpiresIn int    `json:"expires_in"`
-		}{secret, int(ttl / time.Second)})
+		}{g.Mark + secret, int(ttl / time.Second)})
 	}
 	// A request that gets this far has been admitted.
 	admitted := func(c *Call) error {

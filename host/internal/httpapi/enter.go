@@ -18,6 +18,8 @@ const SandboxPrefix = "/sandboxes/"
 type Sandboxes interface {
 	// IDOf returns "" if there is no such sandbox.
 	IDOf(name string) string
+	// PublicID returns the id by which any replica finds a sandbox.
+	PublicID(id string) string
 	// Use wakes a sandbox, and keeps it awake until leave. With passive it only finds one that runs.
 	Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(), err error)
 }
@@ -25,8 +27,9 @@ type Sandboxes interface {
 type insideKey struct{}
 
 // FromInside marks the context of a connection that a sandbox's own process has made.
+// Its requests are never forwarded.
 func FromInside(ctx context.Context, sb *sandbox.Sandbox) context.Context {
-	return context.WithValue(ctx, insideKey{}, sb)
+	return context.WithValue(WithReplicas(ctx, nil), insideKey{}, sb)
 }
 
 // Inside returns the sandbox that a request comes from, or nil.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 )
@@ -20,6 +21,8 @@ type Guard struct {
 	Loopback bool
 	// SandboxOf returns the id of the sandbox whose token this is, or "".
 	SandboxOf func(token string) string
+	// Mark starts each ticket, to tell other replicas which one can check it.
+	Mark string
 
 	tickets tickets
 }
@@ -31,7 +34,13 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string) (brok
 		// A browser that runs in the sandbox is as open to other sites as any.
 		return broker.Caller{Subject: "sandbox:" + inside.ID, Address: "inside", Sandbox: inside.ID}, g.checkSource(r, true)
 	}
+	if caller, ok := r.Context().Value(vouchedKey{}).(broker.Caller); ok {
+		return caller, nil
+	}
 	caller, err := g.identify(r, path)
+	if abi.CodeOf(err) == abi.CodeUnavailable { // the replica that could tell is lost
+		return caller, err
+	}
 	if caller.Address = r.RemoteAddr; err == nil && (g.Enabled() || caller.Sandbox != "") {
 		return caller, nil
 	}

@@ -49,7 +49,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		out.refuse(err)
 	}
 	level := slog.LevelDebug
-	if out.status >= 500 {
+	if out.status >= 500 && !out.public {
 		level = slog.LevelWarn
 	}
 	if h.Log.Enabled(r.Context(), level) {
@@ -75,6 +75,7 @@ func (h *Handler) serve(out *client) error {
 		return nil
 	}
 	if own != nil && own.Public {
+		out.public = true
 		release()
 		if r.ContentLength != 0 { // or anyone could hold a connection with a body that never comes
 			_ = http.NewResponseController(out.w).SetReadDeadline(time.Now().Add(lingerTime))
@@ -86,6 +87,9 @@ func (h *Handler) serve(out *client) error {
 		return err
 	}
 	out.r = r.WithContext(broker.WithCaller(r.Context(), caller))
+	if answered, err := h.forward(out, named, match, release); answered {
+		return err
+	}
 	if !match.Found {
 		return unrouted(out, match)
 	}
@@ -99,8 +103,7 @@ func (h *Handler) serve(out *client) error {
 	}
 	requests := h.Requests.For(out.owner)
 	if !requests.Take(1) {
-		out.w.Header().Set("Connection", "close")
-		return Failure(http.StatusTooManyRequests, "this sandbox has its share of limits.connections busy with requests and streams; end some, or raise that")
+		return out.crowded()
 	}
 	defer requests.Give(1)
 	out.memory = charge{account: h.Memory.For(out.owner), budget: config.Size(h.Memory.Size())}
@@ -180,7 +183,7 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 		return nil, err
 	}
 	if request.BaseURL = baseURL(r); strings.HasPrefix(r.URL.Path, SandboxPrefix) {
-		request.BaseURL += SandboxPrefix + sb.ID
+		request.BaseURL += SandboxPrefix + h.Sandboxes.PublicID(sb.ID)
 	}
 	if len(endpoint.Headers) > 0 {
 		request.Headers = map[string]string{}
@@ -191,6 +194,11 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 		}
 	}
 	return set.Start(r.Context(), request)
+}
+
+func (c *client) crowded() error {
+	c.w.Header().Set("Connection", "close")
+	return Failure(http.StatusTooManyRequests, "this sandbox has its share of limits.connections busy with requests and streams; end some, or raise that")
 }
 
 func unrouted(out *client, match route.Match[broker.Endpoint]) error {

@@ -39,6 +39,13 @@ func bodyError(format string, args ...any) error {
 // HasBody reports whether the route's method carries one.
 func (r *Route) HasBody() bool { return r.Method != "GET" && r.Method != "DELETE" }
 
+// InQuery reports whether a field is read from the query. Where there is no
+// list of properties none is, as the query could hold a credential.
+func (r *Route) InQuery(name string) bool {
+	_, declared := r.schema.properties[name]
+	return declared && !r.HasBody() || slices.Contains(r.Query, name)
+}
+
 // BuildInput merges a request's body, query and path parameters into the
 // handler's input, and checks it. A bad request gives an [*InputError].
 //
@@ -51,8 +58,7 @@ func (r *Route) BuildInput(body []byte, query url.Values, params map[string]stri
 	}
 	source := map[string]string{}
 	for name, values := range query {
-		// Where there is no list of properties, the query could hold a credential.
-		if _, declared := r.schema.properties[name]; declared && !r.HasBody() || slices.Contains(r.Query, name) {
+		if r.InQuery(name) {
 			input[name], source[name] = values[len(values)-1], "query"
 		}
 	}

@@ -53,6 +53,12 @@ type Route struct {
 	Base64 string `toml:"base64"`
 	// Audit lists the text fields that the audit log records of each request.
 	Audit []string `toml:"audit"`
+	// SandboxField and SnapshotField name the input that says which sandbox or snapshot
+	// a request is about, so that it goes to the replica that has it. Dots lead into the body.
+	SandboxField  string `toml:"sandbox_field"`
+	SnapshotField string `toml:"snapshot_field"`
+	// Creates says that a request makes a sandbox, and goes on to another replica if one turns it down.
+	Creates bool `toml:"creates"`
 	// Input is the JSON Schema of the handler's input.
 	Input tomlfile.Table `toml:"input"`
 
@@ -166,7 +172,15 @@ func (r *Route) prepare() error {
 	if err := r.CompileInput(); err != nil {
 		return err
 	}
-	return r.checkBody()
+	return errors.Join(r.checkBody(), r.checkField("sandbox_field", r.SandboxField), r.checkField("snapshot_field", r.SnapshotField))
+}
+
+func (r *Route) checkField(key, field string) error {
+	first, _, _ := strings.Cut(field, ".")
+	if _, declared := r.schema.properties[first]; field != "" && !declared && !strings.Contains(r.Path, "{"+field+"}") {
+		return fmt.Errorf("%s: %q is not in the path, nor among the input's properties", key, first)
+	}
+	return nil
 }
 
 // CompileInput readies the route for [Route.BuildInput].

@@ -26,7 +26,7 @@ type Link struct {
 // Link returns the URL of a port or service for a client that knows the API as
 // apiURL, which may be empty. A lifetime of zero is the longest.
 func (p *Proxy) Link(sb *sandbox.Sandbox, name, apiURL string, lifetime time.Duration) (Link, error) {
-	t, longest := Target{Sandbox: sb.ID, Name: name}, time.Duration(p.Config.URLLifetime)
+	t, longest := Target{Sandbox: p.Fleet.PublicID(sb.ID), Name: name}, time.Duration(p.Config.URLLifetime)
 	if !p.Config.Enabled {
 		return Link{}, abi.Errorf(abi.CodeUnsupported, "this server gives no URLs for ports; that is ports.enabled in sandbox.toml")
 	} else if lifetime > longest {

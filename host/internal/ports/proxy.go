@@ -54,6 +54,8 @@ type Options struct {
 	TLS         bool
 	// IsCredential reports whether an Authorization header admits to the API.
 	IsCredential func(header string) bool
+	// Relay hands a request to the replica that has its sandbox, and reports whether that is another.
+	Relay func(w http.ResponseWriter, r *http.Request, id string) (answered bool, err error)
 	// Service returns a service once it listens, and starts it if need be.
 	Service func(ctx context.Context, sb *sandbox.Sandbox, name string) (Backend, error)
 }
@@ -88,6 +90,12 @@ func New(opts Options) *Proxy {
 
 // Serve answers a request for the target that [Proxy.TargetOf] has found in it.
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, t Target) {
+	if answered, err := p.Relay(replyWriter{w}, r, t.Sandbox); answered {
+		if err != nil {
+			fail(w, err)
+		}
+		return
+	}
 	v := p.newVisit(r, t)
 	err := v.admit(p.Fleet)
 	if err == nil && !p.redirect(w, v) {

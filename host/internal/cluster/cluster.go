@@ -1,0 +1,177 @@
+// Package cluster makes several servers answer as one. Each sandbox stays on the
+// replica that made it, and any other forwards to that one.
+//
+// Nothing is agreed on or stored. An id names its replica, and a name is found by
+// asking. What replicas tell each other once a second only serves to fail fast,
+// to choose where a new sandbox goes, and to know what a lost replica had.
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+)
+
+const (
+	// dialTime is short, as a machine that has gone refuses no connection.
+	dialTime = 2 * time.Second
+	// idleTime is below a server's own, so that it never closes a connection as a request sets out.
+	idleTime = 90 * time.Second
+	maxIdle  = 256
+)
+
+// Cluster is this server's view of its replicas. A single server has one too,
+// without peers, for its readiness and draining. It is safe for concurrent use.
+type Cluster struct {
+	// self is -1 on a single server.
+	self      int
+	log       *slog.Logger
+	notary    notary
+	transport *http.Transport
+	buffers   buffers
+	fleet     *fleet.Fleet
+	guard     *httpapi.Guard
+	// began tells one run of this server from the next.
+	began   time.Time
+	running context.Context
+	stop    context.CancelFunc
+	// introduced says that every peer has been called on once.
+	introduced atomic.Bool
+	// relayed counts the requests that are being forwarded.
+	relayed atomic.Int64
+
+	mu       sync.Mutex
+	settings config.Cluster
+	peers    map[int]*peer
+	claims   map[fleet.Ref]int
+	// started says that peers are being watched.
+	started bool
+	// drained is the operator's wish, and leaving that of a signal.
+	drained, leaving bool
+}
+
+// New returns a cluster that does nothing until [Cluster.Attach] and [Cluster.Start].
+func New(settings config.Cluster, log *slog.Logger) *Cluster {
+	c := &Cluster{
+		self: -1, log: log, notary: newNotary(settings.Secret), began: time.Now(),
+		settings: settings, peers: map[int]*peer{}, claims: map[fleet.Ref]int{},
+		// It has no proxy, whatever the environment says: that is for the way out of the cluster.
+		transport: &http.Transport{
+			DialContext: (&net.Dialer{Timeout: dialTime}).DialContext, TLSHandshakeTimeout: askTime,
+			MaxIdleConnsPerHost: maxIdle, IdleConnTimeout: idleTime, DisableCompression: true,
+		},
+	}
+	if settings.Replica != nil {
+		c.self = *settings.Replica
+	}
+	c.running, c.stop = context.WithCancel(context.Background())
+	return c
+}
+
+// Peers returns what a fleet needs of the other replicas, or nil on a single server.
+func (c *Cluster) Peers() fleet.Peers {
+	if c.self < 0 {
+		return nil
+	}
+	return c
+}
+
+// Attach gives the cluster what this server has.
+func (c *Cluster) Attach(f *fleet.Fleet, guard *httpapi.Guard) { c.fleet, c.guard = f, guard }
+
+// Start begins to call on the other replicas. The server must be about to answer them.
+func (c *Cluster) Start() {
+	c.mu.Lock()
+	c.started = true
+	c.apply()
+	c.mu.Unlock()
+	peers := c.others()
+	go func() {
+		for _, p := range peers {
+			<-p.tried
+		}
+		c.introduced.Store(true)
+	}()
+}
+
+// Close ends the calls on other replicas, and the requests that are being forwarded to them.
+func (c *Cluster) Close() {
+	c.stop()
+	c.transport.CloseIdleConnections()
+}
+
+// Configure puts new peers and times in force. The replica's number and the secret must be the same.
+func (c *Cluster) Configure(settings config.Cluster) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.settings = settings
+	c.apply()
+}
+
+// apply needs c.mu.
+func (c *Cluster) apply() {
+	if !c.started {
+		return
+	}
+	// A replica beyond the count stays for as long as it answers; see [Cluster.watch].
+	for n, p := range c.peers {
+		if c.settings.Address(n) != p.address {
+			c.drop(p)
+		}
+	}
+	for n := range c.settings.Size() {
+		c.join(n)
+	}
+	c.announce()
+}
+
+// join returns a replica, which is watched from now on, or nil if it can have no address. It needs c.mu.
+func (c *Cluster) join(n int) *peer {
+	if address := c.settings.Address(n); c.peers[n] == nil && address != "" && n != c.self {
+		target, _ := url.Parse(address) // checked with the configuration
+		c.peers[n] = newPeer(c.running, n, address, target)
+		go c.watch(c.peers[n])
+	}
+	return c.peers[n]
+}
+
+// drop needs c.mu.
+func (c *Cluster) drop(p *peer) {
+	if c.peers[p.number] == p {
+		delete(c.peers, p.number)
+	}
+	p.remove()
+}
+
+// others returns the other replicas in order.
+func (c *Cluster) others() []*peer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.SortedFunc(maps.Values(c.peers), func(a, b *peer) int { return a.number - b.number })
+}
+
+// replica returns another replica, or the error for a request that needs one that there is not.
+func (c *Cluster) replica(n int) (*peer, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p := c.peers[n]; p != nil {
+		return p, nil
+	}
+	return nil, unavailable("replica %d is not in this cluster; if it was scaled away, its sandboxes and snapshots come back with it", n)
+}
+
+func unavailable(format string, args ...any) error {
+	return abi.Errorf(abi.CodeUnavailable, format, args...)
+}

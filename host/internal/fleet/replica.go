@@ -1,0 +1,201 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// Kind tells sandboxes from snapshots, as each has names of its own.
+type Kind string
+
+// The kinds.
+const (
+	SandboxKind  Kind = "sandbox"
+	SnapshotKind Kind = "snapshot"
+)
+
+// Ref is the id or name of a sandbox or snapshot. An id may be followed by a
+// dot and any text, which is how a plugin names a thing that is in a sandbox.
+type Ref struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Unreachable is a replica that a list leaves out.
+type Unreachable struct {
+	Replica int    `json:"replica"`
+	Error   string `json:"error"`
+}
+
+// Peers is the other replicas, as far as a fleet needs them.
+type Peers interface {
+	// Claim refuses a name that another replica has, and keeps them all from taking it until release.
+	Claim(Ref) (release func(), err error)
+	Sandboxes(context.Context) ([]Info, []Unreachable)
+	Snapshots(context.Context) ([]SnapshotInfo, []Unreachable)
+}
+
+// idPattern matches what starts with an id: its kind's prefix, and its replica if it names one.
+var idPattern = regexp.MustCompile(`^(sb-|snap-)(?:[a-z2-7]{16}|(0|[1-9]\d{0,2})-(?:[a-z2-7]{16}|default))(?:\.|$)`)
+
+// Owner returns what is left of the reference without the text after an id, and
+// the replica that it names. That is -1 for a name, and for the id of a single server.
+func (r Ref) Owner() (_ Ref, replica int) {
+	m := idPattern.FindStringSubmatch(r.Name)
+	if m == nil || (m[1] == sandboxPrefix) != (r.Kind == SandboxKind) {
+		return r, -1
+	}
+	r.Name = strings.TrimSuffix(m[0], ".")
+	replica, _ = strconv.Atoi(cmp.Or(m[2], "-1")) // it has been matched
+	return r, replica
+}
+
+// IsID reports whether text starts as an id does.
+func IsID(text string) bool { return idPattern.MatchString(text) }
+
+func namesReplica(name string) bool {
+	m := idPattern.FindStringSubmatch(name)
+	return m != nil && m[2] != ""
+}
+
+// TokenOwner reports whether a token has the form of a sandbox's, and returns the replica that it names, or -1.
+func TokenOwner(token string) (replica int, ok bool) {
+	rest, ok := strings.CutPrefix(token, tokenPrefix)
+	return Marked(rest), ok
+}
+
+// Mark returns what goes before the random part of an id or credential, to name the replica that has it.
+func Mark(replica *int) string {
+	if replica == nil {
+		return ""
+	}
+	return strconv.Itoa(*replica) + "-"
+}
+
+// Marked returns the replica whose [Mark] the text starts with, or -1.
+func Marked(text string) int {
+	number, _, found := strings.Cut(text, "-")
+	if n, err := strconv.ParseUint(number, 10, 16); found && err == nil {
+		return int(n)
+	}
+	return -1
+}
+
+func (f *Fleet) mark() string { return Mark(f.opts.Replica) }
+
+// PublicID returns the id by which any replica finds a sandbox. It differs only
+// for the default sandbox, of which each replica has one.
+func (f *Fleet) PublicID(id string) string {
+	if id == sandbox.DefaultID && f.opts.Replica != nil {
+		return sandboxPrefix + f.mark() + id
+	}
+	return id
+}
+
+// localID undoes [Fleet.PublicID].
+func (f *Fleet) localID(id string) string {
+	if strings.HasSuffix(id, sandbox.DefaultID) && id == f.PublicID(sandbox.DefaultID) {
+		return sandbox.DefaultID
+	}
+	return id
+}
+
+// Has reports whether the sandbox or snapshot is this server's.
+func (f *Fleet) Has(r Ref) bool {
+	bare, _ := r.Owner()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.ContainsFunc([]string{r.Name, bare.Name}, func(name string) bool {
+		if r.Kind == SnapshotKind {
+			_, err := f.findSnapshot(name)
+			return err == nil
+		}
+		_, err := f.find(name)
+		return err == nil
+	})
+}
+
+// Aliases returns the names and ids in use here that do not say which replica has them.
+func (f *Fleet) Aliases() (aliases []Ref) {
+	sandboxes, snapshots := sandboxPrefix+f.mark(), snapshotPrefix+f.mark()
+	add := func(kind Kind, id, name, marked string) {
+		if !strings.HasPrefix(id, marked) {
+			aliases = append(aliases, Ref{kind, id})
+		}
+		if name != "" {
+			aliases = append(aliases, Ref{kind, name})
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, m := range f.sandboxes {
+		if m.ID != sandbox.DefaultID {
+			add(SandboxKind, m.ID, m.Name, sandboxes)
+		}
+	}
+	for _, s := range f.snapshots {
+		if s.listed {
+			add(SnapshotKind, s.ID, s.Name, snapshots)
+		}
+	}
+	return aliases
+}
+
+func (f *Fleet) claim(kind Kind, name string) (release func(), err error) {
+	if name == "" || f.opts.Peers == nil {
+		return func() {}, nil
+	}
+	return f.opts.Peers.Claim(Ref{kind, name})
+}
+
+var errDraining = abi.Errorf(abi.CodeUnavailable, "the server is draining, and takes no new sandboxes; to copy a sandbox or snapshot that it has, export it and import it on another")
+
+// Drain says whether new sandboxes are refused. Those that there are run and wake as ever.
+func (f *Fleet) Drain(on bool) { f.draining.Store(on) }
+
+// Room returns how many more sandboxes the limits allow.
+func (f *Fleet) Room() int {
+	limits := f.settings.Load().Sandboxes
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return max(0, min(limits.Max-(len(f.sandboxes)-1), limits.MaxRunning-f.running)) // the default one does not count
+}
+
+// Busy reports whether any sandbox has a request in flight, or does more than wait.
+func (f *Fleet) Busy() (used bool) {
+	f.mu.Lock()
+	for _, m := range f.sandboxes {
+		used = used || m.users > 0
+	}
+	f.mu.Unlock()
+	return used || slices.ContainsFunc(f.runs(), func(r *run) bool { return f.opts.Working(r.Sandbox) })
+}
+
+// ListAll is [Fleet.List] for every replica that answers.
+func (f *Fleet) ListAll(ctx context.Context) ([]Info, []Unreachable) {
+	if f.opts.Peers == nil {
+		return f.List(), nil
+	}
+	theirs, missed := f.opts.Peers.Sandboxes(ctx)
+	all := append(f.List(), theirs...)
+	slices.SortFunc(all, func(a, b Info) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return all, missed
+}
+
+// ListAllSnapshots is [Fleet.ListSnapshots] for every replica that answers.
+func (f *Fleet) ListAllSnapshots(ctx context.Context) ([]SnapshotInfo, []Unreachable) {
+	if f.opts.Peers == nil {
+		return f.ListSnapshots(), nil
+	}
+	theirs, missed := f.opts.Peers.Snapshots(ctx)
+	all := append(f.ListSnapshots(), theirs...)
+	slices.SortFunc(all, func(a, b SnapshotInfo) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	return all, missed
+}
