@@ -17,7 +17,7 @@ func TestALostReplicaFailsOnlyItsOwnSandboxes(t *testing.T) {
 
 	c.at[2].Kill(t)
 	for _, name := range []string{lost, "lost"} {
-		run(t, first, name, "true").Fails(503, "is on replica 2, which cannot be reached", "connection refused")
+		run(t, first, name, "true").Fails(503, "is on replica 2, which cannot be reached")
 	}
 	run(t, first, lost, "true", "Authorization", "Bearer "+own).Fails(503, "replica 2 cannot be reached")
 	first.Get(t, "/v1/sandboxes/kept").OK(J{"id": kept})

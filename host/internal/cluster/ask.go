@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
@@ -115,6 +116,8 @@ func reason(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	} else if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Errorf("its name does not resolve: %s", lookup.Err)
+	} else if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno
 	} else if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Err
 	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
