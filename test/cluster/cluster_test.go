@@ -22,13 +22,13 @@ const (
 type cluster struct {
 	t *testing.T
 	// settings follows [cluster] in sandbox.toml, so it starts with keys of that table.
-	settings, isolation string
-	addresses           string
-	at                  []*harness.Server
+	settings, isolation      string
+	addresses, portAddresses string
+	at                       []*harness.Server
 }
 
 func newCluster(t *testing.T, isolation, settings string) *cluster {
-	return &cluster{t: t, settings: settings, isolation: isolation, addresses: harness.ReplicaAddresses(t), at: make([]*harness.Server, 10)}
+	return &cluster{t: t, settings: settings, isolation: isolation, addresses: harness.ReplicaAddresses(t), portAddresses: harness.ReplicaAddresses(t), at: make([]*harness.Server, 10)}
 }
 
 // three starts three replicas, and returns when each has heard from all.
@@ -48,6 +48,14 @@ func (c *cluster) config(count int) string {
 	return fmt.Sprintf("[limits]\nkill_grace = \"100ms\"\n[cluster]\npeer_url = \"http://%s\"\nreplicas = %d\n%s", c.addresses, count, c.settings)
 }
 
+// ports gives a replica of real sandboxes a second listener.
+func (c *cluster) ports(n int) string {
+	if c.isolation == virtual {
+		return ""
+	}
+	return fmt.Sprintf("\n[ports]\npublic_url = \"http://*.ports.example\"\nlisten = %q", harness.ReplicaAddress(c.portAddresses, n))
+}
+
 // start starts a replica, on the data that it had before.
 func (c *cluster) start(n, count int, env ...string) *harness.Server {
 	args, dataDir := []string{"--listen", harness.ReplicaAddress(c.addresses, n)}, ""
@@ -56,7 +64,7 @@ func (c *cluster) start(n, count int, env ...string) *harness.Server {
 		args = append(args, "--data-dir", dataDir)
 	}
 	s := harness.Start(c.t, harness.Options{
-		Config: c.config(count), Token: token, Isolation: c.isolation, Args: args, OwnPythons: true,
+		Config: c.config(count) + c.ports(n), Token: token, Isolation: c.isolation, Args: args, OwnPythons: true,
 		Env: append([]string{fmt.Sprintf("SANDHOST_REPLICA=my-sandhost-%d", n)}, env...),
 	})
 	s.DataDir, c.at[n] = cmp.Or(dataDir, s.DataDir), s

@@ -107,6 +107,8 @@ func TestRealSandboxes(t *testing.T) {
 		run(t, first, id, own).OK().Has("data.stdout", "in-"+id)
 	})
 
+	t.Run("a port", func(t *testing.T) { testPort(t, c, id) })
+
 	t.Run("the Vercel SDK behind a load balancer", func(t *testing.T) { testVercel(t, c) })
 
 	t.Run("a WebSocket lasts as long as its replica", func(t *testing.T) {
