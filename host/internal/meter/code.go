@@ -13,16 +13,23 @@ const (
 	typeEmpty = 0x40
 	mutable   = 1
 
+	opBlock        = 0x02
 	opLoop         = 0x03
 	opIf           = 0x04
 	opEnd          = 0x0b
+	opBr           = 0x0c
+	opBrIf         = 0x0d
+	opBrTable      = 0x0e
 	opCall         = 0x10
 	opCallIndirect = 0x11
 	opDrop         = 0x1a
+	opLocalGet     = 0x20
+	opLocalSet     = 0x21
 	opGlobalGet    = 0x23
 	opGlobalSet    = 0x24
 	opI32Const     = 0x41
 	opI64Const     = 0x42
+	opI32Eqz       = 0x45
 	opI64LtS       = 0x53
 	opI32ShrU      = 0x76
 	opI64Sub       = 0x7d
@@ -50,8 +57,12 @@ func (w *rewriter) meterCode(r *reader) []byte {
 	count := r.uint()
 	out := binary.AppendUvarint(make([]byte, 0, len(r.data)+len(r.data)/8), count)
 	var function []byte
+	var jumps straightener
 	for ; count > 0 && r.err == nil; count-- {
 		body := &reader{data: r.bytes(r.uint())}
+		if straight := jumps.straighten(body); body.err == nil {
+			body.data = straight
+		}
 		function = w.meterFunction(function[:0], body, check, charge)
 		if body.err != nil {
 			r.fail(body.err)
@@ -66,10 +77,7 @@ func (w *rewriter) meterFunction(out []byte, r *reader, check, charge string) []
 	copyUpTo := func(rest []byte) {
 		out, uncopied = append(out, uncopied[:len(uncopied)-len(rest)]...), rest
 	}
-	for n := r.uint(); n > 0 && r.err == nil; n-- {
-		r.uint()
-		r.byte()
-	}
+	r.locals()
 	copyUpTo(r.data)
 	entry, calls := len(out), false
 	for r.more() {
@@ -100,16 +108,24 @@ func (w *rewriter) meterFunction(out []byte, r *reader, check, charge string) []
 	return out
 }
 
+// locals skips those that a function's body declares.
+func (r *reader) locals() {
+	for n := r.uint(); n > 0 && r.err == nil; n-- {
+		r.uint()
+		r.byte()
+	}
+}
+
 // immediates skips the operands of an instruction of WebAssembly 2.0.
 func (r *reader) immediates(op byte) {
 	switch {
 	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op >= 0x45 && op <= 0xc4, op == 0xd1:
-	case op == 0x02, op == opIf, op == 0x0c, op == 0x0d, op == opCall, op >= 0x20 && op <= 0x26, op >= 0x3f && op <= opI64Const, op == 0xd0, op == 0xd2:
+	case op == opBlock, op == opIf, op == opBr, op == opBrIf, op == opCall, op >= 0x20 && op <= 0x26, op >= 0x3f && op <= opI64Const, op == 0xd0, op == 0xd2:
 		r.uint()
 	case op == opCallIndirect, op >= 0x28 && op <= 0x3e: // loads and stores
 		r.uint()
 		r.uint()
-	case op == 0x0e: // br_table
+	case op == opBrTable:
 		for n := r.uint(); n > 0 && r.err == nil; n-- {
 			r.uint()
 		}

@@ -4,6 +4,7 @@
 // wazero offers the same by leaving native code at the head of every loop. Go
 // compiles each jump to a loop, so that makes Go guests several times slower.
 // Here a loop or call only lowers a counter, and the guest leaves when it is spent.
+// On the way it tidies what Go's linker makes: jumps, and data segments.
 package meter
 
 import (
