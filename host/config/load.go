@@ -151,6 +151,7 @@ func (c *Config) applyEnvironment() error {
 			return err
 		}
 	}
+	c.Auth.JWTAudience = cmp.Or(c.Getenv("SANDHOST_JWT_AUDIENCE"), c.Auth.JWTAudience)
 	c.Server.DataDir = cmp.Or(c.absolute(c.Getenv("SANDHOST_DATA_DIR"), ""), c.Server.DataDir)
 	c.Server.CacheDir = cmp.Or(c.absolute(c.Getenv("SANDHOST_CACHE_DIR"), ""), c.Server.CacheDir)
 	if port := strings.TrimSpace(c.Getenv("SANDBOX_SRV_PORT")); port != "" {
