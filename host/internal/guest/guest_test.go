@@ -47,6 +47,25 @@ func TestMisbehavingGuestsAreStoppedAndNamed(t *testing.T) {
 	}
 }
 
+func TestALargeEventGetsMoreTime(t *testing.T) {
+	module, err := Compile(wasmtest.Module("\x03\x40\x0c\x00\x0b\x00", ""), "", func() {}) // it spins
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer module.Close()
+	const limit = 20 * time.Millisecond
+	in, err := module.Instantiate(Options{Memory: 4 << 20, Timeout: limit, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close()
+	in.wire.opened = true
+	began := time.Now()
+	if err := in.Deliver(make([]byte, 4*bytesPerTimeout)); err == nil || time.Since(began) < 5*limit {
+		t.Errorf("it was stopped after %v with %v", time.Since(began), err)
+	}
+}
+
 // The offset is written out, since compiled plugins depend on it.
 func TestGuestWaitsInTheImportForItsNextEvent(t *testing.T) {
 	// It waits for events until one is not 2 bytes long, and returns that length less 3.

@@ -55,6 +55,10 @@ type outcome struct {
 	err  error
 }
 
+// bytesPerTimeout of an event earn the guest its time once more. Or on a busy
+// machine one client's large request would end every task in the instance.
+const bytesPerTimeout = 2 << 20
+
 type instanceKey struct{}
 
 var (
@@ -105,7 +109,7 @@ func (in *Instance) Deliver(event []byte) error {
 	if in.input = event; in.wire.opened {
 		in.wire.unread, in.input = event, nil
 	}
-	in.deadline = time.Now().Add(in.opts.Timeout)
+	in.deadline = time.Now().Add(in.opts.Timeout * time.Duration(1+len(event)/bytesPerTimeout))
 	in.output.cause = ""
 	ended, _ := in.resume()
 	code, err := ended.code, ended.err
