@@ -164,6 +164,9 @@ func (in *instance) perform(frame []byte, head *abi.Call[json.RawMessage]) []byt
 
 func (c *call) encode(out any, err error) []byte {
 	if err != nil {
+		if abi.CodeOf(err) == "" && c.scope.sandbox.Stopped.Load() {
+			err = errStopped // the system's own words would be about a closed file
+		}
 		return failed(err)
 	}
 	frame, err := abi.EncodeFrame(abi.Result[any]{OK: &out}, c.result)
