@@ -29,8 +29,9 @@ func (s *Server) openPorts() error {
 		if err != nil {
 			return fmt.Errorf("%w; choose another address for ports.listen", err)
 		}
-		if opts.Second, s.portListener = l.Addr().(*net.TCPAddr), l; opts.TLS {
-			s.portListener = tls.NewListener(l, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		s.portConnections = s.limitConnections(l)
+		if opts.Second, s.portListener = l.Addr().(*net.TCPAddr), s.portConnections; opts.TLS {
+			s.portListener = tls.NewListener(s.portConnections, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 				return s.certificate.Load(), nil
 			}})
 		}
@@ -45,6 +46,7 @@ func (s *Server) serveSecond() (stop func()) {
 		return func() {}
 	}
 	server := s.newHTTPServer(http.HandlerFunc(s.serveOnlyPorts))
+	s.portConnections.Watch(server)
 	go func() { _ = server.Serve(s.portListener) }() // ends when it is closed
 	return func() { _ = server.Close() }             // the programs behind it have ended
 }

@@ -61,7 +61,8 @@ type Server struct {
 	cluster  *cluster.Cluster
 	ports    *ports.Proxy
 	// portListener is the second listener, or nil.
-	portListener net.Listener
+	portListener    net.Listener
+	portConnections *conntable.Table
 	// lock is that of the data directory.
 	lock        *os.File
 	broker      *broker.Broker
@@ -112,7 +113,7 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	limits := s.capacity.fit(cfg.Limits)
-	connections := conntable.New(s.listener, conntable.Options{Max: limits.Connections, HeaderTime: time.Duration(limits.HeaderTime), Encrypted: cfg.Server.TLSCert != ""})
+	connections := s.limitConnections(s.listener)
 	if s.listener = connections; cfg.Server.TLSCert != "" {
 		s.listener = tls.NewListener(s.listener, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			return s.certificate.Load(), nil

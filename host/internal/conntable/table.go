@@ -146,12 +146,15 @@ func connOf(c net.Conn) *conn {
 	return c.(*conn)
 }
 
-// Watch has the server tell the table which connections have a request. Its
-// Handler and ConnContext must be set.
+// Watch has the server tell the table which connections have a request. It wraps
+// the server's Handler and ConnContext.
 func (t *Table) Watch(server *http.Server) {
 	handler, withConn := server.Handler, server.ConnContext
 	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
-		return context.WithValue(withConn(ctx, c), connKey{}, connOf(c))
+		if withConn != nil {
+			ctx = withConn(ctx, c)
+		}
+		return context.WithValue(ctx, connKey{}, connOf(c))
 	}
 	server.ConnState = func(c net.Conn, state http.ConnState) {
 		if state == http.StateIdle {

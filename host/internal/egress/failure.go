@@ -73,10 +73,14 @@ func (g *Gate) response(r *http.Request, err error) *http.Response {
 	text = "Sandhost: " + text[:min(len(text), 1000)]
 	// At debug level, since a sandbox can cause any number of these.
 	g.proxy.log.Debug("egress failed", "sandbox", g.id, "status", status, "reason", text)
+	header := http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"}}
+	if status == http.StatusTooManyRequests {
+		header.Set("Retry-After", "1")
+	}
 	return &http.Response{
 		Status: strconv.Itoa(status) + " " + text, StatusCode: status,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header:        http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"}},
+		Header:        header,
 		Body:          io.NopCloser(strings.NewReader(text + "\n")),
 		ContentLength: int64(len(text) + 1),
 		Close:         true,

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"regexp"
 	"strconv"
 	"sync"
 
@@ -18,7 +19,8 @@ import (
 func Route(b *broker.Broker, census func() fleet.Census, version string) *httpapi.Route {
 	registry := sync.OnceValue(func() *prometheus.Registry {
 		r := prometheus.NewRegistry()
-		r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{b, census, version})
+		liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
+		r.MustRegister(collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{b, census, version})
 		return r
 	})
 	return &httpapi.Route{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Server: true, Serve: func(c *httpapi.Call) error {

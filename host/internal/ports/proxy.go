@@ -121,6 +121,9 @@ func fail(w http.ResponseWriter, err error) {
 	} else if code := abi.CodeOf(err); code != "" {
 		status = code.HTTPStatus()
 	}
+	if status == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", "1")
+	}
 	w.Header().Set(errorHeader, "true")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
