@@ -28,6 +28,8 @@ type Options struct {
 	OwnPythons bool
 	// NoRace is for a test that loads too many modules for the race detector.
 	NoRace bool
+	// Cgroup is the folder of a group for it to start in.
+	Cgroup string
 }
 
 // Server is a running sandhost. It is stopped when its test ends, and the test
@@ -82,6 +84,9 @@ func Start(t testing.TB, opts Options) *Server {
 	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
 	if raced := raceBinary(); raced != "" && !opts.NoRace {
 		s.cmd.Path = raced
+	}
+	if opts.Cgroup != "" {
+		s.cmd.Path, s.cmd.Args = "/bin/sh", append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, opts.Cgroup, s.cmd.Path}, s.cmd.Args[1:]...)
 	}
 	s.cmd.Stderr = &s.log
 	if err := s.cmd.Start(); err != nil {
