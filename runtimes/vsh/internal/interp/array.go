@@ -1,18 +1,58 @@
 package interp
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 )
 
-// array is an indexed array. Its methods that only read accept nil.
+// cheapShift is the most elements that are moved at once, to make or close a gap.
+const cheapShift = 256
+
+// array is an indexed array.
 type array struct {
 	values []string
 	// indexes is nil while they are 0, 1, 2 and so on.
 	indexes []int64
-	bytes   int64
+	// late has the changes that would have moved many values, until they are
+	// merged. All lie before the last value. They have added extra elements.
+	late  map[int64]lateChange
+	extra int
+	bytes int64
+	grown growth[int64]
+}
+
+type lateChange struct {
+	value string
+	set   bool
+}
+
+// growth holds long elements with room to spare, so that += in a loop is linear.
+type growth[K comparable] map[K]*strings.Builder
+
+// extend returns an element's old text with more after it.
+func (g *growth[K]) extend(key K, old, more string) string {
+	const long = 512
+	b := (*g)[key]
+	if b == nil {
+		if len(old) < long {
+			return old + more
+		} else if *g == nil {
+			*g = growth[K]{}
+		}
+		b = new(strings.Builder)
+		b.WriteString(old)
+		(*g)[key] = b
+	}
+	b.WriteString(more)
+	return b.String()
+}
+
+// keep forgets an element that is given any value but the one that has grown.
+func (g growth[K]) keep(key K, value string) {
+	if b := g[key]; b != nil && b.String() != value {
+		delete(g, key)
+	}
 }
 
 func newArray(values ...string) *array { return &array{values: values, bytes: sizeOf(values)} }
@@ -40,7 +80,9 @@ func (a *array) end() int64 {
 }
 
 func (a *array) get(index int64) (string, bool) {
-	if i, found := a.search(index); found {
+	if change, found := a.late[index]; found {
+		return change.value, change.set
+	} else if i, found := a.search(index); found {
 		return a.values[i], true
 	}
 	return "", false
@@ -56,8 +98,12 @@ func (a *array) makeSparse() {
 }
 
 func (a *array) put(index int64, value string) {
+	a.grown.keep(index, value)
 	i, found := a.search(index)
-	if found {
+	if _, changed := a.late[index]; changed || !found && len(a.values)-i > cheapShift {
+		a.postpone(index, lateChange{value, true})
+		return
+	} else if found {
 		a.bytes += int64(len(value) - len(a.values[i]))
 		a.values[i] = value
 		return
@@ -71,8 +117,15 @@ func (a *array) put(index int64, value string) {
 }
 
 func (a *array) remove(index int64) {
+	delete(a.grown, index)
+	if index == a.end()-1 {
+		a.merge()
+	}
 	i, found := a.search(index)
-	if !found {
+	if _, changed := a.late[index]; changed || found && i > 0 && len(a.values)-i > cheapShift {
+		a.postpone(index, lateChange{})
+		return
+	} else if !found {
 		return
 	}
 	a.bytes -= int64(len(a.values[i])) + stringCost
@@ -89,69 +142,53 @@ func (a *array) remove(index int64) {
 	}
 }
 
-func (a *array) clone() *array {
-	return &array{slices.Clone(a.values), slices.Clone(a.indexes), a.bytes}
-}
-
-// table is an associative array.
-type table struct {
-	entries      map[string]tableEntry
-	bytes, added int64
-}
-
-type tableEntry struct {
-	value string
-	order int64
-}
-
-func newTable() *table { return &table{entries: map[string]tableEntry{}} }
-
-func (t *table) put(key, value string) {
-	e, found := t.entries[key]
-	if !found {
-		key = strings.Clone(key) // it may be part of a long expression
-		t.added++
-		t.bytes += int64(len(key)) + entryCost/2
-		e.order = t.added
+func (a *array) postpone(index int64, change lateChange) {
+	if old, set := a.get(index); set {
+		a.bytes, a.extra = a.bytes-int64(len(old))-stringCost, a.extra-1
 	}
-	t.bytes += int64(len(value) - len(e.value))
-	t.entries[key] = tableEntry{value, e.order}
-}
-
-func (t *table) remove(key string) {
-	if e, found := t.entries[key]; found {
-		t.bytes -= int64(len(key)+len(e.value)) + entryCost/2
-		delete(t.entries, key)
+	if change.set {
+		a.bytes, a.extra = a.bytes+int64(len(change.value))+stringCost, a.extra+1
+	}
+	if i, found := a.search(index); found {
+		a.values[i] = ""
+	}
+	if a.late == nil {
+		a.late = map[int64]lateChange{}
+	}
+	if a.late[index] = change; len(a.late) > len(a.values)/4 {
+		a.merge()
 	}
 }
 
-func (t *table) clone() *table { return &table{maps.Clone(t.entries), t.bytes, t.added} }
+func (a *array) merge() {
+	merged := a.merged()
+	a.values, a.indexes, a.late, a.extra = merged.values, merged.indexes, nil, 0
+}
 
-// keys returns the keys in the order of bash's hash table, so that a script
-// that does not sort them prints the same here: by FNV-1 hash over 1024
-// buckets, and within a bucket the newest first.
-func (t *table) keys() []string {
-	type placed struct {
-		key    string
-		bucket uint32
-		order  int64
+// merged returns the array with no late changes. It leaves a alone, which other shells may be reading.
+func (a *array) merged() *array {
+	if len(a.late) == 0 {
+		return a
 	}
-	buckets := uint32(1024)
-	for len(t.entries) > 2*int(buckets) {
-		buckets *= 4
-	}
-	list := make([]placed, 0, len(t.entries))
-	for key, e := range t.entries {
-		hash := uint32(2166136261)
-		for i := range len(key) {
-			hash = hash*16777619 ^ uint32(int8(key[i]))
+	changed := slices.Sorted(maps.Keys(a.late))
+	all := &array{values: make([]string, 0, a.count()), indexes: make([]int64, 0, a.count())}
+	for i, value := range a.values {
+		replaced := false
+		for ; len(changed) > 0 && changed[0] <= a.index(i); changed = changed[1:] {
+			if change := a.late[changed[0]]; change.set {
+				all.values, all.indexes = append(all.values, change.value), append(all.indexes, changed[0])
+			}
+			replaced = changed[0] == a.index(i)
 		}
-		list = append(list, placed{key, hash % buckets, e.order})
+		if !replaced {
+			all.values, all.indexes = append(all.values, value), append(all.indexes, a.index(i))
+		}
 	}
-	slices.SortFunc(list, func(a, b placed) int { return cmp.Or(cmp.Compare(a.bucket, b.bucket), cmp.Compare(b.order, a.order)) })
-	keys := make([]string, len(list))
-	for i, p := range list {
-		keys[i] = p.key
-	}
-	return keys
+	return all
+}
+
+func (a *array) count() int { return len(a.values) + a.extra }
+
+func (a *array) clone() *array {
+	return &array{values: slices.Clone(a.values), indexes: slices.Clone(a.indexes), late: maps.Clone(a.late), extra: a.extra, bytes: a.bytes}
 }

@@ -77,9 +77,12 @@ func (sh *Shell) store(t target, value string, appending bool) bool {
 }
 
 func (v *variable) put(t target, value string, appending bool) {
-	if appending && v.isArray() {
+	if appending && v.array != nil {
 		old, _ := v.element(t)
-		value = old + value
+		value = v.array.grown.extend(t.index, old, value)
+	} else if appending && v.table != nil {
+		old, _ := v.element(t)
+		value = v.table.grown.extend(t.key, old, value)
 	}
 	switch v.set = true; {
 	case v.array != nil:
@@ -94,12 +97,15 @@ func (v *variable) put(t target, value string, appending bool) {
 		v.grown.WriteString(value)
 		v.text = v.grown.String()
 	default:
-		v.text, v.grown = value, nil
+		v.setText(value)
 	}
 }
 
+func (v *variable) setText(text string) { v.text, v.grown, v.ascii = text, nil, 0 }
+
 func (v *variable) makeArray() {
-	v.array, v.text, v.grown = newArray(v.values()...), "", nil
+	v.array = newArray(v.values()...)
+	v.setText("")
 	v.attrs &^= attrNameref
 }
 
@@ -107,7 +113,7 @@ func (v *variable) makeTable() {
 	if v.table = newTable(); v.set {
 		v.table.put("0", v.text)
 	}
-	v.text, v.grown = "", nil
+	v.setText("")
 }
 
 // element is one expanded item of name=(...).
@@ -168,7 +174,8 @@ func (sh *Shell) storeElements(t target, list []element, appending bool) bool {
 	case v.table != nil && !appending:
 		v.table = newTable()
 	case v.table == nil && !appending:
-		v.array, v.text, v.grown, v.attrs = newArray(), "", nil, v.attrs&^attrNameref
+		v.array, v.attrs = newArray(), v.attrs&^attrNameref
+		v.setText("")
 		v.array.values = make([]string, 0, len(list))
 	case !v.isArray():
 		v.makeArray()
@@ -243,7 +250,7 @@ func (sh *Shell) perform(w *script.Word) bool {
 		list := sh.elements(a.Elements, v != nil && v.table != nil)
 		return ok && sh.flow == running && sh.storeElements(t, list, a.Append)
 	}
-	value := sh.text(a.Value)
+	value, appending := sh.assigned(a)
 	if sh.flow != running {
 		return false
 	}
@@ -253,7 +260,33 @@ func (sh *Shell) perform(w *script.Word) bool {
 		return false
 	}
 	t, ok := sh.resolve(a.Name, a.Index)
-	return ok && sh.store(t, value, a.Append)
+	return ok && sh.store(t, value, appending)
+}
+
+// assigned expands the value of an assignment. It takes s="$s..." for s+="..."
+// where the two are alike, which spares a loop a copy of s in each round.
+func (sh *Shell) assigned(a *script.Assign) (value string, appending bool) {
+	const long = 512
+	head, tail, quoted := a.Value.Parts, []script.Part(nil), false
+	if len(head) > 0 && head[0].Kind == script.Double {
+		head, tail, quoted = head[0].Parts, head[1:], true
+	}
+	if a.Append || a.Index != nil || len(head) == 0 || head[0].Kind != script.Parameter || head[0].Param.Name != a.Name {
+		return sh.text(a.Value), a.Append
+	}
+	old, ok := sh.lone(head[:1])
+	if !ok || len(old) < long || sh.options.has(optXtrace) {
+		return sh.text(a.Value), false
+	}
+	x := sh.expander(asText)
+	defer x.release()
+	x.parts(head[1:], quoted)
+	x.parts(tail, false)
+	// The rest of the word may have changed the variable.
+	if v, _ := sh.locate(a.Name, anyScope); v != nil && v.attrs&^attrExport == 0 && v.text == old {
+		return string(x.buf), true
+	}
+	return old + string(x.buf), false
 }
 
 func (sh *Shell) traceAssignment(w *script.Word, value string) {

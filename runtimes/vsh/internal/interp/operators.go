@@ -70,16 +70,16 @@ func (sh *Shell) slice(p *script.Param, v *value) {
 	case !ok:
 		sh.abort()
 	case v.every == 0:
-		v.text = sh.substring(v.text, offset, length)
+		v.text = sh.substring(v, offset, length)
 	case v.from != nil && !v.from.isArray() && v.set:
-		v.text, v.every = sh.substring(v.list[0], offset, length), 0
+		v.text, v.every = sh.substring(&value{text: v.list[0]}, offset, length), 0
 	default:
 		items := &array{values: v.list}
 		switch {
 		case v.from == nil && (offset == 0 || offset == -int64(len(v.list))-1):
 			items.values, offset = append([]string{sh.name}, v.list...), 0
 		case v.from != nil && v.from.array != nil:
-			items = v.from.array
+			items = v.from.array.merged()
 		case offset > 0:
 			offset--
 		}
@@ -95,14 +95,14 @@ func (sh *Shell) slice(p *script.Param, v *value) {
 	}
 }
 
-func (sh *Shell) substring(s string, offset, length int64) string {
-	count := int64(len(s))
+func (sh *Shell) substring(v *value, offset, length int64) string {
+	s, count := v.text, int64(len(v.text))
 	// Only as much as is asked for need be looked at, which keeps a loop over a string cheap.
 	examined := s
 	if offset >= 0 && length >= 0 && offset < count && length < count-offset {
 		examined = s[:offset+length]
 	}
-	wide := !isASCII(examined) && !sh.byteLocale()
+	wide := !isASCII(examined[min(sh.knownASCII(v, len(examined)), len(examined)):]) && !sh.byteLocale()
 	if wide {
 		count = int64(utf8.RuneCountInString(s))
 	}

@@ -57,6 +57,9 @@ func (sh *Shell) fetch(name string, index *script.Word) value {
 	v := value{from: sh.holder(t), at: t, every: t.every}
 	switch {
 	case t.every != 0:
+		if v.from != nil && v.from.array != nil && v.from.owner == sh.owner {
+			v.from.array.merge() // once, and not at each reading
+		}
 		v.list = v.from.values()
 		v.set = len(v.list) > 0
 	case t.outside:
@@ -126,12 +129,25 @@ func (sh *Shell) length(p *script.Param) int {
 		sh.abort()
 	case !v.set && sh.options.has(optNounset) && (p.Index == nil || v.from == nil):
 		sh.unbound(describeParam(p))
-	case isASCII(v.text) || sh.byteLocale():
+	case isASCII(v.text[sh.knownASCII(&v, len(v.text)):]) || sh.byteLocale():
 		return len(v.text)
 	default:
 		return utf8.RuneCountInString(v.text)
 	}
 	return 0
+}
+
+// knownASCII returns how much of a value's start is known to be ASCII. It has the
+// variable remember that, looking at no more than the wanted bytes.
+func (sh *Shell) knownASCII(v *value, wanted int) int {
+	from := v.from
+	if from == nil || from.isArray() || from.text != v.text {
+		return 0
+	}
+	for from.owner == sh.owner && from.ascii < min(len(v.text), wanted) && v.text[from.ascii] < utf8.RuneSelf {
+		from.ascii++
+	}
+	return from.ascii
 }
 
 // indirect expands the forms of ${!name} that list names, and returns nil. For

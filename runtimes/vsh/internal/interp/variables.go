@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/sandhost/sandhost/runtimes/vsh/internal/arith"
-	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
 )
 
 type attributes uint16
@@ -39,6 +36,8 @@ type variable struct {
 	owner owner
 	// grown holds text with room to spare, so that += in a loop is linear.
 	grown *strings.Builder
+	// ascii is how much of text is known to be ASCII, so that a loop over its characters is linear too.
+	ascii int
 }
 
 func (v *variable) is(a attributes) bool { return v != nil && v.attrs&a != 0 }
@@ -79,7 +78,7 @@ func (v *variable) values() []string {
 	case v == nil || !v.set:
 		return nil
 	case v.array != nil:
-		return v.array.values
+		return v.array.merged().values
 	case v.table != nil:
 		values := v.table.keys()
 		for i, key := range values {
@@ -94,11 +93,12 @@ func (v *variable) keys() []string {
 	if v != nil && v.table != nil {
 		return v.table.keys()
 	}
-	keys := make([]string, len(v.values()))
+	keys, indexed := make([]string, v.count()), &array{}
+	if len(keys) > 0 && v.array != nil {
+		indexed = v.array.merged()
+	}
 	for i := range keys {
-		if keys[i] = "0"; v.array != nil {
-			keys[i] = strconv.FormatInt(v.array.index(i), 10)
-		}
+		keys[i] = strconv.FormatInt(indexed.index(i), 10)
 	}
 	return keys
 }
@@ -106,6 +106,8 @@ func (v *variable) keys() []string {
 func (v *variable) count() int {
 	if v != nil && v.table != nil {
 		return len(v.table.entries)
+	} else if v != nil && v.array != nil && v.set {
+		return v.array.count()
 	}
 	return len(v.values())
 }
@@ -308,109 +310,4 @@ func (sh *Shell) environ() []string {
 	slices.Sort(env)
 	sh.env = env
 	return env
-}
-
-// target is a variable or one element of it, with namerefs followed and the index evaluated.
-type target struct {
-	name string
-	// key is for an associative array, and index for any other.
-	key     string
-	index   int64
-	indexed bool
-	// every is '@' or '*' for name[@] or name[*].
-	every byte
-	// outside marks a negative index that lies before the array's start.
-	outside bool
-	scope   int
-}
-
-func plain(name string) target { return target{name: name, key: "0", scope: anyScope} }
-
-// splitReference cuts name[index], and reports whether text is that or a name.
-func splitReference(text string) (name, index string, ok bool) {
-	i := strings.IndexByte(text, '[')
-	if i < 0 {
-		return text, "", script.IsName(text)
-	}
-	ok = script.IsName(text[:i]) && len(text) > i+2 && arith.IndexLength(text[i:]) == len(text)-i
-	return text[:i], strings.TrimSuffix(text[i+1:], "]"), ok
-}
-
-// indexWord parses an index that was text until now. It is nil for none.
-func (sh *Shell) indexWord(index string) *script.Word {
-	if index == "" {
-		return nil
-	}
-	if strings.ContainsAny(index, "$`\\'\"") {
-		if w, err := script.ParseText(host{sh}, index); err == nil {
-			return w
-		}
-	}
-	return &script.Word{Raw: index, Plain: true, Text: index}
-}
-
-// resolve finds what name[index] stands for. The index may be nil.
-func (sh *Shell) resolve(name string, index *script.Word) (target, bool) {
-	v, _ := sh.locate(name, anyScope)
-	named := v.is(attrNameref)
-	if named {
-		if name, v = sh.follow(name); name == "" {
-			return target{}, false
-		}
-		if base, inner, _ := splitReference(name); inner != "" {
-			defer sh.ascend()
-			if !sh.descend() || index != nil || sh.find(base).is(attrNameref) {
-				return target{}, false
-			}
-			return sh.resolve(base, sh.indexWord(inner))
-		}
-	}
-	t := plain(name)
-	if named && v == sh.scopes[0].vars.m[name] {
-		t.scope = 0
-	}
-	if index == nil {
-		return t, true
-	}
-	switch t.indexed = true; {
-	case index.Raw == "@" || index.Raw == "*":
-		t.every, t.key = index.Raw[0], index.Raw
-	case v != nil && v.table != nil:
-		t.key = sh.text(index)
-		t.outside = t.key == ""
-	default:
-		n, ok := sh.arithmetic(index)
-		if !ok {
-			sh.leave(abandoning, 1)
-		}
-		t.place(sh.holder(t), n)
-	}
-	return t, sh.flow < aborting
-}
-
-// holder returns the variable of a target, for reading.
-func (sh *Shell) holder(t target) *variable {
-	v, _ := sh.locate(t.name, t.scope)
-	if v.is(attrComputed) {
-		return sh.compute(t.name, v)
-	}
-	return v
-}
-
-// place sets an index, which counts from the end if it is negative.
-func (t *target) place(v *variable, n int64) {
-	if n < 0 && v != nil && v.array != nil {
-		n += v.array.end()
-	}
-	t.index, t.outside = n, n < 0
-}
-
-// resolveText is [Shell.resolve] for an argument of a builtin.
-func (sh *Shell) resolveText(builtin, text string) (target, bool) {
-	name, index, ok := splitReference(text)
-	if !ok {
-		sh.errorf("%s: `%s': not a valid identifier", builtin, text)
-		return target{}, false
-	}
-	return sh.resolve(name, sh.indexWord(index))
 }
