@@ -53,7 +53,7 @@ func (d *differ) changes(files [2]*operand) ([]change, error) {
 	}
 	tail = max(tail-d.context, 0)
 
-	kinds := map[string]int32{}
+	var kinds map[string]int32
 	var numbered [2][]int32
 	var held int64
 	defer func() { d.Release(held) }()
@@ -67,7 +67,9 @@ func (d *differ) changes(files [2]*operand) ([]change, error) {
 		if err := d.Reserve(size); err != nil {
 			return nil, err
 		}
-		held, numbered[side] = held+size, make([]int32, len(lines))
+		if held, numbered[side] = held+size, make([]int32, len(lines)); side == 0 {
+			kinds = make(map[string]int32, len(lines))
+		}
 		for i, line := range lines {
 			if d.leniency != (leniency{}) {
 				line = d.appendKey(make([]byte, 0, len(line)), line)

@@ -123,7 +123,13 @@ func (in *input) eachLine(visit func(line []byte, terminated bool) error) error 
 
 // eachBlock visits the bytes as they come. The visitor may return [io.EOF] to stop.
 func (in *input) eachBlock(visit func([]byte) error) error {
-	for buf := make([]byte, 2<<10); ; {
+	// The operands share one buffer, and a visitor that reads too gets its own.
+	buf := in.job.block
+	if in.job.block = nil; buf == nil {
+		buf = make([]byte, 2<<10)
+	}
+	defer func() { in.job.block = buf }()
+	for {
 		n, err := in.Read(buf)
 		if n > 0 {
 			if err := visit(buf[:n]); err != nil {
@@ -134,7 +140,7 @@ func (in *input) eachBlock(visit func([]byte) error) error {
 			return unlessEOF(err)
 		}
 		if n == len(buf) && n < blockSize {
-			buf = make([]byte, blockSize)
+			buf = make([]byte, min(4*n, blockSize))
 		}
 	}
 }

@@ -16,7 +16,8 @@ const blockSize = 64 << 10
 type job struct {
 	*command.Call
 	command.Flags
-	out output
+	out   output
+	block []byte // for reading
 	// eol ends a record: a newline, or NUL under -z.
 	eol byte
 	// failed asks for exit code 1 with no message.
