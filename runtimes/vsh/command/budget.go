@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 )
@@ -119,6 +120,18 @@ func (b *Budget) Fits(n int64) error {
 		err = b.Check(max(n, pool.memory.Load()+n), pool.Memory, "Pool.Memory", "bytes of memory in all")
 	}
 	return err
+}
+
+// Room returns how many more bytes fit at the moment.
+func (b *Budget) Room() int64 {
+	room := int64(math.MaxInt64)
+	if b.Limits.Memory >= 0 {
+		room = b.Limits.Memory - b.memory.Load()
+	}
+	if pool := b.Limits.Pool; pool != nil && pool.Memory > 0 {
+		room = min(room, pool.Memory-pool.memory.Load())
+	}
+	return room
 }
 
 // Reserve counts n bytes against the memory limit, until [Budget.Release].

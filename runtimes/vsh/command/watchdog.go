@@ -9,6 +9,8 @@ import (
 // but not what it still holds. It is approximate: it looks at the heap of the
 // whole process, and so only once the command has allocated as much as the limit.
 // It is not safe for concurrent use.
+//
+// Deprecated: what other scripts hold counts against the command. Use [Call.Reserve].
 type Watchdog struct {
 	budget          *Budget
 	allocated, next int64

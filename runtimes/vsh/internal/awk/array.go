@@ -22,9 +22,6 @@ type element struct {
 	deleted bool
 }
 
-// elementBytes is what an element costs beside its key and text.
-const elementBytes = 120
-
 // array lists the keys 1, 2, 3… first, and the others in the order of their making.
 type array struct {
 	dense []*element // for keys from 1 on; nil where one is deleted
@@ -68,7 +65,7 @@ func (m *machine) arrayOf(c *cell) *array {
 	case c.caller != nil:
 		c.array = m.arrayOf(c.caller)
 	default:
-		m.allocate(elementBytes)
+		m.Allocate(elementBytes)
 		c.array = &array{}
 	}
 	return c.array
@@ -89,7 +86,7 @@ func (m *machine) element(a *array, k key) *cell {
 	if e != nil {
 		return &e.cell
 	}
-	m.allocate(elementBytes + len(k.name))
+	m.Allocate(elementBytes + len(k.name))
 	e = &element{}
 	switch a.count++; {
 	case k.index == len(a.dense)+1:
@@ -138,7 +135,7 @@ func (a *array) delete(k key) {
 
 // keys lists the keys in one of gawk's orders, such as "@val_num_desc", or else in the array's own.
 func (m *machine) keys(a *array, order string) []key {
-	m.allocate(24 * a.count)
+	m.Allocate(keyBytes * a.count)
 	keys := make([]key, 0, a.count)
 	for i, e := range a.dense {
 		if e != nil {
@@ -158,7 +155,7 @@ func (m *machine) keys(a *array, order string) []key {
 		m.fail("the order %q is not supported; use one such as @ind_str_asc or @val_num_desc", order)
 	}
 	slices.SortStableFunc(keys, func(i, j key) int {
-		m.check()
+		m.Check()
 		x, y := text(i.String()), text(j.String())
 		tie := strings.Compare(x.s, y.s)
 		if words[0] == "@val" {
@@ -178,21 +175,4 @@ func (m *machine) keys(a *array, order string) []key {
 		slices.Reverse(keys)
 	}
 	return keys
-}
-
-// size is the bytes that a cell holds. An array that it shares with its caller is counted there.
-func (c *cell) size() int {
-	total := len(c.s)
-	if c.array == nil || c.caller != nil {
-		return total
-	}
-	for _, list := range [][]*element{c.array.dense, c.array.order} {
-		total += 8 * cap(list)
-		for _, e := range list {
-			if e != nil {
-				total += elementBytes + len(e.key) + e.size()
-			}
-		}
-	}
-	return total
 }

@@ -4,7 +4,6 @@ package awk
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 )
 
 const help = `Usage: awk [OPTION]... PROGRAM [FILE | NAME=VALUE]...
@@ -47,8 +47,8 @@ func run(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	m := &machine{call: c, watchdog: c.Watchdog(), globals: map[string]*cell{}, random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
-	defer context.AfterFunc(c.Context, func() { m.stopped.Store(true) })()
+	m := &machine{call: c, globals: map[string]*cell{}, random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
+	defer m.Watch(c, m.countHeld)()
 	m.openStandard()
 	_, err = attempt(func() flow {
 		m.prepare(flags)
@@ -65,8 +65,8 @@ func attempt(s statement) (ended flow, err error) {
 		case nil:
 		case flow:
 			ended = reason
-		case abort:
-			err = reason.error
+		case guard.Abort:
+			err = reason.Err
 		default:
 			panic(reason)
 		}
@@ -140,8 +140,8 @@ func (m *machine) execute(prog program) {
 	begin, rules, end := compile(m, prog)
 	phase := func(s statement) flow {
 		ended, err := attempt(s)
-		m.must(err)
-		m.frames, m.height, m.stack, m.pieces = m.frames[:0], 0, m.stack[:0], m.pieces[:0]
+		m.Must(err)
+		m.frames, m.depth, m.height, m.stack, m.listings = nil, 0, 0, m.stack[:0], nil
 		return ended
 	}
 	records := func() flow {
@@ -166,7 +166,7 @@ func (m *machine) execute(prog program) {
 
 // next reads a record of the main input.
 func (m *machine) next() (string, bool) {
-	for m.check(); m.current != nil || m.startFile(); m.endFile() {
+	for m.Check(); m.current != nil || m.startFile(); m.endFile() {
 		if line, more := m.read(m.current); more {
 			m.nr.value, m.fnr.value = number(m.nr.number()+1), number(m.fnr.number()+1)
 			return line, true
@@ -188,7 +188,7 @@ func (m *machine) startFile() bool {
 	name := ""
 	for name == "" && m.operand+1 < integer(m.global("ARGC").number()) {
 		m.operand++
-		m.round(int64(m.operand))
+		m.Round(int64(m.operand))
 		if e := m.global("ARGV").array.find(textKey(fmt.Sprint(m.operand))); e != nil && !m.assign(m.text(e.value)) {
 			name = m.text(e.value)
 		}

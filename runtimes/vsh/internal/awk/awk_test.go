@@ -84,14 +84,15 @@ func TestAgainstMawk(t *testing.T) {
 
 func TestExtensions(t *testing.T) {
 	for program, want := range map[string]string{
-		`print gensub(/(a)(b)/, "\\2\\1&", "g", "ab ab"), gensub(/a{2}/, "x", 2, "aaaaa")`:                             "baab baab aaxa",
-		`match("k=12", /(\w)=([0-9]+)/, m); print m[0], m[2], m[2, "start"]`:                                           "k=12 12 3",
-		`split("b 10 9", a); n = asort(a, s); c["y"]; c["x"]; asorti(c); print n, s[1], s[2], s[3], c[1]`:              "3 9 10 b x",
-		`print strftime("%F %T", 86400), mktime("1970 01 02 00 00 01"), strtonum("0x1f"), and(6, 3)`:                   "1970-01-02 00:00:00 86401 31 2",
-		`a["x"]["p"] = 1; a["x"]["q"] = 2; for (k in a["x"]) s = s k; print s, length(a["x"]), isarray(a)`:             "pq 2 1",
-		`a["x"] = 1; a["y"] = 2; PROCINFO["sorted_in"] = "@val_num_desc"; for (k in a) s = s k; print s`:               "yx",
-		`IGNORECASE = 1; print "ABC" ~ /b/, "a" == "A"; or = 1`:                                                        "1 1",
-		`for (i = 0; i < 999; i++) {s = s "x"; if (i == 500) t = s}; u = t "y"; print substr(u, 501), s ~ /y/, 2 ^ 53`: "xy 0 9007199254740992",
+		`print gensub(/(a)(b)/, "\\2\\1&", "g", "ab ab"), gensub(/a{2}/, "x", 2, "aaaaa")`:                                         "baab baab aaxa",
+		`match("k=12", /(\w)=([0-9]+)/, m); print m[0], m[2], m[2, "start"]`:                                                       "k=12 12 3",
+		`split("b 10 9", a); n = asort(a, s); c["y"]; c["x"]; asorti(c); print n, s[1], s[2], s[3], c[1]`:                          "3 9 10 b x",
+		`print strftime("%F %T", 86400), mktime("1970 01 02 00 00 01"), strtonum("0x1f"), and(6, 3)`:                               "1970-01-02 00:00:00 86401 31 2",
+		`a["x"]["p"] = 1; a["x"]["q"] = 2; for (k in a["x"]) s = s k; print s, length(a["x"]), isarray(a)`:                         "pq 2 1",
+		`a["x"] = 1; a["y"] = 2; PROCINFO["sorted_in"] = "@val_num_desc"; for (k in a) s = s k; print s`:                           "yx",
+		`print "0.1" + 0 == 0.1, "123456789.123456" + 0 == 123456789.123456, "5." + 0, ".5" + 0, "." + 0, "1.5e1" + 0, "1.5x" + 0`: "1 1 5 0.5 0 15 1.5",
+		`IGNORECASE = 1; print "ABC" ~ /b/, "a" == "A"; or = 1`:                                                                    "1 1",
+		`for (i = 0; i < 999; i++) {s = s "x"; if (i == 500) t = s}; u = t "y"; print substr(u, 501), s ~ /y/, 2 ^ 53`:             "xy 0 9007199254740992",
 	} {
 		if r := cmdtest.Run(t, awk.Commands(), cmdtest.Case{Args: []string{"awk", "BEGIN {" + program + "}"}}); r.Stdout != want+"\n" {
 			t.Errorf("%s: got %q %q, want %q", program, r.Stdout, r.Stderr, want)

@@ -3,6 +3,7 @@ package awk
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -117,12 +118,7 @@ func (m *machine) substr(a []value) value {
 		length = integer(a[2].number())
 	}
 	start := min(max(from-1, 0), len(s))
-	part := s[start:max(start, min(from-1+length, len(s)))]
-	if len(s) > 1<<10 && len(part) < len(s)/4 { // or it would keep all of s alive uncounted
-		m.allocate(len(part))
-		part = strings.Clone(part)
-	}
-	return text(part)
+	return value{s: s[start:max(start, min(from-1+length, len(s)))], kind: textual, part: true}
 }
 
 func (m *machine) srand(a []value) value {
@@ -162,7 +158,7 @@ func (m *machine) strftime(a []value) value {
 	if when = when.UTC(); len(a) < 3 || !a[2].isTrue() {
 		when = when.In(m.zone())
 	}
-	m.allocate(widest * strings.Count(format, "%"))
+	m.Allocate(widest * strings.Count(format, "%"))
 	return text(timefmt.Format(when, format))
 }
 
@@ -182,14 +178,18 @@ func (c *compiler) sort(args []*node, byKey bool) func() value {
 		order = func() string { return "@ind_str_asc" }
 	}
 	return func() value {
-		a := source()
-		sorted := each(m.keys(a, order()), func(k key) value {
+		how := order()
+		_, a := holding(m, text(how), source)
+		sorted := each(m.keys(a, how), func(k key) value {
 			if byKey {
 				return text(k.String())
 			}
 			return a.find(k).value
 		})
-		m.fill(target(), len(sorted), func(i int) value { return sorted[i] })
+		at := len(m.stack)
+		m.stack = append(m.stack, sorted...)
+		m.fill(target(), len(sorted), func(i int) value { return m.stack[at+i] })
+		m.stack = slices.Delete(m.stack, at, len(m.stack))
 		return number(float64(len(sorted)))
 	}
 }

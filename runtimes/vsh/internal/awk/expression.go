@@ -79,15 +79,17 @@ func (c *compiler) string(n *node) func() string {
 	case tokenString:
 		return func() string { return n.text }
 	case opConcat:
-		parts := each(n.args, c.string)
+		parts := each(n.args, c.value)
 		return func() string {
-			base := len(m.pieces)
-			for _, part := range parts {
-				piece := part()
-				m.pieces = append(m.pieces, piece)
+			operands, pieces := m.arguments(parts), m.pieces[:0]
+			for _, v := range operands {
+				pieces = append(pieces, m.text(v))
 			}
-			joined := m.join(m.pieces[base:])
-			m.pieces = m.pieces[:base]
+			joined := m.Join(pieces[0], pieces[1:]...)
+			for i := range pieces {
+				operands[i].s, pieces[i] = "", ""
+			}
+			m.pieces = pieces
 			return joined
 		}
 	}
@@ -170,16 +172,19 @@ func (c *compiler) condition(n *node) func() bool {
 		a, b := c.condition(n.args[0]), c.condition(n.args[1])
 		return func() bool { return a() || b() }
 	case "in":
-		a, k := c.array(n.args[0]), c.key(n.args[1:])
-		return func() bool { return a().find(k()) != nil }
+		subscript := c.subscript(n.args)
+		return func() bool {
+			a, k := subscript()
+			return a.find(k) != nil
+		}
 	case opRegex:
 		re := c.pattern(n)
 		return func() bool { return m.matches(re(), m.whole()) }
 	case "~", "!~":
-		subject, re, want := c.string(n.args[0]), c.pattern(n.args[1]), n.op == "~"
+		subject, re, want := c.value(n.args[0]), c.pattern(n.args[1]), n.op == "~"
 		return func() bool {
-			s := subject()
-			return m.matches(re(), s) == want
+			s, pattern := holding(m, subject(), re)
+			return m.matches(pattern, m.text(s)) == want
 		}
 	}
 	return c.comparison(n)
@@ -189,7 +194,12 @@ func (c *compiler) comparison(n *node) func() bool {
 	m, a, b := c.machine, c.value(n.args[0]), c.value(n.args[1])
 	less, equal, greater := n.op[0] == '<' || n.op == "!=", len(n.op) == 2 && n.op != "!=", n.op[0] == '>' || n.op == "!="
 	return func() bool {
-		x, y := a(), b()
+		x, y := a(), value{}
+		if x.s == "" {
+			y = b()
+		} else {
+			x, y = holding(m, x, b)
+		}
 		if x.kind != numeric || y.kind != numeric {
 			x.n, y.n = float64(m.compare(x, y)), 0
 		}

@@ -81,7 +81,7 @@ func (m *machine) convert(out []byte, c conversion, v value) []byte {
 	case c.verb == 'c':
 		body = v.s[:min(len(v.s), 1)]
 	default:
-		m.allocate(max(c.precision, 0))
+		m.Allocate(max(c.precision, 0))
 		sign, body = c.digits(buffer[:0], v.number())
 		if whole := strings.IndexByte("diouxX", c.verb) >= 0; whole && c.precision >= 0 {
 			zeros = c.precision - len(body)
@@ -98,7 +98,7 @@ func (m *machine) convert(out []byte, c conversion, v value) []byte {
 
 func (m *machine) pad(out []byte, b byte, n int) []byte {
 	if len(out)+n > cap(out) {
-		m.allocate(len(out) + n)
+		m.Allocate(len(out) + n)
 	}
 	for range n {
 		out = append(out, b)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
+
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
@@ -33,7 +35,7 @@ type lexer struct {
 }
 
 func (l *lexer) fail(format string, args ...any) {
-	panic(abort{fmt.Errorf("line %d: %s", l.line, fmt.Sprintf(format, args...))})
+	panic(guard.Abort{Err: fmt.Errorf("line %d: %s", l.line, fmt.Sprintf(format, args...))})
 }
 
 func (l *lexer) advance() {

@@ -8,7 +8,7 @@ import (
 )
 
 func (c *compiler) split(args []*node) func() value {
-	m, subject, into := c.machine, c.string(args[0]), c.array(args[1])
+	m, subject, into := c.machine, c.value(args[0]), c.array(args[1])
 	separator, pattern := func() string { return m.text(m.fs.value) }, func() *regex.Regexp { return nil }
 	switch {
 	case len(args) == 2:
@@ -21,36 +21,42 @@ func (c *compiler) split(args []*node) func() value {
 	}
 	var parts []string
 	return func() value {
-		s, a, by := subject(), into(), separator()
-		parts = m.cut(parts[:0], s, by, pattern())
-		m.fill(a, len(parts), func(i int) value { return fromInput(parts[i]) })
+		s, by := holding(m, subject(), separator)
+		at := len(m.stack)
+		m.stack = append(m.stack, s, text(by))
+		a := into()
+		parts = m.cut(parts[:0], m.text(m.stack[at]), by, pattern())
+		m.stack = m.stack[:at]
+		m.fill(a, len(parts), func(i int) value { return partOfInput(parts[i]) })
+		clear(parts)
 		return number(float64(len(parts)))
 	}
 }
 
 func (c *compiler) match(args []*node) func() value {
-	m, subject, pattern := c.machine, c.string(args[0]), c.pattern(args[1])
+	m, subject, pattern := c.machine, c.value(args[0]), c.pattern(args[1])
 	var into func() *array
 	if len(args) > 2 {
 		into = c.array(args[2])
 	}
 	return func() value {
-		s, re := subject(), pattern()
+		v, re := holding(m, subject(), pattern)
+		s := m.text(v)
 		start, end, err := re.Find(s, 0)
-		m.must(err)
+		m.Must(err)
 		if m.rstart.value, m.rlength.value = number(float64(start+1)), number(float64(end-start)); start < 0 {
 			m.rlength.n = -1
 		}
 		if into == nil {
 			return m.rstart.value
 		}
-		a := into()
+		_, a := holding(m, v, into)
 		at, err := re.Submatch(s, max(start, 0))
-		m.must(err)
+		m.Must(err)
 		*a = array{}
 		for i := 0; i < len(at); i += 2 {
 			if name := strconv.Itoa(i / 2); at[i] >= 0 {
-				m.put(a, name, fromInput(s[at[i]:at[i+1]]))
+				m.put(a, name, partOfInput(s[at[i]:at[i+1]]))
 				m.put(a, name+m.text(m.subsep.value)+"start", number(float64(at[i]+1)))
 				m.put(a, name+m.text(m.subsep.value)+"length", number(float64(at[i+1]-at[i])))
 			}
@@ -60,14 +66,15 @@ func (c *compiler) match(args []*node) func() value {
 }
 
 func (c *compiler) substitute(args []*node, all bool) func() value {
-	m, pattern, replacement, target := c.machine, c.pattern(args[0]), c.string(args[1]), func() place { return place{} }
+	m, pattern, replacement, target := c.machine, c.pattern(args[0]), c.value(args[1]), func() place { return place{} }
 	if len(args) > 2 {
 		target = c.place(args[2])
 	}
 	nth := int(truth(!all))
 	return func() value {
-		re, with, p := pattern(), replacement(), target()
-		s, count := m.replace(re, m.text(m.load(p)), with, nth, false)
+		re := pattern()
+		with, p := holding(m, replacement(), target)
+		s, count := m.replace(re, m.text(m.load(p)), m.text(with), nth, false)
 		if count > 0 {
 			m.store(p, text(s))
 		}
@@ -76,12 +83,13 @@ func (c *compiler) substitute(args []*node, all bool) func() value {
 }
 
 func (c *compiler) gensub(args []*node) func() value {
-	m, pattern, replacement, which, subject := c.machine, c.pattern(args[0]), c.string(args[1]), c.value(args[2]), c.whole
-	if len(args) > 3 {
-		subject = c.string(args[3])
+	m, pattern, operands := c.machine, c.pattern(args[0]), each(args[1:], c.value)
+	if len(args) == 3 {
+		operands = append(operands, func() value { return m.field(0) })
 	}
 	return func() value {
-		re, with, how, s := pattern(), replacement(), which(), subject()
+		re, values := pattern(), m.arguments(operands)
+		with, how, s := m.text(values[0]), values[1], m.text(values[2])
 		nth := max(integer(how.number()), 1)
 		if how.s != "" && how.s[0]|0x20 == 'g' {
 			nth = 0
@@ -102,7 +110,7 @@ func (m *machine) replace(re *regex.Regexp, s, with string, nth int, groups bool
 		} else {
 			at[0], at[1], err = re.Find(s, from)
 		}
-		if m.must(err); at == nil || at[0] < 0 {
+		if m.Must(err); at == nil || at[0] < 0 {
 			break
 		}
 		if from = max(at[1], at[0]+1); at[1] == last {

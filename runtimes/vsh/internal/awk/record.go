@@ -15,10 +15,11 @@ type record struct {
 	separator    value  // FS when the line was set
 	joiner       string // OFS when a field was last assigned
 	split, stale bool
+	borrowed     bool // line is a part of a longer string
 }
 
 func (m *machine) setLine(line string) {
-	m.line, m.separator, m.split, m.stale, m.assigned = line, m.fs.value, false, false, m.assigned[:0]
+	m.line, m.separator, m.split, m.stale, m.borrowed, m.assigned = line, m.fs.value, false, false, false, m.assigned[:0]
 }
 
 func (m *machine) whole() string {
@@ -48,6 +49,7 @@ func (m *machine) count() int {
 
 func (m *machine) splitLine() {
 	separator := m.text(m.separator)
+	clear(m.fields) // or those past the new end would keep their records alive
 	if m.split, m.fields = true, m.fields[:0]; m.rs.s != "" || m.rs.kind == numeric || len(separator) > 1 {
 		m.fields = m.cut(m.fields, m.line, separator, nil)
 		return
@@ -60,7 +62,7 @@ func (m *machine) splitLine() {
 func (m *machine) field(i int) value {
 	switch {
 	case i == 0:
-		return fromInput(m.whole())
+		return value{s: m.whole(), kind: input, part: m.borrowed}
 	case i < 0:
 		m.fail("negative field index $%d", i)
 	case i > m.count():
@@ -68,12 +70,13 @@ func (m *machine) field(i int) value {
 	case len(m.assigned) > 0:
 		return m.assigned[i-1]
 	}
-	return fromInput(m.fields[i-1])
+	return partOfInput(m.fields[i-1])
 }
 
 func (m *machine) setField(i int, v value) {
 	if i == 0 {
 		m.setLine(m.text(v))
+		m.borrowed = v.part
 		return
 	} else if i < 0 {
 		m.fail("negative field index $%d", i)
@@ -86,11 +89,12 @@ func (m *machine) setCount(n int) {
 	if n < 0 {
 		m.fail("NF is set to a negative value")
 	} else if n > m.count() || n > cap(m.assigned) {
-		m.allocate(48 * min(n, 1<<50))
+		m.Allocate(48 * min(n, 1<<50))
 	}
+	clear(m.fields[min(n, len(m.fields)):])
 	m.fields = append(m.fields[:min(n, len(m.fields))], make([]string, max(n-len(m.fields), 0))...)
 	for m.assigned = m.assigned[:min(n, len(m.assigned))]; len(m.assigned) < n; {
-		m.assigned = append(m.assigned, fromInput(m.fields[len(m.assigned)]))
+		m.assigned = append(m.assigned, partOfInput(m.fields[len(m.assigned)]))
 	}
 	m.stale, m.joiner = true, m.text(m.ofs.value)
 }
@@ -99,7 +103,7 @@ func (m *machine) setCount(n int) {
 func (m *machine) cut(fields []string, s, separator string, re *regex.Regexp) []string {
 	add := func(field string) {
 		if len(fields) == cap(fields) {
-			m.allocate(32 * len(fields))
+			m.Allocate(32 * len(fields))
 		}
 		fields = append(fields, field)
 	}

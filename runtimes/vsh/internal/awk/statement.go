@@ -105,8 +105,12 @@ func (c *compiler) statement(n *node) statement {
 		return func() flow { m.result = result(); return returning }
 	case "delete":
 		if target := n.args[0]; target.op == opElement {
-			a, k := c.array(target.args[0]), c.key(target.args[1:])
-			return func() flow { a().delete(k()); return onward }
+			subscript := c.subscript(target.args)
+			return func() flow {
+				a, k := subscript()
+				a.delete(k)
+				return onward
+			}
 		}
 		a := c.array(n.args[0])
 		return func() flow { *a() = array{}; return onward }
@@ -130,7 +134,7 @@ func (c *compiler) loop(n *node) statement {
 	return func() flow {
 		first()
 		for round := int64(1); always && round == 1 || condition(); round++ {
-			m.round(round)
+			m.Round(round)
 			if ended := body(); ended == breaking {
 				break
 			} else if ended > continuing {
@@ -149,8 +153,11 @@ func (c *compiler) forIn(n *node) statement {
 		if settings.array != nil {
 			order = m.element(settings.array, key{name: "sorted_in"}).s
 		}
-		for _, k := range m.keys(a(), order) {
-			m.check()
+		keys, outer := m.keys(a(), order), len(m.listings)
+		m.listings = append(m.listings, keys)
+		defer func() { m.listings = slices.Delete(m.listings, outer, len(m.listings)) }()
+		for _, k := range keys {
+			m.Check()
 			set(text(k.String()))
 			if ended := body(); ended == breaking {
 				break
@@ -197,7 +204,7 @@ func (c *compiler) print(n *node) statement {
 		}
 		m.scratch = out[:0]
 		_, err := to.out.Write(out)
-		if m.must(err); to == m.stderr {
+		if m.Must(err); to == m.stderr {
 			_ = to.out.Flush() // there is nowhere to say that it failed
 		}
 		return onward
@@ -234,21 +241,23 @@ func (c *compiler) callFunction(n *node) func() value {
 		if last := len(f.spare) - 1; last >= 0 {
 			frame, f.spare = f.spare[last], f.spare[:last]
 		} else {
-			m.allocate(48 * len(f.params))
+			m.Allocate(cellBytes * len(f.params))
 			frame = make([]cell, len(f.params))
 		}
+		m.frames = append(m.frames, frame)
 		for i, arg := range args {
 			arg(&frame[i])
 		}
 		outer := m.frame
-		m.frame, m.frames, m.height = frame, append(m.frames, frame), m.height+f.body.height+1
-		m.check()
-		if m.must(m.call.Budget.Depth(int64(len(m.frames)))); m.height > maxHeight {
+		m.frame, m.depth, m.height = frame, m.depth+1, m.height+f.body.height+1
+		m.Check()
+		if m.Must(m.call.Budget.Depth(int64(m.depth))); m.height > maxHeight {
 			m.fail("the calls of %s are nested too deeply", n.text)
 		}
 		ended := f.run()
 		clear(frame)
-		m.frame, m.frames, m.height, f.spare = outer, m.frames[:len(m.frames)-1], m.height-f.body.height-1, append(f.spare, frame)
+		m.frame, m.frames, f.spare = outer, m.frames[:len(m.frames)-1], append(f.spare, frame)
+		m.depth, m.height = m.depth-1, m.height-f.body.height-1
 		if ended > returning {
 			panic(ended)
 		} else if ended != returning {

@@ -81,7 +81,7 @@ func (m *machine) start(s *stream, child command.Child, end func()) {
 			running++
 		}
 	}
-	m.must(m.call.Budget.Check(running, m.call.Budget.Limits.Jobs, "Jobs", "jobs at once"))
+	m.Must(m.call.Budget.Check(running, m.call.Budget.Limits.Jobs, "Jobs", "jobs at once"))
 	s.exit = make(chan int, 1)
 	go func() {
 		defer end()
@@ -98,7 +98,7 @@ func (m *machine) output(mode, name string) *stream {
 	case name == "/dev/stderr":
 		return m.stderr
 	}
-	m.must(m.call.Reserve(streamBytes))
+	m.Must(m.call.Reserve(streamBytes))
 	s := &stream{name: name}
 	if mode == "|" {
 		r, w := io.Pipe()
@@ -133,7 +133,7 @@ func (m *machine) input(mode, name string) *stream {
 		return s
 	}
 	m.inputs[name], m.opened = s, append(m.opened, s)
-	m.must(m.call.Reserve(streamBytes))
+	m.Must(m.call.Reserve(streamBytes))
 	return s
 }
 
@@ -153,10 +153,10 @@ func (m *machine) openFile(name string) (*stream, error) {
 }
 
 func (m *machine) flushAll() {
-	m.must(m.stdout.out.Flush())
+	m.Must(m.stdout.out.Flush())
 	for _, s := range m.opened {
 		if s.out != nil {
-			m.must(s.out.Flush())
+			m.Must(s.out.Flush())
 		}
 	}
 }
@@ -183,14 +183,14 @@ func (m *machine) closeNamed(name string) int {
 	for _, open := range []map[string]*stream{m.outputs, m.inputs} {
 		if s := open[name]; s != nil {
 			if s.exit != nil {
-				m.must(m.stdout.out.Flush())
+				m.Must(m.stdout.out.Flush())
 			}
 			delete(open, name)
 			m.opened = slices.DeleteFunc(m.opened, func(other *stream) bool { return other == s })
 			m.call.Release(streamBytes)
 			var err error
 			code, err = m.close(s)
-			m.must(err)
+			m.Must(err)
 		}
 	}
 	return code
@@ -241,20 +241,20 @@ func (m *machine) read(s *stream) (string, bool) {
 		case start < 0:
 			start, end = len(held), len(held)
 		}
-		m.allocate(end)
+		m.Allocate(end)
 		line := strings.Clone(held[:end])
-		s.start, m.rt.value = s.start+end, text(line[start:])
+		s.start, m.rt.value = s.start+end, value{s: line[start:], kind: textual, part: true}
 		return line[:start], true
 	}
 }
 
 func (m *machine) refill(s *stream) {
 	const first, comfortable = 4 << 10, 64 << 10
-	m.check()
-	m.must(m.stdout.out.Flush())
+	m.Check()
+	m.Must(m.stdout.out.Flush())
 	held := s.buf[s.start:]
 	if size := cap(s.buf); len(s.buf) == size && (size < comfortable || len(held) > size/2) {
-		m.must(m.call.Reserve(int64(max(size, first))))
+		m.Must(m.call.Reserve(int64(max(size, first))))
 		s.buf = append(make([]byte, 0, size+max(size, first)), held...)
 	} else if s.start > 0 {
 		s.buf = append(s.buf[:0], held...)

@@ -21,11 +21,14 @@ type value struct {
 	s    string
 	n    float64
 	kind kind
+	// part says that s shares the bytes of a longer string.
+	part bool
 }
 
-func number(n float64) value   { return value{n: n, kind: numeric} }
-func text(s string) value      { return value{s: s, kind: textual} }
-func fromInput(s string) value { return value{s: s, kind: input} }
+func number(n float64) value     { return value{n: n, kind: numeric} }
+func text(s string) value        { return value{s: s, kind: textual} }
+func fromInput(s string) value   { return value{s: s, kind: input} }
+func partOfInput(s string) value { return value{s: s, kind: input, part: true} }
 
 func truth(b bool) float64 {
 	if b {
@@ -79,6 +82,16 @@ func parseNumber(s string) (n float64, whole bool) {
 	}
 	if i == len(s) && i < 16 {
 		return float64(small), i > 0
+	}
+	if i < len(s) && s[i] == '.' && len(s) > 1 && len(s) <= 16 {
+		// Both integers are exact, so their quotient is rounded as the decimal would be.
+		scale := 1
+		for i++; i < len(s) && isDigit(s[i]); i++ {
+			small, scale = small*10+int(s[i]-'0'), scale*10
+		}
+		if i == len(s) {
+			return float64(small) / float64(scale), true
+		}
 	}
 	for len(s) > 0 && isBlank(s[0]) {
 		s = s[1:]
@@ -162,7 +175,7 @@ func (m *machine) foldCase(s string) string {
 
 // mapCase swaps the case of the ASCII letters that have the case of first.
 func (m *machine) mapCase(s string, first byte) string {
-	m.allocate(len(s))
+	m.Allocate(len(s))
 	b := []byte(s)
 	for i, c := range b {
 		if c-first < 26 {

@@ -1,9 +1,6 @@
 package awk
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // hasCell reports whether an expression is an element or a variable, other than NF.
 func (c *compiler) hasCell(n *node) bool {
@@ -22,8 +19,8 @@ func (c *compiler) fixed(n *node) *cell {
 func (c *compiler) cell(n *node) func() *cell {
 	m := c.machine
 	if n.op == opElement {
-		a, k := c.array(n.args[0]), c.key(n.args[1:])
-		return func() *cell { return m.element(a(), k()) }
+		subscript := c.subscript(n.args)
+		return func() *cell { return m.element(subscript()) }
 	} else if i := slices.Index(c.params, n.text); i >= 0 {
 		return func() *cell { return &m.frame[i] }
 	}
@@ -38,6 +35,22 @@ func (c *compiler) array(n *node) func() *array {
 	c.use(n, true)
 	m, variable := c.machine, c.cell(n)
 	return func() *array { return m.arrayOf(variable()) }
+}
+
+// subscript compiles an array and the subscripts that follow it.
+func (c *compiler) subscript(args []*node) func() (*array, key) {
+	m, a, k := c.machine, c.array(args[0]), c.key(args[1:])
+	if args[0].op != opElement {
+		return func() (*array, key) { return a(), k() }
+	}
+	// A call in the subscript may delete an inner array, which a census must still find.
+	return func() (*array, key) {
+		inner := a()
+		m.frames = append(m.frames, []cell{{array: inner}})
+		at := k()
+		m.frames = slices.Delete(m.frames, len(m.frames)-1, len(m.frames))
+		return inner, at
+	}
 }
 
 func (c *compiler) key(subscripts []*node) func() key {
@@ -111,21 +124,17 @@ func (c *compiler) setter(n *node) func(value) {
 }
 
 func (c *compiler) assignment(n *node) func() value {
-	m, from, set := c.machine, c.value(n.args[1]), c.setter(n.args[0])
-	if n.args[0].op == opElement && n.args[1].op == "$" {
-		// A field is a part of its record, which it would keep alive uncounted.
+	m, from := c.machine, c.value(n.args[1])
+	if global := c.fixed(n.args[0]); global != nil {
 		return func() value {
-			v := from()
-			if m.allocate(len(v.s)); len(v.s) < len(m.line) {
-				v.s = strings.Clone(v.s)
-			}
-			set(v)
-			return v
+			global.value = from()
+			return global.value
 		}
 	}
+	target := c.place(n.args[0])
 	return func() value {
-		v := from()
-		set(v)
+		v, p := holding(m, from(), target)
+		m.store(p, v)
 		return v
 	}
 }

@@ -74,14 +74,17 @@ func (m *machine) apply(f *scope, up int, args []*filter) *filter {
 	enter = func(i int, inner, caller *env, in any, p *trail, out emit) error {
 		for ; i < len(args); i++ {
 			if next := i + 1; f.params[i][0] == '$' {
-				return args[i].values(caller, in, func(v any) error { return enter(next, &env{parent: inner, value: v}, caller, in, p, out) })
+				return args[i].values(caller, in, func(v any) error {
+					defer m.release(m.hold(v))
+					return enter(next, &env{parent: inner, value: v}, caller, in, p, out)
+				})
 			}
 		}
 		if !f.counts {
 			return m.invoke(f.body, inner, in, p, out)
 		}
 		m.depth++
-		m.must(m.call.Budget.Depth(int64(m.depth)))
+		m.Must(m.call.Budget.Depth(int64(m.depth)))
 		depth := m.depth
 		err := m.invoke(f.body, inner, in, p, func(v any, p *trail) error {
 			within := m.depth
@@ -147,7 +150,8 @@ func (c *compiler) binder(patterns []*gojq.Pattern, s *scope) *binder {
 }
 
 func (b *binder) bind(e *env, v any, body func(*env) error) (err error) {
-	if b.check(); len(b.patterns) == 1 && b.patterns[0].parts == nil {
+	defer b.release(b.hold(v))
+	if b.Check(); len(b.patterns) == 1 && b.patterns[0].parts == nil {
 		return body(&env{parent: e, value: v})
 	}
 	for _, p := range b.patterns {
@@ -167,7 +171,7 @@ func (b *binder) bind(e *env, v any, body func(*env) error) (err error) {
 }
 
 func (b *binder) match(p *pattern, i int, e *env, v any, values []any, then func() error) error {
-	if b.check(); p.slot >= 0 {
+	if b.Check(); p.slot >= 0 {
 		values[p.slot] = v
 	}
 	if i == len(p.parts) {
@@ -178,19 +182,22 @@ func (b *binder) match(p *pattern, i int, e *env, v any, values []any, then func
 		if err != nil {
 			return err
 		}
+		defer b.release(b.hold(part))
 		return b.match(p.parts[i], 0, e, part, values, func() error { return b.match(p, i+1, e, v, values, then) })
 	})
 }
 
 // fold is foreach or, without extract, reduce.
-func fold(source *filter, b *binder, start, update, extract *filter) *filter {
+func (m *machine) fold(source *filter, b *binder, start, update, extract *filter) *filter {
 	return &filter{run: func(e *env, in any, p *trail, out emit) error {
-		return start.run(e, in, p, func(state any, at *trail) error {
+		return start.run(e, in, p, func(first any, at *trail) error {
+			state := place{first, at}
+			defer m.release(m.hold(&state))
 			step := func(inner *env) error {
-				before, from := state, at
-				state, at = nil, nil
-				return update.run(inner, before, from, func(v any, p *trail) error {
-					if state, at = v, p; extract == nil {
+				before := state
+				state = place{}
+				return m.run(update, inner, before.value, before.path, func(v any, p *trail) error {
+					if state = (place{v, p}); extract == nil {
 						return nil
 					}
 					return extract.run(inner, v, p, out)
@@ -199,7 +206,7 @@ func fold(source *filter, b *binder, start, update, extract *filter) *filter {
 			if err := source.values(e, in, func(v any) error { return b.bind(e, v, step) }); err != nil || extract != nil {
 				return err
 			}
-			return out(state, at)
+			return out(state.value, state.path)
 		})
 	}}
 }

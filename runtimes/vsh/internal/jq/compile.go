@@ -41,7 +41,7 @@ type compiler struct {
 type compileError struct{ error }
 
 func (c *compiler) fail(format string, args ...any) {
-	c.must(compileError{fmt.Errorf(format, args...)})
+	c.Must(compileError{fmt.Errorf(format, args...)})
 }
 
 func (c *compiler) count() {
@@ -52,7 +52,7 @@ func (c *compiler) count() {
 
 func (c *compiler) program(source string) *filter {
 	const parsedPerByte = 200
-	c.allocate(parsedPerByte * len(source))
+	c.Must(c.call.Reserve(parsedPerByte * int64(len(source))))
 	q, err := gojq.Parse(source)
 	if err != nil {
 		c.fail("syntax error: %w", err)
@@ -83,15 +83,25 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 				return b.bind(e, v, func(inner *env) error { return body.run(inner, in, p, out) })
 			})
 		}}
+	case q.Op == gojq.OpPipe:
+		return c.pipeline(q, s)
 	}
 	return c.binary(q.Op, c.query(q.Left, s), c.query(q.Right, s))
+}
+
+// pipeline joins stages with one output from the left, so that each lets go of what came before it.
+func (c *compiler) pipeline(q *gojq.Query, s *scope) *filter {
+	left := c.query(q.Left, s)
+	for q = q.Right; q.Op == gojq.OpPipe && len(q.FuncDefs)+len(q.Patterns) == 0 && left.one != nil; q = q.Right {
+		c.count()
+		left = c.pipe(left, c.query(q.Left, s))
+	}
+	return c.pipe(left, c.query(q, s))
 }
 
 func (c *compiler) binary(op gojq.Operator, left, right *filter) *filter {
 	m := c.machine
 	switch op {
-	case gojq.OpPipe:
-		return m.pipe(left, right)
 	case gojq.OpComma:
 		return &filter{run: func(e *env, in any, p *trail, out emit) error {
 			if err := left.run(e, in, p, out); err != nil {
@@ -110,7 +120,7 @@ func (c *compiler) binary(op gojq.Operator, left, right *filter) *filter {
 	case gojq.OpAssign, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 		return m.assign(op, left, right)
 	}
-	return m.product([]*filter{left, unwound(right)}, func(_ any, args []any) (any, error) { return m.operate(op, args[0], args[1]) })
+	return m.product([]*filter{left, m.unwound(right)}, func(_ any, args []any) (any, error) { return m.operate(op, args[0], args[1]) })
 }
 
 func (c *compiler) term(t *gojq.Term, s *scope) *filter {
@@ -129,7 +139,7 @@ func (c *compiler) term(t *gojq.Term, s *scope) *filter {
 		case suffix.Iter:
 			f = c.pipe(f, c.iterate(optional))
 		case i == 0:
-			f = try(f, nil)
+			f = c.try(f, nil)
 		}
 	}
 	return f
@@ -198,15 +208,15 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 		return choice(c.query(t.If.Cond, s), c.query(t.If.Then, s), f)
 	case gojq.TermTypeTry:
 		if t.Try.Catch == nil {
-			return try(c.query(t.Try.Body, s), nil)
+			return c.try(c.query(t.Try.Body, s), nil)
 		}
-		return try(c.query(t.Try.Body, s), c.query(t.Try.Catch, s))
+		return c.try(c.query(t.Try.Body, s), c.query(t.Try.Catch, s))
 	case gojq.TermTypeReduce:
 		b := c.binder(t.Reduce.Patterns, s)
-		return fold(c.query(t.Reduce.Query, s), b, c.query(t.Reduce.Start, s), c.query(t.Reduce.Update, b.scope), nil)
+		return c.fold(c.query(t.Reduce.Query, s), b, c.query(t.Reduce.Start, s), c.query(t.Reduce.Update, b.scope), nil)
 	case gojq.TermTypeForeach:
 		b := c.binder(t.Foreach.Patterns, s)
-		return fold(c.query(t.Foreach.Query, s), b, c.query(t.Foreach.Start, s), c.query(t.Foreach.Update, b.scope), c.query(t.Foreach.Extract, b.scope))
+		return c.fold(c.query(t.Foreach.Query, s), b, c.query(t.Foreach.Start, s), c.query(t.Foreach.Update, b.scope), c.query(t.Foreach.Extract, b.scope))
 	case gojq.TermTypeLabel:
 		body := c.query(t.Label.Body, s.with("*"+t.Label.Ident))
 		return &filter{run: func(e *env, in any, p *trail, out emit) error {

@@ -9,13 +9,13 @@ import (
 func (m *machine) pipe(left, right *filter) *filter {
 	f := &filter{run: func(e *env, in any, p *trail, out emit) error {
 		if left.one == nil || p != nil {
-			return left.run(e, in, p, func(v any, p *trail) error { m.check(); return right.run(e, v, p, out) })
+			return left.run(e, in, p, func(v any, p *trail) error { return m.run(right, e, v, p, out) })
 		}
 		v, err := left.one(e, in)
 		if err != nil {
 			return err
 		}
-		return right.run(e, v, nil, out)
+		return m.run(right, e, v, nil, out)
 	}}
 	if left.one != nil && right.one != nil {
 		f.one = func(e *env, in any) (any, error) {
@@ -23,7 +23,10 @@ func (m *machine) pipe(left, right *filter) *filter {
 			if err != nil {
 				return nil, err
 			}
-			return right.one(e, v)
+			mark := m.hold(v)
+			v, err = right.one(e, v)
+			m.release(mark)
+			return v, err
 		}
 	}
 	return f
@@ -52,7 +55,7 @@ func choice(condition, then, otherwise *filter) *filter {
 }
 
 // try catches the errors of its body, and not those of what takes its outputs.
-func try(body, handler *filter) *filter {
+func (m *machine) try(body, handler *filter) *filter {
 	return &filter{run: func(e *env, in any, p *trail, out emit) error {
 		var later error
 		err := body.run(e, in, p, func(v any, p *trail) error { later = out(v, p); return later })
@@ -63,7 +66,7 @@ func try(body, handler *filter) *filter {
 		case handler == nil:
 			return nil
 		}
-		return handler.run(e, caught.value, nil, out)
+		return m.run(handler, e, caught.value, nil, out)
 	}}
 }
 
@@ -87,8 +90,9 @@ func alternative(left, right *filter) *filter {
 func (m *machine) indexed(base, key *filter, optional bool) *filter {
 	f := &filter{run: func(e *env, in any, p *trail, out emit) error {
 		return key.values(e, in, func(k any) error {
+			defer m.release(m.hold(k))
 			return base.run(e, in, p, func(v any, p *trail) error {
-				m.check()
+				m.Check()
 				if part, err := m.index(v, k); err == nil {
 					return out(part, p.to(k))
 				} else if !optional {
@@ -102,7 +106,9 @@ func (m *machine) indexed(base, key *filter, optional bool) *filter {
 		f.one = func(e *env, in any) (any, error) {
 			k, err := key.one(e, in)
 			if err == nil {
+				mark := m.hold(k)
 				in, err = base.one(e, in)
+				m.release(mark)
 			}
 			if err != nil {
 				return nil, err
@@ -117,7 +123,7 @@ func (m *machine) children(in any, p *trail, out emit) (err error) {
 	switch in := in.(type) {
 	case []any:
 		for i := 0; i < len(in) && err == nil; i++ {
-			if m.check(); p == nil {
+			if m.Check(); p == nil {
 				err = out(in[i], nil)
 			} else {
 				err = out(in[i], p.to(float64(i)))
@@ -153,11 +159,9 @@ func (m *machine) everything(in any, p *trail, out emit, depth int) error {
 func (m *machine) collect(f *filter) *filter {
 	return computed(func(e *env, in any) (any, error) {
 		list := []any{}
-		err := f.run(e, in, nil, func(v any, _ *trail) error {
-			m.allocate(elementBytes)
-			list = append(list, v)
-			return nil
-		})
+		mark := m.hold(&list)
+		err := f.run(e, in, nil, func(v any, _ *trail) error { m.push(&list, v); return nil })
+		m.release(mark)
 		return list, err
 	})
 }
@@ -166,19 +170,23 @@ func (m *machine) collect(f *filter) *filter {
 func (m *machine) modify(places, update *filter) *filter {
 	return computed(func(e *env, in any) (any, error) {
 		edit := editor{machine: m, root: in}
-		var dropped [][]any
+		var dropped []any
+		defer m.release(m.hold(&edit))
+		m.hold(&dropped)
 		err := m.eachPath(places, e, in, func(keys []any) error {
 			old, err := m.getPath(edit.root, keys)
 			if err != nil {
 				return err
 			}
+			defer m.release(m.hold(keys))
+			m.hold(old)
 			var first any
 			found := false
 			err = stoppable(func(enough error) error {
 				return update.values(e, old, func(v any) error { first, found = v, true; return enough })
 			})
 			if err != nil || !found {
-				dropped = append(dropped, keys)
+				m.push(&dropped, keys)
 				return err
 			}
 			return edit.set(keys, first)
@@ -186,7 +194,7 @@ func (m *machine) modify(places, update *filter) *filter {
 		if err != nil {
 			return nil, err
 		}
-		return m.deletePaths(edit.root, dropped, 0)
+		return m.deletePaths(edit.root, each(dropped, asList), 0)
 	})
 }
 
@@ -199,12 +207,18 @@ func (m *machine) assign(op gojq.Operator, places, operand *filter) *filter {
 	return &filter{run: func(e *env, in any, _ *trail, out emit) error {
 		return operand.values(e, in, func(v any) error {
 			// All the places are found first, as reading the input after a change would copy it.
-			var found [][]any
-			if err := m.eachPath(places, e, in, func(keys []any) error { found = append(found, keys); return nil }); err != nil {
+			var found []any
+			edit := editor{machine: m, root: in}
+			mark := m.hold(v)
+			defer m.release(mark)
+			m.hold(&found)
+			m.hold(&edit)
+			if err := m.eachPath(places, e, in, func(keys []any) error { m.push(&found, keys); return nil }); err != nil {
 				return err
 			}
-			edit := editor{machine: m, root: in}
-			for _, keys := range found {
+			for _, path := range found {
+				m.settle()
+				keys := asList(path)
 				result, err := v, error(nil)
 				if updates {
 					if result, err = m.getPath(edit.root, keys); err == nil {
@@ -218,6 +232,7 @@ func (m *machine) assign(op gojq.Operator, places, operand *filter) *filter {
 					return err
 				}
 			}
+			m.release(mark)
 			return out(edit.root, nil)
 		})
 	}}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -55,12 +56,12 @@ func (d *decoder) refill(n int) bool {
 		} else if d.at > 0 {
 			d.buf = append(d.buf[:0], held...)
 		}
-		d.check()
+		d.Check()
 		read, err := d.from.Read(d.buf[len(d.buf):cap(d.buf)])
 		if d.buf, d.at = d.buf[:len(d.buf)+read], 0; errors.Is(err, io.EOF) {
 			d.from = nil
 		} else {
-			d.must(err)
+			d.Must(err)
 		}
 	}
 	return d.at+n < len(d.buf)
@@ -147,7 +148,7 @@ func (d *decoder) array(depth int) (any, error) {
 		d.elements = append(d.elements, v)
 	}
 	list := append([]any{}, d.elements[base:]...)
-	d.elements = d.elements[:base]
+	d.elements = slices.Delete(d.elements, base, len(d.elements))
 	return list, nil
 }
 
@@ -172,12 +173,12 @@ func (d *decoder) object(depth int) (any, error) {
 		}
 		d.members = append(d.members, member{key, v})
 	}
-	d.allocate(objectBytes + elementBytes*(len(d.members)-base))
+	d.allocate(objectBytes + slotBytes*(len(d.members)-base))
 	o := &object{members: make([]member, 0, len(d.members)-base)}
 	for _, m := range d.members[base:] {
 		o.put(m.key, m.value)
 	}
-	d.members = d.members[:base]
+	d.members = slices.Delete(d.members, base, len(d.members))
 	return o, nil
 }
 
@@ -200,6 +201,12 @@ func (d *decoder) intern(raw []byte) string {
 // quoted reads a string. The bytes last until the next read.
 func (d *decoder) quoted() ([]byte, error) {
 	n, escaped := 1, false
+	for _, b := range d.buf[d.at+1:] { // most strings are plain, and all in the buffer
+		if b == '"' || b == '\\' || b < ' ' {
+			break
+		}
+		n++
+	}
 	for ; d.has(n) && d.buf[d.at+n] != '"'; n++ {
 		if d.buf[d.at+n] == '\\' {
 			n, escaped = n+1, true

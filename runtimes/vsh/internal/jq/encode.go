@@ -52,7 +52,7 @@ func (e *encoder) flush() error {
 // spill keeps out within bounds, and reports whether to go on.
 func (e *encoder) spill() bool {
 	if e.to != nil && len(e.out) > 32<<10 {
-		e.must(e.flush())
+		e.Must(e.flush())
 	} else if len(e.out) > e.counted {
 		e.allocate(len(e.out) - e.counted)
 		e.counted = len(e.out)

@@ -59,6 +59,7 @@ func (m *machine) follow(in any, p *trail, route any, out emit) error {
 	if err != nil {
 		return err
 	}
+	defer m.release(m.hold(route))
 	m.allocate(elementBytes * len(keys))
 	for _, key := range keys {
 		p = p.to(key)
@@ -93,7 +94,7 @@ func (m *machine) count(limits any, out emit) (err error) {
 	}
 	n := each(list, func(v any) float64 { n, _ := toNumber(v); return n })
 	for at, round := n[0], int64(1); err == nil && (n[2] > 0 && at < n[1] || n[2] < 0 && at > n[1]); at, round = at+n[2], round+1 {
-		m.round(round)
+		m.Round(round)
 		err = out(at, nil)
 	}
 	return err
@@ -102,28 +103,26 @@ func (m *machine) count(limits any, out emit) (err error) {
 // unfold is recurse(f) as a loop, so that while and until need no stack.
 // An error of f comes after the outputs that f had before it.
 func (m *machine) unfold(f *filter, e *env, in any, p *trail, out emit) error {
-	type pending struct {
-		value any
-		path  *trail
-		err   error
-	}
-	todo := []pending{{value: in, path: p}}
+	todo := []place{{in, p}}
+	defer m.release(m.hold(&todo))
 	for round := int64(1); len(todo) > 0; round++ {
-		m.round(round)
+		m.Round(round)
 		last := len(todo) - 1
 		next := todo[last]
-		if todo = todo[:last]; next.err != nil {
-			return next.err
+		if err, failed := next.value.(error); failed {
+			return err
 		} else if err := out(next.value, next.path); err != nil {
 			return err
 		}
-		err := f.run(e, next.value, next.path, func(v any, p *trail) error {
+		todo[last], todo = place{}, todo[:last]
+		err := m.run(f, e, next.value, next.path, func(v any, p *trail) error {
 			m.allocate(3 * elementBytes)
-			todo = append(todo, pending{value: v, path: p})
+			todo = append(todo, place{v, p})
+			m.settle()
 			return nil
 		})
 		if err != nil {
-			todo = append(todo, pending{err: err})
+			todo = append(todo, place{value: err})
 		}
 		slices.Reverse(todo[last:])
 	}

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
 const recordSeparator = 0x1e
@@ -56,12 +57,11 @@ func (in *inputs) Read(p []byte) (int, error) {
 	if err := in.beforeRead(); err != nil {
 		return 0, err
 	}
+	n, err := in.file.Read(p)
 	if in.yaml {
-		const nodesPerByte = 100 // the library's tree, at worst
-		p = p[:min(len(p), 4<<10)]
-		in.allocate(nodesPerByte * len(p))
+		in.allocate(parsedYAML(regex.View(p[:n])))
 	}
-	return in.file.Read(p)
+	return n, err
 }
 
 func (in *inputs) close() {
@@ -98,8 +98,9 @@ func (in *inputs) next() (v any, found bool, err error) {
 	}
 	in.slurped = true
 	all := []any{}
+	defer in.release(in.hold(&all))
 	for v, found, err = in.one(); found; v, found, err = in.one() {
-		all = append(all, v)
+		in.push(&all, v)
 	}
 	if in.raw && err == nil {
 		v, err = in.join(all, "")
@@ -113,17 +114,19 @@ func (in *inputs) one() (v any, found bool, err error) {
 		if v, found, err = in.read(); !found || in.events == nil {
 			return v, found, err
 		}
+		mark := in.hold(v)
 		events, err := in.collect(in.events).one(nil, v)
-		if err != nil {
+		if in.release(mark); err != nil {
 			return nil, false, err
 		}
 		in.queued = events.([]any)
 	}
-	v, in.queued = in.queued[0], in.queued[1:]
+	v, in.queued[0], in.queued = in.queued[0], nil, in.queued[1:]
 	return v, true, nil
 }
 
 func (in *inputs) read() (v any, found bool, err error) {
+	in.settle()
 	for ; in.open(); in.close() {
 		switch {
 		case in.yaml:

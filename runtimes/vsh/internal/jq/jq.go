@@ -4,7 +4,6 @@ package jq
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 )
 
 // Commands returns jq and yq.
@@ -57,18 +57,20 @@ type job struct {
 
 // perform runs a command's body, and turns an abort back into an error.
 func perform(c *command.Call, isYQ bool, body func(*job) error) (err error) {
-	m := &machine{call: c, watchdog: c.Watchdog(), yq: isYQ}
+	m := &machine{call: c, yq: isYQ, memory: memory{wholes: map[*any][]any{}}}
 	j := &job{compiler: compiler{machine: m, library: map[string]*scope{}}, out: encoder{machine: m, to: c.Stdout}, named: &object{}, last: exitNothing}
 	m.inputs = &inputs{machine: m, beforeRead: j.out.flush}
-	defer context.AfterFunc(c.Context, func() { m.stopped.Store(true) })()
+	defer m.Watch(c, m.countHeld)()
+	m.hold(j.named)
+	m.hold(&j.positional)
 	defer func() {
 		m.inputs.close()
 		if reason := recover(); reason != nil {
-			aborted, ok := reason.(abort)
+			aborted, ok := reason.(guard.Abort)
 			if !ok {
 				panic(reason)
 			}
-			err = aborted.error
+			err = aborted.Err
 		}
 		if err = cmp.Or(j.out.flush(), err); c.Err() != nil {
 			err = c.Err()
@@ -174,12 +176,15 @@ func (j *job) process(f *filter) error {
 			}
 		}
 		j.failure = nil
+		mark := j.hold(in)
 		err := f.values(nil, in, func(v any) error {
+			defer j.release(j.hold(v))
 			if j.last = nil; !truthy(v) {
 				j.last = exitFalse
 			}
 			return j.print(v)
 		})
+		j.release(mark)
 		if caught, ok := errors.AsType[thrown](err); ok {
 			if err = j.report(caught.value); j.yq {
 				return exitFalse

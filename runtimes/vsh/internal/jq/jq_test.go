@@ -3,7 +3,6 @@ package jq_test
 import (
 	"context"
 	"errors"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -97,7 +96,6 @@ func TestLimits(t *testing.T) {
 		`jq -n '"a" | recurse(. + .) | empty'`: "Memory", `jq -n 'def f: try f; f'`: "CallDepth", `jq -n 'repeat(.) | empty'`: "LoopIterations", `yq .a9`: "Memory", `jq -n 'reduce range(1e9) as $i ({}; .[$i | tostring] = 1)'`: "Memory",
 		`jq -n 'reduce range(11000) as $i (1; [.]) | tojson'`: "nested", `jq -n '"[" * 11000 | fromjson'`: "depth", `yq -n '"&a [*a]" | from_yaml'`: "nested",
 	} {
-		runtime.GC()
 		limits := command.Limits{Memory: 2 << 20, LoopIterations: 400_000}
 		if want != "Memory" {
 			limits = command.Limits{LoopIterations: 20_000}

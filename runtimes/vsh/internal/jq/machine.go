@@ -2,9 +2,9 @@ package jq
 
 import (
 	"fmt"
-	"sync/atomic"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
@@ -15,49 +15,22 @@ const (
 	maxActive     = 300_000 // terms of the calls under way
 )
 
-// abort is the panic that carries an error which no try may catch.
-type abort struct{ error }
-
 // machine is what all the filters of a program share.
 type machine struct {
-	call     *command.Call
-	watchdog *command.Watchdog
-	stopped  atomic.Bool
-	yq       bool
+	guard.Guard
+	memory
+	call *command.Call
+	yq   bool
 
 	inputs        *inputs
 	depth, active int
 	patterns      map[string]*regex.Regexp
 }
 
-func (m *machine) must(err error) {
-	if err != nil {
-		panic(abort{err})
-	}
-}
-
-func (m *machine) check() {
-	if m.stopped.Load() {
-		m.must(m.call.Err())
-	}
-}
-
-// allocate is for about n bytes that are about to be used.
-func (m *machine) allocate(n int) {
-	m.check()
-	m.must(m.watchdog.Add(int64(n)))
-}
-
-// round is for a loop that begins its nth round.
-func (m *machine) round(n int64) {
-	m.check()
-	m.must(m.call.Budget.Loop(n))
-}
-
 // descend is for a step into a value.
 func (m *machine) descend(depth int) {
-	if m.check(); depth > maxValueDepth {
-		m.must(fmt.Errorf("a value is nested more than %d deep", maxValueDepth))
+	if m.Check(); depth > maxValueDepth {
+		m.Must(fmt.Errorf("a value is nested more than %d deep", maxValueDepth))
 	}
 }
 
@@ -121,6 +94,15 @@ func (f *filter) values(e *env, in any, visit func(any) error) error {
 	return visit(v)
 }
 
+// run runs a filter on a value that nothing else may hold.
+func (m *machine) run(f *filter, e *env, in any, p *trail, out emit) error {
+	m.Check()
+	mark := m.hold(in)
+	err := f.run(e, in, p, out)
+	m.release(mark)
+	return err
+}
+
 // stop is the error that ends a generator early. Each use has its own.
 type stop struct{ _ byte }
 
@@ -138,9 +120,9 @@ func stoppable(run func(enough error) error) error {
 // invoke runs the body of a function, or an argument.
 func (m *machine) invoke(f *filter, e *env, in any, p *trail, out emit) error {
 	if m.active += f.terms + 1; m.active > maxActive {
-		m.must(fmt.Errorf("the calls under way hold more than %d terms", maxActive))
+		m.Must(fmt.Errorf("the calls under way hold more than %d terms", maxActive))
 	}
-	m.check()
+	m.Check()
 	err := f.run(e, in, p, out)
 	m.active -= f.terms + 1
 	return err
@@ -153,30 +135,31 @@ func (m *machine) product(args []*filter, f func(in any, args []any) (any, error
 		single = single && arg.one != nil
 	}
 	if single {
-		values := make([]any, len(args)) // filled only once no argument can recurse any more
-		return computed(func(e *env, in any) (_ any, err error) {
-			var few [4]any
-			held := few[:0]
-			for i := len(args) - 1; i >= 0; i-- {
-				v, err := args[i].one(e, in)
-				if err != nil {
-					return nil, err
-				}
-				held = append(held, v)
+		return computed(func(e *env, in any) (v any, err error) {
+			mark := len(m.roots)
+			for range args {
+				m.hold(nil)
 			}
-			for i, v := range held {
-				values[len(args)-1-i] = v
+			for i := len(args) - 1; i >= 0 && err == nil; i-- {
+				v, err = args[i].one(e, in)
+				m.roots[mark+i] = v
 			}
-			return f(in, values)
+			if m.settle(); err == nil {
+				v, err = f(in, m.roots[mark:])
+			}
+			m.release(mark)
+			return v, err
 		})
 	}
 	return &filter{run: func(e *env, in any, _ *trail, out emit) error {
 		values := make([]any, len(args))
+		defer m.release(m.hold(&values))
 		var choose func(i int) error
 		choose = func(i int) error {
-			if m.check(); i >= 0 {
+			if m.Check(); i >= 0 {
 				return args[i].values(e, in, func(v any) error { values[i] = v; return choose(i - 1) })
 			}
+			m.settle()
 			v, err := f(in, values)
 			if err != nil {
 				return err
@@ -189,25 +172,28 @@ func (m *machine) product(args []*filter, f func(in any, args []any) (any, error
 
 // unwound holds back each output of a filter until the next or the end. What follows
 // then runs on a shallow stack, without which f(n-1) + f(n-2) would nest all its calls.
-func unwound(f *filter) *filter {
+func (m *machine) unwound(f *filter) *filter {
 	if f.one != nil {
 		return f
 	}
 	return &filter{run: func(e *env, in any, _ *trail, out emit) error {
-		var held any
+		var held place
 		holding := false
+		defer m.release(m.hold(&held))
 		err := f.run(e, in, nil, func(v any, _ *trail) error {
 			if holding {
-				if err := out(held, nil); err != nil {
+				mark := m.hold(v)
+				err := out(held.value, nil)
+				if m.release(mark); err != nil {
 					holding = false
 					return err
 				}
 			}
-			held, holding = v, true
+			held.value, holding = v, true
 			return nil
 		})
 		if holding {
-			if err := out(held, nil); err != nil {
+			if err := out(held.value, nil); err != nil {
 				return err
 			}
 		}

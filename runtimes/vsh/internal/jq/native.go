@@ -36,7 +36,7 @@ func (c *compiler) fromPrelude(name, signature string) *scope {
 		line, _, _ := strings.Cut(source[at+1:], "\n")
 		source = source[at+1:]
 		q, err := gojq.Parse(line + " .")
-		c.must(err)
+		c.Must(err)
 		if def := q.FuncDefs[0]; signatureOf(def) == signature {
 			c.library[signature] = c.define(def, nil, false)
 		}
@@ -94,16 +94,16 @@ func (c *compiler) allNatives() map[string]native {
 			if !ok || slices.ContainsFunc(paths, func(v any) bool { return typeOf(v) != "array" }) {
 				return nil, throw("Paths must be specified as an array of arrays")
 			}
-			return m.deletePaths(in, each(paths, func(v any) []any { return v.([]any) }), 0)
+			return m.deletePaths(in, each(paths, asList), 0)
 		},
 		"debug/0":  func(in any, _ []any) (any, error) { return in, m.complain(m.toJSON([]any{"DEBUG:", in}) + "\n") },
 		"stderr/0": func(in any, _ []any) (any, error) { return in, m.complain(m.toText(in)) },
 		"halt_error/1": func(in any, args []any) (any, error) {
 			code, _ := toNumber(args[0])
 			if text, ok := in.(string); ok {
-				m.must(m.complain(text))
+				m.Must(m.complain(text))
 			} else {
-				m.must(m.complain(m.toJSON(in) + "\n"))
+				m.Must(m.complain(m.toJSON(in) + "\n"))
 			}
 			return nil, command.Exit(integer(code))
 		},
@@ -216,7 +216,9 @@ func (m *machine) add(in any, _ []any) (sum any, err error) {
 		return m.join(list, "")
 	}
 	for i := 0; i < len(list) && err == nil; i++ {
+		mark := m.hold(sum)
 		sum, err = m.operate(gojq.OpAdd, sum, list[i])
+		m.release(mark)
 	}
 	return sum, err
 }
@@ -281,7 +283,7 @@ func (m *machine) arrange(how string, list []any, by any) (any, error) {
 	}
 	compare := func(i, j int) int {
 		if c := m.compare(keys[i], keys[j], 0); c != 0 {
-			m.check()
+			m.Check()
 			return c
 		}
 		return i - j
@@ -302,7 +304,7 @@ func (m *machine) arrange(how string, list []any, by any) (any, error) {
 	}
 	for end := 1; end <= len(order); end++ {
 		if end == len(order) || m.compare(keys[order[start]], keys[order[end]], 0) != 0 {
-			groups, start = append(groups, sorted[start:end]), end
+			groups, start = append(groups, slices.Clone(sorted[start:end])), end
 		}
 	}
 	return groups, nil

@@ -29,6 +29,7 @@ type object struct {
 	undo     any
 	undoAt   int
 	restored bool
+	counted  uint32 // the last census that has met it
 
 	// origin has the comments and styles of an object that was read from YAML.
 	origin *yaml.Node
@@ -123,7 +124,8 @@ func (o *object) put(key string, value any) {
 func (m *machine) with(o *object, key string, value any) *object {
 	at := o.find(key)
 	changed := &object{members: o.members, index: o.index, size: o.size, origin: o.origin}
-	if m.allocate(objectBytes + memberBytes*min(o.size, smallObject)); o.size <= smallObject {
+	if m.allocate(objectBytes + memberBytes); o.size <= smallObject {
+		m.allocate(elementBytes * o.size)
 		changed.members = append(make([]member, 0, o.size+1), o.members...)
 	} else {
 		if o.undoAt = o.size; at >= 0 {

@@ -15,7 +15,7 @@ func (m *machine) concatenate(a, b []any) []any {
 	if len(b) == 0 || size <= cap(a) && a[:size][len(a)] == (vacant{}) {
 		return append(a, b...)
 	}
-	m.allocate(elementBytes * size)
+	m.allocate(slotBytes * (size + size/4))
 	out := append(append(make([]any, 0, size+size/4), a...), b...)
 	for i := size; i < cap(out); i++ {
 		out[:cap(out)][i] = vacant{}
@@ -81,8 +81,7 @@ func (m *machine) combine(op gojq.Operator, a, b any) (any, error) {
 	switch x := a.(type) {
 	case string:
 		if y, ok := b.(string); ok && op == gojq.OpAdd {
-			m.allocate(len(x) + len(y))
-			return x + y, nil
+			return m.Join(x, y), nil
 		} else if ok && op == gojq.OpDiv {
 			return m.split(x, y), nil
 		} else if times, ok := toNumber(b); ok && op == gojq.OpMul {
@@ -98,7 +97,7 @@ func (m *machine) combine(op gojq.Operator, a, b any) (any, error) {
 		} else if ok && op == gojq.OpSub {
 			m.allocate(elementBytes * len(x))
 			return slices.DeleteFunc(slices.Clone(x), func(v any) bool {
-				m.check()
+				m.Check()
 				return slices.ContainsFunc(y, func(other any) bool { return m.compare(v, other, 0) == 0 })
 			}), nil
 		}
@@ -115,6 +114,6 @@ func (m *machine) split(s, separator string) []any {
 	if s == "" {
 		return []any{}
 	}
-	m.allocate(2 * elementBytes * strings.Count(s, separator))
-	return each(strings.Split(s, separator), anyOf)
+	m.allocate(3 * slotBytes * strings.Count(s, separator))
+	return each(strings.Split(s, separator), func(part string) any { return m.detach(part, s) })
 }

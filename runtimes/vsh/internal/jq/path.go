@@ -13,6 +13,12 @@ type trail struct {
 	length int
 }
 
+// place is a value, and how it was reached.
+type place struct {
+	value any
+	path  *trail
+}
+
 func (p *trail) to(key any) *trail {
 	if p == nil {
 		return nil
@@ -90,14 +96,14 @@ func (m *machine) index(v, key any) (any, error) {
 			return nil, nil
 		} else if isSlice {
 			start, end, err := bounds(span, len(v))
-			return v[start:end], err
+			return m.slice(v, start, end), err
 		} else if run, ok := key.([]any); ok {
 			return m.occurrences(len(v)-len(run)+1, func(i int) bool { return len(run) > 0 && m.compare(v[i:i+len(run)], run, 0) == 0 }), nil
 		}
 	case string:
 		if isSlice {
 			start, end, err := bounds(span, utf8.RuneCountInString(v))
-			return v[skipCharacters(v, start):skipCharacters(v, end)], err
+			return m.detach(v[skipCharacters(v, start):skipCharacters(v, end)], v), err
 		}
 	}
 	return nil, cannotIndex(v, key)
@@ -113,7 +119,7 @@ func cannotIndex(v, key any) error {
 func (m *machine) occurrences(n int, at func(int) bool) []any {
 	found := []any{}
 	for i := range n {
-		if m.check(); at(i) {
+		if m.Check(); at(i) {
 			m.allocate(elementBytes)
 			found = append(found, float64(i))
 		}

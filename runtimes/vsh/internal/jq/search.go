@@ -24,7 +24,7 @@ func (m *machine) regexp(pattern, flags string) (*regex.Regexp, error) {
 	if err != nil {
 		re, err = regex.Compile(m.call.Context, pattern, regex.Options{Syntax: regex.Perl, Reserve: m.call.Reserve})
 	}
-	if m.must(m.call.Err()); err != nil {
+	if m.Must(m.call.Err()); err != nil {
 		return nil, throw("%.100s is not a valid regex: %v", pattern, err)
 	}
 	if m.patterns == nil || len(m.patterns) == kept {
@@ -49,13 +49,13 @@ func (m *machine) search(want, s string, pattern, modifiers any) (any, error) {
 		return nil, err
 	} else if want == "test/2" {
 		matched, err := re.Match(s)
-		m.must(err)
+		m.Must(err)
 		return matched, nil
 	}
 	found, last, characters := []any{}, 0, 0
 	for from := 0; from <= len(s); {
 		at, err := re.Submatch(s, from)
-		if m.must(err); at == nil {
+		if m.Must(err); at == nil {
 			break
 		}
 		if from = at[1]; at[0] == at[1] {
@@ -64,7 +64,7 @@ func (m *machine) search(want, s string, pattern, modifiers any) (any, error) {
 			}
 		}
 		if m.allocate(elementBytes); want == "_gaps/2" {
-			found = append(found, s[last:at[0]])
+			found = append(found, m.detach(s[last:at[0]], s))
 		} else {
 			found = append(found, m.describeMatch(re, s, at, characters+utf8.RuneCountInString(s[last:at[0]])))
 		}
@@ -73,7 +73,7 @@ func (m *machine) search(want, s string, pattern, modifiers any) (any, error) {
 		}
 	}
 	if want == "_gaps/2" {
-		found = append(found, s[last:])
+		found = append(found, m.detach(s[last:], s))
 	}
 	return found, nil
 }
@@ -81,12 +81,12 @@ func (m *machine) search(want, s string, pattern, modifiers any) (any, error) {
 // describeMatch is for a match that starts after offset characters.
 func (m *machine) describeMatch(re *regex.Regexp, s string, at []int, offset int) *object {
 	groups := make([]any, len(at)/2)
-	m.allocate((objectBytes + 4*memberBytes) * len(groups))
+	m.allocate((objectBytes + 3*memberBytes) * len(groups))
 	for i, name := range re.Names() {
 		group := objectOf("offset", -1.0, "string", nil, "length", 0.0)
 		if start, end := at[2*i], at[2*i+1]; start >= 0 {
 			place := offset + utf8.RuneCountInString(s[at[0]:max(start, at[0])]) - utf8.RuneCountInString(s[min(start, at[0]):at[0]])
-			group = objectOf("offset", float64(place), "length", float64(utf8.RuneCountInString(s[start:end])), "string", s[start:end])
+			group = objectOf("offset", float64(place), "length", float64(utf8.RuneCountInString(s[start:end])), "string", m.detach(s[start:end], s))
 		}
 		if groups[i] = group; name != "" {
 			group.put("name", name)

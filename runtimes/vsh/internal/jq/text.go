@@ -17,9 +17,9 @@ func (m *machine) addTextNatives(natives map[string]native) {
 		"utf8bytelength/0": func(s string) any { return float64(len(s)) },
 		"ascii_downcase/0": func(s string) any { return m.swapCase(s, 'A') },
 		"ascii_upcase/0":   func(s string) any { return m.swapCase(s, 'a') },
-		"trim/0":           func(s string) any { return strings.TrimSpace(s) },
-		"ltrim/0":          func(s string) any { return strings.TrimLeftFunc(s, unicode.IsSpace) },
-		"rtrim/0":          func(s string) any { return strings.TrimRightFunc(s, unicode.IsSpace) },
+		"trim/0":           func(s string) any { return m.detach(strings.TrimSpace(s), s) },
+		"ltrim/0":          func(s string) any { return m.detach(strings.TrimLeftFunc(s, unicode.IsSpace), s) },
+		"rtrim/0":          func(s string) any { return m.detach(strings.TrimRightFunc(s, unicode.IsSpace), s) },
 		"explode/0": func(s string) any {
 			m.allocate(elementBytes * len(s))
 			return each([]rune(s), func(r rune) any { return float64(r) })
@@ -42,7 +42,7 @@ func (m *machine) addTextNatives(natives map[string]native) {
 	for name, f := range map[string]func(s, edge string) string{"ltrimstr/1": strings.TrimPrefix, "rtrimstr/1": strings.TrimSuffix} {
 		natives[name] = func(in any, args []any) (any, error) {
 			if edge, ok := args[0].(string); ok && typeOf(in) == "string" {
-				return f(in.(string), edge), nil
+				return m.detach(f(in.(string), edge), in.(string)), nil
 			}
 			return in, nil
 		}

@@ -14,13 +14,6 @@ import (
 // longInteger is one that a float64 would round. It keeps its digits until it is computed with.
 type longInteger string
 
-// About what the parts of values cost.
-const (
-	elementBytes = 32
-	memberBytes  = 64
-	objectBytes  = 112
-)
-
 func each[From, To any](list []From, convert func(From) To) []To {
 	out := make([]To, len(list))
 	for i, item := range list {
@@ -30,6 +23,8 @@ func each[From, To any](list []From, convert func(From) To) []To {
 }
 
 func anyOf[T any](v T) any { return v }
+
+func asList(v any) []any { return v.([]any) }
 
 func parseNumber(text string) (any, bool) {
 	digits := strings.TrimPrefix(text, "-")

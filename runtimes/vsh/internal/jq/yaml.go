@@ -14,8 +14,17 @@ import (
 // nodeBytes is about what the library takes to hold and write one node.
 const nodeBytes = 512
 
+// parsedYAML is about what the library's tree of a text takes. Each node but the first comes with a mark.
+func parsedYAML(text string) int {
+	size := 2 * len(text)
+	for _, mark := range ",:-[{?" {
+		size += nodeBytes / 2 * strings.Count(text, string(mark))
+	}
+	return size
+}
+
 func (m *machine) fromYAML(text string) (any, error) {
-	m.allocate(nodeBytes / 8 * len(text))
+	m.allocate(parsedYAML(text))
 	v, _, err := m.nextDocument(yaml.NewDecoder(strings.NewReader(text)))
 	return v, err
 }
@@ -130,11 +139,13 @@ func (w *yamlWriter) document(v any, source *yaml.Node, indent int) (string, err
 	}
 	document.Content = []*yaml.Node{w.node(v, model, 0)}
 	var out bytes.Buffer
+	defer func() { w.call.Release(int64(out.Len())) }()
 	encoder := yaml.NewEncoder(&countedWriter{w.machine, &out})
 	encoder.SetIndent(max(indent, 2))
 	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
 		return "", throw("%v", err)
 	}
+	w.allocate(out.Len())
 	return out.String(), nil
 }
 

@@ -172,13 +172,14 @@ func quoteHyphens(source string) string {
 	return out.String()
 }
 
+// countedWriter reserves what it is given.
 type countedWriter struct {
 	*machine
 	to *bytes.Buffer
 }
 
 func (w *countedWriter) Write(p []byte) (int, error) {
-	if err := cmp.Or(w.call.Err(), w.watchdog.Add(int64(len(p)))); err != nil {
+	if err := cmp.Or(w.call.Err(), w.call.Reserve(int64(len(p)))); err != nil {
 		return 0, err
 	}
 	return w.to.Write(p)
