@@ -2,7 +2,6 @@ package mcphub
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -85,20 +84,6 @@ func TestPrefixedNamesFitAndDiffer(t *testing.T) {
 			t.Errorf("%q is listed as %q", name, got)
 		}
 		seen[got] = true
-	}
-}
-
-func TestLinesHoweverTheyArrive(t *testing.T) {
-	const input = "one\r\n\n12345\n123456789\nlast"
-	for size := 1; size <= len(input); size++ {
-		var got []string
-		w := &lineWriter{limit: 5, closed: func() {}, line: func(line []byte, whole bool) { got = append(got, fmt.Sprintf("%s %v", line, whole)) }}
-		for piece := range slices.Chunk([]byte(input), size) {
-			_, _ = w.Write(piece)
-		}
-		if w.Close(); !slices.Equal(got, []string{"one true", "12345 true", "12345 false", "last true"}) {
-			t.Errorf("in pieces of %d: %q", size, got)
-		}
 	}
 }
 

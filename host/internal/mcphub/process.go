@@ -1,21 +1,19 @@
 package mcphub
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/supervise"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -33,8 +31,7 @@ const (
 // process is a stdio server in the sandbox, as a [link]. The SDK's own stdio
 // transport would end the session at the first banner on stdout.
 type process struct {
-	runtimes.Process
-	hub      *Hub
+	*supervise.Process
 	log      *slog.Logger
 	messages chan jsonrpc.Message
 	// alive ends with the reason why the server is of no more use.
@@ -42,32 +39,26 @@ type process struct {
 	end   context.CancelCauseFunc
 
 	writing sync.Mutex
-	mu      sync.Mutex
-	tail    []string
+	tail    supervise.Tail
 }
 
 func (h *Hub) spawn(entry config.MCPServer, log *slog.Logger) (link, error) {
-	set := h.Broker.Current()
-	path, dir := h.Sandbox.Runtimes(set.Catalog).Path(), h.Sandbox.Abs(entry.Cwd)
-	set.Release()
-	p := &process{hub: h, log: log, messages: make(chan jsonrpc.Message)}
+	p := &process{log: log, messages: make(chan jsonrpc.Message), tail: supervise.Tail{Lines: tailLines}}
 	p.alive, p.end = context.WithCancelCause(context.Background())
 	var err error
-	p.Process, err = h.Sandbox.Start(runtimes.Spec{
-		Argv: entry.Command, Dir: dir, Env: h.Sandbox.Environ(map[string]string{"PATH": path, "PWD": dir}, entry.Env), Stdin: true,
-		Stdout: &lineWriter{limit: maxMessage, line: p.received, closed: func() { go p.broke(errors.New("it closed its stdout")) }},
-		Stderr: &lineWriter{limit: maxLogLine, line: p.complained, closed: func() {}},
-	})
+	p.Process, err = supervise.Start(h.Broker, h.Sandbox, runtimes.Spec{
+		Argv: entry.Command, Dir: entry.Cwd, Stdin: true,
+		Stdout: &supervise.LineWriter{Limit: maxMessage, Line: p.received, Closed: func() { go p.broke(errors.New("it closed its stdout")) }},
+		Stderr: &supervise.LineWriter{Limit: maxLogLine, Line: p.complained, Closed: func() {}},
+	}, entry.Env)
 	if err != nil {
 		p.end(err)
 		return nil, fmt.Errorf("it cannot start: %w", err)
 	}
 	go func() {
 		reason := fmt.Sprintf("it exited with code %d", p.Wait().Code)
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		if len(p.tail) > 0 {
-			reason += "; its stderr ends: " + strings.Join(p.tail, "\n")
+		if tail := p.tail.String(); tail != "" {
+			reason += "; its stderr ends: " + tail
 		}
 		p.end(errors.New(reason))
 	}()
@@ -92,9 +83,7 @@ func (p *process) received(line []byte, whole bool) {
 
 func (p *process) complained(line []byte, _ bool) {
 	p.log.Info("the MCP server says", "stderr", string(line))
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.tail = append(p.tail[max(0, len(p.tail)-tailLines+1):], string(line))
+	p.tail.Add(string(line))
 }
 
 // broke ends the link for a reason, unless the server's exit gives a better one.
@@ -116,9 +105,7 @@ func (p *process) explain(err error) error {
 func (p *process) release() {
 	p.end(errors.New("it has been stopped"))
 	_ = p.Input().Close() // it may have exited
-	runtimes.Stop(p.Process, syscall.SIGTERM, "", p.hub.Broker.KillGrace)
-	p.Process.Close()
-	p.hub.Sandbox.Ended()
+	p.Release()
 }
 
 func (p *process) Connect(context.Context) (mcp.Connection, error) { return p, nil }
@@ -154,43 +141,4 @@ func (p *process) Write(_ context.Context, message jsonrpc.Message) error {
 		p.broke(errors.New("it closed its stdin"))
 	}
 	return err
-}
-
-// lineWriter hands on each line that is not blank. Of one that is longer than
-// the limit it hands on the start, as soon as it has that, and drops the rest.
-type lineWriter struct {
-	limit  int
-	line   func(line []byte, whole bool)
-	closed func()
-
-	pending  []byte
-	dropping bool
-}
-
-func (w *lineWriter) Write(data []byte) (int, error) {
-	for piece := range bytes.Lines(data) {
-		piece, ends := bytes.CutSuffix(piece, []byte("\n"))
-		if room := w.limit - len(w.pending); !w.dropping {
-			w.pending = append(w.pending, piece[:min(len(piece), room)]...)
-			if w.dropping = len(piece) > room; w.dropping || ends {
-				w.flush()
-			}
-		}
-		w.dropping = w.dropping && !ends
-	}
-	return len(data), nil
-}
-
-func (w *lineWriter) flush() {
-	line := bytes.TrimRight(w.pending, " \t\r")
-	if w.pending = nil; len(line) > 0 || w.dropping {
-		w.line(line, !w.dropping)
-	}
-}
-
-func (w *lineWriter) Close() error {
-	w.dropping = false
-	w.flush()
-	w.closed()
-	return nil
 }

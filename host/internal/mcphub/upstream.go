@@ -11,13 +11,11 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandhost/sandhost/host/internal/supervise"
 )
 
 const (
-	// The pause before a restart doubles from firstPause to lastPause, and
-	// starts over once a server has run for as long as lastPause.
-	firstPause = 250 * time.Millisecond
-	lastPause  = 30 * time.Second
 	// maxTools bounds the list of one server.
 	maxTools = 1000
 	// handshakeVersion is the last protocol version that begins with
@@ -72,17 +70,19 @@ func newUpstream(opts upstreamOptions) *upstream {
 func (u *upstream) run(ctx context.Context) {
 	defer close(u.stopped)
 	defer u.settle(nil, errors.New("it has been stopped"))
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
+	var backoff supervise.Backoff
+	for ctx.Err() == nil {
 		began := time.Now()
 		started, err := u.runOnce(ctx)
 		if ctx.Err() != nil {
 			return
 		}
+		ranFor := time.Since(began)
 		if !started {
+			ranFor = 0
 			u.settle(nil, err)
-		} else if time.Since(began) >= lastPause {
-			pause = firstPause
 		}
+		pause := backoff.Next(ranFor)
 		u.log.Warn("the MCP server is down", "error", err, "retry_in", pause)
 		select {
 		case <-ctx.Done():
