@@ -12,3 +12,18 @@ export const sandhost = {
     return fetch(base + pathname + search, init);
   },
 };
+
+/**
+ * Takes the place of sandbox.domain(port), which can only name Vercel's own domain.
+ * @param {{name: string}} sandbox
+ * @param {number} port
+ * @returns {Promise<string>} a URL that ends in a slash
+ */
+export async function portURL(sandbox, port) {
+  const response = await fetch(`${base}/sandboxes/${encodeURIComponent(sandbox.name)}/v1/ports/${port}`, {
+    headers: { Authorization: `Bearer ${sandhost.token}` },
+  });
+  const { message, data } = /** @type {{message: string, data: {url: string}}} */ (await response.json());
+  if (!response.ok) throw new Error(message);
+  return data.url;
+}

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { Sandbox, Snapshot } from "@vercel/sandbox";
-import { sandhost } from "../../examples/vercel/sandhost.mjs";
+import { portURL, sandhost } from "../../examples/vercel/sandhost.mjs";
 import { create, refused, sh } from "./support.mjs";
 
 // A server with the test's repository and tarball, which sandbox.toml lets sandboxes reach.
@@ -113,4 +113,15 @@ test("refusals name their cause", async (t) => {
   await refused(create(t, { image: "absent" }), 400, /no template "absent"/);
   await refused(create(t, { mounts: { "/data": { drive: "d", mode: "read-write" } } }), 400, /no drives/);
   await refused((await create(t)).openInteractive(), 400, /no interactive/);
+});
+
+test("a port has our URL, and never one of Vercel's", async (t) => {
+  const sandbox = await create(t, { ports: [3000] });
+  assert.throws(() => sandbox.domain(3000), /No route for port 3000/);
+  const url = await portURL(sandbox, 3000);
+  const script = "require('http').createServer((q, r) => r.end(q.url)).listen(3000, () => console.log('up'))";
+  const server = await sandbox.runCommand({ cmd: "node", args: ["-e", script], detached: true });
+  for await (const { data } of server.logs()) if (data.includes("up")) break;
+  assert.equal(await (await fetch(url + "index.html")).text(), "/index.html");
+  await assert.rejects(portURL({ name: "nobody" }, 3000), /no sandbox/);
 });
