@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [deploy]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam]

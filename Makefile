@@ -13,7 +13,7 @@ TIMEOUT = 15m
 MATRIX  = 1
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench dist image test-image clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench dist image test-image test-deploy service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -78,6 +78,15 @@ image: ## build the container image "sandhost" with Docker
 test-image: ## as root, build the image with buildah and no registry, and try it
 	deploy/image/build-offline.sh $(ARGS)
 	deploy/image/test.sh
+
+test-deploy: service-tools ## run the slow tests with real programs; needs micromamba, npm and Chromium
+	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/services
+
+service-tools: build browser-tools
+	bin/sandhost setup --data-dir .tools/lab
+	bin/sandhost setup --data-dir .tools/lab --python "$$(cat .tools/lab/python/default)" --with jupyterlab
+	test -x .tools/code-server/bin/code-server || micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/.tools/code-server" code-server=4.114
+	test -x .tools/browser-mcp/bin/playwright-mcp || npm install --global --prefix .tools/browser-mcp --no-audit --no-fund @playwright/mcp@0.0.86
 
 clean: ## remove what the targets above built and installed
 	rm -rf bin dist .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm

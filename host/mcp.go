@@ -32,7 +32,7 @@ func (s *Server) hubOf(sb *sandbox.Sandbox) (*mcphub.Hub, error) {
 	}
 	hub, err := mcphub.New(mcphub.Options{
 		Broker: s.broker, Sandbox: sb, Info: httpapi.SandboxSource(s.broker, sb, s.opts.Version),
-		Log: s.opts.Log, Version: s.opts.Version, MaxRequest: int(s.opts.Config.Limits.RequestBody),
+		Link: s.linkIn(sb), Log: s.opts.Log, Version: s.opts.Version, MaxRequest: int(s.opts.Config.Limits.RequestBody),
 	})
 	if err == nil {
 		s.hubs.open[sb] = hub

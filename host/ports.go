@@ -6,18 +6,20 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 
-	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 // openPorts prepares the proxy to the sandboxes' ports, and binds the second listener if there is one.
 func (s *Server) openPorts() error {
 	cfg := s.opts.Config
+	connections := max(2, int64(s.capacity.fit(cfg.Limits).Connections/4)) // each takes two descriptors, and the API needs its own
 	opts := ports.Options{
 		Config: cfg.Ports, Fleet: s.fleet, Log: s.opts.Log, API: s.listener.Addr().(*net.TCPAddr), TLS: cfg.Server.TLSCert != "",
-		IsCredential: s.guard.IsCredential, Relay: s.cluster.RelayPort, Service: s.reachService,
+		IsCredential: s.guard.IsCredential, Relay: s.cluster.RelayPort, Service: s.services.Reach, All: share.New(connections),
 	}
 	address := cfg.Ports.Listen
 	// Subdomains need no second listener, and a private server must leave a fixed port to the main one.
@@ -67,6 +69,14 @@ func (s *Server) servePort(w http.ResponseWriter, r *http.Request, second bool) 
 	return true
 }
 
-func (s *Server) reachService(_ context.Context, _ *sandbox.Sandbox, name string) (ports.Backend, error) {
-	return ports.Backend{}, abi.Errorf(abi.CodeNotFound, "there is no service %q", name)
+// linkIn returns what gives the URL of a sandbox's port, or starts a service and gives that.
+func (s *Server) linkIn(sb *sandbox.Sandbox) func(context.Context, string) (ports.Link, error) {
+	return func(ctx context.Context, name string) (ports.Link, error) {
+		if port, err := strconv.ParseUint(name, 10, 16); err != nil || port == 0 {
+			if err := s.services.Start(ctx, sb, name); err != nil {
+				return ports.Link{}, err
+			}
+		}
+		return s.ports.Link(sb, name, "", 0)
+	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
+	"github.com/sandhost/sandhost/host/internal/services"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
@@ -88,6 +89,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	}
 	effective := *s.opts.Config
 	effective.Runtimes, effective.MCP, effective.Templates, effective.Sandboxes = cfg.Runtimes, cfg.MCP, cfg.Templates, cfg.Sandboxes
+	effective.Services = cfg.Services
 	effective.Sandbox.PythonVersion, effective.Sandbox.Mounts = cfg.Sandbox.PythonVersion, cfg.Sandbox.Mounts
 	effective.Cluster = reloadCluster(s.effective.Cluster, cfg.Cluster)
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
@@ -111,12 +113,14 @@ func (s *Server) reload() (changes Changes, err error) {
 	compare(&changes, "plugin", before, set.Plugins(), broker.Plugin.SameAs)
 	compare(&changes, "runtime", s.effective.Runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
 	compare(&changes, "template", s.effective.Templates, cfg.Templates, func(a, b config.Template) bool { return reflect.DeepEqual(a, b) })
+	compare(&changes, "service", s.effective.Services, cfg.Services, services.Same)
 	compare(&changes, "setting", reloadable(s.effective), reloadable(&effective), reflect.DeepEqual)
 	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
 	s.effective = &effective
 	s.fleet.Configure(&effective, set.Catalog)
 	s.cluster.Configure(s.clusterSettings(&effective))
 	s.broker.Apply(set)
+	s.services.Configure(cfg.Services)
 	compare(&changes, "MCP server", s.hubs.configure(cfg.MCP), cfg.MCP, mcphub.Same)
 	return changes, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/metrics"
 	"github.com/sandhost/sandhost/host/internal/openapi"
 	"github.com/sandhost/sandhost/host/internal/ports"
+	"github.com/sandhost/sandhost/host/internal/services"
 )
 
 // ownRoutes returns the routes that the host serves itself. It is also called
@@ -24,6 +25,7 @@ func (s *Server) ownRoutes() []*httpapi.Route {
 		console.Routes(s.broker, s.opts.Pages, s.opts.Version),
 		mcphub.Routes(s.hubOf),
 		ports.Routes(s.ports, s.broker.Audit),
+		services.Routes(s.services, s.ports),
 		[]*httpapi.Route{
 			metrics.Route(s.broker, s.fleet.Census, s.opts.Version),
 			openapi.Route(s.broker, func() []*httpapi.Route { return s.routes }, s.opts.Version, s.guard.Enabled()),

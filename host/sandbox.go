@@ -47,6 +47,7 @@ func (s *Server) runHooks(sb *sandbox.Sandbox) {
 func (s *Server) endSandbox(sb *sandbox.Sandbox) {
 	s.broker.EndSandbox(sb)
 	s.hubs.end(sb)
+	s.services.End(sb)
 }
 
 // isolationWarnings tells where a configuration confines less than it seems to.
@@ -104,6 +105,9 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 	}
 	for _, server := range cfg.MCP {
 		opts.Commands = append(opts.Commands, server.Command)
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Services)) {
+		opts.Commands = append(opts.Commands, cfg.Services[name].Command)
 	}
 	return catalog.New(opts)
 }

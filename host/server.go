@@ -27,6 +27,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/services"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
 
@@ -60,6 +61,7 @@ type Server struct {
 	fleet    *fleet.Fleet
 	cluster  *cluster.Cluster
 	ports    *ports.Proxy
+	services *services.Manager
 	// portListener is the second listener, or nil.
 	portListener    net.Listener
 	portConnections *conntable.Table
@@ -138,6 +140,7 @@ func Listen(opts Options) (_ *Server, err error) {
 			AllMemory: share.New(int64(limits.OutputMemoryTotal)), AllDisk: share.New(int64(limits.OutputDiskTotal)), AllFiles: share.New(s.capacity.spillFiles()),
 		},
 	})
+	s.services = services.New(s.broker, opts.Log, cfg.Services)
 	runtimes := Runtimes(cfg)
 	if err := s.openFleet(runtimes); err != nil {
 		return nil, err

@@ -116,3 +116,15 @@ func copyRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect
 	}
 	return 0, c.Copy(ctx, found[0], found[1], *recursive)
 }
+
+func printURL(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
+	found, err := parse(flags, args, 1)
+	if err != nil {
+		return 0, err
+	}
+	c, err := connect()
+	if err != nil {
+		return 0, err
+	}
+	return 0, c.URL(ctx, found[0])
+}

@@ -41,6 +41,7 @@ func commands() []command {
 		{"run", "FILE", "run a local file of code in the sandbox, and save its plots", clientCommand(runRemote)},
 		{"attach", "[SESSION]", "open a terminal in the sandbox, or join one", clientCommand(attachRemote)},
 		{"cp", "SRC DST", "copy files to or from the sandbox, whose side starts with \":\"", clientCommand(copyRemote)},
+		{"url", "PORT|SERVICE", "print the URL of a port in the sandbox, or start a service and print its URL", clientCommand(printURL)},
 		{"sh", "[FILE]", "run a script in the virtual shell, over a folder that it cannot change", virtualShell},
 	}, fleetCommands(), []command{
 		{"plugin test", "PATH", "check that a plugin's folder or .wasm file keeps to the ABI", testPlugin},

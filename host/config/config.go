@@ -25,6 +25,7 @@ type Config struct {
 	Plugins   map[string]Plugin    `toml:"plugins"`
 	Runtimes  map[string]Runtime   `toml:"runtimes"`
 	MCP       map[string]MCPServer `toml:"mcp"`
+	Services  map[string]Service   `toml:"services"`
 
 	// Path is the file that was read, if any.
 	Path string `toml:"-"`

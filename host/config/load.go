@@ -40,6 +40,9 @@ func Load(flags Flags, environ []string) (*Config, error) {
 	if err := c.applyEnvironment(); err != nil {
 		return nil, err
 	}
+	if err := c.settleServices(); err != nil {
+		return nil, err
+	}
 	if err := c.applyFlags(flags); err != nil {
 		return nil, err
 	}

@@ -115,6 +115,7 @@ func TestReferenceShowsTheTrueDefaults(t *testing.T) {
 		t.Skip("the reference shows the isolation of Linux")
 	}
 	shown.Sandbox.Network.Secrets = nil // an example
+	delete(shown.Services, "docs")      // likewise
 	template := func(c *Config) Template { t, _ := c.Template(DefaultTemplate); return t }
 	server := shown.MCP["memory"]
 	for name, pair := range map[string][2]any{

@@ -8,6 +8,7 @@ import { refreshFiles } from "./files.js";
 import { messageOf } from "./format.js";
 import { refreshPlugins } from "./plugins.js";
 import { refreshSandboxes, showSelected } from "./sandboxes.js";
+import { refreshServices } from "./services.js";
 
 /** @typedef {{version: string, isolation: string, workspace: string, plugins: import("./plugins.js").Plugin[]}} Server */
 
@@ -17,7 +18,7 @@ const pollInterval = 1000;
  * Each pane's refresh is told whether the pane has just been opened.
  * @type {Record<string, (server: Server, opened: boolean) => void | Promise<void>>}
  */
-const panes = { activity: refreshActivity, sandboxes: refreshSandboxes, plugins: refreshPlugins, code: refreshCode, files: refreshFiles };
+const panes = { activity: refreshActivity, sandboxes: refreshSandboxes, services: refreshServices, plugins: refreshPlugins, code: refreshCode, files: refreshFiles };
 
 let pane = "activity";
 let opened = true;

@@ -10,7 +10,7 @@ import (
 // checkTools reports each MCP tool whose name is claimed twice.
 func checkTools(plugins []Plugin) error {
 	const host = "the server itself"
-	owners := map[string]string{manifest.ToolContext: host, manifest.ToolPackages: host}
+	owners := map[string]string{manifest.ToolContext: host, manifest.ToolPackages: host, manifest.ToolURL: host}
 	var err error
 	for _, p := range plugins {
 		owner := fmt.Sprintf("plugin %q", p.Name)

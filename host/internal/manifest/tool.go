@@ -18,6 +18,7 @@ const ToolSeparator = "__"
 const (
 	ToolContext  = "sandbox_get_context"
 	ToolPackages = "sandbox_get_packages"
+	ToolURL      = "sandbox_get_url"
 )
 
 // toolPattern is what both MCP and the common function-calling APIs accept.

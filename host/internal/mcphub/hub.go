@@ -18,6 +18,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/sandboxinfo"
 )
@@ -31,7 +32,9 @@ type Options struct {
 	Broker  *broker.Broker
 	Sandbox *sandbox.Sandbox
 	// Info describes the sandbox, for the host's own tools.
-	Info    func() sandboxinfo.Source
+	Info func() sandboxinfo.Source
+	// Link returns the URL of a port, by its number, or of a service, which it starts.
+	Link    func(ctx context.Context, name string) (ports.Link, error)
 	Log     *slog.Logger
 	Version string
 	// MaxRequest bounds a message from a client, in bytes.
@@ -68,6 +71,11 @@ func New(opts Options) (*Hub, error) {
 	if h.hostTools, err = hostTools(opts.Info); err != nil {
 		return nil, err
 	}
+	getURL, err := urlTool(opts.Link)
+	if err != nil {
+		return nil, err
+	}
+	h.hostTools = append(h.hostTools, getURL)
 	h.closing, h.close = context.WithCancel(context.Background())
 	h.list.server.AddReceivingMiddleware(h.awaitStarting)
 	h.web = newEndpoint(h.closing, h.list.server)

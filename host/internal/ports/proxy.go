@@ -25,6 +25,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 const (
@@ -52,6 +53,8 @@ type Options struct {
 	// API and Second are the server's listeners. Second may be nil.
 	API, Second *net.TCPAddr
 	TLS         bool
+	// All bounds the requests in flight to all sandboxes.
+	All *share.Pool
 	// IsCredential reports whether an Authorization header admits to the API.
 	IsCredential func(header string) bool
 	// Relay hands a request to the replica that has its sandbox, and reports whether that is another.
@@ -137,8 +140,13 @@ func (p *Proxy) count(id string) (release func(), err error) {
 	if p.open[id] >= p.Config.MaxConnections {
 		return nil, abi.Errorf(abi.CodeLimit, "%d requests and WebSockets to the sandbox's ports are open, which is the limit; close some, or raise ports.max_connections", p.open[id])
 	}
+	account := p.All.For(id)
+	if !account.Take(1) {
+		return nil, abi.Errorf(abi.CodeLimit, "the sandbox's ports have their share of limits.connections open; close some, or raise that")
+	}
 	p.open[id]++
 	return func() {
+		account.Give(1)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.open[id]--; p.open[id] == 0 {
