@@ -53,6 +53,9 @@ func TestCurlNeedsNoSession(t *testing.T) {
 
 	s.Do(t, "POST", "/mcp", initialize(), "Authorization", "").Fails(401)
 	s.Do(t, "POST", "/mcp", rpc("ping", J{}), "Mcp-Session-Id", "made-up").Fails(404, "made-up")
+	if r := s.Post(t, "/mcp", "\ufeff"+`{"jsonrpc": "2.0", "id": 1, "method": "ping"}`); r.At("result") == nil {
+		t.Errorf("a body with a byte-order mark got %d %s", r.Status, r.Body)
+	}
 	s.Post(t, "/mcp", strings.Repeat(" ", 5000)).Fails(413, "limits.request_body")
 	for _, body := range []string{"", "{", "[]", "null", `{"jsonrpc":"2.0","id":1,"method":"tools/call"}`} {
 		if r := s.Post(t, "/mcp", body); r.Status != http.StatusBadRequest {

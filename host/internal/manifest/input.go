@@ -71,6 +71,7 @@ func (r *Route) BuildInput(body []byte, query url.Values, params map[string]stri
 			delete(input, name)
 		} else {
 			input[name] = coerce(value, property.Type)
+			coerceFields(value, property.Properties)
 		}
 	}
 	for name, property := range r.schema.properties {
@@ -117,6 +118,24 @@ func decodeObject(body []byte) (map[string]any, error) {
 		return object, nil
 	}
 	return nil, bodyError("must be a JSON object")
+}
+
+// coerceFields applies [coerce] to the fields of an object, at any depth that the schema describes.
+func coerceFields(value any, properties map[string]any) {
+	object, _ := value.(map[string]any)
+	for name, schema := range properties {
+		if field, given := object[name]; given {
+			described, _ := schema.(map[string]any)
+			inner, _ := described["properties"].(map[string]any)
+			kind := described["type"]
+			// Only at the top is a null dropped, so such a field often allows it.
+			if kinds, _ := kind.([]any); len(kinds) == 2 && slices.Contains(kinds, "null") {
+				kind = kinds[1-slices.Index(kinds, "null")]
+			}
+			object[name] = coerce(field, kind)
+			coerceFields(field, inner)
+		}
+	}
 }
 
 // maxExact is the largest whole number that every JSON reader holds exactly.

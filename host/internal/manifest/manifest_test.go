@@ -21,6 +21,7 @@ code = { type = "string", format = "argument" }
 version = { type = "integer" }
 timeout = { type = "integer", maximum = 300, default = 30 }
 flag = { type = "boolean" }
+limits.properties = { count = { type = ["null", "integer"] }, size = { type = ["string", "integer"] }, any = true }
 `
 
 func TestParseErrors(t *testing.T) {
@@ -53,6 +54,8 @@ func TestBuildInput(t *testing.T) {
 		`{"code":"<a>","flag":null,"Code":"\u0000","other":1}`:                 `{"code":"<a>","id":"x","timeout":30,"version":20}`,
 		"\ufeff" + `{"code":"","timeout":"5","flag":"true","id":"y"}` + "\r\n": `{"code":"","flag":true,"id":"x","timeout":5,"version":20}`,
 		`{"code":"","timeout":5.0}`:                                            `{"code":"","id":"x","timeout":5,"version":20}`,
+		`{"code":"","limits":{"count":"7","size":"8","any":"9"}}`:              `"limits":{"any":"9","count":7,"size":"8"}`,
+		`{"code":"","limits":{"count":7.0}}`:                                   `"limits":{"count":7}`,
 		`{"code":"","timeout":5.5}`:                                            "timeout: must be of type integer, not number",
 		`{"code":"","timeout":1e999}`:                                          "timeout: must be of type integer, not string",
 		`{"code":1,"timeout":301}`:                                             "code: must be of type string, not number; timeout: maximum: got 301, want 300",

@@ -32,6 +32,8 @@ type property struct {
 	Type    any `json:"type"`
 	Default any `json:"default"`
 	Format  any `json:"format"`
+	// Properties has the schemas of an object's own fields.
+	Properties map[string]any `json:"properties"`
 }
 
 // stringFormat makes a JSON Schema format out of a check of strings.

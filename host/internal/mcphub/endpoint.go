@@ -69,6 +69,7 @@ func (e *endpoint) serve(c *httpapi.Call) error {
 	if err != nil {
 		return err
 	}
+	body = bytes.TrimPrefix(body, []byte("\ufeff")) // as on every route
 	var message struct {
 		Method string `json:"method"`
 	}
