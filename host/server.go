@@ -130,7 +130,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	s.broker = broker.New(broker.Options{
 		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
-		MaxUnpack: int64(cfg.Limits.Upload), Input: share.New(int64(limits.RequestMemory)),
+		MaxUnpack: int64(cfg.Limits.Upload), Input: share.New(int64(limits.RequestMemory)), Replies: share.New(2 * int64(limits.RequestMemory)),
 		Default: func() *sandbox.Sandbox {
 			sb, _ := s.defaultSandbox() // the requests that need it report a failure
 			return sb

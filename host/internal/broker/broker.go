@@ -29,8 +29,8 @@ import (
 type Options struct {
 	Log  *slog.Logger
 	Logs *bytelog.Store
-	// Input counts the bytes that wait for processes to read them.
-	Input *share.Pool
+	// Input counts the bytes that wait for processes to read them, and Replies those that wait for clients.
+	Input, Replies *share.Pool
 	// Audit, unless it is nil, records what plugins spawn and write.
 	Audit *slog.Logger
 	// CacheDir keeps compiled modules; empty means nowhere.

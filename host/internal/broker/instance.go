@@ -22,10 +22,11 @@ type instance struct {
 	// So one that has a thousand waiting takes turns with one that has one.
 	lanes [lanes]sync.Mutex
 
-	mu      sync.Mutex
-	guest   eventHandler // nil once it has crashed or is closed
-	tasks   map[uint64]*task
-	replies []heldReply
+	mu       sync.Mutex
+	guest    eventHandler // nil once it has crashed or is closed
+	tasks    map[uint64]*task
+	replies  []heldReply
+	shedding *time.Timer // nil until it has had a large event
 }
 
 // eventHandler is a [guest.Instance].
@@ -100,6 +101,9 @@ func (in *instance) complete(t *task, pending uint64, result []byte) {
 func (in *instance) deliver(t *task, frame []byte) {
 	g := in.generation
 	g.trace("event", t.id, frame)
+	if len(frame) > largeEvent {
+		defer in.swollen()
+	}
 	if err := in.guest.Deliver(frame); err != nil {
 		g.log.Error("plugin crashed", "error", err, "handler", t.handler, "tasks_lost", len(in.tasks))
 		g.crashed(in, err)

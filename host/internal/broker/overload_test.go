@@ -1,12 +1,16 @@
 package broker
 
 import (
+	"errors"
 	"io/fs"
+	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -41,4 +45,41 @@ func TestAReplyWaitsForTheEndOfItsEvent(t *testing.T) {
 	if err != nil || early != 0 || len(task.answers) != 1 {
 		t.Errorf("%v; %d answers were out during the event, and %d after it", err, early, len(task.answers))
 	}
+}
+
+func TestRepliesThatWaitForClientsAreBounded(t *testing.T) {
+	w := newWorld(t, config.Grants{})
+	w.broker.Replies = share.New(4 * freeReply)
+	reply := func() answer {
+		p := w.puppet(t, "a", w.sandbox)
+		task := p.in.tasks[p.task]
+		p.send(frameOf("reply.send {}\n"+strings.Repeat(" ", 2*freeReply)), time.Minute)
+		return <-task.answers
+	}
+	first, second := reply(), reply()
+	if first.body == nil || !errors.Is(second.err, errReplyMemory) {
+		t.Fatalf("got %v, then %v", first.err, second.err)
+	}
+	first.release()
+	if third := reply(); third.body == nil {
+		t.Errorf("after the first was sent: %v", third.err)
+	}
+}
+
+func TestAnInstanceIsShedAfterALargeEventOnceItIsIdle(t *testing.T) {
+	w := newWorld(t, config.Grants{})
+	synctest.Test(t, func(t *testing.T) {
+		p := w.puppet(t, "a", w.sandbox)
+		p.in.complete(p.in.tasks[p.task], 1, make([]byte, largeEvent))
+		instances := func() int {
+			time.Sleep(2 * shedAfter)
+			return w.broker.Stats()[0].Instances
+		}
+		if instances() != 1 {
+			t.Error("it was closed with a task in it")
+		}
+		if p.send(frameOf("task.done {}"), 0); instances() != 0 {
+			t.Error("it was kept")
+		}
+	})
 }

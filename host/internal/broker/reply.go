@@ -14,6 +14,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
 
@@ -63,6 +64,14 @@ type answer struct {
 	file    *download
 	stream  *stream
 	err     error
+	// A body holds size of memory.
+	memory share.Account
+	size   int64
+}
+
+func (a answer) release() {
+	a.body.Release()
+	a.memory.Give(a.size)
 }
 
 // Pending is a request that a plugin is working on.
@@ -130,7 +139,7 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 	t.generation.counters.answered(cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began))
 	switch {
 	case a.body != nil:
-		defer a.body.Release()
+		defer a.release()
 		client.Reply(a.status, a.headers, a.body.Render)
 	case a.file != nil:
 		a.file.serve(client, a.headers)
@@ -216,6 +225,12 @@ func checkHead(status int, headers map[string]string) (int, error) {
 	return status, nil
 }
 
+// freeReply is how much of a reply may wait for its client uncounted. Ranges of logs never count.
+const freeReply = 64 << 10
+
+// It is no 429, which would invite the client to do the same again.
+var errReplyMemory = abi.Errorf(abi.CodeUnavailable, "the request was carried out, but its reply is lost: replies that clients have not read fill this sandbox's share of limits.request_memory")
+
 func replySend(c *call, args abi.ReplyArgs) (abi.None, error) {
 	status, err := checkHead(args.Status, args.Headers)
 	if err != nil {
@@ -225,8 +240,15 @@ func replySend(c *call, args abi.ReplyArgs) (abi.None, error) {
 	if err != nil {
 		return abi.None{}, err
 	}
-	if err = c.answer(answer{status: status, headers: args.Headers, body: body}); err != nil {
-		body.Release()
+	a := answer{status: status, headers: args.Headers, body: body}
+	if size := int64(len(c.payload)); size > freeReply {
+		if a.memory, a.size = c.scope.broker.Replies.For(c.scope.sandbox.ID), size; !a.memory.Take(size) {
+			body.Release()
+			return abi.None{}, cmp.Or(c.answer(answer{err: errReplyMemory}), errReplyMemory)
+		}
+	}
+	if err = c.answer(a); err != nil {
+		a.release()
 	}
 	return abi.None{}, err
 }

@@ -51,6 +51,8 @@ type Hub struct {
 	closing   context.Context
 	close     context.CancelFunc
 	running   sync.WaitGroup
+	// large has a token for each large reply that is being made into a result.
+	large chan struct{}
 
 	mu         sync.Mutex
 	servers    map[string]*configured
@@ -66,7 +68,7 @@ type configured struct {
 
 // New returns a hub that lists nothing until [Hub.Configure].
 func New(opts Options) (*Hub, error) {
-	h := &Hub{Options: opts, list: newToolList(opts.Version, opts.Log)}
+	h := &Hub{Options: opts, list: newToolList(opts.Version, opts.Log), large: make(chan struct{}, maxLarge)}
 	var err error
 	if h.hostTools, err = hostTools(opts.Info); err != nil {
 		return nil, err

@@ -20,6 +20,12 @@ import (
 // maxMessage bounds a plugin's reply, and a message from another server.
 const maxMessage = 32 << 20
 
+// A reply is held whole and parsed, so only maxLarge of over largeReply are at once.
+const (
+	largeReply = 256 << 10
+	maxLarge   = 2
+)
+
 func describe(t *manifest.Tool) *mcp.Tool {
 	return &mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema()}
 }
@@ -45,7 +51,8 @@ func (h *Hub) callPlugin(ctx context.Context, name string, arguments json.RawMes
 	if err != nil {
 		return failure("%v", err)
 	}
-	var r reply
+	r := reply{large: h.large}
+	defer r.release()
 	if err := cmp.Or(pending.Finish(ctx, &r), r.err); err != nil {
 		return failure("%v", err)
 	}
@@ -86,6 +93,14 @@ type reply struct {
 	contentType string
 	body        bytes.Buffer
 	err         error
+	large       chan struct{}
+	hasToken    bool
+}
+
+func (r *reply) release() {
+	if r.hasToken {
+		<-r.large
+	}
 }
 
 var errWholeRepliesOnly = abi.Errorf(abi.CodeUnsupported, "a tool's handler must give a whole reply, not a stream")
@@ -102,6 +117,10 @@ func (r *reply) Reply(status int, headers map[string]string, render func(io.Writ
 func (r *reply) Write(p []byte) (int, error) {
 	if r.body.Len()+len(p) > maxMessage {
 		return 0, fmt.Errorf("the tool ran, but its reply is larger than %d MiB; have it print less, or write to a file", maxMessage>>20)
+	}
+	if !r.hasToken && r.body.Len()+len(p) > largeReply {
+		r.large <- struct{}{}
+		r.hasToken = true
 	}
 	return r.body.Write(p)
 }
