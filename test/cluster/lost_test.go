@@ -28,6 +28,18 @@ func TestALostReplicaFailsOnlyItsOwnSandboxes(t *testing.T) {
 	equal(t, "the list", column(list, "data.sandboxes", "name"), "kept new")
 	first.Get(t, "/v1/snapshots").OK(J{"unreachable.0.replica": 2})
 	first.Get(t, "/readyz").OK()
+	cli := harness.Command(t, first.Dir, "sandbox", "list", "--url", first.URL)
+	cli.Env = append(cli.Env, "AUTH_TOKEN="+token)
+	if output, err := cli.CombinedOutput(); err == nil || !strings.Contains(string(output), kept) || !strings.Contains(string(output), "leaves out replica 2") {
+		t.Errorf("sandhost sandbox list: %v\n%s", err, output)
+	}
+
+	misplaced := harness.Start(t, harness.Options{
+		Isolation: virtual, Token: token, OwnPythons: true, Args: []string{"--data-dir", c.at[2].DataDir},
+		Config: "[cluster]\nreplica = 0\npeers = [\"http://127.0.0.1\"]",
+	})
+	misplaced.AwaitLog(t, "the data directory was another replica's")
+	misplaced.Stop(t)
 
 	awaitReadiness(t, c.start(2, 3), 200)
 	run(t, first, "lost", "cat f", "Authorization", "Bearer "+own).OK(J{"stdout": "still here"})

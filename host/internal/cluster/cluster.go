@@ -89,7 +89,16 @@ func (c *Cluster) Peers() fleet.Peers {
 }
 
 // Attach gives the cluster what this server has.
-func (c *Cluster) Attach(f *fleet.Fleet, guard *httpapi.Guard) { c.fleet, c.guard = f, guard }
+func (c *Cluster) Attach(f *fleet.Fleet, guard *httpapi.Guard) {
+	c.fleet, c.guard = f, guard
+	for _, ref := range f.Aliases() {
+		if _, owner := ref.Owner(); c.self >= 0 && owner >= 0 && owner != c.self {
+			c.log.Warn("the data directory was another replica's, and the others look for its ids there; give this server that number, or export what it has",
+				"replica", c.self, "was", owner, "id", ref.Name)
+			return
+		}
+	}
+}
 
 // Start begins to call on the other replicas. The server must be about to answer them.
 func (c *Cluster) Start() {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -108,7 +109,24 @@ func present[T any](f Fleet, data json.RawMessage, show func(T) string) error {
 	if !f.JSON {
 		text = show(value)
 	}
-	_, err := f.std.Out.WriteString(text)
+	if _, err := f.std.Out.WriteString(text); err != nil {
+		return err
+	}
+	return incomplete(data)
+}
+
+// incomplete fails for a list that lacks a replica's part, so that no script takes it for the whole.
+func incomplete(data json.RawMessage) (err error) {
+	var list struct {
+		Unreachable []struct {
+			Replica int
+			Error   string
+		}
+	}
+	_ = json.Unmarshal(data, &list) // other replies have no such field
+	for _, missed := range list.Unreachable {
+		err = errors.Join(err, fmt.Errorf("the list leaves out replica %d, which cannot be reached: %q", missed.Replica, missed.Error))
+	}
 	return err
 }
 
