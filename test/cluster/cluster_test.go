@@ -20,19 +20,19 @@ const (
 )
 
 type cluster struct {
-	t *testing.T
+	t testing.TB
 	// settings follows [cluster] in sandbox.toml, so it starts with keys of that table.
 	settings, isolation      string
 	addresses, portAddresses string
 	at                       []*harness.Server
 }
 
-func newCluster(t *testing.T, isolation, settings string) *cluster {
+func newCluster(t testing.TB, isolation, settings string) *cluster {
 	return &cluster{t: t, settings: settings, isolation: isolation, addresses: harness.ReplicaAddresses(t), portAddresses: harness.ReplicaAddresses(t), at: make([]*harness.Server, 10)}
 }
 
 // three starts three replicas, and returns when each has heard from all.
-func three(t *testing.T, isolation, settings string) *cluster {
+func three(t testing.TB, isolation, settings string) *cluster {
 	c := newCluster(t, isolation, settings)
 	for n := range 3 {
 		c.start(n, 3)
