@@ -53,6 +53,13 @@ test-tools: build browser-tools vercel-tools ## install what the tests need
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2
 
+test-deploy: test-kubernetes
+
+.PHONY: test-kubernetes
+test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against a real API server; needs micromamba
+	@tools/kubernetes.sh || echo "warning: the Kubernetes tools could not be installed" >&2
+	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/deploy
+
 lint: lint-tools browser-tools vercel-tools ## run the linters; ARGS="go python js shell rust" picks among them
 	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
 	@tools/lint.sh $(ARGS)
