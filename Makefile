@@ -11,9 +11,13 @@ PKGS    = ./...
 TIMEOUT = 15m
 # With 0, the executors are tested at one isolation level and as one user.
 MATRIX  = 1
+# For "make soak". Seed 0 is a new one each time.
+SOAK    = 10m
+SEED    = 0
+CLIENTS = 6
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench dist image test-image test-deploy service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench soak dist image test-image test-deploy service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -94,6 +98,10 @@ service-tools: build browser-tools
 	bin/sandhost setup --data-dir .tools/lab --python "$$(cat .tools/lab/python/default)" --with jupyterlab
 	test -x .tools/code-server/bin/code-server || micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/.tools/code-server" code-server=4.114
 	test -x .tools/browser-mcp/bin/playwright-mcp || npm install --global --prefix .tools/browser-mcp --no-audit --no-fund @playwright/mcp@0.0.86
+
+soak: test-tools ## run mixed traffic with faults for SOAK=10m; also takes SEED and CLIENTS
+	SANDHOST_BIN="$(CURDIR)/bin/sandhost" CGO_ENABLED=0 go test ./test/soak -v -count=1 -timeout 0 \
+		-soak.time $(SOAK) -soak.seed $(SEED) -soak.clients $(CLIENTS)
 
 clean: ## remove what the targets above built and installed
 	rm -rf bin dist .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm
