@@ -70,6 +70,9 @@ type FileWriteArgs struct {
 	Append bool `json:"append,omitempty"`
 	// Exclusive fails with EEXIST instead of replacing a file.
 	Exclusive bool `json:"exclusive,omitempty"`
+	// InPlace writes over the old content, which is many times quicker. A
+	// reader meanwhile, or a failure, may see a mixture of both.
+	InPlace bool `json:"in_place,omitempty"`
 }
 
 // RemoveArgs names what to remove.

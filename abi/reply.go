@@ -17,6 +17,11 @@ const (
 	StreamSend Op[SendArgs, None] = "stream.send"
 	// StreamPipe makes the host copy a log to a stream as it grows.
 	StreamPipe Op[PipeArgs, None] = "stream.pipe"
+	// StreamFeed makes the host write a WebSocket's messages of one form to a
+	// process's stdin, in their turn, instead of starting tasks. It replaces an
+	// earlier feed. A message over 4 KiB, or that finds stdin full or closed,
+	// still starts a task.
+	StreamFeed Op[FeedArgs, None] = "stream.feed"
 )
 
 // Encoding says how log bytes are turned into a value.
@@ -108,4 +113,17 @@ type PipeArgs struct {
 	// Until is a process. When it has ended and the log is copied, the host
 	// closes the stream.
 	Until Handle `json:"until,omitempty"`
+}
+
+// FeedArgs takes each message that is Prefix, a JSON string and Suffix, and
+// writes the string's content.
+type FeedArgs struct {
+	Stream Handle `json:"stream"`
+	Proc   Handle `json:"proc"`
+	Prefix string `json:"prefix,omitempty"`
+	Suffix string `json:"suffix,omitempty"`
+	// Except leaves a string with any of these characters to the handler.
+	Except string `json:"except,omitempty"`
+	// Until ends the feed at the first message for which one of them holds.
+	Until []Condition `json:"until,omitempty"`
 }

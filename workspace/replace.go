@@ -122,6 +122,20 @@ func Append(fsys FS, name string, data []byte, perm fs.FileMode) error {
 	return f.Close()
 }
 
+// Overwrite gives a file the content data, without the draft that makes
+// [Replace] safe against failures and readers.
+func Overwrite(fsys FS, name string, data []byte, perm fs.FileMode) error {
+	// Not O_TRUNC: ext4 takes that, like a rename, as its cue to write the file to disk.
+	f, info, err := OpenRegular(fsys, name, os.O_WRONLY|os.O_CREATE, perm)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil && info.Size() > int64(len(data)) {
+		err = f.Truncate(int64(len(data)))
+	}
+	return errors.Join(err, f.Close())
+}
+
 // Locks makes the writers of a file take turns. The zero value is ready.
 type Locks struct{ stripes [64]sync.Mutex }
 

@@ -154,3 +154,41 @@ func TestWebSocketMessagesAreHandledInOrder(t *testing.T) {
 		t.Errorf("got %q", socket.Messages)
 	}
 }
+
+func TestFeedTakesItsMessagesUntilItsConditionHolds(t *testing.T) {
+	h := pdktest.New(t)
+	h.OnSpawn(func(pdktest.Command) pdktest.Outcome {
+		return pdktest.Outcome{Running: true, OnInput: func(p *pdktest.Process, input string) { p.Print(input) }}
+	})
+	body = func(task *pdk.Task, _ int) (any, error) {
+		p, _ := task.Spawn(abi.SpawnArgs{Runtime: "sh", OpenStdin: true, Owner: abi.Sandbox}, nil)
+		socket, _ := task.AcceptWebSocket("", "echo", "> ")
+		enough := abi.Condition{When: abi.WhenMatch, Handle: p.Stdout.Handle, Text: "ac"}
+		return pdk.Do(task, abi.StreamFeed, abi.FeedArgs{Stream: socket.Handle, Proc: p.Handle, Prefix: "<", Except: "b", Until: []abi.Condition{enough}})
+	}
+	socket := h.Call("run", nil)
+	for _, message := range []string{`<"a"`, `<"b"`, `"x"`, `<"c"`, `<"d"`} {
+		socket.Send(message)
+		h.Advance(time.Minute)
+	}
+	if got := strings.NewReplacer(`\\`, "", `\`, "", `"`, "").Replace(strings.Join(socket.Messages, ",")); got != "> <b,> x,> <d" {
+		t.Errorf("the handler got %s", got)
+	}
+}
+
+func TestMarshalAndUnmarshal(t *testing.T) {
+	type point struct {
+		Name string `json:"name"`
+		X    int    `json:"x"`
+	}
+	var p point
+	if err := pdk.Unmarshal([]byte(` {"name": "<a b>", "x": 7} `), &p); err != nil || p != (point{"<a b>", 7}) {
+		t.Errorf("got %+v, %v", p, err)
+	}
+	if text, err := pdk.Marshal(&p); err != nil || string(text) != `{"name":"<a b>","x":7}` {
+		t.Errorf("got %s, %v", text, err)
+	}
+	if err := pdk.Unmarshal([]byte(`{"x":07}`), new(point)); err == nil {
+		t.Error("invalid JSON was accepted")
+	}
+}

@@ -18,6 +18,7 @@ package pdk
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 
 	"github.com/sandhost/sandhost/abi"
@@ -81,6 +82,20 @@ func Messages[State any](name string, handle func(t *Task, state State, from Str
 		}
 		return handle(t, state, t.Stream(t.event.Stream), t.input)
 	})
+}
+
+// Marshal is [json.Marshal] without the escaping for HTML. For plain structs it
+// takes a fraction of the time.
+func Marshal[T any](v *T) ([]byte, error) { return quickjson.Append(make([]byte, 0, 256), v) }
+
+// Unmarshal is [json.Unmarshal] into a zero *v, but a [json.RawMessage] loses its
+// white space. It is quicker where the JSON has only the fields of a plain struct.
+func Unmarshal[T any](data []byte, v *T) error {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, data); err != nil {
+		return err
+	}
+	return quickjson.Unmarshal(compact.Bytes(), v)
 }
 
 // decode decodes the host's JSON, if there is any, into a zero *v.

@@ -1,6 +1,7 @@
 package abi_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -118,7 +119,9 @@ func (r relay) play(t *testing.T, s script) {
 	switch s.name {
 	case "loaded":
 	case "websocket", "attach":
-		got = r.converse(t, url.Values{"key": {s.name}, "calls": {calls}, "later": {later}})
+		got = r.converse(t, url.Values{"key": {s.name}, "calls": {calls}, "later": {later}}, "ping")
+	case "feed":
+		got = r.converse(t, url.Values{"key": {s.name}, "calls": {calls}, "later": {later}}, "ping", `<"b">`, `<"a\n">`)
 	case "language":
 		got = r.post(t.Context(), t, "/v1/code/execute", harness.J{"language": "rly", "code": calls, "timeout": 7, "cwd": "there", "session_id": "mine"})
 	case "receive":
@@ -183,8 +186,8 @@ func (r relay) post(ctx context.Context, t *testing.T, path string, body harness
 	return response{Status: reply.StatusCode, Header: reply.Header.Get("X-Frozen"), Body: string(data), JSON: decode(data)}
 }
 
-// converse sends one message on a WebSocket, and reads until the server closes it.
-func (r relay) converse(t *testing.T, query url.Values) (got response) {
+// converse sends messages on a WebSocket, and reads until the server closes it.
+func (r relay) converse(t *testing.T, query url.Values, messages ...string) (got response) {
 	conn, reply, err := websocket.DefaultDialer.Dial("ws"+strings.TrimPrefix(r.URL, "http")+"/v1/relay/socket?"+query.Encode(), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -192,7 +195,10 @@ func (r relay) converse(t *testing.T, query url.Values) (got response) {
 	defer reply.Body.Close()
 	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(patience))
-	for err = conn.WriteMessage(websocket.TextMessage, []byte("ping")); err == nil; {
+	for _, message := range messages {
+		err = cmp.Or(err, conn.WriteMessage(websocket.TextMessage, []byte(message)))
+	}
+	for err == nil {
 		var kind int
 		var message []byte
 		if kind, message, err = conn.ReadMessage(); err == nil {

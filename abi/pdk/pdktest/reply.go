@@ -26,6 +26,7 @@ type Reply struct {
 	session  *session   // which the stream keeps in use
 	message  *abi.Event // describes the task for each WebSocket message
 	attached *attached
+	feed     func(message string) (taken bool)
 	reading  *task // that of the latest message
 }
 

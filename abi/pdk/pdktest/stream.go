@@ -1,6 +1,7 @@
 package pdktest
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func (r *Reply) Send(message any) {
 		if r.reading != nil && !r.reading.node.closed {
 			return false
 		}
-		if !r.Ended() {
+		if !r.Ended() && (r.feed == nil || !r.feed(string(payload))) {
 			r.reading = h.newTask()
 			r.reading.start(*r.message, payload)
 		}
@@ -160,5 +161,35 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 		}
 		return r.Ended() || logNode.closed
 	}, nil)
+	return none, nil
+}
+
+func streamFeed(c *call, args abi.FeedArgs) (none abi.None, _ error) {
+	r, err := find[*Reply](c.host, args.Stream, "stream")
+	if err != nil {
+		return none, err
+	} else if r.message == nil || r.attached != nil {
+		return none, abi.Errorf(abi.CodeInvalid, "only a WebSocket that is not attached can feed a process")
+	}
+	p, err := find[*Process](c.host, args.Proc, "process")
+	if err != nil {
+		return none, err
+	}
+	until, err := c.host.await(append(args.Until, abi.Condition{When: abi.WhenClosed, Handle: args.Proc}), 0)
+	if err != nil {
+		return none, err
+	}
+	r.feed = func(message string) bool {
+		if _, over := until.test(); over {
+			r.feed = nil
+			return false
+		}
+		const maxFed = 4 << 10
+		quoted, opened := strings.CutPrefix(message, args.Prefix)
+		quoted, closed := strings.CutSuffix(quoted, args.Suffix)
+		var text string
+		return opened && closed && len(quoted) <= maxFed && json.Unmarshal([]byte(quoted), &text) == nil &&
+			text != "" && !strings.ContainsAny(text, args.Except) && p.feed(text, abi.WriteArgs{}) == nil
+	}
 	return none, nil
 }

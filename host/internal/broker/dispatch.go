@@ -61,6 +61,7 @@ func operations() table {
 	add(ops, abi.ReplyWebSocket, replyWebSocket)
 	add(ops, abi.StreamSend, streamSend)
 	add(ops, abi.StreamPipe, streamPipe)
+	add(ops, abi.StreamFeed, streamFeed)
 	add(ops, abi.SessionOpen, sessionOpen)
 	add(ops, abi.SessionGet, sessionGet)
 	add(ops, abi.SessionList, sessionList)

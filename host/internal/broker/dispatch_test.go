@@ -360,6 +360,7 @@ func TestLockGoesInTurnAndCanOutliveItsTask(t *testing.T) {
 func FuzzDispatch(f *testing.F) {
 	calls := append([]string{
 		`reply.stream {}`, `reply.websocket {"handler":"h"}`, `stream.pipe {"stream":"$log","log":"$log"}`, `session.list {}`, `task.done {}`,
+		`stream.feed {"stream":"$log","proc":"$proc"}`,
 		`language.find {"name":"x"}`, `plugin.call {"plugin":"b","handler":"h"}`, `fs.read {"path":"f","offset":1,"length":2}`, "fs.write {\"path\":\"f\"}\nx",
 		`wait {"for":[{"when":"match","handle":"$log","text":"a","offset":-1},{"when":"quiet","handle":"$log","millis":1},{"when":"changed","handle":"$session"}]}`,
 	}, usesOfHandles...)

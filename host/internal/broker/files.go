@@ -112,11 +112,14 @@ func fsWrite(c *call, args abi.FileWriteArgs) (abi.None, error) {
 		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return abi.None{}, err
 		}
-		if !args.Append || args.Exclusive {
+		if !args.Append && !args.InPlace || args.Exclusive {
 			return abi.None{}, c.replaceFile(fsys, name, bytes.NewReader(c.payload), perm, args.Exclusive)
 		}
 		defer c.scope.sandbox.Writers.Lock(name)()
-		return abi.None{}, workspace.Append(fsys, name, c.payload, perm)
+		if args.Append {
+			return abi.None{}, workspace.Append(fsys, name, c.payload, perm)
+		}
+		return abi.None{}, workspace.Overwrite(fsys, name, c.payload, perm)
 	})
 }
 

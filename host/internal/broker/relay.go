@@ -74,7 +74,7 @@ func (r *relay) receive(socket Socket) {
 	}()
 	go r.inbox.empty()
 	go r.transmit()
-	context.AfterFunc(st.ctx, func() { r.audit(r.inbox.stop()) })
+	context.AfterFunc(st.ctx, func() { st.auditInput(r.proc, r.inbox.stop()) })
 	defer st.cancel()
 	for {
 		binary, message, err := socket.Receive()
@@ -112,14 +112,6 @@ func (r *relay) take(message io.Reader) error {
 		log.Trim(offset)
 	}
 	return nil
-}
-
-func (r *relay) audit(received int64) {
-	st := r.stream
-	if log := st.scope.broker.Audit; log != nil && received > 0 {
-		log.Info("stdin", "plugin", st.scope.plugin, "sandbox", st.scope.sandbox.ID, "subject", st.caller.Subject,
-			"address", st.caller.Address, "process", r.proc.handle, "bytes", received)
-	}
 }
 
 // transmit sends news as it comes, until the stream or the process's handle closes.

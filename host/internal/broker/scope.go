@@ -172,6 +172,21 @@ func (s *scope) closeLocked(n *node) (wait func()) {
 	return func() { <-done }
 }
 
+// holdsSlow reports whether closing n takes time. It needs the scope's lock.
+func (n *node) holdsSlow() bool {
+	switch n.value.(type) {
+	case nil, *lock, *bytelog.Log:
+	default:
+		return true
+	}
+	for child := range n.children {
+		if child.holdsSlow() {
+			return true
+		}
+	}
+	return false
+}
+
 // teardown is the part of closing that takes time.
 type teardown struct {
 	procs   []*proc
@@ -303,10 +318,9 @@ func handleClose(c *call, args abi.HandleArgs) (abi.None, error) {
 	if n == s.root {
 		return abi.None{}, abi.Errorf(abi.CodeDenied, "the sandbox's handle cannot be closed")
 	}
-	_, isLock := n.value.(*lock)
-	_, isLog := n.value.(*bytelog.Log)
+	slow := n.holdsSlow()
 	wait := s.closeLocked(n)
-	if isLock || isLog {
+	if !slow {
 		return abi.None{}, nil
 	}
 	return later(c, func() (abi.None, error) {

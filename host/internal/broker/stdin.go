@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -91,11 +92,52 @@ func (s *stdin) feed(data []byte, thenClose bool) {
 	}()
 }
 
-// submit takes a place in the queue at once, and returns w.
-func (s *stdin) submit(w *write) *write {
-	w.since, w.done = time.Now(), make(chan struct{})
+// atOnceLimit bounds a write that is tried while its plugin waits.
+const atOnceLimit = 4 << 10
+
+// writeAtOnce writes what the process takes of data without a wait, unless other
+// writes are ahead. Keys and short lines then need no goroutine and no second event.
+// It needs s.mu.
+func (s *stdin) writeAtOnce(data []byte) (n int) {
+	file, ok := s.input.(syscall.Conn)
+	if !ok || len(s.queue) > 0 || s.closed.Load() {
+		return 0
+	}
+	if conn, err := file.SyscallConn(); err == nil {
+		// A file with deadlines does not block. The queue meets any error again, and reports it.
+		_ = conn.Control(func(fd uintptr) { n, _ = syscall.Write(int(fd), data) })
+	}
+	s.written.Add(int64(max(n, 0)))
+	return max(n, 0)
+}
+
+// offer is [stdin.submit] for short data, but returns nil if the process takes none of it at once.
+func (s *stdin) offer(data []byte) *write {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if n := s.writeAtOnce(data); n > 0 {
+		return s.enqueue(&write{data: data, patience: writePatience}, n)
+	}
+	return nil
+}
+
+// submit takes a place in the queue at once, and returns w.
+func (s *stdin) submit(w *write) *write {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if size := len(w.data); size > 0 && size <= atOnceLimit && w.offset == nil && !w.close {
+		return s.enqueue(w, s.writeAtOnce(w.data))
+	}
+	return s.enqueue(w, 0)
+}
+
+// enqueue queues what the process has not yet taken of w. It needs s.mu.
+func (s *stdin) enqueue(w *write, taken int) *write {
+	w.data, w.since, w.done = w.data[taken:], time.Now(), make(chan struct{})
+	if taken > 0 && len(w.data) == 0 {
+		s.finish(w, nil)
+		return w
+	}
 	full := len(s.queue) >= maxQueuedWrites || s.queued+len(w.data) > maxQueuedBytes
 	s.queued += len(w.data)
 	if full {
@@ -215,10 +257,14 @@ func procWrite(c *call, args abi.WriteArgs) (abi.Written, error) {
 		return abi.Written{}, errInputMemory
 	}
 	w := p.stdin.submit(&write{data: c.payload, cost: cost, offset: args.Offset, close: args.Close, patience: cmp.Or(millis(args.Timeout), writePatience)})
-	return later(c, func() (abi.Written, error) {
+	conclude := func() (abi.Written, error) {
 		reached, err := w.wait()
 		// Only the count is recorded, as passwords are typed this way.
 		c.audit("stdin", err, "process", p.handle, "bytes", len(c.payload))
 		return abi.Written{Offset: reached}, err
-	})
+	}
+	if isDone(w.done) {
+		return conclude()
+	}
+	return later(c, conclude)
 }

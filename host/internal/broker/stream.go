@@ -3,18 +3,22 @@ package broker
 import (
 	"context"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
 
 const (
-	// pipePiece bounds the log bytes in one message of a pipe.
-	pipePiece = 64 << 10
-	maxAffix  = 4 << 10
+	// After a message of floodSize that is not full, a pipe lets more gather for gatherTime.
+	// A terminal gives 4 KiB at a time, and a message for each would be most of a flood's cost.
+	floodSize  = 1 << 10
+	gatherTime = time.Millisecond
+	maxAffix   = 4 << 10
 )
 
 var errStreamClosed = abi.Errorf(abi.CodeClosed, "the stream's client has gone")
@@ -50,6 +54,7 @@ type stream struct {
 	session *session // which it keeps in use, if any
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event
+	feed    atomic.Pointer[feed]
 	relay   *relay // nil unless a process is attached
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -159,7 +164,7 @@ func (st *stream) receive(socket Socket) {
 			return
 		}
 		// Once the stream has ended, the client's goodbye is still to come.
-		if message, err := io.ReadAll(reader); err == nil && st.ctx.Err() == nil {
+		if message, err := io.ReadAll(reader); err == nil && st.ctx.Err() == nil && !st.feedProcess(message) {
 			st.deliver(message)
 		}
 	}
@@ -180,11 +185,10 @@ func (st *stream) deliver(message []byte) {
 	}
 }
 
-// send waits its turn, delivers body and releases it.
-func (st *stream) send(turn func(func()), binary bool, body *splice.Body) (err error) {
-	defer body.Release()
+// send waits its turn, and delivers what render writes.
+func (st *stream) send(turn func(func()), binary bool, render func(io.Writer) error) (err error) {
 	turn(func() {
-		if <-st.opened; st.err != nil || st.relay != nil && st.relay.flush() != nil || st.sink.Send(binary, body.Render) != nil {
+		if <-st.opened; st.err != nil || st.relay != nil && st.relay.flush() != nil || st.sink.Send(binary, render) != nil {
 			st.cancel()
 			err = errStreamClosed
 		}
@@ -202,7 +206,10 @@ func streamSend(c *call, args abi.SendArgs) (abi.None, error) {
 		return abi.None{}, err
 	}
 	turn := st.sends.queue()
-	return later(c, func() (abi.None, error) { return abi.None{}, st.send(turn, args.Binary, body) })
+	return later(c, func() (abi.None, error) {
+		defer body.Release()
+		return abi.None{}, st.send(turn, args.Binary, body.Render)
+	})
 }
 
 func streamPipe(c *call, args abi.PipeArgs) (abi.None, error) {
@@ -240,31 +247,43 @@ func streamPipe(c *call, args abi.PipeArgs) (abi.None, error) {
 }
 
 func (st *stream) pipe(args abi.PipeArgs, logNode *node, log *bytelog.Log, until []watch) {
-	prefix, suffix := []byte(args.Prefix), []byte(args.Suffix)
-	for from := args.From; ; {
-		output, _ := watchLog(logNode, log, abi.Condition{When: abi.WhenOutput, Offset: from, As: args.As}) // checked already
-		fired, err := st.scope.await(st.ctx, append(slices.Clip(until), output), 0)
-		if err != nil {
-			return
-		}
-		info := describeLog(logNode.handle, log)
-		for end := info.EndAs(args.As); from < end; {
-			to := min(end, max(from, info.Start)+pipePiece)
-			if to < end {
-				piece := abi.Log{End: to}
-				piece.Partial, piece.Unsettled = unfinished(log, to)
-				to = piece.EndAs(args.As)
-			}
-			if st.send(st.sends.queue(), args.As == abi.AsRaw, splice.Range(prefix, suffix, log, from, to, args.As)) != nil {
+	wake := make(chan struct{}, 1)
+	signals := []*notify.Signal{&log.Changed, &logNode.changed}
+	for _, w := range until {
+		signals = append(signals, w.signal)
+	}
+	for _, signal := range signals {
+		signal.Watch(wake)
+		defer signal.Unwatch(wake)
+	}
+	follower := splice.Follower{Log: log, As: args.As, Prefix: []byte(args.Prefix), Suffix: []byte(args.Suffix), From: args.From}
+	send := func(render func(io.Writer) error) error {
+		return st.send(st.sends.queue(), args.As == abi.AsRaw, render)
+	}
+	for {
+		// These are tested first, so that all the output before them is sent.
+		_, exited := st.scope.test(until)
+		closed := st.scope.isClosed(logNode)
+		_, end, _ := log.Span()
+		var size int64
+		for more := follower.From < end; more; more = size > 0 && follower.From < end {
+			var err error
+			if size, err = follower.Next(send); err != nil {
 				return
 			}
-			from = to
-			info.Start, _, _ = log.Span()
 		}
-		if fired.Proc != nil {
+		if exited {
 			st.cancel()
 		}
-		if fired.Proc != nil || fired.Closed {
+		if exited || closed {
+			return
+		}
+		if size >= floodSize && size < splice.Piece/2 {
+			time.Sleep(gatherTime)
+		}
+		select {
+		case <-wake:
+		case <-st.ctx.Done():
 			return
 		}
 	}

@@ -28,6 +28,9 @@ func (l *Log) Find(from, to int64, needles [][]byte, last bool) (index int, offs
 	for _, needle := range needles {
 		overlap = max(overlap, len(needle)-1)
 	}
+	if last {
+		return l.findLast(from, to, needles, overlap)
+	}
 	var window []byte
 	var windowAt int64
 	l.Each(from, to, func(piece []byte, at int64) bool {
@@ -37,18 +40,39 @@ func (l *Log) Find(from, to int64, needles [][]byte, last bool) (index int, offs
 		window = append(window[:copy(window, window[max(0, len(window)-overlap):])], piece...)
 		windowAt = at + int64(len(piece)-len(window))
 		for i, needle := range needles {
-			search := bytes.Index
-			if last {
-				search = bytes.LastIndex
-			}
-			if j := search(window, needle); j >= 0 {
-				if found := windowAt + int64(j); index < 0 || found != offset && (found > offset) == last {
+			if j := bytes.Index(window, needle); j >= 0 {
+				if found := windowAt + int64(j); index < 0 || found < offset {
 					index, offset = i, found
 				}
 			}
 		}
 		// A longer needle that starts sooner may still be completed by the next piece.
-		return last || index < 0 || offset+int64(overlap) >= at+int64(len(piece))
+		return index < 0 || offset+int64(overlap) >= at+int64(len(piece))
 	})
 	return index, offset
+}
+
+// findLast goes from the end, so that a late match costs little in a long range.
+func (l *Log) findLast(from, to int64, needles [][]byte, overlap int) (index int, offset int64) {
+	start, end, _ := l.Span()
+	from, to = max(from, start), min(to, end)
+	buf := make([]byte, max(0, min(int64(chunk+overlap), to-from)))
+	// Each round looks for the matches that start in the chunk before stop.
+	for stop := to; stop > from; stop -= chunk {
+		n, at := l.ReadAt(buf, max(from, stop-chunk))
+		window := buf[:max(0, min(int64(n), to-at))]
+		index = -1
+		for i, needle := range needles {
+			// Contains is vectorised, and LastIndex is not.
+			if bytes.Contains(window, needle) {
+				if found := at + int64(bytes.LastIndex(window, needle)); index < 0 || found > offset {
+					index, offset = i, found
+				}
+			}
+		}
+		if index >= 0 {
+			return index, offset
+		}
+	}
+	return -1, 0
 }

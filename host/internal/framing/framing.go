@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 
 	"github.com/go-zeromq/zmq4"
@@ -66,11 +67,30 @@ func Open(conn net.Conn, protocol abi.Protocol, identity string) (*Conn, error) 
 
 // Send sends one message.
 func (c *Conn) Send(frames [][]byte) error {
-	if c.zmq != nil {
-		return c.zmq.SendMsg(zmq4.NewMsgFrom(frames...))
+	// The library would make two writes a frame, and the peer would wake for each.
+	var message []byte
+	for i, frame := range frames {
+		if c.zmq != nil {
+			message = appendZMQHead(message, len(frame), i < len(frames)-1)
+		}
+		message = append(message, frame...)
 	}
-	_, err := c.conn.Write(bytes.Join(frames, nil))
+	_, err := c.conn.Write(message)
 	return err
+}
+
+// The flags of a ZMTP 3 frame.
+const flagMore, flagLong, flagCommand = 1, 2, 4
+
+func appendZMQHead(to []byte, size int, more bool) []byte {
+	var flags byte
+	if more {
+		flags = flagMore
+	}
+	if size <= math.MaxUint8 {
+		return append(to, flags, byte(size))
+	}
+	return binary.BigEndian.AppendUint64(append(to, flags|flagLong), uint64(size))
 }
 
 // Receive waits for one message.
@@ -111,7 +131,6 @@ func (c *Conn) receiveLine() ([]Frame, error) {
 // receiveZMQ reads ZMTP 3 frames itself, since the library allocates whatever
 // size the peer announces.
 func (c *Conn) receiveZMQ() ([]Frame, error) {
-	const flagMore, flagLong, flagCommand = 1, 2, 4
 	var frames []Frame
 	for room := MaxMessage; len(frames) < MaxFrames; {
 		var head [9]byte

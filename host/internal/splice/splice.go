@@ -20,8 +20,9 @@ const maxField = 32 << 20
 
 // Body is a payload that is ready to write. It keeps its logs until released.
 type Body struct {
-	values []value
-	rest   []byte
+	values  []value
+	rest    []byte
+	objects objectCache
 }
 
 // value is a splice, and the literal bytes before it.
@@ -35,6 +36,8 @@ type value struct {
 type part struct {
 	abi.Part
 	log *bytelog.Log
+	// objects is shared by the parts of a body.
+	objects *objectCache
 }
 
 // New finds the marks in payload. Open returns a log with a reference for the Body.
@@ -79,15 +82,9 @@ func (b *Body) add(s abi.Splice, open func(abi.Handle) (*bytelog.Log, error)) er
 				return err
 			}
 		}
-		v.parts = append(v.parts, part{Part: p, log: log})
+		v.parts = append(v.parts, part{Part: p, log: log, objects: &b.objects})
 	}
 	return nil
-}
-
-// Range returns one range of a log between a prefix and a suffix.
-func Range(prefix, suffix []byte, log *bytelog.Log, from, to int64, as abi.Encoding) *Body {
-	parts := []part{{Part: abi.Part{From: from, To: to}, log: log.Retain()}}
-	return &Body{values: []value{{before: prefix, as: as, parts: parts}}, rest: suffix}
 }
 
 // Release lets go of the logs.
@@ -99,7 +96,7 @@ func (b *Body) Release() {
 			}
 		}
 	}
-	b.values = nil
+	b.values, b.objects = nil, objectCache{}
 }
 
 // Render writes the body. It makes many small writes, so w should be buffered.
@@ -173,10 +170,7 @@ func (p part) copyBytes(w io.Writer, raw bool) {
 }
 
 func (p part) member(raw bool) []byte {
-	data, _ := p.log.Read(p.From, p.To)
-	var object map[string]json.RawMessage
-	_ = json.Unmarshal(data, &object) // what is no object has no members
-	member := object[p.Field]
+	member := p.objects.members(p.log, p.From, p.To)[p.Field]
 	if !raw {
 		var text string
 		_ = json.Unmarshal(member, &text) // what is no string has no text
@@ -184,6 +178,9 @@ func (p part) member(raw bool) []byte {
 	}
 	if member == nil {
 		return []byte("null")
+	}
+	if utf8.Valid(member) {
+		return member // without the copy
 	}
 	return bytes.ToValidUTF8(member, []byte(replacement))
 }

@@ -59,8 +59,14 @@ type jsonEscaper struct {
 }
 
 func (e *jsonEscaper) Write(p []byte) (int, error) {
+	e.buf = appendEscaped(e.buf[:0], p)
+	_, err := e.to.Write(e.buf)
+	return len(p), err
+}
+
+func appendEscaped(buf, p []byte) []byte {
 	const hex = "0123456789abcdef"
-	buf, clean := e.buf[:0], 0
+	clean := 0
 	for i, b := range p {
 		if b >= 0x20 && b != '"' && b != '\\' {
 			continue
@@ -79,8 +85,5 @@ func (e *jsonEscaper) Write(p []byte) (int, error) {
 			buf = append(buf, '\\', 'u', '0', '0', hex[b>>4], hex[b&15])
 		}
 	}
-	buf = append(buf, p[clean:]...)
-	e.buf = buf
-	_, err := e.to.Write(buf)
-	return len(p), err
+	return append(buf, p[clean:]...)
 }
