@@ -30,6 +30,12 @@ type execInput struct {
 	Truncate         bool     `json:"truncate"`
 }
 
+// waits reports whether the request, and its command, may well outlast a head start.
+func (in execInput) waits() bool {
+	const ample = 1.0 // seconds
+	return !in.AsyncMode && (in.Timeout == nil || *in.Timeout >= ample) && (in.HardTimeout == 0 || in.HardTimeout >= ample)
+}
+
 func exec(t *pdk.Task, in execInput) (*result, error) {
 	if in.ExecDir != "" {
 		if _, err := t.Dir("exec_dir", in.ExecDir); err != nil && in.Strict {
@@ -46,8 +52,9 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 		return nil, err
 	}
 	lock, shell, queued, err := takeTurn(t, s, in.Timeout)
+	var timer abi.Handle
 	if err == nil {
-		err = start(t, s, shell, lock, in)
+		timer, err = start(t, s, shell, lock, in)
 	}
 	if err != nil {
 		return nil, closedMeanwhile(s, err)
@@ -63,11 +70,10 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 	if wantsEvents(t) {
 		return nil, streamCommand(t, s, feed{Exec: true, Deadline: deadline, NoChange: noChange, Truncate: in.Truncate})
 	}
-	c := s.State.Last
 	if in.AsyncMode {
 		return &result{SessionID: s.Name, Command: &in.Command, Status: running, Console: []record{}}, nil
 	}
-	status, err := awaitCommand(t, s, &c, deadline, noChange)
+	c, status, err := awaitOwn(t, s, timer, deadline, noChange)
 	if pdk.Gone(err) {
 		t.Hint = "The session was closed while the command ran."
 		return &result{SessionID: s.Name, Command: &in.Command, Status: terminated, Console: []record{}}, nil
@@ -164,6 +170,17 @@ func occupied(s *session) error {
 		return pdk.Fail(409, "session %q is busy with a command that was typed at its terminal; %s", s.Name, advice)
 	}
 	return pdk.Fail(409, "session %q is still running %q; %s", s.Name, shorten(what, 200), advice)
+}
+
+// awaitOwn is [awaitCommand] for the request that has just started the command.
+func awaitOwn(t *pdk.Task, s *session, timer abi.Handle, deadline time.Time, noChange time.Duration) (c command, status string, err error) {
+	if c = s.State.Last; timer != "" {
+		c, err = concludeEarly(t, s, timer)
+	}
+	if err == nil {
+		status, err = awaitCommand(t, s, &c, deadline, noChange)
+	}
+	return c, status, err
 }
 
 // awaitCommand waits for a command to end, and updates it. It returns the

@@ -3,7 +3,8 @@
 //
 // The shell prints marks around each exec and before each prompt. A
 // subscription watches for them and holds the session's lock meanwhile, so a
-// command outlives the request and the instance that started it.
+// command outlives the request and the instance that started it. Only a command
+// that ends at once is concluded by its own request.
 package main
 
 import "github.com/sandhost/sandhost/abi/pdk"
@@ -30,6 +31,7 @@ func init() {
 	pdk.Route("attach", attach)
 	pdk.Messages("message", onMessage)
 	pdk.Subscription("ping", ping)
+	pdk.Subscription("take_over", takeOver)
 	pdk.Subscription("finish", finish)
 	pdk.Subscription("relay", relay)
 }

@@ -23,69 +23,60 @@ const (
 	maxShown = 32 << 10
 )
 
-// watch is what the subscription of a running command remembers.
-type watch struct {
-	Session abi.Handle `json:"session"`
-	Shell   abi.Handle `json:"shell"`
-	Since   string     `json:"since"`
-}
-
-// The conditions of that subscription, in order.
-const (
-	onEnd = iota
-	onExit
-	onKill
-)
-
-// killRequest is what kill appends to the session's stderr log, which a
-// terminal never writes to, for the subscription of that very command to see.
-func killRequest(seq int) string { return "kill " + strconv.Itoa(seq) + "\n" }
-
 // start types a command, and hands the lock to the subscription that ends it.
-func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) error {
+// If that is the timer of a head start, it returns its handle.
+func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) (timer abi.Handle, err error) {
 	c := command{
 		Seq: s.State.Last.Seq + 1, Text: shorten(in.Command, maxKeptText), Status: running,
 		Nonce: pdk.Nonce(), From: shell.Stdout.End, Left: in.AsyncMode,
 	}
 	dir, err := currentDir(t, s)
 	if err != nil {
-		return err
+		return "", err
 	}
 	c.Dir = shorten(cmp.Or(in.ExecDir, dir), 256)
-	if err := t.WriteFile(s.State.Scratch+"/command", []byte(in.Command)); err != nil {
-		return err
+	if err := overwrite(t, s.State.Scratch+"/command", []byte(in.Command)); err != nil {
+		return "", err
 	}
 	// Both files are written each time, as a command may well have emptied /tmp.
-	if err := t.WriteFile(s.State.Scratch+"/run", runFile(c.Nonce, in, s.State.PreserveSymlinks)); err != nil {
-		return err
+	if err := overwrite(t, s.State.Scratch+"/run", runFile(c.Nonce, in, s.State.PreserveSymlinks)); err != nil {
+		return "", err
 	}
 	since, err := pdk.Do(t, abi.ProcMark, abi.HandleArgs{Handle: shell.Handle})
 	if err != nil {
-		return err
+		return "", err
 	}
 	err = s.Update(func(st *state) {
 		st.Last, st.Dir, st.Since = c, dir, since.Mark
 		st.Typed, st.Entered, st.Line, st.LineAt = false, 0, "", 0
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
-	_, err = t.Subscribe(abi.SubscribeArgs{
-		Handler: "finish", Owner: s.Handle, Carry: []abi.Handle{lock}, Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)),
-		For: []abi.Condition{
-			onEnd:  printed(s.Stdout, c.From, endMark(c.Nonce)),
-			onExit: shell.Exited(),
-			onKill: printed(s.Stderr, shell.Stderr.End, killRequest(c.Seq)),
-		},
-	}, watch{Session: s.Handle, Shell: shell.Handle, Since: since.Mark})
+	w := watch{
+		Session: s.Handle, Shell: shell.Handle, Since: since.Mark,
+		Lock: lock, KillsFrom: shell.Stderr.End, Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)),
+	}
+	if in.waits() && !wantsEvents(t) {
+		timer, err = w.subscribeLater(t)
+	} else {
+		err = w.subscribe(t, s)
+	}
 	if err != nil {
-		return err
+		return "", err
 	}
 	// The subscription reports a shell that has just ended.
 	if err := shell.Write([]byte(clearLine + typedLine + "\r")); abi.CodeOf(err) != abi.CodeClosed {
-		return err
+		return timer, err
 	}
-	return nil
+	return timer, nil
+}
+
+// overwrite is safe for the files of an exec: bash reads each whole before it
+// runs any of it, and the exec before has ended.
+func overwrite(t *pdk.Task, path string, data []byte) error {
+	_, _, err := pdk.Exchange(t, abi.FSWrite, abi.FileWriteArgs{Path: path, InPlace: true}, data)
+	return err
 }
 
 // runFile fills in the arguments of __sandhost_begin.
@@ -113,58 +104,3 @@ func shown(text string) string {
 	}, strings.TrimRight(text, "\n"))
 }
 
-// finish records how a command ended, and first stops it if that is due. The
-// session's lock is free when it returns.
-func finish(t *pdk.Task, w watch, fired abi.Fired) error {
-	s, err := pdk.GetSession[state](t, w.Session)
-	if err != nil || fired.Closed {
-		return err
-	}
-	status := completed
-	if fired.Index == abi.TimedOut || fired.Index == onKill {
-		if status = terminated; fired.Index == abi.TimedOut {
-			status = hardTimeout
-		}
-		if fired, err = stopCommand(t, s, t.Process(w.Shell), w.Since); err != nil {
-			return err
-		}
-	}
-	return conclude(t, s, status, fired)
-}
-
-// conclude ends the running command at its end mark or at its shell's exit.
-func conclude(t *pdk.Task, s *session, status string, end abi.Fired) (err error) {
-	c, said := s.State.Last, report{}
-	if end.Proc == nil {
-		c.To = end.Offset
-		said, err = readReport(t, s.Stdout, end.Offset)
-	} else {
-		c.To, c.Exited, said.code = end.Proc.Stdout.End, true, &end.Proc.ExitCode
-		said.dir, err = dirAfter(t, s.Stdout, c.From, "")
-	}
-	if err != nil {
-		return err
-	}
-	if c.From, err = outputStart(t, s.Stdout, c, c.To); err != nil {
-		return err
-	} else if c.From < 0 {
-		c.From = c.To
-	}
-	if c.Status, c.Nonce, c.Left = status, "", false; status == completed {
-		c.Code = said.code
-	}
-	if err := archive(t, s, c); err != nil {
-		return err
-	}
-	return s.Update(func(st *state) { st.Last, st.Dir, st.Typed = c, cmp.Or(said.dir, st.Dir), false })
-}
-
-// abandon ends a command that is recorded as running though the lock is free,
-// as happens when the instance that was concluding it crashes.
-func abandon(t *pdk.Task, s *session) error {
-	end, err := stopCommand(t, s, t.Process(s.State.Shell), s.State.Since)
-	if err != nil {
-		return err
-	}
-	return conclude(t, s, terminated, end)
-}

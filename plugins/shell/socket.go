@@ -108,7 +108,7 @@ func (at seat) handle(t *pdk.Task, from pdk.Stream, data []byte) error {
 		if json.Unmarshal(m.Data, &input) != nil {
 			return errors.New("the data of input must be a string")
 		}
-		return at.input(t, input)
+		return at.input(t, from, input)
 	case "resize":
 		var size abi.Size
 		if json.Unmarshal(m.Data, &size) != nil {
@@ -124,7 +124,7 @@ func (at seat) handle(t *pdk.Task, from pdk.Stream, data []byte) error {
 	return fmt.Errorf("there is no message type %.32q; use input, resize or pong", m.Type)
 }
 
-func (at seat) input(t *pdk.Task, input string) error {
+func (at seat) input(t *pdk.Task, from pdk.Stream, input string) error {
 	s, err := pdk.GetSession[state](t, at.Session)
 	if err != nil {
 		return err
@@ -136,5 +136,12 @@ func (at seat) input(t *pdk.Task, input string) error {
 			return err
 		}
 	}
-	return typeInput(t, s, shell, input)
+	if err := typeInput(t, s, shell, input); err != nil {
+		return err
+	}
+	// Until the session changes, [typeInput] has nothing more to note but a line's end.
+	_, err = pdk.Do(t, abi.StreamFeed, abi.FeedArgs{
+		Stream: from.Handle, Proc: at.Shell, Prefix: `{"type":"input","data":`, Suffix: "}", Except: "\r\n", Until: []abi.Condition{s.Changed()},
+	})
+	return err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -45,7 +44,7 @@ type state struct {
 	PreserveSymlinks bool   `json:"preserve_symlinks,omitempty"`
 
 	// Last is the latest exec. Its Seq is 0 if there was none.
-	Last command `json:"last,omitzero"`
+	Last command `json:"last"`
 	// Since is the process mark taken before the latest exec or typed line.
 	Since string `json:"since,omitempty"`
 	// Typed says that there was input after Last ended.
@@ -78,6 +77,8 @@ type command struct {
 	To   int64 `json:"to,omitempty"`
 	// Left says that no request is waiting for it any more.
 	Left bool `json:"left,omitempty"`
+	// Watched says that a subscription is to conclude it, and no longer its request.
+	Watched bool `json:"watched,omitempty"`
 	// Exited says that the shell ended with it.
 	Exited bool `json:"exited,omitempty"`
 }
@@ -89,7 +90,7 @@ func commandKey(seq int) string { return strconv.Itoa(seq % keptCommands) }
 // archive keeps an ended command for the console, and for a request that gets
 // to read it only after the next has begun.
 func archive(t *pdk.Task, s *session, c command) error {
-	data, err := json.Marshal(c)
+	data, err := pdk.Marshal(&c)
 	if err == nil {
 		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Owner: s.Handle, Key: commandKey(c.Seq)}, data)
 	}
@@ -103,7 +104,7 @@ func recall(t *pdk.Task, s *session, seq int) (c command, err error) {
 	}
 	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Owner: s.Handle, Key: commandKey(seq)}, nil)
 	if err == nil {
-		err = json.Unmarshal(data, &c)
+		err = pdk.Unmarshal(data, &c)
 	}
 	if err == nil && c.Seq != seq {
 		err = pdk.Fail(409, "the command has ended, and %d later ones have displaced its result", keptCommands)

@@ -64,12 +64,12 @@ func runToEnd(t *pdk.Task, s *session, in execInput) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := start(t, s, shell, lock, in); err != nil {
+	timer, err := start(t, s, shell, lock, in)
+	if err != nil {
 		return nil, err
 	}
-	c := s.State.Last
-	seq := c.Seq
-	status, err := awaitCommand(t, s, &c, time.Time{}, 0)
+	seq := s.State.Last.Seq
+	c, status, err := awaitOwn(t, s, timer, time.Time{}, 0)
 	if abi.CodeOf(err) == abi.CodeCancelled {
 		_, _, killErr := pdk.Exchange(t, abi.LogAppend, abi.HandleArgs{Handle: s.Stderr}, []byte(killRequest(seq)))
 		return nil, cmp.Or(killErr, err)

@@ -17,6 +17,13 @@ var execCases = map[string]func(*testing.T, terminal){
 		s.prints("[ -t 0 ] && echo $TERM", "xterm-256color\n")
 		s.exec("(exit 42)").OK(done("", 42))
 	},
+	// A request concludes a command of up to 25 ms itself, and a subscription any other.
+	"CommandsThatEndAroundTheHandOver": func(_ *testing.T, s terminal) {
+		for ms := 16; ms < 30; ms++ {
+			s.exec(fmt.Sprintf("read -t 0.0%d; echo %[1]d; (exit %[1]d)", ms)).OK(done(fmt.Sprintln(ms), ms))
+		}
+		s.post("view").OK(done("29\n", 29), J{"console.0.output": "20\n", "console.8.output": "28\n"})
+	},
 	"StateLasts": func(_ *testing.T, s terminal) {
 		s.prints("mkdir sub; cd sub; declare -a list=(a b); f() { echo f$1; }; alias hi='echo hello'; set -- p q", "")
 		s.prints("pwd; f ${list[1]}; hi $2", s.path("sub")+"\nfb\nhello q\n")

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -103,6 +104,28 @@ var socketCases = map[string]func(*testing.T, terminal){
 		w = s.join()
 		w.send("input", "echo again-$((1+1))\r")
 		w.sees("again-2")
+	},
+	"KeysKeepTheirOrderAndAreNotedAfterEachExec": func(_ *testing.T, s terminal) {
+		w := s.join()
+		press := func(keys string) {
+			for _, key := range keys {
+				// In the form that browsers send.
+				if err := w.conn.WriteMessage(websocket.TextMessage, fmt.Appendf(nil, `{"type":"input","data":%q}`, string(key))); err != nil {
+					s.t.Fatal(err)
+				}
+			}
+		}
+		for range 2 {
+			press("echo \"é\"-$((1+1))\r")
+			w.sees("é-2\r\n")
+			s.prints("echo between", "between\n")
+			press("half typed")
+			s.sees("half typed")
+			s.prints("echo whole", "whole\n")
+		}
+		press("read kept\r")
+		w.sees("read kept\r\n")
+		s.exec("true", J{"timeout": 0}).Fails(409)
 	},
 	"SocketOfAnUnknownSession": func(t *testing.T, s terminal) {
 		if _, status := s.dial("?session_id=unknown"); status != http.StatusNotFound {
