@@ -40,6 +40,12 @@ func (c content) decode(t *pdk.Task, v any) bool {
 	return c.Size <= maxDecoded && json.Unmarshal(c.head(t, c.Size), v) == nil
 }
 
+// decodeQuickly is [content.decode] for what every cell has. It is quick only if
+// v has a field for each of the content's members.
+func decodeQuickly[T any](t *pdk.Task, c content, v *T) bool {
+	return c.Size <= maxDecoded && pdk.Unmarshal(c.head(t, c.Size), v) == nil
+}
+
 // peek returns the bytes from the last key of that name on, or nil.
 func (c content) peek(t *pdk.Task, name string) []byte {
 	key := `"` + name + `":`

@@ -162,7 +162,9 @@ type reply struct {
 	Status         string `json:"status"`
 	ExecutionCount *int   `json:"execution_count"`
 	Evalue         string `json:"evalue"`
-	Payload        []struct {
+	// Expressions is unused, and here for [decodeQuickly].
+	Expressions json.RawMessage `json:"user_expressions"`
+	Payload     []struct {
 		Source     string          `json:"source"`
 		Data       json.RawMessage `json:"data"`
 		KeepKernel bool            `json:"keepkernel"`
@@ -176,7 +178,7 @@ func (k *kernel) takeReply(t *pdk.Task, id string) (found *reply, err error) {
 	for _, m := range messages {
 		if m.parent == id {
 			found = &reply{}
-			m.content.decode(t, found)
+			decodeQuickly(t, m.content, found)
 		}
 		m.content.release(t)
 	}

@@ -38,8 +38,8 @@ type output struct {
 	tail []byte
 }
 
-// value is JSON that the guest either has, or leaves to the host to splice in.
-type value json.Marshaler
+// value is a [json.RawMessage], or a [pdk.Text] for the host to splice in.
+type value any
 
 func inline(raw json.RawMessage) value {
 	if raw == nil {
@@ -68,7 +68,7 @@ func richOutput(t *pdk.Task, kind string, c content) *output {
 		ExecutionCount json.RawMessage `json:"execution_count"`
 		Transient      json.RawMessage `json:"transient"`
 	}
-	if !c.decode(t, &rich) {
+	if !decodeQuickly(t, c, &rich) {
 		return nil
 	}
 	out.Data, out.Metadata, out.ExecutionCount = inline(rich.Data), inline(rich.Metadata), inline(rich.ExecutionCount)

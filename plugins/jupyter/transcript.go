@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -57,7 +58,14 @@ func (o *output) summary(t *pdk.Task) string {
 	var bundle struct {
 		Plain string `json:"text/plain"`
 	}
-	if raw, ok := o.Data.(json.RawMessage); ok && json.Unmarshal(raw, &bundle) == nil && bundle.Plain != "" {
+	raw, _ := o.Data.(json.RawMessage)
+	// Most results are short and have no escapes, and their reply waits for this.
+	if rest, ok := bytes.CutPrefix(raw, []byte(`{"text/plain":"`)); ok {
+		if text, _, _ := bytes.Cut(rest, []byte{'"'}); len(text) > 0 && bytes.IndexByte(text, '\\') < 0 {
+			return string(text) + "\n"
+		}
+	}
+	if json.Unmarshal(raw, &bundle) == nil && bundle.Plain != "" {
 		return bundle.Plain + "\n"
 	}
 	return "[" + o.Type + "]\n"

@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -19,7 +18,7 @@ const delimiter = "<IDS|MSG>"
 
 // send signs and sends a request with a new id, which it returns.
 func (k *kernel) send(t *pdk.Task, channel abi.Handle, kind string, content any) (string, error) {
-	body, err := json.Marshal(content)
+	body, err := pdk.Marshal(&content)
 	if err != nil {
 		return "", err
 	}

@@ -26,6 +26,8 @@ class Capture:
         self.selector = selectors.DefaultSelector()
         self.lock = threading.RLock()
         self.writers: dict[int, Callable[[str], object]] = {}
+        # The latest cell's pipe for each descriptor.
+        self.latest: dict[int, selectors.SelectorKey] = {}
         self.pid = os.getpid()
 
     def take_over(self, descriptor: int, stream: Any) -> None:
@@ -55,9 +57,34 @@ class Capture:
                 os.set_blocking(source, False)
                 decoder = codecs.getincrementaldecoder("utf-8")("replace")
                 route = (context, write, decoder)
-                self.selector.register(source, selectors.EVENT_READ, route)
+                # The last pipe mostly ends here. That is dealt with at once, as the
+                # watcher would wake for it and contend with the cell for the GIL.
+                last = self.latest.get(descriptor)
+                if last and self.selector.get_map().get(last.fd) is last:
+                    self.selector.unregister(last.fd)
+                else:
+                    last = None
+                self.latest[descriptor] = self.listen(source, route)
                 os.dup2(sink, descriptor)
                 os.close(sink)
+                if last and self.forward(last):
+                    self.listen(last.fd, last.data)
+                elif last:
+                    os.close(last.fd)
+
+    def listen(self, source: int, route: object) -> selectors.SelectorKey:
+        return self.selector.register(source, selectors.EVENT_READ, route)
+
+    def forward(self, pipe: selectors.SelectorKey) -> bool:
+        """Pass on what a pipe holds, and say whether more may come."""
+        try:
+            data = os.read(pipe.fd, PIPE_CAPACITY)
+        except BlockingIOError:
+            return True
+        context, write, decoder = pipe.data
+        if text := decoder.decode(data, final=not data):
+            context.copy().run(write, text)
+        return bool(data)
 
     def end_cell(self) -> None:
         for stream in (sys.__stdout__, sys.__stderr__):
@@ -72,16 +99,9 @@ class Capture:
             return
         with self.lock:
             for key, _ in self.selector.select(0):
-                try:
-                    data = os.read(key.fd, PIPE_CAPACITY)
-                except BlockingIOError:
-                    continue
-                if not data:
+                if not self.forward(key):
                     self.selector.unregister(key.fd)
                     os.close(key.fd)
-                context, write, decoder = key.data
-                if text := decoder.decode(data, final=not data):
-                    context.copy().run(write, text)
 
     def watch(self) -> None:
         while True:
