@@ -218,13 +218,14 @@ func (t *terminal) keystroke() (time.Duration, error) {
 	return took, errors.Join(t.press("\x7f"), t.skipPast("\x1b[K"))
 }
 
-// flood is 100 MB of lines like a build's log: a file of one block, many times.
+// flood is lines like a build's log: a file of 1 MB, many times.
 type flood struct {
 	file  string
 	shown []byte // one block, with a terminal's line ends
 }
 
-const floodBlocks = 100
+// 100 MB are printed in turns, so that both sides see the same noise within the time that there is.
+const floodTurns, floodBlocks = 10, 10
 
 func newFlood(dir string) (flood, error) {
 	var block []byte
@@ -283,8 +284,13 @@ func terminalSocket(b *bench) error {
 	if err != nil {
 		return err
 	}
-	if times, err = interleave(0, 3, lines.on(ours), lines.on(ttyd)); err == nil {
-		atMost(1.25, floodWork, times[0], "ttyd", times[1]).print()
+	var totals [2]time.Duration
+	for range floodTurns {
+		if times, err = interleave(0, 1, lines.on(ours), lines.on(ttyd)); err != nil {
+			return err
+		}
+		totals[0], totals[1] = totals[0]+times[0], totals[1]+times[1]
 	}
-	return err
+	atMost(1.25, floodWork, totals[0], "ttyd", totals[1]).print()
+	return nil
 }
