@@ -31,6 +31,7 @@ type Host struct {
 	cgroups  *cgroup.Server
 	table    local.ProcessTable
 	disks    diskWatch
+	spare    spare
 
 	mappingsMu sync.Mutex
 	mappings   map[[2]uint32]*os.File
@@ -103,6 +104,7 @@ func (h *Host) UsesCgroup() bool { return h.cgroups.Unified() }
 
 // Close frees the host. Its sandboxes must be closed first.
 func (h *Host) Close() {
+	h.spare.close()
 	h.cgroups.Close()
 	for _, mapping := range h.mappings {
 		_ = mapping.Close()

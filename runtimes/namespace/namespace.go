@@ -47,6 +47,8 @@ type Options struct {
 	Limits runtimes.Limits
 	// Port is listened to on the sandbox's loopback. Zero shares the host's network.
 	Port int
+	// Spare says that more like it will follow, so that one init is kept started for the next.
+	Spare bool
 }
 
 // FilesDir is the folder in a store that holds the sandbox's files.

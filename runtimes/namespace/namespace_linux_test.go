@@ -140,6 +140,24 @@ func TestAsRootAHogIsKilledAndTold(t *testing.T) {
 	}
 }
 
+func TestASpareInitIsUsedOnceAndOnlyWhileItLives(t *testing.T) {
+	h := openHost(t)
+	for _, killed := range []bool{false, true} {
+		h.refill()
+		h.spare.mu.Lock()
+		waiting := h.spare.ready.init
+		h.spare.mu.Unlock()
+		if killed {
+			waiting.kill()
+			<-waiting.done
+		}
+		s := boot(t, h, Options{Spare: true})
+		if out, _ := run(t, s, "ls; touch mine; cat /proc/sys/kernel/hostname", nil); out != "test" || (s.init == waiting) == killed {
+			t.Errorf("killed %v: the spare was used: %v; output %q", killed, s.init == waiting, out)
+		}
+	}
+}
+
 func TestPlanHidesWhatIsInsideAMount(t *testing.T) {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -48,21 +49,23 @@ func (h *Host) Boot(opts Options) (*Sandbox, error) {
 	if err := s.boot(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	if opts.usesSpare() {
+		time.AfterFunc(refillAfter, h.refill)
+	}
 	return s, nil
 }
 
-func (s *Sandbox) boot() (err error) {
-	h, opts, inside := s.host, s.opts, userID
-	if opts.RootFS != "" {
-		inside = 0
-	}
+func (s *Sandbox) boot() error {
+	h, opts := s.host, s.opts
 	if err := h.MakeStore(opts.Store); err != nil {
 		return err
 	}
-	if s.cgroups, err = h.cgroups.NewSandbox(h.uid, opts.Limits.Memory, opts.Limits.CPU); err != nil {
-		return fmt.Errorf("making the sandbox's cgroups: %w", err)
+	b, err := h.blankFor(opts)
+	if err != nil {
+		return err
 	}
-	if s.init, err = h.startInit(inside, opts.Port != 0, s.cgroups.Init); err != nil {
+	s.init, s.cgroups = b.init, b.cgroups
+	if err := s.cgroups.Limit(opts.Limits.Memory, opts.Limits.CPU); err != nil {
 		return err
 	}
 	if err := s.setUp(); err != nil {

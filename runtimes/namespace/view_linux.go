@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
@@ -79,15 +80,24 @@ func (v *view) cover(name string) (runtimes.Mount, bool) {
 	return runtimes.Mount{}, false
 }
 
-// masks returns the mounts that hide what must not be seen through m.
-func (v *view) masks(m runtimes.Mount) (masks []runtimes.Mount) {
+// realHidden returns the real paths of the hidden files that exist.
+func (v *view) realHidden() (paths []string) {
+	for _, name := range v.hidden {
+		if resolved, err := filepath.EvalSymlinks(name); err == nil {
+			paths = append(paths, resolved)
+		}
+	}
+	return paths
+}
+
+// masksFor returns the mounts that hide what must not be seen through m.
+func masksFor(m runtimes.Mount, realHidden []string) (masks []runtimes.Mount) {
 	if m.Source == "" {
 		return nil
 	}
 	source, err := filepath.EvalSymlinks(m.Source)
-	for _, hidden := range v.hidden {
-		hidden, missing := filepath.EvalSymlinks(hidden)
-		if err != nil || missing != nil || hidden == source || !workspace.Contains(source, hidden) {
+	for _, hidden := range realHidden {
+		if err != nil || hidden == source || !workspace.Contains(source, hidden) {
 			continue
 		}
 		if info, err := os.Stat(hidden); err == nil {
@@ -102,6 +112,7 @@ func (v *view) masks(m runtimes.Mount) (masks []runtimes.Mount) {
 func (v *view) plan(wanted []runtimes.Mount) (plan []runtimes.Mount, vital map[string]bool) {
 	var all []runtimes.Mount
 	vital = map[string]bool{}
+	hidden := sync.OnceValue(v.realHidden)
 	for _, m := range wanted {
 		if v.asked[m] {
 			continue
@@ -109,7 +120,7 @@ func (v *view) plan(wanted []runtimes.Mount) (plan []runtimes.Mount, vital map[s
 			continue // it is asked for again
 		}
 		v.asked[m] = true
-		masks := v.masks(m)
+		masks := masksFor(m, hidden())
 		if len(masks) > 0 && len(v.placed) > 0 {
 			continue // a running sandbox could look in before the mask is on
 		}

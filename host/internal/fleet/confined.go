@@ -97,7 +97,7 @@ func (f *Fleet) bootNamespace(r *run, m *member, t config.Template) (err error) 
 	cfg := f.settings.Load()
 	opts := namespace.Options{
 		Hostname: m.ID, Store: f.store.sandbox(m.ID, storeDir), RootFS: t.RootFS, Home: home, Workspace: m.Workspace,
-		Limits: r.limits, Mounts: f.mounts(m.record),
+		Limits: r.limits, Mounts: f.mounts(m.record), Spare: m.ID != sandbox.DefaultID,
 	}
 	for _, s := range f.chain(m.Base) {
 		opts.Layers = append(opts.Layers, f.store.snapshotFiles(s.ID))

@@ -106,14 +106,14 @@ type Sandbox struct {
 	// Tasks are the version 1 files by which the thread that forks joins the limits.
 	Tasks []*os.File
 
-	made   []string
-	events *os.File // counts the kills for memory
+	made    []string
+	limited map[string]string // the group of each controller
+	events  *os.File          // counts the kills for memory
 }
 
-// NewSandbox makes a sandbox's groups, between which the user uid may move
-// processes. A limit of zero is none.
-func (s *Server) NewSandbox(uid int, memory int64, cores float64) (_ *Sandbox, err error) {
-	g := &Sandbox{}
+// NewSandbox makes a sandbox's groups, between which the user uid may move processes.
+func (s *Server) NewSandbox(uid int) (_ *Sandbox, err error) {
+	g := &Sandbox{limited: map[string]string{}}
 	defer func() {
 		if err != nil {
 			g.Close()
@@ -125,24 +125,30 @@ func (s *Server) NewSandbox(uid int, memory int64, cores float64) (_ *Sandbox, e
 		}
 	}
 	for _, controller := range []string{Memory, CPU} {
-		group, claim := g.Work, s.legacy[controller]
-		if s.Lacks[controller] != nil {
-			continue
-		} else if claim != nil {
-			if group, err = g.makeLegacy(claim); err != nil {
+		if claim := s.legacy[controller]; claim != nil {
+			if g.limited[controller], err = g.makeLegacy(claim); err != nil {
 				return nil, err
 			}
-		}
-		if controller == Memory {
-			err = g.limitMemory(group, claim != nil, memory)
-		} else {
-			err = limitCPU(group, claim != nil, cores)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("setting the %s limit: %w", controller, err)
+		} else if s.Lacks[controller] == nil {
+			g.limited[controller] = g.Work
 		}
 	}
 	return g, nil
+}
+
+// Limit sets those of the limits that can be enforced. Zero is none.
+func (g *Sandbox) Limit(memory int64, cores float64) (err error) {
+	for controller, group := range g.limited {
+		if controller == Memory {
+			err = g.limitMemory(group, group != g.Work, memory)
+		} else {
+			err = limitCPU(group, group != g.Work, cores)
+		}
+		if err != nil {
+			return fmt.Errorf("setting the %s limit: %w", controller, err)
+		}
+	}
+	return nil
 }
 
 func (g *Sandbox) makeUnified(s *Server, uid int) error {
