@@ -36,7 +36,7 @@ func EncodeFrame[Head any](head Head, payload []byte) ([]byte, error) {
 // rest, which shares frame's memory. A frame without a payload needs no newline.
 func DecodeFrame[Head any](frame []byte, head *Head) (payload []byte, err error) {
 	line, payload, _ := bytes.Cut(frame, []byte{'\n'})
-	if json.Valid(line) {
+	if quickjson.Valid(line) {
 		err = quickjson.Unmarshal(line, head)
 	} else {
 		err = json.Unmarshal(line, head) // says what is wrong

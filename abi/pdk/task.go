@@ -34,15 +34,19 @@ func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload [
 		return zero, nil, err
 	}
 	frame = t.instance.call(append(append(frame, '\n'), payload...))
+	result := new(struct {
+		abi.Result[Out]
+		out Out
+	})
 	for {
-		var result abi.Result[Out]
-		payload, err := decodeFrame(frame, &result)
+		result.Result = abi.Result[Out]{OK: &result.out}
+		payload, err := decodeFrame(frame, &result.Result)
 		switch {
 		case err != nil:
 			return zero, nil, err
 		case result.Error != nil:
 			return zero, nil, result.Error
-		case result.OK != nil:
+		case result.Pending == 0 && result.OK != nil:
 			return *result.OK, payload, nil
 		case result.Pending == 0:
 			return zero, payload, nil

@@ -7,7 +7,8 @@ import (
 	"unsafe"
 )
 
-// Unmarshal decodes into a zero *v as [json.Unmarshal] would. It is quick for
+// Unmarshal decodes into a zero *v, or one whose pointers lead to zero values,
+// as [json.Unmarshal] would. It is quick for
 // compact JSON without unknown fields. The data must be valid JSON:
 // some faults would go unnoticed.
 func Unmarshal[T any](data []byte, v *T) error {
@@ -38,6 +39,10 @@ func (p *plan) decode(data []byte, i int, at unsafe.Pointer) int {
 			*(*string)(at) = string(data[i+1 : end])
 			return end + 1
 		}
+		if end = afterString(data, i); end != giveUp && utf8.Valid(data[i:end]) {
+			*(*string)(at) = unquote(data[i+1 : end-1])
+			return end
+		}
 	case p.kind == boolean && first == 't':
 		*(*bool)(at) = true
 		return i + len("true")
@@ -59,10 +64,12 @@ func (p *plan) decode(data []byte, i int, at unsafe.Pointer) int {
 			*(*json.RawMessage)(at) = append(json.RawMessage(nil), data[i:end]...)
 		}
 		return end
-	case p.kind == pointer && first != 'n' && first > ' ' && *(*unsafe.Pointer)(at) == nil:
-		target := reflect.New(p.elem.typ).UnsafePointer()
-		*(*unsafe.Pointer)(at) = target
-		return p.elem.decode(data, i, target)
+	case p.kind == pointer && first != 'n' && first > ' ':
+		target := (*unsafe.Pointer)(at)
+		if *target == nil {
+			*target = reflect.New(p.elem.typ).UnsafePointer()
+		}
+		return p.elem.decode(data, i, *target)
 	case p.kind == slice && first == '[' && (*sliceHeader)(at).data == nil:
 		return p.decodeSlice(data, i+1, at)
 	case p.kind == object && first == '{':
@@ -73,6 +80,18 @@ func (p *plan) decode(data []byte, i int, at unsafe.Pointer) int {
 		return giveUp
 	}
 	return end
+}
+
+// unquote takes what [afterString] has passed.
+func unquote(quoted []byte) string {
+	out, n := make([]byte, len(quoted)), 0
+	for i := 0; i < len(quoted); i, n = i+1, n+1 {
+		if out[n] = quoted[i]; quoted[i] == '\\' {
+			i++
+			out[n] = unescape(quoted[i])
+		}
+	}
+	return unsafe.String(unsafe.SliceData(out), n)
 }
 
 func (p *plan) decodeSlice(data []byte, i int, at unsafe.Pointer) int {
@@ -105,7 +124,10 @@ func (p *plan) decodeObject(data []byte, i int, at unsafe.Pointer) int {
 	for next := 0; ; i++ {
 		var f *field
 		for range p.fields {
-			candidate := &p.fields[next%len(p.fields)]
+			if next == len(p.fields) {
+				next = 0
+			}
+			candidate := &p.fields[next]
 			next++
 			if end := i + len(candidate.key); end <= len(data) && data[end-1] == ':' && string(data[i:end]) == candidate.key {
 				f = candidate

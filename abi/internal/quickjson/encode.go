@@ -37,16 +37,22 @@ func (p *plan) encode(out []byte, at unsafe.Pointer, depth int) (_ []byte, err e
 	case unsigned:
 		return strconv.AppendUint(out, *(*uint64)(at), 10), nil
 	case appender:
-		return reflect.NewAt(p.typ, at).Interface().(Appender).AppendJSON(out), nil
+		value := p.sample
+		(*words)(unsafe.Pointer(&value)).data = at
+		return value.AppendJSON(out), nil
 	case pointer:
 		if target := *(*unsafe.Pointer)(at); target != nil {
 			return p.elem.encode(out, target, depth)
 		}
 	case dynamic:
-		if value := reflect.ValueOf(*(*any)(at)); value.IsValid() {
-			addressable := reflect.New(value.Type())
-			addressable.Elem().Set(value)
-			return planFor(value.Type()).encode(out, addressable.UnsafePointer(), depth)
+		if value := *(*any)(at); value != nil {
+			held := planFor(reflect.TypeOf(value))
+			if held.size > unsafe.Sizeof(at) { // so the interface points to it
+				return held.encode(out, (*words)(at).data, depth)
+			}
+			addressable := reflect.New(held.typ)
+			addressable.Elem().Set(reflect.ValueOf(value))
+			return held.encode(out, addressable.UnsafePointer(), depth)
 		}
 	case slice:
 		if s := (*sliceHeader)(at); s.data != nil {
@@ -73,6 +79,9 @@ func (p *plan) encode(out []byte, at unsafe.Pointer, depth int) (_ []byte, err e
 		}
 		return append(out, '}'), err
 	default:
+		if p.kind == raw && compact(*(*[]byte)(at)) {
+			return append(out, *(*[]byte)(at)...), nil
+		}
 		buf := bytes.NewBuffer(out)
 		enc := json.NewEncoder(buf)
 		enc.SetEscapeHTML(false)
@@ -96,6 +105,13 @@ func (p *plan) empty(at unsafe.Pointer) bool {
 		return *(*unsafe.Pointer)(at) == nil
 	case slice, raw:
 		return (*sliceHeader)(at).len == 0
+	case dynamic:
+		return *(*any)(at) == nil
+	case object:
+		return false
+	}
+	if p.isMap && *(*unsafe.Pointer)(at) == nil {
+		return true
 	}
 	switch v := reflect.NewAt(p.typ, at).Elem(); v.Kind() {
 	case reflect.Array, reflect.Map, reflect.Slice, reflect.String:

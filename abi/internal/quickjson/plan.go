@@ -12,6 +12,8 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"unsafe"
 )
 
 // Appender is a [json.Marshaler] that can write its valid, compact JSON in place.
@@ -41,9 +43,15 @@ type plan struct {
 	kind   kind
 	typ    reflect.Type
 	size   uintptr
+	isMap  bool
 	elem   *plan
 	fields []field
+	// sample is a nil pointer to an appender, whose method table serves for any other.
+	sample Appender
 }
+
+// words is the layout of an interface.
+type words struct{ table, data unsafe.Pointer }
 
 type field struct {
 	name      string
@@ -58,17 +66,27 @@ var plans = struct {
 	byType map[reflect.Type]*plan
 }{byType: map[reflect.Type]*plan{}}
 
+// recent spares most lookups the lock and the hashing, which cost as much as a small message.
+var recent [509]atomic.Pointer[plan]
+
 func planFor(t reflect.Type) *plan {
+	id := (*words)(unsafe.Pointer(&t)).data
+	slot := &recent[uintptr(id)/8%uintptr(len(recent))]
+	if p := slot.Load(); p != nil && (*words)(unsafe.Pointer(&p.typ)).data == id {
+		return p
+	}
 	plans.Lock()
 	defer plans.Unlock()
-	return build(t)
+	p := build(t)
+	slot.Store(p)
+	return p
 }
 
 func build(t reflect.Type) *plan {
 	if p := plans.byType[t]; p != nil {
 		return p
 	}
-	p := &plan{typ: t, size: t.Size()}
+	p := &plan{typ: t, size: t.Size(), isMap: t.Kind() == reflect.Map}
 	plans.byType[t] = p // before its parts, which may lead back to it
 	switch k := t.Kind(); {
 	case t == reflect.TypeFor[json.RawMessage]():
@@ -78,7 +96,7 @@ func build(t reflect.Type) *plan {
 	case k == reflect.Interface && t.NumMethod() == 0:
 		p.kind = dynamic
 	case k != reflect.Interface && t.Implements(reflect.TypeFor[Appender]()):
-		p.kind = appender
+		p.kind, p.sample = appender, reflect.Zero(reflect.PointerTo(t)).Interface().(Appender)
 	case custom(t):
 	case k == reflect.String:
 		p.kind = text

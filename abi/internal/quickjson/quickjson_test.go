@@ -105,12 +105,15 @@ func FuzzMatchesEncodingJSON(f *testing.F) {
 		`{"rest":{"count":1.0}}`, `{"rest":{"count":1e2}}`, `{"rest":{"TEXT":"x","unknown":1}}`, "{\"rest\":{\"text\":\"\xff\"}}",
 		`{"rest":{"leaves":[{"name":"a","flag":true},{"big":7,"real":0.5}],"grid":[[],null,["x"]],"leaf":null}}`,
 		`{"rest":{"leaves":[{"name":"a"}],"leaves":[{"flag":true}],"leaf":{"big":1},"leaf":{"name":"b"}}}`,
+		`{"a":1,}`, `[1,]`, `[1}`, `{"a"}`, `{1:2}`, `01`, `"\x"`, `{"a":{}]`, `[[]]]`, `nul`, `{"rest":{"text":"a\n\"\\\/"}}`,
 		`{ "rest" : { "text" : "spaced" } }`, `{"next": null}`, `{"raw": 1}`, `{"time":"2026-01-02T03:04:05Z"}` + "\n",
 	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if json.Valid(data) {
+		if Valid(data) != json.Valid(data) {
+			t.Fatalf("%q is not valid", data)
+		} else if Valid(data) {
 			agree[unusual](t, data)
 		} else {
 			_ = Unmarshal(data, new(unusual)) // must not panic
