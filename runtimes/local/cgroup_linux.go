@@ -66,7 +66,7 @@ func (c *cgroups) take() (tree, Group, error) {
 			cgroup.Remove(path)
 			return nil, Group{}, fmt.Errorf("opening a cgroup: %w", err)
 		}
-		g = &groupTree{pool: c, path: path, fd: fd}
+		g = &groupTree{pool: c, path: path, fd: fd, events: -1}
 	}
 	return g, Group{Path: g.path, FD: g.fd}, nil
 }
@@ -75,7 +75,7 @@ func (c *cgroups) close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, g := range c.spare {
-		_ = unix.Close(g.fd)
+		g.closeFiles()
 	}
 	if c.spare = nil; c.claim != nil {
 		c.claim.Close()
@@ -86,7 +86,9 @@ func (c *cgroups) close() {
 type groupTree struct {
 	pool *cgroups
 	path string
-	fd   int
+	// fd is the folder and events its file of that name, or -1.
+	fd, events int
+	drained    bool // it was found empty, so nothing can be in it
 	// Some kernels kill whatever is later cloned into a group that was killed.
 	killed bool
 }
@@ -107,22 +109,27 @@ func (g *groupTree) members() []int {
 // leaderGone gives up the descriptor of a group that is not empty, which may
 // now be kept for as long as a session lasts.
 func (g *groupTree) leaderGone() bool {
-	if g.empty() {
-		return true
+	if g.drained = g.empty(); !g.drained {
+		g.closeFiles()
 	}
-	_ = unix.Close(g.fd)
-	g.fd = -1
-	return false
+	return g.drained
+}
+
+func (g *groupTree) closeFiles() {
+	for _, fd := range []*int{&g.fd, &g.events} {
+		if *fd >= 0 {
+			_ = unix.Close(*fd)
+			*fd = -1
+		}
+	}
 }
 
 func (g *groupTree) empty() bool {
-	fd, err := unix.Openat(g.fd, "cgroup.events", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
+	if g.events < 0 {
+		g.events, _ = unix.Openat(g.fd, "cgroup.events", unix.O_RDONLY|unix.O_CLOEXEC, 0) // then the read fails
 	}
-	defer unix.Close(fd)
 	var buf [64]byte
-	n, err := unix.Read(fd, buf[:])
+	n, err := unix.Pread(g.events, buf[:], 0)
 	return err == nil && bytes.Contains(buf[:n], []byte("populated 0"))
 }
 
@@ -132,7 +139,8 @@ func (g *groupTree) killAtomically() {
 }
 
 func (g *groupTree) release() {
-	if !g.killed && g.fd >= 0 && g.empty() {
+	if !g.killed && g.fd >= 0 && (g.drained || g.empty()) {
+		g.drained = false
 		g.pool.mu.Lock()
 		keep := len(g.pool.spare) < spareCgroups
 		if keep {
@@ -143,8 +151,6 @@ func (g *groupTree) release() {
 			return
 		}
 	}
-	if g.fd >= 0 {
-		_ = unix.Close(g.fd)
-	}
+	g.closeFiles()
 	cgroup.Remove(g.path)
 }

@@ -31,18 +31,20 @@ func AdoptOrphans() (killOrphans func()) {
 				return
 			case <-exits:
 			}
+			signal.Stop(exits) // or each command's end would wake a thread for nothing
 			select {
 			case <-stop:
 				return
 			case <-time.After(reapEvery):
+				signal.Notify(exits, syscall.SIGCHLD)
 				sweepOrphans(0)
 			}
 		}
 	}()
 	return func() {
-		signal.Stop(exits)
 		close(stop)
 		<-stopped
+		signal.Stop(exits)
 		for deadline := time.Now().Add(5 * time.Second); sweepOrphans(syscall.SIGKILL) && time.Now().Before(deadline); {
 			time.Sleep(2 * time.Millisecond)
 		}

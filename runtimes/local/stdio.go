@@ -41,7 +41,7 @@ func (s *stdio) openPipes(stdin bool) error {
 		if fd == 0 && !stdin {
 			continue
 		}
-		r, w, err := os.Pipe()
+		r, w, err := pipe(fd == 0)
 		if err != nil {
 			return fmt.Errorf("making a pipe: %w", err)
 		}

@@ -71,3 +71,5 @@ func peerPID(conn *net.UnixConn) (pid int, err error) {
 	}
 	return pid, err
 }
+
+func pipe(bool) (r, w *os.File, err error) { return os.Pipe() }

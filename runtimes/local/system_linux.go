@@ -24,7 +24,7 @@ func awaitExit(c *child) {
 	if c.pidfd < 0 {
 		return
 	}
-	_ = unix.SetNonblock(c.pidfd, true) // otherwise Read fails and wait4 blocks
+	_, _ = unix.FcntlInt(uintptr(c.pidfd), unix.F_SETFL, unix.O_NONBLOCK) // otherwise Read fails and wait4 blocks
 	file := os.NewFile(uintptr(c.pidfd), "pidfd")
 	defer file.Close()
 	if conn, err := file.SyscallConn(); err == nil {
@@ -33,6 +33,20 @@ func awaitExit(c *child) {
 			return n != 0
 		})
 	}
+}
+
+// pipe is [os.Pipe], but keeps the child's end out of Go's poller, which saves six system calls.
+func pipe(childReads bool) (r, w *os.File, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, err
+	}
+	ours := ends[0]
+	if childReads {
+		ours = ends[1]
+	}
+	_, _ = unix.FcntlInt(uintptr(ours), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on a new pipe
+	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), nil
 }
 
 func becomeSubreaper() {

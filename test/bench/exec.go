@@ -46,5 +46,9 @@ func bashExec(b *bench) error {
 		return err
 	}
 	atMost(1.2, work, times[0], "Isolation `none`", times[1]).print()
+	if times, err = interleave(1, 9, burst(confined), burst(ours)); err != nil {
+		return err
+	}
+	atMost(1.2, "The same, 400 of them from 16 clients", times[0], "Isolation `none`", times[1]).print()
 	return nil
 }

@@ -53,6 +53,7 @@ type Broker struct {
 	handleTag string // keeps an earlier run's handles from being valid in this one
 	counter   atomic.Uint64
 	cleanups  sync.WaitGroup
+	workers   workers
 
 	mu       sync.Mutex
 	current  *Set

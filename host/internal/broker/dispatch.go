@@ -158,7 +158,7 @@ func (in *instance) perform(frame []byte, head *abi.Call[json.RawMessage]) []byt
 	}
 	t.pending++
 	pending := b.counter.Add(1)
-	go func() { in.complete(t, pending, c.encode(c.deferred())) }()
+	b.workers.run(func() { in.complete(t, pending, c.encode(c.deferred())) })
 	frame, _ = abi.EncodeFrame(abi.Result[abi.None]{Pending: pending}, nil) // cannot fail
 	return frame
 }
