@@ -17,7 +17,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench soak dist image test-image test-deploy service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench soak dist image test-image test-deploy test-services service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -57,7 +57,7 @@ test-tools: build browser-tools vercel-tools ## install what the tests need
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2
 
-test-deploy: test-kubernetes
+test-deploy: test-kubernetes test-services ## run the slow tests of both, with real programs
 
 .PHONY: test-kubernetes
 test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against a real API server; needs micromamba
@@ -90,8 +90,8 @@ test-image: ## as root, build the image with buildah and no registry, and try it
 	deploy/image/build-offline.sh $(ARGS)
 	deploy/image/test.sh
 
-test-deploy: service-tools ## run the slow tests with real programs; needs micromamba, npm and Chromium
-	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/services
+test-services: service-tools ## try ports in Chromium, JupyterLab, code-server and the MCP browser; needs micromamba
+	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/ports ./test/services
 
 service-tools: build browser-tools
 	bin/sandhost setup --data-dir .tools/lab

@@ -1,3 +1,5 @@
+//go:build deploy
+
 package ports_test
 
 import (

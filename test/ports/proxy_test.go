@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -97,6 +98,7 @@ func TestAPageNeverHasTheOriginOrCredentialsOfTheAPIOrOfAnotherSandbox(t *testin
 	asked := url.Values{"Set-Cookie": {"wide=1; dOmain = localhost; Path=/", cookieB, "=" + cookieB}, "Clear-Site-Data": {`"*"`}, "X-Accel-Redirect": {"/x"}}.Encode()
 	own, shared := get(t, pageB+"?"+asked, "Cookie", cookieB).is(t, 200).header, get(t, linkB+"?"+asked).is(t, 200).header
 	equal(t, "the cookies on its own host", strings.Join(own.Values("Set-Cookie"), "|"), "wide=1; Path=/")
+	equal(t, "what a shared cache is told", own.Get("Cache-Control"), "private")
 	equal(t, "what reaches further", own.Get("Clear-Site-Data")+own.Get("X-Accel-Redirect")+shared.Get("Set-Cookie"), "")
 	if policy := shared.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "sandbox") || strings.Contains(policy, "same-origin") {
 		t.Errorf("on the shared host the policy is %q", policy)
@@ -213,4 +215,17 @@ func TestTheSecondListenerHasTheServersTLS(t *testing.T) {
 
 func TestPortsCanBeSwitchedOff(t *testing.T) {
 	start(t, harness.Options{Config: "[ports]\nenabled = false"}).Get(t, "/v1/ports/3000").Fails(501, "ports.enabled")
+}
+
+// So it is in a container that has only the API's port published.
+func TestAServerBeyondLoopbackOpensNoSecondPort(t *testing.T) {
+	harness.Need(t, "curl")
+	b := start(t, harness.Options{Token: token, Args: []string{"--listen", "0.0.0.0:0"}})
+	port := freePort(t)
+	link := b.serve(t, port, "127.0.0.1")
+	equal(t, "the host", parse(t, link).Host, fmt.Sprintf("default--%d.localhost:%s", port, parse(t, b.URL).Port()))
+	if output, err := exec.Command("curl", "--noproxy", "*", "-fsSL", link+"?Location=/next").CombinedOutput(); !strings.Contains(string(output), `"url":"/next"`) {
+		t.Errorf("curl says %s, %v", output, err)
+	}
+	b.Do(t, "GET", "/v1/ports/3000", nil, "Host", "api.example.com").Fails(501, "ports.public_url")
 }

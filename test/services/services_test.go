@@ -81,6 +81,7 @@ func TestCodeServer(t *testing.T) {
 		t.Fatal(s.Get(t, prefix+"/v1/services/code-server").Text("data.output"))
 	}
 	awaitFile(t, s, prefix, "note.txt", "the same files, edited")
+	awaitFile(t, s, prefix, "from-terminal.txt", strings.TrimPrefix(prefix, "/sandboxes/"))
 	s.Post(t, prefix+"/v1/bash/exec", J{"command": "curl -s -o /dev/null -w '%{redirect_url}' 127.0.0.1:8200"}).Has("data.stdout", "/login")
 }
 

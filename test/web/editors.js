@@ -27,7 +27,7 @@ if (jupyter) {
 }
 
 if (codeServer) {
-  test("code-server opens and saves a file", (t) => visit(t, codeServer, async (page) => {
+  test("code-server edits a file and runs a command", (t) => visit(t, codeServer, async (page) => {
     await page.getByRole("treeitem", { name: "note.txt" }).dblclick();
     await page.locator(".view-line", { hasText: "same" }).click();
     await page.keyboard.press("End");
@@ -35,5 +35,9 @@ if (codeServer) {
     await page.locator(".view-line", { hasText: "edited" }).waitFor();
     await page.keyboard.press("Control+s");
     await page.locator(".tab.active:not(.dirty)", { hasText: "note.txt" }).waitFor();
+    await page.keyboard.press("Control+Backquote");
+    await page.locator(".terminal-wrapper .xterm").click();
+    await page.keyboard.type("echo -n $SANDBOX_ID > from-terminal.txt\n");
+    await page.getByRole("treeitem", { name: "from-terminal.txt" }).waitFor();
   }));
 }

@@ -30,11 +30,12 @@ func urlTool(link func(ctx context.Context, name string) (ports.Link, error)) (t
 		if err == nil {
 			err = json.Unmarshal(input, &in)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			return failure("%v", err)
-		} else if (in.Port == 0) == (in.Service == "") {
+		case (in.Port == 0) == (in.Service == ""):
 			return failure("give either port or service")
-		} else if in.Port != 0 {
+		case in.Port != 0:
 			in.Service = strconv.Itoa(in.Port)
 		}
 		found, err := link(ctx, in.Service)

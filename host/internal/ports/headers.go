@@ -76,6 +76,8 @@ func (v *visit) confine(h http.Header, port uint16) {
 	}
 	if v.token != "" {
 		h.Set("Referrer-Policy", "no-referrer")
+	} else {
+		h.Add("Cache-Control", "private") // or a cache in front would give it to those without the cookie
 	}
 	if location := h.Get("Location"); location != "" {
 		h.Set("Location", v.relocate(location, port))
