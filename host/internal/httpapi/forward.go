@@ -93,7 +93,12 @@ func (h *Handler) forward(out *client, named string, match route.Match[broker.En
 		r = r.WithContext(r.Context())
 		r.Body = steadyBody{r.Body, http.NewResponseController(out.w)}
 	}
-	return replicas.Route(relayWriter{fileWriter{out}, release}, r, about, here)
+	answered, err := replicas.Route(relayWriter{fileWriter{out}, release}, r, about, here)
+	if answered {
+		// A stream may have been quiet for longer than its last write was given, and its end is still to be sent.
+		_ = http.NewResponseController(out.w).SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	}
+	return answered, err
 }
 
 // subject reads the fields that a route's manifest names. If that takes the
