@@ -107,7 +107,7 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func awaitReadiness(t *testing.T, s *harness.Server, status int) {
+func awaitReady(t *testing.T, s *harness.Server) {
 	t.Helper()
-	harness.Eventually(t, "/readyz is "+http.StatusText(status), func() bool { return s.Get(t, "/readyz").Status == status })
+	harness.Eventually(t, "the server is ready", func() bool { return s.Get(t, "/readyz").Status == http.StatusOK })
 }

@@ -41,7 +41,7 @@ func TestALostReplicaFailsOnlyItsOwnSandboxes(t *testing.T) {
 	misplaced.AwaitLog(t, "the data directory was another replica's")
 	misplaced.Stop(t)
 
-	awaitReadiness(t, c.start(2, 3), 200)
+	awaitReady(t, c.start(2, 3))
 	run(t, first, "lost", "cat f", "Authorization", "Bearer "+own).OK(J{"stdout": "still here"})
 
 	// A frozen replica accepts connections and never answers, like a machine that is cut off.

@@ -34,7 +34,7 @@ func TestFullReplicasPassOnNewSandboxes(t *testing.T) {
 	}
 
 	// With no room anywhere they are ready again, or nothing would reach the sandboxes that they have.
-	awaitReadiness(t, first, 200)
+	awaitReady(t, first)
 	first.Get(t, "/readyz").OK(J{"status": "full"})
 	c.at[2].Post(t, "/v1/sandboxes/"+id+"/stop", nil).OK()
 	c.at[2].Post(t, "/v1/sandboxes", nil).OK(J{"replica": 0})
@@ -80,7 +80,7 @@ func TestDraining(t *testing.T) {
 	c.at[1].Post(t, bash+"write", J{"session_id": session, "input": "finished\n"}).OK()
 	first.AwaitLog(t, "shutting down")
 	first.Stop(t)
-	awaitReadiness(t, c.start(0, 3), 200)
+	awaitReady(t, c.start(0, 3))
 	run(t, c.at[1], id, "cat f").OK(J{"stdout": "finished\n"})
 }
 

@@ -168,7 +168,7 @@ func TestASingleServerBecomesAReplica(t *testing.T) {
 	first.Post(t, "/v1/sandboxes", J{"snapshot": snapshot}).OK(J{"replica": 1})
 
 	// The others have not read the new count, and learn of the new replica from itself.
-	awaitReadiness(t, c.start(2, 3), 200)
+	awaitReady(t, c.start(2, 3))
 	added, _ := c.create(2, J{"name": "added"})
 	first.Get(t, "/v1/sandboxes/"+added).OK(J{"name": "added"})
 	c.at[1].Get(t, "/v1/sandboxes/added").OK(J{"id": added})

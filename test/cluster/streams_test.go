@@ -129,10 +129,14 @@ func testVercel(t *testing.T, c *cluster) {
 	if _, err := os.Stat(filepath.Join(dir, "node_modules", "@vercel", "sandbox")); err != nil {
 		harness.Missing(t, `the packages of test/vercel, which "make test" installs`)
 	}
-	// No two requests in a row go to the same replica.
+	// The first three requests make a sandbox on each replica. After that, replica 1 gets only what is forwarded.
 	var turn atomic.Int64
 	balancer := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
-		target, _ := url.Parse(c.at[turn.Add(1)%3].URL)
+		n := turn.Add(1) - 1
+		if n >= 3 {
+			n = n % 2 * 2
+		}
+		target, _ := url.Parse(c.at[n].URL)
 		r.SetURL(target)
 	}})
 	defer balancer.Close()
