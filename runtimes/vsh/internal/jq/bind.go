@@ -195,6 +195,11 @@ func (m *machine) fold(source *filter, b *binder, start, update, extract *filter
 			defer m.release(m.hold(&state))
 			step := func(inner *env) error {
 				before := state
+				if update.one != nil && extract == nil && before.path == nil {
+					var err error
+					state.value, err = update.one(inner, before.value)
+					return err
+				}
 				state = place{}
 				return m.run(update, inner, before.value, before.path, func(v any, p *trail) error {
 					if state = (place{v, p}); extract == nil {

@@ -120,6 +120,9 @@ func (c *compiler) binary(op gojq.Operator, left, right *filter) *filter {
 	case gojq.OpAssign, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
 		return m.assign(op, left, right)
 	}
+	if left.one != nil && right.one != nil {
+		return m.operation(op, left, right)
+	}
 	return m.product([]*filter{left, m.unwound(right)}, func(_ any, args []any) (any, error) { return m.operate(op, args[0], args[1]) })
 }
 

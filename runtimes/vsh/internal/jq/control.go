@@ -40,7 +40,14 @@ func choice(condition, then, otherwise *filter) *filter {
 		return otherwise
 	}
 	f := &filter{run: func(e *env, in any, p *trail, out emit) error {
-		return condition.values(e, in, func(v any) error { return pick(v).run(e, in, p, out) })
+		if condition.one == nil {
+			return condition.run(e, in, nil, func(v any, _ *trail) error { return pick(v).run(e, in, p, out) })
+		}
+		v, err := condition.one(e, in)
+		if err != nil {
+			return err
+		}
+		return pick(v).run(e, in, p, out)
 	}}
 	if condition.one != nil && then.one != nil && otherwise.one != nil {
 		f.one = func(e *env, in any) (any, error) {

@@ -36,6 +36,24 @@ func (m *machine) merge(a, b *object, deep bool, depth int) *object {
 	return a
 }
 
+// operation is the quick way for operands that have one output each.
+func (m *machine) operation(op gojq.Operator, left, right *filter) *filter {
+	return computed(func(e *env, in any) (any, error) {
+		b, err := right.one(e, in)
+		if err != nil {
+			return nil, err
+		}
+		mark := m.hold(b)
+		v, err := left.one(e, in)
+		if err == nil {
+			m.hold(v)
+			v, err = m.operate(op, v, b)
+		}
+		m.release(mark)
+		return v, err
+	})
+}
+
 func (m *machine) operate(op gojq.Operator, a, b any) (any, error) {
 	switch op {
 	case gojq.OpEq, gojq.OpNe:
