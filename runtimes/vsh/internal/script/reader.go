@@ -383,11 +383,6 @@ func ParseDocument(host Host, src string) (*Word, error) {
 	return NewReader(host, src, 1).whole(inDocument)
 }
 
-// ParseArithmetic parses src as the inside of $((...)).
-func ParseArithmetic(host Host, src string) (*Word, error) {
-	return NewReader(host, src, 1).whole(inArithmetic)
-}
-
 // ParseElements parses "(elements)", as in an assignment to an array.
 func ParseElements(host Host, src string) (elements []*Word, err error) {
 	r := NewReader(host, src, 1)
