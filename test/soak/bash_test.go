@@ -61,7 +61,7 @@ func (c *client) bashStdin() {
 			piece, _ := base64.StdEncoding.DecodeString(c.insist("POST", "/v1/bash/output", body, "bash").OK().Text("data.stdout"))
 			echoed = append(echoed, piece...)
 		}
-		if !bytes.Equal(echoed, data) {
+		if !bytes.Equal(echoed, data) && !c.t.Failed() {
 			c.t.Errorf("%s: cat gave back other bytes", session)
 		}
 	})
@@ -120,7 +120,7 @@ func (c *client) bashSocket() {
 				c.t.Errorf("%s: the WebSocket: %v", session, err)
 			}
 		}
-		if !bytes.Equal(echoed, data) {
+		if !bytes.Equal(echoed, data) && !c.t.Failed() {
 			c.t.Errorf("%s: the WebSocket gave back other bytes", session)
 		}
 	})

@@ -34,6 +34,17 @@ func TestAnOperationThatAStopCutsShortSaysSo(t *testing.T) {
 	}
 }
 
+func TestAConflictThatAStopCausedSaysSo(t *testing.T) {
+	w := newWorld(t, config.Grants{})
+	p := w.puppet(t, "a", w.sandbox)
+	task := p.in.tasks[p.task]
+	w.broker.EndSandbox(w.sandbox)
+	p.send(frameOf(`reply.send {"status":409}`), time.Minute)
+	if a := <-task.answers; !errors.Is(a.err, errStopped) {
+		t.Errorf("got status %d, %v", a.status, a.err)
+	}
+}
+
 func TestAReplyWaitsForTheEndOfItsEvent(t *testing.T) {
 	w := newWorld(t, config.Grants{})
 	p := w.puppet(t, "a", w.sandbox)

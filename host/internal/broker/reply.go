@@ -236,6 +236,10 @@ func replySend(c *call, args abi.ReplyArgs) (abi.None, error) {
 	if err != nil {
 		return abi.None{}, err
 	}
+	if status == http.StatusConflict && c.scope.sandbox.Stopped.Load() {
+		// The plugin has found its handles closed, and cannot know why.
+		return abi.None{}, c.answer(answer{err: errStopped})
+	}
 	body, err := splice.New(c.payload, args.Splices, c.scope.retainLog)
 	if err != nil {
 		return abi.None{}, err
