@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,6 +24,9 @@ type file struct {
 	// counted says that what is written counts towards the disk limit.
 	counted bool
 }
+
+// SyscallConn is for sendfile. A write through it would not be counted.
+func (f *file) SyscallConn() (syscall.RawConn, error) { return f.file.SyscallConn() }
 
 // ReadDir describes each entry at once. Package os would do so later, by a path on the host.
 func (f *file) ReadDir(n int) (entries []fs.DirEntry, err error) {

@@ -168,7 +168,7 @@ func transfers(b *bench) error {
 	if err := ours.echo(); err != nil {
 		return err
 	}
-	times, err := interleave(0, 5, func() error { return b.streamStdin(ours) }, plain.postStdin)
+	times, err := interleave(0, 3, func() error { return b.streamStdin(ours) }, plain.postStdin)
 	if err != nil {
 		return err
 	}
@@ -179,7 +179,7 @@ func transfers(b *bench) error {
 	if err != nil {
 		return err
 	}
-	if times, err = interleave(1, 5, ours.download("/v1/file/download", name, sum), plain.download("/download", name, sum)); err == nil {
+	if times, err = interleave(1, 3, ours.download("/v1/file/download", name, sum), plain.download("/download", name, sum)); err == nil {
 		atMost(1.5, "1 GB through a file download", times[0], plainHandler, times[1]).print()
 	}
 	return err

@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"encoding/json"
+	"unicode/utf8"
 
 	"github.com/sandhost/sandhost/abi"
 )
@@ -42,14 +43,28 @@ func streamFeed(c *call, args abi.FeedArgs) (abi.None, error) {
 func (f *feed) text(message []byte) []byte {
 	quoted, opened := bytes.CutPrefix(message, []byte(f.Prefix))
 	quoted, closed := bytes.CutSuffix(quoted, []byte(f.Suffix))
-	var text string
-	if !opened || !closed || len(quoted) > atOnceLimit || json.Unmarshal(quoted, &text) != nil {
+	if !opened || !closed || len(quoted) > atOnceLimit {
 		return nil
 	}
-	if data := []byte(text); !bytes.ContainsAny(data, f.Except) {
-		return data
+	if text := unquote(quoted); !bytes.ContainsAny(text, f.Except) {
+		return text
 	}
 	return nil
+}
+
+// unquote returns the content of a JSON string, or else nil.
+func unquote(quoted []byte) []byte {
+	// One plain key is the common case.
+	if len(quoted) == len(`"x"`) && quoted[0] == '"' && quoted[2] == '"' {
+		if key := quoted[1]; key >= ' ' && key < utf8.RuneSelf && key != '"' && key != '\\' {
+			return quoted[1:2]
+		}
+	}
+	var text string
+	if json.Unmarshal(quoted, &text) != nil {
+		return nil
+	}
+	return []byte(text)
 }
 
 // feedProcess reports whether the stream's feed took a message. What the process

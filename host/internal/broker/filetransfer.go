@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"syscall"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -112,10 +113,27 @@ func (d *download) prepare() error {
 	return err
 }
 
+// kernelFile is content that the kernel can send by itself. It ends where the file did when it was opened.
+type kernelFile struct {
+	io.ReadSeeker
+	syscall.Conn
+	size int64
+}
+
+func (f kernelFile) Seek(offset int64, whence int) (int64, error) {
+	if whence == io.SeekEnd {
+		offset, whence = f.size+offset, io.SeekStart
+	}
+	return f.ReadSeeker.Seek(offset, whence)
+}
+
 func (d *download) serve(client Client, headers map[string]string) {
 	defer d.file.Close()
 	if ranged, ok := client.(FileClient); ok {
 		tag := fmt.Sprintf("%x-%x-%x", workspace.Inode(d.info), d.info.Size(), d.info.ModTime().UnixNano())
+		if conn, ok := d.file.(syscall.Conn); ok && !d.unchanged && d.info.Size() > 0 {
+			d.content = kernelFile{d.file, conn, d.info.Size()}
+		}
 		ranged.ReplyFile(headers, d.info.ModTime(), tag, d.content)
 		return
 	}

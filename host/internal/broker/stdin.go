@@ -92,6 +92,20 @@ func (s *stdin) feed(data []byte, thenClose bool) {
 	}()
 }
 
+// control calls use with the input's descriptor, if it has an open one.
+func (s *stdin) control(use func(fd uintptr)) {
+	if file, ok := s.input.(syscall.Conn); ok {
+		if conn, err := file.SyscallConn(); err == nil {
+			_ = conn.Control(use) // it is closed
+		}
+	}
+}
+
+// A process that has read bulkInput gets a pipe of bulkPipe, so that it and its
+// writer wait for each other less often. Others keep the small one, as pipes count
+// against an allowance of the user's.
+const bulkInput, bulkPipe = 16 << 20, 256 << 10
+
 // atOnceLimit bounds a write that is tried while its plugin waits.
 const atOnceLimit = 4 << 10
 
@@ -99,14 +113,11 @@ const atOnceLimit = 4 << 10
 // writes are ahead. Keys and short lines then need no goroutine and no second event.
 // It needs s.mu.
 func (s *stdin) writeAtOnce(data []byte) (n int) {
-	file, ok := s.input.(syscall.Conn)
-	if !ok || len(s.queue) > 0 || s.closed.Load() {
+	if len(s.queue) > 0 || s.closed.Load() {
 		return 0
 	}
-	if conn, err := file.SyscallConn(); err == nil {
-		// A file with deadlines does not block. The queue meets any error again, and reports it.
-		_ = conn.Control(func(fd uintptr) { n, _ = syscall.Write(int(fd), data) })
-	}
+	// A file with deadlines does not block. The queue meets any error again, and reports it.
+	s.control(func(fd uintptr) { n, _ = syscall.Write(int(fd), data) })
 	s.written.Add(int64(max(n, 0)))
 	return max(n, 0)
 }
@@ -163,8 +174,11 @@ func (s *stdin) drain(w *write) {
 	for w != nil {
 		before := s.written.Load()
 		err := s.advance(w)
-		if s.written.Load() > before {
+		if after := s.written.Load(); after > before {
 			progress = time.Now()
+			if before < bulkInput && after >= bulkInput {
+				s.control(widenPipe)
+			}
 		}
 		s.mu.Lock()
 		if errors.Is(err, os.ErrDeadlineExceeded) {

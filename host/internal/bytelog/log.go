@@ -91,18 +91,13 @@ func (s *Store) NewWindow(size int64) *Log {
 	return l
 }
 
-// Of returns a closed log of data, which it may keep. Data beyond the memory
-// limit goes to disk where there is room, but none is ever dropped.
+// Of returns a closed log of data, which it may keep. Data beyond the owner's
+// share of memory goes to disk where there is room, but none is ever dropped.
 func (s *Store) Of(data []byte) *Log {
 	l := s.New()
 	l.closed, l.memory, l.end, l.size = true, data, int64(len(data)), int64(len(data))
-	if l.size > s.Memory {
+	if !l.pay(l.size) {
 		l.spill(l.size)
-	}
-	if l.file == nil && !l.pay(l.size) {
-		if l.size <= s.Memory {
-			l.spill(l.size)
-		}
 		l.overdrawn = l.file == nil
 	}
 	return l

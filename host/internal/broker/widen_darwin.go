@@ -1,0 +1,4 @@
+package broker
+
+// widenPipe does nothing, as macOS sizes its pipes by itself.
+func widenPipe(uintptr) {}
