@@ -103,4 +103,3 @@ func shown(text string) string {
 		return r
 	}, strings.TrimRight(text, "\n"))
 }
-
