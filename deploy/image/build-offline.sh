@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
-for program in buildah debootstrap go micromamba; do
+for program in buildah debootstrap go micromamba runc; do
 	command -v "$program" >/dev/null || { echo "$0 needs $program on PATH" >&2 && exit 1; }
 done
 
@@ -34,8 +34,9 @@ go_image=sandhost-$(go env GOVERSION)
 has "$go_image" || derive "$go_image" localhost/sandhost-base "$(go env GOROOT)" /usr/local/go
 has sandhost-mamba || derive sandhost-mamba localhost/sandhost-base "$(realpath "$(command -v micromamba)")" /usr/bin/micromamba
 
-# The Docker format is the one that keeps a health check. Go's caches are this machine's.
-buildah build --pull-never --layers --format docker --network host --tag localhost/sandhost \
+# The Docker format is the one that keeps a health check, and runc, unlike crun, works
+# where both versions of cgroup are mounted. Go's caches are this machine's.
+buildah build --runtime runc --pull-never --layers --format docker --network host --tag localhost/sandhost \
 	--build-arg BASE_IMAGE=localhost/sandhost-base \
 	--build-arg GO_IMAGE="localhost/$go_image" \
 	--build-arg MAMBA_IMAGE=localhost/sandhost-mamba \

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the image that build-offline.sh made, as root, and tries what docs/install.md
-# and docs/security.md say of it. It needs buildah, crun, jq and Go. It starts
-# crun itself, as "buildah run" can neither lift the masks on /proc nor enter a
+# and docs/security.md say of it. It needs buildah, runc, jq and Go. It starts
+# runc itself, as "buildah run" can neither lift the masks on /proc nor enter a
 # running container. Each container has a network of its own, with only loopback.
 # shellcheck disable=SC2016 # the requests hold commands for the shell in the container
 set -euo pipefail
@@ -10,9 +10,9 @@ image=${1:-localhost/sandhost}
 scratch=$(mktemp -d)
 name=sandhost-test-$$
 container=$(buildah from --pull-never "$image")
-crun() { command crun --cgroup-manager=disabled --root "$scratch/state" "$@"; }
+runc() { command runc --root "$scratch/state" "$@"; }
 clean_up() {
-	crun delete --force "$name" 2>/dev/null || true
+	runc delete --force "$name" 2>/dev/null || true
 	buildah rm "$container" >/dev/null
 	rm -rf --one-file-system "$scratch"
 }
@@ -51,8 +51,8 @@ describe() {
 		}' "$scratch/image.json" --args "${@:2}" >"$scratch/config.json"
 }
 
-run() { crun run --bundle "$scratch" "$name" </dev/null; }
-inside() { crun exec "$name" "$@" </dev/null; }
+run() { runc run --bundle "$scratch" "$name" </dev/null; }
+inside() { runc exec "$name" "$@" </dev/null; }
 post() { inside curl --silent --show-error --header "Authorization: Bearer $token" "localhost:8080$1" --data "$2"; }
 
 fail() {
@@ -102,12 +102,12 @@ exercise() {
 	expect "a plugin from the volume" '"stdout":"42\n"' post /v1/hello/execute '{"code": "echo $((6*7))"}'
 	expect "xterm.js is embedded" 200 inside curl --silent --output /dev/null --write-out '%{http_code}' localhost:8080/assets/xterm.js
 	printf '[runtimes.perl]\ncommand = ["perl", "{file}"]\n' >>"$scratch/config/sandbox.toml"
-	crun kill "$name" HUP
+	runc kill "$name" HUP
 	await "SIGHUP takes in the volume's new sandbox.toml" has_perl
 	inside sh -c 'sleep 0.1 >/dev/null 2>&1 &'
 	await "orphans are reaped" no_zombies
 	"$@"
-	crun kill "$name" TERM
+	runc kill "$name" TERM
 	wait "$server" || fail "SIGTERM ended the server with $?"
 	echo "ok: SIGTERM ends it with 0"
 }
