@@ -10,12 +10,16 @@ services:
     command: [serve, --watch, --allow-remote-without-auth]
     ports:
       - "127.0.0.1:${HOST_PORT:-8080}:8080"
+      # JupyterLab and the sandbox's other ports, apart from the API's origin. See docs/ports.md.
+      - "127.0.0.1:${PORTS_PORT:-8081}:${PORTS_PORT:-8081}"
     environment:
       AUTH_TOKEN: ${AUTH_TOKEN:-}
       JWT_PUBLIC_KEY: ${JWT_PUBLIC_KEY:-}
       WORKSPACE: ${WORKSPACE:-/home/gem}
       PYTHON_VERSION: ${PYTHON_VERSION:-}
       DISABLE_JUPYTER: ${DISABLE_JUPYTER:-false}
+      JUPYTER_LAB_PORT: ${JUPYTER_LAB_PORT:-8888}
+      SANDHOST_PORTS_LISTEN: 0.0.0.0:${PORTS_PORT:-8081}
       TZ: ${TZ:-UTC}
       # The container is the boundary. docs/security.md says what "namespace" needs.
       SANDHOST_ISOLATION: ${SANDHOST_ISOLATION:-none}

@@ -83,7 +83,7 @@ no_zombies() { inside sh -c '! ps -e -o stat=,comm= | grep -E "^Z|sleep"'; }
 has_perl() { post /v1/code/execute '{"language": "perl", "code": "print 6*7"}' | grep '"stdout":"42"'; }
 
 exercise() {
-	local server version
+	local server version url
 	printf '[plugins.hello]\npath = "./hello"\n' >"$scratch/config/sandbox.toml"
 	run 2>"$scratch/log" &
 	server=$!
@@ -101,6 +101,11 @@ exercise() {
 	expect "npm installs globally into the home folder" '"stdout":"/home/' post /v1/bash/exec '{"command": "npm prefix -g"}'
 	expect "a plugin from the volume" '"stdout":"42\n"' post /v1/hello/execute '{"code": "echo $((6*7))"}'
 	expect "xterm.js is embedded" 200 inside curl --silent --output /dev/null --write-out '%{http_code}' localhost:8080/assets/xterm.js
+	if [[ -L $root/usr/local/bin/jupyter-lab ]]; then
+		url=$(inside sandhost url jupyter)
+		expect "JupyterLab has each kernel, on the second listener" '"python3.10"' inside curl --silent --show-error "${url}api/kernelspecs"
+		[[ $url == *:8081/* ]] || fail "$url is not on the second listener"
+	fi
 	printf '[runtimes.perl]\ncommand = ["perl", "{file}"]\n' >>"$scratch/config/sandbox.toml"
 	runc kill "$name" HUP
 	await "SIGHUP takes in the volume's new sandbox.toml" has_perl
@@ -136,9 +141,9 @@ describe masks "AUTH_TOKEN=$token"
 expect "with masks on /proc it says how to lift them" "systempaths=unconfined" run
 
 echo "--- isolation none, under the guards"
-describe "seccomp masks" "AUTH_TOKEN=$token" SANDHOST_ISOLATION=none
+describe "seccomp masks" "AUTH_TOKEN=$token" SANDHOST_PORTS_LISTEN=:8081 SANDHOST_ISOLATION=none
 exercise true
 
 echo "--- isolation namespace, without them"
-describe "" "AUTH_TOKEN=$token"
+describe "" "AUTH_TOKEN=$token" SANDHOST_PORTS_LISTEN=:8081
 exercise fork_a_sandbox

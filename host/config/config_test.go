@@ -133,14 +133,14 @@ func TestVariablesChooseTheFileAndOutliveIt(t *testing.T) {
 	if err := os.WriteFile(file, []byte("server = {listen = ':1', data_dir = '/file', log_format = 'json'}"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	env := []string{"SANDHOST_CONFIG=" + file, "SANDHOST_LISTEN=0.0.0.0:2", "SANDBOX_SRV_PORT=3", "SANDHOST_DATA_DIR=/data", "SANDHOST_CACHE_DIR=/cache", "SANDHOST_ISOLATION=none", "SANDHOST_LOG_LEVEL=warn"}
+	env := []string{"SANDHOST_CONFIG=" + file, "SANDHOST_LISTEN=0.0.0.0:2", "SANDBOX_SRV_PORT=3", "SANDHOST_DATA_DIR=/data", "SANDHOST_CACHE_DIR=/cache", "SANDHOST_ISOLATION=none", "SANDHOST_LOG_LEVEL=warn", "SANDHOST_PORTS_LISTEN=:4"}
 	cfg, err := Load(Flags{Isolation: Virtual}, env)
 	if err != nil {
 		t.Fatal(err)
 	}
 	s := cfg.Server
-	got := strings.Join([]string{s.Listen, s.DataDir, s.CacheDir, s.LogLevel, s.LogFormat, cfg.Sandbox.Workspace, cfg.Sandbox.Isolation}, " ")
-	if want := "0.0.0.0:3 /data /cache warn json /data/workspace virtual"; got != want {
+	got := strings.Join([]string{s.Listen, s.DataDir, s.CacheDir, s.LogLevel, s.LogFormat, cfg.Sandbox.Workspace, cfg.Sandbox.Isolation, cfg.Ports.Listen}, " ")
+	if want := "0.0.0.0:3 /data /cache warn json /data/workspace virtual :4"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if _, err := Load(Flags{}, []string{"SANDHOST_CONFIG=" + file + ".absent"}); err == nil {

@@ -174,7 +174,7 @@ func (c *Config) applyEnvironment() error {
 	return c.applyClusterEnvironment()
 }
 
-// override is a setting with a check, which both a variable and a flag can give.
+// override is a setting with a check, which a variable and perhaps a flag can give.
 type override struct {
 	variable, flag, flagged string
 	setting                 *string
@@ -187,6 +187,7 @@ func (c *Config) overrides(f Flags) []override {
 		{"SANDHOST_ISOLATION", "--isolation", f.Isolation, &c.Sandbox.Isolation, checkIsolation},
 		{"SANDHOST_LOG_LEVEL", "--log-level", f.LogLevel, &c.Server.LogLevel, checkLogLevel},
 		{"SANDHOST_LOG_FORMAT", "--log-format", f.LogFormat, &c.Server.LogFormat, checkLogFormat},
+		{variable: "SANDHOST_PORTS_LISTEN", setting: &c.Ports.Listen, check: checkListen},
 	}
 }
 

@@ -167,7 +167,7 @@ func TestReferenceListsTheBundledPlugins(t *testing.T) {
 
 func TestDocsHaveEveryVariable(t *testing.T) {
 	source := readAll(t, "host/config/*.go", "cmd/sandhost/*.go")
-	read := matches(`(?:Getenv\(|standard\(|\{)"([A-Z]+_[A-Z_]+|WORKSPACE)"`, source)
+	read := matches(`(?:Getenv\(|standard\(|\{|[vV]ariable: )"([A-Z]+_[A-Z_]+|WORKSPACE)"`, source)
 	documented := matches("`([A-Z][A-Z_]+)`", readAll(t, "docs/*.md"))
 	for _, name := range read {
 		if !slices.Contains(documented, name) {
