@@ -174,7 +174,7 @@ func TestDocsHaveEveryVariable(t *testing.T) {
 			t.Errorf("the variable %s is read, and is not in the docs", name)
 		}
 	}
-	table := strings.Join(matches("(?m)^\\| (`[A-Z][^|]*)\\| [^N]", readAll(t, "docs/configuration.md")), " ")
+	table := strings.Join(matches("(?m)^\\| (`[A-Z][^|]*)\\|", readAll(t, "docs/configuration.md")), " ")
 	named := matches(`\b([A-Z]{3,}_[A-Z_]+|WORKSPACE)\b`, table)
 	for _, name := range append(named, matches(`\b(SAND(?:HOST|BOX)_[A-Z_]+)\b`, readAll(t, DefaultFile, "Dockerfile", "compose.yaml", "deploy/systemd/*"))...) {
 		if !strings.Contains(source+readAll(t, DefaultFile), name) || strings.HasPrefix(name, "SANDHOST_") && !slices.Contains(read, name) {
