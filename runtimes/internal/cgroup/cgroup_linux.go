@@ -66,6 +66,9 @@ func NewClaim(parent string) (*Claim, error) {
 	defer turn.Close()
 	leftovers, _ := filepath.Glob(filepath.Join(parent, prefix+"*")) // the pattern is valid
 	for _, path := range leftovers {
+		if strings.Trim(strings.TrimPrefix(filepath.Base(path), prefix), "0123456789") != "" {
+			continue // no server made it: it may be a container's or a unit's
+		}
 		if held, err := lock(path, unix.LOCK_NB); err == nil {
 			Remove(path)
 			_ = held.Close()
