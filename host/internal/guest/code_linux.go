@@ -79,23 +79,6 @@ func mapIfEqual(name string, code []byte) (unsafe.Pointer, error) {
 	return unix.MmapPtr(int(file.Fd()), 0, nil, uintptr(len(code)), unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE)
 }
 
-// writeNew never writes in place, as another server may be running the old file.
-func writeNew(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), "new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	// Small writes give small pieces of page cache, of which a fault maps fewer bytes.
-	for at := 0; at < len(data) && err == nil; at += 16 << 10 {
-		_, err = file.Write(data[at:min(at+16<<10, len(data))])
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
-}
-
 // shedCode lets go of the machine code that has run so far, most of which only
 // starts an instance. It is best effort: the cache may be full, read-only or
 // mounted noexec. It needs m.mu.
@@ -105,6 +88,6 @@ func (m *Module) shedCode() {
 	case m.codeInFile:
 		_ = unix.Madvise(code, unix.MADV_DONTNEED) // it is only advice
 	case m.dir != "" && len(code) >= worthwhile:
-		m.codeInFile = mapFromFile(code, filepath.Join(m.dir, "code")) == nil
+		m.codeInFile = mapFromFile(code, filepath.Join(m.dir, codeFile)) == nil
 	}
 }

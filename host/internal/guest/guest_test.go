@@ -125,6 +125,17 @@ func TestCacheIsUsedSurvivesDamageAndIsBounded(t *testing.T) {
 	if first, second := missed(""), missed(""); !first || second {
 		t.Errorf("missed %v, then %v", first, second)
 	}
+	metered, _ := filepath.Glob(dir + "/*/" + meteredFile)
+	kept, ok := keptMetered(filepath.Dir(metered[0]))
+	if want, _ := prepare(wasmtest.Module(wasmtest.ReturnZero, "")); !ok || !bytes.Equal(kept.Wasm, want.Wasm) || kept.InitialMemory != want.InitialMemory {
+		t.Errorf("the rewritten module was not kept as it is")
+	}
+	if err := os.Truncate(metered[0], 40); err != nil {
+		t.Fatal(err)
+	}
+	if _, ok := keptMetered(filepath.Dir(metered[0])); ok || missed("") {
+		t.Error("a damaged rewriting was taken, or cost the machine code")
+	}
 	files, _ := filepath.Glob(dir + "/*/*/*")
 	for _, file := range files {
 		if err := os.Truncate(file, 20); err != nil {

@@ -5,8 +5,6 @@ package guest
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -23,9 +21,6 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/meter"
 )
-
-// cachedModules is how many compiled modules the disk cache keeps.
-const cachedModules = 48
 
 // Module is a compiled plugin.
 type Module struct {
@@ -60,16 +55,22 @@ func prepare(wasm []byte) (meter.Module, error) {
 // unless that is empty or cannot be written. If the cache lacks the module,
 // Compile first calls onMiss, as the work then takes seconds.
 func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
-	metered, err := prepare(wasm)
-	if err != nil {
-		return nil, err
+	dir := filepath.Join(cacheDir, folderName(wasm))
+	var metered meter.Module
+	var kept bool
+	if cacheDir != "" {
+		metered, kept = keptMetered(dir)
+	}
+	if !kept {
+		var err error
+		if metered, err = prepare(wasm); err != nil {
+			return nil, err
+		}
 	}
 	if cacheDir == "" {
 		onMiss()
 		return compile(metered, "")
 	}
-	sum := sha256.Sum256(metered.Wasm)
-	dir := filepath.Join(cacheDir, hex.EncodeToString(sum[:16]))
 	_ = os.Chtimes(dir, time.Time{}, time.Now()) // marks it as used, if it is there and writable
 	entries, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
 	cached := len(entries) > 0
@@ -81,6 +82,9 @@ func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
 		// The fault may be a damaged cache, or a full disk.
 		_ = os.RemoveAll(dir)
 		return compile(metered, "")
+	}
+	if !kept {
+		keepMetered(dir, metered)
 	}
 	if m.Cached = cached; !cached {
 		pruneCache(cacheDir)
@@ -118,22 +122,4 @@ func (m *Module) Close() {
 	ctx := context.Background()
 	_ = m.compiled.Close(ctx) // there is nothing to do about a failure to free
 	_ = m.cache.Close(ctx)
-}
-
-// pruneCache removes the least recently used modules. It is best effort.
-func pruneCache(dir string) {
-	entries, _ := os.ReadDir(dir)
-	var modules []os.FileInfo
-	for _, entry := range entries {
-		if sum, err := hex.DecodeString(entry.Name()); err != nil || len(sum) != 16 {
-			continue
-		}
-		if info, err := entry.Info(); err == nil {
-			modules = append(modules, info)
-		}
-	}
-	slices.SortFunc(modules, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, info := range modules[min(len(modules), cachedModules):] {
-		_ = os.RemoveAll(filepath.Join(dir, info.Name()))
-	}
 }

@@ -81,15 +81,18 @@ var pathPattern = regexp.MustCompile(`^(/([A-Za-z0-9_~:-][A-Za-z0-9._~:-]*|\{[a-
 
 // Parse reads and checks a manifest. Name is what errors call the file.
 func Parse(name string, data []byte) (*Manifest, error) {
-	// A newer ABI may well have keys that this version lacks, so it is told first.
-	var head struct {
-		ABI int `toml:"abi"`
-	}
-	if _, _ = tomlfile.Decode(name, data, &head); head.ABI > abi.Version {
-		return nil, fmt.Errorf("%s: the plugin needs ABI %d, and this Sandhost has ABI %d; upgrade Sandhost", name, head.ABI, abi.Version)
-	}
 	m := &Manifest{}
 	file, err := tomlfile.Decode(name, data, m)
+	// A newer ABI may well have keys that this version lacks, so it is told first.
+	head := struct {
+		ABI int `toml:"abi"`
+	}{m.ABI}
+	if err != nil {
+		_, _ = tomlfile.Decode(name, data, &head) // which fails at the other keys
+	}
+	if head.ABI > abi.Version {
+		return nil, fmt.Errorf("%s: the plugin needs ABI %d, and this Sandhost has ABI %d; upgrade Sandhost", name, head.ABI, abi.Version)
+	}
 	if err != nil {
 		return nil, err
 	}

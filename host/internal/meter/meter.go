@@ -9,11 +9,27 @@ package meter
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"embed"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
 )
+
+//go:embed *.go
+var source embed.FS
+
+// Fingerprint changes with this package's source, so that a cache of rewritten modules cannot go stale.
+func Fingerprint() []byte {
+	hash := sha256.New()
+	files, _ := source.ReadDir(".") // cannot fail
+	for _, file := range files {
+		text, _ := source.ReadFile(file.Name()) // likewise
+		hash.Write(text)
+	}
+	return hash.Sum(nil)
+}
 
 // Tick is the argument with which a metered module calls the import.
 const Tick = ^uint64(0)

@@ -1,0 +1,81 @@
+package guest
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sandhost/sandhost/host/internal/meter"
+)
+
+// cachedModules is how many modules the disk cache keeps.
+const cachedModules = 48
+
+// A module's folder in the cache holds wazero's own folder, and these files.
+const (
+	meteredFile = "metered" // the rewritten module, the size of its memory, and a CRC of both
+	codeFile    = "code"    // its machine code by itself, to be mapped
+)
+
+// folderName tells modules apart, and the versions of the meter that rewrote them.
+func folderName(wasm []byte) string {
+	hash := sha256.New()
+	hash.Write(meter.Fingerprint())
+	hash.Write(wasm)
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// keepMetered spares later loads the rewriting, which is half of their time.
+func keepMetered(dir string, m meter.Module) {
+	data := binary.LittleEndian.AppendUint64(m.Wasm, m.InitialMemory)
+	_ = writeNew(filepath.Join(dir, meteredFile), binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))) // then they rewrite it
+}
+
+func keptMetered(dir string) (_ meter.Module, ok bool) {
+	data, _ := os.ReadFile(filepath.Join(dir, meteredFile)) // what is missing fails the check
+	end := len(data) - 12
+	if end <= 0 || crc32.ChecksumIEEE(data[:end+8]) != binary.LittleEndian.Uint32(data[end+8:]) {
+		return meter.Module{}, false
+	}
+	return meter.Module{Wasm: data[:end], InitialMemory: binary.LittleEndian.Uint64(data[end:])}, true
+}
+
+// writeNew never writes in place, as another server may be running the old file.
+func writeNew(name string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(name), "new")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	// Small writes give small pieces of page cache, of which a fault maps fewer bytes.
+	for at := 0; at < len(data) && err == nil; at += 16 << 10 {
+		_, err = file.Write(data[at:min(at+16<<10, len(data))])
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), name)
+}
+
+// pruneCache removes the least recently used modules. It is best effort.
+func pruneCache(dir string) {
+	entries, _ := os.ReadDir(dir)
+	var modules []os.FileInfo
+	for _, entry := range entries {
+		if sum, err := hex.DecodeString(entry.Name()); err != nil || len(sum) != 16 {
+			continue
+		}
+		if info, err := entry.Info(); err == nil {
+			modules = append(modules, info)
+		}
+	}
+	slices.SortFunc(modules, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range modules[min(len(modules), cachedModules):] {
+		_ = os.RemoveAll(filepath.Join(dir, info.Name()))
+	}
+}
