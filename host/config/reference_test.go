@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -114,6 +115,12 @@ func TestReferenceShowsTheTrueDefaults(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the reference shows the isolation of Linux")
 	}
+	service := shown.Services["docs"]
+	least, err := load(t, "[services.docs]\ncommand = ['serve']\nport = 8000", Flags{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	service.Command = least.Services["docs"].Command
 	shown.Sandbox.Network.Secrets = nil // an example
 	delete(shown.Services, "docs")      // likewise
 	template := func(c *Config) Template { t, _ := c.Template(DefaultTemplate); return t }
@@ -128,6 +135,9 @@ func TestReferenceShowsTheTrueDefaults(t *testing.T) {
 		"virtual":         {shown.VirtualOptions().Limits, bare.VirtualOptions().Limits.WithDefaults()},
 		"plugins' limits": {shown.Plugins["hello"].Limits, PluginLimits{Instances: 4}.WithDefaults()},
 		"mcp":             {server, MCPServer{Command: server.Command}.WithDefaults()},
+		"services":        {service, least.Services["docs"]},
+		"ports":           {shown.Ports, bare.Ports},
+		"cluster":         {shown.Cluster, bare.Cluster},
 		"":                {*shown, *bare},
 	} {
 		for _, key := range differences(name, reflect.ValueOf(pair[0]), reflect.ValueOf(pair[1]), name == "") {
@@ -162,6 +172,33 @@ func TestReferenceListsTheBundledPlugins(t *testing.T) {
 	manifests, _ := filepath.Glob("../../plugins/*/plugin.toml")
 	if bundled := matches(`plugins/(\w+)/`, strings.Join(manifests, " ")); len(bundled) == 0 || !slices.Equal(listed, bundled) {
 		t.Errorf("%s lists %v, and the plugins are %v", DefaultFile, listed, bundled)
+	}
+}
+
+// A page has a plugin's setting in a table of them, or by its whole key, with the default after it.
+func TestDocsHaveEverySettingOfTheBundledPlugins(t *testing.T) {
+	manifests, _ := filepath.Glob("../../plugins/*/plugin.toml")
+	checked := 0
+	for _, name := range matches(`plugins/(\w+)/`, strings.Join(manifests, " ")) {
+		var manifest struct {
+			Config map[string]struct{ Default any }
+		}
+		if _, err := toml.Decode(readAll(t, "plugins/"+name+"/plugin.toml"), &manifest); err != nil {
+			t.Fatal(err)
+		}
+		docs, table := readAll(t, "docs/*.md"), "plugins."+name+".config"
+		_, section, _ := strings.Cut(docs, "`["+table+"]`")
+		section, _, _ = strings.Cut(section, "\n#")
+		for key, setting := range manifest.Config {
+			shown := append(matches("\\| `"+key+"` \\| ([^|]*)", section), matches("`"+table+"."+key+"` \\(([^)]*)", docs)...)
+			if got := strings.NewReplacer("`", "", `"`, "", " ", "").Replace(strings.Join(shown, ",")); got != fmt.Sprint(setting.Default) {
+				t.Errorf("the docs give %s.%s the default %q, and it is %v", table, key, got, setting.Default)
+			}
+			checked++
+		}
+	}
+	if checked == 0 {
+		t.Error("found no setting")
 	}
 }
 
