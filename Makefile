@@ -20,7 +20,7 @@ CLIENTS = 6
 .PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench soak dist image test-image test-deploy test-services service-tools clean
 
 help: ## list these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 plugins: ## rebuild the bundled plugins whose source has changed
 	go run ./plugins/bundle/build
@@ -57,7 +57,7 @@ test-tools: build browser-tools vercel-tools ## install what the tests need
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2
 
-test-deploy: test-kubernetes test-services ## run the slow tests of both, with real programs
+test-deploy: test-kubernetes test-services ## run the slow tests: test-kubernetes and test-services
 
 .PHONY: test-kubernetes
 test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against a real API server; needs micromamba
