@@ -2,11 +2,8 @@ package egress
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -50,23 +47,6 @@ type route struct {
 	upstream *url.URL
 	plain    bool // HTTP with no TLS, as against a tunnel or a request with TLS
 	secrets  []Secret
-}
-
-// Serve answers proxy requests from l until l is closed. It limits what a
-// handler cannot: connections that send nothing, and headers as they arrive.
-func (g *Gate) Serve(l net.Listener) error {
-	server := &http.Server{
-		Handler:           g,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       headerTimeout,
-		ErrorLog:          slog.NewLogLogger(g.proxy.log.Handler(), slog.LevelDebug),
-	}
-	defer server.Close()
-	if err := server.Serve(&limitedListener{Listener: l}); !errors.Is(err, net.ErrClosed) {
-		return err
-	}
-	return nil
 }
 
 // Close ends the gate's tunnels and requests, and refuses new ones.

@@ -26,7 +26,6 @@ const (
 	maxEntries     = 1024
 	maxSecretBytes = 16 << 10
 	maxAddresses   = 8 // dialled for one name; all are checked
-	headerTimeout  = 30 * time.Second
 	lookupTimeout  = 10 * time.Second
 	dialTimeout    = 30 * time.Second
 	idleTimeout    = 15 * time.Minute

@@ -66,7 +66,9 @@ func newWorld(t *testing.T, policy Policy, environ ...string) *world {
 	w.gate = p.Gate("box", func() Policy { return *w.policy.Load() }, func(key string) string { return "network." + key })
 	l := listen(t)
 	w.address = l.Addr().String()
-	go func() { _ = w.gate.Serve(l) }()
+	server := &http.Server{Handler: w.gate, MaxHeaderBytes: maxHeaderBytes}
+	go func() { _ = server.Serve(LimitClients(l)) }()
+	t.Cleanup(func() { server.Close() })
 	t.Cleanup(w.gate.Close)
 	return w
 }
