@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -32,11 +31,7 @@ func (s *Server) openPorts() error {
 			return fmt.Errorf("%w; choose another address for ports.listen", err)
 		}
 		s.portConnections = s.limitConnections(l)
-		if opts.Second, s.portListener = l.Addr().(*net.TCPAddr), s.portConnections; opts.TLS {
-			s.portListener = tls.NewListener(s.portConnections, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-				return s.certificate.Load(), nil
-			}})
-		}
+		opts.Second, s.portListener = l.Addr().(*net.TCPAddr), s.withTLS(s.portConnections)
 	}
 	s.ports = ports.New(opts)
 	return nil

@@ -3,6 +3,7 @@ package host
 import (
 	"crypto/tls"
 	"log/slog"
+	"net"
 	"os"
 	"sync"
 
@@ -41,6 +42,16 @@ func loadCertificate(cfg *config.Config) (*tls.Certificate, error) {
 		return nil, cfg.Errorf([]string{"server", "tls_cert"}, "%w", err)
 	}
 	return &certificate, nil
+}
+
+// withTLS gives each connection the certificate then in force, unless TLS is off.
+func (s *Server) withTLS(l net.Listener) net.Listener {
+	if s.opts.Config.Server.TLSCert == "" {
+		return l
+	}
+	return tls.NewListener(l, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		return s.certificate.Load(), nil
+	}})
 }
 
 // auditFile is the audit log's file, which can be replaced between records.

@@ -116,11 +116,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	limits := s.capacity.fit(cfg.Limits)
 	connections := s.limitConnections(s.listener)
-	if s.listener = connections; cfg.Server.TLSCert != "" {
-		s.listener = tls.NewListener(s.listener, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return s.certificate.Load(), nil
-		}})
-	}
+	s.listener = s.withTLS(connections)
 	spill, err := prepareDataDir(cfg.Server.DataDir)
 	if err != nil {
 		return nil, err

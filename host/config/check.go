@@ -75,6 +75,18 @@ func checkTLS(s Server) error {
 	return nil
 }
 
+func checkCommand(argv []string, example string) error {
+	if len(argv) == 0 || argv[0] == "" {
+		return errors.New("is required, such as " + example)
+	}
+	return nil
+}
+
+func isSHA256(text string) bool {
+	sum, err := hex.DecodeString(text)
+	return err == nil && len(sum) == 32
+}
+
 // CheckEnv checks environment variables.
 func CheckEnv(env map[string]string) error {
 	for name, value := range env {
@@ -90,6 +102,14 @@ func between[T ~int | ~int64 | ~float64](value, low, high T) error {
 		return fmt.Errorf("must be between %v and %v, not %v", low, high, value)
 	}
 	return nil
+}
+
+// unsetOrBetween passes nil and zero, which stand for a default or for no limit.
+func unsetOrBetween[T ~int | ~int64 | ~float64](value *T, low, high T) error {
+	if value == nil || *value == 0 {
+		return nil
+	}
+	return between(*value, low, high)
 }
 
 // rule pairs a key, below some table, with the outcome of its check.
@@ -140,7 +160,7 @@ func (c *Config) checkPlugin(name string) error {
 	p := c.Plugins[name]
 	l := p.Limits.WithDefaults()
 	var badHash error
-	if sum, err := hex.DecodeString(p.SHA256); p.SHA256 != "" && (err != nil || len(sum) != 32) {
+	if p.SHA256 != "" && !isSHA256(p.SHA256) {
 		badHash = errors.New("must be 64 hex digits")
 	}
 	return c.firstBroken([]string{"plugins", name},
@@ -155,10 +175,7 @@ func (c *Config) checkPlugin(name string) error {
 
 func (c *Config) checkRuntime(name string) error {
 	r := c.Runtimes[name]
-	var badCommand, badExtension, badFamily error
-	if len(r.Command) == 0 || r.Command[0] == "" {
-		badCommand = errors.New(`is required, such as ["perl", "{file}"]`)
-	}
+	var badExtension, badFamily error
 	if strings.ContainsAny(r.Extension, "/\x00") {
 		badExtension = errors.New(`must be the end of a file name, such as ".pl"`)
 	}
@@ -167,7 +184,7 @@ func (c *Config) checkRuntime(name string) error {
 	}
 	return c.firstBroken([]string{"runtimes", name},
 		rule{"", CheckName(name)},
-		rule{"command", badCommand},
+		rule{"command", checkCommand(r.Command, `["perl", "{file}"]`)},
 		rule{"extension", badExtension},
 		rule{"family", badFamily},
 		rule{"env", CheckEnv(r.Env)},

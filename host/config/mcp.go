@@ -50,18 +50,15 @@ func (c *Config) checkMCP() (err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.MCP)) {
 		s := c.MCP[name].WithDefaults()
-		var badName, badCommand error
+		var badName error
 		if name == OwnMCPServer {
 			badName = fmt.Errorf("%q is the name of the server's own tools; choose another", name)
 		} else if len(name) > maxMCPName || !mcpNamePattern.MatchString(name) {
 			badName = fmt.Errorf(`%q is not a name: use up to %d letters and digits, with single "-" or "_" between them`, name, maxMCPName)
 		}
-		if len(s.Command) == 0 || s.Command[0] == "" {
-			badCommand = errors.New(`is required, such as ["node", "server.js"]`)
-		}
 		err = errors.Join(err, c.firstBroken([]string{"mcp", name},
 			rule{"", badName},
-			rule{"command", badCommand},
+			rule{"command", checkCommand(s.Command, `["node", "server.js"]`)},
 			rule{"env", CheckEnv(s.Env)},
 			rule{"start_time", between(s.StartTime, Duration(10*time.Millisecond), Duration(time.Hour))},
 			rule{"call_time", between(s.CallTime, Duration(10*time.Millisecond), Duration(24*time.Hour))},

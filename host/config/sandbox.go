@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"runtime"
 	"slices"
@@ -156,18 +155,11 @@ func defaultIsolation() string {
 
 func checkIsolation(level string) error { return oneOf(level, Choices("isolation")...) }
 
-func atLeast[T ~int | ~int64 | ~float64](value *T, low, high T) error {
-	if value == nil || *value == 0 {
-		return nil
-	}
-	return between(*value, low, high)
-}
-
 // Check returns the key of a limit that makes no sense, and why.
 func (r Resources) Check() (key string, err error) {
 	for _, r := range []rule{
-		{"memory", atLeast(r.Memory, 16<<20, 1<<50)}, {"cpu", atLeast(r.CPU, 0.01, 4096)},
-		{"processes", atLeast(r.Processes, 8, 1<<22)}, {"disk", atLeast(r.Disk, 1<<20, 1<<50)},
+		{"memory", unsetOrBetween(r.Memory, 16<<20, 1<<50)}, {"cpu", unsetOrBetween(r.CPU, 0.01, 4096)},
+		{"processes", unsetOrBetween(r.Processes, 8, 1<<22)}, {"disk", unsetOrBetween(r.Disk, 1<<20, 1<<50)},
 	} {
 		if r.err != nil {
 			return r.key, r.err
@@ -236,7 +228,7 @@ func (c *Config) resolveSandboxes(dir string) error {
 		for i, s := range network.Secrets {
 			value := strings.TrimSpace(c.Getenv(s.ValueEnv))
 			if s.ValueEnv != "" && value == "" {
-				return c.Errorf(append(table, "network"), "%w", fmt.Errorf("the secret for %s needs the variable %s, which is not set", s.Host, s.ValueEnv))
+				return c.Errorf(append(table, "network"), "the secret for %s needs the variable %s, which is not set", s.Host, s.ValueEnv)
 			} else if s.ValueEnv != "" {
 				network.Secrets[i].Value += value
 			}

@@ -128,12 +128,9 @@ func parseSwitch(text string) (bool, error) {
 }
 
 func (c *Config) checkService(name string, s Service) error {
-	var badName, badCommand, badPort, badHeader error
+	var badName, badPort, badHeader error
 	if len(name) > maxServiceName || !serviceNamePattern.MatchString(name) {
 		badName = fmt.Errorf(`%q is not a name: start with a letter, and use up to %d lower-case letters and digits, with single "-" between them`, name, maxServiceName)
-	}
-	if len(s.Command) == 0 || s.Command[0] == "" {
-		badCommand = errors.New(`is required, such as ["python3", "-m", "http.server", "{port}"]`)
 	}
 	if badPort = between(s.Port, 1, 65535); s.Port == 0 {
 		badPort = errors.New("is required: the port that the program listens on")
@@ -145,7 +142,7 @@ func (c *Config) checkService(name string, s Service) error {
 	}
 	return c.firstBroken([]string{"services", name},
 		rule{"", badName},
-		rule{"command", badCommand},
+		rule{"command", checkCommand(s.Command, `["python3", "-m", "http.server", "{port}"]`)},
 		rule{"port", badPort},
 		rule{"env", CheckEnv(s.Env)},
 		rule{"headers", badHeader},

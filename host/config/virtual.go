@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/hex"
 	"errors"
 	"maps"
 	"path"
@@ -76,8 +75,8 @@ func (c *Config) VirtualOptions() vsh.Options {
 func (c *Config) checkVirtual() error {
 	v := c.Virtual
 	err := c.firstBroken([]string{"virtual"},
-		rule{"memory", atLeast(&v.Memory, 1<<20, 1<<40)}, rule{"jobs", atLeast(&v.Jobs, 1, 1<<20)}, rule{"call_depth", atLeast(&v.CallDepth, 1, 1<<20)},
-		rule{"sh commands", atLeast(&v.Sh.Commands, 1, 1<<62)}, rule{"sh loop_iterations", atLeast(&v.Sh.LoopIterations, 1, 1<<62)},
+		rule{"memory", unsetOrBetween(&v.Memory, 1<<20, 1<<40)}, rule{"jobs", unsetOrBetween(&v.Jobs, 1, 1<<20)}, rule{"call_depth", unsetOrBetween(&v.CallDepth, 1, 1<<20)},
+		rule{"sh commands", unsetOrBetween(&v.Sh.Commands, 1, 1<<62)}, rule{"sh loop_iterations", unsetOrBetween(&v.Sh.LoopIterations, 1, 1<<62)},
 	)
 	for _, name := range slices.Sorted(maps.Keys(v.Modules)) {
 		m := v.Modules[name]
@@ -85,7 +84,7 @@ func (c *Config) checkVirtual() error {
 		if m.Path == "" {
 			badPath = errors.New("needs the path of a WASI module")
 		}
-		if sum, err := hex.DecodeString(m.SHA256); err != nil || len(sum) != 32 {
+		if !isSHA256(m.SHA256) {
 			badHash = errors.New("needs the 64 hex digits that sha256sum prints for the module")
 		}
 		for inside, outside := range m.Folders {
@@ -95,7 +94,7 @@ func (c *Config) checkVirtual() error {
 		}
 		err = errors.Join(err, c.firstBroken([]string{"virtual", "modules", name},
 			rule{"", CheckName(name)}, rule{"path", badPath}, rule{"sha256", badHash}, rule{"env", CheckEnv(m.Env)},
-			rule{"folders", badFolder}, rule{"memory", atLeast(&m.Memory, 1<<20, 4<<30)},
+			rule{"folders", badFolder}, rule{"memory", unsetOrBetween(&m.Memory, 1<<20, 4<<30)},
 		))
 	}
 	return err

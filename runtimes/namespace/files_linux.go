@@ -22,6 +22,8 @@ type files struct {
 	within  string
 }
 
+func (s *Sandbox) allFiles() files { return files{sandbox: s, within: "/"} }
+
 // byDescriptor returns a path of what is open, for the calls that take no descriptor.
 func byDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 

@@ -15,7 +15,7 @@ import (
 // eachProcess calls visit with the folder in /proc of each of the sandbox's
 // processes but its init, and returns how many there were.
 func (s *Sandbox) eachProcess(visit func(dir string)) (count int) {
-	proc, err := files{sandbox: s, within: "/"}.open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
+	proc, err := s.allFiles().open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return 0
 	}

@@ -71,7 +71,7 @@ func (s *Sandbox) boot() error {
 	if err := s.setUp(); err != nil {
 		return err
 	}
-	s.FS, s.launcher = files{sandbox: s, within: "/"}, local.At(site{s}, s.cgroups.Work, &h.table)
+	s.FS, s.launcher = s.allFiles(), local.At(site{s}, s.cgroups.Work, &h.table)
 	s.disk = h.disks.add(s)
 	s.adoptShared()
 	if err := s.show(append(systemMounts(opts), opts.Mounts(false)...)); err != nil {
@@ -190,7 +190,7 @@ func (s *Sandbox) DiskUsed() int64 { return s.disk.lastUsed() }
 func (s *Sandbox) Hold() (held Held, err error) {
 	shared := -1
 	if s.opts.Shared != "" {
-		if shared, err = (files{sandbox: s, within: "/"}).open(s.opts.Workspace, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+		if shared, err = s.allFiles().open(s.opts.Workspace, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
 			return held, fmt.Errorf("opening the workspace: %w", err)
 		}
 		held.Shared = layer.FD(shared)

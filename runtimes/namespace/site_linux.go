@@ -48,7 +48,7 @@ func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (l
 	// Until its exec the child has the init's descriptors, so it is given no path that could lead through them.
 	var dir int
 	if err := s.host.asSandbox(func() (err error) {
-		dir, err = files{sandbox: s.Sandbox, within: "/"}.open(spec.Dir, unix.O_PATH|unix.O_DIRECTORY, 0)
+		dir, err = s.allFiles().open(spec.Dir, unix.O_PATH|unix.O_DIRECTORY, 0)
 		return err
 	}); err != nil {
 		return local.Leader{}, fmt.Errorf("cannot enter the working directory %s: %w", spec.Dir, err)
@@ -68,7 +68,7 @@ func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (l
 
 func (s site) OpenTerminal() (master, tty *os.File, err error) {
 	err = s.host.asSandbox(func() error {
-		fd, err := files{sandbox: s.Sandbox, within: "/"}.open("/dev/pts/ptmx", unix.O_RDWR|unix.O_NOCTTY, 0)
+		fd, err := s.allFiles().open("/dev/pts/ptmx", unix.O_RDWR|unix.O_NOCTTY, 0)
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (s site) OpenTerminal() (master, tty *os.File, err error) {
 }
 
 func (s site) DialUnix(ctx context.Context, path string) (conn net.Conn, err error) {
-	err = files{sandbox: s.Sandbox, within: "/"}.at("connect", path, func(fd int) error {
+	err = s.allFiles().at("connect", path, func(fd int) error {
 		conn, err = new(net.Dialer).DialContext(ctx, "unix", byDescriptor(fd))
 		return err
 	})

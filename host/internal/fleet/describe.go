@@ -42,6 +42,11 @@ type Info struct {
 	OnExpiry   string            `json:"on_expiry,omitempty"`
 }
 
+// compare puts the oldest first.
+func (i Info) compare(other Info) int {
+	return cmp.Or(i.CreatedAt.Compare(other.CreatedAt), cmp.Compare(i.ID, other.ID))
+}
+
 func (f *Fleet) describe(m *member) Info {
 	f.mu.Lock()
 	r, running, usedAt := m.record, m.run, m.usedAt
@@ -118,7 +123,7 @@ func (f *Fleet) List() []Info {
 	for i, m := range members {
 		infos[i] = f.describe(m)
 	}
-	slices.SortFunc(infos, func(a, b Info) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(infos, Info.compare)
 	return infos
 }
 
@@ -138,6 +143,11 @@ type SnapshotInfo struct {
 	Copied    int64             `json:"copied_bytes"`
 	Labels    map[string]string `json:"labels"`
 	CreatedAt time.Time         `json:"created_at"`
+}
+
+// compare puts the oldest first.
+func (s SnapshotInfo) compare(other SnapshotInfo) int {
+	return cmp.Or(s.CreatedAt.Compare(other.CreatedAt), cmp.Compare(s.ID, other.ID))
 }
 
 func (f *Fleet) describeSnapshot(s *snapshot) SnapshotInfo {
@@ -167,6 +177,6 @@ func (f *Fleet) ListSnapshots() []SnapshotInfo {
 			infos = append(infos, f.describeSnapshot(s))
 		}
 	}
-	slices.SortFunc(infos, func(a, b SnapshotInfo) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(infos, SnapshotInfo.compare)
 	return infos
 }

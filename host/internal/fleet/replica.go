@@ -185,7 +185,7 @@ func (f *Fleet) ListAll(ctx context.Context) ([]Info, []Unreachable) {
 	}
 	theirs, missed := f.opts.Peers.Sandboxes(ctx)
 	all := append(f.List(), theirs...)
-	slices.SortFunc(all, func(a, b Info) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all, Info.compare)
 	return all, missed
 }
 
@@ -196,6 +196,6 @@ func (f *Fleet) ListAllSnapshots(ctx context.Context) ([]SnapshotInfo, []Unreach
 	}
 	theirs, missed := f.opts.Peers.Snapshots(ctx)
 	all := append(f.ListSnapshots(), theirs...)
-	slices.SortFunc(all, func(a, b SnapshotInfo) int { return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all, SnapshotInfo.compare)
 	return all, missed
 }
