@@ -1,7 +1,6 @@
 package host
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -85,11 +83,3 @@ func tryLock(dir string) (lock *os.File, err error) {
 }
 
 func moduleCache(cfg *config.Config) string { return filepath.Join(cfg.Server.CacheDir, "modules") }
-
-// Setup installs ipykernel into private environments in the data directory.
-func Setup(ctx context.Context, cfg *config.Config, opts catalog.SetupOptions) error {
-	if _, err := prepareDataDir(cfg.Server.DataDir); err != nil {
-		return err
-	}
-	return Runtimes(cfg).Setup(ctx, opts)
-}

@@ -1,9 +1,6 @@
 package host
 
 import (
-	"cmp"
-	"context"
-
 	"fmt"
 	"maps"
 	"reflect"
@@ -15,7 +12,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/services"
-	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
 // Changes says what a reload did, in entries such as `plugin "bash"`.
@@ -129,18 +125,6 @@ func reloadable(cfg *config.Config) map[string]any {
 	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes, "cluster": cfg.Cluster}
 }
 
-// runtimeProblems tells of the [runtimes] entries that cannot run. That is no
-// error, since a missing runtime disables only what needs it.
-func runtimeProblems(cfg *config.Config, runtimes *catalog.Catalog) (problems []string) {
-	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
-		family := cmp.Or(catalog.Family(cfg.Runtimes[name].Family), catalog.Custom)
-		if _, err := runtimes.Find(context.Background(), family, name); err != nil {
-			problems = append(problems, fmt.Sprintf("runtime %q cannot run: %v", name, err))
-		}
-	}
-	return problems
-}
-
 func needRestart(running, wanted *config.Config) (warnings []string) {
 	for _, table := range []struct {
 		name            string
@@ -155,29 +139,4 @@ func needRestart(running, wanted *config.Config) (warnings []string) {
 		}
 	}
 	return warnings
-}
-
-// Check finds, without a server, all that would make a start or a reload fail.
-// It compiles and starts every plugin, and returns the warnings.
-func Check(opts Options) (warnings []string, err error) {
-	cfg := opts.Config
-	plugins, err := resolvePlugins(cfg, opts.Bundled)
-	if err != nil {
-		return nil, err
-	}
-	b := broker.New(broker.Options{Log: opts.Log, CacheDir: moduleCache(cfg)})
-	defer b.Close()
-	if _, err := loadCertificate(cfg); err != nil {
-		return nil, err
-	}
-	offline := &Server{opts: opts, broker: b, guard: &httpapi.Guard{}}
-	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(offline.ownRoutes()))
-	if err != nil {
-		return nil, err
-	}
-	defer set.Release()
-	if warnings = runtimeProblems(cfg, set.Catalog); cfg.CheckReplica() != nil {
-		warnings = append(warnings, fmt.Sprintf("with this environment a server would not start: %v", cfg.CheckReplica()))
-	}
-	return warnings, set.Load(func(broker.Plugin) bool { return true })
 }

@@ -1,13 +1,11 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/host/config"
@@ -81,33 +79,4 @@ func isolationWarnings(cfg *config.Config, unenforced map[string]string) (warnin
 		}
 	}
 	return warnings
-}
-
-// Runtimes returns the interpreters that a server with this configuration uses.
-func Runtimes(cfg *config.Config) *catalog.Catalog {
-	opts := catalog.Options{DataDir: cfg.Server.DataDir, PythonVersion: cfg.Sandbox.PythonVersion}
-	if cfg.Sandbox.Isolation != config.None {
-		opts.Shared = cfg.Sandbox.Workspace
-	}
-	for name, value := range fleet.ServerEnv(cfg) {
-		opts.Env = append(opts.Env, name+"="+value)
-	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
-		r := cfg.Runtimes[name]
-		runtime := catalog.Runtime{
-			Name: name, Family: cmp.Or(catalog.Family(r.Family), catalog.Custom), Aliases: r.Aliases, Description: r.Description,
-			Command: r.Command, Compile: r.Compile, Env: r.Env, Language: strings.ToLower(r.Language),
-		}
-		if r.Extension != "" {
-			runtime.Extension = "." + strings.TrimPrefix(r.Extension, ".")
-		}
-		opts.Configured = append(opts.Configured, runtime)
-	}
-	for _, server := range cfg.MCP {
-		opts.Commands = append(opts.Commands, server.Command)
-	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Services)) {
-		opts.Commands = append(opts.Commands, cfg.Services[name].Command)
-	}
-	return catalog.New(opts)
 }

@@ -17,6 +17,9 @@ type J = map[string]any
 
 var client = &http.Client{Timeout: 3 * patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 
+// CloseIdleConnections closes those that earlier requests have left open.
+func CloseIdleConnections() { client.CloseIdleConnections() }
+
 // Reply is a server's answer. Its paths are like "data.outputs.0.text".
 type Reply struct {
 	Status int

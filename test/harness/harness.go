@@ -106,30 +106,3 @@ func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	}
 	return cmd
 }
-
-// WriteFile writes a file and its parent folders.
-func WriteFile(t testing.TB, path, content string) {
-	t.Helper()
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Bundled returns the names of the bundled plugins.
-func Bundled(t testing.TB) []string {
-	t.Helper()
-	manifests, _ := filepath.Glob(filepath.Join(BundledDir("*"), "plugin.toml"))
-	if len(manifests) == 0 {
-		t.Fatal(`no plugin is built; run "make plugins"`)
-	}
-	for i, manifest := range manifests {
-		manifests[i] = filepath.Base(filepath.Dir(manifest))
-	}
-	return manifests
-}
-
-// BundledDir returns the folder of a bundled plugin as it is built.
-func BundledDir(name string) string { return filepath.Join(Root(), "plugins", "bundle", "dist", name) }

@@ -132,6 +132,17 @@ func (s *Server) Children(t testing.TB) []Child {
 	return children
 }
 
+// Descendants lists every process below the server.
+func (s *Server) Descendants(t testing.TB) []Child {
+	t.Helper()
+	table := processTable(t)
+	all := table[s.PID]
+	for i := 0; i < len(all); i++ { //nolint:intrange // it grows meanwhile
+		all = append(all, table[all[i].PID]...)
+	}
+	return all
+}
+
 // processTable returns all processes, by their parents' ids.
 func processTable(t testing.TB) map[int][]Child {
 	t.Helper()

@@ -133,6 +133,14 @@ func (s *Server) Stop(t testing.TB) {
 	}
 }
 
+// Kill ends the server as a crash would, and waits until it has gone.
+func (s *Server) Kill(t testing.TB) {
+	t.Helper()
+	s.Signal(t, syscall.SIGKILL)
+	<-s.ended
+	s.err = nil
+}
+
 // Put writes a file where only the sandbox may be able to, such as in its home.
 func (s *Server) Put(t testing.TB, path, content string) {
 	t.Helper()

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,16 +21,10 @@ func (s *Server) Metrics(t testing.TB) map[string]float64 {
 	return sums
 }
 
-// Descendants lists every process below the server.
-func (s *Server) Descendants(t testing.TB) []Child {
+// AwaitPlugin waits until the server has a plugin at a version.
+func (s *Server) AwaitPlugin(t testing.TB, name, version string) {
 	t.Helper()
-	table := processTable(t)
-	all := table[s.PID]
-	for i := 0; i < len(all); i++ { //nolint:intrange // it grows meanwhile
-		all = append(all, table[all[i].PID]...)
-	}
-	return all
+	Eventually(t, "the plugin "+name+" is "+version, func() bool {
+		return strings.Contains(string(s.Get(t, "/metrics").Body), fmt.Sprintf("plugin_info{plugin=%q,version=%q}", name, version))
+	})
 }
-
-// CloseIdleConnections closes those that earlier requests have left open.
-func CloseIdleConnections() { client.CloseIdleConnections() }

@@ -1,0 +1,33 @@
+package host
+
+import (
+	"fmt"
+
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+)
+
+// Check finds, without a server, all that would make a start or a reload fail.
+// It compiles and starts every plugin, and returns the warnings.
+func Check(opts Options) (warnings []string, err error) {
+	cfg := opts.Config
+	plugins, err := resolvePlugins(cfg, opts.Bundled)
+	if err != nil {
+		return nil, err
+	}
+	b := broker.New(broker.Options{Log: opts.Log, CacheDir: moduleCache(cfg)})
+	defer b.Close()
+	if _, err := loadCertificate(cfg); err != nil {
+		return nil, err
+	}
+	offline := &Server{opts: opts, broker: b, guard: &httpapi.Guard{}}
+	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(offline.ownRoutes()))
+	if err != nil {
+		return nil, err
+	}
+	defer set.Release()
+	if warnings = runtimeProblems(cfg, set.Catalog); cfg.CheckReplica() != nil {
+		warnings = append(warnings, fmt.Sprintf("with this environment a server would not start: %v", cfg.CheckReplica()))
+	}
+	return warnings, set.Load(func(broker.Plugin) bool { return true })
+}
