@@ -16,11 +16,7 @@ func pluginTest(t *testing.T, path string, code int, texts ...string) string {
 	if cmd.ProcessState.ExitCode() != code {
 		t.Errorf("want exit code %d, got %v:\n%s", code, err, output)
 	}
-	for _, text := range texts {
-		if !strings.Contains(string(output), text) {
-			t.Errorf("want %q in:\n%s", text, output)
-		}
-	}
+	harness.Contains(t, string(output), texts...)
 	return string(output)
 }
 
@@ -51,7 +47,7 @@ func TestPluginTestCommand(t *testing.T) {
 	pluginTest(t, dir, 1, "has no plugin.toml")
 
 	bare := filepath.Join(dir, "bare.wasm")
-	copyFile(t, filepath.Join(harness.Root(), "plugins", "bundle", "dist", "code", "plugin.wasm"), bare)
+	harness.CopyFile(t, filepath.Join(harness.Root(), "plugins", "bundle", "dist", "code", "plugin.wasm"), bare)
 	pluginTest(t, bare, 0, "skip  has a valid manifest", "ok    refuses an unknown handler")
 
 	harness.WriteFile(t, filepath.Join(dir, "plugin.toml"), "name = 'p'\nabi = 1\n")

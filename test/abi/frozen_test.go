@@ -88,11 +88,7 @@ func TestFrozenPluginStillWorks(t *testing.T) {
 func streamedRelay(t *testing.T) string {
 	dir := t.TempDir()
 	for from, name := range map[string]string{frozen + "/plugin.wasm": "plugin.wasm", "testdata/streamed.toml": "plugin.toml"} {
-		data, err := os.ReadFile(from)
-		if err != nil {
-			t.Fatal(err)
-		}
-		harness.WriteFile(t, filepath.Join(dir, name), string(data))
+		harness.CopyFile(t, from, filepath.Join(dir, name))
 	}
 	return dir
 }

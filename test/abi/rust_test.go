@@ -38,18 +38,9 @@ func buildRustExample(t *testing.T) string {
 		t.Fatalf("cargo build: %v\n%s", err, output)
 	}
 	folder := t.TempDir()
-	copyFile(t, filepath.Join(source, "plugin.toml"), filepath.Join(folder, "plugin.toml"))
-	copyFile(t, filepath.Join(target, rustTarget, "release", "perl_executor.wasm"), filepath.Join(folder, "plugin.wasm"))
+	harness.CopyFile(t, filepath.Join(source, "plugin.toml"), filepath.Join(folder, "plugin.toml"))
+	harness.CopyFile(t, filepath.Join(target, rustTarget, "release", "perl_executor.wasm"), filepath.Join(folder, "plugin.wasm"))
 	return folder
-}
-
-func copyFile(t *testing.T, from, to string) {
-	t.Helper()
-	data, err := os.ReadFile(from)
-	if err != nil {
-		t.Fatal(err)
-	}
-	harness.WriteFile(t, to, string(data))
 }
 
 func TestRustExample(t *testing.T) {

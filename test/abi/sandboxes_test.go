@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,11 +19,7 @@ import (
 func confinedRelay(t *testing.T, wire bool, config ...string) relay {
 	dir := t.TempDir()
 	for from, name := range map[string]string{frozen + "/plugin.wasm": "plugin.wasm", "testdata/confined.toml": "plugin.toml"} {
-		data, err := os.ReadFile(from)
-		if err != nil {
-			t.Fatal(err)
-		}
-		harness.WriteFile(t, filepath.Join(dir, name), string(data))
+		harness.CopyFile(t, from, filepath.Join(dir, name))
 	}
 	entry := fmt.Sprintf("[plugins.confined]\npath = %q\nconfig.wire = %t\n", dir, wire) + strings.Join(config, "\n")
 	return relay{harness.Start(t, harness.Options{Config: entry, Isolation: harness.Namespace}), wire}

@@ -23,7 +23,7 @@ func TestTheGoExample(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(s.Workspace, "data", "menu.csv"), "item,price\ntea,3\ncafé,4\n")
 	s.Post(t, "/v1/sql/import", J{"session_id": "s", "file": "menu.csv", "table": "menu"}).OK(J{"status": "ok"})
 	s.Post(t, "/v1/sql/execute", J{"session_id": "s", "code": "select sum(price) as total from menu", "save_as": "total.csv"}).OK(J{"stdout": "total\n7\n"})
-	if got := read(t, s.Workspace, "reports", "total.csv"); got != "total\n7\n" {
+	if got := harness.ReadFile(t, s.Workspace, "reports", "total.csv"); got != "total\n7\n" {
 		t.Errorf("the report holds %q", got)
 	}
 	s.Post(t, "/v1/code/execute", J{"language": "sqlite", "session_id": "s", "code": "select count(*) as n from menu"}).OK(J{"stdout": "n\n2\n"})

@@ -36,18 +36,9 @@ func goIn(dir string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func read(t *testing.T, path ...string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(path...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
 func edit(t *testing.T, path, old, replacement string) {
 	t.Helper()
-	text := read(t, path)
+	text := harness.ReadFile(t, path)
 	if !strings.Contains(text, old) {
 		t.Fatalf("%s has no %q", path, old)
 	}
@@ -79,9 +70,9 @@ func TestFromNothingToASwappedExecutor(t *testing.T) {
 	s.Post(t, "/v1/code/execute", J{"language": "hello", "code": "pwd", "cwd": "/"}).OK(J{"language": "hello", "status": "ok", "stdout": "/\n"})
 	s.Post(t, "/v1/code/execute", J{"language": "hello", "code": "", "session_id": "s"}).Fails(422, "keeps no sessions")
 
-	good := read(t, dir, "plugin.wasm")
+	good := harness.ReadFile(t, dir, "plugin.wasm")
 	edit(t, filepath.Join(dir, "main.go"), `interpreter = "bash"`, `interpreter = perl`)
-	if output, err := offline(sandhost("plugin", "build", "hello")); err == nil || !strings.Contains(output, "undefined: perl") || read(t, dir, "plugin.wasm") != good {
+	if output, err := offline(sandhost("plugin", "build", "hello")); err == nil || !strings.Contains(output, "undefined: perl") || harness.ReadFile(t, dir, "plugin.wasm") != good {
 		t.Errorf("a failed build must show why and keep the module; it gave %v:\n%s", err, output)
 	}
 
@@ -114,7 +105,7 @@ func TestTheSurroundingsDoNotChangeTheModule(t *testing.T) {
 	}
 	succeeds(t, harness.Command(t, outer, "plugin", "build", odd),
 		"GOFLAGS=-mod=vendor -race", "GOWORK="+filepath.Join(outer, "go.work"), "GO111MODULE=off", "GOOS=plan9", "CGO_ENABLED=1")
-	if read(t, dir, "plugin.wasm") != read(t, plain, "plugin.wasm") {
+	if harness.ReadFile(t, dir, "plugin.wasm") != harness.ReadFile(t, plain, "plugin.wasm") {
 		t.Error("the same source built to two different modules")
 	}
 	if left, _ := filepath.Glob(filepath.Join(dir, ".build-*")); len(left) > 0 {

@@ -21,11 +21,6 @@ func noise(size int) string {
 	return string(data)
 }
 
-func awaitGone(t *testing.T, pid int) {
-	t.Helper()
-	harness.Eventually(t, "the command has ended", func() bool { return !harness.Alive(pid) })
-}
-
 func TestExec(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, "")
@@ -95,7 +90,7 @@ func TestExec(t *testing.T) {
 		tty.await("refused")
 		tty.press("\x03")
 		tty.exits(137)
-		awaitGone(t, u.server.PIDs(t, tty.stdout.String())[0])
+		harness.AwaitEnd(t, u.server.PIDs(t, tty.stdout.String())[0])
 	})
 
 	scenario(t, server, "a closed stdout ends the command", func(t *testing.T, u *user) {
@@ -110,7 +105,7 @@ func TestExec(t *testing.T) {
 		first, _ := bufio.NewReader(reader).ReadString('\n')
 		_ = reader.Close()
 		p.exits(141).prints("", "")
-		awaitGone(t, u.server.PIDs(t, first)[0])
+		harness.AwaitEnd(t, u.server.PIDs(t, first)[0])
 	})
 
 	scenario(t, server, "lost replies change nothing", func(t *testing.T, u *user) {

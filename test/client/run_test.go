@@ -77,7 +77,7 @@ func TestRun(t *testing.T) {
 			p.exits(130)
 			return pid
 		}
-		awaitGone(t, interrupt(u.run("a.py", fmt.Sprintf(sleeper, "once")), "once"))
+		harness.AwaitEnd(t, interrupt(u.run("a.py", fmt.Sprintf(sleeper, "once")), "once"))
 		interrupt(python(fmt.Sprintf(sleeper, "kept")), "kept")
 		python("x").exits(0).stdout.await(t, "6")
 		if left := server.Get(t, "/v1/jupyter/sessions").OK(); left.Len("data.sessions") != 1 {

@@ -20,6 +20,32 @@ func WriteFile(t testing.TB, path, content string) {
 	}
 }
 
+// ReadFile returns a file's content.
+func ReadFile(t testing.TB, elem ...string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(elem...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// CopyFile copies a file's content, and makes the folders above the copy.
+func CopyFile(t testing.TB, from, to string) {
+	t.Helper()
+	WriteFile(t, to, ReadFile(t, from))
+}
+
+// TempDir returns a new folder by its path without symlinks, which is how a server names it.
+func TempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
 // ProjectVolume writes files into a folder as the kubelet does a ConfigMap's.
 // Each is a symlink through "..data", which a rename points at a new folder.
 func ProjectVolume(t testing.TB, dir string, files map[string]string) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 )
@@ -105,4 +106,14 @@ func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 		cmd.Env = append(cmd.Env, "GOCACHE="+filepath.Join(cache, "go-build"))
 	}
 	return cmd
+}
+
+// Contains asserts that text has each of the parts.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("want %q in:\n%.8000s", part, text)
+		}
+	}
 }

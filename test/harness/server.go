@@ -59,10 +59,7 @@ func Start(t testing.TB, opts Options) *Server {
 	if opts.Isolation == Namespace {
 		NeedNamespaces(t)
 	}
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	dir := TempDir(t)
 	s := &Server{Dir: dir, DataDir: filepath.Join(dir, "data"), Workspace: filepath.Join(dir, "workspace"), token: opts.Token, ended: make(chan struct{})}
 	s.Isolation, s.Home = cmp.Or(opts.Isolation, Isolation()), "/home/user"
 	if s.Isolation == None {

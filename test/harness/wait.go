@@ -1,6 +1,9 @@
 package harness
 
 import (
+	"os"
+	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -19,4 +22,22 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// AwaitEnd waits until processes, by the host's ids, have ended.
+func AwaitEnd(t testing.TB, pids ...int) {
+	t.Helper()
+	for _, pid := range pids {
+		Eventually(t, "process "+strconv.Itoa(pid)+" has ended", func() bool { return !Alive(pid) })
+	}
+}
+
+// AwaitFile waits until a file exists.
+func AwaitFile(t testing.TB, elem ...string) {
+	t.Helper()
+	path := filepath.Join(elem...)
+	Eventually(t, path+" exists", func() bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
 }

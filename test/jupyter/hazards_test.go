@@ -45,7 +45,7 @@ def work():
 thread = threading.Thread(target=work); thread.start()
 child = subprocess.Popen('until [ -e child ]; do sleep 0.01; done; echo four', shell=True)`).OK(J{"outputs": []J{}}).Text("data.msg_id")
 		harness.WriteFile(t, filepath.Join(server.Workspace, "between"), "")
-		awaitFile(t, server, "printed")
+		harness.AwaitFile(t, server.Workspace, "printed")
 		s.prints(t, "open('during', 'w').close(); thread.join(); open('child', 'w').close(); child.wait(); print('mine')", "mine\n").OK(J{"late_outputs": []J{
 			{"output_type": "stream", "name": "stdout", "text": "one\ntwo\n", "msg_id": first},
 			{"output_type": "display_data", "data": J{"text/plain": "3"}, "metadata": J{}, "msg_id": first},
@@ -73,7 +73,7 @@ child = subprocess.Popen('until [ -e child ]; do sleep 0.01; done; echo four', s
 				response.Body.Close()
 			}
 		})
-		awaitFile(t, server, "spinning")
+		harness.AwaitFile(t, server.Workspace, "spinning")
 		leave()
 		wg.Wait()
 		s.prints(t, "print(x)", "7\n")
@@ -85,7 +85,7 @@ child = subprocess.Popen('until [ -e child ]; do sleep 0.01; done; echo four', s
 		wg.Go(func() {
 			s.run(t, "open('asleep', 'w').close(); time.sleep(999)").OK(J{"status": "error", "outputs.0.ename": "KeyboardInterrupt"})
 		})
-		awaitFile(t, server, "asleep")
+		harness.AwaitFile(t, server.Workspace, "asleep")
 		server.Post(t, sessionsPath+"/create", J{"session_id": s.id}).OK()
 		server.Post(t, sessionsPath+"/hazards/interrupt", nil).OK(J{"interrupted": true})
 		wg.Wait()
@@ -115,7 +115,7 @@ func TestAKernelThatDiesIsReplaced(t *testing.T) {
 		pid := s.pid(t)
 		r := s.run(t, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); print('deaf', flush=True)\nwhile True: pass", J{"timeout": 1})
 		r.OK(J{"status": "timeout", "outputs.0.text": "deaf\n", "outputs.1.ename": "KernelRestarted"}).Has("hint", "restarted", "500ms")
-		awaitEnd(t, pid)
+		harness.AwaitEnd(t, pid)
 		s.prints(t, isNew, "False\n").Has("hint", "restarted")
 	})
 	t.Run("exit()", func(t *testing.T) {
@@ -178,7 +178,7 @@ func TestASessionOutlivesItsPluginInstance(t *testing.T) {
 		wg.Go(func() {
 			s.run(t, "open('spinning', 'w').close()\ntry:\n    while True: time.sleep(1)\nfinally: print('orphan')").Has("message", "crashed")
 		})
-		awaitFile(t, server, "spinning")
+		harness.AwaitFile(t, server.Workspace, "spinning")
 		// More than the instance has memory for.
 		s.run(t, strings.Repeat("#", 15<<20)).Has("message", "crashed")
 		wg.Wait()
@@ -189,7 +189,7 @@ func TestASessionOutlivesItsPluginInstance(t *testing.T) {
 		wg.Go(func() {
 			s.prints(t, "open('waiting', 'w').close(); wait_for('swapped'); x += 1; print('old')", "old\n")
 		})
-		awaitFile(t, server, "waiting")
+		harness.AwaitFile(t, server.Workspace, "waiting")
 		harness.WriteFile(t, filepath.Join(server.Dir, "sandbox.toml"), "[plugins.jupyter.config]\nspare = false\nmax_sessions = 7")
 		server.Signal(t, syscall.SIGHUP)
 		harness.Eventually(t, "the new plugin serves", func() bool { return server.Get(t, "/v1/jupyter/info").Int("data.max_sessions") == 7 })

@@ -4,8 +4,6 @@ package jupyter_test
 import (
 	"encoding/base64"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -61,19 +59,6 @@ func stream(name, text string) J { return J{"output_type": "stream", "name": nam
 
 // last is the path of a reply's last output.
 func last(r harness.Reply) string { return fmt.Sprintf("data.outputs.%d", r.Len("data.outputs")-1) }
-
-func awaitFile(t *testing.T, s *harness.Server, name string) {
-	t.Helper()
-	harness.Eventually(t, name+" exists", func() bool {
-		_, err := os.Stat(filepath.Join(s.Workspace, name))
-		return err == nil
-	})
-}
-
-func awaitEnd(t *testing.T, pid int) {
-	t.Helper()
-	harness.Eventually(t, "the kernel has ended", func() bool { return !harness.Alive(pid) })
-}
 
 func kernels(t *testing.T, s *harness.Server) (pids []int) {
 	t.Helper()

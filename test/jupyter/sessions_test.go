@@ -44,10 +44,10 @@ func TestSessions(t *testing.T) {
 		wg.Go(func() {
 			a.run(t, "import time; open('asleep', 'w').close(); time.sleep(999)").OK(J{"status": "error", "outputs.0.ename": "SessionClosed"})
 		})
-		awaitFile(t, server, "asleep")
+		harness.AwaitFile(t, server.Workspace, "asleep")
 		server.Do(t, "DELETE", sessionsPath+"/a", nil).OK()
 		wg.Wait()
-		awaitEnd(t, pid)
+		harness.AwaitEnd(t, pid)
 	})
 	t.Run("closing all leaves no kernel", func(t *testing.T) {
 		server.Do(t, "DELETE", sessionsPath, nil).OK()
@@ -60,7 +60,7 @@ func TestSessions(t *testing.T) {
 
 func TestAnIdleSessionExpires(t *testing.T) {
 	server := start(t, "spare = false\nidle_timeout = \"200ms\"")
-	awaitEnd(t, session{server, "brief"}.pid(t))
+	harness.AwaitEnd(t, session{server, "brief"}.pid(t))
 	server.Get(t, sessionsPath).OK(J{"sessions": J{}})
 }
 
@@ -154,7 +154,7 @@ func TestThroughTheCodeRouter(t *testing.T) {
 	}
 	t.Run("a stateless kernel is closed", func(t *testing.T) {
 		r := run(t, J{"code": "import os, sys; print(os.getpid()); print('oh', file=sys.stderr)"}).OK(J{"status": "ok", "stderr": "oh\n", "exit_code": 0, "session_id": nil})
-		awaitEnd(t, server.PIDs(t, r.Text("data.stdout"))[0])
+		harness.AwaitEnd(t, server.PIDs(t, r.Text("data.stdout"))[0])
 		server.Get(t, sessionsPath).OK(J{"sessions": J{}})
 	})
 	t.Run("a stateful one is a Jupyter session", func(t *testing.T) {

@@ -66,7 +66,7 @@ func TestOfficialClientOverHTTP(t *testing.T) {
 
 func TestOfficialClientOverStdio(t *testing.T) {
 	t.Parallel()
-	dir := realTempDir(t)
+	dir := harness.TempDir(t)
 	harness.WriteFile(t, filepath.Join(dir, "sandbox.toml"), everything(t))
 	runClient(t, dir, J{"command": []string{harness.Binary(t), "mcp", "--workspace", "workspace"}})
 }
@@ -75,13 +75,4 @@ func TestOfficialClientThroughTheRelay(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Token: token, Config: everything(t)})
 	runClient(t, s.Dir, J{"command": []string{harness.Binary(t), "mcp"}, "pid": s.PID}, "SANDBOX_BASE_URL="+s.URL, "AUTH_TOKEN="+token)
-}
-
-func realTempDir(t *testing.T) string {
-	t.Helper()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return dir
 }

@@ -33,23 +33,14 @@ func sleeper(file string) J {
 	return J{"cmd": "sh -c 'echo $$ >" + file + "; exec sleep 600'", "timeout": 0}
 }
 
-func contains(t *testing.T, text string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %q in:\n%.3000s", want, text)
-		}
-	}
-}
-
 func TestCurlNeedsNoSession(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Token: token, Config: "[server]\naudit_log = \"audit.log\"\n[limits]\nrequest_body = \"4 KiB\"\n"})
-	contains(t, string(s.Post(t, "/mcp", rpc("tools/list", J{})).Body), `"name":"sandbox_execute_bash"`)
+	harness.Contains(t, string(s.Post(t, "/mcp", rpc("tools/list", J{})).Body), `"name":"sandbox_execute_bash"`)
 	s.Do(t, "POST", "/mcp", toolCall("sandbox_execute_bash", J{"cmd": "echo $((6*7))"}), "Host", "sandbox.example.com").
 		Has("result.structuredContent.output", "42")
 	audit, _ := os.ReadFile(filepath.Join(s.Dir, "audit.log"))
-	contains(t, string(audit), `"cmd":"echo $((6*7))"`, `"subject":"token"`)
+	harness.Contains(t, string(audit), `"cmd":"echo $((6*7))"`, `"subject":"token"`)
 
 	s.Do(t, "POST", "/mcp", initialize(), "Authorization", "").Fails(401)
 	s.Do(t, "POST", "/mcp", rpc("ping", J{}), "Mcp-Session-Id", "made-up").Fails(404, "made-up")
@@ -122,7 +113,7 @@ func TestAToolClaimedTwiceFailsTheReload(t *testing.T) {
 	for tool, owner := range map[string]string{"sandbox_execute_bash": `plugin "shell"`, "sandbox_get_context": "the server itself"} {
 		s.Configure(t, fmt.Sprintf("[plugins.extra]\npath = %q\n", extraPlugin(t, tool)))
 		report, err := s.CLI(t, "reload")
-		if contains(t, report, tool, owner, `plugin "extra"`); err == nil {
+		if harness.Contains(t, report, tool, owner, `plugin "extra"`); err == nil {
 			t.Errorf("the reload with %s succeeded", tool)
 		}
 	}

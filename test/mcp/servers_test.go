@@ -58,7 +58,7 @@ func TestAServerThatMisbehaves(t *testing.T) {
 			return s.Post(t, "/v1/mcp/mock/tools/mirror", nil).At("data.isError") == false
 		})
 	}
-	contains(t, s.Log(), `stderr="out of cheese"`, "Mock server ready!")
+	harness.Contains(t, s.Log(), `stderr="out of cheese"`, "Mock server ready!")
 }
 
 func TestAServerThatCannotStartBreaksNothingElse(t *testing.T) {
@@ -75,7 +75,7 @@ start_time = "50ms"
 	s.Get(t, "/v1/mcp/absent/tools").Fails(503, "absent", "no-such-program")
 	s.Post(t, "/v1/mcp/failing/tools/any", nil).Fails(503, "code 3", "set API_KEY first")
 	s.Get(t, "/v1/mcp/mute/tools").Fails(503, "did not answer within 50ms")
-	contains(t, listed(t, s), "sandbox_get_context")
+	harness.Contains(t, listed(t, s), "sandbox_get_context")
 	s.AwaitLog(t, "retry_in=500ms")
 }
 
@@ -83,21 +83,21 @@ func TestServersFollowReloads(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{})
 	pids := filepath.Join(s.Workspace, "mock.pids")
-	contains(t, s.Reload(t, mock(t, "mock")), `added MCP server "mock"`)
+	harness.Contains(t, s.Reload(t, mock(t, "mock")), `added MCP server "mock"`)
 	first := s.AwaitPIDs(t, pids, 1)[0]
-	contains(t, s.Reload(t, mock(t, "mock")), "nothing changed")
+	harness.Contains(t, s.Reload(t, mock(t, "mock")), "nothing changed")
 	if !harness.Alive(first) {
 		t.Error("an unchanged server was stopped")
 	}
 
-	contains(t, s.Reload(t, mock(t, "mock", `env.FLAVOUR = "lime"`)), `replaced MCP server "mock"`)
+	harness.Contains(t, s.Reload(t, mock(t, "mock", `env.FLAVOUR = "lime"`)), `replaced MCP server "mock"`)
 	s.Post(t, "/v1/mcp/mock/tools/where", nil).OK().Has("data.content.0.text", "lime")
 	if harness.Alive(first) {
 		t.Error("the replaced server runs beside its successor")
 	}
 
 	second := s.AwaitPIDs(t, pids, 2)[1]
-	contains(t, s.Reload(t, ""), `removed MCP server "mock"`)
+	harness.Contains(t, s.Reload(t, ""), `removed MCP server "mock"`)
 	harness.Eventually(t, "the removed server is gone", func() bool { return !harness.Alive(second) })
 	if list := listed(t, s); strings.Contains(list, "mock__") {
 		t.Errorf("its tools are still listed: %s", list)
@@ -108,6 +108,6 @@ func TestServersFollowReloads(t *testing.T) {
 	} {
 		s.Configure(t, config)
 		report, _ := s.CLI(t, "reload")
-		contains(t, report, "sandbox.toml:1", complaint)
+		harness.Contains(t, report, "sandbox.toml:1", complaint)
 	}
 }

@@ -35,7 +35,7 @@ func startStdio(t *testing.T, cmd *exec.Cmd) *stdio {
 		s.in.Close()
 		_ = cmd.Wait() // the test may have waited already
 	})
-	contains(t, s.ask(t, initialize()), `"name":"sandhost"`)
+	harness.Contains(t, s.ask(t, initialize()), `"name":"sandhost"`)
 	return s
 }
 
@@ -69,7 +69,7 @@ func TestStdioLeavesNoChildBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			// It shares the data directory of another server, whose port its own settings name.
-			other, dir, work := harness.Start(t, harness.Options{}), realTempDir(t), realTempDir(t)
+			other, dir, work := harness.Start(t, harness.Options{}), harness.TempDir(t), harness.TempDir(t)
 			harness.WriteFile(t, filepath.Join(dir, "sandbox.toml"), "server.listen = \""+strings.TrimPrefix(other.URL, "http://")+"\"\n"+mock(t, "mock"))
 			cmd := harness.Command(t, dir, "mcp", "--workspace", work, "--data-dir", other.DataDir)
 			cmd.Env = append(cmd.Env, "HOME="+dir)
@@ -85,7 +85,7 @@ func TestStdioLeavesNoChildBehind(t *testing.T) {
 			if err := cmd.Wait(); err != nil {
 				t.Errorf("sandhost mcp: %v\n%s", err, &s.log)
 			}
-			contains(t, s.log.String(), "auth=true") // its port is closed to other programs
+			harness.Contains(t, s.log.String(), "auth=true") // its port is closed to other programs
 			for _, pid := range pids {
 				if harness.Alive(pid) {
 					t.Errorf("process %d is left", pid)
@@ -99,9 +99,9 @@ func TestTheRelayOutlastsARestartOfItsServer(t *testing.T) {
 	t.Parallel()
 	first := harness.Start(t, harness.Options{})
 	s := startStdio(t, harness.Command(t, first.Dir, "mcp", "--url", first.URL+"/mcp/"))
-	contains(t, s.ask(t, toolCall("sandbox_get_context", nil)), first.Workspace)
+	harness.Contains(t, s.ask(t, toolCall("sandbox_get_context", nil)), first.Workspace)
 	first.Stop(t)
-	contains(t, s.ask(t, toolCall("sandbox_get_context", nil)), `"isError":true`)
+	harness.Contains(t, s.ask(t, toolCall("sandbox_get_context", nil)), `"isError":true`)
 	second := harness.Start(t, harness.Options{Args: []string{"--listen", strings.TrimPrefix(first.URL, "http://")}})
 	harness.Eventually(t, "the relay reaches the new server", func() bool {
 		return strings.Contains(s.ask(t, toolCall("sandbox_get_context", nil)), second.Workspace)
@@ -117,7 +117,7 @@ func TestTheRelaySaysWhyItCannotStart(t *testing.T) {
 		"pass only one":                    {"--url", s.URL, "--workspace", "."},
 	} {
 		output, err := harness.Command(t, s.Dir, append([]string{"mcp"}, args...)...).CombinedOutput()
-		if contains(t, string(output), complaint); err == nil {
+		if harness.Contains(t, string(output), complaint); err == nil {
 			t.Errorf("sandhost mcp %q succeeded", args)
 		}
 	}

@@ -35,12 +35,12 @@ var hazardTests = map[string]func(*testing.T, server){
 		session := s.session(t)
 		const spawn = "console.log(require('child_process').spawn('sleep', ['999']).pid);"
 		earlier := s.PIDs(t, session.run(t, spawn).Text("data.stdout"))
-		awaitDeath(t, s.PIDs(t, session.run(t, spawn+"await new Promise(() => {})", J{"timeout": 1}).Text("data.stdout")))
+		harness.AwaitEnd(t, s.PIDs(t, session.run(t, spawn+"await new Promise(() => {})", J{"timeout": 1}).Text("data.stdout"))...)
 		if !harness.Alive(earlier[0]) {
 			t.Error("the child of an earlier cell was killed")
 		}
 		s.Do(t, "DELETE", sessionsPath+"/"+session.id, nil).OK()
-		awaitDeath(t, earlier)
+		harness.AwaitEnd(t, earlier...)
 	},
 	"KernelThatCannotBeInterruptedIsReplaced": func(t *testing.T, s server) {
 		session := s.session(t)
@@ -85,7 +85,7 @@ var hazardTests = map[string]func(*testing.T, server){
 		session.run(t, `void (async () => { `+awaitGo+` console.log('late'); console.error('later'); require('fs').writeFileSync('done', '') })()`).
 			OK(J{"stdout": ""})
 		harness.WriteFile(t, filepath.Join(session.dir, "go"), "")
-		awaitFile(t, filepath.Join(session.dir, "done"))
+		harness.AwaitFile(t, session.dir, "done")
 		session.run(t, "console.log('own')").OK(J{"stdout": "own\n", "stderr": "", "late_stdout": "late\n", "late_stderr": "later\n"})
 		session.run(t, "").OK(J{"late_stdout": nil, "late_stderr": nil})
 	},
@@ -114,7 +114,7 @@ func TestKernelsDoNotPileUp(t *testing.T) {
 	for range 3 {
 		pids = append(pids, s.PIDs(t, s.run(t, "console.log(process.pid)", J{"stateful": true}).Text("data.stdout"))...)
 	}
-	awaitDeath(t, pids[:2])
+	harness.AwaitEnd(t, pids[:2]...)
 	named.gives(t, "kept", "1")
 	s.Post(t, sessionsPath, J{}).OK()
 	s.run(t, "", J{"stateful": true}).Fails(429, "2", "plugins.nodejs.config.max_sessions")

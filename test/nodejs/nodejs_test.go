@@ -124,17 +124,5 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func awaitFile(t *testing.T, path string) {
-	t.Helper()
-	harness.Eventually(t, path+" exists", func() bool { return exists(path) })
-}
-
-func awaitDeath(t *testing.T, pids []int) {
-	t.Helper()
-	for _, pid := range pids {
-		harness.Eventually(t, "process "+strconv.Itoa(pid)+" has ended", func() bool { return !harness.Alive(pid) })
-	}
-}
-
 // awaitGo is JavaScript that creates the file "waiting", then waits for the file "go".
 const awaitGo = `require('fs').writeFileSync('waiting', ''); while (!require('fs').existsSync('go')) await new Promise(r => setTimeout(r, 5));`

@@ -34,7 +34,7 @@ var routeTests = map[string]func(*testing.T, server){
 		wg.Go(func() {
 			session.run(t, "console.log('so far'); "+awaitGo).OK(J{"status": "error", "stdout": "so far\n"}).Has("hint", "deleted")
 		})
-		awaitFile(t, filepath.Join(session.dir, "waiting"))
+		harness.AwaitFile(t, session.dir, "waiting")
 		s.Get(t, sessionsPath+"/"+session.id).OK(J{"session.state": "EXECUTING"})
 		s.Do(t, "DELETE", sessionsPath+"/"+session.id, nil).OK()
 	},
@@ -99,7 +99,7 @@ func TestReloadKeepsSessionsAndIdleOnesExpire(t *testing.T) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { session.gives(t, "let kept = 1; "+awaitGo+" kept", "1") })
-	awaitFile(t, filepath.Join(session.dir, "waiting"))
+	harness.AwaitFile(t, session.dir, "waiting")
 
 	harness.WriteFile(t, filepath.Join(s.Dir, "sandbox.toml"), "[plugins.nodejs.config]\nidle_timeout = \"100ms\"\nmax_output = 4")
 	s.Signal(t, syscall.SIGHUP)
@@ -109,6 +109,6 @@ func TestReloadKeepsSessionsAndIdleOnesExpire(t *testing.T) {
 	harness.WriteFile(t, filepath.Join(session.dir, "go"), "")
 	session.gives(t, "kept + 1", "2")
 
-	awaitDeath(t, s.PIDs(t, s.run(t, "process.pid", J{"session_id": "brief"}).Text("data.outputs.0.data.text/plain")))
+	harness.AwaitEnd(t, s.PIDs(t, s.run(t, "process.pid", J{"session_id": "brief"}).Text("data.outputs.0.data.text/plain"))...)
 	s.Get(t, sessionsPath+"/brief").Fails(404)
 }

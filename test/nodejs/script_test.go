@@ -44,7 +44,7 @@ var scriptTests = map[string]func(*testing.T, server){
 	"ScriptTimeoutKillsTheTree": func(t *testing.T, s server) {
 		r := s.run(t, `console.log(require('child_process').spawn('sleep', ['999'], {detached: true}).pid, '' + process.pid); for (;;);`, J{"timeout": 4})
 		r.OK(J{"status": "timeout", "exit_code": 124, "outputs.1.ename": "TimeoutError"})
-		awaitDeath(t, s.PIDs(t, r.Text("data.stdout")))
+		harness.AwaitEnd(t, s.PIDs(t, r.Text("data.stdout"))...)
 	},
 	"FilesWithoutCwdArePrivate": func(t *testing.T, s server) {
 		code := `import {value} from 'local-package'

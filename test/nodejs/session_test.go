@@ -67,7 +67,7 @@ var sessionTests = map[string]func(*testing.T, server){
 				session.run(t, "void process.stdout.write("+read+")", in).OK(J{"status": "ok", "stdout": text})
 			}
 		}
-		awaitFile(t, filepath.Join(session.dir, "f.js"))
+		harness.AwaitFile(t, session.dir, "f.js")
 	},
 	"SessionProtocolSurvivesCarelessCode": func(t *testing.T, s server) {
 		session := s.session(t)
@@ -99,7 +99,7 @@ var sessionTests = map[string]func(*testing.T, server){
 				response.Body.Close()
 			}
 		})
-		awaitFile(t, filepath.Join(session.dir, "spinning"))
+		harness.AwaitFile(t, session.dir, "spinning")
 		leave()
 		wg.Wait()
 		session.gives(t, "kept", "1").OK(J{"late_stdout": nil})

@@ -34,7 +34,7 @@ func TestRuntimeEntryAddsPerl(t *testing.T) {
 	harness.Need(t, "perl")
 	s := harness.Start(t, harness.Options{})
 	runCode(t, s, "perl", "").Fails(422, "perl", "javascript")
-	contains(t, s.Reload(t, `
+	harness.Contains(t, s.Reload(t, `
 		[runtimes.perl]
 		command = ["perl", "{file}"]
 		extension = ".pl"
@@ -57,7 +57,7 @@ func TestRuntimeEntryAddsPerl(t *testing.T) {
 	if left, _ := os.ReadDir(s.Workspace); len(left) > 0 {
 		t.Errorf("left in the workspace: %v", left)
 	}
-	contains(t, s.Reload(t, ""), `removed runtime`)
+	harness.Contains(t, s.Reload(t, ""), `removed runtime`)
 	runCode(t, s, "perl", "").Fails(422, "perl")
 }
 

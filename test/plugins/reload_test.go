@@ -12,15 +12,6 @@ import (
 	"github.com/sandhost/sandhost/test/harness"
 )
 
-func contains(t *testing.T, text string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if !strings.Contains(text, want) {
-			t.Errorf("want %q in:\n%s", want, text)
-		}
-	}
-}
-
 func rogueHash() string {
 	wasm, _ := buildRogue()
 	return fmt.Sprintf("%x", sha256.Sum256(wasm))
@@ -31,20 +22,20 @@ func TestReloadAddsReplacesAndRemoves(t *testing.T) {
 	folder := rogueFolder(t, "")
 	s := harness.Start(t, harness.Options{})
 	act(t, s, "count").Fails(404)
-	contains(t, s.Reload(t, entry(folder, fmt.Sprintf("sha256 = %q", rogueHash()))), `added plugin "rogue"`)
+	harness.Contains(t, s.Reload(t, entry(folder, fmt.Sprintf("sha256 = %q", rogueHash()))), `added plugin "rogue"`)
 	act(t, s, "count").OK(J{"count": 1})
-	contains(t, s.Reload(t, entry(folder)+"[limits]\nprocesses = 5"), "nothing changed", "[limits] takes effect only after a restart")
+	harness.Contains(t, s.Reload(t, entry(folder)+"[limits]\nprocesses = 5"), "nothing changed", "[limits] takes effect only after a restart")
 
 	// A request in flight finishes on the plugin that it began on, even a removed one.
 	var wg sync.WaitGroup
 	wg.Go(func() { act(t, s, "run", J{"script": blocking}).OK(J{"label": "first", "stdout": "finished\n"}) })
 	awaitStarted(t, s)
-	contains(t, s.Reload(t, entry(folder, `config.label = "second"`)), `replaced plugin "rogue"`)
+	harness.Contains(t, s.Reload(t, entry(folder, `config.label = "second"`)), `replaced plugin "rogue"`)
 	act(t, s, "nothing").OK(J{"label": "second"})
 	act(t, s, "count").OK(J{"count": 2})
 
 	child := s.PIDs(t, s.Post(t, "/v1/bash/exec", J{"command": "sleep 999 & echo $!"}).OK().Text("data.stdout"))[0]
-	contains(t, s.Reload(t, "plugins.bash.enabled = false"), `removed plugin "bash", plugin "rogue"`)
+	harness.Contains(t, s.Reload(t, "plugins.bash.enabled = false"), `removed plugin "bash", plugin "rogue"`)
 	act(t, s, "count").Fails(404)
 	release(t, s)
 	wg.Wait()
@@ -119,7 +110,7 @@ func TestBadReloadChangesNothingAndCheckFindsTheSame(t *testing.T) {
 		s.Configure(t, config+"\n[plugins.code]\nenabled = false")
 		for _, command := range []string{"reload", "check"} {
 			output, err := s.CLI(t, command)
-			if contains(t, output, cause); err == nil {
+			if harness.Contains(t, output, cause); err == nil {
 				t.Errorf("%s succeeded despite: %s", command, cause)
 			}
 		}
@@ -137,5 +128,5 @@ func TestPluginListShowsVersionHashRoutesAndGrants(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	contains(t, string(output), "bash 0.1.0 (bundled, ABI 1)", "rogue 1.0.0 (/", rogueHash()+"\n  grants     spawn bash\n", "POST /v1/rogue/{act}")
+	harness.Contains(t, string(output), "bash 0.1.0 (bundled, ABI 1)", "rogue 1.0.0 (/", rogueHash()+"\n  grants     spawn bash\n", "POST /v1/rogue/{act}")
 }

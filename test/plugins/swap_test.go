@@ -121,7 +121,7 @@ func TestSwappingEachExecutorTwentyTimesUnderTraffic(t *testing.T) {
 
 	for version := 1; version <= 20 && !t.Failed(); version++ {
 		report := s.Reload(t, installVersion(t, dir, version))
-		contains(t, report, `replaced plugin "bash", plugin "code", plugin "jupyter", plugin "nodejs", plugin "shell"`)
+		harness.Contains(t, report, `replaced plugin "bash", plugin "code", plugin "jupyter", plugin "nodejs", plugin "shell"`)
 		for i := range clients {
 			before := done[i].Load()
 			harness.Eventually(t, "each client is served by this version", func() bool { return done[i].Load() > before+1 || t.Failed() })

@@ -4,7 +4,6 @@ import (
 	"io"
 	"os"
 	osexec "os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,15 +14,6 @@ import (
 
 	"github.com/sandhost/sandhost/test/harness"
 )
-
-func readFile(t *testing.T, elem ...string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(elem...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
 
 func succeed(t *testing.T, dir string, args ...string) string {
 	t.Helper()
@@ -38,12 +28,12 @@ func TestInitWritesTheReferenceAndOverwritesNothing(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	succeed(t, dir, "init")
-	if reference := readFile(t, harness.Root(), "sandbox.toml"); readFile(t, dir, "sandbox.toml") != reference || succeed(t, dir, "init", "--config", "-") != reference {
+	if reference := harness.ReadFile(t, harness.Root(), "sandbox.toml"); harness.ReadFile(t, dir, "sandbox.toml") != reference || succeed(t, dir, "init", "--config", "-") != reference {
 		t.Error("what it wrote is not the repository's sandbox.toml")
 	}
 	harness.WriteFile(t, dir+"/sandbox.toml", "# mine")
 	output, err := harness.Command(t, dir, "init").CombinedOutput()
-	if err == nil || !strings.Contains(string(output), "sandbox.toml exists") || readFile(t, dir, "sandbox.toml") != "# mine" {
+	if err == nil || !strings.Contains(string(output), "sandbox.toml exists") || harness.ReadFile(t, dir, "sandbox.toml") != "# mine" {
 		t.Errorf("a second init: %v\n%s", err, output)
 	}
 }
@@ -62,7 +52,7 @@ func TestHealthFollowsTheServer(t *testing.T) {
 // Completion is what knows every command and flag.
 func TestDocsHaveEveryCommandAndFlag(t *testing.T) {
 	t.Parallel()
-	dir, docs := t.TempDir(), readFile(t, harness.Root(), "docs", "cli.md")
+	dir, docs := t.TempDir(), harness.ReadFile(t, harness.Root(), "docs", "cli.md")
 	flags := []string{"--help"}
 	var visit func(command []string)
 	visit = func(command []string) {
@@ -145,7 +135,7 @@ func TestCompletionInRealShells(t *testing.T) {
 			if err := cmd.Wait(); err != nil {
 				t.Fatalf("%v\n%q", err, screen)
 			}
-			if got := readFile(t, dir, "lines"); got != want {
+			if got := harness.ReadFile(t, dir, "lines"); got != want {
 				t.Errorf("got\n%swant\n%s", got, want)
 			}
 		})

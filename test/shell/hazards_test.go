@@ -86,7 +86,7 @@ var hazardCases = map[string]func(*testing.T, terminal){
 			t.Error("the earlier job has died")
 		}
 		s.Do(t, "DELETE", "/v1/shell/sessions/"+s.id, nil).OK()
-		awaitDeath(t, pid)
+		harness.AwaitEnd(t, pid)
 	},
 	"OrphansLeaveNoZombies": func(t *testing.T, s terminal) {
 		s.prints("for i in {1..1000}; do (true &); done", "")

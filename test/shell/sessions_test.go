@@ -42,7 +42,7 @@ func TestIdleSessionExpires(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{Config: "[plugins.shell.config]\nidle_timeout = \"200ms\"\n"})
 	shell := server.PIDs(t, server.Post(t, "/v1/shell/exec", J{"id": "idle", "command": "echo $$"}).OK().Text("data.output"))
-	awaitDeath(t, shell...)
+	harness.AwaitEnd(t, shell...)
 	server.Post(t, "/v1/shell/view", J{"id": "idle"}).Fails(404, "idle")
 }
 

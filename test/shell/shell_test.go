@@ -130,10 +130,3 @@ func lacks(t *testing.T, text string, unwanted ...string) {
 		}
 	}
 }
-
-func awaitDeath(t *testing.T, pids ...int) {
-	t.Helper()
-	for _, pid := range pids {
-		harness.Eventually(t, "a process has ended", func() bool { return !harness.Alive(pid) })
-	}
-}

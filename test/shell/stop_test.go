@@ -37,7 +37,7 @@ var stopCases = map[string]func(*testing.T, terminal){
 		s.start(`setsid sh -c 'echo $$ >> pids; exec sleep 999' & nohup sh -c 'echo $$ >> pids; exec sleep 999' >/dev/null 2>&1 & sleep 999`)
 		pids := s.AwaitPIDs(t, s.path("pids"), 2)
 		s.post("kill").OK(J{"status": "terminated"})
-		awaitDeath(t, pids...)
+		harness.AwaitEnd(t, pids...)
 	},
 	"HardTimeoutWithTERMAndINTIgnored": func(_ *testing.T, s terminal) {
 		s.prints("kept=yes; trap '' TERM INT", "")

@@ -46,15 +46,6 @@ func (env environment) run(t *testing.T, dir, program string, args ...string) st
 	return string(output)
 }
 
-func expect(t *testing.T, output string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(output, text) {
-			t.Errorf("the output lacks %q:\n%s", text, output)
-		}
-	}
-}
-
 // start returns a client's environment for a new server, and the folder of npm's packages.
 func start(t *testing.T, isolation string) (env environment, modules string) {
 	harness.Need(t, "node", "git", "curl", "tar")
@@ -88,8 +79,8 @@ func TestSDKs(t *testing.T) {
 func TestTheExamplesRunInVirtualSandboxes(t *testing.T) {
 	env, modules := start(t, "virtual")
 	dir := project(t, modules, "@vercel/sandbox")
-	expect(t, env.run(t, dir, "node", "--import", "./test/vercel/loopback.mjs", "examples/vercel/stdin.mjs"), "hello, sandbox (exit 0)\n")
-	expect(t, env.run(t, dir, "node", "--import", "./test/vercel/loopback.mjs", "examples/vercel/bash-tool.mjs"), `"content":"apple\npear\n"`)
+	harness.Contains(t, env.run(t, dir, "node", "--import", "./test/vercel/loopback.mjs", "examples/vercel/stdin.mjs"), "hello, sandbox (exit 0)\n")
+	harness.Contains(t, env.run(t, dir, "node", "--import", "./test/vercel/loopback.mjs", "examples/vercel/bash-tool.mjs"), `"content":"apple\npear\n"`)
 }
 
 func node22(t *testing.T) string {
@@ -107,11 +98,7 @@ func project(t *testing.T, modules, folder string) string {
 	dir := t.TempDir()
 	scripts, _ := filepath.Glob(filepath.Join(harness.Root(), "*", "vercel", "*.mjs"))
 	for _, script := range scripts {
-		text, err := os.ReadFile(script)
-		if err != nil {
-			t.Fatal(err)
-		}
-		harness.WriteFile(t, filepath.Join(dir, strings.TrimPrefix(script, harness.Root())), string(text))
+		harness.CopyFile(t, script, filepath.Join(dir, strings.TrimPrefix(script, harness.Root())))
 	}
 	harness.WriteFile(t, filepath.Join(dir, "node_modules", "@vercel", ".keep"), "")
 	for name, target := range map[string]string{"@vercel/sandbox": folder, "bash-tool": "bash-tool"} {
@@ -140,7 +127,7 @@ func testJS(t *testing.T, env environment, program, modules, folder string) {
 			t.Parallel()
 			output := env.run(t, dir, program, append([]string{"--import", "./test/vercel/loopback.mjs", "--test-reporter=tap"}, c.args...)...)
 			t.Log(output) // with -v, each case and its time
-			expect(t, output, c.want...)
+			harness.Contains(t, output, c.want...)
 		})
 	}
 }
@@ -161,8 +148,8 @@ func testPython(t *testing.T, env environment) {
 		harness.Missing(t, `Vercel's Python SDK, which "make test" installs`)
 	}
 	env = append(environment{"PYTHONPYCACHEPREFIX=" + harness.Tools("cache", "pyc")}, env...)
-	expect(t, env.run(t, dir, python, "-c", onLoopback, "main.py"), `'ping\n'`+"\n"+`('pong\n', '') 0`+"\n"+`'a\nb\n'`)
-	expect(t, env.run(t, dir, python, "-c", onLoopback, "../../test/vercel/check.py"), "checked")
+	harness.Contains(t, env.run(t, dir, python, "-c", onLoopback, "main.py"), `'ping\n'`+"\n"+`('pong\n', '') 0`+"\n"+`'a\nb\n'`)
+	harness.Contains(t, env.run(t, dir, python, "-c", onLoopback, "../../test/vercel/check.py"), "checked")
 }
 
 func TestWithoutIsolationTheErrorSaysSo(t *testing.T) {

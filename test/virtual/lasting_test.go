@@ -58,10 +58,7 @@ func TestFilesLast(t *testing.T) {
 
 func TestTheServersFilesAreHiddenInTheWorkspace(t *testing.T) {
 	t.Parallel()
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	dir := harness.TempDir(t)
 	harness.WriteFile(t, filepath.Join(dir, "etc", "sandbox.toml"), "# a secret")
 	s := start(t, "", "--workspace", dir, "--data-dir", filepath.Join(dir, "data"), "--config", filepath.Join(dir, "etc", "sandbox.toml"))
 	b := box{s, t, "default"}

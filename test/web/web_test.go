@@ -81,13 +81,7 @@ func browse(t *testing.T, script string, opts harness.Options) {
 	t.Helper()
 	opts.Token = token
 	s := harness.Start(t, opts)
-	chromium, _ := exec.LookPath("chromium")
-	cmd := exec.CommandContext(t.Context(), "node", "--test-reporter=spec", script)
-	cmd.Env = append(os.Environ(), "CHROMIUM="+chromium, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
-	output, err := cmd.CombinedOutput()
-	if t.Logf("%s", output); err != nil {
-		t.Errorf("%s: %v", script, err)
-	}
+	harness.Browse(t, script, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
 }
 
 func TestTerminal(t *testing.T) {
@@ -120,11 +114,7 @@ func TestDisabledAndCrashedPlugins(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the rogue plugin: %v\n%s", err, output)
 	}
-	manifest, err := os.ReadFile("../plugins/rogue/plugin.toml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	harness.WriteFile(t, filepath.Join(folder, "plugin.toml"), string(manifest))
+	harness.CopyFile(t, "../plugins/rogue/plugin.toml", filepath.Join(folder, "plugin.toml"))
 	config := "[plugins.rogue]\npath = '" + folder + "'\n"
 	for _, name := range harness.Bundled(t) {
 		config += "[plugins." + name + "]\nenabled = false\n"
