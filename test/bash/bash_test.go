@@ -1,3 +1,4 @@
+// Package bash_test tests /v1/bash end to end, on the bash on PATH.
 package bash_test
 
 import (

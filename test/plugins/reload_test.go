@@ -1,3 +1,5 @@
+// Package plugins_test tests what the host promises about any plugin: its limits
+// and grants, its languages, and reloads and swaps under traffic.
 package plugins_test
 
 import (

@@ -1,3 +1,5 @@
+// Package server_test tests what is the host's own: starting and stopping,
+// who is admitted, and the commands that operate a server.
 package server_test
 
 import (

@@ -100,8 +100,8 @@ type member struct {
 
 var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 
-// Open reads the records, and clears away
-// what a crash has left unfinished. It starts no sandbox.
+// Open reads the records, and clears away what a crash has left unfinished.
+// It starts no sandbox.
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: opts, store: store{opts.Dir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),

@@ -1,5 +1,5 @@
-// Package client is the logic of sandhost's exec, run, attach, cp, sandbox and
-// snapshot. It uses only the public HTTP API, so it works from another machine.
+// Package client is the logic of sandhost's exec, run, attach, cp, url, sandbox
+// and snapshot. It uses only the public HTTP API, so it works from another machine.
 package client
 
 import (
