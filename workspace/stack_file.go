@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -164,14 +163,7 @@ func (f *stackFile) ReadDir(n int) ([]fs.DirEntry, error) {
 			return nil, err
 		}
 	}
-	if n > 0 && len(f.entries) == 0 {
-		return nil, io.EOF
-	} else if n <= 0 || n > len(f.entries) {
-		n = len(f.entries)
-	}
-	entries := f.entries[:n:n]
-	f.entries = f.entries[n:]
-	return entries, nil
+	return nextEntries(&f.entries, n)
 }
 
 func (f *stackFile) Close() error {

@@ -107,7 +107,7 @@ func readDir(fsys FS, name string, limit int) ([]fs.DirEntry, error) {
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	slices.SortFunc(entries, compareEntries)
 	return entries, err
 }
 

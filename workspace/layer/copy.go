@@ -117,7 +117,7 @@ func (c *copier) subfolder(parent *folder, e *entry, to int) error {
 	}
 	defer unix.Close(made)
 	if from.opaque {
-		if err := unix.Fsetxattr(made, opaqueAttribute, []byte("y"), 0); err != nil {
+		if err := MarkOpaque(made); err != nil {
 			return e.fail("copy", err)
 		}
 	}

@@ -103,18 +103,12 @@ func (f *folder) enter(e *entry) (*folder, error) {
 			sub.close()
 			return nil, e.fail("open", err)
 		}
-		if sub.parts = append(sub.parts, part); isOpaque(part) {
+		if sub.parts = append(sub.parts, part); IsOpaque(part) {
 			sub.opaque = true
 			break
 		}
 	}
 	return sub, nil
-}
-
-func isOpaque(dir int) bool {
-	var value [1]byte
-	n, err := unix.Fgetxattr(dir, opaqueAttribute, value[:])
-	return err == nil && n == 1 && value[0] == 'y'
 }
 
 func readNames(dir int) (names []string, err error) {

@@ -173,7 +173,7 @@ func (im *importer) addFolder(parent int, e *entry, opaque bool) error {
 	defer unix.Close(dir)
 	e.path = path.Clean("/" + e.path)
 	if im.folders = append(im.folders, e); opaque {
-		return unix.Fsetxattr(dir, opaqueAttribute, []byte("y"), 0)
+		return MarkOpaque(dir)
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package layer
 
-import (
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // DeletedTarget is that of a symlink which marks a deletion where a device cannot be made, as on macOS.
 const DeletedTarget = "\x01deleted from the layers below"
@@ -29,7 +27,11 @@ func IsDeleted(dir int, name string, stat *unix.Stat_t) bool {
 func MarkOpaque(dir int) error { return unix.Fsetxattr(dir, opaqueAttribute, []byte("y"), 0) }
 
 // IsOpaque reports whether a folder has that mark.
-func IsOpaque(dir int) bool { return isOpaque(dir) }
+func IsOpaque(dir int) bool {
+	var value [1]byte
+	n, err := unix.Fgetxattr(dir, opaqueAttribute, value[:])
+	return err == nil && n == 1 && value[0] == 'y'
+}
 
 // Give makes a user, and the group of that number, the owner of all in a layer.
 func Give(top FD, id int) error {
