@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
@@ -28,7 +27,7 @@ func (s *Server) hubOf(sb *sandbox.Sandbox) (*mcphub.Hub, error) {
 	if hub := s.hubs.open[sb]; hub != nil {
 		return hub, nil
 	} else if sb.Stopped.Load() {
-		return nil, abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
+		return nil, sandbox.ErrStopped
 	}
 	hub, err := mcphub.New(mcphub.Options{
 		Broker: s.broker, Sandbox: sb, Info: httpapi.SandboxSource(s.broker, sb, s.opts.Version),

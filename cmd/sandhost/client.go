@@ -50,11 +50,9 @@ func execRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect
 	flags.StringVar(&command.Dir, "cwd", "", "run in the sandbox's `DIR` (default: the workspace)")
 	timeoutFlag(flags, &command.Timeout, "kill the command after `DURATION`, and exit with 124 (default: never)")
 	// Flags end at the command's first word, as the rest are the command's own.
-	switch err := flags.Parse(args); {
-	case errors.Is(err, flag.ErrHelp):
-		return 0, err
+	switch err := parseLeading(flags, args); {
 	case err != nil:
-		return 0, errUsage
+		return 0, err
 	case script != nil:
 		command.Script = client.Script(*script, flags.Args()...)
 	case flags.NArg() == 0:
@@ -88,10 +86,8 @@ func runRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect 
 }
 
 func attachRemote(ctx context.Context, flags *flag.FlagSet, args []string, connect connector) (int, error) {
-	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+	if err := parseLeading(flags, args); err != nil {
 		return 0, err
-	} else if err != nil {
-		return 0, errUsage
 	}
 	session := flags.Arg(0)
 	if _, err := parse(flags, flags.Args(), min(flags.NArg(), 1)); err != nil {

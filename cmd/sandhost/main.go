@@ -129,14 +129,21 @@ func usage(w io.Writer) {
 	fmt.Fprint(w, "\nRun \"sandhost COMMAND --help\" for a command's flags.\n")
 }
 
+// parseLeading reads the flags before the first argument. A mistake has been printed when it returns.
+func parseLeading(flags *flag.FlagSet, args []string) error {
+	err := flags.Parse(args)
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		return errUsage
+	}
+	return err
+}
+
 // parse reads flags, before or after the given number of arguments, which it returns.
 func parse(flags *flag.FlagSet, args []string, want int) ([]string, error) {
 	var found []string
 	for {
-		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		if err := parseLeading(flags, args); err != nil {
 			return nil, err
-		} else if err != nil {
-			return nil, errUsage
 		}
 		if flags.NArg() == 0 {
 			break

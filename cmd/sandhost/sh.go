@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -41,10 +40,8 @@ func virtualShell(_ context.Context, flags *flag.FlagSet, args []string) error {
 	flags.BoolVar(&f.json, "json", false, `print {"stdout", "stderr", "exitCode"}`)
 	flags.BoolVar(&f.errexit, "e", false, "exit at the first command that fails")
 	flags.BoolVar(&f.noNetwork, "no-network", false, "keep curl off the network in an interactive shell too")
-	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+	if err := parseLeading(flags, args); err != nil {
 		return err
-	} else if err != nil {
-		return errUsage
 	}
 	args = flags.Args()
 	interactive := f.script == nil && len(args) == 0 && !f.json && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))

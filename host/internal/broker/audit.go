@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
 // maxAuditText is how much of one argument or field a record keeps.
@@ -61,7 +62,7 @@ func (t *task) auditRequest(route *manifest.Route, input []byte) {
 	var kept []any
 	for _, name := range route.Audit {
 		if text, ok := fields[name].(string); ok {
-			kept = append(kept, name, shorten(text, maxAuditText))
+			kept = append(kept, name, termtext.Shorten(text, maxAuditText))
 		}
 	}
 	t.audit("request", nil, "route", route.Method+" "+route.Path, slog.Group("input", kept...))
@@ -70,7 +71,7 @@ func (t *task) auditRequest(route *manifest.Route, input []byte) {
 func shortenAll(texts []string) []string {
 	short := make([]string, len(texts))
 	for i, text := range texts {
-		short[i] = shorten(text, maxAuditText)
+		short[i] = termtext.Shorten(text, maxAuditText)
 	}
 	return short
 }

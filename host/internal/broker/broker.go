@@ -68,10 +68,7 @@ type scopeKey struct {
 	sandbox *sandbox.Sandbox
 }
 
-var (
-	errShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
-	errStopped      = abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
-)
+var errShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 
 // New returns a broker without plugins.
 func New(opts Options) *Broker {
@@ -94,7 +91,7 @@ func (b *Broker) scope(plugin string, sb *sandbox.Sandbox) (*scope, error) {
 		return nil, errShuttingDown
 	}
 	if sb.Stopped.Load() {
-		return nil, errStopped
+		return nil, sandbox.ErrStopped
 	}
 	key := scopeKey{plugin, sb}
 	if b.scopes[key] == nil {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
 // maxPending bounds the operations that one task may have under way.
@@ -166,7 +167,7 @@ func (in *instance) perform(frame []byte, head *abi.Call[json.RawMessage]) []byt
 func (c *call) encode(out any, err error) []byte {
 	if err != nil {
 		if abi.CodeOf(err) == "" && c.scope.sandbox.Stopped.Load() {
-			err = errStopped // the system's own words would be about a closed file
+			err = sandbox.ErrStopped // the system's own words would be about a closed file
 		}
 		return failed(err)
 	}

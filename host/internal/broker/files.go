@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/termtext"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -63,7 +64,7 @@ func (c *call) auditChange(action, name string) {
 	}
 	c.deferred = func() (any, error) {
 		out, err := work()
-		c.audit(action, err, "path", shorten(name, maxAuditText))
+		c.audit(action, err, "path", termtext.Shorten(name, maxAuditText))
 		return out, err
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
 const maxMembers = 100_000
@@ -59,7 +60,7 @@ func (c *call) unpack(body io.Reader, folder string) (done abi.Unpacked, err err
 		}
 		name := path.Join(folder, member.Name)
 		err = c.unpackMember(name, member, archiveReader{archive})
-		if c.audit("write", err, "path", shorten(name, maxAuditText)); err != nil {
+		if c.audit("write", err, "path", termtext.Shorten(name, maxAuditText)); err != nil {
 			return done, err
 		}
 		done.Size += member.Size

@@ -11,6 +11,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
 // readFleet runs an operation that only describes.
@@ -33,7 +34,7 @@ func changeFleet[Out any](c *call, action string, target *string, change func(*f
 		} else if _, full := errors.AsType[*fleet.FullError](err); full {
 			err = &abi.Error{Code: abi.CodeIO, Message: err.Error(), Errno: int(syscall.ENOSPC), ErrnoName: "ENOSPC"}
 		}
-		c.audit(action, err, "target", shorten(*target, maxAuditText))
+		c.audit(action, err, "target", termtext.Shorten(*target, maxAuditText))
 		return out, err
 	})
 }

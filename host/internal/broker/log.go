@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"cmp"
 
 	"github.com/sandhost/sandhost/abi"
@@ -105,11 +104,7 @@ func logRead(c *call, args abi.ReadArgs) (abi.Range, error) {
 	return sized(c, to-from, func() (abi.Range, error) {
 		data, from := log.Read(from, to)
 		if c.result = data; args.Plain {
-			var text bytes.Buffer
-			plain := termtext.NewPlain(&text)
-			_, _ = plain.Write(data) // a buffer takes everything
-			_ = plain.Flush()
-			c.result = text.Bytes()
+			c.result = termtext.ToPlain(data)
 		}
 		return abi.Range{From: from, To: from + int64(len(data))}, nil
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 )
@@ -29,7 +30,7 @@ func TestAnOperationThatAStopCutsShortSaysSo(t *testing.T) {
 	w := newWorld(t, config.Grants{Spawn: []string{"*"}})
 	w.sandbox.Launcher = stoppingLauncher{stop: func() { w.broker.EndSandbox(w.sandbox) }}
 	result, _ := w.puppet(t, "a", w.sandbox).send(frameOf(`proc.spawn {"runtime":"one"}`), time.Minute)
-	if result.Error == nil || result.Error.Code != abi.CodeUnavailable || result.Error.Message != errStopped.Error() {
+	if result.Error == nil || result.Error.Code != abi.CodeUnavailable || result.Error.Message != sandbox.ErrStopped.Error() {
 		t.Errorf("got %+v", result.Error)
 	}
 }
@@ -40,7 +41,7 @@ func TestAConflictThatAStopCausedSaysSo(t *testing.T) {
 	task := p.in.tasks[p.task]
 	w.broker.EndSandbox(w.sandbox)
 	p.send(frameOf(`reply.send {"status":409}`), time.Minute)
-	if a := <-task.answers; !errors.Is(a.err, errStopped) {
+	if a := <-task.answers; !errors.Is(a.err, sandbox.ErrStopped) {
 		t.Errorf("got status %d, %v", a.status, a.err)
 	}
 }

@@ -238,7 +238,7 @@ func replySend(c *call, args abi.ReplyArgs) (abi.None, error) {
 	}
 	if status == http.StatusConflict && c.scope.sandbox.Stopped.Load() {
 		// The plugin has found its handles closed, and cannot know why.
-		return abi.None{}, c.answer(answer{err: errStopped})
+		return abi.None{}, c.answer(answer{err: sandbox.ErrStopped})
 	}
 	body, err := splice.New(c.payload, args.Splices, c.scope.retainLog)
 	if err != nil {

@@ -78,7 +78,7 @@ func (s *scope) add(owner *node, kind string, value any) (*node, error) {
 func (s *scope) room(owner *node) error {
 	switch {
 	case s.root.closed && s.sandbox.Stopped.Load():
-		return errStopped
+		return sandbox.ErrStopped
 	case s.root.closed:
 		return errShuttingDown
 	case owner.closed:

@@ -109,7 +109,7 @@ func (c *call) spec(args abi.SpawnArgs) (runtimes.Spec, error) {
 func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.Proc, error) {
 	s := c.scope
 	p := &proc{
-		grace: s.broker.KillGrace, resident: args.Resident, label: shorten(args.Label, maxLabel),
+		grace: s.broker.KillGrace, resident: args.Resident, label: termtext.Shorten(args.Label, maxLabel),
 		ownsLogs: args.Output != abi.OutputSession, ended: make(chan struct{}), spawnerDone: c.done, terminal: spec.Terminal,
 	}
 	v, inSession := owner.value.(*session)
@@ -177,13 +177,6 @@ func (b *Broker) beginCleanup() bool {
 		b.cleanups.Add(1)
 	}
 	return !b.closed
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 // output is the log that a process's status reports for one of its streams.

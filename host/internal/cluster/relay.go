@@ -16,9 +16,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
-// smallBody is how much of a request Go's server reads before it sends a reply.
-const smallBody = 256 << 10
-
 // Admit returns the handler of the listener that clients and replicas reach. It
 // lets the requests of clients be forwarded, and takes those of replicas at their
 // word. Ports answers those that they have forwarded for a sandbox's port.
@@ -85,11 +82,7 @@ func (c *Cluster) relay(w http.ResponseWriter, r *http.Request, p *peer, ref fle
 		return false, p.lost(ref, err)
 	}
 	defer release()
-	// A program may answer such a body as it reads it. What it leaves unread spoils the connection.
-	duplex := why == forPort && (r.ContentLength < 0 || r.ContentLength > smallBody)
-	if duplex {
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	}
+	duplex := why == forPort && httpapi.AllowDuplex(w, r)
 	var failure error
 	proxy := httputil.ReverseProxy{
 		Transport: c.transport, BufferPool: &c.buffers, ErrorLog: slog.NewLogLogger(c.log.Handler(), slog.LevelDebug),

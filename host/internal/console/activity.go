@@ -3,11 +3,11 @@ package console
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
 const (
@@ -57,7 +57,7 @@ func summarize(w broker.Work) entry {
 		e.Busy = e.Busy || p.Busy || p.Running && !p.Resident
 		terminal = terminal || p.Terminal
 	}
-	e.Command = shorten(cmp.Or(running, latest), shortCommand)
+	e.Command = termtext.Shorten(cmp.Or(running, latest), shortCommand)
 	if s := w.Session; s != nil {
 		e.Session = &session{Name: s.Name, Kind: s.Kind, CreatedAt: s.CreatedAt.UnixMilli(), UsedAt: s.UsedAt.UnixMilli()}
 		// A kernel works while a request uses it; a terminal is also in use while it is only watched.
@@ -92,7 +92,7 @@ func (con console) detail(c *httpapi.Call, id abi.Handle) error {
 	running, ended := []process{}, []process{}
 	for _, p := range slices.Backward(all[i].Procs) {
 		view := process{
-			ID: p.Handle, Command: shorten(p.Label, longCommand), Running: p.Running,
+			ID: p.Handle, Command: termtext.Shorten(p.Label, longCommand), Running: p.Running,
 			Resident: p.Resident, Terminal: p.Terminal, Killed: p.Killed, TimedOut: p.TimedOut,
 		}
 		if p.Running {
@@ -106,11 +106,4 @@ func (con console) detail(c *httpapi.Call, id abi.Handle) error {
 		entry
 		Processes []process `json:"processes"`
 	}{summarize(all[i]), append(running, ended...)[:min(len(all[i].Procs), maxProcesses)]})
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

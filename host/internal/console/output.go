@@ -2,7 +2,6 @@ package console
 
 import (
 	"bytes"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/sandhost/sandhost/abi"
@@ -49,9 +48,5 @@ func tailOf(log *bytelog.Log) tail {
 	if !closed {
 		data = data[:len(data)-termtext.Partial(data)]
 	}
-	var text strings.Builder
-	plain := termtext.NewPlain(&text)
-	_, _ = plain.Write(data) // a builder takes everything
-	_ = plain.Flush()
-	return tail{Text: text.String(), Omitted: from}
+	return tail{Text: string(termtext.ToPlain(data)), Omitted: from}
 }

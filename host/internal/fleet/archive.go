@@ -23,7 +23,7 @@ type archiveManifest struct {
 }
 
 func badArchive(format string, args ...any) error {
-	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: []string{"body"}, Msg: fmt.Sprintf(format, args...), Type: "value_error"}}}
+	return manifest.BadValue(fmt.Sprintf(format, args...))
 }
 
 // ExportSnapshot writes a snapshot's files as a gzipped tar. It calls open for

@@ -68,7 +68,7 @@ type Change struct {
 }
 
 func invalid(field string, err error) error {
-	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: append([]string{"body"}, strings.Split(field, ".")...), Msg: err.Error(), Type: "value_error"}}}
+	return manifest.BadValue(err.Error(), strings.Split(field, ".")...)
 }
 
 func denied(format string, args ...any) error { return abi.Errorf(abi.CodeDenied, format, args...) }

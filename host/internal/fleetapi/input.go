@@ -13,7 +13,7 @@ import (
 )
 
 func badField(field string, err error) error {
-	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: []string{"body", field}, Msg: err.Error(), Type: "value_error"}}}
+	return manifest.BadValue(err.Error(), field)
 }
 
 // decode reads checked input one field at a time, so that a size or duration

@@ -83,7 +83,7 @@ func (g *Guard) allowedOrigin(origin string) bool {
 }
 
 func (g *Guard) allowedHost(hostPort string) bool {
-	host := strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
+	host := Hostname(hostPort)
 	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" || strings.HasSuffix(host, ".localhost") {
 		return true
 	}

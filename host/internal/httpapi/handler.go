@@ -226,13 +226,9 @@ func (b steadyBody) Read(p []byte) (int, error) {
 // baseURL is the server's address as this client knows it. It is only ever
 // shown to that same client, so a proxy's headers can be taken at their word.
 func baseURL(r *http.Request) string {
-	first := func(header string) string {
-		value, _, _ := strings.Cut(r.Header.Get(header), ",")
-		return strings.TrimSpace(value)
-	}
 	scheme := "http"
-	if r.TLS != nil || first("X-Forwarded-Proto") == "https" {
+	if r.TLS != nil || Forwarded(r, "X-Forwarded-Proto") == "https" {
 		scheme = "https"
 	}
-	return scheme + "://" + cmp.Or(first("X-Forwarded-Host"), r.Host)
+	return scheme + "://" + cmp.Or(Forwarded(r, "X-Forwarded-Host"), r.Host)
 }

@@ -111,11 +111,11 @@ func (h *Handler) streamedInput(out *client, endpoint *manifest.Route, params ma
 }
 
 func formError(field, format string, args ...any) error {
-	loc := []string{"body"}
-	if field != "" {
-		loc = append(loc, field)
+	message := fmt.Sprintf(format, args...)
+	if field == "" {
+		return manifest.BadValue(message)
 	}
-	return &manifest.InputError{Fields: []manifest.FieldError{{Loc: loc, Msg: fmt.Sprintf(format, args...), Type: "value_error"}}}
+	return manifest.BadValue(message, field)
 }
 
 // form is a multipart body of one file and some text fields.

@@ -20,7 +20,7 @@ func (r *Route) CutBase64(body []byte) (rest, data []byte, err error) {
 		err = json.Unmarshal(text, &data)
 	}
 	if err != nil {
-		return nil, nil, &InputError{Fields: []FieldError{{Loc: []string{"body", r.Base64}, Msg: "must be a string in base64", Type: "value_error"}}}
+		return nil, nil, BadValue("must be a string in base64", r.Base64)
 	}
 	delete(fields, r.Base64)
 	rest, err = json.Marshal(fields)

@@ -32,6 +32,11 @@ func (e *InputError) Error() string {
 	return strings.Join(parts, "; ")
 }
 
+// BadValue says what is wrong with a request's body, or with the field at a path in it.
+func BadValue(message string, path ...string) error {
+	return &InputError{Fields: []FieldError{{Loc: append([]string{"body"}, path...), Msg: message, Type: "value_error"}}}
+}
+
 func bodyError(format string, args ...any) error {
 	return &InputError{Fields: []FieldError{{Loc: []string{"body"}, Msg: fmt.Sprintf(format, args...), Type: "json_invalid"}}}
 }

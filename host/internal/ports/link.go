@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -84,8 +85,8 @@ func (p *Proxy) scheme() string {
 }
 
 func isLoopback(host string) bool {
-	address, _ := netip.ParseAddr(hostname(host)) // a name gives the zero address
-	return address.IsLoopback() || hostname(host) == localDomain
+	address, _ := netip.ParseAddr(httpapi.Hostname(host)) // a name gives the zero address
+	return address.IsLoopback() || httpapi.Hostname(host) == localDomain
 }
 
 // localHost returns a target's own host name on loopback, with the port of host.

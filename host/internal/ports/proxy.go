@@ -24,6 +24,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
@@ -34,8 +35,6 @@ const (
 	maxReplyHeader = 256 << 10
 	// idleTime is below the five seconds after which Node's servers hang up.
 	idleTime = 4 * time.Second
-	// smallBody is how much of a request Go's server reads before it sends a reply.
-	smallBody = 256 << 10
 )
 
 // Backend is where a target's requests go.
@@ -180,11 +179,7 @@ func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
 		return unreachable(err)
 	}
 	ctx = context.WithValue(ctx, dialKey{}, func(ctx context.Context) (net.Conn, error) { return sb.Dial(ctx, to.Port) })
-	// The program may answer such a body as it reads it. What it leaves unread spoils the connection.
-	duplex := v.r.ContentLength < 0 || v.r.ContentLength > smallBody
-	if duplex {
-		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
-	}
+	duplex := httpapi.AllowDuplex(w, v.r)
 	proxy := httputil.ReverseProxy{
 		Transport: p.transport, ErrorLog: p.quiet, FlushInterval: -1,
 		Rewrite: func(pr *httputil.ProxyRequest) { p.rewrite(pr, v, to) },

@@ -6,11 +6,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
 // Target is a port or a service of a sandbox.
@@ -57,26 +58,16 @@ func (p *Proxy) TargetOf(r *http.Request, second bool) (Target, bool) {
 
 // ownHost returns the host name that the client has used, if that is a target's own.
 func (p *Proxy) ownHost(r *http.Request) (Target, string, bool) {
-	for _, host := range []string{r.Host, forwarded(r, "X-Forwarded-Host")} {
+	for _, host := range []string{r.Host, httpapi.Forwarded(r, "X-Forwarded-Host")} {
 		if !strings.Contains(host, "--") {
 			continue
 		}
-		label, domain, _ := strings.Cut(hostname(host), ".")
+		label, domain, _ := strings.Cut(httpapi.Hostname(host), ".")
 		if t, ok := parseLabel(label); ok && (domain == localDomain || p.subdomains && domain == p.public.Hostname()) {
 			return t, strings.ToLower(host), true
 		}
 	}
 	return Target{}, "", false
-}
-
-func hostname(host string) string {
-	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
-}
-
-// forwarded returns what the first reverse proxy has put in a header.
-func forwarded(r *http.Request, header string) string {
-	value, _, _ := strings.Cut(r.Header.Get(header), ",")
-	return strings.TrimSpace(value)
 }
 
 // A token is LABEL.EXPIRY.SIGNATURE. It stands at the start of a path, after tokenMark.

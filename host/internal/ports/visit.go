@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
 const (
@@ -37,10 +38,10 @@ func (p *Proxy) newVisit(r *http.Request, t Target) *visit {
 	v := &visit{Target: t, r: r, origin: url.URL{Scheme: "http"}}
 	v.token, v.path = cutToken(r.URL.EscapedPath())
 	if _, v.origin.Host, v.own = p.ownHost(r); !v.own {
-		v.origin.Host = cmp.Or(p.sharedHost(), forwarded(r, "X-Forwarded-Host"), r.Host)
+		v.origin.Host = cmp.Or(p.sharedHost(), httpapi.Forwarded(r, "X-Forwarded-Host"), r.Host)
 	}
 	public := p.public.Host != "" && strings.HasSuffix(v.origin.Host, p.public.Host)
-	if r.TLS != nil || forwarded(r, "X-Forwarded-Proto") == "https" || public && p.public.Scheme == "https" {
+	if r.TLS != nil || httpapi.Forwarded(r, "X-Forwarded-Proto") == "https" || public && p.public.Scheme == "https" {
 		v.origin.Scheme = "https"
 	}
 	return v

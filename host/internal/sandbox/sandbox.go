@@ -29,6 +29,9 @@ import (
 // DefaultID is the sandbox that the routes without a prefix are about.
 const DefaultID = "default"
 
+// ErrStopped is the answer to work that comes after [Sandbox.Stopped] is set.
+var ErrStopped = abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
+
 // Sandbox is one place to run processes, from its start to its stop. Its paths
 // are as they see them.
 type Sandbox struct {

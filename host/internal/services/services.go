@@ -99,7 +99,7 @@ func (m *Manager) use(sb *sandbox.Sandbox, name string, insist bool) (*run, erro
 	if err := m.check(sb, name); err != nil {
 		return nil, err
 	} else if sb.Stopped.Load() {
-		return nil, abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
+		return nil, sandbox.ErrStopped
 	}
 	if r := m.runs[sb][name]; r != nil && (r.active() || !insist && r.resting()) {
 		return r, nil

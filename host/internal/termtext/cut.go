@@ -3,6 +3,7 @@ package termtext
 import (
 	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -63,4 +64,12 @@ func (c *Cutter) Flush() error {
 	}
 	_, err := c.to.Write(c.tail[from:])
 	return err
+}
+
+// Shorten keeps the whole characters among the first limit bytes, and marks the cut.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -1,6 +1,7 @@
 package termtext
 
 import (
+	"bytes"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -76,6 +77,15 @@ type Plain struct {
 
 // NewPlain returns a writer to w. Call [Plain.Flush] for the last line.
 func NewPlain(w io.Writer) *Plain { return &Plain{to: w} }
+
+// ToPlain returns what a [Plain] makes of data.
+func ToPlain(data []byte) []byte {
+	var text bytes.Buffer
+	plain := NewPlain(&text)
+	_, _ = plain.Write(data) // a buffer takes everything
+	_ = plain.Flush()
+	return text.Bytes()
+}
 
 func (p *Plain) Write(data []byte) (int, error) {
 	for _, b := range data {
