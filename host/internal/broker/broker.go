@@ -107,6 +107,16 @@ func (b *Broker) nextLane(plugin string) int {
 	return c.scopes % lanes
 }
 
+// beginCleanup adds one to b.cleanups, unless the broker is closed.
+func (b *Broker) beginCleanup() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed {
+		b.cleanups.Add(1)
+	}
+	return !b.closed
+}
+
 // EndWork refuses new tasks, and ends every session and process. Tasks in
 // flight see that happen, and can still reply.
 func (b *Broker) EndWork() {

@@ -169,16 +169,6 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 	return p.describe(), nil
 }
 
-// beginCleanup adds one to b.cleanups, unless the broker is closed.
-func (b *Broker) beginCleanup() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if !b.closed {
-		b.cleanups.Add(1)
-	}
-	return !b.closed
-}
-
 // output is the log that a process's status reports for one of its streams.
 type output struct {
 	handle abi.Handle

@@ -43,6 +43,9 @@ func Failure(status int, format string, args ...any) error {
 	return &statusError{status: status, message: fmt.Sprintf(format, args...)}
 }
 
+// Fail answers with an error, as a route of the host's would.
+func Fail(w http.ResponseWriter, r *http.Request, err error) { (&client{w: w, r: r}).fail(err) }
+
 func encode(w io.Writer, body any) error {
 	enc := json.NewEncoder(w)
 	enc.SetEscapeHTML(false)

@@ -163,6 +163,3 @@ func (c impatientConn) Write(p []byte) (int, error) {
 	_ = c.SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
 	return c.Conn.Write(p)
 }
-
-// Fail answers with an error, as a route of the host's would.
-func Fail(w http.ResponseWriter, r *http.Request, err error) { (&client{w: w, r: r}).fail(err) }

@@ -27,6 +27,11 @@ type Route struct {
 	Serve func(*Call) error
 }
 
+// Get describes a GET route without input.
+func Get(path, summary string) manifest.Route {
+	return manifest.Route{Method: "GET", Path: path, Summary: summary}
+}
+
 // Call is a request to a [Route].
 type Call struct {
 	// W and R are for a route that does its own reading and writing. R has the

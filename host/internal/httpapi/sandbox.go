@@ -10,11 +10,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandboxinfo"
 )
 
-// Get describes a GET route without input.
-func Get(path, summary string) manifest.Route {
-	return manifest.Route{Method: "GET", Path: path, Summary: summary}
-}
-
 // SandboxSource returns a function that describes a sandbox with the runtimes then in force.
 func SandboxSource(b *broker.Broker, sb *sandbox.Sandbox, version string) func() sandboxinfo.Source {
 	return func() sandboxinfo.Source {
