@@ -127,6 +127,7 @@ func (p *process) Resize(size runtimes.Size) error {
 
 func (p *process) Busy() bool { return p.terminal != nil && p.Process.Busy() }
 
+// SignalForeground hides the embedded method, so that a terminal can be given it before Process is set.
 func (p *process) SignalForeground(sig syscall.Signal) { p.Process.SignalForeground(sig) }
 
 func (p *process) Mark() runtimes.Mark { return runtimes.Mark(strconv.Itoa(int(p.Process.Mark()))) }

@@ -58,7 +58,7 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 
 func reply[In, Out any](w http.ResponseWriter, r *http.Request, answer func(In) Out) error {
 	control, deadline := http.NewResponseController(w), time.Now().Add(time.Minute)
-	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline) // a recorder in a test has none
+	_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline) // the read or write reports a closed connection
 	var question In
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxQuestion)).Decode(&question); err != nil {
 		return err

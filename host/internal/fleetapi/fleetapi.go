@@ -216,6 +216,6 @@ func (a *archiveWriter) Write(p []byte) (int, error) {
 		a.w.Header().Set("Content-Type", "application/gzip")
 		a.w.Header().Set("Content-Disposition", `attachment; filename="`+a.name+`"`)
 	}
-	_ = http.NewResponseController(a.w).SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	_ = http.NewResponseController(a.w).SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
 	return a.w.Write(p)
 }

@@ -59,7 +59,7 @@ func (h *Handler) readBody(out *client) ([]byte, error) {
 		return nil, nil
 	}
 	control := http.NewResponseController(out.w)
-	_ = control.SetReadDeadline(time.Now().Add(h.BodyTime)) // a recorder in a test has none
+	_ = control.SetReadDeadline(time.Now().Add(h.BodyTime)) // the read reports a closed connection
 	body, err := h.receive(out)
 	if err != nil {
 		return nil, err
@@ -154,7 +154,7 @@ func (c *client) refuse(err error) {
 		return
 	}
 	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(lingerTime)) // a recorder in a test has none
+	_ = control.SetReadDeadline(time.Now().Add(lingerTime)) // the read reports a closed connection
 	if status := statusOf(err); status != http.StatusRequestEntityTooLarge && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		c.fail(err)
 		return

@@ -49,7 +49,7 @@ func (c *client) head(status int, headers map[string]string) {
 
 // Write writes to the body, with a fresh deadline.
 func (c *client) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
 	return c.w.Write(p)
 }
 

@@ -96,7 +96,7 @@ func (h *Handler) forward(out *client, named string, match route.Match[broker.En
 	answered, err := replicas.Route(relayWriter{fileWriter{out}, release}, r, about, here)
 	if answered {
 		// A stream may have been quiet for longer than its last write was given, and its end is still to be sent.
-		_ = http.NewResponseController(out.w).SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+		_ = http.NewResponseController(out.w).SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
 	}
 	return answered, err
 }

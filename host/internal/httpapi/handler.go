@@ -218,7 +218,7 @@ type steadyBody struct {
 }
 
 func (b steadyBody) Read(p []byte) (int, error) {
-	_ = b.control.SetReadDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	_ = b.control.SetReadDeadline(time.Now().Add(stallTime)) // the read reports a closed connection
 	defer b.control.SetReadDeadline(time.Time{})             //nolint:errcheck // likewise
 	return b.ReadCloser.Read(p)
 }

@@ -55,7 +55,7 @@ func (u *upload) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	// A large body may take any time, so long as it keeps coming.
-	_ = u.control.SetReadDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	_ = u.control.SetReadDeadline(time.Now().Add(stallTime)) // the read reports a closed connection
 	n, err := u.body.Read(p)
 	switch u.received += int64(n); {
 	case u.received > int64(u.handler.MaxUpload):

@@ -175,6 +175,6 @@ func (w impatientWriter) Flush() {
 }
 
 func (w impatientWriter) hurry() (relax func()) {
-	_ = w.control.SetWriteDeadline(time.Now().Add(stallTime)) // a recorder in a test has none
+	_ = w.control.SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
 	return func() { _ = w.control.SetWriteDeadline(time.Time{}) }
 }
