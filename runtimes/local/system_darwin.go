@@ -2,6 +2,7 @@ package local
 
 import (
 	"net"
+	"os"
 	"syscall"
 	"time"
 
