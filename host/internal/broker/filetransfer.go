@@ -37,7 +37,9 @@ func fsReceive(c *call, args abi.PathArgs) (abi.FileInfo, error) {
 		return abi.FileInfo{}, errNoBody
 	}
 	// Shutting down waits for this, or the draft would be left behind.
-	c.scope.broker.cleanups.Add(1)
+	if !c.scope.broker.beginCleanup() {
+		return abi.FileInfo{}, errShuttingDown
+	}
 	defer func() {
 		work := c.deferred
 		c.deferred = func() (any, error) {
