@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -35,19 +34,19 @@ func doctor(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	healthy := true
+	var missing []string
 	for _, finding := range host.Doctor(ctx, cfg) {
 		mark := "ok"
 		if !finding.OK {
-			mark, healthy = "MISSING", false
+			mark, missing = "MISSING", append(missing, finding.Name)
 		}
 		fmt.Printf("%-8s %-20s %s\n", mark, finding.Name, finding.Detail)
 		if finding.Fix != "" {
 			fmt.Printf("%29s -> %s\n", "", finding.Fix)
 		}
 	}
-	if !healthy {
-		return errors.New("some executors cannot run until the above is fixed; the others work")
+	if len(missing) > 0 {
+		return fmt.Errorf("missing: %s; what does not need these still works", strings.Join(missing, ", "))
 	}
 	return nil
 }

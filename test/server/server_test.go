@@ -85,7 +85,10 @@ func TestMissingRuntimeDisablesOnlyItsExecutor(t *testing.T) {
 
 	doctor := harness.Command(t, s.Dir, "doctor")
 	doctor.Env = append(doctor.Env, onlyBash(t)...)
-	output, err := doctor.Output()
+	output, err := doctor.CombinedOutput()
+	if _, summary, _ := strings.Cut(string(output), "sandhost: missing: "); !strings.Contains(summary, "ruby") || strings.Contains(summary, "bash") {
+		t.Errorf("doctor's last line should name ruby and not bash:\n%s", output)
+	}
 	for _, want := range []string{"ok       bash", "MISSING", "no-such-ruby", "-> "} {
 		if err == nil || !strings.Contains(string(output), want) {
 			t.Errorf("want %q and a failure from doctor: %v\n%s", want, err, output)
