@@ -84,7 +84,7 @@ func LookPath(spec runtimes.Spec, stat func(string) (fs.FileInfo, error)) (strin
 			}
 		}
 	}
-	return "", fmt.Errorf("%s is not on the sandbox's PATH; install it: %w", name, os.ErrNotExist)
+	return "", fmt.Errorf("%s is not on the sandbox's PATH: %w", name, os.ErrNotExist)
 }
 
 // StartError says which of the folder and the program is at fault, since the

@@ -89,7 +89,7 @@ port = %[1]d
 start_time = "50ms"
 `, port)})
 	for name, why := range map[string][]string{
-		"absent": {"no-such-program", "to install it, ask for it"}, "broken": {"code 7", "out of luck with {secret}"}, "deaf": {"did not listen", "start_time"},
+		"absent": {"no-such-program is not on the sandbox's PATH: ", "to install it, ask for it"}, "broken": {"code 7", "out of luck with {secret}"}, "deaf": {"did not listen", "start_time"},
 	} {
 		get(t, b.service(t, name).Text("data.url")).is(t, http.StatusBadGateway, why...)
 		b.service(t, name).OK(J{"state": "failed"}).Has("data.error", why...)
