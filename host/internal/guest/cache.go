@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -21,14 +20,6 @@ const (
 	meteredFile = "metered" // the rewritten module, the size of its memory, and a CRC of both
 	codeFile    = "code"    // its machine code by itself, to be mapped
 )
-
-// folderName tells modules apart, and the versions of the meter that rewrote them.
-func folderName(wasm []byte) string {
-	hash := sha256.New()
-	hash.Write(meter.Fingerprint())
-	hash.Write(wasm)
-	return hex.EncodeToString(hash.Sum(nil)[:16])
-}
 
 // keepMetered spares later loads the rewriting, which is half of their time.
 func keepMetered(dir string, m meter.Module) {

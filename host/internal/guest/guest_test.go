@@ -125,6 +125,11 @@ func TestCacheIsUsedSurvivesDamageAndIsBounded(t *testing.T) {
 	if first, second := missed(""), missed(""); !first || second {
 		t.Errorf("missed %v, then %v", first, second)
 	}
+	if m, err := Compile(append(wasmtest.Module(wasmtest.ReturnZero, ""), "\x00\x09\x08.debug_x"...), dir, func() { t.Error("DWARF cost a compile") }); err == nil {
+		m.Close()
+	} else {
+		t.Error(err)
+	}
 	metered, _ := filepath.Glob(dir + "/*/" + meteredFile)
 	kept, ok := keptMetered(filepath.Dir(metered[0]))
 	if want, _ := prepare(wasmtest.Module(wasmtest.ReturnZero, "")); !ok || !bytes.Equal(kept.Wasm, want.Wasm) || kept.InitialMemory != want.InitialMemory {

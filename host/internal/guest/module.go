@@ -5,6 +5,7 @@ package guest
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -55,7 +56,7 @@ func prepare(wasm []byte) (meter.Module, error) {
 // unless that is empty or cannot be written. If the cache lacks the module,
 // Compile first calls onMiss, as the work then takes seconds.
 func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
-	dir := filepath.Join(cacheDir, folderName(wasm))
+	dir := filepath.Join(cacheDir, hex.EncodeToString(meter.Fingerprint(wasm)[:16]))
 	var metered meter.Module
 	var kept bool
 	if cacheDir != "" {

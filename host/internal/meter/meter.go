@@ -20,15 +20,29 @@ import (
 //go:embed *.go
 var source embed.FS
 
-// Fingerprint changes with this package's source, so that a cache of rewritten modules cannot go stale.
-func Fingerprint() []byte {
+// Fingerprint is the same for modules that [Rewrite] makes the same of, and is
+// quicker. It covers this package's source, so that a cache cannot go stale.
+func Fingerprint(wasm []byte) []byte {
 	hash := sha256.New()
 	files, _ := source.ReadDir(".") // cannot fail
 	for _, file := range files {
 		text, _ := source.ReadFile(file.Name()) // likewise
 		hash.Write(text)
 	}
+	r := &reader{data: wasm}
+	hash.Write(r.bytes(uint64(len(header))))
+	for r.more() {
+		rest := r.data
+		if id, body := r.byte(), r.bytes(r.uint()); !isDebug(id, body) {
+			hash.Write(rest[:len(rest)-len(r.data)])
+		}
+	}
 	return hash.Sum(nil)
+}
+
+// isDebug tells DWARF, which is dropped, as it would point at the old offsets.
+func isDebug(id byte, body []byte) bool {
+	return id == sectionCustom && strings.HasPrefix((&reader{data: body}).name(), ".debug_")
 }
 
 // Tick is the argument with which a metered module calls the import.
@@ -92,8 +106,8 @@ func Rewrite(wasm []byte, hook Import) (Module, error) {
 		section := &reader{data: body}
 		switch id {
 		case sectionCustom:
-			if strings.HasPrefix(section.name(), ".debug_") {
-				continue // DWARF would point at the old offsets
+			if isDebug(id, body) {
+				continue
 			}
 		case sectionImport:
 			w.readImports(section)
