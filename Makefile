@@ -52,7 +52,8 @@ test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run 
 # Without Python the tests that need it skip and say so. In CI they fail.
 test-tools: build browser-tools vercel-tools ## install what the tests need
 	@tools/go-install.sh $(GOTESTSUM)
-	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
+	@bin/sandhost setup --data-dir .tools/data || echo "warning: not every Python could be set up" >&2
+	@bin/sandhost setup --data-dir .tools/data --python "$$(cat .tools/data/python/default)" --with matplotlib || echo "warning: plots cannot be tested" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2
@@ -72,7 +73,7 @@ lint-tools:
 	@tools/go-install.sh $(GOLANGCI_LINT)
 
 bench: build ## measure the server beside its peers; ARGS="-only exec" picks among them
-	@bin/sandhost setup --data-dir .tools/data --with matplotlib || echo "warning: not every Python could be set up" >&2
+	@bin/sandhost setup --data-dir .tools/data || echo "warning: not every Python could be set up" >&2
 	@tools/bench-peers.sh
 	@command -v npm >/dev/null && $(MAKE) -s test/bench/justbash/node_modules/.package-lock.json || echo "warning: just-bash cannot be measured" >&2
 	go run ./test/bench $(ARGS) bin/sandhost

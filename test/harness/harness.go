@@ -46,7 +46,7 @@ func Need(t testing.TB, programs ...string) {
 }
 
 // NeedPython makes the test depend on a Python that "make test" has set up,
-// with ipykernel and matplotlib: a version such as "3.12", or "" for any.
+// with ipykernel: a version such as "3.12", or "" for any. The default one has matplotlib.
 func NeedPython(t testing.TB, version string) {
 	t.Helper()
 	if found, _ := filepath.Glob(Tools("data", "python", "3*", "bin", "python"+version)); len(found) == 0 {
