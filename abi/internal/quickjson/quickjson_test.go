@@ -113,7 +113,8 @@ func FuzzMatchesEncodingJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if Valid(data) != json.Valid(data) {
 			t.Fatalf("%q is not valid", data)
-		} else if Valid(data) {
+		}
+		if Valid(data) {
 			agree[unusual](t, data)
 		} else {
 			_ = Unmarshal(data, new(unusual)) // must not panic
