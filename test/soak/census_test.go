@@ -47,18 +47,23 @@ func (w *world) count() map[string]int {
 	mounts, _ := os.ReadFile(proc + "mountinfo")
 	counts["mounts"] = strings.Count(string(mounts), w.Dir)
 	for _, p := range processes {
-		if p.Command == "sandhost-init" {
+		// So is that of the spare init, which names itself only when it becomes a sandbox's.
+		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", p.PID)); string(name) == "sandhost-init\n" {
 			mounts, _ = os.ReadFile(fmt.Sprintf("/proc/%d/mountinfo", p.PID))
 			counts["mounts"] += strings.Count(string(mounts), "\n")
 		}
 	}
-	// It holds open each group that it has claimed, and each empty one that it keeps for reuse.
-	spare := 0
+	// It holds open each group that it has claimed, and each empty one that it keeps for reuse, with its events.
+	spare, spareEvents := 0, 0
 	for _, fd := range descriptors {
 		switch target, _ := os.Readlink(proc + "fd/" + fd.Name()); {
 		case !strings.HasPrefix(target, "/sys/fs/cgroup/"):
 		case strings.HasPrefix(filepath.Base(target), "sandhost-"):
 			counts["cgroups"] += countFolders(target)
+		case filepath.Base(target) == "cgroup.events":
+			if events, _ := os.ReadFile(target); strings.Contains(string(events), "populated 0") {
+				spareEvents++
+			}
 		default:
 			if events, _ := os.ReadFile(target + "/cgroup.events"); strings.Contains(string(events), "populated 0") {
 				spare++
@@ -66,7 +71,7 @@ func (w *world) count() map[string]int {
 		}
 	}
 	counts["cgroups"] -= min(spare, spareCgroups)
-	counts["descriptors"] -= min(spare, spareCgroups)
+	counts["descriptors"] -= min(spare, spareCgroups) + min(spareEvents, spareCgroups)
 	for _, folder := range []string{"sandboxes", "snapshots", "spill"} {
 		entries, _ := os.ReadDir(filepath.Join(w.DataDir, folder))
 		counts["stored"] += len(entries)
@@ -79,6 +84,15 @@ func (w *world) count() map[string]int {
 		counts[name] = int(metrics["sandhost_"+name])
 	}
 	return counts
+}
+
+func (w *world) openFiles() (targets []string) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", w.PID))
+	for _, link := range links {
+		target, _ := os.Readlink(link)
+		targets = append(targets, target)
+	}
+	return targets
 }
 
 func countFolders(root string) (count int) {
@@ -164,6 +178,6 @@ func (w *world) expectAsBefore(before census) {
 	}
 	w.t.Logf("before: %v\nafter:  %v", before, after)
 	if names := excess(); len(names) > 0 {
-		w.t.Errorf("the server has more than it began with of: %v\nits processes: %v", names, w.Descendants(w.t))
+		w.t.Errorf("the server has more than it began with of: %v\nits processes: %v\nits descriptors: %v", names, w.Descendants(w.t), w.openFiles())
 	}
 }
