@@ -26,6 +26,8 @@ type cgroups struct {
 
 	mu    sync.Mutex
 	spare []*groupTree
+	// A process may be reaped after its sandbox has closed, and its group must not be kept then.
+	closed bool
 }
 
 // claimCgroups returns nil unless a process can be started straight into a new group.
@@ -77,7 +79,7 @@ func (c *cgroups) close() {
 	for _, g := range c.spare {
 		g.closeFiles()
 	}
-	if c.spare = nil; c.claim != nil {
+	if c.spare, c.closed = nil, true; c.claim != nil {
 		c.claim.Close()
 	}
 }
@@ -142,7 +144,7 @@ func (g *groupTree) release() {
 	if !g.killed && g.fd >= 0 && (g.drained || g.empty()) {
 		g.drained = false
 		g.pool.mu.Lock()
-		keep := len(g.pool.spare) < spareCgroups
+		keep := !g.pool.closed && len(g.pool.spare) < spareCgroups
 		if keep {
 			g.pool.spare = append(g.pool.spare, g)
 		}
