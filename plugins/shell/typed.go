@@ -48,6 +48,9 @@ func pressesEnter(input string) bool {
 }
 
 func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) error {
+	if err := awaitLastPrompt(t, s, shell); err != nil {
+		return err
+	}
 	atWork, err := busy(t, s, shell)
 	if err != nil {
 		return err
@@ -64,6 +67,19 @@ func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) error {
 			st.Since, st.Line, st.LineAt = since.Mark, shorten(strings.TrimSpace(input), maxKeptText), shell.Stdout.End
 		}
 	})
+}
+
+// awaitLastPrompt waits for the prompt that follows the latest exec, which would
+// otherwise pass for the end of a line that is entered now.
+func awaitLastPrompt(t *pdk.Task, s *session, shell *pdk.Process) error {
+	c := s.State.Last
+	if c.Seq == 0 || c.running() || s.State.Entered > c.To {
+		return nil
+	}
+	if _, err := t.Wait(shellPatience, printed(s.Stdout, c.To, promptMark), shell.Exited()); err != nil {
+		return err
+	}
+	return shell.Refresh()
 }
 
 // busy reports whether the shell is at work on an exec or on a typed line.

@@ -43,6 +43,11 @@ var inputCases = map[string]func(*testing.T, terminal){
 			s.prints("echo $kept", "yes\n")
 		}
 	},
+	"ALatePromptIsNotTheEndOfTheNextLine": func(_ *testing.T, s terminal) {
+		s.prints("PROMPT_COMMAND='sleep 0.3'", "")
+		s.enter("read kept")
+		s.exec("true", J{"timeout": 0}).Fails(409, "read kept")
+	},
 	"ExecNeverTypesIntoAnEditorThatAKeyOpened": func(t *testing.T, s terminal) {
 		harness.Need(t, "vim")
 		s.prints("VISUAL='vim -u NONE'", "")
