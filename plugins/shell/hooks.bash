@@ -77,6 +77,9 @@ __sandhost_end() {
 __sandhost_prompt() {
 	__sandhost_end
 	builtin local code="$?"
+	# Interrupted in the middle of starting a pipeline, bash gives the next job that
+	# pipeline's process group, and complains. This subshell is that job.
+	((code != 130)) || (builtin true)
 	if [[ ${__sandhost_trap-} ]]; then
 		builtin eval "$__sandhost_trap"
 		__sandhost_trap=
