@@ -42,11 +42,8 @@ func joinData(section []byte) []byte {
 	out := binary.AppendUvarint(make([]byte, 0, len(section)), uint64(len(joined)))
 	for _, s := range joined {
 		// The five-byte form of a number is right whether it is read as signed or not.
-		out = append(out, 0, opI32Const)
-		for shift := 0; shift < 28; shift += 7 {
-			out = append(out, byte(s.start>>shift)|0x80)
-		}
-		out = appendSized(append(out, byte(s.start>>28), opEnd), s.data)
+		out = appendInt(append(out, 0, opI32Const), int64(s.start))
+		out = appendSized(append(out, opEnd), s.data)
 	}
 	return out
 }
@@ -58,15 +55,11 @@ func readSegments(section []byte) (segments []segment, ok bool) {
 		if r.byte() != 0 || r.byte() != opI32Const {
 			return nil, false
 		}
-		offset := r.data
-		start := r.uint()
-		if r.err != nil {
+		start := r.int()
+		if start < 0 || start >= 1<<31 || r.byte() != opEnd {
 			return nil, false
 		}
-		if negative := offset[len(offset)-len(r.data)-1]&0x40 != 0; negative || start >= 1<<31 || r.byte() != opEnd {
-			return nil, false
-		}
-		segments = append(segments, segment{start, r.bytes(r.uint())})
+		segments = append(segments, segment{uint64(start), r.bytes(r.uint())})
 	}
 	return segments, r.err == nil && !r.more()
 }

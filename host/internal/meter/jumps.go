@@ -64,7 +64,7 @@ func (s *straightener) straighten(r *reader) []byte {
 				s.dispatch(local, *r)
 			}
 		case opI32Const:
-			if value := r.uint(); s.jump(before, value, r) {
+			if value := r.int(); value >= 0 && s.jump(before, uint64(value), r) {
 				s.fresh = len(s.open)
 				continue
 			}
@@ -120,7 +120,7 @@ func (s *straightener) dispatch(local uint64, ahead reader) {
 // jump writes a forward jump, if the constant that was just read begins one.
 func (s *straightener) jump(from []byte, value uint64, r *reader) bool {
 	ahead := *r
-	if ahead.byte() != opLocalSet || from[len(from)-len(r.data)-1]&0x40 != 0 { // or it is negative
+	if ahead.byte() != opLocalSet {
 		return false
 	}
 	local := ahead.uint()

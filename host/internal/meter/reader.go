@@ -48,6 +48,21 @@ func (r *reader) uint() (value uint64) {
 	return 0
 }
 
+// int reads a signed LEB128 number.
+func (r *reader) int() int64 {
+	before := len(r.data)
+	value := r.uint()
+	unused := max(0, 64-7*(before-len(r.data)))
+	return int64(value) << unused >> unused
+}
+
+func appendInt(out []byte, n int64) []byte {
+	for ; n < -0x40 || n >= 0x40; n >>= 7 {
+		out = append(out, byte(n)|0x80)
+	}
+	return append(out, byte(n)&0x7f)
+}
+
 func (r *reader) name() string { return string(r.bytes(r.uint())) }
 
 // limits reads those of a memory or table, and returns the minimum.
