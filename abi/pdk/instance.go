@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"iter"
 	"runtime/debug"
+	"strconv"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
 
 // Instance runs the registered handlers against a host. A plugin's module has
@@ -15,8 +17,9 @@ type Instance struct {
 	call  func(frame []byte) []byte
 	tasks map[uint64]*Task
 	idle  []*worker
-	// buffer is where calls are encoded.
+	// buffer is where calls are encoded, and event where events are decoded.
 	buffer [4 << 10]byte
+	event  abi.Event
 }
 
 // maxIdleWorkers bounds the coroutines that are kept for later tasks.
@@ -52,16 +55,17 @@ func (in *Instance) takeWorker() *worker {
 }
 
 // NewInstance returns an instance whose operations go to call, which answers
-// an [abi.Call] frame with an [abi.Result] frame, and must not keep the former.
+// an [abi.Call] frame with an [abi.Result] frame, and keeps neither.
 func NewInstance(call func(frame []byte) []byte) *Instance {
 	return &Instance{call: call, tasks: map[uint64]*Task{}}
 }
 
-// Handle takes one event frame, and returns when the task that it concerns
-// has ended or is waiting on the host.
+// Handle takes one event frame for good, and returns when the task that it
+// concerns has ended or is waiting on the host.
 func (in *Instance) Handle(frame []byte) error {
-	var event abi.Event
-	payload, err := decodeFrame(frame, &event)
+	in.event = abi.Event{}
+	event := &in.event
+	payload, err := quickjson.TakeLine(frame, event)
 	if err != nil {
 		return err
 	}
@@ -71,7 +75,8 @@ func (in *Instance) Handle(frame []byte) error {
 			return json.Unmarshal(payload, settings)
 		}
 	case abi.EventTask:
-		t := &Task{instance: in, event: event, input: payload, worker: in.takeWorker()}
+		t := &Task{instance: in, event: *event, input: payload, worker: in.takeWorker()}
+		t.callMiddle = `","task":` + strconv.FormatUint(event.Task, 10) + `,"args":`
 		in.tasks[event.Task], t.worker.task = t, t
 		t.worker.resume()
 	case abi.EventResult:

@@ -95,7 +95,7 @@ func Unmarshal[T any](data []byte, v *T) error {
 	if err := json.Compact(&compact, data); err != nil {
 		return err
 	}
-	return quickjson.Unmarshal(compact.Bytes(), v)
+	return quickjson.Take(compact.Bytes(), v)
 }
 
 // decode decodes the host's JSON, if there is any, into a zero *v.
@@ -104,10 +104,4 @@ func decode[T any](data []byte, v *T) error {
 		return nil
 	}
 	return quickjson.Unmarshal(data, v)
-}
-
-// decodeFrame is [abi.DecodeFrame], only quicker.
-func decodeFrame[Head any](frame []byte, head *Head) ([]byte, error) {
-	line, payload, _ := bytes.Cut(frame, []byte{'\n'})
-	return payload, quickjson.Unmarshal(line, head)
 }

@@ -21,26 +21,31 @@ type Task struct {
 	input    []byte
 	replied  bool
 
-	worker *worker
-	result []byte
+	// callMiddle is what each [abi.Call] has between the operation and its arguments.
+	callMiddle string
+	worker     *worker
+	result     []byte
 }
 
 // Exchange performs any operation of the ABI, and returns its result and that
 // result's payload. The other calls in this package are built on it.
 func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload []byte) (Out, []byte, error) {
 	var zero Out
-	frame, err := quickjson.Append(t.instance.buffer[:0], &abi.Call[Args]{Op: string(op), Task: t.event.Task, Args: args})
+	call := &struct { // one allocation for all
+		args   Args
+		out    Out
+		result abi.Result[Out]
+	}{args: args}
+	frame := append(append(append(t.instance.buffer[:0], `{"op":"`...), op...), t.callMiddle...)
+	frame, err := quickjson.Append(frame, &call.args)
 	if err != nil {
 		return zero, nil, err
 	}
-	frame = t.instance.call(append(append(frame, '\n'), payload...))
-	result := new(struct {
-		abi.Result[Out]
-		out Out
-	})
-	for {
-		result.Result = abi.Result[Out]{OK: &result.out}
-		payload, err := decodeFrame(frame, &result.Result)
+	frame = t.instance.call(append(append(frame, '}', '\n'), payload...))
+	_, bare := any(&call.out).(*abi.None)
+	for result := &call.result; !bare || string(frame) != bareResult; frame, t.result = t.result, nil {
+		*result = abi.Result[Out]{OK: &call.out}
+		payload, err := quickjson.TakeLine(frame, result)
 		switch {
 		case err != nil:
 			return zero, nil, err
@@ -52,9 +57,12 @@ func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload [
 			return zero, payload, nil
 		}
 		t.worker.suspend(struct{}{})
-		frame, t.result = t.result, nil
 	}
+	return zero, nil, nil
 }
+
+// bareResult answers most operations that have no result, and needs no decoding.
+const bareResult = `{"ok":{}}` + "\n"
 
 // Do is [Exchange] for an operation without payloads.
 func Do[Args, Out any](t *Task, op abi.Op[Args, Out], args Args) (Out, error) {

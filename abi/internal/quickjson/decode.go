@@ -1,6 +1,7 @@
 package quickjson
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
 	"unicode/utf8"
@@ -12,6 +13,30 @@ import (
 // compact JSON without unknown fields. The data must be valid JSON:
 // some faults would go unnoticed.
 func Unmarshal[T any](data []byte, v *T) error {
+	if cap(data) <= maxShared {
+		data = bytes.Clone(data)
+	}
+	return Take(data, v)
+}
+
+// maxShared is the capacity up to which strings are parts of the data and not
+// copies, and so the most that a short one keeps from being freed.
+const maxShared = 1 << 10
+
+// TakeLine is [Take] for the first line of data, and returns the rest.
+func TakeLine[T any](data []byte, v *T) (rest []byte, err error) {
+	end := planFor(reflect.TypeFor[T]()).decode(data, 0, unsafe.Pointer(v))
+	if end >= 0 && end < len(data) && data[end] == '\n' {
+		return data[end+1:], nil
+	}
+	var zero T
+	*v = zero
+	line, rest, _ := bytes.Cut(data, []byte{'\n'})
+	return rest, json.Unmarshal(line, v)
+}
+
+// Take is [Unmarshal] for data that nothing will change or use again, as *v may share it.
+func Take[T any](data []byte, v *T) error {
 	end := planFor(reflect.TypeFor[T]()).decode(data, 0, unsafe.Pointer(v))
 	if end == len(data) || end == len(data)-1 && end >= 0 && data[end] == '\n' {
 		return nil
@@ -31,12 +56,13 @@ func (p *plan) decode(data []byte, i int, at unsafe.Pointer) int {
 	}
 	switch first := data[i]; {
 	case p.kind == text && first == '"':
-		end, ascii := i+1, true
-		for ; end < len(data) && data[end] != '"' && data[end] != '\\'; end++ {
-			ascii = ascii && data[end] < utf8.RuneSelf
-		}
-		if end < len(data) && data[end] == '"' && (ascii || utf8.Valid(data[i+1:end])) {
-			*(*string)(at) = string(data[i+1 : end])
+		end := afterPlain(data, i+1)
+		if end < len(data) && data[end] == '"' {
+			if cap(data) <= maxShared {
+				*(*string)(at) = unsafe.String(&data[i+1], end-i-1)
+			} else {
+				*(*string)(at) = string(data[i+1 : end])
+			}
 			return end + 1
 		}
 		if end = afterString(data, i); end != giveUp && utf8.Valid(data[i:end]) {
@@ -60,8 +86,10 @@ func (p *plan) decode(data []byte, i int, at unsafe.Pointer) int {
 		return end // if the number goes on, the caller finds no delimiter
 	case p.kind == raw:
 		end := skip(data, i)
-		if end != giveUp {
-			*(*json.RawMessage)(at) = append(json.RawMessage(nil), data[i:end]...)
+		if end != giveUp && cap(data) <= maxShared {
+			*(*json.RawMessage)(at) = data[i:end:end]
+		} else if end != giveUp {
+			*(*json.RawMessage)(at) = bytes.Clone(data[i:end])
 		}
 		return end
 	case p.kind == pointer && first != 'n' && first > ' ':
@@ -153,7 +181,7 @@ func skip(data []byte, i int) int {
 	for start, depth := i, 0; i < len(data); i++ {
 		switch data[i] {
 		case '"':
-			for i++; i < len(data) && data[i] != '"'; i++ {
+			for i = afterPlain(data, i+1); i < len(data) && data[i] != '"'; i = afterPlain(data, i+1) {
 				if data[i] == '\\' {
 					i++
 				}

@@ -125,12 +125,9 @@ func appendString(out []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	out = append(out, '"')
 	clean := 0
-	for i := 0; i < len(s); {
+	data := unsafe.Slice(unsafe.StringData(s), len(s))
+	for i := afterPlain(data, 0); i < len(s); i = afterPlain(data, i) {
 		b := s[i]
-		if b >= 0x20 && b < utf8.RuneSelf && b != '"' && b != '\\' {
-			i++
-			continue
-		}
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if size > 1 {
 			i += size

@@ -1,6 +1,11 @@
 package quickjson
 
-import "encoding/json"
+import (
+	"encoding/binary"
+	"encoding/json"
+	"math/bits"
+	"unicode/utf8"
+)
 
 // Valid is [json.Valid], and quick for the JSON that [Append] writes.
 func Valid(data []byte) bool { return compact(data) || json.Valid(data) }
@@ -59,7 +64,7 @@ func compact(data []byte) bool {
 
 // afterString returns the position after the string at i, if all its escapes are short.
 func afterString(data []byte, i int) int {
-	for i++; i < len(data); i++ {
+	for i = afterPlain(data, i+1); i < len(data); i = afterPlain(data, i+1) {
 		switch b := data[i]; {
 		case b == '"':
 			return i + 1
@@ -72,6 +77,23 @@ func afterString(data []byte, i int) int {
 		}
 	}
 	return giveUp
+}
+
+// afterPlain returns the first position from i on that has a quote, a backslash,
+// a control character or no ASCII. It looks at eight bytes at a time.
+func afterPlain(data []byte, i int) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		// A borrow can flag a plain byte too, but only after one that is not.
+		if flags := (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & highBits; flags != 0 {
+			return i + bits.TrailingZeros64(flags)/8
+		}
+	}
+	for i < len(data) && data[i]-' ' < utf8.RuneSelf-' ' && data[i] != '"' && data[i] != '\\' {
+		i++
+	}
+	return i
 }
 
 // unescape returns the byte that a backslash and b stand for, or 0.
