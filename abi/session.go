@@ -26,7 +26,7 @@ const (
 
 	// LockAcquire waits its turn for a lock. The task owns the returned
 	// handle, and closing that frees the lock.
-	LockAcquire Op[LockArgs, HandleArgs] = "lock.acquire"
+	LockAcquire Op[LockArgs, Lock] = "lock.acquire"
 )
 
 // Session describes a session.
@@ -131,4 +131,12 @@ type LockArgs struct {
 	Name  string `json:"name,omitempty"`
 	// Timeout fails the operation with [CodeTimeout]; 0 means never.
 	Timeout int64 `json:"timeout,omitempty"`
+}
+
+// Lock is a lock that is held.
+type Lock struct {
+	Handle Handle `json:"handle"`
+	// Version is that of its owner, if that is a session, so that one that has
+	// not changed need not be read again.
+	Version int64 `json:"version,omitempty"`
 }

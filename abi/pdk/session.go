@@ -1,6 +1,8 @@
 package pdk
 
 import (
+	"time"
+
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/internal/quickjson"
 )
@@ -75,6 +77,16 @@ func (s *Session[State]) load(info abi.Session, err error) error {
 // Reload reads the session again.
 func (s *Session[State]) Reload() error {
 	return s.load(Do(s.task, abi.SessionGet, abi.HandleArgs{Handle: s.Handle}))
+}
+
+// Lock is [Task.Lock] for a lock of the session's. If another task has changed
+// the session by then, it reads it again.
+func (s *Session[State]) Lock(name string, timeout time.Duration) (abi.Handle, error) {
+	lock, err := Do(s.task, abi.LockAcquire, abi.LockArgs{Owner: s.Handle, Name: name, Timeout: Millis(timeout)})
+	if err == nil && lock.Version != s.Version {
+		err = s.Reload()
+	}
+	return lock.Handle, err
 }
 
 // Update changes the state and saves it. If another task got there first, it

@@ -30,12 +30,12 @@ func open(t *pdk.Task, in abi.CodeRequest) (*database, error) {
 		return nil, err
 	}
 	db := &database{Session: s, task: t, timeout: in.Timeout}
-	if db.lock, err = t.Lock(s.Handle, "database", pdk.Seconds(float64(in.Timeout))); err != nil {
+	if db.lock, err = s.Lock("database", pdk.Seconds(float64(in.Timeout))); err != nil {
 		return nil, err
 	}
 	// The request before this one may have made the folder meanwhile.
-	if err := s.Reload(); err != nil || s.State.Dir != "" {
-		return db, err
+	if s.State.Dir != "" {
+		return db, nil
 	}
 	dir, err := t.Scratch(s.Handle)
 	if err != nil {

@@ -68,8 +68,8 @@ var operations = func() map[string]operation {
 	add(ops, abi.StorePut, func(_ *host, _ *task, args abi.PutArgs, _ []byte) (abi.Entry, error) {
 		return abi.Entry{Key: args.Key, Version: 1}, nil
 	})
-	add(ops, abi.LockAcquire, func(_ *host, t *task, _ abi.LockArgs, _ []byte) (abi.HandleArgs, error) {
-		return abi.HandleArgs{Handle: t.handle("lock")}, nil
+	add(ops, abi.LockAcquire, func(_ *host, t *task, _ abi.LockArgs, _ []byte) (abi.Lock, error) {
+		return abi.Lock{Handle: t.handle("lock")}, nil
 	})
 	add(ops, abi.ProcSpawn, func(_ *host, t *task, _ abi.SpawnArgs, _ []byte) (abi.Proc, error) {
 		return describeProc(t.handle("proc"), true), nil

@@ -77,10 +77,8 @@ func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 
 // begin waits until the requests before this one are done with the kernel.
 func (u *turn) begin() (err error) {
-	if u.lock, err = u.task.Lock(u.session.Handle, "kernel", 0); err != nil {
-		return err
-	}
-	return u.session.Reload()
+	u.lock, err = u.session.Lock("kernel", 0)
+	return err
 }
 
 func (u *turn) create(in target, unnamed bool) error {

@@ -46,10 +46,10 @@ type execution struct {
 }
 
 func (e *execution) run() (*result, error) {
-	if _, err := e.task.Lock(e.session.Handle, "execute", 0); err != nil {
+	if _, err := e.session.Lock("execute", 0); err != nil {
 		return nil, err
 	}
-	for _, step := range []func() error{e.session.Reload, e.prepareCell, e.task.Detach, e.prepareKernel, e.evaluate} {
+	for _, step := range []func() error{e.prepareCell, e.task.Detach, e.prepareKernel, e.evaluate} {
 		if err := step(); err != nil {
 			return nil, err
 		}

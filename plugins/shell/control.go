@@ -163,12 +163,9 @@ func killCommand(t *pdk.Task, s *session) (command, error) {
 			return c, err
 		}
 		// The lock is free only if the subscription is gone.
-		lock, err := t.Lock(s.Handle, commandLock, time.Millisecond)
+		lock, err := s.Lock(commandLock, time.Millisecond)
 		if abi.CodeOf(err) == abi.CodeTimeout {
 			continue
-		}
-		if err == nil {
-			err = s.Reload()
 		}
 		if err == nil && s.State.Last.running() {
 			err = abandon(t, s)
@@ -185,10 +182,7 @@ func killCommand(t *pdk.Task, s *session) (command, error) {
 
 // killTyped stops a typed program. If there is none it returns the last exec.
 func killTyped(t *pdk.Task, s *session) (command, error) {
-	if _, err := t.Lock(s.Handle, killLock, 0); err != nil {
-		return command{}, err
-	}
-	if err := s.Reload(); err != nil {
+	if _, err := s.Lock(killLock, 0); err != nil {
 		return command{}, err
 	}
 	if s.State.Last.running() {

@@ -109,9 +109,9 @@ func takeTurn(t *pdk.Task, s *session, timeout *float64) (lock abi.Handle, shell
 	}
 	for {
 		ahead := s.State.Last.Seq
-		lock, err = t.Lock(s.Handle, commandLock, patience)
+		lock, err = s.Lock(commandLock, patience)
 		timedOut := abi.CodeOf(err) == abi.CodeTimeout
-		if err == nil || timedOut {
+		if timedOut {
 			err = s.Reload()
 		}
 		if err != nil {

@@ -36,14 +36,11 @@ func liveShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 	if shell, err := shellOf(t, s); err != nil || shell.Running {
 		return shell, err
 	}
-	lock, err := t.Lock(s.Handle, startLock, 0)
+	lock, err := s.Lock(startLock, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer t.Close(lock)
-	if err := s.Reload(); err != nil {
-		return nil, err
-	}
 	if shell, err := shellOf(t, s); err != nil || shell.Running {
 		return shell, err
 	}

@@ -21,24 +21,31 @@ func (l *lock) free() {
 	l.owner.locks = slices.DeleteFunc(l.owner.locks, func(other *lock) bool { return other == l })
 }
 
-func lockAcquire(c *call, args abi.LockArgs) (abi.HandleArgs, error) {
+func (l *lock) describe(h abi.Handle) abi.Lock {
+	if v, ok := l.owner.value.(*session); ok {
+		return abi.Lock{Handle: h, Version: v.Version}
+	}
+	return abi.Lock{Handle: h}
+}
+
+func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
 	h := c.host
 	owner, err := h.open(args.Owner, h.root)
 	if err != nil {
-		return abi.HandleArgs{}, err
+		return abi.Lock{}, err
 	}
 	l := &lock{owner, args.Name}
 	n := h.attach(c.node, "lock", l)
 	if owner.locks = append(owner.locks, l); l.held() {
-		return abi.HandleArgs{Handle: n.handle}, nil
+		return l.describe(n.handle), nil
 	}
 	deadline := h.deadline(args.Timeout)
-	return later(c, func() int64 { return deadline }, func() (none abi.HandleArgs, over bool, err error) {
+	return later(c, func() int64 { return deadline }, func() (none abi.Lock, over bool, err error) {
 		switch {
 		case owner.closed:
 			err = badHandle(owner.handle, "owner")
 		case l.held():
-			return abi.HandleArgs{Handle: n.handle}, true, nil
+			return l.describe(n.handle), true, nil
 		case h.now >= deadline:
 			err = abi.Errorf(abi.CodeTimeout, "the lock was still held after %d ms", args.Timeout)
 		case c.cancelled():

@@ -15,6 +15,15 @@ type lock struct {
 
 func (l *lock) held() bool { return !l.node.closed && l.owner.locks[l.name][0] == l }
 
+// describe needs the scope's lock.
+func (l *lock) describe() abi.Lock {
+	info := abi.Lock{Handle: l.node.handle}
+	if v, ok := l.owner.value.(*session); ok {
+		info.Version = v.version
+	}
+	return info
+}
+
 // free leaves the queue. It needs the scope's lock.
 func (l *lock) free() {
 	queue := slices.DeleteFunc(l.owner.locks[l.name], func(other *lock) bool { return other == l })
@@ -26,14 +35,14 @@ func (l *lock) free() {
 	queue[0].node.changed.Notify()
 }
 
-func lockAcquire(c *call, args abi.LockArgs) (abi.HandleArgs, error) {
+func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
 	if len(args.Name) > maxKey {
-		return abi.HandleArgs{}, abi.Errorf(abi.CodeInvalid, "a lock's name may have at most %d bytes", maxKey)
+		return abi.Lock{}, abi.Errorf(abi.CodeInvalid, "a lock's name may have at most %d bytes", maxKey)
 	}
 	s := c.scope
-	return withOwner(c, args.Owner, func(owner *node) (abi.HandleArgs, error) {
+	return withOwner(c, args.Owner, func(owner *node) (abi.Lock, error) {
 		if err := s.room(c.node); err != nil {
-			return abi.HandleArgs{}, err
+			return abi.Lock{}, err
 		}
 		l := &lock{owner: owner, name: args.Name}
 		l.node = s.attach(c.node, "lock", l)
@@ -41,14 +50,14 @@ func lockAcquire(c *call, args abi.LockArgs) (abi.HandleArgs, error) {
 			owner.locks = map[string][]*lock{}
 		}
 		if owner.locks[l.name] = append(owner.locks[l.name], l); l.held() {
-			return abi.HandleArgs{Handle: l.node.handle}, nil
+			return l.describe(), nil
 		}
 		turn := watch{node: l.node, holds: func(*abi.Fired) bool {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			return l.held()
 		}}
-		return later(c, func() (abi.HandleArgs, error) {
+		return later(c, func() (abi.Lock, error) {
 			fired, err := s.await(c.waits, []watch{{node: owner}, turn}, millis(args.Timeout))
 			switch {
 			case err != nil:
@@ -57,10 +66,12 @@ func lockAcquire(c *call, args abi.LockArgs) (abi.HandleArgs, error) {
 			case fired.Closed:
 				err = badHandle(owner.handle, "owner")
 			default:
-				return abi.HandleArgs{Handle: l.node.handle}, nil
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				return l.describe(), nil
 			}
 			s.close(l.node)
-			return abi.HandleArgs{}, err
+			return abi.Lock{}, err
 		})
 	})
 }
