@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -62,11 +63,19 @@ func now() moment {
 	var ts unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &ts) // present since Linux 2.6.39
 	m := moment{clock: ts.Nano() / nanosPerTick}
-	if data, err := os.ReadFile("/proc/loadavg"); err == nil {
+	var line [128]byte
+	if n, err := unix.Pread(loadavg(), line[:], 0); err == nil {
+		data := line[:n]
 		m.lastPID, _ = strconv.Atoi(string(bytes.TrimSpace(data[bytes.LastIndexByte(data, ' ')+1:])))
 	}
 	return m
 }
+
+// loadavg stays open, as opening it would be most of the cost of a mark.
+var loadavg = sync.OnceValue(func() int {
+	fd, _ := unix.Open("/proc/loadavg", unix.O_RDONLY|unix.O_CLOEXEC, 0) // then the reads fail
+	return fd
+})
 
 func readEntry(pid int) (entry, bool) {
 	data, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")

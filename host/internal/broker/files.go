@@ -110,17 +110,24 @@ func fsRead(c *call, args abi.FileReadArgs) (abi.FileInfo, error) {
 func fsWrite(c *call, args abi.FileWriteArgs) (abi.None, error) {
 	return changeFile(c, "write", args.Path, func(fsys workspace.FS, name string) (abi.None, error) {
 		perm := fs.FileMode(cmp.Or(args.Mode, 0o644)).Perm()
-		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
-			return abi.None{}, err
-		}
 		if !args.Append && !args.InPlace || args.Exclusive {
+			if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
+				return abi.None{}, err
+			}
 			return abi.None{}, c.replaceFile(fsys, name, bytes.NewReader(c.payload), perm, args.Exclusive)
 		}
-		defer c.scope.sandbox.Writers.Lock(name)()
+		write := workspace.Overwrite
 		if args.Append {
-			return abi.None{}, workspace.Append(fsys, name, c.payload, perm)
+			write = workspace.Append
 		}
-		return abi.None{}, workspace.Overwrite(fsys, name, c.payload, perm)
+		defer c.scope.sandbox.Writers.Lock(name)()
+		err := write(fsys, name, c.payload, perm)
+		if errors.Is(err, fs.ErrNotExist) {
+			if err = fsys.MkdirAll(path.Dir(name), 0o755); err == nil {
+				err = write(fsys, name, c.payload, perm)
+			}
+		}
+		return abi.None{}, err
 	})
 }
 
