@@ -51,7 +51,7 @@ const (
 	WhenOutput  When = "output"  // the log reaches past Offset, in whole units of As
 	WhenMatch   When = "match"   // the log has Text at or after Offset
 	WhenQuiet   When = "quiet"   // the log has not grown for Millis since the wait began
-	WhenMessage When = "message" // the socket has a message, or has lost its peer
+	WhenMessage When = "message" // the socket has a message with Text in a frame that is inline, or all that one sock.recv takes, or has lost its peer; without Text, any message
 	WhenChanged When = "changed" // the session's version is no longer Version
 	WhenClosed  When = "closed"  // nothing but the handle's closing
 )

@@ -92,6 +92,12 @@ func (s Socket) Readable() abi.Condition {
 	return abi.Condition{When: abi.WhenMessage, Handle: s.Handle}
 }
 
+// Has is [Socket.Readable], but lets messages gather until one has text in a
+// small frame, or there are all that [Socket.Receive] takes.
+func (s Socket) Has(text string) abi.Condition {
+	return abi.Condition{When: abi.WhenMessage, Handle: s.Handle, Text: text}
+}
+
 // Send sends the frames as one message.
 func (s Socket) Send(frames ...[]byte) error {
 	args := abi.SockSendArgs{Sock: s.Handle}

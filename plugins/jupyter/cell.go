@@ -44,8 +44,9 @@ type cell struct {
 	timedOut bool
 }
 
-// take sorts one batch of broadcasts, and reports whether more are likely to be waiting.
-func (c *cell) take() (backlog bool, err error) {
+// take sorts one batch of broadcasts. It reports whether there were any, and
+// whether more are likely to be waiting.
+func (c *cell) take() (some, backlog bool, err error) {
 	const manyMessages, manyBytes = 32, 1 << 20
 	messages, err := receive(c.task, c.kernel.IOPub)
 	size := 0
@@ -62,7 +63,7 @@ func (c *cell) take() (backlog bool, err error) {
 			c.own.add(m)
 		}
 	}
-	return len(messages) >= manyMessages || size >= manyBytes, err
+	return len(messages) > 0, len(messages) >= manyMessages || size >= manyBytes, err
 }
 
 // catchUp takes what the kernel has sent since its last cell. Behind a full
@@ -70,10 +71,10 @@ func (c *cell) take() (backlog bool, err error) {
 func (c *cell) catchUp() error {
 	const patience = 10 * time.Second
 	for deadline := time.Now().Add(patience); ; {
-		if backlog, err := c.take(); err != nil || !backlog || time.Now().After(deadline) {
+		if _, backlog, err := c.take(); err != nil || !backlog || time.Now().After(deadline) {
 			return err
 		}
-		if _, err := c.kernel.await(c.task, c.kernel.IOPub, time.Millisecond); err != nil {
+		if err := c.kernel.await(c.task, c.kernel.IOPub, "", time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -82,9 +83,11 @@ func (c *cell) catchUp() error {
 // follow collects output until the cell ends, or fails with [errSilent] at the deadline.
 func (c *cell) follow(deadline time.Time) error {
 	for !c.idle {
-		ready, err := c.kernel.await(c.task, c.kernel.IOPub, min(until(deadline), lull))
-		if ready && err == nil {
-			_, err = c.take()
+		// Nothing is shown before the end, so an event for each message would be wasted.
+		waited := c.kernel.await(c.task, c.kernel.IOPub, `"idle"`, min(until(deadline), lull))
+		ready, _, err := c.take()
+		if err == nil && !ready {
+			err = waited
 		}
 		if err != nil {
 			return err

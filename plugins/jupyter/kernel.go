@@ -147,14 +147,15 @@ var (
 // lost reports whether err says that the kernel, or its session, is no more.
 func lost(err error) bool { return abi.CodeOf(err) == abi.CodeClosed || pdk.Gone(err) }
 
-// await reports whether a channel had something to take within the timeout.
-func (k *kernel) await(t *pdk.Task, channel abi.Handle, timeout time.Duration) (bool, error) {
+// await waits until a channel has a message with a text, or any if that is empty.
+// It is no error if the timeout comes first.
+func (k *kernel) await(t *pdk.Task, channel abi.Handle, text string, timeout time.Duration) error {
 	// The exit is watched too, as a forked child may hold the socket open.
-	fired, err := t.Wait(timeout, t.Socket(channel).Readable(), t.Process(k.Proc).Exited())
+	fired, err := t.Wait(timeout, t.Socket(channel).Has(text), t.Process(k.Proc).Exited())
 	if err == nil && fired.Index == 1 {
 		err = errEnded
 	}
-	return fired.Index == 0, err
+	return err
 }
 
 // reply is what the plugin needs of a kernel's answer on the shell channel.
@@ -193,7 +194,7 @@ func (k *kernel) awaitReply(t *pdk.Task, id string, deadline time.Time) (*reply,
 		if !time.Now().Before(deadline) {
 			return nil, errSilent
 		}
-		if _, err := k.await(t, k.Shell, until(deadline)); err != nil {
+		if err := k.await(t, k.Shell, "", until(deadline)); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,10 +22,11 @@ const (
 	maxQueued = 32 << 20
 	// frameOverhead is counted for each frame, so that empty ones count too.
 	frameOverhead = 64
-	// maxBatch bounds the messages of one sock.recv.
-	maxBatch    = 64
-	dialTimeout = 30 * time.Second
-	dialPoll    = 5 * time.Millisecond
+	// One sock.recv takes messages until it has maxBatch, or they reach maxBatchSize.
+	maxBatch     = 64
+	maxBatchSize = maxRead / 2
+	dialTimeout  = 30 * time.Second
+	dialPoll     = 5 * time.Millisecond
 )
 
 // socket is a connection to a spawned process, and the messages that it has sent.
@@ -68,10 +70,15 @@ func (k *socket) receive() {
 	}
 }
 
-func (k *socket) readable() bool {
+// has is [abi.WhenMessage].
+func (k *socket) has(text []byte) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return len(k.queue) > 0 || k.err != nil
+	if k.err != nil || len(k.queue) >= maxBatch || k.queued >= maxBatchSize {
+		return true
+	}
+	hasText := func(f framing.Frame) bool { return len(f.Data) <= abi.InlineFrame && bytes.Contains(f.Data, text) }
+	return slices.ContainsFunc(k.queue, func(message []framing.Frame) bool { return len(text) == 0 || slices.ContainsFunc(message, hasText) })
 }
 
 func (k *socket) take() ([][]framing.Frame, error) {
@@ -81,7 +88,7 @@ func (k *socket) take() ([][]framing.Frame, error) {
 		return nil, abi.Errorf(abi.CodeClosed, "the socket's peer has gone: %v", k.err)
 	}
 	count, size := 0, 0
-	for ; count < min(len(k.queue), maxBatch) && size < maxRead/2; count++ {
+	for ; count < min(len(k.queue), maxBatch) && size < maxBatchSize; count++ {
 		size += weight(k.queue[count])
 	}
 	batch := slices.Clone(k.queue[:count])

@@ -68,7 +68,11 @@ func (s *scope) watch(c abi.Condition) (watch, error) {
 		if err != nil {
 			return watch{}, err
 		}
-		return watch{node: n, signal: &sock.changed, holds: func(*abi.Fired) bool { return sock.readable() }}, nil
+		if c.Text != "" {
+			_, err = needlesOf([]string{c.Text})
+		}
+		text := []byte(c.Text)
+		return watch{node: n, signal: &sock.changed, holds: func(*abi.Fired) bool { return sock.has(text) }}, err
 	case abi.WhenChanged:
 		n, v, err := find[*session](s, c.Handle, "session")
 		return watch{node: n, holds: func(*abi.Fired) bool {
