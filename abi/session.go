@@ -131,6 +131,11 @@ type LockArgs struct {
 	Name  string `json:"name,omitempty"`
 	// Timeout fails the operation with [CodeTimeout]; 0 means never.
 	Timeout int64 `json:"timeout,omitempty"`
+	// Rescue is a handler that is started with the lock if this task ends, or is
+	// lost in a crash, without having closed it or passed it on.
+	Rescue string `json:"rescue,omitempty"`
+	// State is for that handler; at most 1 KiB.
+	State json.RawMessage `json:"state,omitempty"`
 }
 
 // Lock is a lock that is held.

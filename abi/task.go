@@ -87,6 +87,8 @@ type Fired struct {
 	Offset int64 `json:"offset,omitempty"`
 	// Proc is the status of a process that has exited.
 	Proc *Proc `json:"proc,omitempty"`
+	// Lock is the one that a rescue has been given; see [LockArgs].
+	Lock Handle `json:"lock,omitempty"`
 }
 
 // SubscribeArgs describes work that starts later.

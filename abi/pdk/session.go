@@ -82,7 +82,22 @@ func (s *Session[State]) Reload() error {
 // Lock is [Task.Lock] for a lock of the session's. If another task has changed
 // the session by then, it reads it again.
 func (s *Session[State]) Lock(name string, timeout time.Duration) (abi.Handle, error) {
-	lock, err := Do(s.task, abi.LockAcquire, abi.LockArgs{Owner: s.Handle, Name: name, Timeout: Millis(timeout)})
+	return s.lock(abi.LockArgs{Owner: s.Handle, Name: name, Timeout: Millis(timeout)})
+}
+
+// LockWithRescue is [Session.Lock]. But if the task ends, as in a crash, without
+// having closed the lock or passed it on, the lock goes to the [Subscription]
+// handler rescue, whose state is the session's handle.
+func (s *Session[State]) LockWithRescue(name string, timeout time.Duration, rescue string) (abi.Handle, error) {
+	state, err := quickjson.Append(make([]byte, 0, 32), &s.Handle)
+	if err != nil {
+		return "", err
+	}
+	return s.lock(abi.LockArgs{Owner: s.Handle, Name: name, Timeout: Millis(timeout), Rescue: rescue, State: state})
+}
+
+func (s *Session[State]) lock(args abi.LockArgs) (abi.Handle, error) {
+	lock, err := Do(s.task, abi.LockAcquire, args)
 	if err == nil && lock.Version != s.Version {
 		err = s.Reload()
 	}

@@ -60,16 +60,13 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 	c.id, err = c.kernel.send(t, c.kernel.Shell, "execute_request", executeRequest{Code: code, StoreHistory: true})
 	if err == nil {
 		// The session stays even if this code costs it the kernel.
-		u.fresh = false
-		err = u.guard()
-	}
-	if err == nil {
+		u.fresh, u.running = false, true
 		err = c.run(timeout)
 	}
 	if err != nil && !lost(err) && !errors.Is(err, errSilent) {
 		return executeResult{}, err
 	}
-	u.settled = true
+	u.running = false
 	if restarted := u.session.State.Lost; restarted != "" {
 		hint(t, "The kernel was restarted before this code ran, and earlier variables are gone: "+restarted+".")
 		_ = u.session.Update(func(s *state) { s.Lost = "" }) // at worst it is said twice
@@ -150,16 +147,9 @@ func ignoredInterrupt() string {
 	return fmt.Sprintf("the kernel ignored an interrupt for %v and was killed", grace())
 }
 
-// guard hands the session's lock to a subscription. If the task ends with the
-// cell still running, as in a crash, [rescue] gets the lock before any request.
-func (u *turn) guard() (err error) {
-	args := abi.SubscribeArgs{Handler: "rescue", Owner: u.session.Handle, Carry: []abi.Handle{u.lock}}
-	u.watchdog, err = u.spool.afterTask(args, u.session.Handle)
-	return err
-}
-
-// rescue stops a cell that nobody follows any more. Its output stays queued,
-// and so reaches the session's next execute as late output.
+// rescue stops a cell that nobody follows any more, as after a crash. It has the
+// session's lock before any request. The cell's output stays queued, and so
+// reaches the next execute as late output.
 func rescue(t *pdk.Task, handle abi.Handle, _ abi.Fired) error {
 	s, err := pdk.GetSession[state](t, handle)
 	if err != nil || s.State.Kernel == nil {

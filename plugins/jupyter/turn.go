@@ -43,15 +43,15 @@ type turn struct {
 	task    *pdk.Task
 	session *session
 	// dir is the folder that the request names, if any.
-	dir            string
-	spool          spool
-	lock, watchdog abi.Handle
+	dir   string
+	spool spool
+	lock  abi.Handle
 	// fresh says that the request made the session, and has done nothing with it yet.
 	fresh bool
 	// once says that the session is for this request alone.
 	once bool
-	// settled says that the kernel runs nothing of this request's.
-	settled bool
+	// running says that the kernel may still run code of this request's.
+	running bool
 }
 
 // open finds or creates a session. A new one that is unnamed may be closed when
@@ -77,7 +77,7 @@ func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 
 // begin waits until the requests before this one are done with the kernel.
 func (u *turn) begin() (err error) {
-	u.lock, err = u.session.Lock("kernel", 0)
+	u.lock, err = u.session.LockWithRescue("kernel", 0, "rescue")
 	return err
 }
 
@@ -123,8 +123,8 @@ func (u *turn) explain(err error) error {
 func (u *turn) leave() {
 	if u.once || u.fresh && u.lock != "" && u.session.State.Kernel == nil {
 		_ = u.session.Close() // at worst it expires
-	} else if u.settled && u.watchdog != "" {
-		_ = u.task.Close(u.watchdog) // at worst it finds the kernel free
+	} else if !u.running && u.lock != "" {
+		_ = u.task.Close(u.lock) // at worst [rescue] finds the kernel free
 	}
 }
 

@@ -52,9 +52,8 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 		return nil, err
 	}
 	lock, shell, queued, err := takeTurn(t, s, in.Timeout)
-	var timer abi.Handle
 	if err == nil {
-		timer, err = start(t, s, shell, lock, in)
+		lock, err = start(t, s, shell, lock, in)
 	}
 	if err != nil {
 		return nil, closedMeanwhile(s, err)
@@ -73,7 +72,7 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 	if in.AsyncMode {
 		return &result{SessionID: s.Name, Command: &in.Command, Status: running, Console: []record{}}, nil
 	}
-	c, status, err := awaitOwn(t, s, timer, deadline, noChange)
+	c, status, err := awaitOwn(t, s, lock, deadline, noChange)
 	if pdk.Gone(err) {
 		t.Hint = "The session was closed while the command ran."
 		return &result{SessionID: s.Name, Command: &in.Command, Status: terminated, Console: []record{}}, nil
@@ -109,7 +108,7 @@ func takeTurn(t *pdk.Task, s *session, timeout *float64) (lock abi.Handle, shell
 	}
 	for {
 		ahead := s.State.Last.Seq
-		lock, err = s.Lock(commandLock, patience)
+		lock, err = s.LockWithRescue(commandLock, patience, "rescue")
 		timedOut := abi.CodeOf(err) == abi.CodeTimeout
 		if timedOut {
 			err = s.Reload()
@@ -172,12 +171,13 @@ func occupied(s *session) error {
 	return pdk.Fail(409, "session %q is still running %q; %s", s.Name, shorten(what, 200), advice)
 }
 
-// awaitOwn is [awaitCommand] for the request that has just started the command.
-func awaitOwn(t *pdk.Task, s *session, timer abi.Handle, deadline time.Time, noChange time.Duration) (c command, status string, err error) {
-	if c = s.State.Last; timer != "" {
-		c, err = concludeEarly(t, s, timer)
+// awaitOwn is [awaitCommand] for the request that has just started the command,
+// and may still hold the lock.
+func awaitOwn(t *pdk.Task, s *session, lock abi.Handle, deadline time.Time, noChange time.Duration) (c command, status string, err error) {
+	if lock != "" {
+		err = concludeEarly(t, s, lock)
 	}
-	if err == nil {
+	if c = s.State.Last; err == nil {
 		status, err = awaitCommand(t, s, &c, deadline, noChange)
 	}
 	return c, status, err

@@ -13,21 +13,7 @@ import (
 // short one the second task, which would take longer than the command does.
 const headStart = 25 * time.Millisecond
 
-// watch is what the subscription of a running command remembers.
-type watch struct {
-	Session abi.Handle `json:"session"`
-	Shell   abi.Handle `json:"shell"`
-	Since   string     `json:"since"`
-
-	// The rest is for [watch.subscribe].
-	Lock abi.Handle `json:"lock,omitempty"`
-	// KillsFrom is an offset in the session's stderr log.
-	KillsFrom int64 `json:"kills_from,omitempty"`
-	// Timeout is what is left of the hard timeout, in milliseconds; 0 means never.
-	Timeout int64 `json:"timeout,omitempty"`
-}
-
-// The conditions of that subscription, in order.
+// The conditions of a running command's subscription, in order.
 const (
 	onEnd = iota
 	onExit
@@ -38,75 +24,55 @@ const (
 // terminal never writes to, for the subscription of that very command to see.
 func killRequest(seq int) string { return "kill " + strconv.Itoa(seq) + "\n" }
 
-// subscribe hands the lock to the subscription that ends the session's running command.
-func (w watch) subscribe(t *pdk.Task, s *session) error {
+// watch hands the lock to the subscription that ends the session's running command.
+func watch(t *pdk.Task, s *session, lock abi.Handle) error {
 	c := s.State.Last
-	_, err := t.Subscribe(abi.SubscribeArgs{
-		Handler: "finish", Owner: s.Handle, Carry: []abi.Handle{w.Lock}, Timeout: w.Timeout,
+	args := abi.SubscribeArgs{
+		Handler: "finish", Owner: s.Handle, Carry: []abi.Handle{lock},
 		For: []abi.Condition{
 			onEnd:  printed(s.Stdout, c.From, endMark(c.Nonce)),
-			onExit: t.Process(w.Shell).Exited(),
-			onKill: printed(s.Stderr, w.KillsFrom, killRequest(c.Seq)),
+			onExit: t.Process(s.State.Shell).Exited(),
+			onKill: printed(s.Stderr, 0, killRequest(c.Seq)),
 		},
-	}, w)
+	}
+	if c.Deadline != 0 {
+		args.Timeout = max(1, c.Deadline-time.Now().UnixMilli())
+	}
+	_, err := t.Subscribe(args, s.Handle)
 	return err
 }
 
-// subscribeLater hands the lock to a timer, which calls [watch.subscribe] after
-// the head start, even if the request and its instance are gone by then.
-func (w watch) subscribeLater(t *pdk.Task) (timer abi.Handle, err error) {
-	if w.Timeout > 0 {
-		w.Timeout -= pdk.Millis(headStart)
-	}
-	return t.Subscribe(abi.SubscribeArgs{Handler: "take_over", Owner: w.Session, Carry: []abi.Handle{w.Lock}, Timeout: pdk.Millis(headStart)}, w)
-}
-
-// takeOver ends the head start. The session's version decides between it and the request.
-func takeOver(t *pdk.Task, w watch, _ abi.Fired) error {
-	s, err := pdk.GetSession[state](t, w.Session)
-	if err == nil {
-		err = s.Update(func(st *state) { st.Last.Watched = st.Last.running() })
-	}
-	if err != nil {
+// rescue gets the lock of a request that has failed or crashed, and so may have
+// left a command in its head start.
+func rescue(t *pdk.Task, handle abi.Handle, fired abi.Fired) error {
+	s, err := pdk.GetSession[state](t, handle)
+	if err != nil || !s.State.Last.running() {
 		return err
 	}
-	if !s.State.Last.running() {
-		return archive(t, s, s.State.Last) // the request may not get to that before the lock is free
-	}
-	return w.subscribe(t, s)
+	return watch(t, s, fired.Lock)
 }
 
-// concludeEarly concludes the request's own command, if that ends within the
-// head start, and cancels the timer. It returns the command as it is then.
-func concludeEarly(t *pdk.Task, s *session, timer abi.Handle) (command, error) {
-	begun := s.State.Last
-	end, err := t.Wait(headStart, printed(s.Stdout, begun.From, endMark(begun.Nonce)))
-	if err != nil || end.Index == abi.TimedOut || end.Closed {
-		return begun, err
-	}
-	c, dir, err := ended(t, s, completed, end)
-	if err != nil {
-		return begun, err
-	}
-	var inTime bool
-	err = s.Update(func(st *state) {
-		if inTime = st.Last.Seq == c.Seq && st.Last.running() && !st.Last.Watched; inTime {
-			st.conclude(c, dir)
-		}
-	})
+// concludeEarly concludes the request's own command if that ends within the
+// head start, and has it watched otherwise. Either way it gives up the lock.
+func concludeEarly(t *pdk.Task, s *session, lock abi.Handle) error {
+	c := s.State.Last
+	end, err := t.Wait(headStart, printed(s.Stdout, c.From, endMark(c.Nonce)))
 	switch {
 	case err != nil:
-		return begun, err
-	case !inTime:
-		return recall(t, s, c.Seq)
+		return err
+	case end.Index == abi.TimedOut || end.Closed:
+		return watch(t, s, lock)
 	}
-	return c, cmp.Or(archive(t, s, c), t.Close(timer))
+	if err := conclude(t, s, completed, end); err != nil {
+		return err
+	}
+	return t.Close(lock)
 }
 
 // finish records how a command ended, and first stops it if that is due. The
 // session's lock is free when it returns.
-func finish(t *pdk.Task, w watch, fired abi.Fired) error {
-	s, err := pdk.GetSession[state](t, w.Session)
+func finish(t *pdk.Task, handle abi.Handle, fired abi.Fired) error {
+	s, err := pdk.GetSession[state](t, handle)
 	if err != nil || fired.Closed {
 		return err
 	}
@@ -115,7 +81,7 @@ func finish(t *pdk.Task, w watch, fired abi.Fired) error {
 		if status = terminated; fired.Index == abi.TimedOut {
 			status = hardTimeout
 		}
-		if fired, err = stopCommand(t, s, t.Process(w.Shell), w.Since); err != nil {
+		if fired, err = stopCommand(t, s); err != nil {
 			return err
 		}
 	}
@@ -139,14 +105,10 @@ func ended(t *pdk.Task, s *session, status string, end abi.Fired) (c command, di
 	if c.From, err = outputStart(t, s.Stdout, c, c.To); c.From < 0 {
 		c.From = c.To
 	}
-	if c.Status, c.Nonce, c.Left, c.Watched = status, "", false, false; status == completed {
+	if c.Status, c.Nonce, c.Left, c.Deadline = status, "", false, 0; status == completed {
 		c.Code = said.code
 	}
 	return c, said.dir, err
-}
-
-func (st *state) conclude(c command, dir string) {
-	st.Last, st.Dir, st.Typed = c, cmp.Or(dir, st.Dir), false
 }
 
 // conclude records the end of the running command. It needs the session's lock.
@@ -158,13 +120,13 @@ func conclude(t *pdk.Task, s *session, status string, end abi.Fired) error {
 	if err != nil {
 		return err
 	}
-	return s.Update(func(st *state) { st.conclude(c, dir) })
+	return s.Update(func(st *state) { st.Last, st.Dir, st.Typed = c, cmp.Or(dir, st.Dir), false })
 }
 
 // abandon ends a command that is recorded as running though the lock is free,
 // as happens when the instance that was concluding it crashes.
 func abandon(t *pdk.Task, s *session) error {
-	end, err := stopCommand(t, s, t.Process(s.State.Shell), s.State.Since)
+	end, err := stopCommand(t, s)
 	if err != nil {
 		return err
 	}

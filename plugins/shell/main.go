@@ -31,7 +31,7 @@ func init() {
 	pdk.Route("attach", attach)
 	pdk.Messages("message", onMessage)
 	pdk.Subscription("ping", ping)
-	pdk.Subscription("take_over", takeOver)
+	pdk.Subscription("rescue", rescue)
 	pdk.Subscription("finish", finish)
 	pdk.Subscription("relay", relay)
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/sandhost/sandhost/abi"
@@ -24,8 +25,8 @@ const (
 )
 
 // start types a command, and hands the lock to the subscription that ends it.
-// If that is the timer of a head start, it returns its handle.
-func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) (timer abi.Handle, err error) {
+// If the request is to have a head start on that, it returns the lock instead.
+func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) (held abi.Handle, err error) {
 	c := command{
 		Seq: s.State.Last.Seq + 1, Text: shorten(in.Command, maxKeptText), Status: running,
 		Nonce: pdk.Nonce(), From: shell.Stdout.End, Left: in.AsyncMode,
@@ -46,6 +47,9 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 	if err != nil {
 		return "", err
 	}
+	if in.HardTimeout > 0 {
+		c.Deadline = time.Now().UnixMilli() + pdk.Millis(pdk.Seconds(in.HardTimeout))
+	}
 	err = s.Update(func(st *state) {
 		st.Last, st.Dir, st.Since = c, dir, since.Mark
 		st.Typed, st.Entered, st.Line, st.LineAt = false, 0, "", 0
@@ -53,23 +57,16 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 	if err != nil {
 		return "", err
 	}
-	w := watch{
-		Session: s.Handle, Shell: shell.Handle, Since: since.Mark,
-		Lock: lock, KillsFrom: shell.Stderr.End, Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)),
-	}
 	if in.waits() && !wantsEvents(t) {
-		timer, err = w.subscribeLater(t)
-	} else {
-		err = w.subscribe(t, s)
-	}
-	if err != nil {
+		held = lock
+	} else if err := watch(t, s, lock); err != nil {
 		return "", err
 	}
 	// The subscription reports a shell that has just ended.
 	if err := shell.Write([]byte(clearLine + typedLine + "\r")); abi.CodeOf(err) != abi.CodeClosed {
-		return timer, err
+		return held, err
 	}
-	return timer, nil
+	return held, nil
 }
 
 // overwrite is safe for the files of an exec: bash reads each whole before it

@@ -77,8 +77,8 @@ type command struct {
 	To   int64 `json:"to,omitempty"`
 	// Left says that no request is waiting for it any more.
 	Left bool `json:"left,omitempty"`
-	// Watched says that a subscription is to conclude it, and no longer its request.
-	Watched bool `json:"watched,omitempty"`
+	// Deadline is its hard timeout while it runs, in Unix milliseconds; 0 means never.
+	Deadline int64 `json:"deadline,omitempty"`
 	// Exited says that the shell ended with it.
 	Exited bool `json:"exited,omitempty"`
 }

@@ -15,8 +15,8 @@ const (
 )
 
 // stopCommand stops the running exec. It returns its end mark or the shell's exit.
-func stopCommand(t *pdk.Task, s *session, shell *pdk.Process, since string) (abi.Fired, error) {
-	c := s.State.Last
+func stopCommand(t *pdk.Task, s *session) (abi.Fired, error) {
+	c, shell := s.State.Last, t.Process(s.State.Shell)
 	// A signal that came before the shell had read the line would stop nothing.
 	if from, err := outputStart(t, s.Stdout, c, 0); err != nil {
 		return abi.Fired{}, err
@@ -26,7 +26,7 @@ func stopCommand(t *pdk.Task, s *session, shell *pdk.Process, since string) (abi
 		}
 	}
 	rearm := "__sandhost_nonce=(" + c.Nonce[:len(c.Nonce)/2] + " " + c.Nonce[len(c.Nonce)/2:] + ")"
-	return job{shell: shell, since: since, abort: "SIGURG", back: printed(s.Stdout, c.From, endMark(c.Nonce)), rearm: rearm}.stop(t, s)
+	return job{shell: shell, since: s.State.Since, abort: "SIGURG", back: printed(s.Stdout, c.From, endMark(c.Nonce)), rearm: rearm}.stop(t, s)
 }
 
 // stopTyped stops what was typed at the prompt. It returns the next prompt's

@@ -64,12 +64,11 @@ func runToEnd(t *pdk.Task, s *session, in execInput) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	timer, err := start(t, s, shell, lock, in)
-	if err != nil {
+	if lock, err = start(t, s, shell, lock, in); err != nil {
 		return nil, err
 	}
 	seq := s.State.Last.Seq
-	c, status, err := awaitOwn(t, s, timer, time.Time{}, 0)
+	c, status, err := awaitOwn(t, s, lock, time.Time{}, 0)
 	if abi.CodeOf(err) == abi.CodeCancelled {
 		_, _, killErr := pdk.Exchange(t, abi.LogAppend, abi.HandleArgs{Handle: s.Stderr}, []byte(killRequest(seq)))
 		return nil, cmp.Or(killErr, err)

@@ -10,6 +10,9 @@ import (
 type lock struct {
 	owner *node
 	name  string
+	// rescue starts if the task taker ends with the lock.
+	taker  *task
+	rescue abi.Event
 }
 
 func (l *lock) held() bool {
@@ -34,7 +37,7 @@ func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
 	if err != nil {
 		return abi.Lock{}, err
 	}
-	l := &lock{owner, args.Name}
+	l := &lock{owner, args.Name, c.task, abi.Event{Handler: args.Rescue, State: args.State}}
 	n := h.attach(c.node, "lock", l)
 	if owner.locks = append(owner.locks, l); l.held() {
 		return l.describe(n.handle), nil
@@ -56,4 +59,20 @@ func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
 		h.close(n)
 		return none, true, err
 	})
+}
+
+func (h *Host) startRescues(ending *task) {
+	for _, n := range slices.Clone(ending.node.children) {
+		l, ok := n.value.(*lock)
+		if !ok || l.rescue.Handler == "" || l.taker != ending || l.owner.closed || !l.held() {
+			continue
+		}
+		carrier := h.attach(l.owner, "sub", nil)
+		n.moveTo(carrier)
+		l.rescue.Fired = &abi.Fired{Index: abi.TimedOut, Lock: n.handle}
+		h.schedule(func() bool {
+			h.handOver(carrier, l.rescue)
+			return true
+		}, func() int64 { return h.now })
+	}
 }

@@ -65,6 +65,7 @@ func (h *Host) Load(handler string) {
 func taskDone(c *call, _ abi.None) (abi.None, error) {
 	h := c.host
 	delete(h.tasks, c.id)
+	h.startRescues(c.task)
 	h.close(c.node)
 	for _, s := range c.sessions {
 		h.leave(s)

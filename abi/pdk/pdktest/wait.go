@@ -141,15 +141,23 @@ func subscribe(c *call, args abi.SubscribeArgs) (none abi.HandleArgs, _ error) {
 		child.moveTo(n)
 	}
 	h.schedule(func() bool {
-		if fired, over := w.test(); over && !n.closed {
-			t := h.newTask()
-			for _, child := range slices.Clone(n.children) {
-				child.moveTo(t.node)
-			}
-			h.close(n)
-			t.start(abi.Event{Handler: args.Handler, State: args.State, Fired: &fired}, nil)
+		if fired, over := w.test(); over {
+			h.handOver(n, abi.Event{Handler: args.Handler, State: args.State, Fired: &fired})
 		}
 		return n.closed
 	}, w.due)
 	return abi.HandleArgs{Handle: n.handle}, nil
+}
+
+// handOver starts a task with what a subscription carries, unless that has closed.
+func (h *Host) handOver(carrier *node, event abi.Event) {
+	if carrier.closed {
+		return
+	}
+	t := h.newTask()
+	for _, child := range slices.Clone(carrier.children) {
+		child.moveTo(t.node)
+	}
+	h.close(carrier)
+	t.start(event, nil)
 }

@@ -1,16 +1,23 @@
 package broker
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/sandhost/sandhost/abi"
 )
+
+const maxRescueState = 1 << 10
 
 // lock is one place in a lock's queue. The first in the queue holds the lock.
 type lock struct {
 	owner *node
 	name  string
 	node  *node
+	// rescue is the handler that gets it if the task taker ends with it.
+	taker  uint64
+	rescue string
+	state  json.RawMessage
 }
 
 func (l *lock) held() bool { return !l.node.closed && l.owner.locks[l.name][0] == l }
@@ -39,12 +46,15 @@ func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
 	if len(args.Name) > maxKey {
 		return abi.Lock{}, abi.Errorf(abi.CodeInvalid, "a lock's name may have at most %d bytes", maxKey)
 	}
+	if len(args.State) > maxRescueState || len(args.Rescue) > maxName {
+		return abi.Lock{}, abi.Errorf(abi.CodeLimit, "a rescue may have %d bytes of state and %d of name", maxRescueState, maxName)
+	}
 	s := c.scope
 	return withOwner(c, args.Owner, func(owner *node) (abi.Lock, error) {
 		if err := s.room(c.node); err != nil {
 			return abi.Lock{}, err
 		}
-		l := &lock{owner: owner, name: args.Name}
+		l := &lock{owner: owner, name: args.Name, taker: c.id, rescue: args.Rescue, state: args.State}
 		l.node = s.attach(c.node, "lock", l)
 		if owner.locks == nil {
 			owner.locks = map[string][]*lock{}
@@ -74,4 +84,23 @@ func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
 			return abi.Lock{}, err
 		})
 	})
+}
+
+// startRescues passes on the locks that an ending task was to close or pass on itself.
+func (t *task) startRescues() {
+	s := t.scope
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for n := range t.node.children {
+		l, ok := n.value.(*lock)
+		if !ok || l.rescue == "" || l.taker != t.id || l.owner.closed || !l.held() {
+			continue
+		}
+		carrier := s.attach(l.owner, "sub", nil)
+		carrier.adopt(n)
+		go func() {
+			defer s.close(carrier)
+			s.startBackground(t.caller, abi.Event{Handler: l.rescue, State: l.state, Fired: &abi.Fired{Index: abi.TimedOut, Lock: n.handle}}, nil, carrier)
+		}()
+	}
 }

@@ -86,6 +86,7 @@ func (t *task) end(cause error) {
 		delete(t.instance.tasks, t.id)
 	}
 	t.stopWaits()
+	t.startRescues()
 	t.scope.close(t.node)
 	if t.crashed {
 		// Nothing else would ever write to a stream that it had only begun to set up.
