@@ -58,7 +58,9 @@ func (k *socket) receive() {
 			k.queue, k.queued = append(k.queue, message), k.queued+weight(message)
 		}
 		k.err = cmp.Or(k.err, err)
+		k.mu.Unlock()
 		k.changed.Notify()
+		k.mu.Lock()
 		for k.err == nil && k.queued > maxQueued {
 			k.room.Wait()
 		}

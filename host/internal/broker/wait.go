@@ -29,6 +29,8 @@ type watch struct {
 	holds func(*abi.Fired) bool
 	// signal fires when the answer may have changed, as the node's own does.
 	signal *notify.Signal
+	// worthWaking, if set, passes only some of those signals. Any goroutine may call it.
+	worthWaking func() bool
 	// recheck says how soon the answer may change with no signal.
 	recheck func() time.Duration
 	// settles says that closing the node will soon make it hold by itself.
@@ -72,7 +74,8 @@ func (s *scope) watch(c abi.Condition) (watch, error) {
 			_, err = needlesOf([]string{c.Text})
 		}
 		text := []byte(c.Text)
-		return watch{node: n, signal: &sock.changed, holds: func(*abi.Fired) bool { return sock.has(text) }}, err
+		has := func() bool { return sock.has(text) }
+		return watch{node: n, signal: &sock.changed, worthWaking: has, holds: func(*abi.Fired) bool { return has() }}, err
 	case abi.WhenChanged:
 		n, v, err := find[*session](s, c.Handle, "session")
 		return watch{node: n, holds: func(*abi.Fired) bool {
@@ -138,11 +141,11 @@ func (s *scope) test(watches []watch) (abi.Fired, bool) {
 func (s *scope) await(ctx context.Context, watches []watch, timeout time.Duration) (abi.Fired, error) {
 	wake := make(chan struct{}, 1)
 	for _, w := range watches {
-		for _, signal := range []*notify.Signal{&w.node.changed, w.signal} {
-			if signal != nil {
-				signal.Watch(wake)
-				defer signal.Unwatch(wake)
-			}
+		w.node.changed.Watch(wake)
+		defer w.node.changed.Unwatch(wake)
+		if w.signal != nil {
+			w.signal.WatchFor(wake, w.worthWaking)
+			defer w.signal.Unwatch(wake)
 		}
 	}
 	deadline := time.Now().Add(millis(maxMillis))
