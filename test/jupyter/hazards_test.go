@@ -53,6 +53,15 @@ child = subprocess.Popen('until [ -e child ]; do sleep 0.01; done; echo four', s
 		}})
 		s.run(t, "pass").OK(J{"late_outputs": nil})
 	})
+	t.Run("a descriptor serves the running cell, but an orphan keeps its own", func(t *testing.T) {
+		for range 3 {
+			s.prints(t, "_ = os.write(1, b'raw')", "raw")
+		}
+		first := s.run(t, "_ = os.system('(until [ -e orphan ]; do sleep 0.01; done; echo late; : >said) &')").OK().Text("data.msg_id")
+		s.run(t, "pass").OK()
+		s.prints(t, "open('orphan', 'w').close(); wait_for('said'); _ = os.write(1, b'mine')", "mine").
+			OK(J{"late_outputs": []J{{"output_type": "stream", "name": "stdout", "text": "late\n", "msg_id": first}}})
+	})
 	t.Run("a pool prints for the cell that gave it the work", func(t *testing.T) {
 		s.prints(t, "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(1); pool.submit(print, 'a').result()", "a\n")
 		s.prints(t, "pool.submit(print, 'b').result()", "b\n")

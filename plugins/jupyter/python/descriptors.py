@@ -1,8 +1,8 @@
 """Brings what is written to descriptors 1 and 2 into the cell that caused it.
 
 ipykernel's own capture races with the end of the cell, splits characters, and
-credits a background process to whichever cell runs at the time. Here each cell
-has its own pipes, which the processes that it starts inherit and keep.
+credits a background process to whichever cell runs at the time. Here the
+processes that a cell starts inherit pipes that no later cell has, and keep them.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import codecs
 import contextlib
 import contextvars
 import os
+import resource
 import selectors
 import sys
 import threading
@@ -21,6 +22,25 @@ from typing import Any
 PIPE_CAPACITY = 1 << 20
 
 
+def past_children() -> object:
+    """Return what changes when a child process ends, or None if one may be left."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return resource.getrusage(resource.RUSAGE_CHILDREN)
+    except AttributeError:  # on macOS, before Python 3.13
+        pass
+    return None
+
+
+class Route:
+    """Where a pipe's bytes go."""
+
+    def __init__(self, context: contextvars.Context, write: Callable[[str], object]) -> None:
+        self.context, self.write = context, write
+        self.decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+
 class Capture:
     def __init__(self) -> None:
         self.selector = selectors.DefaultSelector()
@@ -29,6 +49,7 @@ class Capture:
         # The latest cell's pipe for each descriptor.
         self.latest: dict[int, selectors.SelectorKey] = {}
         self.pid = os.getpid()
+        self.children: object = None
 
     def take_over(self, descriptor: int, stream: Any) -> None:
         """Serve a descriptor through one of ipykernel's streams."""
@@ -50,29 +71,37 @@ class Capture:
         stream._should_watch = False
 
     def begin_cell(self) -> None:
-        context = contextvars.copy_context()
+        context, children = contextvars.copy_context(), past_children()
+        inherited = children is None or children != self.children
         with self.lock:
+            self.children = children
+            self.drain()
             for descriptor, write in self.writers.items():
-                source, sink = os.pipe()
-                os.set_blocking(source, False)
-                decoder = codecs.getincrementaldecoder("utf-8")("replace")
-                route = (context, write, decoder)
-                # The last pipe mostly ends here. That is dealt with at once, as the
-                # watcher would wake for it and contend with the cell for the GIL.
                 last = self.latest.get(descriptor)
-                if last and self.selector.get_map().get(last.fd) is last:
-                    self.selector.unregister(last.fd)
-                else:
+                if last and self.selector.get_map().get(last.fd) is not last:
                     last = None
-                self.latest[descriptor] = self.listen(source, route)
-                os.dup2(sink, descriptor)
-                os.close(sink)
-                if last and self.forward(last):
-                    self.listen(last.fd, last.data)
-                elif last:
-                    os.close(last.fd)
+                if last and not inherited:
+                    # New pipes would cost a short cell a twentieth of its time.
+                    last.data.context = context
+                else:
+                    self.replace(descriptor, last, Route(context, write))
 
-    def listen(self, source: int, route: object) -> selectors.SelectorKey:
+    def replace(self, descriptor: int, last: selectors.SelectorKey | None, route: Route) -> None:
+        source, sink = os.pipe()
+        os.set_blocking(source, False)
+        # The last pipe mostly ends here. That is dealt with at once, as the
+        # watcher would wake for it and contend with the cell for the GIL.
+        if last:
+            self.selector.unregister(last.fd)
+        self.latest[descriptor] = self.listen(source, route)
+        os.dup2(sink, descriptor)
+        os.close(sink)
+        if last and self.forward(last):
+            self.listen(last.fd, last.data)
+        elif last:
+            os.close(last.fd)
+
+    def listen(self, source: int, route: Route) -> selectors.SelectorKey:
         return self.selector.register(source, selectors.EVENT_READ, route)
 
     def forward(self, pipe: selectors.SelectorKey) -> bool:
@@ -81,9 +110,9 @@ class Capture:
             data = os.read(pipe.fd, PIPE_CAPACITY)
         except BlockingIOError:
             return True
-        context, write, decoder = pipe.data
-        if text := decoder.decode(data, final=not data):
-            context.copy().run(write, text)
+        route: Route = pipe.data
+        if text := route.decoder.decode(data, final=not data):
+            route.context.copy().run(route.write, text)
         return bool(data)
 
     def end_cell(self) -> None:
