@@ -62,7 +62,7 @@ func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (broker.Plugi
 		folder, _ = fs.Sub(bundled, name) // the name came from it
 		label = "bundled " + name
 	}
-	if err := readPlugin(&p, folder, label); err != nil {
+	if err := readPlugin(&p, folder, label, moduleCache(cfg)); err != nil {
 		return p, cfg.Errorf(key("path"), "%w", err)
 	}
 	if entry.SHA256 != "" && !strings.EqualFold(entry.SHA256, sumOf(p)) {
@@ -80,7 +80,7 @@ func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (broker.Plugi
 }
 
 // readPlugin fills in what a plugin's folder holds. Label is what errors call the folder.
-func readPlugin(p *broker.Plugin, folder fs.FS, label string) error {
+func readPlugin(p *broker.Plugin, folder fs.FS, label, cacheDir string) error {
 	read := func(name string, limit int64, advice string) ([]byte, error) {
 		info, err := fs.Stat(folder, name)
 		switch {
@@ -110,7 +110,7 @@ func readPlugin(p *broker.Plugin, folder fs.FS, label string) error {
 	if err != nil {
 		return err
 	}
-	if err := guest.Check(wasm); err != nil {
+	if err := guest.Check(wasm, cacheDir); err != nil {
 		return fmt.Errorf("%s/%s: %w", label, moduleFile, err)
 	}
 	p.Wasm = func() ([]byte, error) { return wasm, nil }

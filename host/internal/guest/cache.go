@@ -21,6 +21,10 @@ const (
 	codeFile    = "code"    // its machine code by itself, to be mapped
 )
 
+func folderOf(wasm []byte, cacheDir string) string {
+	return filepath.Join(cacheDir, hex.EncodeToString(meter.Fingerprint(wasm)[:16]))
+}
+
 // keepMetered spares later loads the rewriting, which is half of their time.
 func keepMetered(dir string, m meter.Module) {
 	data := binary.LittleEndian.AppendUint64(m.Wasm, m.InitialMemory)

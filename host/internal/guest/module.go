@@ -5,7 +5,6 @@ package guest
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -38,8 +37,14 @@ type Module struct {
 	closed     bool
 }
 
-// Check finds the faults of a module that show without compiling it.
-func Check(wasm []byte) error {
+// Check finds the faults of a module that show without compiling it. One that
+// is in the cache has none.
+func Check(wasm []byte, cacheDir string) error {
+	if cacheDir != "" {
+		if _, err := os.Stat(filepath.Join(folderOf(wasm, cacheDir), meteredFile)); err == nil {
+			return nil
+		}
+	}
 	_, err := prepare(wasm)
 	return err
 }
@@ -56,7 +61,7 @@ func prepare(wasm []byte) (meter.Module, error) {
 // unless that is empty or cannot be written. If the cache lacks the module,
 // Compile first calls onMiss, as the work then takes seconds.
 func Compile(wasm []byte, cacheDir string, onMiss func()) (*Module, error) {
-	dir := filepath.Join(cacheDir, hex.EncodeToString(meter.Fingerprint(wasm)[:16]))
+	dir := folderOf(wasm, cacheDir)
 	var metered meter.Module
 	var kept bool
 	if cacheDir != "" {
