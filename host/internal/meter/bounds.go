@@ -15,10 +15,12 @@ import (
 // Code that would trap in that stretch traps sooner, which ends the instance
 // all the same. No other code traps, unless it wraps around a memory of 4 GiB.
 type merger struct {
-	out    []byte
-	edits  []edit
-	stack  []value
-	locals map[uint64]value
+	out   []byte
+	edits []edit
+	stack []value
+	// locals has what is known of the first ones, and known says of which.
+	locals [256]value
+	known  []uint64
 	roots  int
 	// accesses are those of the stretch so far.
 	accesses []access
@@ -63,7 +65,7 @@ func (m *merger) merge(r *reader, parameters uint64) []byte {
 	at := func() int { return len(whole) - len(r.data) }
 	groups := r.uint()
 	declared := at()
-	m.firstTemp, m.temps, m.edits, m.locals = parameters, 0, m.edits[:0], map[uint64]value{}
+	m.firstTemp, m.temps, m.edits = parameters, 0, m.edits[:0]
 	for n := groups; n > 0 && r.err == nil; n-- {
 		m.firstTemp += r.uint()
 		r.byte()
@@ -93,13 +95,16 @@ func (m *merger) step(r *reader, at func() int) bool {
 	switch op := r.byte(); {
 	case op == opLocalGet:
 		local := r.uint()
-		if result = m.locals[local]; result.root == older {
+		if local < uint64(len(m.locals)) {
+			result = m.locals[local]
+		}
+		if result.root == older {
 			result = m.unknown()
-			m.locals[local] = result
+			m.set(local, result)
 		}
 	case op == opLocalSet, op == opLocalTee:
 		result = m.pop()
-		if m.locals[r.uint()] = result; op == opLocalSet {
+		if m.set(r.uint(), result); op == opLocalSet {
 			return true
 		}
 	case op == opI32Const, op == opI64Const:
@@ -163,6 +168,12 @@ func (m *merger) unknown() value {
 	return value{root: m.roots}
 }
 
+func (m *merger) set(local uint64, v value) {
+	if local < uint64(len(m.locals)) {
+		m.locals[local], m.known = v, append(m.known, local)
+	}
+}
+
 func (m *merger) pop() (v value) {
 	if last := len(m.stack) - 1; last >= 0 {
 		v, m.stack = m.stack[last], m.stack[:last]
@@ -194,8 +205,10 @@ func (m *merger) endStretch() {
 		}
 		rest, m.temps = rest[n:], max(m.temps, temp)
 	}
-	m.accesses, m.stack = m.accesses[:0], m.stack[:0]
-	clear(m.locals)
+	for _, local := range m.known {
+		m.locals[local] = value{}
+	}
+	m.accesses, m.stack, m.known = m.accesses[:0], m.stack[:0], m.known[:0]
 }
 
 // share has accesses of one root go by a local. The first is the one whose address is pushed first.
