@@ -25,7 +25,7 @@ func startChild(program string, argv []string, group Group, attr *syscall.ProcAt
 	starting.RLock()
 	defer starting.RUnlock()
 	var err error
-	if c.pid, err = syscall.ForkExec(program, argv, attr); err != nil {
+	if Unrelaxed(func() { c.pid, err = syscall.ForkExec(program, argv, attr) }); err != nil {
 		return nil, err
 	}
 	leaders.Store(c.pid, c)

@@ -185,7 +185,7 @@ func connect(cmd *exec.Cmd) (wire.Conn, error) {
 	theirs := os.NewFile(uintptr(pair[1]), "socket")
 	defer theirs.Close()
 	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)
-	if err := cmd.Start(); err != nil {
+	if local.Unrelaxed(func() { err = cmd.Start() }); err != nil {
 		wire.Close(pair[0])
 		if errno, ok := errors.AsType[syscall.Errno](err); ok {
 			err = errno

@@ -241,6 +241,15 @@ func TestNoChildInheritsTheToken(t *testing.T) {
 	}
 }
 
+func TestNoChildInheritsTheServersLateTimers(t *testing.T) {
+	t.Parallel()
+	own, err := os.ReadFile("/proc/self/timerslack_ns")
+	if err != nil {
+		harness.Missing(t, "Linux's timer slack")
+	}
+	harness.Start(t, harness.Options{}).Post(t, execPath, J{"command": "cat /proc/self/timerslack_ns"}).OK(J{"stdout": string(own)})
+}
+
 func TestShutdownLeavesNoChildBehind(t *testing.T) {
 	withEachTracker(t, func(t *testing.T, s *harness.Server) {
 		harness.Need(t, "setsid")
