@@ -89,9 +89,8 @@ func finish(t *pdk.Task, handle abi.Handle, fired abi.Fired) error {
 }
 
 // ended returns the running command as it is at its end mark or at its shell's
-// exit, and the shell's directory if that is known.
-func ended(t *pdk.Task, s *session, status string, end abi.Fired) (c command, dir string, err error) {
-	var said report
+// exit, and what the shell said last.
+func ended(t *pdk.Task, s *session, status string, end abi.Fired) (c command, said report, err error) {
 	if c = s.State.Last; end.Proc == nil {
 		c.To = end.Offset
 		said, err = readReport(t, s.Stdout, end.Offset)
@@ -100,7 +99,7 @@ func ended(t *pdk.Task, s *session, status string, end abi.Fired) (c command, di
 		said.dir, err = dirAfter(t, s.Stdout, c.From, "")
 	}
 	if err != nil {
-		return c, "", err
+		return c, said, err
 	}
 	if c.From, err = outputStart(t, s.Stdout, c, c.To); c.From < 0 {
 		c.From = c.To
@@ -108,19 +107,21 @@ func ended(t *pdk.Task, s *session, status string, end abi.Fired) (c command, di
 	if c.Status, c.Nonce, c.Left, c.Deadline = status, "", false, 0; status == completed {
 		c.Code = said.code
 	}
-	return c, said.dir, err
+	return c, said, err
 }
 
 // conclude records the end of the running command. It needs the session's lock.
 func conclude(t *pdk.Task, s *session, status string, end abi.Fired) error {
-	c, dir, err := ended(t, s, status, end)
+	c, said, err := ended(t, s, status, end)
 	if err == nil {
 		err = archive(t, s, c)
 	}
 	if err != nil {
 		return err
 	}
-	return s.Update(func(st *state) { st.Last, st.Dir, st.Typed = c, cmp.Or(dir, st.Dir), false })
+	// The prompt's mark follows the end mark, and is like it but for the nonce.
+	prompt := c.To + 2*said.size - int64(len(s.State.Last.Nonce))
+	return s.Update(func(st *state) { st.Last, st.Dir, st.Prompt, st.Typed = c, cmp.Or(said.dir, st.Dir), prompt, false })
 }
 
 // abandon ends a command that is recorded as running though the lock is free,

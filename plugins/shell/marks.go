@@ -69,6 +69,8 @@ func outputEnd(t *pdk.Task, s *session, c command) (int64, error) {
 type report struct {
 	code *int
 	dir  string
+	// size is that of the whole mark.
+	size int64
 }
 
 // readReport reads the mark that starts at an offset.
@@ -84,7 +86,7 @@ func readReport(t *pdk.Task, log abi.Handle, at int64) (report, error) {
 	if err != nil || !whole || len(fields) != 4 {
 		return report{}, err
 	}
-	r := report{dir: unescape(fields[3])}
+	r := report{dir: unescape(fields[3]), size: int64(len(mark) + 1)}
 	if code, err := strconv.Atoi(fields[2]); err == nil {
 		r.code = &code
 	}

@@ -27,6 +27,9 @@ const (
 // start types a command, and hands the lock to the subscription that ends it.
 // If the request is to have a head start on that, it returns the lock instead.
 func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) (held abi.Handle, err error) {
+	if err := awaitEditor(t, s, shell); err != nil {
+		return "", err
+	}
 	c := command{
 		Seq: s.State.Last.Seq + 1, Text: shorten(in.Command, maxKeptText), Status: running,
 		Nonce: pdk.Nonce(), From: shell.Stdout.End, Left: in.AsyncMode,
@@ -67,6 +70,20 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 		return held, err
 	}
 	return held, nil
+}
+
+// awaitEditor waits until the shell shows its prompt, and so reads keys itself.
+// Before that the terminal would echo the typed line where no hook erases it.
+func awaitEditor(t *pdk.Task, s *session, shell *pdk.Process) error {
+	if shell.Stdout.End > s.State.Prompt || s.State.Mute {
+		return nil
+	}
+	shown := abi.Condition{When: abi.WhenOutput, Handle: s.Stdout, Offset: s.State.Prompt, As: abi.AsRaw}
+	fired, err := t.Wait(time.Second, shown, shell.Exited())
+	if err == nil && fired.Index == abi.TimedOut {
+		err = s.Update(func(st *state) { st.Mute = true })
+	}
+	return cmp.Or(err, shell.Refresh())
 }
 
 // overwrite is safe for the files of an exec: bash reads each whole before it

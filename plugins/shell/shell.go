@@ -71,7 +71,7 @@ func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, err := awaitFirstPrompt(t, shell, before.End)
+	first, at, err := awaitFirstPrompt(t, shell, before.End)
 	if err != nil {
 		_ = t.Close(shell.Handle) // the first error is the one to tell
 		return nil, err
@@ -81,6 +81,7 @@ func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 	}
 	err = s.Update(func(st *state) {
 		st.Shell, st.Scratch, st.Dir = shell.Handle, scratch, first.dir
+		st.Prompt, st.Mute = at+first.size, false
 		st.Since, st.Entered, st.Line, st.LineAt = "", 0, "", 0
 	})
 	if err != nil {
@@ -108,21 +109,22 @@ func prepareScratch(t *pdk.Task, s *session) (string, error) {
 	return dir, t.WriteFile(dir+"/rc", rcScript)
 }
 
-func awaitFirstPrompt(t *pdk.Task, shell *pdk.Process, from int64) (report, error) {
+func awaitFirstPrompt(t *pdk.Task, shell *pdk.Process, from int64) (_ report, at int64, _ error) {
 	log := shell.Stdout.Handle
 	fired, err := t.Wait(startPatience, shell.Exited(), printed(log, from, promptMark))
 	if err != nil {
-		return report{}, err
+		return report{}, 0, err
 	}
 	if fired.Index == 1 {
-		return readReport(t, log, fired.Offset)
+		first, err := readReport(t, log, fired.Offset)
+		return first, fired.Offset, err
 	}
 	_, said, err := pdk.Exchange(t, abi.LogRead, abi.ReadArgs{Log: log, From: from, To: from + 1024, Plain: true}, nil)
 	if err != nil {
-		return report{}, err
+		return report{}, 0, err
 	}
 	if fired.Proc != nil {
-		return report{}, pdk.Fail(503, "bash ended with code %d as it started; check ~/.bashrc. It printed %q", fired.Proc.ExitCode, said)
+		return report{}, 0, pdk.Fail(503, "bash ended with code %d as it started; check ~/.bashrc. It printed %q", fired.Proc.ExitCode, said)
 	}
-	return report{}, pdk.Fail(503, "bash showed no prompt within %v; check ~/.bashrc. It printed %q", startPatience, said)
+	return report{}, 0, pdk.Fail(503, "bash showed no prompt within %v; check ~/.bashrc. It printed %q", startPatience, said)
 }

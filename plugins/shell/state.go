@@ -43,6 +43,11 @@ type state struct {
 	NoChange         int    `json:"no_change,omitempty"`
 	PreserveSymlinks bool   `json:"preserve_symlinks,omitempty"`
 
+	// Prompt is the earliest offset at which the latest prompt can start, and Mute
+	// says that the shell has once shown none.
+	Prompt int64 `json:"prompt,omitempty"`
+	Mute   bool  `json:"mute,omitempty"`
+
 	// Last is the latest exec. Its Seq is 0 if there was none.
 	Last command `json:"last"`
 	// Since is the process mark taken before the latest exec or typed line.

@@ -43,6 +43,11 @@ var inputCases = map[string]func(*testing.T, terminal){
 			s.prints("echo $kept", "yes\n")
 		}
 	},
+	"AShellWithNoPromptStillRuns": func(_ *testing.T, s terminal) {
+		s.prints("PS1=; bind 'set enable-bracketed-paste off'", "")
+		s.prints("echo one", "one\n")
+		s.prints("echo two", "two\n")
+	},
 	"ALatePromptIsNotTheEndOfTheNextLine": func(_ *testing.T, s terminal) {
 		s.prints("PROMPT_COMMAND='sleep 0.3'", "")
 		s.enter("read kept")

@@ -164,7 +164,8 @@ var socketCases = map[string]func(*testing.T, terminal){
 		lacks(t, s.exec("history").OK().Has("data.output", "echo $((6*7))").Text("data.output"), "sandhost")
 
 		// Moving the cursor home makes view give the screen as the watcher has it.
-		s.prints("clear", "")
+		// A slow prompt leaves time in which the terminal itself would echo.
+		s.prints("clear; PROMPT_COMMAND='sleep 0.05'", "")
 		s.prints("echo hi", "hi\n")
 		s.start(`printf '\e7\e[H\e8'; cat`)
 		const want = "prompt> echo hi\nhi\nprompt> printf"
