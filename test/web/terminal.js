@@ -6,7 +6,8 @@ import { api, assertInert, eventually, markup, newPage, open, proxy, shows, sign
 /** @typedef {import("playwright-core").Page} Page */
 
 /** @type {(page: Page, text: string | RegExp) => Promise<void>} */
-const printed = (page, text) => shows(page, ".xterm-rows > div", text);
+const printed = (page, text) =>
+  shows(page, ".xterm-rows > div", text).catch(async () => assert.fail(`${text} is not on the page:\n${await page.locator("body").innerText()}`));
 
 /** @type {(page: Page, line: string) => Promise<void>} */
 async function enter(page, line) {
@@ -68,6 +69,8 @@ test("taking over a session, reconnecting, and the shell's exit", async (t) => {
   await enter(page, "exit");
   await shows(page, "#state", "Exited");
   await page.getByRole("button", { name: "Start a new shell" }).click();
+  // The shell may have exited, and taken the focus, before Enter came up. Until a key does, xterm.js ignores inserted text.
+  await page.keyboard.press("Shift");
   await enter(page, "echo third-$who-");
   await printed(page, /^third--/);
 
