@@ -17,7 +17,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run test test-tools lint lint-tools bench soak dist image test-image test-deploy test-services service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-tools lint lint-tools bench soak dist image test-image test-deploy test-services service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -50,9 +50,11 @@ test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run 
 	@RACE="$(RACE)" MATRIX="$(MATRIX)" PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
 # Without Python the tests that need it skip and say so. In CI they fail.
-test-tools: build browser-tools vercel-tools ## install what the tests need
-	@tools/go-install.sh $(GOTESTSUM)
+pythons: build
 	@bin/sandhost setup --data-dir .tools/data || echo "warning: not every Python could be set up" >&2
+
+test-tools: pythons browser-tools vercel-tools ## install what the tests need
+	@tools/go-install.sh $(GOTESTSUM)
 	@bin/sandhost setup --data-dir .tools/data --python "$$(cat .tools/data/python/default)" --with matplotlib || echo "warning: plots cannot be tested" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
@@ -72,8 +74,7 @@ lint: lint-tools browser-tools vercel-tools ## run the linters; ARGS="go python 
 lint-tools:
 	@tools/go-install.sh $(GOLANGCI_LINT)
 
-bench: build ## measure the server beside its peers; ARGS="-only exec" picks among them
-	@bin/sandhost setup --data-dir .tools/data || echo "warning: not every Python could be set up" >&2
+bench: pythons ## measure the server beside its peers; ARGS="-only exec" picks among them
 	@tools/bench-peers.sh
 	@command -v npm >/dev/null && $(MAKE) -s test/bench/justbash/node_modules/.package-lock.json || echo "warning: just-bash cannot be measured" >&2
 	go run ./test/bench $(ARGS) bin/sandhost

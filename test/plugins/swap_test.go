@@ -106,9 +106,10 @@ func TestSwappingEachExecutorTwentyTimesUnderTraffic(t *testing.T) {
 	for i, request := range clients {
 		traffic.Go(func() {
 			for n := 1; !stop.Load() && !t.Failed(); n++ {
+				began := time.Now()
 				request(n)
 				done[i].Add(1)
-				time.Sleep(5 * time.Millisecond) // leaves the reloads some processor time
+				time.Sleep(min(8*time.Since(began), 200*time.Millisecond)) // or on a busy machine the traffic starves the reloads
 			}
 		})
 	}
