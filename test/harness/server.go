@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -48,7 +49,9 @@ type Server struct {
 	cmd   *exec.Cmd
 	log   lockedBuffer
 	ended chan struct{}
-	err   error
+	// terminated says that it has had SIGTERM; a second would end it at once.
+	terminated atomic.Bool
+	err        error
 }
 
 var listening = regexp.MustCompile(`listening"?[ ,]"?url"?[=:]"?(https?://[^ "]+)`)
@@ -118,7 +121,9 @@ func Start(t testing.TB, opts Options) *Server {
 // Stop shuts the server down with SIGTERM and waits for it.
 func (s *Server) Stop(t testing.TB) {
 	t.Helper()
-	_ = s.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+	if !s.terminated.Swap(true) {
+		_ = s.cmd.Process.Signal(syscall.SIGTERM) // it may have ended
+	}
 	select {
 	case <-s.ended:
 	case <-time.After(patience):
@@ -147,6 +152,9 @@ func (s *Server) Put(t testing.TB, path, content string) {
 // Signal signals the server.
 func (s *Server) Signal(t testing.TB, sig syscall.Signal) {
 	t.Helper()
+	if sig == syscall.SIGTERM {
+		s.terminated.Store(true)
+	}
 	if err := s.cmd.Process.Signal(sig); err != nil {
 		t.Fatal(err)
 	}
