@@ -99,7 +99,7 @@ func Unmarshal[T any](data []byte, v *T) error {
 }
 
 // decode decodes the host's JSON, if there is any, into a zero *v.
-func decode[T any](data []byte, v *T) error {
+func decode(data []byte, v any) error {
 	if len(data) == 0 {
 		return nil
 	}

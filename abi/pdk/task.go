@@ -1,9 +1,12 @@
 package pdk
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -30,39 +33,53 @@ type Task struct {
 // Exchange performs any operation of the ABI, and returns its result and that
 // result's payload. The other calls in this package are built on it.
 func Exchange[Args, Out any](t *Task, op abi.Op[Args, Out], args Args, payload []byte) (Out, []byte, error) {
-	var zero Out
-	call := &struct { // one allocation for all
-		args   Args
-		out    Out
-		result abi.Result[Out]
+	call := &struct { // one allocation for both
+		args Args
+		out  Out
 	}{args: args}
+	payload, err := t.exchange(string(op), &call.args, &call.out, payload)
+	return call.out, payload, err
+}
+
+// exchange leaves *out zero if it fails.
+func (t *Task) exchange(op string, args, out any, payload []byte) ([]byte, error) {
 	frame := append(append(append(t.instance.buffer[:0], `{"op":"`...), op...), t.callMiddle...)
-	frame, err := quickjson.Append(frame, &call.args)
+	frame, err := quickjson.Append(frame, args)
 	if err != nil {
-		return zero, nil, err
+		return nil, err
 	}
-	frame = t.instance.call(append(append(frame, '}', '\n'), payload...))
-	_, bare := any(&call.out).(*abi.None)
-	for result := &call.result; !bare || string(frame) != bareResult; frame, t.result = t.result, nil {
-		*result = abi.Result[Out]{OK: &call.out}
-		payload, err := quickjson.TakeLine(frame, result)
-		switch {
-		case err != nil:
-			return zero, nil, err
-		case result.Error != nil:
-			return zero, nil, result.Error
-		case result.Pending == 0 && result.OK != nil:
-			return *result.OK, payload, nil
-		case result.Pending == 0:
-			return zero, payload, nil
+	for frame = t.instance.call(append(append(frame, '}', '\n'), payload...)); ; frame, t.result = t.result, nil {
+		// Nearly every [abi.Result] begins in one of these two ways.
+		if body, ok := bytes.CutPrefix(frame, []byte(`{"ok":`)); ok {
+			if payload, ok = quickjson.TakeFirst(body, out, "}\n"); ok {
+				return payload, nil
+			}
+			reflect.ValueOf(out).Elem().SetZero()
+		}
+		if !bytes.HasPrefix(frame, []byte(`{"pending":`)) {
+			if payload, pending, err := decodeResult(frame, out); !pending {
+				return payload, err
+			}
 		}
 		t.worker.suspend(struct{}{})
 	}
-	return zero, nil, nil
 }
 
-// bareResult answers most operations that have no result, and needs no decoding.
-const bareResult = `{"ok":{}}` + "\n"
+func decodeResult(frame []byte, out any) (payload []byte, pending bool, err error) {
+	var result abi.Result[json.RawMessage]
+	switch payload, err = quickjson.TakeLine(frame, &result); {
+	case err != nil:
+		return nil, false, err
+	case result.Error != nil:
+		return nil, false, result.Error
+	case result.OK != nil:
+		if err := json.Unmarshal(*result.OK, out); err != nil {
+			reflect.ValueOf(out).Elem().SetZero()
+			return nil, false, err
+		}
+	}
+	return payload, result.Pending != 0, nil
+}
 
 // Do is [Exchange] for an operation without payloads.
 func Do[Args, Out any](t *Task, op abi.Op[Args, Out], args Args) (Out, error) {

@@ -12,7 +12,7 @@ import (
 // as [json.Unmarshal] would. It is quick for
 // compact JSON without unknown fields. The data must be valid JSON:
 // some faults would go unnoticed.
-func Unmarshal[T any](data []byte, v *T) error {
+func Unmarshal(data []byte, v any) error {
 	if cap(data) <= maxShared {
 		data = bytes.Clone(data)
 	}
@@ -23,27 +23,34 @@ func Unmarshal[T any](data []byte, v *T) error {
 // copies, and so the most that a short one keeps from being freed.
 const maxShared = 1 << 10
 
-// TakeLine is [Take] for the first line of data, and returns the rest.
-func TakeLine[T any](data []byte, v *T) (rest []byte, err error) {
-	end := planFor(reflect.TypeFor[T]()).decode(data, 0, unsafe.Pointer(v))
-	if end >= 0 && end < len(data) && data[end] == '\n' {
-		return data[end+1:], nil
+// Take is [Unmarshal] for data that nothing will change or use again, as *v may share it.
+func Take(data []byte, v any) error {
+	if rest, ok := TakeFirst(data, v, ""); ok && (len(rest) == 0 || string(rest) == "\n") {
+		return nil
 	}
-	var zero T
-	*v = zero
+	reflect.ValueOf(v).Elem().SetZero()
+	return json.Unmarshal(data, v)
+}
+
+// TakeLine is [Take] for the first line of data, and returns the rest.
+func TakeLine(data []byte, v any) (rest []byte, err error) {
+	if rest, ok := TakeFirst(data, v, "\n"); ok {
+		return rest, nil
+	}
+	reflect.ValueOf(v).Elem().SetZero()
 	line, rest, _ := bytes.Cut(data, []byte{'\n'})
 	return rest, json.Unmarshal(line, v)
 }
 
-// Take is [Unmarshal] for data that nothing will change or use again, as *v may share it.
-func Take[T any](data []byte, v *T) error {
-	end := planFor(reflect.TypeFor[T]()).decode(data, 0, unsafe.Pointer(v))
-	if end == len(data) || end == len(data)-1 && end >= 0 && data[end] == '\n' {
-		return nil
+// TakeFirst is the quick part of [Take], for a value that ending follows. It
+// returns what comes after that. If it gives up, *v may be half filled.
+func TakeFirst(data []byte, v any, ending string) (rest []byte, ok bool) {
+	p, at := target(v)
+	end := p.decode(data, 0, at)
+	if end == giveUp || end+len(ending) > len(data) || string(data[end:end+len(ending)]) != ending {
+		return nil, false
 	}
-	var zero T
-	*v = zero
-	return json.Unmarshal(data, v)
+	return data[end+len(ending):], true
 }
 
 // giveUp is returned in place of a position.

@@ -14,8 +14,9 @@ import (
 const maxDepth = 1000
 
 // Append appends *v as [json.Marshal] would, but with no escaping for HTML.
-func Append[T any](out []byte, v *T) ([]byte, error) {
-	return planFor(reflect.TypeFor[T]()).encode(out, unsafe.Pointer(v), 0)
+func Append(out []byte, v any) ([]byte, error) {
+	p, at := target(v)
+	return p.encode(out, at, 0)
 }
 
 type sliceHeader struct {

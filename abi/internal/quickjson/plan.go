@@ -69,6 +69,16 @@ var plans = struct {
 // recent spares most lookups the lock and the hashing, which cost as much as a small message.
 var recent [509]atomic.Pointer[plan]
 
+// target returns the plan and the address of what a pointer points to. Callers are
+// not generic, as a copy of their code for each type would always run cold.
+func target(v any) (*plan, unsafe.Pointer) {
+	p := planFor(reflect.TypeOf(v))
+	if p.kind != pointer {
+		panic("quickjson: not a pointer")
+	}
+	return p.elem, (*words)(unsafe.Pointer(&v)).data
+}
+
 func planFor(t reflect.Type) *plan {
 	id := (*words)(unsafe.Pointer(&t)).data
 	slot := &recent[uintptr(id)/8%uintptr(len(recent))]
