@@ -22,6 +22,8 @@ type call struct {
 	result []byte
 	// deferred is the slow part of the operation; see [later].
 	deferred func() (any, error)
+	// number is what it is known by while it is pending.
+	number uint64
 }
 
 type operation func(c *call, args json.RawMessage) (any, error)
@@ -158,9 +160,12 @@ func (in *instance) perform(frame []byte, head *abi.Call[json.RawMessage]) []byt
 		return c.encode(out, err)
 	}
 	t.pending++
-	pending := b.counter.Add(1)
-	b.workers.run(func() { in.complete(t, pending, c.encode(c.deferred())) })
-	frame, _ = abi.EncodeFrame(abi.Result[abi.None]{Pending: pending}, nil) // cannot fail
+	if c.number = b.counter.Add(1); in.next != nil && *in.next == nil {
+		*in.next = c
+	} else {
+		b.workers.run(func() { in.work(c) })
+	}
+	frame, _ = abi.EncodeFrame(abi.Result[abi.None]{Pending: c.number}, nil) // cannot fail
 	return frame
 }
 

@@ -26,6 +26,7 @@ type instance struct {
 	guest    eventHandler // nil once it has crashed or is closed
 	tasks    map[uint64]*task
 	replies  []heldReply
+	next     **call      // where [instance.complete] wants a pending operation, if it is running
 	shedding *time.Timer // nil until it has had a large event
 }
 
@@ -88,14 +89,26 @@ func (in *instance) begin(t *task, frame []byte) bool {
 	return true
 }
 
-// complete delivers the result of a pending operation.
-func (in *instance) complete(t *task, pending uint64, result []byte) {
+// work does a pending operation, and then each that the last one's result leads
+// to, which spares those the waking of another goroutine.
+func (in *instance) work(c *call) {
+	for c != nil {
+		c = in.complete(c.task, c.number, c.encode(c.deferred()))
+	}
+}
+
+// complete delivers the result of a pending operation. It returns the first that
+// the guest has made pending meanwhile, which is the caller's to do.
+func (in *instance) complete(t *task, pending uint64, result []byte) (next *call) {
 	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventResult, Task: t.id, Pending: pending}, result)
 	in.lockFor(t)
 	defer in.unlock()
 	if t.pending--; err == nil && in.tasks[t.id] == t {
+		in.next = &next
 		in.deliver(t, frame)
+		in.next = nil
 	}
+	return next
 }
 
 func (in *instance) deliver(t *task, frame []byte) {
