@@ -24,6 +24,10 @@ func init() {
 		_, err := body(t, n)
 		return err
 	})
+	pdk.Subscription("rescue", func(t *pdk.Task, session abi.Handle, fired abi.Fired) error {
+		s, err := pdk.GetSession[[]string](t, session)
+		return errors.Join(err, t.Sleep(time.Second), s.Update(func(all *[]string) { *all = append(*all, "rescued") }), t.Close(fired.Lock))
+	})
 	pdk.Messages("echo", func(t *pdk.Task, prefix string, from pdk.Stream, message []byte) error {
 		return errors.Join(t.Sleep(time.Duration(len(message))*time.Second), from.Send(prefix+string(message)))
 	})
@@ -119,6 +123,26 @@ func TestASubscriptionCarriesALockThroughASwap(t *testing.T) {
 	h.Advance(time.Minute)
 	if logged := h.Logged(); len(logged) != 1 || !strings.Contains(logged[0].Message, "nobody hears this") || len(h.Handles()) > 0 {
 		t.Errorf("logged %v, and left %v", logged, h.Handles())
+	}
+}
+
+func TestARescueHasALockBeforeItsQueue(t *testing.T) {
+	h := pdktest.New(t)
+	var seen []string
+	body = func(task *pdk.Task, n int) (any, error) {
+		s, _ := pdk.OpenSession(task, abi.OpenArgs{Name: "s", Create: &abi.NewSession{}}, []string{})
+		lock, err := s.LockWithRescue("turn", 0, "rescue")
+		seen = s.State
+		if n == 0 {
+			panic("with the lock")
+		}
+		return nil, errors.Join(err, task.Close(lock))
+	}
+	h.Call("run", input{0}).Fails(500, "with the lock")
+	for range 2 { // the first finds the session changed while it waited, and leaves nothing to rescue
+		if h.Call("run", input{1}).OK(nil); !slices.Equal(seen, []string{"rescued"}) {
+			t.Errorf("the session holds %q", seen)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ var ownSlack int
 
 // RelaxTimers lets the kernel fire this program's timers a little late. While
 // any goroutine runs, Go's monitor thread wakes as often as it is let, which
-// is a tenth of the cost of a short request. Children keep the usual precision.
+// is a tenth of its cost for a short request. Children keep the usual precision.
 //
 // It affects the whole program, so only a main function should call it, first.
 func RelaxTimers() {

@@ -40,7 +40,7 @@ func machineCode(cache wazero.CompilationCache) (code []byte) {
 }
 
 // mapFromFile puts a file with the same bytes in the place of machine code,
-// which may be running. wazero keeps 15 MB of it for a Go module, in private
+// which may be running. wazero keeps 13 MB of it for a Go module, in private
 // memory. Most of that never runs, and from a file it is not resident until it
 // does; servers share it, and a fork has no page tables to copy for it.
 func mapFromFile(code []byte, name string) error {
