@@ -8,6 +8,7 @@ import (
 	"math/rand"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -243,7 +244,8 @@ func TestNoChildInheritsTheToken(t *testing.T) {
 
 func TestNoChildInheritsTheServersLateTimers(t *testing.T) {
 	t.Parallel()
-	own, err := os.ReadFile("/proc/self/timerslack_ns")
+	// Only a process's main thread may read this without privileges, hence cat.
+	own, err := exec.CommandContext(t.Context(), "cat", "/proc/self/timerslack_ns").Output()
 	if err != nil {
 		harness.Missing(t, "Linux's timer slack")
 	}
