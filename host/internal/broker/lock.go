@@ -96,6 +96,9 @@ func (t *task) startRescues() {
 		if !ok || l.rescue == "" || l.taker != t.id || l.owner.closed || !l.held() {
 			continue
 		}
+		if _, err := s.movable(n.handle, l.owner); err != nil {
+			continue // it has been given its own owner, which is to close with it
+		}
 		carrier := s.attach(l.owner, "sub", nil)
 		carrier.adopt(n)
 		go func() {
