@@ -41,7 +41,6 @@ func joinData(section []byte) []byte {
 	}
 	out := binary.AppendUvarint(make([]byte, 0, len(section)), uint64(len(joined)))
 	for _, s := range joined {
-		// The five-byte form of a number is right whether it is read as signed or not.
 		out = appendInt(append(out, 0, opI32Const), int64(s.start))
 		out = appendSized(append(out, opEnd), s.data)
 	}
