@@ -98,7 +98,7 @@ test-services: service-tools ## try ports in Chromium, JupyterLab, code-server a
 service-tools: build browser-tools
 	bin/sandhost setup --data-dir .tools/lab
 	bin/sandhost setup --data-dir .tools/lab --python "$$(cat .tools/lab/python/default)" --with jupyterlab
-	test -x .tools/code-server/bin/code-server || micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$(CURDIR)/.tools/code-server" code-server=4.114
+	test -x .tools/code-server/bin/code-server || tools/conda.sh code-server code-server=4.114
 	test -x .tools/browser-mcp/bin/playwright-mcp || npm install --global --prefix .tools/browser-mcp --no-audit --no-fund @playwright/mcp@0.0.86
 
 soak: test-tools ## run mixed traffic with faults for SOAK=10m; also takes SEED and CLIENTS

@@ -10,7 +10,7 @@ jupyter_server=2.21.3
 install_ttyd() {
 	[[ $(.tools/ttyd/bin/ttyd --version 2>/dev/null) == *" $ttyd"* ]] && return
 	command -v micromamba >/dev/null || return
-	micromamba create --yes --quiet --prefix "$PWD/.tools/ttyd" --override-channels --channel conda-forge "ttyd=$ttyd"
+	tools/conda.sh ttyd "ttyd=$ttyd"
 }
 
 # It gets the Python of the kernels, and an environment of its own.

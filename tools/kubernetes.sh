@@ -16,5 +16,5 @@ if [[ $(cat .tools/agent-sandbox/version 2>/dev/null) != "$agent_sandbox" ]]; th
 fi
 
 if [[ ! -x .tools/kubernetes/bin/kube-apiserver ]]; then
-	micromamba create --yes --quiet --prefix "$PWD/.tools/kubernetes" --override-channels --channel conda-forge "${packages[@]}"
+	tools/conda.sh kubernetes "${packages[@]}"
 fi
