@@ -135,11 +135,4 @@ func (sh *Shell) let(args []string) int {
 	return statusOf(n != 0)
 }
 
-func statusOf(ok bool) int {
-	if ok {
-		return 0
-	}
-	return 1
-}
-
 func isBlank(s string) bool { return strings.TrimLeft(s, defaultIFS) == "" }

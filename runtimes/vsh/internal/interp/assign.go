@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sandhost/sandhost/runtimes/vsh/internal/quoting"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
 )
 
@@ -165,16 +164,6 @@ func (sh *Shell) assigned(a *script.Assign) (value string, appending bool) {
 		return string(x.buf), true
 	}
 	return old + string(x.buf), false
-}
-
-func (sh *Shell) traceAssignment(w *script.Word, value string) {
-	if !sh.options.has(optXtrace) {
-		return
-	}
-	if value != "" {
-		value = quoting.Trace(value)
-	}
-	sh.trace(w.Raw[:strings.IndexByte(w.Raw, '=')+1] + value)
 }
 
 // bind carries out an assignment that stands before a command, in the top scope.

@@ -1,9 +1,11 @@
 package interp
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/quoting"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
 )
 
 // builtin runs with its own name as the first argument, and returns its status.
@@ -132,71 +134,6 @@ func (sh *Shell) misuse(format string, args ...any) int {
 	return 2
 }
 
-// flags are the options given to a builtin, each a letter from A to z or a digit.
-type flags struct {
-	minus, plus uint64
-	// values holds a letter and then its value.
-	values []string
-}
-
-func flagBit(letter byte) uint64 { return 1 << (letter & 63) }
-
-func (f flags) has(letter byte) bool { return f.minus&flagBit(letter) != 0 }
-
-func (f flags) value(letter byte) (value string) {
-	for _, v := range f.values {
-		if v[0] == letter {
-			value = v[1:]
-		}
-	}
-	return value
-}
-
-// flags parses options as getopts would. A leading "+" in spec allows +x too.
-func (sh *Shell) flags(args []string, spec string) (f flags, rest []string, ok bool) {
-	spec, signed := strings.CutPrefix(spec, "+")
-	for rest = args[1:]; len(rest) > 0 && len(rest[0]) > 1 && (rest[0][0] == '-' || signed && rest[0][0] == '+'); {
-		arg := rest[0]
-		if rest = rest[1:]; arg == "--" {
-			break
-		}
-		for i := 1; i < len(arg); i++ {
-			at := strings.IndexByte(spec, arg[i])
-			if at < 0 || arg[i] == ':' {
-				sh.misuse("%s: %c%c: invalid option", args[0], arg[0], arg[i])
-				return f, nil, false
-			}
-			if arg[0] == '+' {
-				f.plus |= flagBit(arg[i])
-			} else {
-				f.minus |= flagBit(arg[i])
-			}
-			if !strings.HasPrefix(spec[at+1:], ":") {
-				continue
-			}
-			switch {
-			case i+1 < len(arg):
-				f.values = append(f.values, arg[i:])
-			case len(rest) > 0:
-				f.values, rest = append(f.values, arg[i:]+rest[0]), rest[1:]
-			default:
-				sh.misuse("%s: -%c: option requires an argument", args[0], arg[i])
-				return f, nil, false
-			}
-			break
-		}
-	}
-	return f, rest, true
-}
-
-// operandsOf drops a builtin's name and a "--".
-func operandsOf(args []string) []string {
-	if len(args) > 1 && args[1] == "--" {
-		return args[2:len(args):len(args)]
-	}
-	return args[1:len(args):len(args)]
-}
-
 func (sh *Shell) echo(args []string) int {
 	newline, escapes := true, sh.options.has(optXpgEcho)
 	for args = args[1:]; len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(args[0][1:], "neE") == ""; args = args[1:] {
@@ -224,4 +161,53 @@ func (sh *Shell) echo(args []string) int {
 	}
 	sh.output(b)
 	return 0
+}
+
+func (sh *Shell) enable(args []string) (status int) {
+	f, names, ok := sh.flags(args, "anps")
+	if !ok {
+		return 2
+	}
+	for name := range strings.FieldsSeq(builtinNames) {
+		switch off := sh.disabled.m[name]; {
+		case len(names) > 0 || f.has('s') && !isSpecialBuiltin(name) || !f.has('a') && off != f.has('n'):
+		case off:
+			sh.print("enable -n " + name + "\n")
+		default:
+			sh.print("enable " + name + "\n")
+		}
+	}
+	for _, name := range names {
+		if findBuiltin(name) == nil {
+			status = sh.failf(1, "enable: %s: not a shell builtin", name)
+		} else {
+			sh.disabled.edit(sh)[name] = f.has('n')
+		}
+	}
+	return status
+}
+
+func (sh *Shell) help(args []string) (status int) {
+	_, topics, ok := sh.flags(args, "dms")
+	if !ok {
+		return 2
+	} else if len(topics) == 0 {
+		sh.print("This is Sandhost's virtual shell, which follows bash " + version + ".\n\nBuiltins: " + strings.Join(strings.Fields(builtinNames), " ") +
+			"\n\nCommands, which take --help: " + strings.Join(sh.sys.programs(), " ") + "\n")
+	}
+	for _, topic := range topics {
+		if findBuiltin(topic) != nil || slices.Contains(script.Keywords(), topic) {
+			sh.print(topic + ": part of the shell; bash's manual describes it\n")
+		} else {
+			status = sh.failf(1, "help: no help topics match `%s'", topic)
+		}
+	}
+	return status
+}
+
+func statusOf(ok bool) int {
+	if ok {
+		return 0
+	}
+	return 1
 }

@@ -180,15 +180,3 @@ func (sh *Shell) ifs() string {
 	}
 	return defaultIFS
 }
-
-// parseInt reads a decimal argument of a builtin.
-func parseInt(text string) (int64, bool) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil {
-		n, err = strconv.ParseInt(strings.TrimRight(strings.TrimLeft(text, " \t\n"), " \t"), 10, 64)
-	}
-	if err != nil {
-		return 0, false
-	}
-	return n, true
-}

@@ -1,9 +1,6 @@
 package interp
 
 import (
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/arith"
@@ -323,64 +320,4 @@ func (sh *Shell) makeLocal(d declaration, name string) bool {
 	}
 	sh.changed(name)
 	return true
-}
-
-func (f *function) declaration() string {
-	letters := "f"
-	for i, on := range [...]bool{f.readonly, f.traced, f.exported} {
-		if on {
-			letters += "rtx"[i : i+1]
-		}
-	}
-	return "declare -" + letters + " " + f.Name + "\n"
-}
-
-func (sh *Shell) listFunctions(only flags) {
-	for _, name := range slices.Sorted(maps.Keys(sh.functions.m)) {
-		f := sh.functions.m[name]
-		if only.has('x') && !f.exported || only.has('r') && !f.readonly || only.has('t') && !f.traced {
-			continue
-		}
-		if !only.has('F') {
-			sh.print(f.String() + "\n")
-		}
-		if only.has('F') || f.exported || f.readonly || f.traced {
-			sh.print(f.declaration())
-		}
-	}
-}
-
-func (sh *Shell) declareFunctions(d declaration, names []string) (status int) {
-	if len(names) == 0 {
-		switch d.builtin {
-		case "export":
-			d.minus |= flagBit('x')
-		case "readonly":
-			d.minus |= flagBit('r')
-		}
-		sh.listFunctions(d.flags)
-	}
-	for _, name := range names {
-		switch f := sh.functions.m[name]; {
-		case f == nil && (d.builtin == "export" || d.builtin == "readonly" || d.has('p')):
-			status = sh.failf(1, "%s: %s: not a function", d.builtin, name)
-		case f == nil:
-			status = 1
-		case d.on|d.off != 0:
-			changed := *f
-			changed.exported = (f.exported || d.on&attrExport != 0) && d.off&attrExport == 0
-			changed.traced = (f.traced || d.on&attrTrace != 0) && d.off&attrTrace == 0
-			changed.readonly = f.readonly || d.on&attrReadonly != 0
-			sh.functions.edit(sh)[name], sh.env = &changed, nil
-		case !d.has('F'):
-			sh.print(f.String() + "\n")
-		case d.has('p'):
-			sh.print(f.declaration())
-		case sh.options.has(optExtdebug):
-			sh.print(name + " " + strconv.Itoa(f.line) + " " + f.source + "\n")
-		default:
-			sh.print(name + "\n")
-		}
-	}
-	return status
 }

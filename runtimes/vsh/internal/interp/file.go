@@ -255,3 +255,5 @@ func (l *lent) WriteContext(_ context.Context, p []byte) (int, error) {
 	}
 	return l.out.Write(p)
 }
+
+func (f *file) isTerminal() bool { return f != nil && f.terminal }

@@ -63,21 +63,6 @@ func newShell(t *task, env []string) *Shell {
 	return sh
 }
 
-// importFunction takes nothing but one definition, so that a variable cannot run a command.
-func (sh *Shell) importFunction(name, text string) {
-	options := sh.options
-	sh.options.set(optExtglob, true)
-	r := script.NewReader(host{sh}, name+" "+text, 0)
-	list, err := r.Next()
-	if sh.options = options; err != nil || len(list) != 1 || !r.Exhausted() {
-		return
-	}
-	if f, ok := list[0].Cmd.(*script.Function); ok && f.Name == name {
-		sh.charge(int64(f.Size))
-		sh.functions.edit(sh)[name] = &function{Function: f, source: "environment", exported: true}
-	}
-}
-
 const usage = `Usage: bash [option]... [script [argument]...]
        bash [option]... -c command [name [argument]...]
 Options: those of set; -O and +O for those of shopt; -i, -l, -s; --login, --noprofile, --norc, --posix, --rcfile FILE, --version.

@@ -106,25 +106,3 @@ func (sh *Shell) ulimit(args []string) int {
 	}
 	return 0
 }
-
-// times has only zeros to show, since no processor time is measured.
-func (sh *Shell) times([]string) int {
-	sh.print(formatTimes("%lU %lS\n%lU %lS\n", 0))
-	return 0
-}
-
-func (sh *Shell) caller(args []string) int {
-	lines, names, sources := sh.callStack("BASH_LINENO"), sh.callStack("FUNCNAME"), sh.callStack("BASH_SOURCE")
-	n, ok := sh.number(args, -1)
-	switch {
-	case !ok:
-		return 2
-	case len(args) == 1 && len(lines) > 0:
-		sh.print(lines[0] + " " + append(sources, "NULL")[1] + "\n")
-	case n >= 0 && n < int64(len(names)-1):
-		sh.print(lines[n] + " " + names[n+1] + " " + sources[n+1] + "\n")
-	default:
-		return 1
-	}
-	return 0
-}

@@ -164,20 +164,6 @@ func (s *shared[K, V]) edit(sh *Shell) map[K]V {
 	return s.m
 }
 
-// frame is a function or a sourced file that is running.
-type frame struct {
-	name, source string
-	callLine     int
-	sourced      bool
-}
-
-type function struct {
-	*script.Function
-	source                     string
-	line                       int
-	exported, readonly, traced bool
-}
-
 // fork returns a subshell, which the caller must run and then finish. One that
 // is not detached must end before this shell goes on, with [Shell.rejoin].
 func (sh *Shell) fork(detached, background bool) *Shell {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
-	"github.com/sandhost/sandhost/runtimes/vsh/internal/quoting"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/script"
 )
 
@@ -205,95 +204,4 @@ func (sh *Shell) output(b []byte) {
 	if cap(b) <= worthKeeping {
 		sh.scratch = b
 	}
-}
-
-func (sh *Shell) define(c *script.Function) int {
-	old := sh.functions.m[c.Name]
-	switch {
-	case strings.ContainsAny(c.Name, "$`'\"\\"):
-		return sh.failf(1, "`%s': not a valid identifier", c.Name)
-	case sh.options.has(optPosix) && isSpecialBuiltin(c.Name):
-		sh.leave(exiting, sh.failf(2, "`%s': is a special builtin", c.Name))
-		return 2
-	case old != nil && old.readonly:
-		return sh.failf(1, "%s: readonly function", c.Name)
-	}
-	f := &function{Function: c, source: "main", line: sh.line, exported: sh.options.has(optAllexport)}
-	if n := len(sh.frames); n > 0 {
-		f.source = sh.frames[n-1].source
-	} else if sh.mode == 'c' {
-		f.source = "environment"
-	}
-	if old != nil {
-		f.exported = f.exported || old.exported
-		sh.charge(-int64(old.Size))
-	}
-	sh.charge(int64(c.Size))
-	sh.functions.edit(sh)[c.Name], sh.env = f, nil
-	return 0
-}
-
-// invoke calls a function.
-func (sh *Shell) invoke(f *function, args []string) int {
-	if limit, _ := sh.find("FUNCNEST").scalar(); limit != "" {
-		if n, _ := parseInt(limit); n > 0 && int64(len(sh.frames)) >= n {
-			sh.abortf("%s: maximum function nesting level exceeded (%d)", args[0], n)
-			return 1
-		}
-	}
-	params, loops, line, shift := sh.params, sh.loops, sh.line, sh.lineShift
-	sh.params, sh.loops, sh.arrays, sh.lineShift = args[1:], 0, nil, 0
-	sh.frames = append(sh.frames, frame{name: f.Name, source: f.source, callLine: line})
-	sh.pushScope(false)
-	hidden := sh.hideTraps(f.traced)
-	sh.call(func() {
-		if sh.line = f.line; len(sh.traps.m) > 0 {
-			sh.trap(trapDebug)
-		}
-		sh.stmt(f.Body)
-	})
-	sh.returned()
-	sh.restoreTraps(hidden)
-	sh.popScope()
-	sh.frames = sh.frames[:len(sh.frames)-1]
-	if len(sh.params) != len(args)-1 || len(args) > 1 && &sh.params[0] != &args[1] {
-		sh.setParams(args[1:]) // gives back what "set" or "shift" has charged
-	}
-	sh.params, sh.loops, sh.line, sh.lineShift = params, loops, line, shift
-	return sh.status
-}
-
-// returned ends a function or a sourced file.
-func (sh *Shell) returned() {
-	if sh.flow == returning {
-		sh.flow = running
-	}
-	if len(sh.traps.m) > 0 && sh.flow == running {
-		if sh.trap(trapReturn); sh.flow == returning {
-			sh.flow = running
-		}
-	}
-}
-
-func (sh *Shell) traceWords(words []string) {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = quoting.Trace(word)
-	}
-	sh.trace(strings.Join(quoted, " "))
-}
-
-// trace prints a line for "set -x".
-func (sh *Shell) trace(line string) {
-	sh.options.set(optXtrace, false)
-	prefix := sh.prompt(sh.get("PS4"))
-	sh.options.set(optXtrace, true)
-	if prefix != "" {
-		prefix = strings.Repeat(prefix[:runeOffset(prefix, 1)], sh.traceDepth) + prefix
-	}
-	to := sh.fds.get(2)
-	if fd, ok := parseInt(sh.get("BASH_XTRACEFD")); ok && sh.fds.get(int(fd)) != nil {
-		to = sh.fds.get(int(fd))
-	}
-	_, _ = sh.write(to, []byte(prefix+line+"\n")) // as in bash, a trace may be lost
 }

@@ -34,17 +34,6 @@ func (sh *Shell) unset(args []string) (status int) {
 	return status
 }
 
-func (sh *Shell) unsetFunction(name string) int {
-	if f := sh.functions.m[name]; f != nil && f.readonly {
-		return sh.failf(1, "unset: %s: cannot unset: readonly function", name)
-	} else if f != nil {
-		sh.charge(-int64(f.Size))
-		delete(sh.functions.edit(sh), name)
-		sh.env = nil
-	}
-	return 0
-}
-
 func (sh *Shell) unsetVariable(t target) int {
 	v, in := sh.locate(t.name, anyScope)
 	switch {

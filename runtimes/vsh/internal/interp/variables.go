@@ -280,8 +280,6 @@ func (sh *Shell) variableNames() []string {
 	return slices.Compact(names)
 }
 
-const functionPrefix, functionSuffix = "BASH_FUNC_", "%%"
-
 // environ returns the exported variables and functions. It must not be changed.
 func (sh *Shell) environ() []string {
 	if sh.env != nil {
