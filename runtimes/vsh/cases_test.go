@@ -10,16 +10,8 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh"
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/cmdtest"
 )
-
-// missing skips a test that lacks something optional, except in CI.
-func missing(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") != "" {
-		t.Fatalf("CI lacks %s", what)
-	}
-	t.Skipf("needs %s", what)
-}
 
 type recordedCase struct {
 	Group, Name, Script, Stdout string
@@ -50,7 +42,7 @@ func TestRecordedCases(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data, err := os.ReadFile("../../../shared/shell-cases/" + name + ".jsonl")
 			if err != nil {
-				missing(t, "../shared/shell-cases")
+				cmdtest.Missing(t, "../shared/shell-cases")
 			}
 			var (
 				mu            sync.Mutex

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sandhost/sandhost/runtimes/vsh"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/cmdtest"
 )
 
 // realBash returns the machine's bash, which must be the version that we follow.
@@ -17,7 +18,7 @@ func realBash(t *testing.T) string {
 	t.Helper()
 	version, err := exec.Command("/bin/bash", "-c", "echo $BASH_VERSION").Output()
 	if err != nil || !bytes.HasPrefix(version, []byte("5.2.")) {
-		missing(t, "bash 5.2")
+		cmdtest.Missing(t, "bash 5.2")
 	}
 	return "/bin/bash"
 }
@@ -63,23 +64,36 @@ func compare(t *testing.T, bash, script string, files map[string]string) {
 	}
 }
 
-// TestAgainstBash compares stdout and the exit code of each script in testdata.
-// A script is one line, with the indented lines that follow it.
-func TestAgainstBash(t *testing.T) {
-	bash := realBash(t)
+// ownScripts returns the scripts in testdata by their file's name. A script is
+// one line, with the indented lines that follow it.
+func ownScripts(t testing.TB) map[string][]string {
+	t.Helper()
 	names, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(names) == 0 {
 		t.Fatal("there are no cases", err)
 	}
+	scripts := map[string][]string{}
 	for _, name := range names {
-		t.Run(strings.TrimSuffix(filepath.Base(name), ".txt"), func(t *testing.T) {
+		data, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		name = strings.TrimSuffix(filepath.Base(name), ".txt")
+		for script := range strings.Lines(strings.ReplaceAll(string(data), "\n  ", "\x00")) {
+			scripts[name] = append(scripts[name], strings.ReplaceAll(script, "\x00", "\n"))
+		}
+	}
+	return scripts
+}
+
+// TestAgainstBash compares stdout and the exit code of each script in testdata.
+func TestAgainstBash(t *testing.T) {
+	bash := realBash(t)
+	for name, scripts := range ownScripts(t) {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			data, err := os.ReadFile(name)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for script := range strings.Lines(strings.ReplaceAll(string(data), "\n  ", "\x00")) {
-				compare(t, bash, `p() { printf '[%s]' "$@"; echo; }; `+strings.ReplaceAll(script, "\x00", "\n"), nil)
+			for _, script := range scripts {
+				compare(t, bash, `p() { printf '[%s]' "$@"; echo; }; `+script, nil)
 			}
 		})
 	}

@@ -1,8 +1,8 @@
 package vsh_test
 
 import (
-	"os"
-	"path/filepath"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,17 +13,10 @@ import (
 
 // FuzzExec looks for a script that panics or hangs. The scripts run only in the virtual shell.
 func FuzzExec(f *testing.F) {
-	names, err := filepath.Glob("testdata/*.txt")
-	if err != nil {
-		f.Fatal(err)
-	}
-	for _, name := range names {
-		data, err := os.ReadFile(name)
-		if err != nil {
-			f.Fatal(err)
-		}
-		for script := range strings.Lines(strings.ReplaceAll(string(data), "\n  ", "\x00")) {
-			f.Add(strings.ReplaceAll(script, "\x00", "\n"))
+	scripts := ownScripts(f)
+	for _, name := range slices.Sorted(maps.Keys(scripts)) {
+		for _, script := range scripts[name] {
+			f.Add(script)
 		}
 	}
 	f.Fuzz(func(t *testing.T, script string) {

@@ -199,10 +199,7 @@ func TestCommandsThatLookAtTheShell(t *testing.T) {
 		`seq 3 | awk '{print | "sort -r"} END {close("sort -r"); "yes" | getline; print; system("echo z")}'`: "3\n2\n1\ny\nz\n",
 		`seq 3 >a; { grep -m1 1; sed q; cat; } <a`:                                                           "1\n2\n3\n",
 	} {
-		shell, err := vsh.New(vsh.Options{})
-		if err != nil {
-			t.Fatal(err)
-		}
+		shell := newShell(t, vsh.Options{})
 		session := shell.NewSession()
 		fresh, _ := shell.Exec(t.Context(), script)
 		kept, _ := session.Exec(t.Context(), script)

@@ -1,11 +1,12 @@
 package interp
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
 
-// flags are the options given to a builtin, each a letter from A to z or a digit.
+// flags are the options given to a builtin, each a character from @ to z.
 type flags struct {
 	minus, plus uint64
 	// values holds a letter and then its value.
@@ -65,9 +66,9 @@ func (f flags) value(letter byte) (value string) {
 // operandsOf drops a builtin's name and a "--".
 func operandsOf(args []string) []string {
 	if len(args) > 1 && args[1] == "--" {
-		return args[2:len(args):len(args)]
+		return slices.Clip(args[2:])
 	}
-	return args[1:len(args):len(args)]
+	return slices.Clip(args[1:])
 }
 
 // parseInt reads a decimal argument of a builtin.

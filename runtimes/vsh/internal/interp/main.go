@@ -2,7 +2,6 @@ package interp
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"strconv"
@@ -147,7 +146,7 @@ func (sh *Shell) main(args []string) {
 		sh.mode = 'c'
 	case in.fromStdin || len(operands) == 0:
 		sh.mode, sh.params = 's', operands
-		if stdin, stderr := sh.fds.get(0), sh.fds.get(2); stdin != nil && stderr != nil && stdin.terminal && stderr.terminal {
+		if sh.fds.get(0).isTerminal() && sh.fds.get(2).isTerminal() {
 			sh.options.set(optInteractive, true)
 		}
 	default:
@@ -211,7 +210,7 @@ func (sh *Shell) runScript() {
 	if first, _, _ := strings.Cut(text, "\n"); strings.Contains(first, "\x00") {
 		err = errBinary
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil {
 		sh.warn("bash: " + sh.name + ": " + command.Reason(err) + "\n")
 		sh.status = failureCode(err)
 		return

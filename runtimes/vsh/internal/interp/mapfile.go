@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,7 +22,7 @@ func (sh *Shell) mapfile(args []string) int {
 			}
 		}
 	}
-	name := append(names[:len(names):len(names)], "MAPFILE")[0]
+	name := append(slices.Clip(names), "MAPFILE")[0]
 	if !script.IsName(name) {
 		return sh.failf(1, "%s: `%s': not a valid identifier", args[0], name)
 	}

@@ -259,10 +259,12 @@ func (r *reading) distribute(text string, names []string) bool {
 		for at < len(text) && r.fits(int64(len(fields))*4*stringCost) {
 			fields = append(fields, field())
 		}
-		if name := r.flags.value('a'); !script.IsName(name) {
-			return r.failf(1, "read: `%s': not a valid identifier", name) == 0
+		name := r.flags.value('a')
+		if !script.IsName(name) {
+			r.errorf("read: `%s': not a valid identifier", name)
+			return false
 		}
-		return r.assignArray(r.flags.value('a'), fields)
+		return r.assignArray(name, fields)
 	}
 	for i, name := range names {
 		start := at

@@ -12,8 +12,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/stream"
 )
 
-// ErrClosed is returned by a session that is closed.
-var ErrClosed = errors.New("the session is closed")
+var errClosed = errors.New("the session is closed")
 
 // Session is one shell that runs script after script.
 type Session struct {
@@ -47,7 +46,7 @@ func (s *Session) Run(ctx context.Context, text string, stdin io.Reader, stdout,
 		return Exit{}, context.Cause(ctx)
 	}
 	if s.origin.ctx.Err() != nil {
-		return Exit{}, ErrClosed
+		return Exit{}, errClosed
 	}
 	sh, out := s.sh, stream.NewWriter(stdout)
 	errOut := out
@@ -121,7 +120,7 @@ func (in *inlet) ReadContext(ctx context.Context, p []byte) (int, error) {
 }
 
 // outlet is a session's stdout or stderr. What a job writes between scripts
-// waits in a pipe for the next one.
+// waits in a backlog, as large as a pipe, for the next one.
 type outlet struct {
 	turn    chan struct{}
 	to      stream.Writer

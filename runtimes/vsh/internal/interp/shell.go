@@ -74,8 +74,10 @@ type Shell struct {
 	// levels is how many loops break or continue has yet to leave.
 	levels, loops int
 	status        int
-	pipeStatus    []int
-	oneStatus     int
+	// PIPESTATUS is pipeStatus after a pipeline, and else oneStatus, which spares
+	// each command an allocation. That is -1 until a command has run.
+	pipeStatus []int
+	oneStatus  int
 	// substituted says that a command substitution has set the status.
 	substituted bool
 	// tolerant is positive where a failure neither ends the shell nor runs the ERR trap.

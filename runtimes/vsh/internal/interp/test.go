@@ -25,8 +25,7 @@ func (sh *Shell) unaryTest(op byte, arg string) bool {
 		return sh.find(arg).is(attrNameref)
 	case 't':
 		fd, ok := parseInt(arg)
-		f := sh.fds.get(int(fd))
-		return ok && f != nil && f.terminal
+		return ok && sh.fds.get(int(fd)).isTerminal()
 	case 'h', 'L':
 		info, err := sh.view().Lstat(sh.path(arg))
 		return arg != "" && err == nil && info.Mode()&fs.ModeSymlink != 0

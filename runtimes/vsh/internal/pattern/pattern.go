@@ -241,7 +241,19 @@ func (p *Pattern) inSet(set string, r rune) bool {
 	return false
 }
 
+// inClass adds bash's own classes to those of POSIX.
 func inClass(name string, r rune) bool {
+	switch name {
+	case "word":
+		return r == '_' || InPOSIXClass("alnum", r)
+	case "ascii":
+		return r < utf8.RuneSelf
+	}
+	return InPOSIXClass(name, r)
+}
+
+// InPOSIXClass reports whether r is in a class such as "alpha". An unknown class is empty.
+func InPOSIXClass(name string, r rune) bool {
 	digit := '0' <= r && r <= '9'
 	switch name {
 	case "alpha":
@@ -250,8 +262,6 @@ func inClass(name string, r rune) bool {
 		return digit
 	case "alnum":
 		return digit || unicode.IsLetter(r)
-	case "word":
-		return digit || unicode.IsLetter(r) || r == '_'
 	case "upper":
 		return unicode.IsUpper(r)
 	case "lower":
@@ -271,5 +281,5 @@ func inClass(name string, r rune) bool {
 	case "xdigit":
 		return digit || 'a' <= r|0x20 && r|0x20 <= 'f'
 	}
-	return name == "ascii" && r < utf8.RuneSelf
+	return false
 }

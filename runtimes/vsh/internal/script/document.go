@@ -10,7 +10,7 @@ func (r *Reader) readDocs() {
 	docs := r.docs
 	r.docs = nil
 	for _, doc := range docs {
-		delimiter, quoted := Delimiter(doc.Target)
+		delimiter, quoted := delimiterOf(doc.Target)
 		inner := r.inner("")
 		var body strings.Builder
 		for !r.atEnd() {
@@ -62,8 +62,8 @@ func (r *Reader) restOfLine() string {
 	return line
 }
 
-// Delimiter returns the line that ends a here-document, and whether it is quoted.
-func Delimiter(w *Word) (text string, quoted bool) {
+// delimiterOf returns the line that ends a here-document, and whether it is quoted.
+func delimiterOf(w *Word) (text string, quoted bool) {
 	if !slices.ContainsFunc(w.Parts, func(p Part) bool { return p.Kind == Quoted || p.Kind == Double }) {
 		return strings.ReplaceAll(w.Raw, "\\\n", ""), false
 	}

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -49,7 +50,7 @@ func (p *printer) put(texts ...string) {
 func (p *printer) flushDocs() bool {
 	docs := p.docs
 	for _, doc := range docs {
-		delimiter, _ := Delimiter(doc.Target)
+		delimiter, _ := delimiterOf(doc.Target)
 		p.put("\n", doc.Doc.Raw, delimiter)
 	}
 	if p.docs = nil; len(docs) > 0 {
@@ -158,7 +159,7 @@ func (p *printer) redirects(redirects []*Redirect, spaced bool) {
 func (p *printer) command(cmd Command) {
 	switch c := cmd.(type) {
 	case *Simple:
-		p.words(append(c.Assigns[:len(c.Assigns):len(c.Assigns)], c.Words...), " ")
+		p.words(slices.Concat(c.Assigns, c.Words), " ")
 	case *Pipeline:
 		for i, stage := range c.Stages {
 			if i > 0 {

@@ -85,7 +85,7 @@ type (
 		Stmt  *Stmt
 		Posix bool
 	}
-	// Coproc is coproc.
+	// Coproc runs a statement in the background, with pipes to it in the array Name.
 	Coproc struct {
 		Name string
 		Stmt *Stmt
