@@ -85,6 +85,7 @@ func TestRunawayScriptsGetALimitErrorThatNamesTheLimit(t *testing.T) {
 			big + `echo "${x// /$x}"`, big + `declare -A A; for ((i=0;;i++)); do A[$i]=$x; done`, big + `for ((;;i++)); do declare v$i="$x"; done`,
 			big + `for ((;;i++)); do eval "f$i() { : '$x'; }"; done`, big + `for ((;;i++)); do alias a$i="$x"; done`, big + `f() { f "$@" "$x"; }; f`,
 			big + `for ((;;)); do exec {fd}<<< "$x"; done`, big + `eval "${x// /:;}"`, big + `a=({1..999}); echo "${a[@]/*/$x}"`,
+			big + `echo shift > s; for i in {1..99}; do . ./s "$x"; a[i]=$x; done`,
 			"shopt -s expand_aliases; alias a='b;b;b;b' b='c;c;c;c' c='d;d;d;d' d='e;e;e;e' e='f;f;f;f' f='g;g;g;g' g='h;h;h;h' h='i;i;i;i'\na",
 		},
 		"Jobs":           {`:(){ :|:& };:`, `while :; do sleep 9 & done`, `f() { f | cat; }; f`},

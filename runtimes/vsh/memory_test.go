@@ -58,6 +58,12 @@ func TestAwkAndJqDoNotCountGarbageOrWhatIsShared(t *testing.T) {
 	}
 }
 
+func TestTheShellGivesBackWhatItNoLongerHolds(t *testing.T) {
+	for _, body := range []string{`. ./s a`, `trap ": $x" RETURN`} {
+		smallShell(t).expect(t, `x=$(printf %30000s); echo 'set -- "$x"' > s; f() { `+body+`; }; for i in {1..100}; do f; done; echo $i`, "100\n")
+	}
+}
+
 func TestTheHostsMemoryDoesNotCountAgainstACommand(t *testing.T) {
 	var others [][]byte
 	exec := smallShell(t, command.Command{Name: "neighbour", Run: func(c *command.Call) error {

@@ -141,15 +141,17 @@ func (sh *Shell) source(args []string) int {
 		}
 		return 1
 	}
+	if len(rest) == 1 {
+		sh.runFile(name, text)
+		return sh.status
+	}
 	params := sh.params
-	if len(rest) > 1 {
-		sh.params = rest[1:]
+	sh.setParams(rest[1:])
+	sh.paramsSet = false
+	if sh.runFile(name, text); !sh.paramsSet {
+		sh.setParams(params)
 	}
-	sh.runFile(name, text)
-	// New parameters that the file has set stay, outside a function.
-	if n := len(sh.params); len(rest) > 1 && (sh.localScope() > 0 || n == 0 || &sh.params[n-1] == &rest[len(rest)-1]) {
-		sh.params = params
-	}
+	sh.paramsSet = false
 	return sh.status
 }
 

@@ -142,14 +142,14 @@ func stackIndex(arg string, size int) int {
 }
 
 func (sh *Shell) dirs(args []string) int {
-	dirs := sh.directories()
+	dirs, first := sh.directories(), 0
 	for _, arg := range args[1:] {
 		if isStackIndex(arg) {
 			i := stackIndex(arg, len(sh.dirStack)+1)
 			if i < 0 {
 				return sh.failf(1, "dirs: %s: directory stack index out of range", arg)
 			}
-			dirs = sh.directories()[i : i+1]
+			dirs, first = sh.directories()[i:i+1], i
 		} else if !hasWord("-c -l -p -v --", arg) {
 			return sh.misuse("dirs: %s: invalid option", arg)
 		}
@@ -164,7 +164,7 @@ func (sh *Shell) dirs(args []string) int {
 			dirs[i] = sh.abbreviate(dir)
 		}
 		if slices.Contains(args, "-v") {
-			dirs[i], separator = fmt.Sprintf("%2d  %s", i, dirs[i]), "\n"
+			dirs[i], separator = fmt.Sprintf("%2d  %s", first+i, dirs[i]), "\n"
 		} else if slices.Contains(args, "-p") {
 			separator = "\n"
 		}

@@ -76,6 +76,7 @@ func (sh *Shell) invoke(f *function, args []string) int {
 		sh.setParams(args[1:]) // gives back what "set" or "shift" has charged
 	}
 	sh.params, sh.loops, sh.line, sh.lineShift = params, loops, line, shift
+	sh.paramsSet = false
 	return sh.status
 }
 
@@ -108,6 +109,8 @@ func (sh *Shell) importFunction(name, text string) {
 	}
 }
 
+func (f *function) hasAttributes() bool { return f.exported || f.readonly || f.traced }
+
 func (f *function) declaration() string {
 	letters := "f"
 	for i, on := range [...]bool{f.readonly, f.traced, f.exported} {
@@ -127,7 +130,7 @@ func (sh *Shell) listFunctions(only flags) {
 		if !only.has('F') {
 			sh.print(f.String() + "\n")
 		}
-		if only.has('F') || f.exported || f.readonly || f.traced {
+		if only.has('F') || f.hasAttributes() {
 			sh.print(f.declaration())
 		}
 	}
@@ -156,7 +159,9 @@ func (sh *Shell) declareFunctions(d declaration, names []string) (status int) {
 			changed.readonly = f.readonly || d.on&attrReadonly != 0
 			sh.functions.edit(sh)[name], sh.env = &changed, nil
 		case !d.has('F'):
-			sh.print(f.String() + "\n")
+			if sh.print(f.String() + "\n"); d.has('p') && f.hasAttributes() {
+				sh.print(f.declaration())
+			}
 		case d.has('p'):
 			sh.print(f.declaration())
 		case sh.options.has(optExtdebug):

@@ -28,6 +28,9 @@ func (sh *Shell) mapfile(args []string) int {
 	}
 	from, delimiter := sh.inputOf(args[0], f)
 	t, ok := sh.resolve(name, nil)
+	if v := sh.holder(t); v != nil && v.table != nil {
+		return sh.failf(1, "%s: %s: not an indexed array", args[0], name)
+	}
 	if from == nil || !ok || !f.has('O') && !sh.assignArray(name, nil) {
 		return 1
 	}

@@ -196,7 +196,7 @@ func (sh *Shell) set(args []string) int {
 			break
 		}
 		if args = args[1:]; arg == "--" {
-			sh.setParams(args)
+			sh.replaceParams(args)
 			return 0
 		} else if arg == "-" {
 			sh.setOption(optXtrace, false)
@@ -224,9 +224,15 @@ func (sh *Shell) set(args []string) int {
 		}
 	}
 	if len(args) > 0 {
-		sh.setParams(args)
+		sh.replaceParams(args)
 	}
 	return 0
+}
+
+// replaceParams is [Shell.setParams] for "set".
+func (sh *Shell) replaceParams(params []string) {
+	sh.setParams(params)
+	sh.paramsSet = sh.localScope() == 0
 }
 
 func (sh *Shell) setParams(params []string) {

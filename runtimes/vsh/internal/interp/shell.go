@@ -129,6 +129,9 @@ type Shell struct {
 	seed, lastRandom         uint32
 	optionOffset, arithDepth int
 	keepRedirects            bool
+	// paramsSet says that "set" has given new parameters outside a function,
+	// which outlast a file that was sourced with its own. As in bash, a call forgets it.
+	paramsSet bool
 	// special says that a special builtin runs under the rules of POSIX, so that misuse is fatal.
 	special  bool
 	writeErr error

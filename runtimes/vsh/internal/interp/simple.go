@@ -113,7 +113,8 @@ func (sh *Shell) arguments(words []*script.Word) (args []string, arrays map[int]
 			associative := v != nil && v.table != nil && sh.localScope() == 0 ||
 				slices.ContainsFunc(x.fields, func(s string) bool { return strings.HasPrefix(s, "-") && strings.Contains(s, "A") })
 			arrays[len(x.fields)] = sh.elements(a.Elements, associative)
-			x.fields = append(x.fields, w.Raw[:strings.Index(w.Raw, "=(")+1])
+			raw := strings.ReplaceAll(w.Raw, "\\\n", "")
+			x.fields = append(x.fields, raw[:strings.Index(raw, "=(")+1])
 		case a != nil && (!w.Braces || !sh.hasBraces(w)):
 			x.fields = append(x.fields, sh.text(w))
 			x.grow(len(x.fields[len(x.fields)-1]))

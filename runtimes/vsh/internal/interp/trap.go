@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
@@ -31,6 +32,8 @@ func conditionName(condition proc.Signal) string {
 		return [...]string{"DEBUG", "ERR", "RETURN"}[condition-trapDebug]
 	case condition == trapExit:
 		return "EXIT"
+	case condition.Name() == "":
+		return strconv.Itoa(int(condition))
 	}
 	return "SIG" + condition.Name()
 }
@@ -139,7 +142,9 @@ func (sh *Shell) hideTraps(traced bool) (hidden hiddenTraps) {
 func (sh *Shell) restoreTraps(hidden hiddenTraps) {
 	for i, action := range hidden {
 		if condition := trapDebug + proc.Signal(i); action != "" {
-			if _, replaced := sh.traps.m[condition]; !replaced {
+			if _, replaced := sh.traps.m[condition]; replaced {
+				sh.charge(-int64(len(action)))
+			} else {
 				sh.traps.edit(sh)[condition] = action
 			}
 		}
