@@ -12,13 +12,13 @@ import (
 	"github.com/sandhost/sandhost/host/internal/wasmtest"
 )
 
-func deliver(wasm []byte, memory uint64) error {
+func deliver(wasm []byte, memory uint64, limit time.Duration) error {
 	module, err := Compile(wasm, "", func() {})
 	if err != nil {
 		return err
 	}
 	defer module.Close()
-	in, err := module.Instantiate(Options{Memory: memory, Timeout: 300 * time.Millisecond, Log: slog.New(slog.DiscardHandler), Call: bytes.Clone})
+	in, err := module.Instantiate(Options{Memory: memory, Timeout: limit, Log: slog.New(slog.DiscardHandler), Call: bytes.Clone})
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func TestMisbehavingGuestsAreStoppedAndNamed(t *testing.T) {
 	const load, store = "\x41\x00\x28\x02\x00", "\x36\x02\x00" // of the counter at address 0
 	add := func(n string) string { return "\x41\x00" + load + "\x41" + n + "\x6a" + store }
 	for name, c := range map[string]struct{ code, want string }{
-		"spin":      {loop + again + end + unreachable, "time limit of 300ms"},
+		"spin":      {loop + again + end + unreachable, "time limit of 50ms"},
 		"bulk spin": {loop + "\x41\x00\x41\x00\x41\x80\x80\xc0\x00\xfc\x0b\x00" + again + end + unreachable, "time limit"},
 		// It calls itself twice at each of 60 levels, and has no loop.
 		"call tree": {load + "\x41\x3c\x48\x04\x40" + add("\x01") + "\x10\x01\x1a\x10\x01\x1a" + add("\x7f") + end + wasmtest.ReturnZero, "time limit"},
@@ -41,7 +41,12 @@ func TestMisbehavingGuestsAreStoppedAndNamed(t *testing.T) {
 		"refuel":    {"\x42\x01\x24\x00" + wasmtest.ReturnZero, "global that does not exist"},
 		"table":     {"\xd0\x70\x41\x01\xfc\x0f\x00", "table.grow"},
 	} {
-		if err := deliver(wasmtest.Module(c.code, ""), 4<<20); err == nil || !strings.Contains(err.Error(), c.want) {
+		// Past its deadline any failure is called overtime, so only a guest that never ends gets a short one.
+		limit := time.Minute
+		if strings.HasPrefix(c.want, "time limit") {
+			limit = 50 * time.Millisecond
+		}
+		if err := deliver(wasmtest.Module(c.code, ""), 4<<20, limit); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", name, err, c.want)
 		}
 	}
@@ -96,15 +101,15 @@ func TestGuestWaitsInTheImportForItsNextEvent(t *testing.T) {
 
 func TestLoadErrorsNameWhatWasWanted(t *testing.T) {
 	good := wasmtest.Module(wasmtest.ReturnZero, "")
-	if err := deliver(good, 4<<20); err != nil {
+	if err := deliver(good, 4<<20, time.Minute); err != nil {
 		t.Fatal(err)
 	}
 	for want, err := range map[string]error{
-		"not a WebAssembly module":         deliver([]byte("#!/bin/sh"), 4<<20),
-		"unexpected EOF":                   deliver(good[:len(good)-12], 4<<20),
-		`does not export "sandhost_event"`: deliver(bytes.Replace(good, []byte("_event"), []byte("_other"), 1), 4<<20),
-		`does not import "sandhost_call"`:  deliver(bytes.Replace(good, []byte("_call"), []byte("_fall"), 1), 4<<20),
-		"needs 1.0 MiB to start":           deliver(good, 512<<10),
+		"not a WebAssembly module":         deliver([]byte("#!/bin/sh"), 4<<20, time.Minute),
+		"unexpected EOF":                   deliver(good[:len(good)-12], 4<<20, time.Minute),
+		`does not export "sandhost_event"`: deliver(bytes.Replace(good, []byte("_event"), []byte("_other"), 1), 4<<20, time.Minute),
+		`does not import "sandhost_call"`:  deliver(bytes.Replace(good, []byte("_call"), []byte("_fall"), 1), 4<<20, time.Minute),
+		"needs 1.0 MiB to start":           deliver(good, 512<<10, time.Minute),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
