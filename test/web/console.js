@@ -127,7 +127,7 @@ test("browsing, previewing, downloading and uploading files", async (t) => {
 test("every pane fits a narrow window, and follows the colour scheme", async (t) => {
   const page = await open(t, "");
   await page.setViewportSize({ width: 360, height: 700 });
-  for (const [pane, ready] of [["Activity", "#totals dd"], ["Sandboxes", "#sandbox-rows tr"], ["Plugins", "#plugin-rows tr"], ["Code", "#language option"], ["Files", "#file-rows li"]]) {
+  for (const [pane, ready] of [["Activity", "#totals dd"], ["Sandboxes", "#sandbox-rows tr"], ["Services", "#service-rows tr"], ["Plugins", "#plugin-rows tr"], ["Code", "#language option"], ["Files", "#file-rows li"]]) {
     await page.getByRole("link", { name: pane }).press("Enter");
     await page.locator(ready).first().waitFor({ state: "attached" });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, pane);

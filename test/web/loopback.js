@@ -12,7 +12,7 @@ after(() => browser.close());
 /** @param {import("node:test").TestContext} t */
 export async function newContext(t) {
   const context = await browser.newContext({ viewport: { width: 1100, height: 700 } });
-  context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 180_000));
+  context.setDefaultTimeout(180_000);
   t.after(() => context.close());
   return context;
 }

@@ -8,7 +8,7 @@ import { chromium } from "playwright-core";
 export const { PROXY_URL: proxy = "", TOKEN: token = "", WORKSPACE: workspace = "" } = process.env;
 
 /** Only keeps a broken test from hanging. */
-const patience = Number(process.env.PATIENCE_MS ?? 90_000);
+const patience = 90_000;
 
 /** Markup that leaves a trace if it is ever parsed in the page. It is also a valid file name and session id. */
 export const markup = `<img src=x onerror="top.pwned=1" class=injected>`;
