@@ -8,7 +8,7 @@ set -euo pipefail
 
 image=${1:-localhost/sandhost}
 scratch=$(mktemp -d)
-# This names its cgroup too, and a server beside it would take "sandhost-*" for a leftover of its own.
+# This names its cgroup too, and a server beside it would take "sandhost-" and a number for a leftover of its own.
 name=image-test-$$
 container=$(buildah from --pull-never "$image")
 runc() { command runc --root "$scratch/state" "$@"; }
