@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -61,16 +60,6 @@ func du(r *gnu.Run) (err error) {
 		r.Print(m.style.format(total), "\ttotal", r.Terminator("0"))
 	}
 	return nil
-}
-
-// matchesTail reports whether a pattern matches the whole name, or what follows one of its slashes.
-func matchesTail(patterns []string, name string) bool {
-	for more := len(patterns) > 0; more; _, name, more = strings.Cut(name, "/") {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return gnu.Match(pattern, name) }) {
-			return true
-		}
-	}
-	return false
 }
 
 func (m *measurer) measure(name string, depth int64, device uint64) (total int64, folder bool) {

@@ -3,9 +3,14 @@ package filecmd
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/datetime"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // Commands returns them all.
@@ -19,3 +24,10 @@ func Commands() []command.Command {
 		}},
 	)
 }
+
+func isUser(name string) bool { return name == gnu.User || name == fmt.Sprint(workspace.UserID) }
+
+func zoneOf(r *gnu.Run) *time.Location { return datetime.Zone(r.Getenv("TZ")) }
+
+// silence leaves only the exit code to tell of failures.
+func silence(r *gnu.Run) { r.Stderr = io.Discard }

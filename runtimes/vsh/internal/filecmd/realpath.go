@@ -3,7 +3,6 @@ package filecmd
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -62,9 +61,6 @@ func relativeTo(dir, name string) string {
 	relative, _ := filepath.Rel(dir, name) // which cannot fail, as both are absolute
 	return relative
 }
-
-// silence leaves only the exit code to tell of failures.
-func silence(r *gnu.Run) { r.Stderr = io.Discard }
 
 func readlinkTool() gnu.Tool {
 	return gnu.Tool{

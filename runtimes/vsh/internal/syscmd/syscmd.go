@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -127,33 +126,4 @@ func uname(r *gnu.Run) error {
 		}
 	}
 	return answer(r, cmp.Or(strings.Join(words, " "), "Linux"))
-}
-
-func printenvTool() gnu.Tool {
-	return gnu.Tool{Name: "printenv", Usage: "[-0] [NAME]...", About: "Print exported variables.", Flags: "+ 0|null", FailureCode: 2, Run: printenv}
-}
-
-func printenv(r *gnu.Run) (status error) {
-	if len(r.Operands) == 0 {
-		printAll(r, r.Env)
-	}
-	for _, name := range r.Operands {
-		if strings.Contains(name, "=") || !slices.ContainsFunc(r.Env, assigns(name)) {
-			status = command.Exit(1)
-		} else {
-			r.Print(r.Getenv(name), r.Terminator("0"))
-		}
-	}
-	return status
-}
-
-func assigns(name string) func(entry string) bool {
-	name += "="
-	return func(entry string) bool { return strings.HasPrefix(entry, name) }
-}
-
-func printAll(r *gnu.Run, env []string) {
-	for _, entry := range env {
-		r.Print(entry, r.Terminator("0"))
-	}
 }

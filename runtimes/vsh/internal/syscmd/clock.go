@@ -1,0 +1,131 @@
+package syscmd
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
+)
+
+// forever leaves room to add to it.
+const forever = 100 * 365 * 24 * time.Hour
+
+func parseInterval(text string) (time.Duration, error) {
+	number, unit := text, time.Second
+	if i := strings.IndexAny(text, "smhd"); i >= 0 && i == len(text)-1 {
+		number, unit = text[:i], map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}[text[i]]
+	}
+	n, err := strconv.ParseFloat(strings.TrimLeft(number, " "), 64)
+	if valid := n >= 0; !valid || errors.Is(err, strconv.ErrSyntax) || strings.Contains(text, "_") {
+		return 0, fmt.Errorf("invalid time interval ‘%s’", text)
+	}
+	return time.Duration(min(n*float64(unit), float64(forever))), nil
+}
+
+func sleepTool() gnu.Tool {
+	return gnu.Tool{Name: "sleep", Usage: "NUMBER[smhd]...", About: "Wait for the sum of the times.", MinOperands: 1, Run: sleep}
+}
+
+func sleep(r *gnu.Run) error {
+	var total time.Duration
+	for _, text := range r.Operands {
+		interval, err := parseInterval(text)
+		if err != nil {
+			return err
+		}
+		total = min(total+interval, forever)
+	}
+	select {
+	case <-time.After(total):
+	case <-r.Context.Done():
+	}
+	return nil
+}
+
+func timeoutTool() gnu.Tool {
+	return gnu.Tool{
+		Name: "timeout", Usage: "[OPTION]... NUMBER[smhd] COMMAND [ARG]...", About: "Run a command, and end it when the time is up.", MinOperands: 2, FailureCode: ownFailure,
+		Flags: "+ s|signal= k|kill-after= preserve-status foreground v|verbose", Run: timeout,
+	}
+}
+
+func timeout(r *gnu.Run) error {
+	names := strings.Fields("0 HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM")
+	given := r.Get("s", "TERM")
+	signal, err := strconv.Atoi(given)
+	if err != nil {
+		signal = slices.Index(names, strings.TrimPrefix(strings.ToUpper(given), "SIG"))
+	}
+	if signal < 1 || signal >= len(names) {
+		return fmt.Errorf("‘%s’: invalid signal", given)
+	}
+	limit, err := parseInterval(r.Operands[0])
+	_, graceErr := parseInterval(r.Get("k", "0"))
+	if err = cmp.Or(err, graceErr); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context, cmp.Or(limit, forever))
+	defer cancel()
+	code, _ := execute(r, command.Child{Context: ctx, Args: r.Operands[1:]})
+	if ctx.Err() == nil || r.Err() != nil {
+		return command.Exit(code)
+	}
+	if r.Has("v") {
+		r.Warnf("sending signal %s to command ‘%s’", names[signal], r.Operands[1])
+	}
+	if r.Has("preserve-status") || names[signal] == "KILL" {
+		return command.Exit(signalled + signal)
+	}
+	return command.Exit(timedOut)
+}
+
+func timeTool() gnu.Tool {
+	return gnu.Tool{
+		Name: "time", Usage: "[OPTION]... COMMAND [ARG]...", MinOperands: 1, FailureCode: ownFailure, Run: timeCommand,
+		About: "Run a command, and say how long it took. Processor time and memory read as 0.", Flags: "+ p|portability f|format= o|output= a|append q|quiet",
+	}
+}
+
+func timeCommand(r *gnu.Run) error {
+	out := r.Stderr
+	if name, given := r.Value("o"); given {
+		flag := os.O_TRUNC
+		if r.Has("a") {
+			flag = os.O_APPEND
+		}
+		f, err := r.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		out = f
+	}
+	start := time.Now()
+	code, _ := execute(r, command.Child{Args: r.Operands})
+	seconds := time.Since(start).Truncate(10 * time.Millisecond).Seconds()
+	format := r.Get("f", "%Uuser %Ssystem %Eelapsed %PCPU")
+	if r.Last("p", "f") == "p" {
+		format = "real %e\nuser %U\nsys %S"
+	} else if code != 0 && !r.Has("q") {
+		format = "Command exited with non-zero status %x\n" + format
+	}
+	line := strings.Join(r.Operands, " ")
+	if err := r.Budget.Fits(int64(strings.Count(format, "%C") * len(line))); err != nil {
+		return err
+	}
+	minutes := int(seconds) / 60
+	_, err := io.WriteString(out, strings.NewReplacer(
+		"%%", "%", `\n`, "\n", `\t`, "\t", "%C", line, "%x", strconv.Itoa(code), "%U", "0.00", "%S", "0.00", "%P", "0%", "%M", "0", "%K", "0",
+		"%e", fmt.Sprintf("%.2f", seconds), "%E", fmt.Sprintf("%d:%05.2f", minutes, seconds-float64(60*minutes)),
+	).Replace(format)+"\n")
+	return cmp.Or(err, error(command.Exit(code)))
+}
