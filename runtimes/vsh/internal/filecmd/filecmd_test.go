@@ -112,6 +112,15 @@ ls -go a.txt B.md run d/hard | ls -goh B.md | ls -go --si B.md | ls -goF --full-
 ls -go --block-size=K B.md | ls -1 --zero d | ls -go empty`)
 }
 
+func TestVersionOrder(t *testing.T) {
+	base := cmdtest.Case{Files: map[string]string{}}
+	for name := range strings.FieldsSeq(".a .b1 .a.b .1 .~ .a2 .a10 .a-1 a a~ a.txt a1.txt a01.txt a2.txt a10.txt a-1.2.tar.gz a-1.10.tar.gz a-1.2~rc1.tar.gz a.1 a. B 0 00 _ é") {
+		base.Files[name] = ""
+	}
+	compare(t, base, "ls -av")
+	compare(t, cmdtest.Case{Files: map[string]string{"a.txt": "", "a2.txt": "", "a10.txt": "", "a19.txt": "", "a01.txt": "", "b.txt": "", "b-1.txt": ""}}, "tree -v")
+}
+
 func TestStat(t *testing.T) {
 	compare(t, sample(), `stat -c '%n %s %a %A %F %h %f %N' a.txt link v10 "it's é" d/hard | stat -Lc %s:%Y:%y:%.3Y link | stat --printf '%-8n|%5s|%04a|%#a%%\t\101\n' run | stat -c %F d | stat no | stat`)
 }

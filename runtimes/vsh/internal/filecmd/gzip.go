@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,7 @@ func gzipTool(name string, implied ...string) gnu.Tool {
 	return gnu.Tool{
 		Name: name, Usage: "[OPTION]... [FILE]...", About: "Compress or expand files in the gzip format. gunzip is gzip -d, and zcat is gzip -dc.", Run: runGzip,
 		Flags:   "c|stdout|to-stdout d|decompress|uncompress f|force k|keep l|list n|no-name N|name q|quiet r|recursive S|suffix= t|test v|verbose 1|fast 2 3 4 5 6 7 8 9|best",
-		Rewrite: func(args []string) []string { return append(implied[:len(implied):len(implied)], args...) },
+		Rewrite: func(args []string) []string { return slices.Concat(implied, args) },
 	}
 }
 
@@ -209,27 +210,11 @@ func (z *zipper) convert(out io.Writer, in io.Reader, plainName string, info fs.
 	return cmp.Or(w.Close(), buffered.Flush())
 }
 
-// metered counts what is read, and stops with the command even if nothing comes of it.
-type metered struct {
-	from  io.Reader
-	run   *gnu.Run
-	count int64
-}
-
-func (m *metered) Read(p []byte) (int, error) {
-	if err := m.run.Err(); err != nil {
-		return 0, err
-	}
-	n, err := m.from.Read(p)
-	m.count += int64(n)
-	return n, err
-}
-
 func (z *zipper) inflate(out io.Writer, in io.Reader, plainName string) error {
 	if z.Has("t", "l") {
 		out = io.Discard
 	}
-	meter := &metered{from: in, run: z.Run}
+	meter := z.Meter(in)
 	buffered := bufio.NewReaderSize(meter, 32<<10)
 	var reader gzip.Reader
 	var plain int64
@@ -267,8 +252,8 @@ func (z *zipper) inflate(out io.Writer, in io.Reader, plainName string) error {
 		if z.listed++; z.listed == 1 && !z.Has("q") {
 			z.Printf("%19s %19s  ratio uncompressed_name\n", "compressed", "uncompressed")
 		}
-		z.packed, z.plain, z.overhead = z.packed+meter.count, z.plain+plain, int64(18+len(reader.Name)+min(len(reader.Name), 1))
-		z.listLine(meter.count, plain, z.overhead, plainName)
+		z.packed, z.plain, z.overhead = z.packed+meter.Count, z.plain+plain, int64(18+len(reader.Name)+min(len(reader.Name), 1))
+		z.listLine(meter.Count, plain, z.overhead, plainName)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package filecmd
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -252,6 +253,7 @@ func (l *lister) sort(files []listed) {
 		}
 		return ""
 	}
+	var versions versionOrder
 	slices.SortFunc(files, func(a, b listed) (order int) {
 		switch l.order {
 		case "time":
@@ -261,7 +263,7 @@ func (l *lister) sort(files []listed) {
 		case "extension":
 			order = strings.Compare(extension(a.name), extension(b.name))
 		case "version":
-			order = compareVersions(a.name, b.name)
+			order = versions.compare(a.name, b.name)
 		}
 		return cmp.Or(order, strings.Compare(a.name, b.name))
 	})
@@ -279,4 +281,12 @@ func (l *lister) sort(files []listed) {
 		}
 		copy(files, append(folders, others...))
 	}
+}
+
+// versionOrder compares names as versions. It keeps its buffers from one pair to the next.
+type versionOrder struct{ a, b []byte }
+
+func (v *versionOrder) compare(a, b string) int {
+	v.a, v.b = gnu.AppendVersion(v.a[:0], []byte(a)), gnu.AppendVersion(v.b[:0], []byte(b))
+	return bytes.Compare(v.a, v.b)
 }

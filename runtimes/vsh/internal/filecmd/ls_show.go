@@ -1,7 +1,6 @@
 package filecmd
 
 import (
-	"cmp"
 	"io/fs"
 	"slices"
 	"strconv"
@@ -204,59 +203,4 @@ func (l *lister) showColumns(texts []string, across bool) {
 		}
 		l.Print("\n")
 	}
-}
-
-// compareVersions puts hidden files first, and looks at extensions last.
-func compareVersions(a, b string) int {
-	rank := func(name string) int {
-		switch {
-		case name == "." || name == "..":
-			return len(name)
-		case strings.HasPrefix(name, "."):
-			return 3
-		}
-		return 4
-	}
-	return cmp.Or(rank(a)-rank(b), compareNumbered(stem(a), stem(b)), compareNumbered(a, b))
-}
-
-func stem(name string) string {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ~"
-	for {
-		i := strings.LastIndexByte(name, '.')
-		if suffix := name[i+1:]; i <= 0 || gnu.Span(suffix, letters) == 0 || gnu.Span(suffix, letters+gnu.Digits) < len(suffix) {
-			return name
-		}
-		name = name[:i]
-	}
-}
-
-// compareNumbered takes runs of digits as numbers. Before them come "~", and after them letters and then the rest.
-func compareNumbered(a, b string) int {
-	weight := func(s string) int {
-		switch {
-		case s == "" || '0' <= s[0] && s[0] <= '9':
-			return 0
-		case s[0] == '~':
-			return -1
-		case 'a' <= s[0]|0x20 && s[0]|0x20 <= 'z':
-			return int(s[0])
-		}
-		return int(s[0]) + 256
-	}
-	for a != "" || b != "" {
-		if x, y := weight(a), weight(b); x != y {
-			return x - y
-		} else if x != 0 {
-			a, b = a[1:], b[1:]
-			continue
-		}
-		a, b = strings.TrimLeft(a, "0"), strings.TrimLeft(b, "0")
-		i, j := gnu.Span(a, gnu.Digits), gnu.Span(b, gnu.Digits)
-		if order := cmp.Or(i-j, strings.Compare(a[:i], b[:j])); order != 0 {
-			return order
-		}
-		a, b = a[i:], b[j:]
-	}
-	return 0
 }

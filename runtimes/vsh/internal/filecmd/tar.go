@@ -163,7 +163,7 @@ func (nopCloser) Close() error { return nil }
 // decompress goes by the content.
 func (a *archiver) decompress(in io.Reader) (io.ReadCloser, error) {
 	const window = 64 << 20 // that of xz -9
-	buffered := bufio.NewReaderSize(&metered{from: in, run: a.Run}, 32<<10)
+	buffered := bufio.NewReaderSize(a.Meter(in), 32<<10)
 	head, _ := buffered.Peek(10) // the next read meets the error again
 	switch magic := string(head); {
 	case strings.HasPrefix(magic, gzipMagic):

@@ -52,7 +52,7 @@ func (a *archiver) read(extract bool) (err error) {
 	}
 	defer plain.Close()
 	defer u.finishFolders()
-	stream := &metered{from: plain, run: a.Run}
+	stream := a.Meter(plain)
 	for reader := tar.NewReader(stream); ; {
 		h, err := reader.Next()
 		switch {

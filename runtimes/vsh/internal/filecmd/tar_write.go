@@ -94,11 +94,11 @@ func (p *packer) open(mode string) (workspace.File, error) {
 		return nil, err
 	}
 	if p.self, err = f.Stat(); err == nil && mode != "c" {
-		meter := &metered{from: f, run: p.Run}
+		meter := p.Meter(f)
 		for reader := tar.NewReader(meter); err == nil; {
 			var h *tar.Header
 			if h, err = reader.Next(); err == nil {
-				if p.size = meter.count + gnu.CeilDiv(h.Size, tarBlock)*tarBlock; mode == "u" {
+				if p.size = meter.Count + gnu.CeilDiv(h.Size, tarBlock)*tarBlock; mode == "u" {
 					p.stored[h.Name], err = h.ModTime, p.Reserve(int64(len(h.Name)+64))
 				}
 			}

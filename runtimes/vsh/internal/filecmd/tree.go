@@ -125,6 +125,20 @@ func (d *drawer) grow(b *branch, depth int) {
 	}
 }
 
+// compareNumbered goes by bytes, but a longer number is the larger unless one starts with 0. Unlike ls, it knows no extensions.
+func compareNumbered(a, b string) int {
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	start := len(strings.TrimRight(a[:same], gnu.Digits))
+	a, b = a[start:], b[start:]
+	if x, y := gnu.Span(a, gnu.Digits), gnu.Span(b, gnu.Digits); x != y && min(x, y) > 0 && a[0] != '0' && b[0] != '0' {
+		return x - y
+	}
+	return strings.Compare(a, b)
+}
+
 func (d *drawer) draw(b branch, indent string) {
 	var details []string
 	if d.Has("p") {

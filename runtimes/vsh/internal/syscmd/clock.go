@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
 )
 
 // forever leaves room to add to it.
@@ -59,13 +59,9 @@ func timeoutTool() gnu.Tool {
 }
 
 func timeout(r *gnu.Run) error {
-	names := strings.Fields("0 HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM")
 	given := r.Get("s", "TERM")
-	signal, err := strconv.Atoi(given)
-	if err != nil {
-		signal = slices.Index(names, strings.TrimPrefix(strings.ToUpper(given), "SIG"))
-	}
-	if signal < 1 || signal >= len(names) {
+	signal, known := proc.Parse(given)
+	if !known || signal < proc.Hangup || signal > proc.Terminate {
 		return fmt.Errorf("‘%s’: invalid signal", given)
 	}
 	limit, err := parseInterval(r.Operands[0])
@@ -80,10 +76,10 @@ func timeout(r *gnu.Run) error {
 		return command.Exit(code)
 	}
 	if r.Has("v") {
-		r.Warnf("sending signal %s to command ‘%s’", names[signal], r.Operands[1])
+		r.Warnf("sending signal %s to command ‘%s’", signal.Name(), r.Operands[1])
 	}
-	if r.Has("preserve-status") || names[signal] == "KILL" {
-		return command.Exit(signalled + signal)
+	if r.Has("preserve-status") || signal == proc.Kill {
+		return command.Exit(signalled + int(signal))
 	}
 	return command.Exit(timedOut)
 }

@@ -41,9 +41,8 @@ func FuzzCommands(f *testing.F) {
 		}
 		args := []string{"quiet", cmd.Name}
 		for _, pick := range picks[:min(len(picks), 12)] {
-			if from := [][]string{append(awkward, text, text, text), words}[pick/128]; len(from) > 0 {
-				args = append(args, from[int(pick)%len(from)])
-			}
+			from := [][]string{append(awkward, text, text, text), words}[pick/128]
+			args = append(args, from[int(pick)%len(from)])
 		}
 		got := cmdtest.Run(t, programs, cmdtest.Case{
 			Args: args, Stdin: text, Files: map[string]string{"f": text, "d/g": "a\nb\n"}, Symlinks: map[string]string{"s": "d", "loop": "loop", "d/up": ".."},

@@ -81,19 +81,6 @@ func (s *itemScanner) next() (item string, endsLine bool, err error) {
 	return "", false, errLineTooLong
 }
 
-// stoppable ends with the command, even on endless input that holds no item.
-type stoppable struct {
-	from io.Reader
-	run  *gnu.Run
-}
-
-func (s stoppable) Read(p []byte) (int, error) {
-	if err := s.run.Err(); err != nil {
-		return 0, err
-	}
-	return s.from.Read(p)
-}
-
 type batcher struct {
 	*gnu.Run
 	words                       []string
@@ -156,7 +143,7 @@ func xargs(r *gnu.Run) error {
 		return err
 	}
 	defer in.Close()
-	b, scanner := &batcher{Run: r, words: r.OperandsOr("echo"), maxBytes: maxCommandLine}, newItemScanner(stoppable{in, r})
+	b, scanner := &batcher{Run: r, words: r.OperandsOr("echo"), maxBytes: maxCommandLine}, newItemScanner(r.Meter(in))
 	if err := b.configure(scanner); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"encoding/base32"
 	"encoding/base64"
 	"errors"
-	"strings"
 )
 
 // codec turns groups of raw bytes into groups of coded ones.
@@ -87,7 +86,7 @@ func (c codec) decode(j *job) error {
 				}
 			case b == '=' && count > 1:
 				padded, bits = true, 0
-			case b == '\n' || lenient && b != '=' && strings.IndexByte(c.alphabet, b) < 0:
+			case b == '\n' || lenient && b != '=' && value == 0xff:
 				continue
 			default:
 				return invalid

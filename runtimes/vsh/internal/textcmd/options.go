@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -73,7 +74,7 @@ func parseSize(s string) (int, bool) {
 // digitsMean rewrites an argument such as -8 to the given option with that value.
 func digitsMean(option string) func([]string) []string {
 	return func(args []string) []string {
-		args = append([]string(nil), args...)
+		args = slices.Clone(args)
 		for i, arg := range args {
 			if arg == "--" {
 				break

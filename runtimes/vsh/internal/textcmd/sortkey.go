@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"hash/maphash"
 	"strings"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
 
 // position is one end of a key. Both numbers count from 0.
@@ -182,7 +184,7 @@ func (s *sorter) appendKeys(to, line []byte) (_ []byte, err error) {
 		case 'M':
 			to = append(to, month(field))
 		case 'V':
-			to = appendVersion(to, field)
+			to = gnu.AppendVersion(to, field)
 		case 'R':
 			to = binary.BigEndian.AppendUint64(to, maphash.Bytes(k.seed, field))
 			fallthrough
