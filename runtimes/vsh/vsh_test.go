@@ -193,9 +193,13 @@ func BenchmarkIdleSession(b *testing.B) {
 
 func TestCommandsThatLookAtTheShell(t *testing.T) {
 	for script, want := range map[string]string{
-		`echo fish >a; rg fish`:                                 "a:fish\n",
-		`echo fish >a; true | rg fish; echo $?`:                 "1\n",
-		`yes | grep y | sed s/y/n/ | awk 1 | jq -R . | head -1`: "\"n\"\n",
+		`echo fish >a; rg fish`:                                                                              "a:fish\n",
+		`echo fish >a; grep -r fish >b; echo $?; cat b`:                                                      "2\na:fish\n",
+		`echo fish >a; grep fish <a >>a; grep -m1 fish a >>a; grep -c fish a >>a; cat a`:                     "fish\nfish\n2\n",
+		`echo fish >a; rg fish >b; echo $?; cat b`:                                                           "0\na:fish\n",
+		`echo fish >a; tar c . >b; tar tf b`:                                                                 "./\n./a\n",
+		`echo fish >a; true | rg fish; echo $?`:                                                              "1\n",
+		`yes | grep y | sed s/y/n/ | awk 1 | jq -R . | head -1`:                                              "\"n\"\n",
 		`seq 3 | awk '{print | "sort -r"} END {close("sort -r"); "yes" | getline; print; system("echo z")}'`: "3\n2\n1\ny\nz\n",
 		`seq 3 >a; { grep -m1 1; sed q; cat; } <a`:                                                           "1\n2\n3\n",
 	} {

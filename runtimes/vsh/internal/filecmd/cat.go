@@ -2,10 +2,8 @@ package filecmd
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
-	"io/fs"
 	"strconv"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
@@ -43,16 +41,9 @@ func cat(r *gnu.Run) error {
 	})
 }
 
-func feedsItself(in, out any) bool {
-	type file interface{ Stat() (fs.FileInfo, error) }
-	from, isFile := in.(file)
-	to, alsoFile := out.(file)
-	if !isFile || !alsoFile {
-		return false
-	}
-	a, errA := from.Stat()
-	b, errB := to.Stat()
-	return cmp.Or(errA, errB) == nil && a.Mode().IsRegular() && workspace.SameFile(a, b) && a.Size() > 0
+func feedsItself(in io.Reader, out io.Writer) bool {
+	from, to := gnu.RegularFile(in), gnu.RegularFile(out)
+	return from != nil && to != nil && workspace.SameFile(from, to) && from.Size() > 0
 }
 
 // catMarker numbers and marks lines of any length, across files.

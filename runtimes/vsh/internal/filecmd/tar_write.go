@@ -59,7 +59,9 @@ func (a *archiver) write(mode string) (err error) {
 	if err != nil {
 		return err
 	}
-	if a.archive != "-" {
+	if a.archive == "-" {
+		p.self = gnu.RegularFile(a.Stdout)
+	} else {
 		f, err := p.open(mode)
 		if err != nil {
 			return gnu.Failed(err, "%s: Cannot open", a.archive)

@@ -2,6 +2,7 @@
 package grep
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func grep(c *command.Call, syntax string) error {
 	if err != nil {
 		return err
 	}
-	w := &walker{searcher: newSearcher(c), follow: flags.Has("R"), silent: flags.Has("s"), maxDepth: -1}
+	w := newWalker(c, flags.Has("R"), flags.Has("s"))
 	if err := w.configureGrep(flags); err != nil {
 		return err
 	}
@@ -160,7 +161,7 @@ func newNameFilter(c *command.Call, flags command.Flags) (filter nameFilter, err
 		switch flag.Name {
 		case "exclude-from":
 			data, err := c.ReadFile(flag.Value)
-			if err != nil {
+			if err = cmp.Or(err, c.Reserve(16*int64(bytes.Count(data, []byte("\n"))))); err != nil {
 				return filter, err
 			}
 			globs = strings.Split(strings.TrimSuffix(string(data), "\n"), "\n")

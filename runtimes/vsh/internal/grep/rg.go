@@ -50,7 +50,7 @@ func rg(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	w := &walker{searcher: newSearcher(c), follow: flags.Has("L"), silent: flags.Has("no-messages"), maxDepth: -1}
+	w := newWalker(c, flags.Has("L"), flags.Has("no-messages"))
 	switch flags.Last("V", "h", "type-list") {
 	case "V":
 		w.write("ripgrep 13.0.0 (Sandhost, compatible)\n")

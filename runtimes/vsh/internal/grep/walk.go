@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -25,6 +26,12 @@ type walker struct {
 	// wanted says whether an entry of a folder is searched.
 	wanted func(name string, entry fs.DirEntry) bool
 	visit  func(name string) error
+	// output is the regular file that stdout goes to, or nil.
+	output fs.FileInfo
+}
+
+func newWalker(c *command.Call, follow, silent bool) *walker {
+	return &walker{searcher: newSearcher(c), follow: follow, silent: silent, maxDepth: -1, output: gnu.RegularFile(c.Stdout)}
 }
 
 func (w *walker) fail(name string, err error) {
@@ -44,7 +51,24 @@ func (w *walker) open(name string) error {
 	return w.read(f, name)
 }
 
+func (w *walker) isOutput(r io.Reader) bool {
+	if w.output == nil {
+		return false
+	}
+	info := gnu.RegularFile(r)
+	return info != nil && workspace.SameFile(info, w.output)
+}
+
 func (w *walker) read(r io.Reader, name string) error {
+	// A search of its own output would find each line that it prints again, without end.
+	switch {
+	case !w.isOutput(r):
+	case w.ripgrep:
+		return nil
+	case w.report == reportLines && w.max != 1:
+		w.fail(name, errors.New("input file is also the output"))
+		return nil
+	}
 	err := w.file(r, name)
 	if failure, ok := errors.AsType[readError](err); ok {
 		w.fail(name, failure.error)

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
 
 // input is an open operand. Reading it first flushes the output, so that every
@@ -48,10 +48,8 @@ func (in *input) close() {
 
 // regularSize returns the size of what r reads, if that is a regular file.
 func regularSize(r io.Reader) (int64, bool) {
-	if f, ok := r.(interface{ Stat() (fs.FileInfo, error) }); ok {
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-			return info.Size(), true
-		}
+	if info := gnu.RegularFile(r); info != nil {
+		return info.Size(), true
 	}
 	return 0, false
 }
