@@ -64,6 +64,19 @@ func TestTheShellGivesBackWhatItNoLongerHolds(t *testing.T) {
 	}
 }
 
+// Each of these is given at most 200 KB, which grows many times over when it is taken apart.
+func TestCommandsCountWhatTheyMakeOfAList(t *testing.T) {
+	exec := smallShell(t)
+	for _, script := range []string{
+		`head -c 100000 /dev/zero >f; wc --files0-from=f`,
+		`yes '' | head -n 100000 >f; diff -X f /dev/null /dev/null`,
+		`printf 's/x/%100000s/' | tr ' ' '&' >f; sed -f f`,
+		`ls -l --time-style=+$(yes %99Y | head -n 10000 | tr -d '\n') /`,
+	} {
+		exec.expectLimit(t, script, "Memory")
+	}
+}
+
 func TestTheHostsMemoryDoesNotCountAgainstACommand(t *testing.T) {
 	var others [][]byte
 	exec := smallShell(t, command.Command{Name: "neighbour", Run: func(c *command.Call) error {

@@ -1,6 +1,7 @@
 package datetime_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +19,12 @@ func TestPhrasesCountFromNow(t *testing.T) {
 		if got, err := datetime.Parse(phrase, wednesday); err != nil || datetime.Format(got, "%m-%d %T") != want {
 			t.Errorf("%q gave %v, %v", phrase, got, err)
 		}
+	}
+}
+
+func TestNoZoneMakesAFormatGrowPastItsBound(t *testing.T) {
+	if got := datetime.Format(time.Unix(0, 0).In(datetime.Zone(strings.Repeat("A", 1000))), "%Z"); got != "UTC" {
+		t.Errorf("got %.100q", got)
 	}
 }
 

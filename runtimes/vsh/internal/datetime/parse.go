@@ -57,6 +57,8 @@ type token struct {
 	kind  byte
 	text  string
 	value int
+	// minus tells -00:30 from +00:30.
+	minus bool
 }
 
 func tokenize(text string) (tokens []token) {
@@ -70,7 +72,7 @@ func tokenize(text string) (tokens []token) {
 		switch {
 		case size > 0:
 			n, err := strconv.ParseInt(text[:size], 10, 48)
-			if t.text, t.value = text[:size], int(n); sign == '-' {
+			if t.text, t.value, t.minus = text[:size], int(n), sign == '-'; t.minus {
 				t.value = -t.value
 			}
 			if err != nil && (len(tokens) == 0 || tokens[len(tokens)-1].kind != '.') {
@@ -215,7 +217,7 @@ func (p *parser) offset(minutes int) bool {
 	if p.at("s") {
 		t := p.take(1)[0]
 		switch {
-		case p.at(":n") && t.value < 0:
+		case p.at(":n") && t.minus:
 			minutes += t.value*60 - p.take(2)[1].value
 		case p.at(":n"):
 			minutes += t.value*60 + p.take(2)[1].value

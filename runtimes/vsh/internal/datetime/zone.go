@@ -10,10 +10,13 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
 
+// maxZone bounds TZ, and with it what %Z prints.
+const maxZone = 64
+
 // Zone returns the zone that a value of TZ names, or else UTC. It is never the server's own.
 func Zone(tz string) *time.Location {
 	tz = strings.TrimPrefix(tz, ":")
-	if tz == "" || tz == "UTC" || tz == "Local" || tz == "localtime" {
+	if tz == "" || tz == "UTC" || tz == "Local" || tz == "localtime" || len(tz) > maxZone {
 		return time.UTC
 	}
 	if zone, err := time.LoadLocation(tz); err == nil {

@@ -2,6 +2,7 @@ package diffcmd
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"fmt"
 	"io/fs"
@@ -131,7 +132,9 @@ func (d *differ) parsePatterns() (err error) {
 	d.excluded = d.flags.Values("x")
 	for _, name := range d.flags.Values("X") {
 		list, failure := d.ReadFile(name)
-		d.excluded, err = append(d.excluded, strings.Split(string(list), "\n")...), cmp.Or(err, failure)
+		if err = cmp.Or(err, failure, d.Reserve(16*int64(bytes.Count(list, []byte("\n"))))); err == nil {
+			d.excluded = append(d.excluded, strings.Split(string(list), "\n")...)
+		}
 	}
 	return err
 }

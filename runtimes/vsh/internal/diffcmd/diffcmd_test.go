@@ -90,7 +90,7 @@ func TestDiffFolders(t *testing.T) {
 	compare(t, cmdtest.Case{Files: map[string]string{
 		"l/f": "1\n", "r/f": "2\n", "l/same": "x\n", "r/same": "x\n", "l/only": "o\n", "r/new/n": "n\n", "l/sub/a b.log": "1\n", "r/sub/a b.log": "3\n", "f": "4\n",
 	}, Symlinks: map[string]string{"l/link": "f", "r/link": "same"}}, `
-		diff l r; diff -r l r; diff -ruN l r; diff -rq l/ r/; diff -r -x *.log --exclude=new l r; diff -rs l r; diff f l; diff r f; diff -r --no-dereference l r; diff l/new r/new -N`)
+		diff l r; diff -r l r; diff -ruN l r; diff -rq l/ r/; diff -r -x *.log --exclude=new l r; diff -r -x [[:lower:]] l r; diff -rs l r; diff f l; diff r f; diff -r --no-dereference l r; diff l/new r/new -N`)
 	compare(t, cmdtest.Case{Files: map[string]string{"l/x": "", "r/x/": ""}, Symlinks: map[string]string{"l/loop": ".", "r/loop": "."}}, "diff -r l r")
 }
 
@@ -156,6 +156,14 @@ func TestDiffKeepsToTheMemoryLimit(t *testing.T) {
 	})
 	if limit, ok := errors.AsType[*command.LimitError](r.Stopped); !ok || limit.Option != "Memory" {
 		t.Errorf("stopped by %v", r.Stopped)
+	}
+}
+
+func TestPatchTakesAnEndlessNameForNone(t *testing.T) {
+	patch := "--- " + strings.Repeat("/", 5000) + "f\n+++ g\n@@ -1 +1 @@\n-1\n+2\n"
+	r := cmdtest.Run(t, diffcmd.Commands(), cmdtest.Case{Args: []string{"patch"}, Stdin: patch, Files: map[string]string{"f": "1\n"}})
+	if r.Code != 1 || !strings.Contains(r.Stdout, "can't find file") {
+		t.Errorf("got %d, %.100q", r.Code, r.Stdout)
 	}
 }
 

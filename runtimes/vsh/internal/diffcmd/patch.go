@@ -103,8 +103,12 @@ func (p *patcher) say(format string, args ...any) {
 	}
 }
 
-// stripped applies -p to a name. It is "" for none, and for one that leads out of the working directory.
+// stripped applies -p to a name. It is "" for none, for one that no file can have, and for one that leads out of the working directory.
 func (p *patcher) stripped(name string) string {
+	const maxPath = 4096
+	if len(name) >= maxPath {
+		return ""
+	}
 	parts := strings.Split(name, "/")
 	parts = append(parts[:1], slices.DeleteFunc(parts[1:], func(part string) bool { return part == "" })...)
 	switch {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -131,11 +132,7 @@ func (w *walker) compareFolders(dirs [2]*operand) error {
 	w.parents = append(w.parents, resolved)
 	defer func() { w.parents = parents }()
 	for _, name := range slices.Sorted(maps.Keys(sides)) {
-		excludes := func(glob string) bool {
-			matches, _ := path.Match(strings.ReplaceAll(glob, "[!", "[^"), name) // a bad pattern matches nothing
-			return matches
-		}
-		if slices.ContainsFunc(w.excluded, excludes) {
+		if slices.ContainsFunc(w.excluded, func(glob string) bool { return gnu.Match(glob, name) }) {
 			continue
 		}
 		if sides[name] != 3 && !w.flags.Has("N") {

@@ -110,7 +110,7 @@ func (l *lister) configureTimes() error {
 	}
 	old, recent, _ := strings.Cut(style[1:], "\n")
 	l.oldLayout, l.recentLayout = old, cmp.Or(recent, old)
-	return nil
+	return l.Budget.Fits(32 * int64(len(style))) // what datetime.Format may make of it
 }
 
 func ls(r *gnu.Run) error {

@@ -57,6 +57,7 @@ const (
 func (e *editor) edit(names []string) error {
 	e.input, e.line, e.hold = input{names: names, current: &source{}}, 0, space{e.hold.text[:0], true}
 	defer func() { e.input.current.close() }()
+	e.rewindSources()
 	for i := range e.script {
 		s := &e.script[i]
 		s.active = s.from.kind == 'n' && s.from.number == 0

@@ -114,6 +114,16 @@ func (s *source) close() {
 	s.lines, s.closer = nil, nil
 }
 
+// rewindSources has R read its files from their start again, for a new stream.
+func (e *editor) rewindSources() {
+	for name, s := range e.sources {
+		if name != "-" && name != "/dev/stdin" {
+			s.close()
+			delete(e.sources, name)
+		}
+	}
+}
+
 func (e *editor) cannotRead(name string, err error) {
 	e.call.Warnf("can't read %s: %s", name, command.Reason(err))
 	e.failure = badInput

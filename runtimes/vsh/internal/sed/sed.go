@@ -71,8 +71,10 @@ func run(c *command.Call) error {
 	if e.script, err = p.parse(); err != nil {
 		return err
 	}
-	err = e.editAll(flags)
-	if err = cmp.Or(err, e.flush()); err != nil && !errors.Is(err, errQuit) {
+	if err = e.editAll(flags); errors.Is(err, errQuit) {
+		err = nil
+	}
+	if err = cmp.Or(err, e.flush()); err != nil {
 		return err
 	}
 	return cmp.Or(e.failure, e.exit)

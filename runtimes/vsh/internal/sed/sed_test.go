@@ -33,13 +33,20 @@ func TestAgainstGNU(t *testing.T) {
 	base := cmdtest.Case{Stdin: text, Files: map[string]string{"a": text, "b": "b1\nb2\n", "s": "1d\n$d\n", "d/": ""}, Symlinks: map[string]string{"l": "b"}}
 	cases := cmdtest.Lines(base, "sed -n $p a b", "sed -sn '1p;$=' a b", "sed p a missing b", "sed p d", "sed -f s -e 2d", "sed -e '1a\\' -e x", `sed -z 's/\n/,/g;$='`,
 		`sed -E 's/(o|e)+(.)?/\2\1/g'`, "sed -E s/a{2}|+/x/", "sed -E s/)/x/", "sed -i 1d a b", "sed -i.bak s/b/c/ b", "sed -i 2q a", "sed -i p l", "sed -i --follow-symlinks p l",
-		"sed -i p missing b", "sed -i p d", "sed -i p", "sed -id/* p b", "sed -n -i '$=;1w /dev/stdout' a b", "sed -s 'x;N' b b", "sed -l 4 -n l b", "sed --sandbox 'r b'", "sed", "sed -k p")
+		"sed -i p missing b", "sed -i p d", "sed -i p", "sed -id/* p b", "sed -n -i '$=;1w /dev/stdout' a b", "sed -s 'x;N' b b", "sed -s 'R s' b b", "sed -l 4 -n l b", "sed --sandbox 'r b'", "sed", "sed -k p")
 	for script := range eachScript {
 		c := base
 		c.Args = []string{"sed", script}
 		cases = append(cases, c)
 	}
 	cmdtest.Compare(t, sed.Commands(), cases)
+}
+
+func TestQuitDoesNotHideAFailedWrite(t *testing.T) {
+	r := cmdtest.Run(t, sed.Commands(), cmdtest.Case{Args: cmdtest.Split("sed -e 'w /dev/full' -e q"), Stdin: text})
+	if r.Code == 0 || !strings.Contains(r.Stderr, "No space") {
+		t.Errorf("got %d, %q", r.Code, r.Stderr)
+	}
 }
 
 func TestLimitsLeaveTheFileAlone(t *testing.T) {

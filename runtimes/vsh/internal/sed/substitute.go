@@ -28,8 +28,13 @@ func (p *parser) substitution(s *step) {
 	const unterminated = "unterminated `s' command"
 	delimiter := p.delimiter()
 	pattern := p.delimited(delimiter, true, unterminated)
-	change := &substitution{}
-	change.parse(p.delimited(delimiter, false, unterminated))
+	replacement, change := p.delimited(delimiter, false, unterminated), &substitution{}
+	// Each & or backslash may start two parts.
+	if err := p.call.Reserve(64 * int64(strings.Count(replacement, "&")+strings.Count(replacement, `\`))); err != nil {
+		p.fail("%v", err)
+	} else {
+		change.parse(replacement)
+	}
 	flags := ""
 	for p.skip(" \t\r"); p.at < len(p.text) && strings.IndexByte("\n;}#", p.peek()) < 0; p.skip(" \t\r") {
 		if n, given := p.integer(); given {

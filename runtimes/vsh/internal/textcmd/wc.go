@@ -109,6 +109,9 @@ func wc(j *job) error {
 		if err != nil || len(names) == 0 {
 			return err
 		}
+		if err := j.Reserve(16 * int64(bytes.Count(names, []byte{0}))); err != nil {
+			return err
+		}
 		j.Operands = strings.Split(strings.TrimSuffix(string(names), "\x00"), "\x00")
 	}
 	width := 1
