@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
-
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 

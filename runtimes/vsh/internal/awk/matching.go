@@ -7,6 +7,52 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
+func (m *machine) compileRegexp(pattern string, ignoreCase bool) *regex.Regexp {
+	re, err := regex.Compile(m.call.Context, pattern, regex.Options{Syntax: regex.Awk, Bytes: true, IgnoreCase: ignoreCase, Reserve: m.call.Reserve})
+	if err != nil {
+		m.fail("regular expression /%.100s/: %w", pattern, err)
+	}
+	return re
+}
+
+// regexp compiles a pattern that is known only now, or finds it among recent ones.
+func (m *machine) regexp(pattern string) *regex.Regexp {
+	const kept = 500
+	ignoreCase := m.ignoreCase.isTrue()
+	cache := &m.patterns[int(truth(ignoreCase))]
+	re := (*cache)[pattern]
+	if re != nil {
+		return re
+	}
+	if *cache == nil || len(*cache) == kept {
+		for _, old := range *cache {
+			m.call.Release(old.Held())
+		}
+		*cache = map[string]*regex.Regexp{}
+	}
+	re = m.compileRegexp(pattern, ignoreCase)
+	(*cache)[pattern] = re
+	return re
+}
+
+func (m *machine) matches(re *regex.Regexp, s string) bool {
+	matched, err := re.Match(s)
+	m.Must(err)
+	return matched
+}
+
+// findSeparator returns the first match from a position on that is not empty.
+func (m *machine) findSeparator(re *regex.Regexp, s string, from int) (start, end int) {
+	for ; from < len(s); from = end + 1 {
+		var err error
+		start, end, err = re.Find(s, from)
+		if m.Must(err); start != end || start < 0 {
+			return start, end
+		}
+	}
+	return -1, -1
+}
+
 func (c *compiler) split(args []*node) func() value {
 	m, subject, into := c.machine, c.value(args[0]), c.array(args[1])
 	separator, pattern := func() string { return m.text(m.fs.value) }, func() *regex.Regexp { return nil }

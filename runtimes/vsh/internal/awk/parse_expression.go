@@ -171,7 +171,7 @@ func (p *parser) primary() *node {
 	if p.expect(tokenName, tokenCall, tokenBuiltin); kind != tokenName && p.take("(") {
 		return p.node(kind, text, p.enclosed(")")...)
 	} else if text == "length" {
-		return p.node(kind, text, []*node{}...)
+		return p.node(kind, text)
 	}
 	// The names of gawk's functions stay free for variables, as they are in other awks.
 	n := p.node(tokenName, text)

@@ -264,3 +264,29 @@ func (m *machine) refill(s *stream) {
 		s.err = err
 	}
 }
+
+func (c *compiler) getline(n *node) func() float64 {
+	m := c.machine
+	set := func(v value) { m.setLine(v.s) }
+	if n.args[0] != nil {
+		set = c.setter(n.args[0])
+	}
+	var name func() string
+	if n.args[1] != nil {
+		name = c.string(n.args[1])
+	}
+	return func() float64 {
+		line, more := "", false
+		if name == nil {
+			line, more = m.next()
+		} else if s := m.input(n.text, name()); s == nil {
+			return -1
+		} else if line, more = m.read(s); !more && s.err != nil {
+			return -1
+		}
+		if more {
+			set(fromInput(line))
+		}
+		return truth(more)
+	}
+}

@@ -7,6 +7,20 @@ func (c *compiler) hasCell(n *node) bool {
 	return n.op == opElement || n.op == tokenName && (n.text != "NF" || slices.Contains(c.params, n.text))
 }
 
+// use notes that a name is used as an array or as a scalar.
+func (c *compiler) use(n *node, asArray bool) {
+	name := n.text
+	if n.op != tokenName {
+		return
+	} else if slices.Contains(c.params, name) {
+		name = " " + name
+	}
+	if was, used := c.isArray[name]; used && was != asArray {
+		c.fail("%s is used both as an array and as a scalar", n.text)
+	}
+	c.isArray[name] = asArray
+}
+
 // fixed returns the cell of a global scalar, which is known before the program runs, or nil.
 func (c *compiler) fixed(n *node) *cell {
 	if n.op != tokenName || n.text == "NF" || slices.Contains(c.params, n.text) {
@@ -160,31 +174,5 @@ func (c *compiler) update(target *node, op byte, operand func() float64, old boo
 			return before
 		}
 		return after
-	}
-}
-
-func (c *compiler) getline(n *node) func() float64 {
-	m := c.machine
-	set := func(v value) { m.setLine(v.s) }
-	if n.args[0] != nil {
-		set = c.setter(n.args[0])
-	}
-	var name func() string
-	if n.args[1] != nil {
-		name = c.string(n.args[1])
-	}
-	return func() float64 {
-		line, more := "", false
-		if name == nil {
-			line, more = m.next()
-		} else if s := m.input(n.text, name()); s == nil {
-			return -1
-		} else if line, more = m.read(s); !more && s.err != nil {
-			return -1
-		}
-		if more {
-			set(fromInput(line))
-		}
-		return truth(more)
 	}
 }

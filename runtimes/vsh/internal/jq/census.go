@@ -80,8 +80,6 @@ func (c *census) add(v any, depth int) {
 	}
 }
 
-func isContainer(v any) bool { return rank(v) > rank("") }
-
 func (c *census) array(list []any, depth int) {
 	const few = 4
 	c.Check()

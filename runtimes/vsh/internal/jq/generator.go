@@ -1,8 +1,6 @@
 package jq
 
-import (
-	"slices"
-)
+import "slices"
 
 const generatorNames = "empty/0 select/1 map/1 path/1 getpath/1 limit/2 skip/2 inputs/0"
 

@@ -105,7 +105,7 @@ func (m *machine) row(list []any, separator, complaint, null string, quote func(
 			text = strings.ReplaceAll(quote(text), "\x00", `\0`)
 		case v == nil:
 			text = null
-		case rank(v) > rank(""):
+		case isContainer(v):
 			return nil, throw("%s %s", m.describe(v), complaint)
 		case !isText:
 			text = m.toJSON(v)

@@ -91,6 +91,8 @@ func rank(v any) int {
 	return 3
 }
 
+func isContainer(v any) bool { return rank(v) > rank("") }
+
 func typeOf(v any) string {
 	return [...]string{"null", "boolean", "boolean", "number", "string", "array", "object"}[rank(v)]
 }

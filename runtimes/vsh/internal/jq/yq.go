@@ -134,7 +134,7 @@ func (j *job) printYAML(raw bool, width int, flags command.Flags) func(any) erro
 		if previous != nil && previous != document && separate {
 			j.out.out = append(j.out.out, "---\n"...)
 		}
-		if previous = document; rank(v) <= rank("") && raw {
+		if previous = document; !isContainer(v) && raw {
 			return asJSON(v)
 		}
 		w := &yamlWriter{machine: j.machine, plain: plain}

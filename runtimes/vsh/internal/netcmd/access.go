@@ -29,6 +29,8 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
+const defaultResponseBytes = 64 << 20
+
 // Rule allows the URLs at and below a prefix.
 type Rule struct {
 	// Prefix is like "https://example.com/api". The scheme, host, port and whole path segments must match.

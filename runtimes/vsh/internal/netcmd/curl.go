@@ -46,10 +46,10 @@ const curlFlags = "X|request= H|header= A|user-agent= e|referer= u|user= oauth2-
 
 // The exit codes of curl.
 const (
-	badProtocol, badUsage, badURL, unknownHost, cannotConnect   = 1, 2, 3, 6, 7
-	partialBody, httpError, cannotWrite, cannotRead, timedOut   = 18, 22, 23, 26, 28
-	tlsFailed, tooManyRedirects, emptyReply, cannotReceive      = 35, 47, 52, 56
-	badCertificate, badEncoding, tooLarge, defaultResponseBytes = 60, 61, 63, 64 << 20
+	badProtocol, badUsage, badURL, unknownHost, cannotConnect = 1, 2, 3, 6, 7
+	partialBody, httpError, cannotWrite, cannotRead, timedOut = 18, 22, 23, 26, 28
+	tlsFailed, tooManyRedirects, emptyReply, cannotReceive    = 35, 47, 52, 56
+	badCertificate, badEncoding, tooLarge                     = 60, 61, 63
 )
 
 // failure ends one transfer with an exit code.

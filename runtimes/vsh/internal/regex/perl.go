@@ -190,15 +190,6 @@ func (m *perlMatcher) groups() (int, map[string]int) {
 	return len(m.numbers) - 1, names
 }
 
-// Names returns the name of each group by its number, or "".
-func (re *Regexp) Names() []string {
-	names := make([]string, re.groups+1)
-	for name, number := range re.names {
-		names[number] = name
-	}
-	return names
-}
-
 // findPerl takes a search from the middle of a text of the same length to go on in that text.
 func (re *Regexp) findPerl(s string, from int) (start, end int, err error) {
 	m := re.perl

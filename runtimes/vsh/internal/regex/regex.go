@@ -120,6 +120,15 @@ func (re *Regexp) Groups() int { return re.groups }
 // Group returns the number of a named group, or 0.
 func (re *Regexp) Group(name string) int { return re.names[name] }
 
+// Names returns the name of each group by its number, or "".
+func (re *Regexp) Names() []string {
+	names := make([]string, re.groups+1)
+	for name, number := range re.names {
+		names[number] = name
+	}
+	return names
+}
+
 // Clues returns a few texts, one of which every match contains, or none if it knows none.
 func (re *Regexp) Clues() []string { return re.clues }
 
