@@ -43,6 +43,7 @@ type Options struct {
 	// Word and Line ask for a match that is a whole word, or the whole text.
 	Word, Line bool
 	// Reserve, if set, is asked for the memory that the expression comes to hold.
+	// A pattern that does not compile gives it back, as a negative amount.
 	Reserve func(int64) error
 }
 
@@ -69,16 +70,24 @@ func Compile(ctx context.Context, pattern string, o Options) (*Regexp, error) {
 // CompileAny returns an expression that matches what any of the patterns does.
 func CompileAny(ctx context.Context, patterns []string, o Options) (*Regexp, error) {
 	re := &Regexp{ctx: ctx, reserve: o.Reserve}
+	if err := re.build(patterns, o); err != nil {
+		_ = re.hold(-int(re.held)) // the first error says more
+		return nil, err
+	}
+	return re, nil
+}
+
+func (re *Regexp) build(patterns []string, o Options) error {
 	size := 0
 	for _, pattern := range patterns {
 		size += len(pattern) + 1
 	}
 	if size > maxInstructions {
-		return nil, errTooBig
+		return errTooBig
 	}
 	const perPatternByte, base = 128, 2 << 10
 	if err := re.hold(base + perPatternByte*size); err != nil {
-		return nil, err
+		return err
 	}
 	re.bytes, re.longest = o.Bytes, o.Syntax < Perl
 	p := &parser{Options: o, chars: map[rune]*set{}}
@@ -86,18 +95,18 @@ func CompileAny(ctx context.Context, patterns []string, o Options) (*Regexp, err
 	if err != nil && o.Syntax == Perl {
 		re.perl, err = compilePerl(patterns, o)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		re.groups, re.names = re.perl.groups()
-		return re, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	re.groups, re.names = p.groups, p.names
 	if err := re.compile(tree); err != nil {
-		return nil, err
+		return err
 	}
-	return re, re.hold(len(re.code) * int(unsafe.Sizeof(instruction{})+8))
+	return re.hold(len(re.code) * int(unsafe.Sizeof(instruction{})+8))
 }
 
 func (re *Regexp) hold(n int) error {

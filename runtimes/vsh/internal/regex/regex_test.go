@@ -125,6 +125,16 @@ func TestSearchEndsWithItsContext(t *testing.T) {
 	}
 }
 
+func TestABadPatternKeepsNoMemory(t *testing.T) {
+	for _, syntax := range []regex.Syntax{regex.Extended, regex.Perl} {
+		var held int64
+		_, err := regex.Compile(t.Context(), "(", regex.Options{Syntax: syntax, Reserve: func(n int64) error { held += n; return nil }})
+		if err == nil || held != 0 {
+			t.Errorf("syntax %d: got %v, and %d bytes are held", syntax, err, held)
+		}
+	}
+}
+
 func FuzzSearch(f *testing.F) {
 	for i, pattern := range []string{`\(a*\)*\1\b`, `(a|é)+[^[:digit:]]{2,}$`, "a.\xff", `\101[\]]`, `(?<=a)\K.+?`, `\w+(?P<n>x)`} {
 		f.Add(pattern, "aaé x\xff\n", uint16(i))
