@@ -74,9 +74,9 @@ func (s *session) dot(words []string) error {
 	case "import":
 		return s.importFile(args)
 	case "backup":
-		return s.backup(first)
+		return s.backup(args)
 	default:
-		err := s.describeSchema(name, cmp.Or(first, "%"))
+		err := s.describeSchema(name, append([]string{cmp.Or(first, "%")}, args[min(1, len(args)):]...))
 		if s.once {
 			return cmp.Or(err, s.redirect(""))
 		}
@@ -134,6 +134,11 @@ func (s *session) read(name string) error {
 	return s.runLines(f, true)
 }
 
-func (s *session) backup(name string) error {
-	return s.db.Backup("main", s.uri(s.Path(name), "rwc"))
+func (s *session) backup(args []string) error {
+	if len(args) == 1 {
+		args = []string{"main", args[0]}
+	} else if len(args) > 2 {
+		return errors.New(".backup takes a file, or a database and a file")
+	}
+	return s.db.Backup(args[0], s.uri(s.Path(args[1]), "rwc"))
 }

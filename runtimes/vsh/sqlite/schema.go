@@ -7,9 +7,14 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-func (s *session) describeSchema(name, pattern string) error {
-	const of = " FROM sqlite_schema WHERE sql NOT NULL AND tbl_name LIKE ?1"
-	switch name {
+// definitions is the end of a query for what belongs to the tables that match any of n patterns.
+func definitions(n int) string {
+	return " FROM sqlite_schema WHERE sql NOT NULL AND (tbl_name LIKE ?" + strings.Repeat(" OR tbl_name LIKE ?", n-1) + ")"
+}
+
+// describeSchema runs the dot commands that list what a database has. Only .dump takes several patterns.
+func (s *session) describeSchema(name string, patterns []string) error {
+	switch pattern := patterns[0]; name {
 	case "tables":
 		return s.listNames("SELECT name FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) "+
 			"WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite_%' AND name LIKE ?1 ORDER BY 1", pattern)
@@ -22,11 +27,15 @@ func (s *session) describeSchema(name, pattern string) error {
 			return nil
 		})
 	case "schema":
-		return s.eachRow("SELECT sql"+of+" ORDER BY rowid", []string{pattern}, s.showDefinition)
+		return s.eachRow("SELECT sql"+definitions(1)+" ORDER BY rowid", []string{pattern}, s.showDefinition)
 	}
+	return s.dump(patterns)
+}
+
+func (s *session) dump(patterns []string) error {
 	s.text("PRAGMA foreign_keys=OFF;\nBEGIN TRANSACTION;\n")
 	writable := false
-	err := s.eachRow("SELECT sql, name, type"+of+" ORDER BY type != 'table', name = 'sqlite_sequence', rowid", []string{pattern}, func(row []string) error {
+	err := s.eachRow("SELECT sql, name, type"+definitions(len(patterns))+" ORDER BY type != 'table', name = 'sqlite_sequence', rowid", patterns, func(row []string) error {
 		switch sql, name := row[0], row[1]; {
 		case row[2] != "table":
 			return s.showDefinition(row)

@@ -64,7 +64,10 @@ func (p *splitter) add(line []byte) {
 }
 
 func (p *splitter) inTrigger() bool {
-	return len(p.opening) == 3 && p.opening[0] == "CREATE" && (p.opening[1] == "TRIGGER" || p.opening[2] == "TRIGGER")
+	if len(p.opening) < 3 || p.opening[0] != "CREATE" {
+		return false
+	}
+	return p.opening[1] == "TRIGGER" || strings.HasPrefix(p.opening[1], "TEMP") && p.opening[2] == "TRIGGER"
 }
 
 // runLines runs SQL and dot commands. In a script an error is reported, and the next line runs.

@@ -36,10 +36,10 @@ Run SQL and dot commands from the arguments, or else from stdin. Without a datab
   -header  -noheader  -separator S  -newline S  -nullvalue S
   -readonly  -bail  -echo  -cmd COMMAND  -init FILE  -version
 Dot commands:
-  .tables [PATTERN]   .indexes [TABLE]   .schema [PATTERN]   .dump [PATTERN]   .databases
+  .tables [PATTERN]   .indexes [TABLE]   .schema [PATTERN]   .dump [PATTERN]...   .databases
   .mode MODE [TABLE]  .headers on|off    .separator COLUMN [ROW]   .nullvalue S
   .import [--csv] [--skip N] FILE TABLE  .read FILE   .output [FILE]   .once FILE   .open [FILE]
-  .backup FILE   .print TEXT   .bail on|off   .echo on|off   .timeout MS   .help   .quit   .exit [CODE]
+  .backup [DB] FILE   .print TEXT   .bail on|off   .echo on|off   .timeout MS   .help   .quit   .exit [CODE]
 `
 
 // Commands returns sqlite3. Runs of it lock their databases against each other, in all shells that are given it.

@@ -45,6 +45,7 @@ func TestItPrintsWhatTheRealCommandDoes(t *testing.T) {
 		".import --csv in.csv new\n.schema new\n.mode table\nSELECT * FROM new;", ".mode csv\nCREATE TABLE u(a INT, b);\n.import --skip 1 in.csv u\n.mode column\nSELECT typeof(a), b FROM u;",
 		".read more.sql\n.output out\nSELECT 1;\n.output\nSELECT 2;\n.exit 3\nSELECT 4;", "SELECT nothing;\nSELECT 1;", ".bail on\nINSERT INTO t(id) VALUES(1);\nSELECT 1;", ".nonsense\nSELECT 1;",
 		"DELETE FROM t; SELECT * FROM \"order\"; SELECT \"text\", 'ab' REGEXP '^a', sum(value) FROM generate_series(1, 9); PRAGMA foreign_keys;",
+		"CREATE TEMP TRIGGER r AFTER INSERT ON t BEGIN SELECT 1; END;\nCREATE TABLE trigger(a); CREATE TABLE u(b); CREATE TABLE v(c);\n.dump u v",
 		"CREATE VIRTUAL TABLE f USING fts5(x); INSERT INTO f VALUES('a b'), ('c'); SELECT * FROM f('b');",
 	} {
 		cases = append(cases, cmdtest.Case{Args: []string{"sqlite3"}, Stdin: setUp + script + "\n", Files: files})
@@ -54,13 +55,13 @@ func TestItPrintsWhatTheRealCommandDoes(t *testing.T) {
 }
 
 func TestDatabasesAreVirtualFiles(t *testing.T) {
-	r := cmdtest.Run(t, commands(), sql("a b?.db", setUp, "VACUUM; VACUUM INTO 'copy'; ATTACH 'other' AS o; CREATE TABLE o.u AS SELECT 7;", ".backup saved", ".once dump", ".dump"))
+	r := cmdtest.Run(t, commands(), sql("a b?.db", setUp, "VACUUM; VACUUM INTO 'copy'; ATTACH 'other' AS o; CREATE TABLE o.u AS SELECT 7;", ".backup saved", ".backup o saved2", ".once dump", ".dump"))
 	if r.Code != 0 {
 		t.Fatal(r.Stderr)
 	}
 	for want, c := range map[string]cmdtest.Case{
 		"3\n": sql("a b?.db", "SELECT count(*) FROM t"), "6\n": sql("file:copy?mode=ro", "SELECT sum(id) FROM t"), "7\n": sql("other", "SELECT * FROM u"),
-		"ok\n": sql("saved", "SELECT 'ok' FROM t LIMIT 1"), "1|2\n": sql("new", ".read dump", `SELECT * FROM "order"`), "": sql("-readonly", "other", "DELETE FROM u RETURNING 1"),
+		"8\n": sql("saved2", "SELECT 1 + (SELECT * FROM u)"), "ok\n": sql("saved", "SELECT 'ok' FROM t LIMIT 1"), "1|2\n": sql("new", ".read dump", `SELECT * FROM "order"`), "": sql("-readonly", "other", "DELETE FROM u RETURNING 1"),
 	} {
 		if got := r.Then(t, commands(), c); got.Stdout != want {
 			t.Errorf("%q: got %q %s", c.Args, got.Stdout, got.Stderr)
