@@ -71,6 +71,7 @@ func TestAgainstMawk(t *testing.T) {
 	} {
 		cases = append(cases, cmdtest.Case{Args: []string{"awk", program}, Stdin: table, Real: "mawk"})
 	}
+	cases = append(cases, cmdtest.Case{Args: []string{"awk", `BEGIN {print strftime("%H %Z", 0)}`}, Env: []string{"TZ=JST-9"}, Real: "mawk"})
 	sh := command.Command{Name: "sh", Run: func(c *command.Call) error {
 		cmd := exec.CommandContext(c.Context, "sh", c.Args[1:]...)
 		if cmd.Stdout = c.Stdout; !strings.HasPrefix(c.Args[2], "e") && c.Args[2] != "yes" { // the others would share awk's own input

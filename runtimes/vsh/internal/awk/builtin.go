@@ -11,6 +11,7 @@ import (
 	"github.com/itchyny/timefmt-go"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/datetime"
 )
 
 const builtinNames = " length substr index split sub gsub gensub match sprintf tolower toupper int sqrt exp log sin cos atan2 rand srand " +
@@ -139,12 +140,7 @@ func strtonum(a []value) value {
 	return number(a[0].number())
 }
 
-func (m *machine) zone() *time.Location {
-	if zone, err := time.LoadLocation(m.call.Getenv("TZ")); err == nil && zone != time.Local {
-		return zone
-	}
-	return time.UTC
-}
+func (m *machine) zone() *time.Location { return datetime.Zone(m.call.Getenv("TZ")) }
 
 func (m *machine) strftime(a []value) value {
 	const widest = 1 << 10 // of one conversion

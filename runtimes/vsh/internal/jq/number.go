@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/itchyny/timefmt-go"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/datetime"
 )
 
 func (m *machine) addNumberNatives(natives map[string]native) {
@@ -79,9 +81,7 @@ func (m *machine) addTimeNatives(natives map[string]native) {
 		natives[name] = func(in any, args []any) (any, error) {
 			zone := time.UTC
 			if local {
-				if named, err := time.LoadLocation(m.call.Getenv("TZ")); err == nil && named != time.Local {
-					zone = named
-				}
+				zone = datetime.Zone(m.call.Getenv("TZ"))
 			}
 			if t, ok := toTime(in, zone); ok {
 				return f(t, args), nil

@@ -1,6 +1,7 @@
 package jq
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -81,10 +82,20 @@ func (m *machine) operate(op gojq.Operator, a, b any) (any, error) {
 		return x * y, nil
 	case op == gojq.OpDiv && y != 0:
 		return x / y, nil
-	case op == gojq.OpMod && integer(y) != 0:
-		return float64(integer(x) % integer(y)), nil
+	case op == gojq.OpMod && toInt64(y) != 0:
+		return float64(toInt64(x) % toInt64(y)), nil
 	}
 	return nil, throw("%s and %s cannot be divided because the divisor is zero", m.describe(a), m.describe(b))
+}
+
+// toInt64 truncates an operand of %, which uses all 64 bits where [integer] stops at 53.
+func toInt64(n float64) int64 {
+	if n >= math.MinInt64 && n < math.MaxInt64 {
+		return int64(n)
+	} else if n > 0 {
+		return math.MaxInt64
+	}
+	return math.MinInt64
 }
 
 // combine is arithmetic on what is not two numbers.
