@@ -15,7 +15,7 @@ func smallShell(t *testing.T, commands ...command.Command) executor {
 	return oneShot(newShell(t, vsh.Options{Limits: command.Limits{Memory: 1 << 20}, Commands: commands}))
 }
 
-// Each of these keeps a hundred values of 30 KB, in a place of its own.
+// Each of these keeps about 3 MB, most as a hundred values of 30 KB, in a place of its own.
 func TestAwkAndJqCountAllThatTheyHold(t *testing.T) {
 	exec := smallShell(t)
 	for _, body := range []string{
@@ -29,6 +29,7 @@ func TestAwkAndJqCountAllThatTheyHold(t *testing.T) {
 	for _, filter := range []string{
 		`[range(100) | big]`, `reduce range(100) as $i ([]; . + [big])`, `reduce range(100) as $i ({}; .["\($i)"] = big)`,
 		`[range(100)] | .[] |= big`, `[range(100) | [big, 1] | .[1:]]`, `first(0 | recurse(if . == 0 then range(100) | big else empty end) | strings)`,
+		`[foreach range(300) as $i ({}; .["\($i)"] = 1)] | .[].a`,
 		`deep(big as $v | next)`, `deep(big | next)`, `deep(next + big)`, `deep(next[big])`, `deep(try error(big) catch next)`,
 		`deep(reduce next as $v (big; .))`, `deep([big, next])`, `deep(def g($v): next; g(big))`, `deep(next = big)`,
 	} {

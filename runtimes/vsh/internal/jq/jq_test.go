@@ -33,6 +33,7 @@ try error("x") catch ., try error({a: 1}) catch .a, try (1 + "a") catch ., try (
 "test 12 é34" | test("T"; "i"), match("(?<n>\\d)(x)?"), [scan("\\d+")], capture("(?<w>[a-z]+) (?<d>\\d+)"), sub("(?<d>\\d)"; "<\(.d)>"), gsub("\\s"; ""), gsub("(?<=t)e"; "E"), test("t e s"; "x")
 [1, "a\"b\t'", null, true] | @csv, @tsv, @sh, @json, @base64, (@base64 | @base64d), join("-"), @uri "q=\("a b&é")", ("<&>" | @html)
 1e3, 1.5e300, 1e-5, 0.0001, 1e17, 1e15, 123456789012, 0.1 + 0.2, 5 % 3, -5 % 3, 7 / 2, -(1), ([3.7] | map(floor, ceil, round, sqrt)), pow(2; 10), (1000 | log10), infinite, [nan], ("1.5" | tonumber)
+1e17 % 7, -1e17 % 7, 1700000000123456789 % 1000000000, 1e18 % 1e17
 1425599507 | todate, gmtime, (gmtime | mktime), strftime("%A %d %B"), (todate | fromdate), ("10 March 2015" | strptime("%d %B %Y"))
 walk(if type == "number" then . + 1 else . end | .) | .n, ([[1,2],[3]] | transpose, [combinations]), $ENV.TZ, env.TZ, ([1,3] | bsearch(3), bsearch(2)), [1 | truncate_stream([[0,1],2],[[0]])]
 reduce range(40) as $i ({}; .["k\($i % 30)"] += $i) | . as $old | (.k3 = 0 | .new = 1 | .k3), $old.k3, length, ([.[] as $v | .k1 = $v | .k1] | add), .
@@ -53,6 +54,7 @@ func TestAgainstJQ(t *testing.T) {
 	for filter := range strings.SplitSeq(filters, "\n") {
 		cases = append(cases, cmdtest.Case{Args: []string{"jq", "-c", filter}, Stdin: data})
 	}
+	cases = append(cases, cmdtest.Case{Args: []string{"jq", "-nc", "0 | localtime"}, Env: []string{"TZ=JST-9"}})
 	cmdtest.Compare(t, jq.Commands(), cases)
 }
 
@@ -94,7 +96,8 @@ func TestLimits(t *testing.T) {
 	for line, want := range map[string]string{
 		`jq -n '"a" * 1e9'`: "Memory", `jq -n [range(1e9)]`: "Memory", `jq -n .[1e9]=1`: "Memory", `jq -n 'reduce range(99) as $i (1; [., .]) | tojson'`: "Memory",
 		`jq -n '"a" | recurse(. + .) | empty'`: "Memory", `jq -n 'def f: try f; f'`: "CallDepth", `jq -n 'repeat(.) | empty'`: "LoopIterations", `yq .a9`: "Memory", `jq -n 'reduce range(1e9) as $i ({}; .[$i | tostring] = 1)'`: "Memory",
-		`jq -n 'reduce range(11000) as $i (1; [.]) | tojson'`: "nested", `jq -n '"[" * 11000 | fromjson'`: "depth", `yq -n '"&a [*a]" | from_yaml'`: "nested",
+		`jq -n 'def f: ` + strings.Repeat("(1, 2) | ", 50) + `f; f'`: "Memory",
+		`jq -n 'reduce range(11000) as $i (1; [.]) | tojson'`:        "nested", `jq -n '"[" * 11000 | fromjson'`: "depth", `yq -n '"&a [*a]" | from_yaml'`: "nested",
 	} {
 		limits := command.Limits{Memory: 2 << 20, LoopIterations: 400_000}
 		if want != "Memory" {

@@ -24,6 +24,7 @@ type machine struct {
 
 	inputs        *inputs
 	depth, active int
+	stackTerms    int // for which Go's stack is counted
 	patterns      map[string]*regex.Regexp
 }
 
@@ -119,13 +120,23 @@ func stoppable(run func(enough error) error) error {
 
 // invoke runs the body of a function, or an argument.
 func (m *machine) invoke(f *filter, e *env, in any, p *trail, out emit) error {
-	if m.active += f.terms + 1; m.active > maxActive {
-		m.Must(fmt.Errorf("the calls under way hold more than %d terms", maxActive))
+	if m.active += f.terms + 1; m.active > m.stackTerms {
+		m.reserveStack()
 	}
 	m.Check()
 	err := f.run(e, in, p, out)
 	m.active -= f.terms + 1
 	return err
+}
+
+// reserveStack counts Go's stack at its deepest, a little ahead of the calls.
+func (m *machine) reserveStack() {
+	if m.active > maxActive {
+		m.Must(fmt.Errorf("the calls under way hold more than %d terms", maxActive))
+	}
+	terms := min(m.active+m.active/8, maxActive)
+	m.Must(m.call.Reserve(int64(termBytes * (terms - m.stackTerms))))
+	m.stackTerms = terms
 }
 
 // product calls a function with each combination of the outputs of filters. The last varies slowest.

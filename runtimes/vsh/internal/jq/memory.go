@@ -12,6 +12,7 @@ const (
 	memberBytes  = 2 * elementBytes
 	indexBytes   = 48 // of a key in a large object's map
 	objectBytes  = int(unsafe.Sizeof(object{}))
+	termBytes    = 128 // of Go's stack, in a call that is under way
 )
 
 // memory is what a census starts from. Go's stack cannot be searched, so whoever

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
@@ -113,7 +114,8 @@ func (c *compiler) allNatives() map[string]native {
 	for _, name := range []string{"_sort/1", "_group/1", "_least/1", "_greatest/1"} {
 		natives[name] = on(m, "cannot be sorted, as it is not an array", func(in, args []any) (any, error) { return m.arrange(name, in, args[0]) })
 	}
-	natives["builtins/0"] = func(any, []any) (any, error) { return builtins(natives) }
+	listed := sync.OnceValues(func() (any, error) { return builtins(natives) }) // shared, since it is not counted as it is made
+	natives["builtins/0"] = func(any, []any) (any, error) { return listed() }
 	m.addTextNatives(natives)
 	m.addNumberNatives(natives)
 	m.addTimeNatives(natives)

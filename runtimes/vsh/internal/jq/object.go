@@ -25,11 +25,11 @@ type object struct {
 	size    int
 
 	// While heir is set, this is heir cut to size, with undo as the value at undoAt.
-	heir     *object
-	undo     any
-	undoAt   int
-	restored bool
-	counted  uint32 // the last census that has met it
+	heir    *object
+	undo    any
+	undoAt  int
+	payer   *machine // for the copy that [object.own] makes
+	counted uint32   // the last census that has met it
 
 	// origin has the comments and styles of an object that was read from YAML.
 	origin *yaml.Node
@@ -48,6 +48,7 @@ func (o *object) own() {
 	if o.heir == nil {
 		return
 	}
+	o.payer.Allocate((elementBytes + indexBytes) * o.size)
 	var chain []*object
 	newest := o
 	for ; newest.heir != nil; newest = newest.heir {
@@ -59,7 +60,7 @@ func (o *object) own() {
 			members[version.undoAt].value = version.undo
 		}
 	}
-	o.members, o.heir, o.undo, o.restored = members, nil, nil, true
+	o.members, o.heir, o.undo = members, nil, nil
 }
 
 func (o *object) find(key string) int {
@@ -131,10 +132,7 @@ func (m *machine) with(o *object, key string, value any) *object {
 		if o.undoAt = o.size; at >= 0 {
 			o.undoAt, o.undo = at, o.members[at].value
 		}
-		o.heir, o.members, o.index = changed, nil, nil
-		if o.restored { // its copy was not counted when it was made
-			m.allocate(3 * memberBytes * o.size)
-		}
+		o.heir, o.payer, o.members, o.index = changed, m, nil, nil
 	}
 	changed.put(key, value)
 	return changed
