@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/forker"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -64,23 +65,23 @@ func help(conn wire.Conn) error {
 }
 
 // send has a new helper do an errand. The end of ctx kills it.
-func (h *Host) send(ctx context.Context, who identity, namespaces uintptr, e errand, files []int) (out outcome, _ []int, err error) {
-	cmd := h.rerun(helperName, who, namespaces)
-	conn, err := connect(cmd)
+func (h *Host) send(ctx context.Context, who forker.Identity, namespaces uintptr, e errand, files []int) (out outcome, _ []int, err error) {
+	helper, err := h.rerun(forker.Command{Name: helperName, Who: who, Namespaces: namespaces})
 	if err != nil {
 		return out, nil, err
 	}
-	defer wire.Close(int(conn))
-	stop := context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() }) // it may have ended
+	defer wire.Close(int(helper.Conn))
+	stop := context.AfterFunc(ctx, func() { helper.Kill() })
 	defer stop()
-	if err = conn.Send(e, files...); err == nil {
-		files, err = conn.Receive(&out)
+	if err = helper.Conn.Send(e, files...); err == nil {
+		files, err = helper.Conn.Receive(&out)
 	}
 	if err != nil {
-		_ = cmd.Process.Kill() // likewise
-		return out, nil, fmt.Errorf("the helper process failed: %w", errors.Join(ctx.Err(), err, cmd.Wait()))
+		helper.Kill()
+		helper.Wait()
+		return out, nil, fmt.Errorf("the helper process failed or was killed: %w", errors.Join(ctx.Err(), err))
 	}
-	go cmd.Wait() //nolint:errcheck // it has done its work
+	go helper.Wait()
 	return out, files, nil
 }
 

@@ -1,10 +1,10 @@
 package namespace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -15,7 +15,7 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/internal/cgroup"
 	"github.com/sandhost/sandhost/runtimes/local"
-	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/forker"
 )
 
 // userID is the user and group that a sandbox's processes see themselves as.
@@ -29,6 +29,7 @@ type Host struct {
 	hidden   []string
 	program  *os.File // this binary, on a read-only mount; nil for root, whose binary no sandbox owns
 	cgroups  *cgroup.Server
+	forker   forker.Forker
 	table    local.ProcessTable
 	disks    diskWatch
 	spare    spare
@@ -43,13 +44,15 @@ func Open(opts HostOptions) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{uid: os.Geteuid(), gid: os.Getegid(), hidden: opts.Hidden, mappings: map[[2]uint32]*os.File{}}
+	// This comes before the forker starts, as a server can hand limits down only while it is alone in its group.
+	h.cgroups = cgroup.Open(!opts.NoCgroup)
 	if h.root = h.uid == 0 && !onlyRootInName(); h.root {
 		h.uid, h.gid = opts.ID, opts.ID
 		h.groups, _ = os.Getgroups() // cannot fail for the caller itself
 	} else if err := h.openProgram(); err != nil {
+		h.Close()
 		return nil, err
 	}
-	h.cgroups = cgroup.Open(!opts.NoCgroup)
 	return h, nil
 }
 
@@ -105,6 +108,7 @@ func (h *Host) UsesCgroup() bool { return h.cgroups.Unified() }
 // Close frees the host. Its sandboxes must be closed first.
 func (h *Host) Close() {
 	h.spare.close()
+	h.forker.Close()
 	h.cgroups.Close()
 	for _, mapping := range h.mappings {
 		_ = mapping.Close()
@@ -153,44 +157,16 @@ func (h *Host) asSandbox(do func() error) error {
 	return do()
 }
 
-// identity is who a process is in a new user namespace, and on the host.
-type identity struct{ insideUID, insideGID, uid, gid int }
-
-func (h *Host) sandboxUser(inside int) identity { return identity{inside, inside, h.uid, h.gid} }
-
-// rerun prepares a run of this binary under another name, in a new user
-// namespace, in which it has all capabilities.
-func (h *Host) rerun(name string, who identity, namespaces uintptr) *exec.Cmd {
-	sys := &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | namespaces,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: who.insideUID, HostID: who.uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: who.insideGID, HostID: who.gid, Size: 1}},
-		Credential:  &syscall.Credential{Uid: uint32(who.insideUID), Gid: uint32(who.insideGID), NoSetGroups: !h.root},
-		// A group of its own spares it the Ctrl-C that is meant for the server.
-		GidMappingsEnableSetgroups: h.root, Setpgid: true, Pdeathsig: syscall.SIGKILL,
-		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE,
-			unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID,
-		},
-	}
-	return &exec.Cmd{Path: "/proc/self/exe", Args: []string{name}, Dir: "/", Env: []string{"GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0"}, SysProcAttr: sys}
+func (h *Host) sandboxUser(inside int) forker.Identity {
+	return forker.Identity{InsideUID: inside, InsideGID: inside, UID: h.uid, GID: h.gid}
 }
 
-// connect starts a command with one end of a socket as descriptor 3, and returns the other.
-func connect(cmd *exec.Cmd) (wire.Conn, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return 0, err
+// rerun runs this binary under another name, in a new user namespace.
+func (h *Host) rerun(c forker.Command, files ...int) (p *forker.Process, err error) {
+	c.Program, c.DropGroups = cmp.Or(c.Program, forker.Self), h.root
+	// The forker itself may start now.
+	if local.Unrelaxed(func() { p, err = h.forker.Start(c, files...) }); err != nil {
+		return nil, fmt.Errorf("starting a process in new namespaces: %w", err)
 	}
-	theirs := os.NewFile(uintptr(pair[1]), "socket")
-	defer theirs.Close()
-	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)
-	if local.Unrelaxed(func() { err = cmd.Start() }); err != nil {
-		wire.Close(pair[0])
-		if errno, ok := errors.AsType[syscall.Errno](err); ok {
-			err = errno
-		}
-		return 0, fmt.Errorf("starting a process in new namespaces: %w", err)
-	}
-	return wire.Conn(pair[0]), nil
+	return p, nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strconv"
 	"sync"
 	"syscall"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes/local"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/forker"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
@@ -29,8 +29,8 @@ var errGone = errors.New("the sandbox has stopped")
 
 // initProcess is the server's end of a sandbox's init.
 type initProcess struct {
-	cmd  *exec.Cmd
-	done chan struct{} // closed when nothing of the sandbox runs any more
+	process *forker.Process
+	done    chan struct{} // closed when nothing of the sandbox runs any more
 
 	talking sync.Mutex
 	conn    wire.Conn // -1 once it is closed
@@ -41,31 +41,27 @@ type initProcess struct {
 
 // startInit starts one in new namespaces, and in the version 2 group at the path cgroup if that is set.
 func (h *Host) startInit(inside int, network bool, cgroup string) (*initProcess, error) {
-	namespaces := uintptr(unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS)
-	if network {
-		namespaces |= unix.CLONE_NEWNET
+	c := forker.Command{
+		Name: pid1.Name, Who: h.sandboxUser(inside), Cgroup: cgroup,
+		Namespaces: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 	}
-	cmd := h.rerun(pid1.Name, h.sandboxUser(inside), namespaces)
-	if cgroup != "" {
-		group, err := os.Open(cgroup)
-		if err != nil {
-			return nil, err
-		}
-		defer group.Close()
-		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(group.Fd())
+	if network {
+		c.Namespaces |= unix.CLONE_NEWNET
 	}
 	exits, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
-	if cmd.ExtraFiles = []*os.File{theirs}; h.program != nil {
-		cmd.ExtraFiles, cmd.Path = append(cmd.ExtraFiles, h.program), "/proc/self/fd/5"
+	files := []int{int(theirs.Fd())}
+	if h.program != nil {
+		files, c.Program = append(files, int(h.program.Fd())), "/proc/self/fd/5"
 	}
-	p := &initProcess{cmd: cmd, done: make(chan struct{}), waiting: map[int]chan syscall.WaitStatus{}}
-	if p.conn, err = connect(cmd); err != nil {
+	started, err := h.rerun(c, files...)
+	if err != nil {
 		return nil, errors.Join(err, exits.Close())
 	}
+	p := &initProcess{process: started, conn: started.Conn, done: make(chan struct{}), waiting: map[int]chan syscall.WaitStatus{}}
 	go p.readExits(exits)
 	return p, nil
 }
@@ -85,7 +81,7 @@ func (p *initProcess) readExits(exits *os.File) {
 		p.mu.Unlock()
 	}
 	_ = exits.Close()
-	_ = p.cmd.Wait() // it ends only by being killed
+	p.process.Wait()
 	p.talking.Lock()
 	wire.Close(int(p.conn))
 	p.conn = -1
@@ -103,7 +99,7 @@ func (p *initProcess) started(pid int) bool {
 	return p.waiting[pid] != nil
 }
 
-func (p *initProcess) kill() { _ = p.cmd.Process.Kill() } // it may have ended
+func (p *initProcess) kill() { p.process.Kill() }
 
 // exchange needs p.talking.
 func (p *initProcess) exchange(message any, files []int) (reply pid1.Reply, received []int, err error) {

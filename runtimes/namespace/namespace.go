@@ -3,7 +3,8 @@
 // filter, that see the system read-only and may change only their own files.
 //
 // It needs neither root nor another program. A program that imports it runs
-// itself again as each sandbox's init, and as a helper for work on their files.
+// itself again as each sandbox's init, as a helper for work on their files, and
+// as the small process that forks those.
 package namespace
 
 import (

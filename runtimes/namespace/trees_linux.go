@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/forker"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -64,7 +65,7 @@ func (h *Host) openTrees(specs []treeSpec) ([]tree, error) {
 		}
 		return trees, nil
 	}
-	server := identity{userID, userID, os.Geteuid(), os.Getegid()}
+	server := forker.Identity{InsideUID: userID, InsideGID: userID, UID: os.Geteuid(), GID: os.Getegid()}
 	out, files, err := h.send(context.Background(), server, unix.CLONE_NEWNS, errand{Trees: specs}, nil)
 	if err != nil {
 		return nil, err
@@ -122,19 +123,22 @@ func (h *Host) mapping(owner [2]uint32) (*os.File, error) {
 	if mapping := h.mappings[owner]; mapping != nil {
 		return mapping, nil
 	}
-	cmd := h.rerun(helperName, identity{int(owner[0]), int(owner[1]), h.uid, h.gid}, 0)
-	conn, err := connect(cmd)
+	who := forker.Identity{InsideUID: int(owner[0]), InsideGID: int(owner[1]), UID: h.uid, GID: h.gid}
+	helper, err := h.rerun(forker.Command{Name: helperName, Who: who})
 	if err != nil {
 		return nil, err
 	}
-	mapping, err := os.Open("/proc/" + strconv.Itoa(cmd.Process.Pid) + "/ns/user")
-	wire.Close(int(conn))
-	_ = cmd.Process.Kill() // it may have ended
-	_ = cmd.Wait()         // which says just that
-	if err == nil {
-		h.mappings[owner] = mapping
+	defer wire.Close(int(helper.Conn))
+	defer helper.Wait()
+	mapping, err := os.Open("/proc/" + strconv.Itoa(helper.PID) + "/ns/user")
+	// Only a helper that is still there shows that the id was its own.
+	if found := helper.Kill(); err != nil {
+		return nil, err
+	} else if !found {
+		return nil, errors.Join(errors.New("the helper process was killed"), mapping.Close())
 	}
-	return mapping, err
+	h.mappings[owner] = mapping
+	return mapping, nil
 }
 
 // OpenTree opens a root filesystem for a job, as sandboxes see it.

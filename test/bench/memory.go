@@ -32,10 +32,10 @@ func (s *server) residentMB() (float64, error) {
 	return kib * 1024 / 1e6, err
 }
 
-// childrenMB returns the proportional memory of the server's children, which
+// descendantsMB returns the proportional memory of all below a process, which
 // only root may read of a sandbox's init.
-func (s *server) childrenMB() (total float64, err error) {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", s.cmd.Process.Pid)) // the pattern is valid
+func descendantsMB(parent string) (total float64, err error) {
+	lists, _ := filepath.Glob("/proc/" + parent + "/task/*/children") // the pattern is valid
 	for _, list := range lists {
 		pids, _ := os.ReadFile(list) // the thread may have ended
 		for pid := range strings.FieldsSeq(string(pids)) {
@@ -48,7 +48,11 @@ func (s *server) childrenMB() (total float64, err error) {
 			if _, err := fmt.Sscan(rest, &kib); err != nil {
 				return 0, err
 			}
-			total += kib * 1024 / 1e6
+			below, err := descendantsMB(pid)
+			if err != nil {
+				return 0, err
+			}
+			total += kib*1024/1e6 + below
 		}
 	}
 	return total, nil

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"strconv"
 	"time"
 )
 
-// cost is what some work took, and what it has added to the server and its children.
+// cost is what some work took, and what it has added to the server and all below it.
 type cost struct {
 	time      time.Duration
 	megabytes float64
@@ -19,7 +20,7 @@ func (s *server) costOf(work func() error) (c cost, err error) {
 	used := func() (float64, error) {
 		time.Sleep(settleTime)
 		own, err := s.residentMB()
-		children, unread := s.childrenMB()
+		children, unread := descendantsMB(strconv.Itoa(s.cmd.Process.Pid))
 		if errors.Is(unread, fs.ErrPermission) {
 			unread = errors.New("only root can measure the memory of sandboxes")
 		}

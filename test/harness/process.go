@@ -7,13 +7,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 )
 
-// initName is what each confined sandbox's first process is called.
-const initName = "sandhost-init"
+// What each confined sandbox's first process is called, and the process that starts those.
+const (
+	initName   = "sandhost-init"
+	forkerName = "sandhost-forker"
+)
 
 // ended stands for a sandbox's process that the host no longer has. No system
 // gives out this id, so it is not alive, and a signal to it reaches nothing.
@@ -76,12 +80,7 @@ func (s *Server) onHost(t testing.TB, pids []int) []int {
 func HostPIDs(t testing.TB, server int, pids []int) []int {
 	t.Helper()
 	children := processTable(t)
-	var inits []Child
-	for _, child := range children[server] {
-		if child.Command == initName {
-			inits = append(inits, child)
-		}
-	}
+	inits := named(initName, passing(forkerName, children[server], children))
 	if len(inits) != 1 {
 		t.Fatalf("the server runs %d sandboxes, so a process id does not name one process", len(inits))
 	}
@@ -117,19 +116,39 @@ type Child struct {
 }
 
 // Children lists the processes that the server has started and the orphans that
-// it has adopted. A sandbox's init does both for it, and gives way to its own children.
+// it has adopted. The forker and each sandbox's init act for it, and give way to their own children.
 func (s *Server) Children(t testing.TB) []Child {
 	t.Helper()
 	table := processTable(t)
-	var children []Child
-	for _, child := range table[s.PID] {
-		if child.Command == initName {
-			children = append(children, table[child.PID]...)
+	return passing(initName, passing(forkerName, table[s.PID], table), table)
+}
+
+// Inits lists the first process of each confined sandbox, and the spare one.
+func (s *Server) Inits(t testing.TB) []Child {
+	t.Helper()
+	return named(initName, s.Descendants(t))
+}
+
+// Forkers lists the process that starts the inits, if it runs.
+func (s *Server) Forkers(t testing.TB) []Child {
+	t.Helper()
+	return named(forkerName, processTable(t)[s.PID])
+}
+
+func named(command string, processes []Child) []Child {
+	return slices.DeleteFunc(processes, func(p Child) bool { return p.Command != command })
+}
+
+// passing puts in place of each process with that command its children.
+func passing(command string, processes []Child, table map[int][]Child) (passed []Child) {
+	for _, p := range processes {
+		if p.Command == command {
+			passed = append(passed, table[p.PID]...)
 		} else {
-			children = append(children, child)
+			passed = append(passed, p)
 		}
 	}
-	return children
+	return passed
 }
 
 // Descendants lists every process below the server.

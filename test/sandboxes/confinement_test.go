@@ -51,6 +51,7 @@ func TestConfinement(t *testing.T) {
 		})
 		parallel(t, name+"/no privileges", func(t *testing.T) {
 			b.prints(t, "0 0 0 0 0 1 2", `echo $(awk '/^(Cap|NoNewPrivs|Seccomp:)/ {print $2 + 0}' /proc/self/status)`)
+			b.prints(t, "0", "cat /proc/sys/user/max_user_namespaces")
 			if mapping := strings.Fields(b.runs(t, "cat /proc/self/uid_map").Text("data.stdout")); len(mapping) != 3 || mapping[1] == "0" {
 				t.Errorf("its users are %v", mapping)
 			}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -60,20 +59,46 @@ func TestKillInMidSnapshotLeavesAllWholeOrAbsent(t *testing.T) {
 	create(t, s, J{"snapshot": snapshot}).prints(t, "early", "ls")
 }
 
-func TestADeadInitIsStartedAgain(t *testing.T) {
+func TestADeadInitOrForkerIsStartedAgain(t *testing.T) {
+	t.Parallel()
+	for name, find := range map[string]func(*harness.Server, testing.TB) []harness.Child{"init": (*harness.Server).Inits, "forker": (*harness.Server).Forkers} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := start(t, harness.Options{NoRace: true})
+			b := defaultBox(s)
+			b.runs(t, "echo kept >~/file")
+			found := find(s, t)
+			if len(found) != 1 {
+				t.Fatalf("the server has %v", found)
+			}
+			if err := syscall.Kill(found[0].PID, syscall.SIGKILL); err != nil {
+				t.Fatal(err)
+			}
+			s.AwaitLog(t, "init has ended")
+			b.prints(t, "kept", "cat ~/file")
+		})
+	}
+}
+
+// As "pkill -f sandhost" would, or a service manager that signals the whole cgroup.
+func TestTheServersSignalsStopNoSandbox(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Options{NoRace: true})
 	b := defaultBox(s)
-	b.runs(t, "echo kept >~/file")
-	output, err := exec.Command("pgrep", "-P", strconv.Itoa(s.PID), "sandhost-init").Output()
-	if err != nil {
-		t.Fatal(err)
+	b.runs(t, "echo kept >/dev/shm/file")
+	own := append(s.Forkers(t), s.Inits(t)...)
+	for _, p := range own {
+		for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM} {
+			if err := syscall.Kill(p.PID, signal); err != nil {
+				t.Fatal(err)
+			}
+		}
 	}
-	if err := syscall.Kill(harness.PIDs(t, string(output))[0], syscall.SIGKILL); err != nil {
-		t.Fatal(err)
+	create(t, s, J{}).prints(t, "0000000000000000", "sed -n 's/^SigIgn:\\s*//p' /proc/self/status")
+	if now := s.Forkers(t); len(now) != 1 || now[0] != own[0] {
+		t.Errorf("the server had %v, and has %v", own, now)
 	}
-	s.AwaitLog(t, "init has ended")
-	b.prints(t, "kept", "cat ~/file")
+	b.prints(t, "kept", "cat /dev/shm/file")
 }
 
 func TestTheDataDirectoryHasALockAndVersions(t *testing.T) {

@@ -36,6 +36,18 @@ func dropPrivileges(noSetID bool) error {
 	return nil
 }
 
+// forbidNesting keeps the sandbox's processes from getting capabilities back in a
+// namespace of their own. It is given the sandbox's new /proc, since in the host's
+// the same file of every other sandbox would be passed on the way.
+func forbidNesting(proc int) error {
+	limit, err := unix.Openat(proc, "sys/user/max_user_namespaces", unix.O_WRONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = unix.Write(limit, []byte("0"))
+	return errors.Join(err, unix.Close(limit))
+}
+
 // ignoreSandboxSignals takes away Go's handlers. Linux drops a signal that a
 // namespace sends to its init unless there is a handler for it. It also keeps
 // processes from inheriting what the server was told to ignore.

@@ -30,6 +30,9 @@ func buildRoot(setup Setup, trees []int) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := forbidNesting(system[0].tree); err != nil {
+		return nil, fmt.Errorf("forbidding nested namespaces: %w", err)
+	}
 	if err := stageFiles(trees); err != nil {
 		return nil, err
 	}
@@ -77,7 +80,8 @@ type placed struct {
 	tree int
 }
 
-// systemTrees needs the host's mounts: Linux gives a new /proc only to those who see a whole one.
+// systemTrees returns /proc first. It needs the host's mounts: Linux gives a new
+// /proc only to those who see a whole one.
 func systemTrees(setup Setup) (trees []placed, err error) {
 	size := func(bytes int64) string { return "size=" + strconv.FormatInt(bytes, 10) }
 	for _, m := range []struct {

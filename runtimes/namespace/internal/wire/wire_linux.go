@@ -52,23 +52,34 @@ func (c Conn) Send(message any, files ...int) error {
 	return nil
 }
 
-// Receive fills in a message, and returns the files that came with it.
-func (c Conn) Receive(message any) (files []int, err error) {
+// Receive fills in a message, and returns the files that came with it. If this
+// process has no room for them, it drops the whole message and fails with EMFILE.
+func (c Conn) Receive(message any) ([]int, error) {
 	var length [4]byte
-	if err = c.fill(length[:], &files); err == nil {
+	var got enclosures
+	err := c.fill(length[:], &got)
+	if err == nil {
 		body := make([]byte, min(binary.LittleEndian.Uint32(length[:]), maxMessage))
-		if err = c.fill(body, &files); err == nil {
+		if err = c.fill(body, &got); err == nil && got.lost {
+			err = unix.EMFILE
+		} else if err == nil {
 			err = json.Unmarshal(body, message)
 		}
 	}
 	if err != nil {
-		Close(files...)
+		Close(got.files...)
 		return nil, err
 	}
-	return files, nil
+	return got.files, nil
 }
 
-func (c Conn) fill(data []byte, files *[]int) error {
+// enclosures are the files that have come with a message.
+type enclosures struct {
+	files []int
+	lost  bool
+}
+
+func (c Conn) fill(data []byte, got *enclosures) error {
 	var control [4*MaxFiles + 32]byte
 	for len(data) > 0 {
 		n, controlLength, flags, _, err := unix.Recvmsg(int(c), data, control[:], unix.MSG_CMSG_CLOEXEC)
@@ -80,11 +91,9 @@ func (c Conn) fill(data []byte, files *[]int) error {
 		messages, _ := unix.ParseSocketControlMessage(control[:controlLength]) // the kernel wrote it
 		for _, m := range messages {
 			rights, _ := unix.ParseUnixRights(&m) // nothing else is sent
-			*files = append(*files, rights...)
+			got.files = append(got.files, rights...)
 		}
-		if flags&unix.MSG_CTRUNC != 0 {
-			return unix.EMFILE
-		} else if n == 0 {
+		if got.lost = got.lost || flags&unix.MSG_CTRUNC != 0; n == 0 {
 			return io.EOF
 		}
 		data = data[n:]
