@@ -18,7 +18,7 @@ type J = harness.J
 
 var buildRogue = sync.OnceValues(func() ([]byte, error) {
 	out := harness.Tools("rogue.wasm")
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-trimpath", "-ldflags=-s -w", "-o", out, "./rogue")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w", "-o", out, "./rogue")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, output)
@@ -121,6 +121,12 @@ func TestCrashCostsOnlyTheRequestsInFlight(t *testing.T) {
 	// Its lock is free, it was not run again, and the session lives on.
 	act(t, s, "run", J{"script": "wc -l <started | tr -d ' '"}).OK(J{"stdout": "1\n"})
 	act(t, s, "count").OK(J{"count": 2})
+}
+
+func TestALockThatACrashDropsGoesToItsRescueFirst(t *testing.T) {
+	s := startRogue(t, "limits.instances = 1")
+	act(t, s, "die-counting").Fails(500, `plugin "rogue" crashed`)
+	act(t, s, "count").OK(J{"count": 101})
 }
 
 func TestCrashLoopBacksOffUntilAReload(t *testing.T) {

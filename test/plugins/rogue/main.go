@@ -3,6 +3,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -18,6 +19,7 @@ var settings struct {
 func init() {
 	pdk.Settings(&settings)
 	pdk.Route("act", act)
+	pdk.Subscription("rescue", rescue)
 	pdk.Route("code", func(_ *pdk.Task, in abi.CodeRequest) (abi.CodeResult[string, any], error) {
 		return abi.CodeResult[string, any]{Language: in.Language, Status: "ok", Code: in.Code, Stdout: "from rogue", Outputs: []any{}}, nil
 	})
@@ -36,7 +38,10 @@ type result struct {
 	Stdout pdk.Text `json:"stdout"`
 }
 
-var hoard [][]byte
+var (
+	hoard   [][]byte
+	counter = abi.OpenArgs{Name: "counter", Create: &abi.NewSession{}}
+)
 
 func recurse(depth int) int {
 	if depth < 0 {
@@ -77,6 +82,8 @@ func act(t *pdk.Task, in input) (any, error) {
 		return nil, t.ReplyJSON(reply.Status, pdk.LogText(reply.Body.Handle, 0, reply.Body.End, abi.AsRaw))
 	case "run":
 		return run(t, in)
+	case "die-counting":
+		return nil, dieCounting(t)
 	case "count":
 		return count(t)
 	}
@@ -95,11 +102,35 @@ func run(t *pdk.Task, in input) (result, error) {
 	return result{Label: settings.Label, Stdout: p.StdoutText()}, err
 }
 
-// count counts its calls in a session.
+// count counts its calls in a session, under that session's lock.
 func count(t *pdk.Task) (map[string]int, error) {
-	s, err := pdk.OpenSession(t, abi.OpenArgs{Name: "counter", Create: &abi.NewSession{}}, 0)
+	s, err := pdk.OpenSession(t, counter, 0)
+	if err == nil {
+		_, err = s.Lock("count", 0)
+	}
 	if err == nil {
 		err = s.Update(func(n *int) { *n++ })
 	}
 	return map[string]int{"count": s.State}, err
+}
+
+// dieCounting crashes with the lock of count.
+func dieCounting(t *pdk.Task) error {
+	s, err := pdk.OpenSession(t, counter, 0)
+	if err == nil {
+		_, err = s.LockWithRescue("count", 0, "rescue")
+	}
+	if err == nil {
+		os.Exit(1)
+	}
+	return err
+}
+
+// rescue adds a hundred to the count.
+func rescue(t *pdk.Task, session abi.Handle, fired abi.Fired) error {
+	s, err := pdk.GetSession[int](t, session)
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.Update(func(n *int) { *n += 100 }), t.Close(fired.Lock))
 }
