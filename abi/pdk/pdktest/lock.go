@@ -67,6 +67,9 @@ func (h *Host) startRescues(ending *task) {
 		if !ok || l.rescue.Handler == "" || l.taker != ending || l.owner.closed || !l.held() {
 			continue
 		}
+		if _, err := h.movable(n.handle, l.owner); err != nil {
+			continue // it has been given its own owner, which is to close with it
+		}
 		carrier := h.attach(l.owner, "sub", nil)
 		n.moveTo(carrier)
 		l.rescue.Fired = &abi.Fired{Index: abi.TimedOut, Lock: n.handle}
