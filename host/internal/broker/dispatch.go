@@ -160,8 +160,8 @@ func (in *instance) perform(frame []byte, head *abi.Call[json.RawMessage]) []byt
 		return c.encode(out, err)
 	}
 	t.pending++
-	if c.number = b.counter.Add(1); in.next != nil && *in.next == nil {
-		*in.next = c
+	if c.number = b.counter.Add(1); in.completing && in.next == nil {
+		in.next = c
 	} else {
 		b.workers.run(func() { in.work(c) })
 	}

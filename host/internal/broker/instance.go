@@ -26,8 +26,10 @@ type instance struct {
 	guest    eventHandler // nil once it has crashed or is closed
 	tasks    map[uint64]*task
 	replies  []heldReply
-	next     **call      // where [instance.complete] wants a pending operation, if it is running
 	shedding *time.Timer // nil until it has had a large event
+	// While [instance.complete] runs, the first operation that is made pending is left in next.
+	completing bool
+	next       *call
 }
 
 // eventHandler is a [guest.Instance].
@@ -104,9 +106,9 @@ func (in *instance) complete(t *task, pending uint64, result []byte) (next *call
 	in.lockFor(t)
 	defer in.unlock()
 	if t.pending--; err == nil && in.tasks[t.id] == t {
-		in.next = &next
+		in.completing = true
 		in.deliver(t, frame)
-		in.next = nil
+		next, in.next, in.completing = in.next, nil, false
 	}
 	return next
 }
