@@ -9,7 +9,7 @@ WASI_PYTHON   := runtimes/vsh/internal/wasicmd/testdata/python
 ARGS    =
 PKGS    = ./...
 TIMEOUT = 15m
-# With 0, the executors are tested at one isolation level and as one user.
+# With 0, the executors are tested at one isolation level and as one user; with "all", at both as both.
 MATRIX  = 1
 # For "make soak". Seed 0 is a new one each time.
 SOAK    = 10m
@@ -17,7 +17,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-tools lint lint-tools bench soak dist image test-image test-deploy test-services service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -62,7 +62,6 @@ test-tools: pythons browser-tools vercel-tools ## install what the tests need
 
 test-deploy: test-kubernetes test-services ## run the slow tests: test-kubernetes and test-services
 
-.PHONY: test-kubernetes
 test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against a real API server; needs micromamba
 	@tools/kubernetes.sh || echo "warning: the Kubernetes tools could not be installed" >&2
 	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/deploy

@@ -15,6 +15,8 @@ if [[ $(cat .tools/agent-sandbox/version 2>/dev/null) != "$agent_sandbox" ]]; th
 	echo "$agent_sandbox" >.tools/agent-sandbox/version
 fi
 
-if [[ ! -x .tools/kubernetes/bin/kube-apiserver ]]; then
+if [[ $(cat .tools/kubernetes/version 2>/dev/null) != "${packages[*]}" ]]; then
+	rm -rf .tools/kubernetes
 	tools/conda.sh kubernetes "${packages[@]}"
+	echo "${packages[*]}" >.tools/kubernetes/version
 fi

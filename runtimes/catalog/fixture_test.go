@@ -71,12 +71,17 @@ func need(t *testing.T, tool string) string {
 	t.Helper()
 	path, err := exec.LookPath(tool)
 	if err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
+		missing(t, tool)
 	}
 	return path
+}
+
+func missing(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal("CI lacks " + what)
+	}
+	t.Skip("needs " + what)
 }
 
 func find(t *testing.T, c *Catalog, family Family, name string) Runtime {

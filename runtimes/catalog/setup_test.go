@@ -110,7 +110,7 @@ func TestKernelImportsWhatPipInstalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	if !base.HasVenv {
-		t.Skip("python3 has no ensurepip module")
+		missing(t, "python3 with the ensurepip module")
 	}
 	m.write(strings.TrimPrefix(base.Site[0], m.home)+"/from_parent.py", "")
 

@@ -112,7 +112,7 @@ func FuzzMatchesEncodingJSON(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if Valid(data) != json.Valid(data) {
-			t.Fatalf("%q is not valid", data)
+			t.Fatalf("encoding/json differs on whether %q is valid", data)
 		}
 		if Valid(data) {
 			agree[unusual](t, data)
