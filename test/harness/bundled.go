@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 )
 
@@ -35,4 +37,33 @@ func BundledAs(t testing.TB, name, version string) map[string]string {
 	}
 	renamed := regexp.MustCompile(`(?m)^version = .*`).ReplaceAllLiteralString(string(manifest), fmt.Sprintf("version = %q", version))
 	return map[string]string{"plugin.toml": renamed, "plugin.wasm": string(module)}
+}
+
+// rogue is the same bytes for every suite, so only the first server to load it compiles it.
+var rogue = sync.OnceValues(func() ([]byte, error) {
+	dir, err := os.MkdirTemp("", "rogue")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	out := filepath.Join(dir, "plugin.wasm")
+	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", out, "./test/plugins/rogue")
+	build.Dir, build.Env = Root(), append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("building the rogue plugin: %w\n%s", err, output)
+	}
+	return os.ReadFile(out)
+})
+
+// Rogue returns a new folder with the plugin of test/plugins/rogue, which misbehaves on request.
+func Rogue(t testing.TB) string {
+	t.Helper()
+	module, err := rogue()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	WriteFile(t, filepath.Join(dir, "plugin.wasm"), string(module))
+	CopyFile(t, filepath.Join(Root(), "test", "plugins", "rogue", "plugin.toml"), filepath.Join(dir, "plugin.toml"))
+	return dir
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -16,29 +14,12 @@ import (
 
 type J = harness.J
 
-var buildRogue = sync.OnceValues(func() ([]byte, error) {
-	out := harness.Tools("rogue.wasm")
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-ldflags=-s -w", "-o", out, "./rogue")
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, output)
-	}
-	return os.ReadFile(out)
-})
-
 var warmRogue sync.Once
 
 // rogueFolder returns a new copy of the rogue plugin, with more in its manifest.
 func rogueFolder(t *testing.T, moreManifest string) string {
 	t.Helper()
-	wasm, err := buildRogue()
-	manifest, _ := os.ReadFile("rogue/plugin.toml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := t.TempDir()
-	harness.WriteFile(t, dir+"/plugin.wasm", string(wasm))
-	harness.WriteFile(t, dir+"/plugin.toml", string(manifest))
+	dir := harness.Rogue(t)
 	// Compiled once, the module is in the cache for the servers that run side by side.
 	warmRogue.Do(func() {
 		harness.WriteFile(t, dir+"/sandbox.toml", entry("."))
@@ -46,7 +27,7 @@ func rogueFolder(t *testing.T, moreManifest string) string {
 			t.Fatalf("%v\n%s", err, output)
 		}
 	})
-	harness.WriteFile(t, dir+"/plugin.toml", string(manifest)+moreManifest)
+	harness.WriteFile(t, dir+"/plugin.toml", harness.ReadFile(t, dir, "plugin.toml")+moreManifest)
 	return dir
 }
 
@@ -71,7 +52,7 @@ func echo(t *testing.T, s *harness.Server) {
 }
 
 // blocking is a script that says that it runs, and then waits for [release].
-const blocking = "echo $$ >>started; until [ -e released ]; do sleep 0.02; done; echo finished"
+const blocking = "echo $$ >>started; until [ -e released ]; do sleep 0.1; done; echo finished"
 
 func awaitStarted(t *testing.T, s *harness.Server) int {
 	t.Helper()
@@ -117,7 +98,7 @@ func TestCrashCostsOnlyTheRequestsInFlight(t *testing.T) {
 	act(t, s, "die").Fails(500)
 	wg.Wait()
 
-	harness.Eventually(t, "the lost request's process ends", func() bool { return !harness.Alive(pid) })
+	harness.AwaitEnd(t, pid)
 	// Its lock is free, it was not run again, and the session lives on.
 	act(t, s, "run", J{"script": "wc -l <started | tr -d ' '"}).OK(J{"stdout": "1\n"})
 	act(t, s, "count").OK(J{"count": 2})
@@ -133,8 +114,13 @@ func TestCrashLoopBacksOffUntilAReload(t *testing.T) {
 	t.Parallel()
 	folder := rogueFolder(t, "")
 	s := harness.Start(t, harness.Options{Config: entry(folder)})
-	harness.Eventually(t, "the plugin is paused", func() bool { return act(t, s, "die").Status != 500 })
-	act(t, s, "nothing").Fails(503, `plugin "rogue" keeps failing`, "outside any handler")
+	// The pause may be over by the next request, so the first refusal is the one to check.
+	var refusal harness.Reply
+	harness.Eventually(t, "the plugin is paused", func() bool {
+		refusal = act(t, s, "die")
+		return refusal.Status != 500
+	})
+	refusal.Fails(503, `plugin "rogue" keeps failing`, "outside any handler")
 	echo(t, s)
 	s.Reload(t, entry(folder, `config.label = "fixed"`))
 	act(t, s, "nothing").OK(J{"label": "fixed"})
@@ -156,7 +142,7 @@ func TestClientThatDisconnectsInMidCallHarmsNoOther(t *testing.T) {
 	}
 	disconnect()
 	wg.Wait()
-	harness.Eventually(t, "the abandoned process ends", func() bool { return !harness.Alive(pid) })
+	harness.AwaitEnd(t, pid)
 	if strings.Contains(s.Log(), "crashed") {
 		t.Error("the instance was lost")
 	}

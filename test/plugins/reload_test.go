@@ -14,9 +14,8 @@ import (
 	"github.com/sandhost/sandhost/test/harness"
 )
 
-func rogueHash() string {
-	wasm, _ := buildRogue()
-	return fmt.Sprintf("%x", sha256.Sum256(wasm))
+func moduleHash(t *testing.T, folder string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(harness.ReadFile(t, folder, "plugin.wasm"))))
 }
 
 func TestReloadAddsReplacesAndRemoves(t *testing.T) {
@@ -24,7 +23,7 @@ func TestReloadAddsReplacesAndRemoves(t *testing.T) {
 	folder := rogueFolder(t, "")
 	s := harness.Start(t, harness.Options{})
 	act(t, s, "count").Fails(404)
-	harness.Contains(t, s.Reload(t, entry(folder, fmt.Sprintf("sha256 = %q", rogueHash()))), `added plugin "rogue"`)
+	harness.Contains(t, s.Reload(t, entry(folder, fmt.Sprintf("sha256 = %q", moduleHash(t, folder)))), `added plugin "rogue"`)
 	act(t, s, "count").OK(J{"count": 1})
 	harness.Contains(t, s.Reload(t, entry(folder)+"[limits]\nprocesses = 5"), "nothing changed", "[limits] takes effect only after a restart")
 
@@ -41,7 +40,7 @@ func TestReloadAddsReplacesAndRemoves(t *testing.T) {
 	act(t, s, "count").Fails(404)
 	release(t, s)
 	wg.Wait()
-	harness.Eventually(t, "a removed plugin's processes end", func() bool { return !harness.Alive(child) })
+	harness.AwaitEnd(t, child)
 }
 
 func TestSIGHUPReloads(t *testing.T) {
@@ -59,14 +58,14 @@ func TestSIGHUPReloads(t *testing.T) {
 func TestWatchFollowsTheConfigurationAndThePluginsFiles(t *testing.T) {
 	t.Parallel()
 	folder := rogueFolder(t, "")
-	wasm, _ := buildRogue()
+	wasm := harness.ReadFile(t, folder, "plugin.wasm")
 	s := harness.Start(t, harness.Options{Args: []string{"--watch"}})
 	if err := os.Remove(folder + "/plugin.wasm"); err != nil {
 		t.Fatal(err)
 	}
 	s.Configure(t, entry(folder))
 	s.AwaitLog(t, "has no plugin.wasm")
-	harness.WriteFile(t, folder+"/plugin.wasm", string(wasm))
+	harness.WriteFile(t, folder+"/plugin.wasm", wasm)
 	harness.Eventually(t, "the plugin is added", func() bool { return act(t, s, "nothing").Status == 200 })
 
 	manifest, _ := os.ReadFile(folder + "/plugin.toml")
@@ -102,7 +101,7 @@ func TestBadReloadChangesNothingAndCheckFindsTheSame(t *testing.T) {
 		"unexpected EOF":                                 entry(altered("plugin.wasm", func(wasm string) string { return wasm[:len(wasm)/2] })),
 		`plugin "rogue" cannot start`:                    entry(altered("plugin.toml", replace("\"string\"\ndefault = \"first\"", "\"count\"\ndefault = 1"))),
 		"needs ABI 2":                                    entry(altered("plugin.toml", replace("abi = 1", "abi = 2"))),
-		rogueHash():                                      entry(good, `sha256 = "`+strings.Repeat("0", 64)+`"`),
+		moduleHash(t, good):                              entry(good, `sha256 = "`+strings.Repeat("0", 64)+`"`),
 		`"node" goes beyond`:                             entry(good, `grants.spawn = ["node"]`),
 		`POST /v1/bash/exec is claimed by both plugin "bash" and plugin "rogue"`: entry(rogueFolder(t, route("POST", "/v1/bash/exec"))),
 		"claimed by both the server itself":                                      entry(rogueFolder(t, route("GET", "/healthz"))),
@@ -124,11 +123,11 @@ func TestBadReloadChangesNothingAndCheckFindsTheSame(t *testing.T) {
 
 func TestPluginListShowsVersionHashRoutesAndGrants(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	harness.WriteFile(t, dir+"/sandbox.toml", entry(rogueFolder(t, ""), "grants.call = []"))
+	dir, folder := t.TempDir(), rogueFolder(t, "")
+	harness.WriteFile(t, dir+"/sandbox.toml", entry(folder, "grants.call = []"))
 	output, err := harness.Command(t, dir, "plugin", "list").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
-	harness.Contains(t, string(output), "bash 0.1.0 (bundled, ABI 1)", "rogue 1.0.0 (/", rogueHash()+"\n  grants     spawn bash\n", "POST /v1/rogue/{act}")
+	harness.Contains(t, string(output), "bash 0.1.0 (bundled, ABI 1)", "rogue 1.0.0 (/", moduleHash(t, folder)+"\n  grants     spawn bash\n", "POST /v1/rogue/{act}")
 }

@@ -56,7 +56,8 @@ def connect(server, contract, flavour):
 
     def options(hook):
         hooks = {"response": [hook] if contract else []}
-        return {"event_hooks": hooks, "timeout": 2 * PATIENCE, "trust_env": False}
+        # The server has no TLS, and each client would load every trusted certificate.
+        return {"event_hooks": hooks, "timeout": 2 * PATIENCE, "trust_env": False, "verify": False}
 
     def connect(headers):
         if flavour == "sync":

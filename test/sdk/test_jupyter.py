@@ -9,27 +9,29 @@ pytestmark = needs_python()
 
 @pytest.fixture
 def jupyter(client):
-    yield client.jupyter
-    client.jupyter.delete_sessions()
+    return client.jupyter
 
 
 @pytest.fixture
-def run(jupyter, name):
-    def run(code, timeout=PATIENCE, **options):
-        return jupyter.execute_code(code=code, session_id=name, timeout=timeout, **options).data
+def run(jupyter):
+    """Run code, by default in a session that tests share, since a kernel is slow to start."""
+
+    def run(code, session="shared", timeout=PATIENCE, **options):
+        return jupyter.execute_code(code=code, session_id=session, timeout=timeout, **options).data
 
     return run
 
 
 def test_a_session_keeps_its_variables(jupyter, run, folder, name):
     assert jupyter.create_session(session_id=name, cwd=str(folder)).data.session_id == name
-    first = run("foo = 1")
+    first = run("foo = 1", name)
     assert (first.status, first.outputs, first.execution_count) == ("ok", [], 1)
-    second = run("import os; print(foo); print(os.getcwd())")
+    second = run("import os; print(foo); print(os.getcwd())", name)
     assert (second.outputs[0].text, second.execution_count) == (f"1\n{folder}\n", 2)
 
     other = jupyter.execute_code(code="foo", timeout=PATIENCE).data
     assert (other.status, other.outputs[0].ename) == ("error", "NameError")
+    jupyter.delete_sessions()
 
 
 def test_kinds_of_output(run):
@@ -51,10 +53,10 @@ def test_a_plot_comes_back_as_png(run):
     assert png[-8:-4] == b"IEND"
 
 
-def test_a_timeout_keeps_the_variables(run):
-    run("import time; kept = 'yes'")
+def test_a_timeout_keeps_the_variables(run, flavour):
+    run(f"import time; kept = '{flavour}'")
     assert run("time.sleep(600)", timeout=1).status == "timeout"
-    assert run("print(kept)").outputs[0].text == "yes\n"
+    assert run("print(kept)").outputs[0].text == flavour + "\n"
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_a_timeout_keeps_the_variables(run):
 def test_kernel_name_picks_the_python(jupyter, run, version):
     kernel = "python" + version
     assert kernel in jupyter.get_info().data.available_kernels
-    ran = run("import sys; print('%d.%d' % sys.version_info[:2])", kernel_name=kernel)
+    ran = run("import sys; print('%d.%d' % sys.version_info[:2])", kernel, kernel_name=kernel)
     assert (ran.kernel_name, ran.outputs[0].text) == (kernel, version + "\n")
 
 

@@ -8,8 +8,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -66,39 +64,29 @@ func proxy(t *testing.T, s *harness.Server) string {
 	return server.URL
 }
 
-func needBrowser(t *testing.T) {
-	t.Helper()
-	harness.Need(t, "node", "chromium")
-	for _, path := range []string{"node_modules/playwright-core", "../../web/static/xterm/xterm.js"} {
-		if _, err := os.Stat(path); err != nil {
-			harness.Missing(t, `%s, which "make test" installs with npm`, filepath.Base(path))
-		}
-	}
-}
-
 // browse runs a script of browser tests against a new server.
 func browse(t *testing.T, script string, opts harness.Options) {
 	t.Helper()
+	if _, err := os.Stat("../../web/static/xterm/xterm.js"); err != nil {
+		harness.Missing(t, `xterm.js, which "make test" installs with npm`)
+	}
 	opts.Token = token
 	s := harness.Start(t, opts)
 	harness.Browse(t, script, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
 }
 
 func TestTerminal(t *testing.T) {
-	needBrowser(t)
 	t.Parallel()
 	browse(t, "terminal.js", harness.Options{})
 }
 
 func TestConsole(t *testing.T) {
-	needBrowser(t)
 	harness.NeedPython(t, "")
 	t.Parallel()
 	browse(t, "console.js", harness.Options{})
 }
 
 func TestSandboxes(t *testing.T) {
-	needBrowser(t)
 	t.Parallel()
 	browse(t, "sandboxes.js", harness.Options{Isolation: harness.Namespace, Config: `
 		sandbox.use_cgroup = false
@@ -106,16 +94,8 @@ func TestSandboxes(t *testing.T) {
 }
 
 func TestDisabledAndCrashedPlugins(t *testing.T) {
-	needBrowser(t)
 	t.Parallel()
-	folder := t.TempDir()
-	build := exec.Command("go", "build", "-buildmode=c-shared", "-trimpath", "-buildvcs=false", "-o", filepath.Join(folder, "plugin.wasm"), "../plugins/rogue")
-	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building the rogue plugin: %v\n%s", err, output)
-	}
-	harness.CopyFile(t, "../plugins/rogue/plugin.toml", filepath.Join(folder, "plugin.toml"))
-	config := "[plugins.rogue]\npath = '" + folder + "'\n"
+	config := "[plugins.rogue]\npath = '" + harness.Rogue(t) + "'\n"
 	for _, name := range harness.Bundled(t) {
 		config += "[plugins." + name + "]\nenabled = false\n"
 	}
