@@ -266,7 +266,7 @@ func TestIdleSessionEndsWithItsProcesses(t *testing.T) {
 	s := start(t, "[plugins.bash.config]\nidle_timeout = \"100ms\"")
 	// A request in flight is a use, however long it takes.
 	pid := s.PIDs(t, s.Post(t, execPath, J{"command": "sleep 999 & sleep 0.3; echo $!"}).OK(J{"status": "completed"}).Text("data.stdout"))[0]
-	harness.Eventually(t, "the session's child ends", func() bool { return !harness.Alive(pid) })
+	harness.AwaitEnd(t, pid)
 	if n := s.Get(t, listPath).OK().Len("data"); n != 0 {
 		t.Errorf("%d sessions are left", n)
 	}

@@ -100,7 +100,9 @@ func TestKillEndsChildrenUnderSetsidAndNohup(t *testing.T) {
 
 func TestSIGKILLFollowsAnIgnoredHardTimeout(t *testing.T) {
 	withEachTracker(t, func(t *testing.T, s *harness.Server) {
-		r := s.Post(t, execPath, J{"command": "trap '' TERM; sleep 999 & echo $!; sleep 999", "hard_timeout": 1}).OK(J{"status": "timed_out", "exit_code": 137})
+		r := s.TimeOut(t, func(begun string, seconds int) harness.Reply {
+			return s.Post(t, execPath, J{"command": `trap '' TERM; sleep 999 & echo $!; : >"$BEGUN"; sleep 999`, "env": J{"BEGUN": begun}, "hard_timeout": seconds})
+		}).OK(J{"status": "timed_out", "exit_code": 137})
 		assertDead(t, s.PIDs(t, r.Text("data.stdout"))...)
 	})
 }

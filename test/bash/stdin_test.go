@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/sandhost/sandhost/test/harness"
 )
@@ -107,8 +108,13 @@ func resendAfterTimeout(t *testing.T, s *harness.Server) {
 	wait, open := gate(t, s)
 	id := launch(t, s, wait+"sha256sum")
 	write := with(with(id, binary(data, 0)), J{"close": true})
-	s.Post(t, writePath, with(write, J{"timeout": 0.1})).Fails(504, "has not read its stdin for 100ms").Has("hint", "offset")
-	if taken := s.Post(t, writePath, with(id, J{"input": ""})).OK().Int("data.offset"); taken == 0 || taken >= len(data) {
+	var taken int
+	harness.Eventually(t, "a write begins before its timeout", func() bool {
+		s.Post(t, writePath, with(write, J{"timeout": 0.1})).Fails(504, "has not read its stdin for 100ms").Has("hint", "offset")
+		taken = s.Post(t, writePath, with(id, J{"input": ""})).OK().Int("data.offset")
+		return taken > 0 || t.Failed()
+	})
+	if taken >= len(data) {
 		t.Errorf("stdin has taken %d of %d bytes", taken, len(data))
 	}
 	open()
@@ -192,22 +198,35 @@ func writeErrors(t *testing.T, s *harness.Server) {
 }
 
 func abandonedProcess(t *testing.T, s *harness.Server) {
-	// The FIFO has a writer for as long as the process lives.
-	s.Post(t, execPath, J{"command": "mkfifo alive"}).OK()
-	watcher := launch(t, s, "cat alive")
-	s.Post(t, createPath, J{"session_id": "left", "idle_timeout": 1}).OK()
-	s.Post(t, execPath, J{"session_id": "left", "command": "exec >alive; echo here; cat; sleep 999", "async_mode": true}).OK()
-	socket := attach(t, s, J{"session_id": "left"})
-	s.Post(t, outputPath, with(watcher, J{"wait": true})).OK(J{"stdout": "here\n"})
+	harness.InTime(t, "the client attaches before its session is idle", func(seconds int) bool {
+		// The FIFO has a writer for as long as the process lives.
+		left := fmt.Sprint("left-", seconds)
+		s.Post(t, execPath, J{"command": "mkfifo " + left}).OK()
+		watcher := launch(t, s, "cat "+left)
+		began := time.Now()
+		s.Post(t, createPath, J{"session_id": left, "idle_timeout": seconds}).OK()
+		s.Post(t, execPath, J{"session_id": left, "command": "exec >" + left + "; echo here; cat; sleep 999", "async_mode": true}).OK()
+		conn, refusal := dial(t, s, J{"session_id": left})
+		if conn != nil {
+			defer conn.Close()
+		}
+		if time.Since(began).Seconds() >= float64(seconds) {
+			return false
+		} else if conn == nil {
+			t.Fatal(refusal)
+		}
+		s.Post(t, outputPath, with(watcher, J{"wait": true})).OK(J{"stdout": "here\n"})
 
-	// While the socket is open, the session outlasts one with twice its timeout.
-	s.Post(t, createPath, J{"session_id": "clock", "idle_timeout": 2}).OK()
-	listed := func(name string) bool { return bytes.Contains(s.Get(t, listPath).Body, []byte(`"`+name+`"`)) }
-	harness.Eventually(t, "the other session expires", func() bool { return !listed("clock") })
-	if !listed("left") {
-		t.Error("the session expired with its client attached")
-	}
-	socket.conn.Close()
-	wantStdout(t, s, watcher, "here\n")
-	s.Post(t, outputPath, J{"session_id": "left"}).Fails(404)
+		// While the socket is open, the session outlasts one with twice its timeout.
+		s.Post(t, createPath, J{"session_id": "clock", "idle_timeout": 2 * seconds}).OK()
+		listed := func(name string) bool { return bytes.Contains(s.Get(t, listPath).Body, []byte(`"`+name+`"`)) }
+		harness.Eventually(t, "the other session expires", func() bool { return !listed("clock") })
+		if !listed(left) {
+			t.Error("the session expired with its client attached")
+		}
+		conn.Close()
+		wantStdout(t, s, watcher, "here\n")
+		s.Post(t, outputPath, J{"session_id": left}).Fails(404)
+		return true
+	})
 }

@@ -107,14 +107,16 @@ func TestExecStreams(t *testing.T) {
 
 func TestTheCommandOfAKilledClientEnds(t *testing.T) {
 	t.Parallel()
-	u := newUser(t, startServer(t, "[plugins.bash.config]\nidle_timeout = \"2s\"\n"))
+	u := newUser(t, startServer(t, ""))
 	// The FIFO has a writer for as long as the command lives.
 	u.command("exec", "mkfifo", "alive").exits(0)
-	watcher := u.command("exec", "cat", "alive").start()
+	watcher := u.command("exec", "-c", "echo watching; cat alive").start()
+	watcher.stdout.await(t, "watching")
+	u.server.Reload(t, `plugins.bash.config.idle_timeout = "2s"`)
 	doomed := u.command("exec", "-c", "exec >alive; echo here; sleep 600")
 	doomed.Stdin = strings.NewReader(noise(3 << 20))
 	doomed.start()
 	watcher.stdout.await(t, "here")
 	_ = doomed.Process.Kill()
-	watcher.exits(0).prints("here\n", "")
+	watcher.exits(0).prints("watching\nhere\n", "")
 }

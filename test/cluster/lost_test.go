@@ -46,7 +46,7 @@ func TestALostReplicaFailsOnlyItsOwnSandboxes(t *testing.T) {
 
 	// A frozen replica accepts connections and never answers, like a machine that is cut off.
 	first.Reload(t, c.config(3)+`lost_after = "500ms"`)
-	c.at[2].Signal(t, syscall.SIGSTOP)
+	c.at[2].Freeze(t)
 	defer c.at[2].Signal(t, syscall.SIGCONT)
 	run(t, first, lost, "true").Fails(503, "replica 2", "has not answered")
 	if reply := run(t, first, lost, "true").Fails(503, "has not answered"); strings.Contains(reply.Text("message"), "may have been carried out") {

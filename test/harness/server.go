@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -158,6 +159,17 @@ func (s *Server) Signal(t testing.TB, sig syscall.Signal) {
 	if err := s.cmd.Process.Signal(sig); err != nil {
 		t.Fatal(err)
 	}
+}
+
+// Freeze stops the server until it gets SIGCONT. Its threads go on
+// until one has taken the signal, so this waits for that.
+func (s *Server) Freeze(t testing.TB) {
+	t.Helper()
+	s.Signal(t, syscall.SIGSTOP)
+	Eventually(t, "the server is frozen", func() bool {
+		state, _ := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(s.PID)).Output()
+		return bytes.Contains(state, []byte("T"))
+	})
 }
 
 // Log returns what the server has logged so far.

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -22,6 +23,30 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		}
 		time.Sleep(pause)
 	}
+}
+
+// InTime is for steps that must come before a time limit of the server's, which
+// no fixed limit ensures on a busy machine. It offers one second, and then twice
+// as many each time, until try reports that its steps came in time.
+func InTime(t testing.TB, what string, try func(seconds int) bool) {
+	t.Helper()
+	for seconds := 1; !try(seconds); seconds *= 2 {
+		if time.Duration(4*seconds)*time.Second > patience {
+			t.Fatalf("gave up trying until %s", what)
+		}
+	}
+}
+
+// TimeOut returns the reply to code that has met its timeout where the test means
+// it to: after it has made the file begun. An earlier timeout gets another try.
+func (s *Server) TimeOut(t testing.TB, run func(begun string, seconds int) Reply) (reply Reply) {
+	t.Helper()
+	begun := filepath.Join(s.Workspace, "begun-"+rand.Text())
+	InTime(t, "the code begins before its timeout", func(seconds int) bool {
+		reply = run(begun, seconds)
+		return os.Remove(begun) == nil
+	})
+	return reply
 }
 
 // AwaitEnd waits until processes, by the host's ids, have ended.

@@ -23,14 +23,13 @@ func TestRunningKernelHazards(t *testing.T) {
 		s.prints(t, await+"print('first')", "first\n")
 	})
 	t.Run("a timeout interrupts, and keeps output and variables", func(t *testing.T) {
-		s.run(t, "x = 7; print('so far')\nwhile True: pass", J{"timeout": 1}).
-			OK(J{"status": "timeout", "outputs.0.text": "so far\n", "outputs.1.ename": "KeyboardInterrupt"})
-		s.run(t, "os.system('sleep 999')", J{"timeout": 1}).OK(J{"status": "timeout"})
+		s.timesOut(t, "x = 7; print('so far'); BEGUN\nwhile True: pass").OK(J{"outputs.0.text": "so far\n", "outputs.1.ename": "KeyboardInterrupt"})
+		s.timesOut(t, "BEGUN; os.system('sleep 999')")
 		s.prints(t, "print(x)", "7\n")
 	})
 	t.Run("a timeout interrupts a cell that awaits", func(t *testing.T) {
-		s.run(t, "import asyncio; await asyncio.sleep(999)", J{"timeout": 1}).OK(J{"status": "timeout", "outputs.0.ename": "CancelledError"})
-		s.run(t, "await asyncio.sleep(0)\nwhile True: pass", J{"timeout": 1}).OK(J{"status": "timeout", "outputs.0.ename": "KeyboardInterrupt"})
+		s.timesOut(t, "import asyncio; BEGUN; await asyncio.sleep(999)").OK(J{"outputs.0.ename": "CancelledError"})
+		s.timesOut(t, "await asyncio.sleep(0); BEGUN\nwhile True: pass").OK(J{"outputs.0.ename": "KeyboardInterrupt"})
 		s.prints(t, "await asyncio.sleep(0); print(x); _ = os.system('echo sh')", "7\nsh\n")
 	})
 	t.Run("input is an error, not a hang", func(t *testing.T) {
@@ -121,8 +120,11 @@ func TestAKernelThatDiesIsReplaced(t *testing.T) {
 		s.prints(t, isNew, "False\n").Has("hint", "restarted", "SIGKILL")
 	})
 	t.Run("it ignores the interrupt", func(t *testing.T) {
-		pid := s.pid(t)
-		r := s.run(t, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); print('deaf', flush=True)\nwhile True: pass", J{"timeout": 1})
+		var pid int
+		r := s.server.TimeOut(t, func(begun string, seconds int) harness.Reply {
+			pid = s.pid(t)
+			return s.run(t, "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); print('deaf', flush=True); "+touch(begun)+"\nwhile True: pass", J{"timeout": seconds})
+		})
 		r.OK(J{"status": "timeout", "outputs.0.text": "deaf\n", "outputs.1.ename": "KernelRestarted"}).Has("hint", "restarted", "500ms")
 		harness.AwaitEnd(t, pid)
 		s.prints(t, isNew, "False\n").Has("hint", "restarted")

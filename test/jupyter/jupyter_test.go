@@ -50,6 +50,16 @@ func (s session) prints(t *testing.T, code, text string, more ...J) harness.Repl
 	return s.run(t, code, more...).OK(J{"status": "ok", "outputs": []J{stream("stdout", text)}})
 }
 
+// timesOut runs code until its timeout, which comes after the statement BEGUN.
+func (s session) timesOut(t *testing.T, code string) harness.Reply {
+	t.Helper()
+	return s.server.TimeOut(t, func(begun string, seconds int) harness.Reply {
+		return s.run(t, strings.Replace(code, "BEGUN", touch(begun), 1), J{"timeout": seconds})
+	}).OK(J{"status": "timeout"})
+}
+
+func touch(path string) string { return fmt.Sprintf("open(%q, 'w').close()", path) }
+
 func (s session) pid(t *testing.T) int {
 	t.Helper()
 	return s.server.PIDs(t, s.run(t, "import os; print(os.getpid())").OK().Text("data.outputs.0.text"))[0]
@@ -136,10 +146,10 @@ print(big, file=sys.stderr)`).OK(J{"outputs": []J{
 }
 
 func TestOutputLimits(t *testing.T) {
-	s := session{start(t, "spare = false\nmax_output = \"200KiB\""), "limits"}
+	s := session{start(t, "spare = false\nmax_output = \"200KiB\"\ninterrupt_grace = \"60s\""), "limits"}
 	t.Run("endless printing is bounded", func(t *testing.T) {
 		s.run(t, "kept = 1").OK()
-		r := s.run(t, "print('1\\n' * 90000, end='')\nwhile True: print(1)", J{"timeout": 2}).OK(J{"status": "timeout"}).Has("hint", "left out", "max_output")
+		r := s.timesOut(t, "print('1\\n' * 110000, end='', flush=True); BEGUN\nwhile True: print(1)").Has("hint", "left out", "max_output")
 		if text := r.Text("data.outputs.0.text"); len(r.Body) > 250<<10 || !strings.HasPrefix(text, "1\n1\n") {
 			t.Errorf("the reply has %d bytes, and starts with %.20q", len(r.Body), text)
 		}

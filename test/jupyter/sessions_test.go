@@ -146,7 +146,7 @@ func TestWithNoKernelTheErrorSaysWhatToInstall(t *testing.T) {
 }
 
 func TestThroughTheCodeRouter(t *testing.T) {
-	server := start(t, "spare = false")
+	server := start(t, "spare = false\ninterrupt_grace = \"60s\"")
 	run := func(t *testing.T, body J) harness.Reply {
 		t.Helper()
 		body["language"] = "py"
@@ -167,6 +167,8 @@ func TestThroughTheCodeRouter(t *testing.T) {
 		if lines, _ := json.Marshal(r.At("data.traceback")); !strings.Contains(string(lines), "ZeroDivisionError") || strings.Contains(string(lines), `\u001b`) {
 			t.Errorf("want a plain traceback, have %s", lines)
 		}
-		run(t, J{"code": "print('a')\nwhile True: pass", "session_id": id, "timeout": 1}).OK(J{"status": "timeout", "exit_code": 124, "stdout": "a\n"})
+		server.TimeOut(t, func(begun string, seconds int) harness.Reply {
+			return run(t, J{"code": "print('a'); " + touch(begun) + "\nwhile True: pass", "session_id": id, "timeout": seconds})
+		}).OK(J{"status": "timeout", "exit_code": 124, "stdout": "a\n"})
 	})
 }

@@ -71,12 +71,12 @@ func TestACallEndsWithItsConnectionOrSession(t *testing.T) {
 	ctx, hangUp := context.WithCancel(t.Context())
 	pid := begin(ctx, "first")
 	hangUp()
-	harness.Eventually(t, "the command without a session is stopped", func() bool { return !harness.Alive(pid) })
+	harness.AwaitEnd(t, pid)
 
 	id := s.Post(t, "/mcp", initialize()).Header.Get("Mcp-Session-Id")
 	pid = begin(t.Context(), "second", "Mcp-Session-Id", id)
 	s.Do(t, "DELETE", "/mcp", nil, "Mcp-Session-Id", id)
-	harness.Eventually(t, "the session's command is stopped", func() bool { return !harness.Alive(pid) })
+	harness.AwaitEnd(t, pid)
 	s.Do(t, "POST", "/mcp", rpc("ping", J{}), "Mcp-Session-Id", id).Fails(404)
 }
 

@@ -50,15 +50,19 @@ func TestAConfiguredServersTools(t *testing.T) {
 func TestAServerThatMisbehaves(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Config: mock(t, "mock") + mock(t, "hasty", `call_time = "50ms"`)})
-	s.Post(t, "/v1/mcp/hasty/tools/hang", nil).OK(J{"isError": true}).Has("data.content.0.text", "call_time")
-	s.AwaitLog(t, "a call was cancelled")
+	// A call whose time is up before it is sent has nothing to cancel.
+	harness.Eventually(t, "a call is cancelled", func() bool {
+		s.Post(t, "/v1/mcp/hasty/tools/hang", nil).OK(J{"isError": true}).Has("data.content.0.text", "call_time")
+		return strings.Contains(s.Log(), "a call was cancelled") || t.Failed()
+	})
 	for tool, complaint := range map[string][]string{"crash": {"code 7", "out of cheese"}, "flood": {"more than 32 MiB"}} {
 		s.Post(t, "/v1/mcp/mock/tools/"+tool, nil).OK(J{"isError": true}).Has("data.content.0.text", complaint...)
 		harness.Eventually(t, "it is back after "+tool, func() bool {
 			return s.Post(t, "/v1/mcp/mock/tools/mirror", nil).At("data.isError") == false
 		})
 	}
-	harness.Contains(t, s.Log(), `stderr="out of cheese"`, "Mock server ready!")
+	s.AwaitLog(t, `stderr="out of cheese"`)
+	s.AwaitLog(t, "Mock server ready!")
 }
 
 func TestAServerThatCannotStartBreaksNothingElse(t *testing.T) {
@@ -98,7 +102,7 @@ func TestServersFollowReloads(t *testing.T) {
 
 	second := s.AwaitPIDs(t, pids, 2)[1]
 	harness.Contains(t, s.Reload(t, ""), `removed MCP server "mock"`)
-	harness.Eventually(t, "the removed server is gone", func() bool { return !harness.Alive(second) })
+	harness.AwaitEnd(t, second)
 	if list := listed(t, s); strings.Contains(list, "mock__") {
 		t.Errorf("its tools are still listed: %s", list)
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os/exec"
 	"path/filepath"
@@ -97,12 +98,13 @@ func TestStdioLeavesNoChildBehind(t *testing.T) {
 
 func TestTheRelayOutlastsARestartOfItsServer(t *testing.T) {
 	t.Parallel()
-	first := harness.Start(t, harness.Options{})
+	opts := harness.Options{Args: []string{"--listen", fmt.Sprint("127.0.0.1:", harness.FreePort(t))}}
+	first := harness.Start(t, opts)
 	s := startStdio(t, harness.Command(t, first.Dir, "mcp", "--url", first.URL+"/mcp/"))
 	harness.Contains(t, s.ask(t, toolCall("sandbox_get_context", nil)), first.Workspace)
 	first.Stop(t)
 	harness.Contains(t, s.ask(t, toolCall("sandbox_get_context", nil)), `"isError":true`)
-	second := harness.Start(t, harness.Options{Args: []string{"--listen", strings.TrimPrefix(first.URL, "http://")}})
+	second := harness.Start(t, opts)
 	harness.Eventually(t, "the relay reaches the new server", func() bool {
 		return strings.Contains(s.ask(t, toolCall("sandbox_get_context", nil)), second.Workspace)
 	})

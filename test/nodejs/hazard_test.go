@@ -15,7 +15,7 @@ func timeoutKeepsVariables(code string) func(*testing.T, server) {
 		session := s.session(t)
 		session.run(t, "let kept = 0").OK()
 		for _, want := range []string{"1", "2"} {
-			session.run(t, "kept++; console.log('so far'); "+code, J{"timeout": 1}).OK(J{"status": "timeout", "exit_code": 124, "stdout": "so far\n", "stderr": ""})
+			session.timesOut(t, "kept = "+want+"; console.log('so far'); BEGUN; "+code).OK(J{"stdout": "so far\n", "stderr": ""})
 			session.gives(t, "await new Promise(r => setTimeout(r, 1)); await new Promise(setImmediate); kept", want).OK(J{"stderr": ""})
 		}
 		session.run(t, "process.exit(2)").OK(J{"exit_code": 2, "stderr": ""})
@@ -35,7 +35,7 @@ var hazardTests = map[string]func(*testing.T, server){
 		session := s.session(t)
 		const spawn = "console.log(require('child_process').spawn('sleep', ['999']).pid);"
 		earlier := s.PIDs(t, session.run(t, spawn).Text("data.stdout"))
-		harness.AwaitEnd(t, s.PIDs(t, session.run(t, spawn+"await new Promise(() => {})", J{"timeout": 1}).Text("data.stdout"))...)
+		harness.AwaitEnd(t, s.PIDs(t, session.timesOut(t, spawn+"BEGUN; await new Promise(() => {})").Text("data.stdout"))...)
 		if !harness.Alive(earlier[0]) {
 			t.Error("the child of an earlier cell was killed")
 		}
@@ -44,9 +44,9 @@ var hazardTests = map[string]func(*testing.T, server){
 	},
 	"KernelThatCannotBeInterruptedIsReplaced": func(t *testing.T, s server) {
 		session := s.session(t)
-		session.run(t, "let lost; console.log('so far'); process.kill(process.pid, 'SIGSTOP')", J{"timeout": 1}).
-			OK(J{"status": "timeout", "exit_code": 124, "stdout": "so far\n"}).Has("hint", "could not be interrupted", "variables are lost")
-		session.gives(t, "globalThis.lost ?? 1", "1").Has("hint", "new one")
+		session.timesOut(t, "let lost = 1; console.log('so far'); BEGUN; process.kill(process.pid, 'SIGSTOP')").
+			OK(J{"stdout": "so far\n"}).Has("hint", "could not be interrupted", "variables are lost")
+		session.gives(t, "typeof lost", "'undefined'").Has("hint", "new one")
 	},
 	"KernelDeathIsToldAndANewOneStarts": func(t *testing.T, s server) {
 		session := s.session(t)
@@ -100,7 +100,7 @@ var hazardTests = map[string]func(*testing.T, server){
 				t.Errorf("stdout has %d bytes, and ends in %q", len(stdout), stdout[max(0, len(stdout)-20):])
 			}
 		}
-		session.run(t, "for (;;) console.log(1)", J{"timeout": 1}).OK(J{"status": "timeout"}).Has("data.stdout", "1\n1\n")
+		session.timesOut(t, "for (let i = 0; ; i++) { console.log(1); if (i == 1) BEGUN }").Has("data.stdout", "1\n1\n")
 		session.run(t, "console.log(line.length)").OK(J{"stdout": "999\n", "late_stdout": nil})
 	},
 }

@@ -59,6 +59,16 @@ func (s server) run(t *testing.T, code string, more ...J) harness.Reply {
 	return s.Post(t, executePath, body)
 }
 
+// timesOut runs code until its timeout, which comes after the statement BEGUN.
+func (s server) timesOut(t *testing.T, code string, more ...J) harness.Reply {
+	t.Helper()
+	return s.TimeOut(t, func(begun string, seconds int) harness.Reply {
+		return s.run(t, strings.Replace(code, "BEGUN", touch(begun), 1), append(more, J{"timeout": seconds})...)
+	}).OK(J{"status": "timeout", "exit_code": 124})
+}
+
+func touch(path string) string { return "require('fs').writeFileSync(" + strconv.Quote(path) + ", '')" }
+
 // folder makes an empty directory in the workspace.
 func (s server) folder(t *testing.T) string {
 	t.Helper()
@@ -85,6 +95,11 @@ func (s server) session(t *testing.T) session {
 func (s session) run(t *testing.T, code string, more ...J) harness.Reply {
 	t.Helper()
 	return s.server.run(t, code, append(more, J{"session_id": s.id})...)
+}
+
+func (s session) timesOut(t *testing.T, code string) harness.Reply {
+	t.Helper()
+	return s.server.timesOut(t, code, J{"session_id": s.id})
 }
 
 // gives asserts that code succeeds with that value.

@@ -42,8 +42,8 @@ var scriptTests = map[string]func(*testing.T, server){
 		s.run(t, `await new Promise(() => {})`).OK(J{"status": "error", "exit_code": 13}).Has("data.stderr", "never settled")
 	},
 	"ScriptTimeoutKillsTheTree": func(t *testing.T, s server) {
-		r := s.run(t, `console.log(require('child_process').spawn('sleep', ['999'], {detached: true}).pid, '' + process.pid); for (;;);`, J{"timeout": 4})
-		r.OK(J{"status": "timeout", "exit_code": 124, "outputs.1.ename": "TimeoutError"})
+		r := s.timesOut(t, `console.log(require('child_process').spawn('sleep', ['999'], {detached: true}).pid, '' + process.pid); BEGUN; for (;;);`)
+		r.OK(J{"outputs.1.ename": "TimeoutError"})
 		harness.AwaitEnd(t, s.PIDs(t, r.Text("data.stdout"))...)
 	},
 	"FilesWithoutCwdArePrivate": func(t *testing.T, s server) {

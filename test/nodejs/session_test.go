@@ -91,17 +91,22 @@ var sessionTests = map[string]func(*testing.T, server){
 	},
 	"SessionTimeoutHoldsWhenTheClientLeaves": func(t *testing.T, s server) {
 		session := s.session(t)
-		ctx, leave := context.WithCancel(t.Context())
-		body := J{"session_id": session.id, "timeout": 2, "code": `let kept = 1; require('fs').writeFileSync('spinning', ''); for (;;);`}
-		var wg sync.WaitGroup
-		wg.Go(func() {
-			if response, err := http.DefaultClient.Do(s.Request(t, "POST", executePath, body).WithContext(ctx)); err == nil {
-				response.Body.Close()
-			}
+		harness.InTime(t, "the client leaves before the timeout", func(seconds int) bool {
+			ctx, leave := context.WithCancel(t.Context())
+			spinning := filepath.Join(session.dir, fmt.Sprint(seconds))
+			body := J{"session_id": session.id, "timeout": seconds, "code": "let kept = 1; " + touch(spinning) + "; for (;;);"}
+			answered := make(chan bool, 1)
+			go func() {
+				response, err := http.DefaultClient.Do(s.Request(t, "POST", executePath, body).WithContext(ctx))
+				if err == nil {
+					response.Body.Close()
+				}
+				answered <- err == nil
+			}()
+			harness.Eventually(t, "the code spins", func() bool { return exists(spinning) || len(answered) > 0 })
+			leave()
+			return !<-answered
 		})
-		harness.AwaitFile(t, session.dir, "spinning")
-		leave()
-		wg.Wait()
 		session.gives(t, "kept", "1").OK(J{"late_stdout": nil})
 	},
 	"SessionDirectory": func(t *testing.T, s server) {

@@ -85,10 +85,14 @@ func TestProcessorsAreSharedByVirtualSandboxes(t *testing.T) {
 	rounds := func() int { return len(s.Get(t, hog+"/v1/file/download?path=rounds").Body) }
 	rounds() // loads the plugin
 	const own = 60
-	before := rounds()
-	s.Post(t, other+execPath, J{"command": fmt.Sprintf("for ((i = 0; i < %d000; i++)); do :; done", own)}).OK()
-	hogs := rounds() - before
-	if t.Logf("%d rounds beside the hog's %d", own, hogs); hogs > 25*own {
-		t.Error("the hog had most of the processors")
+	// A delay between these requests only adds to the hog's count, so the least one tells.
+	for range 5 {
+		before := rounds()
+		s.Post(t, other+execPath, J{"command": fmt.Sprintf("for ((i = 0; i < %d000; i++)); do :; done", own)}).OK()
+		hogs := rounds() - before
+		if t.Logf("%d rounds beside the hog's %d", own, hogs); hogs <= 25*own {
+			return
+		}
 	}
+	t.Error("the hog had most of the processors")
 }

@@ -52,15 +52,25 @@ func TestLargeRequestsAreRefusedWithTheCause(t *testing.T) {
 }
 
 func TestSlowRequestsAreRefusedWithTheCause(t *testing.T) {
-	s := start(t, "limits.header_time = \"1s\"\nlimits.body_time = \"1s\"")
-	silent, partial, slowBody := send(t, s, ""), send(t, s, "GET /healthz HTTP/1.1\r\nHo"), send(t, s, head(execPath, 100)+"{")
-	reused := send(t, s, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
-	reused.expect(200, "")
-	_, _ = reused.Write([]byte("GET /healthz HTTP/1.1\r\n"))
-	for _, w := range []wire{silent, partial, reused} {
-		w.expect(408, "limits.header_time")
-	}
-	slowBody.expect(408, "limits.body_time")
+	t.Parallel()
+	// Each limit has a server, so that a late header cannot pass for a late body.
+	t.Run("body", func(t *testing.T) {
+		send(t, start(t, `limits.body_time = "1s"`), head(execPath, 100)+"{").expect(408, "limits.body_time")
+	})
+	t.Run("header", func(t *testing.T) {
+		s := start(t, `limits.header_time = "1s"`)
+		silent, partial := send(t, s, ""), send(t, s, "GET /healthz HTTP/1.1\r\nHo")
+		var reused wire
+		harness.Eventually(t, "a whole request is read in time", func() bool {
+			reused = send(t, s, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+			status, _ := reused.answer()
+			return status == 200
+		})
+		_, _ = reused.Write([]byte("GET /healthz HTTP/1.1\r\n"))
+		for _, w := range []wire{silent, partial, reused} {
+			w.expect(408, "limits.header_time")
+		}
+	})
 }
 
 func TestIdleConnectionsGiveWay(t *testing.T) {

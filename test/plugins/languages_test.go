@@ -51,7 +51,9 @@ func TestRuntimeEntryAddsPerl(t *testing.T) {
 		OK(J{"language": "perl", "status": "ok", "exit_code": 0, "stdout": "hello {file} " + s.Workspace, "outputs.0.name": "stdout"})
 	runCode(t, s, "piped", `print 6 * 7`).OK(J{"stdout": "42"})
 	runCode(t, s, "perl", `warn "no\n"; exit 3`).OK(J{"status": "error", "exit_code": 3, "stderr": "no\n"})
-	runCode(t, s, "perl", `$| = 1; print "so far"; sleep 999`, J{"timeout": 2}).OK(J{"status": "timeout", "exit_code": 124, "stdout": "so far"})
+	s.TimeOut(t, func(begun string, seconds int) harness.Reply {
+		return runCode(t, s, "perl", `$| = 1; print "so far"; open F, '>', '`+begun+`'; sleep 999`, J{"timeout": seconds})
+	}).OK(J{"status": "timeout", "exit_code": 124, "stdout": "so far"})
 	runCode(t, s, "perl", "", J{"stateful": true}).Fails(422, "stateful", "no sessions")
 	runCode(t, s, "perl", "", J{"cwd": "/no/such/dir"}).Fails(422, "cwd")
 	if left, _ := os.ReadDir(s.Workspace); len(left) > 0 {
@@ -78,12 +80,15 @@ func TestKernelspecAddsItsLanguage(t *testing.T) {
 	if _, err := os.Stat("/usr/share/jupyter/kernels/ir"); err != nil {
 		harness.Missing(t, "the R kernel, which is Debian's r-cran-irkernel")
 	}
-	s := harness.Start(t, harness.Options{})
+	s := harness.Start(t, harness.Options{Config: `plugins.jupyter.config = {spare = false, interrupt_grace = "60s"}`})
 	if plugin := servedBy(t, s, "r"); plugin != "jupyter" {
 		t.Errorf("R is served by %q", plugin)
 	}
 	runCode(t, s, "R", "x <- 6", J{"session_id": "r"}).OK(J{"language": "r", "status": "ok"})
-	runCode(t, s, "r", "Sys.sleep(999)", J{"session_id": "r", "timeout": 3}).OK(J{"status": "timeout"})
+	s.TimeOut(t, func(begun string, seconds int) harness.Reply {
+		// R is slow over its first cells, and a try that fails may cost the kernel.
+		return runCode(t, s, "r", fmt.Sprintf("x <- 6; file.create(%q); Sys.sleep(999)", begun), J{"session_id": "r", "timeout": 2 + seconds})
+	}).OK(J{"status": "timeout"})
 	runCode(t, s, "r", "cat(x * 7)", J{"session_id": "r"}).OK(J{"stdout": "42"})
 	runCode(t, s, "r", `stop("no")`, J{"session_id": "r"}).OK(J{"status": "error"})
 	s.Post(t, "/v1/jupyter/execute", J{"kernel_name": "ir", "code": "cat(R.version$language)"}).OK(J{"outputs.0.text": "R"})

@@ -13,7 +13,7 @@ import (
 // Below ports.localhost all pages are of one site, as they are below a real domain.
 func TestInChromium(t *testing.T) {
 	plain := start(t, harness.Options{Isolation: harness.Namespace, Config: appService(3000, "")})
-	port := freePort(t)
+	port := harness.FreePort(t)
 	oneSite := box{Server: harness.Start(t, harness.Options{
 		Isolation: harness.Namespace, Config: appService(3000, "") + fmt.Sprintf("[ports]\nlisten = \"127.0.0.1:%d\"\npublic_url = \"http://*.ports.localhost:%[1]d\"", port),
 	})}

@@ -17,12 +17,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gorilla/websocket"
+
 	"github.com/sandhost/sandhost/test/harness"
 )
 
 func TestAProgramReachesAPortByItsURL(t *testing.T) {
 	b := start(t, harness.Options{})
-	port := freePort(t)
+	port := harness.FreePort(t)
 	get(t, b.link(t, port)).is(t, http.StatusBadGateway, fmt.Sprintf("nothing listens on port %d", port))
 	link := b.serve(t, port, "127.0.0.1")
 	if parse(t, link).Host == parse(t, b.URL).Host {
@@ -112,7 +114,15 @@ func TestAURLEndsByExpiryRevocationOrDeletion(t *testing.T) {
 	server := start(t, harness.Options{Isolation: harness.Namespace, Config: "[ports]\nmax_connections = 2"})
 	b := server.create(t, J{})
 	link := b.serve(t, 3000, "127.0.0.1")
-	first, second := connect(t, link), connect(t, link)
+	// A request holds its place until a moment after its reply.
+	admitted := func() (conn *websocket.Conn) {
+		harness.Eventually(t, "a WebSocket is admitted", func() bool {
+			conn, _ = open(t, link)
+			return conn != nil
+		})
+		return conn
+	}
+	first, second := admitted(), admitted()
 	get(t, link).is(t, http.StatusTooManyRequests, "ports.max_connections")
 	second.Close()
 	harness.Eventually(t, "there is room", func() bool { return get(t, link).status == 200 })
@@ -124,8 +134,15 @@ func TestAURLEndsByExpiryRevocationOrDeletion(t *testing.T) {
 	link = b.link(t, 3000)
 	get(t, page, "Cookie", cookie).is(t, 403, "revoked")
 
-	brief := b.Get(t, b.prefix+"/v1/ports/3000?lifetime=2").OK().Text("data.url")
-	awaitCut(t, connect(t, brief))
+	var brief string
+	harness.InTime(t, "a WebSocket opens before its URL expires", func(seconds int) bool {
+		brief = b.Get(t, fmt.Sprintf("%s/v1/ports/3000?lifetime=%d", b.prefix, seconds)).OK().Text("data.url")
+		conn, err := open(t, brief)
+		if err == nil {
+			awaitCut(t, conn)
+		}
+		return err == nil
+	})
 	get(t, brief).is(t, 403, "expired")
 
 	b.Post(t, "/v1/sandboxes/"+b.id+"/stop", nil).OK()
@@ -138,9 +155,9 @@ func TestAURLEndsByExpiryRevocationOrDeletion(t *testing.T) {
 }
 
 func TestAURLOutlastsTheServer(t *testing.T) {
-	opts := harness.Options{Config: fmt.Sprintf("[ports]\nlisten = \"127.0.0.1:%d\"", freePort(t))}
+	opts := harness.Options{Config: fmt.Sprintf("[ports]\nlisten = \"127.0.0.1:%d\"", harness.FreePort(t))}
 	b := start(t, opts)
-	link := b.link(t, freePort(t))
+	link := b.link(t, harness.FreePort(t))
 	b.Stop(t)
 	opts.Args = []string{"--data-dir", b.DataDir}
 	harness.Start(t, opts)
@@ -154,7 +171,7 @@ network = { mode = "host" }
 [templates.light]
 isolation = "virtual"`})
 	closed, open := server.create(t, J{}), server.create(t, J{"template": "open"})
-	link := open.serve(t, freePort(t), "127.0.0.1")
+	link := open.serve(t, harness.FreePort(t), "127.0.0.1")
 	for _, own := range []string{server.URL, link} {
 		for _, b := range []box{closed, open} {
 			b.Get(t, b.prefix+"/v1/ports/"+parse(t, own).Port()).Fails(403, "the server's own")
@@ -177,7 +194,7 @@ func TestSubdomainsBehindAReverseProxy(t *testing.T) {
 	}}
 	front.StartTLS()
 	defer front.Close()
-	inside := freePort(t)
+	inside := harness.FreePort(t)
 	link := b.serve(t, inside, "127.0.0.1")
 	origin := fmt.Sprintf("https://default--%d.ports.test:%s", inside, port)
 	page, cookie := browse(t, link)
@@ -206,7 +223,7 @@ func TestTheSecondListenerHasTheServersTLS(t *testing.T) {
 	harness.WriteFile(t, file, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}))+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	b := start(t, harness.Options{Config: fmt.Sprintf("[server]\ntls_cert = %q\ntls_key = %[1]q", file)})
 	var answer struct{ Data struct{ URL string } }
-	if err := json.Unmarshal([]byte(get(t, fmt.Sprintf("%s/v1/ports/%d", b.URL, freePort(t))).is(t, 200).body), &answer); err != nil {
+	if err := json.Unmarshal([]byte(get(t, fmt.Sprintf("%s/v1/ports/%d", b.URL, harness.FreePort(t))).is(t, 200).body), &answer); err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "the scheme", parse(t, answer.Data.URL).Scheme, "https")
@@ -221,7 +238,7 @@ func TestPortsCanBeSwitchedOff(t *testing.T) {
 func TestAServerBeyondLoopbackOpensNoSecondPort(t *testing.T) {
 	harness.Need(t, "curl")
 	b := start(t, harness.Options{Token: token, Args: []string{"--listen", "0.0.0.0:0"}})
-	port := freePort(t)
+	port := harness.FreePort(t)
 	link := b.serve(t, port, "127.0.0.1")
 	equal(t, "the host", parse(t, link).Host, fmt.Sprintf("default--%d.localhost:%s", port, parse(t, b.URL).Port()))
 	if output, err := exec.Command("curl", "--noproxy", "*", "-fsSL", link+"?Location=/next").CombinedOutput(); !strings.Contains(string(output), `"url":"/next"`) {

@@ -27,7 +27,7 @@ func (b box) service(t *testing.T, name string) harness.Reply {
 }
 
 func TestAServiceStartsOnFirstUseAndIsStartedAgain(t *testing.T) {
-	b := start(t, harness.Options{Config: appService(freePort(t), "one"), Env: []string{"DISABLE_CODE_SERVER=true", "JUPYTER_LAB_PORT=9999"}})
+	b := start(t, harness.Options{Config: appService(harness.FreePort(t), "one"), Env: []string{"DISABLE_CODE_SERVER=true", "JUPYTER_LAB_PORT=9999"}})
 	listed := b.Get(t, "/v1/services").OK(J{"services.0.name": "app", "services.0.state": "stopped", "services.1.name": "jupyter", "services.1.port": 9999, "services.2": nil})
 	link := listed.Text("data.services.0.url")
 	var wg sync.WaitGroup
@@ -49,7 +49,7 @@ func TestAServiceStartsOnFirstUseAndIsStartedAgain(t *testing.T) {
 	}
 	b.service(t, "app").OK(J{"state": "running"}).Has("data.error", "exited with code 3")
 
-	if report := b.Reload(t, appService(freePort(t), "two")); !strings.Contains(report, `replaced service "app"`) {
+	if report := b.Reload(t, appService(harness.FreePort(t), "two")); !strings.Contains(report, `replaced service "app"`) {
 		t.Errorf("the reload says %s", report)
 	}
 	second := get(t, link).is(t, 200)
@@ -74,7 +74,7 @@ func TestAServiceStartsOnFirstUseAndIsStartedAgain(t *testing.T) {
 }
 
 func TestAServiceThatCannotRunSaysWhy(t *testing.T) {
-	port := freePort(t)
+	port := harness.FreePort(t)
 	b := start(t, harness.Options{Config: fmt.Sprintf(`
 [services.absent]
 command = ["no-such-program"]
@@ -104,7 +104,7 @@ func TestAServiceThatKeepsDyingIsGivenUpOn(t *testing.T) {
 	b := start(t, harness.Options{Config: fmt.Sprintf(`
 [services.frail]
 command = ["bash", "-c", "mkdir once && exec node app.cjs $PORT"]
-port = %d`, freePort(t))})
+port = %d`, harness.FreePort(t))})
 	link := b.service(t, "frail").Text("data.url")
 	get(t, link+"exit").is(t, http.StatusBadGateway)
 	harness.Eventually(t, "it has failed", func() bool { return b.service(t, "frail").Text("data.state") == "failed" })
@@ -131,7 +131,7 @@ func TestAConnectionKeepsASandboxAwakeAndAServiceDoesNot(t *testing.T) {
 }
 
 func TestAServiceEndsWithTheServer(t *testing.T) {
-	b := start(t, harness.Options{Isolation: harness.None, Config: appService(freePort(t), "one")})
+	b := start(t, harness.Options{Isolation: harness.None, Config: appService(harness.FreePort(t), "one")})
 	pid := get(t, b.service(t, "app").Text("data.url")).is(t, 200).PID
 	b.Stop(t)
 	equal(t, "a signal to its process", syscall.Kill(pid, 0), error(syscall.ESRCH))

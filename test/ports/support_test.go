@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	_ "embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -79,17 +80,6 @@ func (b box) running(t *testing.T) bool {
 	return b.Get(t, "/v1/sandboxes/"+b.id).OK().Text("data.status") == "running"
 }
 
-// freePort is for a sandbox on the host's network.
-func freePort(t *testing.T) int {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
-}
-
 func parse(t *testing.T, address string) *url.URL {
 	t.Helper()
 	u, err := url.Parse(address)
@@ -158,18 +148,27 @@ func browse(t *testing.T, address string) (page, cookie string) {
 	return address, cookie
 }
 
-// connect opens the app's WebSocket, and checks both of its directions.
-func connect(t *testing.T, address string) *websocket.Conn {
-	t.Helper()
+// open opens the app's WebSocket, and reads its greeting.
+func open(t *testing.T, address string) (*websocket.Conn, error) {
 	dialer := websocket.Dialer{NetDialContext: dialLoopback, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	conn, response, err := dialer.Dial("ws"+strings.TrimPrefix(address, "http"), nil)
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
 	response.Body.Close()
 	t.Cleanup(func() { conn.Close() })
 	if _, text, err := conn.ReadMessage(); string(text) != "hello" {
-		t.Fatalf("the WebSocket says %q, %v", text, err)
+		return nil, errors.Join(fmt.Errorf("the WebSocket says %q", text), err)
+	}
+	return conn, nil
+}
+
+// connect opens the app's WebSocket, and checks both of its directions.
+func connect(t *testing.T, address string) *websocket.Conn {
+	t.Helper()
+	conn, err := open(t, address)
+	if err != nil {
+		t.Fatal(err)
 	}
 	ping(t, conn)
 	return conn

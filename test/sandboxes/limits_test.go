@@ -50,7 +50,8 @@ func TestLimits(t *testing.T) {
 		b := create(t, s, J{"limits": J{"disk": "20 MiB"}})
 		b.exec(t, "head -c 100M /dev/zero >one").OK().Has("data.stderr", "disk limit of 20 MiB")
 		b.runs(t, "rm one")
-		b.exec(t, "for i in $(seq 100); do head -c 10M /dev/zero >many$i; sleep 0.05; done").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
+		// It slows down, or it would outrun a server that a busy machine holds up.
+		b.exec(t, "for i in $(seq 100); do head -c 10M /dev/zero >many$i; sleep $((i / 10)).05; done").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
 		if used := diskUse(t, filepath.Join(s.DataDir, "sandboxes", b.id)); used > 500<<20 {
 			t.Errorf("it has taken %d bytes", used)
 		}

@@ -144,23 +144,24 @@ func TestOnlyWhatChangedIsCopied(t *testing.T) {
 	t.Parallel()
 	const large = 50 << 20
 	s := start(t, harness.Options{NoRace: true})
-	grows := func(what string, least, most int64, do func()) {
+	grows := func(what string, most int64, do func()) {
 		t.Helper()
 		before := diskUse(t, s.DataDir)
-		if do(); diskUse(t, s.DataDir)-before < least || diskUse(t, s.DataDir)-before > most {
-			t.Errorf("%s took %d bytes", what, diskUse(t, s.DataDir)-before)
+		do()
+		if grown := diskUse(t, s.DataDir) - before; grown > most {
+			t.Errorf("%s took %d bytes", what, grown)
 		}
 	}
 	b := create(t, s, J{})
 	b.runs(t, "mkdir env && head -c %d /dev/urandom | split -b 1M - env/", large)
 	var snapshot string
 	var made, fork box
-	grows("the first snapshot", 0, large+1<<20, func() { snapshot = b.snapshot(t).Text("data.id") })
-	grows("creating from it", 0, 1<<20, func() { made = create(t, s, J{"snapshot": snapshot}) })
+	grows("the first snapshot", large+1<<20, func() { snapshot = b.snapshot(t).Text("data.id") })
+	grows("creating from it", 1<<20, func() { made = create(t, s, J{"snapshot": snapshot}) })
 	for _, b := range []box{b, made} {
 		b.runs(t, "head -c 2M /dev/urandom >new; echo more >>env/aa")
 		sum := b.runs(t, "cat new env/* | cksum").Text("data.stdout")
-		grows("a fork", 0, 4<<20, func() { fork = b.fork(t) })
+		grows("a fork", 4<<20, func() { fork = b.fork(t) })
 		fork.prints(t, strings.TrimSpace(sum), "cat new env/* | cksum")
 	}
 

@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -66,19 +67,17 @@ func TestMetrics(t *testing.T) {
 	exec(t, s).OK()
 	s.Do(t, "GET", "/metrics", nil, "Authorization", "").Fails(401)
 
-	text := string(s.Get(t, "/metrics").Body)
 	parser := expfmt.NewTextParser(model.LegacyValidation)
-	if _, err := parser.TextToMetricFamilies(strings.NewReader(text)); err != nil {
+	if _, err := parser.TextToMetricFamilies(bytes.NewReader(s.Get(t, "/metrics").Body)); err != nil {
 		t.Error(err)
 	}
+	// A request is counted, and its process no longer is, a moment after its reply.
 	for _, line := range []string{
 		`sandhost_plugin_requests_total{plugin="bash",status="200"} 2`, `sandhost_plugin_requests_total{plugin="bash",status="404"} 1`,
 		`sandhost_plugin_request_duration_seconds_bucket{plugin="bash",le="300"} 3`, `sandhost_plugin_sessions{plugin="bash"} 2`,
 		`sandhost_plugin_crashes_total{plugin="shell"} 0`, `sandhost_processes 1`, `# TYPE go_goroutines gauge`,
 	} {
-		if !strings.Contains(text, line+"\n") {
-			t.Errorf("no line %s", line)
-		}
+		harness.Eventually(t, "the metrics have "+line, func() bool { return bytes.Contains(s.Get(t, "/metrics").Body, []byte(line+"\n")) })
 	}
 }
 

@@ -17,7 +17,8 @@ func TestStartSaysItsIsolationAndCompilesOnlyWhatIsUsed(t *testing.T) {
 	t.Parallel()
 	s := harness.Start(t, harness.Options{Config: "[server]\nlog_format = \"json\""})
 	s.Get(t, "/healthz").OK()
-	if log := s.Log(); !strings.Contains(log, `"isolation":"`+s.Isolation+`"`) || strings.Contains(log, "plugin loaded") {
+	s.AwaitLog(t, `"isolation":"`+s.Isolation+`"`)
+	if log := s.Log(); strings.Contains(log, "plugin loaded") {
 		t.Errorf("the log at start is:\n%s", log)
 	}
 	exec(t, s).OK()

@@ -81,7 +81,7 @@ var execCases = map[string]func(*testing.T, terminal){
 	},
 	"Timeout": func(_ *testing.T, s terminal) {
 		s.exec("echo one; "+gate+"; echo two", J{"timeout": 0.1}).OK(J{"status": "running", "exit_code": nil})
-		s.sees("one").OK(J{"status": "running", "output": "one\n"})
+		s.sees("one\n").OK(J{"status": "running", "output": "one\n"})
 		s.post("wait", J{"seconds": 0}).OK(J{"status": "running"})
 		s.post("wait", J{"seconds": 600, "max_wait_seconds": 0}).OK(J{"status": "running"})
 		s.openGate()
@@ -98,7 +98,8 @@ var execCases = map[string]func(*testing.T, terminal){
 		s.exec("sleep 1.2", J{"no_change_timeout": 0}).OK(done("", 0))
 	},
 	"ExecBehindARunningCommand": func(t *testing.T, s terminal) {
-		s.start("cat > typed")
+		s.start("echo started; cat > typed")
+		s.sees("started")
 		s.exec("echo next", J{"timeout": 0}).Fails(409, "cat > typed", "write", "wait", "kill")
 		queued := make(chan harness.Reply)
 		go func() { queued <- s.exec("echo queued") }()

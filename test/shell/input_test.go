@@ -9,7 +9,8 @@ import (
 
 var inputCases = map[string]func(*testing.T, terminal){
 	"WriteAnswersAPrompt": func(_ *testing.T, s terminal) {
-		s.start(`read name; echo "hello $name"`)
+		s.start(`read -p 'who? ' name; echo "hello $name"`)
+		s.sees("who?")
 		s.enter("you")
 		s.ends()
 		s.post("view").OK(J{"exit_code": 0}).Has("data.output", "hello you\n")

@@ -39,9 +39,18 @@ test("a sandbox is found by name, stops, and resumes with its files", async (t) 
 });
 
 test("a session ends at its timeout, unless it is extended", async (t) => {
-  const extended = await create(t, { timeout: 2000 });
-  await extended.extendTimeout(600_000);
-  const { name } = await create(t, { timeout: 2000 });
+  /**
+   * On a busy machine the extension may come too late, and then the next try has longer.
+   * @type {(timeout: number) => Promise<Sandbox>}
+   */
+  const extendInTime = async (timeout) => {
+    const deadline = Date.now() + timeout;
+    const sandbox = await create(t, { timeout });
+    await sandbox.extendTimeout(600_000).catch((error) => assert.ok(Date.now() >= deadline, error));
+    return Date.now() < deadline ? sandbox : extendInTime(2 * timeout);
+  };
+  const extended = await extendInTime(2000);
+  const { name } = await create(t, { timeout: extended.timeout });
   while ((await Sandbox.get({ ...sandhost, name })).status === "running") await setTimeout(50);
   assert.equal((await Sandbox.get({ ...sandhost, name: extended.name })).status, "running");
 });

@@ -106,10 +106,15 @@ var processCases = map[string]func(*testing.T, box){
 		b.call("bash/sessions/s/close", J{}).OK()
 		b.prints("kill -0 "+pid+" || echo gone", "gone")
 	},
-	"stdin": func(_ *testing.T, b box) {
+	"stdin": func(t *testing.T, b box) {
 		b.exec("cat").OK(J{"status": "completed", "exit_code": 0})
 		b.call("bash/exec", J{"command": "wc -c", "stdin": strings.Repeat("x", 300_000)}).OK(J{"stdout": "300000\n"})
-		b.call("bash/exec", J{"command": "trap '' TERM; sleep 999", "stdin": strings.Repeat("x", 300_000), "hard_timeout": 0.2}).OK(J{"status": "timed_out", "exit_code": 137})
+		var deaf harness.Reply
+		harness.InTime(t, "the trap is set before the timeout", func(seconds int) bool {
+			deaf = b.call("bash/exec", J{"command": "trap '' TERM; echo set; sleep 999", "stdin": strings.Repeat("x", 300_000), "hard_timeout": 0.2 * float64(seconds)})
+			return deaf.Text("data.stdout") != ""
+		})
+		deaf.OK(J{"status": "timed_out", "exit_code": 137})
 	},
 	"bytes": func(_ *testing.T, b box) {
 		session := b.exec(`printf '\377\0é'`).Text("data.session_id")

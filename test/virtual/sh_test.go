@@ -102,7 +102,7 @@ func TestShOnATerminal(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		giveUp := time.AfterFunc(30*time.Second, func() { _ = cmd.Process.Kill() })
+		giveUp := time.AfterFunc(2*time.Minute, func() { _ = cmd.Process.Kill() })
 		screen := bufio.NewReader(keyboard)
 		for _, step := range [][2]string{
 			{"", "~/project$ "},
