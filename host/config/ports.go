@@ -51,7 +51,7 @@ func (c *Config) checkPorts() error {
 	base, subdomains, badURL := p.Public()
 	if p.Listen != "" {
 		badListen = checkListen(p.Listen)
-	} else if base.Host != "" && !subdomains {
+	} else if base.Host != "" && !subdomains && strings.TrimSpace(c.Getenv("SANDHOST_PORTS_LISTEN")) == "" {
 		badURL = fmt.Errorf(`needs ports.listen, or else a subdomain for each port, as in "%s://*.ports.example.com"`, base.Scheme)
 	}
 	return c.firstBroken([]string{"ports"},

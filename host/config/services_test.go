@@ -26,6 +26,13 @@ func TestBuiltinServicesFollowTheFileAndTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestAPublicURLMayHaveItsListenerFromTheEnvironment(t *testing.T) {
+	cfg, err := load(t, "[ports]\npublic_url = \"http://localhost:9081\"", Flags{}, "SANDHOST_PORTS_LISTEN=:8081")
+	if err != nil || cfg.Ports.Listen != ":8081" {
+		t.Errorf("got %+v, %v", cfg, err)
+	}
+}
+
 func TestBadPortsAndServicesSayWhere(t *testing.T) {
 	for _, c := range []struct{ file, variable, want string }{
 		{"", "JUPYTER_LAB_PORT=70000", "JUPYTER_LAB_PORT"},
