@@ -104,6 +104,23 @@ func TestPrintedPolicyHasNoSecret(t *testing.T) {
 	}
 }
 
+func TestCommon(t *testing.T) {
+	for _, c := range []struct{ a, b, want string }{
+		{"db.test:443 other.test", "DB.test", "db.test:443"},
+		{"db.test", "db.test:443 db.test:80 other.test", "db.test:443 db.test:80"},
+		{"db.test", "db.test:443 db.test", "db.test"},
+		{"*.a.test", "x.a.test a.test", "x.a.test"},
+		{"10.1.0.0/16", "10.0.0.0/8", "10.1.0.0/16"},
+		{"10.0.0.0/8:5432", "10.1.2.3:5432 10.1.2.4:80", "10.1.2.3:5432"},
+		{"*.a.test:443 10.0.0.0/8:5432", "x.a.test 10.1.2.3", ""},
+		{"db.test", "0.0.0.0/0 * db.test:0", ""},
+	} {
+		if got := strings.Join(Common(strings.Fields(c.a), strings.Fields(c.b)), " "); got != c.want {
+			t.Errorf("%q and %q have %q in common, want %q", c.a, c.b, got, c.want)
+		}
+	}
+}
+
 func TestWithin(t *testing.T) {
 	list := strings.Fields
 	ceiling := Policy{Mode: Allow, Allow: list("*.a.test b.test:443 93.184.0.0/16"), Private: list("db.test 10.1.0.0/16")}

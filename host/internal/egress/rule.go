@@ -89,6 +89,31 @@ func (t target) rule() rule {
 	return rule{name: t.name, prefix: netip.PrefixFrom(t.addr, t.addr.BitLen()), port: t.port}
 }
 
+// Common returns the entries of either list that an entry of the other covers,
+// and so only what both match. A bad entry matches nothing.
+func Common(a, b []string) (common []string) {
+	parse := func(entries []string) (parsed []rule) {
+		for _, entry := range entries {
+			if r, err := parseRule(entry); err == nil {
+				parsed = append(parsed, r)
+			}
+		}
+		return parsed
+	}
+	var kept []rule
+	keep := func(list, other []rule) {
+		for _, r := range list {
+			if anyCovers(other, r) && !anyCovers(kept, r) {
+				kept, common = append(kept, r), append(common, r.entry)
+			}
+		}
+	}
+	first, second := parse(a), parse(b)
+	keep(first, second)
+	keep(second, first)
+	return common
+}
+
 func anyCovers(list []rule, other rule) bool {
 	return slices.ContainsFunc(list, func(r rule) bool { return r.covers(other) })
 }

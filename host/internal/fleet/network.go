@@ -10,18 +10,19 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
-// narrow returns a template's network with a caller's in its place. Private
-// addresses and the operator's secrets stay where the caller's rules reach them.
+// narrow returns a template's network with a caller's in its place. Private addresses
+// stay where the caller's rules reach them, and the operator's secrets where they name their hosts.
 func narrow(template, asked config.Network) config.Network {
-	reached := func(entry string) bool { return asked.Mode == egress.Public || slices.Contains(asked.Allow, entry) }
-	n := config.Network{Mode: asked.Mode, Allow: asked.Allow, Secrets: slices.Clone(asked.Secrets)}
-	for _, entry := range template.Private {
-		if reached(entry) || slices.ContainsFunc(asked.Secrets, func(s config.Secret) bool { return s.Host == entry }) {
-			n.Private = append(n.Private, entry)
+	n := config.Network{Mode: asked.Mode, Allow: asked.Allow, Private: template.Private, Secrets: slices.Clone(asked.Secrets)}
+	if asked.Mode != egress.Public && len(template.Private) > 0 {
+		hosts := slices.Clone(asked.Allow)
+		for _, secret := range asked.Secrets {
+			hosts = append(hosts, secret.Host)
 		}
+		n.Private = egress.Common(template.Private, hosts)
 	}
 	for _, secret := range template.Secrets {
-		if reached(secret.Host) {
+		if asked.Mode == egress.Public || slices.Contains(asked.Allow, secret.Host) {
 			n.Secrets = append(n.Secrets, secret)
 		}
 	}
