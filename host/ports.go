@@ -50,7 +50,7 @@ func (s *Server) serveSecond() (stop func()) {
 
 func (s *Server) serveOnlyPorts(w http.ResponseWriter, r *http.Request) {
 	if !s.servePort(w, r, true) {
-		ports.Refuse(w)
+		ports.Refuse(w, r)
 	}
 }
 

@@ -57,19 +57,21 @@ func (c *Cluster) Admit(next, ports http.Handler) http.Handler {
 // arrivedKey marks a request that has made its one hop.
 type arrivedKey struct{}
 
-// RelayPort has a request for a sandbox's port answered by the replica with that
-// sandbox, which alone can check its URL. It returns false if that is this one, or none.
-func (c *Cluster) RelayPort(w http.ResponseWriter, r *http.Request, id string) (answered bool, err error) {
+// RelayPort returns what has a request for a sandbox's port answered by the replica with
+// that sandbox, which alone can check its URL. It returns nil if that is this one, or none.
+func (c *Cluster) RelayPort(r *http.Request, id string) (func(http.ResponseWriter) error, error) {
 	if c.self < 0 || r.Context().Value(arrivedKey{}) != nil || !fleet.IsID(id) {
-		return false, nil
+		return nil, nil
 	}
 	ref := fleet.Ref{Kind: fleet.SandboxKind, Name: id}
 	owner, err := c.locate(r.Context(), ref)
 	if owner == nil {
-		return err != nil, err
+		return nil, err
 	}
-	_, err = c.relay(w, r.WithContext(broker.WithCaller(r.Context(), broker.Caller{Address: r.RemoteAddr})), owner, ref, forPort)
-	return true, err
+	return func(w http.ResponseWriter) error {
+		_, err := c.relay(w, r.WithContext(broker.WithCaller(r.Context(), broker.Caller{Address: r.RemoteAddr})), owner, ref, forPort)
+		return err
+	}, nil
 }
 
 // relay forwards a request that is about ref, and its reply. After an error
@@ -92,7 +94,8 @@ func (c *Cluster) relay(w http.ResponseWriter, r *http.Request, p *peer, ref fle
 				return err
 			}
 			clear(w.Header()) // the owner has set them all again
-			if duplex {
+			// Where the owner has not waited for the body, this server must not either.
+			if duplex || why == forPort && response.Close {
 				response.Header.Set("Connection", "close")
 			}
 			return nil

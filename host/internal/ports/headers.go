@@ -1,6 +1,7 @@
 package ports
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -19,7 +20,7 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest, v *visit, to Backend) {
 	// The URL's host only keeps the connections of different sandboxes apart.
 	out.URL = &url.URL{Scheme: "http", Host: v.Sandbox + ":" + strconv.Itoa(int(to.Port)), RawPath: v.path, RawQuery: v.r.URL.RawQuery}
 	out.URL.Path, _ = url.PathUnescape(v.path) // the server has parsed it
-	out.Host = v.origin.Host
+	out.Host = v.hostFor(to)
 	out.Header.Set("X-Forwarded-Host", v.origin.Host)
 	out.Header.Set("X-Forwarded-Proto", v.origin.Scheme)
 	if slices.ContainsFunc(out.Header.Values("Authorization"), p.IsCredential) {
@@ -48,13 +49,16 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest, v *visit, to Backend) {
 	}
 }
 
+// hostFor returns the Host that the program gets.
+func (v *visit) hostFor(to Backend) string { return cmp.Or(to.Header.Get("Host"), v.origin.Host) }
+
 // isOurCookie takes NAME=VALUE. A browser sends a cookie without a name as its value alone.
 func isOurCookie(pair string) bool {
 	return strings.HasPrefix(strings.TrimPrefix(strings.TrimLeft(pair, "= \t"), hostOnly), cookieStem)
 }
 
 // confine takes from a reply what would act beyond its target.
-func (v *visit) confine(h http.Header, port uint16) {
+func (v *visit) confine(h http.Header, to Backend) {
 	for name := range h {
 		switch name {
 		// These reach other hosts or ports, or command a reverse proxy in front.
@@ -80,7 +84,7 @@ func (v *visit) confine(h http.Header, port uint16) {
 		h.Add("Cache-Control", "private") // or a cache in front would give it to those without the cookie
 	}
 	if location := h.Get("Location"); location != "" {
-		h.Set("Location", v.relocate(location, port))
+		h.Set("Location", v.relocate(location, to))
 	}
 }
 
@@ -94,12 +98,13 @@ func withoutDomain(cookie string) string {
 }
 
 // relocate keeps a program's redirect to itself within the URL that the client has.
-func (v *visit) relocate(location string, port uint16) string {
+func (v *visit) relocate(location string, to Backend) string {
 	u, err := url.Parse(location)
 	if err != nil {
 		return location
 	}
-	itself := strings.EqualFold(u.Host, v.origin.Host) || u.Port() == strconv.Itoa(int(port)) && (isLoopback(u.Host) || u.Hostname() == "0.0.0.0")
+	itself := strings.EqualFold(u.Host, v.origin.Host) || strings.EqualFold(u.Host, v.hostFor(to)) ||
+		u.Port() == strconv.Itoa(int(to.Port)) && (isLoopback(u.Host) || u.Hostname() == "0.0.0.0")
 	if absolutePath := u.Scheme == "" && u.Host == "" && strings.HasPrefix(u.Path, "/"); !itself && !absolutePath {
 		return location
 	}

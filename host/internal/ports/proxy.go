@@ -35,6 +35,8 @@ const (
 	maxReplyHeader = 256 << 10
 	// idleTime is below the five seconds after which Node's servers hang up.
 	idleTime = 4 * time.Second
+	// lingerTime is how long a client whose request is over may go on sending.
+	lingerTime = 500 * time.Millisecond
 )
 
 // Backend is where a target's requests go.
@@ -56,8 +58,8 @@ type Options struct {
 	All *share.Pool
 	// IsCredential reports whether an Authorization header admits to the API.
 	IsCredential func(header string) bool
-	// Relay hands a request to the replica that has its sandbox, and reports whether that is another.
-	Relay func(w http.ResponseWriter, r *http.Request, id string) (answered bool, err error)
+	// Relay returns what hands a request to the replica that has its sandbox, or nil unless that is another.
+	Relay func(r *http.Request, id string) (func(http.ResponseWriter) error, error)
 	// Service returns a service once it listens, and starts it if need be.
 	Service func(ctx context.Context, sb *sandbox.Sandbox, name string) (Backend, error)
 }
@@ -92,31 +94,36 @@ func New(opts Options) *Proxy {
 
 // Serve answers a request for the target that [Proxy.TargetOf] has found in it.
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, t Target) {
-	if answered, err := p.Relay(replyWriter{w}, r, t.Sandbox); answered {
-		if err != nil {
-			fail(w, err)
-		}
-		return
-	}
-	v := p.newVisit(r, t)
-	err := v.admit(p.Fleet)
-	if err == nil && !p.redirect(w, v) {
-		err = p.forward(w, v)
+	relay, err := p.Relay(r, t.Sandbox)
+	if relay != nil {
+		err = p.counted(t, func() error { return relay(replyWriter{w}) })
+	} else if err == nil {
+		err = p.serveHere(w, p.newVisit(r, t))
 	}
 	if err != nil {
-		fail(w, err)
+		fail(w, r, err)
 	}
 	// The path is left out, as it is where a credential would be.
 	p.Log.Debug("port request", "sandbox", t.Sandbox, "port", t.Name, "method", r.Method, "error", err)
 }
 
+func (p *Proxy) serveHere(w http.ResponseWriter, v *visit) error {
+	if err := v.admit(p.Fleet); err != nil || p.redirect(w, v) {
+		return err
+	}
+	if err := p.counted(v.Target, func() error { return p.forward(w, v) }); err != nil {
+		return cmp.Or(v.ended(), err)
+	}
+	return nil
+}
+
 // Refuse answers a request on the second listener that names no target.
-func Refuse(w http.ResponseWriter) { fail(w, errNoToken) }
+func Refuse(w http.ResponseWriter, r *http.Request) { fail(w, r, errNoToken) }
 
 // gatewayError says that the program gave no reply.
 type gatewayError struct{ error }
 
-func fail(w http.ResponseWriter, err error) {
+func fail(w http.ResponseWriter, r *http.Request, err error) {
 	status := http.StatusForbidden
 	if _, ok := errors.AsType[gatewayError](err); ok {
 		status = http.StatusBadGateway
@@ -126,13 +133,26 @@ func fail(w http.ResponseWriter, err error) {
 	if status == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "1")
 	}
+	if r.ContentLength != 0 { // or the server would wait for the body before it answers
+		w.Header().Set("Connection", "close")
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(lingerTime)) // the read reports a closed connection
+	}
 	w.Header().Set(errorHeader, "true")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	http.Error(w, "sandhost: "+err.Error(), status)
 }
 
-// count takes one of a sandbox's places for a connection.
+// counted runs serve in one of a sandbox's places for a connection.
+func (p *Proxy) counted(t Target, serve func() error) error {
+	release, err := p.count(t.Sandbox)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return serve()
+}
+
 func (p *Proxy) count(id string) (release func(), err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -156,11 +176,6 @@ func (p *Proxy) count(id string) (release func(), err error) {
 
 // forward returns when the reply or the WebSocket has ended. Until then the sandbox stays awake.
 func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
-	release, err := p.count(v.Sandbox)
-	if err != nil {
-		return err
-	}
-	defer release()
 	sb, leave, err := p.Fleet.Use(v.Sandbox, false)
 	if err != nil {
 		return unreachable(err)
@@ -169,6 +184,7 @@ func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
 	ctx, cancel := context.WithDeadline(v.r.Context(), v.expires)
 	defer cancel()
 	defer context.AfterFunc(v.key.Revoked, cancel)()
+	defer cutStalled(ctx, w)()
 	to := Backend{Port: v.port()}
 	if to.Port == 0 {
 		if to, err = p.Service(ctx, sb, v.Name); abi.CodeOf(err) == abi.CodeUnavailable {
@@ -184,7 +200,7 @@ func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
 		Transport: p.transport, ErrorLog: p.quiet, FlushInterval: -1,
 		Rewrite: func(pr *httputil.ProxyRequest) { p.rewrite(pr, v, to) },
 		ModifyResponse: func(reply *http.Response) error {
-			if v.confine(reply.Header, to.Port); duplex {
+			if v.confine(reply.Header, to); duplex {
 				reply.Header.Set("Connection", "close")
 			}
 			return nil
@@ -193,6 +209,22 @@ func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
 	}
 	proxy.ServeHTTP(replyWriter{w}, v.r.WithContext(ctx))
 	return failure
+}
+
+// cutStalled keeps a client that has stopped sending or reading from outlasting ctx, until stop.
+func cutStalled(ctx context.Context, w http.ResponseWriter) (stop func()) {
+	control, set := http.NewResponseController(w), make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		defer close(set)
+		// Writing lasts longer, so that one that has only stopped sending is told why.
+		_, _ = control.SetReadDeadline(time.Now().Add(lingerTime)), control.SetWriteDeadline(time.Now().Add(2*lingerTime)) // the read or write reports a closed connection
+	})
+	return func() {
+		if !unwatch() {
+			<-set
+			_ = control.SetWriteDeadline(time.Now().Add(time.Minute)) // likewise
+		}
+	}
 }
 
 func unreachable(err error) error {

@@ -78,6 +78,16 @@ func (v *visit) admit(keys *fleet.Fleet) (err error) {
 	return err
 }
 
+// ended says why a URL that has admitted the visit no longer would, or returns nil.
+func (v *visit) ended() error {
+	if v.key.Revoked.Err() != nil {
+		return errBadToken
+	} else if !time.Now().Before(v.expires) {
+		return errExpired
+	}
+	return nil
+}
+
 // cookieTokens returns the tokens of the cookies that count for this request.
 // SameSite would not do: to a browser, all subdomains of a domain are one site.
 func (v *visit) cookieTokens() (tokens []string, err error) {

@@ -208,12 +208,14 @@ func (r *run) start(quoted *supervise.Tail) (*supervise.Process, error) {
 		}}
 	}
 	p, err := supervise.Start(r.broker, r.sandbox, runtimes.Spec{Argv: argv, Dir: r.entry.Cwd, Stdout: stream(), Stderr: stream()}, env)
-	if missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, exec.ErrNotFound); missing && r.entry.Install != "" {
-		return nil, fmt.Errorf("it cannot start: %w; to install it, %s", err, r.entry.Install)
-	} else if err != nil {
-		return nil, fmt.Errorf("it cannot start: %w", err)
+	if err == nil {
+		return p, nil
 	}
-	return p, nil
+	_, badDir := r.sandbox.FS.Stat(r.sandbox.Abs(r.entry.Cwd)) // a missing folder gives the error of a missing program
+	if missing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, exec.ErrNotFound); missing && badDir == nil && r.entry.Install != "" {
+		return nil, fmt.Errorf("it cannot start: %w; to install it, %s", err, r.entry.Install)
+	}
+	return nil, fmt.Errorf("it cannot start: %w", err)
 }
 
 func (r *run) listens(ctx context.Context) bool {
