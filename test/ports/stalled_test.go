@@ -55,7 +55,7 @@ command = ["node"]
 port = %[2]d
 cwd = "absent"
 install = "ask for it"
-`, slowApp, freePort(t))})
+`, slowApp, harness.FreePort(t))})
 	url := func() string { return b.service(t, "slow").Text("data.url") }
 	arrives := func(name string) {
 		harness.Eventually(t, "the program has "+name, func() bool { return os.Remove(b.Workspace+"/"+name) == nil })
