@@ -146,13 +146,14 @@ func (w *world) rest() census {
 	return c
 }
 
-// memory has the server make garbage until it has collected twice, which also empties its pools.
+// memory has the server make garbage until two whole collections have emptied its pools. It
+// asks for no JSON, as encoding/json would then keep in use the buffer that the poison has grown.
 func (w *world) memory() (heap, outside int) {
 	const cycles = "go_gc_duration_seconds_count"
-	metrics, blank := w.Metrics(w.t), strings.Repeat(" ", 1<<20)
-	for goal := metrics[cycles] + 2; metrics[cycles] < goal && !w.t.Failed(); metrics = w.Metrics(w.t) {
-		for range 8 {
-			w.Post(w.t, "/v1/bash/exec", blank).Fails(422)
+	metrics, padding := w.Metrics(w.t), strings.Repeat("x", 60<<10)
+	for goal := metrics[cycles] + 3; metrics[cycles] < goal && !w.t.Failed(); metrics = w.Metrics(w.t) { // one may have begun
+		for range 16 {
+			w.Do(w.t, "GET", "/assets/api.js", nil, "X-Padding", padding)
 		}
 	}
 	return int(metrics["go_gc_heap_live_bytes"]), int(metrics["process_resident_memory_bytes"] - metrics["go_memstats_heap_sys_bytes"] + metrics["go_memstats_heap_released_bytes"])
@@ -171,8 +172,8 @@ func (w *world) expectAsBefore(before census) {
 		}
 		return names
 	}
-	// What closes in the background may take a while on a busy machine.
-	for deadline := time.Now().Add(20 * time.Second); len(excess()) > 0 && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	// What closes in the background may take a while, and what is made during a collection counts as live.
+	for deadline := time.Now().Add(patience); len(excess()) > 0 && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		after.counts = w.count()
 		after.heap, after.outside = w.memory()
 	}
