@@ -64,10 +64,17 @@ func Commands(tools ...Tool) []command.Command {
 	return commands
 }
 
+// AnswerVersion prints a tool's version, if the first argument asks for that.
+func AnswerVersion(c *command.Call, name string) (asked bool, err error) {
+	if asked = len(c.Args) > 1 && c.Args[1] == "--version"; asked {
+		_, err = fmt.Fprintf(c.Stdout, "%s (Sandhost virtual shell)\n", name)
+	}
+	return asked, err
+}
+
 func (t Tool) run(c *command.Call) (err error) {
 	args := c.Args[1:]
-	if len(args) > 0 && args[0] == "--version" {
-		_, err := fmt.Fprintf(c.Stdout, "%s (Sandhost virtual shell)\n", t.Name)
+	if asked, err := AnswerVersion(c, t.Name); asked {
 		return err
 	}
 	if t.Rewrite != nil {

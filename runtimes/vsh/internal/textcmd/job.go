@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
 
 // blockSize is the most that a command reads at once, or holds back of its output.
@@ -35,6 +36,9 @@ type tool struct {
 
 func (t tool) command() command.Command {
 	return command.Command{Name: t.name, Help: "Usage: " + t.name + " " + t.help, FailureCode: t.failureCode, Run: func(c *command.Call) error {
+		if asked, err := gnu.AnswerVersion(c, t.name); asked {
+			return err
+		}
 		args := c.Args[1:]
 		if t.modernise != nil {
 			args = t.modernise(args)

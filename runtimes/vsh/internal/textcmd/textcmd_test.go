@@ -151,3 +151,11 @@ func TestBytes(t *testing.T) {
 		md5sum ; sha1sum abc big ; sha256sum - abc missing dir ; sha512sum -b abc ; sha224sum --tag abc ; sha384sum -z abc ; md5sum back\slash
 		md5sum -c abc.ok ; md5sum -c abc.bad ; md5sum -c --quiet abc.bad ; md5sum -c --status abc.bad ; md5sum -c --ignore-missing abc.bad ; sha1sum -c abc.ok ; md5sum --quiet abc`)
 }
+
+// To getopt it is short for --version-sort, and sort would wait for input.
+func TestSortKnowsVersion(t *testing.T) {
+	got := cmdtest.Run(t, textcmd.Commands(), cmdtest.Lines(cmdtest.Case{Stdin: "input\n"}, "sort --version")[0])
+	if got.Stdout != "sort (Sandhost virtual shell)\n" {
+		t.Errorf("got %+v", got)
+	}
+}
