@@ -102,7 +102,12 @@ func (sh *Shell) converse() {
 			sh.syntaxError(err)
 		default:
 			sh.remember(r.Text())
-			sh.step(func() { sh.list(list) })
+			sh.step(func() {
+				if text := sh.get("PS0"); text != "" && len(list) > 0 {
+					sh.showPrompt(sh.prompt(text))
+				}
+				sh.list(list)
+			})
 		}
 	}
 }
@@ -132,6 +137,11 @@ func (sh *Shell) learnSize() {
 	}
 }
 
+// showPrompt leaves out the marks of what takes no room, which are for a line editor.
+func (sh *Shell) showPrompt(prompt string) {
+	sh.warn(strings.NewReplacer("\x01", "", "\x02", "").Replace(prompt))
+}
+
 // promptLine shows a prompt and reads a line. Traps run while it waits.
 func (sh *Shell) promptLine(continued bool) (string, error) {
 	name, prompt := "PS1", ""
@@ -145,7 +155,7 @@ func (sh *Shell) promptLine(continued bool) (string, error) {
 	}
 	readLine := sh.origin.terminal.ReadLine
 	if readLine == nil || sh.fds.get(0) != sh.origin.stdin {
-		sh.warn(strings.NewReplacer("\x01", "", "\x02", "").Replace(prompt))
+		sh.showPrompt(prompt)
 		line, err := sh.readRecord(sh.ctx, sh.fds.get(0), nil, '\n')
 		if len(line) > 0 && errors.Is(err, io.EOF) {
 			return string(line) + "\n", nil
