@@ -102,7 +102,7 @@ __sandhost_abort() {
 
 # Puts back what a command or a startup file may have changed.
 __sandhost_hook() {
-	builtin local call='{ __sandhost_prompt && ((1)); } 2>/dev/null' typed='?builtin . *__sandhost*'
+	builtin local call='{ __sandhost_prompt && ((1)); } 2>/dev/null' typed='?builtin . *__sandhost*' line='\e]7770;L\a'
 	if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 501)); then
 		# Assigning to PROMPT_COMMAND changes only its first element.
 		PROMPT_COMMAND[7770]=$call
@@ -113,6 +113,7 @@ __sandhost_hook() {
 	HISTFILE=$__sandhost/history
 	builtin unset TMOUT
 	builtin trap '{ __sandhost_abort; } 2>/dev/null' URG
+	[[ ${PS0-} == *"$line"* ]] || PS0=${PS0-}$line
 }
 
 __sandhost_hook

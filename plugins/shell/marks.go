@@ -15,6 +15,8 @@ const (
 	markPrefix = "\x1b]7770;"
 	promptMark = markPrefix + "P;"
 	exitMark   = markPrefix + "X;"
+	// lineMark says that the shell has read a line, and is about to run it. Bash before 4.4 prints none.
+	lineMark = markPrefix + "L\a"
 	// maxMark is more than the longest mark that the shell prints.
 	maxMark = 4200
 )

@@ -55,7 +55,7 @@ type state struct {
 	// Typed says that there was input after Last ended.
 	Typed bool `json:"typed,omitempty"`
 	// Entered is the offset at which Enter was last pressed since Last began.
-	// The shell is at work until a prompt follows it.
+	// The shell is at work until a prompt follows it, and again if it then reads a line.
 	Entered int64 `json:"entered,omitempty"`
 	// Line is the latest line that was entered at a prompt, if it is known, and
 	// LineAt its offset.

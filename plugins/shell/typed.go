@@ -93,8 +93,22 @@ func busy(t *pdk.Task, s *session, shell *pdk.Process) (bool, error) {
 	case shell.Busy || s.State.Entered == 0:
 		return shell.Busy, nil
 	}
-	at, err := search(t, abi.FindArgs{Log: s.Stdout, From: s.State.Entered, Any: []string{promptMark}})
-	return at < 0, err
+	from, err := lineUnderWay(t, s)
+	return from >= 0, err
+}
+
+// lineUnderWay returns the offset past which a prompt ends the entered lines that
+// the shell has got to, or -1 if one has. A line that was typed ahead gets its
+// turn only after the prompt of the one before.
+func lineUnderWay(t *pdk.Task, s *session) (int64, error) {
+	last, err := pdk.Do(t, abi.LogFind, abi.FindArgs{Log: s.Stdout, From: s.State.Entered, Any: []string{promptMark, lineMark}, Last: true})
+	switch {
+	case err != nil || last.Index == 0:
+		return -1, err
+	case last.Index < 0:
+		return s.State.Entered, nil
+	}
+	return last.Offset, nil
 }
 
 // awaitTyped waits until typed lines have run or an exec has begun, and
@@ -114,7 +128,7 @@ func awaitTyped(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time)
 		case shell.Busy:
 			_, err = t.Wait(until(deadline), abi.Condition{When: abi.WhenIdle, Handle: shell.Handle}, s.Changed())
 		default:
-			_, err = t.Wait(until(deadline), printed(s.Stdout, s.State.Entered, promptMark), shell.Exited(), s.Changed())
+			err = awaitLineEnd(t, s, shell, deadline)
 		}
 		if settled = !atWork; err == nil {
 			err = s.Reload()
@@ -128,6 +142,15 @@ func awaitTyped(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time)
 		}
 	}
 	return true, nil
+}
+
+// awaitLineEnd waits for the next prompt, or for anything else that may end a line.
+func awaitLineEnd(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time) error {
+	from, err := lineUnderWay(t, s)
+	if from >= 0 {
+		_, err = t.Wait(until(deadline), printed(s.Stdout, from, promptMark), shell.Exited(), s.Changed())
+	}
+	return err
 }
 
 // until returns the timeout of a wait with a deadline. The zero time is none.

@@ -44,6 +44,16 @@ var inputCases = map[string]func(*testing.T, terminal){
 			s.prints("echo $kept", "yes\n")
 		}
 	},
+	"ALineTypedAheadIsNotTakenForEnded": func(_ *testing.T, s terminal) {
+		s.enter(gate)
+		s.enter("echo next-$((1+1)); read kept")
+		s.openGate()
+		s.sees("next-2")
+		s.exec("true", J{"timeout": 0}).Fails(409, "kill")
+		s.enter("typed")
+		s.ends()
+		s.prints("echo $kept", "typed\n")
+	},
 	"AShellWithNoPromptStillRuns": func(_ *testing.T, s terminal) {
 		s.prints("PS1=; bind 'set enable-bracketed-paste off'", "")
 		s.prints("echo one", "one\n")

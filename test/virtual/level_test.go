@@ -96,6 +96,14 @@ var terminalCases = map[string]func(*testing.T, box){
 		harness.Eventually(t, "cat has the line", func() bool { return strings.HasSuffix(b.exec("cat typed").Text("data.stdout"), "lo\n") })
 		b.types("echo back", "back", 0)
 	},
+	"a line typed ahead is not taken for ended": func(t *testing.T, b box) {
+		b.types("true", "", 0)
+		b.call("shell/write", J{"id": "main", "input": "true\recho on >reading; read kept", "press_enter": true}).OK()
+		harness.Eventually(t, "the second line runs", func() bool { return b.exec("cat reading").Text("data.stdout") == "on\n" })
+		b.call("shell/wait", J{"id": "main", "seconds": 0}).OK(J{"status": "running"})
+		b.call("shell/write", J{"id": "main", "input": "typed", "press_enter": true}).OK()
+		b.types("echo $kept", "typed", 0)
+	},
 }
 
 var processCases = map[string]func(*testing.T, box){
