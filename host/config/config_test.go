@@ -56,6 +56,7 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 		"\n[runtimes.perl]\nextension = \".pl\"":            ":2: runtimes.perl.command: is required",
 		"[plugins.a]\nsha256 = \"abc\"":                     ":2: plugins.a.sha256",
 		"[auth]\nallowed_origins = [\"app.example.com\"]":   ":2: auth.allowed_origins",
+		"[sandboxes]\nmax_network = {private = [\"db\"]}":   ":2: sandboxes.max_network: only a template can give private",
 		"[limits]\nupload = 512MB":                          `; text goes in quotes`,
 		"[limits]\r\nprocesses = 1,000\r\n":                 "; write numbers like 10000",
 		"[limits]\nprocesses = \"10\"":                      ":2: limits.processes: must be a whole number, without quotes",

@@ -186,9 +186,11 @@ func (n Network) rule(table, fallback string) rule {
 }
 
 func (c *Config) checkSandboxes() error {
-	var hostCeiling error
-	if c.Sandboxes.MaxNetwork.Mode == HostNetwork {
-		hostCeiling = errors.New("only a template can give the host's network")
+	var beyondCeiling rule
+	if n := c.Sandboxes.MaxNetwork; n.Mode == HostNetwork {
+		beyondCeiling = rule{"sandboxes max_network mode", errors.New("only a template can give the host's network")}
+	} else if len(n.Private)+len(n.Secrets) > 0 {
+		beyondCeiling = rule{"sandboxes max_network", errors.New("only a template can give private addresses or secrets")}
 	}
 	err := c.firstBroken(nil,
 		rule{"sandbox isolation", checkIsolation(c.Sandbox.Isolation)},
@@ -198,7 +200,7 @@ func (c *Config) checkSandboxes() error {
 		rule{"sandboxes max", between(c.Sandboxes.Max, 0, 1<<20)},
 		rule{"sandboxes max_running", between(c.Sandboxes.MaxRunning, 1, 1<<20)},
 		rule{"sandboxes max_snapshots", between(c.Sandboxes.MaxSnapshots, 0, 1<<20)},
-		rule{"sandboxes max_network mode", hostCeiling},
+		beyondCeiling,
 		c.Sandboxes.MaxLimits.rule("sandboxes max_limits"), c.Sandboxes.MaxNetwork.rule("sandboxes max_network", egress.Public),
 	)
 	err = errors.Join(err, c.checkVirtual())
