@@ -88,7 +88,7 @@ func (s *server) failIf(err error) {
 func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error) {
 	// Where the machine itself runs out of memory, a sandbox goes before the server.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) // it may be higher already
-	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // it is only for ps
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)           // it is only for ps
 	// This keeps the sandbox out of this process's memory and descriptors.
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Sethostname([]byte(setup.Hostname))); err != nil {
 		return nil, nil, err
