@@ -44,9 +44,7 @@ func (s *Sandbox) DialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, err
 func (s *Sandbox) newSocket(family int) (int, error) {
 	s.held.RLock()
 	defer s.held.RUnlock()
-	s.init.talking.Lock()
-	defer s.init.talking.Unlock()
-	_, received, err := s.init.exchange(pid1.Request{Socket: family}, nil)
+	_, received, err := s.init.call(pid1.Request{Socket: family})
 	if err != nil {
 		return 0, err
 	}

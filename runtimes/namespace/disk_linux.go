@@ -213,13 +213,13 @@ func (d *diskLimit) measure() {
 	// An init that cannot be told has gone, and all else with it.
 	if burst {
 		d.events.Add(1)
-		_, _ = s.init.call(pid1.Request{KillAll: true})
+		_, _, _ = s.init.call(pid1.Request{KillAll: true})
 	}
 	if size := uint64(math.MaxUint64); over != wasOver {
 		if over {
 			size = overFileSize
 		}
-		_, _ = s.init.call(pid1.Request{FileSize: &size})
+		_, _, _ = s.init.call(pid1.Request{FileSize: &size})
 	}
 }
 

@@ -32,8 +32,10 @@ type initProcess struct {
 	process *forker.Process
 	done    chan struct{} // closed when nothing of the sandbox runs any more
 
-	talking sync.Mutex
-	conn    wire.Conn // -1 once it is closed
+	// A caller takes the second before it frees the first, so replies go to callers in order.
+	sending, receiving sync.Mutex
+	conn               wire.Conn // -1 once it is closed
+	seen               int       // the eventfd that lets the init reap
 
 	mu      sync.Mutex
 	waiting map[int]chan syscall.WaitStatus // by the id in the sandbox
@@ -53,15 +55,20 @@ func (h *Host) startInit(inside int, network bool, cgroup string) (*initProcess,
 		return nil, err
 	}
 	defer theirs.Close()
-	files := []int{int(theirs.Fd())}
-	if h.program != nil {
-		files, c.Program = append(files, int(h.program.Fd())), "/proc/self/fd/5"
-	}
-	started, err := h.rerun(c, files...)
+	seen, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, errors.Join(err, exits.Close())
 	}
-	p := &initProcess{process: started, conn: started.Conn, done: make(chan struct{}), waiting: map[int]chan syscall.WaitStatus{}}
+	files := []int{int(theirs.Fd()), seen}
+	if h.program != nil {
+		files, c.Program = append(files, int(h.program.Fd())), "/proc/self/fd/6"
+	}
+	started, err := h.rerun(c, files...)
+	if err != nil {
+		wire.Close(seen)
+		return nil, errors.Join(err, exits.Close())
+	}
+	p := &initProcess{process: started, conn: started.Conn, seen: seen, done: make(chan struct{}), waiting: map[int]chan syscall.WaitStatus{}}
 	go p.readExits(exits)
 	return p, nil
 }
@@ -82,10 +89,12 @@ func (p *initProcess) readExits(exits *os.File) {
 	}
 	_ = exits.Close()
 	p.process.Wait()
-	p.talking.Lock()
-	wire.Close(int(p.conn))
+	p.sending.Lock()
+	p.receiving.Lock()
+	wire.Close(int(p.conn), p.seen)
 	p.conn = -1
-	p.talking.Unlock()
+	p.receiving.Unlock()
+	p.sending.Unlock()
 	for _, exit := range p.waiting {
 		exit <- syscall.WaitStatus(syscall.SIGKILL)
 	}
@@ -101,44 +110,40 @@ func (p *initProcess) started(pid int) bool {
 
 func (p *initProcess) kill() { p.process.Kill() }
 
-// exchange needs p.talking.
-func (p *initProcess) exchange(message any, files []int) (reply pid1.Reply, received []int, err error) {
-	if p.conn < 0 {
-		return reply, nil, errGone
-	}
+// ask sends a message, and returns with its reply. The next may be sent
+// meanwhile, which keeps the init at work, but its reply waits until done.
+func (p *initProcess) ask(message any, files []int) (reply pid1.Reply, received []int, done func(), err error) {
 	defer time.AfterFunc(answerTime, p.kill).Stop()
-	if err := p.conn.Send(message, files...); errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
-		return reply, nil, errGone
+	p.sending.Lock()
+	if err = errGone; p.conn >= 0 {
+		err = p.conn.Send(message, files...)
+	}
+	p.receiving.Lock()
+	p.sending.Unlock()
+	done = p.receiving.Unlock
+	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
+		return reply, nil, done, errGone
 	} else if err != nil {
-		return reply, nil, err
+		return reply, nil, done, err
 	}
 	if received, err = p.conn.Receive(&reply); err != nil {
 		p.kill()
-		return reply, nil, fmt.Errorf("%w: %w", errGone, err)
+		return reply, nil, done, fmt.Errorf("%w: %w", errGone, err)
 	} else if reply.Failure != nil {
-		return reply, nil, reply.Failure
+		return reply, nil, done, reply.Failure
 	}
-	return reply, received, nil
+	return reply, received, done, nil
 }
 
-func (p *initProcess) setUp(setup pid1.Setup, files []int) ([]int, error) {
-	p.talking.Lock()
-	defer p.talking.Unlock()
-	_, received, err := p.exchange(setup, files)
-	return received, err
-}
-
-func (p *initProcess) call(request pid1.Request, files ...int) (pid1.Reply, error) {
-	p.talking.Lock()
-	defer p.talking.Unlock()
-	reply, _, err := p.exchange(request, files)
-	return reply, err
+func (p *initProcess) call(message any, files ...int) (pid1.Reply, []int, error) {
+	reply, received, done, err := p.ask(message, files)
+	done()
+	return reply, received, err
 }
 
 func (p *initProcess) spawn(spawn *pid1.Spawn, files []int) (local.Leader, error) {
-	p.talking.Lock()
-	defer p.talking.Unlock()
-	reply, pidfd, err := p.exchange(pid1.Request{Spawn: spawn}, files)
+	reply, pidfd, done, err := p.ask(pid1.Request{Spawn: spawn}, files)
+	defer done()
 	if err != nil {
 		return local.Leader{}, err
 	}
@@ -148,15 +153,24 @@ func (p *initProcess) spawn(spawn *pid1.Spawn, files []int) (local.Leader, error
 	p.waiting[reply.PID] = exit
 	p.mu.Unlock()
 	pid, err := hostPID(pidfd[0])
-	if err = errors.Join(err, p.conn.Send(pid1.Request{})); err != nil {
+	if _, unsaid := unix.Write(p.seen, binary.NativeEndian.AppendUint64(nil, 1)); err != nil || unsaid != nil {
 		_ = unix.PidfdSendSignal(pidfd[0], unix.SIGKILL, nil, 0) // it may have ended
-		return local.Leader{}, err
+		return local.Leader{}, errors.Join(err, unsaid)
 	}
 	return local.Leader{PID: pid, Wait: func() syscall.WaitStatus { return <-exit }}, nil
 }
 
 // hostPID returns the id by which this program knows a process that is not reaped yet.
 func hostPID(pidfd int) (int, error) {
+	var info unix.PidfdInfo
+	if unix.IoctlPidfdInfo(pidfd, &info) == nil && info.Pid > 0 {
+		return int(info.Pid), nil
+	}
+	return hostPIDFromProc(pidfd)
+}
+
+// hostPIDFromProc is the slower way, for Linux before 6.13.
+func hostPIDFromProc(pidfd int) (int, error) {
 	info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(pidfd))
 	if err != nil {
 		return 0, err

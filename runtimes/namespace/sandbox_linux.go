@@ -120,7 +120,7 @@ func (s *Sandbox) setUp() error {
 	for _, tasks := range s.cgroups.Tasks {
 		given = append(given, int(tasks.Fd()))
 	}
-	received, err := s.init.setUp(setup, given)
+	_, received, err := s.init.call(setup, given...)
 	if err != nil {
 		return err
 	}

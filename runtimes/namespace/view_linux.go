@@ -195,7 +195,7 @@ func (s *Sandbox) show(wanted []runtimes.Mount) error {
 	}
 	var reply pid1.Reply
 	if err == nil {
-		reply, err = s.init.call(request, files...)
+		reply, _, err = s.init.call(request, files...)
 	}
 	for name, reason := range reply.Skipped {
 		if vital[name] || s.view.placed[name].Writable {

@@ -120,7 +120,7 @@ func (f *Forker) launch() error {
 	theirs := os.NewFile(uintptr(pair[1]), "socket")
 	defer theirs.Close()
 	cmd := &exec.Cmd{
-		Path: Self, Args: []string{Name}, Dir: "/", Env: []string{"GOMAXPROCS=1", "GORACE=atexit_sleep_ms=0"}, ExtraFiles: []*os.File{theirs},
+		Path: Self, Args: []string{Name}, Dir: "/", Env: environment, ExtraFiles: []*os.File{theirs},
 		// A group of its own spares it the keys of the server's terminal.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
@@ -131,6 +131,11 @@ func (f *Forker) launch() error {
 	f.cmd, f.conn = cmd, wire.Conn(pair[0])
 	return nil
 }
+
+// environment is that of the forker and all that it starts. An init has two threads
+// that wait in system calls. With a third processor to spare, Go lets each keep its
+// own; with fewer, a thread that wakes may have to wait for one.
+var environment = []string{"GOMAXPROCS=3", "GORACE=atexit_sleep_ms=0"}
 
 func (f *Forker) lost() error { return fmt.Errorf("%w (%v)", errLost, f.stop()) }
 

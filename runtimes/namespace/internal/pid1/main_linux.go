@@ -1,14 +1,11 @@
 package pid1
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime"
-	"strconv"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -24,27 +21,22 @@ func init() {
 	}
 }
 
-// spareThreads are started beforehand, since Go ends a program that cannot
-// start a thread, and a fork loop leaves room for none.
-const spareThreads = 4
-
 // server is the state of an init. Linux keeps capabilities and seccomp filters
 // for each thread: the one that forks has lost its privileges for good, and
 // only the mounting is done on another that has kept them.
 type server struct {
-	conn    wire.Conn
-	root    *root
-	cgroup  int // the tree of the sandbox's version 2 group, or -1
-	null    int
-	mounter chan func()
-
-	reaping sync.Mutex
-	born    chan struct{}
+	conn      wire.Conn
+	root      *root
+	cgroup    int // the tree of the sandbox's version 2 group, or -1
+	null      int
+	mounter   chan func()
+	reaper    reaper
+	processes uint64 // the sandbox's limit, or zero
 }
 
 // run reaps on the main thread, and never returns.
 func run() {
-	s := &server{conn: controlFD, cgroup: -1, mounter: make(chan func()), born: make(chan struct{}, 1)}
+	s := &server{conn: controlFD, cgroup: -1, mounter: make(chan func()), reaper: reaper{born: make(chan struct{}, 1)}}
 	// Whatever the server was started with, and did not close, is not the sandbox's.
 	s.failIf(unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
 	var setup Setup
@@ -75,7 +67,7 @@ func run() {
 	s.failIf(s.conn.Send(Reply{}, handed...))
 	wire.Close(handed...)
 	close(answered)
-	s.reap()
+	s.reaper.run()
 }
 
 func (s *server) failIf(err error) {
@@ -123,36 +115,12 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 		}
 	}
 	wire.Close(tasks...)
-	if setup.Processes > 0 {
-		own, _ := os.ReadDir("/proc/self/task") // at worst its own threads count
-		setup.Processes += uint64(len(own))
+	if s.processes = setup.Processes; s.processes > 0 {
+		setup.Processes += ownThreads
 	}
 	return errors.Join(lower(unix.RLIMIT_NPROC, setup.Processes), lower(unix.RLIMIT_FSIZE, setup.FileSize),
 		lower(unix.RLIMIT_CORE, 1), // which, unlike 0, also keeps a dump from the host's crash reporter
 		dropPrivileges(setup.NoSetID))
-}
-
-func lower(resource int, to uint64) error {
-	var limit unix.Rlimit
-	if err := unix.Getrlimit(resource, &limit); err != nil || to == 0 {
-		return err
-	}
-	to = min(to, limit.Max)
-	return unix.Setrlimit(resource, &unix.Rlimit{Cur: to, Max: to})
-}
-
-func startSpareThreads() {
-	var started sync.WaitGroup
-	started.Add(spareThreads)
-	for range spareThreads {
-		go func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			started.Done()
-			started.Wait()
-		}()
-	}
-	started.Wait()
 }
 
 // serve answers one request.
@@ -181,70 +149,31 @@ func (s *server) serve() error {
 	return s.conn.Send(reply)
 }
 
-func limitFiles(size uint64) {
-	entries, _ := os.ReadDir("/proc") // whatever was read is of use
-	for _, entry := range entries {
-		var limit unix.Rlimit
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit) == nil {
-			limit.Cur = min(size, limit.Max)
-			_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil) // it may have just ended
-		}
-	}
-}
-
 func (s *server) spawn(spawn *Spawn, files []int) error {
-	s.reaping.Lock()
-	defer s.reaping.Unlock()
-	pid, pidfd, err := s.fork(spawn, files)
+	var pidfd int
+	pid, err := s.reaper.adopt(func() (int, error) { return s.fork(spawn, files, &pidfd) })
 	if wire.Close(files...); err != nil {
 		return s.conn.Send(Reply{Failure: wire.NewFailure(err)})
 	}
 	defer wire.Close(pidfd)
-	select {
-	case s.born <- struct{}{}:
-	default:
-	}
-	if err := s.conn.Send(Reply{PID: pid}, pidfd); err != nil {
-		return err
-	}
-	_, err = s.conn.Receive(&Request{})
-	return err
+	return s.conn.Send(Reply{PID: pid}, pidfd)
 }
 
-func (s *server) fork(spawn *Spawn, files []int) (pid, pidfd int, err error) {
+func (s *server) fork(spawn *Spawn, files []int, pidfd *int) (pid int, err error) {
 	stdin := s.null
 	if len(files) > 3 {
 		stdin = files[3]
 	}
 	if err := unix.Fchdir(files[0]); err != nil {
-		return 0, 0, err
+		return 0, err
 	}
-	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spawn.Terminal, PidFD: &pidfd, UseCgroupFD: spawn.Group != ""}
+	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spawn.Terminal, PidFD: pidfd, UseCgroupFD: spawn.Group != ""}
 	if sys.UseCgroupFD {
 		if sys.CgroupFD, err = unix.Openat(s.cgroup, spawn.Group, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
-			return 0, 0, fmt.Errorf("opening a cgroup: %w", err)
+			return 0, fmt.Errorf("opening a cgroup: %w", err)
 		}
 		defer wire.Close(sys.CgroupFD)
 	}
-	pid, err = syscall.ForkExec(spawn.Program, spawn.Argv, &syscall.ProcAttr{
-		Env: spawn.Env, Files: []uintptr{uintptr(stdin), uintptr(files[1]), uintptr(files[2])}, Sys: sys,
-	})
-	return pid, pidfd, err
-}
-
-// reap reports each process that ends. The server ignores those that it does not know.
-func (s *server) reap() {
-	for {
-		if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT|unix.WALL, nil); errors.Is(err, unix.ECHILD) {
-			<-s.born
-			continue
-		}
-		s.reaping.Lock()
-		var status unix.WaitStatus
-		if pid, _ := unix.Wait4(-1, &status, unix.WNOHANG|unix.WALL, nil); pid > 0 && (status.Exited() || status.Signaled()) {
-			record := binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(nil, uint32(pid)), uint32(status))
-			_, _ = unix.Write(exitsFD, record) // the server has gone, and this process with it
-		}
-		s.reaping.Unlock()
-	}
+	attr := &syscall.ProcAttr{Env: spawn.Env, Files: []uintptr{uintptr(stdin), uintptr(files[1]), uintptr(files[2])}, Sys: sys}
+	return forkWithin(s.processes, func() (int, error) { return syscall.ForkExec(spawn.Program, spawn.Argv, attr) })
 }

@@ -14,6 +14,9 @@ const (
 	controlFD = 3
 	// exitsFD takes a process's id and wait status, as two little-endian uint32.
 	exitsFD = 4
+	// seenFD is an eventfd, on which the server counts the replies to [Spawn] whose
+	// processes it has looked up. Until then such a process is not reaped.
+	seenFD = 5
 )
 
 // The folders of a sandbox's store.
@@ -51,12 +54,12 @@ type Mount struct {
 	Sealed       bool
 }
 
-// Request is any later message. One field is set.
+// Request is any later message. One field is set. They are answered in order,
+// so one may be sent before the last has its reply.
 type Request struct {
 	// Mounts come with a tree for each that has a source.
 	Mounts []Mount `json:",omitempty"`
-	// Spawn comes with its folder, stdout, stderr and perhaps stdin. The reply
-	// brings a pidfd, and nothing is reaped until the next message acknowledges it.
+	// Spawn comes with its folder, stdout, stderr and perhaps stdin. The reply brings a pidfd.
 	Spawn *Spawn `json:",omitempty"`
 	// KillAll kills every other process.
 	KillAll bool `json:",omitempty"`

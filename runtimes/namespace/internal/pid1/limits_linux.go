@@ -1,0 +1,68 @@
+package pid1
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// ownThreads is the room that an init keeps beyond the sandbox's limit on
+// processes, which Linux counts together with the init's threads. Go may want
+// another at any time, and ends a program that cannot start one.
+const ownThreads = 32
+
+// startSpareThreads makes it rare that Go wants another thread. That would take the
+// place of a running command's next child, and could be refused during [forkWithin].
+func startSpareThreads() {
+	const count = 4
+	var started sync.WaitGroup
+	started.Add(count)
+	for range count {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			started.Done()
+			started.Wait()
+		}()
+	}
+	started.Wait()
+}
+
+// forkWithin holds the init itself to the sandbox's limit, if there is one, for the time of a fork.
+func forkWithin(processes uint64, fork func() (int, error)) (int, error) {
+	var own unix.Rlimit
+	if processes == 0 {
+		return fork()
+	} else if err := unix.Getrlimit(unix.RLIMIT_NPROC, &own); err != nil {
+		return 0, err
+	}
+	threads, _ := runtime.ThreadCreateProfile(nil)
+	if err := unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: min(processes+uint64(threads), own.Max), Max: own.Max}); err != nil {
+		return 0, err
+	}
+	defer unix.Setrlimit(unix.RLIMIT_NPROC, &own) //nolint:errcheck // it has just had that limit
+	return fork()
+}
+
+func lower(resource int, to uint64) error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(resource, &limit); err != nil || to == 0 {
+		return err
+	}
+	to = min(to, limit.Max)
+	return unix.Setrlimit(resource, &unix.Rlimit{Cur: to, Max: to})
+}
+
+func limitFiles(size uint64) {
+	entries, _ := os.ReadDir("/proc") // whatever was read is of use
+	for _, entry := range entries {
+		var limit unix.Rlimit
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit) == nil {
+			limit.Cur = min(size, limit.Max)
+			_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil) // it may have just ended
+		}
+	}
+}
