@@ -57,6 +57,7 @@ func TestErrorsHaveTheirLine(t *testing.T) {
 		"[plugins.a]\nsha256 = \"abc\"":                     ":2: plugins.a.sha256",
 		"[auth]\nallowed_origins = [\"app.example.com\"]":   ":2: auth.allowed_origins",
 		"[sandboxes]\nmax_network = {private = [\"db\"]}":   ":2: sandboxes.max_network: only a template can give private",
+		"[templates.a]\nidle_stop = \"1ms\"":                ":2: templates.a.idle_stop: must be 0 for never, or at least 100ms",
 		"[limits]\nupload = 512MB":                          `; text goes in quotes`,
 		"[limits]\r\nprocesses = 1,000\r\n":                 "; write numbers like 10000",
 		"[limits]\nprocesses = \"10\"":                      ":2: limits.processes: must be a whole number, without quotes",

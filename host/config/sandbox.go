@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"runtime"
 	"slices"
@@ -155,6 +156,15 @@ func defaultIsolation() string {
 
 func checkIsolation(level string) error { return oneOf(level, Choices("isolation")...) }
 
+// CheckIdleStop refuses a time so short that watching for it would keep the server busy.
+func CheckIdleStop(d *Duration) error {
+	const least = Duration(100 * time.Millisecond)
+	if d != nil && *d != 0 && *d < least {
+		return fmt.Errorf("must be 0 for never, or at least %v", least)
+	}
+	return nil
+}
+
 // Check returns the key of a limit that makes no sense, and why.
 func (r Resources) Check() (key string, err error) {
 	for _, r := range []rule{
@@ -211,7 +221,7 @@ func (c *Config) checkSandboxes() error {
 			badLevel = oneOf(t.Isolation, Namespace, Virtual)
 		}
 		err = errors.Join(err, c.firstBroken([]string{"templates", name},
-			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"env", CheckEnv(t.Env)},
+			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"env", CheckEnv(t.Env)}, rule{"idle_stop", CheckIdleStop(t.IdleStop)},
 			t.Limits.rule("limits"), t.Network.rule("network", egress.None),
 		))
 	}

@@ -24,7 +24,6 @@ const (
 	sandboxPrefix, snapshotPrefix = "sb-", "snap-"
 	// maxText bounds a record's environment, and its labels.
 	maxText     = 256 << 10
-	minIdleStop = config.Duration(100 * time.Millisecond)
 	maxLifetime = 100 * 365 * 24 * time.Hour
 )
 
@@ -116,8 +115,8 @@ func (r *Request) check() error {
 		return invalid("env", badEnv)
 	case checkExpiry(r.OnExpiry) != nil:
 		return checkExpiry(r.OnExpiry)
-	case r.IdleStop != nil && *r.IdleStop != 0 && *r.IdleStop < minIdleStop:
-		return invalid("idle_stop", fmt.Errorf("must be 0 for never, or at least %v", minIdleStop))
+	case config.CheckIdleStop(r.IdleStop) != nil:
+		return invalid("idle_stop", config.CheckIdleStop(r.IdleStop))
 	case r.Workspace != "" && checkWorkspace(r.Workspace) != nil:
 		return invalid("workspace", checkWorkspace(r.Workspace))
 	}
