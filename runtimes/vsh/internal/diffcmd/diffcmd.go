@@ -9,16 +9,22 @@ import (
 	"strconv"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
 
 // Commands returns the commands of this package.
 func Commands() []command.Command {
+	return []command.Command{tool("diff", diffHelp, runDiff), tool("cmp", cmpHelp, runCmp), tool("patch", patchHelp, runPatch)}
+}
+
+func tool(name, help string, run func(*command.Call) error) command.Command {
 	const trouble = 2
-	return []command.Command{
-		{Name: "diff", Help: diffHelp, Run: runDiff, FailureCode: trouble},
-		{Name: "cmp", Help: cmpHelp, Run: runCmp, FailureCode: trouble},
-		{Name: "patch", Help: patchHelp, Run: runPatch, FailureCode: trouble},
-	}
+	return command.Command{Name: name, Help: help, FailureCode: trouble, Run: func(c *command.Call) error {
+		if asked, err := gnu.AnswerVersion(c, name); asked {
+			return err
+		}
+		return run(c)
+	}}
 }
 
 // readLines returns a text and its lines, each with its newline. Their

@@ -178,3 +178,11 @@ func FuzzPatch(f *testing.F) {
 		}
 	})
 }
+
+func TestEachKnowsItsVersion(t *testing.T) {
+	for _, name := range []string{"diff", "cmp", "patch"} {
+		if got := cmdtest.Run(t, diffcmd.Commands(), cmdtest.Lines(cmdtest.Case{}, name+" --version")[0]); got.Stdout != name+" (Sandhost virtual shell)\n" {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
