@@ -8,18 +8,26 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 )
 
+// root is found before any test can change the working directory, which
+// "go test" sets to the package's own.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "test", "harness")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Root returns the repository's root.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(file, "..", "..", "..")
-}
+func Root() string { return root }
 
 // Tools returns a path in the folder that "make test" installs into.
 func Tools(elem ...string) string {
