@@ -38,6 +38,8 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
 
 // runServer starts a server that reloads on SIGHUP, and hands it to run.
 func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run func(*host.Server) error) error {
+	log := newLogger(cfg.Server)
+	defer enterScope(ctx, cfg, log)()
 	// A confined process cannot see the server at all.
 	if (cfg.Auth.Token != "" || cfg.Cluster.Secret != "") && cfg.Sandbox.Isolation == config.None {
 		if err := local.HideMemory(); err != nil {
@@ -53,7 +55,7 @@ func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run
 	if err != nil {
 		return err
 	}
-	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Pages: pages, Log: newLogger(cfg.Server), Version: version, Private: private})
+	server, err := host.Listen(host.Options{Config: cfg, Bundled: bundle.FS(), Pages: pages, Log: log, Version: version, Private: private})
 	if err != nil {
 		return err
 	}
@@ -66,6 +68,18 @@ func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run
 		go server.Watch(ctx)
 	}
 	return run(server)
+}
+
+// enterScope gets the program a cgroup of its own from systemd. The server works without one.
+func enterScope(ctx context.Context, cfg *config.Config, log *slog.Logger) (release func()) {
+	if !cfg.Sandbox.UseCgroup {
+		return func() {}
+	}
+	release, err := local.EnterScope(ctx)
+	if err != nil {
+		log.Info("going on without a cgroup of its own", "cause", err)
+	}
+	return release
 }
 
 func newLogger(cfg config.Server) *slog.Logger {

@@ -1,8 +1,8 @@
 // Package cgroup makes and removes the control groups that follow process trees
 // and limit sandboxes.
 //
-// The libraries for this bring D-Bus and eBPF with them, and know neither groups
-// that are entered by a clone nor a single thread in a version 1 group.
+// The libraries for this bring eBPF with them, and know neither groups that are
+// entered by a clone nor a single thread in a version 1 group.
 package cgroup
 
 import (

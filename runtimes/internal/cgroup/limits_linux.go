@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -20,83 +18,9 @@ const (
 
 const (
 	cpuPeriod = 100_000 // microseconds
-	// serverGroup is where the server moves to, since a version 2 group can hand
-	// controllers down only while no process is in it.
-	serverGroup = "server"
 	// freezePatience bounds the wait for processes that are busy in the kernel.
 	freezePatience = 5 * time.Second
 )
-
-// Server is the groups below which a server keeps those of its sandboxes.
-type Server struct {
-	// Lacks says, for each controller that cannot be used, why.
-	Lacks map[string]error
-
-	unified *Claim            // nil without version 2
-	legacy  map[string]*Claim // by controller
-}
-
-// Open claims what this machine offers, or nothing if use is false.
-func Open(use bool) *Server {
-	s := &Server{Lacks: map[string]error{}, legacy: map[string]*Claim{}}
-	own, noUnified := Own(""), errors.New("sandbox.use_cgroup is off")
-	if use {
-		if s.unified, noUnified = NewClaim(own); noUnified == nil && !s.unified.CanClone() {
-			s.unified.Close()
-			s.unified, noUnified = nil, errors.New("no process can be started in a new cgroup")
-		}
-	}
-	for _, controller := range []string{Memory, CPU} {
-		err := noUnified
-		if parent := Own(controller); use && parent != "" {
-			var claim *Claim
-			if claim, err = NewClaim(parent); err == nil {
-				s.legacy[controller] = claim
-			}
-		} else if s.unified != nil {
-			err = s.handDown(own, controller)
-		}
-		if err != nil {
-			s.Lacks[controller] = err
-		}
-	}
-	return s
-}
-
-// handDown makes a version 2 controller available to the sandboxes' groups.
-func (s *Server) handDown(own, controller string) error {
-	available, _ := os.ReadFile(filepath.Join(own, "cgroup.controllers")) // then it has none
-	if !slices.Contains(strings.Fields(string(available)), controller) {
-		return fmt.Errorf("the cgroup %s has no %s controller", own, controller)
-	}
-	if Set(own, "cgroup.subtree_control", "+"+controller) != nil {
-		procs, _ := os.ReadFile(filepath.Join(own, "cgroup.procs")) // the move fails too
-		if len(strings.Fields(string(procs))) > 1 {
-			return fmt.Errorf("the server shares the cgroup %s with other processes", own)
-		}
-		leaf := filepath.Join(own, serverGroup)
-		if err := os.MkdirAll(leaf, 0o755); err != nil {
-			return err
-		}
-		if err := errors.Join(Set(leaf, "cgroup.procs", "0"), Set(own, "cgroup.subtree_control", "+"+controller)); err != nil {
-			return err
-		}
-	}
-	return Set(s.unified.Path, "cgroup.subtree_control", "+"+controller)
-}
-
-// Unified reports whether there is a version 2 group, which can follow and freeze processes.
-func (s *Server) Unified() bool { return s.unified != nil }
-
-// Close removes all of the server's groups.
-func (s *Server) Close() {
-	if s.unified != nil {
-		s.unified.Close()
-	}
-	for _, claim := range s.legacy {
-		claim.Close()
-	}
-}
 
 // Sandbox is the groups of one sandbox. Its init stays outside the limits, so
 // that no hog can take it down.
