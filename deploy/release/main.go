@@ -22,6 +22,12 @@ import (
 
 const server = "./cmd/sandhost"
 
+// linuxFiles are in the archives for Linux alone.
+var linuxFiles = []struct{ name, source string }{
+	{"sandhost.service", "deploy/systemd/sandhost.service"},
+	{"apparmor/usr.local.bin.sandhost", "deploy/apparmor/usr.local.bin.sandhost"},
+}
+
 func main() {
 	log.SetFlags(0)
 	out := flag.String("out", "dist", "write into `DIR`")
@@ -73,11 +79,13 @@ func writeArchives(dir string, platforms []string) error {
 			return err
 		}
 		if strings.HasPrefix(platform, "linux/") {
-			unit, err := os.ReadFile("deploy/systemd/sandhost.service")
-			if err != nil {
-				return err
+			for _, extra := range linuxFiles {
+				data, err := os.ReadFile(extra.source)
+				if err != nil {
+					return err
+				}
+				files = append(files, file{extra.name, 0o644, data})
 			}
-			files = append(files, file{"sandhost.service", 0o644, unit})
 		}
 		archive, err := pack(name, files)
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,21 +33,6 @@ var harmlessVariables = []string{
 }
 
 var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"}
-
-// Unavailable explains that namespaces cannot be had, and what can be done.
-func Unavailable(cause error) error {
-	if runtime.GOOS != "linux" {
-		return fmt.Errorf(`isolation "namespace" does not work here: %w. Choose --isolation virtual, which has bash and its tools but no real process, `+
-			`or --isolation none, which runs real processes and confines nothing`, cause)
-	}
-	return fmt.Errorf(`isolation "namespace" does not work here: %w.
-Allow user namespaces (see docs/security.md):
-  on a host    sysctl user.max_user_namespaces and kernel.unprivileged_userns_clone above 0, kernel.apparmor_restrict_unprivileged_userns=0
-  with Docker  --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined
-Or choose a weaker level:
-  --isolation none     confines nothing, and is for a container or VM that is the boundary (docker run -e SANDHOST_ISOLATION=none)
-  --isolation virtual  has bash and its tools, but no real process`, cause)
-}
 
 // OpenNamespaces prepares isolation "namespace".
 func OpenNamespaces(cfg *config.Config) (*namespace.Host, error) {
