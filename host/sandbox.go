@@ -22,7 +22,9 @@ func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
 		Log: s.opts.Log, Dir: filepath.Dir(s.lock.Name()), URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
 		Replica: s.clusterSettings(s.opts.Config).Replica, Peers: s.cluster.Peers(),
 		Processes: share.New(s.capacity.processes()),
-		Working:   func(sb *sandbox.Sandbox) bool { return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() },
+		Working: func(sb *sandbox.Sandbox) bool {
+			return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() || s.services.Working(sb)
+		},
 	})
 	return err
 }
@@ -43,6 +45,7 @@ func (s *Server) runHooks(sb *sandbox.Sandbox) {
 }
 
 func (s *Server) endSandbox(sb *sandbox.Sandbox) {
+	s.broker.Terminate(sb)
 	s.broker.EndSandbox(sb)
 	s.hubs.end(sb)
 	s.services.End(sb)

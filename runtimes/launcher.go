@@ -38,6 +38,17 @@ type Spec struct {
 	// Stdout and Stderr are closed once nothing in the tree can write to them.
 	// A write that blocks stalls the process.
 	Stdout, Stderr io.WriteCloser
+	// StderrFirst delivers what was written to stderr before anything that was
+	// written to stdout later. A write to Stderr that blocks then stalls Stdout too.
+	StderrFirst bool
+}
+
+// Usage is what a process tree has been doing.
+type Usage struct {
+	// Spawned says that a process which started after a given mark still runs.
+	Spawned bool
+	// CPU is the processor time of the tree's processes, and of the children that they have reaped.
+	CPU time.Duration
 }
 
 // Exit says how a process ended.
@@ -68,6 +79,8 @@ type Process interface {
 	// Wait returns when the process has ended and what it wrote is delivered,
 	// even if its children still hold its output open.
 	Wait() Exit
+	// Flush returns when all that the tree has written so far is delivered.
+	Flush()
 	// Input is nil unless the [Spec] asked for stdin or a terminal.
 	Input() Input
 	Resize(Size) error
@@ -84,6 +97,7 @@ type Process interface {
 	// HasChildren reports whether anything but the process runs in its tree.
 	HasChildren() bool
 	Mark() Mark
+	Usage(since Mark) Usage
 
 	// Dial connects to a Unix socket on which the tree listens.
 	Dial(ctx context.Context, path string) (net.Conn, error)
@@ -98,20 +112,27 @@ const killPatience = 5 * time.Second
 // Stop ends a tree, or its jobs since a mark: with sig, and with SIGKILL for
 // whatever is left after grace. It returns when they are gone.
 func Stop(p Process, sig syscall.Signal, since Mark, grace time.Duration) {
+	StopOnClock(p, sig, since, grace, time.Now)
+}
+
+// StopOnClock is [Stop] with the grace measured by now.
+func StopOnClock(p Process, sig syscall.Signal, since Mark, grace time.Duration, now func() time.Time) {
 	if !p.SignalTree(sig, since) {
 		return
 	}
 	// A stopped process acts on no signal until it is continued.
-	p.SignalTree(syscall.SIGCONT, since)
-	if !repeatUntilGone(p, 0, since, grace) {
-		repeatUntilGone(p, syscall.SIGKILL, since, killPatience)
+	if sig != syscall.SIGKILL {
+		p.SignalTree(syscall.SIGCONT, since)
+	}
+	if !repeatUntilGone(p, 0, since, grace, now) {
+		repeatUntilGone(p, syscall.SIGKILL, since, killPatience, time.Now)
 	}
 }
 
-func repeatUntilGone(p Process, sig syscall.Signal, since Mark, limit time.Duration) bool {
-	deadline := time.Now().Add(limit)
+func repeatUntilGone(p Process, sig syscall.Signal, since Mark, limit time.Duration, now func() time.Time) bool {
+	deadline := now().Add(limit)
 	for pause := time.Millisecond; p.SignalTree(sig, since); pause = min(2*pause, 50*time.Millisecond) {
-		if time.Now().After(deadline) {
+		if !now().Before(deadline) {
 			return false
 		}
 		time.Sleep(pause)

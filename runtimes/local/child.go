@@ -25,7 +25,10 @@ func startChild(program string, argv []string, group Group, attr *syscall.ProcAt
 	starting.RLock()
 	defer starting.RUnlock()
 	var err error
-	if Unrelaxed(func() { c.pid, err = syscall.ForkExec(program, argv, attr) }); err != nil {
+	ForkMarked(group.Mark, func() {
+		Unrelaxed(func() { c.pid, err = syscall.ForkExec(program, argv, attr) })
+	})
+	if err != nil {
 		return nil, err
 	}
 	leaders.Store(c.pid, c)

@@ -3,14 +3,14 @@
 // [Site] has the processes born somewhere else.
 //
 // It follows each process tree with a cgroup where one is writable. Elsewhere
-// it goes by session, parentage and an inherited environment variable, which a
-// process can escape by shedding all three.
+// it goes by session, parentage and a mark that each process inherits; see [ForkMarked].
 package local
 
 import (
-	"crypto/rand"
 	"os"
 	"slices"
+	"strconv"
+	"sync/atomic"
 
 	"github.com/sandhost/sandhost/runtimes"
 )
@@ -19,6 +19,9 @@ import (
 type Options struct {
 	// NoCgroup follows trees without a cgroup even where one is writable.
 	NoCgroup bool
+	// Owner, if set, is text that no other launcher on the machine has at the
+	// same time. [New] then kills what a launcher of that owner left behind in a crash.
+	Owner string
 }
 
 // Launcher implements [runtimes.Launcher].
@@ -26,6 +29,9 @@ type Launcher struct {
 	site    Site
 	cgroups *cgroups // nil where there is none to use
 	table   *ProcessTable
+	// prefix and serial make the marks of its trees.
+	prefix uint64
+	serial atomic.Uint64
 }
 
 // New returns a launcher of processes that run as this program's user.
@@ -34,9 +40,12 @@ func New(opts Options) (*Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Launcher{site: machine{null}, table: &ProcessTable{}}
+	l := &Launcher{site: machine{null}, table: &ProcessTable{}, prefix: markPrefix(opts.Owner)}
 	if !opts.NoCgroup {
 		l.cgroups = claimCgroups()
+	}
+	if opts.Owner != "" && l.cgroups == nil {
+		l.killMarked()
 	}
 	return l, nil
 }
@@ -44,13 +53,13 @@ func New(opts Options) (*Launcher, error) {
 // At returns a launcher whose processes a site starts. It keeps their trees
 // below the version 2 group in the folder cgroup or, if that is "", finds them in table.
 func At(site Site, cgroup string, table *ProcessTable) *Launcher {
-	return &Launcher{site: site, cgroups: cgroupsIn(cgroup), table: table}
+	return &Launcher{site: site, cgroups: cgroupsIn(cgroup), table: table, prefix: markPrefix("")}
 }
 
 // Isolation implements [runtimes.Launcher].
 func (*Launcher) Isolation() string { return "none" }
 
-// UsesCgroup reports whether no process can escape its tree.
+// UsesCgroup reports whether trees are followed by cgroup.
 func (l *Launcher) UsesCgroup() bool { return l.cgroups != nil }
 
 // Close implements [runtimes.Launcher].
@@ -73,10 +82,11 @@ func (l *Launcher) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	defer stdio.closeChildEnds()
 
 	p := &process{site: l.site, stdio: stdio, done: make(chan struct{})}
-	marked := &markedTree{table: l.table, marker: treeVariable + "=" + rand.Text()}
+	marked := &markedTree{table: l.table, mark: l.nextMark()}
 	var group Group
 	if l.cgroups == nil {
-		p.tree, spec.Env = marked, append(slices.Clip(spec.Env), marked.marker)
+		p.tree, group.Mark, marked.began = marked, marked.mark, now()
+		spec.Env = append(slices.Clip(spec.Env), treeVariable+"="+strconv.FormatUint(marked.mark, 10))
 	} else if p.tree, group, err = l.cgroups.take(); err != nil {
 		stdio.close()
 		return nil, err

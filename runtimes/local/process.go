@@ -54,6 +54,12 @@ func (p *process) Wait() runtimes.Exit {
 	return p.exit
 }
 
+func (p *process) Flush() {
+	for _, pump := range p.stdio.pumps {
+		_ = pump.drain() // the pump itself acts on the end of its input
+	}
+}
+
 func (p *process) Input() runtimes.Input { return p.stdio.input }
 
 func (p *process) Resize(size runtimes.Size) error { return p.stdio.resize(size) }
@@ -120,6 +126,17 @@ func (p *process) HasChildren() bool {
 }
 
 func (*process) Mark() runtimes.Mark { return now().mark() }
+
+func (p *process) Usage(since runtimes.Mark) (usage runtimes.Usage) {
+	mark, _ := parseMark(since) // the empty one is before every start
+	for _, pid := range p.members() {
+		if e, ok := readEntry(pid); ok {
+			usage.Spawned = usage.Spawned || pid != p.leader.PID && mark.precedes(e)
+			usage.CPU += readCPU(pid)
+		}
+	}
+	return usage
+}
 
 func (p *process) Dial(ctx context.Context, path string) (net.Conn, error) {
 	conn, err := p.site.DialUnix(ctx, path)

@@ -26,10 +26,13 @@ type Site interface {
 	DialUnix(ctx context.Context, path string) (net.Conn, error)
 }
 
-// Group is an open version 2 cgroup. The zero value is none.
+// Group says how a new process joins its tree.
 type Group struct {
+	// Path and FD are an open version 2 cgroup, unless Path is "".
 	Path string
 	FD   int
+	// Mark is for [ForkMarked]. It is 0 where there is a cgroup.
+	Mark uint64
 }
 
 // Leader is a process that a [Site] has started.

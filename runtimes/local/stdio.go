@@ -2,7 +2,6 @@ package local
 
 import (
 	"fmt"
-	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -83,13 +82,17 @@ func (s *stdio) closeChildEnds() {
 }
 
 func (s *stdio) startPumps(spec runtimes.Spec) {
-	for i, to := range []io.WriteCloser{spec.Stdout, spec.Stderr} {
-		if i < len(s.outputs) {
-			s.pumps = append(s.pumps, startPump(s.outputs[i], to))
-		} else {
-			_ = to.Close()
-		}
+	if s.terminal != nil {
+		s.pumps = []*pump{startPump(s.terminal, spec.Stdout, nil)}
+		_ = spec.Stderr.Close()
+		return
 	}
+	stderr := startPump(s.outputs[1], spec.Stderr, nil)
+	var first *pump
+	if spec.StderrFirst {
+		first = stderr
+	}
+	s.pumps = []*pump{startPump(s.outputs[0], spec.Stdout, first), stderr}
 }
 
 // flush is for when the process has ended. It returns once all that the

@@ -58,6 +58,9 @@ func readEntries() []entry {
 	return entries
 }
 
+// readCPU knows of no processor time: the system call for that needs cgo.
+func readCPU(int) time.Duration { return 0 }
+
 func readChildren() []entry { return childrenByScan() }
 
 // readVariable returns "name=value" from a process's environment, or "".

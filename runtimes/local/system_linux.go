@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -58,8 +60,9 @@ func becomeSubreaper() {
 // memory and environment, where its token is. It does not bind root.
 func HideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
+const nanosPerTick = 1e9 / 100 // USER_HZ is 100 on every architecture that Go runs on
+
 func now() moment {
-	const nanosPerTick = 1e9 / 100 // USER_HZ is 100 on every architecture that Go runs on
 	var ts unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &ts) // present since Linux 2.6.39
 	m := moment{clock: ts.Nano() / nanosPerTick}
@@ -77,11 +80,26 @@ var loadavg = sync.OnceValue(func() int {
 	return fd
 })
 
+// readStat returns the fields of /proc/PID/stat that follow the program's name, which may hold anything.
+func readStat(pid int) []string {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat") // it may have just ended
+	return strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
+}
+
+// readCPU returns the processor time of a process and of the children that it has reaped.
+func readCPU(pid int) (total time.Duration) {
+	if fields := readStat(pid); len(fields) >= 15 {
+		for _, field := range fields[11:15] {
+			ticks, _ := strconv.ParseInt(field, 10, 64) // the kernel wrote it
+			total += time.Duration(ticks) * nanosPerTick
+		}
+	}
+	return total
+}
+
 func readEntry(pid int) (entry, bool) {
-	data, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	// The fields follow the program's name, which may hold anything.
-	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
-	if err != nil || len(fields) < 20 {
+	fields := readStat(pid)
+	if len(fields) < 20 {
 		return entry{}, false
 	}
 	e := entry{pid: pid, zombie: fields[0] == "Z" && fields[17] == "1"} // other threads may live on
@@ -103,14 +121,32 @@ func entriesOf(pids []string) []entry {
 	return entries
 }
 
+// readEntries reads the process table. A process that forks and exits meanwhile
+// would hide its child, so the ids that were given out during the reading are read too.
 func readEntries() []entry {
+	const maxRounds = 8
+	seen := now().lastPID
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(-1) // whatever was read is of use
-	return entriesOf(names)
+	entries := entriesOf(names)
+	for range maxRounds {
+		last := now().lastPID
+		if last <= seen {
+			break
+		}
+		for pid := seen + 1; pid <= last; pid++ {
+			// Threads take ids too, but only a process has its own id as its thread group's.
+			if e, ok := readEntry(pid); ok && !errors.Is(unix.Tgkill(pid, pid, 0), unix.ESRCH) {
+				entries = append(entries, e)
+			}
+		}
+		seen = last
+	}
+	return entries
 }
 
 func readChildren() []entry {

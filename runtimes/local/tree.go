@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes"
 )
@@ -38,6 +41,11 @@ type moment struct {
 
 func (m moment) mark() runtimes.Mark { return runtimes.Mark(fmt.Sprintf("%d.%d", m.clock, m.lastPID)) }
 
+func parseMark(mark runtimes.Mark) (m moment, ok bool) {
+	_, err := fmt.Sscanf(string(mark), "%d.%d", &m.clock, &m.lastPID)
+	return m, err == nil
+}
+
 func (m moment) precedes(e entry) bool {
 	return e.started > m.clock || e.started == m.clock && e.pid > m.lastPID
 }
@@ -45,8 +53,8 @@ func (m moment) precedes(e entry) bool {
 // jobsSince keeps the pids that started after the mark, except those that an
 // older job started: a server's new worker belongs to the server.
 func jobsSince(pids []int, leader int, mark runtimes.Mark) []int {
-	var since moment
-	if _, err := fmt.Sscanf(string(mark), "%d.%d", &since.clock, &since.lastPID); err != nil {
+	since, ok := parseMark(mark)
+	if !ok {
 		return nil
 	}
 	entries := map[int]entry{}
@@ -70,44 +78,56 @@ func jobsSince(pids []int, leader int, mark runtimes.Mark) []int {
 	})
 }
 
-// treeVariable marks a tree's processes where there is no cgroup.
-const treeVariable = "SANDHOST_TREE"
-
 // ProcessTable is a recent reading of all processes, shared by the trees
 // without a cgroup, because taking one costs milliseconds. The zero value is ready.
 type ProcessTable struct {
 	mu      sync.Mutex
 	takenAt time.Time
 	entries []entry
-	markers map[entry]string
+	marks   map[entry]marks
 }
 
 // since returns a reading that was begun after t.
-func (pt *ProcessTable) since(t time.Time) ([]entry, map[entry]string) {
+func (pt *ProcessTable) since(t time.Time) ([]entry, map[entry]marks) {
 	pt.mu.Lock()
 	defer pt.mu.Unlock()
 	if !pt.takenAt.After(t) {
 		pt.takenAt, pt.entries = time.Now(), readEntries()
-		markers := make(map[entry]string, len(pt.entries))
+		session, _ := unix.Getsid(0) // cannot fail for the caller itself
+		all := make(map[entry]marks, len(pt.entries))
 		for _, e := range pt.entries {
-			// In mid-exec a process shows no environment, so only a find is kept.
-			if markers[e] = pt.markers[e]; markers[e] == "" {
-				markers[e] = readVariable(e.pid, treeVariable)
+			// Each tree has a session of its own. This program, and whatever else
+			// it forks at that moment, has a tree's mark only by accident.
+			if e.session == session {
+				continue
 			}
+			m, known := pt.marks[e]
+			if !known {
+				m.limit = readLimitMark(e.pid)
+			}
+			// In mid-exec a process shows no environment, so only a find is kept.
+			if m.variable == 0 {
+				m.variable = readVariableMark(e.pid)
+			}
+			all[e] = m
 		}
-		pt.markers = markers
+		pt.marks = all
 	}
-	return pt.entries, pt.markers
+	return pt.entries, pt.marks
 }
 
-// markedTree is the leader's session, what carries its marker, and all that
+// markedTree is the leader's session, what carries its mark, and all that
 // descends from either.
 type markedTree struct {
-	table  *ProcessTable
-	marker string
+	table *ProcessTable
+	mark  uint64
+	// began is from before the fork. An older process has the mark only while it forks the leader.
+	began  moment
 	leader int
 	goneAt time.Time
 	known  map[int]int64 // start times of members, which stay so when orphaned
+	// inSession says that the latest reading had members in the leader's session.
+	inSession bool
 }
 
 func (t *markedTree) members() []int {
@@ -119,10 +139,11 @@ func (t *markedTree) members() []int {
 	return t.match(t.table.since(time.Now()))
 }
 
-func (t *markedTree) match(entries []entry, markers map[entry]string) []int {
+func (t *markedTree) match(entries []entry, marks map[entry]marks) []int {
 	// The kernel reuses the leader's id only after its session has emptied.
 	reused := !t.goneAt.IsZero() && slices.ContainsFunc(entries, func(e entry) bool { return e.pid == t.leader })
 	found := map[int]int64{}
+	t.inSession = false
 	for grew := true; grew; {
 		grew = false
 		for _, e := range entries {
@@ -131,8 +152,11 @@ func (t *markedTree) match(entries []entry, markers map[entry]string) []int {
 			}
 			_, child := found[e.parent]
 			started, known := t.known[e.pid]
-			if child || known && started == e.started || markers[e] == t.marker || e.session == t.leader && !reused {
+			marked := marks[e].variable == t.mark || marks[e].limit == t.mark && t.began.precedes(e)
+			inSession := e.session == t.leader && !reused
+			if child || known && started == e.started || marked || inSession {
 				found[e.pid], grew = e.started, true
+				t.inSession = t.inSession || inSession
 			}
 		}
 	}
@@ -150,8 +174,14 @@ func (t *markedTree) leaderGone() bool {
 	return false
 }
 
-func (*markedTree) killAtomically() {}
-func (*markedTree) release()        {}
+// killAtomically kills the leader's process group, whose id is not reused while its session has members.
+func (t *markedTree) killAtomically() {
+	if t.inSession {
+		_ = syscall.Kill(-t.leader, syscall.SIGKILL) // the group may be empty
+	}
+}
+
+func (*markedTree) release() {}
 
 // findVariable returns "name=value" from NUL-separated entries, or "".
 func findVariable(environment []byte, name string) string {

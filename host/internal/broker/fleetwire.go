@@ -13,7 +13,7 @@ import (
 func requestOf(args abi.NewSandbox) fleet.Request {
 	r := fleet.Request{
 		Name: args.Name, Template: args.Template, Snapshot: args.Snapshot, Workspace: args.Workspace, Env: args.Env, Labels: args.Labels,
-		Lifetime: config.Duration(millis(args.Lifetime)), OnExpiry: string(args.OnExpiry), IdleStop: durationOf(args.IdleStop),
+		Lifetime: unlessZero(config.Duration(millis(args.Lifetime))), OnExpiry: string(args.OnExpiry), IdleStop: durationOf(args.IdleStop),
 		Limits: config.Resources{
 			Memory: unlessZero(config.Size(args.Limits.Memory)), Disk: unlessZero(config.Size(args.Limits.Disk)),
 			CPU: unlessZero(args.Limits.CPU), Processes: unlessZero(args.Limits.Processes),
@@ -25,7 +25,7 @@ func requestOf(args abi.NewSandbox) fleet.Request {
 	return r
 }
 
-func unlessZero[T config.Size | int | float64](value T) *T {
+func unlessZero[T config.Size | config.Duration | int | float64](value T) *T {
 	if value == 0 {
 		return nil
 	}

@@ -18,6 +18,7 @@ import (
 // proc is a process that a plugin has started.
 type proc struct {
 	handle         abi.Handle
+	sandbox        *sandbox.Sandbox
 	process        runtimes.Process
 	stdin          *stdin // nil if it has none
 	stdout, stderr output
@@ -25,9 +26,10 @@ type proc struct {
 	resident       bool
 	label          string
 	grace          time.Duration
-	deadline       *time.Timer
-	ended          chan struct{} // closed when exit and endedAt are set
+	cancelTimeout  func()        // nil if it has none
+	ended          chan struct{} // closed when exit, endedAt and endCause are set
 	endedAt        time.Time
+	endCause       string // see [proc.stopCause]
 	spawnerDone    <-chan struct{}
 	changed        notify.Signal
 
@@ -47,10 +49,11 @@ type proc struct {
 
 // supervise publishes the exit. A process that is being stopped counts as
 // running until its whole tree has gone.
-func (p *proc) supervise(sb *sandbox.Sandbox) {
+func (p *proc) supervise() {
 	exit := p.process.Wait()
-	if p.deadline != nil {
-		p.deadline.Stop()
+	p.endCause = p.sandbox.StopCause()
+	if p.cancelTimeout != nil {
+		p.cancelTimeout()
 	}
 	p.mu.Lock()
 	p.exit, p.exited = exit, true
@@ -61,7 +64,7 @@ func (p *proc) supervise(sb *sandbox.Sandbox) {
 	if stopping != nil {
 		<-stopping
 	}
-	sb.Ended()
+	p.sandbox.Ended()
 	p.endedAt = time.Now()
 	close(p.ended)
 	p.changed.Notify()
@@ -93,7 +96,7 @@ func (p *proc) stop(sig syscall.Signal, grace time.Duration, timedOut bool) {
 		defer close(p.stopping)
 	}
 	p.mu.Unlock()
-	runtimes.Stop(p.process, sig, "", grace)
+	p.sandbox.StopTree(p.process, sig, "", grace)
 }
 
 func (p *proc) expire() { p.stop(syscall.SIGTERM, p.grace, true) }
@@ -214,7 +217,7 @@ func procSignal(c *call, args abi.SignalArgs) (abi.None, error) {
 		case !args.Stop:
 			p.process.SignalTree(sig, since)
 		case since != "":
-			runtimes.Stop(p.process, sig, since, p.grace)
+			p.sandbox.StopTree(p.process, sig, since, p.grace)
 		default:
 			p.stop(sig, p.grace, false)
 			select {

@@ -4,7 +4,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
@@ -109,7 +108,7 @@ func (c *call) spec(args abi.SpawnArgs) (runtimes.Spec, error) {
 func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.Proc, error) {
 	s := c.scope
 	p := &proc{
-		grace: s.broker.KillGrace, resident: args.Resident, label: termtext.Shorten(args.Label, maxLabel),
+		sandbox: s.sandbox, grace: s.broker.KillGrace, resident: args.Resident, label: termtext.Shorten(args.Label, maxLabel),
 		ownsLogs: args.Output != abi.OutputSession, ended: make(chan struct{}), spawnerDone: c.done, terminal: spec.Terminal,
 	}
 	v, inSession := owner.value.(*session)
@@ -119,6 +118,7 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 	}
 	spec.Stdout = p.stdout.open(s.logs, shared[0], p.ownsLogs, args.Lossless, args.Window)
 	spec.Stderr = p.stderr.open(s.logs, shared[1], p.ownsLogs, false, args.Window)
+	spec.StderrFirst = !p.stderr.log.Lossless()
 	_, p.drawnTo, _ = p.stdout.log.Span()
 
 	// Shutdown waits for this, or a process could start after all were killed.
@@ -137,15 +137,15 @@ func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.
 		return abi.Proc{}, err
 	}
 	if args.Timeout > 0 {
-		p.deadline = time.AfterFunc(millis(args.Timeout), p.expire)
+		p.cancelTimeout = s.sandbox.Clock.AfterFunc(millis(args.Timeout), p.expire)
 	}
 	if input := p.process.Input(); input != nil {
-		p.stdin = &stdin{input: input, memory: memory}
+		p.stdin = &stdin{input: input, clock: &s.sandbox.Clock, memory: memory}
 		if len(c.payload) > 0 {
 			p.stdin.feed(c.payload, !args.OpenStdin)
 		}
 	}
-	go p.supervise(s.sandbox)
+	go p.supervise()
 
 	s.mu.Lock()
 	if err = s.room(owner); err == nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 )
@@ -41,6 +42,7 @@ func inputCost(data []byte) int64 {
 // stdin is the input of a process. It takes writes whole, in the order in
 // which they were submitted, on a goroutine that lives while any is waiting.
 type stdin struct {
+	clock   *sandbox.Clock
 	input   runtimes.Input
 	memory  share.Account
 	written atomic.Int64
@@ -144,7 +146,7 @@ func (s *stdin) submit(w *write) *write {
 
 // enqueue queues what the process has not yet taken of w. It needs s.mu.
 func (s *stdin) enqueue(w *write, taken int) *write {
-	w.data, w.since, w.done = w.data[taken:], time.Now(), make(chan struct{})
+	w.data, w.since, w.done = w.data[taken:], s.clock.Now(), make(chan struct{})
 	if taken > 0 && len(w.data) == 0 {
 		s.finish(w, nil)
 		return w
@@ -175,7 +177,7 @@ func (s *stdin) drain(w *write) {
 		before := s.written.Load()
 		err := s.advance(w)
 		if after := s.written.Load(); after > before {
-			progress = time.Now()
+			progress = s.clock.Now()
 			if before < bulkInput && after >= bulkInput {
 				s.control(widenPipe)
 			}
@@ -234,8 +236,9 @@ func gapError(offset, taken int64) error {
 // whose bytes would otherwise follow a hole. It needs s.mu.
 func (s *stdin) expire(progress time.Time) {
 	var timeout error
+	now := s.clock.Now()
 	s.queue = slices.DeleteFunc(s.queue, func(w *write) bool {
-		if timeout == nil && w.patience > 0 && min(time.Since(w.since), time.Since(progress)) >= w.patience {
+		if timeout == nil && w.patience > 0 && min(now.Sub(w.since), now.Sub(progress)) >= w.patience {
 			timeout = abi.Errorf(abi.CodeTimeout, "the process has not read its stdin for %v; it has taken %d bytes", w.patience, s.written.Load())
 		}
 		switch {

@@ -64,7 +64,7 @@ func (s *scope) watch(c abi.Condition) (watch, error) {
 		if err != nil {
 			return watch{}, err
 		}
-		return watchLog(n, log, c)
+		return s.watchLog(n, log, c)
 	case abi.WhenMessage:
 		n, sock, err := find[*socket](s, c.Handle, "socket")
 		if err != nil {
@@ -94,7 +94,7 @@ func (s *scope) watch(c abi.Condition) (watch, error) {
 	return watch{}, abi.Errorf(abi.CodeUnsupported, "there is no condition %.64q", c.When)
 }
 
-func watchLog(n *node, log *bytelog.Log, c abi.Condition) (watch, error) {
+func (s *scope) watchLog(n *node, log *bytelog.Log, c abi.Condition) (watch, error) {
 	w := watch{node: n, signal: &log.Changed}
 	switch c.When {
 	case abi.WhenOutput:
@@ -112,11 +112,12 @@ func watchLog(n *node, log *bytelog.Log, c abi.Condition) (watch, error) {
 		return w, err
 	}
 	_, seen, _ := log.Span()
-	grewAt := time.Now()
-	w.recheck = func() time.Duration { return millis(c.Millis) - time.Since(grewAt) }
+	clock := &s.sandbox.Clock
+	grewAt := clock.Now()
+	w.recheck = func() time.Duration { return millis(c.Millis) - clock.Now().Sub(grewAt) }
 	w.holds = func(*abi.Fired) bool {
 		if _, end, _ := log.Span(); end != seen {
-			seen, grewAt = end, time.Now()
+			seen, grewAt = end, clock.Now()
 		}
 		return w.recheck() <= 0
 	}
@@ -128,6 +129,7 @@ func (s *scope) test(watches []watch) (abi.Fired, bool) {
 	for i, w := range watches {
 		fired := abi.Fired{Index: i}
 		if w.holds != nil && w.holds(&fired) {
+			s.flushResident(w.node)
 			return fired, true
 		}
 		if !w.settles && s.isClosed(w.node) {
@@ -137,7 +139,23 @@ func (s *scope) test(watches []watch) (abi.Fired, bool) {
 	return abi.Fired{}, false
 }
 
+// flushResident is called when a condition on n holds. If n is a log or socket of a resident
+// process, the plugin may take that for the end of a piece of work, so all earlier output must be readable.
+func (s *scope) flushResident(n *node) {
+	var p *proc
+	s.mu.Lock()
+	if n.parent != nil {
+		p, _ = n.parent.value.(*proc)
+	}
+	s.mu.Unlock()
+	// A write to a lossless log could wait for the very task that is waiting here.
+	if p != nil && p.resident && !p.stdout.log.Lossless() {
+		p.process.Flush()
+	}
+}
+
 // await blocks until a condition holds, the timeout passes unless it is 0, or ctx ends.
+// The timeout does not count the time for which the sandbox is frozen.
 func (s *scope) await(ctx context.Context, watches []watch, timeout time.Duration) (abi.Fired, error) {
 	wake := make(chan struct{}, 1)
 	for _, w := range watches {
@@ -148,9 +166,10 @@ func (s *scope) await(ctx context.Context, watches []watch, timeout time.Duratio
 			defer w.signal.Unwatch(wake)
 		}
 	}
-	deadline := time.Now().Add(millis(maxMillis))
+	clock := &s.sandbox.Clock
+	deadline := clock.Now().Add(millis(maxMillis))
 	if timeout > 0 {
-		deadline = time.Now().Add(timeout)
+		deadline = clock.Now().Add(timeout)
 	}
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
@@ -158,7 +177,7 @@ func (s *scope) await(ctx context.Context, watches []watch, timeout time.Duratio
 		if fired, ok := s.test(watches); ok {
 			return fired, nil
 		}
-		pause := time.Until(deadline)
+		pause := deadline.Sub(clock.Now())
 		if pause <= 0 {
 			return abi.Fired{Index: abi.TimedOut}, nil
 		}
@@ -167,9 +186,13 @@ func (s *scope) await(ctx context.Context, watches []watch, timeout time.Duratio
 				pause = min(pause, w.recheck())
 			}
 		}
-		timer.Reset(pause)
+		thawed := clock.Thawed()
+		if thawed == nil {
+			timer.Reset(pause)
+		}
 		select {
 		case <-wake:
+		case <-thawed:
 		case <-timer.C:
 		case <-ctx.Done():
 			return abi.Fired{}, errCancelled

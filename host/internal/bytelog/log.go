@@ -52,6 +52,7 @@ type Log struct {
 	lossless   bool
 	closed     bool
 	diskFull   bool
+	cause      string // why it could not grow, when it last tried
 	start, end int64
 	origin     int64 // the offset that is at position 0 of the ring
 	size       int64 // of the ring
@@ -236,23 +237,26 @@ func (l *Log) grow() {
 		return
 	}
 	size := min(2*l.size, l.limit)
-	if size <= l.size || l.diskFull {
-		return
+	switch {
+	case l.diskFull:
+	case size <= l.size:
+		l.cause = causeLimit
+	case l.file == nil:
+		l.spill(size)
+	case l.store.disk().Take(size - l.size):
+		l.size = size
+	default:
+		l.cause = causeShare
 	}
-	if l.file != nil {
-		if l.store.disk().Take(size - l.size) {
-			l.size = size
-		}
-		return
-	}
-	l.spill(size)
 }
 
 // spill moves the content to a ring of that size on disk, if there is room.
 func (l *Log) spill(size int64) {
 	if !l.store.disk().Take(size) {
+		l.cause = causeShare
 		return
 	} else if !l.store.files().Take(1) {
+		l.cause = causeFiles
 		l.store.disk().Give(size)
 		return
 	}
@@ -264,6 +268,7 @@ func (l *Log) spill(size int64) {
 		}
 	}
 	if err != nil {
+		l.cause = diskCause(err)
 		l.store.disk().Give(size)
 		l.store.files().Give(1)
 		return
@@ -282,7 +287,8 @@ func (l *Log) put(p []byte, position int64) bool {
 		l.memory = append(l.memory, p[n:]...)
 		return true
 	}
-	if _, err := l.file.WriteAt(p, position); err == nil {
+	_, err := l.file.WriteAt(p, position)
+	if err == nil {
 		return true
 	}
 	if position > 0 && position == l.end-l.origin {
@@ -292,7 +298,7 @@ func (l *Log) put(p []byte, position int64) bool {
 	} else {
 		l.discard()
 	}
-	l.diskFull = true
+	l.diskFull, l.cause = true, diskCause(err)
 	return false
 }
 
@@ -308,6 +314,7 @@ func (l *Log) ReadAt(p []byte, offset int64) (n int, from int64) {
 		if l.file == nil {
 			copy(piece, l.memory[position:])
 		} else if _, err := l.file.ReadAt(piece, position); err != nil {
+			l.cause = diskCause(err)
 			l.discard()
 			return 0, l.start
 		}

@@ -103,9 +103,16 @@ func (c *Cluster) ready(call *httpapi.Call) error {
 		return unavailable("the server is starting; it has not yet called on the other replicas")
 	// If the last replica with room said so too, a load balancer would have no way left to any sandbox.
 	case state == stateFull && (c.self < 0 || slices.ContainsFunc(c.others(), hasRoom)):
+		if c.fleet.DiskFull() {
+			return unavailable("the server's disk is full, so output is cut short and files cannot be written; free some space in its data directory")
+		}
 		return unavailable("the server is full, by sandboxes.max or sandboxes.max_running; it serves the sandboxes that it has")
 	}
-	return call.Data(map[string]string{"status": state})
+	answer := map[string]string{"status": state}
+	if state == stateFull && c.fleet.DiskFull() {
+		answer["cause"] = "the server's disk is full"
+	}
+	return call.Data(answer)
 }
 
 // replicaView is a replica as this one last saw it.

@@ -159,7 +159,7 @@ func (f *Fleet) Close() {
 		wg.Go(func() {
 			m.turn.Lock()
 			defer m.turn.Unlock()
-			f.stop(m, true)
+			f.stop(m, causeShutdown)
 		})
 	}
 	wg.Wait()

@@ -63,6 +63,7 @@ func (f *Fleet) Fork(ctx context.Context, name string, r Request) (Info, error) 
 	if r.IdleStop = cmp.Or(r.IdleStop, m.IdleStop); r.Network == nil && m.Network != nil {
 		r.Network = new(*m.Network)
 	}
+	r.Lifetime, r.OnExpiry = cmp.Or(r.Lifetime, new(f.settings.Load().forkLifetime(&m.record))), cmp.Or(r.OnExpiry, m.OnExpiry)
 	// What would be refused is refused before anything is copied.
 	planned, err := f.plan(r, &snapshot{snapshotRecord: f.nextSnapshot(m)})
 	var base *snapshot
@@ -104,7 +105,10 @@ func (f *Fleet) plan(r Request, base *snapshot) (record, error) {
 		planned.Workspace = base.Workspace
 	}
 	var err error
-	planned.ExpiresAt, err = cfg.endOf(time.Duration(cmp.Or(r.Lifetime, t.Lifetime)))
+	if planned.Lifetime = t.Lifetime; r.Lifetime != nil {
+		planned.Lifetime = cmp.Or(*r.Lifetime, t.Lifetime)
+	}
+	planned.ExpiresAt, err = cfg.endOf(time.Duration(planned.Lifetime))
 	return planned, cmp.Or(err, cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
 }
 
@@ -133,7 +137,7 @@ func (f *Fleet) create(planned record, base *snapshot, files []File) (Info, erro
 		err = writeRecord(f.store.sandbox(m.ID, sandboxFile), m.record)
 	}
 	if err != nil {
-		f.stop(m, false)
+		f.stop(m, causeFailedCreate)
 		f.forget(m)
 		return Info{}, storageError("creating the sandbox", err)
 	}
@@ -209,7 +213,7 @@ func (f *Fleet) Stop(name string) (Info, error) {
 		return Info{}, err
 	}
 	defer m.turn.Unlock()
-	f.stop(m, true)
+	f.stop(m, causeRequest)
 	return f.describe(m), nil
 }
 
@@ -220,20 +224,21 @@ func (f *Fleet) Delete(name string) error {
 		return err
 	}
 	defer m.turn.Unlock()
-	return f.delete(m)
+	return f.delete(m, causeDelete)
 }
 
 var errDefault = abi.Errorf(abi.CodeConflict, "the default sandbox is set up by sandbox.toml, and cannot be changed or deleted")
 
-func (f *Fleet) delete(m *member) error {
+func (f *Fleet) delete(m *member, cause stopCause) error {
 	if m.ID == sandbox.DefaultID {
 		return errDefault
 	}
-	f.stop(m, true)
+	f.stop(m, cause)
 	if err := os.Remove(f.store.sandbox(m.ID, sandboxFile)); err != nil {
 		return storageError("deleting the sandbox", err)
 	}
 	f.forget(m)
+	f.opts.Log.Info("the sandbox was deleted", "sandbox", m.ID, "name", m.Name, "cause", cause.key)
 	return nil
 }
 
@@ -270,7 +275,8 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	r.Labels, r.Network, r.OnExpiry = labels, cmp.Or(c.Network, r.Network), cmp.Or(c.OnExpiry, r.OnExpiry)
 	if c.Lifetime != nil {
-		r.ExpiresAt, err = s.endOf(time.Duration(*c.Lifetime))
+		r.Lifetime = *c.Lifetime
+		r.ExpiresAt, err = s.endOf(time.Duration(r.Lifetime))
 	} else if c.Extend > 0 && !r.ExpiresAt.IsZero() {
 		_, err = s.endOf(max(time.Until(r.ExpiresAt), 0) + time.Duration(c.Extend))
 		r.ExpiresAt = r.ExpiresAt.Add(time.Duration(c.Extend))
@@ -286,7 +292,7 @@ func (f *Fleet) save(m *member, r record) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m.Network, m.Labels, m.ExpiresAt, m.OnExpiry = r.Network, r.Labels, r.ExpiresAt, r.OnExpiry
+	m.Network, m.Labels, m.Lifetime, m.ExpiresAt, m.OnExpiry = r.Network, r.Labels, r.Lifetime, r.ExpiresAt, r.OnExpiry
 	f.armExpiry(m)
 	return nil
 }
@@ -314,13 +320,15 @@ func (f *Fleet) expire(id string) {
 		f.armExpiry(m)
 		f.mu.Unlock()
 	case m.OnExpiry == Stop:
-		f.stop(m, true)
+		f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", Stop)
+		f.stop(m, causeLifetime)
 		// Under a ceiling, whatever wakes it next gets no more than that.
 		if changed.ExpiresAt, err = f.settings.Load().endOf(0); err == nil {
 			err = f.save(m, changed)
 		}
 	default:
-		err = f.delete(m)
+		f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", Delete)
+		err = f.delete(m, causeLifetime)
 	}
 	if err != nil {
 		f.opts.Log.Warn("a sandbox's lifetime could not be ended", "sandbox", id, "error", err)

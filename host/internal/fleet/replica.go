@@ -160,8 +160,11 @@ var errDraining = abi.Errorf(abi.CodeUnavailable, "the server is draining, and t
 // Drain says whether new sandboxes are refused. Those that there are run and wake as ever.
 func (f *Fleet) Drain(on bool) { f.draining.Store(on) }
 
-// Room returns how many more sandboxes the limits allow.
+// Room returns how many more sandboxes the limits allow, and 0 while the disk is full.
 func (f *Fleet) Room() int {
+	if f.DiskFull() {
+		return 0
+	}
 	limits := f.settings.Load().Sandboxes
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,7 +40,8 @@ type Request struct {
 	Labels    map[string]string `json:"labels"`
 	Limits    config.Resources  `json:"limits"`
 	Network   *config.Network   `json:"network"`
-	Lifetime  config.Duration   `json:"lifetime"`
+	// Lifetime is the template's if it is zero.
+	Lifetime *config.Duration `json:"lifetime"`
 	// OnExpiry is [Delete], which is the default, or [Stop].
 	OnExpiry string           `json:"on_expiry"`
 	IdleStop *config.Duration `json:"idle_stop"`
@@ -159,4 +161,17 @@ func (s *settings) endOf(lifetime time.Duration) (time.Time, error) {
 		return time.Time{}, denied("a sandbox may have at most %v left to live; that is sandboxes.max_lifetime in sandbox.toml", ceiling)
 	}
 	return now().Add(lifetime), nil
+}
+
+// forkLifetime returns the lifetime that a fork gets unless it asks for another: the
+// one that its source was given, or the time that the source has left if that is more.
+func (s *settings) forkLifetime(source *record) config.Duration {
+	lifetime := source.Lifetime
+	if !source.ExpiresAt.IsZero() {
+		if lifetime == 0 { // its record does not say
+			lifetime = config.Duration(source.ExpiresAt.Sub(source.CreatedAt))
+		}
+		lifetime = max(lifetime, config.Duration(time.Until(source.ExpiresAt)))
+	}
+	return min(lifetime, cmp.Or(s.Sandboxes.MaxLifetime, config.Duration(maxLifetime)))
 }

@@ -45,6 +45,22 @@ func (r *run) died() bool {
 	}
 }
 
+// hold freezes the sandbox until the release, and with it the clock of its timeouts.
+func (r *run) hold() (namespace.Held, error) {
+	thaw := r.Clock.Freeze()
+	held, err := r.machine.Hold()
+	if err != nil {
+		thaw()
+		return held, err
+	}
+	release := held.Release
+	held.Release = func() {
+		release()
+		thaw()
+	}
+	return held, nil
+}
+
 func (r *run) recheck() {
 	if r.gate != nil {
 		r.gate.Recheck()
@@ -83,7 +99,7 @@ func (f *Fleet) start(m *member) error {
 	if m.run != nil && !m.run.died() {
 		return nil
 	}
-	f.stop(m, false)
+	f.stop(m, causeInitEnded)
 	cfg := f.settings.Load()
 	t, err := cfg.template(&m.record)
 	if err != nil {
@@ -132,83 +148,4 @@ func (f *Fleet) count(m *member, change int) {
 	if m.ID != sandbox.DefaultID {
 		f.running += change
 	}
-}
-
-// tend stops a run that has died, or has been idle for so long.
-func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
-	for wait := idle; ; {
-		var due <-chan time.Time
-		if idle > 0 {
-			due = time.After(wait)
-		}
-		select {
-		case <-r.stopped:
-			return
-		case <-r.machine.Done():
-		case <-due:
-		}
-		m.turn.Lock()
-		if m.run == r && r.died() {
-			f.opts.Log.Warn("a sandbox's init has ended; its next request starts it again", "sandbox", m.ID)
-			f.stop(m, false)
-		} else if m.run == r {
-			wait = f.stopIfIdle(m, idle)
-		}
-		m.turn.Unlock()
-	}
-}
-
-// stopIfIdle needs the turn of a sandbox that runs. It returns when to look again.
-func (f *Fleet) stopIfIdle(m *member, idle time.Duration) time.Duration {
-	r := m.run
-	working := f.opts.Working(r.Sandbox)
-	if confined, ok := r.machine.(*namespace.Sandbox); ok && !working {
-		working = confined.HasOrphans() // without a cgroup, no tree may know of them
-	}
-	f.mu.Lock()
-	if working || m.users > 0 {
-		m.usedAt = time.Now()
-	}
-	left := idle - time.Since(m.usedAt)
-	if left <= 0 {
-		m.run = nil // in one step with the look, or a request could slip in between
-	}
-	f.mu.Unlock()
-	if left <= 0 {
-		f.opts.Hooks(r.Sandbox)
-		f.end(m, r)
-	}
-	return left
-}
-
-// stop needs the sandbox's turn. It does nothing to one that is stopped.
-func (f *Fleet) stop(m *member, hooks bool) {
-	r := m.run
-	if r == nil {
-		return
-	} else if hooks && !r.died() {
-		f.opts.Hooks(r.Sandbox) // while its API and all that they may need still run
-	}
-	f.mu.Lock()
-	m.run = nil
-	f.mu.Unlock()
-	f.end(m, r)
-}
-
-func (f *Fleet) end(m *member, r *run) {
-	close(r.stopped)
-	f.opts.End(r.Sandbox)
-	if r.gate != nil {
-		r.gate.Close()
-	}
-	if r.detach != nil {
-		r.detach()
-	}
-	if err := r.machine.Close(); err != nil {
-		f.opts.Log.Warn("a sandbox did not stop cleanly", "sandbox", m.ID, "error", err)
-	}
-	f.onHostNetwork.Delete(r)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.count(m, -1)
 }

@@ -57,6 +57,8 @@ type record struct {
 	CreatedAt time.Time         `json:"created_at"`
 	ExpiresAt time.Time         `json:"expires_at,omitzero"`
 	OnExpiry  string            `json:"on_expiry,omitempty"`
+	// Lifetime is the latest that it was given, which a fork gets too.
+	Lifetime config.Duration `json:"lifetime,omitempty"`
 }
 
 // snapshotRecord is what lasts of a snapshot, beside its layer.

@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"syscall"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
@@ -55,16 +56,23 @@ func (f *Fleet) bootUnconfined(r *run, cfg *config.Config) (err error) {
 	if sb.Scratch, err = os.MkdirTemp(temp, "sandhost-"); err != nil {
 		return fmt.Errorf("making a scratch folder: %w", err)
 	}
-	launcher, err := local.New(local.Options{NoCgroup: !cfg.Sandbox.UseCgroup})
+	launcher, err := local.New(local.Options{NoCgroup: !cfg.Sandbox.UseCgroup, Owner: folderIdentity(f.opts.Dir)})
 	if err != nil {
 		return errors.Join(err, os.Remove(sb.Scratch))
 	}
 	sb.Launcher, r.machine = launcher, unconfined{sb}
 	f.opts.Log.Warn(`isolation is "none": commands run as this user, with all of its access; use a container or VM as the boundary`, "user", sb.User)
-	if !launcher.UsesCgroup() {
-		f.opts.Log.Info("no cgroup is in use: a process that leaves its session and clears its environment can outlive a kill")
-	}
 	return nil
+}
+
+// folderIdentity returns text that no other folder on this machine has, whatever
+// container it is seen from. It is "" if the folder cannot be read.
+func folderIdentity(dir string) string {
+	var info syscall.Stat_t
+	if syscall.Stat(dir, &info) != nil {
+		return ""
+	}
+	return fmt.Sprintf("%d %d %s", info.Dev, info.Ino, dir)
 }
 
 // makeWorkspace returns the default sandbox's folder on the host. Grants are

@@ -56,7 +56,11 @@ type Sandbox struct {
 	// Stopped is set once plugins may begin nothing more in it.
 	Stopped atomic.Bool
 
-	running atomic.Int64
+	// Clock is what the timeouts of its work are measured on.
+	Clock Clock
+
+	running   atomic.Int64
+	stopCause atomic.Pointer[string]
 }
 
 // Runtimes returns the host's runtimes as the sandbox has them.
@@ -131,6 +135,9 @@ func (s *Sandbox) Environ(layers ...map[string]string) []string {
 // Start starts a process, if the sandbox has room for one more. The caller
 // must call [Sandbox.Ended] when it has ended.
 func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
+	if cause := s.StopCause(); cause != "" {
+		return nil, abi.Errorf(abi.CodeUnavailable, "%s", cause)
+	}
 	if !s.Slots.Take(1) {
 		return nil, abi.Errorf(abi.CodeLimit, "%d processes are running, which is this sandbox's share of the server's open files; end some, or raise its ulimit -n", s.Running())
 	}
@@ -176,7 +183,7 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, searchPath string) ([]
 	}
 	defer s.Ended()
 	defer p.Close()
-	ctx, cancel := context.WithTimeout(ctx, maxRunTime)
+	ctx, cancel := s.Clock.WithTimeout(ctx, maxRunTime)
 	defer cancel()
 	defer context.AfterFunc(ctx, p.Close)()
 	if exit := p.Wait(); exit.Code != 0 {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -52,6 +53,8 @@ type run struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	done    chan struct{}
+	// activity is nil unless the program listens.
+	activity atomic.Pointer[activity]
 
 	mu  sync.Mutex
 	now condition
@@ -187,6 +190,8 @@ func (r *run) runOnce() (ranFor time.Duration, err error) {
 		return 0, quote(err)
 	}
 	began := time.Now()
+	r.activity.Store(watchActivity(p))
+	defer r.activity.Store(nil)
 	r.become(Running, r.look().failure)
 	r.log.Info("the service is up", "port", r.entry.Port)
 	<-alive.Done()
@@ -228,8 +233,9 @@ func (r *run) listens(ctx context.Context) bool {
 
 func (r *run) awaitPort(alive context.Context) error {
 	late := fmt.Errorf("it did not listen on port %d within %v, which is its start_time", r.entry.Port, r.entry.StartTime)
-	ctx, cancel := context.WithTimeoutCause(alive, time.Duration(r.entry.StartTime), late)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(alive)
+	defer cancel(nil)
+	defer r.sandbox.Clock.AfterFunc(time.Duration(r.entry.StartTime), func() { cancel(late) })()
 	for pause := 5 * time.Millisecond; !r.listens(ctx); pause = min(2*pause, 50*time.Millisecond) {
 		select {
 		case <-ctx.Done():

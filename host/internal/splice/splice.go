@@ -193,7 +193,7 @@ func (p part) copyText(w io.Writer) {
 			for n := 1; n < utf8.UTFMax && len(piece) > 0 && !utf8.RuneStart(piece[0]); n++ {
 				piece, at = piece[1:], at+1
 			}
-			_, _ = fmt.Fprintf(w, "[... %d bytes dropped: the output outgrew limits.output_disk ...]\n", at-next)
+			_, _ = fmt.Fprintf(w, "[... %d bytes dropped: %s ...]\n", at-next, p.log.DropCause())
 		}
 		next = end
 		_, err := w.Write(piece)

@@ -37,7 +37,7 @@ func Start(b *broker.Broker, sb *sandbox.Sandbox, spec runtimes.Spec, env map[st
 
 // Release ends the program's whole tree, and frees what it holds. It is called once.
 func (p *Process) Release() {
-	runtimes.Stop(p.Process, syscall.SIGTERM, "", p.grace)
+	p.sandbox.StopTree(p.Process, syscall.SIGTERM, "", p.grace)
 	p.Close()
 	p.sandbox.Ended()
 }

@@ -1,0 +1,40 @@
+package local
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// markMu keeps two forks from seeing each other's mark.
+var markMu sync.Mutex
+
+// ForkMarked calls fork, whose child then carries the mark, unless that is 0.
+//
+// The mark is the soft limit RLIMIT_LOCKS, which Linux inherits but does not
+// enforce. So a process keeps it through setsid, a double fork and a cleared
+// environment, and anyone can read it in /proc.
+func ForkMarked(mark uint64, fork func()) {
+	if mark != 0 {
+		markMu.Lock()
+		defer markMu.Unlock()
+		var own unix.Rlimit
+		// Under a hard limit this fails, and the other ways of following a tree remain.
+		if unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil && unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: own.Max}) == nil {
+			defer func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &own) }() // it was in force a moment ago
+		}
+	}
+	fork()
+}
+
+// readLimitMark returns the mark that [ForkMarked] gave a process or its ancestor, or 0.
+func readLimitMark(pid int) uint64 {
+	limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits") // it may have just ended
+	_, row, _ := strings.Cut(string(limits), "Max file locks")
+	soft, _, _ := strings.Cut(strings.TrimSpace(row), " ")
+	mark, _ := strconv.ParseUint(soft, 10, 64) // "unlimited" is no mark
+	return mark
+}
