@@ -26,23 +26,16 @@ const (
 	opDrop         = 0x1a
 	opLocalGet     = 0x20
 	opLocalSet     = 0x21
-	opLocalTee     = 0x22
 	opGlobalGet    = 0x23
 	opGlobalSet    = 0x24
 	opFirstLoad    = 0x28
-	opI32Load8U    = 0x2d
-	opFirstStore   = 0x36
 	opLastStore    = 0x3e
 	opI32Const     = 0x41
 	opI64Const     = 0x42
 	opI32Eqz       = 0x45
 	opI64LtS       = 0x53
-	opI32Add       = 0x6a
-	opI32Sub       = 0x6b
 	opI32ShrU      = 0x76
-	opI64Add       = 0x7c
 	opI64Sub       = 0x7d
-	opI32Wrap      = 0xa7
 	opI64ExtendU   = 0xad
 	prefixMisc     = 0xfc
 	prefixVector   = 0xfd
@@ -68,16 +61,10 @@ func (w *rewriter) meterCode(r *reader) []byte {
 	out := binary.AppendUvarint(make([]byte, 0, len(r.data)+len(r.data)/8), count)
 	var function []byte
 	var jumps straightener
-	var bounds merger
 	for i := uint64(0); i < count && r.err == nil; i++ {
 		body := &reader{data: r.bytes(r.uint())}
 		if straight := jumps.straighten(body); body.err == nil {
 			body.data = straight
-		}
-		if i < uint64(len(w.parameters)) { // or wazero says what is wrong
-			if merged := bounds.merge(body, w.parameters[i]); body.err == nil {
-				body.data = merged
-			}
 		}
 		function = w.meterFunction(function[:0], body, check, charge)
 		if body.err != nil {

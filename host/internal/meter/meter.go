@@ -4,7 +4,7 @@
 // wazero offers the same by leaving native code at the head of every loop. Go
 // compiles each jump to a loop, so that makes Go guests several times slower.
 // Here a loop or call only lowers a counter, and the guest leaves when it is spent.
-// On the way it tidies what Go's linker makes: jumps, addresses and data segments.
+// On the way it tidies what Go's linker makes: jumps and data segments.
 package meter
 
 import (
@@ -61,15 +61,14 @@ type Module struct {
 }
 
 const (
-	sectionCustom   = 0
-	sectionType     = 1
-	sectionImport   = 2
-	sectionFunction = 3
-	sectionMemory   = 5
-	sectionGlobal   = 6
-	sectionExport   = 7
-	sectionCode     = 10
-	sectionData     = 11
+	sectionCustom = 0
+	sectionType   = 1
+	sectionImport = 2
+	sectionMemory = 5
+	sectionGlobal = 6
+	sectionExport = 7
+	sectionCode   = 10
+	sectionData   = 11
 	// sectionDataCount is there if any instruction names a data segment.
 	sectionDataCount = 12
 
@@ -86,9 +85,7 @@ type rewriter struct {
 	hook      Import
 	hookIndex int // of the imported function; -1 until it is found
 	globals   uint64
-	// types and parameters count the parameters of each type, and of each function of the module's own.
-	types, parameters []uint64
-	module            Module
+	module    Module
 }
 
 // Rewrite returns wasm with metering that calls hook with [Tick].
@@ -114,9 +111,7 @@ func Rewrite(wasm []byte, hook Import) (Module, error) {
 				continue
 			}
 		case sectionType:
-			w.readTypes(section)
-		case sectionFunction:
-			w.readFunctions(section)
+			section.types()
 		case sectionImport:
 			w.readImports(section)
 		case sectionMemory:
@@ -157,23 +152,13 @@ func appendSized(out, body []byte) []byte {
 	return append(binary.AppendUvarint(out, uint64(len(body))), body...)
 }
 
-func (w *rewriter) readTypes(r *reader) {
+func (r *reader) types() {
 	for n := r.uint(); n > 0 && r.err == nil; n-- {
 		if form := r.byte(); form != typeFunction {
 			r.fail(fmt.Errorf("type 0x%02x is not part of WebAssembly 2.0", form))
 		}
-		w.types = append(w.types, uint64(len(r.bytes(r.uint()))))
 		r.bytes(r.uint())
-	}
-}
-
-func (w *rewriter) readFunctions(r *reader) {
-	for n := r.uint(); n > 0 && r.err == nil; n-- {
-		if index := r.uint(); index < uint64(len(w.types)) {
-			w.parameters = append(w.parameters, w.types[index])
-		} else {
-			r.fail(errors.New("a function has a type that does not exist"))
-		}
+		r.bytes(r.uint())
 	}
 }
 
