@@ -3,16 +3,18 @@ package meter
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"slices"
 )
 
 const (
-	typeI32      = 0x7f
-	typeI64      = 0x7e
-	typeEmpty    = 0x40
-	typeFunction = 0x60
-	mutable      = 1
+	typeI32       = 0x7f
+	typeI64       = 0x7e
+	typeV128      = 0x7b
+	typeFuncref   = 0x70
+	typeExternref = 0x6f
+	typeEmpty     = 0x40
+	typeFunction  = 0x60
+	mutable       = 1
 
 	opBlock        = 0x02
 	opLoop         = 0x03
@@ -87,7 +89,7 @@ func (w *rewriter) meterFunction(out []byte, r *reader, check, charge string) []
 		before := r.data
 		switch op := r.byte(); op {
 		case opLoop:
-			r.uint()
+			r.blockType()
 			copyUpTo(r.data)
 			out = append(out, check...)
 		case opGlobalGet, opGlobalSet:
@@ -109,77 +111,4 @@ func (w *rewriter) meterFunction(out []byte, r *reader, check, charge string) []
 		out = slices.Insert(out, entry, []byte(check)...)
 	}
 	return out
-}
-
-// locals skips those that a function's body declares.
-func (r *reader) locals() {
-	for n := r.uint(); n > 0 && r.err == nil; n-- {
-		r.uint()
-		r.byte()
-	}
-}
-
-// immediates skips the operands of an instruction of WebAssembly 2.0.
-func (r *reader) immediates(op byte) {
-	switch {
-	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op >= 0x45 && op <= 0xc4, op == 0xd1:
-	case op == opBlock, op == opIf, op == opBr, op == opBrIf, op == opCall, op >= 0x20 && op <= 0x26, op >= 0x3f && op <= opI64Const, op == 0xd0, op == 0xd2:
-		r.uint()
-	case op == opCallIndirect, op >= opFirstLoad && op <= opLastStore:
-		r.uint()
-		r.uint()
-	case op == opBrTable:
-		for n := r.uint(); n > 0 && r.err == nil; n-- {
-			r.uint()
-		}
-		r.uint()
-	case op == 0x1c: // select with types
-		r.bytes(r.uint())
-	case op == 0x43:
-		r.bytes(4)
-	case op == 0x44:
-		r.bytes(8)
-	case op == prefixVector:
-		r.vectorImmediates()
-	default:
-		r.fail(fmt.Errorf("instruction 0x%02x is not part of WebAssembly 2.0", op))
-	}
-}
-
-// miscImmediates skips an instruction after [prefixMisc], and reports whether
-// its time grows with the length on top of the stack.
-func (r *reader) miscImmediates() bool {
-	switch op := r.uint(); op {
-	case 0, 1, 2, 3, 4, 5, 6, 7: // saturating conversions
-	case 8, 10, 12, 14: // memory.init, memory.copy, table.init, table.copy
-		r.uint()
-		r.uint()
-		return true
-	case 11, 17: // memory.fill, table.fill
-		r.uint()
-		return true
-	case 9, 13, 16: // data.drop, elem.drop, table.size
-		r.uint()
-	case 15:
-		r.fail(errors.New("table.grow is not allowed, as the memory limit could not bound it"))
-	default:
-		r.fail(fmt.Errorf("instruction 0xfc %d is not part of WebAssembly 2.0", op))
-	}
-	return false
-}
-
-func (r *reader) vectorImmediates() {
-	switch op := r.uint(); {
-	case op <= 11, op == 92, op == 93: // loads and stores
-		r.uint()
-		r.uint()
-	case op == 12, op == 13: // v128.const, i8x16.shuffle
-		r.bytes(16)
-	case op >= 21 && op <= 34: // lane access
-		r.byte()
-	case op >= 84 && op <= 91: // lane loads and stores
-		r.uint()
-		r.uint()
-		r.byte()
-	}
 }

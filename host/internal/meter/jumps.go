@@ -41,7 +41,7 @@ func (s *straightener) straighten(r *reader) []byte {
 		op := r.byte()
 		switch op {
 		case opBlock, opLoop, opIf:
-			empty := r.uint() == typeEmpty
+			empty := r.blockType()
 			s.open = append(s.open, label{at: len(s.out), isLoop: op == opLoop && empty})
 			if op == opBlock && empty {
 				s.out = append(s.out, before[:len(before)-len(r.data)]...)

@@ -132,6 +132,10 @@ func Rewrite(wasm []byte, hook Import) (Module, error) {
 			if !namesData && w.module.InitialMemory > 0 {
 				body = joinData(body)
 			}
+		default:
+			if id > sectionDataCount {
+				r.fail(fmt.Errorf("section %d is not part of WebAssembly 2.0", id))
+			}
 		}
 		if section.err != nil {
 			r.fail(section.err)
@@ -157,8 +161,8 @@ func (r *reader) types() {
 		if form := r.byte(); form != typeFunction {
 			r.fail(fmt.Errorf("type 0x%02x is not part of WebAssembly 2.0", form))
 		}
-		r.bytes(r.uint())
-		r.bytes(r.uint())
+		r.valueTypes()
+		r.valueTypes()
 	}
 }
 
@@ -174,12 +178,13 @@ func (w *rewriter) readImports(r *reader) {
 			}
 			functions++
 		case kindTable:
-			r.byte()
+			r.valueType()
 			r.limits()
 		case kindMemory:
 			r.limits()
 		case kindGlobal:
-			r.bytes(2)
+			r.valueType()
+			r.byte()
 			w.globals++
 		default:
 			r.fail(fmt.Errorf("import %q is of unknown kind %d", name.Name, kind))
@@ -200,6 +205,15 @@ func (w *rewriter) addGlobals(r *reader) []byte {
 	count := r.uint()
 	w.globals += count
 	out := append(binary.AppendUvarint(nil, count+2), r.data...)
+	// A global that is cut short would swallow the two below, and the guest would choose the counter's value.
+	for ; count > 0 && r.err == nil; count-- {
+		r.valueType()
+		r.byte()
+		r.constant()
+	}
+	if r.more() {
+		r.fail(errors.New("the global section is longer than its globals"))
+	}
 	out = append(append(append(out, typeI64, mutable, opI64Const), fuel...), opEnd)
 	return append(out, typeI32, mutable, opI32Const, 0, opEnd)
 }

@@ -3,6 +3,7 @@ package wasicmd
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 )
 
 // wazero can stop a module by leaving its machine code at the top of every
@@ -48,19 +49,43 @@ func (r *reader) number() (n uint64) {
 	return 0
 }
 
-// skipOperands passes what follows an instruction of WebAssembly 2.0.
+// expect passes a byte that must be one of those allowed.
+func (r *reader) expect(allowed string) {
+	if b := r.take(1); b == nil || strings.IndexByte(allowed, b[0]) < 0 {
+		*r = reader{broken: true}
+	}
+}
+
+const valueTypes = "\x7f\x7e\x7d\x7c\x7b\x70\x6f"
+
+// blockType passes a type of one byte, or the index of one in at most two.
+func (r *reader) blockType() {
+	before := r.rest
+	r.number()
+	if n := len(before) - len(r.rest); r.broken || n > 2 || before[n-1] >= noResult && before[0] != noResult && strings.IndexByte(valueTypes, before[0]) < 0 {
+		*r = reader{broken: true}
+	}
+}
+
+// skipOperands passes what follows an instruction of WebAssembly 2.0. An encoding
+// whose end wazero would find elsewhere is a fault, as it could hide a loop.
 func (r *reader) skipOperands(op byte) {
 	var numbers, bytes uint64
 	switch {
 	case op <= 0x01, op == 0x05, op == opEnd, op == 0x0f, op == opDrop, op == 0x1b, op >= opEqz && op <= 0xc4, op == 0xd1:
-	case op <= opIf, op == 0x0c, op == 0x0d, op == opCall, op >= 0x20 && op <= 0x26, op >= 0x3f && op <= 0x42, op == 0xd0, op == 0xd2:
+	case op <= opIf:
+		r.blockType()
+	case op == 0x3f, op == opMemoryGrow:
+		r.expect("\x00")
+	case op == 0x0c, op == 0x0d, op == opCall, op >= 0x20 && op <= 0x26, op == opConst, op == 0x42, op == 0xd0, op == 0xd2:
 		numbers = 1
 	case op == 0x11, op >= 0x28 && op <= 0x3e: // call_indirect, loads and stores
 		numbers = 2
 	case op == 0x0e: // br_table
 		numbers = r.number() + 1
 	case op == 0x1c: // select, with types
-		bytes = r.number()
+		r.expect("\x01")
+		r.expect(valueTypes)
 	case op == 0x43, op == 0x44: // floats
 		bytes = 4 << (op - 0x43)
 	case op == 0xfc: // bulk memory and tables
@@ -70,7 +95,13 @@ func (r *reader) skipOperands(op byte) {
 			numbers = 1
 		}
 	case op == 0xfd: // vectors
-		switch sub := r.number(); {
+		first := r.take(1)
+		if r.broken {
+			return
+		}
+		switch sub := first[0]; {
+		case sub >= 0x80: // wazero runs the opcode's second byte, which must be a nop
+			r.expect("\x01")
 		case sub <= 11, sub == 92, sub == 93:
 			numbers = 2
 		case sub <= 13:
@@ -155,7 +186,7 @@ func (v *vector) afterEachLoop(inserted []byte) bool {
 		body := reader{rest: pending}
 		for groups := body.number(); groups > 0 && !body.broken; groups-- { // of locals
 			body.number()
-			body.take(1)
+			body.expect(valueTypes)
 		}
 		for rewritten = rewritten[:0]; len(body.rest) > 0; {
 			op := body.take(1)[0]
