@@ -36,6 +36,9 @@ type Event struct {
 	Fired *Fired `json:"fired,omitempty"`
 	// Stream is the WebSocket on which the payload arrived.
 	Stream Handle `json:"stream,omitempty"`
+	// Frozen is how long the task's sandbox has been frozen in all, as for a fork.
+	// The host's timeouts leave that time out, and so should a plugin's deadlines.
+	Frozen int64 `json:"frozen,omitempty"`
 }
 
 // Request describes the caller of a task. The task's input is one JSON object

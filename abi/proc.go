@@ -21,8 +21,8 @@ const (
 	// ProcMark returns a mark of this moment for [SignalArgs.Since].
 	ProcMark Op[HandleArgs, Mark] = "proc.mark"
 
-	// SockDial connects to a Unix socket on which a process's tree listens,
-	// and waits for it to appear. The process owns the returned handle.
+	// SockDial connects to a Unix socket or a TCP port on which a process's tree
+	// listens, and waits for it to appear. The process owns the returned handle.
 	SockDial Op[DialArgs, HandleArgs] = "sock.dial"
 	// SockSend sends the payload as one message.
 	SockSend Op[SockSendArgs, None] = "sock.send"
@@ -75,6 +75,11 @@ type SpawnArgs struct {
 	Window int64 `json:"window,omitempty"`
 	// Resident marks an interpreter that waits for work; see [NewSession.Limit].
 	Resident bool `json:"resident,omitempty"`
+	// BusyFile is a path in a scratch folder. While a file exists there, a resident
+	// process counts as working, as it does while it has a child: its sandbox does
+	// not stop for idleness, and its session is not evicted. The process itself
+	// creates and removes the file, as its threads or timers come and go.
+	BusyFile string `json:"busy_file,omitempty"`
 	// Timeout stops the process's tree, as [SignalArgs.Stop] does; 0 means never.
 	Timeout int64 `json:"timeout,omitempty"`
 	// Label says what runs, for lists. The host keeps its first 32 KiB.
@@ -95,9 +100,12 @@ type Proc struct {
 	Killed   bool `json:"killed,omitempty"`
 	// Limit says, in a sentence, which limit of the sandbox ended it or a child.
 	// The sentence is in its stderr too.
-	Limit  string `json:"limit,omitempty"`
-	Stdout Log    `json:"stdout"`
-	Stderr Log    `json:"stderr"`
+	Limit string `json:"limit,omitempty"`
+	// StopCause is set if it ran when its sandbox began to stop, whatever its exit
+	// code. It is a clause for people, such as "the server is shutting down".
+	StopCause string `json:"stop_cause,omitempty"`
+	Stdout    Log    `json:"stdout"`
+	Stderr    Log    `json:"stderr"`
 	// Label and Busy are set by [ProcStatus] and [ProcList] alone. Busy says
 	// that a job other than the process is in its terminal's foreground.
 	Label string `json:"label,omitempty"`
@@ -176,8 +184,11 @@ const (
 
 // DialArgs names a socket.
 type DialArgs struct {
-	Proc     Handle   `json:"proc"`
-	Path     string   `json:"path"`
+	Proc Handle `json:"proc"`
+	Path string `json:"path,omitempty"`
+	// Port, in place of Path, is a TCP port on the sandbox's 127.0.0.1. If another
+	// process listens there, the operation fails with [CodeDenied].
+	Port     int      `json:"port,omitempty"`
 	Protocol Protocol `json:"protocol,omitempty"`
 	// Timeout defaults to 30 seconds.
 	Timeout int64 `json:"timeout,omitempty"`

@@ -14,6 +14,8 @@ const (
 	SessionList Op[KindArgs, Sessions] = "session.list"
 	// SessionUpdate changes a session and raises its version.
 	SessionUpdate Op[UpdateArgs, Session] = "session.update"
+	// SessionForget drops what is kept of lost sessions, so that their names start afresh.
+	SessionForget Op[ForgetArgs, Forgotten] = "session.forget"
 
 	// StoreGet returns a key's value as the payload.
 	StoreGet Op[KeyArgs, Entry] = "store.get"
@@ -49,6 +51,43 @@ type Session struct {
 	Stderr Handle `json:"stderr"`
 	// Spawned counts the processes that the session has ever owned.
 	Spawned int `json:"spawned,omitempty"`
+	// Lost is set if the session took the place of a lost one of the same name,
+	// until an update has [UpdateArgs.Recovered].
+	Lost *Lost `json:"lost,omitempty"`
+}
+
+// MaxSaved is the size of the largest saved value of a session.
+const MaxSaved = 256 << 10
+
+// Cause says why a session was lost.
+type Cause string
+
+// The ways in which a session can end without being closed.
+const (
+	CauseStopped Cause = "stopped" // its sandbox or the server stopped, or its plugin was unloaded
+	CauseCrashed Cause = "crashed" // the server ended without shutting down
+	CauseExpired Cause = "expired" // its idle timeout passed
+	CauseEvicted Cause = "evicted" // it gave way at the limit
+)
+
+// Lost describes a session that had a saved value, and ended without being closed.
+type Lost struct {
+	Cause Cause `json:"cause"`
+	// Reason is a clause for people, such as "the sandbox was stopped".
+	Reason string `json:"reason"`
+	// Saved is its last saved value. It is absent if the host could not keep that.
+	Saved json.RawMessage `json:"saved,omitempty"`
+}
+
+// ForgetArgs names a lost session, or without a name all of the kind.
+type ForgetArgs struct {
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
+}
+
+// Forgotten counts the lost sessions that were dropped.
+type Forgotten struct {
+	Count int `json:"count"`
 }
 
 // Sessions is a list of sessions.
@@ -76,6 +115,10 @@ type OpenArgs struct {
 // NewSession describes a session to create.
 type NewSession struct {
 	Data json.RawMessage `json:"data,omitempty"`
+	// Saved is a value of at most 256 KiB that outlasts the session, unless that
+	// is closed. If one of this name was lost, the new session keeps that one's
+	// value instead, and has [Session.Lost].
+	Saved json.RawMessage `json:"saved,omitempty"`
 	// IdleTimeout closes the session after so long without use; 0 means never.
 	IdleTimeout int64 `json:"idle_timeout,omitempty"`
 	// Limit is how many sessions of the kind there may be. At the limit the
@@ -96,6 +139,10 @@ type UpdateArgs struct {
 	Data        json.RawMessage `json:"data,omitempty"`
 	IdleTimeout *int64          `json:"idle_timeout,omitempty"`
 	Evictable   *bool           `json:"evictable,omitempty"`
+	// Saved replaces [NewSession.Saved].
+	Saved json.RawMessage `json:"saved,omitempty"`
+	// Recovered clears [Session.Lost].
+	Recovered bool `json:"recovered,omitempty"`
 }
 
 // KeyArgs names a key of at most 1 KiB. Each owner has its own keys, which go
@@ -112,6 +159,8 @@ type PutArgs struct {
 	// IfVersion makes the put fail with [CodeConflict] at any other version.
 	// A key that is absent has version 0.
 	IfVersion *int64 `json:"if_version,omitempty"`
+	// Keep puts a key of [Sandbox] on disk, where it lasts until the sandbox is deleted.
+	Keep bool `json:"keep,omitempty"`
 }
 
 // Entry describes a key.

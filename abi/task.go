@@ -103,4 +103,8 @@ type SubscribeArgs struct {
 	// Carry moves handles from this task to the subscription, and on to the
 	// task that it starts. That is how a lock outlives a request.
 	Carry []Handle `json:"carry,omitempty"`
+	// Work says that the subscription waits for work that the host cannot see, such
+	// as that of a [SpawnArgs.Resident] process. Until it is cancelled or its task
+	// ends, the sandbox is not idle, and a session that owns it is not evicted.
+	Work bool `json:"work,omitempty"`
 }

@@ -81,7 +81,7 @@ func (in *Instance) Handle(frame []byte) error {
 		t.worker.resume()
 	case abi.EventResult:
 		if t := in.tasks[event.Task]; t != nil {
-			t.result = payload
+			t.result, t.event.Frozen = payload, event.Frozen
 			t.worker.resume()
 		}
 	}

@@ -104,16 +104,23 @@ func (s *Session[State]) lock(args abi.LockArgs) (abi.Handle, error) {
 	return lock.Handle, err
 }
 
-// Update changes the state and saves it. If another task got there first, it
+// Update changes the state and stores it. If another task got there first, it
 // runs change again on the newer state.
 func (s *Session[State]) Update(change func(*State)) error {
+	return s.UpdateWith(abi.UpdateArgs{}, change)
+}
+
+// UpdateWith is [Session.Update], and makes the other changes in args in the
+// same step, such as to the saved value.
+func (s *Session[State]) UpdateWith(args abi.UpdateArgs, change func(*State)) error {
 	for {
 		change(&s.State)
 		data, err := quickjson.Append(nil, &s.State)
 		if err != nil {
 			return err
 		}
-		info, err := Do(s.task, abi.SessionUpdate, abi.UpdateArgs{Session: s.Handle, IfVersion: s.Version, Data: data})
+		args.Session, args.IfVersion, args.Data = s.Handle, s.Version, data
+		info, err := Do(s.task, abi.SessionUpdate, args)
 		if err == nil {
 			s.Session = info
 		}
@@ -141,3 +148,17 @@ func (s *Session[State]) Changed() abi.Condition {
 
 // Close ends the session and all that it owns.
 func (s *Session[State]) Close() error { return s.task.Close(s.Handle) }
+
+// CloseSession ends the session of that name, or forgets it if it was lost.
+func CloseSession(t *Task, name string) error {
+	s, err := Do(t, abi.SessionOpen, abi.OpenArgs{Name: name})
+	if err == nil {
+		return t.Close(s.Handle)
+	}
+	if abi.CodeOf(err) == abi.CodeNotFound && name != "" {
+		if forgotten, failure := Do(t, abi.SessionForget, abi.ForgetArgs{Name: name}); failure != nil || forgotten.Count > 0 {
+			return failure
+		}
+	}
+	return err
+}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -105,6 +106,15 @@ func (t *Task) Logf(level, format string, args ...any) {
 	_ = do(t, abi.TaskLog, abi.LogLine{Level: level, Message: fmt.Sprintf(format, args...)}) // nowhere else to say it
 }
 
+// AddHint adds a sentence to the reply's hint, unless it has that one.
+func (t *Task) AddHint(sentence string) {
+	if t.Hint == "" {
+		t.Hint = sentence
+	} else if !strings.Contains(t.Hint, sentence) {
+		t.Hint += " " + sentence
+	}
+}
+
 // Detach keeps the task's waits going if its client disconnects. Without it
 // they fail with [abi.CodeCancelled].
 func (t *Task) Detach() error { return do(t, abi.TaskDetach, abi.None{}) }
@@ -133,6 +143,18 @@ func (t *Task) Lock(owner abi.Handle, name string, timeout time.Duration) (abi.H
 func (t *Task) Wait(timeout time.Duration, conditions ...abi.Condition) (abi.Fired, error) {
 	return Do(t, abi.Wait, abi.WaitArgs{For: conditions, Timeout: Millis(timeout)})
 }
+
+// Now is the time on the sandbox's clock, which stands still while the sandbox
+// is frozen. Use it for deadlines, and [time.Now] for dates.
+func (t *Task) Now() time.Time {
+	return time.Now().Add(-time.Duration(t.event.Frozen) * time.Millisecond)
+}
+
+// Until is [time.Until] on the clock of [Task.Now].
+func (t *Task) Until(deadline time.Time) time.Duration { return deadline.Sub(t.Now()) }
+
+// Since is [time.Since] on the clock of [Task.Now].
+func (t *Task) Since(start time.Time) time.Duration { return t.Now().Sub(start) }
 
 // Sleep suspends the task.
 func (t *Task) Sleep(d time.Duration) error {

@@ -1,5 +1,5 @@
-// Command hooks is the plugin behind /v1/sandbox/hooks. Each hook is one key in
-// the store.
+// Command hooks is the plugin behind /v1/sandbox/hooks. Each hook is one kept key
+// in the store, and so lasts as long as the sandbox.
 package main
 
 import (
@@ -49,7 +49,7 @@ func register(t *pdk.Task, h hook) (hook, error) {
 	h.Source = "api"
 	value, err := json.Marshal(h)
 	if err == nil {
-		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Key: h.Name}, value)
+		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Key: h.Name, Keep: true}, value)
 	}
 	return h, err
 }

@@ -58,6 +58,7 @@ type Host struct {
 	root     *node
 	handles  map[abi.Handle]*node
 	sessions []*session // least recently used first
+	lost     map[abi.ForgetArgs]abi.Lost
 	files    map[string]*file
 
 	onSpawn   func(Command) Outcome
@@ -76,6 +77,7 @@ func New(t testing.TB) *Host {
 		root: &node{handle: abi.Sandbox}, files: map[string]*file{}, callees: map[abi.CallArgs]func([]byte) (int, any){},
 	}
 	h.handles = map[abi.Handle]*node{abi.Sandbox: h.root}
+	h.lost = map[abi.ForgetArgs]abi.Lost{}
 	h.Mkdir(Workspace)
 	h.Mkdir(Home)
 	h.Swap()

@@ -20,6 +20,7 @@ func checkState(state []byte) error {
 type session struct {
 	abi.Session
 	kind           string
+	saved          []byte
 	node           *node
 	stdout, stderr *log
 	users          int
@@ -94,13 +95,13 @@ func (h *Host) createSession(kind, name string, create abi.NewSession) (*session
 	full := func() bool { return create.Limit > 0 && len(h.sessionsOf(kind)) >= create.Limit }
 	for _, old := range h.sessionsOf(kind) {
 		if full() && old.Evictable && old.users == 0 && !old.working() {
-			h.close(old.node)
+			h.lose(old, abi.CauseEvicted, "it gave way to newer sessions")
 		}
 	}
 	if full() {
 		return nil, abi.Errorf(abi.CodeLimit, "the limit of %d sessions is reached; close one, or raise %s", create.Limit, cmp.Or(create.LimitKey, "it"))
 	}
-	if err := checkState(create.Data); err != nil {
+	if err := cmp.Or(checkState(create.Data), checkSaved(create.Saved)); err != nil {
 		return nil, err
 	}
 	s := &session{kind: kind}
@@ -110,6 +111,11 @@ func (h *Host) createSession(kind, name string, create abi.NewSession) (*session
 		Handle: s.node.handle, Name: cmp.Or(name, fmt.Sprintf("unnamed-%d", h.counter)), Data: create.Data, Version: 1,
 		CreatedAt: h.now, IdleTimeout: create.IdleTimeout, Evictable: create.Evictable, Stdout: s.stdout.handle, Stderr: s.stderr.handle,
 	}
+	s.saved = create.Saved
+	if lost, ok := h.lost[s.key()]; ok && s.saved != nil {
+		s.Lost, s.saved = &lost, lost.Saved
+	}
+	delete(h.lost, s.key())
 	h.touch(s)
 	expiry := func() int64 {
 		if s.users > 0 || s.IdleTimeout <= 0 {
@@ -119,7 +125,7 @@ func (h *Host) createSession(kind, name string, create abi.NewSession) (*session
 	}
 	h.schedule(func() bool {
 		if h.now >= expiry() {
-			h.close(s.node)
+			h.lose(s, abi.CauseExpired, "it expired")
 		}
 		return s.node.closed
 	}, expiry)
@@ -143,7 +149,7 @@ func sessionList(c *call, args abi.KindArgs) (out abi.Sessions, _ error) {
 
 func sessionUpdate(c *call, args abi.UpdateArgs) (abi.Session, error) {
 	s, err := find[*session](c.host, args.Session, "session")
-	if err := cmp.Or(err, checkState(args.Data)); err != nil {
+	if err := cmp.Or(err, checkState(args.Data), checkSaved(args.Saved)); err != nil {
 		return abi.Session{}, err
 	}
 	if args.IfVersion != 0 && args.IfVersion != s.Version {
@@ -157,6 +163,12 @@ func sessionUpdate(c *call, args abi.UpdateArgs) (abi.Session, error) {
 	}
 	if args.IdleTimeout != nil {
 		s.IdleTimeout = *args.IdleTimeout
+	}
+	if args.Saved != nil {
+		s.saved = args.Saved
+	}
+	if args.Recovered {
+		s.Lost = nil
 	}
 	s.Version++
 	return s.describe(c.task), nil

@@ -11,6 +11,7 @@ import (
 type entry struct {
 	value   []byte
 	version int64
+	kept    bool
 }
 
 func storeGet(c *call, args abi.KeyArgs) (abi.Entry, error) {
@@ -31,6 +32,9 @@ func storePut(c *call, args abi.PutArgs) (abi.Entry, error) {
 	if err != nil {
 		return abi.Entry{}, err
 	}
+	if args.Keep && owner != c.host.root {
+		return abi.Entry{}, abi.Errorf(abi.CodeInvalid, "only the sandbox's own keys can be kept")
+	}
 	version := owner.store[args.Key].version
 	if args.IfVersion != nil && *args.IfVersion != version {
 		return abi.Entry{}, abi.Errorf(abi.CodeConflict, "key %q is at version %d, not %d", args.Key, version, *args.IfVersion)
@@ -38,7 +42,7 @@ func storePut(c *call, args abi.PutArgs) (abi.Entry, error) {
 	if owner.store == nil {
 		owner.store = map[string]entry{}
 	}
-	owner.store[args.Key] = entry{c.payload, version + 1}
+	owner.store[args.Key] = entry{c.payload, version + 1, args.Keep}
 	return abi.Entry{Key: args.Key, Version: version + 1}, nil
 }
 

@@ -54,6 +54,8 @@ type Broker struct {
 	counter   atomic.Uint64
 	cleanups  sync.WaitGroup
 	workers   workers
+	// unwritten maps a [keptKey] to the *keep.Store of an ended scope, if no file has all of it.
+	unwritten sync.Map
 
 	mu       sync.Mutex
 	current  *Set
@@ -136,6 +138,7 @@ func (b *Broker) EndSandbox(sb *sandbox.Sandbox) {
 		delete(b.scopes, scopeKey{s.plugin, sb})
 	}
 	b.mu.Unlock()
+	b.dropUnwrittenOfDeleted()
 	shutDownAll(scopes)
 }
 

@@ -48,7 +48,7 @@ func (in Inspector) scopes() []*scope { return in.Broker.scopesIn(in.Sandbox) }
 // Working reports whether anything runs but shells and kernels that wait for input.
 func (in Inspector) Working() bool {
 	for _, s := range in.scopes() {
-		if _, procs := s.gather(); slices.ContainsFunc(slices.Concat(procs...), (*proc).working) {
+		if _, procs := s.gather(); s.hasWork() || slices.ContainsFunc(slices.Concat(procs...), (*proc).working) {
 			return true
 		}
 	}

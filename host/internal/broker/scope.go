@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/keep"
 	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
@@ -32,6 +33,8 @@ type scope struct {
 	byUse      map[string]*list.List // each kind's sessions, least recently used first
 	scratches  map[string]struct{}
 	storeBytes int64
+	kept       *keep.Store // nil until it is first needed, and once the scope has closed
+	work       int         // counts the open nodes that have work set
 
 	fileWatches atomic.Int64
 	scans       chan struct{} // holds a token for each; see [scanFile]
@@ -45,6 +48,7 @@ type node struct {
 	children map[*node]struct{}
 	order    uint64
 	closed   bool
+	work     bool          // see [abi.SubscribeArgs.Work]
 	changed  notify.Signal // on closing, and on a session's update
 
 	store map[string]*entry
@@ -208,7 +212,9 @@ func (t teardown) run(sb *sandbox.Sandbox) {
 // that is in use stay readable until its users leave, so that they can still
 // report how their commands ended.
 func (s *scope) closeTree(n *node, inUse *session, slow *teardown) {
-	n.closed = true
+	if n.closed = true; n.work {
+		s.work--
+	}
 	for key, e := range n.store {
 		s.storeBytes -= e.cost(key)
 	}
@@ -258,6 +264,7 @@ func (s *scope) forget(n *node) {
 
 func (s *scope) shutDown() {
 	s.mu.Lock()
+	s.closeKeptLocked()
 	wait := s.closeLocked(s.root)
 	s.mu.Unlock()
 	wait()
@@ -274,8 +281,24 @@ func (s *scope) handOver(from, to *node) bool {
 	for child := range from.children {
 		to.adopt(child)
 	}
+	if from.work {
+		s.markWorkLocked(to)
+	}
 	s.closeLocked(from)
 	return true
+}
+
+// markWorkLocked has a new node count as work until it closes. s.mu must be held.
+func (s *scope) markWorkLocked(n *node) {
+	n.work = true
+	s.work++
+}
+
+// hasWork reports whether the plugin has declared work that is not over.
+func (s *scope) hasWork() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.work > 0
 }
 
 // movable returns the node of a handle that may go to an owner. It needs s.mu.

@@ -31,6 +31,9 @@ type session struct {
 	stdout, stderr *node
 	data           json.RawMessage
 	version        int64
+	kept           bool // the scope's keep.Store lists it as open
+	saved          json.RawMessage
+	lost           *abi.Lost
 	createdAt      time.Time
 	usedAt         time.Time
 	idleTimeout    time.Duration
@@ -50,6 +53,7 @@ func (v *session) describe(viewer *task) abi.Session {
 		Handle: v.node.handle, Name: v.name, Data: v.data, Version: v.version,
 		CreatedAt: v.createdAt.UnixMilli(), UsedAt: v.usedAt.UnixMilli(), IdleTimeout: v.idleTimeout.Milliseconds(),
 		Evictable: v.evictable, InUse: others > 0, Stdout: v.stdout.handle, Stderr: v.stderr.handle, Spawned: v.spawned,
+		Lost: v.lost,
 	}
 }
 
@@ -60,7 +64,7 @@ func sessionOpen(c *call, args abi.OpenArgs) (abi.Session, error) {
 	v, found := s.sessions[sessionKey{args.Kind, args.Name}]
 	if !found {
 		if args.Create == nil {
-			return abi.Session{}, abi.Errorf(abi.CodeNotFound, "there is no session %.256q; it may have expired or been closed", args.Name)
+			return abi.Session{}, s.noSessionLocked(sessionKey{args.Kind, args.Name})
 		}
 		var err error
 		if v, err = s.createSession(c.generation, args); err != nil {
@@ -77,6 +81,17 @@ func sessionOpen(c *call, args abi.OpenArgs) (abi.Session, error) {
 	return info, nil
 }
 
+// noSessionLocked says why there is no such session. s.mu must be held.
+func (s *scope) noSessionLocked(key sessionKey) error {
+	if err := s.loadKeptLocked(); err != nil {
+		return err
+	}
+	if lost := s.kept.Lost(key.keptName()); lost != nil {
+		return abi.Errorf(abi.CodeNotFound, "there is no session %.256q; it ended, with all that it ran, because %s", key.name, lost.Reason)
+	}
+	return abi.Errorf(abi.CodeNotFound, "there is no session %.256q; it may have expired or been closed", key.name)
+}
+
 func (s *scope) createSession(g *generation, args abi.OpenArgs) (*session, error) {
 	if len(args.Name) > maxName || len(args.Kind) > maxName {
 		return nil, abi.Errorf(abi.CodeInvalid, "a session's name may have at most %d bytes", maxName)
@@ -84,18 +99,34 @@ func (s *scope) createSession(g *generation, args abi.OpenArgs) (*session, error
 	if err := s.room(s.root); err != nil {
 		return nil, err
 	}
+	saved := args.Create.Saved
+	var lost *abi.Lost
+	if saved != nil {
+		if err := s.loadKeptLocked(); err != nil {
+			return nil, err
+		}
+		if lost = s.kept.Lost(sessionKey{args.Kind, args.Name}.keptName()); lost != nil {
+			saved = lost.Saved
+		}
+	}
 	if err := s.makeRoomForSession(args.Kind, *args.Create); err != nil {
 		return nil, err
 	}
 	v := &session{
 		sessionKey: sessionKey{args.Kind, args.Name}, version: 1, createdAt: time.Now(),
-		idleTimeout: millis(args.Create.IdleTimeout), evictable: args.Create.Evictable,
+		idleTimeout: millis(args.Create.IdleTimeout), evictable: args.Create.Evictable, lost: lost,
 	}
 	if err := s.setData(g, v, args.Create.Data); err != nil {
 		return nil, err
 	}
 	if v.name == "" {
 		v.name = newUUID()
+	}
+	if args.Create.Saved != nil {
+		if err := s.saveLocked(g, v, saved); err != nil {
+			s.storeBytes -= int64(len(v.data))
+			return nil, err
+		}
 	}
 	v.node = s.attach(s.root, "session", v)
 	v.stdout, v.stderr = s.attach(v.node, "log", s.logs.New()), s.attach(v.node, "log", s.logs.New())
@@ -115,7 +146,7 @@ func (s *scope) makeRoomForSession(kind string, create abi.NewSession) error {
 	for e := all.Front(); e != nil && all.Len() >= create.Limit; {
 		v := e.Value.(*session)
 		if e = e.Next(); v.evictable && v.users == 0 && !v.working() {
-			s.closeLocked(v.node)
+			s.loseLocked(v, abi.CauseEvicted, "it gave way to newer sessions at the limit")
 		}
 	}
 	if all.Len() < create.Limit {
@@ -131,7 +162,7 @@ func (s *scope) makeRoomForSession(kind string, create abi.NewSession) error {
 // working reports whether the session has anything running, or a lock held.
 func (v *session) working() bool {
 	for child := range v.node.children {
-		if p, ok := child.value.(*proc); ok && p.working() {
+		if p, ok := child.value.(*proc); child.work || ok && p.working() {
 			return true
 		}
 	}
@@ -187,8 +218,8 @@ func (s *scope) scheduleExpiry(v *session) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if !v.node.closed && v.users == 0 && v.idleTimeout > 0 && time.Since(v.usedAt) >= v.idleTimeout {
-			s.broker.Log.Info("session expired", "plugin", s.plugin, "session", v.name, "idle", v.idleTimeout)
-			s.closeLocked(v.node)
+			s.broker.Log.Info("session expired", "sandbox", s.sandbox.ID, "plugin", s.plugin, "session", v.name, "idle", v.idleTimeout)
+			s.loseLocked(v, abi.CauseExpired, fmt.Sprintf("it expired after %v without use", v.idleTimeout))
 		}
 	})
 }
@@ -213,7 +244,10 @@ func (s *scope) unlist(v *session) {
 	if s.byUse[v.kind].Remove(v.place); s.byUse[v.kind].Len() == 0 {
 		delete(s.byUse, v.kind)
 	}
-	s.storeBytes -= int64(len(v.data))
+	s.storeBytes -= int64(len(v.data) + len(v.saved))
+	if v.kept && s.kept != nil {
+		s.kept.Forget(v.keptName()) // it was closed on purpose
+	}
 	if v.expiry != nil {
 		v.expiry.Stop()
 	}
@@ -262,13 +296,26 @@ func sessionUpdate(c *call, args abi.UpdateArgs) (abi.Session, error) {
 	if args.IfVersion != 0 && args.IfVersion != v.version {
 		return abi.Session{}, abi.Errorf(abi.CodeConflict, "session %q is at version %d, not %d", v.name, v.version, args.IfVersion)
 	}
+	before := v.data
 	if args.Data != nil {
 		if err := s.setData(c.generation, v, args.Data); err != nil {
 			return abi.Session{}, err
 		}
 	}
-	if args.Evictable != nil {
-		v.evictable = *args.Evictable
+	if args.Saved != nil {
+		if err := s.saveLocked(c.generation, v, args.Saved); err != nil {
+			s.storeBytes += int64(len(before) - len(v.data))
+			v.data = before
+			return abi.Session{}, err
+		}
+	}
+	if args.Evictable != nil && *args.Evictable != v.evictable {
+		if v.evictable = *args.Evictable; v.kept {
+			s.kept.Save(v.keptName(), v.saved, v.evictable)
+		}
+	}
+	if args.Recovered {
+		v.lost = nil
 	}
 	if args.IdleTimeout != nil {
 		v.idleTimeout = millis(*args.IdleTimeout)

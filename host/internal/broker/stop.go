@@ -8,11 +8,19 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
+// stopReason says, as a clause, why a sandbox has stopped.
+func stopReason(*sandbox.Sandbox) string { return "the sandbox was stopped" }
+
 // AnnounceStop runs the on_stop handler of each plugin that has been used in a
-// sandbox, and waits for them or for the end of ctx.
+// sandbox or has kept something there, and waits for them or for the end of ctx.
 func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 	set := b.Current()
 	defer set.Release()
+	for name, g := range set.plugins {
+		if g.Manifest.OnStop != "" && b.hasKept(keptKey{name, sb.ID}) {
+			_, _ = b.scope(name, sb) // fails only if it is too late for any handler
+		}
+	}
 	var wg sync.WaitGroup
 	for _, s := range b.scopesIn(sb) {
 		g := set.plugins[s.plugin]

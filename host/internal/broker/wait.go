@@ -242,6 +242,9 @@ func subscribe(c *call, args abi.SubscribeArgs) (abi.HandleArgs, error) {
 		}
 		n := s.attach(owner, "sub", nil)
 		n.store = map[string]*entry{"": state}
+		if args.Work {
+			s.markWorkLocked(n)
+		}
 		for _, child := range carried {
 			n.adopt(child)
 		}

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -61,6 +62,7 @@ type Fleet struct {
 	opts       Options
 	settings   atomic.Pointer[settings]
 	store      store
+	private    bool            // its folder is one of the data directory's private ones
 	namespaces *namespace.Host // nil unless that is the server's isolation
 	proxy      *egress.Proxy
 	// virtual has the commands and limits that all virtual sandboxes share.
@@ -110,6 +112,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	f.virtual, f.canGive = cfg.VirtualOptions(), probeGiving(cfg, opts.Dir)
 	f.closing, f.beginClosing = context.WithCancel(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
+	f.private = filepath.Clean(opts.Dir) != filepath.Clean(cfg.Server.DataDir)
 	if err := f.load(); err != nil {
 		return nil, err
 	}
