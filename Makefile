@@ -17,7 +17,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -60,7 +60,11 @@ test-tools: pythons browser-tools vercel-tools ## install what the tests need
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2
 
-test-deploy: test-kubernetes test-services ## run the slow tests: test-kubernetes and test-services
+test-deploy: test-kubernetes test-services test-vm ## run the slow tests: test-kubernetes, test-services and test-vm
+
+test-vm: build ## try the server on Debian's kernel and systemd under QEMU; making the disk needs root and debootstrap
+	@tools/vm.sh || echo "warning: the machine's disk could not be made" >&2
+	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout 40m $(ARGS) ./test/vm
 
 test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against a real API server; needs micromamba
 	@tools/kubernetes.sh || echo "warning: the Kubernetes tools could not be installed" >&2

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Lets root run a test's command as the user nobody. Root's home, which may hold
-# the Pythons and this checkout, and parts of .tools are closed to that user. So
-# the command gets mounts of its own, in which it sees what it needs of them.
+# Lets root run a test's command as the user nobody. The folders above the Pythons
+# and this checkout, and parts of .tools, may be closed to that user. So the command
+# gets mounts of its own, in which it sees what it needs of them.
 # No mode or owner changes on the machine.
 set -euo pipefail
 
@@ -48,8 +48,15 @@ mount --bind "$scratch/cache" "$tools/cache"
 
 IFS=: read -ra programs <<<"$PATH"
 mapfile -t pythons < <(realpath --quiet "$tools"/data/python/3*/bin/python3 || true)
+needed=("$root" "$tools" "$scratch" "$PYENV_ROOT" "${programs[@]}" "${pythons[@]}")
 show_only "$tools/data" "$tools/data/python"
-show_only "$HOME" "$root" "$PYENV_ROOT" "${programs[@]}" "${pythons[@]}"
+for path in "${needed[@]}"; do
+	while path=${path%/*} && [[ $path == /* ]]; do
+		if [[ -d $path && $(stat -L -c %A "$path") != *[xt] ]]; then
+			show_only "$path" "${needed[@]}"
+		fi
+	done
+done
 
 cd "$PWD"
 export HOME=$scratch/home USER=nobody LOGNAME=nobody
