@@ -3,7 +3,6 @@ package workspace
 import (
 	"cmp"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -163,7 +162,7 @@ func (p *spot) copyTo(dir int, name string, content bool) error {
 	mode := unixMode(infoOf("", &p.stat).mode)
 	switch p.stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
-		return unix.Mkdirat(dir, name, mode|0o700)
+		return p.copyFolderTo(dir, name, mode)
 	case unix.S_IFLNK:
 		target, err := p.target()
 		if err != nil {
@@ -175,7 +174,8 @@ func (p *spot) copyTo(dir int, name string, content bool) error {
 	if content {
 		size = p.stat.Size
 	}
-	if err := p.reserve(size); err != nil {
+	used := min(size, p.stat.Blocks*512) // holes stay holes
+	if err := p.reserve(used); err != nil {
 		return err
 	}
 	from, err := p.open(os.O_RDONLY)
@@ -183,13 +183,35 @@ func (p *spot) copyTo(dir int, name string, content bool) error {
 		return err
 	}
 	defer from.Close()
-	to, err := openAt(dir, name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	to, err := openAt(dir, name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode|0o600)
 	if err != nil {
 		return err
 	}
-	p.charge(size)
-	_, err = io.CopyN(to, from, size)
+	p.charge(used)
+	if err = layer.CopyData(to, from, size); err == nil {
+		err = layer.CopyXattrs(int(to.Fd()), int(from.Fd()))
+	}
 	return cmp.Or(err, to.Close())
+}
+
+// copyFolderTo makes an empty folder with the entry's extended attributes.
+func (p *spot) copyFolderTo(dir int, name string, mode uint32) error {
+	if err := unix.Mkdirat(dir, name, mode|0o700); err != nil {
+		return err
+	}
+	from, err := openBelow(p.parts[p.in], p.name)
+	if errors.Is(err, unix.EACCES) { // its mode can still be changed
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer unix.Close(from)
+	to, err := openBelow(dir, name)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(to)
+	return layer.CopyXattrs(to, from)
 }
 
 func (s *stack) Mkdir(name string, perm fs.FileMode) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -39,8 +40,22 @@ func (j *Job) compare() (Result, error) {
 		return Result{}, err
 	}
 	defer after.close()
-	c := &comparer{Job: j, captured: j.otherIndex()}
+	c := &comparer{Job: j, captured: readIndex(j.OtherIndex)}
 	if err = c.folders(before, after); errors.Is(err, errEnough) {
+		c.Truncated, err = true, nil
+	}
+	return c.Result, err
+}
+
+func (j *Job) find() (Result, error) {
+	c := &comparer{Job: j}
+	err := j.Source.walk(func(e *entry, _ *folder) error {
+		if e.isDir() || e.deleted() {
+			return nil
+		}
+		return c.note("added", e)
+	})
+	if errors.Is(err, errEnough) {
 		c.Truncated, err = true, nil
 	}
 	return c.Result, err
@@ -134,7 +149,7 @@ func (c *comparer) sameContent(a, b *entry) (bool, error) {
 		return false, nil
 	case a.stat.Dev == b.stat.Dev && a.stat.Ino == b.stat.Ino:
 		return true, nil
-	case c.captured[b.version()] == b.path && !slices.Contains(c.Mapped, b.path):
+	case c.captured[b.version()] == capturedFile{Path: b.path, Settled: true}:
 		return true, nil
 	case a.kind() == unix.S_IFLNK:
 		x, errX := a.readLink()
@@ -155,12 +170,31 @@ func (c *comparer) sameContent(a, b *entry) (bool, error) {
 		return false, err
 	}
 	defer y.Close()
-	size := min(a.stat.Size+1, 256<<10)
-	for bufX, bufY := make([]byte, size), make([]byte, size); ; {
-		n, errX := io.ReadFull(x, bufX)
-		m, errY := io.ReadFull(y, bufY)
-		if same := bytes.Equal(bufX[:n], bufY[:m]); !same || errX != nil || errY != nil {
-			return same, nil
+	return sameBytes(x, y, a.stat.Size)
+}
+
+// sameBytes compares two files of a size. It does not read the holes that both have.
+func sameBytes(x, y *os.File, size int64) (bool, error) {
+	bufX, bufY := make([]byte, min(size, 256<<10)), make([]byte, min(size, 256<<10))
+	for _, f := range []*os.File{x, y} {
+		for data, err := range extents(f, size) {
+			if err != nil {
+				return false, err
+			}
+			for at := data.start; at < data.end; at += int64(len(bufX)) {
+				length := min(data.end-at, int64(len(bufX)))
+				_, errX := x.ReadAt(bufX[:length], at)
+				_, errY := y.ReadAt(bufY[:length], at)
+				if err := errors.Join(errX, errY); errors.Is(err, io.EOF) { // one has just been cut
+					return false, nil
+				} else if err != nil || !bytes.Equal(bufX[:length], bufY[:length]) {
+					return false, err
+				}
+			}
+			if data == (extent{0, size}) {
+				return true, nil
+			}
 		}
 	}
+	return true, nil
 }

@@ -1,44 +1,16 @@
 package layer
 
 import (
-	"bufio"
-	"encoding/gob"
 	"errors"
-	"io"
+	"maps"
 	"os"
 	"path"
-	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// clockTick is more than the step of the clock that stamps files. A file that
-	// was changed within it could change again and keep its time.
-	clockTick = 20 * time.Millisecond
-	// fewFiles are flushed one by one. More are left to [Flush].
-	fewFiles = 32
-)
-
-// version identifies the content of a file, whatever it is called by now.
-type version struct {
-	Inode   uint64
-	Changed int64
-}
-
-// index says where a capture has put each file. It only saves work, so one that
-// cannot be read is ignored.
-type index map[version]string
-
-func (j *Job) otherIndex() (read index) {
-	if j.OtherIndex == 0 || j.OtherIndex.use(func(f *os.File) error { return gob.NewDecoder(f).Decode(&read) }) != nil {
-		return nil
-	}
-	return read
-}
-
-func (e *entry) version() version { return version{e.stat.Ino, e.stat.Ctim.Nano()} }
+// fewFiles are flushed one by one. More are left to [Flush].
+const fewFiles = 32
 
 type copier struct {
 	*Job
@@ -50,7 +22,7 @@ type copier struct {
 }
 
 func (j *Job) copy() (Result, error) {
-	c := &copier{Job: j, before: j.otherIndex(), index: index{}, seen: map[[2]uint64]string{}}
+	c := &copier{Job: j, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
 	top, err := j.Source.open()
 	if err != nil {
 		return Result{}, err
@@ -65,10 +37,7 @@ func (j *Job) copy() (Result, error) {
 		return Result{}, err
 	}
 	if j.Index != 0 {
-		err = j.Index.use(func(f *os.File) error {
-			w := bufio.NewWriter(f)
-			return errors.Join(gob.NewEncoder(w).Encode(c.index), w.Flush())
-		})
+		err = c.index.write(j.Index)
 	}
 	c.Unflushed = c.written > fewFiles
 	return c.Result, err
@@ -80,20 +49,16 @@ func (c *copier) folder(from *folder, to int) error {
 		return err
 	}
 	for _, e := range entries {
-		switch c.Bytes += e.cost(); e.kind() {
-		case unix.S_IFDIR:
+		c.Bytes += e.cost()
+		switch {
+		case e.isDir():
 			err = c.subfolder(from, e, to)
-		case unix.S_IFREG:
+		case c.linkToOtherName(e, to):
+			c.Bytes -= e.cost()
+		case e.kind() == unix.S_IFREG:
 			err = c.file(e, to)
-		case unix.S_IFLNK:
-			var target string
-			if target, err = e.readLink(); err == nil {
-				err = e.fail("copy", unix.Symlinkat(target, to, e.name))
-			}
 		default:
-			if e.deleted() || e.kind() == unix.S_IFIFO {
-				err = e.fail("copy", makeNode(to, e.name, e.kind()|e.perm()))
-			}
+			err = copySpecial(e, to)
 		}
 		if err != nil && !vanished(err) {
 			return err
@@ -124,46 +89,97 @@ func (c *copier) subfolder(parent *folder, e *entry, to int) error {
 	if err := c.folder(from, made); err != nil {
 		return err
 	}
+	if len(from.parts) > 0 { // only now, or its entries would inherit its ACL
+		if err := CopyXattrs(made, from.parts[0]); err != nil {
+			return e.fail("copy", err)
+		}
+	}
 	return e.fail("copy", stamp(to, e))
 }
 
+// stamp gives a copy the mode and time of an entry.
 func stamp(dir int, e *entry) error {
-	return errors.Join(unix.Fchmodat(dir, e.name, e.perm(), 0), unix.UtimesNanoAt(dir, e.name, []unix.Timespec{e.stat.Mtim, e.stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW))
+	if e.kind() != unix.S_IFLNK {
+		if err := unix.Fchmodat(dir, e.name, e.perm(), 0); err != nil {
+			return err
+		}
+	}
+	return unix.UtimesNanoAt(dir, e.name, []unix.Timespec{e.stat.Mtim, e.stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// file links a file where that is possible, and else copies it.
+// copySpecial copies a symlink, a FIFO or a mark of deletion, and leaves out sockets and devices.
+func copySpecial(e *entry, to int) error {
+	var err error
+	switch {
+	case e.kind() == unix.S_IFLNK:
+		var target string
+		if target, err = e.readLink(); err != nil {
+			return err
+		}
+		err = unix.Symlinkat(target, to, e.name)
+	case e.kind() == unix.S_IFIFO || e.deleted():
+		err = makeNode(to, e.name, e.kind()|e.perm())
+	default:
+		return nil
+	}
+	if err == nil {
+		err = stamp(to, e)
+	}
+	return e.fail("copy", err)
+}
+
+// linkToOtherName links an entry to its copy, if it was already copied under another name.
+func (c *copier) linkToOtherName(e *entry, to int) bool {
+	// An overlay links all its marks of deletion to one another.
+	if e.stat.Nlink < 2 || e.deleted() {
+		return false
+	}
+	if first, ok := c.seen[e.identity()]; ok && linkFrom(c.Target, first, to, e.name) {
+		return true
+	}
+	c.seen[e.identity()] = e.path
+	return false
+}
+
+// file links a file to an earlier copy where that is still good, and else copies it.
 func (c *copier) file(e *entry, to int) error {
 	if c.Kind == Merge && unix.Linkat(e.in[0], e.name, to, e.name, 0) == nil {
 		return nil
 	}
-	identity := [2]uint64{uint64(e.stat.Dev), e.stat.Ino} //nolint:unconvert // it is narrower on macOS
-	if first, ok := c.seen[identity]; ok && linkFrom(c.Target, first, to, e.name) {
-		c.Bytes -= e.cost()
+	if old := c.before[e.version()]; old.Settled && linkFrom(c.Other.Layers[0], old.Path, to, e.name) {
+		c.index[e.version()] = capturedFile{e.path, true}
 		return nil
-	} else if e.stat.Nlink > 1 {
-		c.seen[identity] = e.path
 	}
-	v := e.version()
-	stable := c.settled(v) && !slices.Contains(c.Mapped, e.path)
-	if old, ok := c.before[v]; !ok || !stable || !linkFrom(c.Other.Layers[0], old, to, e.name) {
-		if err := c.copyFile(e, to); err != nil {
+	from, err := e.openFile()
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	settled := c.settled(e, from)
+	if old, ok := c.before[e.version()]; !ok || !c.matchesCopy(e, from, old.Path) || !linkFrom(c.Other.Layers[0], old.Path, to, e.name) {
+		if err := c.copyFile(e, from, to); err != nil {
 			return err
 		}
 	}
-	if stable {
-		c.index[v] = e.path
-	}
+	c.index[e.version()] = capturedFile{e.path, settled}
 	return nil
 }
 
-// settled reports whether any later write will give the file another version.
-func (c *copier) settled(v version) bool {
-	old := func() bool { return time.Since(time.Unix(0, v.Changed)) >= clockTick }
-	if !old() && !c.waited {
-		c.waited = true
-		time.Sleep(clockTick)
+// matchesCopy reports whether the previous capture's file at a path is in every way what a new copy would be.
+func (c *copier) matchesCopy(e *entry, f *os.File, name string) bool {
+	old := &entry{name: path.Join(".", name), path: name, in: []int{int(c.Other.Layers[0])}}
+	copied, err := old.openFile()
+	if err != nil {
+		return false
 	}
-	return old()
+	defer copied.Close()
+	was, errWas := readXattrs(int(copied.Fd()))
+	is, errIs := readXattrs(int(f.Fd()))
+	if errWas != nil || errIs != nil || !maps.Equal(was, is) || old.stat.Mode != e.stat.Mode || old.stat.Mtim != e.stat.Mtim || old.stat.Size != e.stat.Size {
+		return false
+	}
+	same, err := sameBytes(copied, f, e.stat.Size)
+	return same && err == nil
 }
 
 // linkFrom links a file of a layer that a capture has made, in which no folder
@@ -172,18 +188,15 @@ func linkFrom(layer FD, from string, to int, name string) bool {
 	return unix.Linkat(int(layer), path.Join(".", from), to, name, 0) == nil
 }
 
-func (c *copier) copyFile(e *entry, to int) error {
-	from, err := e.openFile()
-	if err != nil {
-		return err
-	}
-	defer from.Close()
+func (c *copier) copyFile(e *entry, from *os.File, to int) error {
 	fd, err := unix.Openat(to, e.name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return e.fail("copy", err)
 	}
 	made := os.NewFile(uintptr(fd), e.path)
-	err = copyData(made, from, e.stat.Size)
+	if err = CopyData(made, from, e.stat.Size); err == nil {
+		err = e.fail("copy", CopyXattrs(fd, int(from.Fd())))
+	}
 	if c.written++; err == nil && c.written <= fewFiles {
 		err = made.Sync()
 	}
@@ -192,30 +205,4 @@ func (c *copier) copyFile(e *entry, to int) error {
 	}
 	c.Copied += e.cost()
 	return e.fail("copy", stamp(to, e))
-}
-
-// copyData leaves holes as holes. The kernel shares the rest where the filesystem can.
-func copyData(to, from *os.File, size int64) error {
-	for offset := int64(0); offset < size; {
-		start, err := from.Seek(offset, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if offset, err = from.Seek(start, unix.SEEK_HOLE); errors.Is(err, unix.ENXIO) {
-			break
-		} else if err != nil {
-			return err
-		}
-		for _, f := range []*os.File{from, to} {
-			if _, err := f.Seek(start, io.SeekStart); err != nil {
-				return err
-			}
-		}
-		if _, err := io.CopyN(to, from, min(offset, size)-start); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-	}
-	return to.Truncate(size)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,14 +16,14 @@ import (
 const (
 	// manifestName is the member that says what an archive is.
 	manifestName = ".sandhost-snapshot.json"
-	opaqueRecord = "SCHILY.xattr." + opaqueAttribute
+	opaqueRecord = xattrRecord + opaqueAttribute
 )
 
 func (j *Job) export() error {
 	return j.Target.use(func(out *os.File) error {
 		buffered := bufio.NewWriterSize(out, 64<<10)
 		packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid
-		w := &exporter{Writer: tar.NewWriter(packed), marks: j.Marks, seen: map[uint64]string{}}
+		w := &exporter{Writer: tar.NewWriter(packed), stream: packed, marks: j.Marks, seen: map[uint64]string{}}
 		if err := w.WriteHeader(&tar.Header{Name: manifestName, Mode: 0o644, Size: int64(len(j.Manifest)), ModTime: time.Now()}); err != nil {
 			return err
 		}
@@ -38,19 +39,32 @@ func (j *Job) export() error {
 
 type exporter struct {
 	*tar.Writer
-	marks bool
-	seen  map[uint64]string
+	// stream is what the Writer writes to.
+	stream io.Writer
+	marks  bool
+	// seen has the first name of each file that may have several.
+	seen map[uint64]string
 }
 
 func (w *exporter) add(e *entry, sub *folder) (err error) {
 	h := &tar.Header{Name: e.path[1:], Mode: int64(e.perm()), ModTime: time.Unix(e.stat.Mtim.Unix()), Format: tar.FormatPAX}
+	switch first, seen := w.seen[e.stat.Ino]; {
+	case e.deleted():
+		if h.Typeflag = tar.TypeChar; !w.marks {
+			return nil
+		}
+		return w.WriteHeader(h)
+	case e.isDir():
+		return w.addFolder(h, e, sub)
+	case seen:
+		h.Typeflag, h.Linkname = tar.TypeLink, first
+		return w.WriteHeader(h)
+	case e.stat.Nlink > 1:
+		w.seen[e.stat.Ino] = h.Name
+	}
 	switch e.kind() {
 	case unix.S_IFREG:
 		return w.addFile(h, e)
-	case unix.S_IFDIR:
-		if h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"; w.marks && sub.opaque {
-			h.PAXRecords = map[string]string{opaqueRecord: "y"}
-		}
 	case unix.S_IFLNK:
 		h.Typeflag = tar.TypeSymlink
 		if h.Linkname, err = e.readLink(); err != nil {
@@ -59,29 +73,46 @@ func (w *exporter) add(e *entry, sub *folder) (err error) {
 	case unix.S_IFIFO:
 		h.Typeflag = tar.TypeFifo
 	default:
-		if h.Typeflag = tar.TypeChar; !w.marks || !e.deleted() {
-			return nil
-		}
+		return nil
+	}
+	return w.WriteHeader(h)
+}
+
+func (w *exporter) addFolder(h *tar.Header, e *entry, sub *folder) error {
+	if len(sub.parts) == 0 {
+		return nil // it has just gone
+	}
+	attributes, err := readXattrs(sub.parts[0])
+	if err != nil {
+		return e.fail("export", err)
+	}
+	h.Typeflag, h.Name, h.PAXRecords = tar.TypeDir, h.Name+"/", attributes.records()
+	if w.marks && sub.opaque {
+		h.PAXRecords[opaqueRecord] = "y"
 	}
 	return w.WriteHeader(h)
 }
 
 func (w *exporter) addFile(h *tar.Header, e *entry) error {
-	if first, ok := w.seen[e.stat.Ino]; ok {
-		h.Typeflag, h.Linkname = tar.TypeLink, first
-		return w.WriteHeader(h)
-	} else if e.stat.Nlink > 1 {
-		w.seen[e.stat.Ino] = h.Name
-	}
 	f, err := e.openFile()
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	h.Typeflag, h.Size = tar.TypeReg, e.stat.Size
+	attributes, err := readXattrs(int(f.Fd()))
+	if err != nil {
+		return e.fail("export", err)
+	}
+	h.Typeflag, h.Size, h.PAXRecords = tar.TypeReg, e.stat.Size, attributes.records()
+	data, err := sparseMap(f, h.Size)
+	if err != nil {
+		return err
+	} else if h.Size > 0 && !slices.Equal(data, []extent{{0, h.Size}}) {
+		return w.addSparse(h, f, data)
+	}
 	if err := w.WriteHeader(h); err != nil {
 		return err
 	}
-	_, err = io.CopyN(w, f, h.Size)
+	_, err = io.CopyN(w, io.NewSectionReader(f, 0, h.Size), h.Size)
 	return err
 }

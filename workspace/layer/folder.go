@@ -50,6 +50,10 @@ func (e *entry) isDir() bool   { return e.kind() == unix.S_IFDIR }
 func (e *entry) deleted() bool { return IsDeleted(e.in[0], e.name, &e.stat) }
 func (e *entry) cost() int64   { return max(e.stat.Blocks*512, minCost) }
 
+func (e *entry) identity() [2]uint64 {
+	return [2]uint64{uint64(e.stat.Dev), e.stat.Ino} //nolint:unconvert // it is narrower on macOS
+}
+
 func (e *entry) fail(op string, err error) error {
 	if err == nil {
 		return nil
@@ -140,7 +144,7 @@ func (f *folder) entries() ([]*entry, error) {
 			}
 			e := &entry{name: name, path: path.Join(f.path, name), in: []int{part}}
 			switch err := unix.Fstatat(part, name, &e.stat, unix.AT_SYMLINK_NOFOLLOW); {
-			case vanished(err) || slices.Contains(f.view.Skip, e.path):
+			case vanished(err) || slices.Contains(f.view.Skip, e.path) || slices.Contains(f.view.SkipNames, name):
 			case err != nil:
 				return nil, e.fail("stat", err)
 			case above == nil:

@@ -16,7 +16,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const maxManifest = 64 << 10
+const (
+	maxManifest = 64 << 10
+	// holesPerByte times the limit bounds the holes of sparse members, which take time to read.
+	holesPerByte = 64
+)
 
 // badArchive is the error of an archive that is at fault itself. It is an
 // [unix.EINVAL], which survives the way from another process.
@@ -32,6 +36,8 @@ type importer struct {
 	Result
 	// folders get their modes and times last, or they could not be filled.
 	folders []*entry
+	// sparseBytes adds up the sizes of the sparse members.
+	sparseBytes int64
 }
 
 func (j *Job) unpack() (Result, error) {
@@ -59,13 +65,10 @@ func (im *importer) read(stream *os.File) (err error) {
 			return badArchive("the archive is no valid gzip: %v", err)
 		}
 	}
-	for archive := tar.NewReader(plain); ; {
+	for archive := NewTarReader(plain); ; {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			// The checksum comes after the padding, of which no tar writes this much.
-			if _, err = io.CopyN(io.Discard, plain, 64<<20); errors.Is(err, io.EOF) {
-				return nil
-			}
+			return nil
 		}
 		if h == nil {
 			return badArchive("the archive is cut short, damaged, or no tar: %v", err)
@@ -126,31 +129,47 @@ func (im *importer) add(h *tar.Header, content io.Reader) error {
 	switch name := path.Clean("/" + h.Name); {
 	case h.Typeflag == tar.TypeXGlobalHeader, name == "/" && h.Typeflag == tar.TypeDir:
 		return nil
-	case name == "/"+manifestName:
+	case name == "/"+manifestName && im.Result.Manifest == "":
 		manifest, err := io.ReadAll(io.LimitReader(content, maxManifest))
 		im.Result.Manifest = string(manifest)
 		return err
 	}
-	if im.Bytes += max(min(h.Size, 1<<60), minCost); im.Limit > 0 && im.Bytes > im.Limit {
-		return fmt.Errorf("the archive holds more than %d bytes: %w", im.Limit, unix.EFBIG)
+	size := min(h.Size, 1<<60)
+	if isSparse(h) { // its data counts as it is written
+		im.sparseBytes, size = im.sparseBytes+size, 0
 	}
-	return im.inParent(h.Name, func(dir int, name string) error {
+	if err := im.reserve(max(size, minCost)); err != nil {
+		return err
+	}
+	return im.inParent(h.Name, func(dir int, name string) (err error) {
 		e := &entry{name: name, path: h.Name}
-		e.stat.Mtim = unix.NsecToTimespec(h.ModTime.UnixNano())
+		if e.stat.Mtim, err = unix.TimeToTimespec(h.ModTime); err != nil {
+			return err
+		}
 		setMode(&e.stat.Mode, h.Mode&0o1777) // and no set-id bit
 		// As with tar, a later member replaces an earlier one.
 		_ = unix.Unlinkat(dir, name, 0)
 		switch h.Typeflag {
 		case tar.TypeDir:
-			return im.addFolder(dir, e, h.PAXRecords[opaqueRecord] == "y")
+			return im.addFolder(dir, e, h.PAXRecords)
 		case tar.TypeReg, tar.TypeGNUSparse:
-			return addFile(dir, e, content)
+			return im.addFile(dir, e, h, content)
 		case tar.TypeSymlink:
-			return unix.Symlinkat(h.Linkname, dir, name)
+			if err := unix.Symlinkat(h.Linkname, dir, name); err != nil {
+				return err
+			}
+			e.stat.Mode = unix.S_IFLNK
+			return stamp(dir, e)
 		case tar.TypeLink:
 			return im.inParent(h.Linkname, func(from int, old string) error { return unix.Linkat(from, old, dir, name, 0) })
 		case tar.TypeFifo:
-			return makeNode(dir, name, unix.S_IFIFO|e.perm())
+			if err = makeNode(dir, name, unix.S_IFIFO|0o600); err == nil {
+				err = stamp(dir, e)
+			}
+			if errors.Is(err, unix.ENOENT) { // macOS makes none
+				return nil
+			}
+			return err
 		case tar.TypeChar:
 			if h.Devmajor == 0 && h.Devminor == 0 {
 				return makeNode(dir, name, unix.S_IFCHR)
@@ -160,9 +179,21 @@ func (im *importer) add(h *tar.Header, content io.Reader) error {
 	})
 }
 
+func isSparse(h *tar.Header) bool {
+	return h.Typeflag == tar.TypeGNUSparse || h.PAXRecords["GNU.sparse.major"] != "" || h.PAXRecords["GNU.sparse.map"] != ""
+}
+
+// reserve counts bytes towards the limit.
+func (im *importer) reserve(bytes int64) error {
+	if im.Bytes += bytes; im.Limit > 0 && max(im.Bytes, im.sparseBytes/holesPerByte) > im.Limit {
+		return fmt.Errorf("the archive holds more than %d bytes: %w", im.Limit, unix.EFBIG)
+	}
+	return nil
+}
+
 func setMode[T uint16 | uint32](field *T, mode int64) { *field = T(mode) }
 
-func (im *importer) addFolder(parent int, e *entry, opaque bool) error {
+func (im *importer) addFolder(parent int, e *entry, records map[string]string) error {
 	if err := unix.Mkdirat(parent, e.name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
 		return err
 	}
@@ -171,20 +202,36 @@ func (im *importer) addFolder(parent int, e *entry, opaque bool) error {
 		return err
 	}
 	defer unix.Close(dir)
+	for _, inherited := range []string{accessACL, defaultACL} {
+		_ = unix.Fremovexattr(dir, inherited) // mostly there is none
+	}
 	e.path = path.Clean("/" + e.path)
-	if im.folders = append(im.folders, e); opaque {
+	im.folders = append(im.folders, e)
+	if err := xattrsOf(records).write(dir); err != nil {
+		return e.fail("unpack", err)
+	}
+	_ = unix.Fchmod(dir, 0o700) // an ACL has just set the mode; what follows reports a failure
+	if records[opaqueRecord] == "y" {
 		return MarkOpaque(dir)
 	}
 	return nil
 }
 
-func addFile(dir int, e *entry, content io.Reader) error {
+func (im *importer) addFile(dir int, e *entry, h *tar.Header, content io.Reader) error {
 	fd, err := unix.Openat(dir, e.name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
 	}
 	f := os.NewFile(uintptr(fd), e.path)
-	_, err = io.Copy(f, content)
+	_ = unix.Fremovexattr(fd, accessACL) // there is none, unless its folder has passed one on
+	if isSparse(h) {
+		err = writeSparse(f, content, im.reserve)
+	} else {
+		_, err = io.Copy(f, content)
+	}
+	if err == nil {
+		err = e.fail("unpack", xattrsOf(h.PAXRecords).write(fd))
+	}
 	if err = errors.Join(err, f.Close()); err != nil {
 		return err
 	}

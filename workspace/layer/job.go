@@ -26,6 +26,8 @@ type View struct {
 	GraftAt string
 	// Skip lists the mount points, which are left out.
 	Skip []string
+	// SkipNames lists names that are left out in any folder: the drafts of unfinished writes.
+	SkipNames []string
 }
 
 // Kind is what a [Job] does.
@@ -44,6 +46,8 @@ const (
 	Import Kind = "import"
 	// Compare lists how Source differs from Other. OtherIndex spares it reading what is unchanged.
 	Compare Kind = "compare"
+	// Find lists the first Limit entries of Source that are no folders, as changes.
+	Find Kind = "find"
 	// Measure adds up the space that the layers of Source take.
 	Measure Kind = "measure"
 	// Clear empties the folder Target.
@@ -57,8 +61,6 @@ type Job struct {
 	Source, Other     View
 	Target, Stream    FD
 	Index, OtherIndex FD
-	// Mapped lists the files that a process can write to without changing their times.
-	Mapped []string
 	// Given lists the folders that a sandbox is given, which are no change of its own.
 	Given []string
 	// Manifest is the first member of an archive.
@@ -109,6 +111,8 @@ func (j *Job) Run() (Result, error) {
 		return j.unpack()
 	case Compare:
 		return j.compare()
+	case Find:
+		return j.find()
 	case Measure:
 		return j.measure()
 	case Clear:
