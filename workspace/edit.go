@@ -4,7 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"os"
 	"slices"
+	"time"
 )
 
 const (
@@ -33,10 +37,16 @@ type Revision struct {
 	Lines []int64
 }
 
-// Edit replaces a file by what revise makes of it, and returns both contents.
-// The caller holds the file's lock. Commands take no lock, so if one writes
-// meanwhile, the edit starts again from what it wrote.
+// Edit is [Writers.Edit] for a file that has no other writer in the server.
 func Edit(fsys FS, name string, revise func([]byte) (Revision, error)) ([]byte, Revision, error) {
+	return new(Writers).Edit(fsys, name, revise)
+}
+
+// Edit replaces a file by what revise makes of it, as [Writers.Replace] would,
+// and returns both contents. Commands take no lock. What one appends meanwhile
+// follows the new content, and after any other write the edit starts again.
+func (w *Writers) Edit(fsys FS, name string, revise func([]byte) (Revision, error)) ([]byte, Revision, error) {
+	defer w.Lock(name)()
 	for range editTries {
 		before, info, err := ReadAll(fsys, name, MaxEdit)
 		if err != nil {
@@ -49,16 +59,72 @@ func Edit(fsys FS, name string, revise func([]byte) (Revision, error)) ([]byte, 
 		if len(after.Content) > MaxEdit {
 			return nil, Revision{}, errGrown()
 		}
-		draft, err := NewDraft(fsys, name, bytes.NewReader(after.Content), info.Mode().Perm())
-		if err != nil {
-			return nil, Revision{}, err
+		if err := w.commitEdit(fsys, name, info, before, after.Content); !errors.Is(err, errStale) {
+			return before, after, err
 		}
-		if now, err := fsys.Lstat(name); err == nil && Unchanged(info, now) {
-			return before, after, draft.Commit()
-		}
-		draft.Discard()
 	}
 	return nil, Revision{}, fmt.Errorf("%s: %w, %d times over", name, ErrChanged, editTries)
+}
+
+// commitEdit turns the content before, which was read from the file that info describes, into after.
+func (w *Writers) commitEdit(fsys FS, name string, info fs.FileInfo, before, after []byte) error {
+	inPlace := func() error { return editInPlace(fsys, name, before, after) }
+	d, err := w.newDraft(fsys, name, info.Mode().Perm())
+	if err == nil {
+		defer d.discard()
+		err = d.fill(bytes.NewReader(after))
+	}
+	if isNoRoom(err) && len(after) <= len(before) {
+		return inPlace()
+	} else if err != nil {
+		return err
+	}
+	if done, err := d.renameIfUnshared(info); done || err != nil {
+		return err
+	}
+	return d.copyInPlace(inPlace)
+}
+
+// renameIfUnshared puts an edit's draft in the place of a file that is still as
+// info describes it, and has no other name and no writer.
+func (d *draft) renameIfUnshared(info fs.FileInfo) (done bool, _ error) {
+	old, _, err := OpenRegular(d.fsys, d.name, os.O_RDONLY, 0)
+	if err != nil {
+		return false, err
+	}
+	defer old.Close()
+	defer releaseLease(old)
+	untouched := func() bool {
+		if !excludeWriters(old) {
+			return false
+		}
+		now, err := old.Stat()
+		return err == nil && Unchanged(info, now) && AttributesOf(now).Links <= 1
+	}
+	if !untouched() {
+		return false, nil
+	}
+	if err := d.renameTo(d.name); err != nil || untouched() {
+		return true, err
+	}
+	return true, d.carryOver(old, info.Size())
+}
+
+// carryOver is for a command that opened the old file during the rename, as
+// "echo >>log" may. What it adds after size bytes is appended to the new file.
+func (d *draft) carryOver(old File, size int64) error {
+	f, _, err := OpenRegular(d.fsys, d.name, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	excludeAll(f) // so that the command's next line comes after this one
+	releaseLease(old)
+	for deadline := time.Now().Add(leasePatience); !excludeWriters(old) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	_, err = io.Copy(f, io.NewSectionReader(old, size, MaxEdit))
+	releaseLease(f)
+	return errors.Join(err, f.Close())
 }
 
 func errGrown() error { return tooLarge("the edited file would have", MaxEdit) }

@@ -1,109 +1,91 @@
 package workspace
 
 import (
-	"crypto/rand"
+	"bytes"
 	"errors"
-	"hash/fnv"
 	"io"
 	"io/fs"
 	"os"
-	"path"
-	"strings"
-	"sync"
 	"syscall"
 )
 
-const (
-	draftPrefix = ".sandhost-"
-	draftRandom = 12
-)
-
-// isDraft reports whether a name is that of a [Draft], which walks and watches leave out.
-func isDraft(base string) bool {
-	return len(base) == len(draftPrefix)+draftRandom && strings.HasPrefix(base, draftPrefix)
-}
-
-// Draft is a file's next content, complete and beside it, but not yet in its place.
-type Draft struct {
-	fsys       FS
-	name, temp string
-}
-
-// NewDraft writes all of r, or leaves nothing behind. A new file gets perm. An
-// old one keeps its mode, and its owner where the server may arrange that.
-func NewDraft(fsys FS, name string, r io.Reader, perm fs.FileMode) (*Draft, error) {
-	old, err := fsys.Lstat(name)
-	if err == nil {
-		// A rename asks only for the folder's permission, and would overrule the file's.
-		var f File
-		if f, _, err = OpenRegular(fsys, name, os.O_WRONLY, 0); err == nil {
-			err = f.Close()
-		}
-		perm = 0o600
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ETXTBSY) {
-		return nil, err
-	}
-	d := &Draft{fsys: fsys, name: name, temp: path.Join(path.Dir(name), draftPrefix+rand.Text()[:draftRandom])}
-	f, err := fsys.OpenFile(d.temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return nil, d.blame(err)
-	}
-	if _, err = io.Copy(f, r); err == nil && old != nil {
-		if stat, ok := old.Sys().(*syscall.Stat_t); ok {
-			_ = f.Chown(int(stat.Uid), int(stat.Gid)) // only root may give a file away
-		}
-		err = f.Chmod(old.Mode())
-	}
-	if closed := f.Close(); err == nil {
-		err = closed
-	}
-	if err != nil {
-		d.Discard()
-		return nil, d.blame(err)
-	}
-	return d, nil
-}
-
-// blame makes an error name the file that the caller knows.
-func (d *Draft) blame(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok && isDraft(path.Base(e.Path)) {
-		e.Path = d.name
-	}
-	return err
-}
-
-// Commit puts the draft in the file's place, or else discards it.
-func (d *Draft) Commit() error {
-	err := d.fsys.Rename(d.temp, d.name)
-	if err != nil {
-		d.Discard()
-	}
-	return err
-}
-
-// CommitNew is [Draft.Commit] unless the file exists.
-func (d *Draft) CommitNew() error {
-	if _, err := d.fsys.Lstat(d.name); err == nil {
-		d.Discard()
-		return &fs.PathError{Op: "create", Path: d.name, Err: syscall.EEXIST}
-	}
-	return d.Commit()
-}
-
-// Discard removes the draft.
-func (d *Draft) Discard() {
-	_ = d.fsys.Remove(d.temp) // the caller has a better error to report
+// Replace is [Writers.Replace] for a file that has no other writer in the server.
+func Replace(fsys FS, name string, r io.Reader, perm fs.FileMode) error {
+	return new(Writers).Replace(fsys, name, r, perm)
 }
 
 // Replace gives the resolved path name the content of r, or on any failure
 // leaves it as it was. A new file gets perm, and an old one keeps its mode.
-func Replace(fsys FS, name string, r io.Reader, perm fs.FileMode) error {
-	d, err := NewDraft(fsys, name, r, perm)
+//
+// The content goes to a draft, which is then renamed, so that readers see all of
+// the old or all of the new. A file that has other names, or that a process has
+// open for writing, must stay the same file, so the draft is copied into it.
+func (w *Writers) Replace(fsys FS, name string, r io.Reader, perm fs.FileMode) error {
+	err := w.withDraft(fsys, name, r, perm, (*draft).replace)
+	if content, ok := r.(*bytes.Reader); ok && isNoRoom(err) {
+		defer w.Lock(name)()
+		if info, failed := fsys.Lstat(name); failed == nil && content.Size() <= info.Size() && !w.closed {
+			return overwriteInPlace(fsys, name, content, content.Size())
+		}
+	}
+	return err
+}
+
+// Create is [Writers.Replace] for a file that must not exist.
+func (w *Writers) Create(fsys FS, name string, r io.Reader, perm fs.FileMode) error {
+	return w.withDraft(fsys, name, r, perm, func(d *draft) error {
+		if _, err := fsys.Lstat(name); err == nil {
+			return &fs.PathError{Op: "create", Path: name, Err: syscall.EEXIST}
+		}
+		return d.renameTo(name)
+	})
+}
+
+// withDraft fills a draft without the file's lock, so that a slow upload holds nobody up, and calls commit with it.
+func (w *Writers) withDraft(fsys FS, name string, r io.Reader, perm fs.FileMode, commit func(*draft) error) error {
+	unlock := w.Lock(name)
+	d, err := w.newDraft(fsys, name, perm)
+	unlock()
 	if err != nil {
 		return err
 	}
-	return d.Commit()
+	err = d.fill(r)
+	defer w.Lock(name)()
+	defer d.discard()
+	if w.closed {
+		return ErrWritersClosed
+	} else if err != nil {
+		return err
+	}
+	return commit(d)
+}
+
+// isNoRoom reports whether a write failed for want of space, and changed nothing.
+func isNoRoom(err error) bool {
+	return (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) && !errors.Is(err, errHalfWritten)
+}
+
+func (d *draft) replace() error {
+	if !isShared(d.fsys, d.name) {
+		return d.renameTo(d.name)
+	}
+	content, info, err := OpenRegular(d.fsys, d.temp, os.O_RDONLY, 0)
+	if err != nil {
+		return d.blame(err)
+	}
+	defer content.Close()
+	return d.copyInPlace(func() error { return overwriteInPlace(d.fsys, d.name, content, info.Size()) })
+}
+
+// isShared reports whether a file has another name, or may have a writer.
+func isShared(fsys FS, name string) bool {
+	f, info, err := OpenRegular(fsys, name, os.O_RDONLY, 0)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	defer releaseLease(f)
+	return AttributesOf(info).Links > 1 || !excludeWriters(f)
 }
 
 // Append adds all of data to a file, or none of it.
@@ -134,17 +116,4 @@ func Overwrite(fsys FS, name string, data []byte, perm fs.FileMode) error {
 		err = f.Truncate(int64(len(data)))
 	}
 	return errors.Join(err, f.Close())
-}
-
-// Locks makes the writers of a file take turns. The zero value is ready.
-type Locks struct{ stripes [64]sync.Mutex }
-
-// Lock waits its turn for a resolved path. Hold one at a time, and never while
-// waiting for a client, as unrelated paths may share a lock.
-func (l *Locks) Lock(name string) (unlock func()) {
-	hash := fnv.New32a()
-	_, _ = io.WriteString(hash, name) // never fails
-	mu := &l.stripes[hash.Sum32()%uint32(len(l.stripes))]
-	mu.Lock()
-	return mu.Unlock
 }

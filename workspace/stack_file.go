@@ -134,6 +134,14 @@ func (f *stackFile) WriteAt(p []byte, at int64) (n int, err error) {
 	return n, err
 }
 
+// PauseWriters implements [Pauser].
+func (f *stackFile) PauseWriters(do func(File) error) error {
+	return f.write(0, func() error { return do(unleased{f.file}) })
+}
+
+// unleased hides a file's descriptor. A stack's readers take no lock, and a lease would make their opens fail.
+type unleased struct{ File }
+
 func (f *stackFile) Truncate(size int64) error {
 	return f.write(0, func() error { return f.file.Truncate(size) })
 }

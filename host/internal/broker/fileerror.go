@@ -27,6 +27,8 @@ func classify(err error) error {
 		return abi.Errorf(abi.CodeInvalid, "%v", err)
 	case errors.Is(err, workspace.ErrChanged):
 		return abi.Errorf(abi.CodeConflict, "%v", err)
+	case errors.Is(err, workspace.ErrWritersClosed):
+		return abi.Errorf(abi.CodeUnavailable, "%v", err)
 	case errors.Is(err, workspace.ErrWatchLimit):
 		return abi.Errorf(abi.CodeLimit, "%v", err)
 	}

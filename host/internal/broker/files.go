@@ -114,7 +114,11 @@ func fsWrite(c *call, args abi.FileWriteArgs) (abi.None, error) {
 			if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 				return abi.None{}, err
 			}
-			return abi.None{}, c.replaceFile(fsys, name, bytes.NewReader(c.payload), perm, args.Exclusive)
+			write := c.scope.sandbox.Writers.Replace
+			if args.Exclusive {
+				write = c.scope.sandbox.Writers.Create
+			}
+			return abi.None{}, classify(write(fsys, name, bytes.NewReader(c.payload), perm))
 		}
 		write := workspace.Overwrite
 		if args.Append {

@@ -75,8 +75,7 @@ func fsEdit(c *call, args abi.EditArgs) (abi.Edited, error) {
 		return abi.Edited{}, err
 	}
 	return changeFile(c, "edit", args.Path, func(fsys workspace.FS, name string) (abi.Edited, error) {
-		defer c.scope.sandbox.Writers.Lock(name)()
-		before, after, err := workspace.Edit(fsys, name, func(content []byte) (workspace.Revision, error) {
+		before, after, err := c.scope.sandbox.Writers.Edit(fsys, name, func(content []byte) (workspace.Revision, error) {
 			if args.IfDigest != "" && args.IfDigest != digest(content) {
 				return workspace.Revision{}, fmt.Errorf("%s: %w", name, workspace.ErrChanged)
 			}

@@ -17,20 +17,6 @@ import (
 
 var errNoBody = abi.Errorf(abi.CodeInvalid, `this task has no streamed body left; its route needs a "body" key in plugin.toml`)
 
-// replaceFile puts the content of r in a file's place. It takes the file's
-// lock only for the last step, so that a slow upload holds nobody up.
-func (c *call) replaceFile(fsys workspace.FS, name string, r io.Reader, perm fs.FileMode, exclusive bool) error {
-	draft, err := workspace.NewDraft(fsys, name, r, perm)
-	if err != nil {
-		return err
-	}
-	defer c.scope.sandbox.Writers.Lock(name)()
-	if exclusive {
-		return draft.CommitNew()
-	}
-	return draft.Commit()
-}
-
 func fsReceive(c *call, args abi.PathArgs) (abi.FileInfo, error) {
 	body := c.body
 	if c.body = nil; body == nil {
@@ -52,8 +38,8 @@ func fsReceive(c *call, args abi.PathArgs) (abi.FileInfo, error) {
 			return abi.FileInfo{}, err
 		}
 		counted := &countingReader{r: body}
-		if err := c.replaceFile(fsys, name, counted, 0o644, false); err != nil {
-			return abi.FileInfo{}, err
+		if err := c.scope.sandbox.Writers.Replace(fsys, name, counted, 0o644); err != nil {
+			return abi.FileInfo{}, classify(err)
 		}
 		info := abi.FileInfo{Path: name, Type: abi.TypeFile}
 		if now, err := fsys.Lstat(name); err == nil { // a command may have taken it already

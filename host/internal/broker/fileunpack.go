@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/termtext"
+	"github.com/sandhost/sandhost/workspace/layer"
 )
 
 const maxMembers = 100_000
@@ -44,16 +45,14 @@ func (c *call) unpack(body io.Reader, folder string) (done abi.Unpacked, err err
 	// Headers and padding count too, as they compress without bound.
 	bounded := &io.LimitedReader{R: body, N: limit + 1}
 	tooLarge := fmt.Errorf("%w: the archive unpacks to more than %d bytes, which is limits.upload", syscall.EFBIG, limit)
-	for archive := tar.NewReader(bounded); ; done.Members++ {
+	for archive := layer.NewTarReader(bounded); ; done.Members++ {
 		member, err := archive.Next()
-		ended := errors.Is(err, io.EOF)
-		if ended {
-			_, err = io.Copy(io.Discard, bounded) // for gzip's checksum
-		}
 		switch {
 		case bounded.N == 0, member != nil && member.Size > limit-done.Size:
 			return done, tooLarge
-		case err != nil || ended:
+		case errors.Is(err, io.EOF):
+			return done, nil
+		case err != nil:
 			return done, badArchive(err)
 		case done.Members == maxMembers:
 			return done, abi.Errorf(abi.CodeLimit, "an archive may have at most %d members", maxMembers)
@@ -86,8 +85,8 @@ func (c *call) unpackMember(name string, member *tar.Header, content io.Reader) 
 		return err
 	}
 	perm := fs.FileMode(member.Mode & 0o777)
-	if err := c.replaceFile(fsys, name, content, perm, false); err != nil {
-		return err
+	if err := c.scope.sandbox.Writers.Replace(fsys, name, content, perm); err != nil {
+		return classify(err)
 	}
 	// A file that is replaced keeps its mode, and a new one's is cut by the umask.
 	if info, err := fsys.Lstat(name); err != nil || info.Mode().Perm() == perm {

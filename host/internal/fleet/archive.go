@@ -69,14 +69,17 @@ func (f *Fleet) export(ctx context.Context, s *snapshot, to io.Writer) error {
 	return cmp.Or(pipe.Close(), <-sent, err)
 }
 
-// Import makes a snapshot of an archive: an export, or any tar, gzipped or not,
-// whose paths are those in a sandbox.
+// Import makes a snapshot of an archive: an export, or a tar, gzipped or not,
+// of a project or with the paths of a sandbox.
 func (f *Fleet) Import(ctx context.Context, archive io.Reader, r SnapshotRequest) (SnapshotInfo, error) {
 	if err := r.check(); err != nil {
 		return SnapshotInfo{}, err
 	}
 	s, err := f.build(snapshotRecord{}, &r, func(s *snapshotRecord) error {
 		result, err := f.unpack(ctx, archive, f.store.snapshotFiles(s.ID))
+		if err == nil && result.Manifest == "" {
+			err = f.placePlainArchive(ctx, s.ID)
+		}
 		if err != nil {
 			return err
 		}
@@ -162,7 +165,7 @@ func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (Cha
 	if before != nil && before.Source == m.ID {
 		w.OtherIndex = w.index(before)
 	}
-	w.Other.Skip, w.Given = w.Source.Skip, []string{home, w.nextSnapshot(m).Workspace, "/tmp", "/var/tmp"}
+	w.Other.Skip, w.Given = w.Source.Skip, ownFolders(w.nextSnapshot(m).Workspace)
 	if t, err := f.settings.Load().template(&m.record); err == nil && t.RootFS != "" && t.Isolation == config.Namespace && f.namespaces != nil {
 		root := w.keep(f.namespaces.OpenTree(t.RootFS))
 		w.Source.Layers, w.Other.Layers = append(w.Source.Layers, root), append(w.Other.Layers, root)

@@ -113,6 +113,9 @@ func (f *Fleet) plan(r Request, base *snapshot) (record, error) {
 }
 
 func (f *Fleet) create(planned record, base *snapshot, files []File) (Info, error) {
+	if err := f.checkVisible(&planned, base); err != nil {
+		return Info{}, err
+	}
 	release, err := f.claim(SandboxKind, planned.Name)
 	if err != nil {
 		return Info{}, err

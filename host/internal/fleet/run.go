@@ -132,6 +132,9 @@ func (f *Fleet) start(m *member) error {
 	default:
 		err = f.bootNamespace(r, m, t)
 	}
+	if err == nil {
+		f.openWriters(m.ID, &r.Writers, r.FS)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {

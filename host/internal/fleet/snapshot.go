@@ -160,7 +160,7 @@ func (f *Fleet) DeleteSnapshot(name string) error {
 
 // nextSnapshot returns the record that a snapshot of a sandbox would have.
 func (f *Fleet) nextSnapshot(m *member) snapshotRecord {
-	s := snapshotRecord{Parent: m.Base, Source: m.ID, Template: m.Template, Workspace: m.Workspace, Rooted: m.Rooted}
+	s := snapshotRecord{Parent: m.Base, Source: m.ID, Template: m.Template, Workspace: m.Workspace, Rooted: m.Rooted, Isolation: m.Isolation}
 	if checkWorkspace(s.Workspace) != nil {
 		s.Workspace = usualWorkspace
 	}

@@ -97,6 +97,7 @@ func (f *Fleet) end(m *member, r *run, cause stopCause) {
 	if r.detach != nil {
 		r.detach()
 	}
+	r.Writers.Close(r.FS)
 	if err := r.machine.Close(); err != nil {
 		f.opts.Log.Warn("a sandbox did not stop cleanly", "sandbox", m.ID, "error", err)
 	}

@@ -76,6 +76,8 @@ type snapshotRecord struct {
 	Bytes     int64             `json:"bytes"`
 	Copied    int64             `json:"copied_bytes"`
 	CreatedAt time.Time         `json:"created_at"`
+	// Isolation is that of its source. An import has none, nor has a snapshot of the first release.
+	Isolation string `json:"isolation,omitempty"`
 }
 
 // store is the fleet's part of a data directory.
@@ -226,6 +228,7 @@ func (f *Fleet) loadSandbox(id string) error {
 		return nil
 	} else if err == nil {
 		f.add(m)
+		f.clearDrafts(id)
 	}
 	return err
 }

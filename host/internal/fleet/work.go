@@ -13,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes/namespace"
+	"github.com/sandhost/sandhost/workspace"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
@@ -68,18 +69,20 @@ func (w *work) hold(m *member) {
 		w.err = cmp.Or(w.err, w.start(m))
 	}
 	if m.run != nil && w.err == nil {
-		held, err := m.run.machine.Hold()
+		w.release = append(w.release, m.run.Writers.LockAll()) // the server's own writes are not frozen
+		held, err := m.run.hold()
 		if w.err = err; err != nil {
 			return
 		}
 		w.release = append(w.release, held.Release)
-		w.Source.Skip, w.Source.Graft, w.Source.GraftAt, w.Mapped = held.MountPoints, held.Shared, m.Workspace, held.Mapped
+		w.Source.Skip, w.Source.Graft, w.Source.GraftAt = held.MountPoints, held.Shared, m.Workspace
 		if moved := w.nextSnapshot(m).Workspace; moved != m.Workspace {
 			w.moveGraft(m, moved)
 		}
 	} else if m.Isolation == config.Namespace {
 		w.Source.Skip = namespace.MountPoints(w.mounts(m.record)(false))
 	}
+	w.Source.SkipNames = workspace.Drafts(w.store.sandbox(m.ID, notesDir))
 	w.Source.Layers = []layer.FD{w.folder(w.store.sandboxFiles(m.ID))}
 }
 
@@ -88,11 +91,9 @@ func (w *work) moveGraft(m *member, to string) {
 	if err := w.makeLayer(filepath.Join(w.store.sandboxFiles(m.ID), to)); !errors.Is(err, fs.ErrExist) {
 		w.err = cmp.Or(w.err, err)
 	}
-	for _, names := range [][]string{w.Source.Skip, w.Mapped} {
-		for i, name := range names {
-			if rest, err := filepath.Rel(m.Workspace, name); err == nil && filepath.IsLocal(rest) {
-				names[i] = filepath.Join(to, rest)
-			}
+	for i, name := range w.Source.Skip {
+		if rest, err := filepath.Rel(m.Workspace, name); err == nil && filepath.IsLocal(rest) {
+			w.Source.Skip[i] = filepath.Join(to, rest)
 		}
 	}
 	w.Source.GraftAt, w.Source.Skip = to, append(w.Source.Skip, m.Workspace)

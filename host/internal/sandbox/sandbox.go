@@ -51,7 +51,7 @@ type Sandbox struct {
 	Slots share.Account
 
 	// Writers makes the plugins' writes to one file take turns.
-	Writers workspace.Locks
+	Writers workspace.Writers
 
 	// Stopped is set once plugins may begin nothing more in it.
 	Stopped atomic.Bool
