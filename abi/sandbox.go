@@ -58,8 +58,9 @@ type Expiry string
 
 // The choices of [NewSandbox.OnExpiry].
 const (
-	ExpiryDelete Expiry = "delete" // the default
-	ExpiryStop   Expiry = "stop"
+	ExpiryDelete  Expiry = "delete" // the default
+	ExpiryStop    Expiry = "stop"
+	ExpiryDiscard Expiry = "discard" // stop, drop what it has written, and delete it a day later
 )
 
 // NewSandbox describes a sandbox to create. What it leaves out comes from its
@@ -71,7 +72,7 @@ type NewSandbox struct {
 	// Snapshot gives it its first files.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Fork instead names a sandbox whose present files it gets, and whose
-	// template, environment, limits, network and idle stop are its defaults.
+	// template, environment, limits, network, lifetime and idle stop are its defaults.
 	Fork string `json:"fork,omitempty"`
 	// Workspace is an absolute path. A snapshot's or a fork's cannot be changed.
 	Workspace string            `json:"workspace,omitempty"`
@@ -136,6 +137,9 @@ type SandboxChange struct {
 	// Extend instead adds to a lifetime that there is.
 	Extend   int64  `json:"extend,omitempty"`
 	OnExpiry Expiry `json:"on_expiry,omitempty"`
+	// Restore replaces its files with a snapshot's, or if empty with those that
+	// it was made from. It fails with [CodeConflict] while the sandbox runs.
+	Restore *string `json:"restore,omitempty"`
 }
 
 // NamedSandbox describes one of the server's sandboxes.

@@ -35,7 +35,7 @@ func treeFinding(cgroup bool) catalog.Finding {
 	if cgroup {
 		return catalog.Finding{Name: "process trees", OK: true, Detail: "followed by cgroup: a kill ends every descendant"}
 	}
-	return catalog.Finding{Name: "process trees", OK: true, Fix: "on Linux, " + cgroupFix, Detail: "followed by session and environment: a process that sheds both can outlive a kill"}
+	return catalog.Finding{Name: "process trees", OK: true, Detail: "followed by session, parentage and an inherited mark"}
 }
 
 func examineUnconfined(cfg *config.Config) []catalog.Finding {

@@ -54,9 +54,6 @@ func (s *Server) endSandbox(sb *sandbox.Sandbox) {
 // isolationWarnings tells where a configuration confines less than it seems to.
 func isolationWarnings(cfg *config.Config, unenforced map[string]string) (warnings []string) {
 	if warnings = virtualWarnings(cfg); cfg.Sandbox.Isolation == config.None {
-		if s := cfg.Sandbox; s.Limits != (config.Resources{}) || s.RootFS != "" || s.Network.Mode != "" || len(s.Network.Allow)+len(s.Network.Secrets) > 0 {
-			warnings = append(warnings, `with isolation "none", sandbox.limits, sandbox.network and sandbox.rootfs are not enforced`)
-		}
 		return warnings
 	}
 	for _, name := range slices.Sorted(maps.Keys(unenforced)) {

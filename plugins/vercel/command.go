@@ -117,7 +117,7 @@ func start(t *pdk.Task, s *pdk.Session[progress], in runInput, dir string) (_ *c
 	argv := append([]string{in.Command}, in.Args...)
 	c.process, err = t.Spawn(abi.SpawnArgs{
 		Family: abi.FamilyBash, Args: append([]string{"-c", `exec -- "$@"`, "bash"}, argv...), Dir: dir, Env: in.Env,
-		OpenStdin: in.AttachStdin, Timeout: in.Timeout, Label: strings.Join(argv, " "), Owner: s.Handle,
+		OpenStdin: in.AttachStdin, Label: strings.Join(argv, " "), Owner: s.Handle,
 	}, nil)
 	if err == nil {
 		err = s.Update(func(p *progress) { p.Proc = c.process.Handle })
@@ -125,7 +125,19 @@ func start(t *pdk.Task, s *pdk.Session[progress], in runInput, dir string) (_ *c
 	if err == nil {
 		_, err = t.Subscribe(abi.SubscribeArgs{Handler: "ended", For: []abi.Condition{c.process.Exited()}, Owner: s.Handle}, s.Handle)
 	}
+	if err == nil && in.Timeout > 0 {
+		_, err = t.Subscribe(abi.SubscribeArgs{Handler: "overdue", For: []abi.Condition{c.process.Exited()}, Timeout: in.Timeout, Owner: s.Handle}, c.process.Handle)
+	}
 	return c, err
+}
+
+// overdue kills a command at its timeout. The timeout of a spawn would send SIGTERM first, which Vercel does not.
+func overdue(t *pdk.Task, process abi.Handle, fired abi.Fired) error {
+	if fired.Index != abi.TimedOut {
+		return nil
+	}
+	_, err := pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: process, Signal: "SIGKILL", Stop: true})
+	return err
 }
 
 func ended(t *pdk.Task, session abi.Handle, _ abi.Fired) error {

@@ -13,20 +13,21 @@ import (
 // options is the body of a request to create, fork or change a sandbox.
 type options struct {
 	// Sandbox is the one to fork or change.
-	Sandbox       string            `json:"sandbox"`
-	Name          string            `json:"name"`
-	Image         string            `json:"image"`
-	Source        *source           `json:"source"`
-	Timeout       int64             `json:"timeout"`
-	Persistent    *bool             `json:"persistent"`
-	Env           map[string]string `json:"env"`
-	Tags          map[string]string `json:"tags"`
-	NetworkPolicy json.RawMessage   `json:"networkPolicy"`
+	Sandbox            string            `json:"sandbox"`
+	Name               string            `json:"name"`
+	Image              string            `json:"image"`
+	Source             *source           `json:"source"`
+	Timeout            int64             `json:"timeout"`
+	Persistent         *bool             `json:"persistent"`
+	Env                map[string]string `json:"env"`
+	Tags               map[string]string `json:"tags"`
+	NetworkPolicy      json.RawMessage   `json:"networkPolicy"`
+	SnapshotExpiration *int64            `json:"snapshotExpiration"`
+	CurrentSnapshotID  string            `json:"currentSnapshotId"`
 
-	Mounts            json.RawMessage `json:"mounts"`
-	Credentials       json.RawMessage `json:"credentials"`
-	NetworkID         string          `json:"networkId"`
-	CurrentSnapshotID string          `json:"currentSnapshotId"`
+	Mounts      json.RawMessage `json:"mounts"`
+	Credentials json.RawMessage `json:"credentials"`
+	NetworkID   string          `json:"networkId"`
 }
 
 func given(value json.RawMessage) bool {
@@ -42,22 +43,10 @@ func (o options) check() (*abi.Network, error) {
 		return nil, unsupported("credentials: Sandhost cannot issue Vercel's; see network.secrets in sandbox.toml")
 	case o.NetworkID != "":
 		return nil, unsupported("networkId: Sandhost has no Secure Compute networks; see network.private in sandbox.toml")
-	case o.CurrentSnapshotID != "":
-		return nil, unsupported("currentSnapshotId: a sandbox cannot be set back; create one from the snapshot")
 	case slices.Contains([]string{"sessions", "snapshots", "drives"}, o.Name):
 		return nil, badRequest("name: %q is part of the API's paths", o.Name)
 	}
 	return networkOf(o.NetworkPolicy)
-}
-
-// expiry returns "" if the request does not say whether the sandbox persists.
-func (o options) expiry() abi.Expiry {
-	if o.Persistent == nil {
-		return ""
-	} else if *o.Persistent {
-		return abi.ExpiryStop
-	}
-	return abi.ExpiryDelete
 }
 
 // template returns the one that the image names. Vercel's stock images name none.
@@ -68,7 +57,16 @@ func (o options) template() string {
 	return o.Image
 }
 
+// create clones a git source into a folder that is named after the repository.
 func create(t *pdk.Task, in options) (any, error) {
+	if in.Source != nil {
+		in.Source.folder = repositoryName(in.Source.URL)
+	}
+	return createV2(t, in)
+}
+
+// createV2 by itself clones a git source into the working directory, as the older route does.
+func createV2(t *pdk.Task, in options) (any, error) {
 	network, err := in.check()
 	if err = cmp.Or(err, in.Source.check()); err != nil {
 		return nil, err
@@ -77,6 +75,11 @@ func create(t *pdk.Task, in options) (any, error) {
 	if in.Source != nil && in.Source.Type == "snapshot" {
 		args.Template, args.Workspace, args.Snapshot = in.template(), "", in.Source.SnapshotID
 		in.Source = nil
+		from, err := findSnapshot(t, args.Snapshot)
+		if err != nil {
+			return nil, err
+		}
+		in.CurrentSnapshotID = from.ID
 	}
 	// A policy is for what runs in the sandbox, so it begins once the source is there.
 	if network == nil || in.Source != nil {
@@ -95,6 +98,7 @@ func fork(t *pdk.Task, in options) (any, error) {
 		return nil, err
 	}
 	in.Timeout, in.Persistent = cmp.Or(in.Timeout, parent.number(timeoutLabel)), cmp.Or(in.Persistent, new(parent.persistent()))
+	in.SnapshotExpiration = cmp.Or(in.SnapshotExpiration, new(parent.number(expirationLabel)))
 	if in.Tags == nil {
 		in.Tags = parent.tags()
 	}
@@ -106,6 +110,7 @@ func fork(t *pdk.Task, in options) (any, error) {
 func launch(t *pdk.Task, args abi.NewSandbox, in options, network *abi.Network) (any, error) {
 	timeout := cmp.Or(in.Timeout, settings.DefaultTimeout)
 	args.Name, args.Env, args.IdleStop, args.Lifetime = in.Name, in.Env, new(int64(0)), max(timeout, settings.DefaultTimeout)
+	args.OnExpiry = abi.ExpiryDelete
 	made, err := t.CreateSandbox(args)
 	if abi.CodeOf(err) == abi.CodeDenied && args.Lifetime > timeout { // perhaps by sandboxes.max_lifetime
 		args.Lifetime = timeout
@@ -114,12 +119,17 @@ func launch(t *pdk.Task, args abi.NewSandbox, in options, network *abi.Network) 
 	if err != nil {
 		return nil, err
 	}
-	change := abi.SandboxChange{Sandbox: made.ID, Lifetime: &timeout, OnExpiry: cmp.Or(in.expiry(), abi.ExpiryStop)}
+	persistent := in.Persistent == nil || *in.Persistent
+	change := abi.SandboxChange{Sandbox: made.ID, Lifetime: &timeout, OnExpiry: expiryOf(persistent)}
 	if in.Source != nil {
 		made, err = in.Source.fill(t, made, network)
 	}
 	if err == nil {
-		change.Labels = sessionLabels(made, timeout)
+		change.Labels = sessionLabels(made, timeout, persistent)
+		change.Labels[snapshotLabel] = in.CurrentSnapshotID
+		if in.SnapshotExpiration != nil {
+			change.Labels[expirationLabel] = decimal(*in.SnapshotExpiration)
+		}
 		change.Labels[timeoutLabel], change.Labels[tagsLabel] = decimal(timeout), encodeTags(in.Tags)
 		made, err = t.UpdateSandbox(change)
 	}
@@ -130,6 +140,6 @@ func launch(t *pdk.Task, args abi.NewSandbox, in options, network *abi.Network) 
 	return box(made).state(), nil
 }
 
-func sessionLabels(running abi.NamedSandbox, timeout int64) map[string]string {
-	return map[string]string{startedLabel: decimal(running.StartedAt), allowedLabel: decimal(timeout)}
+func sessionLabels(running abi.NamedSandbox, timeout int64, persistent bool) map[string]string {
+	return map[string]string{startedLabel: decimal(running.StartedAt), allowedLabel: decimal(timeout), discardsLabel: discardsText(persistent)}
 }

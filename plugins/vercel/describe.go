@@ -18,6 +18,13 @@ const (
 	// These are about its latest session.
 	startedLabel = "vercel.session_started"
 	allowedLabel = "vercel.session_timeout"
+	// discardsLabel says that the session's files are not kept.
+	discardsLabel = "vercel.session_discards"
+	// snapshotLabel is its current snapshot, and snapshotStartLabel the start of the session whose files that has.
+	snapshotLabel      = "vercel.snapshot"
+	snapshotStartLabel = "vercel.snapshot_session_started"
+	// expirationLabel is how long its snapshots last, unless their requests say.
+	expirationLabel = "vercel.snapshot_expiration"
 )
 
 const (
@@ -65,22 +72,24 @@ func encodeTags(tags map[string]string) string {
 }
 
 type sandboxView struct {
-	Name             string            `json:"name"`
-	Persistent       bool              `json:"persistent"`
-	Status           string            `json:"status"`
-	CurrentSessionID string            `json:"currentSessionId"`
-	Region           string            `json:"region"`
-	Image            string            `json:"image,omitempty"`
-	Cwd              string            `json:"cwd"`
-	VCPUs            int               `json:"vcpus"`
-	Memory           int64             `json:"memory"`
-	Timeout          int64             `json:"timeout"`
-	NetworkPolicy    policyView        `json:"networkPolicy"`
-	Tags             map[string]string `json:"tags,omitempty"`
-	CreatedAt        int64             `json:"createdAt"`
-	UpdatedAt        int64             `json:"updatedAt"`
-	StatusUpdatedAt  int64             `json:"statusUpdatedAt"`
-	ExpiresAt        int64             `json:"expiresAt,omitempty"`
+	Name               string            `json:"name"`
+	Persistent         bool              `json:"persistent"`
+	Status             string            `json:"status"`
+	CurrentSessionID   string            `json:"currentSessionId"`
+	CurrentSnapshotID  string            `json:"currentSnapshotId,omitempty"`
+	SnapshotExpiration int64             `json:"snapshotExpiration,omitempty"`
+	Region             string            `json:"region"`
+	Image              string            `json:"image,omitempty"`
+	Cwd                string            `json:"cwd"`
+	VCPUs              int               `json:"vcpus"`
+	Memory             int64             `json:"memory"`
+	Timeout            int64             `json:"timeout"`
+	NetworkPolicy      policyView        `json:"networkPolicy"`
+	Tags               map[string]string `json:"tags,omitempty"`
+	CreatedAt          int64             `json:"createdAt"`
+	UpdatedAt          int64             `json:"updatedAt"`
+	StatusUpdatedAt    int64             `json:"statusUpdatedAt"`
+	ExpiresAt          int64             `json:"expiresAt,omitempty"`
 }
 
 type sessionView struct {
@@ -121,6 +130,7 @@ func (b box) state() state {
 			Name: b.name(), Persistent: b.persistent(), Status: status, CurrentSessionID: b.sessionID(), Region: region, Image: b.Template,
 			Cwd: b.Workspace, VCPUs: cpus, Memory: memory, Timeout: b.number(timeoutLabel), NetworkPolicy: policy, Tags: b.tags(),
 			CreatedAt: b.CreatedAt, UpdatedAt: start, StatusUpdatedAt: start, ExpiresAt: expiry,
+			CurrentSnapshotID: b.currentSnapshot(), SnapshotExpiration: b.number(expirationLabel),
 		},
 		Session: sessionView{
 			ID: b.sessionID(), SandboxName: b.name(), Status: status, Region: region, Cwd: b.Workspace, VCPUs: cpus, Memory: memory,

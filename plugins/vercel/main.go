@@ -18,6 +18,7 @@ func init() {
 	pdk.Settings(&settings)
 
 	route("create", create)
+	route("create_v2", createV2)
 	route("fork", fork)
 	route("get", get)
 	route("list", list)
@@ -37,6 +38,7 @@ func init() {
 	route("kill", kill)
 	route("stdin", writeStdin)
 	pdk.Subscription("ended", ended)
+	pdk.Subscription("overdue", overdue)
 	pdk.Subscription("follow", follow)
 
 	route("mkdir", mkdir)

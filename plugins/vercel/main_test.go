@@ -121,3 +121,14 @@ func TestASandboxWhoseSourceFailsIsDeleted(t *testing.T) {
 	}
 	expect(t, h.Call("create", `{"source": {"type": "git", "url": "ext::sh"}}`), 400, "source.url")
 }
+
+func TestARepositoryGetsTheFolderThatGitWouldMake(t *testing.T) {
+	for url, want := range map[string]string{
+		"https://a.test/owner/app.git": "app", "https://a.test/app/": "app", "https://a.test/app/.git/": "app",
+		"https://a.test/app.js.git?x=y/z": "app.js", "https://user:secret@a.test": "a.test", "https://a.test/..": "repository",
+	} {
+		if got := repositoryName(url); got != want {
+			t.Errorf("%s goes to %q, not %q", url, got, want)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -29,12 +30,12 @@ func get(t *pdk.Task, in sandboxInput) (any, error) {
 	}
 	// The lifetime comes first, or what is left of the last one could end the new session.
 	timeout := b.number(timeoutLabel)
-	if _, err := t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Lifetime: &timeout}); err != nil {
+	if err := b.prepareSession(t, timeout); err != nil {
 		return nil, err
 	}
 	woken, err := t.Enter(b.ID)
 	if err == nil {
-		woken, err = t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Labels: sessionLabels(woken, timeout)})
+		woken, err = t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Labels: sessionLabels(woken, timeout, b.persistent())})
 	}
 	s := box(woken).state()
 	s.Resumed = true
@@ -73,16 +74,31 @@ func update(t *pdk.Task, in options) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	change := abi.SandboxChange{Sandbox: b.ID, Network: network, OnExpiry: in.expiry(), Labels: map[string]string{}}
+	change := abi.SandboxChange{Sandbox: b.ID, Network: network, Labels: map[string]string{}}
 	if in.Timeout > 0 {
 		change.Labels[timeoutLabel] = decimal(in.Timeout)
 	}
 	if in.Tags != nil {
 		change.Labels[tagsLabel] = encodeTags(in.Tags)
 	}
-	if change.OnExpiry == abi.ExpiryDelete && !b.Running {
-		// Its files are to go when its next session ends, not when the last one would have.
-		change.Lifetime = new(int64(0))
+	if in.SnapshotExpiration != nil {
+		change.Labels[expirationLabel] = decimal(*in.SnapshotExpiration)
+	}
+	if in.Persistent != nil && *in.Persistent != b.persistent() {
+		if change.OnExpiry = expiryOf(*in.Persistent); b.Running {
+			change.Labels[discardsLabel] = discardsText(*in.Persistent)
+		} else {
+			// Its files are to go when its next session ends, not when the last one would have.
+			change.Lifetime = new(int64(0))
+		}
+	}
+	if in.CurrentSnapshotID != "" && (!b.Running || in.CurrentSnapshotID != b.currentSnapshot()) {
+		to, err := findSnapshot(t, in.CurrentSnapshotID)
+		if err != nil {
+			return nil, err
+		}
+		change.Restore = &to.ID
+		maps.Copy(change.Labels, b.snapshotLabels(to.ID))
 	}
 	changed, err := t.UpdateSandbox(change)
 	return box(changed).state(), err

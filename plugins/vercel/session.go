@@ -10,6 +10,8 @@ import (
 type sessionInput struct {
 	Session  string `json:"session_id"`
 	Duration int64  `json:"duration"`
+	// Expiration is that of a snapshot.
+	Expiration *int64 `json:"expiration"`
 }
 
 func noSession(id string) error { return fail(404, "not_found", "there is no session %.64q", id) }
@@ -79,22 +81,11 @@ func stop(t *pdk.Task, in sessionInput) (any, error) {
 	if err == nil && b.runs(in.Session) {
 		b, err = b.end(t)
 	}
-	// One that does not persist is gone once it has stopped, and clients stop it again as they clean up.
+	// Clients stop a sandbox as they clean up, even one that they have deleted.
 	if abi.CodeOf(err) == abi.CodeNotFound {
 		return map[string]sessionView{"session": box{ID: id, Workspace: workspace}.stateOf(in.Session).Session}, nil
 	}
 	return b.stateOf(in.Session), err
-}
-
-// end ends the running session, and with it a sandbox that does not persist.
-func (b box) end(t *pdk.Task) (_ box, err error) {
-	if b.persistent() {
-		_, err = t.StopSandbox(b.ID)
-	} else {
-		err = t.DeleteSandbox(b.ID)
-	}
-	b.Running = false
-	return b, err
 }
 
 func extend(t *pdk.Task, in sessionInput) (any, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -16,14 +17,28 @@ type source struct {
 	Username   string `json:"username"`
 	Password   string `json:"password"`
 	SnapshotID string `json:"snapshotId"`
+	// folder is where in the working directory a repository goes.
+	folder string
+}
+
+// repositoryName returns the folder that "git clone" would make for a URL.
+func repositoryName(url string) string {
+	url, _, _ = strings.Cut(url, "#")
+	url, _, _ = strings.Cut(url, "?")
+	url = strings.TrimRight(strings.TrimSuffix(strings.TrimRight(url, "/"), ".git"), "/")
+	name := url[strings.LastIndexAny(url, "/@")+1:]
+	if strings.Trim(name, ".") == "" {
+		return "repository"
+	}
+	return name
 }
 
 // The password stays out of command lines, which are audited, and out of the clone's files.
 const cloneScript = `
-url=$1 revision=$2 depth=$3
+url=$1 revision=$2 depth=$3 folder=./$4
 helper='!f() { printf "username=%s\npassword=%s\n" "$SOURCE_USERNAME" "$SOURCE_PASSWORD"; }; f'
 remote() { git -c credential.helper= -c "credential.helper=$helper" "$@"; }
-remote clone --quiet ${depth:+"--depth=$depth"} -- "$url" . || exit
+remote clone --quiet ${depth:+"--depth=$depth"} -- "$url" "$folder" && cd "$folder" || exit
 [ -z "$revision" ] || git checkout --quiet "$revision" -- 2>/dev/null || {
 	remote fetch --quiet ${depth:+"--depth=$depth"} origin "$revision" && git checkout --quiet FETCH_HEAD
 }
@@ -77,7 +92,7 @@ func (s *source) fetch(t *pdk.Task) error {
 		if s.Depth > 0 {
 			depth = decimal(s.Depth)
 		}
-		spawn.Args = []string{"-c", cloneScript, "source", s.URL, s.Revision, depth}
+		spawn.Args = []string{"-c", cloneScript, "source", s.URL, s.Revision, depth, cmp.Or(s.folder, ".")}
 		spawn.Env = map[string]string{"GIT_TERMINAL_PROMPT": "0", "SOURCE_USERNAME": s.Username, "SOURCE_PASSWORD": s.Password}
 	} else {
 		scratch, err := t.Scratch("")

@@ -128,6 +128,7 @@ type markedTree struct {
 	known  map[int]int64 // start times of members, which stay so when orphaned
 	// inSession says that the latest reading had members in the leader's session.
 	inSession bool
+	killed    bool
 }
 
 func (t *markedTree) members() []int {
@@ -175,9 +176,26 @@ func (t *markedTree) leaderGone() bool {
 }
 
 // killAtomically kills the leader's process group, whose id is not reused while its session has members.
+// A tree that survives one kill is first stopped, so that no member can fork while the others die.
 func (t *markedTree) killAtomically() {
 	if t.inSession {
 		_ = syscall.Kill(-t.leader, syscall.SIGKILL) // the group may be empty
+	}
+	if !t.killed {
+		t.killed = true
+		return
+	}
+	const maxRounds = 16
+	stopped := map[int]bool{}
+	for round, count := 0, -1; round < maxRounds && len(stopped) > count; round++ {
+		count = len(stopped)
+		for _, pid := range t.members() {
+			stopped[pid] = true
+			_ = syscall.Kill(pid, syscall.SIGSTOP) // it may have just ended
+		}
+	}
+	for pid := range stopped {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // likewise
 	}
 }
 

@@ -19,7 +19,9 @@ test("a command has its directory, environment and exact arguments", async (t) =
   assert.deepEqual([await done.stdout(), await done.stderr(), done.exitCode], ["/vercel/sandbox/sub sandbox command $(x) 'é'\n", "wrong\n", 3]);
   assert.equal(await (await sandbox.runCommand({ cmd: "id", sudo: true })).stdout(), await sh(sandbox, "id"));
   assert.equal((await sandbox.runCommand("no-such-program")).exitCode, 127);
-  assert.equal((await sandbox.runCommand("sleep", ["600"], { timeoutMs: 50 })).exitCode, 143);
+  assert.equal((await sandbox.runCommand("sleep", ["600"], { timeoutMs: 50 })).exitCode, 137);
+  assert.equal((await sandbox.runCommand("bash", ["-c", "trap 'exit 0' TERM; sleep 600 & wait"], { timeoutMs: 500 })).exitCode, 137);
+  assert.equal((await sandbox.runCommand("true", [], { timeoutMs: 600_000 })).exitCode, 0);
   await refused(sandbox.runCommand({ cmd: "true", cwd: "absent" }), 400, /absent does not exist/);
   await refused(sandbox.runCommand("echo", ["a\0b"]), 422, /args/);
   assert.equal(await sh(sandbox, "yes € | head -n 300000 | tr -d '\\n'"), "€".repeat(300000));

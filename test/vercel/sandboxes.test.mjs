@@ -34,8 +34,65 @@ test("a sandbox is found by name, stops, and resumes with its files", async (t) 
   await sandbox.update({ persistent: false });
   await sandbox.stop();
   await sandbox.stop();
+  await refused(sandbox.runCommand("ls"), 410, /does not persist/);
+  assert.equal(await sh(await Sandbox.getOrCreate({ ...sandhost, name, resume: true }), "ls"), "");
+});
+
+/**
+ * Returns the paths of the files that a sandbox has written.
+ * @param {string} name
+ */
+async function written(name) {
+  const reply = await fetch(`${process.env.SANDBOX_BASE_URL}/v1/sandboxes/${name}/changes`, { headers: { Authorization: `Bearer ${sandhost.token}` } });
+  assert.equal(reply.status, 200);
+  return JSON.stringify(await reply.json());
+}
+
+test("a sandbox that does not persist loses its files, and keeps its record", async (t) => {
+  const name = prefix + "passing";
+  const sandbox = await create(t, { name, persistent: false });
+  await sh(sandbox, "echo x > secret");
+  assert.match(await written(name), /secret/);
+  await sandbox.stop();
+  assert.doesNotMatch(await written(name), /secret/);
+  const [listed] = await (await Sandbox.list({ ...sandhost, namePrefix: name })).toArray();
+  assert.deepEqual([listed.status, listed.persistent], ["stopped", false]);
+  await sandbox.delete();
   await refused(Sandbox.get({ ...sandhost, name }), 404, /no sandbox/);
-  assert.equal(await sh(await Sandbox.getOrCreate({ ...sandhost, name }), "ls"), "");
+
+  await create(t, { name, persistent: false, timeout: 300, source: { type: "tarball", url: `${origin}/source.tgz` } });
+  while ((await Sandbox.get({ ...sandhost, name })).status === "running") await setTimeout(50);
+  assert.doesNotMatch(await written(name), /sandbox\/file/);
+  await refused(Sandbox.get({ ...sandhost, name, resume: true }), 410, /does not persist/);
+});
+
+test("a sandbox that does not persist resumes from its current snapshot", async (t) => {
+  const sandbox = await create(t, { persistent: false });
+  const current = async () => (await Sandbox.get({ ...sandhost, name: sandbox.name })).currentSnapshotId;
+  await sh(sandbox, "echo first > f");
+  const first = await sandbox.snapshot();
+  assert.equal(await current(), first.snapshotId);
+  await sh(sandbox, "echo lost >> f");
+  await sandbox.stop();
+  await sh(sandbox, "echo second >> f");
+  const second = await sandbox.snapshot();
+  assert.deepEqual([await current(), await sh(sandbox, "cat f")], [second.snapshotId, "first\nsecond\n"]);
+  await refused(sandbox.update({ currentSnapshotId: first.snapshotId }), 409, /stop it/);
+  await sandbox.stop();
+  await sandbox.update({ currentSnapshotId: first.snapshotId });
+  assert.equal(await sh(sandbox, "cat f"), "first\n");
+  await sandbox.stop();
+  await first.delete();
+  assert.equal(await current(), undefined);
+  await refused(sandbox.runCommand("ls"), 410, /no snapshot/);
+});
+
+test("a snapshot expires", async (t) => {
+  const sandbox = await create(t, { snapshotExpiration: 1 });
+  const brief = await sandbox.snapshot();
+  const lasting = await sandbox.snapshot({ expiration: 0 });
+  await refused(Snapshot.get({ ...sandhost, snapshotId: brief.snapshotId }), 404, /no snapshot/);
+  assert.deepEqual((await sandbox.listSnapshots()).snapshots.map(({ id }) => id), [lasting.snapshotId]);
 });
 
 test("a session ends at its timeout, unless it is extended", async (t) => {
@@ -77,6 +134,7 @@ test("snapshots and forks have the files, and then go their own way", async (t) 
 
   const { snapshotId } = await parent.snapshot();
   assert.equal(parent.status, "stopped");
+  assert.equal((await Sandbox.get({ ...sandhost, name: parent.name })).currentSnapshotId, snapshotId);
   const child = await create(t, { source: { type: "snapshot", snapshotId } });
   assert.deepEqual([await sh(child, "pwd; cat f"), child.sourceSnapshotId], ["/vercel/sandbox\nparent\n", snapshotId]);
   assert.deepEqual((await parent.listSnapshots()).snapshots.map(({ id }) => id), [snapshotId]);
@@ -93,8 +151,15 @@ test("a source is fetched before the policy begins", async (t) => {
   assert.deepEqual([await sh(tarball, "ls -A; cat file"), await reach(tarball)], ["file\nsecond\n", "403"]);
 
   const git = { type: "git", url: `${origin}/git/.git`, username: "reader", password: "pass word$" };
-  assert.equal(await sh(await create(t, { source: git }), "cat file; grep -rl 'word[$]' .git/config ~ || true"), "second\n");
-  assert.equal(await sh(await create(t, { source: { ...git, depth: 1, revision: "old" } }), "cat file"), "first\n");
+  assert.equal(await sh(await create(t, { source: git }), "cd git; cat file; grep -rl 'word[$]' .git/config ~ || true"), "second\n");
+  assert.equal(await sh(await create(t, { source: { ...git, depth: 1, revision: "old" } }), "cat git/file"), "first\n");
+  // The older route, which SDK 3 takes when it is given a runtime, clones into the working directory.
+  const older = await fetch(`${process.env.SANDBOX_BASE_URL}/v2/sandboxes`, {
+    method: "POST",
+    headers: { Authorization: `Bearer ${sandhost.token}` },
+    body: JSON.stringify({ runtime: "node24", source: git }),
+  });
+  assert.equal(await sh(await Sandbox.get({ ...sandhost, name: (await older.json()).sandbox.name }), "cat file"), "second\n");
   const name = prefix + "failed";
   await refused(create(t, { name, source: { ...git, password: "wrong" } }), 400, /Authentication failed/);
   await refused(create(t, { name, source: { type: "tarball", url: `${origin}/absent` } }), 400, /404/);

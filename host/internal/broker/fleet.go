@@ -102,7 +102,7 @@ func sandboxList(c *call, args abi.LabelArgs) (abi.NamedSandboxes, error) {
 func sandboxUpdate(c *call, args abi.SandboxChange) (abi.NamedSandbox, error) {
 	change := fleet.Change{
 		Network: networkOf(args.Network), Labels: args.Labels, Lifetime: durationOf(args.Lifetime),
-		Extend: config.Duration(millis(args.Extend)), OnExpiry: string(args.OnExpiry),
+		Extend: config.Duration(millis(args.Extend)), OnExpiry: string(args.OnExpiry), Restore: args.Restore,
 	}
 	return changeFleet(c, "sandbox.update", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
 		return describeSandbox(f.Update(args.Sandbox, change))

@@ -63,7 +63,7 @@ func Routes(b *broker.Broker, pages http.Handler, version string) []*httpapi.Rou
 
 // handleRoute makes a route that acts on the handle in its path.
 func handleRoute(method, path, summary string, serve func(*httpapi.Call, abi.Handle) error) *httpapi.Route {
-	input := map[string]any{"required": []any{"id"}, "properties": map[string]any{
+	input := map[string]any{"required": []any{"id"}, "additionalProperties": false, "properties": map[string]any{
 		"id": map[string]any{"type": "string", "format": "id", "description": "An id from /v1/console/activity."},
 	}}
 	return &httpapi.Route{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Passive: true, Serve: func(c *httpapi.Call) error {

@@ -250,6 +250,9 @@ func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(
 		return nil, nil, err
 	}
 	defer m.turn.Unlock()
+	if err := f.renewLifetime(m); err != nil {
+		return nil, nil, err
+	}
 	if err := f.start(m); err != nil {
 		return nil, nil, err
 	}

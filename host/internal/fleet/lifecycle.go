@@ -245,7 +245,7 @@ func (f *Fleet) delete(m *member, cause stopCause) error {
 	return nil
 }
 
-// Update changes a sandbox's network, labels or lifetime.
+// Update changes a sandbox's network, labels, lifetime or files.
 func (f *Fleet) Update(name string, c Change) (Info, error) {
 	m, err := f.take(name)
 	if err != nil {
@@ -259,7 +259,9 @@ func (f *Fleet) Update(name string, c Change) (Info, error) {
 	if err == nil && c.Network != nil && m.run != nil && m.run.gate == nil {
 		err = abi.Errorf(abi.CodeConflict, "the sandbox runs on the host's network; stop it to give it rules")
 	}
-	if err == nil {
+	if err == nil && c.Restore != nil {
+		err = f.restore(m, changed, *c.Restore)
+	} else if err == nil {
 		err = f.save(m, changed)
 	}
 	if err != nil {
@@ -295,7 +297,8 @@ func (f *Fleet) save(m *member, r record) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m.Network, m.Labels, m.Lifetime, m.ExpiresAt, m.OnExpiry = r.Network, r.Labels, r.Lifetime, r.ExpiresAt, r.OnExpiry
+	m.Base, m.Network, m.Labels = r.Base, r.Network, r.Labels
+	m.Lifetime, m.ExpiresAt, m.OnExpiry = r.Lifetime, r.ExpiresAt, r.OnExpiry
 	f.armExpiry(m)
 	return nil
 }
@@ -316,24 +319,40 @@ func (f *Fleet) expire(id string) {
 		return
 	}
 	defer m.turn.Unlock()
-	switch changed := m.record; {
-	case m.ExpiresAt.IsZero():
-	case time.Now().Before(m.ExpiresAt): // it was extended meanwhile, or the clock was set back
+	if m.ExpiresAt.IsZero() {
+		return
+	} else if time.Now().Before(m.ExpiresAt) { // it was extended meanwhile, or the clock was set back
 		f.mu.Lock()
+		defer f.mu.Unlock()
 		f.armExpiry(m)
-		f.mu.Unlock()
-	case m.OnExpiry == Stop:
-		f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", Stop)
-		f.stop(m, causeLifetime)
+		return
+	}
+	f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", m.OnExpiry)
+	f.stop(m, causeLifetime)
+	switch changed := m.record; m.OnExpiry {
+	case Stop:
 		// Under a ceiling, whatever wakes it next gets no more than that.
 		if changed.ExpiresAt, err = f.settings.Load().endOf(0); err == nil {
 			err = f.save(m, changed)
 		}
+	case Discard:
+		err = f.discardFiles(m)
 	default:
-		f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", Delete)
 		err = f.delete(m, causeLifetime)
 	}
 	if err != nil {
 		f.opts.Log.Warn("a sandbox's lifetime could not be ended", "sandbox", id, "error", err)
 	}
+}
+
+// renewLifetime gives a sandbox that has outlived its lifetime the same one
+// again, if nothing else would ever stop it. It needs the sandbox's turn.
+func (f *Fleet) renewLifetime(m *member) error {
+	t, _ := f.settings.Load().template(&m.record) // starting it reports a template that is gone
+	if !m.ExpiresAt.IsZero() || m.Lifetime == 0 || *t.IdleStop != 0 {
+		return nil
+	}
+	changed := m.record
+	changed.ExpiresAt = now().Add(time.Duration(m.Lifetime))
+	return f.save(m, changed)
 }

@@ -19,6 +19,8 @@ import (
 const (
 	Delete = "delete"
 	Stop   = "stop"
+	// Discard stops it and drops what it has written. Its record is deleted later.
+	Discard = "discard"
 )
 
 const (
@@ -42,7 +44,7 @@ type Request struct {
 	Network   *config.Network   `json:"network"`
 	// Lifetime is the template's if it is zero.
 	Lifetime *config.Duration `json:"lifetime"`
-	// OnExpiry is [Delete], which is the default, or [Stop].
+	// OnExpiry is [Delete], which is the default, [Stop] or [Discard].
 	OnExpiry string           `json:"on_expiry"`
 	IdleStop *config.Duration `json:"idle_stop"`
 	Files    []File           `json:"-"`
@@ -65,7 +67,9 @@ type Change struct {
 	// Lifetime counts from now, and with zero there is no end. Extend adds to a lifetime that there is.
 	Lifetime *config.Duration `json:"lifetime"`
 	Extend   config.Duration  `json:"-"`
-	OnExpiry string           `json:"-"`
+	OnExpiry string           `json:"on_expiry"`
+	// Restore names the snapshot whose files replace those of a stopped sandbox; "" is the one that it was made from.
+	Restore *string `json:"-"`
 }
 
 func invalid(field string, err error) error {
@@ -100,8 +104,8 @@ func checkText(field string, entries map[string]string) error {
 }
 
 func checkExpiry(action string) error {
-	if action != "" && action != Delete && action != Stop {
-		return invalid("on_expiry", fmt.Errorf("must be %q or %q", Delete, Stop))
+	if action != "" && action != Delete && action != Stop && action != Discard {
+		return invalid("on_expiry", fmt.Errorf("must be %q, %q or %q", Delete, Stop, Discard))
 	}
 	return nil
 }

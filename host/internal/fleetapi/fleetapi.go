@@ -56,6 +56,7 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 				properties[name] = file.Fields[shared]
 			}
 		}
+		described.Input["additionalProperties"] = false
 		name := described.Handler
 		described.Handler = ""
 		routes[i] = &httpapi.Route{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(c *httpapi.Call) (err error) {

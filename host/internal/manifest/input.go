@@ -44,6 +44,9 @@ func bodyError(format string, args ...any) error {
 // HasBody reports whether the route's method carries one.
 func (r *Route) HasBody() bool { return r.Method != "GET" && r.Method != "DELETE" }
 
+// RefusesUnknown reports whether a field that the schema does not list is an error.
+func (r *Route) RefusesUnknown() bool { return r.schema.closed }
+
 // InQuery reports whether a field is read from the query. Where there is no
 // list of properties none is, as the query could hold a credential.
 func (r *Route) InQuery(name string) bool {
@@ -51,11 +54,23 @@ func (r *Route) InQuery(name string) bool {
 	return declared && !r.HasBody() || slices.Contains(r.Query, name)
 }
 
+// credentialParameters may be in the query of any request.
+var credentialParameters = []string{"ticket", "api_key"}
+
+// Only returns the schema of an input that has these properties, and refuses any other.
+func Only(properties map[string]any) map[string]any {
+	if properties == nil {
+		properties = map[string]any{}
+	}
+	return map[string]any{"properties": properties, "additionalProperties": false}
+}
+
 // BuildInput merges a request's body, query and path parameters into the
 // handler's input, and checks it. A bad request gives an [*InputError].
 //
 // Where the schema lists properties, no others are passed on, so a guest never
-// sees a field that was not checked.
+// sees a field that was not checked. With additionalProperties = false they are
+// refused instead, in the query too.
 func (r *Route) BuildInput(body []byte, query url.Values, params map[string]string) ([]byte, error) {
 	input, err := decodeObject(body)
 	if err != nil {
@@ -65,6 +80,8 @@ func (r *Route) BuildInput(body []byte, query url.Values, params map[string]stri
 	for name, values := range query {
 		if r.InQuery(name) {
 			input[name], source[name] = values[len(values)-1], "query"
+		} else if r.schema.closed && !slices.Contains(credentialParameters, name) {
+			return nil, &InputError{Fields: []FieldError{{Loc: []string{"query", name}, Msg: "is not a query parameter of this route", Type: "extra_forbidden"}}}
 		}
 	}
 	for name, value := range params {
@@ -72,7 +89,9 @@ func (r *Route) BuildInput(body []byte, query url.Values, params map[string]stri
 	}
 	for name, value := range input {
 		property, declared := r.schema.properties[name]
-		if value == nil || !declared && r.schema.properties != nil && source[name] == "" {
+		if !declared && r.schema.closed {
+			continue // the schema refuses it
+		} else if value == nil || !declared && r.schema.properties != nil && source[name] == "" {
 			delete(input, name)
 		} else {
 			input[name] = coerce(value, property.Type)

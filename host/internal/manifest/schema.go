@@ -20,12 +20,16 @@ import (
 // maxFieldErrors bounds the list in one reply.
 const maxFieldErrors = 20
 
+const unknownField = "is not a known field; /openapi.json lists those of each route"
+
 var schemaProperty = regexp.MustCompile(`/properties/([^/]+)`)
 
 // inputSchema is a route's compiled schema, and what building an input needs of it.
 type inputSchema struct {
 	compiled   *jsonschema.Schema
 	properties map[string]property
+	// closed says that a field which is not among the properties is an error.
+	closed bool
 }
 
 type property struct {
@@ -84,7 +88,7 @@ func compileInput(input map[string]any) (*inputSchema, error) {
 	if err := json.Unmarshal(text, &top); err != nil {
 		return nil, fmt.Errorf("input: each property must be a table: %w", err)
 	}
-	s.properties = top.Properties
+	s.properties, s.closed = top.Properties, input["additionalProperties"] == false
 	return s, nil
 }
 
@@ -125,6 +129,10 @@ func (s *inputSchema) validate(input map[string]any, source map[string]string) [
 		case *kind.Required:
 			for _, name := range k.Missing {
 				add(append(slices.Clip(path), name), "is required", "missing")
+			}
+		case *kind.AdditionalProperties:
+			for _, name := range k.Properties {
+				add(append(slices.Clip(path), name), unknownField, "extra_forbidden")
 			}
 		case *kind.Type:
 			add(path, fmt.Sprintf("must be of type %s, not %s", strings.Join(k.Want, " or "), k.Got), "type_error")

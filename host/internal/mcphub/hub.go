@@ -127,7 +127,7 @@ func (h *Hub) start(name string, entry config.MCPServer, replaced *configured) *
 	log := h.Log.With("mcp_server", name)
 	timed := entry.WithDefaults()
 	u := newUpstream(upstreamOptions{
-		name: name, version: h.Version, log: log, startTime: time.Duration(timed.StartTime), callTime: time.Duration(timed.CallTime),
+		name: name, version: h.Version, log: log, startTime: time.Duration(timed.StartTime), callTime: time.Duration(timed.CallTime), clock: &h.Sandbox.Clock,
 		dial: func() (link, error) { return h.spawn(entry, log) },
 		listed: func() {
 			h.mu.Lock()

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
 const (
@@ -44,7 +46,7 @@ func (r Relay) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) 
 	list := newToolList(r.Version, r.Log)
 	var u *upstream
 	u = newUpstream(upstreamOptions{
-		name: address.Host, version: r.Version, log: r.Log, startTime: relayStartTime, callTime: relayCallTime,
+		name: address.Host, version: r.Version, log: r.Log, startTime: relayStartTime, callTime: relayCallTime, clock: new(sandbox.Clock),
 		dial: func() (link, error) {
 			return remote{&mcp.StreamableClientTransport{Endpoint: address.String(), HTTPClient: client, MaxEventSize: 2 * maxMessage}}, nil
 		},

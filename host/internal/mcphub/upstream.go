@@ -12,6 +12,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/supervise"
 )
 
@@ -36,7 +37,9 @@ type upstreamOptions struct {
 	name, version       string
 	log                 *slog.Logger
 	startTime, callTime time.Duration
-	dial                func() (link, error)
+	// clock is what those two are measured on.
+	clock *sandbox.Clock
+	dial  func() (link, error)
 	// listed is called each time that the server has listed its tools.
 	listed func()
 }
@@ -112,7 +115,7 @@ func (u *upstream) runOnce(ctx context.Context) (started bool, err error) {
 			}
 		},
 	})
-	starting, cancel := context.WithTimeout(ctx, u.startTime)
+	starting, cancel := u.clock.WithTimeout(ctx, u.startTime)
 	defer cancel()
 	session, err := client.Connect(starting, l, &mcp.ClientSessionOptions{ProtocolVersion: handshakeVersion})
 	if err == nil {
@@ -122,7 +125,7 @@ func (u *upstream) runOnce(ctx context.Context) (started bool, err error) {
 		}()
 		err = u.fetchTools(starting, session)
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	if err != nil && errors.Is(context.Cause(starting), context.DeadlineExceeded) {
 		return false, fmt.Errorf("it did not answer within %v of starting", u.startTime)
 	} else if err != nil {
 		return false, l.explain(err)
@@ -147,7 +150,7 @@ func (u *upstream) follow(ctx context.Context, session *mcp.ClientSession, chang
 			}
 			return err
 		case <-changed:
-			listing, cancel := context.WithTimeout(ctx, u.startTime)
+			listing, cancel := u.clock.WithTimeout(ctx, u.startTime)
 			if err := u.fetchTools(listing, session); err != nil && ctx.Err() == nil {
 				u.log.Warn("the MCP server's list of tools stays as it was", "error", err)
 			}
@@ -240,7 +243,7 @@ func (u *upstream) tools() []tool {
 }
 
 func (u *upstream) call(ctx context.Context, name string, arguments json.RawMessage) *mcp.CallToolResult {
-	ctx, cancel := context.WithTimeout(ctx, u.callTime)
+	ctx, cancel := u.clock.WithTimeout(ctx, u.callTime)
 	defer cancel()
 	c, err := u.await(ctx)
 	if err != nil {
@@ -252,7 +255,7 @@ func (u *upstream) call(ctx context.Context, name string, arguments json.RawMess
 	}
 	defer u.progress.open(ctx, params)()
 	result, err := c.CallTool(ctx, params)
-	if errors.Is(err, context.DeadlineExceeded) {
+	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return failure("the MCP server %q did not answer within %v, which is its call_time", u.name, u.callTime)
 	} else if err != nil {
 		return failure("the MCP server %q gave no result: %v", u.name, c.explain(err))

@@ -50,13 +50,14 @@ func Routes(p *Proxy, audit *slog.Logger) []*httpapi.Route {
 	return []*httpapi.Route{
 		{Serve: link, Route: manifest.Route{
 			Method: "GET", Path: "/v1/ports/{port}", Summary: "Get a URL for an HTTP port in the sandbox. Whoever has the URL can use that port.",
-			Input: tomlfile.Table{"required": []any{"port"}, "properties": map[string]any{
+			Input: tomlfile.Table{"required": []any{"port"}, "additionalProperties": false, "properties": map[string]any{
 				"port":     map[string]any{"type": "integer", "minimum": 1, "maximum": 65535, "description": "Nothing has to listen on it yet."},
 				"lifetime": map[string]any{"type": "string", "description": `Seconds, or text such as "10m". By default, and at most, ports.url_lifetime.`},
 			}},
 		}},
 		{Serve: revoke, Route: manifest.Route{
 			Method: "DELETE", Path: "/v1/ports", Summary: "Revoke every URL of the sandbox's ports and services, and cut their connections.",
+			Input: manifest.Only(nil),
 		}},
 	}
 }

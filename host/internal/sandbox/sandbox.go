@@ -77,7 +77,7 @@ func IsOwnAPI(u *url.URL, serverPort int) bool {
 }
 
 // secretVariables hold the server's credentials.
-var secretVariables = []string{"AUTH_TOKEN", "JWT_PUBLIC_KEY", "SANDHOST_CLUSTER_SECRET"}
+var secretVariables = []string{"AUTH_TOKEN", "SANDBOX_API_KEY", "JWT_PUBLIC_KEY", "SANDHOST_CLUSTER_SECRET"}
 
 // Inherit returns what processes may have of the server's environment: not its
 // credentials under any name, nor what describes the server's own shell.

@@ -5,7 +5,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/ports"
-	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
 
 // described is a service as the API gives it.
@@ -55,12 +54,14 @@ func Routes(m *Manager, proxy *ports.Proxy) []*httpapi.Route {
 		}
 	}
 	one := func(method, below, summary string) manifest.Route {
-		return manifest.Route{Method: method, Path: "/v1/services/{name}" + below, Summary: summary, Input: tomlfile.Table{"properties": map[string]any{
+		return manifest.Route{Method: method, Path: "/v1/services/{name}" + below, Summary: summary, Input: manifest.Only(map[string]any{
 			"name": map[string]any{"type": "string", "description": "A name that /v1/services lists."},
-		}}}
+		})}
 	}
 	return []*httpapi.Route{
-		{Route: httpapi.Get("/v1/services", "List the services with their states and URLs. Opening a URL starts its service."), Serve: list},
+		{Route: manifest.Route{
+			Method: "GET", Path: "/v1/services", Summary: "List the services with their states and URLs. Opening a URL starts its service.", Input: manifest.Only(nil),
+		}, Serve: list},
 		{Route: httpapi.Get("/v1/console/services", "List the services, without waking the sandbox or keeping it awake."), Serve: list, Passive: true},
 		{Route: one("GET", "", "Describe a service, with the end of its output."), Serve: get},
 		{Route: one("POST", "/start", "Start a service unless it runs, and wait until it listens."), Serve: act("start", func(c *httpapi.Call, name string) error {

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// recordLifetime is how long, in milliseconds, a sandbox that does not persist is listed after its session.
+const recordLifetime = 24 * 60 * 60 * 1000
+
+func expiryOf(persistent bool) abi.Expiry {
+	if persistent {
+		return abi.ExpiryStop
+	}
+	return abi.ExpiryDiscard
+}
+
+// keepsFiles reports whether the files of its latest session are there for the next.
+func (b box) keepsFiles() bool { return b.Labels[discardsLabel] == "" }
+
+func discardsText(persistent bool) string {
+	if persistent {
+		return "" // which removes the label
+	}
+	return "true"
+}
+
+// currentSnapshot returns the latest snapshot that it took or was given, unless
+// a later session has ended and left files that no snapshot has.
+func (b box) currentSnapshot() string {
+	if !b.Running && b.keepsFiles() && b.number(snapshotStartLabel) != b.startedAt() {
+		return ""
+	}
+	return b.Labels[snapshotLabel]
+}
+
+func (b box) snapshotLabels(id string) map[string]string {
+	return map[string]string{snapshotLabel: id, snapshotStartLabel: decimal(b.startedAt())}
+}
+
+// end ends the running session. A sandbox that does not persist loses its files, and keeps its record.
+func (b box) end(t *pdk.Task) (box, error) {
+	_, err := t.StopSandbox(b.ID)
+	if b.Running = false; err != nil || b.persistent() {
+		return b, err
+	}
+	change := abi.SandboxChange{
+		Sandbox: b.ID, Restore: new(""), Lifetime: new(int64(recordLifetime)), OnExpiry: abi.ExpiryDelete, Labels: map[string]string{discardsLabel: discardsText(false)},
+	}
+	if _, err = t.UpdateSandbox(change); abi.CodeOf(err) == abi.CodeDenied { // by sandboxes.max_lifetime
+		change.Lifetime = new(int64(0))
+		_, err = t.UpdateSandbox(change)
+	}
+	if abi.CodeOf(err) == abi.CodeConflict { // it has been resumed meanwhile
+		err = nil
+	}
+	return b, err
+}
+
+// prepareSession gives a stopped sandbox the lifetime and the files of its next session.
+func (b box) prepareSession(t *pdk.Task, timeout int64) error {
+	change := abi.SandboxChange{Sandbox: b.ID, Lifetime: &timeout, OnExpiry: expiryOf(b.persistent())}
+	if b.keepsFiles() {
+		_, err := t.UpdateSandbox(change)
+		return err
+	}
+	change.Restore = new(b.currentSnapshot())
+	_, err := findSnapshot(t, *change.Restore)
+	if abi.CodeOf(err) == abi.CodeNotFound {
+		// On this code the SDKs' getOrCreate makes the sandbox anew.
+		return fail(410, "snapshot_not_found", "the sandbox %.130q does not persist, and has no snapshot to resume from; delete it and create another", b.name())
+	} else if err == nil {
+		_, err = t.UpdateSandbox(change)
+	}
+	if abi.CodeOf(err) == abi.CodeConflict { // another request has resumed it
+		return nil
+	}
+	return err
+}
