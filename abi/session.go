@@ -14,6 +14,9 @@ const (
 	SessionList Op[KindArgs, Sessions] = "session.list"
 	// SessionUpdate changes a session and raises its version.
 	SessionUpdate Op[UpdateArgs, Session] = "session.update"
+	// SessionEvict ends a session as the limit would, so that it is lost and not
+	// forgotten. It fails with [CodeConflict] if the session would not give way.
+	SessionEvict Op[HandleArgs, None] = "session.evict"
 	// SessionForget drops what is kept of lost sessions, so that their names start afresh.
 	SessionForget Op[ForgetArgs, Forgotten] = "session.forget"
 
@@ -121,6 +124,8 @@ type NewSession struct {
 	Saved json.RawMessage `json:"saved,omitempty"`
 	// IdleTimeout closes the session after so long without use; 0 means never.
 	IdleTimeout int64 `json:"idle_timeout,omitempty"`
+	// WaitForWork puts off that expiry until nothing runs in the session.
+	WaitForWork bool `json:"wait_for_work,omitempty"`
 	// Limit is how many sessions of the kind there may be. At the limit the
 	// host closes the least recently used one that is evictable, not in use
 	// and has nothing running, or else fails with [CodeLimit]. An idle

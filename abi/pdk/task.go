@@ -106,7 +106,7 @@ func (t *Task) Logf(level, format string, args ...any) {
 	_ = do(t, abi.TaskLog, abi.LogLine{Level: level, Message: fmt.Sprintf(format, args...)}) // nowhere else to say it
 }
 
-// AddHint adds a sentence to the reply's hint, unless it has that one.
+// AddHint adds a sentence to the reply's hint, unless it is empty or there already.
 func (t *Task) AddHint(sentence string) {
 	if t.Hint == "" {
 		t.Hint = sentence

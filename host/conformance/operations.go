@@ -29,7 +29,7 @@ var operations = func() map[string]operation {
 
 	for _, enter := range []func(map[string]operation){
 		zero(abi.TaskDetach), zero(abi.TaskLog), zero(abi.HandleClose), zero(abi.HandleMove), zero(abi.StreamPipe), zero(abi.StreamFeed),
-		zero(abi.SessionForget), zero(abi.StoreDelete), zero(abi.ProcWrite), zero(abi.ProcResize), zero(abi.ProcSignal), zero(abi.SockSend),
+		zero(abi.SessionEvict), zero(abi.SessionForget), zero(abi.StoreDelete), zero(abi.ProcWrite), zero(abi.ProcResize), zero(abi.ProcSignal), zero(abi.SockSend),
 		zero(abi.LogTrim), zero(abi.LogRead), zero(abi.ScreenRender), zero(abi.FSWrite), zero(abi.FSMkdir), zero(abi.FSRemove),
 		fixed(abi.SessionList, abi.Sessions{Sessions: []abi.Session{}}),
 		fixed(abi.StoreList, abi.Entries{Entries: []abi.Entry{}}),

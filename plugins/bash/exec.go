@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -46,6 +47,14 @@ func describeCommand(p abi.Proc, command string) commandInfo {
 	return info
 }
 
+// stopHint says that a stop of the sandbox ended a command, or is empty.
+func stopHint(p abi.Proc) string {
+	if p.Running || p.StopCause == "" {
+		return ""
+	}
+	return "The command was ended because " + p.StopCause + "."
+}
+
 type execResult struct {
 	commandInfo
 	streams
@@ -72,6 +81,7 @@ func exec(t *pdk.Task, in execInput) (execResult, error) {
 	default:
 		err = p.Wait(0)
 	}
+	t.AddHint(stopHint(p.Proc))
 	result := execResult{describeCommand(p.Proc, in.Command), read(t, s, p.Stdout, p.Stderr, 0, 0, abi.AsText)}
 	result.Stdout.MaxChars, result.Stderr.MaxChars = in.MaxOutputLength, in.MaxOutputLength
 	return result, err
@@ -86,22 +96,15 @@ func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
 	}
 	s, err = openSession(t, in.SessionID, state{Dir: dir}, in.SessionID == "", 0)
 	if err == nil && dir != "" && dir != s.State.Dir {
-		err = s.Update(func(st *state) { st.Dir = dir })
+		err = save(s, state{Dir: dir, Snapshot: s.State.Snapshot})
 	}
 	return s, err
 }
 
 func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
-	args := abi.SpawnArgs{
-		Family: abi.FamilyBash, Dir: s.State.Dir, Env: in.Env, Owner: s.Handle, Output: abi.OutputBoth, Label: in.Command,
-		Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)), OpenStdin: in.Stdin == nil && (in.AsyncMode || in.Timeout != nil),
-	}
-	if in.Lossless {
-		args.Window = window
-	}
 	script := in.Command
 	var scratch abi.Scratch
-	if len(script) > maxArgument/4 && s.State.Snapshot != "" || len(script) > maxArgument {
+	if len(script) > maxArgument {
 		var err error
 		if scratch, err = t.Scratch(""); err != nil {
 			return nil, err
@@ -111,17 +114,15 @@ func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
 		}
 		script = ". " + pdk.Quote(scratch.Path+"/command")
 	}
+	var setup string
 	if s.State.Snapshot != "" {
-		// With eval the command is parsed after the snapshot has set its aliases and options.
-		script = ". " + pdk.Quote(s.State.Snapshot) + "; eval -- " + pdk.Quote(script)
+		setup = ". " + pdk.Quote(s.State.Snapshot)
 	}
-	args.Args = []string{"-c", "--", script}
-
-	var stdin []byte
-	if in.Stdin != nil {
-		stdin = []byte(*in.Stdin)
+	p, err := spawn(t, s, in, s.State.Dir, setup, script)
+	if err != nil && isRemoved(t, s.State.Dir) {
+		t.AddHint("The session's directory " + s.State.Dir + " is gone, so no relative path works until a cd. Send exec_dir to give the session another.")
+		p, err = spawn(t, s, in, "", pdk.BashEnterRemoved(s.State.Dir)+"; "+setup, script)
 	}
-	p, err := t.Spawn(args, stdin)
 	if abi.CodeOf(err) == abi.CodeNotFound {
 		return nil, pdk.Invalid("exec_dir", "%v; name another", err)
 	} else if abi.CodeOf(err) == abi.CodeInvalid {
@@ -131,4 +132,32 @@ func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {
 		err = t.Move(scratch.Handle, p.Handle)
 	}
 	return p, err
+}
+
+// isRemoved reports whether a session's directory no longer is one.
+func isRemoved(t *pdk.Task, dir string) bool {
+	_, err := t.Dir("exec_dir", dir)
+	_, removed := errors.AsType[*pdk.Failure](err)
+	return dir != "" && removed
+}
+
+// spawn runs setup and then script, in dir.
+func spawn(t *pdk.Task, s *session, in execInput, dir, setup, script string) (*pdk.Process, error) {
+	args := abi.SpawnArgs{
+		Family: abi.FamilyBash, Dir: dir, Env: in.Env, Owner: s.Handle, Output: abi.OutputBoth, Label: in.Command,
+		Timeout: pdk.Millis(pdk.Seconds(in.HardTimeout)), OpenStdin: in.Stdin == nil && (in.AsyncMode || in.Timeout != nil),
+	}
+	if in.Lossless {
+		args.Window = window
+	}
+	if len(in.Command) > maxArgument && setup == "" {
+		args.Args = []string{"-c", "--", script} // which only names a file
+	} else {
+		pdk.SetBashScript(&args, setup, script)
+	}
+	var stdin []byte
+	if in.Stdin != nil {
+		stdin = []byte(*in.Stdin)
+	}
+	return t.Spawn(args, stdin)
 }

@@ -36,7 +36,7 @@ func read(t *pdk.Task, s *session, stdout, stderr abi.Log, offset, stderrOffset 
 	out.Stdout = pdk.LogText(stdout.Handle, offset, out.Offset, as)
 	out.Stderr = pdk.LogText(stderr.Handle, stderrOffset, out.StderrOffset, as)
 	if lost := out.Dropped + out.StderrDropped; lost > 0 {
-		t.Hint = fmt.Sprintf("The oldest %d bytes of output were dropped. To keep all of it, redirect it to a file.", lost)
+		t.AddHint(fmt.Sprintf("The oldest %d bytes of output were dropped. To keep all of it, redirect it to a file.", lost))
 	}
 	return out
 }
@@ -79,6 +79,7 @@ func output(t *pdk.Task, in outputInput) (outputResult, error) {
 	// The status was read before the logs, so an ended command's output is all here.
 	var result outputResult
 	if command != nil {
+		t.AddHint(stopHint(*command))
 		result.Command = new(describeCommand(*command, command.Label))
 	}
 	outLog, err := t.StatLog(stdout)

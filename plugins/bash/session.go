@@ -9,7 +9,7 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// state is what a session remembers.
+// state is what a session remembers. It is also its saved value, and so outlasts a stop.
 type state struct {
 	// Dir is empty for the workspace.
 	Dir      string `json:"dir,omitempty"`
@@ -25,9 +25,46 @@ func openSession(t *pdk.Task, name string, initial state, evictable bool, idle i
 	if idle == 0 || settings.IdleTimeout > 0 && idle > settings.IdleTimeout {
 		idle = settings.IdleTimeout
 	}
-	return pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &abi.NewSession{
-		IdleTimeout: idle, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable,
+	saved, err := pdk.Marshal(&initial)
+	if err != nil {
+		return nil, err
+	}
+	s, err := pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &abi.NewSession{
+		IdleTimeout: idle, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable, Saved: saved,
 	}}, initial)
+	if err == nil && s.Lost != nil {
+		err = recoverSession(t, s, initial)
+	}
+	return s, err
+}
+
+// recoverSession gives a session the state of the lost one that it replaces,
+// unless the request asks for another.
+func recoverSession(t *pdk.Task, s *session, asked state) error {
+	lost := s.Lost
+	var old state
+	if lost.Saved != nil {
+		if err := pdk.Unmarshal(lost.Saved, &old); err != nil {
+			return err
+		}
+	}
+	if err := save(s, state{Dir: cmp.Or(asked.Dir, old.Dir), Snapshot: cmp.Or(asked.Snapshot, old.Snapshot)}); err != nil {
+		return err
+	}
+	t.AddHint("The session had ended because " + lost.Reason + ". Its earlier commands, their output and all that they left running are gone.")
+	if lost.Saved == nil && asked.Dir == "" {
+		return pdk.Fail(409, "the server could not save the directory of session %q, which is now the workspace; nothing was run", s.Name)
+	}
+	return nil
+}
+
+// save sets the session's state.
+func save(s *session, next state) error {
+	saved, err := pdk.Marshal(&next)
+	if err != nil {
+		return err
+	}
+	return s.UpdateWith(abi.UpdateArgs{Saved: saved, Recovered: true}, func(st *state) { *st = next })
 }
 
 func commandsOf(t *pdk.Task, s *session) ([]abi.Proc, error) {
@@ -142,17 +179,13 @@ func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
 	if err != nil {
 		return sessionInfo{}, err
 	}
-	if !s.Created {
+	if !s.Created && t.Hint == "" {
 		t.Message = "The session exists already, and is unchanged"
 	}
 	return describe(t, s, sandbox.Workspace)
 }
 
 func closeSession(t *pdk.Task, in target) (any, error) {
-	s, err := pdk.FindSession[state](t, in.SessionID)
-	if err != nil {
-		return nil, err
-	}
 	t.Message = "Session closed"
-	return nil, s.Close()
+	return nil, pdk.CloseSession(t, in.SessionID)
 }

@@ -51,6 +51,7 @@ type exitMessage struct {
 	CommandID string `json:"command_id"`
 	Status    string `json:"status"`
 	ExitCode  *int   `json:"exit_code"`
+	Hint      string `json:"hint,omitempty"`
 }
 
 func exited(t *pdk.Task, state attachment, fired abi.Fired) error {
@@ -58,7 +59,7 @@ func exited(t *pdk.Task, state attachment, fired abi.Fired) error {
 		return t.Close(state.Stream)
 	}
 	info := describeCommand(*fired.Proc, "")
-	return t.Stream(state.Stream).Send(exitMessage{"exit", info.CommandID, info.Status, info.ExitCode})
+	return t.Stream(state.Stream).Send(exitMessage{"exit", info.CommandID, info.Status, info.ExitCode, stopHint(*fired.Proc)})
 }
 
 type errorMessage struct {

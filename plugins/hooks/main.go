@@ -102,9 +102,9 @@ func stop(t *pdk.Task, _ struct{}, _ abi.Fired) error {
 func runTogether(t *pdk.Task, hooks []hook) {
 	procs, failures := make([]*pdk.Process, len(hooks)), make([]error, len(hooks))
 	for i, h := range hooks {
-		procs[i], failures[i] = t.Spawn(abi.SpawnArgs{
-			Family: abi.FamilyBash, Args: []string{"-c", "--", h.Command}, Timeout: pdk.Millis(pdk.Seconds(h.Timeout)), Label: h.Command,
-		}, nil)
+		args := abi.SpawnArgs{Timeout: pdk.Millis(pdk.Seconds(h.Timeout)), Label: h.Command}
+		pdk.SetBashScript(&args, "", h.Command)
+		procs[i], failures[i] = t.Spawn(args, nil)
 	}
 	for i, h := range hooks {
 		p, err := procs[i], failures[i]

@@ -53,6 +53,9 @@ func write(t *pdk.Task, in writeInput) (statusResult, error) {
 	}
 	shell, err := liveShell(t, s)
 	if err == nil {
+		err = tellDoubt(t, s, true)
+	}
+	if err == nil {
 		err = awaitBegin(t, s, shell)
 	}
 	if err == nil {
@@ -105,9 +108,12 @@ func wait(t *pdk.Task, in waitInput) (statusResult, error) {
 	if err != nil {
 		return statusResult{}, err
 	}
-	status, err := awaitWork(t, s, time.Now().Add(in.limit()))
+	status, err := awaitWork(t, s, t.Now().Add(in.limit()))
 	if pdk.Gone(err) {
+		explainEnd(t, s)
 		return statusResult{terminated}, nil
+	} else if cause := stopCause(t, s); cause != "" {
+		t.AddHint(stopHint(cause))
 	}
 	return statusResult{status}, err
 }
@@ -159,7 +165,7 @@ func killCommand(t *pdk.Task, s *session) (command, error) {
 		return c, err
 	}
 	for {
-		if _, err := awaitCommand(t, s, &c, time.Now().Add(shellPatience), 0); err != nil || !c.running() {
+		if _, err := awaitCommand(t, s, &c, t.Now().Add(shellPatience), 0); err != nil || !c.running() {
 			return c, err
 		}
 		// The lock is free only if the subscription is gone.

@@ -60,7 +60,7 @@ func (f feed) open(t *pdk.Task, s *session) error {
 	if err != nil {
 		return err
 	}
-	f.Session, f.Stream, f.Hint, f.OutputAt, f.WroteAt = s.Handle, stream.Handle, t.Hint, time.Now(), time.Now()
+	f.Session, f.Stream, f.Hint, f.OutputAt, f.WroteAt = s.Handle, stream.Handle, t.Hint, t.Now(), t.Now()
 	return relay(t, f, abi.Fired{})
 }
 
@@ -113,7 +113,7 @@ func (f feed) advance(t *pdk.Task, s *session, stream pdk.Stream) (*result, erro
 	if err := f.send(t, s, stream, max(part.From, f.Sent), part.To); err != nil {
 		return nil, err
 	}
-	behind, status, now := f.Sent < part.To && part.From < part.To, c.Status, time.Now()
+	behind, status, now := f.Sent < part.To && part.From < part.To, c.Status, t.Now()
 	late := !f.Deadline.IsZero() && !now.Before(f.Deadline)
 	if c.running() && !late && f.NoChange > 0 && now.Sub(f.OutputAt) >= f.NoChange {
 		status, late = noChangeTimeout, true
@@ -162,8 +162,8 @@ func (f feed) unsent(t *pdk.Task, s *session, c command) (command, error) {
 // send sends one chunk of [from, to), or a keep-alive if one is due.
 func (f *feed) send(t *pdk.Task, s *session, stream pdk.Stream, from, to int64) (err error) {
 	if from >= to {
-		if time.Since(f.WroteAt) >= keepAlive {
-			f.WroteAt = time.Now()
+		if t.Since(f.WroteAt) >= keepAlive {
+			f.WroteAt = t.Now()
 			_, _, err = pdk.Exchange(t, abi.StreamSend, abi.SendArgs{Stream: stream.Handle}, []byte(": keep-alive\n\n"))
 		}
 		return err
@@ -179,7 +179,7 @@ func (f *feed) send(t *pdk.Task, s *session, stream pdk.Stream, from, to int64) 
 		}
 	}
 	err = stream.Event("output", chunk{SessionID: s.Name, Output: pdk.LogText(s.Stdout, from, to, abi.AsPlain)})
-	f.Sent, f.OutputAt, f.WroteAt = to, time.Now(), time.Now()
+	f.Sent, f.OutputAt, f.WroteAt = to, t.Now(), t.Now()
 	return err
 }
 
@@ -192,9 +192,9 @@ func (f feed) subscribe(t *pdk.Task, s *session, seen int64, behind bool) error 
 	}
 	sooner(f.Deadline, !f.Deadline.IsZero())
 	sooner(f.OutputAt.Add(f.NoChange), f.NoChange > 0)
-	sooner(time.Now().Add(typedPoll), f.Seq == 0)
-	sooner(time.Now(), behind)
-	_, err := t.Subscribe(abi.SubscribeArgs{Handler: "relay", Timeout: pdk.Millis(until(next)), For: []abi.Condition{
+	sooner(t.Now().Add(typedPoll), f.Seq == 0)
+	sooner(t.Now(), behind)
+	_, err := t.Subscribe(abi.SubscribeArgs{Handler: "relay", Timeout: pdk.Millis(until(t, next)), For: []abi.Condition{
 		{When: abi.WhenOutput, Handle: s.Stdout, Offset: seen, As: abi.AsPlain},
 		{When: abi.WhenClosed, Handle: f.Stream},
 		s.Changed(),

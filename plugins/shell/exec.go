@@ -51,7 +51,7 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 	if in.ExecDir, err = absolute(t, in.ExecDir); err != nil {
 		return nil, err
 	}
-	lock, shell, queued, err := takeTurn(t, s, in.Timeout)
+	lock, shell, queued, err := takeTurn(t, s, in)
 	if err == nil {
 		lock, err = start(t, s, shell, lock, in)
 	}
@@ -61,9 +61,9 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 
 	var deadline time.Time
 	if in.AsyncMode {
-		deadline = time.Now()
+		deadline = t.Now()
 	} else if in.Timeout != nil {
-		deadline = time.Now().Add(pdk.Seconds(*in.Timeout) - queued)
+		deadline = t.Now().Add(pdk.Seconds(*in.Timeout) - queued)
 	}
 	noChange := pdk.Seconds(float64(*cmp.Or(in.NoChangeTimeout, &s.State.NoChange)))
 	if wantsEvents(t) {
@@ -74,8 +74,7 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 	}
 	c, status, err := awaitOwn(t, s, lock, deadline, noChange)
 	if pdk.Gone(err) {
-		t.Hint = "The session was closed while the command ran."
-		return &result{SessionID: s.Name, Command: &in.Command, Status: terminated, Console: []record{}}, nil
+		return cutShort(t, s, in), nil
 	}
 	if c.running() {
 		err = cmp.Or(leave(s, c.Seq), err)
@@ -101,8 +100,8 @@ func absolute(t *pdk.Task, dir string) (string, error) {
 
 // takeTurn waits until the session's shell is at its prompt, and returns the
 // lock that keeps it so, and the time spent in the queue.
-func takeTurn(t *pdk.Task, s *session, timeout *float64) (lock abi.Handle, shell *pdk.Process, queued time.Duration, err error) {
-	patience, asked := turnPatience, time.Now()
+func takeTurn(t *pdk.Task, s *session, in execInput) (lock abi.Handle, shell *pdk.Process, queued time.Duration, err error) {
+	patience, asked, timeout := turnPatience, t.Now(), in.Timeout
 	if timeout != nil {
 		patience = max(pdk.Seconds(*timeout), minTurnPatience)
 	}
@@ -125,19 +124,21 @@ func takeTurn(t *pdk.Task, s *session, timeout *float64) (lock abi.Handle, shell
 			return "", nil, 0, occupied(s)
 		}
 	}
-	queued = time.Since(asked)
+	queued = t.Since(asked)
 	if s.State.Last.running() {
 		if err := abandon(t, s); err != nil {
 			return "", nil, 0, err
 		}
 	}
 	if s.State.touched() {
-		if err := awaitPrompt(t, s, time.Now().Add(max(patience-queued, minTurnPatience))); err != nil {
+		if err := awaitPrompt(t, s, t.Now().Add(max(patience-queued, minTurnPatience))); err != nil {
 			return "", nil, 0, err
 		}
-		queued = time.Since(asked)
+		queued = t.Since(asked)
 	}
-	shell, err = liveShell(t, s)
+	if shell, err = liveShell(t, s); err == nil {
+		err = tellDoubt(t, s, in.ExecDir == "")
+	}
 	return lock, shell, queued, err
 }
 
@@ -191,7 +192,7 @@ func awaitCommand(t *pdk.Task, s *session, c *command, deadline time.Time, noCha
 		if noChange > 0 {
 			conditions = append(conditions, abi.Condition{When: abi.WhenQuiet, Handle: s.Stdout, Millis: pdk.Millis(noChange)})
 		}
-		fired, err := t.Wait(until(deadline), conditions...)
+		fired, err := t.Wait(until(t, deadline), conditions...)
 		switch {
 		case err != nil:
 			return "", err

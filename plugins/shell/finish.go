@@ -27,8 +27,17 @@ func killRequest(seq int) string { return "kill " + strconv.Itoa(seq) + "\n" }
 // watch hands the lock to the subscription that ends the session's running command.
 func watch(t *pdk.Task, s *session, lock abi.Handle) error {
 	c := s.State.Last
+	if c.MayChange {
+		update, err := saveDoubt(t, s, c.Text)
+		if err == nil {
+			err = s.UpdateWith(update, func(st *state) { st.Revision = "" })
+		}
+		if err != nil {
+			return err
+		}
+	}
 	args := abi.SubscribeArgs{
-		Handler: "finish", Owner: s.Handle, Carry: []abi.Handle{lock},
+		Handler: "finish", Owner: s.Handle, Carry: []abi.Handle{lock}, Work: true,
 		For: []abi.Condition{
 			onEnd:  printed(s.Stdout, c.From, endMark(c.Nonce)),
 			onExit: t.Process(s.State.Shell).Exited(),
@@ -36,7 +45,7 @@ func watch(t *pdk.Task, s *session, lock abi.Handle) error {
 		},
 	}
 	if c.Deadline != 0 {
-		args.Timeout = max(1, c.Deadline-time.Now().UnixMilli())
+		args.Timeout = max(1, c.Deadline-t.Now().UnixMilli())
 	}
 	_, err := t.Subscribe(args, s.Handle)
 	return err
@@ -63,7 +72,7 @@ func concludeEarly(t *pdk.Task, s *session, lock abi.Handle) error {
 	case end.Index == abi.TimedOut || end.Closed:
 		return watch(t, s, lock)
 	}
-	if err := conclude(t, s, completed, end); err != nil {
+	if err := conclude(t, s, completed, end, true); err != nil {
 		return err
 	}
 	return t.Close(lock)
@@ -85,43 +94,65 @@ func finish(t *pdk.Task, handle abi.Handle, fired abi.Fired) error {
 			return err
 		}
 	}
-	return conclude(t, s, status, fired)
+	return conclude(t, s, status, fired, false)
 }
 
 // ended returns the running command as it is at its end mark or at its shell's
 // exit, and what the shell said last.
-func ended(t *pdk.Task, s *session, status string, end abi.Fired) (c command, said report, err error) {
+func ended(t *pdk.Task, s *session, status string, end abi.Fired, early bool) (c command, said report, err error) {
 	if c = s.State.Last; end.Proc == nil {
 		c.To = end.Offset
 		said, err = readReport(t, s.Stdout, end.Offset)
 	} else {
-		c.To, c.Exited, said.code = end.Proc.Stdout.End, true, &end.Proc.ExitCode
-		said.dir, err = dirAfter(t, s.Stdout, c.From, "")
+		c.To, c.Exited = end.Proc.Stdout.End, true
+		said, err = exitReport(t, s.Stdout, c.From)
+		said.code = &end.Proc.ExitCode
 	}
 	if err != nil {
 		return c, said, err
 	}
+	// The stop of a sandbox interrupts the shell, which then reports as usual. A
+	// request that has just seen its command succeed is spared the question.
+	if !early || said.code == nil || *said.code != 0 {
+		if c.StopCause = stopCause(t, s); c.StopCause != "" {
+			status = terminated
+		}
+	}
 	if c.From, err = outputStart(t, s.Stdout, c, c.To); c.From < 0 {
 		c.From = c.To
 	}
-	if c.Status, c.Nonce, c.Left, c.Deadline = status, "", false, 0; status == completed {
+	if c.Status, c.Nonce, c.Left, c.Deadline, c.MayChange = status, "", false, 0, false; status == completed {
 		c.Code = said.code
 	}
 	return c, said, err
 }
 
-// conclude records the end of the running command. It needs the session's lock.
-func conclude(t *pdk.Task, s *session, status string, end abi.Fired) error {
-	c, said, err := ended(t, s, status, end)
+// conclude records the end of the running command, which with early is within
+// its head start. It needs the session's lock.
+func conclude(t *pdk.Task, s *session, status string, end abi.Fired, early bool) error {
+	c, said, err := ended(t, s, status, end, early)
 	if err == nil {
 		err = archive(t, s, c)
 	}
 	if err != nil {
 		return err
 	}
+	update, err := saveReport(t, s, said)
+	if err != nil {
+		return err
+	}
 	// The prompt's mark follows the end mark, and is like it but for the nonce.
 	prompt := c.To + 2*said.size - int64(len(s.State.Last.Nonce))
-	return s.Update(func(st *state) { st.Last, st.Dir, st.Prompt, st.Typed = c, cmp.Or(said.dir, st.Dir), prompt, false })
+	return s.UpdateWith(update, func(st *state) {
+		st.Last, st.Dir, st.Prompt, st.Typed = c, cmp.Or(said.dir, st.Dir), prompt, false
+		st.Revision = cmp.Or(said.revision, st.Revision)
+	})
+}
+
+// stopCause says why the session's sandbox is stopping, or is empty.
+func stopCause(t *pdk.Task, s *session) string {
+	shell, _ := shellOf(t, s) // one that cannot be read has no cause to tell
+	return shell.StopCause
 }
 
 // abandon ends a command that is recorded as running though the lock is free,
@@ -131,5 +162,5 @@ func abandon(t *pdk.Task, s *session) error {
 	if err != nil {
 		return err
 	}
-	return conclude(t, s, terminated, end)
+	return conclude(t, s, terminated, end, false)
 }

@@ -9,13 +9,35 @@
 # listing or trace of the shell shows the nonce itself.
 __sandhost_nonce=()
 
-# Prints a mark of a kind, with an exit code and the directory.
+# __sandhost_revision changes whenever the directory or an exported variable has.
+# __sandhost_seen is those as last seen; as an array, "set -a" cannot export it.
+__sandhost_revision=$RANDOM
+__sandhost_seen=()
+
+# Prints the exported variables, and a NUL to show that the list is whole.
+__sandhost_list_exports() { builtin export -p && builtin printf '\0'; }
+
+# Lists the exported variables in a file, for the plugin to read if the revision
+# changes. The file is not truncated, which some filesystems follow with a flush.
+__sandhost_revise() {
+	builtin local __sandhost_now
+	builtin export -n __sandhost_now __sandhost_revision __sandhost_status __sandhost_code
+	if ! __sandhost_list_exports 1<>"$__sandhost/exports" || ! IFS= builtin read -r -d '' __sandhost_now <"$__sandhost/exports"; then
+		__sandhost_seen=()
+	elif [[ ${PWD-}$__sandhost_now != "${__sandhost_seen[0]-}" ]]; then
+		__sandhost_seen=("${PWD-}$__sandhost_now")
+		__sandhost_revision=$((__sandhost_revision + 1))
+	fi
+}
+
+# Prints a mark of a kind, with an exit code, the revision and the directory.
 __sandhost_report() {
-	builtin local dir="${PWD-}"
+	builtin local dir="${PWD-}" revision="$__sandhost_revision"
+	((${#__sandhost_seen[@]})) || revision='?'
 	[[ $dir != *[!a-zA-Z0-9/._-]* ]] || __sandhost_escape_dir
 	# Readers give up on an escape code of 4 KiB.
 	((${#dir} < 4000)) || dir=
-	builtin printf '\033]7770;%s%s;%s;%s\a' "${3-}" "$1" "$2" "$dir" >/dev/tty
+	builtin printf '\033]7770;%s%s;%s;%s;%s\a' "${3-}" "$1" "$2" "$revision" "$dir" >/dev/tty
 }
 
 # Percent-encodes the caller's dir, as the terminal would act on its bytes.
@@ -62,20 +84,33 @@ __sandhost_begin() {
 # Gives $? the value that it had before the exec.
 __sandhost_resume() { builtin return "$__sandhost_status"; }
 
-# Ends an exec, if one is running, and keeps $?.
+# Ends an exec, if one is running, and keeps $?. It has an argument at a prompt.
 __sandhost_end() {
-	builtin local code="$?"
+	builtin local __sandhost_code="$?"
+	# The prompt that follows an exec has nothing new to list.
 	if [[ ${__sandhost_nonce[0]-} ]]; then
-		__sandhost_report "${__sandhost_nonce[1]}E" "$code" "${__sandhost_nonce[0]}"
+		__sandhost_revise
+		__sandhost_report "${__sandhost_nonce[1]}E" "$__sandhost_code" "${__sandhost_nonce[0]}"
 		__sandhost_nonce=()
+		[[ ${1-} ]] || __sandhost_listed=(1)
+	elif [[ ${__sandhost_listed[0]-} ]]; then
+		__sandhost_listed=()
+	else
+		__sandhost_revise
 	fi
 	__sandhost_hook
-	builtin return "$code"
+	builtin return "$__sandhost_code"
+}
+
+# Runs as the shell exits, with its exit code.
+__sandhost_exit() {
+	__sandhost_revise
+	__sandhost_report X "$1"
 }
 
 # Runs before each prompt, also when Ctrl-C or an error has cut an exec short.
 __sandhost_prompt() {
-	__sandhost_end
+	__sandhost_end prompt
 	builtin local code="$?"
 	# Interrupted in the middle of starting a pipeline, bash gives the next job that
 	# pipeline's process group, and complains. This subshell is that job.

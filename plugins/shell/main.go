@@ -5,6 +5,9 @@
 // subscription watches for them and holds the session's lock meanwhile, so a
 // command outlives the request and the instance that started it. Only a command
 // that ends at once is concluded by its own request.
+//
+// Whenever a mark tells of a change, the shell's directory and exported variables
+// are saved, and a shell that replaces a lost one starts from them.
 package main
 
 import "github.com/sandhost/sandhost/abi/pdk"
@@ -33,6 +36,7 @@ func init() {
 	pdk.Subscription("ping", ping)
 	pdk.Subscription("rescue", rescue)
 	pdk.Subscription("finish", finish)
+	pdk.Subscription("follow", follow)
 	pdk.Subscription("relay", relay)
 }
 

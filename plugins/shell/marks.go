@@ -10,7 +10,7 @@ import (
 )
 
 // The marks that hooks.bash prints are escape codes that terminals ignore. An
-// end, prompt or exit mark goes on with "code;directory" and a BEL.
+// end, prompt or exit mark goes on with "code;revision;directory" and a BEL.
 const (
 	markPrefix = "\x1b]7770;"
 	promptMark = markPrefix + "P;"
@@ -71,6 +71,8 @@ func outputEnd(t *pdk.Task, s *session, c command) (int64, error) {
 type report struct {
 	code *int
 	dir  string
+	// revision changes whenever the shell's directory or exported variables do.
+	revision string
 	// size is that of the whole mark.
 	size int64
 }
@@ -85,10 +87,10 @@ func readReport(t *pdk.Task, log abi.Handle, at int64) (report, error) {
 	}
 	mark, _, whole := strings.Cut(string(data), "\a")
 	fields := strings.Split(mark, ";")
-	if err != nil || !whole || len(fields) != 4 {
+	if err != nil || !whole || len(fields) != 5 {
 		return report{}, err
 	}
-	r := report{dir: unescape(fields[3]), size: int64(len(mark) + 1)}
+	r := report{revision: fields[3], dir: unescape(fields[4]), size: int64(len(mark) + 1)}
 	if code, err := strconv.Atoi(fields[2]); err == nil {
 		r.code = &code
 	}
@@ -108,6 +110,15 @@ func unescape(text string) string {
 		plain = append(plain, b)
 	}
 	return string(plain)
+}
+
+// exitReport returns what a shell said as it exited after an offset. It is empty if it had no say.
+func exitReport(t *pdk.Task, log abi.Handle, from int64) (report, error) {
+	at, err := search(t, abi.FindArgs{Log: log, From: from, Any: []string{exitMark}, Last: true})
+	if at < 0 {
+		return report{}, err
+	}
+	return readReport(t, log, at)
 }
 
 // dirAfter returns the directory of the latest prompt or exit since an offset, or else known.

@@ -3,7 +3,7 @@
 # The hooks come first, so that the user's aliases do not end up in them.
 # shellcheck source=/dev/null
 . "${BASH_SOURCE[0]%/*}/hooks"
-trap '{ __sandhost_report X "$?"; } 2>/dev/null' EXIT
+trap '{ __sandhost_exit "$?"; } 2>/dev/null' EXIT
 shopt -s checkwinsize
 PS1='\u@\h:\w\$ '
 __sandhost_path=$PATH
@@ -26,4 +26,11 @@ fi
 __sandhost_restore_path
 unset __sandhost_path __sandhost_restore_path
 export PAGER=cat GIT_PAGER=cat MANPAGER=cat
+
+# A shell that replaces another gets what that one had changed since this point.
+{ __sandhost_list_exports >|"$__sandhost/baseline"; } 2>/dev/null
+if [[ -r $__sandhost/restore ]]; then
+	# shellcheck source=/dev/null
+	. "$__sandhost/restore" 2>/dev/null || true
+fi
 __sandhost_hook

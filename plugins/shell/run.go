@@ -38,6 +38,7 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 	if err != nil {
 		return "", err
 	}
+	c.MayChange = in.ExecDir != "" && in.ExecDir != dir || mayChangeShell(in.Command)
 	c.Dir = shorten(cmp.Or(in.ExecDir, dir), 256)
 	if err := overwrite(t, s.State.Scratch+"/command", []byte(in.Command)); err != nil {
 		return "", err
@@ -51,7 +52,7 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 		return "", err
 	}
 	if in.HardTimeout > 0 {
-		c.Deadline = time.Now().UnixMilli() + pdk.Millis(pdk.Seconds(in.HardTimeout))
+		c.Deadline = t.Now().UnixMilli() + pdk.Millis(pdk.Seconds(in.HardTimeout))
 	}
 	err = s.Update(func(st *state) {
 		st.Last, st.Dir, st.Since = c, dir, since.Mark

@@ -14,8 +14,12 @@ const activeWindow = 5 * time.Minute
 // openSession uses or creates a session. An evictable one gives way at the
 // limit until a client names it, so clients who never name one never reach it.
 func openSession(t *pdk.Task, name string, initial state, evictable bool) (*session, error) {
+	saved, err := pdk.Marshal(new(initial.initialSaved()))
+	if err != nil {
+		return nil, err
+	}
 	s, err := pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &abi.NewSession{
-		IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable,
+		IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: evictable, Saved: saved,
 	}}, initial)
 	if err == nil && !evictable {
 		err = s.Pin()
@@ -25,7 +29,7 @@ func openSession(t *pdk.Task, name string, initial state, evictable bool) (*sess
 
 // readyShell is [liveShell], but it leaves no new session behind if it fails.
 func readyShell(t *pdk.Task, s *session) (*pdk.Process, error) {
-	created := s.Created
+	created := s.Created && s.Lost == nil
 	shell, err := liveShell(t, s)
 	if err != nil && created {
 		_ = s.Close() // the first error is the one to tell
@@ -71,7 +75,14 @@ func createSession(t *pdk.Task, in createInput) (createResult, error) {
 	if !s.Created {
 		t.Message = "The session exists already, and is unchanged"
 	}
-	if _, err := readyShell(t, s); err != nil {
+	lost := s.Lost != nil
+	if _, err = readyShell(t, s); err == nil {
+		err = tellDoubt(t, s, false) // the reply has the directory
+	}
+	if err == nil && lost && (in.NoChangeTimeout != nil || in.PreserveSymlinks) {
+		err = configure(t, s, in.NoChangeTimeout, in.PreserveSymlinks)
+	}
+	if err != nil {
 		return createResult{}, closedMeanwhile(s, err)
 	}
 	dir, err := currentDir(t, s)
@@ -94,7 +105,21 @@ func updateSession(t *pdk.Task, in updateInput) (any, error) {
 		return nil, err
 	}
 	t.Message = "Session updated"
-	return nil, s.Update(func(st *state) { st.NoChange = *in.NoChangeTimeout })
+	return nil, configure(t, s, in.NoChangeTimeout, false)
+}
+
+// configure changes the settings that are set, and saves them.
+func configure(t *pdk.Task, s *session, noChange *int, preserveSymlinks bool) error {
+	v, err := savedOf(t, s)
+	if err != nil {
+		return err
+	}
+	v.NoChange, v.PreserveSymlinks = *cmp.Or(noChange, &v.NoChange), v.PreserveSymlinks || preserveSymlinks
+	update, err := v.store(t, s)
+	if err != nil {
+		return err
+	}
+	return s.UpdateWith(update, func(st *state) { st.NoChange, st.PreserveSymlinks = v.NoChange, v.PreserveSymlinks })
 }
 
 type sessionInfo struct {
@@ -167,12 +192,8 @@ type sessionPath struct {
 }
 
 func closeSession(t *pdk.Task, in sessionPath) (any, error) {
-	s, err := pdk.FindSession[state](t, in.SessionID)
-	if err != nil {
-		return nil, err
-	}
 	t.Message = "Session closed"
-	return nil, s.Close()
+	return nil, pdk.CloseSession(t, in.SessionID)
 }
 
 func closeSessions(t *pdk.Task, _ struct{}) (any, error) {
@@ -180,6 +201,7 @@ func closeSessions(t *pdk.Task, _ struct{}) (any, error) {
 	for _, s := range list.Sessions {
 		err = cmp.Or(err, t.Close(s.Handle))
 	}
+	_, forgetErr := pdk.Do(t, abi.SessionForget, abi.ForgetArgs{})
 	t.Message = "All sessions closed"
-	return nil, err
+	return nil, cmp.Or(err, forgetErr)
 }

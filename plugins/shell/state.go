@@ -43,6 +43,12 @@ type state struct {
 	NoChange         int    `json:"no_change,omitempty"`
 	PreserveSymlinks bool   `json:"preserve_symlinks,omitempty"`
 
+	// Revision is that of the shell's report which was saved last. It is empty if
+	// the next report must be saved in any case.
+	Revision string `json:"revision,omitempty"`
+	// Doubt is [saved.Doubt] of the value that the shell started from, until a client has been told.
+	Doubt string `json:"doubt,omitempty"`
+
 	// Prompt is the earliest offset at which the latest prompt can start, and Mute
 	// says that the shell has once shown none.
 	Prompt int64 `json:"prompt,omitempty"`
@@ -86,6 +92,10 @@ type command struct {
 	Deadline int64 `json:"deadline,omitempty"`
 	// Exited says that the shell ended with it.
 	Exited bool `json:"exited,omitempty"`
+	// MayChange says, while it runs, that it may change the shell's directory or exported variables.
+	MayChange bool `json:"may_change,omitempty"`
+	// StopCause says why the sandbox stopped, if that ended it.
+	StopCause string `json:"stop_cause,omitempty"`
 }
 
 func (c command) running() bool { return c.Status == running }

@@ -19,6 +19,7 @@ type toolInput struct {
 	Cwd        string  `json:"cwd"`
 	NewSession bool    `json:"new_session"`
 	Timeout    float64 `json:"timeout"`
+	Truncate   bool    `json:"truncate"`
 }
 
 // toolResult leaves out what a model would only read twice.
@@ -49,18 +50,18 @@ func runTool(t *pdk.Task, in toolInput) (*toolResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := runToEnd(t, s, execInput{Command: in.Cmd, ExecDir: dir, HardTimeout: in.Timeout})
+	r, err := runToEnd(t, s, execInput{Command: in.Cmd, ExecDir: dir, HardTimeout: in.Timeout, Truncate: in.Truncate})
 	if err != nil {
 		return nil, closedMeanwhile(s, err)
 	}
 	if r.Status == hardTimeout {
-		t.Hint = cmp.Or(t.Hint, `The command was stopped at its timeout. Give it a longer one, or end it with "&" to run it in the background.`)
+		t.AddHint(`The command was stopped at its timeout. Give it a longer one, or end it with "&" to run it in the background.`)
 	}
 	return &toolResult{SessionID: r.SessionID, Status: r.Status, Output: r.Output, ExitCode: r.ExitCode}, nil
 }
 
 func runToEnd(t *pdk.Task, s *session, in execInput) (*result, error) {
-	lock, shell, _, err := takeTurn(t, s, nil)
+	lock, shell, _, err := takeTurn(t, s, in)
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +73,10 @@ func runToEnd(t *pdk.Task, s *session, in execInput) (*result, error) {
 	if abi.CodeOf(err) == abi.CodeCancelled {
 		_, _, killErr := pdk.Exchange(t, abi.LogAppend, abi.HandleArgs{Handle: s.Stderr}, []byte(killRequest(seq)))
 		return nil, cmp.Or(killErr, err)
+	} else if pdk.Gone(err) {
+		return cutShort(t, s, in), nil
 	} else if err != nil {
 		return nil, err
 	}
-	return execResult(t, s, c, status, true)
+	return execResult(t, s, c, status, in.Truncate)
 }

@@ -61,12 +61,18 @@ func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) error {
 			return err
 		}
 	}
-	return s.Update(func(st *state) {
+	followed := false
+	err = s.Update(func(st *state) {
+		followed = st.Entered == shell.Stdout.End
 		st.Typed, st.Entered = true, shell.Stdout.End
 		if !atWork && !st.Last.running() {
 			st.Since, st.Line, st.LineAt = since.Mark, shorten(strings.TrimSpace(input), maxKeptText), shell.Stdout.End
 		}
 	})
+	if err != nil || followed {
+		return err
+	}
+	return follow(t, follower{Session: s.Handle, Entered: s.State.Entered, From: s.State.LineAt}, abi.Fired{})
 }
 
 // awaitLastPrompt waits for the prompt that follows the latest exec, which would
@@ -123,10 +129,10 @@ func awaitTyped(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time)
 			return true, nil
 		case !atWork:
 			err = t.Sleep(settleTime)
-		case !time.Now().Before(deadline):
+		case !t.Now().Before(deadline):
 			return false, nil
 		case shell.Busy:
-			_, err = t.Wait(until(deadline), abi.Condition{When: abi.WhenIdle, Handle: shell.Handle}, s.Changed())
+			_, err = t.Wait(until(t, deadline), abi.Condition{When: abi.WhenIdle, Handle: shell.Handle}, s.Changed())
 		default:
 			err = awaitLineEnd(t, s, shell, deadline)
 		}
@@ -148,15 +154,15 @@ func awaitTyped(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time)
 func awaitLineEnd(t *pdk.Task, s *session, shell *pdk.Process, deadline time.Time) error {
 	from, err := lineUnderWay(t, s)
 	if from >= 0 {
-		_, err = t.Wait(until(deadline), printed(s.Stdout, from, promptMark), shell.Exited(), s.Changed())
+		_, err = t.Wait(until(t, deadline), printed(s.Stdout, from, promptMark), shell.Exited(), s.Changed())
 	}
 	return err
 }
 
 // until returns the timeout of a wait with a deadline. The zero time is none.
-func until(deadline time.Time) time.Duration {
+func until(t *pdk.Task, deadline time.Time) time.Duration {
 	if deadline.IsZero() {
 		return 0
 	}
-	return max(time.Until(deadline), time.Millisecond)
+	return max(t.Until(deadline), time.Millisecond)
 }

@@ -16,7 +16,11 @@ const (
 	maxScreenSearch = 8 << 20
 )
 
-const shellLost = "The shell did not survive being stopped. The next command starts a new one in the same directory, without its variables."
+const shellLost = "The shell did not survive being stopped. " + nextShell
+
+const nextShell = "The next command starts a new one, with only its directory and exported variables."
+
+func stopHint(cause string) string { return "The command was ended because " + cause + "." }
 
 // result is the reply of exec and of view.
 type result struct {
@@ -96,12 +100,36 @@ func execResult(t *pdk.Task, s *session, c command, status string, truncate bool
 	switch {
 	case c.running():
 		r.Output, err = screenOr(t, s, c.From, c.To, r.Output)
+	case c.StopCause != "":
+		t.AddHint(stopHint(c.StopCause))
 	case c.Exited && c.Status != completed:
-		t.Hint = shellLost
+		t.AddHint(shellLost)
 	case c.Exited:
-		t.Hint = "The shell has exited. The next command starts a new one in the same directory, without its variables."
+		t.AddHint("The shell has exited. " + nextShell)
 	}
 	return r, err
+}
+
+// cutShort describes a running command whose session has ended.
+func cutShort(t *pdk.Task, s *session, in execInput) *result {
+	explainEnd(t, s)
+	r := &result{SessionID: s.Name, Command: &in.Command, Status: terminated, Console: []record{}}
+	// The log stays readable while this request uses the session.
+	if c, err := soFar(t, s, s.State.Last); err == nil {
+		if r.Output = pdk.LogText(s.Stdout, c.From, c.To, abi.AsPlain); in.Truncate {
+			r.Output.MaxChars = maxOutput
+		}
+	}
+	return r
+}
+
+// explainEnd says why a session ended while its command ran.
+func explainEnd(t *pdk.Task, s *session) {
+	if cause := stopCause(t, s); cause != "" {
+		t.AddHint(stopHint(cause))
+	} else {
+		t.AddHint("The session was closed while the command ran.")
+	}
 }
 
 func view(t *pdk.Task, in target) (*result, error) {

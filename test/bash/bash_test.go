@@ -89,7 +89,7 @@ func TestOnlyTheDirectoryLastsInASession(t *testing.T) {
 	s.Get(t, listPath).OK(J{"0.session_id": "made up", "0.working_dir": dir, "0.command_count": 2, "0.status": "ready"})
 
 	s.Post(t, execPath, with(id, J{"command": `rmdir "$PWD"`})).OK(J{"exit_code": 0})
-	s.Post(t, execPath, with(id, J{"command": "true"})).Fails(422, "exec_dir", dir)
+	s.Post(t, execPath, with(id, J{"command": "true"})).OK(J{"exit_code": 0}).Has("hint", "exec_dir", dir)
 	s.Post(t, "/v1/bash/sessions/made%20up/close", nil).OK()
 	s.Post(t, "/v1/bash/sessions/made%20up/close", nil).Fails(404, "made up")
 }

@@ -7,7 +7,10 @@ import (
 	"github.com/sandhost/sandhost/abi"
 )
 
-const stopReason = "the sandbox was stopped"
+const (
+	stopReason  = "the sandbox was stopped"
+	evictReason = "it gave way to newer sessions"
+)
 
 func checkSaved(saved []byte) error {
 	if len(saved) > abi.MaxSaved {
@@ -49,4 +52,15 @@ func sessionForget(c *call, args abi.ForgetArgs) (abi.Forgotten, error) {
 		return key == args || args.Name == "" && key.Kind == args.Kind
 	})
 	return abi.Forgotten{Count: before - len(c.host.lost)}, nil
+}
+
+func sessionEvict(c *call, args abi.HandleArgs) (abi.None, error) {
+	s, err := find[*session](c.host, args.Handle, "session")
+	if err != nil {
+		return abi.None{}, err
+	} else if !s.Evictable || s.describe(c.task).InUse || s.working() {
+		return abi.None{}, abi.Errorf(abi.CodeConflict, "session %q is not evictable, or is in use", s.Name)
+	}
+	c.host.lose(s, abi.CauseEvicted, evictReason)
+	return abi.None{}, nil
 }

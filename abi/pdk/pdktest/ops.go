@@ -51,6 +51,7 @@ func operations() map[string]operation {
 	add(ops, abi.SessionGet, sessionGet)
 	add(ops, abi.SessionList, sessionList)
 	add(ops, abi.SessionUpdate, sessionUpdate)
+	add(ops, abi.SessionEvict, sessionEvict)
 	add(ops, abi.SessionForget, sessionForget)
 	add(ops, abi.StoreGet, storeGet)
 	add(ops, abi.StorePut, storePut)

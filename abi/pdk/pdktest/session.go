@@ -95,7 +95,7 @@ func (h *Host) createSession(kind, name string, create abi.NewSession) (*session
 	full := func() bool { return create.Limit > 0 && len(h.sessionsOf(kind)) >= create.Limit }
 	for _, old := range h.sessionsOf(kind) {
 		if full() && old.Evictable && old.users == 0 && !old.working() {
-			h.lose(old, abi.CauseEvicted, "it gave way to newer sessions")
+			h.lose(old, abi.CauseEvicted, evictReason)
 		}
 	}
 	if full() {
@@ -118,7 +118,7 @@ func (h *Host) createSession(kind, name string, create abi.NewSession) (*session
 	delete(h.lost, s.key())
 	h.touch(s)
 	expiry := func() int64 {
-		if s.users > 0 || s.IdleTimeout <= 0 {
+		if s.users > 0 || s.IdleTimeout <= 0 || create.WaitForWork && s.working() {
 			return never
 		}
 		return s.UsedAt + s.IdleTimeout

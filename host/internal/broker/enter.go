@@ -84,6 +84,7 @@ func (t *task) moveTo(sb *sandbox.Sandbox, leave func()) error {
 		t.scope.leave(used)
 	}
 	t.scope, t.node, t.sessions = s, n, nil
+	t.clock.Store(&sb.Clock)
 	t.stay.replace(leave)
 	return nil
 }

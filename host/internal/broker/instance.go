@@ -102,7 +102,7 @@ func (in *instance) work(c *call) {
 // complete delivers the result of a pending operation. It returns the first that
 // the guest has made pending meanwhile, which is the caller's to do.
 func (in *instance) complete(t *task, pending uint64, result []byte) (next *call) {
-	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventResult, Task: t.id, Pending: pending}, result)
+	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventResult, Task: t.id, Pending: pending, Frozen: t.frozen()}, result)
 	in.lockFor(t)
 	defer in.unlock()
 	if t.pending--; err == nil && in.tasks[t.id] == t {

@@ -118,7 +118,7 @@ func (p *proc) destroy() {
 
 func (p *proc) describe() abi.Proc {
 	// The status is read first, so that an ended process's logs are complete.
-	info := abi.Proc{Handle: p.handle, Running: !p.hasEnded()}
+	info := abi.Proc{Handle: p.handle, Running: !p.hasEnded(), StopCause: p.stopCause()}
 	if !info.Running {
 		p.mu.Lock()
 		info.ExitCode, info.TimedOut, info.Killed = p.exit.Code, p.timedOut, p.killed

@@ -21,6 +21,8 @@ const (
 	recentTime  = 10 * time.Minute
 )
 
+const evictReason = "it gave way to newer sessions"
+
 type sessionKey struct{ kind, name string }
 
 // session is a named owner. Its fields are under the scope's lock.
@@ -38,7 +40,9 @@ type session struct {
 	usedAt         time.Time
 	idleTimeout    time.Duration
 	expiry         *time.Timer
+	waitForWork    bool
 	evictable      bool
+	wasWorking     bool // when its expiry was last due
 	spawned        int
 	users          int
 	remains        []*node // what stays readable while a closed session has users
@@ -114,7 +118,7 @@ func (s *scope) createSession(g *generation, args abi.OpenArgs) (*session, error
 	}
 	v := &session{
 		sessionKey: sessionKey{args.Kind, args.Name}, version: 1, createdAt: time.Now(),
-		idleTimeout: millis(args.Create.IdleTimeout), evictable: args.Create.Evictable, lost: lost,
+		idleTimeout: millis(args.Create.IdleTimeout), evictable: args.Create.Evictable, waitForWork: args.Create.WaitForWork, lost: lost,
 	}
 	if err := s.setData(g, v, args.Create.Data); err != nil {
 		return nil, err
@@ -146,7 +150,7 @@ func (s *scope) makeRoomForSession(kind string, create abi.NewSession) error {
 	for e := all.Front(); e != nil && all.Len() >= create.Limit; {
 		v := e.Value.(*session)
 		if e = e.Next(); v.evictable && v.users == 0 && !v.working() {
-			s.loseLocked(v, abi.CauseEvicted, "it gave way to newer sessions at the limit")
+			s.loseLocked(v, abi.CauseEvicted, evictReason)
 		}
 	}
 	if all.Len() < create.Limit {
@@ -200,7 +204,7 @@ func (s *scope) setData(g *generation, v *session, data json.RawMessage) error {
 
 // touch marks a session as just used, and restarts its expiry if it is idle.
 func (s *scope) touch(v *session) {
-	v.usedAt = time.Now()
+	v.usedAt, v.wasWorking = time.Now(), false
 	s.byUse[v.kind].MoveToBack(v.place)
 	s.scheduleExpiry(v)
 }
@@ -217,7 +221,15 @@ func (s *scope) scheduleExpiry(v *session) {
 	v.expiry = time.AfterFunc(left, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if !v.node.closed && v.users == 0 && v.idleTimeout > 0 && time.Since(v.usedAt) >= v.idleTimeout {
+		switch {
+		case v.node.closed || v.users > 0 || v.idleTimeout <= 0 || time.Since(v.usedAt) < v.idleTimeout:
+		case v.waitForWork && v.working():
+			v.wasWorking = true
+			v.expiry.Reset(v.idleTimeout)
+		case v.wasWorking: // its results get a whole idle timeout
+			v.wasWorking = false
+			v.expiry.Reset(v.idleTimeout)
+		default:
 			s.broker.Log.Info("session expired", "sandbox", s.sandbox.ID, "plugin", s.plugin, "session", v.name, "idle", v.idleTimeout)
 			s.loseLocked(v, abi.CauseExpired, fmt.Sprintf("it expired after %v without use", v.idleTimeout))
 		}
@@ -324,6 +336,20 @@ func sessionUpdate(c *call, args abi.UpdateArgs) (abi.Session, error) {
 	v.version++
 	v.node.changed.Notify()
 	return v.describe(c.task), nil
+}
+
+func sessionEvict(c *call, args abi.HandleArgs) (abi.None, error) {
+	s := c.scope
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	v, err := s.session(args.Handle)
+	if err != nil {
+		return abi.None{}, err
+	} else if !v.evictable || v.describe(c.task).InUse || v.working() {
+		return abi.None{}, abi.Errorf(abi.CodeConflict, "session %q is not evictable, or is in use", v.name)
+	}
+	s.loseLocked(v, abi.CauseEvicted, evictReason)
+	return abi.None{}, nil
 }
 
 func newUUID() string {

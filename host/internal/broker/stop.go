@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -9,7 +10,7 @@ import (
 )
 
 // stopReason says, as a clause, why a sandbox has stopped.
-func stopReason(*sandbox.Sandbox) string { return "the sandbox was stopped" }
+func stopReason(sb *sandbox.Sandbox) string { return cmp.Or(sb.StopCause(), "the sandbox was stopped") }
 
 // AnnounceStop runs the on_stop handler of each plugin that has been used in a
 // sandbox or has kept something there, and waits for them or for the end of ctx.

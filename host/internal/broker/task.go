@@ -6,9 +6,11 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
 
@@ -20,8 +22,9 @@ type task struct {
 	handler    string
 	caller     Caller
 	generation *generation
-	scope      *scope // which only [task.moveTo] changes, as it does node
-	node       *node  // owns what the task owns
+	scope      *scope                        // which only [task.moveTo] changes, as it does node
+	node       *node                         // owns what the task owns
+	clock      atomic.Pointer[sandbox.Clock] // of the scope's sandbox
 	stay       stay
 	depth      int // of plugin calls
 	done       chan struct{}
@@ -57,6 +60,7 @@ func newTask(g *generation, s *scope, handler string, caller Caller) (*task, err
 		g.release()
 		return nil, err
 	}
+	t.clock.Store(&s.sandbox.Clock)
 	t.stay.hold(1)
 	t.waits, t.stopWaits = context.WithCancel(WithCaller(context.Background(), caller))
 	return t, nil
@@ -65,6 +69,7 @@ func newTask(g *generation, s *scope, handler string, caller Caller) (*task, err
 // start hands the task to an instance. If that fails, the caller must end it.
 func (t *task) start(event abi.Event, input []byte, cancel <-chan struct{}) error {
 	event.Type, event.Task, event.Handler = abi.EventTask, t.id, t.handler
+	event.Frozen = t.frozen()
 	frame, err := abi.EncodeFrame(event, input)
 	if err != nil {
 		return err
@@ -79,6 +84,9 @@ func (t *task) start(event abi.Event, input []byte, cancel <-chan struct{}) erro
 		}
 	}
 }
+
+// frozen returns [abi.Event.Frozen].
+func (t *task) frozen() int64 { return t.clock.Load().Frozen().Milliseconds() }
 
 // end finishes the task. Cause is what its client is told if it has no answer yet.
 func (t *task) end(cause error) {
