@@ -59,6 +59,30 @@ print(os.path.samefile("file", "hard"), os.lstat("link").st_ino == os.lstat("har
 	}
 }
 
+func TestHardLinksStayJoinedInCopies(t *testing.T) {
+	t.Parallel()
+	s := start(t, harness.Options{NoRace: true, Config: "[templates.light]\nisolation = \"virtual\""})
+	origin := create(t, s, J{"files": J{"dir/replaced": ""}}).fork(t)
+	origin.runs(t, "rm -r dir; mkdir dir; echo 1 >dir/a; echo beside >dir/other; ln dir/a b")
+	for _, b := range []box{
+		origin.fork(t), origin.fork(t).fork(t), boxOf(t, s, s.Post(t, origin.record("/fork"), J{"template": "light"})),
+		create(t, s, J{"snapshot": importArchive(t, s, string(s.Get(t, origin.record("/export")).Body))}),
+	} {
+		s.Get(t, b.record("/changes")).OK(J{"changes": []J{}})
+		b.Post(t, b.api("/v1/file/replace"), J{"file": "b", "old_str": "1", "new_str": "one"}).OK()
+		b.prints(t, "one 2 beside 2", "echo 2 >>b; echo $(cat dir/*; stat -c %%h b)")
+	}
+	origin.prints(t, "1", "cat b")
+
+	// A tree of links, as a package manager makes, is not copied.
+	origin.runs(t, "mkdir store; (cd store; seq 1500 | xargs touch); cp -al store modules")
+	fork := origin.fork(t)
+	fork.prints(t, "1500", "ls modules | wc -l")
+	if copied := fork.snapshot(t).Int("data.copied_bytes"); copied > 0 {
+		t.Errorf("a fork has %d bytes of its own", copied)
+	}
+}
+
 func TestAnImportIsVisibleOrRefused(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Options{NoRace: true, Config: "[templates.light]\nisolation = \"virtual\""})

@@ -15,14 +15,16 @@ const fewFiles = 32
 type copier struct {
 	*Job
 	Result
+	only          map[string]bool
 	before, index index
 	seen          map[[2]uint64]string // where each file with several names went
 	written       int
 	waited        bool
 }
 
-func (j *Job) copy() (Result, error) {
-	c := &copier{Job: j, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
+// copy copies the paths in only, or with nil all.
+func (j *Job) copy(only map[string]bool) (Result, error) {
+	c := &copier{Job: j, only: only, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
 	top, err := j.Source.open()
 	if err != nil {
 		return Result{}, err
@@ -49,12 +51,15 @@ func (c *copier) folder(from *folder, to int) error {
 		return err
 	}
 	for _, e := range entries {
+		if c.only != nil && !c.only[e.path] {
+			continue
+		}
 		c.Bytes += e.cost()
 		switch {
 		case e.isDir():
 			err = c.subfolder(from, e, to)
 		case c.linkToOtherName(e, to):
-			c.Bytes -= e.cost()
+			c.Bytes, c.HasLinks = c.Bytes-e.cost(), true
 		case e.kind() == unix.S_IFREG:
 			err = c.file(e, to)
 		default:
@@ -81,7 +86,7 @@ func (c *copier) subfolder(parent *folder, e *entry, to int) error {
 		return e.fail("copy", err)
 	}
 	defer unix.Close(made)
-	if from.opaque {
+	if from.opaque && c.Kind != Relink {
 		if err := MarkOpaque(made); err != nil {
 			return e.fail("copy", err)
 		}
@@ -155,7 +160,7 @@ func (c *copier) file(e *entry, to int) error {
 		return err
 	}
 	defer from.Close()
-	settled := c.settled(e, from)
+	settled := c.Index != 0 && c.settled(e, from)
 	if old, ok := c.before[e.version()]; !ok || !c.matchesCopy(e, from, old.Path) || !linkFrom(c.Other.Layers[0], old.Path, to, e.name) {
 		if err := c.copyFile(e, from, to); err != nil {
 			return err

@@ -161,6 +161,7 @@ func (im *importer) add(h *tar.Header, content io.Reader) error {
 			e.stat.Mode = unix.S_IFLNK
 			return stamp(dir, e)
 		case tar.TypeLink:
+			im.HasLinks = true
 			return im.inParent(h.Linkname, func(from int, old string) error { return unix.Linkat(from, old, dir, name, 0) })
 		case tar.TypeFifo:
 			if err = makeNode(dir, name, unix.S_IFIFO|0o600); err == nil {

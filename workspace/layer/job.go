@@ -40,6 +40,9 @@ const (
 	Capture Kind = "capture"
 	// Merge links the layers of Source into one, in the empty folder Target.
 	Merge Kind = "merge"
+	// Relink copies the files that have several names in Source into the empty folder
+	// Target, which will lie over it. It copies none if they take more than Limit bytes.
+	Relink Kind = "relink"
 	// Export writes Source to the stream Target, as a gzipped tar.
 	Export Kind = "export"
 	// Import unpacks the stream Stream into the empty folder Target.
@@ -78,8 +81,10 @@ type Result struct {
 	Bytes, Copied int64
 	// Unflushed says that what was written needs a [Flush] to outlast a power cut.
 	Unflushed bool
-	Manifest  string
-	Changes   []Change
+	// HasLinks says that a file was written that has several names.
+	HasLinks bool
+	Manifest string
+	Changes  []Change
 	// Truncated says that there are more changes than the limit.
 	Truncated bool
 }
@@ -104,7 +109,9 @@ func (j *Job) Files() (files []*FD) {
 func (j *Job) Run() (Result, error) {
 	switch j.Kind {
 	case Capture, Merge:
-		return j.copy()
+		return j.copy(nil)
+	case Relink:
+		return j.relink()
 	case Export:
 		return Result{}, j.export()
 	case Import:

@@ -92,6 +92,7 @@ func (f *Fleet) Import(ctx context.Context, archive io.Reader, r SnapshotRequest
 			return badArchive("the archive's workspace %v", err)
 		}
 		s.Workspace, s.Rooted, s.Bytes, s.Copied = head.Workspace, head.Rooted, result.Bytes, result.Copied
+		s.HasLinks = result.HasLinks
 		return layer.Flush(f.store.snapshot(s.ID))
 	})
 	if err != nil {

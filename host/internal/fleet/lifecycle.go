@@ -131,6 +131,9 @@ func (f *Fleet) create(planned record, base *snapshot, files []File) (Info, erro
 	}
 	err = os.Mkdir(f.store.sandbox(m.ID), 0o700)
 	if err == nil {
+		err = f.keepLinks(m, base)
+	}
+	if err == nil {
 		err = f.start(m)
 	}
 	if err == nil {

@@ -231,7 +231,8 @@ func (f *Fleet) capture(ctx context.Context, m *member, r *SnapshotRequest) (*sn
 	defer f.release(previous)
 	s, err := f.build(f.nextSnapshot(m), r, func(s *snapshotRecord) error {
 		result, err := f.copyFiles(ctx, m, s.ID, previous)
-		if s.Bytes, s.Copied = result.Bytes, result.Copied; err == nil && len(f.chain(s.Parent)) >= maxLayers {
+		s.Bytes, s.Copied, s.HasLinks = result.Bytes, result.Copied, result.HasLinks
+		if err == nil && len(f.chain(s.Parent)) >= maxLayers {
 			err = f.mergeLayers(ctx, s)
 		}
 		if err == nil && result.Unflushed { // now that the sandbox runs on
@@ -263,6 +264,6 @@ func (f *Fleet) mergeLayers(ctx context.Context, s *snapshotRecord) error {
 	defer w.close()
 	w.Source.Layers, w.Target = append([]layer.FD{w.folder(top)}, w.layers(s.Parent)...), w.folder(files)
 	result, err := w.run(ctx)
-	s.Parent, s.Bytes = "", result.Bytes
+	s.Parent, s.Bytes, s.HasLinks = "", result.Bytes, result.HasLinks
 	return errors.Join(err, removeFolder(top))
 }

@@ -76,6 +76,8 @@ type snapshotRecord struct {
 	Bytes     int64             `json:"bytes"`
 	Copied    int64             `json:"copied_bytes"`
 	CreatedAt time.Time         `json:"created_at"`
+	// HasLinks says that a file has several names in its layer.
+	HasLinks bool `json:"has_links,omitempty"`
 	// Isolation is that of its source. An import has none, nor has a snapshot of the first release.
 	Isolation string `json:"isolation,omitempty"`
 }

@@ -104,7 +104,7 @@ func (w *work) run(ctx context.Context) (layer.Result, error) {
 		return layer.Result{}, w.err
 	} else if w.namespaces == nil {
 		result, err := w.Run()
-		if id := w.hostID(); err == nil && id != 0 && (w.Kind == layer.Capture || w.Kind == layer.Import || w.Kind == layer.Merge) {
+		if id := w.hostID(); err == nil && id != 0 && slices.Contains([]layer.Kind{layer.Capture, layer.Import, layer.Merge, layer.Relink}, w.Kind) {
 			err = layer.Give(w.Target, id)
 		}
 		return result, err
