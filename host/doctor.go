@@ -11,7 +11,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes/local"
 )
 
-const cgroupFix = "give the server a cgroup of its own: systemd-run --user --scope -p Delegate=yes sandhost serve"
+const cgroupFix = "let the server have a cgroup of its own; see docs/security.md#limits"
 
 // Doctor reports what a server with this configuration would find on this
 // machine, and how to fix what it would not.
@@ -65,8 +65,8 @@ func examineNamespaces(cfg *config.Config) []catalog.Finding {
 		{"disk", "enforced by watching, so a fast writer passes it by some megabytes"},
 	} {
 		finding := catalog.Finding{Name: limit[0] + " limit", OK: true, Detail: limit[1]}
-		if reason := namespaces.Unenforced()[limit[0]]; reason != "" {
-			finding.OK, finding.Detail, finding.Fix = false, fmt.Sprintf("not enforced: %s", reason), cgroupFix
+		if reason := namespaces.Watched()[limit[0]]; reason != "" {
+			finding.Detail, finding.Fix = fmt.Sprintf("enforced by watching, as %s", reason), cgroupFix
 		}
 		findings = append(findings, finding)
 	}

@@ -123,7 +123,7 @@ fork_a_sandbox() {
 	expect "writes a file" '"exit_code":0' post /sandboxes/first/v1/bash/exec '{"command": "echo kept >file"}'
 	expect "and is forked" '"success":true' post /v1/sandboxes/first/fork '{"name": "second"}'
 	expect "with that file" '"stdout":"kept\n"' post /sandboxes/second/v1/bash/exec '{"command": "cat file"}'
-	expect "without a cgroup, the log says what is not enforced" "memory limit of sandboxes is not enforced" cat "$scratch/log"
+	expect "without a cgroup, its limits are enforced" '"unenforced":{}' post /v1/sandboxes '{"name": "third"}'
 }
 
 token=token-of-$name

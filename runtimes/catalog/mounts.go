@@ -20,7 +20,7 @@ type mountList struct {
 }
 
 // Mounts returns what a confined sandbox must see of the host to run the
-// runtimes: each one's installation, and nothing else of a home folder. It
+// runtimes and the toolchains on PATH: their code, and nothing else of a home folder. It
 // starts no process, and looks again only if fresh or after a Setup.
 func (c *Catalog) Mounts(fresh bool) []runtimes.Mount {
 	l := c.currentLayout()
@@ -44,7 +44,9 @@ func (c *Catalog) Mounts(fresh bool) []runtimes.Mount {
 		}
 	}
 	for _, dir := range c.serverPath {
-		if !workspace.Contains(m.home, realPath(dir)) {
+		if workspace.Contains(m.home, realPath(dir)) {
+			m.toolchain(dir)
+		} else {
 			m.folder(dir)
 		}
 		for _, name := range []string{"bash", "python3", "node", "npm"} {
@@ -54,6 +56,7 @@ func (c *Catalog) Mounts(fresh bool) []runtimes.Mount {
 			m.program(python)
 		}
 	}
+	m.rustup()
 	for _, node := range c.nodeCandidates(l, "") {
 		m.program(node)
 	}

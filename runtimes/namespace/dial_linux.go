@@ -42,9 +42,14 @@ func (s *Sandbox) DialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, err
 }
 
 func (s *Sandbox) newSocket(family int) (int, error) {
+	return s.openInside(pid1.Request{Socket: family})
+}
+
+// openInside returns what the init opens for a request.
+func (s *Sandbox) openInside(request pid1.Request) (int, error) {
 	s.held.RLock()
 	defer s.held.RUnlock()
-	_, received, err := s.init.call(pid1.Request{Socket: family})
+	_, received, err := s.init.call(request)
 	if err != nil {
 		return 0, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -31,10 +30,12 @@ const (
 	longestPause  = time.Second
 	// remeasureEvery catches growth that others' deletions have hidden.
 	remeasureEvery = time.Minute
-	// overFileSize is how large a file may grow in a sandbox that is over its limit.
-	overFileSize = 64 << 10
-	// slack is how much such a sandbox may still grow before its processes are killed.
-	slack = 1 << 20
+	// slack is how much a sandbox that is over its limit may still grow before its processes are killed.
+	slack = 64 << 10
+	// It may grow by scratchRoom for scratchTime, as for the temporary copy that sed -i makes.
+	scratchRoom, scratchTime = 16 << 20, 2 * time.Second
+	// rewriteTime is how long its ceiling stays once it is under the limit, since a rewrite begins by emptying the file.
+	rewriteTime = 10 * time.Second
 	// hopeless, beyond twice the limit, is where a sandbox starts no more processes.
 	hopeless     = 1 << 30
 	inodeCost    = 4 << 10
@@ -66,6 +67,10 @@ type diskLimit struct {
 	used, shrunk int64 // at the last measurement
 	measuredAt   time.Time
 	ceiling      int64 // past which its processes are killed
+	// settled says that the ceiling has been set since the start, and since the last kill.
+	settled bool
+	// aboveSince and underSince say when it passed the ceiling and came under the limit, or are zero.
+	aboveSince, underSince time.Time
 }
 
 func (w *diskWatch) add(s *Sandbox) *diskLimit {
@@ -116,7 +121,7 @@ func (w *diskWatch) run() {
 			if d.due() && d.busy.TryLock() {
 				go func() {
 					defer d.busy.Unlock()
-					d.measure()
+					d.measure(false)
 				}()
 			}
 		}
@@ -136,7 +141,7 @@ func (d *diskLimit) room() int64 {
 
 func (d *diskLimit) due() bool {
 	age := time.Since(d.measuredAt)
-	return d.room() < 0 || age > remeasureEvery || d.used > d.limit && age > longestPause
+	return d.room() < 0 || age > remeasureEvery || d.ceiling > d.limit && age > longestPause
 }
 
 // activate notes that something may write.
@@ -149,23 +154,23 @@ func (d *diskLimit) activate() {
 	}
 }
 
-// check measures the sandbox if it may have crossed its limit, either way.
-func (d *diskLimit) check() { d.checkFor(0) }
+// checkAtExit measures the sandbox if it may have crossed its limit, either way. What a process has left is no scratch.
+func (d *diskLimit) checkAtExit() { d.checkFor(0, true) }
 
-// checkFor is check for a sandbox that is about to grow, and returns what it uses.
-func (d *diskLimit) checkFor(more int64) (used int64) {
+// checkFor measures a sandbox that is about to grow, if that may cross its limit, and returns what it uses.
+func (d *diskLimit) checkFor(more int64, atExit bool) (used int64) {
 	if d.limit == 0 {
 		return 0
 	}
 	w := &d.sandbox.host.disks
 	w.mu.Lock()
 	w.sample(d.sandbox.opts.Store)
-	due := d.room() < more || d.used > d.limit
+	due := !d.settled || d.room() < more || d.ceiling > d.limit
 	w.mu.Unlock()
 	if due {
 		d.busy.Lock()
 		defer d.busy.Unlock()
-		d.measure()
+		d.measure(atExit)
 	}
 	return d.lastUsed()
 }
@@ -177,8 +182,10 @@ func (d *diskLimit) lastUsed() int64 {
 	return d.used
 }
 
+func (d *diskLimit) isOver() bool { return d.limit > 0 && d.lastUsed() > d.limit }
+
 // measure needs d.busy.
-func (d *diskLimit) measure() {
+func (d *diskLimit) measure(atExit bool) {
 	s, w := d.sandbox, &d.sandbox.host.disks
 	w.measuring <- struct{}{}
 	defer func() { <-w.measuring }()
@@ -200,27 +207,38 @@ func (d *diskLimit) measure() {
 	used += stored
 
 	w.mu.Lock()
-	first, wasOver, over := d.measuredAt.IsZero(), d.used > d.limit, used > d.limit
-	burst := over && !first && used > d.ceiling
-	if !over {
-		d.ceiling = d.limit
-	} else if first || burst {
-		d.ceiling = used + slack
-	}
 	d.used, d.shrunk, d.measuredAt = used, shrunk, time.Now()
+	burst := d.judgeLocked(atExit, processes == 0)
 	w.mu.Unlock()
-
-	// An init that cannot be told has gone, and all else with it.
 	if burst {
 		d.events.Add(1)
-		_, _, _ = s.init.call(pid1.Request{KillAll: true})
+		_, _, _ = s.init.call(pid1.Request{SignalAll: unix.SIGKILL}) // an init that cannot be told has gone, and all else with it
 	}
-	if size := uint64(math.MaxUint64); over != wasOver {
-		if over {
-			size = overFileSize
+}
+
+// judgeLocked moves the ceiling after a measurement, and reports whether the sandbox
+// has grown too far. No file is ever cut short for it. The watch's lock must be held.
+func (d *diskLimit) judgeLocked(atExit, idle bool) (burst bool) {
+	lasted := func(since *time.Time, holds bool) time.Duration {
+		if !holds {
+			*since = time.Time{}
+			return -1
+		} else if since.IsZero() {
+			*since = d.measuredAt
 		}
-		_, _, _ = s.init.call(pid1.Request{FileSize: &size})
+		return d.measuredAt.Sub(*since)
 	}
+	under, above := lasted(&d.underSince, d.used <= d.limit), lasted(&d.aboveSince, d.used > d.ceiling)
+	switch {
+	case under >= 0 && (idle || !d.settled || under > rewriteTime):
+		d.ceiling = d.limit
+	case !d.settled:
+		d.ceiling = d.used + slack
+	case above >= 0 && (d.ceiling == d.limit || atExit || above > scratchTime || d.used > d.ceiling+scratchRoom):
+		d.ceiling, burst = d.used+slack, true
+	}
+	d.settled = !burst
+	return burst
 }
 
 func (s *Sandbox) storedBytes() (int64, error) {
@@ -259,21 +277,21 @@ func (d *diskLimit) admitProcess() error {
 	}
 	w := &d.sandbox.host.disks
 	w.mu.Lock()
-	first := d.measuredAt.IsZero()
+	settled := d.settled
 	w.mu.Unlock()
-	// Only what was there before the first process is no fault of any.
-	if first {
-		d.checkFor(1)
+	// What was there before the first process, or was left by those killed, is no fault of this one.
+	if !settled {
+		d.checkFor(1, false)
 	}
-	if d.activate(); d.lastUsed() > 2*d.limit+hopeless && d.checkFor(0) > 2*d.limit+hopeless {
+	if d.activate(); d.lastUsed() > 2*d.limit+hopeless && d.checkFor(0, false) > 2*d.limit+hopeless {
 		return quotaError("the sandbox is far over its disk limit (limits.disk), and starts nothing more; export or delete it")
 	}
 	return nil
 }
 
 // admitWrite is for the server's own writes, which can be refused in time.
-func (d *diskLimit) admitWrite(bytes int) error {
-	if d.limit > 0 && d.checkFor(int64(bytes))+int64(bytes) > d.limit {
+func (d *diskLimit) admitWrite(bytes int64) error {
+	if d.limit > 0 && d.checkFor(bytes, false)+bytes > d.limit {
 		return quotaError(d.notice())
 	}
 	return nil

@@ -23,6 +23,9 @@ type file struct {
 	files files
 	// counted says that what is written counts towards the disk limit.
 	counted bool
+	appends bool
+	// held says that the caller holds the sandbox, so its own writes must not wait for the release.
+	held bool
 }
 
 // SyscallConn is for sendfile. A write through it would not be counted.
@@ -41,29 +44,53 @@ func (f *file) ReadDir(n int) (entries []fs.DirEntry, err error) {
 	return entries, err
 }
 
-func (f *file) write(size int, write func() (int, error)) (n int, err error) {
-	if f.counted {
-		if err := f.files.sandbox.disk.admitWrite(size); err != nil {
+// change waits while the sandbox's files are being copied, and calls do with the sandbox's rights.
+func (f *file) change(do func() error) error {
+	s := f.files.sandbox
+	if !f.held {
+		s.changing.RLock()
+		defer s.changing.RUnlock()
+	}
+	return s.host.asSandbox(do)
+}
+
+// write admits a write that makes the file larger by growth.
+func (f *file) write(growth int64, write func() (int, error)) (n int, err error) {
+	if f.counted && growth > 0 {
+		if err := f.files.sandbox.disk.admitWrite(growth); err != nil {
 			return 0, &fs.PathError{Op: "write", Path: f.file.Name(), Err: err}
 		}
 	}
-	err = f.files.sandbox.host.asSandbox(func() (err error) {
+	err = f.change(func() (err error) {
 		n, err = write()
 		return err
 	})
 	return n, err
 }
 
+// growth returns how much of a write lies beyond what the file has on disk.
+func (f *file) growth(size int, offset int64) int64 {
+	var info unix.Stat_t
+	if !f.counted || f.appends || unix.Fstat(int(f.file.Fd()), &info) != nil || info.Blocks*512 < info.Size { // holes take no room yet
+		return int64(size)
+	}
+	return min(offset+int64(size)-info.Size, int64(size))
+}
+
 func (f *file) Write(p []byte) (int, error) {
-	return f.write(len(p), func() (int, error) { return f.file.Write(p) })
+	growth := int64(len(p))
+	if offset, err := f.file.Seek(0, io.SeekCurrent); err == nil {
+		growth = f.growth(len(p), offset)
+	}
+	return f.write(growth, func() (int, error) { return f.file.Write(p) })
 }
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	return f.write(len(p), func() (int, error) { return f.file.WriteAt(p, offset) })
+	return f.write(f.growth(len(p), offset), func() (int, error) { return f.file.WriteAt(p, offset) })
 }
 
 func (f *file) Truncate(size int64) error {
-	return f.files.sandbox.host.asSandbox(func() error { return f.file.Truncate(size) })
+	return f.change(func() error { return f.file.Truncate(size) })
 }
 
 func (f *file) Chmod(mode fs.FileMode) error {

@@ -109,7 +109,14 @@ func (f files) in(op, name string, do func(dir int, base string) error) error {
 	return f.as(op, name, func() error { return f.beside(name, do) })
 }
 
+// changing waits while the sandbox's files are being copied, and holds off the next copy until done.
+func (f files) changing() (done func()) {
+	f.sandbox.changing.RLock()
+	return f.sandbox.changing.RUnlock
+}
+
 func (f files) between(op, from, to string, do func(fromDir int, from string, toDir int, to string) error) error {
+	defer f.changing()()
 	return f.in(op, from, func(fromDir int, from string) error {
 		return f.beside(to, func(toDir int, to string) error { return do(fromDir, from, toDir, to) })
 	})
@@ -127,6 +134,15 @@ func (f files) bits(mode fs.FileMode) uint32 {
 }
 
 func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File, error) {
+	s := f.sandbox
+	if err := s.restoreMasks(); err != nil {
+		return nil, err
+	}
+	if flag&(os.O_CREATE|os.O_TRUNC) != 0 {
+		defer f.changing()()
+	}
+	s.viewMu.RLock() // not between a mount and its masks
+	defer s.viewMu.RUnlock()
 	var fd int
 	if err := f.as("open", name, func() (err error) {
 		if fd, err = f.open(name, flag|unix.O_NONBLOCK|unix.O_NOCTTY, f.bits(perm)); err == nil && answersToReader(fd) {
@@ -140,7 +156,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 	opts := f.sandbox.opts
 	free := workspace.Contains("/run", name) || workspace.Contains("/dev", name) || opts.Shared != "" && !opts.CountShared && workspace.Contains(opts.Workspace, name)
 	opened := os.NewFile(uintptr(fd), name)
-	return &file{readOnly: opened, file: opened, files: f, counted: !free}, nil
+	return &file{readOnly: opened, file: opened, files: f, counted: !free, appends: flag&os.O_APPEND != 0}, nil
 }
 
 // answersToReader reports whether a file would give the server more than it
@@ -181,6 +197,7 @@ func (f files) Readlink(name string) (target string, err error) {
 }
 
 func (f files) Mkdir(name string, perm fs.FileMode) error {
+	defer f.changing()()
 	return f.in("mkdir", name, func(dir int, base string) error { return unix.Mkdirat(dir, base, f.bits(perm)) })
 }
 
@@ -204,6 +221,7 @@ func (f files) MkdirAll(name string, perm fs.FileMode) error {
 }
 
 func (f files) Symlink(target, name string) error {
+	defer f.changing()()
 	return f.in("symlink", name, func(dir int, base string) error { return unix.Symlinkat(target, dir, base) })
 }
 
@@ -224,7 +242,15 @@ func (f files) Rename(from, to string) error {
 }
 
 func (f files) Chmod(name string, mode fs.FileMode) error {
-	return f.at("chmod", name, func(fd int) error { return unix.Chmod(byDescriptor(fd), f.bits(mode)) })
+	return f.at("chmod", name, func(fd int) error {
+		var info unix.Stat_t
+		if err := unix.Fstat(fd, &info); err != nil {
+			return err
+		} else if info.Mode&unix.S_IFMT == unix.S_IFDIR {
+			return os.Chmod(byDescriptor(fd), mode) // set-id bits are harmless on a folder
+		}
+		return unix.Chmod(byDescriptor(fd), f.bits(mode))
+	})
 }
 
 func (f files) Chtimes(name string, accessed, modified time.Time) error {
@@ -232,10 +258,12 @@ func (f files) Chtimes(name string, accessed, modified time.Time) error {
 }
 
 func (f files) Remove(name string) error {
+	defer f.changing()()
 	return f.in("remove", name, func(dir int, base string) error { return os.Remove(byDescriptor(dir) + "/" + base) })
 }
 
 func (f files) RemoveAll(name string) error {
+	defer f.changing()()
 	err := f.in("remove", name, func(dir int, base string) error { return os.RemoveAll(byDescriptor(dir) + "/" + base) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

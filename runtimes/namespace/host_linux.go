@@ -32,6 +32,8 @@ type Host struct {
 	forker   forker.Forker
 	table    local.ProcessTable
 	disks    diskWatch
+	memory   memoryWatch
+	private  *privateFiles // nil for root, whose sandboxes are another user
 	spare    spare
 
 	mappingsMu sync.Mutex
@@ -49,7 +51,10 @@ func Open(opts HostOptions) (*Host, error) {
 	if h.root = h.uid == 0 && !onlyRootInName(); h.root {
 		h.uid, h.gid = opts.ID, opts.ID
 		h.groups, _ = os.Getgroups() // cannot fail for the caller itself
-	} else if err := h.openProgram(); err != nil {
+		return h, nil
+	}
+	h.private = &privateFiles{}
+	if err := h.openProgram(); err != nil {
 		h.Close()
 		return nil, err
 	}
@@ -93,8 +98,8 @@ func (h *Host) openProgram() error {
 	return nil
 }
 
-// Unenforced says why each limit that this machine cannot enforce is not, by its name.
-func (h *Host) Unenforced() map[string]string {
+// Watched says, for each limit that is kept by watching in place of a cgroup, why.
+func (h *Host) Watched() map[string]string {
 	reasons := map[string]string{}
 	for controller, err := range h.cgroups.Lacks {
 		reasons[controller] = fmt.Sprintf("no %s cgroup can be made (%v)", controller, err)
@@ -107,6 +112,9 @@ func (h *Host) UsesCgroup() bool { return h.cgroups.Unified() }
 
 // Close frees the host. Its sandboxes must be closed first.
 func (h *Host) Close() {
+	if h.private != nil {
+		h.private.closed.Store(true)
+	}
 	h.spare.close()
 	h.forker.Close()
 	h.cgroups.Close()

@@ -1,36 +1,22 @@
 package namespace
 
 import (
-	"bytes"
 	"os"
 	"path"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
 
 // eachProcess calls visit with the folder in /proc of each of the sandbox's
 // processes but its init, and returns how many there were.
 func (s *Sandbox) eachProcess(visit func(dir string)) (count int) {
-	proc, err := s.allFiles().open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return 0
-	}
-	defer wire.Close(proc)
-	// In a root filesystem a sandbox could have put its own folder there, whose links the host would follow.
-	if on := new(unix.Statfs_t); unix.Fstatfs(proc, on) != nil || on.Type != unix.PROC_SUPER_MAGIC {
-		return 0
-	}
-	entries, _ := os.ReadDir(byDescriptor(proc)) // whatever was read is of use
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+	s.withProc(func(proc procFS) {
+		for _, pid := range proc.pids() {
 			count++
-			visit(byDescriptor(proc) + "/" + entry.Name())
+			visit(proc.dir(pid))
 		}
-	}
+	})
 	return count
 }
 
@@ -50,10 +36,9 @@ func (s *Sandbox) eachOpenFile(visit func(name string, info *unix.Stat_t)) (proc
 // HasOrphans reports whether anything runs that has lost its parent, as a daemon has.
 func (s *Sandbox) HasOrphans() (found bool) {
 	s.eachProcess(func(dir string) {
-		stat, _ := os.ReadFile(dir + "/stat") // it may have just ended
-		fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+		stat, _ := readStat(dir)
 		pid, _ := strconv.Atoi(path.Base(dir)) // it is one
-		found = found || len(fields) > 1 && fields[1] == "1" && !s.init.started(pid)
+		found = found || stat.parent == 1 && !s.init.started(pid)
 	})
 	return found
 }
@@ -76,17 +61,4 @@ func (s *Sandbox) deletedBytes() (total int64, processes int) {
 		}
 	})
 	return total, processes
-}
-
-// mappedFiles lists those that a process can write to through its memory.
-func (s *Sandbox) mappedFiles() (names []string) {
-	s.eachProcess(func(dir string) {
-		maps, _ := os.ReadFile(dir + "/maps") // it may have just ended
-		for line := range strings.Lines(string(maps)) {
-			if _, name, ok := strings.Cut(line, "  /"); ok && strings.Contains(line, " rw-s ") {
-				names = append(names, "/"+strings.TrimSuffix(name, "\n"))
-			}
-		}
-	})
-	return names
 }

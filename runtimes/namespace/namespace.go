@@ -8,9 +8,14 @@
 package namespace
 
 import (
+	"errors"
+
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
+
+// ErrNotStill is returned for a sandbox whose processes cannot all be frozen or stopped.
+var ErrNotStill = errors.New("the sandbox cannot be held still, so its files cannot be copied as of one moment; try again, or stop it first")
 
 // Scratch is a small folder in memory, which no snapshot holds.
 const Scratch = "/run/sandhost"
@@ -70,7 +75,7 @@ func MountPoints(mounts []runtimes.Mount) []string {
 type Held struct {
 	// Shared is its workspace, if that is a folder of the host.
 	Shared layer.FD
-	// MountPoints and Mapped are as a [layer.Job] wants them.
-	MountPoints, Mapped []string
-	Release             func()
+	// MountPoints are as a [layer.Job] wants them.
+	MountPoints []string
+	Release     func()
 }

@@ -126,13 +126,10 @@ func TestASharedWorkspaceAndALayerOfIt(t *testing.T) {
 	}
 }
 
-func TestAsRootAHogIsKilledAndTold(t *testing.T) {
+func TestAHogIsKilledAndTold(t *testing.T) {
 	h := openHost(t)
-	if reasons := h.Unenforced(); len(reasons) > 0 {
-		missing(t, "cgroups: "+reasons["memory"]+reasons["cpu"])
-	}
 	s := boot(t, h, Options{Limits: runtimes.Limits{Memory: 32 << 20, CPU: 0.9}})
-	if got, exit := run(t, s, "head -c 100000000 /dev/zero | sort >/dev/null", nil); !strings.Contains(exit.Limit, "32 MiB") || !strings.Contains(got, exit.Limit) {
+	if got, exit := run(t, s, "head -c 1000000000 /dev/zero | sort >/dev/null", nil); !strings.Contains(exit.Limit, "32 MiB") || !strings.Contains(got, exit.Limit) {
 		t.Errorf("it ends with %+v, and prints %q", exit, got)
 	}
 	if got, exit := run(t, s, "echo on", nil); got != "on" || exit != (runtimes.Exit{}) {

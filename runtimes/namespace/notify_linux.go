@@ -4,12 +4,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path"
+	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -25,10 +29,26 @@ type notifier struct {
 	watches map[string]int
 }
 
+// inotifyShare returns a sandbox's limit on inotify "instances" or "watches": a quarter of the
+// server's, which all sandboxes draw on. It returns 0 on a kernel that has none.
+func inotifyShare(kind string) int {
+	whole := math.MaxInt32
+	for _, name := range []string{"/proc/sys/fs/inotify/max_user_", "/proc/sys/user/max_inotify_"} {
+		text, _ := os.ReadFile(name + kind) // then it is no number
+		limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		if err != nil {
+			return 0
+		}
+		whole = min(whole, limit)
+	}
+	return max(whole/4, 1)
+}
+
+// Notify has the init make the instance, so that it counts towards the sandbox's share.
 func (f files) Notify(hint func(workspace.Hint)) (workspace.Notifier, error) {
-	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	fd, err := f.sandbox.openInside(pid1.Request{Inotify: true})
 	if errors.Is(err, unix.EMFILE) {
-		return nil, fmt.Errorf("%w: the system allows no more watches; stop one, or raise fs.inotify.max_user_instances", workspace.ErrWatchLimit)
+		return nil, fmt.Errorf("%w: the sandbox has used its share of inotify instances; stop a watcher, or raise fs.inotify.max_user_instances", workspace.ErrWatchLimit)
 	} else if err != nil {
 		return nil, err
 	}
@@ -87,7 +107,7 @@ func (n *notifier) Add(dir string) error {
 		return err
 	})
 	if errors.Is(err, unix.ENOSPC) {
-		return fmt.Errorf("%w: the system watches no more folders; exclude some, or raise fs.inotify.max_user_watches", workspace.ErrWatchLimit)
+		return fmt.Errorf("%w: the sandbox has used its share of inotify watches; exclude some, or raise fs.inotify.max_user_watches", workspace.ErrWatchLimit)
 	} else if err == nil {
 		n.forget(watch) // a folder that was moved keeps its watch
 		n.folders[watch], n.watches[dir] = dir, watch

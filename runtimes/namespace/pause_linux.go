@@ -9,6 +9,6 @@ func (f *file) PauseWriters(do func(workspace.File) error) error {
 		defer held.Release()
 	}
 	uncounted := *f
-	uncounted.counted = false
+	uncounted.counted, uncounted.held = false, true
 	return do(&uncounted)
 }

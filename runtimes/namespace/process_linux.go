@@ -24,12 +24,18 @@ type process struct {
 	newline, said string
 	memoryKills   int // that it has seen
 	diskEvents    int64
-	open          int // of the pump and the exit, how many may still write
+	cpuKills      int64
+	beganOver     bool // the sandbox was over its disk limit when the process started
+	open          int  // of the pump and the exit, how many may still write
 }
 
 // newProcess puts itself between a process and the stream that its notices go to.
 func newProcess(s *Sandbox, spec *runtimes.Spec) *process {
-	p := &process{sandbox: s, done: make(chan struct{}), memoryKills: s.cgroups.MemoryKills(), diskEvents: s.disk.events.Load(), open: 2, newline: "\n"}
+	p := &process{sandbox: s, done: make(chan struct{}), memoryKills: s.memoryKills(), diskEvents: s.disk.events.Load(), open: 2, newline: "\n"}
+	p.beganOver = s.disk.isOver()
+	if s.cpu != nil {
+		p.cpuKills = s.cpu.kills.Load()
+	}
 	stream := &spec.Stderr
 	if spec.Terminal != nil {
 		stream, p.newline = &spec.Stdout, "\r\n"
@@ -41,7 +47,7 @@ func newProcess(s *Sandbox, spec *runtimes.Spec) *process {
 // memoryNotice tells of kills that are new to the process. It needs p.mu.
 func (p *process) memoryNotice() string {
 	before := p.memoryKills
-	if p.memoryKills = p.sandbox.cgroups.MemoryKills(); p.memoryKills <= before {
+	if p.memoryKills = p.sandbox.memoryKills(); p.memoryKills <= before {
 		return ""
 	}
 	return fmt.Sprintf("a process was killed: the sandbox ran out of memory at its limit of %s (limits.memory)", humanize.IBytes(uint64(p.sandbox.opts.Limits.Memory)))
@@ -58,7 +64,7 @@ func (p *process) say(notice string) {
 func (p *process) await() {
 	p.exit = p.Process.Wait()
 	disk := p.sandbox.disk
-	disk.check()
+	disk.checkAtExit()
 	p.mu.Lock()
 	var notice string
 	if p.exit.Code != 0 {
@@ -66,6 +72,13 @@ func (p *process) await() {
 	}
 	if disk.limit > 0 && (disk.events.Load() > p.diskEvents || p.exit.Code == 128+int(syscall.SIGXFSZ)) {
 		notice = disk.notice()
+		// It has taken a full sandbox further, and only ended before the kill.
+		if p.beganOver && p.exit.Code == 0 {
+			p.exit = runtimes.Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}
+		}
+	}
+	if cpu := p.sandbox.cpu; cpu != nil && cpu.kills.Load() > p.cpuKills {
+		notice = cpu.notice()
 	}
 	if p.say(notice); notice != "" || p.exit.Code == 128+int(syscall.SIGKILL) {
 		p.exit.Limit = p.said
@@ -78,6 +91,23 @@ func (p *process) await() {
 func (p *process) Wait() runtimes.Exit {
 	<-p.done
 	return p.exit
+}
+
+func (p *process) Signal(sig syscall.Signal) {
+	p.sandbox.jobControl.deliver(p, sig, func() { p.Process.Signal(sig) })
+}
+
+func (p *process) SignalForeground(sig syscall.Signal) {
+	p.sandbox.jobControl.deliver(p, sig, func() { p.Process.SignalForeground(sig) })
+}
+
+func (p *process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
+	if !controlsJobs(sig) {
+		return p.Process.SignalTree(sig, since)
+	}
+	found := p.Process.SignalTree(0, since)
+	p.sandbox.jobControl.deliver(p, sig, func() { p.Process.SignalTree(sig, since) })
+	return found
 }
 
 type noticeWriter struct{ *process }

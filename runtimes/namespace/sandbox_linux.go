@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -36,16 +37,26 @@ type Sandbox struct {
 	cgroups  *cgroup.Sandbox
 	launcher *local.Launcher
 	disk     *diskLimit
+	// memory and cpu are nil where a cgroup keeps that limit, or there is none.
+	memory *memoryLimit
+	cpu    *cpuLimit
+	// segments is the table of its System V shared memory.
+	segments   *os.File
+	jobControl jobControl
+
+	// The locks are taken in this order.
+	// changing is locked while its files are copied, and read-locked for each change that the server makes to them.
+	changing sync.RWMutex
 	// held is locked while the sandbox is frozen, when a fork in it would hang.
 	held sync.RWMutex
 
-	viewMu sync.Mutex
+	viewMu sync.RWMutex
 	view   view
 }
 
 // Boot starts a sandbox.
 func (h *Host) Boot(opts Options) (*Sandbox, error) {
-	s := &Sandbox{host: h, opts: opts, view: view{hidden: h.hidden, placed: map[string]runtimes.Mount{}, asked: map[runtimes.Mount]bool{}}}
+	s := &Sandbox{host: h, opts: opts, view: newView(h.hidden, h.private)}
 	if err := s.boot(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -74,13 +85,35 @@ func (s *Sandbox) boot() error {
 	s.FS, s.launcher = s.allFiles(), local.At(site{s}, s.cgroups.Work, &h.table)
 	s.disk = h.disks.add(s)
 	s.adoptShared()
-	if err := s.show(append(systemMounts(opts), opts.Mounts(false)...)); err != nil {
+	if err := s.updateView(append(systemMounts(opts), opts.Mounts(false)...)); err != nil {
 		return err
 	}
+	go s.watchView()
+	s.watchLimits()
 	for _, folder := range []string{Scratch, opts.Home, opts.Workspace, "/tmp"} {
 		_ = s.FS.MkdirAll(folder, 0o755) // what a sandbox has done to its folders is no reason to lock it out
 	}
 	return nil
+}
+
+// watchLimits starts to keep the limits for which there is no cgroup.
+func (s *Sandbox) watchLimits() {
+	limits, lacks := s.opts.Limits, s.host.cgroups.Lacks
+	if limits.Memory > 0 && lacks[cgroup.Memory] != nil {
+		s.memory = &memoryLimit{sandbox: s, limit: limits.Memory}
+	}
+	if limits.CPU > 0 && limits.CPU < float64(runtime.NumCPU()) && lacks[cgroup.CPU] != nil {
+		s.cpu = &cpuLimit{sandbox: s, cores: limits.CPU, wake: make(chan struct{}, 1)}
+		go s.cpu.watch()
+	}
+}
+
+// memoryKills counts the processes that were killed for the memory limit.
+func (s *Sandbox) memoryKills() int {
+	if s.memory != nil {
+		return int(s.memory.kills.Load())
+	}
+	return s.cgroups.MemoryKills()
 }
 
 func (s *Sandbox) setUp() error {
@@ -92,6 +125,7 @@ func (s *Sandbox) setUp() error {
 		Processes: uint64(opts.Limits.Processes), FileSize: uint64(opts.Limits.Disk),
 		// Together these leave room for a process that empties them.
 		RunSize: min(memory/4, memoryFolders), SharedSize: memory / 2,
+		InotifyInstances: inotifyShare("instances"), InotifyWatches: inotifyShare("watches"),
 		// In a shared workspace a file may belong to the host's root.
 		NoSetID: opts.Shared != "",
 	}
@@ -124,8 +158,8 @@ func (s *Sandbox) setUp() error {
 	if err != nil {
 		return err
 	}
-	s.root = os.NewFile(uintptr(received[0]), "/")
-	for _, fd := range received[1:] {
+	s.root, s.segments = os.NewFile(uintptr(received[0]), "/"), os.NewFile(uintptr(received[1]), "segments")
+	for _, fd := range received[2:] {
 		socket := os.NewFile(uintptr(fd), "listener")
 		listener, failed := net.FileListener(socket)
 		if err = errors.Join(err, failed, socket.Close()); failed == nil {
@@ -159,15 +193,16 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	if err := s.disk.admitProcess(); err != nil {
 		return nil, err
 	}
-	s.held.RLock()
-	defer s.held.RUnlock()
 	p := newProcess(s, &spec)
 	var err error
 	for _, fresh := range []bool{false, true} {
 		if err = s.show(s.opts.Mounts(fresh)); err != nil {
 			return nil, err
 		}
-		if p.Process, err = s.launcher.Start(spec); !errors.Is(err, fs.ErrNotExist) {
+		s.held.RLock()
+		p.Process, err = s.launcher.Start(spec)
+		s.held.RUnlock()
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -175,6 +210,12 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 		return nil, fmt.Errorf("the sandbox runs %d processes and threads, which is its limit; end some, or raise its limits.processes: %w", s.opts.Limits.Processes, err)
 	} else if err != nil {
 		return nil, err
+	}
+	if s.memory != nil {
+		s.memory.activate()
+	}
+	if s.cpu != nil {
+		s.cpu.activate()
 	}
 	go p.await()
 	return p, nil
@@ -186,7 +227,7 @@ func (s *Sandbox) Done() <-chan struct{} { return s.init.done }
 // DiskUsed returns what its files took when they were last measured.
 func (s *Sandbox) DiskUsed() int64 { return s.disk.lastUsed() }
 
-// Hold freezes the sandbox's processes, where it has a cgroup, until the release.
+// Hold keeps the sandbox's processes and the file API from changing its files, until the release.
 func (s *Sandbox) Hold() (held Held, err error) {
 	shared := -1
 	if s.opts.Shared != "" {
@@ -195,13 +236,22 @@ func (s *Sandbox) Hold() (held Held, err error) {
 		}
 		held.Shared = layer.FD(shared)
 	}
+	s.changing.Lock()
 	s.held.Lock()
-	thaw := s.cgroups.Freeze()
-	held.MountPoints, held.Mapped = s.mountPoints(), s.mappedFiles()
-	held.Release = func() {
-		thaw()
+	unlock := func() {
 		s.held.Unlock()
+		s.changing.Unlock()
 		wire.Close(shared)
+	}
+	resume, err := s.pauseLocked(stillPatience)
+	if err != nil {
+		unlock()
+		return Held{}, err
+	}
+	held.MountPoints = s.mountPoints()
+	held.Release = func() {
+		resume()
+		unlock()
 	}
 	return held, nil
 }
@@ -223,7 +273,7 @@ func (s *Sandbox) Close() error {
 		err = s.launcher.Close()
 	}
 	if s.root != nil {
-		err = errors.Join(err, s.root.Close())
+		err = errors.Join(err, s.root.Close(), s.segments.Close())
 	}
 	if s.cgroups != nil {
 		s.cgroups.Close()

@@ -25,7 +25,7 @@ func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (l
 	if err != nil {
 		return local.Leader{}, err
 	}
-	spawn := &pid1.Spawn{Program: program, Argv: spec.Argv, Env: spec.Env, Terminal: spec.Terminal != nil}
+	spawn := &pid1.Spawn{Program: program, Argv: spec.Argv, Env: spec.Env, Terminal: spec.Terminal != nil, Mark: group.Mark}
 	streams := []int{int(stdio[1].Fd()), int(stdio[2].Fd())}
 	if stdio[0] != nil {
 		streams = append(streams, int(stdio[0].Fd()))

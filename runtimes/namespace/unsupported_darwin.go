@@ -22,7 +22,7 @@ type Sandbox struct {
 }
 
 type unavailable interface {
-	Unenforced() map[string]string
+	Watched() map[string]string
 	UsesCgroup() bool
 	MakeStore(dir string) error
 	Give(dir string) error

@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -9,11 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sandhost/sandhost/runtimes"
-	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
-	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -54,7 +50,7 @@ func systemMounts(opts Options) []runtimes.Mount {
 			mounts = append(mounts, runtimes.Mount{Path: folder, Source: folder})
 		}
 	}
-	return append(mounts,
+	return append(append(mounts, loginMounts()...),
 		runtimes.Mount{Path: "/etc/group", Text: fmt.Sprintf("root:x:0:\nuser:x:%d:\nnogroup:x:65534:\n", userID)},
 		runtimes.Mount{Path: "/etc/passwd", Text: fmt.Sprintf(
 			"root:x:0:0::/root:/bin/sh\nuser:x:%d:%[1]d::%s:/bin/bash\nnobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n", userID, opts.Home)},
@@ -64,9 +60,27 @@ func systemMounts(opts Options) []runtimes.Mount {
 // view records what a sandbox has been shown.
 type view struct {
 	hidden []string
-	// placed holds the mounts that were made, and asked each that was asked for.
+	// private is nil where the kernel itself keeps sandboxes out of the server's files.
+	private *privateFiles
+	// placed holds the mounts that were made, and asked each that was asked for, masks included.
 	placed map[string]runtimes.Mount
 	asked  map[runtimes.Mount]bool
+	// again lists the mounts that were forgotten, and are to be made again.
+	again []runtimes.Mount
+	// named holds the path of each folder or file of the host that was asked for.
+	named map[string]bool
+	// sources has the real path on the host of each placed mount that has a source.
+	sources map[string]string
+	mirrors map[string]*mirror
+	// loose holds the mounts that lie on a file of the host, and go if the host replaces that: true for masks.
+	loose map[string]bool
+}
+
+func newView(hidden []string, private *privateFiles) view {
+	return view{
+		hidden: hidden, private: private, placed: map[string]runtimes.Mount{}, asked: map[runtimes.Mount]bool{},
+		mirrors: map[string]*mirror{}, loose: map[string]bool{},
+	}
 }
 
 // cover returns the nearest mount above a path.
@@ -90,62 +104,137 @@ func (v *view) realHidden() (paths []string) {
 	return paths
 }
 
-// masksFor returns the mounts that hide what must not be seen through m.
-func masksFor(m runtimes.Mount, realHidden []string) (masks []runtimes.Mount) {
-	if m.Source == "" {
+// masksFor returns the mounts that hide what must not be seen through a placed
+// mount, but for those that have been asked for.
+func (v *view) masksFor(m runtimes.Mount, realHidden []string) (masks []runtimes.Mount) {
+	source := v.sources[m.Path]
+	if m.Source == "" || source == "" {
 		return nil
 	}
-	source, err := filepath.EvalSymlinks(m.Source)
 	for _, hidden := range realHidden {
-		if err != nil || hidden == source || !workspace.Contains(source, hidden) {
+		if hidden == source || !workspace.Contains(source, hidden) {
 			continue
 		}
 		if info, err := os.Stat(hidden); err == nil {
 			masks = append(masks, runtimes.Mount{Path: path.Join(m.Path, strings.TrimPrefix(hidden, source)), Sealed: !info.IsDir()})
 		}
 	}
-	return masks
+	if v.private != nil && !m.Writable && m.Path != processors {
+		for _, f := range v.private.in(source) {
+			if name := path.Join(m.Path, f.name); !v.named[name] {
+				masks = append(masks, runtimes.Mount{Path: name, Sealed: !f.isDir})
+			} else if f.isDir {
+				// As a mount of its own, a private folder that was asked for is searched too. The dot keeps [shows] from dropping it.
+				masks = append(masks, runtimes.Mount{Path: name, Source: path.Join(source, f.name) + "/."})
+			}
+		}
+	}
+	return slices.DeleteFunc(masks, func(mask runtimes.Mount) bool { return v.asked[mask] })
+}
+
+func (v *view) lacksMasks(realHidden []string) bool {
+	for _, m := range v.placed {
+		if len(v.masksFor(m, realHidden)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// isNew reports whether a mount has not been asked for, and can be made. One whose source is missing is asked for again.
+func (v *view) isNew(m runtimes.Mount) bool {
+	if v.asked[m] || m.Source == "" {
+		return !v.asked[m]
+	}
+	_, err := os.Stat(m.Source)
+	return err == nil
+}
+
+// isStale reports whether there may be mounts to make or change.
+func (v *view) isStale(wanted []runtimes.Mount) bool {
+	for _, m := range v.mirrors {
+		if m.isStale() {
+			return true
+		}
+	}
+	return len(v.again) > 0 || slices.ContainsFunc(wanted, v.isNew) || v.private != nil && v.lacksMasks(nil)
+}
+
+// forget drops the records at and below a path, whose mounts are gone, so that they are planned again.
+func (v *view) forget(top string) {
+	// A source in a folder that the sandbox can change must not be opened again.
+	cover, _ := v.cover(top)
+	for m := range v.asked {
+		if !workspace.Contains(top, m.Path) || m.Source != "" && cover.Writable {
+			continue
+		}
+		if delete(v.asked, m); m.Source != "" || m.Text != "" || m.Link != "" {
+			v.again = append(v.again, m)
+		}
+	}
+	maps.DeleteFunc(v.placed, func(name string, _ runtimes.Mount) bool { return workspace.Contains(top, name) })
+	maps.DeleteFunc(v.mirrors, func(name string, _ *mirror) bool { return workspace.Contains(top, name) })
+	maps.DeleteFunc(v.loose, func(name string, _ bool) bool { return workspace.Contains(top, name) })
 }
 
 // plan returns what must be mounted, outermost first, for the sandbox to see
 // wanted. Of them, those that hide something must not be skipped.
 func (v *view) plan(wanted []runtimes.Mount) (plan []runtimes.Mount, vital map[string]bool) {
-	var all []runtimes.Mount
-	vital = map[string]bool{}
-	hidden := sync.OnceValue(v.realHidden)
-	for _, m := range wanted {
-		if v.asked[m] {
-			continue
-		} else if _, err := os.Stat(m.Source); m.Source != "" && err != nil {
-			continue // it is asked for again
-		}
-		v.asked[m] = true
-		masks := masksFor(m, hidden())
-		if len(masks) > 0 && len(v.placed) > 0 {
-			continue // a running sandbox could look in before the mask is on
-		}
-		all = append(all, m)
-		for _, mask := range masks {
-			all, vital[mask.Path] = append(all, mask), true
+	booting, hidden := len(v.placed) == 0, v.realHidden()
+	if v.named == nil {
+		v.named, v.sources = map[string]bool{}, map[string]string{}
+	}
+	var queue []runtimes.Mount
+	for _, m := range slices.Concat(wanted, v.again) {
+		if v.isNew(m) {
+			queue, v.asked[m], v.named[m.Path] = append(queue, m), true, m.Source != "" || v.named[m.Path]
 		}
 	}
-	slices.SortStableFunc(all, func(a, b runtimes.Mount) int { return strings.Count(a.Path, "/") - strings.Count(b.Path, "/") })
-	for _, m := range all {
+	v.again, vital = nil, map[string]bool{}
+	isMask := map[runtimes.Mount]bool{}
+	queueMasks := func(m runtimes.Mount) {
+		for _, mask := range v.masksFor(m, hidden) {
+			queue, v.asked[mask], isMask[mask] = append(queue, mask), true, mask.Source == ""
+		}
+		slices.SortStableFunc(queue, byDepth)
+	}
+	slices.SortStableFunc(queue, byDepth)
+	for _, m := range v.placed {
+		queueMasks(m)
+	}
+	for len(queue) > 0 {
+		m := queue[0]
+		queue = queue[1:]
 		cover, covered := v.cover(m.Path)
 		if _, taken := v.placed[m.Path]; taken || covered && shows(cover, m) {
 			continue
 		}
-		// A folder that is a mount point cannot be renamed, to have another take its place.
-		var pins []runtimes.Mount
-		for dir := path.Dir(m.Path); cover.Writable && dir != cover.Path; dir = path.Dir(dir) {
-			pins = append(pins, runtimes.Mount{Path: dir, Source: path.Join(cover.Source, strings.TrimPrefix(dir, cover.Path)), Writable: true})
+		// Once the sandbox has run, its folders must not be opened on the host.
+		if booting {
+			for _, pin := range pins(cover, m) {
+				plan, v.placed[pin.Path] = append(plan, pin), pin
+			}
 		}
-		slices.Reverse(pins)
-		for _, m := range append(pins, m) {
-			plan, v.placed[m.Path] = append(plan, m), m
+		if plan, v.placed[m.Path] = append(plan, m), m; isMask[m] {
+			vital[m.Path] = true
+		} else if m.Source != "" {
+			v.sources[m.Path], _ = filepath.EvalSymlinks(m.Source) // then it cannot be mounted either
+			queueMasks(m)
 		}
 	}
 	return plan, vital
+}
+
+func byDepth(a, b runtimes.Mount) int { return strings.Count(a.Path, "/") - strings.Count(b.Path, "/") }
+
+// pins returns a mount for each folder between a writable cover and m. A folder
+// that is a mount point cannot be renamed, to have another take its place.
+func pins(cover, m runtimes.Mount) (mounts []runtimes.Mount) {
+	for dir := path.Dir(m.Path); cover.Writable && dir != cover.Path; dir = path.Dir(dir) {
+		mounts = append(mounts, runtimes.Mount{Path: dir, Source: path.Join(cover.Source, strings.TrimPrefix(dir, cover.Path)), Writable: true})
+	}
+	slices.Reverse(mounts)
+	return mounts
 }
 
 // shows reports whether the mount above m already gives what m would.
@@ -159,61 +248,4 @@ func shows(cover, m runtimes.Mount) bool {
 		return cover.Source == "" && cover.Link == ""
 	}
 	return false
-}
-
-// show adds mounts to the running sandbox. What a sandbox has put in the way of
-// one is its own loss, but it does not run with anything in sight that is hidden.
-func (s *Sandbox) show(wanted []runtimes.Mount) error {
-	s.viewMu.Lock()
-	defer s.viewMu.Unlock()
-	plan, vital := s.view.plan(wanted)
-	if len(plan) == 0 {
-		return nil
-	}
-	var specs []treeSpec
-	for _, m := range plan {
-		if m.Source != "" {
-			specs = append(specs, treeSpec{Path: m.Source, Writable: m.Writable, Own: m.Writable})
-		}
-	}
-	trees, err := s.host.openTrees(specs)
-	var request pid1.Request
-	var files []int
-	defer func() { wire.Close(files...) }()
-	for _, m := range plan {
-		if m.Source != "" && len(trees) > 0 {
-			t := trees[0]
-			if trees = trees[1:]; t.err != nil {
-				if delete(s.view.placed, m.Path); m.Writable {
-					err = errors.Join(err, t.err)
-				}
-				continue
-			}
-			files = append(files, t.fd)
-		}
-		request.Mounts = append(request.Mounts, pid1.Mount(m))
-	}
-	var reply pid1.Reply
-	if err == nil {
-		reply, _, err = s.init.call(request, files...)
-	}
-	for name, reason := range reply.Skipped {
-		if vital[name] || s.view.placed[name].Writable {
-			err = errors.Join(err, fmt.Errorf("mounting %s: %s", name, reason))
-		}
-		delete(s.view.placed, name)
-	}
-	if err != nil {
-		s.init.kill()
-	}
-	return err
-}
-
-// mountPoints lists where the sandbox sees what is not its own, but for its workspace.
-func (s *Sandbox) mountPoints() []string {
-	s.viewMu.Lock()
-	defer s.viewMu.Unlock()
-	points := maps.Clone(s.view.placed)
-	maps.DeleteFunc(points, func(_ string, m runtimes.Mount) bool { return m.Writable })
-	return append(slices.Collect(maps.Keys(points)), MountPoints(nil)...)
 }

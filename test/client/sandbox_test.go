@@ -46,7 +46,7 @@ func (p *process) with(env ...string) *process {
 
 func TestSandboxes(t *testing.T) {
 	t.Parallel()
-	// Without cgroups, no machine enforces the limit on memory.
+	// Without cgroups, the limit on memory is enforced all the same.
 	server := harness.Start(t, harness.Options{Token: token, Isolation: harness.Namespace, Config: "sandbox.use_cgroup = false"})
 	scenario(t, server, "a sandbox's life", sandboxLife)
 	scenario(t, server, "choosing a sandbox", chooseSandbox)
@@ -56,15 +56,15 @@ func TestSandboxes(t *testing.T) {
 
 func sandboxLife(_ *testing.T, u *user) {
 	u.says("sandbox create --name life --memory 256MiB --processes 99 --lifetime 1h --allow example.com --env A=b --label note=\x1b[2J",
-		`^ID +sb-`, `^Base URL +`+u.url+`/sandboxes/sb-`, `^Token +\S{20}`, `memory 256 MiB \(not enforced\), processes 99`,
-		`^Not enforced +memory: .*cgroup`, `^Allowed +example.com$`, `^Expires .*, then delete$`, `^Label +note= \[2J$`)
+		`^ID +sb-`, `^Base URL +`+u.url+`/sandboxes/sb-`, `^Token +\S{20}`, `memory 256 MiB, processes 99`,
+		`^Allowed +example.com$`, `^Expires .*, then delete$`, `^Label +note= \[2J$`)
 	u.says("exec --sandbox life printenv A", `^b$`)
 	before := u.record("sandbox get life")
 	if after := u.record("sandbox extend life 30m"); after.ExpiresAt.Sub(before.ExpiresAt) != 30*time.Minute || before.Token != "" {
 		u.t.Errorf("%+v became %+v", before, after)
 	}
 	u.says("sandbox stop life", "^Stopped life$")
-	u.says("sandbox list", `^ID +NAME +STATUS`, `^`+before.ID+` +life +stopped +default +allow .*\(not enforced\)`)
+	u.says("sandbox list", `^ID +NAME +STATUS`, `^`+before.ID+` +life +stopped +default +allow +memory 256 MiB,`)
 	u.says("sandbox delete life", "^Deleted life$")
 	u.says("sandbox list --json", `^{"sandboxes":\[\]}$`)
 }

@@ -10,15 +10,8 @@ import (
 	"github.com/sandhost/sandhost/test/harness"
 )
 
-// hog holds 300 MB, and then ends by itself.
-const hog = "head -c 300M /dev/zero | tail -n 1 >/dev/null"
-
-func needEnforced(t *testing.T, b box, limit string) {
-	t.Helper()
-	if reason := b.Get(t, b.record("")).Text("data.unenforced." + limit); reason != "" {
-		harness.Missing(t, "a %s limit: %s", limit, reason)
-	}
-}
+// hog holds 900 MB, and then ends by itself.
+const hog = "head -c 900M /dev/zero | tail -n 1 >/dev/null"
 
 func TestLimits(t *testing.T) {
 	t.Parallel()
@@ -57,7 +50,7 @@ func TestLimits(t *testing.T) {
 		}
 		answers(t)
 		b.cannot(t, "head -c 1M /dev/zero >more")
-		b.Post(t, b.api("/v1/file/write"), J{"file": "more", "content": "x"}).Has("message", "disk limit of 20 MiB")
+		b.Post(t, b.api("/v1/file/write"), J{"file": "another", "content": "x"}).Has("message", "disk limit of 20 MiB")
 		b.runs(t, "rm many* more")
 		b.runs(t, "head -c 5M /dev/zero >fits")
 		b.exec(t, "exec 3>a 4>b; rm a b; head -c 12M /dev/zero >&3; head -c 12M /dev/zero >&4; sleep 600").OK(J{"exit_code": 137})
@@ -71,12 +64,13 @@ func TestLimits(t *testing.T) {
 	})
 }
 
-// A plain user seldom has a cgroup, and then the next test applies.
-func TestAsRootMemoryAndCPUAreLimited(t *testing.T) {
+func TestMemoryAndCPUAreLimited(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Options{NoRace: true})
+	withAndWithoutCgroup(t, memoryAndCPUAreLimited)
+}
+
+func memoryAndCPUAreLimited(t *testing.T, s *harness.Server) {
 	b, neighbour := create(t, s, J{"limits": J{"memory": "128 MiB"}}), create(t, s, J{})
-	needEnforced(t, b, "memory")
 	const notice = "ran out of memory at its limit of 128 MiB"
 	b.exec(t, hog).OK(J{"exit_code": 137}).Has("data.stderr", notice)
 	b.exec(t, hog+"; echo on").OK(J{"stdout": "on\n"}).Has("data.stderr", notice)
@@ -85,31 +79,28 @@ func TestAsRootMemoryAndCPUAreLimited(t *testing.T) {
 	b.prints(t, "room", "head -c 1G /dev/zero >/dev/shm/a; head -c 1G /dev/zero >/run/a; rm /dev/shm/a /run/a && echo room")
 	neighbour.runs(t, hog)
 	harness.NeedPython(t, "")
-	if r := b.Post(t, b.api("/v1/jupyter/execute"), J{"code": "x = b'x' * 300_000_000"}); !strings.Contains(string(r.Body), notice) {
+	if r := b.Post(t, b.api("/v1/jupyter/execute"), J{"code": "x = b'x' * 300_000_000; import time; time.sleep(20)"}); !strings.Contains(string(r.Body), notice) {
 		t.Errorf("the kernel's death is told as %s", r.Body)
 	}
 	harness.Need(t, "node")
-	b.Post(t, b.api("/v1/nodejs/execute"), J{"code": "Buffer.alloc(300e6, 1)"}).OK(J{"status": "error"}).Has("data.outputs.1.evalue", notice)
+	b.Post(t, b.api("/v1/nodejs/execute"), J{"code": "const b = Buffer.alloc(300e6, 1); setTimeout(() => b, 20000)"}).OK(J{"status": "error"}).Has("data.outputs.1.evalue", notice)
 
-	// Whatever the load, a process cannot have had more time than its share.
+	// Whatever the load, a process cannot have had more time than its share, and what it takes between two looks of a watch.
 	slow := create(t, s, J{"limits": J{"cpu": 0.1}})
-	needEnforced(t, slow, "cpu")
-	times := strings.Fields(slow.runs(t, `TIMEFORMAT='%%R %%U'; time timeout 1 bash -c 'while :; do :; done'; true`).Text("data.stderr"))
+	times := strings.Fields(slow.runs(t, `TIMEFORMAT='%%R %%U'; time timeout 3 bash -c 'while :; do :; done'; true`).Text("data.stderr"))
 	wall, _ := strconv.ParseFloat(times[0], 64)
-	if used, err := strconv.ParseFloat(times[1], 64); err != nil || used > wall*0.1+0.05 {
+	if used, err := strconv.ParseFloat(times[1], 64); err != nil || used > wall*0.1+0.15 {
 		t.Errorf("in %v seconds it used %v", wall, times[1])
 	}
 }
 
-func TestALimitThatCannotBeEnforcedIsReported(t *testing.T) {
+func TestLimitsThatAreWatchedAreReportedAsEnforced(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Options{NoRace: true, Config: "[sandbox]\nuse_cgroup = false"})
-	s.AwaitLog(t, "the memory limit of sandboxes is not enforced")
-	r := s.Post(t, "/v1/sandboxes", J{"limits": J{"cpu": 1}}).OK().Has("data.unenforced.memory", "use_cgroup").Has("data.unenforced.cpu", "use_cgroup")
-	if r.Len("data.unenforced") != 2 {
+	s := start(t, harness.Options{NoRace: true, Config: noCgroup})
+	if r := s.Post(t, "/v1/sandboxes", J{"limits": J{"cpu": 1}}).OK(); r.Len("data.unenforced") != 0 {
 		t.Errorf("the record is %s", r.Body)
 	}
-	if report, _ := s.CLI(t, "doctor"); strings.Count(report, "not enforced") != 2 {
+	if report, _ := s.CLI(t, "doctor"); strings.Count(report, "enforced by watching, as") != 2 {
 		t.Errorf("doctor says:\n%s", report)
 	}
 }

@@ -16,8 +16,8 @@ test("creating, selecting, stopping, waking and deleting a sandbox", async (t) =
   await page.getByLabel("Lifetime").fill("3h");
   await page.keyboard.press("Enter");
   const row = rowOf(page, "made");
-  // This server does without cgroups, so no machine enforces its limit on memory.
-  await row.filter({ hasText: /running.*small.*memory256 MiB not enforced.*allowexample\.com.*in 3 h/ }).waitFor();
+  // This server does without cgroups, and enforces its limit on memory all the same.
+  await row.filter({ hasText: /running.*small.*memory256 MiB(?! not enforced).*allowexample\.com.*in 3 h/ }).waitFor();
 
   const { id } = await api("GET", "v1/sandboxes/made");
   const token = await page.locator("#created-token").textContent();

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -109,10 +110,11 @@ func (f *Fleet) bootNamespace(r *run, m *member, t config.Template) (err error) 
 	}
 	sb := r.Sandbox
 	sb.Launcher, sb.FS, sb.Home, sb.Workspace, sb.Scratch, sb.User = box, box.FS, home, m.Workspace, namespace.Scratch, "user"
+	toolchains := cfg.runtimes.ToolchainEnv()
 	if t.RootFS != "" {
-		sb.User = "root"
+		sb.User, toolchains = "root", nil
 	}
-	sb.Env = f.confinedEnv(sb, cfg.Config, opts.Port != 0, t.Env, m.Env)
+	sb.Env = f.confinedEnv(sb, cfg.Config, opts.Port != 0, toolchains, t.Env, m.Env)
 	sb.Guest = &catalog.Guest{
 		FS: box.FS, Before: home + "/.local/bin:", Path: sb.Env["PATH"], OwnSystem: t.RootFS != "", Missing: "install it in the sandbox or its root filesystem",
 	}
@@ -146,6 +148,9 @@ func (f *Fleet) mounts(r record) func(fresh bool) []runtimes.Mount {
 		}
 		if !r.Rooted {
 			mounts = slices.Clip(cfg.runtimes.Mounts(fresh))
+		}
+		if t, err := cfg.template(&r); err == nil && t.RootFS != "" {
+			mounts = append(mounts, rootfsProfile(t.RootFS, cmp.Or(r.Env["PATH"], t.Env["PATH"]))...)
 		}
 		for _, name := range listed {
 			mounts = append(mounts, runtimes.Mount{Path: name, Source: name})

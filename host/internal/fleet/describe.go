@@ -87,20 +87,10 @@ func (f *Fleet) unenforced(isolation string, limits runtimes.Limits) map[string]
 		}
 	case isolation == config.Virtual:
 		reasons["cpu"] = NoCPULimit
-	case f.namespaces != nil:
-		reasons = f.namespaces.Unenforced()
 	}
 	set := map[string]bool{"memory": limits.Memory > 0, "cpu": limits.CPU > 0, "processes": limits.Processes > 0, "disk": limits.Disk > 0}
 	maps.DeleteFunc(reasons, func(name, _ string) bool { return !set[name] })
 	return reasons
-}
-
-// Unenforced says why each kind of limit that this machine cannot enforce for confined sandboxes is not.
-func (f *Fleet) Unenforced() map[string]string {
-	if f.namespaces == nil {
-		return nil
-	}
-	return f.namespaces.Unenforced()
 }
 
 // Get describes a sandbox, and does not wake it.
@@ -180,3 +170,6 @@ func (f *Fleet) ListSnapshots() []SnapshotInfo {
 	slices.SortFunc(infos, SnapshotInfo.compare)
 	return infos
 }
+
+// Unenforced returns nothing: every limit of a confined sandbox is enforced.
+func (*Fleet) Unenforced() map[string]string { return nil }

@@ -16,11 +16,7 @@ const (
 	CPU    = "cpu"
 )
 
-const (
-	cpuPeriod = 100_000 // microseconds
-	// freezePatience bounds the wait for processes that are busy in the kernel.
-	freezePatience = 5 * time.Second
-)
+const cpuPeriod = 100_000 // microseconds
 
 // Sandbox is the groups of one sandbox. Its init stays outside the limits, so
 // that no hog can take it down.
@@ -144,17 +140,22 @@ func (g *Sandbox) MemoryKills() (kills int) {
 	return kills
 }
 
-// Freeze holds the sandbox's processes still, where there is a version 2 group.
-func (g *Sandbox) Freeze() (thaw func()) {
-	if g.Work == "" || Set(g.Work, "cgroup.freeze", "1") != nil {
-		return func() {}
+// Freeze holds the processes in the version 2 group still. It waits up to patience
+// for those that are busy in the kernel. After an error they run.
+func (g *Sandbox) Freeze(patience time.Duration) (thaw func(), err error) {
+	if err := Set(g.Work, "cgroup.freeze", "1"); err != nil {
+		return nil, err
 	}
-	for deadline := time.Now().Add(freezePatience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		if events, err := os.ReadFile(filepath.Join(g.Work, "cgroup.events")); err != nil || bytes.Contains(events, []byte("frozen 1")) {
-			break
+	thaw = func() { _ = Set(g.Work, "cgroup.freeze", "0") } // it may have been removed
+	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
+		events, err := os.ReadFile(filepath.Join(g.Work, "cgroup.events"))
+		if bytes.Contains(events, []byte("frozen 1")) {
+			return thaw, nil
+		} else if err != nil || time.Now().After(deadline) {
+			thaw()
+			return nil, errors.Join(fmt.Errorf("a process has not frozen within %v", patience), err)
 		}
 	}
-	return func() { _ = Set(g.Work, "cgroup.freeze", "0") } // it may have been removed
 }
 
 // Joined closes [Sandbox.Tasks].

@@ -1,7 +1,8 @@
 package pid1
 
 import (
-	"os"
+	"errors"
+	"fmt"
 	"runtime"
 	"strconv"
 	"sync"
@@ -56,13 +57,35 @@ func lower(resource int, to uint64) error {
 	return unix.Setrlimit(resource, &unix.Rlimit{Cur: to, Max: to})
 }
 
-func limitFiles(size uint64) {
-	entries, _ := os.ReadDir("/proc") // whatever was read is of use
-	for _, entry := range entries {
-		var limit unix.Rlimit
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit) == nil {
-			limit.Cur = min(size, limit.Max)
-			_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil) // it may have just ended
+// limitNamespace sets the limits of the sandbox's user namespace. It is given the sandbox's
+// new /proc, since in the host's the same file of every other sandbox would be passed on the way.
+func limitNamespace(proc int, setup Setup) error {
+	// In a namespace of their own, processes would get capabilities back.
+	limits := map[string]int{"max_user_namespaces": 0}
+	if setup.InotifyInstances > 0 && setup.InotifyWatches > 0 {
+		limits["max_inotify_instances"], limits["max_inotify_watches"] = setup.InotifyInstances, setup.InotifyWatches
+	}
+	for name, value := range limits {
+		file, err := unix.Openat(proc, "sys/user/"+name, unix.O_WRONLY|unix.O_CLOEXEC, 0)
+		if err == nil {
+			_, err = unix.Write(file, []byte(strconv.Itoa(value)))
+			err = errors.Join(err, unix.Close(file))
+		}
+		if err != nil {
+			return fmt.Errorf("setting user.%s: %w", name, err)
 		}
 	}
+	return nil
+}
+
+// setMark sets the soft RLIMIT_LOCKS, which Linux does not use, and returns the
+// one before. The seccomp filter refuses this to all threads but the privileged one.
+func (s *server) setMark(mark uint64) (before uint64) {
+	s.asPrivileged(func() {
+		var limit unix.Rlimit
+		_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) // cannot fail
+		before, limit.Cur = limit.Cur, mark
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // under a low hard limit, the tree has only its other marks
+	})
+	return before
 }

@@ -23,20 +23,20 @@ func init() {
 
 // server is the state of an init. Linux keeps capabilities and seccomp filters
 // for each thread: the one that forks has lost its privileges for good, and
-// only the mounting is done on another that has kept them.
+// only mounting and marking are done on another that has kept them.
 type server struct {
-	conn      wire.Conn
-	root      *root
-	cgroup    int // the tree of the sandbox's version 2 group, or -1
-	null      int
-	mounter   chan func()
-	reaper    reaper
-	processes uint64 // the sandbox's limit, or zero
+	conn       wire.Conn
+	root       *root
+	cgroup     int // the tree of the sandbox's version 2 group, or -1
+	null       int
+	privileged chan func()
+	reaper     reaper
+	processes  uint64 // the sandbox's limit, or zero
 }
 
 // run reaps on the main thread, and never returns.
 func run() {
-	s := &server{conn: controlFD, cgroup: -1, mounter: make(chan func()), reaper: reaper{born: make(chan struct{}, 1)}}
+	s := &server{conn: controlFD, cgroup: -1, privileged: make(chan func()), reaper: reaper{born: make(chan struct{}, 1)}}
 	// Whatever the server was started with, and did not close, is not the sandbox's.
 	s.failIf(unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
 	var setup Setup
@@ -48,8 +48,8 @@ func run() {
 	s.failIf(err)
 	go func() {
 		runtime.LockOSThread()
-		for mount := range s.mounter {
-			mount()
+		for do := range s.privileged {
+			do()
 		}
 	}()
 	ready, answered := make(chan error), make(chan struct{})
@@ -63,11 +63,22 @@ func run() {
 	}()
 	// A thread that this one started afterwards would be born without privileges.
 	s.failIf(<-ready)
-	s.failIf(dropPrivileges(setup.NoSetID))
+	_, err = confine(filterRules{noSetID: setup.NoSetID}, 0)
+	s.failIf(err)
 	s.failIf(s.conn.Send(Reply{}, handed...))
 	wire.Close(handed...)
 	close(answered)
 	s.reaper.run()
+}
+
+// asPrivileged calls do on the thread that has kept its capabilities and has no filter.
+func (s *server) asPrivileged(do func()) {
+	done := make(chan struct{})
+	s.privileged <- func() {
+		defer close(done)
+		do()
+	}
+	<-done
 }
 
 func (s *server) failIf(err error) {
@@ -100,14 +111,26 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 	if err != nil {
 		return nil, nil, err
 	}
+	segments, err := unix.Open("/proc/sysvipc/shm", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil { // a kernel without System V IPC has an empty table
+		if segments, err = unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+			return nil, nil, err
+		}
+	}
 	listeners, err := listen(setup.Port)
 	ignoreSandboxSignals()
-	return append([]int{top}, listeners...), tasks, err
+	return append([]int{top, segments}, listeners...), tasks, err
 }
 
 // becomeSpawner gives the calling thread all that the sandbox's processes inherit.
 func (s *server) becomeSpawner(setup Setup, tasks []int) error {
-	s.mounter <- func() {} // its thread exists
+	s.asPrivileged(func() {}) // its thread exists
+	listener := make(chan int, 1)
+	if setup.NoSetID {
+		if err := startFolderModes(listener); err != nil {
+			return err
+		}
+	}
 	startSpareThreads()
 	for _, fd := range tasks {
 		if _, err := unix.Write(fd, []byte("0")); err != nil {
@@ -118,9 +141,22 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	if s.processes = setup.Processes; s.processes > 0 {
 		setup.Processes += ownThreads
 	}
-	return errors.Join(lower(unix.RLIMIT_NPROC, setup.Processes), lower(unix.RLIMIT_FSIZE, setup.FileSize),
-		lower(unix.RLIMIT_CORE, 1), // which, unlike 0, also keeps a dump from the host's crash reporter
-		dropPrivileges(setup.NoSetID))
+	// A limit of 1, unlike 0, also keeps a core dump from the host's crash reporter.
+	if err := errors.Join(lower(unix.RLIMIT_NPROC, setup.Processes), lower(unix.RLIMIT_FSIZE, setup.FileSize), lower(unix.RLIMIT_CORE, 1)); err != nil {
+		return err
+	}
+	defer close(listener)
+	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup}
+	if rules.askForFolders = setup.NoSetID; rules.askForFolders {
+		if fd, err := confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER); err == nil {
+			listener <- fd
+			return nil
+		}
+		// Linux allows one listener, and a container's runtime may have it.
+		rules.askForFolders = false
+	}
+	_, err := confine(rules, 0)
+	return err
 }
 
 // serve answers one request.
@@ -135,18 +171,29 @@ func (s *server) serve() error {
 	case request.Spawn != nil:
 		return s.spawn(request.Spawn, files)
 	case request.Socket != 0:
-		return s.sendSocket(request.Socket)
-	case request.KillAll:
-		_ = unix.Kill(-1, unix.SIGKILL) // there may be none
-	case request.FileSize != nil:
-		limitFiles(*request.FileSize)
+		return s.sendFile(unix.Socket(request.Socket, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
+	case request.Inotify:
+		return s.sendFile(unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK))
+	case request.SignalAll != 0:
+		_ = unix.Kill(-1, request.SignalAll) // there may be none
+	case request.RemoveSegments != nil:
+		for _, id := range request.RemoveSegments {
+			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) // it may have just gone
+		}
 	default:
-		done := make(chan map[string]string)
-		s.mounter <- func() { done <- s.root.addAll(request.Mounts, files) }
-		reply.Skipped = <-done
+		s.asPrivileged(func() { reply.Skipped = s.root.addAll(request.Mounts, files) })
 	}
 	wire.Close(files...)
 	return s.conn.Send(reply)
+}
+
+// sendFile answers with something that had to be opened in the sandbox's namespaces.
+func (s *server) sendFile(fd int, err error) error {
+	if err != nil {
+		return s.conn.Send(Reply{Failure: wire.NewFailure(err)})
+	}
+	defer wire.Close(fd)
+	return s.conn.Send(Reply{}, fd)
 }
 
 func (s *server) spawn(spawn *Spawn, files []int) error {
@@ -173,6 +220,9 @@ func (s *server) fork(spawn *Spawn, files []int, pidfd *int) (pid int, err error
 			return 0, fmt.Errorf("opening a cgroup: %w", err)
 		}
 		defer wire.Close(sys.CgroupFD)
+	}
+	if spawn.Mark != 0 {
+		defer s.setMark(s.setMark(spawn.Mark))
 	}
 	attr := &syscall.ProcAttr{Env: spawn.Env, Files: []uintptr{uintptr(stdin), uintptr(files[1]), uintptr(files[2])}, Sys: sys}
 	return forkWithin(s.processes, func() (int, error) { return syscall.ForkExec(spawn.Program, spawn.Argv, attr) })

@@ -16,6 +16,8 @@ type root struct {
 	// handles holds a writable view of each folder that the sandbox sees as
 	// read-only and empty, by which mount points are made in it.
 	handles map[string]int
+	// mirrored holds the host's folder that lies under each mirror.
+	mirrored map[string]int
 }
 
 func openPath(dir int, name string, flags, resolve uint64) (int, error) {
@@ -28,11 +30,14 @@ func openPath(dir int, name string, flags, resolve uint64) (int, error) {
 }
 
 // addAll makes mounts in their order, and says why it skipped any.
-func (r *root) addAll(mounts []Mount, trees []int) map[string]string {
-	skipped := map[string]string{}
+func (r *root) addAll(mounts []Mount, trees []int) map[string]*wire.Failure {
+	skipped := map[string]*wire.Failure{}
 	for _, m := range mounts {
 		var err error
 		switch {
+		case m.Mirror != nil:
+			err = r.mirror(m.Path, m.Mirror)
+			m.Path += MirrorSuffix
 		case m.Source != "":
 			err, trees = r.attach(m.Path, trees[0]), trees[1:]
 		case m.Link != "":
@@ -43,7 +48,7 @@ func (r *root) addAll(mounts []Mount, trees []int) map[string]string {
 			err = r.addFolder(m.Path)
 		}
 		if err != nil {
-			skipped[m.Path] = err.Error()
+			skipped[m.Path] = wire.NewFailure(err)
 		}
 	}
 	return skipped
@@ -111,14 +116,24 @@ func (r *root) seal(name string) error {
 		return err
 	}
 	defer wire.Close(mount)
-	if r.handles[name], err = unix.OpenTree(mount, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH); err != nil {
+	handle, err := unix.OpenTree(mount, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH)
+	if err != nil {
 		return err
 	}
+	keep(r.handles, name, handle)
 	return restrict(mount, unix.MOUNT_ATTR_RDONLY)
 }
 
+// keep stores a descriptor, and closes the one whose place it takes.
+func keep(files map[string]int, name string, fd int) {
+	if old, ok := files[name]; ok {
+		wire.Close(old)
+	}
+	files[name] = fd
+}
+
 func (r *root) addFolder(name string) error {
-	tree, err := newFilesystem("tmpfs", inert, "mode=755", "size=64k")
+	tree, err := newFilesystem("tmpfs", inert, "mode=755", "size=16m")
 	if err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 // SECBIT_NOROOT and SECBIT_NOROOT_LOCKED.
 const secureBits = 1<<0 | 1<<1
 
-// dropPrivileges confines the calling thread, and all that it forks.
-func dropPrivileges(noSetID bool) error {
+// dropPrivileges takes the capabilities of the calling thread, and of all that it forks.
+func dropPrivileges() error {
 	err := unix.Prctl(unix.PR_SET_SECUREBITS, secureBits, 0, 0, 0)
 	for capability := uintptr(0); err == nil; capability++ {
 		err = unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
@@ -28,24 +28,22 @@ func dropPrivileges(noSetID bool) error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return fmt.Errorf("forbidding new privileges: %w", err)
 	}
-	filter := seccompFilter(noSetID)
-	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
-		return fmt.Errorf("installing a seccomp filter: %w", errno)
-	}
 	return nil
 }
 
-// forbidNesting keeps the sandbox's processes from getting capabilities back in a
-// namespace of their own. It is given the sandbox's new /proc, since in the host's
-// the same file of every other sandbox would be passed on the way.
-func forbidNesting(proc int) error {
-	limit, err := unix.Openat(proc, "sys/user/max_user_namespaces", unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
+// confine drops the calling thread's privileges, and puts it under a seccomp filter
+// that all it forks inherit. With the flag for a listener, it returns the listener.
+func confine(rules filterRules, flags uintptr) (listener int, err error) {
+	if err := dropPrivileges(); err != nil {
+		return 0, err
 	}
-	_, err = unix.Write(limit, []byte("0"))
-	return errors.Join(err, unix.Close(limit))
+	filter := seccompFilter(rules)
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return 0, fmt.Errorf("installing a seccomp filter: %w", errno)
+	}
+	return int(fd), nil
 }
 
 // ignoreSandboxSignals takes away Go's handlers. Linux drops a signal that a

@@ -4,7 +4,11 @@
 // the rest; and it ends when the server does.
 package pid1
 
-import "github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+import (
+	"syscall"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+)
 
 // Name is the first argument under which the binary is an init.
 const Name = "sandhost-init"
@@ -27,7 +31,8 @@ const (
 
 // Setup is the first message. With it come the tree of the store, those of the
 // layers, that of the cgroup if there is one, and then the version 1 "tasks"
-// files. The reply brings the root folder and the listening sockets.
+// files. The reply brings the root folder, the table of System V shared memory,
+// and the listening sockets.
 type Setup struct {
 	Hostname string
 	// Port is listened to on loopback. Zero leaves the network as it is.
@@ -42,7 +47,9 @@ type Setup struct {
 	Processes, FileSize uint64
 	// RunSize and SharedSize bound /run and /dev/shm, in bytes.
 	RunSize, SharedSize int64
-	// NoSetID refuses to make set-id files.
+	// InotifyInstances and InotifyWatches are the sandbox's share, or zero for no limit of its own.
+	InotifyInstances, InotifyWatches int
+	// NoSetID refuses to make set-id files. Folders may have those bits.
 	NoSetID bool
 }
 
@@ -52,6 +59,20 @@ type Mount struct {
 	Writable     bool
 	Text, Link   string
 	Sealed       bool
+	// Mirror makes it a change to the mirror of the folder at Path.
+	Mirror *Mirror `json:",omitempty"`
+}
+
+// MirrorSuffix follows the path under which a reply reports a mirror as skipped.
+const MirrorSuffix = "/."
+
+// Mirror changes the entries of a mirror: a read-only folder in memory that lies
+// over a folder of the host, and on which that folder's entries are mounted one by one.
+type Mirror struct {
+	// New makes the mirror, empty, first.
+	New bool
+	// Remove and then Add name entries.
+	Remove, Add []string
 }
 
 // Request is any later message. One field is set. They are answered in order,
@@ -61,10 +82,12 @@ type Request struct {
 	Mounts []Mount `json:",omitempty"`
 	// Spawn comes with its folder, stdout, stderr and perhaps stdin. The reply brings a pidfd.
 	Spawn *Spawn `json:",omitempty"`
-	// KillAll kills every other process.
-	KillAll bool `json:",omitempty"`
-	// FileSize sets the soft limit on a file's size, for processes now and later.
-	FileSize *uint64 `json:",omitempty"`
+	// SignalAll goes to every other process. None can fork its way past it.
+	SignalAll syscall.Signal `json:",omitempty"`
+	// RemoveSegments are ids of System V shared memory.
+	RemoveSegments []int `json:",omitempty"`
+	// Inotify has the reply bring an inotify instance, which counts towards the sandbox's share.
+	Inotify bool `json:",omitempty"`
 	// Socket is an address family. The reply brings a TCP socket of it.
 	Socket int `json:",omitempty"`
 }
@@ -76,6 +99,8 @@ type Spawn struct {
 	Terminal  bool
 	// Group is the name of its cgroup, below that of the [Setup].
 	Group string
+	// Mark, unless it is zero, is its soft RLIMIT_LOCKS, by which the server knows its descendants.
+	Mark uint64
 }
 
 // Reply answers a message.
@@ -83,5 +108,5 @@ type Reply struct {
 	Failure *wire.Failure `json:",omitempty"`
 	PID     int           `json:",omitempty"`
 	// Skipped says why each mount that could not be made was not, by path.
-	Skipped map[string]string `json:",omitempty"`
+	Skipped map[string]*wire.Failure `json:",omitempty"`
 }

@@ -30,8 +30,8 @@ func buildRoot(setup Setup, trees []int) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := forbidNesting(system[0].tree); err != nil {
-		return nil, fmt.Errorf("forbidding nested namespaces: %w", err)
+	if err := limitNamespace(system[0].tree, setup); err != nil {
+		return nil, err
 	}
 	if err := stageFiles(trees); err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func buildRoot(setup Setup, trees []int) (*root, error) {
 		}
 		own = append(own, placed{folder, tree})
 	}
-	r := &root{handles: map[string]int{}}
+	r := &root{handles: map[string]int{}, mirrored: map[string]int{}}
 	top := "merged"
 	if len(own) > 0 {
 		top = "root"
@@ -83,16 +83,19 @@ type placed struct {
 // systemTrees returns /proc first. It needs the host's mounts: Linux gives a new
 // /proc only to those who see a whole one.
 func systemTrees(setup Setup) (trees []placed, err error) {
-	size := func(bytes int64) string { return "size=" + strconv.FormatInt(bytes, 10) }
+	// Empty files take memory too, so there may be one for each page.
+	bounded := func(mode string, bytes int64) []string {
+		return []string{mode, "size=" + strconv.FormatInt(bytes, 10), "nr_inodes=" + strconv.FormatInt(max(bytes>>12, 1024), 10)}
+	}
 	for _, m := range []struct {
 		path, kind string
 		attributes int
 		options    []string
 	}{
 		{"/proc", "proc", inert | unix.MOUNT_ATTR_NOEXEC, nil},
-		{"/run", "tmpfs", inert, []string{"mode=755", size(setup.RunSize)}},
+		{"/run", "tmpfs", inert, bounded("mode=755", setup.RunSize)},
 		{"/dev", "tmpfs", inert, []string{"mode=755", "size=1m"}},
-		{"/dev/shm", "tmpfs", inert, []string{"mode=1777", size(setup.SharedSize)}},
+		{"/dev/shm", "tmpfs", inert, bounded("mode=1777", setup.SharedSize)},
 		{"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC, []string{"ptmxmode=666", "mode=620", "max=512"}},
 	} {
 		tree, err := newFilesystem(m.kind, m.attributes, m.options...)
@@ -134,9 +137,36 @@ func stageFiles(trees []int) error {
 	if err := os.MkdirAll("0/"+WorkDir, 0o700); err != nil {
 		return err
 	}
+	if err := checkRoom("0/" + WorkDir); err != nil {
+		return fmt.Errorf("making room for an overlay: %w", err)
+	}
 	options := "userxattr,upperdir=0/" + filesDir + ",workdir=0/" + WorkDir + ",lowerdir=" + strings.Join(names[1:], ":")
 	if err := unix.Mount("overlay", "merged", "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
 		return fmt.Errorf("mounting an overlay, which needs the data directory on a filesystem such as ext4, XFS or Btrfs: %w", err)
+	}
+	// Linux makes an overlay read-only, and reports no error, if it cannot make its work folder.
+	var merged unix.Statfs_t
+	if err := unix.Statfs("merged", &merged); err != nil {
+		return err
+	} else if merged.Flags&unix.ST_RDONLY != 0 {
+		return fmt.Errorf("the overlay could not make its work folder: %w", unix.ENOSPC)
+	}
+	return nil
+}
+
+// checkRoom takes and frees what an overlay needs to try out its filesystem. Where those
+// trials fail for want of room, it is mounted all the same, and lacks their features.
+func checkRoom(dir string) error {
+	const trialFiles = 4
+	trial := path.Join(dir, "trial")
+	defer os.RemoveAll(trial)
+	if err := os.MkdirAll(trial, 0o700); err != nil {
+		return err
+	}
+	for i := range trialFiles {
+		if err := os.WriteFile(path.Join(trial, strconv.Itoa(i)), []byte{0}, 0o600); err != nil {
+			return err
+		}
 	}
 	return nil
 }

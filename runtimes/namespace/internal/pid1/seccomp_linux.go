@@ -34,6 +34,8 @@ func load(offset uint32) program {
 
 func argument(index uint32) program { return load(argumentsOffset + 8*index) }
 
+func argumentHighHalf(index uint32) program { return load(argumentsOffset + 8*index + 4) }
+
 func verdict(action uint32) program { return program{{Code: unix.BPF_RET | unix.BPF_K, K: action}} }
 
 func refuse(errno unix.Errno) program { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
@@ -45,9 +47,17 @@ func (p program) when(test uint16, value uint32, body program) program {
 
 func (p program) then(rest program) program { return append(p, rest...) }
 
+// filterRules are the parts of the filter that not every sandbox has.
+type filterRules struct {
+	// noSetID refuses set-id bits. With askForFolders, a chmod that has one goes to [serveFolderModes].
+	noSetID, askForFolders bool
+	// keepMark refuses to change the limit that marks a process tree.
+	keepMark bool
+}
+
 // seccompFilter allows what it does not name. It cannot see the flags of clone3,
 // which the limit of zero user namespaces stops instead.
-func seccompFilter(noSetID bool) program {
+func seccompFilter(rules filterRules) program {
 	allow, deny := verdict(unix.SECCOMP_RET_ALLOW), refuse(unix.EPERM)
 	p := load(callOffset).when(unix.BPF_JGE, foreignCalls, refuse(unix.ENOSYS))
 	for _, call := range refusedCalls {
@@ -72,10 +82,24 @@ func seccompFilter(noSetID bool) program {
 	// The C library then writes it instead.
 	p = p.when(unix.BPF_JEQ, unix.SYS_FALLOCATE, argument(1).when(unix.BPF_JSET, unix.FALLOC_FL_PUNCH_HOLE, allow).then(refuse(unix.EOPNOTSUPP)))
 
-	if noSetID {
-		for _, m := range append([]modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}, {unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2}}, oldModeCalls...) {
-			p = p.when(unix.BPF_JEQ, m.call, argument(m.index).when(unix.BPF_JSET, unix.S_ISUID|unix.S_ISGID, deny).then(allow))
+	if rules.keepMark {
+		const anyBit = 1<<32 - 1
+		ifNewLimit := argument(2).when(unix.BPF_JSET, anyBit, deny).then(argumentHighHalf(2)).when(unix.BPF_JSET, anyBit, deny).then(allow)
+		p = p.when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, argument(1).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, ifNewLimit).then(allow))
+		p = p.when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, argument(0).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, deny).then(allow))
+	}
+	if rules.noSetID {
+		ifSetID := func(calls []modeArgument, action program) {
+			for _, m := range calls {
+				p = p.when(unix.BPF_JEQ, m.call, argument(m.index).when(unix.BPF_JSET, unix.S_ISUID|unix.S_ISGID, action).then(allow))
+			}
 		}
+		chmod := deny
+		if rules.askForFolders {
+			chmod = verdict(unix.SECCOMP_RET_USER_NOTIF)
+		}
+		ifSetID(append([]modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}}, oldChmodCalls...), chmod)
+		ifSetID(append([]modeArgument{{unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2}}, oldCreateCalls...), deny)
 		p = p.when(unix.BPF_JEQ, unix.SYS_OPENAT2, refuse(unix.ENOSYS))
 	}
 	native := load(architectureOffset)

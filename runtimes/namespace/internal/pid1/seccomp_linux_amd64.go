@@ -4,5 +4,8 @@ import "golang.org/x/sys/unix"
 
 const architecture = unix.AUDIT_ARCH_X86_64
 
-// oldModeCalls are those that newer architectures do without.
-var oldModeCalls = []modeArgument{{unix.SYS_CHMOD, 1}, {unix.SYS_OPEN, 2}, {unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}}
+// The calls with a mode that newer architectures do without.
+var (
+	oldChmodCalls  = []modeArgument{{unix.SYS_CHMOD, 1}}
+	oldCreateCalls = []modeArgument{{unix.SYS_OPEN, 2}, {unix.SYS_CREAT, 1}, {unix.SYS_MKNOD, 1}}
+)

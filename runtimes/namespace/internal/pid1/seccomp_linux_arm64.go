@@ -4,4 +4,4 @@ import "golang.org/x/sys/unix"
 
 const architecture = unix.AUDIT_ARCH_AARCH64
 
-var oldModeCalls []modeArgument
+var oldChmodCalls, oldCreateCalls []modeArgument

@@ -1,0 +1,203 @@
+package namespace
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
+)
+
+const (
+	// stillPatience bounds the wait for processes that are busy in the kernel, as in a long write.
+	stillPatience = 30 * time.Second
+	// maxGenerations bounds the rounds in which processes are stopped in order. The rest are stopped at once.
+	maxGenerations = 64
+)
+
+// pauseLocked holds all of the sandbox's processes still until resume: with the
+// cgroup freezer, or else with SIGSTOP. After an error they run. s.held must be
+// locked, since the init would hang on a child that was stopped before its exec.
+func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error) {
+	if s.cgroups.Work != "" {
+		if resume, err = s.cgroups.Freeze(patience); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrNotStill, err)
+		}
+		return resume, nil
+	}
+	st := &stopper{init: s.init, deadline: time.Now().Add(patience), seen: map[int]bool{}}
+	resume = func() {
+		s.withProc(st.resume)
+		s.jobControl.release()
+	}
+	s.jobControl.holdBack()
+	if !s.withProc(func(proc procFS) { err = st.stopAll(proc) }) {
+		err = fmt.Errorf("%w: its /proc cannot be read", ErrNotStill)
+	}
+	if err != nil {
+		resume()
+		return nil, err
+	}
+	return resume, nil
+}
+
+// stopper stops a sandbox's processes with signals, so that none sees another
+// stopped. A shell that saw its job stopped would move it to the background, so
+// parents are stopped before their children, and continued after them.
+type stopper struct {
+	init     *initProcess
+	deadline time.Time
+	// seen holds the processes that are dealt with: true for those that were stopped already, and stay so.
+	seen map[int]bool
+	// stopped lists those to continue, in the order in which they were stopped.
+	stopped []int
+}
+
+func (st *stopper) stopAll(proc procFS) error {
+	for range maxGenerations {
+		next := st.nextGeneration(proc)
+		if len(next) == 0 {
+			break
+		}
+		for _, pid := range next {
+			if st.seen[pid] = isStopped(proc, pid); !st.seen[pid] {
+				proc.signal(pid, unix.SIGSTOP)
+				st.stopped = append(st.stopped, pid)
+			}
+		}
+		if err := st.await(proc, next); err != nil {
+			return err
+		}
+	}
+	for pid, wasStopped := range st.seen {
+		if wasStopped && !isStopped(proc, pid) { // another has continued it since
+			st.seen[pid], st.stopped = false, append(st.stopped, pid)
+		}
+	}
+	// This reaches what forks faster than /proc can be read, and what is being born.
+	if _, _, err := st.init.call(pid1.Request{SignalAll: unix.SIGSTOP}); err != nil {
+		return err
+	}
+	return st.await(proc, proc.pids())
+}
+
+// nextGeneration returns the new processes whose parents are stopped. Orphans come last:
+// Linux sends SIGHUP to a job that has a stopped member when its last link to its shell ends.
+func (st *stopper) nextGeneration(proc procFS) (next []int) {
+	var orphans []int
+	for _, pid := range proc.pids() {
+		if _, seen := st.seen[pid]; seen {
+			continue
+		}
+		stat, alive := readStat(proc.dir(pid))
+		if _, parentSeen := st.seen[stat.parent]; parentSeen || stat.parent == 1 && stat.session == pid {
+			next = append(next, pid)
+		} else if alive && stat.parent == 1 {
+			orphans = append(orphans, pid)
+		}
+	}
+	if len(next) == 0 {
+		return orphans
+	}
+	return next
+}
+
+// await returns once no thread of the processes can do anything more.
+func (st *stopper) await(proc procFS, pids []int) error {
+	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
+		if pids = slices.DeleteFunc(pids, func(pid int) bool { return isStill(proc, pid) }); len(pids) == 0 {
+			return nil
+		} else if time.Now().After(st.deadline) {
+			return fmt.Errorf("%w: its process %d does not stop", ErrNotStill, pids[0])
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (st *stopper) resume(proc procFS) {
+	for _, pid := range proc.pids() {
+		if _, seen := st.seen[pid]; !seen {
+			st.stopped = append(st.stopped, pid)
+		}
+	}
+	for _, pid := range slices.Backward(st.stopped) {
+		proc.signal(pid, unix.SIGCONT)
+	}
+}
+
+// isStopped reports whether a process is stopped by a signal, or is about to be.
+func isStopped(proc procFS, pid int) bool {
+	status := readTable(proc.dir(pid) + "/status")
+	return status.word("State") == "T" || status.pending(unix.SIGSTOP)
+}
+
+func isStill(proc procFS, pid int) bool {
+	// A thread that ran when the first list was made may have started another.
+	threads := proc.threads(pid)
+	for _, thread := range threads {
+		stat, alive := readStat(thread)
+		if alive && !strings.ContainsRune("TtZX", rune(stat.state)) && (stat.state != 'D' || !awaitsChild(thread)) {
+			return false
+		}
+	}
+	return slices.Equal(threads, proc.threads(pid))
+}
+
+// awaitsChild reports whether a thread is in vfork, where it takes no signal until its child executes or ends.
+func awaitsChild(thread string) bool {
+	// Which of the two can be read depends on the kernel and on the process.
+	where, _ := os.ReadFile(thread + "/wchan")
+	call, _ := os.ReadFile(thread + "/syscall")
+	number, _, _ := strings.Cut(string(call), " ")
+	return string(where) == "kernel_clone" || strings.Contains(string(where), "vfork") ||
+		number == strconv.Itoa(unix.SYS_CLONE) || number == strconv.Itoa(unix.SYS_CLONE3)
+}
+
+// jobControl holds back the server's own signals that stop and continue processes,
+// while a [stopper] is at work. One would end the pause, and the other be undone by its end.
+type jobControl struct {
+	mu sync.Mutex
+	// waiting has the latest such signal for each process. It is nil between pauses.
+	waiting map[*process]func()
+}
+
+func (j *jobControl) holdBack() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.waiting = map[*process]func(){}
+}
+
+func (j *jobControl) release() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, send := range j.waiting {
+		send()
+	}
+	j.waiting = nil
+}
+
+// deliver calls send now, or after the pause.
+func (j *jobControl) deliver(p *process, sig syscall.Signal, send func()) {
+	if !controlsJobs(sig) {
+		send()
+		return
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.waiting == nil {
+		send()
+	} else {
+		j.waiting[p] = send
+	}
+}
+
+func controlsJobs(sig syscall.Signal) bool {
+	return slices.Contains([]syscall.Signal{unix.SIGCONT, unix.SIGSTOP, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU}, sig)
+}

@@ -1,0 +1,158 @@
+package namespace
+
+import (
+	"bufio"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+)
+
+// memoryInodeCost is about what the kernel keeps for a file in memory, beside its content.
+const memoryInodeCost = 1 << 10
+
+// memoryUse is the memory of a sandbox that the kernel cannot simply drop, as it can cached files.
+type memoryUse struct {
+	// processes has the bytes of each, by its id.
+	processes map[int]int64
+	// ownerless is the bytes in /run, /dev/shm and the System V segments, whose ids follow.
+	ownerless int64
+	segments  []int
+}
+
+func (u memoryUse) total() int64 {
+	total := u.ownerless
+	for _, bytes := range u.processes {
+		total += bytes
+	}
+	return total
+}
+
+// memoryUse measures the sandbox. Unless it is exact, which has the kernel walk
+// the page tables, a page that processes share counts once for each.
+func (s *Sandbox) memoryUse(proc procFS, exact bool) memoryUse {
+	use := memoryUse{processes: map[int]int64{}, ownerless: s.bytesInFolder("/run") + s.bytesInFolder("/dev/shm")}
+	use.addSegments(s.segments)
+	memfds := map[uint64]bool{}
+	dirs := map[int]string{}
+	for _, pid := range proc.pids() {
+		dir, status := liveThread(proc, pid)
+		dirs[pid], use.processes[pid] = dir, memfdBytes(dir, memfds)
+		if !exact {
+			use.processes[pid] += status.bytes("RssAnon", "RssShmem", "VmSwap", "VmPTE")
+		}
+	}
+	for pid, dir := range dirs {
+		if exact {
+			use.processes[pid] += ownBytes(proc, dir, memfds)
+		}
+	}
+	return use
+}
+
+// liveThread returns a folder that describes a process's memory, and its status. The process's own does not once its first thread has ended.
+func liveThread(proc procFS, pid int) (dir string, status procTable) {
+	dir = proc.dir(pid)
+	if status = readTable(dir + "/status"); status.word("State") == "Z" {
+		if threads := proc.threads(pid); len(threads) > 1 {
+			return threads[1], readTable(threads[1] + "/status")
+		}
+	}
+	return dir, status
+}
+
+func (s *Sandbox) bytesInFolder(name string) int64 {
+	fd, err := s.allFiles().open(name, unix.O_PATH, 0)
+	if err != nil {
+		return 0
+	}
+	defer wire.Close(fd)
+	var on unix.Statfs_t
+	if unix.Fstatfs(fd, &on) != nil || on.Type != unix.TMPFS_MAGIC {
+		return 0
+	}
+	return int64(on.Blocks-on.Bfree)*on.Bsize + int64(on.Files-on.Ffree)*memoryInodeCost
+}
+
+// addSegments reads the sandbox's /proc/sysvipc/shm.
+func (u *memoryUse) addSegments(table io.ReaderAt) {
+	const idColumn, residentColumn, swappedColumn = 1, 14, 15
+	for lines := bufio.NewScanner(io.NewSectionReader(table, 0, math.MaxInt64)); lines.Scan(); {
+		fields := strings.Fields(lines.Text())
+		if len(fields) <= swappedColumn {
+			continue
+		}
+		if id, err := strconv.Atoi(fields[idColumn]); err == nil { // not the heading
+			resident, _ := strconv.ParseInt(fields[residentColumn], 10, 64) // the kernel wrote them
+			swapped, _ := strconv.ParseInt(fields[swappedColumn], 10, 64)
+			u.segments, u.ownerless = append(u.segments, id), u.ownerless+resident+swapped
+		}
+	}
+}
+
+// memfdBytes adds up the memfd files that a process holds open, but for those whose inodes are counted already.
+func memfdBytes(dir string, counted map[uint64]bool) (total int64) {
+	for _, fd := range namesIn(dir + "/fd") {
+		name := dir + "/fd/" + fd
+		var info unix.Stat_t
+		if target, _ := os.Readlink(name); strings.HasPrefix(target, "/memfd:") && unix.Stat(name, &info) == nil && !counted[info.Ino] {
+			counted[info.Ino], total = true, total+info.Blocks*512
+		}
+	}
+	return total
+}
+
+// ownBytes returns a process's proportional share of the memory that it maps, without what is counted elsewhere.
+func ownBytes(proc procFS, dir string, memfds map[uint64]bool) int64 {
+	status := readTable(dir + "/status")
+	if stat, _ := readStat(dir); stat.neverExecuted && sameMemory(status, readTable(proc.dir(stat.parent)+"/status")) {
+		return 0
+	}
+	shares := readTable(dir + "/smaps_rollup")
+	if shares.word("Pss_Anon") == "" {
+		return readTable(dir+"/status").bytes("RssAnon", "RssShmem", "VmSwap", "VmPTE")
+	}
+	total := shares.bytes("Pss_Anon", "SwapPss") + status.bytes("VmPTE")
+	if shares.bytes("Pss_Shmem") > 0 {
+		total += namelessSharedBytes(dir, memfds)
+	}
+	return total
+}
+
+// sameMemory reports whether two status files describe one address space, as those of a vfork's parent and child do.
+func sameMemory(a, b procTable) bool {
+	for _, name := range []string{"VmSize", "RssAnon", "RssFile", "VmPTE"} {
+		if a.word(name) != b.word(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// namelessSharedBytes returns a process's share of the shared memory that only mappings keep alive.
+func namelessSharedBytes(dir string, openMemfds map[uint64]bool) (total int64) {
+	smaps, err := os.Open(dir + "/smaps")
+	if err != nil {
+		return 0
+	}
+	defer smaps.Close()
+	nameless := false
+	for lines := bufio.NewScanner(smaps); lines.Scan(); {
+		switch fields := strings.Fields(lines.Text()); {
+		case len(fields) >= 5 && !strings.HasSuffix(fields[0], ":"): // range, mode, offset, device, inode and name
+			inode, _ := strconv.ParseUint(fields[4], 10, 64) // the kernel wrote it
+			name := strings.Join(fields[5:], " ")
+			nameless = strings.HasSuffix(fields[1], "s") &&
+				(name == "/dev/zero (deleted)" || strings.HasPrefix(name, "[anon_shmem:") || strings.HasPrefix(name, "/memfd:") && !openMemfds[inode])
+		case nameless && len(fields) > 1 && fields[0] == "Pss:":
+			kilobytes, _ := strconv.ParseInt(fields[1], 10, 64) // likewise
+			total += kilobytes << 10
+		}
+	}
+	return total
+}

@@ -1,0 +1,190 @@
+package namespace
+
+import (
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A plain user's sandboxes run as that user, so the kernel lets them read what only that
+// user and its groups may. Such files are searched for in each folder that is shown, and masked.
+const (
+	// A sandbox waits for the search of a folder's top entries, breadth first. The rest is searched in the background.
+	topEntries, topEntriesOfSettings = 3_000, 50_000
+	// A result lasts so long for each entry that was read, which keeps a search to 1% of a core, and one in the background to 0.1%.
+	freshPerEntry, freshPerDeepEntry = 300 * time.Microsecond, 3 * time.Millisecond
+	// maxMasks bounds the result of a search. Past it, the folders that hold private files are masked whole.
+	maxMasks = 1024
+)
+
+// settingsFolders are where a user's secrets are most likely to be.
+var settingsFolders = []string{"/etc", "/opt"}
+
+// privateFile is a file or folder that the server's user may use, and others may not.
+type privateFile struct {
+	// name is relative to the folder that was searched.
+	name  string
+	isDir bool
+}
+
+// privateFiles caches the searches for all sandboxes of a host.
+type privateFiles struct {
+	searches   sync.Map   // a *search for each folder
+	background sync.Mutex // held by the one search that runs there
+	closed     atomic.Bool
+}
+
+type search struct {
+	mu        sync.Mutex
+	top, deep searchResult
+	deepRuns  bool
+}
+
+type searchResult struct {
+	found    []privateFile
+	complete bool
+	expires  time.Time
+}
+
+// in returns the private files below a folder of the host. The caller must not change them.
+func (p *privateFiles) in(dir string) []privateFile {
+	known, ok := p.searches.Load(dir)
+	if !ok {
+		known, _ = p.searches.LoadOrStore(dir, &search{})
+	}
+	s := known.(*search)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	first, settings := s.top.expires.IsZero(), slices.Contains(settingsFolders, dir)
+	if first || time.Now().After(s.top.expires) && (s.top.complete || settings) {
+		if settings {
+			s.top = p.walk(dir, topEntriesOfSettings, freshPerEntry)
+		} else {
+			s.top = p.walk(dir, topEntries, freshPerEntry)
+		}
+	}
+	if s.top.complete {
+		return s.top.found
+	} else if first {
+		s.deep.expires = time.Now().Add(topEntries * freshPerDeepEntry) // once the server has started
+	}
+	if !s.deepRuns && time.Now().After(s.deep.expires) {
+		s.deepRuns = true
+		go p.walkDeep(dir, s)
+	}
+	if s.deep.complete && !settings {
+		return s.deep.found
+	}
+	return slices.Concat(s.top.found, s.deep.found)
+}
+
+func (p *privateFiles) walkDeep(dir string, s *search) {
+	p.background.Lock()
+	result := p.walk(dir, math.MaxInt, freshPerDeepEntry)
+	p.background.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.deep, s.deepRuns = result, false
+}
+
+// walk searches a folder breadth first, until it has read budget entries.
+func (p *privateFiles) walk(top string, budget int, fresh time.Duration) (result searchResult) {
+	const leastEntries = 100
+	read, queue := 0, []string{"."}
+	if isWhollyPrivate(top) {
+		queue = nil
+	}
+	for ; len(queue) > 0 && read < budget && !p.closed.Load(); queue = queue[1:] {
+		dir := path.Join(top, queue[0])
+		for _, entry := range entriesIn(dir) {
+			if read++; isPrivate(dir, entry) {
+				result.found = append(result.found, privateFile{path.Join(queue[0], entry.Name()), entry.IsDir()})
+			} else if entry.IsDir() {
+				queue = append(queue, path.Join(queue[0], entry.Name()))
+			}
+		}
+	}
+	result.found, result.complete = coarsen(result.found), len(queue) == 0
+	result.expires = time.Now().Add(time.Duration(max(read, leastEntries)) * fresh)
+	return result
+}
+
+// entriesIn returns nothing of a folder that cannot be read.
+func entriesIn(dir string) []fs.FileInfo {
+	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	entries, _ := f.Readdir(-1) // whatever was read is of use
+	return entries
+}
+
+// isPrivate reports whether the server's user can get at an entry of dir, while others cannot.
+func isPrivate(dir string, entry fs.FileInfo) bool {
+	need := uint32(unix.R_OK)
+	switch entry.Mode().Type() {
+	case fs.ModeSymlink:
+		return false
+	case fs.ModeDir:
+		need = unix.X_OK
+	case fs.ModeSocket, fs.ModeNamedPipe:
+		need = unix.W_OK
+	}
+	// The bits for others are the lowest, and have the values of these constants.
+	return uint32(entry.Mode())&need == 0 && unix.Access(path.Join(dir, entry.Name()), need) == nil
+}
+
+// isWhollyPrivate reports whether a folder was made under a umask that shuts others out. Its
+// modes then single out no secret, and a runtime or mount like that is shown as it is.
+func isWhollyPrivate(dir string) bool {
+	info, err := os.Stat(dir)
+	if err != nil || info.Mode()&unix.X_OK != 0 || slices.Contains(systemFolders, dir) {
+		return false
+	}
+	lead := 0
+	for _, entry := range entriesIn(dir) {
+		if isPrivate(dir, entry) {
+			lead++
+		} else if entry.Mode().Type() != fs.ModeSymlink {
+			lead--
+		}
+	}
+	return lead > 0
+}
+
+// coarsen replaces the most crowded folders' private files by those folders, until there are at most [maxMasks].
+func coarsen(found []privateFile) []privateFile {
+	for len(found) > maxMasks {
+		counts, crowded := map[string]int{}, ""
+		for _, f := range found {
+			for dir := path.Dir(f.name); dir != "."; dir = path.Dir(dir) {
+				counts[dir]++
+			}
+		}
+		// The deepest folder that holds a good part of them hides the least else.
+		most := 0
+		for _, count := range counts {
+			most = max(most, count)
+		}
+		for dir, count := range counts {
+			if 2*count > most && len(dir) > len(crowded) {
+				crowded = dir
+			}
+		}
+		if most < 2 {
+			break
+		}
+		found = slices.DeleteFunc(found, func(f privateFile) bool { return strings.HasPrefix(f.name, crowded+"/") })
+		found = append(found, privateFile{crowded, true})
+	}
+	return found
+}
