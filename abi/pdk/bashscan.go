@@ -44,7 +44,7 @@ func findLastCommand(script string) (last lastCommand, ok bool) {
 	var current lastCommand
 	commands, piped, redirected := 0, false, false
 	finish := func(at int) {
-		if len(current.assignments)+len(current.words) > 0 || redirected {
+		if !current.isEmpty() || redirected {
 			commands++
 			last, ok = current, !piped && !redirected && len(current.words) > 0
 			last.lineEnd, last.alone = at, commands == 1
@@ -52,8 +52,10 @@ func findLastCommand(script string) (last lastCommand, ok bool) {
 		}
 		current, redirected = lastCommand{}, false
 	}
-	for i := 0; i < len(script); {
+	for i, wantsFile := 0, false; i < len(script); {
 		switch rest := script[i:]; {
+		case wantsFile && strings.IndexByte("\n;&|#", rest[0]) >= 0, !redirected && current.isEmpty() && strings.IndexByte(";&|", rest[0]) >= 0:
+			return last, false // bash's syntax error must quote the script as it was written
 		case rest[0] == ' ' || rest[0] == '\t':
 			i++
 		case strings.HasPrefix(rest, "\\\n"):
@@ -69,9 +71,9 @@ func findLastCommand(script string) (last lastCommand, ok bool) {
 		case strings.HasPrefix(rest, "<<"):
 			return last, false
 		case strings.HasPrefix(rest, ">&") || strings.HasPrefix(rest, "<&") || strings.HasPrefix(rest, "&>") || strings.HasPrefix(rest, ">|"):
-			redirected, i = true, i+2
+			redirected, wantsFile, i = true, true, i+2
 		case rest[0] == '<' || rest[0] == '>':
-			redirected, i = true, i+1
+			redirected, wantsFile, i = true, true, i+1
 		case rest[0] == '|' || rest[0] == '&':
 			finish(i)
 			ok, piped, i = false, true, i+1
@@ -80,7 +82,7 @@ func findLastCommand(script string) (last lastCommand, ok bool) {
 			if word == "" || !current.add(word, i) {
 				return last, false
 			}
-			i += len(word)
+			wantsFile, i = false, i+len(word)
 		}
 	}
 	finish(len(script))
@@ -88,9 +90,11 @@ func findLastCommand(script string) (last lastCommand, ok bool) {
 	return last, ok && last.runsProgram() && isBlank(strings.TrimPrefix(script[last.lineEnd:], ";"))
 }
 
+func (c lastCommand) isEmpty() bool { return len(c.assignments)+len(c.words) == 0 }
+
 // add appends a word at an offset, and reports whether the script can still be understood.
 func (c *lastCommand) add(word string, at int) bool {
-	if len(c.assignments)+len(c.words) == 0 {
+	if c.isEmpty() {
 		c.start = at
 	}
 	if len(c.words) == 0 && assignedName(word) != "" {
