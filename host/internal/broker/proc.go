@@ -24,6 +24,7 @@ type proc struct {
 	stdout, stderr output
 	ownsLogs       bool
 	resident       bool
+	busyFile       string // "" if it has none
 	label          string
 	grace          time.Duration
 	cancelTimeout  func()        // nil if it has none
@@ -82,7 +83,18 @@ func isDone(done <-chan struct{}) bool {
 }
 
 // working reports whether closing the process would kill work in progress.
-func (p *proc) working() bool { return !p.resident && !p.hasEnded() || p.process.HasChildren() }
+func (p *proc) working() bool {
+	return !p.hasEnded() && (!p.resident || p.saysBusy()) || p.process.HasChildren()
+}
+
+// saysBusy reports whether the process has its [abi.SpawnArgs.BusyFile] in place.
+func (p *proc) saysBusy() bool {
+	if p.busyFile == "" {
+		return false
+	}
+	_, err := p.sandbox.FS.Lstat(p.busyFile)
+	return err == nil
+}
 
 // stop ends the tree, and records why if it is the first to.
 func (p *proc) stop(sig syscall.Signal, grace time.Duration, timedOut bool) {

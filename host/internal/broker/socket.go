@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -15,6 +17,8 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/framing"
 	"github.com/sandhost/sandhost/host/internal/notify"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 const (
@@ -113,20 +117,24 @@ func sockDial(c *call, args abi.DialArgs) (abi.HandleArgs, error) {
 	if err == nil {
 		err = framing.Check(args.Protocol)
 	}
+	if err == nil && (args.Port < 0 || args.Port > math.MaxUint16 || args.Port != 0 && args.Path != "") {
+		err = abi.Errorf(abi.CodeInvalid, "name either a path, or a port from 1 to %d", math.MaxUint16)
+	}
 	if err != nil {
 		return abi.HandleArgs{}, err
 	}
+	address, connect := p.dialer(c.scope.sandbox, args)
 	return later(c, func() (abi.HandleArgs, error) {
 		timeout := cmp.Or(millis(args.Timeout), dialTimeout)
-		ctx, cancel := context.WithTimeout(c.waits, timeout)
+		ctx, cancel := c.scope.sandbox.Clock.WithTimeout(c.waits, timeout)
 		defer cancel()
 		k := &socket{}
 		k.room.L = &k.mu
-		if k.conn, err = p.dial(ctx, c.scope.sandbox.Abs(args.Path)); err != nil {
+		if k.conn, err = p.dial(ctx, address, connect); err != nil {
 			if c.waits.Err() != nil {
 				err = errCancelled
 			} else if ctx.Err() != nil {
-				err = abi.Errorf(abi.CodeTimeout, "nothing listened on %s within %v", args.Path, timeout)
+				err = abi.Errorf(abi.CodeTimeout, "nothing listened on %s within %v", address, timeout)
 			}
 			return abi.HandleArgs{}, err
 		}
@@ -145,10 +153,30 @@ func sockDial(c *call, args abi.DialArgs) (abi.HandleArgs, error) {
 	})
 }
 
+// dialer returns the address that args names, and a function that tries once to
+// connect to it. That fails with EPERM if the listener is not of the process's tree.
+func (p *proc) dialer(sb *sandbox.Sandbox, args abi.DialArgs) (string, func(context.Context) (net.Conn, error)) {
+	if args.Port == 0 {
+		path := sb.Abs(args.Path)
+		return path, func(ctx context.Context) (net.Conn, error) { return p.process.Dial(ctx, path) }
+	}
+	port := uint16(args.Port)
+	return fmt.Sprintf("port %d", port), func(ctx context.Context) (net.Conn, error) {
+		owner, ok := p.process.(runtimes.PortOwner)
+		if !ok {
+			return nil, abi.Errorf(abi.CodeUnsupported, "this sandbox's processes have no TCP ports")
+		}
+		if err := owner.CheckListener(port); err != nil {
+			return nil, err
+		}
+		return sb.Dial(ctx, port)
+	}
+}
+
 // dial waits for the process to listen.
-func (p *proc) dial(ctx context.Context, path string) (net.Conn, error) {
+func (p *proc) dial(ctx context.Context, address string, connect func(context.Context) (net.Conn, error)) (net.Conn, error) {
 	for {
-		conn, err := p.process.Dial(ctx, path)
+		conn, err := connect(ctx)
 		if errors.Is(err, syscall.EPERM) && !p.hasEnded() {
 			return nil, abi.Errorf(abi.CodeDenied, "%v", err)
 		}
@@ -160,7 +188,7 @@ func (p *proc) dial(ctx context.Context, path string) (net.Conn, error) {
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-p.ended:
-			return nil, abi.Errorf(abi.CodeClosed, "the process ended before it listened on %s", path)
+			return nil, abi.Errorf(abi.CodeClosed, "the process ended before it listened on %s", address)
 		}
 	}
 }

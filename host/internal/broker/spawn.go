@@ -2,6 +2,7 @@ package broker
 
 import (
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -53,6 +54,9 @@ func procSpawn(c *call, args abi.SpawnArgs) (abi.Proc, error) {
 	owner, err := c.scope.owner(args.Owner, c.node)
 	if err == nil {
 		err = checkSpawn(args, owner)
+	}
+	if err == nil && args.BusyFile != "" && !strings.HasPrefix(path.Clean(args.BusyFile), c.scope.sandbox.Scratch+"/") {
+		err = abi.Errorf(abi.CodeInvalid, "a busy file must be in a scratch folder, and %.256q is not", args.BusyFile)
 	}
 	if err != nil {
 		return abi.Proc{}, err
@@ -108,7 +112,7 @@ func (c *call) spec(args abi.SpawnArgs) (runtimes.Spec, error) {
 func (c *call) launch(args abi.SpawnArgs, spec runtimes.Spec, owner *node) (abi.Proc, error) {
 	s := c.scope
 	p := &proc{
-		sandbox: s.sandbox, grace: s.broker.KillGrace, resident: args.Resident, label: termtext.Shorten(args.Label, maxLabel),
+		sandbox: s.sandbox, grace: s.broker.KillGrace, resident: args.Resident, busyFile: args.BusyFile, label: termtext.Shorten(args.Label, maxLabel),
 		ownsLogs: args.Output != abi.OutputSession, ended: make(chan struct{}), spawnerDone: c.done, terminal: spec.Terminal,
 	}
 	v, inSession := owner.value.(*session)
