@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -109,24 +110,53 @@ func (c *Catalog) readKernelspec(l *layout, path string) Runtime {
 	}
 
 	dir := filepath.Dir(path)
-	for _, arg := range spec.Argv {
-		r.Command = append(r.Command, strings.ReplaceAll(arg, "{resource_dir}", dir))
-	}
-	// Jupyter would expand any variable, but the server's may hold secrets.
-	expand := strings.NewReplacer("{resource_dir}", dir, "${PATH}", l.path)
+	r.Templated = true
 	for name, value := range r.Env {
-		r.Env[name] = expand.Replace(value)
+		r.Env[name] = strings.ReplaceAll(value, "{resource_dir}", strings.ReplaceAll(dir, "$", "$$"))
 	}
+	if r.Command = c.kernelCommand(l, dir, spec.Argv, r.Env["PATH"]); r.Command[0] == "" {
+		return broken(fmt.Sprintf("the program %q was not found", spec.Argv[0]))
+	}
+	return r
+}
 
-	dirs := searchPath(cmp.Or(r.Env["PATH"], l.path), "")
-	if prefix, ok := strings.CutSuffix(filepath.Dir(dir), "/share/jupyter/kernels"); ok && isExecutable(prefix+"/bin/python") {
-		// A bare "python" in an environment's own kernelspec means that environment's.
+// kernelCommand fills in the argv of the kernelspec in dir, as jupyter_client
+// does, and locates its program, which is "" if there is none.
+func (c *Catalog) kernelCommand(l *layout, dir string, argv []string, path string) []string {
+	interpreter, prefix := c.jupyterPython(l, dir)
+	fill := strings.NewReplacer("{resource_dir}", dir, "{prefix}", prefix)
+	command := make([]string, len(argv))
+	for i, arg := range argv {
+		command[i] = fill.Replace(arg)
+		// A file that was installed with the kernel is in the server's home. Any other ~ is the sandbox's.
+		installed := expandHome(command[i], c.env.get("HOME"))
+		if info, err := os.Stat(installed); err == nil && info.Mode().IsRegular() {
+			command[i] = installed
+		}
+	}
+	if interpreter != "" && (command[0] == "python" || command[0] == "python3") {
+		command[0] = interpreter
+	}
+	dirs := searchPath(cmp.Or(substitute(path, []string{"HOME=" + c.env.get("HOME"), "PATH=" + l.path}), l.path), "")
+	if strings.HasPrefix(dir, prefix+"/share/jupyter/") {
 		dirs = slices.Insert(dirs, 0, prefix+"/bin")
 	}
-	program := c.locate(dirs, r.Command[0])
-	if program == "" {
-		return broken(fmt.Sprintf("the program %q was not found", r.Command[0]))
+	command[0] = c.locate(dirs, command[0])
+	return command
+}
+
+// jupyterPython returns the Python that Jupyter would be running in, and its
+// sys.prefix: the environment that holds the kernelspec in dir, or else the default one.
+func (c *Catalog) jupyterPython(l *layout, dir string) (interpreter, prefix string) {
+	if prefix, ok := strings.CutSuffix(filepath.Dir(dir), "/share/jupyter/kernels"); ok && isExecutable(prefix+"/bin/python") {
+		return prefix + "/bin/python", prefix
 	}
-	r.Command[0] = program
-	return r
+	if interpreter = c.locate(l.dirs, c.defaultPython()); interpreter == "" {
+		return "", ""
+	}
+	prefix = filepath.Dir(filepath.Dir(interpreter))
+	if _, err := os.Stat(filepath.Join(prefix, "pyvenv.cfg")); err != nil {
+		prefix = filepath.Dir(filepath.Dir(realPath(interpreter)))
+	}
+	return interpreter, prefix
 }

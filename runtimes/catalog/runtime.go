@@ -35,6 +35,9 @@ type Runtime struct {
 	Compile []string
 	// Env is added to the process's environment.
 	Env map[string]string
+	// Templated says that Env may have $NAME references, and Command a ~, for
+	// [Runtime.Expand] to fill in. A kernelspec's are so.
+	Templated bool
 	// Language is the lower-case language of a kernel or custom runtime.
 	Language string
 	// Extension is the suffix of a custom runtime's source file.

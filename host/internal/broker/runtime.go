@@ -57,6 +57,9 @@ func (t *task) runtime(runtimes catalog.Finder, args abi.RuntimeArgs) (catalog.R
 	if err != nil {
 		return runtime, cmp.Or(t.generation.maySpawn(args.Family, args.Runtime), err)
 	}
+	if runtime.Templated {
+		runtime = runtime.Expand(t.scope.sandbox.Environ(map[string]string{"PATH": runtimes.Path()}))
+	}
 	return runtime, t.generation.maySpawn(string(runtime.Family), runtime.Name)
 }
 
