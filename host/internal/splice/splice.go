@@ -179,7 +179,7 @@ func (p part) member(raw bool) []byte {
 	if member == nil {
 		return []byte("null")
 	}
-	if utf8.Valid(member) {
+	if member = withoutLoneSurrogates(member); utf8.Valid(member) {
 		return member // without the copy
 	}
 	return bytes.ToValidUTF8(member, []byte(replacement))
