@@ -37,6 +37,10 @@ type cell struct {
 	id     string
 	// own has the cell's outputs, and late those of the cells before it.
 	own, late collector
+	captures  captures
+	journal   journal
+	// taken is the size of the messages so far, by [queuedSize].
+	taken int
 
 	idle     bool
 	reply    *reply
@@ -51,7 +55,8 @@ func (c *cell) take() (some, backlog bool, err error) {
 	messages, err := receive(c.task, c.kernel.IOPub)
 	size := 0
 	for _, m := range messages {
-		size += m.content.Size
+		size, c.taken = size+m.content.Size, c.taken+m.queued
+		m.widget = c.captures.follow(m)
 		switch {
 		case c.id == "" || m.parent != c.id:
 			c.late.add(m)
@@ -60,6 +65,7 @@ func (c *cell) take() (some, backlog bool, err error) {
 			m.content.release(c.task)
 		default:
 			c.raised = c.raised || m.kind == "error"
+			c.journal.follow(c.task, m)
 			c.own.add(m)
 		}
 	}
@@ -70,8 +76,9 @@ func (c *cell) take() (some, backlog bool, err error) {
 // queue, ZeroMQ would drop the new cell's output.
 func (c *cell) catchUp() error {
 	const patience = 10 * time.Second
-	for deadline := time.Now().Add(patience); ; {
-		if _, backlog, err := c.take(); err != nil || !backlog || time.Now().After(deadline) {
+	defer func() { c.late.overflowed = c.taken > queueLimit }()
+	for deadline := c.task.Now().Add(patience); ; {
+		if _, backlog, err := c.take(); err != nil || !backlog || c.task.Now().After(deadline) {
 			return err
 		}
 		if err := c.kernel.await(c.task, c.kernel.IOPub, "", time.Millisecond); err != nil {
@@ -84,7 +91,7 @@ func (c *cell) catchUp() error {
 func (c *cell) follow(deadline time.Time) error {
 	for !c.idle {
 		// Nothing is shown before the end, so an event for each message would be wasted.
-		waited := c.kernel.await(c.task, c.kernel.IOPub, `"idle"`, min(until(deadline), lull))
+		waited := c.kernel.await(c.task, c.kernel.IOPub, `"idle"`, min(until(c.task, deadline), lull))
 		ready, _, err := c.take()
 		if err == nil && !ready {
 			err = waited
@@ -92,7 +99,7 @@ func (c *cell) follow(deadline time.Time) error {
 		if err != nil {
 			return err
 		}
-		overdue := !time.Now().Before(deadline)
+		overdue := !c.task.Now().Before(deadline)
 		if c.idle || ready && !overdue {
 			continue
 		}
@@ -104,14 +111,14 @@ func (c *cell) follow(deadline time.Time) error {
 		}
 		if c.reply != nil {
 			// The code has ended, and the rest of its output is on the way.
-			deadline = time.Now().Add(2 * lull)
+			deadline = c.task.Now().Add(2 * lull)
 		} else if overdue {
 			return errSilent
 		}
 	}
 	if c.reply == nil {
 		// The cell is over whether or not its reply comes, and a kernel that died is found by the next.
-		c.reply, _ = c.kernel.awaitReply(c.task, c.id, time.Now().Add(lull))
+		c.reply, _ = c.kernel.awaitReply(c.task, c.id, c.task.Now().Add(lull))
 	}
 	return nil
 }
@@ -119,7 +126,7 @@ func (c *cell) follow(deadline time.Time) error {
 // run follows the cell to its end, with an interrupt at the timeout. It fails
 // with [errSilent] if the kernel ignores that.
 func (c *cell) run(timeout time.Duration) error {
-	err := c.follow(time.Now().Add(timeout))
+	err := c.follow(c.task.Now().Add(timeout))
 	if c.timedOut = errors.Is(err, errSilent); c.timedOut {
 		return c.kernel.stopCell(c.task, c.follow)
 	}
@@ -132,7 +139,7 @@ func (k *kernel) stopCell(t *pdk.Task, ended func(deadline time.Time) error) (er
 	const tries = 2
 	for range tries {
 		if err = k.interrupt(t); err == nil {
-			err = ended(time.Now().Add(grace() / tries))
+			err = ended(t.Now().Add(grace() / tries))
 		}
 		if !errors.Is(err, errSilent) {
 			break

@@ -22,11 +22,10 @@ type codeResult struct {
 // runCode serves a language of /v1/code.
 func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	once := !in.Stateful && in.SessionID == ""
-	u, err := open(t, target{SessionID: in.SessionID, KernelName: in.Runtime, Cwd: in.Cwd, byLanguage: true}, once)
+	u, err := open(t, target{SessionID: in.SessionID, KernelName: in.Runtime, Cwd: in.Cwd, byLanguage: true, once: once}, once)
 	if err != nil {
 		return nil, err
 	}
-	u.once = once
 	defer u.leave()
 	ran, err := u.execute(in.Code, pdk.Seconds(float64(cmp.Or(in.Timeout, defaultTimeout))))
 	if err != nil {

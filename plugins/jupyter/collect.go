@@ -64,11 +64,20 @@ type collector struct {
 	// full keeps later text out once some is missing, so that there is no silent gap.
 	full    bool
 	endings int
-	// clearing holds the executes whose outputs go when their next one comes.
-	clearing []string
+	// clearing holds the areas whose outputs go when their next one comes.
+	clearing []area
+	// cleared holds the ids of displays that were removed, whose updates show nowhere.
+	cleared []string
 
 	omitted, omittedSize int
+	// overflowed says that the kernel had to drop messages, or was about to.
+	overflowed bool
 }
+
+// area is what one clear_output clears: an execute's outputs, or only those that a widget captured.
+type area struct{ parent, widget string }
+
+func (m message) area() area { return area{m.parent, m.widget} }
 
 func (c *collector) add(m message) {
 	if !c.late {
@@ -80,14 +89,21 @@ func (c *collector) add(m message) {
 		m.content.decode(c.task, &request)
 		m.content.release(c.task)
 		if !request.Wait || len(c.clearing) >= maxOutputs {
-			c.clear(m.parent)
-		} else if !slices.Contains(c.clearing, m.parent) {
-			c.clearing = append(c.clearing, m.parent)
+			c.clear(m.area())
+		} else if !slices.Contains(c.clearing, m.area()) {
+			c.clearing = append(c.clearing, m.area())
 		}
 		return
+	case "comm_close":
+		// A widget that is closed, as tqdm's leave=False does, vanishes.
+		if id := stringMember(m.content.Data, "comm_id"); id != "" {
+			c.remove(func(out *output) bool { return out.displayID == id })
+		}
+		m.content.release(c.task)
+		return
 	case "stream", "execute_result", "display_data", "error":
-		if slices.Contains(c.clearing, m.parent) {
-			c.clear(m.parent)
+		if slices.Contains(c.clearing, m.area()) {
+			c.clear(m.area())
 		}
 	case "update_display_data":
 	default:
@@ -117,15 +133,44 @@ func (c *collector) release(out *output) {
 	}
 }
 
-func (c *collector) clear(parent string) {
-	c.clearing = slices.DeleteFunc(c.clearing, func(other string) bool { return other == parent })
-	c.outputs = slices.DeleteFunc(c.outputs, func(out *output) bool {
-		if out.MsgID == parent {
+func (c *collector) clear(a area) {
+	c.clearing = slices.DeleteFunc(c.clearing, func(other area) bool { return other == a })
+	c.remove(func(out *output) bool { return out.MsgID == a.parent && (a.widget == "" || out.widget == a.widget) })
+}
+
+// remove drops outputs, and joins the chunks of a stream that thereby become neighbours.
+func (c *collector) remove(unwanted func(*output) bool) {
+	kept := c.outputs[:0]
+	for _, out := range c.outputs {
+		switch {
+		case unwanted(out):
 			c.release(out)
 			c.size, c.full = c.size-out.size, false
+			if out.displayID != "" {
+				c.cleared = append(c.cleared[max(0, len(c.cleared)-maxOutputs+1):], out.displayID)
+			}
+		case len(kept) > 0 && kept[len(kept)-1].continuedBy(out.Name, area{out.MsgID, out.widget}):
+			c.join(kept[len(kept)-1], out)
+		default:
+			kept = append(kept, out)
 		}
-		return out.MsgID == parent
-	})
+	}
+	clear(c.outputs[len(kept):])
+	c.outputs = kept
+}
+
+// join appends the text of next to out.
+func (c *collector) join(out, next *output) {
+	if len(next.Text.Parts) > 0 || len(out.tail) > abi.InlineFrame {
+		c.settle(out)
+	}
+	out.Text.Parts, out.tail = append(out.Text.Parts, next.Text.Parts...), append(out.tail, next.tail...)
+	out.logs, out.size = append(out.logs, next.logs...), out.size+next.size
+}
+
+// continuedBy reports whether a chunk of the named stream belongs at the end of the output.
+func (o *output) continuedBy(name string, a area) bool {
+	return name != "" && o.Name == name && o.MsgID == a.parent && o.widget == a.widget
 }
 
 func (c *collector) addOutput(m message, out *output) {
@@ -142,7 +187,7 @@ func (c *collector) addOutput(m message, out *output) {
 		}
 		c.endings++
 	}
-	out.MsgID = m.parent
+	out.MsgID, out.widget = m.parent, m.widget
 	c.outputs, c.size = append(c.outputs, out), c.size+out.size
 }
 
@@ -152,6 +197,10 @@ func (c *collector) update(m message, out *output) {
 		return out != nil && out.displayID != "" && old.displayID == out.displayID && old.MsgID == m.parent
 	}
 	i := slices.IndexFunc(c.outputs, shows)
+	if i < 0 && out != nil && slices.Contains(c.cleared, out.displayID) {
+		c.release(out)
+		return
+	}
 	if i < 0 || c.size-c.outputs[i].size+out.size > settings.MaxOutput {
 		c.addOutput(m, out)
 		return
@@ -169,7 +218,7 @@ func (c *collector) addText(m message) {
 	chunk := m.content
 	var out *output
 	if !c.full {
-		out = c.stream(chunk.streamName(c.task), m.parent)
+		out = c.stream(chunk.streamName(c.task), m.area())
 	}
 	if out == nil {
 		c.full = true
@@ -202,14 +251,14 @@ func (c *collector) addText(m message) {
 }
 
 // stream returns the output that a chunk joins, or nil if there is no room for another.
-func (c *collector) stream(name, parent string) *output {
-	if n := len(c.outputs); n > 0 && c.outputs[n-1].Name == name && c.outputs[n-1].MsgID == parent {
+func (c *collector) stream(name string, a area) *output {
+	if n := len(c.outputs); n > 0 && c.outputs[n-1].continuedBy(name, a) {
 		return c.outputs[n-1]
 	}
 	if len(c.outputs) >= maxOutputs {
 		return nil
 	}
-	out := &output{Type: "stream", Name: name, Text: &pdk.Text{}, MsgID: parent}
+	out := &output{Type: "stream", Name: name, Text: &pdk.Text{}, MsgID: a.parent, widget: a.widget}
 	c.outputs = append(c.outputs, out)
 	return out
 }
@@ -236,15 +285,12 @@ func (c *collector) finish() []*output {
 		note := fmt.Sprintf("%d bytes of output in %d messages were left out: an execute returns at most %d outputs and %d bytes "+
 			"(plugins.jupyter.config.max_output), and no message over 32 MiB", c.omittedSize, c.omitted, maxOutputs, settings.MaxOutput)
 		outputs = append(outputs, streamOutput(stderr, "["+note+"]\n"))
-		hint(c.task, note+".")
+		c.task.AddHint(note + ".")
+	}
+	if c.overflowed {
+		const note = "Late output filled its queue of 32 MiB, so some of its end may be missing"
+		outputs = append(outputs, streamOutput(stderr, "["+note+"]\n"))
+		c.task.AddHint(note + ".")
 	}
 	return outputs
-}
-
-// hint adds a sentence to the reply's hint.
-func hint(t *pdk.Task, sentence string) {
-	if t.Hint != "" {
-		t.Hint += " "
-	}
-	t.Hint += sentence
 }

@@ -68,7 +68,8 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 	}
 	u.running = false
 	if restarted := u.session.State.Lost; restarted != "" {
-		hint(t, "The kernel was restarted before this code ran, and earlier variables are gone: "+restarted+".")
+		t.AddHint("The kernel was restarted before this code ran, and earlier variables are gone: " + restarted + ".")
+		t.AddHint("The new kernel started in " + cmp.Or(u.session.State.Dir, "the workspace") + ".")
 		_ = u.session.Update(func(s *state) { s.Lost = "" }) // at worst it is said twice
 	}
 	return u.conclude(c, code, timeout, err), nil
@@ -97,6 +98,9 @@ func (u *turn) prepare(c *cell, timeout time.Duration) error {
 // conclude describes how a cell ended. Failure is nil unless that cost it the kernel.
 func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure error) executeResult {
 	t := u.task
+	if failure != nil {
+		c.recoverPrints()
+	}
 	result := executeResult{
 		KernelName: u.session.State.KernelName, SessionID: u.session.Name, Status: c.status(), Code: code, MsgID: c.id,
 		Outputs: c.own.finish(), LateOutputs: c.late.finish(),
@@ -110,10 +114,13 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 	case c.reply != nil:
 		result.ExecutionCount = c.reply.ExecutionCount
 		for _, payload := range c.reply.Payload {
-			if payload.Source == "page" { // the answer to "len?"
+			switch {
+			case payload.Source == "page": // the answer to "len?"
 				result.Outputs = append(result.Outputs, &output{Type: "display_data", Data: inline(payload.Data), Metadata: inline([]byte("{}"))})
-			} else if payload.Source == "ask_exit" && !payload.KeepKernel {
+			case payload.Source == "ask_exit" && !payload.KeepKernel:
 				end = "the code asked the kernel to exit"
+			case payload.Source == "sandhost_cwd": // from python/directory.py
+				_ = u.save(func(s *state) { s.Dir = payload.Text }) // after a loss, the hint names the folder either way
 			}
 		}
 	}
@@ -126,7 +133,7 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 	if err := retire(t, u.session, end); pdk.Gone(err) {
 		end, ename = "the session was closed while the code ran", "SessionClosed"
 	} else if !u.once {
-		hint(t, "The kernel is restarted for the next execute, and its variables are gone: "+end+".")
+		t.AddHint("The kernel is restarted for the next execute, and its variables are gone: " + end + ".")
 	}
 	if ename != "" {
 		t.Message = end
@@ -163,7 +170,7 @@ func rescue(t *pdk.Task, handle abi.Handle, _ abi.Fired) error {
 		return err
 	}
 	if err == nil {
-		err = free(time.Now().Add(lull))
+		err = free(t.Now().Add(lull))
 	}
 	if errors.Is(err, errSilent) {
 		err = k.stopCell(t, free)

@@ -30,6 +30,8 @@ type output struct {
 	MsgID string `json:"msg_id,omitempty"`
 
 	displayID string
+	// widget is the Output widget that captured it, if any.
+	widget string
 	// size is what it counts against max_output.
 	size int
 	// logs hold its large frames.
@@ -46,7 +48,18 @@ func inline(raw json.RawMessage) value {
 		return nil
 	}
 	// Python writes a file name that is not UTF-8 with its very bytes.
-	return json.RawMessage(bytes.ToValidUTF8(raw, []byte("\uFFFD")))
+	raw = bytes.ToValidUTF8(raw, []byte("\uFFFD"))
+	// JavaScript writes a lone surrogate as an escape, for which strict clients
+	// would refuse the whole reply. Decoding replaces it.
+	if bytes.Contains(raw, []byte(`\ud`)) || bytes.Contains(raw, []byte(`\uD`)) {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		var decoded any
+		if decoder.Decode(&decoded) == nil {
+			raw, _ = json.Marshal(decoded) // what was decoded encodes
+		}
+	}
+	return raw
 }
 
 // richOutput describes an execute_result or display_data, or is nil for a malformed one.

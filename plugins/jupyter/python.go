@@ -1,7 +1,7 @@
 package main
 
 import (
-	_ "embed"
+	"embed"
 	"strconv"
 	"time"
 
@@ -11,24 +11,33 @@ import (
 // python is the language of the kernels that this file applies to.
 const python = "python"
 
-// Each of these defines install(shell).
-var (
-	//go:embed python/imports.py
-	importsSource string
-	//go:embed python/descriptors.py
-	descriptorsSource string
-	//go:embed python/threads.py
-	threadsSource string
-	//go:embed python/awaits.py
-	awaitsSource string
-)
+// pythonFiles each adapt a kernel in one way, with a function named install.
+//
+//go:embed python/*.py
+var pythonFiles embed.FS
 
 // preparePython adapts a new kernel. One that is not ipykernel may refuse, and still runs code.
 func (k *kernel) preparePython(t *pdk.Task, deadline time.Time) error {
 	code := ""
-	for _, source := range []string{importsSource, descriptorsSource, threadsSource, awaitsSource} {
+	// The order matters: descriptors writes through journal's streams, and busy
+	// takes the threads that were started before it for the kernel's own.
+	for _, step := range []struct{ file, args string }{
+		{"imports", "shell"},
+		{"directory", "shell"},
+		{"surrogates", "shell"},
+		{"widgets", "shell"},
+		{"journal", "shell, " + pythonString(k.Folder)},
+		{"descriptors", "shell"},
+		{"threads", "shell"},
+		{"awaits", "shell"},
+		{"busy", "shell, " + pythonString(k.busyFile())},
+	} {
+		source, err := pythonFiles.ReadFile("python/" + step.file + ".py")
+		if err != nil {
+			return err
+		}
 		// A namespace of its own keeps the user's clean.
-		code += `exec(compile(` + pythonString(source+"\ninstall(shell)\n") + `, "<sandhost>", "exec"), {"__name__": "sandhost", "shell": get_ipython()})` + "\n"
+		code += `exec(compile(` + pythonString(string(source)+"\ninstall("+step.args+")\n") + `, "<sandhost>", "exec"), {"__name__": "sandhost", "shell": get_ipython()})` + "\n"
 	}
 	answer, err := k.runSilently(t, code, deadline)
 	if err == nil && answer.Status != statusOK {

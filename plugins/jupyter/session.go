@@ -27,7 +27,10 @@ func createSession(t *pdk.Task, in target) (createResult, error) {
 		}
 	}
 	result := createResult{SessionID: u.session.Name, KernelName: u.session.State.KernelName, Message: "Session created"}
-	if !u.fresh {
+	if lost := u.session.State.Lost; lost != "" {
+		result.Message = "The session has a new kernel"
+		t.AddHint("The session's earlier variables are gone: " + lost + ".")
+	} else if !u.fresh {
 		result.Message = "The session exists already, and is unchanged"
 	}
 	return result, u.explain(err)
@@ -57,12 +60,8 @@ func listSessions(t *pdk.Task, _ struct{}) (sessionList, error) {
 }
 
 func closeSession(t *pdk.Task, in target) (any, error) {
-	s, err := pdk.FindSession[state](t, in.SessionID)
-	if err != nil {
-		return nil, err
-	}
 	t.Message = "Session closed"
-	return nil, s.Close()
+	return nil, pdk.CloseSession(t, in.SessionID)
 }
 
 func closeAllSessions(t *pdk.Task, _ struct{}) (any, error) {
@@ -76,7 +75,8 @@ func closeAllSessions(t *pdk.Task, _ struct{}) (any, error) {
 		}
 	}
 	t.Message = fmt.Sprintf("Sessions closed: %d", len(sessions))
-	return nil, nil
+	_, err = pdk.Do(t, abi.SessionForget, abi.ForgetArgs{})
+	return nil, err
 }
 
 type interruptResult struct {

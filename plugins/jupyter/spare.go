@@ -44,7 +44,7 @@ func takeSpare(t *pdk.Task, r abi.Runtime, dir string) (*kernel, error) {
 	if err := t.Close(lock); err != nil || k == nil || dir == "" {
 		return k, err
 	}
-	return k, k.chdir(t, dir, time.Now().Add(startTimeout))
+	return k, k.chdir(t, dir, t.Now().Add(startTimeout))
 }
 
 func alive(t *pdk.Task, k *kernel) bool {

@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"errors"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -18,7 +20,7 @@ type state struct {
 	KernelName string `json:"kernel_name"`
 	Identity   string `json:"identity"`
 	Language   string `json:"language"`
-	// Dir is where its next kernel starts; empty for the workspace.
+	// Dir is where its kernel was last seen, and the next starts; empty for the workspace.
 	Dir string `json:"dir,omitempty"`
 	// Kernel is nil until one has started, and after one is lost.
 	Kernel *kernel `json:"kernel,omitempty"`
@@ -36,6 +38,8 @@ type target struct {
 
 	// byLanguage accepts a session with any kernel for KernelName's language.
 	byLanguage bool
+	// once asks for a session for this request alone.
+	once bool
 }
 
 // turn is a request's exclusive use of a session.
@@ -57,7 +61,7 @@ type turn struct {
 // open finds or creates a session. A new one that is unnamed may be closed when
 // idle, until a client names it.
 func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
-	u = &turn{task: t, spool: spool{task: t}}
+	u = &turn{task: t, spool: spool{task: t}, once: in.once}
 	if in.Cwd != "" {
 		if u.dir, err = t.Dir("cwd", in.Cwd); err != nil {
 			return nil, err
@@ -68,6 +72,9 @@ func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 	}
 	if in.SessionID == "" || abi.CodeOf(err) == abi.CodeNotFound {
 		err = u.create(in, unnamed)
+	}
+	if err == nil && u.session.Lost != nil {
+		err = u.restore(in)
 	}
 	if err == nil && !u.fresh {
 		err = cmp.Or(u.session.Pin(), u.checkKernel(in))
@@ -86,10 +93,15 @@ func (u *turn) create(in target, unnamed bool) error {
 	if err != nil {
 		return err
 	}
-	u.session, err = pdk.OpenSession(u.task, abi.OpenArgs{Name: in.SessionID, Create: &abi.NewSession{
-		IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: unnamed,
-	}}, state{KernelName: r.Name, Identity: identity(r), Language: r.Language, Dir: u.dir})
-	if u.fresh = u.session.Created; u.fresh && unnamed {
+	initial := state{KernelName: r.Name, Identity: identity(r), Language: r.Language, Dir: u.dir}
+	create := abi.NewSession{IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: unnamed}
+	// Another program may be a wrapper, which seems to work for as long as its kernel lives.
+	create.WaitForWork = strings.HasPrefix(path.Base(r.Command[0]), python)
+	if !u.once {
+		create.Saved = initial.saved()
+	}
+	u.session, err = pdk.OpenSession(u.task, abi.OpenArgs{Name: in.SessionID, Create: &create}, initial)
+	if u.fresh = u.session.Created && u.session.Lost == nil; u.fresh && unnamed {
 		_, err = u.spool.afterTask(abi.SubscribeArgs{Handler: "trim"}, u.session.Handle)
 	}
 	return err
@@ -136,6 +148,11 @@ func (u *turn) provide() error {
 		return err
 	}
 	dir := cmp.Or(u.dir, s.State.Dir)
+	if s.State.Lost != "" && dir != "" {
+		if _, err := t.Dir("cwd", dir); err != nil {
+			return pdk.Invalid("cwd", "session %q lost its kernel and variables (%s), and cannot start again in %s, which is gone; name another cwd", s.Name, s.State.Lost, dir)
+		}
+	}
 	k, err := takeSpare(t, r, dir)
 	if k == nil && err == nil {
 		k, err = startKernel(t, r, dir)
@@ -147,7 +164,7 @@ func (u *turn) provide() error {
 	if err != nil {
 		return err
 	}
-	return s.Update(func(s *state) { s.Kernel, s.Dir, s.Identity = k, dir, identity(r) })
+	return u.save(func(s *state) { s.Kernel, s.Dir, s.Identity = k, dir, identity(r) })
 }
 
 // moveKernel takes a running kernel to the folder that the request names. Python
@@ -163,14 +180,14 @@ func (u *turn) moveKernel(timeout time.Duration) error {
 		}
 		return pdk.Invalid("cwd", "a running %s kernel cannot be moved to another directory; use a new session", has.KernelName)
 	}
-	err := has.Kernel.chdir(u.task, u.dir, time.Now().Add(timeout))
+	err := has.Kernel.chdir(u.task, u.dir, u.task.Now().Add(timeout))
 	if errors.Is(err, errSilent) {
 		return pdk.Fail(504, "the kernel is too busy to change directory; leave cwd out, and the timeout will interrupt it")
 	}
 	if err != nil || has.Dir == u.dir {
 		return err
 	}
-	return u.session.Update(func(s *state) { s.Dir = u.dir })
+	return u.save(func(s *state) { s.Dir = u.dir })
 }
 
 // retire closes a session's kernel, and notes why for the next execute to tell.
@@ -182,18 +199,19 @@ func retire(t *pdk.Task, s *session, why string) error {
 	return t.Close(proc)
 }
 
-// trim closes the oldest unnamed sessions, after the request that made one has ended.
+// trim evicts the oldest unnamed sessions, after the request that made one has
+// ended. The host spares those that have work running, or that a client names meanwhile.
 func trim(t *pdk.Task, made abi.Handle, _ abi.Fired) error {
-	for {
-		// Listed anew each time, since a client may name one while another closes.
-		list, err := pdk.Do(t, abi.SessionList, abi.KindArgs{})
-		idle := slices.DeleteFunc(list.Sessions, func(s abi.Session) bool { return !s.Evictable || s.InUse && s.Handle != made })
-		if err != nil || len(idle) <= keptUnnamed {
-			return err
-		}
-		oldest := slices.IndexFunc(idle, func(s abi.Session) bool { return !s.InUse })
-		if err := t.Close(idle[oldest].Handle); err != nil {
+	list, err := pdk.Do(t, abi.SessionList, abi.KindArgs{})
+	if err != nil {
+		return err
+	}
+	idle := slices.DeleteFunc(list.Sessions, func(s abi.Session) bool { return !s.Evictable || s.InUse && s.Handle != made })
+	for _, s := range idle[:max(0, len(idle)-keptUnnamed)] {
+		_, err := pdk.Do(t, abi.SessionEvict, abi.HandleArgs{Handle: s.Handle})
+		if err != nil && abi.CodeOf(err) != abi.CodeConflict && !pdk.Gone(err) {
 			return err
 		}
 	}
+	return nil
 }

@@ -40,6 +40,10 @@ type message struct {
 	// parent is the id of the request that it answers.
 	parent  string
 	content content
+	// widget is the Output widget that captures it, if any.
+	widget string
+	// queued is what it counted against the host's queue.
+	queued int
 }
 
 // receive takes the messages that have arrived on a channel. It does not check
@@ -55,6 +59,7 @@ func receive(t *pdk.Task, channel abi.Handle) ([]message, error) {
 				kind:    stringMember(frames[start+2].Data, "msg_type"),
 				parent:  stringMember(frames[start+3].Data, "msg_id"),
 				content: content(frames[start+5]),
+				queued:  queuedSize(frames),
 			})
 			frames[start+5].Log = ""
 		}
@@ -63,6 +68,19 @@ func receive(t *pdk.Task, channel abi.Handle) ([]message, error) {
 		}
 	}
 	return messages, err
+}
+
+// queueLimit is how much the host queues of a socket's messages, by [queuedSize].
+const queueLimit = 32 << 20
+
+func queuedSize(frames []pdk.Frame) (size int) {
+	const frameOverhead = 64
+	for _, frame := range frames {
+		if size += frameOverhead; !frame.Dropped {
+			size += frame.Size
+		}
+	}
+	return size
 }
 
 // stringMember returns a member of a JSON object that is a short string, such
