@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -72,9 +74,9 @@ func (e *execution) prepareCell() (err error) {
 	if e.cell.Written, err = writeFiles(e.task, e.cell.Dir, e.in.Files); err != nil {
 		return err
 	}
-	return e.session.Update(func(st *state) {
+	return save(e.session, abi.UpdateArgs{}, func(st *state) {
 		if st.Cells = e.cell.Number; e.cell.Enter {
-			st.Dir = e.cell.Dir
+			st.Dir, st.Cwd = e.cell.Dir, ""
 		}
 	})
 }
@@ -91,11 +93,17 @@ func (e *execution) prepareKernel() (err error) {
 			return err
 		}
 	}
+	if e.cell.Resume = s.State.Cwd; e.cell.Resume != "" {
+		if _, err := t.Dir("cwd", e.cell.Resume); err != nil {
+			return pdk.Invalid("cwd", "the session's Node.js %s, and a new one cannot start in %s, which is gone; name another cwd", s.State.Lost, e.cell.Resume)
+		}
+	}
 	if e.kernel, err = startKernel(t, s); err != nil {
 		return err
 	}
 	if s.State.Lost != "" {
-		t.Hint = "The session's Node.js " + s.State.Lost + ", so this code ran in a new one, without the earlier variables."
+		t.AddHint("The session's Node.js " + s.State.Lost + ", so this code ran in a new one, without the earlier variables.")
+		t.AddHint("It started in " + cmp.Or(e.cell.Resume, e.cell.Dir) + ".")
 	}
 	return s.Update(func(st *state) { st.Kernel, st.Lost = e.kernel, "" })
 }
@@ -183,17 +191,45 @@ func (e *execution) finish() (*result, error) {
 		r.Outputs = append(r.Outputs, output{Type: "execute_result", Data: &plainText{*e.outcome.Result}})
 	}
 
-	err = s.Update(func(st *state) { st.StdoutRead, st.StderrRead = stdout.next, stderr.next })
+	if e.outcome != nil {
+		e.outcome.hintAtRunningCode(t)
+	}
+
+	err = save(s, abi.UpdateArgs{}, func(st *state) {
+		st.StdoutRead, st.StderrRead = stdout.next, stderr.next
+		if o := e.outcome; o != nil && o.Cwd == e.cell.Dir {
+			st.Cwd = ""
+		} else if o != nil && o.Cwd != "" && st.Dir == e.cell.Dir {
+			st.Cwd = o.Cwd
+		}
+	})
 	if err == nil && e.outcome == nil {
 		how := howEnded(e.exit)
 		if e.overdue {
 			how = "could not be interrupted after a timeout and " + how
 		}
-		t.Hint = "The session's Node.js " + how + ". Its variables are lost, and the next execute starts afresh."
+		t.AddHint("The session's Node.js " + how + ". Its variables are lost, and the next execute starts afresh.")
 		err = e.retireKernel(how)
 	}
 	if pdk.Gone(err) {
 		t.Hint, err = "The session was deleted while the code ran.", nil
 	}
 	return r, err
+}
+
+// hintAtRunningCode tells of cells that outlive their timeouts. JavaScript has no way to cancel an await.
+func (o *outcome) hintAtRunningCode(t *pdk.Task) {
+	const advice = " Its output comes with later replies. Delete the session to stop it."
+	switch {
+	case o.Waiting && o.Terminated:
+		t.AddHint("A busy loop was interrupted. If that was not this code's own, the code still runs, from the await that it had reached." + advice)
+	case o.Waiting:
+		t.AddHint("The code still runs: it is waiting at an await, which cannot be cancelled, and goes on when that settles." + advice)
+	}
+	for _, number := range o.Running {
+		t.AddHint(fmt.Sprintf("Execute %d, which timed out, still runs, and some of this output may come from it.", number))
+	}
+	for _, number := range o.Ended {
+		t.AddHint(fmt.Sprintf("Execute %d, which timed out, went on and has now ended.", number))
+	}
 }

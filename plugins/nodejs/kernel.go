@@ -24,6 +24,7 @@ type cell struct {
 	Timeout int64    `json:"timeout"`
 	Dir     string   `json:"dir"`
 	Enter   bool     `json:"enter,omitempty"`
+	Resume  string   `json:"resume,omitempty"`
 	Stdin   string   `json:"stdin,omitempty"`
 	Written []string `json:"written,omitempty"`
 	Begin   string   `json:"begin"`
@@ -32,19 +33,25 @@ type cell struct {
 
 // outcome is the Outcome of driver/control.cjs.
 type outcome struct {
-	Number   int      `json:"number"`
-	Result   *string  `json:"result"`
-	Failure  *failure `json:"failure"`
-	TimedOut bool     `json:"timed_out"`
+	Number     int      `json:"number"`
+	Result     *string  `json:"result"`
+	Failure    *failure `json:"failure"`
+	TimedOut   bool     `json:"timed_out"`
+	Cwd        string   `json:"cwd"`
+	Waiting    bool     `json:"waiting"`
+	Terminated bool     `json:"terminated"`
+	Running    []int    `json:"running"`
+	Ended      []int    `json:"ended"`
 }
 
 func startKernel(t *pdk.Task, s *session) (*kernel, error) {
-	scratch, err := installDriver(t, "session.cjs", "control.cjs")
+	scratch, err := installDriver(t, "session.cjs", "control.cjs", "busy.cjs", "reload.cjs")
 	if err != nil {
 		return nil, err
 	}
 	p, err := t.Spawn(abi.SpawnArgs{
-		Family: abi.FamilyNode, Runtime: s.State.Node, Dir: s.State.Dir, Owner: s.Handle, Output: abi.OutputSession, Resident: true,
+		Family: abi.FamilyNode, Runtime: s.State.Node, Dir: s.State.Dir, Owner: s.Handle, Output: abi.OutputSession,
+		Resident: true, BusyFile: scratch.Path + "/busy",
 		// A callback that a timeout terminates never leaves its async context, and Node's check for that aborts.
 		Args: []string{"--no-force-async-hooks-checks", scratch.Path + "/session.cjs"},
 	}, nil)
@@ -74,9 +81,9 @@ func (k *kernel) send(t *pdk.Task, c cell) error {
 // await returns a cell's outcome, or nil if the time passes first. An error
 // for which [hungUp] holds says that there will be none.
 func (k *kernel) await(t *pdk.Task, number int, patience time.Duration) (*outcome, error) {
-	sock, deadline := t.Socket(k.Sock), time.Now().Add(patience)
+	sock, deadline := t.Socket(k.Sock), t.Now().Add(patience)
 	for {
-		fired, err := t.Wait(max(time.Until(deadline), time.Millisecond), sock.Readable())
+		fired, err := t.Wait(max(t.Until(deadline), time.Millisecond), sock.Readable())
 		if err != nil || fired.Index == abi.TimedOut {
 			return nil, err
 		}

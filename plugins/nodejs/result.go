@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/sandhost/sandhost/abi"
@@ -87,8 +88,8 @@ func howEnded(p abi.Proc) string {
 	if p.Signal != "" {
 		how = "was killed by " + p.Signal
 	}
-	if p.Limit != "" {
-		how += " (" + p.Limit + ")"
+	if cause := cmp.Or(p.StopCause, p.Limit); cause != "" {
+		how += " (" + cause + ")"
 	}
 	return how
 }

@@ -40,6 +40,9 @@ func runScript(t *pdk.Task, in executeInput) (*result, error) {
 	}
 
 	r := newResult(in.Code, p.StdoutText(), p.StderrText())
+	if p.StopCause != "" {
+		t.AddHint("The code was told to end, because " + p.StopCause + ".")
+	}
 	switch {
 	case p.TimedOut:
 		r.timeOut(in.Timeout)

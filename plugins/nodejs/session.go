@@ -11,6 +11,8 @@ import (
 type state struct {
 	Dir  string `json:"dir"`
 	Node string `json:"node"`
+	// Cwd is where the code has gone with process.chdir, if it has left Dir.
+	Cwd string `json:"cwd,omitempty"`
 	// Cells counts the executes so far.
 	Cells int `json:"cells,omitempty"`
 	// Kernel is nil until the first execute, and after one that saw it end.
@@ -27,15 +29,19 @@ type session = pdk.Session[state]
 // openSession uses or creates a session. One that is named is no longer evictable.
 func openSession(t *pdk.Task, name, dir, version string, create abi.NewSession) (*session, error) {
 	node, err := findNode(t, version)
+	initial := state{Dir: dir, Node: node}
 	if err == nil && dir == "" {
-		dir, err = workspaceDir(t)
+		initial.Dir, err = workspaceDir(t)
 	}
 	if err != nil {
 		return nil, err
 	}
 	create.Limit, create.LimitKey = settings.MaxSessions, "max_sessions"
-	s, err := pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &create}, state{Dir: dir, Node: node})
+	create.Saved, create.WaitForWork = initial.saved(create.IdleTimeout), true
+	s, err := pdk.OpenSession(t, abi.OpenArgs{Name: name, Create: &create}, initial)
 	switch {
+	case err == nil && s.Lost != nil:
+		return s, restore(s, dir, version, node)
 	case err != nil || s.Created:
 		return s, err
 	case version != "" && s.State.Node != node:
@@ -111,6 +117,9 @@ func createSession(t *pdk.Task, in sessionInput) (*createResult, error) {
 		return nil, err
 	}
 	out := &createResult{SessionID: s.Name, Created: s.Created, Session: describe(s)}
+	if s.State.Lost != "" {
+		t.AddHint("The session's Node.js " + s.State.Lost + ", and its variables are lost.")
+	}
 	if !out.Created {
 		out.Message = new("The session exists already, and is unchanged")
 	}
@@ -159,17 +168,19 @@ func updateSession(t *pdk.Task, in sessionInput) (*sessionResult, error) {
 	}
 	// Using the session restarts its idle time, so a shorter limit does not end it at once.
 	s, err := pdk.FindSession[state](t, in.SessionID)
-	if err == nil && dir != "" {
-		err = s.Update(func(st *state) { st.Dir = dir })
-	}
 	if err != nil {
 		return nil, err
 	}
-	change := abi.UpdateArgs{Session: s.Handle, Evictable: new(false)}
+	change := abi.UpdateArgs{Evictable: new(false)}
 	if in.MaxIdleTime > 0 {
 		change.IdleTimeout = new(in.MaxIdleTime * 1000)
 	}
-	if s.Session, err = pdk.Do(t, abi.SessionUpdate, change); err != nil {
+	err = save(s, change, func(st *state) {
+		if dir != "" && dir != st.Dir {
+			st.Dir, st.Cwd = dir, ""
+		}
+	})
+	if err != nil {
 		return nil, err
 	}
 	return &sessionResult{Updated: true, Session: describe(s)}, nil
@@ -180,9 +191,9 @@ type deleteResult struct {
 }
 
 func deleteSession(t *pdk.Task, in sessionInput) (deleteResult, error) {
-	s, err := in.peek(t)
-	if err != nil {
+	// One that was lost cannot be read, but is forgotten.
+	if _, err := in.peek(t); err != nil && abi.CodeOf(err) != abi.CodeNotFound {
 		return deleteResult{}, err
 	}
-	return deleteResult{Deleted: true}, s.Close()
+	return deleteResult{Deleted: true}, pdk.CloseSession(t, in.SessionID)
 }

@@ -57,14 +57,14 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 	}
 
 	out := result{Language: in.Language, Code: in.Code, Status: "ok", Outputs: []output{}}
-	deadline := time.Now().Add(pdk.Seconds(float64(in.Timeout)))
+	deadline := t.Now().Add(pdk.Seconds(float64(in.Timeout)))
 	if runtime.Compiles {
 		step.Compile = true
 		if err := run(t, step, nil, deadline, &out); err != nil {
 			return out, err
 		}
 		if step.Compile = false; out.Status != "ok" {
-			t.Hint = "The compile step failed, so nothing was run."
+			t.AddHint("The compile step failed, so nothing was run.")
 		}
 	}
 	if out.Status == "ok" {
@@ -80,7 +80,7 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 
 // run runs one step to its end, and adds its outcome to out.
 func run(t *pdk.Task, step abi.SpawnArgs, stdin []byte, deadline time.Time, out *result) error {
-	step.Timeout = max(1, pdk.Millis(time.Until(deadline)))
+	step.Timeout = max(1, pdk.Millis(t.Until(deadline)))
 	p, err := t.Spawn(step, stdin)
 	if abi.CodeOf(err) == abi.CodeNotFound {
 		return pdk.Fail(500, "runtime %q cannot start: %v; check its entry in sandbox.toml", step.Runtime, err)
@@ -90,6 +90,9 @@ func run(t *pdk.Task, step abi.SpawnArgs, stdin []byte, deadline time.Time, out 
 	}
 	if err != nil {
 		return err
+	}
+	if p.StopCause != "" {
+		t.AddHint("The code was told to end, because " + p.StopCause + ".")
 	}
 	stdout := p.StdoutText().Parts
 	if step.Compile { // what a compiler says is not the program's output

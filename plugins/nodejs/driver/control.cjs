@@ -19,6 +19,7 @@ const { writeAll } = require("./stdio.cjs");
  * @property {number} timeout In milliseconds.
  * @property {string} dir The session's directory.
  * @property {boolean} [enter] Go there even if an earlier cell has left it.
+ * @property {string} [resume] Where the session's last process had gone from dir.
  * @property {string} [stdin] A file to read as standard input.
  * @property {string[]} [written] Files that the request has just written.
  * @property {string} begin Written to stdout and stderr before the cell runs.
@@ -31,15 +32,23 @@ const { writeAll } = require("./stdio.cjs");
  * @property {string} [result]
  * @property {import("./report.cjs").Failure} [failure]
  * @property {boolean} [timed_out]
+ * @property {boolean} [waiting] The cell that timed out had reached an await, and has not ended.
+ * @property {boolean} [terminated] Code was terminated for the timeout: the cell's, or a callback's.
+ * @property {number[]} [running] Earlier cells that timed out and still run.
+ * @property {number[]} [ended] Those that have ended since the last outcome.
+ * @property {string} [cwd] The working directory afterwards.
  */
 
 /** How long the main thread may take to answer before it counts as spinning. */
 const PATIENCE_MS = 200;
+/** Time is counted in ticks. One that comes very late was held up by a frozen sandbox, which does not count. */
+const TICK_MS = 100;
+const LONGEST_TICK_MS = 3 * TICK_MS;
 
 if (!parentPort) throw new Error("control.cjs runs as a worker of session.cjs");
 const main = parentPort;
-/** @type {Int32Array} */
-const current = workerData;
+/** @type {{current: Int32Array, terminated: Int32Array}} */
+const { current, terminated } = workerData;
 
 /**
  * @param {number} number
@@ -54,7 +63,15 @@ function outcomeWithin(number, milliseconds) {
       main.off("message", finish);
       resolve(outcome);
     };
-    const timer = setTimeout(() => finish(undefined), milliseconds);
+    /** @type {NodeJS.Timeout} */
+    let timer;
+    const tick = (/** @type {number} */ left) => {
+      const started = performance.now();
+      const spent = () => Math.min(performance.now() - started, LONGEST_TICK_MS);
+      if (left > 0) timer = setTimeout(() => tick(left - spent()), Math.min(left, TICK_MS));
+      else finish(undefined);
+    };
+    tick(milliseconds);
     main.on("message", finish);
   });
 }
@@ -68,17 +85,20 @@ async function interrupt(number) {
   Atomics.store(current, 0, 0);
   /** @type {Session | undefined} */
   let inspector;
+  /** @type {Outcome | undefined} */
+  let answer;
   for (;;) {
     main.postMessage({ ping: number });
-    if (await outcomeWithin(number, PATIENCE_MS)) break;
+    if ((answer = await outcomeWithin(number, PATIENCE_MS))) break;
     if (!inspector) {
       inspector = new Session();
       inspector.connectToMainThread();
     }
+    Atomics.store(terminated, 0, number);
     inspector.post("Runtime.terminateExecution");
   }
   inspector?.disconnect(); // or process.exit would announce a debugger
-  return { number, timed_out: true };
+  return { ...answer, timed_out: true, terminated: inspector !== undefined };
 }
 
 /** @param {string} mark */

@@ -2,11 +2,12 @@
 "use strict";
 
 const fs = require("node:fs");
+const { isBuiltin } = require("node:module");
 const path = require("node:path");
 const { pathToFileURL } = require("node:url");
 const { IMPORT } = require("./source.cjs");
 
-const { Object, Set, SyntaxError, process } = globalThis; // before a cell declares these names
+const { Object, Set, SyntaxError, TypeError, process } = globalThis; // before a cell declares these names
 
 /**
  * The parts of the CommonJS loader that are undocumented, but that every
@@ -20,6 +21,10 @@ const { Object, Set, SyntaxError, process } = globalThis; // before a cell decla
 const Module = /** @type {never} */ (require("node:module"));
 
 /** @typedef {(specifier: string, options?: {with: Record<string, string>}) => Promise<Record<string, unknown>>} Importer */
+
+/** Whether any code has used `import`. */
+let imported = false;
+const hasImported = () => imported;
 
 /** Where `npm install -g` may put packages, likeliest first. Asking npm would take longer than most runs. */
 function globalFolders() {
@@ -59,17 +64,35 @@ function scopeIn(dir) {
     return path.isAbsolute(found) ? pathToFileURL(found).href : `node:${found}`;
   };
   const meta = { url, filename, dirname: dir, main: true, resolve };
-  return { require, module, exports: module.exports, __filename: filename, __dirname: dir, [IMPORT]: Object.assign(importer, { meta }) };
+  /** @type {Importer} */
+  const importAndNote = (specifier, options) => {
+    imported = true;
+    return importer(specifier, options);
+  };
+  return { require, module, exports: module.exports, __filename: filename, __dirname: dir, [IMPORT]: Object.assign(importAndNote, { meta }) };
 }
 
 /**
- * Loads static imports in order, and returns the values of the names that they bind.
+ * An accessor slows down the code that can see it, so only an import that may be a variable gets one.
+ * @param {string} specifier
+ * @param {string} exported
+ * @param {unknown} value
+ */
+function mayChange(specifier, exported, value) {
+  return !isBuiltin(specifier) && exported !== "default" && typeof value !== "function";
+}
+
+/**
+ * Loads static imports in order. Returns the values of the names that they bind, and
+ * accessors for the names that are variables of their modules, which may change.
  * @param {import("./source.cjs").Import[]} imports
  * @param {Importer} importer
  */
 async function bind(imports, importer) {
   /** @type {Record<string, unknown>} */
   const values = {};
+  /** @type {PropertyDescriptorMap} */
+  const variables = {};
   for (const { specifier, attributes, bindings } of imports) {
     const namespace = await importer(specifier, { with: attributes });
     for (const { local, exported } of bindings) {
@@ -77,9 +100,15 @@ async function bind(imports, importer) {
         throw new SyntaxError(`The requested module '${specifier}' does not provide an export named '${exported}'`);
       }
       values[local] = exported === null ? namespace : namespace[exported];
+      if (exported !== null && mayChange(specifier, exported, values[local])) {
+        const set = () => {
+          throw new TypeError("Assignment to constant variable.");
+        };
+        variables[local] = { configurable: true, get: () => namespace[exported], set };
+      }
     }
   }
-  return values;
+  return { values, variables };
 }
 
 /**
@@ -97,4 +126,4 @@ function allowLateInstalls() {
   };
 }
 
-module.exports = { allowLateInstalls, bind, globalFolders, scopeIn };
+module.exports = { allowLateInstalls, bind, globalFolders, hasImported, scopeIn };

@@ -27,12 +27,13 @@ function record(thrown) {
  * @param {string} script
  * @param {string[]} names
  * @param {string} filename
+ * @param {object[]} [contextExtensions] Objects whose properties the code sees as variables.
  */
-function compile(script, names, filename) {
+function compile(script, names, filename, contextExtensions = []) {
   const awaits = /\bawait\b/.test(script);
   const opened = `return ${awaits ? "async " : ""}function () {\n${script}`;
   try {
-    return vm.compileFunction(`${opened}\n}`, names, { filename, lineOffset: -1 });
+    return vm.compileFunction(`${opened}\n}`, names, { filename, lineOffset: -1, contextExtensions });
   } catch (error) {
     // Compiled without our closing brace, an unbalanced one is reported where the user can see it.
     if (awaits) vm.compileFunction(opened, names, { filename, lineOffset: -1 });
@@ -46,9 +47,14 @@ async function run() {
   process.argv[1] = scope.__filename;
   const { script, imports } = toScript(readFileSync(`${__dirname}/code`, "utf8"));
   const locals = imports.flatMap(({ bindings }) => bindings.map(({ local }) => local));
-  const outer = compile(script, [...Object.keys(scope), ...locals], scope.__filename);
-  const imported = imports.length > 0 ? await bind(imports, scope[IMPORT]) : {};
-  await outer(...Object.values(scope), ...locals.map((local) => imported[local])).call(scope.exports);
+  // It is compiled first, so that a syntax error comes before any module has run.
+  let outer = compile(script, [...Object.keys(scope), ...locals], scope.__filename);
+  const { values, variables } = imports.length > 0 ? await bind(imports, scope[IMPORT]) : { values: {}, variables: {} };
+  const constants = locals.filter((local) => !Object.hasOwn(variables, local));
+  if (constants.length < locals.length) {
+    outer = compile(script, [...Object.keys(scope), ...constants], scope.__filename, [Object.create(null, variables)]);
+  }
+  await outer(...Object.values(scope), ...constants.map((local) => values[local])).call(scope.exports);
 }
 
 useSynchronousOutput();

@@ -8,12 +8,14 @@ const { Session } = require("node:inspector");
 const { setImmediate } = require("node:timers");
 const { types } = require("node:util");
 const { Worker } = require("node:worker_threads");
-const { allowLateInstalls, bind, scopeIn } = require("./loader.cjs");
+const { followWorkers, hasWork, updateBusyFile } = require("./busy.cjs");
+const { allowLateInstalls, bind, hasImported, scopeIn } = require("./loader.cjs");
+const { forget } = require("./reload.cjs");
 const { report, show } = require("./report.cjs");
 const { IMPORT, toScript } = require("./source.cjs");
 const { useSynchronousOutput } = require("./stdio.cjs");
 
-const { Atomics, Error, Object, Promise, SyntaxError, process } = globalThis; // before a cell declares these names
+const { Atomics, Error, Object, Promise, Set, SyntaxError, process } = globalThis; // before a cell declares these names
 
 /** @typedef {import("./control.cjs").Cell} Cell */
 /** @typedef {import("./control.cjs").Outcome} Outcome */
@@ -33,6 +35,27 @@ inspector.connect();
 
 /** The number of the cell that may run. The control thread clears it on a timeout. */
 const current = new Int32Array(new SharedArrayBuffer(4));
+/** The number of the last cell for whose timeout the control thread terminated code. */
+const terminated = new Int32Array(new SharedArrayBuffer(4));
+
+/** The most cells that are followed past their timeouts. */
+const MAX_OUTLIVED = 16;
+/**
+ * The cells that have given way to the event loop and not yet ended, oldest first.
+ * @type {Set<number>}
+ */
+const waiting = new Set();
+/**
+ * The cells that have ended after their timeouts, and that no outcome has told of.
+ * @type {number[]}
+ */
+const ended = [];
+
+/**
+ * The globals that stand for imported variables.
+ * @type {Set<string>}
+ */
+const accessors = new Set();
 
 let dir = "";
 let scope = scopeIn(process.cwd());
@@ -58,15 +81,21 @@ function valueOf({ objectId, unserializableValue, value }) {
 
 /**
  * @param {string} script
- * @param {string} name What stack traces call it.
+ * @param {number} number The cell's.
  * @returns {Promise<{value: unknown}>} The value of its last expression.
  */
-function evaluate(script, name) {
+function evaluate(script, number) {
+  const name = `[cell-${number}]`;
   const request = { expression: `${script}\n//# sourceURL=${name}`, replMode: true, awaitPromise: true, objectGroup: BRIDGE };
   return new Promise((resolve, reject) => {
+    let failed = false;
     inspector.post("Runtime.evaluate", request, (error, /** @type {Evaluated} */ evaluated) => {
       // The code was terminated, or awaits what can never settle: the timeout answers for both.
-      if (error) return;
+      if (error) {
+        failed = true;
+        waiting.delete(number);
+        return;
+      }
       const { result, exceptionDetails: details } = evaluated;
       const value = valueOf(details?.exception ?? result);
       if (!details) return resolve({ value });
@@ -78,6 +107,7 @@ function evaluate(script, name) {
       }
       reject(value);
     });
+    if (!failed) waiting.add(number);
   });
 }
 
@@ -99,6 +129,27 @@ function readInputFrom(path) {
 }
 
 /**
+ * Declares the names that a cell imports. A module's variable becomes a global
+ * accessor, so that it stays current, unless its name is taken by something else.
+ * @param {Awaited<ReturnType<typeof bind>>} imported
+ * @param {number} number The cell's.
+ */
+async function declare({ values, variables }, number) {
+  /** @type {string[]} */
+  let lexical = [];
+  inspector.post("Runtime.globalLexicalScopeNames", {}, (_error, result) => (lexical = result.names));
+  for (const [name, accessor] of Object.entries(variables)) {
+    if (lexical.includes(name) || (name in globalThis && !accessors.has(name))) continue;
+    Object.defineProperty(globalThis, name, accessor);
+    accessors.add(name);
+    delete values[name];
+  }
+  bridge.imported = values;
+  await evaluate(`const {${Object.keys(values).join()}} = ${BRIDGE}.imported`, number);
+  waiting.delete(number);
+}
+
+/**
  * @param {Cell} cell
  * @returns {Promise<string | undefined>} Its value, as text.
  */
@@ -109,18 +160,18 @@ async function run(cell) {
     scope = scopeIn(dir);
     Object.assign(globalThis, scope);
   }
-  for (const file of cell.written ?? []) delete require.cache[file];
+  if (cell.resume) process.chdir(cell.resume);
+  forget(cell.written ?? [], hasImported());
   readInputFrom(cell.stdin ?? NO_INPUT);
 
-  const name = `[cell-${cell.number}]`;
   const { script, imports } = toScript(cell.code);
   if (imports.length > 0) {
+    waiting.add(cell.number);
     const imported = await bind(imports, scope[IMPORT]);
     if (Atomics.load(current, 0) !== cell.number) return undefined;
-    bridge.imported = imported;
-    await evaluate(`const {${Object.keys(imported).join()}} = ${BRIDGE}.imported`, name);
+    await declare(imported, cell.number);
   }
-  const { value } = await evaluate(script, name);
+  const { value } = await evaluate(script, cell.number);
   // Not any thenable: awaiting a query builder, say, would run the query.
   const last = types.isPromise(value) ? await value : value;
   return last === undefined ? undefined : show(last);
@@ -138,6 +189,24 @@ async function outcomeOf(cell) {
   }
 }
 
+/**
+ * Adds the state of the session to an outcome, and sends it to the control thread.
+ * @param {Outcome} outcome
+ */
+function answer(outcome) {
+  updateBusyFile();
+  const earlier = [...waiting].filter((number) => number !== outcome.number);
+  for (const number of earlier.slice(0, -MAX_OUTLIVED)) waiting.delete(number);
+  outcome.running = hasWork() ? earlier : []; // Without work, nothing is left to wake them.
+  outcome.ended = ended.splice(0);
+  try {
+    outcome.cwd = process.cwd();
+  } catch {
+    // The directory has been removed.
+  }
+  control.postMessage(outcome);
+}
+
 useSynchronousOutput();
 allowLateInstalls();
 Object.defineProperty(process, "stdin", {
@@ -148,7 +217,8 @@ Object.defineProperty(process, "stdin", {
 process.on("uncaughtException", report);
 process.on("unhandledRejection", report);
 
-const control = new Worker(`${__dirname}/control.cjs`, { workerData: current });
+const control = new Worker(`${__dirname}/control.cjs`, { workerData: { current, terminated } });
+followWorkers(control);
 control.on("error", (error) => {
   report(error);
   process.exit(1);
@@ -156,10 +226,13 @@ control.on("error", (error) => {
 control.on("exit", () => process.exit());
 control.on("message", async (/** @type {Cell | {ping: number}} */ message) => {
   if ("ping" in message) {
-    control.postMessage({ number: message.ping, timed_out: true });
+    answer({ number: message.ping, waiting: waiting.has(message.ping) });
+    if (Atomics.load(terminated, 0) === message.ping) waiting.delete(message.ping); // Most likely it never ends.
   } else if (Atomics.load(current, 0) === message.number) {
     const outcome = await outcomeOf(message);
+    const wasWaiting = waiting.delete(message.number);
     // One more turn lets the cell's unhandled rejections be printed as its own.
-    setImmediate(() => control.postMessage(outcome));
+    if (Atomics.load(current, 0) === message.number) setImmediate(answer, outcome);
+    else if (wasWaiting) ended.push(message.number);
   }
 });
