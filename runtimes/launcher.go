@@ -89,6 +89,8 @@ type Process interface {
 
 	// Signal signals the process alone.
 	Signal(syscall.Signal)
+	// Catches reports whether the process is known to have a handler for a signal.
+	Catches(syscall.Signal) bool
 	// SignalForeground signals its terminal's foreground job, or else its group.
 	SignalForeground(syscall.Signal)
 	// SignalTree signals the tree, or only the jobs begun after a mark, and

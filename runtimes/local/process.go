@@ -71,6 +71,10 @@ func (p *process) Busy() bool {
 
 func (p *process) Signal(sig syscall.Signal) { p.kill(p.leader.PID, sig) }
 
+func (p *process) Catches(sig syscall.Signal) bool {
+	return !p.reaped.Load() && catches(p.leader.PID, sig)
+}
+
 func (p *process) SignalForeground(sig syscall.Signal) {
 	group := p.stdio.foreground()
 	if group <= 0 {

@@ -41,6 +41,11 @@ func entryOf(info *unix.KinfoProc) entry {
 	}
 }
 
+func catches(pid int, sig syscall.Signal) bool {
+	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	return err == nil && info.Proc.P_sigcatch>>(sig-1)&1 != 0
+}
+
 func readEntry(pid int) (entry, bool) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {

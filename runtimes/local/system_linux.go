@@ -97,6 +97,16 @@ func readCPU(pid int) (total time.Duration) {
 	return total
 }
 
+func catches(pid int, sig syscall.Signal) bool {
+	const sigcatch = 31
+	fields := readStat(pid)
+	if len(fields) <= sigcatch {
+		return false
+	}
+	caught, _ := strconv.ParseUint(fields[sigcatch], 10, 64) // the kernel wrote it
+	return caught>>(sig-1)&1 != 0
+}
+
 func readEntry(pid int) (entry, bool) {
 	fields := readStat(pid)
 	if len(fields) < 20 {

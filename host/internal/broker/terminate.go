@@ -55,10 +55,12 @@ func (p *proc) terminate() {
 		p.stop(syscall.SIGTERM, p.grace, false)
 		return
 	}
-	// An interactive shell ignores SIGTERM. SIGINT makes it drop the rest of its command list.
-	// SIGHUP ends it, but is passed on to its jobs, so that must wait until they have gone.
+	// An interactive shell ignores SIGTERM. SIGINT makes it drop the rest of its command list,
+	// but also a trap for SIGTERM. SIGHUP ends it, and is passed on to its jobs, so that comes last.
 	began := time.Now()
-	p.process.Signal(syscall.SIGINT)
+	if !p.process.Catches(syscall.SIGTERM) {
+		p.process.Signal(syscall.SIGINT)
+	}
 	p.process.SignalTree(syscall.SIGTERM, "")
 	p.process.SignalTree(syscall.SIGCONT, "")
 	awaitQuiet(p.grace, shellSettle, p.process.HasChildren)
