@@ -43,14 +43,6 @@ type Spec struct {
 	StderrFirst bool
 }
 
-// Usage is what a process tree has been doing.
-type Usage struct {
-	// Spawned says that a process which started after a given mark still runs.
-	Spawned bool
-	// CPU is the processor time of the tree's processes, and of the children that they have reaped.
-	CPU time.Duration
-}
-
 // Exit says how a process ended.
 type Exit struct {
 	// Code is 128 plus the signal's number where a signal ended the process.
@@ -79,8 +71,6 @@ type Process interface {
 	// Wait returns when the process has ended and what it wrote is delivered,
 	// even if its children still hold its output open.
 	Wait() Exit
-	// Flush returns when all that the tree has written so far is delivered.
-	Flush()
 	// Input is nil unless the [Spec] asked for stdin or a terminal.
 	Input() Input
 	Resize(Size) error
@@ -89,8 +79,6 @@ type Process interface {
 
 	// Signal signals the process alone.
 	Signal(syscall.Signal)
-	// Catches reports whether the process is known to have a handler for a signal.
-	Catches(syscall.Signal) bool
 	// SignalForeground signals its terminal's foreground job, or else its group.
 	SignalForeground(syscall.Signal)
 	// SignalTree signals the tree, or only the jobs begun after a mark, and
@@ -99,7 +87,6 @@ type Process interface {
 	// HasChildren reports whether anything but the process runs in its tree.
 	HasChildren() bool
 	Mark() Mark
-	Usage(since Mark) Usage
 
 	// Dial connects to a Unix socket on which the tree listens.
 	Dial(ctx context.Context, path string) (net.Conn, error)

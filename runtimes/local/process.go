@@ -12,6 +12,8 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
+var _ runtimes.Observer = (*process)(nil)
+
 // process implements [runtimes.Process].
 type process struct {
 	site   Site

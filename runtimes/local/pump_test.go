@@ -68,7 +68,7 @@ func TestAFlushDeliversStdoutThatPrecedesAMarkerOnStderr(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := <-markers
-		if p.Flush(); stdout.lines.Load() != want {
+		if runtimes.Observe(p).Flush(); stdout.lines.Load() != want {
 			t.Fatalf("after marker %d there are %d results", want, stdout.lines.Load())
 		}
 	}

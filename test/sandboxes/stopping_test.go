@@ -241,7 +241,6 @@ func TestAnUnknownFieldIsRefusedByName(t *testing.T) {
 		{"GET", "/v1/ports/3000?ttl=5", nil, "ttl"},
 		{"DELETE", "/v1/ports?port=3000", nil, "port"},
 		{"POST", "/v1/services/jupyter/stop", J{"wait": false}, "wait"},
-		{"POST", "/tickets", J{"ttl": 5}, "ttl"},
 	} {
 		s.Do(t, c.method, c.path, c.body).Fails(422, c.field+": is not a")
 	}

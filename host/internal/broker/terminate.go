@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 const (
@@ -58,7 +59,7 @@ func (p *proc) terminate() {
 	// An interactive shell ignores SIGTERM. SIGINT makes it drop the rest of its command list,
 	// but also a trap for SIGTERM. SIGHUP ends it, and is passed on to its jobs, so that comes last.
 	began := time.Now()
-	if !p.process.Catches(syscall.SIGTERM) {
+	if !runtimes.Observe(p.process).Catches(syscall.SIGTERM) {
 		p.process.Signal(syscall.SIGINT)
 	}
 	p.process.SignalTree(syscall.SIGTERM, "")

@@ -8,6 +8,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/splice"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 const (
@@ -150,7 +151,7 @@ func (s *scope) flushResident(n *node) {
 	s.mu.Unlock()
 	// A write to a lossless log could wait for the very task that is waiting here.
 	if p != nil && p.resident && !p.stdout.log.Lossless() {
-		p.process.Flush()
+		runtimes.Observe(p.process).Flush()
 	}
 }
 

@@ -60,6 +60,7 @@ func (f *Fleet) bootUnconfined(r *run, cfg *config.Config) (err error) {
 	if err != nil {
 		return errors.Join(err, os.Remove(sb.Scratch))
 	}
+	keepLoginPath(sb)
 	sb.Launcher, r.machine = launcher, unconfined{sb}
 	f.opts.Log.Warn(`isolation is "none": commands run as this user, with all of its access; use a container or VM as the boundary`, "user", sb.User)
 	return nil

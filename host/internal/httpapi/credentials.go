@@ -180,7 +180,7 @@ func (g *Guard) Routes() []*Route {
 		return c.JSON(map[string]string{"status": "ok", "subject": broker.CallerOf(c.R.Context()).Subject})
 	}
 	return []*Route{
-		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=.", Input: manifest.Only(nil)}, Serve: issue},
+		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=."}, Serve: issue},
 		{Route: Get(authPath, "Check the bearer token, or the ticket in X-Original-URI, for a reverse proxy."), Serve: admitted},
 	}
 }

@@ -143,7 +143,7 @@ func (h *Handler) input(out *client, endpoint *manifest.Route, params map[string
 	if err != nil {
 		return nil, err
 	}
-	if !endpoint.HasBody() && !endpoint.RefusesUnknown() {
+	if endpoint.Method == http.MethodGet || !endpoint.HasBody() && !endpoint.RefusesUnknown() {
 		body = nil
 	}
 	return endpoint.BuildInput(body, out.r.URL.Query(), params)

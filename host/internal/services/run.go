@@ -190,7 +190,7 @@ func (r *run) runOnce() (ranFor time.Duration, err error) {
 		return 0, quote(err)
 	}
 	began := time.Now()
-	r.activity.Store(watchActivity(p))
+	r.activity.Store(watchActivity(p.Process))
 	defer r.activity.Store(nil)
 	r.become(Running, r.look().failure)
 	r.log.Info("the service is up", "port", r.entry.Port)

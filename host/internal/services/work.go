@@ -30,7 +30,7 @@ func (m *Manager) Working(sb *sandbox.Sandbox) bool {
 
 // activity watches a service's process tree from the moment when it listens.
 type activity struct {
-	process   runtimes.Process
+	process   runtimes.Observer
 	listening runtimes.Mark
 
 	mu       sync.Mutex
@@ -39,8 +39,8 @@ type activity struct {
 }
 
 func watchActivity(p runtimes.Process) *activity {
-	mark := p.Mark()
-	return &activity{process: p, listening: mark, lookedAt: time.Now(), cpu: p.Usage(mark).CPU}
+	mark, observer := p.Mark(), runtimes.Observe(p)
+	return &activity{process: observer, listening: mark, lookedAt: time.Now(), cpu: observer.Usage(mark).CPU}
 }
 
 // working reports whether the tree has a process that began after it listened,

@@ -1,0 +1,17 @@
+package namespace
+
+import (
+	"syscall"
+
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+var _ runtimes.Observer = (*process)(nil)
+
+func (p *process) Flush() { runtimes.Observe(p.Process).Flush() }
+
+func (p *process) Catches(sig syscall.Signal) bool { return runtimes.Observe(p.Process).Catches(sig) }
+
+func (p *process) Usage(since runtimes.Mark) runtimes.Usage {
+	return runtimes.Observe(p.Process).Usage(since)
+}
