@@ -70,9 +70,7 @@ func (e *endpoint) serve(c *httpapi.Call) error {
 		return err
 	}
 	body = bytes.TrimPrefix(body, []byte("\ufeff")) // as on every route
-	var message struct {
-		Method string `json:"method"`
-	}
+	var message messageHead
 	_ = json.Unmarshal(body, &message) // the SDK says what is wrong with it
 
 	ctx, cancel := context.WithCancel(c.R.Context())
@@ -109,7 +107,9 @@ func (e *endpoint) serve(c *httpapi.Call) error {
 		r.Header.Set("Content-Type", "application/json")
 		r.Header.Set("Accept", "application/json, text/event-stream")
 	}
-	handler.ServeHTTP(impatientWriter{c.W, http.NewResponseController(c.W)}, r)
+	w := &refusalWriter{impatientWriter: impatientWriter{c.W, http.NewResponseController(c.W)}}
+	handler.ServeHTTP(w, r)
+	w.finish(body, message)
 	return nil
 }
 

@@ -47,7 +47,7 @@ func (h *Hub) ownTools() []tool {
 }
 
 func (h *Hub) callPlugin(ctx context.Context, name string, arguments json.RawMessage) *mcp.CallToolResult {
-	pending, err := h.startCall(ctx, name, arguments)
+	pending, input, err := h.startCall(ctx, name, arguments)
 	if err != nil {
 		return failure("%v", err)
 	}
@@ -56,12 +56,15 @@ func (h *Hub) callPlugin(ctx context.Context, name string, arguments json.RawMes
 	if err := cmp.Or(pending.Finish(ctx, &r), r.err); err != nil {
 		return failure("%v", err)
 	}
+	if wantsWhole(input) {
+		return whole.resultOf(r.status, r.contentType, r.body.Bytes())
+	}
 	return resultOf(r.status, r.contentType, r.body.Bytes())
 }
 
 // startCall looks the tool up anew, so that a reload cannot pair one version's
-// schema with another's handler.
-func (h *Hub) startCall(ctx context.Context, name string, arguments json.RawMessage) (*broker.Pending, error) {
+// schema with another's handler. It also returns the checked arguments.
+func (h *Hub) startCall(ctx context.Context, name string, arguments json.RawMessage) (*broker.Pending, []byte, error) {
 	set := h.Broker.Current()
 	defer set.Release()
 	for _, p := range set.Plugins() {
@@ -71,12 +74,13 @@ func (h *Hub) startCall(ctx context.Context, name string, arguments json.RawMess
 			}
 			input, err := checkArguments(declared, arguments)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
-			return set.Start(ctx, broker.Request{Sandbox: h.Sandbox, Plugin: p.Name, Handler: declared.Handler, Input: input, Tool: declared})
+			pending, err := set.Start(ctx, broker.Request{Sandbox: h.Sandbox, Plugin: p.Name, Handler: declared.Handler, Input: input, Tool: declared})
+			return pending, input, err
 		}
 	}
-	return nil, fmt.Errorf("the tool %q has just been removed", name)
+	return nil, nil, fmt.Errorf("the tool %q has just been removed", name)
 }
 
 func checkArguments(t *manifest.Tool, arguments json.RawMessage) ([]byte, error) {

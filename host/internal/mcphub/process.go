@@ -128,7 +128,7 @@ func (p *process) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (p *process) Write(_ context.Context, message jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(message)
+	data, err := jsonrpc.EncodeMessage(withStandardMethod(message))
 	if err != nil {
 		return err
 	}

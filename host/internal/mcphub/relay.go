@@ -39,7 +39,7 @@ func (r Relay) Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser) 
 	}
 	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), "/mcp") + "/mcp"
 	client := &http.Client{
-		Transport: bearer(r.Token),
+		Transport: standardMethods{bearer(r.Token)},
 		// The token is for this address alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}

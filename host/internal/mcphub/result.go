@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"mime"
 	"net/http"
 	"slices"
@@ -24,6 +25,18 @@ const (
 	// maxImageBytes bounds a result's images together, before base64.
 	maxImageBytes = 6 << 20
 )
+
+// bounds is how many bytes a result may have in each string, and in all.
+type bounds struct{ each, all int }
+
+// whole cuts nothing. A reply is then bounded only by maxMessage, beyond which it is an error.
+var whole = bounds{math.MaxInt, math.MaxInt}
+
+// wantsWhole reports whether a tool's checked input has "truncate": false.
+func wantsWhole(input []byte) bool {
+	var fields map[string]json.RawMessage
+	return json.Unmarshal(input, &fields) == nil && string(fields["truncate"]) == "false"
+}
 
 // plainMessage is the message of an envelope that has nothing to say.
 const plainMessage = "Operation successful"
@@ -51,8 +64,12 @@ func cut(s string, limit int) string {
 	return fmt.Sprintf("%s\n[... %d bytes left out ...]\n%s", s[:head], tail-head, s[tail:])
 }
 
-// resultOf turns a handler's reply into a tool's result.
+// resultOf turns a handler's reply into a tool's result, within the usual bounds.
 func resultOf(status int, contentType string, body []byte) *mcp.CallToolResult {
+	return bounds{maxString, maxText}.resultOf(status, contentType, body)
+}
+
+func (limit bounds) resultOf(status int, contentType string, body []byte) *mcp.CallToolResult {
 	var pictures gallery
 	var data any
 	failed := status >= http.StatusBadRequest
@@ -79,7 +96,7 @@ func resultOf(status int, contentType string, body []byte) *mcp.CallToolResult {
 	}
 	result := &mcp.CallToolResult{IsError: failed}
 	var shown string
-	shown, result.StructuredContent = render(pictures.extract(data))
+	shown, result.StructuredContent = render(pictures.extract(data, limit.each), limit.all)
 	texts := []string{shown, message, hint}
 	if failed {
 		texts = []string{message, shown, hint}
@@ -88,7 +105,7 @@ func resultOf(status int, contentType string, body []byte) *mcp.CallToolResult {
 	}
 	for _, s := range texts {
 		if s != "" {
-			result.Content = append(result.Content, text(s))
+			result.Content = append(result.Content, &mcp.TextContent{Text: cut(s, limit.all)})
 		}
 	}
 	if len(result.Content) == 0 {
@@ -99,7 +116,7 @@ func resultOf(status int, contentType string, body []byte) *mcp.CallToolResult {
 }
 
 // render returns data as text and, if it is an object that fits, as structured content.
-func render(data any) (shown string, structured any) {
+func render(data any, limit int) (shown string, structured any) {
 	switch v := data.(type) {
 	case nil:
 		return "", nil
@@ -111,7 +128,7 @@ func render(data any) (shown string, structured any) {
 	enc.SetEscapeHTML(false)
 	_ = enc.Encode(data) // it was decoded from JSON
 	shown = strings.TrimSuffix(out.String(), "\n")
-	if _, isObject := data.(map[string]any); isObject && len(shown) <= maxText {
+	if _, isObject := data.(map[string]any); isObject && len(shown) <= limit {
 		return shown, json.RawMessage(shown)
 	}
 	return shown, nil
@@ -133,13 +150,13 @@ func (g *gallery) add(kind string, image []byte) string {
 }
 
 // extract moves the images out of the MIME bundles in a JSON value, and cuts its long strings.
-func (g *gallery) extract(value any) any {
+func (g *gallery) extract(value any, limit int) any {
 	switch v := value.(type) {
 	case string:
-		return cut(v, maxString)
+		return cut(v, limit)
 	case []any:
 		for i, item := range v {
-			v[i] = g.extract(item)
+			v[i] = g.extract(item, limit)
 		}
 	case map[string]any:
 		// The entries of a bundle are forms of one picture, so one of them is enough.
@@ -154,7 +171,7 @@ func (g *gallery) extract(value any) any {
 			}
 		}
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			v[key] = g.extract(v[key])
+			v[key] = g.extract(v[key], limit)
 		}
 	}
 	return value

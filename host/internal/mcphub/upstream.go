@@ -115,6 +115,9 @@ func (u *upstream) runOnce(ctx context.Context) (started bool, err error) {
 			}
 		},
 	})
+	if err := addExactMethods(client); err != nil {
+		return false, err
+	}
 	starting, cancel := u.clock.WithTimeout(ctx, u.startTime)
 	defer cancel()
 	session, err := client.Connect(starting, l, &mcp.ClientSessionOptions{ProtocolVersion: handshakeVersion})
@@ -162,17 +165,17 @@ func (u *upstream) follow(ctx context.Context, session *mcp.ClientSession, chang
 func (u *upstream) fetchTools(ctx context.Context, session *mcp.ClientSession) error {
 	var described []*mcp.Tool
 	if offers := session.InitializeResult().Capabilities; offers != nil && offers.Tools != nil {
-		for t, err := range session.Tools(ctx, nil) {
-			if err != nil {
-				return fmt.Errorf("listing its tools: %w", err)
-			}
-			if len(described) == maxTools {
-				u.log.Warn("the MCP server has too many tools; the rest are left out", "limit", maxTools)
-				break
-			}
-			mendSchemas(t)
-			described = append(described, t)
+		var err error
+		if described, err = listTools(ctx, session, maxTools); err != nil {
+			return fmt.Errorf("listing its tools: %w", err)
 		}
+	}
+	if len(described) > maxTools {
+		u.log.Warn("the MCP server has too many tools; the rest are left out", "limit", maxTools)
+		described = described[:maxTools]
+	}
+	for _, t := range described {
+		mendSchemas(t)
 	}
 	u.mu.Lock()
 	u.described = described
@@ -249,17 +252,16 @@ func (u *upstream) call(ctx context.Context, name string, arguments json.RawMess
 	if err != nil {
 		return failure("%v", err)
 	}
-	params := &mcp.CallToolParams{Name: name}
+	params := &mcp.CallToolParams{Name: name, Arguments: json.RawMessage("{}")}
 	if arguments = bytes.TrimSpace(arguments); len(arguments) > 0 && string(arguments) != "null" {
 		params.Arguments = arguments
 	}
 	defer u.progress.open(ctx, params)()
-	result, err := c.CallTool(ctx, params)
+	result, err := callTool(ctx, c.ClientSession, params)
 	if err != nil && errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return failure("the MCP server %q did not answer within %v, which is its call_time", u.name, u.callTime)
 	} else if err != nil {
 		return failure("the MCP server %q gave no result: %v", u.name, c.explain(err))
 	}
-	// The other fields belong to the protocol version of that session.
-	return &mcp.CallToolResult{Meta: result.Meta, Content: result.Content, StructuredContent: result.StructuredContent, IsError: result.IsError}
+	return result
 }
