@@ -4,16 +4,16 @@ services:
   sandbox:
     build: .
     image: sandhost
-    # As with AIO Sandbox, no token is needed until AUTH_TOKEN or JWT_PUBLIC_KEY
-    # is set. So the ports are on this machine's loopback only. Before you
-    # publish them further, set one and remove this flag.
-    command: [serve, --watch, --allow-remote-without-auth]
+    # It does not start without a credential: set AUTH_TOKEN (or SANDBOX_API_KEY,
+    # its other name) or JWT_PUBLIC_KEY, in the environment or in .env.
+    command: [serve, --watch]
     ports:
       - "127.0.0.1:${HOST_PORT:-8080}:8080"
       # JupyterLab and the sandbox's other ports, apart from the API's origin. See docs/ports.md.
       - "127.0.0.1:${PORTS_PORT:-8081}:${PORTS_PORT:-8081}"
     environment:
       AUTH_TOKEN: ${AUTH_TOKEN:-}
+      SANDBOX_API_KEY: ${SANDBOX_API_KEY:-}
       JWT_PUBLIC_KEY: ${JWT_PUBLIC_KEY:-}
       WORKSPACE: ${WORKSPACE:-/home/gem}
       PYTHON_VERSION: ${PYTHON_VERSION:-}

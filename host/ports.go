@@ -18,7 +18,7 @@ func (s *Server) openPorts() error {
 	connections := max(2, int64(s.capacity.fit(cfg.Limits).Connections/4)) // each takes two descriptors, and the API needs its own
 	opts := ports.Options{
 		Config: cfg.Ports, Fleet: s.fleet, Log: s.opts.Log, API: s.listener.Addr().(*net.TCPAddr), TLS: cfg.Server.TLSCert != "",
-		IsCredential: s.guard.IsCredential, Relay: s.cluster.RelayPort, Service: s.services.Reach, All: share.New(connections),
+		RemoveTokens: s.guard.RemoveTokens, Relay: s.cluster.RelayPort, Service: s.services.Reach, All: share.New(connections),
 	}
 	address := cfg.Ports.Listen
 	// Subdomains need no second listener, and a private server must leave a fixed port to the main one.

@@ -9,11 +9,14 @@ import (
 // jwtPattern matches the three parts of a signed JWT, whose first two are JSON objects.
 const jwtPattern = `eyJ[\w-]+\.eyJ[\w-]+\.[\w-]*`
 
-// withoutToken returns a logger that masks the server's token and any JWT. The
+// sandboxTokenPattern matches a sandbox's token, with or without its replica's number.
+const sandboxTokenPattern = `sbt_(?:\d+-)?[A-Z2-7]{26}`
+
+// withoutToken returns a logger that masks the server's token, any sandbox's and any JWT. The
 // server logs no credential itself, but a client may put one in a command or a
 // path, which a trace or the audit log would repeat.
 func withoutToken(log *slog.Logger, token string) *slog.Logger {
-	pattern := jwtPattern
+	pattern := jwtPattern + "|" + sandboxTokenPattern
 	if len(token) >= 8 { // a shorter one would match ordinary words
 		pattern += "|" + regexp.QuoteMeta(token)
 	}

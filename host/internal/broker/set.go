@@ -44,6 +44,8 @@ type Endpoint struct {
 	Plugin    string
 	Route     *manifest.Route
 	ErrorBody manifest.ErrorBody
+	// TokenHeaders may carry a token, beside those that do on every route.
+	TokenHeaders []string
 }
 
 // Set is the plugins and runtimes in force at one time. It never changes.
@@ -98,7 +100,8 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 	for _, p := range plugins {
 		for _, r := range p.Manifest.Routes {
 			for _, prefix := range append([]string{""}, p.Manifest.AlsoUnder...) {
-				err = errors.Join(err, s.Routes.Add(r.Method, prefix+r.Path, fmt.Sprintf("plugin %q", p.Name), Endpoint{Plugin: p.Name, Route: r, ErrorBody: p.Manifest.ErrorBody}))
+				endpoint := Endpoint{Plugin: p.Name, Route: r, ErrorBody: p.Manifest.ErrorBody, TokenHeaders: p.Manifest.TokenHeaders}
+				err = errors.Join(err, s.Routes.Add(r.Method, prefix+r.Path, fmt.Sprintf("plugin %q", p.Name), endpoint))
 			}
 		}
 	}
@@ -123,14 +126,18 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 }
 
 // Load compiles and starts each plugin of the set that keep selects, and
-// reports all that fail.
+// reports all that fail, or lack a handler that their manifest names.
 func (s *Set) Load(keep func(Plugin) bool) error {
 	names := slices.Sorted(maps.Keys(s.plugins))
 	failures := make([]error, len(names))
 	var wg sync.WaitGroup
 	for i, name := range names {
 		if g := s.plugins[name]; keep(g.Plugin) {
-			wg.Go(func() { _, failures[i] = g.pick(nil) })
+			wg.Go(func() {
+				if _, failures[i] = g.pick(nil); failures[i] == nil {
+					failures[i] = g.checkHandlers()
+				}
+			})
 		}
 	}
 	wg.Wait()

@@ -7,15 +7,12 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
@@ -31,44 +28,40 @@ const (
 	maxSandboxTickets = 100
 )
 
-var errNoCredential = errors.New("the token is missing or wrong")
+var (
+	errNoCredential = errors.New("the token is missing or wrong")
+	errNoSandbox    = errors.New("the token is missing or wrong: no sandbox has it, so its own may have been deleted")
+)
 
 // identify returns whose credential the request carries. A ticket is spent by it.
-func (g *Guard) identify(r *http.Request, path string) (caller broker.Caller, err error) {
-	err = errNoCredential
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		token = strings.TrimSpace(token)
+// Headers are those in which the route's plugin takes a token too.
+func (g *Guard) identify(r *http.Request, path string, headers []string) (caller broker.Caller, err error) {
+	path, address := strings.TrimSuffix(path, "/"), r.URL
+	if original, bad := url.ParseRequestURI(r.Header.Get("X-Original-URI")); bad == nil && path == authPath {
+		address = original
+	}
+	query := address.Query()
+	var refusal error // of the first credential that has more to say than that it is wrong
+	for _, token := range tokensOf(r, query, headers) {
 		if caller.Subject, err = g.checkBearer(token); err == nil {
 			return caller, nil
 		} else if holder, known, err := g.checkAnywhere(r.Context(), Credential{SandboxToken: token}); known || err != nil {
 			return holder, err
+		} else if _, ofASandbox := fleet.TokenOwner(token); ofASandbox {
+			refusal = errNoSandbox
+		}
+		if !errors.Is(err, errNoCredential) {
+			refusal = cmp.Or(refusal, err)
 		}
 	}
-	address := r.URL
-	switch strings.TrimSuffix(path, "/") {
-	case ticketsPath: // or one ticket could be renewed for ever
-		return caller, err
-	case authPath:
-		if original, bad := url.ParseRequestURI(r.Header.Get("X-Original-URI")); bad == nil {
-			address = original
-		}
-	}
-	if ticket := address.Query().Get("ticket"); ticket != "" {
+	// A ticket cannot buy another, or one could be renewed for ever.
+	if ticket := query.Get("ticket"); ticket != "" && path != ticketsPath {
 		if holder, known, err := g.checkAnywhere(r.Context(), Credential{Ticket: ticket}); known || err != nil {
 			return holder, err
 		}
-		err = errors.New("the ticket is unknown, used or expired")
+		refusal = cmp.Or(refusal, errors.New("the ticket is unknown, used or expired"))
 	}
-	return caller, err
-}
-
-// IsCredential reports whether an Authorization header admits to the API, or to a sandbox's part of it.
-func (g *Guard) IsCredential(header string) bool {
-	_, token, _ := strings.Cut(header, " ")
-	token = strings.TrimSpace(token)
-	_, err := g.checkBearer(token)
-	_, ofASandbox := fleet.TokenOwner(token) // which may be another replica's
-	return err == nil || g.SandboxOf(token) != "" || ofASandbox && g.Mark != ""
+	return caller, cmp.Or(refusal, errNoCredential)
 }
 
 // Check returns whose a credential is, if this server has issued it. A ticket is spent by it.
@@ -97,15 +90,7 @@ func (g *Guard) checkBearer(token string) (subject string, err error) {
 	if g.JWTKey == nil || strings.Count(token, ".") != 2 {
 		return "", errNoCredential
 	}
-	options := []jwt.ParserOption{jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(g.JWTIssuer)}
-	if g.JWTAudience != "" {
-		options = append(options, jwt.WithAudience(g.JWTAudience))
-	}
-	var claims jwt.RegisteredClaims
-	if _, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return g.JWTKey, nil }, options...); err != nil {
-		return "", fmt.Errorf("the JWT is refused: %w", err)
-	}
-	return "jwt:" + cmp.Or(claims.Subject, "-"), nil
+	return g.checkJWT(token)
 }
 
 // tickets are credentials for one request that can carry no header.

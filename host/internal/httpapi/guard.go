@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -28,8 +29,8 @@ type Guard struct {
 }
 
 // admit returns who the caller is, or the error that turns it away.
-// Path is the request's, without a sandbox's prefix.
-func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string) (broker.Caller, error) {
+// Path is the request's, without a sandbox's prefix. TokenHeaders are those of the route's plugin.
+func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, tokenHeaders []string) (broker.Caller, error) {
 	if inside := Inside(r.Context()); inside != nil {
 		// A browser that runs in the sandbox is as open to other sites as any.
 		return broker.Caller{Subject: "sandbox:" + inside.ID, Address: "inside", Sandbox: inside.ID}, g.checkSource(r, true)
@@ -37,7 +38,7 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string) (brok
 	if caller, ok := r.Context().Value(vouchedKey{}).(broker.Caller); ok {
 		return caller, nil
 	}
-	caller, err := g.identify(r, path)
+	caller, err := g.identify(r, path, tokenHeaders)
 	if abi.CodeOf(err) == abi.CodeUnavailable { // the replica that could tell is lost
 		return caller, err
 	}
@@ -48,7 +49,8 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string) (brok
 	if err := g.checkSource(r, !g.Enabled() || g.Loopback); err != nil {
 		return caller, err
 	}
-	if g.Enabled() {
+	// Even with auth off, whoever holds a deleted sandbox's token must not land in a new one of its name.
+	if g.Enabled() || errors.Is(err, errNoSandbox) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return caller, Failure(http.StatusUnauthorized, `%v; send "Authorization: Bearer <token>"`, err)
 	}

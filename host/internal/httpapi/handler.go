@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -82,11 +83,11 @@ func (h *Handler) serve(out *client) error {
 		}
 		return h.serveOwn(out, own, match.Params, nil)
 	}
-	caller, err := h.Guard.admit(out.w, r, path)
+	caller, err := h.Guard.admit(out.w, r, path, match.Value.TokenHeaders)
 	if err != nil {
 		return err
 	}
-	out.r = r.WithContext(broker.WithCaller(r.Context(), caller))
+	out.r = h.Guard.withoutCarriers(r, match.Value.TokenHeaders).WithContext(broker.WithCaller(r.Context(), caller))
 	if answered, err := h.forward(out, named, match, release); answered {
 		return err
 	}
@@ -189,7 +190,7 @@ func (h *Handler) start(out *client, set *broker.Set, match route.Match[broker.E
 		request.Headers = map[string]string{}
 	}
 	for _, name := range endpoint.Headers {
-		if values := r.Header.Values(name); len(values) > 0 {
+		if values := r.Header.Values(name); len(values) > 0 && !slices.ContainsFunc(values, h.Guard.holdsToken) {
 			request.Headers[name] = strings.Join(values, ", ")
 		}
 	}

@@ -27,12 +27,14 @@ type Manifest struct {
 	OnStop    string    `toml:"on_stop"`
 	ErrorBody ErrorBody `toml:"error_body"`
 	// AlsoUnder lists prefixes, under each of which every route is served too.
-	AlsoUnder []string           `toml:"also_under"`
-	Grants    config.Grants      `toml:"grants"`
-	Config    map[string]Setting `toml:"config"`
-	Routes    []*Route           `toml:"routes"`
-	Languages []Language         `toml:"languages"`
-	Tools     []*Tool            `toml:"tools"`
+	AlsoUnder []string `toml:"also_under"`
+	// TokenHeaders lists headers that carry a token on the plugin's routes, as the clients of its API send one.
+	TokenHeaders []string           `toml:"token_headers"`
+	Grants       config.Grants      `toml:"grants"`
+	Config       map[string]Setting `toml:"config"`
+	Routes       []*Route           `toml:"routes"`
+	Languages    []Language         `toml:"languages"`
+	Tools        []*Tool            `toml:"tools"`
 }
 
 // Route is an HTTP route that a handler serves.
@@ -128,6 +130,9 @@ func Parse(name string, data []byte) (*Manifest, error) {
 			return nil, fmt.Errorf("%s: route %s %s: %w", name, route.Method, route.Path, err)
 		}
 	}
+	if err := m.prepareTokenHeaders(); err != nil {
+		return nil, file.Errorf([]string{"token_headers"}, "%w", err)
+	}
 	for _, tool := range m.Tools {
 		if err := tool.prepare(m); err != nil {
 			return nil, fmt.Errorf("%s: tool %q: %w", name, tool.Name, err)
@@ -168,7 +173,7 @@ func (r *Route) prepare() error {
 		return errors.New("a WebSocket route must be GET")
 	}
 	for i, header := range r.Headers {
-		if r.Headers[i] = strings.ToLower(header); slices.Contains([]string{"authorization", "proxy-authorization", "cookie"}, r.Headers[i]) {
+		if r.Headers[i] = strings.ToLower(header); isCredentialHeader(r.Headers[i]) {
 			return fmt.Errorf("plugins may not see the %s header", header)
 		}
 	}

@@ -23,9 +23,7 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest, v *visit, to Backend) {
 	out.Host = v.hostFor(to)
 	out.Header.Set("X-Forwarded-Host", v.origin.Host)
 	out.Header.Set("X-Forwarded-Proto", v.origin.Scheme)
-	if slices.ContainsFunc(out.Header.Values("Authorization"), p.IsCredential) {
-		out.Header.Del("Authorization")
-	}
+	p.RemoveTokens(out)
 	if from, err := url.Parse(out.Referer()); err == nil {
 		if token, _ := cutToken(from.EscapedPath()); token != "" {
 			out.Header.Del("Referer")

@@ -56,8 +56,8 @@ type Options struct {
 	TLS         bool
 	// All bounds the requests in flight to all sandboxes.
 	All *share.Pool
-	// IsCredential reports whether an Authorization header admits to the API.
-	IsCredential func(header string) bool
+	// RemoveTokens takes out of a request what admits to the API.
+	RemoveTokens func(*http.Request)
 	// Relay returns what hands a request to the replica that has its sandbox, or nil unless that is another.
 	Relay func(r *http.Request, id string) (func(http.ResponseWriter) error, error)
 	// Service returns a service once it listens, and starts it if need be.

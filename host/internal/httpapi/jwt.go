@@ -1,0 +1,56 @@
+package httpapi
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	// clockLeeway allows for an issuer whose clock differs from the server's.
+	clockLeeway = 15 * time.Second
+	// lastDate bounds a JWT's times, in seconds. A far larger one would overflow.
+	lastDate = 1e15
+)
+
+// checkJWT returns the subject of a JWT that admits to the server.
+func (g *Guard) checkJWT(text string) (subject string, err error) {
+	options := []jwt.ParserOption{jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(g.JWTIssuer), jwt.WithLeeway(clockLeeway)}
+	if g.JWTAudience != "" {
+		options = append(options, jwt.WithAudience(g.JWTAudience))
+	}
+	claims := jwt.MapClaims{}
+	token, err := jwt.ParseWithClaims(text, claims, func(*jwt.Token) (any, error) { return g.JWTKey, nil }, options...)
+	if err == nil {
+		err = g.checkMeaning(token.Header, claims)
+	}
+	if err == nil {
+		subject, err = claims.GetSubject()
+	}
+	if err != nil {
+		return "", fmt.Errorf("the JWT is refused: %w", err)
+	}
+	return "jwt:" + cmp.Or(subject, "-"), nil
+}
+
+// checkMeaning applies the rules of RFC 7515 and 7519 that the library leaves to its caller.
+func (g *Guard) checkMeaning(header map[string]any, claims jwt.MapClaims) error {
+	if _, present := header["crit"]; present {
+		return errors.New(`its header has "crit", and this server understands no extension`)
+	}
+	if _, present := claims["aud"]; present && g.JWTAudience == "" {
+		return errors.New(`it names an audience ("aud"), and this server has none; set auth.jwt_audience`)
+	}
+	for _, name := range []string{"exp", "nbf"} {
+		value, present := claims[name]
+		if seconds, isNumber := value.(float64); present && (!isNumber || seconds > lastDate) {
+			return fmt.Errorf("its %q is not a time in seconds", name)
+		} else if present && name == "exp" && seconds <= 0 { // the library takes 0 for absent
+			return jwt.ErrTokenExpired
+		}
+	}
+	return nil
+}

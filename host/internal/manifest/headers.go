@@ -1,0 +1,42 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// KeyHeader carries a token on every route, as Authorization does.
+const KeyHeader = "X-Aio-Api-Key"
+
+// maxTokenHeaders bounds a manifest's token_headers.
+const maxTokenHeaders = 8
+
+// isCredentialHeader takes a name in lower case.
+func isCredentialHeader(name string) bool {
+	return slices.Contains([]string{"authorization", "proxy-authorization", "cookie", strings.ToLower(KeyHeader)}, name)
+}
+
+// prepareTokenHeaders checks token_headers, and puts them in lower case. The routes must be prepared.
+func (m *Manifest) prepareTokenHeaders() error {
+	if len(m.TokenHeaders) > maxTokenHeaders {
+		return fmt.Errorf("may have at most %d entries", maxTokenHeaders)
+	}
+	// The server acts on these itself, or a browser sends them unasked.
+	taken := []string{"authorization", "proxy-authorization", "cookie", "host", "origin", "referer", "connection", "upgrade", "transfer-encoding", "expect"}
+	for i, header := range m.TokenHeaders {
+		name := strings.ToLower(header)
+		if !httpguts.ValidHeaderFieldName(name) || slices.Contains(taken, name) || strings.HasPrefix(name, "sec-") || strings.HasPrefix(name, "content-") {
+			return fmt.Errorf(`%q cannot carry a token; name a header such as "X-API-Key"`, header)
+		}
+		for _, route := range m.Routes {
+			if slices.Contains(route.Headers, name) {
+				return fmt.Errorf("plugins may not see a token, and route %s %s lists the %s header", route.Method, route.Path, name)
+			}
+		}
+		m.TokenHeaders[i] = name
+	}
+	return nil
+}
