@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
@@ -11,6 +12,9 @@ import (
 // It compiles and starts every plugin, and returns the warnings.
 func Check(opts Options) (warnings []string, err error) {
 	cfg := opts.Config
+	if err := errors.Join(checkStart(cfg), checkModules(cfg)); err != nil {
+		return nil, err
+	}
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
 	if err != nil {
 		return nil, err

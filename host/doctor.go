@@ -3,7 +3,10 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
@@ -18,8 +21,10 @@ const cgroupFix = "let the server have a cgroup of its own; see docs/security.md
 func Doctor(ctx context.Context, cfg *config.Config) []catalog.Finding {
 	findings := []catalog.Finding{
 		{Name: "configuration", OK: true, Detail: cmp.Or(cfg.Path, "defaults, as there is no sandbox.toml here")},
-		{Name: "data directory", OK: true, Detail: cfg.Server.DataDir},
-		{Name: "workspace", OK: true, Detail: cfg.Sandbox.Workspace},
+		folderFinding("data directory", cfg.Server.DataDir), folderFinding("workspace", cfg.Sandbox.Workspace),
+	}
+	if err := checkStart(cfg); err != nil {
+		findings[0] = catalog.Finding{Name: "configuration", Detail: err.Error()}
 	}
 	if findings = append(findings, examineVirtual(cfg)...); cfg.Sandbox.Isolation == config.Virtual {
 		return findings // it uses none of the machine's runtimes
@@ -29,6 +34,16 @@ func Doctor(ctx context.Context, cfg *config.Config) []catalog.Finding {
 		findings = append(findings, examineNamespaces(cfg)...)
 	}
 	return append(findings, Runtimes(cfg).Doctor(ctx)...)
+}
+
+func folderFinding(name, path string) catalog.Finding {
+	switch _, err := os.Stat(path + "/."); {
+	case errors.Is(err, fs.ErrNotExist):
+		return catalog.Finding{Name: name, OK: true, Absent: true, Detail: path + ", which the first start makes"}
+	case err != nil:
+		return catalog.Finding{Name: name, Detail: fmt.Sprintf("%s: %v", path, errors.Unwrap(err))}
+	}
+	return catalog.Finding{Name: name, OK: true, Detail: path}
 }
 
 func treeFinding(cgroup bool) catalog.Finding {

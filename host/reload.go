@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -90,6 +91,9 @@ func (s *Server) reload() (changes Changes, err error) {
 	effective.Cluster = reloadCluster(s.effective.Cluster, cfg.Cluster)
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
 		effective.Sandbox.Network = cfg.Sandbox.Network
+	}
+	if err := errors.Join(checkMounts(cfg), checkHostNetwork(&effective)); err != nil {
+		return changes, err
 	}
 	set, err := s.broker.Prepare(plugins, Runtimes(&effective), httpapi.Describe(s.routes))
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ import (
 func Runtimes(cfg *config.Config) *catalog.Catalog {
 	opts := catalog.Options{DataDir: cfg.Server.DataDir, PythonVersion: cfg.Sandbox.PythonVersion}
 	if cfg.Sandbox.Isolation != config.None {
-		opts.Shared = cfg.Sandbox.Workspace
+		opts.Shared, opts.Writable = cfg.Sandbox.Workspace, cfg.SandboxWritable()
 	}
 	for name, value := range fleet.ServerEnv(cfg) {
 		opts.Env = append(opts.Env, name+"="+value)
@@ -47,7 +48,16 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 func runtimeProblems(cfg *config.Config, runtimes *catalog.Catalog) (problems []string) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
 		family := cmp.Or(catalog.Family(cfg.Runtimes[name].Family), catalog.Custom)
-		if _, err := runtimes.Find(context.Background(), family, name); err != nil {
+		if len(virtualTables(cfg)) > 0 {
+			if missing := missingVirtualProgram(cfg, cfg.Runtimes[name]); missing == "" && !filepath.IsAbs(cfg.Runtimes[name].Command[0]) {
+				continue
+			} else if cfg.Sandbox.Isolation == config.Virtual && missing != "" {
+				problems = append(problems, fmt.Sprintf("runtime %q cannot run: the virtual shell has no %s; add a module under [virtual.modules]", name, missing))
+			}
+		}
+		if cfg.Sandbox.Isolation == config.Virtual {
+			continue // it uses none of the machine's programs
+		} else if _, err := runtimes.Find(context.Background(), family, name); err != nil {
 			problems = append(problems, fmt.Sprintf("runtime %q cannot run: %v", name, err))
 		}
 	}

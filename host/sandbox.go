@@ -14,7 +14,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes/catalog"
-	"github.com/sandhost/sandhost/workspace"
 )
 
 func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
@@ -59,24 +58,5 @@ func isolationWarnings(cfg *config.Config, unenforced map[string]string) (warnin
 	for _, name := range slices.Sorted(maps.Keys(unenforced)) {
 		warnings = append(warnings, fmt.Sprintf("the %s limit of sandboxes is not enforced: %s; %s", name, unenforced[name], cgroupFix))
 	}
-	if !cfg.Auth.Enabled() && cfg.UsesHostNetwork() {
-		warnings = append(warnings, "a sandbox on the host's network could pass for a client of this server; set AUTH_TOKEN")
-	}
-	trusted := []string{cfg.Path}
-	if cfg.Path == "" {
-		trusted[0], _ = filepath.Abs(config.DefaultFile) // without a current folder, no file is read from it
-	}
-	trusted = append(append(trusted, cfg.Sandbox.RootFS), cfg.Sandbox.Mounts...)
-	for _, t := range cfg.Templates {
-		trusted = append(append(trusted, t.RootFS), t.Mounts...)
-	}
-	for _, plugin := range cfg.Plugins {
-		trusted = append(trusted, plugin.Path)
-	}
-	for _, name := range slices.Concat(trusted, filepath.SplitList(cfg.Getenv("PATH"))) {
-		if name != "" && workspace.Contains(cfg.Sandbox.Workspace, name) {
-			warnings = append(warnings, fmt.Sprintf("%s is in the workspace, where the sandbox can write; keep what the server runs or reads elsewhere", name))
-		}
-	}
-	return warnings
+	return append(warnings, trustWarnings(cfg)...)
 }

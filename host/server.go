@@ -96,6 +96,9 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err := cfg.CheckReplica(); err != nil && !opts.Private {
 		return nil, err
 	}
+	if err := checkStart(cfg); err != nil {
+		return nil, err
+	}
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
 	if err != nil {
 		return nil, err
@@ -124,6 +127,8 @@ func Listen(opts Options) (_ *Server, err error) {
 	if s.lock, err = lockDataDir(cfg.Server.DataDir, opts.Private); err != nil {
 		return nil, err
 	}
+	// A sandbox's view can hide only what exists. Without a cache, plugins are compiled at each start.
+	_ = os.MkdirAll(cfg.Server.CacheDir, 0o700)
 	s.broker = broker.New(broker.Options{
 		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
 		MaxUnpack: int64(cfg.Limits.Upload), Input: share.New(int64(limits.RequestMemory)), Replies: share.New(2 * int64(limits.RequestMemory)),
@@ -162,6 +167,9 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	sb, err := s.defaultSandbox()
+	if err == nil {
+		err = cfg.RecordWorkspace()
+	}
 	if err != nil {
 		set.Release()
 		return nil, err

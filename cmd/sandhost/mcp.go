@@ -47,12 +47,13 @@ func serveMCP(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	if *url != "" {
-		// The relay has no use for a sandbox.toml, and none in this folder may stop it.
-		cfg, err := config.Load(config.Flags{File: os.DevNull, LogLevel: f.LogLevel, LogFormat: f.LogFormat}, os.Environ())
+		// The relay has no use for a server's settings, and none of them may stop it. With this home, it reads no file.
+		logging := []string{"SANDHOST_LOG_LEVEL=" + os.Getenv("SANDHOST_LOG_LEVEL"), "SANDHOST_LOG_FORMAT=" + os.Getenv("SANDHOST_LOG_FORMAT"), "HOME=" + os.DevNull}
+		cfg, err := config.Load(config.Flags{File: os.DevNull, LogLevel: f.LogLevel, LogFormat: f.LogFormat}, logging)
 		if err != nil {
 			return err
 		}
-		opts := host.RelayOptions{URL: *url, Token: cfg.Auth.Token, Log: newLogger(cfg.Server), Version: version}
+		opts := host.RelayOptions{URL: *url, Token: tokenFromEnvironment(), Log: newLogger(cfg.Server), Version: version}
 		return host.RelayMCP(ctx, opts, os.Stdin, os.Stdout)
 	}
 	unasked := f.Listen == ""

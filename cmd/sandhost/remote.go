@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/client"
+	"github.com/sandhost/sandhost/host/config"
 )
 
 const (
@@ -28,15 +29,22 @@ type remote struct {
 func remoteFlags(flags *flag.FlagSet) *remote {
 	r := &remote{}
 	flags.StringVar(&r.url, "url", "", "use the server at `URL` (default $SANDBOX_BASE_URL, or "+usualURL+")")
-	flags.StringVar(&r.tokenFile, "token-file", "", "read the token from `FILE` (default: the value of $AUTH_TOKEN)")
+	flags.StringVar(&r.tokenFile, "token-file", "", "read the token from `FILE` (default: the value of $AUTH_TOKEN, or of $SANDBOX_API_KEY)")
 	return r
 }
 
 func (r *remote) address() string { return cmp.Or(r.url, os.Getenv("SANDBOX_BASE_URL"), usualURL) }
 
+func tokenFromEnvironment() string {
+	return strings.TrimSpace(cmp.Or(os.Getenv("AUTH_TOKEN"), os.Getenv("SANDBOX_API_KEY")))
+}
+
 func (r *remote) connect(address string) (c *client.Client, err error) {
-	token := strings.TrimSpace(os.Getenv("AUTH_TOKEN"))
+	token := tokenFromEnvironment()
 	if r.tokenFile != "" {
+		if err := config.CheckTokenFile(r.tokenFile, os.Environ()); err != nil {
+			return nil, err
+		}
 		if token, err = client.ReadToken(r.tokenFile); err != nil {
 			return nil, err
 		}

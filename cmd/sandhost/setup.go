@@ -34,11 +34,14 @@ func doctor(ctx context.Context, flags *flag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer enterScope(ctx, cfg, newLogger(cfg.Server))()
 	var missing []string
 	for _, finding := range host.Doctor(ctx, cfg) {
 		mark := "ok"
 		if !finding.OK {
 			mark, missing = "MISSING", append(missing, finding.Name)
+		} else if finding.Absent {
+			mark = "absent"
 		}
 		fmt.Printf("%-8s %-20s %s\n", mark, finding.Name, finding.Detail)
 		if finding.Fix != "" {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
+	"github.com/sandhost/sandhost/host/internal/writable"
 )
 
 // Config is all of a server's settings. The keys are described in sandbox.toml.
@@ -34,6 +35,12 @@ type Config struct {
 
 	flags Flags
 	file  *tomlfile.File
+	// realPath is the file that was read, without symlinks, and fileSum the SHA-256 of what it held.
+	realPath, fileSum string
+	// fileNamed says that a flag or variable chose the file, and fileHasSecret that a sandbox must never read it.
+	fileNamed, fileHasSecret bool
+	// recorded holds the workspaces that servers have given to confined sandboxes.
+	recorded writable.Set
 	// unexpanded is the first path that only a shell could have made sense of.
 	unexpanded string
 }

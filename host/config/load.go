@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
+	"github.com/sandhost/sandhost/host/internal/writable"
 )
 
 // DefaultFile is read from the current folder if it is there.
@@ -49,7 +51,13 @@ func Load(flags Flags, environ []string) (*Config, error) {
 	if c.unexpanded != "" {
 		return nil, c.file.ErrorAt(c.unexpanded, fmt.Errorf(`%q: of a path's start only "~/" is expanded; write that or the full path, or put "./" before it`, c.unexpanded))
 	}
-	return &c, c.fillFolders()
+	if err := c.fillFolders(); err != nil {
+		return nil, err
+	}
+	if err := c.CheckTrust(); err != nil {
+		return nil, err
+	}
+	return &c, nil
 }
 
 // Reread loads the settings again, with the same flags and environment. A file
@@ -57,7 +65,15 @@ func Load(flags Flags, environ []string) (*Config, error) {
 func (c *Config) Reread() (*Config, error) {
 	flags := c.flags
 	flags.File = cmp.Or(c.Path, flags.File)
-	return Load(flags, c.Environ)
+	next, err := Load(flags, c.Environ)
+	if err != nil {
+		return nil, err
+	}
+	// The running sandboxes keep their folders, whatever the file now says.
+	if err := next.checkPaths(c.ownFolders()); err != nil {
+		return nil, err
+	}
+	return next, nil
 }
 
 // Getenv returns a variable of the server's environment.
@@ -81,7 +97,13 @@ func (c *Config) readFile(name string) error {
 	if c.file, err = tomlfile.Decode(path, data, c); err != nil {
 		return err
 	}
-	c.Path = c.absolute(path, "")
+	c.Path, c.fileNamed, c.fileSum = c.absolute(path, ""), name != "", fmt.Sprintf("%x", sha256.Sum256(data))
+	c.fileHasSecret = c.hasSecret()
+	// In a relative path, ".." may lead elsewhere than $PWD suggests.
+	if c.realPath = writable.Resolve(path); !filepath.IsAbs(path) {
+		here, _ := os.Getwd() // the file was found in it
+		c.realPath = writable.Resolve(here + "/" + path)
+	}
 	dir := filepath.Dir(c.Path)
 	for _, folder := range []*string{&c.Server.DataDir, &c.Server.CacheDir, &c.Server.AuditLog, &c.Server.TLSCert, &c.Server.TLSKey, &c.Sandbox.Workspace} {
 		*folder = c.absolute(*folder, dir)
@@ -166,10 +188,14 @@ func (c *Config) applyEnvironment() error {
 	}
 	c.Sandbox.Workspace = cmp.Or(c.absolute(c.Getenv("WORKSPACE"), ""), c.Sandbox.Workspace)
 	c.Sandbox.PythonVersion = cmp.Or(c.Getenv("PYTHON_VERSION"), c.Sandbox.PythonVersion)
+	own, aio := c.Getenv("AUTH_TOKEN"), c.Getenv("SANDBOX_API_KEY")
+	if own != "" && aio != "" && strings.TrimSpace(own) != strings.TrimSpace(aio) {
+		return errors.New("AUTH_TOKEN and SANDBOX_API_KEY are two names of the one token, and they differ; unset one")
+	}
 	// A token read from a file often ends in a newline, which no header can carry.
-	token := cmp.Or(c.Getenv("AUTH_TOKEN"), c.Auth.Token)
+	token := cmp.Or(own, aio, c.Auth.Token)
 	if c.Auth.Token = strings.TrimSpace(token); token != "" && c.Auth.Token == "" {
-		return errors.New("the token (AUTH_TOKEN or auth.token) is only white space")
+		return errors.New("the token (AUTH_TOKEN, SANDBOX_API_KEY or auth.token) is only white space")
 	}
 	return c.applyClusterEnvironment()
 }
@@ -214,19 +240,21 @@ func (c *Config) applyFlags(f Flags) error {
 	return nil
 }
 
-func (c *Config) fillFolders() error {
-	standard := func(variable, underHome string) string {
-		if dir := c.Getenv(variable); filepath.IsAbs(dir) {
-			return filepath.Join(dir, "sandhost")
-		} else if home := c.Home(); home != "" {
-			return filepath.Join(home, underHome, "sandhost")
-		}
-		return ""
+// standard returns our folder in the one that an XDG variable names, or "" if there is no home folder either.
+func (c *Config) standard(variable, underHome string) string {
+	if dir := c.Getenv(variable); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "sandhost")
+	} else if home := c.Home(); home != "" {
+		return filepath.Join(home, underHome, "sandhost")
 	}
-	if c.Server.DataDir = cmp.Or(c.Server.DataDir, standard("XDG_DATA_HOME", ".local/share")); c.Server.DataDir == "" {
+	return ""
+}
+
+func (c *Config) fillFolders() error {
+	if c.Server.DataDir = cmp.Or(c.Server.DataDir, c.standard("XDG_DATA_HOME", ".local/share")); c.Server.DataDir == "" {
 		return errors.New("there is no home folder to keep data in; pass --data-dir")
 	}
-	c.Server.CacheDir = cmp.Or(c.Server.CacheDir, standard("XDG_CACHE_HOME", ".cache"), filepath.Join(c.Server.DataDir, "cache"))
+	c.Server.CacheDir = cmp.Or(c.Server.CacheDir, c.standard("XDG_CACHE_HOME", ".cache"), filepath.Join(c.Server.DataDir, "cache"))
 	c.Sandbox.Workspace = cmp.Or(c.Sandbox.Workspace, filepath.Join(c.Server.DataDir, "workspace"))
 	return nil
 }

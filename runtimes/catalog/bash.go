@@ -9,7 +9,7 @@ func (c *Catalog) bashRuntimes(ctx context.Context, l *layout) []Runtime {
 	}
 	r := Runtime{Name: "bash", Family: Bash, Default: true, Command: []string{path}}
 	var err error
-	if r.Version, err = probeVersion(ctx, l.env, path); err != nil {
+	if r.Version, err = c.probeVersion(ctx, l.env, path); err != nil {
 		r.Problem = err.Error() + "; reinstall bash"
 	}
 	return []Runtime{r}

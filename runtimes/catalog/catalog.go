@@ -39,6 +39,8 @@ type Options struct {
 	// Shared is a folder that a confined sandbox can write to. Nothing in it is
 	// probed, since that would run the sandbox's code on the host.
 	Shared string
+	// Writable reports whether the same holds for an absolute path outside Shared. It may be nil.
+	Writable func(path string) bool
 }
 
 // Catalog knows the runtimes of one machine. It is safe for concurrent use.
@@ -49,6 +51,7 @@ type Catalog struct {
 	configured []Runtime
 	commands   [][]string
 	shared     string
+	writable   func(string) bool
 	wantMinor  string // from PythonVersion
 	wantErr    error  // why PythonVersion is unusable
 
@@ -71,6 +74,7 @@ func New(opts Options) *Catalog {
 		configured: cloneAll(opts.Configured),
 		commands:   opts.Commands,
 		shared:     opts.Shared,
+		writable:   opts.Writable,
 		now:        time.Now,
 		systemDir:  "/",
 	}
@@ -80,7 +84,7 @@ func New(opts Options) *Catalog {
 			c.root = abs
 		}
 	}
-	c.serverPath = slices.DeleteFunc(searchPath(c.env.get("PATH"), c.root), c.untrusted)
+	c.serverPath = slices.DeleteFunc(searchPath(c.env.get("PATH"), c.root), c.sandboxCanChange)
 	if c.wantMinor, c.wantErr = parseMinor(opts.PythonVersion); c.wantErr != nil {
 		c.wantErr = fmt.Errorf("PYTHON_VERSION: %w", c.wantErr)
 	}

@@ -19,6 +19,8 @@ type Finding struct {
 	// OK is false for what should work and does not. A Python that is merely
 	// installed, and that Setup leaves alone unless asked, is OK and has a Fix.
 	OK bool
+	// Absent marks what is OK only because nothing needs it yet: it is not there, or not in force.
+	Absent bool
 }
 
 // Doctor checks bash, each Python and kernel, Node and npm, and the custom runtimes.
@@ -51,6 +53,7 @@ func (c *Catalog) checkFamily(ctx context.Context, family Family) []Finding {
 		if r.Problem != "" {
 			f := failed(name, r.Problem)
 			f.OK = c.optional(r)
+			f.Absent = f.OK
 			findings = append(findings, f)
 			continue
 		}
@@ -82,7 +85,7 @@ func (c *Catalog) checkNpm(ctx context.Context, node Runtime) Finding {
 	if npm == "" {
 		return Finding{Name: "npm", Detail: "not found", Fix: "install npm (apt-get install npm)"}
 	}
-	version, err := probeVersion(ctx, c.env.with("PATH="+path), npm)
+	version, err := c.probeVersion(ctx, c.env.with("PATH="+path), npm)
 	if err != nil {
 		return Finding{Name: "npm", Detail: err.Error(), Fix: "reinstall npm"}
 	}

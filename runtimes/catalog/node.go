@@ -16,7 +16,7 @@ func (c *Catalog) nodeRuntimes(ctx context.Context, l *layout) []Runtime {
 	found := parallel(c.nodeCandidates(l, onPath), func(path string) Runtime {
 		r := Runtime{Name: "node", Family: Node, Default: path == onPath, Command: []string{path}}
 		var err error
-		if r.Version, err = probeVersion(ctx, l.env, path); err != nil {
+		if r.Version, err = c.probeVersion(ctx, l.env, path); err != nil {
 			r.Problem = err.Error() + "; reinstall Node.js"
 		}
 		if major, _, ok := strings.Cut(r.Version, "."); ok {
@@ -72,7 +72,7 @@ func (c *Catalog) nodeCandidates(l *layout, onPath string) []string {
 		glob(c.systemDir, "opt/homebrew/opt/node@*/bin/node"),
 		glob(c.systemDir, "usr/local/opt/node@*/bin/node"),
 	)
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !isExecutable(path) || c.untrusted(path) })
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !isExecutable(path) || c.sandboxCanChange(path) })
 	return limit(uniqueBy(paths, realPath))
 }
 

@@ -18,6 +18,8 @@ import sys
 sys.path[:] = [p for p in sys.path if p]
 import json, site
 from importlib.util import find_spec
+site.execsitecustomize = lambda: None
+site.main()
 def has(name):
     spec = find_spec(name)
     return bool(spec and spec.origin)
@@ -43,10 +45,11 @@ type interpreter struct {
 }
 
 // inspect probes a Python. It leaves out the user's site-packages (-s), which
-// a sandbox with a home of its own would not see.
+// a sandbox with a home of its own would not see. The script sets up the rest itself
+// (-S), without sitecustomize: an editable install lets a workspace supply that module.
 func inspect(ctx context.Context, env environ, path string) (interpreter, error) {
 	var in interpreter
-	stdout, _, err := probe(ctx, env, path, "-s", "-c", inspectScript)
+	stdout, _, err := probe(ctx, env, path, "-s", "-S", "-c", inspectScript)
 	if err != nil {
 		return in, err
 	}
@@ -88,7 +91,7 @@ func (c *Catalog) findPythons(ctx context.Context, l *layout) []python {
 			return p
 		}
 		once, _ := probes.LoadOrStore([2]string{filepath.Dir(path), realPath(path)},
-			sync.OnceValues(func() (interpreter, error) { return inspect(ctx, l.env, path) }))
+			sync.OnceValues(func() (interpreter, error) { return c.inspect(ctx, l.env, path) }))
 		in, err := once.(func() (interpreter, error))()
 		if err != nil {
 			p.problem = fmt.Sprintf("%v; repair it, or %s", err, setupHint(minor))
@@ -157,9 +160,9 @@ func (p python) aliases() []string {
 // configuredPython probes a resolved entry of sandbox.toml. If Setup made an
 // environment from it, the environment stands in for it.
 func (c *Catalog) configuredPython(ctx context.Context, l *layout, r Runtime) python {
-	in, err := inspect(ctx, l.env, r.Command[0])
+	in, err := c.inspect(ctx, l.env, r.Command[0])
 	if err == nil && l.bases[in.Minor] == in.Executable {
-		in, err = inspect(ctx, l.env, c.venvPython(in.Minor))
+		in, err = c.inspect(ctx, l.env, c.venvPython(in.Minor))
 	}
 	if err != nil {
 		return python{name: r.Name, interpreter: interpreter{Executable: r.Command[0]}, problem: err.Error()}

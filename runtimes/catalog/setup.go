@@ -35,7 +35,7 @@ func (c *Catalog) Setup(ctx context.Context, opts SetupOptions) error {
 	if err != nil {
 		return err
 	}
-	s := &setup{Catalog: c, packages: opts.Packages, progress: opts.Progress, toolEnv: c.env.with(
+	s := &setup{Catalog: c, packages: opts.Packages, progress: opts.Progress, toolEnv: c.hostEnv(c.env).with(
 		"PATH="+strings.Join(c.serverPath, string(filepath.ListSeparator)),
 		// What pip finds in the user's home, or puts there, a sandbox would not see.
 		"PYTHONNOUSERSITE=1", "PIP_USER=0", "PIP_TARGET=", "PIP_PREFIX=",
@@ -143,7 +143,7 @@ func (s *setup) run(ctx context.Context, minors []string) error {
 func (s *setup) survey(ctx context.Context) error {
 	s.installed = s.installedPythons(s.serverPath)
 	if path := s.locate(s.serverPath, "python3"); path != "" {
-		if in, err := inspect(ctx, s.toolEnv, path); err == nil {
+		if in, err := s.inspect(ctx, s.toolEnv, path); err == nil {
 			s.python3 = in
 			s.installed[in.Minor] = slices.Insert(s.installed[in.Minor], 0, path)
 		}
@@ -152,7 +152,7 @@ func (s *setup) survey(ctx context.Context) error {
 		if s.resolve(&layout{dirs: s.serverPath}, &r) != "" {
 			continue
 		}
-		in, err := inspect(ctx, s.toolEnv, r.Command[0])
+		in, err := s.inspect(ctx, s.toolEnv, r.Command[0])
 		switch {
 		case err != nil:
 			s.say("Skipping [runtimes.%s]: %v", r.Name, err)
@@ -200,7 +200,7 @@ func (s *setup) ensure(ctx context.Context, minor string) error {
 func (s *setup) base(ctx context.Context, minor string) (interpreter, error) {
 	reason := errors.New("not found on PATH, or in the folders of pyenv, conda or uv")
 	for _, path := range s.installed[minor] {
-		in, err := inspect(ctx, s.toolEnv, path)
+		in, err := s.inspect(ctx, s.toolEnv, path)
 		if err == nil && in.Minor == minor {
 			return in, nil
 		}
