@@ -91,6 +91,10 @@ func (g *Gate) permit(current *rules, r route) error {
 	if err := current.permit(r.target, r.addrs, r.own, g.setting); err != nil {
 		return err
 	}
+	// Only the upstream proxy can resolve this name, so there is no address to judge it by.
+	if r.upstream != nil && len(r.addrs) == 0 && isIntranetName(r.target.name) && !anyCovers(current.private, r.target.rule()) {
+		return refuse("%s is a name of a private network; to reach it, add it to %s", r.target, g.setting("private"))
+	}
 	// However the host's loopback is opened up, the server would take a sandbox for a client of its own.
 	for _, addr := range r.addrs {
 		if r.target.port == g.proxy.port && (addr.IsLoopback() || addr.IsUnspecified() || slices.Contains(r.own, addr)) {
