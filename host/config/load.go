@@ -51,6 +51,10 @@ func Load(flags Flags, environ []string) (*Config, error) {
 	if c.unexpanded != "" {
 		return nil, c.file.ErrorAt(c.unexpanded, fmt.Errorf(`%q: of a path's start only "~/" is expanded; write that or the full path, or put "./" before it`, c.unexpanded))
 	}
+	// This depends on the isolation, which a flag or a variable may have chosen.
+	if err := c.checkUnconfined(); err != nil {
+		return nil, err
+	}
 	if err := c.fillFolders(); err != nil {
 		return nil, err
 	}

@@ -213,7 +213,7 @@ func (c *Config) checkSandboxes() error {
 		beyondCeiling,
 		c.Sandboxes.MaxLimits.rule("sandboxes max_limits"), c.Sandboxes.MaxNetwork.rule("sandboxes max_network", egress.Public),
 	)
-	err = errors.Join(err, c.checkVirtual(), c.checkUnconfined())
+	err = errors.Join(err, c.checkVirtual())
 	for _, name := range slices.Sorted(maps.Keys(c.Templates)) {
 		t := c.Templates[name]
 		var badLevel error
