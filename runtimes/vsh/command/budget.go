@@ -76,9 +76,10 @@ func (e *LimitError) Error() string {
 type Budget struct {
 	Limits Limits
 
-	stop   context.CancelCauseFunc
-	ended  atomic.Bool
-	memory atomic.Int64
+	stop      context.CancelCauseFunc
+	ended     atomic.Bool
+	memory    atomic.Int64
+	collector collector
 }
 
 // NewBudget returns a budget, and a context that ends when a limit is passed.
@@ -115,6 +116,15 @@ func (b *Budget) Depth(n int64) error {
 
 // Fits is for n bytes that will be held only for a moment.
 func (b *Budget) Fits(n int64) error {
+	if err := b.checkMemory(n); err != nil || n < smallMemory {
+		return err
+	}
+	// A growing buffer asks again for all of its size at each step.
+	b.makeRoom(n, max(n-b.collector.lastFit.Swap(n), stepGarbage))
+	return nil
+}
+
+func (b *Budget) checkMemory(n int64) error {
 	err := b.Check(max(n, b.memory.Load()+n), b.Limits.Memory, "Memory", "bytes of memory")
 	if pool := b.Limits.Pool; err == nil && pool != nil && pool.Memory > 0 {
 		err = b.Check(max(n, pool.memory.Load()+n), pool.Memory, "Pool.Memory", "bytes of memory in all")
@@ -136,9 +146,10 @@ func (b *Budget) Room() int64 {
 
 // Reserve counts n bytes against the memory limit, until [Budget.Release].
 func (b *Budget) Reserve(n int64) error {
-	if err := b.Fits(n); err != nil {
+	if err := b.checkMemory(n); err != nil {
 		return err
 	}
+	b.makeRoom(n, n)
 	b.Release(-n)
 	return nil
 }

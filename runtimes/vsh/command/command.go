@@ -72,6 +72,10 @@ type Child struct {
 	Dir            string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Ignored are signals that it starts out ignoring.
+	Ignored []syscall.Signal
+	// Signals that arrive while it runs go to it and to all that it has started.
+	Signals <-chan syscall.Signal
 }
 
 // Invoke runs the command, prints its error, and returns its exit code.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -52,7 +51,7 @@ func (c *Call) ReadAll(r io.Reader) ([]byte, error) {
 			if err := c.Reserve(int64(more)); err != nil {
 				return nil, err
 			}
-			data = slices.Grow(data, more)
+			data = append(make([]byte, 0, len(data)+more), data...)
 		}
 		n, err := r.Read(data[len(data):cap(data)])
 		if data = data[:len(data)+n]; errors.Is(err, io.EOF) {

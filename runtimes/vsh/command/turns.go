@@ -21,9 +21,16 @@ type turns struct {
 	timer   *time.Timer // under gate
 }
 
-// Pace lets other pools have the processors. [Budget.Loop] and [Call.Err] call it.
+// Pace lets other pools have the processors, and keeps garbage within bounds.
+// [Budget.Loop] and [Call.Err] call it.
 func (b *Budget) Pace() {
-	if b != nil && b.Limits.Pool != nil && !b.Limits.Pool.turns.running.Load() {
+	if b == nil {
+		return
+	}
+	if b.collector.large.Load() {
+		b.makeRoom(stepGarbage, stepGarbage)
+	}
+	if b.Limits.Pool != nil && !b.Limits.Pool.turns.running.Load() {
 		b.Limits.Pool.turns.next()
 	}
 }

@@ -151,7 +151,7 @@ func (m *machine) keys(a *array, order string) []key {
 		return keys
 	}
 	words := strings.Split(order, "_")
-	if len(words) != 3 || words[0] != "@ind" && words[0] != "@val" {
+	if len(words) != 3 || words[0] != "@ind" && words[0] != "@val" || !slices.Contains([]string{"str", "num", "type"}, words[1]) || words[2] != "asc" && words[2] != "desc" {
 		m.fail("the order %q is not supported; use one such as @ind_str_asc or @val_num_desc", order)
 	}
 	slices.SortStableFunc(keys, func(i, j key) int {
@@ -169,7 +169,7 @@ func (m *machine) keys(a *array, order string) []key {
 		case words[1] == "type" && xNumeric != yNumeric:
 			return cmp.Compare(truth(yNumeric), truth(xNumeric))
 		}
-		return cmp.Or(strings.Compare(m.text(x), m.text(y)), tie)
+		return cmp.Or(strings.Compare(m.foldCase(m.text(x)), m.foldCase(m.text(y))), tie)
 	})
 	if words[2] == "desc" {
 		slices.Reverse(keys)

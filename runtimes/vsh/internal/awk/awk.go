@@ -1,5 +1,6 @@
 // Package awk has POSIX's awk, with the best known of gawk's extensions. A program
-// is compiled to closures. As in mawk, text is bytes.
+// is compiled to closures. Text is characters, as in gawk, unless it is called as mawk
+// or the locale is C.
 package awk
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"path"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
@@ -19,9 +21,11 @@ Run a program over the records of files.
   -F SEPARATOR    set FS
   -v NAME=VALUE   set a variable before BEGIN
   -f FILE         read the program from a file; -e TEXT adds to it
+  -b              take text as bytes, as mawk and the C locale do
 Beyond POSIX it has gensub, match with an array, asort, asorti, strftime, systime,
 mktime, strtonum, and, or, xor, lshift, rshift, isarray, length of an array, arrays
-of arrays, nextfile, RS as a regular expression, RT, IGNORECASE and PROCINFO["sorted_in"].
+of arrays, nextfile, RS as a regular expression, RT, IGNORECASE, FPAT, FIELDWIDTHS,
+BEGINFILE, ENDFILE, ARGIND, ERRNO and PROCINFO["sorted_in"].
 `
 
 // Commands returns awk, also under the names gawk and mawk.
@@ -33,7 +37,7 @@ func Commands() (commands []command.Command) {
 }
 
 func run(c *command.Call) error {
-	flags, err := command.ParseFlags("+ F|field-separator= v|assign= f|file= e|source= V|version W= posix re-interval", c.Args[1:])
+	flags, err := command.ParseFlags("+ F|field-separator= v|assign= f|file= e|source= V|version W= posix re-interval b|characters-as-bytes", c.Args[1:])
 	if err != nil {
 		return err
 	}
@@ -48,11 +52,12 @@ func run(c *command.Call) error {
 		return err
 	}
 	m := &machine{call: c, globals: map[string]*cell{}, random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
+	m.chooseDialect(flags)
 	defer m.Watch(c, m.countHeld)()
 	m.openStandard()
 	_, err = attempt(func() flow {
 		m.prepare(flags)
-		m.execute(parse(source))
+		m.execute(parse(source, m.dialect))
 		return onward
 	})
 	return cmp.Or(err, m.closeAll(), c.Err(), error(command.Exit(m.status)))
@@ -108,14 +113,17 @@ func (m *machine) prepare(flags command.Flags) {
 	m.fs, m.ofs, m.rs, m.ors = define("FS", text(" ")), define("OFS", text(" ")), define("RS", text("\n")), define("ORS", text("\n"))
 	m.subsep, m.convfmt, m.ofmt = define("SUBSEP", text("\x1c")), define("CONVFMT", text("%.6g")), define("OFMT", text("%.6g"))
 	m.filename, m.rt, m.ignoreCase = define("FILENAME", text("")), m.global("RT"), m.global("IGNORECASE")
+	m.errno = m.global("ERRNO")
+	m.prepareSplitting()
 	for _, entry := range m.call.Env {
 		name, setting, _ := strings.Cut(entry, "=")
 		m.put(m.arrayOf(m.global("ENVIRON")), name, fromInput(setting))
 	}
 	argv := m.arrayOf(m.global("ARGV"))
 	m.fill(argv, len(flags.Operands), func(i int) value { return fromInput(flags.Operands[i]) })
-	m.put(argv, "0", text("awk"))
+	m.put(argv, "0", text(path.Base(m.call.Args[0])))
 	define("ARGC", number(float64(argv.count)))
+	m.setLine("")
 	for _, flag := range flags.List {
 		if flag.Name == "F" {
 			m.assign("FS=" + flag.Value)
@@ -123,7 +131,6 @@ func (m *machine) prepare(flags command.Flags) {
 			m.fail("improper assignment: -v %s", flag.Value)
 		}
 	}
-	m.setLine("")
 }
 
 // assign carries out an argument of the form name=value, if it is one.
@@ -132,7 +139,11 @@ func (m *machine) assign(argument string) bool {
 	if !found || name == "" || isDigit(name[0]) || strings.Trim(name, nameBytes) != "" {
 		return false
 	}
-	m.global(name).value = fromInput(unescape(setting))
+	if v := fromInput(unescape(setting, m.dialect)); name == "NF" {
+		m.setCount(integer(v.number()))
+	} else {
+		m.store(m.globalPlace(name), v)
+	}
 	return true
 }
 
@@ -141,7 +152,7 @@ func (m *machine) execute(prog program) {
 	phase := func(s statement) flow {
 		ended, err := attempt(s)
 		m.Must(err)
-		m.frames, m.depth, m.height, m.stack, m.listings = nil, 0, 0, m.stack[:0], nil
+		m.frames, m.depth, m.height, m.stack, m.listings, m.inFileRule = nil, 0, 0, m.stack[:0], nil, false
 		return ended
 	}
 	records := func() flow {
@@ -156,9 +167,9 @@ func (m *machine) execute(prog program) {
 			}
 		}
 	}
-	for ended := phase(begin); ended != exiting && len(prog.rules)+len(prog.end) > 0; {
+	for ended := phase(begin); ended != exiting && len(prog.rules)+len(prog.end)+len(prog.beginFile)+len(prog.endFile) > 0; {
 		if ended = phase(records); ended == nextFile {
-			m.endFile()
+			ended = phase(func() flow { m.endFile(); return onward })
 		}
 	}
 	phase(end)
@@ -166,6 +177,9 @@ func (m *machine) execute(prog program) {
 
 // next reads a record of the main input.
 func (m *machine) next() (string, bool) {
+	if m.inFileRule {
+		m.fail("getline cannot read the main input in BEGINFILE or ENDFILE")
+	}
 	for m.Check(); m.current != nil || m.startFile(); m.endFile() {
 		if line, more := m.read(m.current); more {
 			m.nr.value, m.fnr.value = number(m.nr.number()+1), number(m.fnr.number()+1)
@@ -181,26 +195,57 @@ func (m *machine) endFile() {
 	if m.current != nil {
 		_, _ = m.close(m.current) // it was only read
 		m.current = nil
+		m.fileRule(m.onEndFile)
 	}
 }
 
-func (m *machine) startFile() bool {
-	name := ""
-	for name == "" && m.operand+1 < integer(m.global("ARGC").number()) {
-		m.operand++
-		m.Round(int64(m.operand))
-		if e := m.global("ARGV").array.find(textKey(fmt.Sprint(m.operand))); e != nil && !m.assign(m.text(e.value)) {
-			name = m.text(e.value)
-		}
-	}
-	if name == "" && m.anyFile {
+// fileRule runs the BEGINFILE or ENDFILE rules, and reports whether they ask for the next file.
+func (m *machine) fileRule(rule statement) (skip bool) {
+	if rule == nil {
 		return false
 	}
-	name = cmp.Or(name, "-")
-	var err error
-	if m.current, err = m.openFile(name); err != nil {
-		m.fail("cannot open %s (%s)", name, command.Reason(err))
+	m.inFileRule = true
+	ended := rule()
+	switch m.inFileRule = false; ended {
+	case exiting:
+		panic(ended)
+	case nextRecord:
+		m.fail("next cannot be used in BEGINFILE or ENDFILE")
 	}
-	m.anyFile, m.filename.value, m.fnr.value = true, fromInput(name), number(0)
-	return true
+	return ended == nextFile
+}
+
+// nextOperand returns the name of the next file of the main input, or "".
+func (m *machine) nextOperand() string {
+	for m.operand+1 < integer(m.global("ARGC").number()) {
+		m.operand++
+		m.Round(int64(m.operand))
+		if e := m.global("ARGV").array.find(textKey(fmt.Sprint(m.operand))); e != nil && m.text(e.value) != "" && !m.assign(m.text(e.value)) {
+			if m.dialect != mawk {
+				m.global("ARGIND").value = number(float64(m.operand))
+			}
+			return m.text(e.value)
+		}
+	}
+	if m.anyFile {
+		return ""
+	}
+	return "-"
+}
+
+func (m *machine) startFile() bool {
+	for name := m.nextOperand(); name != ""; name = m.nextOperand() {
+		m.anyFile, m.filename.value, m.fnr.value, m.errno.value = true, fromInput(name), number(0), text("")
+		var err error
+		m.current, err = m.openFile(name)
+		switch skip := m.fileRule(m.onBeginFile); {
+		case skip:
+			m.endFile()
+		case err != nil:
+			m.fail("cannot open %s (%s)", name, command.Reason(err))
+		default:
+			return true
+		}
+	}
+	return false
 }

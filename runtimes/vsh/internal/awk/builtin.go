@@ -1,12 +1,14 @@
 package awk
 
 import (
+	"cmp"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/itchyny/timefmt-go"
 
@@ -17,6 +19,9 @@ import (
 const builtinNames = " length substr index split sub gsub gensub match sprintf tolower toupper int sqrt exp log sin cos atan2 rand srand " +
 	"system close fflush asort asorti systime strftime mktime strtonum and or xor lshift rshift isarray "
 
+// missingFunctions are gawk's. Before a space and a parenthesis they would pass for variables.
+const missingFunctions = " typeof patsplit compl mkbool bindtextdomain dcgettext dcngettext "
+
 func arity(name string) (least, most int) {
 	switch name {
 	case "rand", "systime":
@@ -25,6 +30,8 @@ func arity(name string) (least, most int) {
 		return 0, 1
 	case "strftime":
 		return 0, 3
+	case "mktime":
+		return 1, 2
 	case "index", "atan2", "lshift", "rshift", "and", "or", "xor":
 		return 2, 2
 	case "substr", "split", "sub", "gsub", "match":
@@ -79,16 +86,22 @@ func (m *machine) plainBuiltin(name string) func([]value) value {
 		"atan2":   func(a []value) value { return number(math.Atan2(a[0].number(), a[1].number())) },
 		"rand":    func([]value) value { return number(m.random.Float64()) },
 		"systime": func([]value) value { return number(float64(time.Now().Unix())) },
-		"tolower": func(a []value) value { return text(m.mapCase(m.text(a[0]), 'A')) },
-		"toupper": func(a []value) value { return text(m.mapCase(m.text(a[0]), 'a')) },
+		"tolower": func(a []value) value { return text(m.mapCase(m.text(a[0]), unicode.ToLower)) },
+		"toupper": func(a []value) value { return text(m.mapCase(m.text(a[0]), unicode.ToUpper)) },
 		"sprintf": func(a []value) value { return text(m.finish(m.format(m.scratch[:0], m.text(a[0]), a[1:]))) },
 		"close":   func(a []value) value { return number(float64(m.closeNamed(m.text(a[0])))) },
-		"fflush":  func([]value) value { m.flushAll(); return number(0) },
 		"index": func(a []value) value {
-			return number(float64(1 + strings.Index(m.foldCase(m.text(a[0])), m.foldCase(m.text(a[1])))))
+			s := m.foldCase(m.text(a[0]))
+			if at := strings.Index(s, m.foldCase(m.text(a[1]))); at >= 0 {
+				return number(float64(1 + m.characters(s[:at])))
+			}
+			return number(0)
 		},
-		"system": func(a []value) value { m.flushAll(); return number(float64(m.shell(m.text(a[0]), command.Child{}))) },
-		"substr": m.substr, "srand": m.srand, "strftime": m.strftime, "mktime": m.mktime, "strtonum": strtonum,
+		"system": func(a []value) value {
+			m.flushAll()
+			return number(float64(m.shell(m.text(a[0]), command.Child{Env: m.environment()})))
+		},
+		"fflush": m.fflush, "substr": m.substr, "srand": m.srand, "strftime": m.strftime, "mktime": m.mktime, "strtonum": strtonum,
 	}[name]
 }
 
@@ -99,7 +112,7 @@ func (c *compiler) length(n *node) func() value {
 	}
 	if !c.hasCell(subject) {
 		s := c.string(subject)
-		return func() value { return number(float64(len(s())) * truth(!asked)) }
+		return func() value { return number(float64(m.characters(s())) * truth(!asked)) }
 	}
 	variable := c.cell(subject)
 	return func() value {
@@ -109,7 +122,7 @@ func (c *compiler) length(n *node) func() value {
 		} else if v.array != nil {
 			return number(float64(v.array.count))
 		}
-		return number(float64(len(m.text(v.value))))
+		return number(float64(m.characters(m.text(v.value))))
 	}
 }
 
@@ -118,8 +131,20 @@ func (m *machine) substr(a []value) value {
 	if len(a) > 2 {
 		length = integer(a[2].number())
 	}
-	start := min(max(from-1, 0), len(s))
-	return value{s: s[start:max(start, min(from-1+length, len(s)))], kind: textual, part: true}
+	if from < 1 && m.dialect != gawk { // gawk counts the length from the first character
+		length += from - 1
+	}
+	start := m.skip(s, from-1)
+	return value{s: s[start : start+m.skip(s[start:], length)], kind: textual, part: true}
+}
+
+func (m *machine) fflush(a []value) value {
+	if m.flushAll(); len(a) > 0 {
+		if name := m.text(a[0]); name != "" && name != "/dev/stdout" && name != "/dev/stderr" && m.outputs[name] == nil {
+			return number(-1)
+		}
+	}
+	return number(0)
 }
 
 func (m *machine) srand(a []value) value {
@@ -131,11 +156,25 @@ func (m *machine) srand(a []value) value {
 	return number(previous)
 }
 
-func strtonum(a []value) value {
-	if s := strings.TrimSpace(a[0].s); strings.HasPrefix(s, "0") {
-		if n, err := strconv.ParseUint(s, 0, 64); err == nil {
-			return number(float64(n))
+// prefixedLength measures the hexadecimal or octal number with which s starts.
+func prefixedLength(s string) int {
+	if len(s) < 2 || s[0] != '0' {
+		return 0
+	} else if s[1]|0x20 == 'x' {
+		if n := len(s) - len(strings.TrimLeft(s[2:], digits+"abcdefABCDEF")); n > 2 {
+			return n
 		}
+	} else if n := len(s) - len(strings.TrimLeft(s, "01234567")); n == numberLength(s) {
+		return n
+	}
+	return 0
+}
+
+func strtonum(a []value) value {
+	if s := strings.TrimSpace(a[0].s); prefixedLength(s) > 0 {
+		whole, _ := new(big.Int).SetString(s[:min(prefixedLength(s), 400)], 0) // a longer one is infinite all the same
+		n, _ := whole.Float64()
+		return number(n)
 	}
 	return number(a[0].number())
 }
@@ -144,7 +183,7 @@ func (m *machine) zone() *time.Location { return datetime.Zone(m.call.Getenv("TZ
 
 func (m *machine) strftime(a []value) value {
 	const widest = 1 << 10 // of one conversion
-	format, when := "%a %b %e %H:%M:%S %Z %Y", time.Now()
+	format, when := cmp.Or(m.setting("strftime"), defaultTimeFormat), time.Now()
 	if len(a) > 0 {
 		format = m.text(a[0])
 	}
@@ -163,7 +202,11 @@ func (m *machine) mktime(a []value) value {
 	if len(parts) < 6 {
 		return number(-1)
 	}
-	return number(float64(time.Date(parts[0], time.Month(parts[1]), parts[2], parts[3], parts[4], parts[5], 0, m.zone()).Unix()))
+	zone := m.zone()
+	if len(a) > 1 && a[1].isTrue() {
+		zone = time.UTC
+	}
+	return number(float64(time.Date(parts[0], time.Month(parts[1]), parts[2], parts[3], parts[4], parts[5], 0, zone).Unix()))
 }
 
 func (c *compiler) sort(args []*node, byKey bool) func() value {

@@ -97,6 +97,14 @@ func (c *compiler) string(n *node) func() string {
 	return func() string { return m.text(v()) }
 }
 
+// calculate is [arithmetic], but for gawk's refusal to divide by zero.
+func (m *machine) calculate(op byte, a, b float64) float64 {
+	if b == 0 && m.dialect == gawk && (op == '/' || op == '%') {
+		m.fail("division by zero attempted")
+	}
+	return arithmetic(op, a, b)
+}
+
 func arithmetic(op byte, a, b float64) float64 {
 	switch op {
 	case '+':
@@ -152,7 +160,7 @@ func (c *compiler) number(n *node) func() float64 {
 	case '*':
 		return func() float64 { return a() * b() }
 	}
-	return func() float64 { return arithmetic(op, a(), b()) }
+	return func() float64 { return c.calculate(op, a(), b()) }
 }
 
 func (c *compiler) condition(n *node) func() bool {

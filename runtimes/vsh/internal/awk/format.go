@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
@@ -56,6 +58,9 @@ func (m *machine) format(out []byte, format string, args []value) []byte {
 			c.precision = count()
 		}
 		if rest = strings.TrimLeft(rest, "hlL"); rest == "" || strings.IndexByte("%cdiouxXeEfFgGs", rest[0]) < 0 {
+			if rest != "" && strings.IndexByte("$aA", rest[0]) >= 0 {
+				m.fail("the format %.100q is not supported: there is no %%a, and no argument by its number", format)
+			}
 			out, rest = append(out, '%'), after
 			continue
 		}
@@ -74,22 +79,31 @@ func (m *machine) convert(out []byte, c conversion, v value) []byte {
 	switch n, isNumber := v.asNumber(); {
 	case c.verb == 's':
 		if body = m.text(v); c.precision >= 0 {
-			body = body[:min(len(body), c.precision)]
+			body = body[:m.skip(body, c.precision)]
 		}
+	case c.verb == 'c' && isNumber && m.wide && n >= 0 && n <= unicode.MaxRune && utf8.ValidRune(rune(n)):
+		body = string(rune(n))
 	case c.verb == 'c' && isNumber:
 		body = string([]byte{byte(integer(n))})
 	case c.verb == 'c':
-		body = v.s[:min(len(v.s), 1)]
+		body = v.s[:m.skip(v.s, 1)]
 	default:
 		m.Allocate(max(c.precision, 0))
-		sign, body = c.digits(buffer[:0], v.number())
+		if n = v.number(); c.verb == 'u' && n <= -1 && m.dialect == gawk {
+			body = strconv.FormatUint(uint64(integer(n)), 10)
+		} else {
+			sign, body = c.digits(buffer[:0], n)
+		}
 		if whole := strings.IndexByte("diouxX", c.verb) >= 0; whole && c.precision >= 0 {
 			zeros = c.precision - len(body)
 		} else if c.has('0') && !c.has('-') && body != "inf" && body != "nan" {
 			zeros = c.width - len(sign) - len(body)
 		}
 	}
-	spaces := c.width - len(sign) - max(zeros, 0) - len(body)
+	spaces := 0
+	if c.width > 0 {
+		spaces = c.width - len(sign) - max(zeros, 0) - m.characters(body)
+	}
 	if !c.has('-') {
 		out, spaces = m.pad(out, ' ', spaces), 0
 	}
@@ -98,7 +112,7 @@ func (m *machine) convert(out []byte, c conversion, v value) []byte {
 
 func (m *machine) pad(out []byte, b byte, n int) []byte {
 	if len(out)+n > cap(out) {
-		m.Allocate(len(out) + n)
+		out = m.enlarge(out, n)
 	}
 	for range n {
 		out = append(out, b)

@@ -2,6 +2,7 @@ package awk
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
@@ -19,7 +20,7 @@ const (
 )
 
 const (
-	keywords  = " BEGIN END function func if else while for do break continue next nextfile exit return delete in getline print printf "
+	keywords  = " BEGIN END BEGINFILE ENDFILE function func if else while for do break continue next nextfile exit return delete in getline print printf "
 	operators = "**= += -= *= /= %= ^= ** == <= >= != ++ -- && || >> !~"
 	digits    = "0123456789"
 	nameBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_" + digits
@@ -31,6 +32,7 @@ type lexer struct {
 	start, end int
 	line       int
 	kind, text string
+	dialect    dialect
 }
 
 func (l *lexer) fail(format string, args ...any) {
@@ -54,10 +56,14 @@ func (l *lexer) advance() {
 	switch {
 	case rest == "":
 		l.kind, l.text = tokenEnd, ""
+	case l.dialect == gawk && prefixedLength(rest) > 0:
+		l.kind, l.end = tokenNumber, l.start+prefixedLength(rest)
+		l.text = strconv.FormatFloat(strtonum([]value{text(rest[:prefixedLength(rest)])}).n, 'f', -1, 64)
+		return
 	case rest[0] != '+' && rest[0] != '-' && numberLength(rest) > 0:
 		l.kind, l.text = tokenNumber, rest[:numberLength(rest)]
 	case rest[0] == '"':
-		l.kind, l.text = tokenString, unescape(l.quoted())
+		l.kind, l.text = tokenString, unescape(l.quoted(), l.dialect)
 		return
 	case strings.IndexByte(nameBytes, rest[0]) >= 0:
 		after := strings.TrimLeft(rest, nameBytes)
@@ -105,8 +111,8 @@ func (l *lexer) quoted() string {
 	return ""
 }
 
-// unescape keeps the backslash of an unknown escape, which a regular expression may need.
-func unescape(s string) string {
+// unescape keeps the backslash of an unknown escape, which a regular expression may need. gawk drops it.
+func unescape(s string, d dialect) string {
 	var out []byte
 	for i := 0; i < len(s); i++ {
 		if s[i] != '\\' || i+1 == len(s) {
@@ -117,7 +123,7 @@ func unescape(s string) string {
 		switch b, n := regex.Unescape(s[i:], true); {
 		case n > 0:
 			out, i = append(out, b), i+n-1
-		case s[i] == '"' || s[i] == '\\':
+		case s[i] == '"' || s[i] == '\\' || d == gawk && s[i] != '\n':
 			out = append(out, s[i])
 		case s[i] != '\n':
 			out = append(out, '\\', s[i])

@@ -31,7 +31,14 @@ type machine struct {
 
 	globals map[string]*cell
 	// The variables that the machine itself uses.
-	nr, fnr, fs, ofs, rs, ors, rt, subsep, convfmt, ofmt, filename, rstart, rlength, ignoreCase *cell
+	nr, fnr, fs, ofs, rs, ors, rt, subsep, convfmt, ofmt, filename, rstart, rlength, ignoreCase, errno *cell
+
+	dialect dialect
+	// wide says that text is UTF-8 characters, and not bytes.
+	wide bool
+	// onBeginFile and onEndFile are nil in a program that has no such rules.
+	onBeginFile, onEndFile statement
+	inFileRule             bool
 
 	frame  []cell
 	frames [][]cell // also of the calls whose arguments are being evaluated
@@ -41,6 +48,8 @@ type machine struct {
 	status        int
 
 	record
+	splitting
+	lastASCII string // a long text that is known to have only ASCII
 	streams
 	patterns [2]map[string]*regex.Regexp // minding case, and ignoring it
 	stack    []value                     // operands that wait for others

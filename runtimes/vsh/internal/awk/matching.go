@@ -8,7 +8,7 @@ import (
 )
 
 func (m *machine) compileRegexp(pattern string, ignoreCase bool) *regex.Regexp {
-	re, err := regex.Compile(m.call.Context, pattern, regex.Options{Syntax: regex.Awk, Bytes: true, IgnoreCase: ignoreCase, Reserve: m.call.Reserve})
+	re, err := regex.Compile(m.call.Context, pattern, regex.Options{Syntax: regex.Awk, Bytes: !m.wide, IgnoreCase: ignoreCase, Reserve: m.call.Reserve})
 	if err != nil {
 		m.fail("regular expression /%.100s/: %w", pattern, err)
 	}
@@ -43,7 +43,7 @@ func (m *machine) matches(re *regex.Regexp, s string) bool {
 
 // findSeparator returns the first match from a position on that is not empty.
 func (m *machine) findSeparator(re *regex.Regexp, s string, from int) (start, end int) {
-	for ; from < len(s); from = end + 1 {
+	for ; from < len(s); from = end + re.Width(s, end) {
 		var err error
 		start, end, err = re.Find(s, from)
 		if m.Must(err); start != end || start < 0 {
@@ -90,8 +90,8 @@ func (c *compiler) match(args []*node) func() value {
 		s := m.text(v)
 		start, end, err := re.Find(s, 0)
 		m.Must(err)
-		if m.rstart.value, m.rlength.value = number(float64(start+1)), number(float64(end-start)); start < 0 {
-			m.rlength.n = -1
+		if m.rstart.value, m.rlength.value = number(0), number(-1); start >= 0 {
+			m.rstart.n, m.rlength.n = float64(m.characters(s[:start])+1), float64(m.characters(s[start:end]))
 		}
 		if into == nil {
 			return m.rstart.value
@@ -103,8 +103,8 @@ func (c *compiler) match(args []*node) func() value {
 		for i := 0; i < len(at); i += 2 {
 			if name := strconv.Itoa(i / 2); at[i] >= 0 {
 				m.put(a, name, partOfInput(s[at[i]:at[i+1]]))
-				m.put(a, name+m.text(m.subsep.value)+"start", number(float64(at[i]+1)))
-				m.put(a, name+m.text(m.subsep.value)+"length", number(float64(at[i+1]-at[i])))
+				m.put(a, name+m.text(m.subsep.value)+"start", number(float64(m.characters(s[:at[i]])+1)))
+				m.put(a, name+m.text(m.subsep.value)+"length", number(float64(m.characters(s[at[i]:at[i+1]]))))
 			}
 		}
 		return m.rstart.value
@@ -159,7 +159,7 @@ func (m *machine) replace(re *regex.Regexp, s, with string, nth int, groups bool
 		if m.Must(err); at == nil || at[0] < 0 {
 			break
 		}
-		if from = max(at[1], at[0]+1); at[1] == last {
+		if from = max(at[1], at[0]+re.Width(s, at[0])); at[1] == last {
 			continue
 		}
 		if last, count = at[1], count+1; count < nth {
@@ -189,7 +189,12 @@ func (m *machine) expand(out []byte, with, s string, at []int, groups bool) []by
 			if group := 2 * int(with[i]-'0'); group < len(at) && at[group] >= 0 {
 				piece = s[at[group]:at[group+1]]
 			}
-		case escape && (with[i+1] == '&' || with[i+1] == '\\'):
+		case escape && !groups && m.dialect == gawk && strings.HasPrefix(with[i:], `\\\\`):
+			i += 3
+			piece = `\\`
+		case escape && !groups && m.dialect == gawk && with[i+1] == '\\' && !strings.HasPrefix(with[i+2:], "&") && !strings.HasPrefix(with[i+2:], `\&`):
+			// gawk takes two backslashes for one only before an ampersand.
+		case escape && (groups || with[i+1] == '&' || with[i+1] == '\\'):
 			i++
 			piece = with[i : i+1]
 		}

@@ -4,7 +4,9 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
 // What things cost beside their text.
@@ -54,6 +56,7 @@ func (m *machine) countHeld(total *guard.Census) {
 			c.value(&values[i])
 		}
 	}
+	m.lastASCII = ""
 	c.Text(m.line)
 	c.Bytes += 16*cap(m.fields) + cap(m.scratch)
 }
@@ -103,15 +106,28 @@ func holding[T any](m *machine, v value, evaluate func() T) (value, T) {
 
 // grow is append for a result that may outgrow the memory limit.
 func (m *machine) grow(out []byte, s string) []byte {
-	if size := len(out) + len(s); size > cap(out) {
-		m.Allocate(size)
+	if len(out)+len(s) > cap(out) {
+		out = m.enlarge(out, len(s))
 	}
 	return append(out, s...)
 }
 
+func (m *machine) enlarge(out []byte, n int) []byte {
+	m.Allocate(len(out) + n)
+	out, err := command.Grow(m.call.Budget, out, n)
+	m.Must(err)
+	return out
+}
+
 // finish copies a result out of the scratch buffer.
 func (m *machine) finish(out []byte) string {
-	m.Allocate(len(out))
+	const long = 64 << 10
+	if len(out) > long && cap(out) <= len(out)+len(out)/4 { // it takes the buffer with it
+		m.scratch = nil
+		m.Allocate(cap(out))
+		return regex.View(out)
+	}
 	m.scratch = out[:0]
+	m.Allocate(len(out))
 	return string(out)
 }

@@ -35,9 +35,9 @@ type function struct {
 }
 
 type program struct {
-	begin, end []*node
-	rules      []rule
-	functions  map[string]*function
+	begin, end, beginFile, endFile []*node
+	rules                          []rule
+	functions                      map[string]*function
 }
 
 type parser struct {
@@ -97,8 +97,8 @@ func (p *parser) unexpected() {
 	p.fail("syntax error at or near %s", p.source[p.start:p.end])
 }
 
-func parse(source string) program {
-	p := &parser{lexer: lexer{source: source, line: 1}}
+func parse(source string, d dialect) program {
+	p := &parser{lexer: lexer{source: source, line: 1, dialect: d}}
 	prog := program{functions: map[string]*function{}}
 	p.advance()
 	for p.skip("\n", ";"); !p.at(tokenEnd); p.skip("\n", ";") {
@@ -107,6 +107,10 @@ func parse(source string) program {
 			prog.begin = append(prog.begin, p.block())
 		case p.take("END"):
 			prog.end = append(prog.end, p.block())
+		case p.take("BEGINFILE"):
+			prog.beginFile = append(prog.beginFile, p.block())
+		case p.take("ENDFILE"):
+			prog.endFile = append(prog.endFile, p.block())
 		case p.take("function", "func"):
 			name := p.expect(tokenName, tokenCall, tokenBuiltin)
 			if prog.functions[name] != nil {
@@ -195,6 +199,8 @@ func (p *parser) statement() *node {
 		return p.node("do", "", nil, p.condition(), nil, body)
 	case p.take("for"):
 		return p.forLoop()
+	case p.text == "switch" && p.at(tokenName, tokenCall) && p.dialect == gawk:
+		p.fail("switch is not supported; use if and else")
 	}
 	n := p.simple()
 	if !p.at("}") {

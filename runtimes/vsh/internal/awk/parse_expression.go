@@ -173,6 +173,9 @@ func (p *parser) primary() *node {
 	} else if text == "length" {
 		return p.node(kind, text)
 	}
+	if p.at("(") && strings.Contains(missingFunctions, " "+text+" ") {
+		p.fail("the function %s is not supported", text)
+	}
 	// The names of gawk's functions stay free for variables, as they are in other awks.
 	n := p.node(tokenName, text)
 	for p.take("[") {

@@ -12,14 +12,16 @@ type record struct {
 	fields []string
 	// assigned has the fields as values, once one of them has been assigned.
 	assigned     []value
-	separator    value  // FS when the line was set
+	separator    value  // the value of splitBy when the line was set
+	splitBy      *cell  // FS, FPAT or FIELDWIDTHS
 	joiner       string // OFS when a field was last assigned
 	split, stale bool
 	borrowed     bool // line is a part of a longer string
 }
 
 func (m *machine) setLine(line string) {
-	m.line, m.separator, m.split, m.stale, m.borrowed, m.assigned = line, m.fs.value, false, false, false, m.assigned[:0]
+	m.line, m.separator, m.split, m.stale, m.borrowed, m.assigned = line, m.splitter.value, false, false, false, m.assigned[:0]
+	m.splitBy = m.splitter
 }
 
 func (m *machine) whole() string {
@@ -50,7 +52,10 @@ func (m *machine) count() int {
 func (m *machine) splitLine() {
 	separator := m.text(m.separator)
 	clear(m.fields) // or those past the new end would keep their records alive
-	if m.split, m.fields = true, m.fields[:0]; m.rs.s != "" || m.rs.kind == numeric || len(separator) > 1 {
+	if m.split, m.fields = true, m.fields[:0]; m.splitBy != m.fs {
+		m.splitByContent(separator)
+		return
+	} else if m.rs.s != "" || m.rs.kind == numeric || len(separator) > 1 {
 		m.fields = m.cut(m.fields, m.line, separator, nil)
 		return
 	}
@@ -130,8 +135,10 @@ func (m *machine) cut(fields []string, s, separator string, re *regex.Regexp) []
 			}
 		}
 	case separator == "":
-		for i := range len(s) {
-			add(s[i : i+1])
+		for s != "" {
+			n := m.skip(s, 1)
+			add(s[:n])
+			s = s[n:]
 		}
 	default:
 		start, b := 0, separator[0]

@@ -24,6 +24,12 @@ func compile(m *machine, prog program) (begin, rules, end statement) {
 		}
 	}
 	c.params = nil
+	if prog.beginFile != nil {
+		m.onBeginFile = inOrder(each(prog.beginFile, c.statement))
+	}
+	if prog.endFile != nil {
+		m.onEndFile = inOrder(each(prog.endFile, c.statement))
+	}
 	return inOrder(each(prog.begin, c.statement)), inOrder(each(prog.rules, c.rule)), inOrder(each(prog.end, c.statement))
 }
 
@@ -148,7 +154,7 @@ func (c *compiler) forIn(n *node) statement {
 	return func() flow {
 		order := ""
 		if settings.array != nil {
-			order = m.element(settings.array, key{name: "sorted_in"}).s
+			order = m.setting("sorted_in")
 		}
 		keys, outer := m.keys(a(), order), len(m.listings)
 		m.listings = append(m.listings, keys)

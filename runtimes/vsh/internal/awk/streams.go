@@ -75,6 +75,7 @@ func (m *machine) shell(script string, child command.Child) int {
 // start runs the command of a stream, and closes its end of the pipe after it.
 func (m *machine) start(s *stream, child command.Child, end func()) {
 	m.flushAll()
+	child.Env = m.environment()
 	running := int64(1)
 	for _, other := range m.opened {
 		if other.exit != nil {
@@ -147,6 +148,7 @@ func (m *machine) openFile(name string) (*stream, error) {
 	}
 	f, err := m.call.Open(name)
 	if err != nil {
+		m.errno.value = text(command.Reason(err))
 		return nil, err
 	}
 	return &stream{name: name, in: f, closer: f}, nil
@@ -222,7 +224,9 @@ func (m *machine) read(s *stream) (string, bool) {
 		case 0:
 			s.start, held = len(s.buf)-len(strings.TrimLeft(held, "\n")), strings.TrimLeft(held, "\n")
 			if start = strings.Index(held, "\n\n"); start >= 0 {
-				end = start + 2
+				if end = len(held) - len(strings.TrimLeft(held[start:], "\n")); end == len(held) && !s.ended && m.dialect == gawk {
+					start = -1 // RT has all of the newlines
+				}
 			} else if s.ended && strings.HasSuffix(held, "\n") {
 				start, end = len(held)-1, len(held)
 			}
@@ -282,6 +286,7 @@ func (c *compiler) getline(n *node) func() float64 {
 		} else if s := m.input(n.text, name()); s == nil {
 			return -1
 		} else if line, more = m.read(s); !more && s.err != nil {
+			m.errno.value = text(command.Reason(s.err))
 			return -1
 		}
 		if more {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 type kind uint8
@@ -151,6 +152,8 @@ func (m *machine) formatNumber(n float64, format *cell) string {
 	switch {
 	case isWhole(n):
 		return strconv.FormatInt(int64(n), 10)
+	case m.dialect == gawk && n == math.Trunc(n): // also the infinities, which it gives a sign
+		return strings.ToLower(strconv.FormatFloat(n, 'f', 0, 64))
 	case format.kind == numeric || strings.Contains(format.s, "s"): // which would lead back here
 		return string(m.format(nil, "%.6g", []value{number(n)}))
 	}
@@ -168,19 +171,7 @@ func (m *machine) compare(a, b value) int {
 
 func (m *machine) foldCase(s string) string {
 	if m.ignoreCase.kind != unset && m.ignoreCase.isTrue() {
-		return m.mapCase(s, 'A')
+		return m.mapCase(s, unicode.ToLower)
 	}
 	return s
-}
-
-// mapCase swaps the case of the ASCII letters that have the case of first.
-func (m *machine) mapCase(s string, first byte) string {
-	m.Allocate(len(s))
-	b := []byte(s)
-	for i, c := range b {
-		if c-first < 26 {
-			b[i] ^= 0x20
-		}
-	}
-	return string(b)
 }

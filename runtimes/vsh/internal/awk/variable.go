@@ -14,6 +14,8 @@ func (c *compiler) use(n *node, asArray bool) {
 		return
 	} else if slices.Contains(c.params, name) {
 		name = " " + name
+	} else if (name == "SYMTAB" || name == "FUNCTAB") && c.dialect != mawk {
+		c.fail("%s is not supported", name)
 	}
 	if was, used := c.isArray[name]; used && was != asArray {
 		c.fail("%s is used both as an array and as a scalar", n.text)
@@ -23,7 +25,7 @@ func (c *compiler) use(n *node, asArray bool) {
 
 // fixed returns the cell of a global scalar, which is known before the program runs, or nil.
 func (c *compiler) fixed(n *node) *cell {
-	if n.op != tokenName || n.text == "NF" || slices.Contains(c.params, n.text) {
+	if n.op != tokenName || n.text == "NF" || isSplitter(n.text) || slices.Contains(c.params, n.text) {
 		return nil
 	}
 	c.use(n, false)
@@ -54,6 +56,9 @@ func (c *compiler) array(n *node) func() *array {
 // subscript compiles an array and the subscripts that follow it.
 func (c *compiler) subscript(args []*node) func() (*array, key) {
 	m, a, k := c.machine, c.array(args[0]), c.key(args[1:])
+	if args[0].text == "PROCINFO" && args[0].op == tokenName {
+		return func() (*array, key) { return a(), m.procinfoKey(a(), k()) }
+	}
 	if args[0].op != opElement {
 		return func() (*array, key) { return a(), k() }
 	}
@@ -91,14 +96,20 @@ type place struct {
 	cell    *cell
 	field   int
 	isCount bool
+	// splitter says that the cell is FS, FPAT or FIELDWIDTHS.
+	splitter bool
+}
+
+func (m *machine) globalPlace(name string) place {
+	return place{cell: m.global(name), splitter: isSplitter(name)}
 }
 
 func (c *compiler) place(n *node) func() place {
 	switch n = ungroup(n); {
 	case c.hasCell(n):
 		c.use(n, false)
-		variable := c.cell(n)
-		return func() place { return place{cell: variable()} }
+		variable, splitter := c.cell(n), n.op == tokenName && isSplitter(n.text) && !slices.Contains(c.params, n.text)
+		return func() place { return place{cell: variable(), splitter: splitter} }
 	case n.op == "$":
 		index := c.number(n.args[0])
 		return func() place { return place{field: integer(index())} }
@@ -121,7 +132,9 @@ func (m *machine) load(p place) value {
 func (m *machine) store(p place, v value) {
 	switch {
 	case p.cell != nil:
-		p.cell.value = v
+		if p.cell.value = v; p.splitter {
+			m.splitter = p.cell
+		}
 	case p.isCount:
 		m.setCount(integer(v.number()))
 	default:
@@ -169,7 +182,7 @@ func (c *compiler) update(target *node, op byte, operand func() float64, old boo
 	return func() float64 {
 		by, p := operand(), where()
 		before := m.load(p).number()
-		after := arithmetic(op, before, by)
+		after := m.calculate(op, before, by)
 		if m.store(p, number(after)); old {
 			return before
 		}

@@ -5,6 +5,7 @@ package cmdtest
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"io/fs"
 	"maps"
 	"os"
@@ -169,7 +170,23 @@ func execute(commands []command.Command, parent *command.Call, child command.Chi
 		call.Env = child.Env
 	}
 	call.Exec = func(next command.Child) (int, error) { return execute(commands, call, next) }
-	return commands[i].Invoke(call), nil
+	if child.Signals == nil {
+		return commands[i].Invoke(call), nil
+	}
+	// With no shell there are no traps, so any signal ends the command.
+	ctx, cancel := context.WithCancel(call.Context)
+	defer cancel()
+	call.Context = ctx
+	ended := make(chan int, 1)
+	go func() { ended <- commands[i].Invoke(call) }()
+	select {
+	case code := <-ended:
+		return code, nil
+	case signal := <-child.Signals:
+		cancel()
+		<-ended
+		return 128 + int(signal), nil
+	}
 }
 
 // Missing skips a test for lack of a tool, or fails it in CI.

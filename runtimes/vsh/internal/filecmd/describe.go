@@ -1,11 +1,14 @@
 package filecmd
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 	"syscall"
 
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
 
@@ -62,7 +65,14 @@ func (s sizeStyle) format(n int64) string {
 // sizeStyleOf applies the last of -h, --si and --block-size, or of the further flags that stand for a unit.
 func sizeStyleOf(r *gnu.Run, unit int64, units map[string]int64) (sizeStyle, error) {
 	style := sizeStyle{unit: unit}
-	for _, flag := range r.List {
+	flags := r.List
+	if size := cmp.Or(r.Getenv(strings.ToUpper(path.Base(r.Args[0]))+"_BLOCK_SIZE"), r.Getenv("BLOCK_SIZE")); size != "" {
+		name := cmp.Or(map[string]string{"human-readable": "h", "si": "si"}[size], "block-size")
+		flags = append([]command.Flag{{Name: name, Value: size}}, flags...)
+	} else if unit > 1 && r.Getenv("POSIXLY_CORRECT") != "" && !r.Has("k") {
+		style.unit = 512
+	}
+	for _, flag := range flags {
 		switch {
 		case flag.Name == "h":
 			style = sizeStyle{base: 1024}

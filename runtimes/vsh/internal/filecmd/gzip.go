@@ -20,6 +20,8 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
+const gzipFlags = "c|stdout|to-stdout d|decompress|uncompress f|force k|keep l|list n|no-name N|name q|quiet r|recursive S|suffix= t|test v|verbose 1|fast 2 3 4 5 6 7 8 9|best"
+
 const (
 	gzipMagic = "\x1f\x8b"
 	// deflateMemory is about what a compressor holds.
@@ -29,7 +31,7 @@ const (
 func gzipTool(name string, implied ...string) gnu.Tool {
 	return gnu.Tool{
 		Name: name, Usage: "[OPTION]... [FILE]...", About: "Compress or expand files in the gzip format. gunzip is gzip -d, and zcat is gzip -dc.", Run: runGzip,
-		Flags:   "c|stdout|to-stdout d|decompress|uncompress f|force k|keep l|list n|no-name N|name q|quiet r|recursive S|suffix= t|test v|verbose 1|fast 2 3 4 5 6 7 8 9|best",
+		Flags:   gzipFlags,
 		Rewrite: func(args []string) []string { return slices.Concat(implied, args) },
 	}
 }
@@ -46,6 +48,11 @@ type zipper struct {
 }
 
 func runGzip(r *gnu.Run) error {
+	defaults, err := command.ParseFlags(gzipFlags, strings.Fields(r.Getenv("GZIP")))
+	if err != nil {
+		return fmt.Errorf("in the variable GZIP: %w", err)
+	}
+	r.List = append(defaults.List, r.List...)
 	z := &zipper{Run: r, expand: r.Has("d", "t", "l"), inPlace: !r.Has("c", "t", "l"), suffix: r.Get("S", ".gz")}
 	if z.suffix == "" {
 		return errors.New("invalid suffix ''")

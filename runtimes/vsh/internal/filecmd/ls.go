@@ -60,6 +60,9 @@ func setting(r *gnu.Run, option, choices, otherwise string, short map[string]str
 func (l *lister) configure() error {
 	r := l.Run
 	var errs [8]error
+	if style := r.Getenv("QUOTING_STYLE"); style != "" {
+		r.List = slices.Insert(r.List, 0, command.Flag{Name: "quoting-style", Value: style})
+	}
 	l.format, errs[0] = setting(r, "format", "long verbose commas horizontal across vertical single-column", "single-column",
 		map[string]string{"l": "long", "g": "long", "o": "long", "n": "long", "full-time": "long", "C": "vertical", "x": "across", "m": "commas"})
 	if l.format == "verbose" {

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,10 +22,10 @@ import (
 
 func tarTool() gnu.Tool {
 	return gnu.Tool{
-		Name: "tar", Usage: "-c|-x|-t|-r|-u [OPTION]... [FILE]...", FailureCode: 2, Run: runTar, Rewrite: dashTarBundle,
+		Name: "tar", Usage: "-c|-x|-t|-r|-u [OPTION]... [FILE]...", FailureCode: 2, Run: runTar, Unread: "TAR_OPTIONS TAPE", Rewrite: dashTarBundle,
 		About: "Make, extract or list an archive. It reads gzip, bzip2, xz and zstd, and writes gzip and zstd.",
 		Flags: "c|create x|extract|get t|list r|append u|update f|file= C|directory= v|verbose z|gzip|gunzip j|bzip2 J|xz zstd a|auto-compress " +
-			"T|files-from= null exclude= X|exclude-from= exclude-vcs no-recursion h|dereference remove-files P|absolute-names " +
+			"T|files-from= null exclude= X|exclude-from= exclude-vcs recursion no-recursion h|dereference remove-files P|absolute-names " +
 			"O|to-stdout strip-components= wildcards k|keep-old-files skip-old-files overwrite m|touch p|preserve-permissions|same-permissions " +
 			"no-same-permissions o|no-same-owner owner= group= numeric-owner mtime= sort= format|H= warning= member=",
 	}
@@ -73,7 +75,9 @@ type archiver struct {
 
 type tarMember struct {
 	name, dir string
-	seen      bool
+	// The options before a member hold for it: excludes counts those of --exclude.
+	excludes      int
+	shallow, seen bool
 }
 
 func runTar(r *gnu.Run) error {
@@ -84,7 +88,11 @@ func runTar(r *gnu.Run) error {
 			return errors.New("you must specify one, and only one, of -c, -x, -t, -r and -u")
 		}
 	}
-	if err := a.gather(); err != nil {
+	if len(r.Values("f")) > 1 {
+		return errors.New("several archives (-f) are not supported")
+	} else if _, err := gnu.Choose("sort", r.Get("sort", "name"), "none", "name", "inode"); err != nil {
+		return err
+	} else if err := a.gather(); err != nil {
 		return err
 	}
 	if mode == "c" && a.archive == "-" || r.Has("O") {
@@ -97,6 +105,7 @@ func runTar(r *gnu.Run) error {
 }
 
 func (a *archiver) gather() error {
+	shallow := false
 	for _, flag := range a.List {
 		names := []string{flag.Value}
 		if flag.Name == "T" || flag.Name == "X" {
@@ -109,6 +118,9 @@ func (a *archiver) gather() error {
 			}
 			separator := rune(a.Terminator("null")[0])
 			names = strings.FieldsFunc(string(data), func(c rune) bool { return c == separator })
+			if flag.Name == "T" && !a.Has("null") && slices.ContainsFunc(names, func(name string) bool { return name[0] == '-' }) {
+				return fmt.Errorf("%s: options in a list of files are not supported; write ./ before a name that starts with a dash", flag.Value)
+			}
 		}
 		switch flag.Name {
 		case "C":
@@ -117,9 +129,11 @@ func (a *archiver) gather() error {
 			}
 		case "member", "T":
 			for _, name := range append(names, a.Operands...) {
-				a.members = append(a.members, tarMember{name: name, dir: a.dir})
+				a.members = append(a.members, tarMember{name: name, dir: a.dir, excludes: len(a.excluded), shallow: shallow})
 			}
 			a.Operands = nil
+		case "recursion", "no-recursion":
+			shallow = flag.Name == "no-recursion"
 		case "exclude", "X":
 			a.excluded = append(a.excluded, names...)
 		case "exclude-vcs":
@@ -140,7 +154,14 @@ func inFolder(dir, name string) string {
 func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
 	format := a.Last("z", "j", "J", "zstd")
 	if format == "" && a.Has("a") {
-		format = map[string]string{"gz": "z", "tgz": "z", "bz2": "j", "xz": "J", "zst": "zstd"}[a.archive[strings.LastIndexByte(a.archive, '.')+1:]]
+		switch ending := path.Ext(a.archive); ending {
+		case ".gz", ".tgz", ".taz":
+			format = "z"
+		case ".zst", ".tzst":
+			format = "zstd"
+		case ".bz2", ".tbz", ".tbz2", ".tz2", ".xz", ".txz", ".lz", ".lzma", ".tlz", ".lzo", ".Z", ".taZ":
+			format = ending
+		}
 	}
 	switch format {
 	case "":
@@ -153,7 +174,7 @@ func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
 		w, err := zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 		return w, cmp.Or(err, a.Reserve(8<<20))
 	}
-	return nil, errors.New("bzip2 and xz can be read but not written; use -z or --zstd")
+	return nil, errors.New("only gzip and zstd can be written; use -z or --zstd")
 }
 
 type nopCloser struct{ io.Writer }

@@ -22,22 +22,23 @@ type unpacker struct {
 	*archiver
 	strip int
 	// inside reaches nothing outside root, whatever symlinks the archive makes.
-	inside  workspace.FS
-	root    string
-	written int64
+	inside            workspace.FS
+	root, rootAsGiven string
+	written           int64
 	// folders get their modes and times last, as filling them would undo or need those.
 	folders []tarFolder
 }
 
 type tarFolder struct {
+	inside   workspace.FS
 	name     string
 	mode     fs.FileMode
 	modified time.Time
 }
 
 func (a *archiver) read(extract bool) (err error) {
-	u := &unpacker{archiver: a, root: realOrGiven(a.Run, a.dir)}
-	u.inside = a.FS.Within(u.root)
+	u := &unpacker{archiver: a}
+	u.enter(a.dir)
 	if u.strip, err = strconv.Atoi(a.Get("strip-components", "0")); err != nil || u.strip < 0 {
 		return errors.New("invalid number of elements for --strip-components")
 	}
@@ -71,6 +72,14 @@ func (a *archiver) read(extract bool) (err error) {
 	}
 }
 
+// enter makes a folder of -C the one to extract into.
+func (u *unpacker) enter(dir string) {
+	if u.inside == nil || dir != u.rootAsGiven {
+		u.root, u.rootAsGiven = realOrGiven(u.Run, dir), dir
+		u.inside = u.FS.Within(u.root)
+	}
+}
+
 // finish reads to the end, where the checksum of a compressed archive is.
 func (u *unpacker) finish(stream io.Reader) error {
 	for _, member := range u.members {
@@ -82,20 +91,27 @@ func (u *unpacker) finish(stream io.Reader) error {
 	return err
 }
 
+// wanted reports whether a name is asked for, and enters the folder of the first operand that asks for it.
 func (u *unpacker) wanted(name string) bool {
-	wanted := len(u.members) == 0
+	first, whole := len(u.members), strings.TrimRight(name, "/")
 	// What holds for a folder holds for all below it.
-	for name = strings.TrimRight(name, "/"); name != "" && u.Err() == nil; name = name[:max(strings.LastIndexByte(name, '/'), 0)] {
+	for name = whole; name != "" && u.Err() == nil; name = name[:max(strings.LastIndexByte(name, '/'), 0)] {
 		for i, member := range u.members {
+			if member.shallow && name != whole {
+				continue
+			}
 			if want := strings.TrimRight(member.name, "/"); want == name || u.Has("wildcards") && gnu.Match(want, name) {
-				wanted, u.members[i].seen = true, true
+				first, u.members[i].seen = min(first, i), true
 			}
 		}
 		if matchesTail(u.excluded, name) {
 			return false
 		}
 	}
-	return wanted
+	if first < len(u.members) {
+		u.enter(u.members[first].dir)
+	}
+	return first < len(u.members) || len(u.members) == 0
 }
 
 // place returns where a member goes, or "" if all of its name is stripped.
@@ -103,6 +119,9 @@ func (u *unpacker) place(name string) (string, error) {
 	parts := strings.FieldsFunc(name, func(c rune) bool { return c == '/' })
 	if slices.Contains(parts, "..") {
 		return "", errors.New("member name contains '..'")
+	}
+	if u.Has("P") && !u.Has("O") && path.IsAbs(name) && u.strip == 0 && u.root != "/" {
+		return "", errors.New("-P is not supported for extracting, as nothing is put outside the folder of -C; use -C /")
 	}
 	if len(parts) <= u.strip {
 		return "", nil
@@ -120,7 +139,7 @@ func (u *unpacker) extract(h *tar.Header, content io.Reader) error {
 		return err
 	}
 	mode := gnu.Bits(h.Mode).Mode()
-	if !u.Has("p") {
+	if u.Last("p", "no-same-permissions") != "p" {
 		mode = mode.Perm() &^ u.Umask
 	}
 	if u.Has("m") {
@@ -137,6 +156,7 @@ func (u *unpacker) extract(h *tar.Header, content io.Reader) error {
 		return errors.New("the file exists")
 	case h.Typeflag == tar.TypeLink && h.Linkname == h.Name:
 		return nil
+	case u.Has("overwrite") && old.Mode().IsRegular() && h.Typeflag == tar.TypeReg: // in place, for its other links too
 	default:
 		err = u.inside.Remove(name)
 	}
@@ -149,7 +169,7 @@ func (u *unpacker) extract(h *tar.Header, content io.Reader) error {
 func (u *unpacker) create(name string, mode fs.FileMode, h *tar.Header, content io.Reader) error {
 	switch h.Typeflag {
 	case tar.TypeDir:
-		u.folders = append(u.folders, tarFolder{name, mode, h.ModTime})
+		u.folders = append(u.folders, tarFolder{u.inside, name, mode, h.ModTime})
 		return cmp.Or(u.Reserve(int64(len(name)+64)), u.inside.MkdirAll(name, mode.Perm()|0o700))
 	case tar.TypeSymlink:
 		return u.inside.Symlink(h.Linkname, name)
@@ -162,7 +182,11 @@ func (u *unpacker) create(name string, mode fs.FileMode, h *tar.Header, content 
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
 		return errors.New("devices and named pipes are not supported")
 	}
-	f, err := u.inside.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	flag := os.O_EXCL
+	if u.Has("overwrite") {
+		flag = os.O_TRUNC
+	}
+	f, err := u.inside.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, 0o600)
 	if err != nil {
 		return err
 	}
@@ -176,8 +200,8 @@ func (u *unpacker) create(name string, mode fs.FileMode, h *tar.Header, content 
 
 func (u *unpacker) finishFolders() {
 	for _, folder := range slices.Backward(u.folders) {
-		if info, err := u.inside.Lstat(folder.name); err == nil && info.IsDir() {
-			u.Report(cmp.Or(u.inside.Chtimes(folder.name, time.Time{}, folder.modified), u.inside.Chmod(folder.name, folder.mode)))
+		if info, err := folder.inside.Lstat(folder.name); err == nil && info.IsDir() {
+			u.Report(cmp.Or(folder.inside.Chtimes(folder.name, time.Time{}, folder.modified), folder.inside.Chmod(folder.name, folder.mode)))
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -27,6 +28,9 @@ type packer struct {
 	writer   *tar.Writer
 	self     fs.FileInfo
 	modified time.Time
+	format   tar.Format
+	// member is the operand that is being packed.
+	member tarMember
 	// firstNames has the files with several links, and stored the times of what -u found in the archive.
 	firstNames map[fileID]string
 	stored     map[string]time.Time
@@ -44,7 +48,12 @@ func (p *packer) Write(data []byte) (int, error) {
 
 func (a *archiver) write(mode string) (err error) {
 	p := &packer{archiver: a, firstNames: map[fileID]string{}, stored: map[string]time.Time{}}
+	p.format = map[string]tar.Format{"gnu": tar.FormatGNU, "oldgnu": tar.FormatGNU, "ustar": tar.FormatUSTAR, "pax": tar.FormatPAX, "posix": tar.FormatPAX}[a.Get("format", "gnu")]
 	switch {
+	case p.format == tar.FormatUnknown:
+		return fmt.Errorf("the format %s is not supported; use gnu, ustar or pax", a.Get("format", ""))
+	case len(a.members) > 0 && a.members[len(a.members)-1].excludes < len(a.excluded):
+		return errors.New("--exclude holds only for the files that follow it; put it before them")
 	case mode == "c" && len(a.members) == 0 && !a.Has("T"):
 		return errors.New("cowardly refusing to create an empty archive")
 	case mode != "c" && (a.archive == "-" || a.Has("z", "j", "J", "zstd")):
@@ -71,6 +80,7 @@ func (a *archiver) write(mode string) (err error) {
 	}
 	p.to, p.writer = compressor, tar.NewWriter(p)
 	for _, member := range a.members {
+		p.member = member
 		a.Report(p.add(inFolder(member.dir, member.name), cmp.Or(strings.TrimRight(member.name, "/"), member.name), nil))
 	}
 	if err = cmp.Or(p.broken, a.Err(), p.writer.Close()); err == nil {
@@ -116,7 +126,7 @@ func (p *packer) open(mode string) (workspace.File, error) {
 }
 
 func (p *packer) add(file, name string, above *ancestry) error {
-	if p.broken != nil || matchesTail(p.excluded, name) {
+	if p.broken != nil || matchesTail(p.excluded[:p.member.excludes], name) {
 		return nil
 	}
 	info, err := statFile(p.Run, file, p.Has("h"))
@@ -135,7 +145,7 @@ func (p *packer) add(file, name string, above *ancestry) error {
 	if err := p.addOne(file, name, info); err != nil {
 		return gnu.Failed(err, "%s: Cannot open", name)
 	}
-	if !info.IsDir() || p.Has("no-recursion") {
+	if !info.IsDir() || p.member.shallow {
 		return nil
 	}
 	return gnu.Failed(eachEntry(p.Run, file, func(child string, entry fs.DirEntry) {
@@ -147,7 +157,7 @@ func (p *packer) addOne(file, name string, info fs.FileInfo) (err error) {
 	if info.IsDir() {
 		name = join(name, "")
 	}
-	h := &tar.Header{Name: p.memberName(name), Typeflag: tar.TypeReg, Mode: int64(gnu.BitsOf(info.Mode())), ModTime: info.ModTime(), Format: tar.FormatGNU}
+	h := &tar.Header{Name: p.memberName(name), Typeflag: tar.TypeReg, Mode: int64(gnu.BitsOf(info.Mode())), ModTime: info.ModTime(), Format: p.format}
 	if p.Has("mtime") {
 		h.ModTime = p.modified
 	}

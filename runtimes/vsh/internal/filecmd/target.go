@@ -64,7 +64,7 @@ func backUp(r *gnu.Run, name string) (string, error) {
 	if err != nil || method == "none" || method == "off" {
 		return "", err
 	}
-	saved := name + cmp.Or(r.Get("S", ""), "~")
+	saved := name + cmp.Or(r.Get("S", ""), r.Getenv("SIMPLE_BACKUP_SUFFIX"), "~")
 	if method != "simple" && method != "never" {
 		entries, release, _ := readFolder(r, gnu.Dir(name)) // one that cannot be read shows no backups
 		defer release()

@@ -27,6 +27,8 @@ type Tool struct {
 	Flags string
 	// Rewrite, if set, turns arguments of an irregular form into regular ones.
 	Rewrite func(args []string) []string
+	// Unread names the variables that the GNU tool obeys and this one does not. It refuses to run while one is set.
+	Unread string
 	// MinOperands is how many operands it needs.
 	MinOperands int
 	// FailureCode is as in [command.Command], and UsageCode replaces it for a bad flag.
@@ -72,9 +74,22 @@ func AnswerVersion(c *command.Call, name string) (asked bool, err error) {
 	return asked, err
 }
 
+// RefuseVariables returns an error if one of the names, which are apart by spaces, is set.
+func RefuseVariables(c *command.Call, names string) error {
+	for name := range strings.FieldsSeq(names) {
+		if c.Getenv(name) != "" {
+			return fmt.Errorf("the variable %s is not supported; unset it, and give options instead", name)
+		}
+	}
+	return nil
+}
+
 func (t Tool) run(c *command.Call) (err error) {
 	args := c.Args[1:]
 	if asked, err := AnswerVersion(c, t.Name); asked {
+		return err
+	}
+	if err := RefuseVariables(c, t.Unread); err != nil {
 		return err
 	}
 	if t.Rewrite != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
 // patterns takes them from -e and -f, or else from the first operand.
@@ -26,7 +27,7 @@ func patterns(c *command.Call, flags *command.Flags, split bool) (list []string,
 		if err != nil {
 			return nil, err
 		}
-		for text := range strings.Lines(string(data)) {
+		for text := range strings.Lines(regex.View(data)) {
 			if err := c.Reserve(32); err != nil {
 				return nil, err
 			}

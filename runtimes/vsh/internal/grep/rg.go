@@ -49,6 +49,8 @@ func rg(c *command.Call) error {
 	flags, err := command.ParseFlags(rgFlags, c.Args[1:])
 	if err != nil {
 		return err
+	} else if c.Getenv("RIPGREP_CONFIG_PATH") != "" && !flags.Has("no-config") {
+		return errors.New("the variable RIPGREP_CONFIG_PATH is not supported; unset it, or give --no-config")
 	}
 	w := newWalker(c, flags.Has("L"), flags.Has("no-messages"))
 	switch flags.Last("V", "h", "type-list") {

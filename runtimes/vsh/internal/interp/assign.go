@@ -60,11 +60,20 @@ func (sh *Shell) store(t target, value string, appending bool) bool {
 		v = sh.edit(t.name, in)
 	}
 	before := v.size()
-	if appending && !sh.fits(int64(len(value))) {
-		return false
+	if appending {
+		// Half of the old text stands for the copy that growing it may take.
+		if old, _ := v.element(t); !sh.fits(int64(len(value) + len(old)/2)) {
+			return false
+		}
 	}
 	if t.indexed && !v.isArray() {
 		v.makeArray()
+	}
+	if v.array != nil && t.index >= v.array.end() {
+		var ok bool
+		if v.array.values, ok = grow(sh, v.array.values, 1); !ok {
+			return false
+		}
 	}
 	v.put(t, value, appending)
 	if sh.options.has(optAllexport) && !v.isArray() {

@@ -19,6 +19,8 @@ const (
 	DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 	defaultIFS  = " \t\n"
 	hostname    = "localhost"
+	// missingVariables are those that bash would fill in. Expanding one is an error.
+	missingVariables = "BASH_ALIASES BASH_ARGC BASH_ARGV BASH_CMDS"
 )
 
 // pristine is the state with which every shell starts. It has no owner, so no

@@ -60,11 +60,17 @@ func (v *variable) declaration(name string) string {
 	}
 }
 
+func (sh *Shell) printDeclaration(name string, v *variable) {
+	if sh.fitsQuoted(v.values()...) {
+		sh.print(v.declaration(name) + "\n")
+	}
+}
+
 // listPlainly is "set" with no arguments.
 func (sh *Shell) listPlainly() {
 	for _, name := range sh.variableNames() {
 		switch v := sh.find(name); {
-		case !v.set:
+		case !v.set || !sh.fitsQuoted(v.values()...):
 		case v.isArray():
 			sh.print(name + "=" + v.literal() + "\n")
 		case quoting.Unprintable(v.text) || quoting.Special(v.text):
@@ -111,7 +117,7 @@ func (sh *Shell) listVariables(d declaration) {
 			v, _ = sh.locate(name, sh.localScope())
 		}
 		if v != nil && (d.on == 0 || v.is(d.on)) && (!d.has('a') || v.array != nil) && (!d.has('A') || v.table != nil) {
-			sh.print(v.declaration(name) + "\n")
+			sh.printDeclaration(name, v)
 		}
 	}
 }
@@ -147,7 +153,7 @@ func (sh *Shell) declare(args []string) (status int) {
 		case v == nil || args[0] == "local" && sh.scopes[sh.localScope()].vars.m[arg] == nil:
 			status = sh.failf(1, "%s: %s: not found", args[0], arg)
 		default:
-			sh.print(v.declaration(arg) + "\n")
+			sh.printDeclaration(arg, v)
 		}
 	}
 	return status

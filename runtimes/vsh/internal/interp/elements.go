@@ -8,6 +8,8 @@ type element struct {
 	keyed, appending bool
 }
 
+const elementCost = 40
+
 // elements expands the items of name=(...). In an associative array none is split.
 func (sh *Shell) elements(words []*script.Word, associative bool) []element {
 	list := make([]element, 0, len(words))
@@ -27,11 +29,18 @@ func (sh *Shell) elements(words []*script.Word, associative bool) []element {
 			list = append(list, element{value: fields[0]})
 		default:
 			fields = sh.appendFields(fields[:0], w)
+			if !sh.fits(sizeOf(fields) + int64(len(fields))*elementCost) {
+				break
+			}
+			var ok bool
+			if list, ok = grow(sh, list, len(fields)); !ok {
+				break
+			}
 			for _, field := range fields {
 				list = append(list, element{value: field})
 			}
 		}
-		size := sizeOf(fields) + int64(len(fields))*2*stringCost
+		size := sizeOf(fields) + int64(len(fields))*elementCost
 		if held += size; sh.flow != running {
 			held -= size
 			break

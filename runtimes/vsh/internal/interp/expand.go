@@ -84,7 +84,23 @@ func (sh *Shell) text(w *script.Word) string {
 	x := sh.expander(asText)
 	defer x.release()
 	x.parts(w.Parts, false)
-	return string(x.buf)
+	return x.take()
+}
+
+// take returns the buffer's text. A long buffer goes with it.
+func (x *expander) take() string {
+	text := ownText(x.buf)
+	if len(text) > chargeStep {
+		x.buf = nil
+	}
+	return text
+}
+
+// field adds a finished field, which has been counted.
+func (x *expander) field(text string) {
+	if fields, ok := grow(x.sh, x.fields, 1); ok {
+		x.fields = append(fields, text)
+	}
 }
 
 // lone is the fast path for a word that is just one variable, perhaps quoted.
@@ -174,7 +190,7 @@ func (x *expander) braces(w *script.Word) {
 	for raw := range braces.Each {
 		if !strings.ContainsAny(raw, "$`\\'\"~*?[(") {
 			if x.grow(len(raw)+stringCost) && raw != "" {
-				x.fields = append(x.fields, raw)
+				x.field(raw)
 			}
 		} else if w, err := script.ParseText(host{sh}, raw); err != nil {
 			sh.abortf("%v", err)
@@ -190,7 +206,7 @@ func (x *expander) braces(w *script.Word) {
 
 func (x *expander) endField() {
 	if x.begun && x.grow(stringCost) && !x.glob() {
-		x.fields = append(x.fields, string(x.buf))
+		x.field(x.take())
 	}
 	x.buf, x.quoted, x.begun, x.afterBlank = x.buf[:0], x.quoted[:0], false, false
 }
@@ -198,6 +214,10 @@ func (x *expander) endField() {
 // add appends text that is not split.
 func (x *expander) add(s string, quoted bool) {
 	if s == "" || !x.grow(len(s)) {
+		return
+	}
+	var ok bool
+	if x.buf, ok = grow(x.sh, x.buf, len(s)); !ok {
 		return
 	}
 	if n := len(x.quoted); quoted && n > 0 && x.quoted[n-1].end == len(x.buf) {
@@ -300,7 +320,11 @@ func (x *expander) part(p *script.Part, quoted bool) {
 		x.parts(p.Parts, true)
 		x.begun, x.vanished = x.begun || !x.vanished, outer
 	case script.Parameter:
-		x.param(p.Param, quoted)
+		if name := p.Param.Name; strings.HasPrefix(name, "BASH_") && hasWord(missingVariables, name) && sh.find(name) == nil {
+			sh.abortf("%s is not supported", name)
+		} else {
+			x.param(p.Param, quoted)
+		}
 	case script.Substitute, script.Backquote:
 		x.result(sh.substitute(p), quoted)
 	case script.Arithmetic:

@@ -28,6 +28,9 @@ func (sh *Shell) kill(args []string) (status int) {
 	} else if len(args) == 0 {
 		return sh.failf(2, "kill: usage: kill [-s sigspec | -n signum | -sigspec] pid | jobspec ... or kill -l [sigspec]")
 	}
+	if signal.Name() == "STOP" {
+		return sh.failf(1, "kill: SIGSTOP is not supported: nothing can be suspended")
+	}
 	for _, arg := range args {
 		pid, err := strconv.Atoi(arg)
 		if j := sh.findJob(arg); err != nil && j != nil {

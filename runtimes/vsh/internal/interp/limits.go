@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/proc"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/stream"
 )
 
@@ -24,6 +25,10 @@ const (
 	jobCost    = 16 << 10
 	entryCost  = 128
 	stringCost = 16
+	// programCost is for a program that another runs, and argumentCopies is how
+	// often a program is taken to copy its list of arguments.
+	programCost    = 16 << 10
+	argumentCopies = 4
 	// chargeStep is how far a shell's use of memory may be from what the budget knows.
 	chargeStep = 16 << 10
 
@@ -150,12 +155,48 @@ func (sh *Shell) fits(n int64) bool {
 	return sh.flow != stopped
 }
 
+// fitsQuoted is [Shell.fits] for quoting texts, which takes up to four bytes for one, and then a copy.
+func (sh *Shell) fitsQuoted(texts ...string) bool {
+	size := sizeOf(texts)
+	if size < chargeStep {
+		return true
+	}
+	for _, text := range texts {
+		for _, c := range []byte(text) {
+			if c < '0' || c > '9' && c|0x20-'a' >= 26 {
+				size += 3
+			}
+		}
+	}
+	return sh.fits(2 * size)
+}
+
+// grow is [command.Grow], and stops the shell if there is no room.
+func grow[T any](sh *Shell, s []T, n int) ([]T, bool) {
+	if len(s)+n <= cap(s) {
+		return s, true
+	}
+	s, err := command.Grow(sh.meter.Budget, s, n)
+	if err != nil {
+		sh.flow = stopped
+	}
+	return s, err == nil
+}
+
 // detach keeps a small part of a large string from holding all of it in memory, uncounted.
 func detach(part, whole string) string {
 	if len(whole) > entryCost+2*len(part) {
 		return strings.Clone(part)
 	}
 	return part
+}
+
+// ownText returns as a string bytes that nothing will change again, and spares long ones a copy.
+func ownText(b []byte) string {
+	if len(b) <= chargeStep || cap(b) > len(b)+len(b)/4 {
+		return string(b)
+	}
+	return regex.View(b)
 }
 
 func sizeOf(list []string) int64 {

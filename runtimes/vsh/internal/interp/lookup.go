@@ -105,7 +105,7 @@ func (sh *Shell) command(args []string) int {
 		}
 		return status
 	case sh.builtin(rest[0]) != nil:
-		return sh.forceBuiltin(append([]string{"command"}, rest...))
+		return sh.forceBuiltin(args[len(args)-len(rest)-1:])
 	case f.has('p'):
 		return sh.external(rest, DefaultPath, false)
 	}

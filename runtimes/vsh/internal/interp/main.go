@@ -114,10 +114,15 @@ func (sh *Shell) parseInvocation(args []string) (in invocation, ok bool) {
 				named, known := findOption(args[0], letter == 'o')
 				if !known {
 					return fail(args[0] + ": invalid option name")
+				} else if err := checkSupported(named.option, arg[0] == '-'); err != nil {
+					return fail(err.Error())
 				}
 				sh.setOption(named.option, arg[0] == '-')
 				args = args[1:]
 			case known:
+				if err := checkSupported(o, arg[0] == '-'); err != nil {
+					return fail(err.Error())
+				}
 				sh.setOption(o, arg[0] == '-')
 			default:
 				return fail(arg + ": invalid option")

@@ -219,6 +219,9 @@ func (sh *Shell) changeCase(s, op string, only *pattern.Pattern) string {
 }
 
 func (sh *Shell) transform(op byte, v *value) {
+	if strings.IndexByte("AQKk", op) >= 0 && (!sh.fitsQuoted(v.text) || !sh.fitsQuoted(v.list...)) {
+		return
+	}
 	switch op {
 	case 'U':
 		sh.each(v, func(s string) string { return sh.changeCase(s, "^^", nil) })

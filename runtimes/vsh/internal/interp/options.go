@@ -10,7 +10,7 @@ import (
 // option is the position of a name in optionNames.
 type option uint8
 
-// The options that have an effect. The rest are only remembered.
+// The options that have an effect. The rest are refused, or else concern only a terminal and are remembered.
 const (
 	optAllexport option = iota
 	optBraceexpand
@@ -65,6 +65,22 @@ const optionNames = `a:allexport B:braceexpand+ e:errexit E:errtrace T:functrace
 	compat42 compat43 compat44 complete_fullquote+ direxpand dirspell extquote+ force_fignore+ globasciiranges+ gnu_errfmt
 	histappend histreedit histverify hostcomplete+ huponexit interactive_comments+ lithist localvar_unset mailwarn
 	no_empty_cmd_completion noexpand_translation progcomp+ progcomp_alias promptvars+ restricted_shell varredir_close`
+
+// refusedOptions would change what a script does, and are not implemented.
+const refusedOptions = `keyword onecmd assoc_expand_once cdable_vars compat31 compat32 compat40 compat41 compat42 compat43 compat44
+	localvar_unset restricted_shell varredir_close`
+
+// checkSupported returns an error for turning on one of refusedOptions.
+func checkSupported(o option, on bool) error {
+	if on && o > optLoginShell {
+		for info := range allOptions() {
+			if info.option == o && hasWord(refusedOptions, info.name) {
+				return fmt.Errorf("the option %s is not supported", info.name)
+			}
+		}
+	}
+	return nil
+}
 
 type optionSet [2]uint64
 
@@ -220,6 +236,9 @@ func (sh *Shell) set(args []string) int {
 			case !ok || o == optInteractive:
 				return sh.misuse("set: %c%c: invalid option", arg[0], letter)
 			}
+			if err := checkSupported(o, arg[0] == '-'); err != nil {
+				return sh.misuse("set: %v", err)
+			}
 			sh.setOption(o, arg[0] == '-')
 		}
 	}
@@ -263,7 +282,11 @@ func (sh *Shell) shopt(args []string) (status int) {
 			status = sh.failf(1, "shopt: %s: invalid shell option name", name)
 			continue
 		case changing:
-			sh.setOption(o.option, f.has('s'))
+			if err := checkSupported(o.option, f.has('s')); err != nil {
+				status = sh.failf(1, "shopt: %v", err)
+			} else {
+				sh.setOption(o.option, f.has('s'))
+			}
 			continue
 		case !f.has('q'):
 			sh.printOption(o, f.has('p'))

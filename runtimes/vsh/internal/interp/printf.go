@@ -51,10 +51,12 @@ func (sh *Shell) printf(args []string) int {
 			sh.output(p.out)
 			p.out = p.out[:0]
 		}
-		p.done = p.done || !sh.fits(int64(len(p.out)))
+		p.done = p.done || !sh.fits(2*int64(len(p.out))) // it is copied as it grows
 	}
 	if !f.has('v') {
 		sh.output(p.out)
+	} else if !sh.fits(2 * int64(len(p.out))) {
+		return 1
 	} else if text, _, _ := strings.Cut(string(p.out), "\x00"); !sh.assignText("printf", f.value('v'), text) {
 		return 1
 	}
@@ -115,6 +117,10 @@ func (p *printer) convert(format string) string {
 		p.done = true
 		return ""
 	}
+	if rest[0]|0x20 == 'q' && !p.fitsQuoted(p.args[:min(1, len(p.args))]...) {
+		p.done = true
+		return ""
+	}
 	switch c.verb, rest = rest[0], rest[1:]; c.verb {
 	case 's':
 		p.text(c, p.next())
@@ -164,6 +170,10 @@ func (p *printer) moment() time.Time {
 }
 
 func (p *printer) fill(c byte, n int) {
+	var ok bool
+	if p.out, ok = grow(p.Shell, p.out, n); !ok {
+		return
+	}
 	for range n {
 		p.out = append(p.out, c)
 	}

@@ -244,6 +244,11 @@ func (t *task) runCommand(cmd *command.Command, args, env []string) (code int) {
 			code = stopCode(t.ctx)
 		}
 	}()
+	copies := int64(argumentCopies * stringCost * len(args))
+	if t.meter.Reserve(copies) != nil {
+		return LimitCode
+	}
+	defer t.meter.Release(copies)
 	ports := [...]port{{t, t.fds.get(0)}, {t, t.fds.get(1)}, {t, t.fds.get(2)}}
 	return cmd.Invoke(&command.Call{
 		Context: t.ctx, Args: args, Stdin: &ports[0], Stdout: &ports[1], Stderr: &ports[2], FS: t.view(), Dir: t.dir, Env: env,
@@ -262,8 +267,19 @@ func (t *task) exec(c command.Child, env []string) (int, error) {
 	if c.Env != nil {
 		env = c.Env
 	}
+	size := programCost + sizeOf(c.Args) + sizeOf(c.Env)
+	if t.meter.Reserve(size) != nil {
+		return LimitCode, nil
+	}
+	defer t.meter.Release(size)
 	child := t.child(c)
 	defer child.exit()
+	for _, signal := range c.Ignored {
+		child.proc.Handle(proc.Signal(signal).Set(), proc.Ignore)
+	}
+	if c.Signals != nil {
+		defer relay(c.Signals, child.proc.Lead())()
+	}
 	for fd, given := range [...]any{c.Stdin, c.Stdout, c.Stderr} {
 		switch given := given.(type) {
 		case nil:
@@ -291,6 +307,25 @@ func (t *task) exec(c command.Child, env []string) (int, error) {
 		err = refusal{err}
 	}
 	return code, err
+}
+
+// relay passes signals on, until the function that it returns is called.
+func relay(signals <-chan syscall.Signal, send func(proc.Signal)) (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case signal, open := <-signals:
+				if !open {
+					return
+				}
+				send(proc.Signal(signal))
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() { close(done) }
 }
 
 func sameWriter(a, b io.Writer) (same bool) {

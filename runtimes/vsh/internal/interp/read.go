@@ -61,7 +61,7 @@ func (sh *Shell) readRecord(ctx context.Context, f *file, b []byte, delimiter by
 	for start := len(b); err == nil; {
 		if b, err = sh.readThrough(ctx, f, b, int(delimiter), stream.Capacity); len(b) > start && b[len(b)-1] == delimiter {
 			return b, nil
-		} else if len(b) > chargeStep && !sh.fits(int64(len(b))) {
+		} else if len(b) > chargeStep && !sh.fits(2*int64(len(b))) { // it is copied as it grows, and into a variable
 			return b, syscall.EINTR
 		}
 	}
@@ -112,8 +112,14 @@ func (sh *Shell) read(args []string) int {
 	if r.from, r.delimiter = sh.inputOf("read", f); r.from == nil {
 		return 1
 	}
+	var seconds float64
+	var err error
 	if f.has('t') {
-		seconds, err := strconv.ParseFloat(f.value('t'), 64)
+		seconds, err = strconv.ParseFloat(f.value('t'), 64)
+	} else if limit := sh.get("TMOUT"); limit != "" {
+		seconds, err = strconv.ParseFloat(limit, 64)
+	}
+	if f.has('t') || seconds > 0 {
 		if err != nil || !(seconds >= 0) {
 			return sh.failf(1, "read: %s: invalid timeout specification", f.value('t'))
 		} else if seconds == 0 {
@@ -136,7 +142,6 @@ func (sh *Shell) read(args []string) int {
 		sh.warn(f.value('p'))
 	}
 	sh.scratch = nil // a trap may print meanwhile
-	var err error
 	if count < 0 {
 		err = r.line()
 	} else {
@@ -184,7 +189,7 @@ func (r *reading) line() error {
 				r.text = append(r.text, c)
 			}
 		}
-		if ended || err != nil || !r.fits(int64(len(r.text)+len(r.escaped)*stringCost)) {
+		if ended || err != nil || !r.fits(int64(2*len(r.text)+len(r.escaped)*2*stringCost)) {
 			return err
 		}
 	}
@@ -192,7 +197,7 @@ func (r *reading) line() error {
 
 func (r *reading) characters(count int64) (err error) {
 	wide := !r.byteLocale()
-	for escaped := false; count > 0 && r.fits(int64(len(r.text))); {
+	for escaped := false; count > 0 && r.fits(2*int64(len(r.text))); {
 		start := len(r.text)
 		for err == nil && (len(r.text) == start || wide && !utf8.FullRune(r.text[start:])) {
 			r.text, err = r.readThrough(r.ctx, r.from, r.text, -1, 1)

@@ -18,7 +18,9 @@ import (
 type capture struct {
 	mu     sync.Mutex
 	budget *command.Budget
-	data   []byte
+	// chunks spare it the copies of one growing buffer.
+	chunks [][]byte
+	size   int
 	taken  bool
 }
 
@@ -31,16 +33,32 @@ func (c *capture) WriteContext(_ context.Context, p []byte) (int, error) {
 	if err := c.budget.Reserve(int64(len(p))); err != nil {
 		return 0, err
 	}
-	c.data = append(c.data, p...)
+	const chunkSize = 256 << 10
+	if last := len(c.chunks) - 1; last >= 0 && len(c.chunks[last])+len(p) <= max(cap(c.chunks[last]), chunkSize) {
+		c.chunks[last] = append(c.chunks[last], p...)
+	} else if last >= 0 && len(p) < chunkSize {
+		c.chunks = append(c.chunks, append(make([]byte, 0, chunkSize), p...))
+	} else {
+		c.chunks = append(c.chunks, bytes.Clone(p))
+	}
+	c.size += len(p)
 	return len(p), nil
 }
 
-func (c *capture) take() []byte {
+// take returns the output, or nothing if it does not fit.
+func (c *capture) take(stopped bool) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.taken = true
-	c.budget.Release(int64(len(c.data)))
-	return c.data
+	chunks := c.chunks
+	c.taken, c.chunks = true, nil
+	c.budget.Release(int64(c.size))
+	switch {
+	case len(chunks) == 1:
+		return chunks[0]
+	case stopped || c.budget.Fits(int64(c.size+c.size/16)) != nil: // with some of the copy that joins them
+		return nil
+	}
+	return bytes.Join(chunks, nil)
 }
 
 // substitute runs $(...) or `...`.
@@ -62,7 +80,7 @@ func (sh *Shell) substitute(p *script.Part) string {
 	case <-closed: // a background job may hold it
 	case <-sh.ctx.Done():
 	}
-	data := output.take()
+	data := output.take(sh.halted())
 	if sh.halted() {
 		return ""
 	}
@@ -71,7 +89,7 @@ func (sh *Shell) substitute(p *script.Part) string {
 		sh.errorf("warning: command substitution: ignored null byte in input")
 		data = slices.DeleteFunc(data, func(c byte) bool { return c == 0 })
 	}
-	return string(bytes.TrimRight(data, "\n"))
+	return ownText(bytes.TrimRight(data, "\n"))
 }
 
 func (sh *Shell) backquoted(text string) {

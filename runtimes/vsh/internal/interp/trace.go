@@ -24,6 +24,9 @@ func (sh *Shell) trace(line string) {
 }
 
 func (sh *Shell) traceWords(words []string) {
+	if !sh.fitsQuoted(words...) {
+		return
+	}
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = quoting.Trace(word)
@@ -32,7 +35,7 @@ func (sh *Shell) traceWords(words []string) {
 }
 
 func (sh *Shell) traceAssignment(w *script.Word, value string) {
-	if !sh.options.has(optXtrace) {
+	if !sh.options.has(optXtrace) || !sh.fitsQuoted(value) {
 		return
 	}
 	if value != "" {

@@ -178,6 +178,10 @@ func (sh *Shell) setTrap(args []string) (status int) {
 			status = sh.failf(1, "trap: %s: invalid signal specification", spec)
 			continue
 		}
+		if conditionName(condition) == "SIGCHLD" && action != "" && action != "-" {
+			status = sh.failf(1, "trap: %s is not supported: it is never sent", spec)
+			continue
+		}
 		sh.charge(int64(len(action) - len(sh.traps.m[condition])))
 		switch sh.traps.edit(sh)[condition] = action; action {
 		case "-":

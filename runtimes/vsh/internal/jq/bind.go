@@ -59,7 +59,14 @@ func (c *compiler) function(f *gojq.Func, s *scope) *filter {
 	})
 	if entry != nil {
 		return c.apply(entry, up, args)
-	} else if entry = c.fromPrelude(f.Name, name); entry != nil {
+	} else if c.inYQ() {
+		if entry = c.fromPrelude(yqPrefix+f.Name, yqPrefix+name); entry != nil {
+			return c.apply(entry, 0, args)
+		} else if own := c.natives[yqPrefix+name]; own != nil {
+			return c.product(args, own)
+		}
+	}
+	if entry = c.fromPrelude(f.Name, name); entry != nil {
 		return c.apply(entry, 0, args)
 	} else if generator := c.generator(name, args); generator != nil {
 		return generator

@@ -30,6 +30,7 @@ func (m *machine) countHeld(total *guard.Census) {
 		c.deep = c.deep[:len(c.deep)-1]
 		c.add(next, 0)
 	}
+	c.Bytes += memberBytes * len(m.sources)
 	for last := range m.wholes {
 		if !c.arrays[last] {
 			delete(m.wholes, last)
@@ -52,6 +53,9 @@ func (c *census) add(v any, depth int) {
 	case longInteger:
 		c.Bytes += slotBytes
 		c.Text(string(v))
+	case spelledNumber:
+		c.Bytes += elementBytes
+		c.Text(v.text)
 	case []any:
 		c.array(v, depth)
 	case *object:

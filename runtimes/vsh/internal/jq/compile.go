@@ -31,10 +31,11 @@ func (s *scope) find(name string) (entry *scope, up int) {
 // compiler turns gojq's syntax trees into closures.
 type compiler struct {
 	*machine
-	globals map[string]any
-	library map[string]*scope // the functions of the prelude that are in use
-	natives map[string]native
-	terms   int
+	globals   map[string]any
+	library   map[string]*scope // the functions of the prelude that are in use
+	natives   map[string]native
+	terms     int
+	inPrelude bool
 }
 
 // compileError is a fault in the program.
@@ -70,6 +71,11 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 	for _, def := range q.FuncDefs {
 		s = c.define(def, s, true)
 	}
+	if c.inYQ() && q.Left != nil && q.Right != nil {
+		if c.checkGrouping(q); comparesJQType(q) {
+			return c.asInJQ(func() *filter { return c.binary(q.Op, c.query(q.Left, s), c.query(q.Right, s)) })
+		}
+	}
 	switch {
 	case q.Term != nil:
 		return c.term(q.Term, s)
@@ -93,7 +99,9 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 func (c *compiler) pipeline(q *gojq.Query, s *scope) *filter {
 	left := c.query(q.Left, s)
 	for q = q.Right; q.Op == gojq.OpPipe && len(q.FuncDefs)+len(q.Patterns) == 0 && left.one != nil; q = q.Right {
-		c.count()
+		if c.count(); c.inYQ() {
+			c.checkGrouping(q)
+		}
 		left = c.pipe(left, c.query(q.Left, s))
 	}
 	return c.pipe(left, c.query(q, s))
@@ -101,6 +109,11 @@ func (c *compiler) pipeline(q *gojq.Query, s *scope) *filter {
 
 func (c *compiler) binary(op gojq.Operator, left, right *filter) *filter {
 	m := c.machine
+	if c.inYQ() {
+		if f := c.yqBinary(op, left, right); f != nil {
+			return f
+		}
+	}
 	switch op {
 	case gojq.OpComma:
 		return &filter{run: func(e *env, in any, p *trail, out emit) error {
@@ -137,6 +150,8 @@ func (c *compiler) term(t *gojq.Term, s *scope) *filter {
 		c.count()
 		optional := i+1 < len(suffixes) && suffixes[i+1].Optional
 		switch {
+		case suffix.Index != nil && c.inYQ() && suffix.Index.Name == "" && !suffix.Index.IsSlice:
+			f = c.matchingKeys(f, c.key(suffix.Index, s), optional)
 		case suffix.Index != nil:
 			f = c.indexed(f, c.key(suffix.Index, s), optional)
 		case suffix.Iter:
@@ -176,6 +191,9 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 		return constant(t.Type == gojq.TermTypeTrue)
 	case gojq.TermTypeNumber:
 		n, _ := parseNumber(t.Number)
+		if c.inYQ() {
+			n = spelled(n, t.Number)
+		}
 		return constant(n)
 	case gojq.TermTypeString:
 		return c.text(t.Str, "@text", s)
@@ -183,7 +201,7 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 		if t.Str != nil {
 			return c.text(t.Str, t.Format, s)
 		}
-		return computed(func(_ *env, in any) (any, error) { return c.format(t.Format, in) })
+		return c.formatter(t.Format)
 	case gojq.TermTypeFunc:
 		return c.function(t.Func, s)
 	case gojq.TermTypeObject:
@@ -235,6 +253,21 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 	return c.query(t.Query, s)
 }
 
+func (c *compiler) formatter(name string) *filter {
+	format := c.format
+	if c.inYQ() {
+		format = c.yqFormat
+	}
+	return computed(func(_ *env, in any) (any, error) { return format(name, in) })
+}
+
+// asInJQ compiles with jq's meanings, in yq too.
+func (c *compiler) asInJQ(compile func() *filter) *filter {
+	defer func(outer bool) { c.inPrelude = outer }(c.inPrelude)
+	c.inPrelude = true
+	return compile()
+}
+
 // text compiles a string, whose interpolations go through a format.
 func (c *compiler) text(str *gojq.String, format string, s *scope) *filter {
 	if str.Queries == nil {
@@ -244,7 +277,7 @@ func (c *compiler) text(str *gojq.String, format string, s *scope) *filter {
 		if q.Term != nil && q.Term.Type == gojq.TermTypeString {
 			return c.query(q, s)
 		}
-		return c.pipe(c.query(q, s), computed(func(_ *env, in any) (any, error) { return c.format(format, in) }))
+		return c.pipe(c.query(q, s), c.formatter(format))
 	})
 	return c.product(parts, func(_ any, args []any) (any, error) { return c.join(args, "") })
 }

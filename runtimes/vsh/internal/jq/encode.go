@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
 // style is how JSON is laid out.
@@ -30,12 +32,23 @@ type encoder struct {
 func (m *machine) toJSON(v any) string {
 	e := encoder{machine: m}
 	e.value(v, 0)
-	return string(e.out)
+	return ownText(e.out)
+}
+
+// ownText returns as a string bytes that nothing will change again, and spares long ones a copy.
+func ownText(b []byte) string {
+	const long = 64 << 10
+	if len(b) < long {
+		return string(b)
+	}
+	return regex.View(b)
 }
 
 func (m *machine) toText(v any) string {
 	if s, ok := v.(string); ok {
 		return s
+	} else if n, ok := v.(spelledNumber); ok {
+		return n.text
 	}
 	return m.toJSON(v)
 }
@@ -55,9 +68,19 @@ func (e *encoder) spill() bool {
 		e.Must(e.flush())
 	} else if len(e.out) > e.counted {
 		e.allocate(len(e.out) - e.counted)
-		e.counted = len(e.out)
+		e.out, e.counted = grow(e.machine, e.out, min(len(e.out)/8, 4<<10)), len(e.out)
 	}
 	return e.limit == 0 || len(e.out) <= e.limit
+}
+
+// raw adds text as it is, without a copy of a long one.
+func (e *encoder) raw(s string) {
+	const piece = 32 << 10
+	for ; len(s) > piece; s = s[piece:] {
+		e.out = append(e.out, s[:piece]...)
+		e.spill()
+	}
+	e.out = append(e.out, s...)
 }
 
 func (e *encoder) paint(v any) {
@@ -90,6 +113,8 @@ func (e *encoder) value(v any, depth int) {
 		e.out = strconv.AppendBool(e.out, v)
 	case float64:
 		e.out = appendNumber(e.out, v)
+	case spelledNumber:
+		e.out = appendNumber(e.out, v.value)
 	case longInteger:
 		e.out = append(e.out, v...)
 	case string:
@@ -145,7 +170,7 @@ func (e *encoder) key(o *object, key string) {
 }
 
 func (e *encoder) quote(s string) {
-	e.out = append(e.out, '"')
+	e.out = append(grow(e.machine, e.out, len(s)+len(`"",`)), '"')
 	start := 0
 	for i := 0; i < len(s); i++ {
 		b := s[i]

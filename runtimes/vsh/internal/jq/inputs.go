@@ -10,7 +10,10 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
-const recordSeparator = 0x1e
+const (
+	recordSeparator = 0x1e
+	documentStart   = "---\n"
+)
 
 // inputs is the values of the files, one after another.
 type inputs struct {
@@ -23,12 +26,14 @@ type inputs struct {
 	// beforeRead flushes the output, since a read may wait.
 	beforeRead func() error
 
-	name            string
-	file            io.ReadCloser
-	json            *decoder
-	documents       *yaml.Decoder
-	document        *yaml.Node // the last that was read
-	count           int
+	name      string
+	file      io.ReadCloser
+	json      *decoder
+	documents *yaml.Decoder
+	document  *yaml.Node // the last that was read
+	count     int
+	// head is what the library leaves out of a YAML file: its first mark, or all of one that has only comments.
+	head            []byte
 	slurped, failed bool
 }
 
@@ -60,6 +65,9 @@ func (in *inputs) Read(p []byte) (int, error) {
 	n, err := in.file.Read(p)
 	if in.yaml {
 		in.allocate(parsedYAML(regex.View(p[:n])))
+		if in.count == 0 {
+			in.head = append(in.head, p[:n]...)
+		}
 	}
 	return n, err
 }
@@ -82,7 +90,7 @@ func (in *inputs) open() bool {
 		}
 		in.file, in.json, in.count = f, &decoder{machine: in.machine, from: in}, 0
 		if in.yaml {
-			in.documents = yaml.NewDecoder(in)
+			in.documents, in.head = yaml.NewDecoder(in), nil
 		} else if mark := []byte("\ufeff"); !in.raw && in.json.has(0) && bytes.HasPrefix(in.json.buf, mark) {
 			in.json.at = len(mark)
 		}
@@ -130,8 +138,14 @@ func (in *inputs) read() (v any, found bool, err error) {
 	for ; in.open(); in.close() {
 		switch {
 		case in.yaml:
+			if !in.slurp {
+				in.sources = nil
+			}
 			v, in.document, err = in.nextDocument(in.documents)
 			found = in.document != nil || in.count == 0 // an empty file counts as null
+			if in.document != nil {
+				in.head = bytes.Clone(in.head[:min(len(in.head), len(documentStart))])
+			}
 		case in.raw:
 			v, found = in.rawLine()
 		default:

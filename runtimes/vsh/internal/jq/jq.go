@@ -51,6 +51,9 @@ type job struct {
 	positional []any
 	print      func(v any) error
 	nullInput  bool
+	// place is how yq has reached the output that it prints, and matched says that one was true.
+	place   *trail
+	matched bool
 	// last is the exit code for -e, and failure that of the last input.
 	last, failure error
 }
@@ -177,13 +180,20 @@ func (j *job) process(f *filter) error {
 		}
 		j.failure = nil
 		mark := j.hold(in)
-		err := f.values(nil, in, func(v any) error {
+		show := func(v any) error {
 			defer j.release(j.hold(v))
 			if j.last = nil; !truthy(v) {
 				j.last = exitFalse
 			}
+			j.matched = j.matched || truthy(v)
 			return j.print(v)
-		})
+		}
+		var err error
+		if j.yq {
+			err = f.run(nil, in, &trail{}, func(v any, p *trail) error { j.place = p; return show(v) })
+		} else {
+			err = f.values(nil, in, show)
+		}
 		j.release(mark)
 		if caught, ok := errors.AsType[thrown](err); ok {
 			if err = j.report(caught.value); j.yq {
@@ -219,7 +229,7 @@ func (j *job) printJSON(raw bool, before, after string) func(any) error {
 		}
 		e.out = append(e.out, before...)
 		if s, ok := v.(string); ok && raw && !e.ascii {
-			e.out = append(e.out, s...)
+			e.raw(s)
 		} else {
 			e.value(v, 0)
 		}

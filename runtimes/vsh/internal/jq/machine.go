@@ -3,6 +3,8 @@ package jq
 import (
 	"fmt"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
@@ -24,7 +26,8 @@ type machine struct {
 
 	inputs        *inputs
 	depth, active int
-	stackTerms    int // for which Go's stack is counted
+	stackTerms    int                      // for which Go's stack is counted
+	sources       map[sourceKey]*yaml.Node // see [machine.remember]
 	patterns      map[string]*regex.Regexp
 }
 

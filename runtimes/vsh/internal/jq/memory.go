@@ -3,6 +3,8 @@ package jq
 import (
 	"strings"
 	"unsafe"
+
+	"github.com/sandhost/sandhost/runtimes/vsh/command"
 )
 
 // About what the parts of values cost.
@@ -12,7 +14,7 @@ const (
 	memberBytes  = 2 * elementBytes
 	indexBytes   = 48 // of a key in a large object's map
 	objectBytes  = int(unsafe.Sizeof(object{}))
-	termBytes    = 128 // of Go's stack, in a call that is under way
+	termBytes    = 512 // of Go's stack in a call that is under way, with the copy by which a stack grows
 )
 
 // memory is what a census starts from. Go's stack cannot be searched, so whoever
@@ -53,10 +55,18 @@ func (m *machine) allocate(n int) {
 func (m *machine) push(list *[]any, v any) {
 	if len(*list) == cap(*list) {
 		m.allocate(slotBytes * (len(*list) + len(*list)/4 + 1))
+		*list = grow(m, *list, 1)
 	}
 	m.Allocate(slotBytes)
 	*list = append(*list, v)
 	m.settle()
+}
+
+// grow is [command.Grow], and aborts if there is no room.
+func grow[T any](m *machine, s []T, n int) []T {
+	s, err := command.Grow(m.call.Budget, s, n)
+	m.Must(err)
+	return s
 }
 
 func lastSlot(list []any) *any { return &list[:cap(list)][cap(list)-1] }

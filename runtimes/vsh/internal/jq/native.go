@@ -25,6 +25,8 @@ var (
 
 // fromPrelude returns a function that is written in jq, or nil.
 func (c *compiler) fromPrelude(name, signature string) *scope {
+	defer func(outer bool) { c.inPrelude = outer }(c.inPrelude)
+	c.inPrelude = true
 	source := prelude
 	if c.yq {
 		source = yqPrelude + prelude
@@ -121,6 +123,7 @@ func (c *compiler) allNatives() map[string]native {
 	m.addTimeNatives(natives)
 	if m.yq {
 		m.addYAMLNatives(natives)
+		m.addDialectNatives(natives)
 	}
 	return natives
 }

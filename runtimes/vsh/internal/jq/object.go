@@ -134,6 +134,9 @@ func (m *machine) with(o *object, key string, value any) *object {
 		}
 		o.heir, o.payer, o.members, o.index = changed, m, nil, nil
 	}
+	if at < 0 {
+		changed.members = grow(m, changed.members, 1)
+	}
 	changed.put(key, value)
 	return changed
 }

@@ -37,12 +37,43 @@ func (m *machine) regexp(pattern, flags string) (*regex.Regexp, error) {
 	return re, nil
 }
 
+// endBeforeNewline has $ match before a final newline too, as in jq. That takes
+// the slower matcher, so it is only for a text that has one.
+func endBeforeNewline(pattern string) string {
+	var out strings.Builder
+	for i, class := 0, -1; i < len(pattern); i++ {
+		piece := pattern[i : i+1]
+		switch {
+		case piece == `\` && i+1 < len(pattern):
+			i++
+			piece = pattern[i-1 : i+1]
+		case class >= 0 && strings.HasPrefix(pattern[i:], "[:") && strings.Contains(pattern[i:], ":]"):
+			piece = pattern[i : i+strings.Index(pattern[i:], ":]")+2]
+			i += len(piece) - 1
+		case piece == "[" && class < 0:
+			class = i
+		case piece == "]" && class >= 0 && i > class+1 && pattern[class:i] != "[^":
+			class = -1
+		case piece == "$" && class < 0:
+			piece = `(?:$|(?=\n\z))`
+		}
+		out.WriteString(piece)
+	}
+	return out.String()
+}
+
 // search gives whether there is a match, the matches, or the text around them.
 func (m *machine) search(want, s string, pattern, modifiers any) (any, error) {
 	source, isText := pattern.(string)
 	flags, ok := modifiers.(string)
 	if !isText || !ok && modifiers != nil {
 		return nil, throw("%s and %s are not a pattern and its flags", m.describe(pattern), m.describe(modifiers))
+	}
+	if !m.yq && strings.Contains(source, "[:") { // these classes are Unicode's in jq
+		source = replaceEach(source, "[:alpha:]", `\p{L}`, "[:upper:]", `\p{Lu}`, "[:lower:]", `\p{Ll}`, "[:alnum:]", `\p{L}\p{Nd}`)
+	}
+	if !m.yq && strings.HasSuffix(s, "\n") {
+		source = endBeforeNewline(source)
 	}
 	re, err := m.regexp(source, flags)
 	if err != nil {

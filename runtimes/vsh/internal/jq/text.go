@@ -74,7 +74,7 @@ func (m *machine) swapCase(s string, first byte) string {
 			b[i] ^= 0x20
 		}
 	}
-	return string(b)
+	return ownText(b)
 }
 
 func (m *machine) implode(list, _ []any) (any, error) {
@@ -96,7 +96,7 @@ func (m *machine) join(list []any, separator string) (any, error) {
 
 // row joins scalars, with strings through quote if it is set.
 func (m *machine) row(list []any, separator, complaint, null string, quote func(string) string) (any, error) {
-	var out strings.Builder
+	var out []byte
 	for i, v := range list {
 		text, isText := v.(string)
 		switch {
@@ -108,14 +108,15 @@ func (m *machine) row(list []any, separator, complaint, null string, quote func(
 		case isContainer(v):
 			return nil, throw("%s %s", m.describe(v), complaint)
 		case !isText:
-			text = m.toJSON(v)
+			text = m.toText(v)
 		}
-		if m.allocate(len(text) + len(separator)); i > 0 {
-			out.WriteString(separator)
+		m.allocate(len(text) + len(separator))
+		if out = grow(m, out, len(text)+len(separator)); i > 0 {
+			out = append(out, separator...)
 		}
-		out.WriteString(text)
+		out = append(out, text...)
 	}
-	return out.String(), nil
+	return ownText(out), nil
 }
 
 // format applies one of the @ formats.

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A value is nil, a bool, a float64, a longInteger, a string, an []any or an *object.
+// A value is nil, a bool, a float64, a longInteger, a spelledNumber, a string, an []any or an *object.
 
 // longInteger is one that a float64 would round. It keeps its digits until it is computed with.
 type longInteger string
@@ -50,6 +50,9 @@ func toNumber(v any) (float64, bool) {
 	if long, ok := v.(longInteger); ok {
 		n, _ := strconv.ParseFloat(string(long), 64) // an overflow gives infinity
 		return n, true
+	}
+	if n, ok := v.(spelledNumber); ok {
+		return n.value, true
 	}
 	n, ok := v.(float64)
 	return n, ok
@@ -93,9 +96,10 @@ func rank(v any) int {
 
 func isContainer(v any) bool { return rank(v) > rank("") }
 
-func typeOf(v any) string {
-	return [...]string{"null", "boolean", "boolean", "number", "string", "array", "object"}[rank(v)]
-}
+// typeNames goes by [rank].
+var typeNames = [...]string{"null", "boolean", "boolean", "number", "string", "array", "object"}
+
+func typeOf(v any) string { return typeNames[rank(v)] }
 
 // thrown is an error that try can catch.
 type thrown struct{ value any }

@@ -2,6 +2,7 @@ package jq
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -37,7 +38,7 @@ func (m *machine) nextDocument(d *yaml.Decoder) (any, *yaml.Node, error) {
 	} else if err != nil {
 		return nil, nil, throw("%v", err)
 	}
-	return (&yamlReader{m, map[*yaml.Node]any{}}).value(document, 0), document, nil
+	return (&yamlReader{m, map[*yaml.Node]any{}, true}).value(document, 0), document, nil
 }
 
 // yamlReader makes values of nodes. An alias shares the value of its anchor, so
@@ -45,6 +46,8 @@ func (m *machine) nextDocument(d *yaml.Decoder) (any, *yaml.Node, error) {
 type yamlReader struct {
 	*machine
 	anchored map[*yaml.Node]any
+	// remembers says that the values go to the filter, and not only into a comparison.
+	remembers bool
 }
 
 func isMerge(key *yaml.Node) bool { return key.Kind == yaml.ScalarNode && key.ShortTag() == "!!merge" }
@@ -67,17 +70,30 @@ func (r *yamlReader) value(n *yaml.Node, depth int) (v any) {
 			if value := r.value(pair[1], depth+1); isMerge(pair[0]) {
 				r.inherit(o, value)
 			} else {
-				o.put(r.toText(r.value(pair[0], depth+1)), value)
+				o.put(r.key(pair[0], depth+1), value)
 			}
 		}
 		v = o
 	default:
 		v = scalar(n)
 	}
+	_, isText := v.(string)
+	if r.remembers && (isText && n.ShortTag() != "!!str" || n.Kind == yaml.SequenceNode && n.Style != 0) {
+		v = r.remember(v, n)
+	}
 	if n.Anchor != "" {
 		r.anchored[n] = v
 	}
 	return v
+}
+
+// key returns a key as text, and remembers one that is a number or the like.
+func (r *yamlReader) key(n *yaml.Node, depth int) string {
+	v := r.value(n, depth)
+	if _, isText := v.(string); !isText && r.remembers && n.Kind == yaml.ScalarNode {
+		v = r.remember(r.toText(v), n)
+	}
+	return r.toText(v)
 }
 
 // inherit adds the members of a merge key's objects that o lacks.
@@ -107,9 +123,9 @@ func scalar(n *yaml.Node) any {
 	case "!!int", "!!float":
 		var f float64
 		if number, ok := parseNumber(n.Value); ok {
-			return number
+			return spelled(number, n.Value)
 		} else if n.Decode(&f) == nil {
-			return f
+			return spelled(f, n.Value)
 		}
 	}
 	return n.Value
@@ -129,7 +145,7 @@ func (m *machine) toYAML(v any, indent int) (string, error) {
 }
 
 func (w *yamlWriter) document(v any, source *yaml.Node, indent int) (string, error) {
-	w.reader, w.written = yamlReader{w.machine, map[*yaml.Node]any{}}, map[*yaml.Node]bool{}
+	w.reader, w.written = yamlReader{w.machine, map[*yaml.Node]any{}, false}, map[*yaml.Node]bool{}
 	document, model := &yaml.Node{Kind: yaml.DocumentNode}, (*yaml.Node)(nil)
 	if source != nil {
 		o, isObject := v.(*object)
@@ -158,7 +174,11 @@ func (w *yamlWriter) aliasHolds(n *yaml.Node) bool {
 }
 
 func (w *yamlWriter) same(v any, model *yaml.Node) bool {
-	return w.compare(v, w.reader.value(model, 0), 0) == 0
+	was := w.reader.value(model, 0)
+	if rank(v) == rank(0.0) && rank(was) == rank(0.0) { // 1.10 is not 1.1
+		return w.toText(v) == w.toText(was)
+	}
+	return w.compare(v, was, 0) == 0
 }
 
 func (w *yamlWriter) node(v any, model *yaml.Node, depth int) *yaml.Node {
@@ -180,8 +200,8 @@ func (w *yamlWriter) node(v any, model *yaml.Node, depth int) *yaml.Node {
 	default:
 		w.scalar(n, v, model)
 	}
-	if n.Kind == model.Kind && n.Kind != yaml.ScalarNode && len(model.Content) > 0 {
-		if n.Tag, n.Style = model.Tag, model.Style; w.plain {
+	if look := cmp.Or(w.sourceOf(v), model); n.Kind == look.Kind && n.Kind != yaml.ScalarNode && len(look.Content) > 0 {
+		if n.Tag, n.Style = look.Tag, look.Style; w.plain {
 			n.Style &= yaml.TaggedStyle
 		}
 	}
@@ -197,6 +217,8 @@ func (w *yamlWriter) scalar(n *yaml.Node, v any, model *yaml.Node) {
 	switch {
 	case model.Kind == yaml.ScalarNode && w.same(v, model) && (!w.plain || !isText):
 		n.Tag, n.Value, n.Style = model.Tag, model.Value, model.Style
+	case w.sourceOf(v) != nil:
+		n.Tag, n.Value, n.Style = w.sourceOf(v).Tag, text, w.sourceOf(v).Style
 	case isText:
 		if n.Tag, n.Value = "!!str", text; !w.plain && model.Kind == yaml.ScalarNode {
 			n.Style = model.Style &^ yaml.TaggedStyle
@@ -206,7 +228,7 @@ func (w *yamlWriter) scalar(n *yaml.Node, v any, model *yaml.Node) {
 	case math.IsInf(f, 0):
 		n.Value = map[bool]string{true: ".inf", false: "-.inf"}[f > 0]
 	default:
-		n.Value = w.toJSON(v)
+		n.Value = w.toText(v)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -26,7 +27,7 @@ Run a jq filter on each YAML document. Comments and styles are kept where they c
   -I NUM, -c             the indentation; 0 or -c puts JSON on one line
   -n, --slurp            take null, or all documents as an array, as the input
   -N                     print no --- between documents
-  -e                     fail if the last output is false or null, or there is none
+  -e                     fail if every output is false or null, or there is none
   --from-file FILE, --arg NAME TEXT, --argjson NAME JSON
 It adds env(NAME), strenv(NAME), load(FILE), sort_keys(PATHS), tag, kind, to_yaml,
 from_yaml, document_index and filename to jq's functions.
@@ -34,6 +35,9 @@ from_yaml, document_index and filename to jq's functions.
 
 const yqFlags = "p|input-format= o|output-format= P|prettyPrint y|yaml-output j|tojson i|inplace|in-place r|unwrapScalar|raw-output=? indent|I= " +
 	"c|compact-output n|null-input slurp N|no-doc e|exit-status from-file= M|no-colors V|version h|help"
+
+// otherFormats are the endings by which mikefarah's yq chooses a format that this one lacks.
+const otherFormats = ".csv .tsv .xml .toml .properties .props .ini .lua .hcl .tf"
 
 func yq(c *command.Call) error {
 	return perform(c, true, func(j *job) error {
@@ -63,7 +67,7 @@ func yq(c *command.Call) error {
 			return err
 		case j.inputs.failed:
 			return exitFalse
-		case flags.Has("e") && j.last != nil:
+		case flags.Has("e") && !j.matched:
 			return errors.New("no matches found")
 		case flags.Has("i"):
 			return replaceFile(c, target, edited.Bytes())
@@ -108,6 +112,11 @@ func (j *job) configureYQ(flags command.Flags) error {
 			return false, fmt.Errorf("the format %s is not supported; use yaml or json", strings.TrimPrefix(value, "="))
 		}
 	}
+	for _, name := range j.inputs.names {
+		if ending := path.Ext(name); !flags.Has("p") && slices.Contains(strings.Fields(otherFormats), ending) {
+			return fmt.Errorf("%s: the format %s is not supported; use yaml or json", name, ending[1:])
+		}
+	}
 	named := path.Ext(j.inputs.names[0]) != ".json"
 	yamlIn, inErr := isYAML("p", named)
 	yamlOut, outErr := isYAML("o", flags.Has("P", "y") || (named || flags.Has("p")) && !flags.Has("j", "c"))
@@ -128,14 +137,19 @@ func (j *job) configureYQ(flags command.Flags) error {
 
 func (j *job) printYAML(raw bool, width int, flags command.Flags) func(any) error {
 	var previous *yaml.Node
+	printed := false
 	separate, plain, asJSON := !flags.Has("N"), flags.Has("P"), j.print
 	return func(v any) error {
 		document := j.inputs.document
 		if previous != nil && previous != document && separate {
 			j.out.out = append(j.out.out, "---\n"...)
 		}
-		if previous = document; !isContainer(v) && raw {
-			return asJSON(v)
+		previous = document
+		if (document == nil || separate && !printed) && j.printHead(v) {
+			return nil
+		}
+		if printed = true; !isContainer(v) && raw {
+			return asJSON(j.spelling(v))
 		}
 		w := &yamlWriter{machine: j.machine, plain: plain}
 		text, err := w.document(v, document, width)
@@ -143,6 +157,32 @@ func (j *job) printYAML(raw bool, width int, flags command.Flags) func(any) erro
 		j.out.spill()
 		return err
 	}
+}
+
+// printHead prints the start of a file before its first document, and reports whether that stands for all of v.
+func (j *job) printHead(v any) (whole bool) {
+	document, head := j.inputs.document, string(j.inputs.head)
+	isRoot := j.place != nil && j.place.length == 0
+	if o, ok := v.(*object); ok {
+		isRoot = document == nil || o.origin == document.Content[0]
+	}
+	if !isRoot || !j.inputs.yaml || j.inputs.count != 1 || document != nil && head != documentStart {
+		return false
+	}
+	if whole = document == nil && v == nil; whole || head != "" {
+		j.out.raw(strings.TrimSuffix(head, "\n") + "\n")
+	}
+	return whole
+}
+
+// spelling returns a scalar as the document has it, where null may be "~" or nothing.
+func (j *job) spelling(v any) string {
+	if rank(v) <= rank(true) {
+		if n := nodeAt(j.inputs.document, j.place); n != nil && n.Kind == yaml.ScalarNode && rank(scalar(n)) == rank(v) {
+			return n.Value
+		}
+	}
+	return j.toText(v)
 }
 
 // quoteHyphens reads .a-b as one key, as yq does.

@@ -1,19 +1,26 @@
-# What yq has beside the prelude, or in its place.
+# What yq has beside the prelude, or in its place. A name that starts with _yq_ replaces jq's in the user's filter only.
 def keys: keys_unsorted;
-def tag: if type == "number" then (if . == floor then "!!int" else "!!float" end) else {null: "!!null", boolean: "!!bool", string: "!!str", array: "!!seq", object: "!!map"}[type] end;
 def kind: {array: "seq", object: "map"}[type] // "scalar";
 def sort_keys(places): places |= if type == "object" then to_entries | sort_by(.key) | from_entries end;
 def explode(places): places |= (tojson | fromjson);
 def filter(keep): map(select(keep));
 def any_c(test): any(test);
 def all_c(test): all(test);
-def upcase: ascii_upcase;
-def downcase: ascii_downcase;
-def to_string: tostring;
 def to_number: tonumber;
-def to_json: tojson;
 def from_json: fromjson;
-def sub($re; with): sub($re; with; "g");
 def documentIndex: document_index;
 def di: document_index;
 def filename: input_filename;
+def to_string: if . < [] then tostring else to_yaml | rtrimstr("\n") end;
+def to_json: to_json(2);
+def _yq_tojson: to_json(2);
+def _yq_tostring: to_string;
+def _yq_ascii_upcase: upcase;
+def _yq_ascii_downcase: downcase;
+def _yq_now: now | todate;
+def _yq_select(test): select(first(test | select(.)));
+def _yq_group_by(f): to_entries | group_by(.value | f) | sort_by(.[0].key) | map(map(.value));
+def _yq_unique_by(f): _yq_group_by(f) | map(first);
+def _yq_unique: _yq_unique_by(.);
+def _yq_match($re): match($re) | {string, offset, length, captures: (.captures | map({string, offset, length} + (if .name then {name} else {} end)))};
+def _yq_sub($re; with): _gaps($re; "g") as $gaps | [match($re; "g") | . as $match | first(_named | with) | _expand($match)] as $new | [$gaps[0], (range($new | length) | $new[.], $gaps[. + 1])] | add;

@@ -40,6 +40,9 @@ type Proc struct {
 	Group int
 	// branch is the id of its ancestor that the root started.
 	branch int
+	// leader is the nearest ancestor for which [Proc.Lead] was called.
+	leader *Proc
+	leads  bool
 
 	pending atomic.Uint64
 
@@ -88,6 +91,9 @@ func (p *Proc) Fork(ctx context.Context, background bool) (*Proc, context.Contex
 	ctx, child.cancel = context.WithCancelCause(ctx)
 	defer p.lock().Unlock()
 	p.Tree.table.add(child)
+	if child.leader = p.leader; p.leads {
+		child.leader = p
+	}
 	child.branch, child.ignored = cmp.Or(p.branch, child.PID), p.ignored
 	if p.interactive {
 		child.ignored &^= Terminate.Set() | Quit.Set()
@@ -119,6 +125,20 @@ func (p *Proc) Exit() {
 	delete(p.Tree.table.procs, p.PID)
 	if p.Tree.live--; p.Tree.live == 0 {
 		close(p.Tree.empty)
+	}
+}
+
+// Lead returns a function that signals the process, and all that it starts from now on.
+func (p *Proc) Lead() func(Signal) {
+	defer p.lock().Unlock()
+	p.leads = true
+	return func(s Signal) {
+		p.Tree.table.Signal(s, func(other *Proc) bool {
+			for other != nil && other != p {
+				other = other.leader
+			}
+			return other == p
+		})
 	}
 }
 

@@ -3,6 +3,7 @@ package regex
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -150,6 +151,12 @@ type perlMatcher struct {
 func compilePerl(patterns []string, o Options) (*perlMatcher, error) {
 	parts := strings.Split(respell(strings.Join(patterns, "|"), Perl), `\\`)
 	for i, part := range parts {
+		// The library would take these for plain letters.
+		for _, escape := range []string{`\C`, `\H`, `\N`, `\V`, `\X`, `\g`, `\o`} {
+			if strings.Contains(part, escape) {
+				return nil, errors.New("the escape " + escape + " is not supported")
+			}
+		}
 		parts[i] = strings.ReplaceAll(part, `\K`, "(?<"+keepGroup+">)")
 	}
 	pattern := strings.Join(parts, `\\`)

@@ -165,7 +165,10 @@ func (e *editor) account() error {
 	}
 	more := size - e.reserved
 	e.reserved = size
-	return e.call.Reserve(int64(more))
+	if err := e.call.Reserve(int64(more)); err != nil {
+		return err
+	}
+	return e.call.Budget.Fits(int64(size / 2)) // for the copy that their next growth takes
 }
 
 func (e *editor) loop() error {

@@ -24,11 +24,11 @@ Edit lines as the script says. It has all of GNU's commands except e.
   -s                   take the files one by one, not as one stream
   -z                   NUL ends a line
   -l NUM               the width for the l command
-  -u, --follow-symlinks, --posix, --sandbox
+  -u, --follow-symlinks, --sandbox
 `
 
 const specification = "n|quiet|silent e|expression= f|file= E|r|regexp-extended i|in-place=? s|separate z|null-data|zero-terminated " +
-	"l|line-length= u|unbuffered follow-symlinks posix sandbox b|binary version help"
+	"l|line-length= u|unbuffered follow-symlinks sandbox b|binary version help"
 
 // The exit codes for an input that cannot be opened, and for other failures of files.
 const (

@@ -2,13 +2,14 @@ package syscmd
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
@@ -65,21 +66,30 @@ func timeout(r *gnu.Run) error {
 		return fmt.Errorf("‘%s’: invalid signal", given)
 	}
 	limit, err := parseInterval(r.Operands[0])
-	_, graceErr := parseInterval(r.Get("k", "0"))
+	grace, graceErr := parseInterval(r.Get("k", "0"))
 	if err = cmp.Or(err, graceErr); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context, cmp.Or(limit, forever))
-	defer cancel()
-	code, _ := execute(r, command.Child{Context: ctx, Args: r.Operands[1:]})
-	if ctx.Err() == nil || r.Err() != nil {
+	signals, ended := make(chan syscall.Signal, 2), make(chan struct{})
+	var sent []proc.Signal
+	var timing sync.WaitGroup
+	timing.Go(func() {
+		for i, wait := range []time.Duration{limit, grace} {
+			select {
+			case <-ended:
+				return
+			case <-time.After(cmp.Or(wait, forever)):
+			}
+			if sent = append(sent, []proc.Signal{signal, proc.Kill}[i]); r.Has("v") {
+				r.Call.Warnf("sending signal %s to command ‘%s’", sent[i].Name(), r.Operands[1])
+			}
+			signals <- syscall.Signal(sent[i])
+		}
+	})
+	code, _ := execute(r, command.Child{Args: r.Operands[1:], Signals: signals})
+	close(ended)
+	if timing.Wait(); len(sent) == 0 || r.Has("preserve-status") || code == signalled+int(proc.Kill) {
 		return command.Exit(code)
-	}
-	if r.Has("v") {
-		r.Warnf("sending signal %s to command ‘%s’", signal.Name(), r.Operands[1])
-	}
-	if r.Has("preserve-status") || signal == proc.Kill {
-		return command.Exit(signalled + int(signal))
 	}
 	return command.Exit(timedOut)
 }
@@ -113,6 +123,11 @@ func timeCommand(r *gnu.Run) error {
 		format = "real %e\nuser %U\nsys %S"
 	} else if code != 0 && !r.Has("q") {
 		format = "Command exited with non-zero status %x\n" + format
+	}
+	for rest := format; strings.Contains(rest, "%"); rest = rest[min(1, len(rest)):] {
+		if _, rest, _ = strings.Cut(rest, "%"); rest != "" && !strings.Contains("%CxUSPMKeE", rest[:1]) {
+			return fmt.Errorf("the directive %%%s is not supported", rest[:1])
+		}
 	}
 	line := strings.Join(r.Operands, " ")
 	if err := r.Budget.Fits(int64(strings.Count(format, "%C") * len(line))); err != nil {

@@ -12,32 +12,101 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
+const envFlags = "+ i|ignore-environment u|unset= C|chdir= 0|null S|split-string="
+
 func envTool() gnu.Tool {
 	return gnu.Tool{
 		Name: "env", Usage: "[OPTION]... [NAME=VALUE]... [COMMAND [ARG]...]", About: "Run a command with other variables, or print them.", FailureCode: ownFailure, Run: env,
-		Flags: "+ i|ignore-environment u|unset= C|chdir= 0|null S|split-string=",
-		Rewrite: func(args []string) []string {
-			if len(args) > 1 && (args[0] == "-S" || args[0] == "--split-string") {
-				return append(splitWords(args[1]), args[2:]...)
-			} else if len(args) > 0 && strings.HasPrefix(args[0], "-S") {
-				return append(splitWords(args[0][2:]), args[1:]...)
-			}
-			return args
-		},
+		Flags:   envFlags,
+		Rewrite: endOptionsAtSplit,
 	}
 }
 
-// splitWords cuts at blanks outside quotes. What follows an unmatched quote is dropped.
-func splitWords(text string) (words []string) {
-	scanner := newItemScanner(strings.NewReader(text))
-	for word, _, err := scanner.next(); err == nil; word, _, err = scanner.next() {
-		words = append(words, word)
+// endOptionsAtSplit keeps what follows a first -S from being read before that string's own words.
+func endOptionsAtSplit(args []string) []string {
+	if len(args) > 1 && (args[0] == "-S" || args[0] == "--split-string") {
+		return slices.Insert(args, 2, "--")
+	} else if len(args) > 0 && len(args[0]) > 2 && strings.HasPrefix(args[0], "-S") {
+		return slices.Insert(args, 1, "--")
 	}
-	return words
+	return args
+}
+
+// splitString cuts the value of -S into words, with its quotes, escapes, ${NAME} and comment.
+func splitString(text string, getenv func(string) string) (words []string, err error) {
+	var word []byte // nil between words
+	var quote byte
+	size := 0
+	add := func(s string) { word, size = append(word, s...), size+len(s)+1 }
+	end := func() {
+		if word != nil {
+			words, word = append(words, string(word)), nil
+		}
+	}
+	for i := 0; i < len(text); i++ {
+		b, rest := text[i], text[i+1:]
+		switch {
+		case size > 2*maxCommandLine:
+			return nil, syscall.E2BIG
+		case quote == 0 && (b == '\'' || b == '"'):
+			if quote = b; word == nil {
+				word = []byte{}
+			}
+		case quote != 0 && b == quote:
+			quote = 0
+		case quote == 0 && strings.IndexByte(" \t\n\v\f\r", b) >= 0:
+			end()
+		case quote == 0 && (b == '#' && word == nil || b == '\\' && strings.HasPrefix(rest, "c")):
+			i = len(text)
+		case b == '\\' && quote == 0 && strings.HasPrefix(rest, "_"):
+			end()
+			i++
+		case b == '\\' && (quote != '\'' || strings.HasPrefix(rest, `\`) || strings.HasPrefix(rest, "'")):
+			at := strings.Index(`"#$'\_fnrtv`, rest[:min(1, len(rest))])
+			if at < 0 || rest == "" {
+				return nil, errors.New("invalid backslash sequence in -S string")
+			}
+			add("\"#$'\\ \f\n\r\t\v"[at : at+1])
+			i++
+		case b == '$' && quote != '\'':
+			name, _, closed := strings.Cut(rest, "}")
+			if !closed || len(name) < 2 || name[0] != '{' {
+				return nil, errors.New("only ${VARNAME} expansion is supported in -S string")
+			}
+			add(getenv(name[1:]))
+			i += len(name) + 1
+		default:
+			add(text[i : i+1])
+		}
+	}
+	if end(); quote != 0 {
+		return nil, errors.New("no terminating quote in -S string")
+	}
+	return words, nil
+}
+
+// expandSplit puts the words of each -S in its place, where they may be options too.
+func expandSplit(r *gnu.Run) error {
+	for depth := int64(1); r.Has("S"); depth++ {
+		at := slices.IndexFunc(r.List, func(flag command.Flag) bool { return flag.Name == "S" })
+		words, err := splitString(r.List[at].Value, r.Getenv)
+		if err = cmp.Or(err, r.Budget.Depth(depth), r.Reserve(int64(32*len(words)))); err != nil {
+			return err
+		}
+		more, err := command.ParseFlags(envFlags, append(words, r.Operands...))
+		if err != nil {
+			return err
+		}
+		r.List, r.Operands = slices.Replace(r.List, at, at+1, more.List...), more.Operands
+	}
+	return nil
 }
 
 func env(r *gnu.Run) error {
-	args, variables := append(splitWords(r.Get("S", "")), r.Operands...), append([]string{}, r.Env...)
+	if err := expandSplit(r); err != nil {
+		return err
+	}
+	args, variables := r.Operands, append([]string{}, r.Env...)
 	if len(args) > 0 && args[0] == "-" {
 		args, variables = args[1:], []string{}
 	} else if r.Has("i") {

@@ -3,6 +3,7 @@ package syscmd
 import (
 	"errors"
 	"io/fs"
+	"syscall"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
@@ -35,5 +36,10 @@ func execute(r *gnu.Run, child command.Child) (code int, ran bool) {
 
 func runOperands(r *gnu.Run) error {
 	code, _ := execute(r, command.Child{Args: r.Operands})
+	return command.Exit(code)
+}
+
+func nohup(r *gnu.Run) error {
+	code, _ := execute(r, command.Child{Args: r.Operands, Ignored: []syscall.Signal{syscall.SIGHUP}})
 	return command.Exit(code)
 }

@@ -32,7 +32,7 @@ func Commands() []command.Command {
 			Flags: "a|all s|kernel-name n|nodename r|kernel-release v|kernel-version m|machine p|processor i|hardware-platform o|operating-system",
 		},
 		gnu.Tool{Name: "nproc", About: "Print the number of processors, which is 1.", Flags: "all ignore=", Run: func(r *gnu.Run) error { return answer(r, "1") }},
-		gnu.Tool{Name: "nohup", Usage: "COMMAND [ARG]...", About: "Run a command.", Flags: "+ ", MinOperands: 1, FailureCode: ownFailure, Run: runOperands},
+		gnu.Tool{Name: "nohup", Usage: "COMMAND [ARG]...", About: "Run a command that ignores SIGHUP.", Flags: "+ ", MinOperands: 1, FailureCode: ownFailure, Run: nohup},
 		gnu.Tool{Name: "setsid", Usage: "COMMAND [ARG]...", About: "Run a command, and wait for it.", Flags: "+ w|wait", MinOperands: 1, Run: runOperands},
 	)
 }
