@@ -2,13 +2,9 @@ package host
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"time"
 
-	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -48,15 +44,4 @@ func (s *Server) endSandbox(sb *sandbox.Sandbox) {
 	s.broker.EndSandbox(sb)
 	s.hubs.end(sb)
 	s.services.End(sb)
-}
-
-// isolationWarnings tells where a configuration confines less than it seems to.
-func isolationWarnings(cfg *config.Config, unenforced map[string]string) (warnings []string) {
-	if warnings = virtualWarnings(cfg); cfg.Sandbox.Isolation == config.None {
-		return warnings
-	}
-	for _, name := range slices.Sorted(maps.Keys(unenforced)) {
-		warnings = append(warnings, fmt.Sprintf("the %s limit of sandboxes is not enforced: %s; %s", name, unenforced[name], cgroupFix))
-	}
-	return append(warnings, trustWarnings(cfg)...)
 }

@@ -178,7 +178,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	if _, err := s.hubOf(sb); err != nil {
 		return nil, err
 	}
-	for _, warning := range isolationWarnings(cfg, s.fleet.Unenforced()) {
+	for _, warning := range append(virtualWarnings(cfg), trustWarnings(cfg)...) {
 		opts.Log.Warn(warning)
 	}
 	s.http = s.newHTTPServer(s.cluster.Admit(http.HandlerFunc(s.serveOutside), http.HandlerFunc(s.serveOnlyPorts)))

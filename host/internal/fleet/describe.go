@@ -170,6 +170,3 @@ func (f *Fleet) ListSnapshots() []SnapshotInfo {
 	slices.SortFunc(infos, SnapshotInfo.compare)
 	return infos
 }
-
-// Unenforced returns nothing: every limit of a confined sandbox is enforced.
-func (*Fleet) Unenforced() map[string]string { return nil }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
@@ -61,6 +62,8 @@ func statusOf(err error) int {
 		return own.status
 	} else if _, ok := errors.AsType[*manifest.InputError](err); ok {
 		return http.StatusUnprocessableEntity
+	} else if _, full := errors.AsType[*fleet.FullError](err); full {
+		return http.StatusInsufficientStorage
 	}
 	return abi.CodeOf(err).HTTPStatus()
 }
