@@ -128,7 +128,12 @@ func (st *stopper) resume(proc procFS) {
 		}
 	}
 	for _, pid := range slices.Backward(st.stopped) {
+		// SIGCONT discards a Ctrl-Z that was typed meanwhile.
+		suspended := readTable(proc.dir(pid) + "/status").pending(unix.SIGTSTP)
 		proc.signal(pid, unix.SIGCONT)
+		if suspended {
+			proc.signal(pid, unix.SIGTSTP)
+		}
 	}
 }
 
