@@ -35,16 +35,16 @@ func (m *mirror) isStale() bool {
 }
 
 // relist brings a mirror's record up to date, and returns what its init must change.
-func (v *view) relist(dir string, m *mirror) *pid1.Mirror {
+func (v *view) relist(dir string, m *mirror, realHidden []string) *pid1.Mirror {
 	if listed, err := os.Stat(m.source); err == nil {
 		m.listed = listed
 	}
-	hidden, entries := v.realHidden(), map[string]fs.FileInfo{}
+	entries := map[string]fs.FileInfo{}
 	for _, entry := range entriesIn(m.source) {
 		name := path.Join(dir, entry.Name())
 		_, covered := v.placed[name]
-		private := v.private != nil && !v.named[name] && v.isSearched(name) && isPrivate(m.source, entry)
-		if !covered && !private && !slices.Contains(hidden, path.Join(m.source, entry.Name())) && len(entries) < maxMirrored {
+		private := v.private != nil && isPrivate(m.source, entry) && !v.named[name] && v.isSearched(name)
+		if !covered && !private && !slices.Contains(realHidden, path.Join(m.source, entry.Name())) && len(entries) < maxMirrored {
 			entries[entry.Name()] = entry
 		}
 	}
@@ -75,10 +75,10 @@ func (v *view) isSearched(name string) bool {
 }
 
 // staleMirrors returns the changes that the host has made to mirrored folders.
-func (v *view) staleMirrors() (changes []pid1.Mount) {
+func (v *view) staleMirrors(realHidden []string) (changes []pid1.Mount) {
 	for _, dir := range slices.Sorted(maps.Keys(v.mirrors)) {
 		if m := v.mirrors[dir]; m != nil && m.isStale() {
-			if change := v.relist(dir, m); len(change.Add)+len(change.Remove) > 0 {
+			if change := v.relist(dir, m, realHidden); len(change.Add)+len(change.Remove) > 0 {
 				changes = append(changes, pid1.Mount{Path: dir, Mirror: change})
 			}
 		}
@@ -88,7 +88,7 @@ func (v *view) staleMirrors() (changes []pid1.Mount) {
 
 // anchor returns what must come before a planned mount, so that no file of the
 // host lies under it. Where that cannot be had, it notes the mount as loose.
-func (v *view) anchor(m runtimes.Mount, isMask bool) []pid1.Mount {
+func (v *view) anchor(m runtimes.Mount, isMask bool, realHidden []string) []pid1.Mount {
 	dir, name := path.Dir(m.Path), path.Base(m.Path)
 	if known := v.mirrors[dir]; known != nil {
 		if known.entries[name] == nil {
@@ -111,7 +111,7 @@ func (v *view) anchor(m runtimes.Mount, isMask bool) []pid1.Mount {
 	if dir != cover.Path && v.mirrors[path.Dir(dir)] == nil {
 		v.loose[dir] = false
 	}
-	change := v.relist(dir, v.mirrors[dir])
+	change := v.relist(dir, v.mirrors[dir], realHidden)
 	change.New = true
 	return []pid1.Mount{{Path: dir, Mirror: change}}
 }

@@ -69,6 +69,7 @@ func (p *privateFiles) in(dir string) []privateFile {
 			s.top = p.walk(dir, topEntriesOfSettings, freshPerEntry)
 		} else {
 			s.top = p.walk(dir, topEntries, freshPerEntry)
+			s.top.expires = s.top.expires.Add(time.Second) // a sandbox sees dozens of such folders
 		}
 	}
 	if s.top.complete {
@@ -97,7 +98,6 @@ func (p *privateFiles) walkDeep(dir string, s *search) {
 
 // walk searches a folder breadth first, until it has read budget entries.
 func (p *privateFiles) walk(top string, budget int, fresh time.Duration) (result searchResult) {
-	const leastEntries = 100
 	read, queue := 0, []string{"."}
 	if isWhollyPrivate(top) {
 		queue = nil
@@ -113,7 +113,7 @@ func (p *privateFiles) walk(top string, budget int, fresh time.Duration) (result
 		}
 	}
 	result.found, result.complete = coarsen(result.found), len(queue) == 0
-	result.expires = time.Now().Add(time.Duration(max(read, leastEntries)) * fresh)
+	result.expires = time.Now().Add(time.Duration(read) * fresh)
 	return result
 }
 

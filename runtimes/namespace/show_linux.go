@@ -103,10 +103,11 @@ func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 	for _, name := range s.lostMounts(false) {
 		v.forget(name)
 	}
-	steps := v.staleMirrors()
+	hidden := v.realHidden()
+	steps := v.staleMirrors(hidden)
 	plan, masks := v.plan(wanted)
 	for _, m := range plan {
-		steps = append(steps, v.anchor(m, masks[m.Path])...)
+		steps = append(steps, v.anchor(m, masks[m.Path], hidden)...)
 		steps = append(steps, pid1.Mount{Path: m.Path, Source: m.Source, Writable: m.Writable, Text: m.Text, Link: m.Link, Sealed: m.Sealed})
 	}
 	if len(steps) == 0 {

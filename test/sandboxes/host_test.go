@@ -141,6 +141,18 @@ func TestALoginShellFindsTheSamePrograms(t *testing.T) {
 			b.exec(t, "%s -l -c %s", shell, find).OK(J{"stdout": want, "stderr": ""})
 		})
 	}
+	t.Run("in a root filesystem", func(t *testing.T) {
+		harness.Need(t, "ldd")
+		root := harness.TempDir(t)
+		const build = `cd "$0"; mkdir -p bin etc/profile.d; cp /bin/bash bin; ldd /bin/bash | grep -o '/[^ ]*' | xargs cp --parents -t .
+			echo 'PATH=/bin; for f in /etc/profile.d/*.sh; do . $f; done' >etc/profile`
+		if output, err := exec.Command("bash", "-ec", build, root).CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		s := start(t, harness.Options{NoRace: true, Config: fmt.Sprintf("[templates.own]\nrootfs = %q", root)})
+		own := create(t, s, J{"template": "own", "files": []J{{"path": "/home/user/.local/bin/installed", "content": "echo runs", "executable": true}}})
+		own.fork(t).prints(t, "runs", "bash -lc installed")
+	})
 	t.Run("unconfined", func(t *testing.T) {
 		tools := harness.TempDir(t)
 		writeWithMode(t, tools+"/ls", "#!/bin/sh\necho mine", 0o755)

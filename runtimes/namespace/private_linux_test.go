@@ -1,0 +1,53 @@
+package namespace
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+)
+
+func writeFiles(t *testing.T, top string, mode os.FileMode, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		name = filepath.Join(top, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, nil, mode), os.Chmod(name, mode)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestTheDepthsOfALargeFolderAreSearchedInTheBackground(t *testing.T) {
+	top, p := t.TempDir(), &privateFiles{}
+	for i := range topEntries {
+		writeFiles(t, top, 0o644, strconv.Itoa(i))
+	}
+	writeFiles(t, top, 0o600, "near", "a/deep")
+	if got := p.in(top); !slices.Equal(got, []privateFile{{name: "near"}}) {
+		t.Errorf("at first it finds %v", got)
+	}
+	known, _ := p.searches.Load(top)
+	known.(*search).deep.expires = time.Time{}
+	for deadline := time.Now().Add(time.Minute); !slices.Equal(p.in(top), []privateFile{{name: "near"}, {name: "a/deep"}}); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("in the end it finds %v", p.in(top))
+		}
+	}
+}
+
+func TestAClosedFolderIsShownWholeOnlyIfItsModesSingleOutNothing(t *testing.T) {
+	for want, open := range [][]string{nil, {"readme"}} {
+		top := t.TempDir()
+		writeFiles(t, top, 0o600, "key")
+		writeFiles(t, top, 0o644, open...)
+		if err := os.Chmod(top, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if got := new(privateFiles).in(top); len(got) != want {
+			t.Errorf("beside %v it finds %v", open, got)
+		}
+	}
+}
