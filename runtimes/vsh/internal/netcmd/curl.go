@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,7 +32,7 @@ Make HTTP requests, as far as this shell's network options allow.
   -o, --output FILE   -O, --remote-name   --output-dir DIR   --create-dirs
   -i, --include   -I, --head   -D, --dump-header FILE   -w, --write-out FORMAT   -v, --verbose
   -L, --location   --max-redirs N   -f, --fail   --fail-with-body   --compressed
-  -s, --silent   -S, --show-error   -k, --insecure   --proto LIST
+  -s, --silent   -S, --show-error   -k, --insecure   --proto LIST   -g, --globoff
   -m, --max-time SECONDS   --connect-timeout SECONDS   --max-filesize BYTES
   --retry N   --retry-delay SECONDS   --retry-all-errors   --retry-connrefused
 `
@@ -40,9 +41,12 @@ const curlFlags = "X|request= H|header= A|user-agent= e|referer= u|user= oauth2-
 	"d|data|data-ascii= data-raw= data-binary= data-urlencode= json= G|get url-query= F|form= form-string= T|upload-file= url= " +
 	"o|output= O|remote-name output-dir= create-dirs i|include I|head D|dump-header= w|write-out= v|verbose " +
 	"L|location max-redirs= f|fail fail-with-body compressed s|silent S|show-error k|insecure proto= m|max-time= connect-timeout= max-filesize= " +
-	"retry= retry-delay= retry-all-errors retry-connrefused h|help V|version " +
+	"retry= retry-delay= retry-all-errors retry-connrefused g|globoff h|help V|version " +
 	// These ask for what happens anyway.
-	"N|no-buffer g|globoff no-progress-meter #|progress-bar q|disable basic http1.1 http2 tlsv1.2"
+	"N|no-buffer no-progress-meter #|progress-bar q|disable basic http1.1 http2 tlsv1.2"
+
+// urlGlob finds what curl would expand, such as {a,b} or [1-3].
+var urlGlob = regexp.MustCompile(`\{[^{}]*\}|\[\w+-\w+(:\d+)?\]`)
 
 // The exit codes of curl.
 const (
@@ -92,6 +96,8 @@ func (o Options) curl(call *command.Call) (err error) {
 		return err
 	case len(urls) == 0:
 		return errors.New("no URL specified; see --help")
+	case !c.Has("g") && slices.ContainsFunc(urls, urlGlob.MatchString):
+		return errors.New("URL globs are not supported; use a loop, or -g to send the brackets as they are")
 	case len(o.Allow) == 0 && !o.DangerouslyAllowAll:
 		c.Warnf("(%d) %s", cannotConnect, errNetworkOff) // even under -s, or it would be a riddle
 		return command.Exit(cannotConnect)
@@ -110,6 +116,8 @@ func (o Options) curl(call *command.Call) (err error) {
 		}
 		defer own.CloseIdleConnections()
 		c.transport = own
+	} else if limit := c.seconds("connect-timeout"); limit > 0 {
+		c.transport = connectTimeout{c.transport, limit}
 	}
 	if name, given := c.Value("D"); given {
 		out := &sink{curl: c, name: name}
