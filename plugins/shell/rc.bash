@@ -1,4 +1,5 @@
 # What a session's bash reads as it starts, in place of ~/.bashrc.
+# shellcheck disable=SC2154 # the hooks set __sandhost
 
 # The hooks come first, so that the user's aliases do not end up in them.
 # shellcheck source=/dev/null
