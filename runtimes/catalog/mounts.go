@@ -189,6 +189,9 @@ func (m *mounter) environment(prefix string) {
 
 // untrusted reports whether a sandbox can change what is at a path.
 func (c *Catalog) untrusted(name string) bool {
+	if c.writable != nil && filepath.IsAbs(name) && c.writable(name) {
+		return true
+	}
 	within := func(dir string) bool {
 		return dir != "" && (workspace.Contains(dir, filepath.Clean(name)) || workspace.Contains(realPath(dir), realPath(name)))
 	}
