@@ -179,6 +179,8 @@ func storageError(doing string, err error) error {
 	switch {
 	case err == nil || refused || abi.CodeOf(err) != "":
 		return err
+	case errors.Is(err, namespace.ErrNotStill):
+		return abi.Errorf(abi.CodeUnavailable, "%s: %v", doing, err)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return &FullError{fmt.Errorf("%s: the server's disk is full, and nothing was changed; free some space (%w)", doing, err)}
 	}
