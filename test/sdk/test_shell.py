@@ -35,9 +35,9 @@ def test_exec_dir(shell, folder, name):
     (folder / "link").symlink_to("real")
     assert pwd(folder / "link", preserve_symlinks=True).output == f"{folder}/link"
     assert pwd(folder / "link").output == f"{folder}/real"
-    assert pwd(folder / "absent").output == f"{folder}/real"
+    assert pwd(folder / "absent", strict=False).output == f"{folder}/real"
     with refused(422, "exec_dir"):
-        pwd(folder / "absent", strict=True)
+        pwd(folder / "absent")
 
 
 def test_truncate(shell, name):

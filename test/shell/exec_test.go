@@ -57,8 +57,11 @@ var execCases = map[string]func(*testing.T, terminal){
 		harness.WriteFile(t, odd+"/file", "")
 		s.exec("ls", J{"exec_dir": odd}).OK(done("file\n", 0))
 		s.post("sessions/create").OK(J{"working_dir": odd})
-		s.exec("ls", J{"exec_dir": s.path("missing")}).OK(done("file\n", 0)).Has("hint", "does not exist")
-		s.exec("ls", J{"exec_dir": s.path("missing"), "strict": true}).Fails(422, "exec_dir", "does not exist")
+		s.exec("ls", J{"exec_dir": s.path("missing"), "strict": false}).OK(done("file\n", 0)).Has("hint", "does not exist")
+		for _, strict := range []J{{}, {"strict": nil}, {"strict": true}} {
+			strict["exec_dir"] = s.path("missing")
+			s.exec("rm file", strict).Fails(422, "exec_dir", "does not exist")
+		}
 		s.exec("pwd", J{"exec_dir": s.id}).OK(done(s.dir+"\n", 0))
 	},
 	"PreserveSymlinks": func(t *testing.T, s terminal) {
