@@ -84,7 +84,7 @@ func New(opts Options) *Catalog {
 			c.root = abs
 		}
 	}
-	c.serverPath = slices.DeleteFunc(searchPath(c.env.get("PATH"), c.root), c.sandboxCanChange)
+	c.serverPath = slices.DeleteFunc(searchPath(c.env.get("PATH"), c.root), c.untrusted)
 	if c.wantMinor, c.wantErr = parseMinor(opts.PythonVersion); c.wantErr != nil {
 		c.wantErr = fmt.Errorf("PYTHON_VERSION: %w", c.wantErr)
 	}

@@ -38,7 +38,7 @@ func (c *Catalog) configuredRuntimes(ctx context.Context, l *layout, family Fami
 		case Python:
 			r.Command[0] = c.configuredPython(ctx, l, r).Executable
 		}
-		if program := slices.Concat(r.Compile, r.Command)[0]; r.Version == "" && filepath.IsAbs(program) && !c.sandboxCanChange(program) {
+		if program := slices.Concat(r.Compile, r.Command)[0]; r.Version == "" && filepath.IsAbs(program) && !c.untrusted(program) {
 			r.Version, _ = c.probeVersion(ctx, l.env, program) // many programs have no such flag
 		}
 		return r
@@ -63,7 +63,7 @@ func (c *Catalog) resolve(l *layout, r *Runtime) (problem string) {
 			return fmt.Sprintf("%q was not found; install it on the server's PATH, or give its absolute path under [runtimes.%s] in sandbox.toml",
 				argv[0], r.Name)
 		}
-		if argv[0] = path; r.Family == Python && c.sandboxCanChange(path) {
+		if argv[0] = path; r.Family == Python && c.untrusted(path) {
 			return fmt.Sprintf("%s is in the workspace, where the sandbox could change what the host then runs; move it out", path)
 		}
 	}

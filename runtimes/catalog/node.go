@@ -72,7 +72,7 @@ func (c *Catalog) nodeCandidates(l *layout, onPath string) []string {
 		glob(c.systemDir, "opt/homebrew/opt/node@*/bin/node"),
 		glob(c.systemDir, "usr/local/opt/node@*/bin/node"),
 	)
-	paths = slices.DeleteFunc(paths, func(path string) bool { return !isExecutable(path) || c.sandboxCanChange(path) })
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !isExecutable(path) || c.untrusted(path) })
 	return limit(uniqueBy(paths, realPath))
 }
 

@@ -3,15 +3,9 @@ package catalog
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 )
-
-// sandboxCanChange reports whether a sandbox decides what is at a path.
-func (c *Catalog) sandboxCanChange(name string) bool {
-	return c.untrusted(name) || c.writable != nil && filepath.IsAbs(name) && c.writable(name)
-}
 
 // hostEnv returns env without the paths that a sandbox can change. By PYTHONPATH,
 // LD_LIBRARY_PATH, BASH_ENV and their like, a trusted program would load code from them.
@@ -20,7 +14,7 @@ func (c *Catalog) hostEnv(env environ) environ {
 		words := strings.FieldsFunc(item, func(r rune) bool { return strings.ContainsRune(" \t\"'=,;", r) })
 		return slices.ContainsFunc(append(words, item), func(word string) bool {
 			i := strings.IndexByte(word, '/') // it may follow an option, as in -I/src
-			return i >= 0 && c.sandboxCanChange(word[i:])
+			return i >= 0 && c.untrusted(word[i:])
 		})
 	}
 	safe := make(environ, len(env))
@@ -33,7 +27,7 @@ func (c *Catalog) hostEnv(env environ) environ {
 
 // checkRunnable refuses a program that must not run on the host.
 func (c *Catalog) checkRunnable(program string) error {
-	if c.sandboxCanChange(program) {
+	if c.untrusted(program) {
 		return fmt.Errorf("%s is in the workspace or reached through it, where a sandbox could change what the host then runs", program)
 	}
 	return nil
