@@ -51,3 +51,29 @@ func TestAClosedFolderIsShownWholeOnlyIfItsModesSingleOutNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAMaskInTheWorkspaceComesBack(t *testing.T) {
+	openHost(t) // skips where there are no namespaces
+	shared := t.TempDir()
+	replace := func() {
+		writeFiles(t, shared, 0o644, "next")
+		if err := errors.Join(os.WriteFile(shared+"/next", []byte("hidden"), 0), os.Rename(shared+"/next", shared+"/secret")); err != nil {
+			t.Fatal(err)
+		}
+	}
+	replace()
+	h, err := Open(HostOptions{ID: 65530, Hidden: []string{shared + "/secret"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(h.Close)
+	s := boot(t, h, Options{Shared: shared})
+	replace()
+	if got, _ := run(t, s, "cat secret 2>/dev/null; ls", nil); got != "secret" {
+		t.Errorf("a command prints %q", got)
+	}
+	replace()
+	if f, err := s.FS.OpenFile("/workspace/secret", os.O_RDONLY, 0); !errors.Is(err, os.ErrPermission) {
+		t.Errorf("the file API gives %v, %v", f, err)
+	}
+}

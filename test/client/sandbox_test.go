@@ -64,7 +64,7 @@ func sandboxLife(_ *testing.T, u *user) {
 		u.t.Errorf("%+v became %+v", before, after)
 	}
 	u.says("sandbox stop life", "^Stopped life$")
-	u.says("sandbox list", `^ID +NAME +STATUS`, `^`+before.ID+` +life +stopped +default +allow +memory 256 MiB,`)
+	u.says("sandbox list", `^ID +NAME +STATUS`, `^`+before.ID+` +life +stopped +default +allow .* memory 256 MiB,`)
 	u.says("sandbox delete life", "^Deleted life$")
 	u.says("sandbox list --json", `^{"sandboxes":\[\]}$`)
 }

@@ -116,20 +116,6 @@ func TestAMountShowsNoPrivateFile(t *testing.T) {
 	b.prints(t, "openopen", "find %s -type f -exec cat {} + 2>/dev/null", shown)
 }
 
-func TestAMaskInTheWorkspaceComesBack(t *testing.T) {
-	t.Parallel()
-	project := harness.TempDir(t)
-	log := filepath.Join(project, "audit.log")
-	writeWithMode(t, log, "", 0o644)
-	b := defaultBox(start(t, harness.Options{NoRace: true, Config: fmt.Sprintf("[server]\naudit_log = %q", log), Args: []string{"--workspace", project}}))
-	replace(t, log, "hidden", 0o644)
-	b.cannot(t, "cat audit.log", "echo >audit.log")
-	replace(t, log, "hidden", 0o644)
-	if r := b.Post(t, "/v1/file/read", J{"file": "audit.log"}); r.At("success") != false {
-		t.Errorf("the file API read %s", r.Body)
-	}
-}
-
 func TestALoginShellFindsTheSamePrograms(t *testing.T) {
 	t.Parallel()
 	b := create(t, start(t, harness.Options{NoRace: true}), J{"files": []J{{"path": "/home/user/.local/bin/installed", "content": "#!/bin/sh", "executable": true}}})
