@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -130,4 +131,20 @@ func TestUnnamedSessionsGiveWayOnlyWhenIdleAndSaySo(t *testing.T) {
 	harness.Eventually(t, "the idle one gives way", func() bool { return server.Get(t, sessionsPath).At("data.sessions."+idle.id) == nil })
 	idle.prints(t, "print('x' in globals())", "False\n").Has("hint", "variables are gone")
 	working.prints(t, "print(x)", "1\n")
+}
+
+func TestACellThatAStopEndsSaysWhy(t *testing.T) {
+	harness.NeedPython(t, "")
+	t.Parallel()
+	b := newBox(t, startConfined(t), "1h")
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		b.run(t, "import time; print('so far'); "+touch("begun")+"; time.sleep(999)").
+			OK(J{"status": "error", "outputs.0.text": "so far\n"}).Has("hint", "variables are gone", "stopped")
+	})
+	harness.Eventually(t, "the cell runs", func() bool {
+		return b.Post(t, "/sandboxes/"+b.id+"/v1/file/read", J{"file": "/workspace/begun"}).At("success") == true
+	})
+	b.stop(t)
+	wg.Wait()
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -133,4 +134,20 @@ func TestCodeThatOutlivesItsTimeout(t *testing.T) {
 			t.Errorf("code that was terminated has the hint %v", hint)
 		}
 	})
+}
+
+func TestCodeThatAStopEndsSaysWhy(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, start(t, harness.Options{Isolation: harness.Namespace}), "1h")
+	var wg sync.WaitGroup
+	for name, fields := range map[string]J{"cell": {"timeout": 300}, "script": {"timeout": 300, "session_id": nil}} {
+		wg.Go(func() {
+			b.run(t, touch(name)+"; await new Promise(r => setTimeout(r, 1e6))", fields).OK(J{"status": "error"}).Has("hint", "stopped")
+		})
+		harness.Eventually(t, "the code runs", func() bool {
+			return b.Post(t, "/sandboxes/"+b.id+"/v1/file/read", J{"file": "/workspace/" + name}).At("success") == true
+		})
+	}
+	b.stop(t)
+	wg.Wait()
 }

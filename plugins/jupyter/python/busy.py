@@ -36,7 +36,9 @@ class Work:
         self.path = path
         self.loop = asyncio.get_event_loop()
         self.lock = threading.Lock()
-        self.busy = threading.Event()
+        self.busy = False
+        # Set while work may come or go between cells.
+        self.watching = threading.Event()
         # By id(): a subclass of Thread need not be hashable.
         self.started_by_user: WeakValueDictionary[int, threading.Thread] = WeakValueDictionary()
         self.jobs: set[Future[Any]] = set()
@@ -65,18 +67,21 @@ class Work:
         return any(not timer.cancelled() for timer in list(getattr(self.loop, "_scheduled", ())))
 
     def update(self) -> None:
-        # On a failure, as with a full disk, the next update tries again.
+        # If the file cannot be made, as on a full disk, the next update tries again.
         with self.lock, contextlib.suppress(OSError):
-            if self.jobs or self.has_thread() or self.has_task():
-                self.busy.set()
+            was_busy, self.busy = self.busy, bool(self.jobs) or self.has_thread() or self.has_task()
+            # An idle daemon may yet be given the user's code to run.
+            if self.busy or any(t not in self.kernel_threads for t in threading.enumerate()):
+                self.watching.set()
+            else:
+                self.watching.clear()
+            if self.busy:
                 open(self.path, "a").close()
-            elif self.busy.is_set():
-                with contextlib.suppress(FileNotFoundError):
-                    os.remove(self.path)
-                self.busy.clear()
+            elif was_busy:
+                os.remove(self.path)
 
     def watch(self) -> None:
-        while self.busy.wait():
+        while self.watching.wait():
             time.sleep(POLL_SECONDS)
             self.update()
 
