@@ -88,15 +88,17 @@ func (c *Config) RecordWorkspace() error {
 		return nil
 	}
 	folder, dirs, exposed := c.workspaceFolder(), c.recordDirs(), c.SandboxWritable()
-	var err error
+	inState := errors.New("there is no state directory")
 	if state := dirs[0]; state != "" && !exposed(state) {
-		// A service often has no home that it can write to. Its data directory is then the only place.
-		if failed := writable.Save(state, folder); errors.Is(failed, writable.ErrFull) {
-			err = failed
-		}
+		inState = writable.Save(state, folder)
 	}
-	if err = cmp.Or(err, writable.Save(dirs[1], folder)); err != nil {
-		return fmt.Errorf("recording the workspace: %w", err)
+	// One record will do: a service often has no home that it can write to, and a
+	// server must start on a full data disk, so that sandboxes can be deleted.
+	inData := writable.Save(dirs[1], folder)
+	if errors.Is(inState, writable.ErrFull) {
+		return fmt.Errorf("recording the workspace: %w", inState)
+	} else if inData != nil && inState != nil {
+		return fmt.Errorf("recording the workspace: %w", inData)
 	}
 	return nil
 }

@@ -106,9 +106,10 @@ func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(Binary(t), args...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(), "AUTH_TOKEN=", "JWT_PUBLIC_KEY=", "WORKSPACE=", "SANDBOX_SRV_PORT=", "PYTHON_VERSION=", "SANDHOST_SANDBOX=",
+	cmd.Env = append(os.Environ(), "AUTH_TOKEN=", "SANDBOX_API_KEY=", "JWT_PUBLIC_KEY=", "WORKSPACE=", "SANDBOX_SRV_PORT=", "PYTHON_VERSION=", "SANDHOST_SANDBOX=",
 		"SANDHOST_CONFIG=", "SANDHOST_LISTEN=", "SANDHOST_ISOLATION=", "SANDHOST_DATA_DIR=", "SANDHOST_CACHE_DIR=", "SANDHOST_LOG_LEVEL=", "SANDHOST_LOG_FORMAT=", "SANDHOST_PORTS_LISTEN=",
-		"XDG_DATA_HOME="+filepath.Join(dir, "xdg"), "XDG_CACHE_HOME="+Tools("cache"), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+		"XDG_DATA_HOME="+filepath.Join(dir, "xdg"), "XDG_STATE_HOME="+filepath.Join(dir, "xdg-state"),
+		"XDG_CACHE_HOME="+Tools("cache"), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	// Or "plugin build" would follow XDG_CACHE_HOME, and compile the standard library anew.
 	if cache, err := os.UserCacheDir(); err == nil && os.Getenv("GOCACHE") == "" {
 		cmd.Env = append(cmd.Env, "GOCACHE="+filepath.Join(cache, "go-build"))
