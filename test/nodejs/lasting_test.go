@@ -57,6 +57,16 @@ func TestPendingWorkKeepsASandboxAwakeUntilItEnds(t *testing.T) {
 	}
 }
 
+func TestNodesOwnOutputIsNoWork(t *testing.T) {
+	t.Parallel()
+	s := start(t, harness.Options{Isolation: harness.Namespace})
+	id := s.Post(t, "/v1/sandboxes", J{
+		"idle_stop": "300ms", "files": J{"early.cjs": "process.stdout.write(''); process.stderr.write('')"}, "env": J{"NODE_OPTIONS": "--require /workspace/early.cjs"},
+	}).Text("data.id")
+	box{s, id}.run(t, "1").OK(J{"status": "ok"})
+	harness.Eventually(t, "the sandbox stops", func() bool { return s.Get(t, "/v1/sandboxes/"+id).Text("data.status") == "stopped" })
+}
+
 func TestASessionComesBackInItsFolderAndSaysWhatWasLost(t *testing.T) {
 	t.Parallel()
 	const whereAndWhat = "console.log(process.cwd(), typeof x); var x = 1"

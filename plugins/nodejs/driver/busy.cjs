@@ -9,6 +9,9 @@ const { Worker } = require("node:worker_threads");
 
 const { Set, WeakSet, process } = globalThis; // before a cell declares these names
 
+/** @type {{_getActiveHandles?(): {fd?: number}[]}} */
+const internals = /** @type {never} */ (process);
+
 const FILE = `${__dirname}/busy`;
 const POLL_MS = 250;
 
@@ -41,8 +44,10 @@ function followWorkers(control) {
 }
 
 function hasWork() {
-  // One resource is the port to the control thread.
-  return process.getActiveResourcesInfo().length > 1 || [...workers].some((worker) => !unreferenced.has(worker));
+  // Node lists its own stdout and stderr once it has opened them, as for a warning at the start.
+  const outputs = internals._getActiveHandles?.().filter(({ fd }) => fd === 1 || fd === 2).length ?? 0;
+  // One more resource is the port to the control thread.
+  return process.getActiveResourcesInfo().length > outputs + 1 || [...workers].some((worker) => !unreferenced.has(worker));
 }
 
 /** Makes the file agree with the work that is pending, and keeps it so until there is none. */
