@@ -25,7 +25,7 @@ def has(name):
     return bool(spec and spec.origin)
 own = [p for p in getattr(site, "getsitepackages", list)() if p.startswith(sys.prefix)]
 print("\n" + json.dumps({
-    "executable": sys.executable, "prefix": sys.prefix, "base_prefix": sys.base_prefix, "site": own,
+    "executable": sys.executable, "prefix": sys.prefix, "base_prefix": sys.base_prefix, "site": own, "path": sys.path,
     "version": "%d.%d.%d" % sys.version_info[:3], "minor": "%d.%d" % sys.version_info[:2],
     "has_kernel": has("ipykernel"), "has_pip": has("pip"), "has_venv": has("venv") and has("ensurepip"),
 }))
@@ -37,6 +37,7 @@ type interpreter struct {
 	Prefix     string   `json:"prefix"`
 	BasePrefix string   `json:"base_prefix"`
 	Site       []string `json:"site"`
+	Path       []string `json:"path"`
 	Version    string   `json:"version"`
 	Minor      string   `json:"minor"`
 	HasKernel  bool     `json:"has_kernel"`

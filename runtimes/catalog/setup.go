@@ -35,7 +35,11 @@ func (c *Catalog) Setup(ctx context.Context, opts SetupOptions) error {
 	if err != nil {
 		return err
 	}
-	s := &setup{Catalog: c, packages: opts.Packages, progress: opts.Progress, toolEnv: c.hostEnv(c.env).with(
+	packages, err := c.resolvePackages(opts.Packages)
+	if err != nil {
+		return err
+	}
+	s := &setup{Catalog: c, packages: packages, progress: opts.Progress, toolEnv: c.hostEnv(absolutePipPaths(c.env)).with(
 		"PATH="+strings.Join(c.serverPath, string(filepath.ListSeparator)),
 		// What pip finds in the user's home, or puts there, a sandbox would not see.
 		"PYTHONNOUSERSITE=1", "PIP_USER=0", "PIP_TARGET=", "PIP_PREFIX=",

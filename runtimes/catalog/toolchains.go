@@ -24,7 +24,7 @@ func (m *mounter) toolchain(dir string) {
 	switch base := filepath.Base(dir); {
 	case dir == join(m.pyenvRoot(), "shims"), dir == join(m.pyenvRoot(), "bin"): // shown whole, if it is in use
 	case m.tooWide(dir):
-	case base != "bin" && base != "shims" || m.tooWide(prefix):
+	case base != "bin" && base != "shims" || m.tooWide(prefix), m.inProject(prefix), m.inProject(filepath.Dir(realPath(dir))):
 		m.loosePrograms(dir)
 	case m.folder(dir):
 		m.codeBeside(prefix)
@@ -32,17 +32,35 @@ func (m *mounter) toolchain(dir string) {
 	}
 }
 
+// inProject reports whether dir is in a checkout of the user's. A toolchain or a version manager may
+// be installed with git too. A home folder that is a checkout says nothing of the folders in it.
+func (m *mounter) inProject(dir string) bool {
+	for at := dir; at != m.home && workspace.Contains(m.home, at); at = filepath.Dir(at) {
+		if isGoOrJava(at) || holds(at, "shims") || at != dir && (holds(at, "nvm.sh") || holds(at, "versions")) {
+			return false
+		} else if holds(at, ".git") {
+			// An installation inside a checkout, such as a virtual environment, has its libraries beside it.
+			return at == dir || !holds(dir, "pyvenv.cfg") && !holds(dir, "lib")
+		}
+	}
+	return false
+}
+
+func isGoOrJava(dir string) bool {
+	return holds(dir, "pkg/tool") && holds(dir, "VERSION") || holds(dir, "release") && holds(dir, "lib/modules")
+}
+
+func holds(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
 // codeBeside adds the parts of an installation that hold its code.
 func (m *mounter) codeBeside(prefix string) {
-	exists := func(name string) bool {
-		_, err := os.Stat(filepath.Join(prefix, name))
-		return err == nil
-	}
 	switch {
-	case exists("pkg/tool") && exists("VERSION"), exists("release") && exists("lib/modules"): // Go and Java need all of theirs
+	case isGoOrJava(prefix): // they need all of theirs
 		m.folder(prefix)
-	case exists(".git") && !exists("shims"): // a project of the user's, and no toolchain
-	default:
+	case !m.inProject(realPath(prefix)):
 		for _, name := range codeFolders {
 			m.folder(filepath.Join(prefix, name))
 		}
@@ -77,7 +95,8 @@ func (m *mounter) loosePrograms(dir string) {
 			if isCompiled(name) {
 				m.add(runtimes.Mount{Path: name, Source: target})
 			}
-		} else if isCompiled(target) || filepath.Base(filepath.Dir(target)) == "bin" && !m.tooWide(filepath.Dir(filepath.Dir(target))) {
+		} else if prefix := filepath.Dir(filepath.Dir(target)); isCompiled(target) ||
+			filepath.Base(filepath.Dir(target)) == "bin" && !m.tooWide(prefix) && !m.inProject(prefix) {
 			m.linkTarget(target)
 			m.add(runtimes.Mount{Path: name, Link: target})
 		}

@@ -40,7 +40,7 @@ func (s *setup) build(ctx context.Context, base interpreter, packages []string) 
 	}
 
 	s.say("python%s: creating %s from %s", minor, dir, base.Executable)
-	if err := s.step(ctx, base.Executable, "-I", "-m", "venv", "--system-site-packages", dir); err != nil {
+	if err := s.step(ctx, s.toolEnv, base.Executable, "-I", "-S", "-m", "venv", "--system-site-packages", dir); err != nil {
 		return fmt.Errorf("creating the environment failed (on Debian or Ubuntu, run `apt-get install python%s-venv`): %w", minor, err)
 	}
 	if base.Prefix != base.BasePrefix {
@@ -97,8 +97,16 @@ func project(requirement string) string {
 
 func (s *setup) install(ctx context.Context, minor string, packages []string) error {
 	s.say("python%s: installing %s", minor, strings.Join(packages, ", "))
+	packages, err := s.resolvePackages(packages)
+	if err != nil {
+		return err
+	}
+	env, err := s.pipEnv(ctx, minor)
+	if err != nil {
+		return err
+	}
 	pip := []string{s.venvPython(minor), "-m", "pip", "install", "--disable-pip-version-check", "--no-input"}
-	if err := s.step(ctx, append(pip, packages...)...); err != nil {
+	if err := s.step(ctx, env, append(pip, packages...)...); err != nil {
 		return fmt.Errorf("pip install failed; check the package names, and the network or PIP_INDEX_URL: %w", err)
 	}
 	return s.verify(ctx, minor)
@@ -131,12 +139,11 @@ func (s *setup) wrappers(minor string) []string {
 }
 
 // step runs venv or pip, and shows its output.
-func (s *setup) step(ctx context.Context, argv ...string) error {
+func (s *setup) step(ctx context.Context, env environ, argv ...string) error {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	var output tail
-	cmd := command(ctx, s.toolEnv, argv...)
-	cmd.Dir = "" // a package may be a relative path
+	cmd := command(ctx, env, argv...)
 	cmd.Stdout = io.MultiWriter(&output, s.progress)
 	cmd.Stderr = cmd.Stdout
 	// If this process is killed, the child holds the lock until it stops writing.
