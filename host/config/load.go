@@ -245,17 +245,15 @@ func (c *Config) applyFlags(f Flags) error {
 }
 
 // standard returns our folder in the one that an XDG variable names, or "" if there is no home folder either.
-func (c *Config) standard(variable, underHome string) string {
+func (c *Config) standard(variable, otherwise string) string {
 	if dir := c.Getenv(variable); filepath.IsAbs(dir) {
 		return filepath.Join(dir, "sandhost")
-	} else if home := c.Home(); home != "" {
-		return filepath.Join(home, underHome, "sandhost")
 	}
-	return ""
+	return underHome(c.Home(), otherwise)
 }
 
 func (c *Config) fillFolders() error {
-	if c.Server.DataDir = cmp.Or(c.Server.DataDir, c.standard("XDG_DATA_HOME", ".local/share")); c.Server.DataDir == "" {
+	if c.Server.DataDir = cmp.Or(c.Server.DataDir, c.standard("XDG_DATA_HOME", defaultData)); c.Server.DataDir == "" {
 		return errors.New("there is no home folder to keep data in; pass --data-dir")
 	}
 	c.Server.CacheDir = cmp.Or(c.Server.CacheDir, c.standard("XDG_CACHE_HOME", ".cache"), filepath.Join(c.Server.DataDir, "cache"))

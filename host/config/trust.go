@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/sandhost/sandhost/host/internal/writable"
 )
@@ -20,25 +23,65 @@ import (
 // recordFolder holds those records, in the state directory and in the data directory.
 const recordFolder = "writable"
 
-// recordDirs returns the places for records that this configuration knows of.
-// The first two are written to. The first is "" without a home folder.
-func (c *Config) recordDirs() []string {
-	dirs := []string{
-		c.standard("XDG_STATE_HOME", ".local/state"), c.Server.DataDir,
-		c.standard("XDG_DATA_HOME", ".local/share"), c.absolute(c.Getenv("SANDHOST_DATA_DIR"), ""),
-	}
-	for i, dir := range dirs {
-		if dir != "" {
-			dirs[i] = filepath.Join(dir, recordFolder)
+// The default state and data directories, under a home folder.
+const (
+	defaultState = ".local/state"
+	defaultData  = ".local/share"
+)
+
+// The user database. Tests replace it, to keep out of real home folders.
+var userByName, userByID = user.Lookup, user.LookupId
+
+// recordsIn returns the folders for records in the given directories, without repeats.
+func recordsIn(dirs ...string) (found []string) {
+	for _, dir := range dirs {
+		if records := filepath.Join(dir, recordFolder); filepath.IsAbs(dir) && !slices.Contains(found, records) {
+			found = append(found, records)
 		}
 	}
-	return dirs
+	return found
+}
+
+// homes returns the home folders of the users whose sandboxes may have written the
+// configuration: this one, the one behind sudo, and the owners of the file and its folder.
+func (c *Config) homes() []string {
+	homes := []string{c.Home(), c.Getenv("SUDO_HOME")}
+	add := func(u *user.User, err error) {
+		if err == nil {
+			homes = append(homes, u.HomeDir)
+		}
+	}
+	if name := c.Getenv("SUDO_USER"); name != "" {
+		add(userByName(name))
+	}
+	if c.Path != "" {
+		for _, path := range []string{c.Path, filepath.Dir(c.Path), c.realPath, filepath.Dir(c.realPath)} {
+			if info, err := os.Lstat(path); err == nil {
+				add(userByID(strconv.FormatUint(uint64(info.Sys().(*syscall.Stat_t).Uid), 10)))
+			}
+		}
+	}
+	return homes
 }
 
 func (c *Config) readRecords() (err error) {
-	dirs := slices.DeleteFunc(c.recordDirs(), func(dir string) bool { return dir == "" })
-	c.recorded, err = writable.Read(slices.Compact(slices.Sorted(slices.Values(dirs)))...)
+	dirs := []string{
+		c.standard("XDG_STATE_HOME", defaultState), c.standard("XDG_DATA_HOME", defaultData),
+		c.Server.DataDir, c.absolute(c.Getenv("SANDHOST_DATA_DIR"), ""),
+	}
+	for _, home := range c.homes() {
+		dirs = append(dirs, underHome(home, defaultState), underHome(home, defaultData))
+	}
+	c.recorded, err = writable.Read(recordsIn(dirs...)...)
 	return err
+}
+
+// underHome returns our folder in one of a home folder's, or "" if there is no home folder.
+func underHome(home, dir string) string {
+	if home == "" {
+		return ""
+	}
+	return filepath.Join(home, dir, "sandhost")
 }
 
 // workspaceFolder describes the workspace. A file that the operator has named may be
@@ -87,18 +130,22 @@ func (c *Config) RecordWorkspace() error {
 	if c.Sandbox.Isolation == None {
 		return nil
 	}
-	folder, dirs, exposed := c.workspaceFolder(), c.recordDirs(), c.SandboxWritable()
-	inState := errors.New("there is no state directory")
-	if state := dirs[0]; state != "" && !exposed(state) {
-		inState = writable.Save(state, folder)
+	folder, exposed, saved := c.workspaceFolder(), c.SandboxWritable(), false
+	// The default place too, since the next command may have other XDG variables, or none.
+	for _, dir := range recordsIn(c.standard("XDG_STATE_HOME", defaultState), underHome(c.Home(), defaultState)) {
+		if exposed(dir) {
+			continue
+		}
+		err := writable.Save(dir, folder)
+		if errors.Is(err, writable.ErrFull) {
+			return fmt.Errorf("recording the workspace: %w", err)
+		}
+		saved = saved || err == nil
 	}
 	// One record will do: a service often has no home that it can write to, and a
 	// server must start on a full data disk, so that sandboxes can be deleted.
-	inData := writable.Save(dirs[1], folder)
-	if errors.Is(inState, writable.ErrFull) {
-		return fmt.Errorf("recording the workspace: %w", inState)
-	} else if inData != nil && inState != nil {
-		return fmt.Errorf("recording the workspace: %w", inData)
+	if err := writable.Save(filepath.Join(c.Server.DataDir, recordFolder), folder); err != nil && !saved {
+		return fmt.Errorf("recording the workspace: %w", err)
 	}
 	return nil
 }
@@ -110,7 +157,7 @@ func (c *Config) CheckTrust() error {
 		return err
 	}
 	own := c.ownFolders()
-	// A file that nobody has named must not clear itself by switching the isolation off.
+	// An implicit ./sandbox.toml must not escape this check by setting isolation none.
 	given := cmp.Or(c.flags.Workspace, c.Getenv("WORKSPACE")) != ""
 	if level := cmp.Or(c.flags.Isolation, strings.TrimSpace(c.Getenv("SANDHOST_ISOLATION"))); given && level != None {
 		if err := c.checkFile(slices.Concat(c.recorded, writable.Set{c.workspaceFolder()})); err != nil {
@@ -148,7 +195,7 @@ func (c *Config) checkPaths(own writable.Set) (err error) {
 			}
 		}
 	}
-	// Only sandboxes read what is in these, but a symlink in their place would show any folder of the host.
+	// A mount's content is harmless, but a symlink in its path could expose any host folder.
 	place := func(what, path string) {
 		err = errors.Join(err, refusal(what, path, slices.Concat(c.recorded.Redirecting(path), own.Above(path)), advice))
 	}
@@ -208,11 +255,11 @@ func refusal(what, path string, holding writable.Set, advice string) error {
 	var records []string
 	for _, f := range holding {
 		if f.Record == "" {
-			return fmt.Errorf("refusing %s, %s: it is in the workspace %s or reached through it, where a sandbox can write. %s", what, path, f.Path, advice)
+			return fmt.Errorf("refusing %s at %s: it is inside, or reached through, the workspace %s, which this server's sandbox can write to. %s", what, path, f.Path, advice)
 		}
 		records = append(records, f.Record)
 	}
-	return fmt.Errorf("refusing %s, %s: it is in the workspace %s or reached through it, where a sandbox could write. %s. "+
+	return fmt.Errorf("refusing %s at %s: it is inside, or reached through, the workspace %s, which an earlier sandbox could write to. %s. "+
 		"To trust that folder again, stop its servers, check what is in it, and delete %s",
 		what, path, holding[0].Path, advice, strings.Join(slices.Compact(slices.Sorted(slices.Values(records))), " and "))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -66,6 +67,8 @@ func (b *bench) start(argv ...string) (*server, error) {
 	s := &server{cmd: exec.Command(argv[0], argv[1:]...), client: &http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}}
 	// All servers get the same locale, which bash takes measurable time to load.
 	s.cmd.Dir, s.cmd.Env = b.dir, append(os.Environ(), "AUTH_TOKEN=", "WORKSPACE=", "LANG=C.UTF-8", "XDG_CACHE_HOME="+filepath.Join(b.tools, "cache"))
+	// A server leaves a record in its user's home folder. pyenv must still be found.
+	s.cmd.Env = append(s.cmd.Env, "HOME="+b.dir, "XDG_STATE_HOME=", "PYENV_ROOT="+cmp.Or(os.Getenv("PYENV_ROOT"), os.Getenv("HOME")+"/.pyenv"))
 	log, err := s.cmd.StderrPipe()
 	if err == nil {
 		err = s.cmd.Start()

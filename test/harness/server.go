@@ -78,10 +78,6 @@ func Start(t testing.TB, opts Options) *Server {
 		}
 	}
 	s.cmd = Command(t, dir, append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", s.DataDir, "--workspace", s.Workspace, "--isolation", s.Isolation}, opts.Args...)...)
-	// A home of its own keeps the tester's dotfiles out, but pyenv must still be found.
-	if home, _ := os.UserHomeDir(); os.Getenv("PYENV_ROOT") == "" {
-		s.cmd.Env = append(s.cmd.Env, "PYENV_ROOT="+filepath.Join(home, ".pyenv"))
-	}
 	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
 	if raced := raceBinary(); raced != "" && !opts.NoRace {
 		s.cmd.Path = raced

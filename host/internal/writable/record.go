@@ -21,6 +21,11 @@ const (
 	// maxRecords bounds the records in one directory, and maxRecordSize each of them.
 	maxRecords    = 1000
 	maxRecordSize = 64 << 10
+	// A folder that has left its path was moved or deleted, and nothing tells which. Its
+	// record is renamed to ID_NAME.moved, and read only when a folder with that ID turns up.
+	movedSuffix = ".moved"
+	// maxMoved bounds those records in one directory. Past it, the oldest are dropped.
+	maxMoved = 20_000
 )
 
 // record is a [Folder] on disk.
@@ -39,6 +44,9 @@ func Read(dirs ...string) (Set, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
+			if id, _, ok := strings.Cut(entry.Name(), "_"); ok && strings.HasSuffix(entry.Name(), movedSuffix) {
+				all = append(all, Folder{ID: id, Record: filepath.Join(dir, entry.Name())})
+			}
 			if !entry.Type().IsRegular() || !strings.HasSuffix(entry.Name(), ".json") {
 				continue
 			}
@@ -96,19 +104,41 @@ func Save(dir string, f Folder) error {
 // ErrFull is returned by [Save] for a directory whose records are all of folders that still exist.
 var ErrFull = fmt.Errorf("%d workspaces are recorded, which is the limit", maxRecords)
 
-// makeRoom drops the records of folders that are gone, once the directory is full.
+// makeRoom sets aside the records of folders that have left their paths, once the directory is full.
 func makeRoom(dir string) error {
 	all, err := Read(dir)
+	all = slices.DeleteFunc(all, Folder.unread)
 	if err != nil || len(all) < maxRecords {
 		return err
 	}
 	kept := slices.DeleteFunc(all, func(f Folder) bool {
-		_, err := os.Lstat(f.Path)
-		gone := errors.Is(err, fs.ErrNotExist) || f.ID != "" && identity(f.Path) != f.ID
-		return gone && os.Remove(f.Record) == nil
+		if f.ID == "" {
+			_, err := os.Lstat(f.Path)
+			return errors.Is(err, fs.ErrNotExist) && os.Remove(f.Record) == nil
+		}
+		return identity(f.Path) != f.ID && os.Rename(f.Record, filepath.Join(dir, filepath.Base(f.ID)+"_"+filepath.Base(f.Record)+movedSuffix)) == nil
 	})
 	if len(kept) >= maxRecords {
 		return fmt.Errorf("%w; delete some of the files in %s", ErrFull, dir)
 	}
-	return nil
+	return trimMoved(dir, maxMoved)
 }
+
+// trimMoved drops all but the newest records of folders that have left their paths.
+func trimMoved(dir string, limit int) error {
+	entries, err := os.ReadDir(dir)
+	var moved []fs.FileInfo
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasSuffix(entry.Name(), movedSuffix) {
+			moved = append(moved, info)
+		}
+	}
+	slices.SortFunc(moved, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range moved[min(limit, len(moved)):] {
+		_ = os.Remove(filepath.Join(dir, info.Name())) // another server may have just dropped it
+	}
+	return err
+}
+
+// unread reports whether only the ID of a moved folder's record is known.
+func (f Folder) unread() bool { return f.Path == "" }

@@ -76,6 +76,14 @@ func (s Set) matching(path string, counts func(f Folder, st step, inner string) 
 		}
 	}
 	for _, f := range s {
+		if f.unread() {
+			if len(places[f.ID]) == 0 {
+				continue
+			} else if whole, err := readRecord(f.Record); err == nil {
+				f = whole
+			}
+			f.Path = places[f.ID][0]
+		}
 		stepsInto := func(root string) bool {
 			return slices.ContainsFunc(steps, func(st step) bool {
 				if !workspace.Contains(root, st.path) {
