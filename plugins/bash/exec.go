@@ -95,6 +95,9 @@ func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
 		}
 	}
 	s, err = openSession(t, in.SessionID, state{Dir: dir}, in.SessionID == "", 0)
+	if err == nil && in.SessionID != "" {
+		err = s.Pin() // the client has kept the id, so the session is no longer a one-off
+	}
 	if err == nil && dir != "" && dir != s.State.Dir {
 		err = save(s, state{Dir: dir, Snapshot: s.State.Snapshot})
 	}

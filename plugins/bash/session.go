@@ -9,11 +9,24 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// state is what a session remembers. It is also its saved value, and so outlasts a stop.
+// state is what a session remembers. It outlasts a stop as a [savedState].
 type state struct {
 	// Dir is empty for the workspace.
 	Dir      string `json:"dir,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
+}
+
+// savedState is a session's saved value.
+type savedState struct {
+	Format   int    `json:"format"`
+	Dir      string `json:"dir,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+}
+
+const savedFormat = 1
+
+func (s state) saved() ([]byte, error) {
+	return pdk.Marshal(&savedState{Format: savedFormat, Dir: s.Dir, Snapshot: s.Snapshot})
 }
 
 type session = pdk.Session[state]
@@ -25,7 +38,7 @@ func openSession(t *pdk.Task, name string, initial state, evictable bool, idle i
 	if idle == 0 || settings.IdleTimeout > 0 && idle > settings.IdleTimeout {
 		idle = settings.IdleTimeout
 	}
-	saved, err := pdk.Marshal(&initial)
+	saved, err := initial.saved()
 	if err != nil {
 		return nil, err
 	}
@@ -42,17 +55,16 @@ func openSession(t *pdk.Task, name string, initial state, evictable bool, idle i
 // unless the request asks for another.
 func recoverSession(t *pdk.Task, s *session, asked state) error {
 	lost := s.Lost
-	var old state
-	if lost.Saved != nil {
-		if err := pdk.Unmarshal(lost.Saved, &old); err != nil {
-			return err
-		}
+	var old savedState
+	known := pdk.Unmarshal(lost.Saved, &old) == nil && old.Format == savedFormat
+	if !known {
+		old = savedState{}
 	}
 	if err := save(s, state{Dir: cmp.Or(asked.Dir, old.Dir), Snapshot: cmp.Or(asked.Snapshot, old.Snapshot)}); err != nil {
 		return err
 	}
 	t.AddHint("The session had ended because " + lost.Reason + ". Its earlier commands, their output and all that they left running are gone.")
-	if lost.Saved == nil && asked.Dir == "" {
+	if !known && asked.Dir == "" {
 		return pdk.Fail(409, "the server could not save the directory of session %q, which is now the workspace; nothing was run", s.Name)
 	}
 	return nil
@@ -60,7 +72,7 @@ func recoverSession(t *pdk.Task, s *session, asked state) error {
 
 // save sets the session's state.
 func save(s *session, next state) error {
-	saved, err := pdk.Marshal(&next)
+	saved, err := next.saved()
 	if err != nil {
 		return err
 	}

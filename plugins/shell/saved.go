@@ -22,6 +22,7 @@ const unknownRevision = "?"
 // saved is what a new shell needs to go on where the session's last one was. It
 // outlasts the session, as its saved value.
 type saved struct {
+	Format int `json:"format"`
 	// Dir is empty for the workspace.
 	Dir string `json:"dir,omitempty"`
 	// Exports is bash that repeats what the session did to exported variables.
@@ -32,14 +33,15 @@ type saved struct {
 	PreserveSymlinks bool   `json:"preserve_symlinks,omitempty"`
 }
 
+const savedFormat = 1
+
 // savedOf returns the session's saved value.
 func savedOf(t *pdk.Task, s *session) (v saved, err error) {
-	switch {
-	case s.Lost != nil && s.Lost.Saved == nil:
-		return saved{NoChange: s.State.NoChange, Doubt: "The server could not save the session's directory and variables."}, nil
-	case s.Lost != nil:
-		err = pdk.Unmarshal(s.Lost.Saved, &v)
-		return v, err
+	if s.Lost != nil {
+		if pdk.Unmarshal(s.Lost.Saved, &v) != nil || v.Format != savedFormat {
+			v = saved{Format: savedFormat, NoChange: s.State.NoChange, Doubt: "The server could not save the session's directory and variables."}
+		}
+		return v, nil
 	}
 	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Owner: s.Handle, Key: savedKey}, nil)
 	if abi.CodeOf(err) == abi.CodeNotFound {
@@ -51,7 +53,7 @@ func savedOf(t *pdk.Task, s *session) (v saved, err error) {
 }
 
 func (st state) initialSaved() saved {
-	return saved{Dir: st.Dir, NoChange: st.NoChange, PreserveSymlinks: st.PreserveSymlinks}
+	return saved{Format: savedFormat, Dir: st.Dir, NoChange: st.NoChange, PreserveSymlinks: st.PreserveSymlinks}
 }
 
 // store puts the value in the session's store, and returns the update that saves it.

@@ -8,8 +8,11 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
 )
@@ -22,6 +25,8 @@ const (
 	behindSuffix = ".behind"
 	// slack is how far a journal may grow beyond twice its compacted size.
 	slack = 512 << 10
+	// retryInterval is the least time between two tries at rewriting a journal for a change that can wait.
+	retryInterval = time.Second
 )
 
 const crashReason = "the server ended without shutting down"
@@ -62,6 +67,9 @@ type journal struct {
 	size, compacted int
 	changed         bool // since it was read
 	behind          bool
+	// failure is why the last rewrite failed, at failedAt.
+	failure  error
+	failedAt time.Time
 }
 
 // Exists reports whether there is a journal at path.
@@ -97,21 +105,27 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 	} else if head.Format != format {
 		return nil, abi.Errorf(abi.CodeUnavailable, "%s has format %d, and this Sandhost reads format %d; upgrade it, or remove that file", path, head.Format, format)
 	}
+	// A torn last line can only have changed a session that was open. Any other damage leaves all in doubt.
+	torn := false
 	for line := range bytes.Lines(records) {
+		s.journal.behind = s.journal.behind || torn
 		var r record
-		if json.Unmarshal(line, &r) != nil || line[len(line)-1] != '\n' {
-			s.journal.behind = true
-			continue
+		if torn = json.Unmarshal(line, &r) != nil || line[len(line)-1] != '\n'; !torn {
+			s.apply(r)
 		}
-		s.apply(r)
 	}
-	if s.journal.behind {
+	if s.journal.behind || torn {
 		// An outdated value would pass for the latest.
-		log.Warn("a journal is incomplete, so its sessions come back without their saved values", "path", path)
-		for _, v := range s.sessions {
-			v.saved = nil
+		log.Warn("a journal is incomplete, so sessions come back without their saved values", "path", path)
+		for _, v := range slices.Collect(maps.Values(s.sessions)) {
+			if s.journal.behind || v.cause == "" {
+				s.dropSaved(v)
+			}
 		}
-		s.lostBytes = 0
+		for _, name := range s.journal.markedNames() {
+			s.apply(record{Op: opSave, Kind: name.Kind, Name: name.Name})
+		}
+		s.journal.behind = true
 	}
 	s.loseAll(abi.CauseCrashed, crashReason)
 	s.journal.size, s.journal.compacted = len(data), len(data)
@@ -130,6 +144,9 @@ func (s *Store) write(sync bool, records ...record) error {
 			j.size += len(data)
 			return nil
 		}
+	}
+	if !sync && j.failure != nil && time.Since(j.failedAt) < retryInterval {
+		return j.failure
 	}
 	return s.rewrite()
 }
@@ -153,7 +170,7 @@ func (s *Store) rewrite() error {
 	if err == nil {
 		err = os.Rename(j.path+".new", j.path)
 	}
-	if err != nil {
+	if j.failure, j.failedAt = err, time.Now(); err != nil {
 		_ = os.Remove(j.path + ".new")             // it may not have been made
 		_ = os.Rename(j.path, j.path+behindSuffix) // or it has that name already, or there is none
 		if !j.behind {
@@ -164,6 +181,7 @@ func (s *Store) rewrite() error {
 	}
 	if j.behind {
 		_ = os.Remove(j.path + behindSuffix) // the complete journal is read in preference
+		j.removeMarks()
 	}
 	j.size, j.compacted, j.behind = len(data), len(data), false
 	return nil
@@ -177,7 +195,7 @@ func (s *Store) records() (records []record) {
 	save := func(v *session) record {
 		return record{Op: opSave, Kind: v.Kind, Name: v.Name.Name, Saved: v.saved, Evictable: v.evictable}
 	}
-	for _, queue := range []*list.List{&s.lost, &s.lostEvictable} {
+	for _, queue := range []*list.List{&s.lostNames, &s.lost, &s.lostEvictable} {
 		for e := queue.Front(); e != nil; e = e.Next() {
 			v := e.Value.(*session)
 			records = append(records, save(v), record{Op: opLose, Kind: v.Kind, Name: v.Name.Name, Cause: v.cause, Reason: v.reason})

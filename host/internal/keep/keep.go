@@ -12,11 +12,13 @@ import (
 	"github.com/sandhost/sandhost/abi"
 )
 
-// The limits on lost sessions. Past one, the oldest are forgotten, evictable ones first.
+// The limits on lost sessions. Past maxLost or maxLostBytes the oldest lose their saved
+// values but keep their names, so that none passes for a new session. Past the others they are forgotten.
 const (
 	maxLost          = 4096
-	maxLostEvictable = 512
 	maxLostBytes     = 16 << 20
+	maxLostEvictable = 512
+	maxLostNames     = 32768
 )
 
 // Name identifies a session.
@@ -44,8 +46,9 @@ type Store struct {
 	values   map[string]Value
 	sessions map[Name]*session
 	// The lost sessions, oldest first, and the size of their saved values.
-	lost, lostEvictable list.List
-	lostBytes           int
+	// Those in lostNames have none.
+	lost, lostEvictable, lostNames list.List
+	lostBytes                      int
 }
 
 // Values lists the kept keys.
@@ -132,7 +135,9 @@ func (s *Store) commit(records ...record) {
 	for _, r := range records {
 		s.apply(r)
 	}
-	_ = s.write(false, records...)
+	if s.write(false, records...) != nil {
+		s.journal.markNames(records)
+	}
 }
 
 // apply makes a change in memory.
@@ -157,7 +162,9 @@ func (s *Store) apply(r record) {
 }
 
 func (s *Store) queueOf(v *session) *list.List {
-	if v.evictable {
+	if v.saved == nil {
+		return &s.lostNames
+	} else if v.evictable {
 		return &s.lostEvictable
 	}
 	return &s.lost
@@ -171,20 +178,37 @@ func (s *Store) remove(name Name) {
 	delete(s.sessions, name)
 }
 
+// dropSaved leaves only the name of a session, and why it was lost. It returns the records of that.
+func (s *Store) dropSaved(v *session) []record {
+	records := []record{
+		{Op: opSave, Kind: v.Kind, Name: v.Name.Name},
+		{Op: opLose, Kind: v.Kind, Name: v.Name.Name, Cause: v.cause, Reason: v.reason},
+	}
+	for _, r := range records {
+		s.apply(r)
+	}
+	return records
+}
+
 // trim enforces the limits on lost sessions, and returns the records of what it did.
 func (s *Store) trim() (records []record) {
+	oldest := func(queue *list.List) *session { return queue.Front().Value.(*session) }
+	forget := func(v *session) {
+		s.remove(v.Name)
+		records = append(records, record{Op: opForget, Kind: v.Kind, Name: v.Name.Name})
+	}
 	for {
-		var oldest *list.Element
 		switch tooLarge := s.lostBytes > maxLostBytes; {
-		case s.lostEvictable.Len() > maxLostEvictable, tooLarge && s.lostEvictable.Len() > 0:
-			oldest = s.lostEvictable.Front()
-		case s.lost.Len() > maxLost, tooLarge:
-			oldest = s.lost.Front()
+		case s.lostEvictable.Len() > maxLostEvictable:
+			forget(oldest(&s.lostEvictable))
+		case tooLarge && s.lostEvictable.Len() > 0:
+			records = append(records, s.dropSaved(oldest(&s.lostEvictable))...)
+		case tooLarge, s.lost.Len() > maxLost:
+			records = append(records, s.dropSaved(oldest(&s.lost))...)
+		case s.lostNames.Len() > maxLostNames:
+			forget(oldest(&s.lostNames))
 		default:
 			return records
 		}
-		name := oldest.Value.(*session).Name
-		s.remove(name)
-		records = append(records, record{Op: opForget, Kind: name.Kind, Name: name.Name})
 	}
 }
