@@ -41,12 +41,11 @@ func isIPykernel(r abi.Runtime) bool {
 	return slices.Contains(r.Command, "ipykernel_launcher") || slices.Contains(r.Command, "ipykernel")
 }
 
-// newConnection gives ipykernel Unix sockets in its private folder. Other kernels
-// get TCP, which is Jupyter's default and the only transport that all of them have.
-func newConnection(r abi.Runtime, folder string) connection {
-	transport, ip, port := "ipc", folder+"/k", 1
-	if !isIPykernel(r) {
-		transport, ip, port = "tcp", "127.0.0.1", firstPort+mathrand.IntN(lastPort-firstPort)
+// newConnection puts the sockets in the kernel's private folder, or on loopback.
+func newConnection(r abi.Runtime, transport, folder string) connection {
+	ip, port := folder+"/k", 1
+	if transport == overTCP {
+		ip, port = "127.0.0.1", firstPort+mathrand.IntN(lastPort-firstPort)
 	}
 	return connection{
 		Transport: transport, IP: ip, Shell: port, IOPub: port + 1, Stdin: port + 2, Control: port + 3, Heartbeat: port + 4,
@@ -54,26 +53,18 @@ func newConnection(r abi.Runtime, folder string) connection {
 	}
 }
 
-// startKernel returns a kernel that is ready for code. The task owns it.
-func startKernel(t *pdk.Task, r abi.Runtime, dir string) (*kernel, error) {
+// startOver returns a kernel that is ready for code, on the given transport.
+func startOver(t *pdk.Task, r abi.Runtime, dir, transport string) (*kernel, error) {
 	for try := 1; ; try++ {
-		k, conn, err := spawnKernel(t, r, dir)
+		k, conn, err := spawnKernel(t, r, dir, transport)
 		if err != nil {
 			return nil, err
 		}
-		deadline := t.Now().Add(startTimeout)
-		err = k.connect(t, conn, r.InterruptMode == "message", deadline)
-		if err == nil {
-			err = k.greet(t, deadline)
-		}
-		if err == nil && r.Language == python {
-			err = k.preparePython(t, deadline)
-		}
-		if err == nil || abi.CodeOf(err) == abi.CodeCancelled {
+		if err = k.open(t, r, conn, startTimeout); err == nil || abi.CodeOf(err) == abi.CodeCancelled {
 			return k, err
 		}
 		how, words := k.postMortem(t)
-		portTaken := conn.Transport == "tcp" && (abi.CodeOf(err) == abi.CodeDenied || strings.Contains(words, "already in use"))
+		portTaken := transport == overTCP && (abi.CodeOf(err) == abi.CodeDenied || strings.Contains(words, "already in use"))
 		if !portTaken || try == startTries {
 			return k, pdk.Fail(503, "kernel %q failed to start: %s; its stderr: %s", r.Name, cmp.Or(how, err.Error()), cmp.Or(words, "(empty)"))
 		}
@@ -83,12 +74,25 @@ func startKernel(t *pdk.Task, r abi.Runtime, dir string) (*kernel, error) {
 	}
 }
 
-func spawnKernel(t *pdk.Task, r abi.Runtime, dir string) (*kernel, connection, error) {
+// open makes a kernel ready for code, if it starts to listen within patience. It may be tried again.
+func (k *kernel) open(t *pdk.Task, r abi.Runtime, conn connection, patience time.Duration) error {
+	deadline := t.Now().Add(startTimeout)
+	err := k.connect(t, conn, r.InterruptMode == "message", t.Now().Add(patience))
+	if err == nil {
+		err = k.greet(t, deadline)
+	}
+	if err == nil && r.Language == python {
+		err = k.preparePython(t, deadline)
+	}
+	return err
+}
+
+func spawnKernel(t *pdk.Task, r abi.Runtime, dir, transport string) (*kernel, connection, error) {
 	scratch, err := t.Scratch("")
 	if err != nil {
 		return nil, connection{}, err
 	}
-	conn, file := newConnection(r, scratch.Path), scratch.Path+"/kernel.json"
+	conn, file := newConnection(r, transport, scratch.Path), scratch.Path+"/kernel.json"
 	data, err := json.Marshal(conn)
 	if err == nil {
 		_, _, err = pdk.Exchange(t, abi.FSWrite, abi.FileWriteArgs{Path: file, Mode: 0o600}, data)
@@ -123,7 +127,7 @@ func spawnKernel(t *pdk.Task, r abi.Runtime, dir string) (*kernel, connection, e
 func (k *kernel) connect(t *pdk.Task, conn connection, control bool, deadline time.Time) (err error) {
 	dial := func(port int, protocol abi.Protocol) abi.Handle {
 		args := abi.DialArgs{Proc: k.Proc, Port: port, Protocol: protocol, Timeout: pdk.Millis(until(t, deadline))}
-		if conn.Transport == "ipc" {
+		if conn.Transport == overUnix {
 			args.Port, args.Path = 0, conn.IP+"-"+strconv.Itoa(port)
 		}
 		var sock abi.HandleArgs
