@@ -134,12 +134,21 @@ func (m *Memory) Link(from, to string) error {
 
 // Chmod implements [FS].
 func (m *Memory) Chmod(name string, mode fs.FileMode) error {
-	return m.amend("chmod", name, func(n *node) { n.mode = n.mode&^modeBits | mode&modeBits })
+	return m.amend("chmod", name, followAlways, func(n *node) { n.mode = n.mode&^modeBits | mode&modeBits })
 }
 
 // Chtimes implements [FS].
 func (m *Memory) Chtimes(name string, accessed, modified time.Time) error {
-	return m.amend("chtimes", name, func(n *node) {
+	return m.setTimes(name, followAlways, accessed, modified)
+}
+
+// Lchtimes implements [LinkTimer].
+func (m *Memory) Lchtimes(name string, accessed, modified time.Time) error {
+	return m.setTimes(name, followWithSlash, accessed, modified)
+}
+
+func (m *Memory) setTimes(name string, follow following, accessed, modified time.Time) error {
+	return m.amend("chtimes", name, follow, func(n *node) {
 		if !accessed.IsZero() {
 			n.accessed = stampOf(accessed)
 		}
@@ -149,10 +158,10 @@ func (m *Memory) Chtimes(name string, accessed, modified time.Time) error {
 	})
 }
 
-func (m *Memory) amend(op, name string, do func(*node)) error {
+func (m *Memory) amend(op, name string, follow following, do func(*node)) error {
 	m.mu.Lock()
 	defer m.unlock()
-	n, err := m.find(name, followAlways)
+	n, err := m.find(name, follow)
 	if err == nil {
 		m.amended(n)
 		do(n)

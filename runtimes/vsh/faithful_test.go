@@ -49,6 +49,8 @@ func TestOptionsAndVariablesHaveTheirEffect(t *testing.T) {
 		`timeout --preserve-status 2 bash -c 'trap "echo bye; exit 3" TERM; sleep 60 & wait'; echo $?`,
 		`timeout -s USR1 -k 0.1 2 bash -c 'trap "" USR1; sleep 60' 2>/dev/null; echo $?`,
 		`QUOTING_STYLE=c ls f; SIMPLE_BACKUP_SUFFIX=.bak cp -b a/x f; ls f*; BLOCK_SIZE=1 du --apparent-size f`,
+		`BASH_COMPAT=5.2 EXECIGNORE=; echo $BASH_COMPAT`,
+		`ln -s ../f a/l; touch -d @5 f; touch -h -d @1000 a/l; cp -a a c; cp -Pp a/l m; tar cf t a; tar xf t -C o1; stat -c %Y c/l m o1/a/l f`,
 		`TMOUT=0.1; read x < <(sleep 1); echo $?`,
 		`jq -nc '"é\n" | test("é$"), sub("é$"; "b"), test("[$]"), test("^[[:alpha:]]")'`,
 	} {
@@ -63,7 +65,10 @@ func TestWhatIsMissingIsRefused(t *testing.T) {
 		`yq -n '1 | ., .'`, `yq -n '[] == []'`, `yq -n '"a" < 1'`, `echo 'd: 2024-01-02' | yq '.d + "24h"'`, `cp f f.csv; yq . f.csv`,
 		`tar cf t --format=v7 f`, `tar caf t.txz f`, `tar cf t a --exclude=x`, `tar cf t -f u f`, `TAR_OPTIONS=-v tar cf t f`,
 		`echo -Ca | tar cf t -T -`, `tar cPf t $PWD/f; tar xPf t`, `sed --posix p f`, `grep -P '\X' f`, `RIPGREP_CONFIG_PATH=f rg a f`,
-		`env -S '"a'`, `ln -s f l; touch -h -d @0 l`, `command time -f %I true`,
+		`env -S '"a'`, `command time -f %I true`,
+		`yq -n '10 - 2 - 3'`, `yq -n '2 * 3 + 4'`, `yq -n '1 + 2 * 3 + 4'`, `yq -n 'false and true or true'`, `yq -n '1 + null // 5'`, `yq -n '1 // 1 == 2'`,
+		`yq -n '.a = true and false'`, `yq -n 'select(false) | "x"'`, `yq -n '([1] | .[] | select(. > 1) | [.]) // 2'`, `yq -n '[1] | map(select(false) | {"a": 1})'`,
+		`BASH_COMPAT=4.2; echo a`, `export EXECIGNORE='*/ls'; ls`, `env BASH_COMPAT=31 bash -c 'echo a'`, `f() { ls; }; EXECIGNORE='*/ls' f`, `EXECIGNORE='*/ls' ls`,
 		`set -k`, `bash -t -c :`, `shopt -s compat31`, `echo ${BASH_ARGV[0]}`, `trap : CHLD`, `kill -STOP $$`,
 	} {
 		got, err := newShell(t, vsh.Options{}).Exec(t.Context(), someFiles+script)

@@ -120,7 +120,10 @@ func (c *copier) copy(from, to string, above *ancestry) error {
 		if err == nil {
 			err = c.FS.Symlink(target, c.Path(to))
 		}
-		return gnu.Cannot("create symbolic link", to, err)
+		if err != nil || !c.keepTimes {
+			return gnu.Cannot("create symbolic link", to, err)
+		}
+		return gnu.Cannot("preserve the times of", to, workspace.Lchtimes(c.FS, c.Path(to), workspace.AttributesOf(info).Accessed, info.ModTime()))
 	case c.recursive && !info.Mode().IsRegular():
 		return gnu.Cannot("create special file", to, syscall.EPERM)
 	}

@@ -172,7 +172,10 @@ func (u *unpacker) create(name string, mode fs.FileMode, h *tar.Header, content 
 		u.folders = append(u.folders, tarFolder{u.inside, name, mode, h.ModTime})
 		return cmp.Or(u.Reserve(int64(len(name)+64)), u.inside.MkdirAll(name, mode.Perm()|0o700))
 	case tar.TypeSymlink:
-		return u.inside.Symlink(h.Linkname, name)
+		if err := u.inside.Symlink(h.Linkname, name); err != nil {
+			return err
+		}
+		return workspace.Lchtimes(u.inside, name, time.Time{}, h.ModTime)
 	case tar.TypeLink:
 		first, err := u.place(h.Linkname)
 		if err != nil {

@@ -2,7 +2,6 @@ package filecmd
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,7 +37,7 @@ func touch(r *gnu.Run) error {
 		if info, err := r.FS.Lstat(r.Path(name)); name == "-" {
 			return nil
 		} else if r.Has("h") && err == nil && isLink(info) {
-			return gnu.Cannot("touch", name, touchLink(r, r.Path(name)))
+			return gnu.Cannot("touch", name, workspace.Lchtimes(r.FS, r.Path(name), accessed, modified))
 		}
 		err := r.FS.Chtimes(r.Path(name), accessed, modified)
 		if errors.Is(err, fs.ErrNotExist) && r.Has("c") {
@@ -51,25 +50,6 @@ func touch(r *gnu.Run) error {
 		}
 		return gnu.Cannot("touch", name, err)
 	})
-}
-
-// touchLink gives a symlink the present time by making it anew, as an FS cannot set its times.
-func touchLink(r *gnu.Run, link string) error {
-	if r.Has("d", "t", "r") {
-		return errors.New("giving a symlink any time but the present is not supported")
-	}
-	target, err := r.FS.Readlink(link)
-	if err != nil {
-		return err
-	}
-	draft := join(gnu.Dir(link), ".touch"+rand.Text()[:10])
-	if err := r.FS.Symlink(target, draft); err != nil {
-		return err
-	}
-	if err = r.FS.Rename(draft, link); err != nil {
-		_ = r.FS.Remove(draft) // the first error says more
-	}
-	return err
 }
 
 func touchTimes(r *gnu.Run) (accessed, modified time.Time, err error) {

@@ -56,6 +56,10 @@ func (sh *Shell) store(t target, value string, appending bool) bool {
 	case v.is(attrCapital):
 		value = sh.changeCase(sh.changeCase(value, ",,", nil), "^", nil)
 	}
+	if asksForMissing(t.name, value) {
+		sh.abortf("%s is not supported", t.name)
+		return false
+	}
 	if v == nil || v.owner != sh.owner || v.is(attrExport) {
 		v = sh.edit(t.name, in)
 	}

@@ -165,6 +165,11 @@ func (sh *Shell) changed(name string) {
 	}
 }
 
+// asksForMissing reports whether a variable's value would switch on something of bash's that this shell lacks.
+func asksForMissing(name, value string) bool {
+	return (name == "EXECIGNORE" || name == "BASH_COMPAT" && value != "5.2" && value != "52") && value != ""
+}
+
 // byteLocale reports whether each byte is a character. With no locale set, text is UTF-8.
 func (sh *Shell) byteLocale() bool {
 	for _, name := range [...]string{"LC_ALL", "LC_CTYPE", "LANG"} {

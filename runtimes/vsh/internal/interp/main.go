@@ -194,6 +194,12 @@ func (sh *Shell) startup(in invocation) {
 		read("/etc/profile")
 		_ = read(home+"/.bash_profile") || read(home+"/.bash_login") || read(home+"/.profile")
 	}
+	for _, name := range []string{"BASH_COMPAT", "EXECIGNORE"} {
+		if asksForMissing(name, sh.get(name)) {
+			sh.errorf("%s is not supported; remove it from the environment", name)
+			sh.leave(exiting, 2)
+		}
+	}
 	switch name := sh.get("BASH_ENV"); {
 	case !sh.interactive && name != "":
 		read(sh.prompt(name))

@@ -25,6 +25,11 @@ type view struct {
 
 func (t *task) view() view { return view{t.sys.FS, t} }
 
+// Lchtimes implements [workspace.LinkTimer].
+func (v view) Lchtimes(name string, accessed, modified time.Time) error {
+	return workspace.Lchtimes(v.FS, name, accessed, modified)
+}
+
 // View returns the filesystem as a process with no descriptors sees it.
 func (s *System) View() workspace.FS { return (&task{sys: s, origin: &origin{}}).view() }
 

@@ -89,6 +89,8 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 				return b.bind(e, v, func(inner *env) error { return body.run(inner, in, p, out) })
 			})
 		}}
+	case q.Op == gojq.OpPipe && c.inYQ() && printsWithoutInput(q.Right):
+		return c.guardedPipeline(q, s)
 	case q.Op == gojq.OpPipe:
 		return c.pipeline(q, s)
 	}
@@ -203,6 +205,9 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 		}
 		return c.formatter(t.Format)
 	case gojq.TermTypeFunc:
+		if mapped := c.expandMap(t.Func, s); mapped != nil {
+			return c.term(mapped, s)
+		}
 		return c.function(t.Func, s)
 	case gojq.TermTypeObject:
 		return c.object(t.Object, s)

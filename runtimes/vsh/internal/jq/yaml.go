@@ -136,6 +136,7 @@ func scalar(n *yaml.Node) any {
 type yamlWriter struct {
 	*machine
 	plain   bool
+	compact bool // a sequence's "- " counts as indentation
 	reader  yamlReader
 	written map[*yaml.Node]bool // the anchors so far
 }
@@ -157,7 +158,9 @@ func (w *yamlWriter) document(v any, source *yaml.Node, indent int) (string, err
 	var out bytes.Buffer
 	defer func() { w.call.Release(int64(out.Len())) }()
 	encoder := yaml.NewEncoder(&countedWriter{w.machine, &out})
-	encoder.SetIndent(max(indent, 2))
+	if encoder.SetIndent(max(indent, 2)); w.compact {
+		encoder.CompactSeqIndent()
+	}
 	if err := errors.Join(encoder.Encode(document), encoder.Close()); err != nil {
 		return "", throw("%v", err)
 	}

@@ -24,7 +24,8 @@ Run a jq filter on each YAML document. Comments and styles are kept where they c
   -P, -y                 write YAML, and with -P in the plain style
   -i                     write the result to the file
   -r, -r=false           print strings bare, or not; bare is the default for YAML
-  -I NUM, -c             the indentation; 0 or -c puts JSON on one line
+  -I NUM                 the indentation; 0 puts JSON on one line
+  -c                     count the "- " of a YAML sequence as indentation
   -n, --slurp            take null, or all documents as an array, as the input
   -N                     print no --- between documents
   -e                     fail if every output is false or null, or there is none
@@ -34,7 +35,7 @@ from_yaml, document_index and filename to jq's functions.
 `
 
 const yqFlags = "p|input-format= o|output-format= P|prettyPrint y|yaml-output j|tojson i|inplace|in-place r|unwrapScalar|raw-output=? indent|I= " +
-	"c|compact-output n|null-input slurp N|no-doc e|exit-status from-file= M|no-colors V|version h|help"
+	"c|yaml-compact-seq-indent n|null-input slurp N|no-doc e|exit-status from-file= M|no-colors V|version h|help"
 
 // otherFormats are the endings by which mikefarah's yq chooses a format that this one lacks.
 const otherFormats = ".csv .tsv .xml .toml .properties .props .ini .lua .hcl .tf"
@@ -119,16 +120,14 @@ func (j *job) configureYQ(flags command.Flags) error {
 	}
 	named := path.Ext(j.inputs.names[0]) != ".json"
 	yamlIn, inErr := isYAML("p", named)
-	yamlOut, outErr := isYAML("o", flags.Has("P", "y") || (named || flags.Has("p")) && !flags.Has("j", "c"))
+	yamlOut, outErr := isYAML("o", flags.Has("P", "y") || (named || flags.Has("p")) && !flags.Has("j"))
 	width, err := indentation(flags)
 	raw := yamlOut
 	if value, given := flags.Value("r"); given {
 		raw = !strings.HasSuffix(value, "false")
 	}
 	j.nullInput, j.inputs.slurp, j.inputs.yaml = flags.Has("n"), flags.Has("slurp"), yamlIn
-	if j.print = j.printJSON(raw, "", "\n"); !flags.Has("c") {
-		j.out.indent = strings.Repeat(" ", width)
-	}
+	j.print, j.out.indent = j.printJSON(raw, "", "\n"), strings.Repeat(" ", width)
 	if yamlOut {
 		j.print = j.printYAML(raw, width, flags)
 	}
@@ -151,7 +150,7 @@ func (j *job) printYAML(raw bool, width int, flags command.Flags) func(any) erro
 		if printed = true; !isContainer(v) && raw {
 			return asJSON(j.spelling(v))
 		}
-		w := &yamlWriter{machine: j.machine, plain: plain}
+		w := &yamlWriter{machine: j.machine, plain: plain, compact: flags.Has("c")}
 		text, err := w.document(v, document, width)
 		j.out.out = append(j.out.out, text...)
 		j.out.spill()

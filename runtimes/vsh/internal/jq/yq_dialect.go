@@ -20,13 +20,6 @@ const yqPrefix = "_yq_"
 
 func (c *compiler) inYQ() bool { return c.yq && !c.inPrelude }
 
-// checkGrouping refuses "a | b, c" and "a, b | c", which jq and yq group differently.
-func (c *compiler) checkGrouping(q *gojq.Query) {
-	if q.Op == gojq.OpPipe && len(q.Patterns) == 0 && (q.Left.Op == gojq.OpComma || q.Right.Op == gojq.OpComma) {
-		c.fail(`"," beside "|" needs parentheses, as in "a | (b, c)" or "(a | b), c", since yq and jq group them differently`)
-	}
-}
-
 // comparesJQType tells a comparison such as type == "object", in which type can only be meant as in jq.
 func comparesJQType(q *gojq.Query) bool {
 	return (q.Op == gojq.OpEq || q.Op == gojq.OpNe) && q.Left.Term != nil && q.Left.Term.Func != nil && q.Right.Term != nil && q.Right.Term.Str != nil &&
