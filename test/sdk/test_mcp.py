@@ -9,7 +9,7 @@ def test_tools_come_with_their_schemas(client):
     tools = {tool.name: tool for tool in client.mcp.list_mcp_tools("sandbox").data.tools}
     assert {"sandbox_execute_code", "sandbox_get_context", "sandbox_get_packages"} <= set(tools)
     bash = tools["sandbox_execute_bash"].input_schema
-    assert set(bash["properties"]) == {"cmd", "cwd", "new_session", "timeout"}
+    assert set(bash["properties"]) == {"cmd", "cwd", "new_session", "timeout", "truncate"}
     assert bash["required"] == ["cmd"]
 
 
