@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"encoding/json"
 	"log/slog"
 
@@ -11,31 +10,6 @@ import (
 
 // maxAuditText is how much of one argument or field a record keeps.
 const maxAuditText = 4 << 10
-
-// Caller says for whom work is done. It passes from a request to the calls,
-// subscriptions and WebSocket messages that follow from it.
-type Caller struct {
-	// Subject is a JWT's subject, or else how the caller was admitted.
-	Subject string
-	Address string
-	// Sandbox is the only one that the caller may use, or "" for one who may use the whole server.
-	Sandbox string
-}
-
-type callerKey struct{}
-
-// WithCaller returns a context whose requests are made for caller.
-func WithCaller(ctx context.Context, caller Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
-}
-
-// CallerOf returns the caller in ctx, which without one is the server itself.
-func CallerOf(ctx context.Context) Caller {
-	if caller, ok := ctx.Value(callerKey{}).(Caller); ok {
-		return caller
-	}
-	return Caller{Subject: "server"}
-}
 
 // audit records something that the task has done or, with an error, tried to.
 func (t *task) audit(action string, err error, details ...any) {

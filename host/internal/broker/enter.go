@@ -6,6 +6,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -38,7 +39,7 @@ func (s *stay) replace(leave func()) {
 }
 
 func sandboxEnter(c *call, args abi.EnterArgs) (abi.NamedSandbox, error) {
-	if err := c.mayUseFleet(config.EnterSandboxes, args.Sandbox); err != nil {
+	if err := c.mayUseFleet(config.EnterSandboxes, principal.UseSandbox(args.Sandbox)); err != nil {
 		return abi.NamedSandbox{}, err
 	} else if c.pending > 0 {
 		return abi.NamedSandbox{}, errBusyTask
@@ -46,7 +47,8 @@ func sandboxEnter(c *call, args abi.EnterArgs) (abi.NamedSandbox, error) {
 	f := c.generation.broker.Fleet
 	return later(c, func() (abi.NamedSandbox, error) {
 		// A name could pass to another sandbox after the check, and an id cannot.
-		sb, leave, err := f.Use(cmp.Or(c.caller.Sandbox, args.Sandbox), args.Passive)
+		own, _ := c.caller.SandboxID()
+		sb, leave, err := f.Use(cmp.Or(own, args.Sandbox), args.Passive)
 		if err != nil {
 			return abi.NamedSandbox{}, err
 		}

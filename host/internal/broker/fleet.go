@@ -11,12 +11,13 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
 // readFleet runs an operation that only describes.
-func readFleet[Out any](c *call, sandbox string, read func(*fleet.Fleet) (Out, error)) (none Out, _ error) {
-	if err := c.mayUseFleet(config.ReadSandboxes, sandbox); err != nil {
+func readFleet[Out any](c *call, action principal.Action, read func(*fleet.Fleet) (Out, error)) (none Out, _ error) {
+	if err := c.mayUseFleet(config.ReadSandboxes, action); err != nil {
 		return none, err
 	}
 	return later(c, func() (Out, error) { return read(c.generation.broker.Fleet) })
@@ -24,7 +25,7 @@ func readFleet[Out any](c *call, sandbox string, read func(*fleet.Fleet) (Out, e
 
 // changeFleet runs an operation that changes the target, which the audit log records.
 func changeFleet[Out any](c *call, action string, target *string, change func(*fleet.Fleet) (Out, error)) (none Out, _ error) {
-	if err := c.mayUseFleet(config.ManageSandboxes, ""); err != nil {
+	if err := c.mayUseFleet(config.ManageSandboxes, principal.Administer()); err != nil {
 		return none, err
 	}
 	return later(c, func() (Out, error) {
@@ -59,7 +60,7 @@ func sandboxCreate(c *call, args abi.NewSandbox) (abi.NamedSandbox, error) {
 }
 
 func sandboxGet(c *call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
-	return readFleet(c, args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) { return describeSandbox(f.Get(args.Sandbox)) })
+	return readFleet(c, principal.UseSandbox(args.Sandbox), func(f *fleet.Fleet) (abi.NamedSandbox, error) { return describeSandbox(f.Get(args.Sandbox)) })
 }
 
 // unreachableHeader lists the replicas that a plugin's reply leaves out.
@@ -80,17 +81,21 @@ func fromAll[T any](c *call, list func(context.Context) ([]T, []fleet.Unreachabl
 }
 
 func sandboxList(c *call, args abi.LabelArgs) (abi.NamedSandboxes, error) {
-	own := c.caller.Sandbox
-	return readFleet(c, own, func(f *fleet.Fleet) (abi.NamedSandboxes, error) {
+	action := principal.Administer()
+	own, confined := c.caller.SandboxID()
+	if confined {
+		action = principal.UseSandbox(own)
+	}
+	return readFleet(c, action, func(f *fleet.Fleet) (abi.NamedSandboxes, error) {
 		list := []abi.NamedSandbox{}
 		var infos []fleet.Info
-		if own != "" {
+		if confined {
 			infos = f.List() // a sandbox must not make its server call on others
 		} else {
 			infos = fromAll(c, f.ListAll)
 		}
 		for _, info := range infos {
-			if _, has := info.Labels[args.Label]; (has || args.Label == "") && (own == "" || own == info.ID) {
+			if _, has := info.Labels[args.Label]; (has || args.Label == "") && (!confined || own == info.ID) {
 				described, _ := describeSandbox(info, nil)
 				list = append(list, described)
 			}
@@ -127,14 +132,14 @@ func snapshotCreate(c *call, args abi.NewSnapshot) (abi.Snapshot, error) {
 }
 
 func snapshotGet(c *call, args abi.SnapshotArgs) (abi.Snapshot, error) {
-	return readFleet(c, "", func(f *fleet.Fleet) (abi.Snapshot, error) {
+	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Snapshot, error) {
 		info, err := f.GetSnapshot(args.Snapshot)
 		return describeSnapshot(info), err
 	})
 }
 
 func snapshotList(c *call, args abi.LabelArgs) (abi.Snapshots, error) {
-	return readFleet(c, "", func(f *fleet.Fleet) (abi.Snapshots, error) {
+	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Snapshots, error) {
 		list := []abi.Snapshot{}
 		for _, info := range fromAll(c, f.ListAllSnapshots) {
 			if _, has := info.Labels[args.Label]; has || args.Label == "" {

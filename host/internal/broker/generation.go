@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"context"
 	"log/slog"
 	"slices"
 	"sync"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/guest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
 
@@ -177,7 +177,7 @@ func (g *generation) announce() {
 		} else if sb := g.broker.Default(); sb == nil {
 			return
 		} else if s, err := g.broker.scope(g.Name, sb); err == nil {
-			s.startBackground(CallerOf(context.Background()), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
+			s.startBackground(principal.Server(), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 		}
 	}()
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -31,17 +32,13 @@ func (g *generation) mayCall(plugin string) error {
 	return g.denied("call", plugin, "call")
 }
 
-// mayUseFleet checks the plugin's grant and its caller's reach. Sandbox is the
-// one that is to be read or entered, or "" for all else.
-func (t *task) mayUseFleet(grant, sandbox string) error {
-	g, own := t.generation, t.caller.Sandbox
-	switch {
-	case !slices.Contains(g.Grants.Sandboxes, grant):
+// mayUseFleet checks that the plugin has the grant, and that the task's caller may take the action.
+func (t *task) mayUseFleet(grant string, action principal.Action) error {
+	g := t.generation
+	if !slices.Contains(g.Grants.Sandboxes, grant) {
 		return abi.Errorf(abi.CodeDenied, "plugin %q may not %s sandboxes; that needs %[2]q under grants.sandboxes in its plugin.toml, not narrowed by sandbox.toml", g.Name, grant)
-	case own != "" && g.broker.Fleet.IDOf(sandbox) != own:
-		return abi.Errorf(abi.CodeDenied, "this caller may only read and use the sandbox %s; anything else needs the server's own credential", own)
 	}
-	return nil
+	return principal.Authorize(t.caller, action, g.broker.Fleet)
 }
 
 type access int

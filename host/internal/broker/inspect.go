@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -149,7 +150,7 @@ func (in Inspector) Logs(h abi.Handle) (stdout, stderr *bytelog.Log, err error) 
 
 // Kill stops a process and its tree, and returns when they are gone. Its
 // plugin sees an exit like any other.
-func (in Inspector) Kill(h abi.Handle, by Caller) error {
+func (in Inspector) Kill(h abi.Handle, by principal.Principal) error {
 	var p *proc
 	var plugin string
 	err := in.visit(h, "process", func(s *scope, n *node) (ok bool) {
@@ -177,7 +178,7 @@ func (in Inspector) Kill(h abi.Handle, by Caller) error {
 }
 
 // Close ends a session, and returns when its processes are gone.
-func (in Inspector) Close(h abi.Handle, by Caller) error {
+func (in Inspector) Close(h abi.Handle, by principal.Principal) error {
 	var wait func()
 	var plugin, name string
 	err := in.visit(h, "session", func(s *scope, n *node) bool {
@@ -195,7 +196,7 @@ func (in Inspector) Close(h abi.Handle, by Caller) error {
 	return nil
 }
 
-func (in Inspector) audit(action, plugin string, by Caller, details ...any) {
+func (in Inspector) audit(action, plugin string, by principal.Principal, details ...any) {
 	if log := in.Broker.Audit; log != nil {
 		log.Info(action, append([]any{"plugin", plugin, "sandbox", in.Sandbox.ID, "subject", by.Subject, "address", by.Address}, details...)...)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/splice"
@@ -92,7 +93,7 @@ func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 		return nil, err
 	}
 	g.refs.Add(1)
-	t, err := newTask(g, scope, r.Handler, CallerOf(ctx))
+	t, err := newTask(g, scope, r.Handler, principal.FromContext(ctx))
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -29,7 +30,7 @@ func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 			continue
 		}
 		wg.Go(func() {
-			t := s.startBackground(CallerOf(ctx), abi.Event{Handler: g.Manifest.OnStop, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
+			t := s.startBackground(principal.Server(), abi.Event{Handler: g.Manifest.OnStop, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 			if t == nil {
 				return
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/notify"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
 
@@ -50,7 +51,7 @@ func (t *turns) queue() func(work func()) {
 type stream struct {
 	scope   *scope
 	node    *node
-	caller  Caller
+	caller  principal.Principal
 	session *session // which it keeps in use, if any
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
@@ -20,7 +21,7 @@ var errCancelled = abi.Errorf(abi.CodeCancelled, "the client has gone")
 type task struct {
 	id         uint64
 	handler    string
-	caller     Caller
+	caller     principal.Principal
 	generation *generation
 	scope      *scope                        // which only [task.moveTo] changes, as it does node
 	node       *node                         // owns what the task owns
@@ -53,7 +54,7 @@ type task struct {
 }
 
 // newTask takes over the caller's reference to g, even if it fails.
-func newTask(g *generation, s *scope, handler string, caller Caller) (*task, error) {
+func newTask(g *generation, s *scope, handler string, caller principal.Principal) (*task, error) {
 	t := &task{id: g.broker.counter.Add(1), handler: handler, caller: caller, generation: g, scope: s, lane: s.lane, done: make(chan struct{})}
 	var err error
 	if t.node, err = s.add(s.root, "task", nil); err != nil {
@@ -62,7 +63,7 @@ func newTask(g *generation, s *scope, handler string, caller Caller) (*task, err
 	}
 	t.clock.Store(&s.sandbox.Clock)
 	t.stay.hold(1)
-	t.waits, t.stopWaits = context.WithCancel(WithCaller(context.Background(), caller))
+	t.waits, t.stopWaits = context.WithCancel(principal.NewContext(context.Background(), caller))
 	return t, nil
 }
 
@@ -117,7 +118,7 @@ func (t *task) end(cause error) {
 // startBackground runs a task that nobody waits on, on the current generation,
 // and returns it once it has begun. The task takes over what carrier owns.
 // While the plugin is down it keeps trying, until the carrier closes.
-func (s *scope) startBackground(caller Caller, event abi.Event, input []byte, carrier *node) *task {
+func (s *scope) startBackground(caller principal.Principal, event abi.Event, input []byte, carrier *node) *task {
 	for {
 		g, err := s.broker.generation(s.plugin)
 		if err != nil {

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // The questions that replicas ask each other. None makes its receiver ask another.
@@ -42,7 +42,7 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 	case findPath:
 		return reply(w, r, func(q search) finding { return c.answerSearch(from, q) })
 	case identifyPath:
-		return reply(w, r, func(credential httpapi.Credential) *broker.Caller {
+		return reply(w, r, func(credential httpapi.Credential) *principal.Principal {
 			if caller, known := c.guard.Check(credential); known {
 				return &caller
 			}
@@ -179,7 +179,7 @@ func (c *Cluster) Snapshots(ctx context.Context) ([]fleet.SnapshotInfo, []fleet.
 }
 
 // Identify implements [httpapi.Replicas].
-func (c *Cluster) Identify(ctx context.Context, credential httpapi.Credential) (_ broker.Caller, known bool, err error) {
+func (c *Cluster) Identify(ctx context.Context, credential httpapi.Credential) (_ principal.Principal, known bool, err error) {
 	issuer, isToken := fleet.TokenOwner(credential.SandboxToken)
 	if !isToken {
 		issuer = fleet.Marked(credential.Ticket)
@@ -190,7 +190,7 @@ func (c *Cluster) Identify(ctx context.Context, credential httpapi.Credential) (
 	} else if p, err := c.replica(issuer); err == nil {
 		peers = []*peer{p}
 	}
-	for _, r := range askAll[*broker.Caller](ctx, c, peers, identifyPath, credential) {
+	for _, r := range askAll[*principal.Principal](ctx, c, peers, identifyPath, credential) {
 		if r.err != nil {
 			// The reason is left out, as this caller has not been admitted.
 			err = unavailable("replica %d cannot be reached, and only the replica that issued this credential can check it", r.peer.number)
@@ -198,5 +198,5 @@ func (c *Cluster) Identify(ctx context.Context, credential httpapi.Credential) (
 			return *r.answer, true, nil
 		}
 	}
-	return broker.Caller{}, false, err
+	return principal.Principal{}, false, err
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 const (
@@ -31,7 +31,7 @@ type note struct {
 	Request string  `json:"req"`
 	Purpose purpose `json:"for"`
 	// Caller is whom the sender has admitted to the API. For a port it has only the address.
-	Caller broker.Caller `json:"caller,omitzero"`
+	Caller principal.Principal `json:"caller,omitzero"`
 }
 
 // purpose keeps a client's request, whatever its path, from passing for a replica's own.

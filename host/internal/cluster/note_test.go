@@ -7,12 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 func TestANoteIsGoodForOneRequestToOneReplicaForAWhile(t *testing.T) {
 	const address = "http://api.example/sandboxes/a/v1/file/download?path=f"
-	caller := broker.Caller{Subject: "token:a", Address: "192.0.2.1:1", Sandbox: "a"}
+	caller := principal.Sandbox("a", "token:a")
+	caller.Address = "192.0.2.1:1"
 	for _, c := range []struct {
 		secret, method, address string
 		replica                 int

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // Admit returns the handler of the listener that clients and replicas reach. It
@@ -69,7 +69,7 @@ func (c *Cluster) RelayPort(r *http.Request, id string) (func(http.ResponseWrite
 		return nil, err
 	}
 	return func(w http.ResponseWriter) error {
-		_, err := c.relay(w, r.WithContext(broker.WithCaller(r.Context(), broker.Caller{Address: r.RemoteAddr})), owner, ref, forPort)
+		_, err := c.relay(w, r.WithContext(principal.NewContext(r.Context(), principal.Principal{Address: r.RemoteAddr})), owner, ref, forPort)
 		return err
 	}, nil
 }
@@ -136,7 +136,7 @@ func (c *Cluster) address(r *httputil.ProxyRequest, p *peer, why purpose) {
 		out.Header.Del("Authorization") // the note stands in for it
 	}
 	out.Header.Del("Expect") // this server answers that
-	c.notary.sign(out, note{From: c.self, To: p.number, Purpose: why, Caller: broker.CallerOf(in.Context())})
+	c.notary.sign(out, note{From: c.self, To: p.number, Purpose: why, Caller: principal.FromContext(in.Context())})
 }
 
 // buffers implements [httputil.BufferPool].

@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -85,7 +85,7 @@ func (c *Cluster) offer(w http.ResponseWriter, r *http.Request, replicas []*peer
 	var best *attempt
 	var failure error
 	for _, p := range replicas {
-		a, again := &attempt{client: w, header: w.Header().Clone()}, r.WithContext(httpapi.Vouched(r.Context(), broker.CallerOf(r.Context())))
+		a, again := &attempt{client: w, header: w.Header().Clone()}, r.WithContext(httpapi.Vouched(r.Context(), principal.FromContext(r.Context())))
 		if r.GetBody != nil {
 			again.Body, _ = r.GetBody() // it is in memory
 		}

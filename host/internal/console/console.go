@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 type console struct {
@@ -78,14 +79,14 @@ func handleRoute(method, path, summary string, serve func(*httpapi.Call, abi.Han
 }
 
 func (con console) kill(c *httpapi.Call, id abi.Handle) error {
-	if err := con.Kill(id, broker.CallerOf(c.R.Context())); err != nil {
+	if err := con.Kill(id, principal.FromContext(c.R.Context())); err != nil {
 		return err
 	}
 	return c.Data(nil)
 }
 
 func (con console) close(c *httpapi.Call, id abi.Handle) error {
-	if err := con.Close(id, broker.CallerOf(c.R.Context())); err != nil {
+	if err := con.Close(id, principal.FromContext(c.R.Context())); err != nil {
 		return err
 	}
 	return c.Data(nil)

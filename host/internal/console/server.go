@@ -4,8 +4,8 @@ import (
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 type plugin struct {
@@ -34,7 +34,7 @@ func (con console) server(c *httpapi.Call) error {
 			Bundled: s.Plugin.Bundled, Grants: s.Plugin.Grants, Sessions: s.Sessions, Instances: s.Instances,
 			MedianMs: s.Median.Seconds() * 1000, P95Ms: s.P95.Seconds() * 1000, Crashes: s.Crashes, LastCrash: s.LastCrash,
 		}
-		if broker.CallerOf(c.R.Context()).Sandbox != "" {
+		if principal.Authorize(principal.FromContext(c.R.Context()), principal.Administer(), nil) != nil {
 			p.LastCrash = "" // it may quote another sandbox's request
 		}
 		if s.Crashes > 0 {

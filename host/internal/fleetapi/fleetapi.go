@@ -13,10 +13,10 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 //go:embed routes.toml
@@ -77,7 +77,7 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 }
 
 func record(audit *slog.Logger, action string, c call, data any, err error) {
-	caller := broker.CallerOf(c.ctx)
+	caller := principal.FromContext(c.ctx)
 	details := []any{"operation", action, "target", c.id, "subject", caller.Subject, "address", caller.Address}
 	if err != nil {
 		details = append(details, "error", err.Error())

@@ -14,9 +14,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 const (
@@ -35,7 +35,7 @@ var (
 
 // identify returns whose credential the request carries. A ticket is spent by it.
 // Headers are those in which the route's plugin takes a token too.
-func (g *Guard) identify(r *http.Request, path string, headers []string) (caller broker.Caller, err error) {
+func (g *Guard) identify(r *http.Request, path string, headers []string) (caller principal.Principal, err error) {
 	path, address := strings.TrimSuffix(path, "/"), r.URL
 	if original, bad := url.ParseRequestURI(r.Header.Get("X-Original-URI")); bad == nil && path == authPath {
 		address = original
@@ -43,9 +43,11 @@ func (g *Guard) identify(r *http.Request, path string, headers []string) (caller
 	query := address.Query()
 	var refusal error // of the first credential that has more to say than that it is wrong
 	for _, token := range tokensOf(r, query, headers) {
-		if caller.Subject, err = g.checkBearer(token); err == nil {
-			return caller, nil
-		} else if holder, known, err := g.checkAnywhere(r.Context(), Credential{SandboxToken: token}); known || err != nil {
+		subject, err := g.checkBearer(token)
+		if err == nil {
+			return principal.Operator(subject), nil
+		}
+		if holder, known, err := g.checkAnywhere(r.Context(), Credential{SandboxToken: token}); known || err != nil {
 			return holder, err
 		} else if _, ofASandbox := fleet.TokenOwner(token); ofASandbox {
 			refusal = errNoSandbox
@@ -65,16 +67,16 @@ func (g *Guard) identify(r *http.Request, path string, headers []string) (caller
 }
 
 // Check returns whose a credential is, if this server has issued it. A ticket is spent by it.
-func (g *Guard) Check(c Credential) (caller broker.Caller, known bool) {
+func (g *Guard) Check(c Credential) (caller principal.Principal, known bool) {
 	if c.Ticket != "" {
 		return g.tickets.redeem(strings.TrimPrefix(c.Ticket, g.Mark))
 	} else if id := g.SandboxOf(c.SandboxToken); id != "" {
-		return broker.Caller{Subject: "token:" + id, Sandbox: id}, true
+		return principal.Sandbox(id, "token:"+id), true
 	}
 	return caller, false
 }
 
-func (g *Guard) checkAnywhere(ctx context.Context, c Credential) (caller broker.Caller, known bool, _ error) {
+func (g *Guard) checkAnywhere(ctx context.Context, c Credential) (caller principal.Principal, known bool, _ error) {
 	if caller, known = g.Check(c); known || replicasOf(ctx) == nil {
 		return caller, known, nil
 	}
@@ -100,11 +102,11 @@ type tickets struct {
 }
 
 type ticket struct {
-	caller  broker.Caller
+	caller  principal.Principal
 	expires time.Time
 }
 
-func (t *tickets) issue(caller broker.Caller, ttl time.Duration) (string, error) {
+func (t *tickets) issue(caller principal.Principal, ttl time.Duration) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
@@ -114,7 +116,7 @@ func (t *tickets) issue(caller broker.Caller, ttl time.Duration) (string, error)
 	if len(t.issued) >= maxTickets {
 		return "", Failure(http.StatusTooManyRequests, "%d tickets are unused, which is the limit; each expires after %v", maxTickets, ttl)
 	}
-	if caller.Sandbox != "" && t.heldBy(caller.Sandbox, now) >= maxSandboxTickets {
+	if id, confined := caller.SandboxID(); confined && t.heldByLocked(id, now) >= maxSandboxTickets {
 		return "", Failure(http.StatusTooManyRequests, "%d tickets of this sandbox are unused, which is the limit; each expires after %v", maxSandboxTickets, ttl)
 	}
 	if t.issued == nil {
@@ -125,23 +127,23 @@ func (t *tickets) issue(caller broker.Caller, ttl time.Duration) (string, error)
 	return secret, nil
 }
 
-// heldBy needs t.mu.
-func (t *tickets) heldBy(sandbox string, now time.Time) (count int) {
+// heldByLocked counts a sandbox's unused tickets. t.mu must be held.
+func (t *tickets) heldByLocked(sandbox string, now time.Time) (count int) {
 	for _, issued := range t.issued {
-		if issued.caller.Sandbox == sandbox && now.Before(issued.expires) {
+		if id, _ := issued.caller.SandboxID(); id == sandbox && now.Before(issued.expires) {
 			count++
 		}
 	}
 	return count
 }
 
-func (t *tickets) redeem(secret string) (broker.Caller, bool) {
+func (t *tickets) redeem(secret string) (principal.Principal, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	key := sha256.Sum256([]byte(secret))
 	found, ok := t.issued[key]
 	if delete(t.issued, key); !ok || time.Now().After(found.expires) {
-		return broker.Caller{}, false
+		return principal.Principal{}, false
 	}
 	return found.caller, true
 }
@@ -150,7 +152,7 @@ func (t *tickets) redeem(secret string) (broker.Caller, bool) {
 func (g *Guard) Routes() []*Route {
 	issue := func(c *Call) error {
 		ttl := time.Duration(g.TicketTTL)
-		secret, err := g.tickets.issue(broker.CallerOf(c.R.Context()), ttl)
+		secret, err := g.tickets.issue(principal.FromContext(c.R.Context()), ttl)
 		if err != nil {
 			return err
 		}
@@ -162,7 +164,7 @@ func (g *Guard) Routes() []*Route {
 	}
 	// A request that gets this far has been admitted.
 	admitted := func(c *Call) error {
-		return c.JSON(map[string]string{"status": "ok", "subject": broker.CallerOf(c.R.Context()).Subject})
+		return c.JSON(map[string]string{"status": "ok", "subject": principal.FromContext(c.R.Context()).Subject})
 	}
 	return []*Route{
 		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=."}, Serve: issue},

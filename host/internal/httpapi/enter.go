@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -52,22 +52,30 @@ func cutSandbox(path string) (name, route string) {
 
 // enter returns the sandbox of a request that has been admitted, if its caller may use it.
 func (h *Handler) enter(r *http.Request, named string, own *Route, params map[string]string) (*sandbox.Sandbox, func(), error) {
-	confined, inside := broker.CallerOf(r.Context()).Sandbox, Inside(r.Context())
+	caller, inside := principal.FromContext(r.Context()), Inside(r.Context())
+	id, _ := caller.SandboxID()
 	if own != nil && own.Server {
-		if confined != "" && (!own.Shared || h.Sandboxes.IDOf(params["id"]) != confined) {
-			return nil, nil, confinedTo(confined, inside)
+		action := principal.Administer()
+		if own.Shared {
+			action = principal.UseSandbox(params["id"])
+		}
+		if principal.Authorize(caller, action, h.Sandboxes) != nil {
+			return nil, nil, confinedTo(id, inside)
 		} else if named != "" {
 			return nil, nil, Failure(http.StatusNotFound, "%s is about the whole server, and takes no %s prefix", own.Path, SandboxPrefix)
 		}
 		return nil, func() {}, nil
 	}
-	if inside != nil && (named == "" || h.Sandboxes.IDOf(named) == confined) {
+	if inside != nil && named == "" {
 		return inside, func() {}, nil // even while it stops, for the sake of its hooks
 	}
-	if named = cmp.Or(named, sandbox.DefaultID); confined != "" && h.Sandboxes.IDOf(named) != confined {
-		return nil, nil, confinedTo(confined, inside)
+	named = cmp.Or(named, sandbox.DefaultID)
+	if principal.Authorize(caller, principal.UseSandbox(named), h.Sandboxes) != nil {
+		return nil, nil, confinedTo(id, inside)
+	} else if inside != nil {
+		return inside, func() {}, nil
 	}
-	return h.Sandboxes.Use(named, own != nil && own.Passive)
+	return h.Sandboxes.Use(cmp.Or(id, named), own != nil && own.Passive)
 }
 
 func confinedTo(id string, inside *sandbox.Sandbox) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/route"
 )
 
@@ -20,7 +21,7 @@ import (
 // its context has them, which that of a sandbox or of another replica never has.
 type Replicas interface {
 	// Identify asks the replica that issued a credential whose it is. It fails only if that cannot be asked.
-	Identify(ctx context.Context, c Credential) (caller broker.Caller, known bool, err error)
+	Identify(ctx context.Context, c Credential) (caller principal.Principal, known bool, err error)
 	// Route has an admitted request answered where it belongs. It returns false
 	// if that is this server, and the request is still to be served. Here serves it on this server.
 	Route(w http.ResponseWriter, r *http.Request, about Subject, here http.Handler) (answered bool, err error)
@@ -55,7 +56,7 @@ func replicasOf(ctx context.Context) Replicas {
 }
 
 // Vouched marks a request that a replica has admitted and routed already. It is served here or not at all.
-func Vouched(ctx context.Context, caller broker.Caller) context.Context {
+func Vouched(ctx context.Context, caller principal.Principal) context.Context {
 	return context.WithValue(WithReplicas(ctx, nil), vouchedKey{}, caller)
 }
 
@@ -71,8 +72,8 @@ func (h *Handler) forward(out *client, named string, match route.Match[broker.En
 	defer out.memory.release()
 	about := Subject{Sandbox: named}
 	// Whatever the holder of a sandbox's token asks for, only that sandbox's replica can judge it.
-	if confined := broker.CallerOf(r.Context()).Sandbox; confined != "" {
-		about.Sandbox = confined
+	if id, confined := principal.FromContext(r.Context()).SandboxID(); confined {
+		about.Sandbox = id
 	} else if named == "" && match.Found {
 		var err error
 		if about, err = h.subject(out, match); err != nil {

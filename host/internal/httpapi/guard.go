@@ -10,7 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // Guard decides who may use the server. A valid credential admits a request from
@@ -30,19 +30,22 @@ type Guard struct {
 
 // admit returns who the caller is, or the error that turns it away.
 // Path is the request's, without a sandbox's prefix. TokenHeaders are those of the route's plugin.
-func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, tokenHeaders []string) (broker.Caller, error) {
+func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, tokenHeaders []string) (principal.Principal, error) {
 	if inside := Inside(r.Context()); inside != nil {
 		// A browser that runs in the sandbox is as open to other sites as any.
-		return broker.Caller{Subject: "sandbox:" + inside.ID, Address: "inside", Sandbox: inside.ID}, g.checkSource(r, true)
+		caller := principal.Sandbox(inside.ID, "sandbox:"+inside.ID)
+		caller.Address = "inside"
+		return caller, g.checkSource(r, true)
 	}
-	if caller, ok := r.Context().Value(vouchedKey{}).(broker.Caller); ok {
+	if caller, ok := r.Context().Value(vouchedKey{}).(principal.Principal); ok {
 		return caller, nil
 	}
 	caller, err := g.identify(r, path, tokenHeaders)
 	if abi.CodeOf(err) == abi.CodeUnavailable { // the replica that could tell is lost
 		return caller, err
 	}
-	if caller.Address = r.RemoteAddr; err == nil && (g.Enabled() || caller.Sandbox != "") {
+	caller.Address = r.RemoteAddr
+	if _, confined := caller.SandboxID(); err == nil && (g.Enabled() || confined) {
 		return caller, nil
 	}
 	// A public server with a token has any number of names, and 401 says more.
@@ -54,7 +57,8 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, token
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return caller, Failure(http.StatusUnauthorized, `%v; send "Authorization: Bearer <token>"`, err)
 	}
-	caller.Subject = "anonymous"
+	caller = principal.Operator("anonymous")
+	caller.Address = r.RemoteAddr
 	return caller, nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/route"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
@@ -87,7 +88,7 @@ func (h *Handler) serve(out *client) error {
 	if err != nil {
 		return err
 	}
-	out.r = h.Guard.withoutCarriers(r, match.Value.TokenHeaders).WithContext(broker.WithCaller(r.Context(), caller))
+	out.r = h.Guard.withoutCarriers(r, match.Value.TokenHeaders).WithContext(principal.NewContext(r.Context(), caller))
 	if answered, err := h.forward(out, named, match, release); answered {
 		return err
 	}

@@ -35,7 +35,7 @@ func Get(path, summary string) manifest.Route {
 // Call is a request to a [Route].
 type Call struct {
 	// W and R are for a route that does its own reading and writing. R has the
-	// path's values, the [broker.Caller] in its context, and a bounded body.
+	// path's values, the [principal.Principal] in its context, and a bounded body.
 	W http.ResponseWriter
 	R *http.Request
 	// Sandbox is nil for a route that is Public or Server.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 const (
@@ -40,7 +40,7 @@ type endpoint struct {
 
 // origin says for whom a message's work is done, and until when it is wanted.
 type origin struct {
-	caller broker.Caller
+	caller principal.Principal
 	wanted context.Context
 }
 
@@ -78,7 +78,7 @@ func (e *endpoint) serve(c *httpapi.Call) error {
 	if c.R.Method == http.MethodGet || message.Method == "subscriptions/listen" {
 		defer context.AfterFunc(e.closing, cancel)() // nothing else would end it
 	}
-	handler, from := e.stateful, origin{caller: broker.CallerOf(ctx), wanted: ctx}
+	handler, from := e.stateful, origin{caller: principal.FromContext(ctx), wanted: ctx}
 	if id := c.R.Header.Get(sessionHeader); id != "" {
 		s := e.sessions.use(id)
 		if s == nil {
@@ -132,7 +132,7 @@ func (e *endpoint) receive(next mcp.MethodHandler) mcp.MethodHandler {
 			}
 			from := value.(origin)
 			var cancel context.CancelFunc
-			ctx, cancel = context.WithCancel(broker.WithCaller(ctx, from.caller))
+			ctx, cancel = context.WithCancel(principal.NewContext(ctx, from.caller))
 			defer cancel()
 			defer context.AfterFunc(from.wanted, cancel)()
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/ports"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/sandboxinfo"
 )
@@ -166,7 +167,7 @@ func (h *Hub) toolsOf(s *configured) []tool {
 	}
 	for i, t := range tools {
 		tools[i].call = func(ctx context.Context, arguments json.RawMessage) *mcp.CallToolResult {
-			caller := broker.CallerOf(ctx)
+			caller := principal.FromContext(ctx)
 			h.Broker.Audit.Info("request", "mcp_server", s.name, "sandbox", h.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "tool", t.Name)
 			return t.call(ctx, arguments)
 		}
@@ -197,7 +198,7 @@ func (h *Hub) awaitStarting(next mcp.MethodHandler) mcp.MethodHandler {
 
 // ServeStdio serves one client until its input or ctx ends.
 func (h *Hub) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	return h.list.serveStdio(broker.WithCaller(ctx, broker.Caller{Subject: "stdio"}), in, out, h.MaxRequest)
+	return h.list.serveStdio(principal.NewContext(ctx, principal.Operator("stdio")), in, out, h.MaxRequest)
 }
 
 // Close ends the open streams, and returns when the servers have stopped.

@@ -8,16 +8,16 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
 
 // Routes returns the routes that give out URLs and revoke them. Audit may be nil.
 func Routes(p *Proxy, audit *slog.Logger) []*httpapi.Route {
 	record := func(c *httpapi.Call, operation string, details ...any) {
-		if caller := broker.CallerOf(c.R.Context()); audit != nil {
+		if caller := principal.FromContext(c.R.Context()); audit != nil {
 			audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address}, details...)...)
 		}
 	}

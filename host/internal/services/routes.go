@@ -1,10 +1,10 @@
 package services
 
 import (
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/ports"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // described is a service as the API gives it.
@@ -44,7 +44,7 @@ func Routes(m *Manager, proxy *ports.Proxy) []*httpapi.Route {
 	act := func(operation string, do func(c *httpapi.Call, name string) error) func(*httpapi.Call) error {
 		return func(c *httpapi.Call) error {
 			name := c.R.PathValue("name")
-			if caller := broker.CallerOf(c.R.Context()); m.broker.Audit != nil {
+			if caller := principal.FromContext(c.R.Context()); m.broker.Audit != nil {
 				m.broker.Audit.Info("service", "operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "service", name)
 			}
 			if err := do(c, name); err != nil {

@@ -1,0 +1,70 @@
+package principal
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+type directory map[string]string
+
+func (d directory) IDOf(name string) string { return d[name] }
+
+func TestAuthorize(t *testing.T) {
+	sandboxes := directory{"sb-1": "sb-1", "mine": "sb-1", "sb-2": "sb-2", "theirs": "sb-2"}
+	for _, c := range []struct {
+		name            string
+		action          Action
+		operator, owner bool
+	}{
+		{"administer", Administer(), true, false},
+		{"the zero action", Action{}, true, false},
+		{"own sandbox by id", UseSandbox("sb-1"), true, true},
+		{"own sandbox by name", UseSandbox("mine"), true, true},
+		{"another sandbox by id", UseSandbox("sb-2"), true, false},
+		{"another sandbox by name", UseSandbox("theirs"), true, false},
+		{"a missing sandbox", UseSandbox("gone"), true, false},
+		{"no name", UseSandbox(""), true, false},
+	} {
+		for p, want := range map[Principal]bool{
+			Operator("token"):         c.operator,
+			Server():                  c.operator,
+			Sandbox("sb-1", "owner"):  c.owner,
+			Sandbox("gone", "orphan"): false,
+			Sandbox("", "no id"):      false,
+			{Subject: "token"}:        false,
+			{}:                        false,
+			FromContext(t.Context()):  false,
+		} {
+			err := Authorize(p, c.action, sandboxes)
+			if (err == nil) != want || err != nil && abi.CodeOf(err) != abi.CodeDenied {
+				t.Errorf("%s as %+v: got %v, want allowed = %t", c.name, p, err, want)
+			}
+		}
+	}
+}
+
+func TestPrincipalCrossesToAReplica(t *testing.T) {
+	for _, sent := range []Principal{Operator("token"), Operator(""), Sandbox("sb-1", "token:sb-1"), {Subject: "token"}, {}} {
+		sent.Address = "192.0.2.1:1"
+		data, err := json.Marshal(sent)
+		var got Principal
+		if err != nil || json.Unmarshal(data, &got) != nil || got != sent {
+			t.Errorf("%+v arrived as %+v, by way of %s (%v)", sent, got, data, err)
+		}
+	}
+	for data, want := range map[string]Principal{
+		`{"Subject":"token","Address":"","Sandbox":""}`: Operator("token"),
+		`{"Subject":"s","Address":"","Sandbox":"sb-1"}`: Sandbox("sb-1", "s"),
+		`{}`: {},
+	} {
+		var got Principal
+		if err := json.Unmarshal([]byte(data), &got); err != nil || got != want {
+			t.Errorf("%s: got %+v, %v", data, got, err)
+		}
+	}
+	if err := json.Unmarshal([]byte(`{"Subject":"s","Kind":"team"}`), new(Principal)); err == nil {
+		t.Error("an unknown kind was accepted")
+	}
+}
