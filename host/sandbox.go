@@ -2,6 +2,8 @@ package host
 
 import (
 	"context"
+	"net"
+	"net/http"
 	"path/filepath"
 	"time"
 
@@ -14,14 +16,23 @@ import (
 
 func (s *Server) openFleet(runtimes *catalog.Catalog) (err error) {
 	s.fleet, err = fleet.Open(s.opts.Config, runtimes, fleet.Options{
-		Log: s.opts.Log, Dir: filepath.Dir(s.lock.Name()), URL: s.URL(), Port: s.port(), Serve: s.serveInside, Hooks: s.runHooks, End: s.endSandbox,
-		Replica: s.clusterSettings(s.opts.Config).Replica, Peers: s.cluster.Peers(),
+		Log: s.opts.Log, Dir: filepath.Dir(s.lock.Name()), URL: s.URL(), Port: s.port(),
+		Replica:   s.clusterSettings(s.opts.Config).Replica,
 		Processes: share.New(s.capacity.processes()),
-		Working: func(sb *sandbox.Sandbox) bool {
-			return broker.Inspector{Broker: s.broker, Sandbox: sb}.Working() || s.services.Working(sb)
-		},
 	})
 	return err
+}
+
+// tenant implements [fleet.Tenant].
+type tenant struct{ *Server }
+
+func (t tenant) Serve(sb *sandbox.Sandbox, listeners []net.Listener, proxy http.Handler) func() {
+	return t.serveInside(sb, listeners, proxy)
+}
+func (t tenant) Stopping(sb *sandbox.Sandbox) { t.runHooks(sb) }
+func (t tenant) End(sb *sandbox.Sandbox)      { t.endSandbox(sb) }
+func (t tenant) Working(sb *sandbox.Sandbox) bool {
+	return broker.Inspector{Broker: t.broker, Sandbox: sb}.Working() || t.services.Working(sb)
 }
 
 // defaultSandbox wakes it if need be.

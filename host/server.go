@@ -166,6 +166,7 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.fleet.Start(tenant{s}, s.cluster.Peers())
 	sb, err := s.defaultSandbox()
 	if err == nil {
 		err = cfg.RecordWorkspace()

@@ -120,7 +120,7 @@ func (f *Fleet) bootNamespace(r *run, m *member, t config.Template) (err error) 
 	}
 	if r.machine = box; opts.Port != 0 {
 		r.gate = f.gate(m)
-		r.detach = f.opts.Serve(sb, box.Listeners, r.gate)
+		r.detach = f.tenant.Serve(sb, box.Listeners, r.gate)
 	} else {
 		f.onHostNetwork.Store(r, nil)
 	}

@@ -37,18 +37,22 @@ type Options struct {
 	// URL is the server's address on this machine, and Port the port in it.
 	URL  string
 	Port int
-	// Serve answers a sandbox's connections to the server's port: with its own
-	// API, or with proxy. What it returns stops that.
-	Serve func(sb *sandbox.Sandbox, listeners []net.Listener, proxy http.Handler) (stop func())
-	// Hooks tells plugins that a sandbox is about to stop, and End ends what they hold in it.
-	Hooks, End func(*sandbox.Sandbox)
 	// Processes counts the real ones of all sandboxes.
 	Processes *share.Pool
-	// Working reports whether a sandbox does more than wait.
-	Working func(*sandbox.Sandbox) bool
-	// Replica is this server's number in a cluster, and Peers the others. A single server has neither.
+	// Replica is this server's number in a cluster, or nil on a single server.
 	Replica *int
-	Peers   Peers
+}
+
+// Tenant is what lives in the sandboxes: plugins, services and the API.
+type Tenant interface {
+	// Serve answers a sandbox's connections to the server's port, with the sandbox's own API or with proxy.
+	Serve(sb *sandbox.Sandbox, listeners []net.Listener, proxy http.Handler) (stop func())
+	// Stopping runs the stop hooks, while the sandbox still works.
+	Stopping(sb *sandbox.Sandbox)
+	// End ends all that the tenant holds in the sandbox.
+	End(sb *sandbox.Sandbox)
+	// Working reports whether the sandbox does more than wait.
+	Working(sb *sandbox.Sandbox) bool
 }
 
 // settings is what a reload replaces.
@@ -60,6 +64,8 @@ type settings struct {
 // Fleet is all of a server's sandboxes. It is safe for concurrent use.
 type Fleet struct {
 	opts       Options
+	tenant     Tenant
+	peers      Peers // nil on a single server
 	settings   atomic.Pointer[settings]
 	store      store
 	private    bool            // its folder is one of the data directory's private ones
@@ -103,7 +109,7 @@ type member struct {
 var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 
 // Open reads the records, and clears away what a crash has left unfinished.
-// It starts no sandbox.
+// It starts no sandbox and no timer.
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: opts, store: store{opts.Dir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
@@ -122,12 +128,18 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 			return nil, err
 		}
 	}
+	return f, nil
+}
+
+// Start lets sandboxes run and expire. Before it, the fleet only answers
+// questions about its records. Peers is nil on a single server.
+func (f *Fleet) Start(tenant Tenant, peers Peers) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.tenant, f.peers = tenant, peers
 	for _, m := range f.sandboxes {
 		f.armExpiry(m)
 	}
-	return f, nil
 }
 
 // Configure puts new templates, ceilings and runtimes in force. A running

@@ -149,10 +149,10 @@ func (f *Fleet) Aliases() (aliases []Ref) {
 }
 
 func (f *Fleet) claim(kind Kind, name string) (release func(), err error) {
-	if name == "" || f.opts.Peers == nil {
+	if name == "" || f.peers == nil {
 		return func() {}, nil
 	}
-	return f.opts.Peers.Claim(Ref{kind, name})
+	return f.peers.Claim(Ref{kind, name})
 }
 
 var errDraining = abi.Errorf(abi.CodeUnavailable, "the server is draining, and takes no new sandboxes; to copy a sandbox or snapshot that it has, export it and import it on another")
@@ -178,15 +178,15 @@ func (f *Fleet) Busy() (used bool) {
 		used = used || m.users > 0
 	}
 	f.mu.Unlock()
-	return used || slices.ContainsFunc(f.runs(), func(r *run) bool { return f.opts.Working(r.Sandbox) })
+	return used || slices.ContainsFunc(f.runs(), func(r *run) bool { return f.tenant.Working(r.Sandbox) })
 }
 
 // ListAll is [Fleet.List] for every replica that answers.
 func (f *Fleet) ListAll(ctx context.Context) ([]Info, []Unreachable) {
-	if f.opts.Peers == nil {
+	if f.peers == nil {
 		return f.List(), nil
 	}
-	theirs, missed := f.opts.Peers.Sandboxes(ctx)
+	theirs, missed := f.peers.Sandboxes(ctx)
 	all := append(f.List(), theirs...)
 	slices.SortFunc(all, Info.compare)
 	return all, missed
@@ -194,10 +194,10 @@ func (f *Fleet) ListAll(ctx context.Context) ([]Info, []Unreachable) {
 
 // ListAllSnapshots is [Fleet.ListSnapshots] for every replica that answers.
 func (f *Fleet) ListAllSnapshots(ctx context.Context) ([]SnapshotInfo, []Unreachable) {
-	if f.opts.Peers == nil {
+	if f.peers == nil {
 		return f.ListSnapshots(), nil
 	}
-	theirs, missed := f.opts.Peers.Snapshots(ctx)
+	theirs, missed := f.peers.Snapshots(ctx)
 	all := append(f.ListSnapshots(), theirs...)
 	slices.SortFunc(all, SnapshotInfo.compare)
 	return all, missed

@@ -51,7 +51,7 @@ func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
 // stopIfIdle needs the turn of a sandbox that runs. It returns when to look again.
 func (f *Fleet) stopIfIdle(m *member, idle time.Duration) time.Duration {
 	r := m.run
-	working := f.opts.Working(r.Sandbox)
+	working := f.tenant.Working(r.Sandbox)
 	if confined, ok := r.machine.(*namespace.Sandbox); ok && !working {
 		working = confined.HasOrphans() // without a cgroup, no tree may know of them
 	}
@@ -65,7 +65,7 @@ func (f *Fleet) stopIfIdle(m *member, idle time.Duration) time.Duration {
 	}
 	f.mu.Unlock()
 	if left <= 0 {
-		f.opts.Hooks(r.Sandbox)
+		f.tenant.Stopping(r.Sandbox)
 		f.end(m, r, causeIdle)
 	}
 	return left
@@ -77,7 +77,7 @@ func (f *Fleet) stop(m *member, cause stopCause) {
 	if r == nil {
 		return
 	} else if !cause.skipHooks && !r.died() {
-		f.opts.Hooks(r.Sandbox) // while its API and all that they may need still run
+		f.tenant.Stopping(r.Sandbox) // while its API and all that they may need still run
 	}
 	f.mu.Lock()
 	m.run = nil
@@ -90,7 +90,7 @@ func (f *Fleet) end(m *member, r *run, cause stopCause) {
 	f.opts.Log.Info("the sandbox is stopping", "sandbox", m.ID, "name", m.Name, "cause", cause.key)
 	r.BeginStop(cause.sentence)
 	close(r.stopped)
-	f.opts.End(r.Sandbox)
+	f.tenant.End(r.Sandbox)
 	if r.gate != nil {
 		r.gate.Close()
 	}

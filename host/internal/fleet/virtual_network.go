@@ -30,7 +30,7 @@ func (n *virtualNetwork) RoundTrip(r *http.Request) (*http.Response, error) {
 	n.start.Do(func() {
 		l := &memoryListener{conns: make(chan net.Conn), closed: make(chan struct{}), port: n.fleet.opts.Port}
 		n.own = &http.Transport{DialContext: l.dial, DisableKeepAlives: true, DisableCompression: true}
-		n.stop = n.fleet.opts.Serve(n.sandbox, []net.Listener{l}, n.gate)
+		n.stop = n.fleet.tenant.Serve(n.sandbox, []net.Listener{l}, n.gate)
 	})
 	if n.own == nil {
 		return n.gate.RoundTrip(r) // which is closed by now, and says so
