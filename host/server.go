@@ -129,24 +129,20 @@ func Listen(opts Options) (_ *Server, err error) {
 	}
 	// A sandbox's view can hide only what exists. Without a cache, plugins are compiled at each start.
 	_ = os.MkdirAll(cfg.Server.CacheDir, 0o700)
+	runtimes := Runtimes(cfg)
+	if err := s.openFleet(runtimes); err != nil {
+		return nil, err
+	}
 	s.broker = broker.New(broker.Options{
-		Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
+		Fleet: s.fleet, Log: opts.Log, Audit: s.audit.logger(cfg), CacheDir: moduleCache(cfg), KillGrace: time.Duration(cfg.Limits.KillGrace),
 		MaxUnpack: int64(cfg.Limits.Upload), Input: share.New(int64(limits.RequestMemory)), Replies: share.New(2 * int64(limits.RequestMemory)),
-		Default: func() *sandbox.Sandbox {
-			sb, _ := s.defaultSandbox() // the requests that need it report a failure
-			return sb
-		},
 		Logs: &bytelog.Store{
 			Dir: spill, Memory: int64(cfg.Limits.OutputMemory), Disk: int64(cfg.Limits.OutputDisk),
 			AllMemory: share.New(int64(limits.OutputMemoryTotal)), AllDisk: share.New(int64(limits.OutputDiskTotal)), AllFiles: share.New(s.capacity.spillFiles()),
 		},
 	})
 	s.services = services.New(s.broker, opts.Log, cfg.Services)
-	runtimes := Runtimes(cfg)
-	if err := s.openFleet(runtimes); err != nil {
-		return nil, err
-	}
-	s.guard.SandboxOf, s.broker.Fleet = s.fleet.SandboxOf, s.fleet
+	s.guard.SandboxOf = s.fleet.SandboxOf
 	s.cluster.Attach(s.fleet, s.guard)
 	if err := s.openPorts(); err != nil {
 		return nil, err

@@ -37,8 +37,8 @@ type Options struct {
 	CacheDir string
 	// KillGrace is the time from a stopping signal to SIGKILL.
 	KillGrace time.Duration
-	// Default returns the sandbox in which the manifests' on_load handlers run, or nil.
-	Default func() *sandbox.Sandbox
+	// Fleet has the sandboxes. Without it, plugins can be loaded and checked, but no on_load handler runs.
+	Fleet *fleet.Fleet
 	// MaxUnpack bounds the bytes that an archive unpacks to.
 	MaxUnpack int64
 }
@@ -46,8 +46,6 @@ type Options struct {
 // Broker runs plugins.
 type Broker struct {
 	Options
-	// Fleet has the named sandboxes. It is set before the first task.
-	Fleet *fleet.Fleet
 
 	ops       map[string]operation
 	handleTag string // keeps an earlier run's handles from being valid in this one

@@ -10,6 +10,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/guest"
 	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
 
@@ -172,11 +173,15 @@ func (g *generation) announce() {
 	}
 	g.announced = true
 	go func() {
-		if g.broker.Default == nil {
+		if g.broker.Fleet == nil {
 			return
-		} else if sb := g.broker.Default(); sb == nil {
-			return
-		} else if s, err := g.broker.scope(g.Name, sb); err == nil {
+		}
+		sb, leave, err := g.broker.Fleet.Use(sandbox.DefaultID, false)
+		if err != nil {
+			return // the requests that need the sandbox report the failure
+		}
+		leave()
+		if s, err := g.broker.scope(g.Name, sb); err == nil {
 			s.startBackground(principal.Server(), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 		}
 	}()
