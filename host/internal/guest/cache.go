@@ -15,11 +15,9 @@ import (
 // cachedModules is how many modules the disk cache keeps.
 const cachedModules = 48
 
-// A module's folder in the cache holds wazero's own folder, and these files.
-const (
-	meteredFile = "metered" // the rewritten module, the size of its memory, and a CRC of both
-	codeFile    = "code"    // its machine code by itself, to be mapped
-)
+// meteredFile is in a module's folder of the cache, beside wazero's own folder. It
+// holds the rewritten module, the size of its memory, and a CRC of both.
+const meteredFile = "metered"
 
 func folderOf(wasm []byte, cacheDir string) string {
 	return filepath.Join(cacheDir, hex.EncodeToString(meter.Fingerprint(wasm)[:16]))
@@ -40,17 +38,14 @@ func keptMetered(dir string) (_ meter.Module, ok bool) {
 	return meter.Module{Wasm: data[:end], InitialMemory: binary.LittleEndian.Uint64(data[end:])}, true
 }
 
-// writeNew never writes in place, as another server may be running the old file.
+// writeNew never writes in place, as another server may be reading the old file.
 func writeNew(name string, data []byte) error {
 	file, err := os.CreateTemp(filepath.Dir(name), "new")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file.Name())
-	// Small writes give small pieces of page cache, of which a fault maps fewer bytes.
-	for at := 0; at < len(data) && err == nil; at += 16 << 10 {
-		_, err = file.Write(data[at:min(at+16<<10, len(data))])
-	}
+	_, err = file.Write(data)
 	if err = errors.Join(err, file.Close()); err != nil {
 		return err
 	}

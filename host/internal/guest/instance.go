@@ -72,7 +72,7 @@ func (m *Module) Instantiate(opts Options) (*Instance, error) {
 		return nil, fmt.Errorf("the module needs %s to start, more than its memory limit of %s",
 			humanize.IBytes(m.initialMemory), humanize.IBytes(opts.Memory))
 	}
-	defer tidySoon(m)
+	defer tidySoon()
 	in := &Instance{opts: opts, memory: allocator{limit: opts.Memory}, output: output{log: opts.Log}}
 	in.ctx = context.WithValue(context.Background(), instanceKey{}, in)
 	config := wazero.NewModuleConfig().

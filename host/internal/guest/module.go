@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	extism "github.com/extism/go-sdk"
@@ -30,11 +29,6 @@ type Module struct {
 	compiled      *extism.CompiledPlugin
 	cache         wazero.CompilationCache
 	initialMemory uint64
-	dir           string // its folder in the disk cache, or ""
-
-	mu         sync.Mutex
-	codeInFile bool
-	closed     bool
 }
 
 // Check finds the faults of a module that show without compiling it. One that
@@ -102,7 +96,7 @@ func compile(metered meter.Module, dir string) (m *Module, err error) {
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
 	// A cache also holds the machine code in memory until it is closed, so
 	// each module has its own.
-	m = &Module{cache: wazero.NewCompilationCache(), initialMemory: metered.InitialMemory, dir: dir}
+	m = &Module{cache: wazero.NewCompilationCache(), initialMemory: metered.InitialMemory}
 	if dir != "" {
 		if m.cache, err = wazero.NewCompilationCacheWithDir(dir); err != nil {
 			return nil, err
@@ -121,10 +115,7 @@ func compile(metered meter.Module, dir string) (m *Module, err error) {
 
 // Close frees the module. Its instances must be closed first.
 func (m *Module) Close() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.closed = true
-	tidySoon(nil)
+	tidySoon()
 	ctx := context.Background()
 	_ = m.compiled.Close(ctx) // there is nothing to do about a failure to free
 	_ = m.cache.Close(ctx)

@@ -14,16 +14,4 @@ var collector = sync.OnceValue(func() *time.Timer { return time.AfterFunc(tidyAf
 
 // tidySoon gives the system back what starting a module, or closing one, has
 // left. That is tens or hundreds of megabytes, which an idle server would keep.
-func tidySoon(started *Module) {
-	collector().Reset(tidyAfter)
-	if started == nil {
-		return
-	}
-	time.AfterFunc(tidyAfter, func() {
-		started.mu.Lock()
-		defer started.mu.Unlock()
-		if !started.closed {
-			started.shedCode()
-		}
-	})
-}
+func tidySoon() { collector().Reset(tidyAfter) }
