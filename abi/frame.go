@@ -36,12 +36,7 @@ func EncodeFrame[Head any](head Head, payload []byte) ([]byte, error) {
 // rest, which shares frame's memory. A frame without a payload needs no newline.
 func DecodeFrame[Head any](frame []byte, head *Head) (payload []byte, err error) {
 	line, payload, _ := bytes.Cut(frame, []byte{'\n'})
-	if quickjson.Valid(line) {
-		err = quickjson.Unmarshal(line, head)
-	} else {
-		err = json.Unmarshal(line, head) // says what is wrong
-	}
-	if err != nil {
+	if err := json.Unmarshal(line, head); err != nil {
 		return nil, Errorf(CodeInvalid, "the frame's first line is not the JSON that was expected: %v", err)
 	}
 	return payload, nil

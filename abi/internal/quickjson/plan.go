@@ -4,6 +4,9 @@
 // each byte, which was most of what a plugin added to a request. This package
 // handles the common shapes in tight loops, gives the same results, and hands
 // everything else to encoding/json.
+//
+// Only guests decode with it: the decoder uses package unsafe and trusts its
+// input to be valid, so the host reads what guests send with encoding/json.
 package quickjson
 
 import (

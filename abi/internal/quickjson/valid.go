@@ -2,13 +2,9 @@ package quickjson
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"math/bits"
 	"unicode/utf8"
 )
-
-// Valid is [json.Valid], and quick for the JSON that [Append] writes.
-func Valid(data []byte) bool { return compact(data) || json.Valid(data) }
 
 // compact reports true only for valid JSON without spaces, and not for all of
 // that: it gives up at a fraction, a \u escape or deep nesting.
