@@ -1,150 +1,75 @@
 package main
 
 import (
-	"context"
-	"embed"
-	"flag"
 	"fmt"
 	"io"
-	"os"
-	"slices"
-	"strings"
+	"regexp"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sandhost/sandhost/host/config"
 )
 
-// completeCommand is what the shells' scripts run, with the words up to the
-// cursor. They hold no list of their own, so they cannot fall behind the binary.
-const completeCommand = "__complete"
+// bashFallback follows Cobra's script, which otherwise needs the package
+// bash-completion. Cobra calls this function only where that is not loaded.
+const bashFallback = `
+__sandhost_init_completion() {
+    local line=${COMP_LINE:0:COMP_POINT}
+    read -ra words <<<"$line"
+    [[ $line == *[[:space:]] ]] && words+=("")
+    cword=$((${#words[@]} - 1))
+    cur=${words[cword]}
+}
+`
 
-// offerFiles, as the only line, leaves it to the shell to offer files.
-const offerFiles = ":files"
-
-//go:embed completion
-var completionScripts embed.FS
-
-func shells() []string { return []string{"bash", "zsh", "fish"} }
-
-func printCompletion(_ context.Context, flags *flag.FlagSet, args []string) error {
-	args, err := parse(flags, args, 1)
-	if err != nil {
-		return err
+func completionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "completion SHELL", Short: "Print the completion script for bash, zsh or fish",
+		Example: `  eval "$(sandhost completion bash)"`,
+		Args:    exactly(1), ValidArgs: []string{"bash", "zsh", "fish"},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root, out := cmd.Root(), cmd.OutOrStdout()
+			switch args[0] {
+			case "bash":
+				if err := root.GenBashCompletionV2(out, true); err != nil {
+					return err
+				}
+				_, err := io.WriteString(out, bashFallback)
+				return err
+			case "zsh":
+				return root.GenZshCompletion(out)
+			case "fish":
+				return root.GenFishCompletion(out, true)
+			}
+			return fmt.Errorf("there is no completion for %q; the shells are bash, zsh, fish", args[0])
+		},
 	}
-	script, err := completionScripts.ReadFile("completion/sandhost." + args[0])
-	if err != nil {
-		return fmt.Errorf("there is no completion for %q; the shells are %s", args[0], strings.Join(shells(), ", "))
-	}
-	_, err = os.Stdout.Write(script)
-	return err
 }
 
-// complete returns what the last word could become, each with any description after a tab.
-func complete(words []string) []string {
-	words = joinEquals(words)
-	if len(words) == 0 {
-		return nil
+// addCompletions has the shell offer files only where the help names one, and a setting's choices for its flag.
+func addCompletions(root *cobra.Command) {
+	namesFiles := regexp.MustCompile(`\b(FILE|DIR|PATH|SRC)\b`).MatchString
+	offer := func(placeholders string, choices []string) cobra.CompletionFunc {
+		if namesFiles(placeholders) {
+			return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault)
+		}
+		return cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)
 	}
-	before, word := words[:len(words)-1], words[len(words)-1]
-	var offers []string
-	if c, args, ok := findCommand(before); ok {
-		offers = c.offers(args, word)
-	} else {
-		offers = commandsAfter(before)
-	}
-	return slices.DeleteFunc(offers, func(offer string) bool { return offer != offerFiles && !strings.HasPrefix(offer, word) })
-}
-
-// joinEquals undoes bash's splitting of --flag=value into three words.
-func joinEquals(words []string) (joined []string) {
-	for i, word := range words {
-		last := len(joined) - 1
-		if last >= 0 && strings.HasPrefix(joined[last], "-") && (word == "=" || words[i-1] == "=") {
-			joined[last] += word
-		} else {
-			joined = append(joined, word)
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if cmd.ValidArgs == nil {
+			cmd.ValidArgsFunction = offer(cmd.Use, nil)
+		}
+		for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
+			flags.VisitAll(func(flag *pflag.Flag) {
+				placeholder, _ := pflag.UnquoteUsage(flag)
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, offer(placeholder, config.Choices(flag.Name))) // fails only for a flag seen twice
+			})
+		}
+		for _, sub := range cmd.Commands() {
+			visit(sub)
 		}
 	}
-	return joined
-}
-
-// commandsAfter offers the next word of each command that starts with some words.
-func commandsAfter(before []string) (offers []string) {
-	for _, c := range commands() {
-		name := strings.Fields(c.name)
-		if len(name) <= len(before) || !slices.Equal(name[:len(before)], before) {
-			continue
-		}
-		offer := name[len(before)]
-		if len(name) == len(before)+1 {
-			offer += "\t" + c.summary
-		}
-		if !slices.Contains(offers, offer) {
-			offers = append(offers, offer)
-		}
-	}
-	return offers
-}
-
-// flags returns those that the command defines before it looks at its arguments.
-func (c command) flags() *flag.FlagSet {
-	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	_ = c.run(context.Background(), flags, []string{"--help"}) // it ends with flag.ErrHelp
-	return flags
-}
-
-func (c command) offers(args []string, word string) (offers []string) {
-	if slices.Contains(args, "--") {
-		return nil
-	}
-	flags := c.flags()
-	if name, _, joined := strings.Cut(word, "="); joined && strings.HasPrefix(word, "-") {
-		return valueOffers(flagWithValue(flags, name), name+"=")
-	}
-	if len(args) > 0 {
-		if f := flagWithValue(flags, args[len(args)-1]); f != nil {
-			return valueOffers(f, "")
-		}
-	}
-	switch {
-	case strings.HasPrefix(word, "-"), c.arguments == "":
-		flags.VisitAll(func(f *flag.Flag) {
-			_, usage := flag.UnquoteUsage(f)
-			offers = append(offers, "--"[:min(2, len(f.Name))]+f.Name+"\t"+usage)
-		})
-	case c.arguments == "SHELL":
-		return shells()
-	case namesFiles(c.arguments):
-		return []string{offerFiles}
-	}
-	return offers
-}
-
-// flagWithValue returns the flag that a word names, if it takes a value.
-func flagWithValue(flags *flag.FlagSet, word string) *flag.Flag {
-	f := flags.Lookup(strings.TrimLeft(word, "-"))
-	if f == nil || !strings.HasPrefix(word, "-") {
-		return nil
-	}
-	if placeholder, _ := flag.UnquoteUsage(f); placeholder == "" {
-		return nil
-	}
-	return f
-}
-
-func valueOffers(f *flag.Flag, prefix string) (offers []string) {
-	if f == nil {
-		return nil
-	}
-	if placeholder, _ := flag.UnquoteUsage(f); namesFiles(placeholder) {
-		return []string{offerFiles}
-	}
-	for _, choice := range config.Choices(f.Name) {
-		offers = append(offers, prefix+choice)
-	}
-	return offers
-}
-
-func namesFiles(placeholders string) bool {
-	return slices.ContainsFunc([]string{"FILE", "DIR", "PATH", "SRC"}, func(name string) bool { return strings.Contains(placeholders, name) })
+	visit(root)
 }

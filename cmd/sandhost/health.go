@@ -3,24 +3,27 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"flag"
 	"fmt"
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sandhost/sandhost/host/config"
 )
 
 // healthTime is within the five seconds that the image gives its health check.
 const healthTime = 4 * time.Second
 
+func healthCommand() *cobra.Command {
+	cmd, f := settingsCommand("health", "Ask the running server whether it is up", health)
+	cmd.Flags().StringVar(&f.Listen, "listen", "", "ask at `HOST:PORT`, for a server that was given this flag")
+	return cmd
+}
+
 // health finds the server by its settings, so that a container's check follows its port and TLS.
-func health(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	f := configFlags(flags)
-	flags.StringVar(&f.Listen, "listen", "", "ask at `HOST:PORT`, for a server that was given this flag")
-	cfg, err := loadConfig(flags, f, args)
-	if err != nil {
-		return err
-	}
+func health(ctx context.Context, cfg *config.Config) error {
 	host, port, _ := net.SplitHostPort(cfg.Server.Listen) // checked with the configuration
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "127.0.0.1"

@@ -4,33 +4,43 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
+
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/conformance"
 )
 
-func testPlugin(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	f := configFlags(flags)
-	paths, err := parse(flags, args, 1)
-	if err != nil {
-		return err
+func pluginTestCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "test PATH...", Short: "Check that a plugin's folder or .wasm file keeps to the ABI", Args: atLeast(1)}
+	f := configFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		cfg, err := config.Load(*f, os.Environ())
+		if err != nil {
+			return err
+		}
+		return forEach(cmd, paths, func(path string) error {
+			if len(paths) > 1 {
+				fmt.Printf("%s:\n", path)
+			}
+			return testPlugin(cmd.Context(), cfg, path)
+		})
 	}
-	cfg, err := config.Load(*f, os.Environ())
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(paths[0])
+	return cmd
+}
+
+func testPlugin(ctx context.Context, cfg *config.Config, path string) error {
+	info, err := os.Stat(path)
 	if err != nil {
 		return fmt.Errorf("%w; name a plugin's folder, or a .wasm file", err)
 	}
-	wasm, manifest, err := readUnderTest(paths[0], info.IsDir())
+	wasm, manifest, err := readUnderTest(path, info.IsDir())
 	if err != nil {
 		return err
 	}
@@ -40,7 +50,7 @@ func testPlugin(ctx context.Context, flags *flag.FlagSet, args []string) error {
 		fmt.Println(c)
 	}
 	if info.IsDir() {
-		runGoTests(ctx, paths[0], show)
+		runGoTests(ctx, path, show)
 	}
 	// A guest cannot be interrupted, so a signal ends the program around it.
 	ended := make(chan struct{})

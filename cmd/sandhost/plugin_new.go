@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
 	"github.com/sandhost/sandhost/plugins/bundle"
@@ -37,19 +38,20 @@ It also serves the language %[1]q of /v1/code/execute. To test it:
    sandhost plugin test %[2]s
 `
 
-func pluginNew(_ context.Context, flags *flag.FlagSet, args []string) error {
-	name := flags.String("name", "", "call the plugin `NAME` (default: after its folder)")
-	args, err := parse(flags, args, 1)
-	if err != nil {
-		return err
-	}
-	dir := args[0]
-	if *name == "" {
-		if *name, err = scaffold.NameFor(dir); err != nil {
+func pluginNewCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "new DIR", Short: "Make a plugin in Go that works as it is", Args: exactly(1)}
+	name := cmd.Flags().String("name", "", "call the plugin `NAME` (default: after its folder)")
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return newPlugin(args[0], *name) }
+	return cmd
+}
+
+func newPlugin(dir, name string) (err error) {
+	if name == "" {
+		if name, err = scaffold.NameFor(dir); err != nil {
 			return err
 		}
 	}
-	if err := scaffold.New(dir, *name); err != nil {
+	if err := scaffold.New(dir, name); err != nil {
 		return err
 	}
 	if dir = filepath.Clean(dir); dir != "." && filepath.IsLocal(dir) {
@@ -59,9 +61,9 @@ func pluginNew(_ context.Context, flags *flag.FlagSet, args []string) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf(stepsAfterNew, *name, shellWord(dir), tomlPath)
-	if _, err := fs.Stat(bundle.FS(), *name); err == nil {
-		fmt.Printf("\nUnder the name %q it replaces the bundled plugin, whose routes then go.\n", *name)
+	fmt.Printf(stepsAfterNew, name, shellWord(dir), tomlPath)
+	if _, err := fs.Stat(bundle.FS(), name); err == nil {
+		fmt.Printf("\nUnder the name %q it replaces the bundled plugin, whose routes then go.\n", name)
 	}
 	return nil
 }
@@ -74,12 +76,17 @@ func shellWord(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-func pluginBuild(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	args, err := parse(flags, args, 1)
-	if err != nil {
-		return err
+func pluginBuildCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "build DIR...", Short: "Compile a Go or Rust plugin to DIR/plugin.wasm", Args: atLeast(1),
+		RunE: func(cmd *cobra.Command, dirs []string) error {
+			return forEach(cmd, dirs, func(dir string) error { return buildPlugin(cmd.Context(), dir) })
+		},
 	}
-	path, err := scaffold.Build(ctx, args[0], os.Stderr)
+}
+
+func buildPlugin(ctx context.Context, dir string) error {
+	path, err := scaffold.Build(ctx, dir, os.Stderr)
 	if err != nil {
 		return err
 	}

@@ -3,21 +3,18 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/client"
 	"github.com/sandhost/sandhost/host/config"
 )
 
-const (
-	usualURL = "http://127.0.0.1:8080"
-	// exitInterrupted is how shells report SIGINT.
-	exitInterrupted = 130
-)
+const usualURL = "http://127.0.0.1:8080"
 
 // remote is the server that a command line names.
 type remote struct {
@@ -26,7 +23,7 @@ type remote struct {
 	route string
 }
 
-func remoteFlags(flags *flag.FlagSet) *remote {
+func remoteFlags(flags *pflag.FlagSet) *remote {
 	r := &remote{}
 	flags.StringVar(&r.url, "url", "", "use the server at `URL` (default $SANDBOX_BASE_URL, or "+usualURL+")")
 	flags.StringVar(&r.tokenFile, "token-file", "", "read the token from `FILE` (default: the value of $AUTH_TOKEN, or of $SANDBOX_API_KEY)")
@@ -53,7 +50,7 @@ func (r *remote) connect(address string) (c *client.Client, err error) {
 }
 
 // sandboxFlag refuses an empty name, which would run in the default sandbox what was meant for another.
-func sandboxFlag(flags *flag.FlagSet) *string {
+func sandboxFlag(flags *pflag.FlagSet) *string {
 	name := new(string)
 	flags.Func("sandbox", "use the sandbox with this `ID` or name (default $SANDHOST_SANDBOX, or the URL's)", func(text string) error {
 		*name = text
@@ -77,35 +74,25 @@ func (r *remote) sandboxAddress(flagged string) (string, error) {
 	return server + "/sandboxes/" + name, nil
 }
 
-// connector makes a client, once the flags have been parsed.
-type connector func() (*client.Client, error)
-
-// clientCommand gives a command the flags that name a server and a sandbox.
-func clientCommand(run func(context.Context, *flag.FlagSet, []string, connector) (int, error)) func(context.Context, *flag.FlagSet, []string) error {
-	return func(ctx context.Context, flags *flag.FlagSet, args []string) error {
-		server, sandbox := remoteFlags(flags), sandboxFlag(flags)
-		code, err := run(ctx, flags, args, func() (*client.Client, error) {
-			address, err := server.sandboxAddress(*sandbox)
-			if err != nil {
-				return nil, err
-			}
-			return server.connect(address)
-		})
-		return clientExit(ctx, code, err)
-	}
-}
-
-// clientExit keeps the client's own failures apart from the exit codes of what it runs.
-func clientExit(ctx context.Context, code int, err error) error {
-	switch {
-	case err == nil:
+// inSandbox completes a command that works in one sandbox. It adds the flags that
+// name the server and the sandbox, and exits with the code that run returns.
+func inSandbox(cmd *cobra.Command, run func(ctx context.Context, c *client.Client, args []string) (int, error)) *cobra.Command {
+	markClient(cmd)
+	server, sandbox := remoteFlags(cmd.Flags()), sandboxFlag(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		address, err := server.sandboxAddress(*sandbox)
+		if err != nil {
+			return err
+		}
+		c, err := server.connect(address)
+		if err != nil {
+			return err
+		}
+		code, err := run(cmd.Context(), c, args)
+		if err != nil {
+			return err
+		}
 		return exitCode(code)
-	case errors.Is(err, flag.ErrHelp):
-		return err
-	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)), errors.Is(err, context.Canceled):
-		return exitCode(exitInterrupted)
-	case !errors.Is(err, errUsage):
-		fmt.Fprintln(os.Stderr, "sandhost:", client.OneLine(err.Error()))
 	}
-	return exitCode(client.ExitFailure)
+	return cmd
 }

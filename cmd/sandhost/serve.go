@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
-	"flag"
 	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/sandhost/sandhost/host"
 	"github.com/sandhost/sandhost/host/config"
@@ -16,24 +18,23 @@ import (
 )
 
 // serverFlags adds the flags of a command that runs a server.
-func serverFlags(flags *flag.FlagSet, defaultAddress string) (f *config.Flags, watch *bool) {
-	f = configFlags(flags)
+func serverFlags(flags *pflag.FlagSet, f *config.Flags, defaultAddress string) (watch *bool) {
 	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default "+defaultAddress+")")
 	flags.StringVar(&f.Workspace, "workspace", "", "run commands in `DIR` (default: workspace in the data directory)")
 	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; namespace (the default on Linux), virtual (the default elsewhere) or none")
 	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
 	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
 	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")
-	return f, flags.Bool("watch", false, "reload when the configuration or a plugin's files change")
+	return flags.Bool("watch", false, "reload when the configuration or a plugin's files change")
 }
 
-func serve(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	f, watch := serverFlags(flags, "127.0.0.1:8080")
-	cfg, err := loadConfig(flags, f, args)
-	if err != nil {
-		return err
-	}
-	return runServer(ctx, cfg, *watch, false, func(server *host.Server) error { return server.Serve(ctx) })
+func serveCommand() *cobra.Command {
+	var watch *bool
+	cmd, f := settingsCommand("serve", "Run the server", func(ctx context.Context, cfg *config.Config) error {
+		return runServer(ctx, cfg, *watch, false, func(server *host.Server) error { return server.Serve(ctx) })
+	})
+	watch = serverFlags(cmd.Flags(), f, "127.0.0.1:8080")
+	return cmd
 }
 
 // runServer starts a server that reloads on SIGHUP, and hands it to run.

@@ -2,18 +2,23 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/sandhost/sandhost/host"
+	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
-func setup(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	f := configFlags(flags)
+func setupCommand() *cobra.Command {
 	opts := catalog.SetupOptions{Progress: os.Stderr}
+	cmd, _ := settingsCommand("setup", "Install ipykernel into private Python environments", func(ctx context.Context, cfg *config.Config) error {
+		return host.Setup(ctx, cfg, opts)
+	})
+	flags := cmd.Flags()
 	flags.Func("python", "set up Python `VERSION`; may be repeated (default: python3, and 3.10 to 3.12 where installed)", func(v string) error {
 		opts.Versions = append(opts.Versions, strings.Split(v, ",")...)
 		return nil
@@ -22,18 +27,15 @@ func setup(ctx context.Context, flags *flag.FlagSet, args []string) error {
 		opts.Packages = append(opts.Packages, p)
 		return nil
 	})
-	cfg, err := loadConfig(flags, f, args)
-	if err != nil {
-		return err
-	}
-	return host.Setup(ctx, cfg, opts)
+	return cmd
 }
 
-func doctor(ctx context.Context, flags *flag.FlagSet, args []string) error {
-	cfg, err := loadConfig(flags, configFlags(flags), args)
-	if err != nil {
-		return err
-	}
+func doctorCommand() *cobra.Command {
+	cmd, _ := settingsCommand("doctor", "Say which runtimes were found, and how to fix the rest", doctor)
+	return cmd
+}
+
+func doctor(ctx context.Context, cfg *config.Config) error {
 	defer enterScope(ctx, cfg, newLogger(cfg.Server))()
 	var missing []string
 	for _, finding := range host.Doctor(ctx, cfg) {

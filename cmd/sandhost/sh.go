@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/sandhost/sandhost/host/config"
@@ -30,20 +30,24 @@ type shFlags struct {
 	json, errexit, noNetwork   bool
 }
 
-func virtualShell(_ context.Context, flags *flag.FlagSet, args []string) error {
+func shCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "sh [flags] [FILE [ARG...]]", Short: "Run a script in the virtual shell, over a folder that it cannot change"}
 	var f shFlags
-	flags.Func("c", "run `SCRIPT`; the arguments are then $0, $1 and on", func(text string) error { f.script = &text; return nil })
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // flags after the script are its own
+	flags.FuncP("command", "c", "run `SCRIPT`; the arguments are then $0, $1 and on", func(text string) error { f.script = &text; return nil })
 	flags.StringVar(&f.root, "root", ".", "read the files in `DIR`; writes stay in memory, and are thrown away")
 	flags.StringVar(&f.mountAt, "mount-at", workspace.Home+"/project", "show that folder at `PATH`")
 	flags.StringVar(&f.cwd, "cwd", "", "start in `PATH` (default: where the folder is shown)")
 	flags.StringVar(&f.config, "config", "", "take optional commands and limits from the [virtual] table of `FILE`")
 	flags.BoolVar(&f.json, "json", false, `print {"stdout", "stderr", "exitCode"}`)
-	flags.BoolVar(&f.errexit, "e", false, "exit at the first command that fails")
+	flags.BoolVarP(&f.errexit, "errexit", "e", false, "exit at the first command that fails")
 	flags.BoolVar(&f.noNetwork, "no-network", false, "keep curl off the network in an interactive shell too")
-	if err := parseLeading(flags, args); err != nil {
-		return err
-	}
-	args = flags.Args()
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return f.run(args) }
+	return cmd
+}
+
+func (f shFlags) run(args []string) error {
 	interactive := f.script == nil && len(args) == 0 && !f.json && term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
 	shell, err := f.newShell(interactive)
 	if err != nil {

@@ -53,22 +53,30 @@ func TestHealthFollowsTheServer(t *testing.T) {
 func TestDocsHaveEveryCommandAndFlag(t *testing.T) {
 	t.Parallel()
 	dir, docs := t.TempDir(), harness.ReadFile(t, harness.Root(), "docs", "cli.md")
-	flags := []string{"--help"}
+	offers := func(command []string, typed string) (words []string) {
+		output, err := harness.Command(t, dir, slices.Concat([]string{"__complete"}, command, []string{typed})...).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(string(output)) {
+			// Commands and flags have a description; an argument's values and Cobra's last line have none.
+			if word, _, described := strings.Cut(line, "\t"); described {
+				words = append(words, word)
+			}
+		}
+		return words
+	}
+	var flags []string
 	var visit func(command []string)
 	visit = func(command []string) {
-		for line := range strings.Lines(succeed(t, dir, slices.Concat([]string{"__complete"}, command, []string{""})...)) {
-			word, _, described := strings.Cut(strings.TrimSpace(line), "\t")
+		flags = append(flags, offers(command, "--")...)
+		for _, word := range offers(command, "") {
 			next := append(slices.Clone(command), word)
-			if !described {
-				visit(next)
-				continue
-			}
 			if !regexp.MustCompile("`" + strings.Join(next, " ") + "[` ]").MatchString(docs) {
 				t.Errorf("docs/cli.md lacks the command %s", next)
 			}
-			for line := range strings.Lines(succeed(t, dir, slices.Concat([]string{"__complete"}, next, []string{"--"})...)) {
-				flag, _, _ := strings.Cut(line, "\t")
-				flags = append(flags, flag)
+			if word != "help" { // which offers every command again
+				visit(next)
 			}
 		}
 	}

@@ -93,5 +93,5 @@ func (f Fleet) Import(ctx context.Context, file, name string) error {
 	if _, err := f.decode(response.Body, &data); err != nil {
 		return err
 	}
-	return present(f, data, snapshotInfo.sheet)
+	return f.print(data, &snapshotInfo{})
 }

@@ -70,11 +70,30 @@ type NewSnapshot struct {
 	Labels map[string]string `json:"labels,omitempty"`
 }
 
+// Format is how a [Fleet] prints the outcome.
+type Format int
+
+const (
+	// Table is for people.
+	Table Format = iota
+	// JSON is the data of each reply as the server sent it, on one line.
+	JSON
+	// Quiet is only ids, one a line.
+	Quiet
+)
+
 // Fleet manages a server's sandboxes and snapshots, and prints the outcome.
 type Fleet struct {
 	*Client
-	// JSON prints the data of each reply as the server sent it.
-	JSON bool
+	Format Format
+}
+
+// view is the data of a reply, decoded for printing.
+type view interface {
+	// table is the text in the format [Table].
+	table() string
+	// ids are the lines in the format [Quiet].
+	ids() []string
 }
 
 // route returns the route of a sandbox or snapshot, or one below it.
@@ -82,37 +101,58 @@ func route(kind, name, below string) (string, error) {
 	return "/v1/" + kind + "/" + name + below, CheckName(name)
 }
 
-// manage makes a request, and prints its data with show.
-func manage[T any](ctx context.Context, f Fleet, method, route string, query url.Values, in any, show func(T) string) error {
+// manage makes a request, and prints its data as out, which must be a pointer.
+func (f Fleet) manage(ctx context.Context, method, route string, query url.Values, in any, out view) error {
 	var data json.RawMessage
 	if _, err := f.request(ctx, method, f.endpoint(route, query), copyPatience, in, &data); err != nil {
 		return err
 	}
-	return present(f, data, show)
+	return f.print(data, out)
 }
 
-// manageOne is [manage] for one sandbox or snapshot.
-func manageOne[T any](ctx context.Context, f Fleet, method, kind, name, below string, in any, show func(T) string) error {
+// manageOne is [Fleet.manage] for one sandbox or snapshot.
+func (f Fleet) manageOne(ctx context.Context, method, kind, name, below string, in any, out view) error {
 	path, err := route(kind, name, below)
 	if err != nil {
 		return err
 	}
-	return manage(ctx, f, method, path, nil, in, show)
+	return f.manage(ctx, method, path, nil, in, out)
 }
 
-func present[T any](f Fleet, data json.RawMessage, show func(T) string) error {
-	var value T
-	if err := json.Unmarshal(data, &value); err != nil {
+// list prints the sandboxes or snapshots that the selector picks.
+func (f Fleet) list(ctx context.Context, kind string, selector Selector, out view) error {
+	var data json.RawMessage
+	if _, err := f.request(ctx, http.MethodGet, f.endpoint("/v1/"+kind, nil), copyPatience, nil, &data); err != nil {
+		return err
+	}
+	picked, err := selector.filter(data, kind)
+	if err != nil {
 		return fmt.Errorf("%s does not answer as Sandhost does: %w", f.base, err)
 	}
-	text := string(data) + "\n"
-	if !f.JSON {
-		text = show(value)
-	}
-	if _, err := f.std.Out.WriteString(text); err != nil {
+	if err := f.print(picked, out); err != nil {
 		return err
 	}
 	return incomplete(data)
+}
+
+// print decodes data into out, and prints it in the chosen format.
+func (f Fleet) print(data json.RawMessage, out view) error {
+	if err := json.Unmarshal(data, out); err != nil {
+		return fmt.Errorf("%s does not answer as Sandhost does: %w", f.base, err)
+	}
+	var text strings.Builder
+	switch f.Format {
+	case Table:
+		text.WriteString(out.table())
+	case JSON:
+		text.WriteString(string(data) + "\n")
+	case Quiet:
+		for _, id := range out.ids() {
+			text.WriteString(OneLine(id) + "\n")
+		}
+	}
+	_, err := f.std.Out.WriteString(text.String())
+	return err
 }
 
 // incomplete fails for a list that lacks a replica's part, so that no script takes it for the whole.
@@ -123,7 +163,7 @@ func incomplete(data json.RawMessage) (err error) {
 			Error   string
 		}
 	}
-	_ = json.Unmarshal(data, &list) // other replies have no such field
+	_ = json.Unmarshal(data, &list) // it has been decoded before
 	for _, missed := range list.Unreachable {
 		err = errors.Join(err, fmt.Errorf("the list leaves out replica %d, which cannot be reached: %q", missed.Replica, missed.Error))
 	}
@@ -132,37 +172,37 @@ func incomplete(data json.RawMessage) (err error) {
 
 // Create creates a sandbox.
 func (f Fleet) Create(ctx context.Context, in NewSandbox) error {
-	return manage(ctx, f, http.MethodPost, "/v1/sandboxes", nil, in, sandboxInfo.sheet)
+	return f.manage(ctx, http.MethodPost, "/v1/sandboxes", nil, in, &sandboxInfo{})
 }
 
 // Fork creates a sandbox with another's files and settings.
 func (f Fleet) Fork(ctx context.Context, name string, in NewSandbox) error {
-	return manageOne(ctx, f, http.MethodPost, "sandboxes", name, "/fork", in, sandboxInfo.sheet)
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/fork", in, &sandboxInfo{})
 }
 
-// List lists the named sandboxes.
-func (f Fleet) List(ctx context.Context) error {
-	return manage(ctx, f, http.MethodGet, "/v1/sandboxes", nil, nil, sandboxList.table)
+// List lists the named sandboxes that the selector picks.
+func (f Fleet) List(ctx context.Context, selector Selector) error {
+	return f.list(ctx, "sandboxes", selector, &sandboxList{})
 }
 
 // Get describes a sandbox.
 func (f Fleet) Get(ctx context.Context, name string) error {
-	return manageOne(ctx, f, http.MethodGet, "sandboxes", name, "", nil, sandboxInfo.sheet)
+	return f.manageOne(ctx, http.MethodGet, "sandboxes", name, "", nil, &sandboxInfo{})
 }
 
 // Extend adds to a sandbox's lifetime.
 func (f Fleet) Extend(ctx context.Context, name, lifetime string) error {
-	return manageOne(ctx, f, http.MethodPost, "sandboxes", name, "/extend", NewSandbox{Lifetime: lifetime}, sandboxInfo.sheet)
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/extend", NewSandbox{Lifetime: lifetime}, &sandboxInfo{})
 }
 
 // Stop ends a sandbox's processes.
 func (f Fleet) Stop(ctx context.Context, name string) error {
-	return manageOne(ctx, f, http.MethodPost, "sandboxes", name, "/stop", struct{}{}, func(sandboxInfo) string { return "Stopped " + name + "\n" })
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/stop", struct{}{}, &confirmation{"Stopped " + name})
 }
 
 // Delete deletes a sandbox.
 func (f Fleet) Delete(ctx context.Context, name string) error {
-	return manageOne(ctx, f, http.MethodDelete, "sandboxes", name, "", nil, func(struct{}) string { return "Deleted " + name + "\n" })
+	return f.manageOne(ctx, http.MethodDelete, "sandboxes", name, "", nil, &confirmation{"Deleted " + name})
 }
 
 // Changes lists up to limit files that differ from a snapshot, or with "" from the sandbox's latest.
@@ -175,25 +215,29 @@ func (f Fleet) Changes(ctx context.Context, name, since string, limit int) error
 	if since != "" {
 		query.Set("since", since)
 	}
-	return manage(ctx, f, http.MethodGet, path, query, nil, func(list changeList) string {
-		if list.Truncated {
-			f.note("there are more changes than these %d", len(list.Changes))
-		}
-		return list.table()
-	})
+	var list changeList
+	if err = f.manage(ctx, http.MethodGet, path, query, nil, &list); err == nil && list.Truncated && f.Format != JSON {
+		f.note("there are more changes than these %d", len(list.Changes))
+	}
+	return err
 }
 
 // Snapshot keeps a sandbox's files.
 func (f Fleet) Snapshot(ctx context.Context, sandbox string, in NewSnapshot) error {
-	return manageOne(ctx, f, http.MethodPost, "sandboxes", sandbox, "/snapshot", in, snapshotInfo.sheet)
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", sandbox, "/snapshot", in, &snapshotInfo{})
 }
 
-// ListSnapshots lists the snapshots.
-func (f Fleet) ListSnapshots(ctx context.Context) error {
-	return manage(ctx, f, http.MethodGet, "/v1/snapshots", nil, nil, snapshotList.table)
+// ListSnapshots lists the snapshots that the selector picks.
+func (f Fleet) ListSnapshots(ctx context.Context, selector Selector) error {
+	return f.list(ctx, "snapshots", selector, &snapshotList{})
+}
+
+// GetSnapshot describes a snapshot.
+func (f Fleet) GetSnapshot(ctx context.Context, name string) error {
+	return f.manageOne(ctx, http.MethodGet, "snapshots", name, "", nil, &snapshotInfo{})
 }
 
 // DeleteSnapshot deletes a snapshot.
 func (f Fleet) DeleteSnapshot(ctx context.Context, name string) error {
-	return manageOne(ctx, f, http.MethodDelete, "snapshots", name, "", nil, func(struct{}) string { return "Deleted " + name + "\n" })
+	return f.manageOne(ctx, http.MethodDelete, "snapshots", name, "", nil, &confirmation{"Deleted " + name})
 }

@@ -43,6 +43,12 @@ func labelRows(labels map[string]string) (rows [][]string) {
 	return rows
 }
 
+// confirmation says that a stop or a delete is done, whatever the reply holds.
+type confirmation struct{ text string }
+
+func (confirmation) ids() []string   { return nil }
+func (c confirmation) table() string { return c.text + "\n" }
+
 type sandboxInfo struct {
 	ID        string `json:"id"`
 	Name      string `json:"name"`
@@ -86,7 +92,9 @@ func (s sandboxInfo) limits() string {
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
-func (s sandboxInfo) sheet() string {
+func (s sandboxInfo) ids() []string { return []string{s.ID} }
+
+func (s sandboxInfo) table() string {
 	expires, idle := "never", "never"
 	if !s.ExpiresAt.IsZero() {
 		expires = moment(s.ExpiresAt) + ", then " + cmp.Or(s.OnExpiry, "delete")
@@ -111,6 +119,13 @@ type sandboxList struct {
 	Sandboxes []sandboxInfo `json:"sandboxes"`
 }
 
+func (l sandboxList) ids() (ids []string) {
+	for _, s := range l.Sandboxes {
+		ids = append(ids, s.ID)
+	}
+	return ids
+}
+
 func (l sandboxList) table() string {
 	rows := [][]string{{"ID", "NAME", "STATUS", "TEMPLATE", "NETWORK", "EXPIRES", "LIMITS"}}
 	for _, s := range l.Sandboxes {
@@ -133,7 +148,9 @@ type snapshotInfo struct {
 	CreatedAt time.Time         `json:"created_at"`
 }
 
-func (s snapshotInfo) sheet() string {
+func (s snapshotInfo) ids() []string { return []string{s.ID} }
+
+func (s snapshotInfo) table() string {
 	return sheet(append([][]string{
 		{"ID", s.ID}, {"Name", s.Name}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
 	}, labelRows(s.Labels)...))
@@ -141,6 +158,13 @@ func (s snapshotInfo) sheet() string {
 
 type snapshotList struct {
 	Snapshots []snapshotInfo `json:"snapshots"`
+}
+
+func (l snapshotList) ids() (ids []string) {
+	for _, s := range l.Snapshots {
+		ids = append(ids, s.ID)
+	}
+	return ids
 }
 
 func (l snapshotList) table() string {
@@ -159,6 +183,13 @@ type changeList struct {
 		Size int64  `json:"size"`
 	} `json:"changes"`
 	Truncated bool `json:"truncated"`
+}
+
+func (l changeList) ids() (ids []string) {
+	for _, c := range l.Changes {
+		ids = append(ids, c.Path)
+	}
+	return ids
 }
 
 func (l changeList) table() string {
