@@ -89,6 +89,9 @@ type Language struct {
 	Runtime string `json:"runtime,omitempty"`
 	Version string `json:"version,omitempty"`
 	Problem string `json:"problem,omitempty"`
+	// Sessions is the path under which a client can stop running code, where the manifest
+	// names one: POST PATH/ID/interrupt keeps the session, and DELETE PATH/ID ends it.
+	Sessions string `json:"sessions,omitempty"`
 }
 
 // Languages is a list of languages.

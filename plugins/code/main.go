@@ -52,6 +52,7 @@ type details struct {
 	Plugin    string   `json:"plugin"`
 	Runtime   string   `json:"runtime,omitempty"`
 	Aliases   []string `json:"aliases,omitempty"`
+	Sessions  string   `json:"sessions,omitempty"`
 	Available bool     `json:"available"`
 	Problem   string   `json:"problem,omitempty"`
 }
@@ -66,7 +67,7 @@ func info(t *pdk.Task, _ struct{}) (infoResult, error) {
 	for i, l := range list.Languages {
 		result.Languages[i] = languageInfo{
 			Language: l.Name, Description: cmp.Or(l.Description, l.Name), DefaultTimeout: defaultTimeout, MaxTimeout: maxTimeout,
-			Details: details{Plugin: l.Plugin, Runtime: l.Runtime, Aliases: l.Aliases, Available: l.Problem == "", Problem: l.Problem},
+			Details: details{Plugin: l.Plugin, Runtime: l.Runtime, Aliases: l.Aliases, Sessions: l.Sessions, Available: l.Problem == "", Problem: l.Problem},
 		}
 		if l.Version != "" {
 			result.Languages[i].RuntimeVersion = &l.Version

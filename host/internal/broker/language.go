@@ -81,7 +81,7 @@ func (s *Set) claims() iter.Seq[claim] {
 }
 
 func (s *Set) expand(plugin string, l manifest.Language) []claim {
-	base := abi.Language{Name: l.Name, Aliases: l.Aliases, Description: l.Description, Plugin: plugin, Handler: l.Handler, Runtime: l.Runtime}
+	base := abi.Language{Name: l.Name, Aliases: l.Aliases, Description: l.Description, Plugin: plugin, Handler: l.Handler, Runtime: l.Runtime, Sessions: l.Sessions}
 	if l.Name != "" {
 		return []claim{{Language: base, family: l.Family}}
 	}

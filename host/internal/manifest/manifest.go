@@ -77,6 +77,8 @@ type Language struct {
 	// Family and no Name, each runtime of the family adds its own language.
 	Family  string `toml:"family"`
 	Runtime string `toml:"runtime"`
+	// Sessions is [abi.Language.Sessions]. The plugin must have both of its routes.
+	Sessions string `toml:"sessions"`
 }
 
 var pathPattern = regexp.MustCompile(`^(/([A-Za-z0-9_~:-][A-Za-z0-9._~:-]*|\{[a-z_][a-z0-9_]*\}))+$`)
@@ -139,7 +141,7 @@ func Parse(name string, data []byte) (*Manifest, error) {
 		}
 	}
 	for i, language := range m.Languages {
-		if err := language.check(); err != nil {
+		if err := language.check(m.Routes); err != nil {
 			return nil, fmt.Errorf("%s: language %d: %w", name, i+1, err)
 		}
 	}
@@ -197,9 +199,16 @@ func (r *Route) CompileInput() (err error) {
 	return err
 }
 
-func (l Language) check() error {
+func (l Language) check(routes []*Route) error {
 	if l.Handler == "" {
 		return errors.New("handler is required")
+	}
+	serves := func(method, action string) bool {
+		pattern := regexp.MustCompile(`^` + regexp.QuoteMeta(l.Sessions) + `/\{\w+\}` + action + `$`)
+		return slices.ContainsFunc(routes, func(r *Route) bool { return r.Method == method && pattern.MatchString(r.Path) })
+	}
+	if l.Sessions != "" && (!serves("DELETE", "") || !serves("POST", "/interrupt")) {
+		return fmt.Errorf("sessions needs the routes DELETE %[1]s/{id} and POST %[1]s/{id}/interrupt", l.Sessions)
 	}
 	if l.Name == "" && l.Family != "" {
 		return nil

@@ -33,6 +33,7 @@ func TestParseErrors(t *testing.T) {
 		head + "[grants]\nread = [\"a/..\"]":                                            "plugin.toml:4: grants.read",
 		head + "[config.n]\ntype = \"count\"\ndefault = \"x\"":                          "plugin.toml:5: config.n.default",
 		head + "[[routes]]\nmethod = \"GET\"\nhandlr = \"h\"":                           "plugin.toml:5: routes.handlr: unknown key",
+		head + "[[languages]]\nname = \"x\"\nhandler = \"h\"\nsessions = \"/s\"":        "needs the routes DELETE /s/{id}",
 		head + "[[languages]]\nname = \"x\"":                                            "handler is required",
 		strings.Replace(route, "/things/{id}", "things", 1):                             "path must be",
 		strings.Replace(route, `"boolean"`, `"truth"`, 1):                               "not a JSON Schema",

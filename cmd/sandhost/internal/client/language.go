@@ -13,8 +13,9 @@ type language struct {
 	Name       string `json:"language"`
 	MaxTimeout int    `json:"max_timeout"`
 	Details    struct {
-		Plugin  string   `json:"plugin"`
 		Aliases []string `json:"aliases"`
+		// Sessions is the path under which running code can be stopped, or "".
+		Sessions string `json:"sessions"`
 	} `json:"details"`
 }
 

@@ -82,34 +82,34 @@ func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 }
 
 // execute returns the code's result and the server's hint. Code outlives the
-// request that started it, so on a signal it is stopped where the API allows.
+// request that started it, so on a signal it is stopped if its language declares how.
 func (c *Client) execute(ctx context.Context, l language, request codeRequest) (result codeResult, hint string, err error) {
 	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
 	defer stop()
-	kernel, ownSession := l.Details.Plugin == "jupyter", request.SessionID == ""
-	if kernel && ownSession {
-		// A kernel can be stopped only through a session's name.
+	stoppable, ownSession := l.Details.Sessions != "", request.SessionID == ""
+	if stoppable && ownSession {
+		// Code can be stopped only through a session's name.
 		request.SessionID = newSessionID()
-		defer c.controlKernel(ctx, http.MethodDelete, request.SessionID, "")
+		defer c.controlSession(ctx, l, http.MethodDelete, request.SessionID, "")
 	}
 	hint, err = c.exchange(ctx, "/v1/code/execute", time.Duration(request.Timeout)*time.Second, request, &result)
 	switch {
 	case err == nil || ctx.Err() == nil:
 		return result, hint, err
-	case !kernel:
+	case !stoppable:
 		c.note("the code may go on until its timeout of %d s", request.Timeout)
 	case !ownSession:
-		c.controlKernel(ctx, http.MethodPost, request.SessionID, "/interrupt")
+		c.controlSession(ctx, l, http.MethodPost, request.SessionID, "/interrupt")
 	}
 	return result, "", ctx.Err()
 }
 
-// controlKernel acts on a Jupyter session, even if ctx has ended.
-func (c *Client) controlKernel(ctx context.Context, method, session, action string) {
+// controlSession acts on a session of the language, even if ctx has ended.
+func (c *Client) controlSession(ctx context.Context, l language, method, session, action string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closePatience)
 	defer cancel()
 	// If this fails, the timeout ends the code, and idleness the session.
-	if response, err := c.send(ctx, method, c.endpoint("/v1/jupyter/sessions/"+url.PathEscape(session)+action, nil), "", nil); err == nil {
+	if response, err := c.send(ctx, method, c.endpoint(l.Details.Sessions+"/"+url.PathEscape(session)+action, nil), "", nil); err == nil {
 		_ = response.Body.Close()
 	}
 }
