@@ -24,8 +24,7 @@ func Check(opts Options) (warnings []string, err error) {
 	if _, err := loadCertificate(cfg); err != nil {
 		return nil, err
 	}
-	offline := &Server{opts: opts, broker: b, guard: &httpapi.Guard{}}
-	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(offline.ownRoutes()))
+	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(ownRoutes()))
 	if err != nil {
 		return nil, err
 	}

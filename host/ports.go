@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/services"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
 
@@ -17,7 +18,7 @@ func (s *Server) openPorts() error {
 	cfg := s.opts.Config
 	connections := max(2, int64(s.capacity.fit(cfg.Limits).Connections/4)) // each takes two descriptors, and the API needs its own
 	opts := ports.Options{
-		Config: cfg.Ports, Fleet: s.fleet, Log: s.opts.Log, API: s.listener.Addr().(*net.TCPAddr), TLS: cfg.Server.TLSCert != "",
+		Config: cfg.Ports, Fleet: s.fleet, Log: s.opts.Log, Audit: s.broker.Audit, API: s.listener.Addr().(*net.TCPAddr), TLS: cfg.Server.TLSCert != "",
 		RemoveTokens: s.guard.RemoveTokens, Relay: s.cluster.RelayPort, Service: s.services.Reach, All: share.New(connections),
 	}
 	address := cfg.Ports.Listen
@@ -64,14 +65,14 @@ func (s *Server) servePort(w http.ResponseWriter, r *http.Request, second bool) 
 	return true
 }
 
-// linkIn returns what gives the URL of a sandbox's port, or starts a service and gives that.
-func (s *Server) linkIn(sb *sandbox.Sandbox) func(context.Context, string) (ports.Link, error) {
-	return func(ctx context.Context, name string) (ports.Link, error) {
+// linker returns what gives the URL of a sandbox's port, or starts a service and gives that service's URL.
+func linker(proxy *ports.Proxy, manager *services.Manager) func(context.Context, *sandbox.Sandbox, string) (ports.Link, error) {
+	return func(ctx context.Context, sb *sandbox.Sandbox, name string) (ports.Link, error) {
 		if port, err := strconv.ParseUint(name, 10, 16); err != nil || port == 0 {
-			if err := s.services.Start(ctx, sb, name); err != nil {
+			if err := manager.Start(ctx, sb, name); err != nil {
 				return ports.Link{}, err
 			}
 		}
-		return s.ports.Link(sb, name, "", 0)
+		return proxy.Link(sb, name, "", 0)
 	}
 }

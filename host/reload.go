@@ -121,7 +121,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	s.cluster.Configure(s.clusterSettings(&effective))
 	s.broker.Apply(set)
 	s.services.Configure(cfg.Services)
-	compare(&changes, "MCP server", s.hubs.configure(cfg.MCP), cfg.MCP, mcphub.Same)
+	compare(&changes, "MCP server", s.hubs.Configure(cfg.MCP), cfg.MCP, mcphub.Same)
 	return changes, nil
 }
 

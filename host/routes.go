@@ -3,6 +3,7 @@ package host
 import (
 	"slices"
 
+	"github.com/sandhost/sandhost/host/internal/cluster"
 	"github.com/sandhost/sandhost/host/internal/console"
 	"github.com/sandhost/sandhost/host/internal/fleetapi"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
@@ -13,22 +14,24 @@ import (
 	"github.com/sandhost/sandhost/host/internal/services"
 )
 
-// ownRoutes returns the routes that the host serves itself. It is also called
-// by [Check], on a server without sandboxes or a listener, only to reserve their
-// paths; so building a route must start nothing.
-func (s *Server) ownRoutes() []*httpapi.Route {
+// ownRoutes returns the routes that the host serves itself, each with the subsystem that serves it.
+func ownRoutes() []*httpapi.Route[*Server] {
 	return slices.Concat(
-		httpapi.SandboxRoutes(s.broker, s.opts.Version),
-		fleetapi.Routes(s.fleet, s.broker.Audit),
-		s.guard.Routes(),
-		s.cluster.Routes(),
-		console.Routes(s.broker, s.opts.Pages, s.opts.Version),
-		mcphub.Routes(s.hubOf),
-		ports.Routes(s.ports, s.broker.Audit),
-		services.Routes(s.services, s.ports),
-		[]*httpapi.Route{
-			metrics.Route(s.broker, s.fleet.Census, s.opts.Version),
-			openapi.Route(s.broker, func() []*httpapi.Route { return s.routes }, s.opts.Version, s.guard.Enabled()),
-		},
+		httpapi.Mount(httpapi.SandboxRoutes(), func(s *Server) httpapi.Describer {
+			return httpapi.Describer{Broker: s.broker, Version: s.opts.Version}
+		}),
+		httpapi.Mount(fleetapi.Routes(), func(s *Server) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
+		httpapi.Mount(httpapi.GuardRoutes(), func(s *Server) *httpapi.Guard { return s.guard }),
+		httpapi.Mount(cluster.Routes(), func(s *Server) *cluster.Cluster { return s.cluster }),
+		httpapi.Mount(console.Routes(), func(s *Server) console.API {
+			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}
+		}),
+		httpapi.Mount(mcphub.Routes(), func(s *Server) *mcphub.Hubs { return s.hubs }),
+		httpapi.Mount(ports.Routes(), func(s *Server) *ports.Proxy { return s.ports }),
+		httpapi.Mount(services.Routes(), func(s *Server) services.API { return services.API{Manager: s.services, Proxy: s.ports} }),
+		httpapi.Mount(metrics.Routes(), func(s *Server) *metrics.Exporter { return s.metrics }),
+		httpapi.Mount(openapi.Routes(), func(s *Server) openapi.API {
+			return openapi.API{Broker: s.broker, Version: s.opts.Version, NeedsToken: s.guard.Enabled()}
+		}),
 	)
 }

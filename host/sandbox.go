@@ -53,6 +53,6 @@ func (s *Server) runHooks(sb *sandbox.Sandbox) {
 func (s *Server) endSandbox(sb *sandbox.Sandbox) {
 	s.broker.Terminate(sb)
 	s.broker.EndSandbox(sb)
-	s.hubs.end(sb)
+	s.hubs.End(sb)
 	s.services.End(sb)
 }

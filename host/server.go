@@ -25,8 +25,8 @@ import (
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
+	"github.com/sandhost/sandhost/host/internal/metrics"
 	"github.com/sandhost/sandhost/host/internal/ports"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/services"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
@@ -68,9 +68,10 @@ type Server struct {
 	// lock is that of the data directory.
 	lock        *os.File
 	broker      *broker.Broker
-	hubs        hubs
+	hubs        *mcphub.Hubs
+	metrics     *metrics.Exporter
 	guard       *httpapi.Guard
-	routes      []*httpapi.Route
+	routes      []*httpapi.BoundRoute
 	audit       *auditFile
 	certificate atomic.Pointer[tls.Certificate]
 	api         http.Handler
@@ -91,7 +92,6 @@ func Listen(opts Options) (_ *Server, err error) {
 	cfg := opts.Config
 	opts.Log = withoutToken(opts.Log, cfg.Auth.Token)
 	s := &Server{opts: opts, capacity: findCapacity(), effective: cfg, watched: watchedFiles(cfg)}
-	s.hubs.open, s.hubs.servers = map[*sandbox.Sandbox]*mcphub.Hub{}, cfg.MCP
 	s.started = s.statWatched()
 	if err := cfg.CheckReplica(); err != nil && !opts.Private {
 		return nil, err
@@ -147,16 +147,20 @@ func Listen(opts Options) (_ *Server, err error) {
 	if err := s.openPorts(); err != nil {
 		return nil, err
 	}
-	s.routes = s.ownRoutes()
-	own, err := httpapi.Compile(s.routes)
-	if err != nil {
-		return nil, err
-	}
-	s.api = &httpapi.Handler{
-		Broker: s.broker, Sandboxes: s.fleet, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Own: own,
+	s.hubs = mcphub.NewHubs(mcphub.Options{
+		Broker: s.broker, Info: httpapi.Describer{Broker: s.broker, Version: opts.Version}.Source, Link: linker(s.ports, s.services),
+		Log: opts.Log, Version: opts.Version, MaxRequest: int(cfg.Limits.RequestBody),
+	}, cfg.MCP)
+	s.metrics = metrics.New(s.broker, s.fleet.Census, opts.Version)
+	s.routes = httpapi.Bind(ownRoutes(), s)
+	s.api, err = httpapi.New(httpapi.Options{
+		Plugins: httpapi.PluginsOf(s.broker), Sandboxes: s.fleet, Guard: s.guard, Log: opts.Log, MaxBody: cfg.Limits.RequestBody, MaxUpload: cfg.Limits.Upload, Routes: s.routes, SpoolDir: spill,
 		BodyTime: time.Duration(limits.BodyTime), Memory: share.New(int64(limits.RequestMemory)), Spool: share.Each(int64(limits.Upload)),
 		// Some connections are always left on which to say that there are no more.
 		Requests: share.New(int64(limits.Connections - limits.Connections/8)),
+	})
+	if err != nil {
+		return nil, err
 	}
 	set, err := s.broker.Prepare(plugins, runtimes, httpapi.Describe(s.routes))
 	if err != nil {
@@ -172,7 +176,7 @@ func Listen(opts Options) (_ *Server, err error) {
 		return nil, err
 	}
 	s.broker.Apply(set)
-	if _, err := s.hubOf(sb); err != nil {
+	if _, err := s.hubs.Of(sb); err != nil {
 		return nil, err
 	}
 	for _, warning := range append(virtualWarnings(cfg), trustWarnings(cfg)...) {

@@ -3,14 +3,10 @@ package broker
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"io"
-	"slices"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
-	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
 const (
@@ -44,28 +40,9 @@ func pluginCall(c *call, args abi.CallArgs) (abi.CallReply, error) {
 func (c *call) startCall(args abi.CallArgs) (*Pending, error) {
 	set := c.scope.broker.Current()
 	defer set.Release()
-	callee := set.plugins[args.Plugin]
-	if callee == nil {
-		return nil, abi.Errorf(abi.CodeNotFound, "there is no plugin %.64q", args.Plugin)
-	}
-	route, public := callee.Manifest.Serves(args.Handler)
-	if !public {
-		return nil, abi.Errorf(abi.CodeNotFound, "plugin %q has no route or language with the handler %.64q", args.Plugin, args.Handler)
-	}
-	input := c.payload
-	// A language's input is the ABI's, even where its handler also has a route.
-	if route != nil && !slices.ContainsFunc(callee.Manifest.Languages, func(l manifest.Language) bool { return l.Handler == args.Handler }) {
-		var err error
-		input, err = route.BuildInput(input, nil, nil)
-		if bad, ok := errors.AsType[*manifest.InputError](err); ok {
-			return nil, abi.Errorf(abi.CodeInvalid, "the input of %s %s: %v", route.Method, route.Path, bad)
-		}
-	} else if !json.Valid(input) {
-		return nil, abi.Errorf(abi.CodeInvalid, "the input of a call must be JSON")
-	}
 	return set.Start(c.waits, Request{
-		Sandbox: c.scope.sandbox, Plugin: args.Plugin, Handler: args.Handler,
-		Request: abi.Request{Caller: c.generation.Name}, Input: input, depth: c.depth + 1,
+		Sandbox: c.scope.sandbox, Target: callee{args.Plugin, args.Handler}, Input: Input{JSON: c.payload},
+		Request: abi.Request{Caller: c.generation.Name}, depth: c.depth + 1,
 	})
 }
 

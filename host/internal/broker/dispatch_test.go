@@ -124,7 +124,7 @@ func (w *world) puppet(t testing.TB, plugin string, sb *sandbox.Sandbox) *puppet
 	g.mu.Lock()
 	g.instances = append([]*instance{p.in}, g.instances...)
 	g.mu.Unlock()
-	if _, err := set.Start(context.Background(), Request{Sandbox: sb, Plugin: plugin}); err != nil {
+	if _, err := (handler{plugin: g}).start(context.Background(), Request{Sandbox: sb}, nil); err != nil {
 		t.Fatal(err)
 	}
 	return p

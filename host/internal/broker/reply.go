@@ -12,27 +12,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
-
-// Request asks a plugin's handler for a reply.
-type Request struct {
-	Sandbox *sandbox.Sandbox
-	Plugin  string
-	Handler string
-	abi.Request
-	Input []byte
-	// Body is set where the route streams it; see [abi.FSReceive].
-	Body io.Reader
-	// Tool is the MCP tool that was called, if the request came that way.
-	Tool *manifest.Tool
-
-	depth int
-}
 
 // Client takes the reply to a [Request]. Exactly one method is called, once.
 type Client interface {
@@ -79,46 +62,11 @@ func (a answer) release() {
 type Pending struct {
 	task  *task
 	began time.Time
+	input []byte
 }
 
-// Start hands a request to its plugin in this set. It waits for the module to
-// load, unless ctx ends first.
-func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
-	g, began := s.plugins[r.Plugin], time.Now()
-	if g == nil {
-		return nil, abi.Errorf(abi.CodeNotFound, "there is no plugin %q", r.Plugin)
-	}
-	scope, err := s.broker.scope(r.Plugin, r.Sandbox)
-	if err != nil {
-		return nil, err
-	}
-	g.refs.Add(1)
-	t, err := newTask(g, scope, r.Handler, principal.FromContext(ctx))
-	if err != nil {
-		return nil, err
-	}
-	t.depth, t.body, t.answers = r.depth, r.Body, make(chan answer, 1)
-	t.stay.hold(1) // for Finish
-	if slot := g.requests.For(r.Sandbox.ID); !slot.Take(1) {
-		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)
-	} else {
-		t.slot = slot
-		if s.broker.Audit != nil {
-			route, _ := g.Manifest.Serves(r.Handler)
-			if r.Tool != nil {
-				route = r.Tool.Route()
-			}
-			t.auditRequest(route, r.Input)
-		}
-		err = t.start(abi.Event{Request: &r.Request}, r.Input, ctx.Done())
-	}
-	if err != nil {
-		t.end(err)
-		g.counters.answered(abi.CodeOf(err).HTTPStatus(), time.Since(began))
-		return nil, err
-	}
-	return &Pending{task: t, began: began}, nil
-}
+// Input returns the request's input as the handler has got it.
+func (p *Pending) Input() []byte { return p.input }
 
 // Finish gives the plugin's reply to client, and returns when all of it is
 // sent. It returns an error only if there was no reply to give. The end of ctx

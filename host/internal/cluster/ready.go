@@ -152,10 +152,10 @@ func (c *Cluster) describe(call *httpapi.Call) error {
 }
 
 // Routes returns the readiness check, and the route that describes the replicas.
-func (c *Cluster) Routes() []*httpapi.Route {
-	return []*httpapi.Route{
-		{Route: httpapi.Get("/readyz", "Say whether the server takes new sandboxes. It needs no token."), Public: true, Serve: c.ready},
-		{Route: manifest.Route{Method: "HEAD", Path: "/readyz"}, Public: true, Serve: c.ready},
-		{Route: httpapi.Get("/v1/cluster", "List the replicas, as the one that answers last saw them."), Server: true, Serve: c.describe},
+func Routes() []*httpapi.Route[*Cluster] {
+	return []*httpapi.Route[*Cluster]{
+		{Route: httpapi.Get("/readyz", "Say whether the server takes new sandboxes. It needs no token."), Public: true, Serve: (*Cluster).ready},
+		{Route: manifest.Route{Method: "HEAD", Path: "/readyz"}, Public: true, Serve: (*Cluster).ready},
+		{Route: httpapi.Get("/v1/cluster", "List the replicas, as the one that answers last saw them."), Server: true, Serve: (*Cluster).describe},
 	}
 }

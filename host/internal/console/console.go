@@ -20,20 +20,27 @@ type console struct {
 	version string
 }
 
-// Routes returns the console's routes. Pages serves the static files, and may be nil.
-func Routes(b *broker.Broker, pages http.Handler, version string) []*httpapi.Route {
-	in := func(c *httpapi.Call) console {
-		return console{broker.Inspector{Broker: b, Sandbox: c.Sandbox}, version}
+// API is what the routes are served from.
+type API struct {
+	Broker *broker.Broker
+	// Pages serves the static files, and may be nil.
+	Pages   http.Handler
+	Version string
+}
+
+// of returns the console of the request's sandbox.
+func (api API) of(c *httpapi.Call) console {
+	return console{broker.Inspector{Broker: api.Broker, Sandbox: c.Sandbox}, api.Version}
+}
+
+// Routes returns the console's routes.
+func Routes() []*httpapi.Route[API] {
+	get := func(path, summary string, serve func(console, *httpapi.Call) error) *httpapi.Route[API] {
+		return &httpapi.Route[API]{Route: httpapi.Get(path, summary), Passive: true, Serve: func(api API, c *httpapi.Call) error { return serve(api.of(c), c) }}
 	}
-	get := func(path, summary string, serve func(console, *httpapi.Call) error) *httpapi.Route {
-		return &httpapi.Route{Route: httpapi.Get(path, summary), Passive: true, Serve: func(c *httpapi.Call) error { return serve(in(c), c) }}
-	}
-	withID := func(method, path, summary string, serve func(console, *httpapi.Call, abi.Handle) error) *httpapi.Route {
-		return handleRoute(method, path, summary, func(c *httpapi.Call, id abi.Handle) error { return serve(in(c), c, id) })
-	}
-	page := func(path string) *httpapi.Route {
-		return &httpapi.Route{Route: manifest.Route{Method: "GET", Path: path}, Public: true, Serve: func(c *httpapi.Call) error {
-			if pages == nil {
+	page := func(path string) *httpapi.Route[API] {
+		return &httpapi.Route[API]{Route: manifest.Route{Method: "GET", Path: path}, Public: true, Serve: func(api API, c *httpapi.Call) error {
+			if api.Pages == nil {
 				return abi.Errorf(abi.CodeNotFound, "this server was built without its pages")
 			}
 			// A sandbox's pages are the same files, and find their sandbox in their address.
@@ -47,34 +54,34 @@ func Routes(b *broker.Broker, pages http.Handler, version string) []*httpapi.Rou
 					return nil
 				}
 			}
-			http.StripPrefix(prefix, pages).ServeHTTP(c.W, c.R)
+			http.StripPrefix(prefix, api.Pages).ServeHTTP(c.W, c.R)
 			return nil
 		}}
 	}
-	return []*httpapi.Route{
+	return []*httpapi.Route[API]{
 		page("/"), page("/terminal"), page("/assets/{name}"),
 		get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes.", console.server),
 		get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first.", console.activity),
-		withID("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", console.detail),
-		withID("GET", "/v1/console/output/{id}", "Return the end of a session's or process's output, as plain text.", console.output),
-		withID("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", console.kill),
-		withID("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", console.close),
+		handleRoute("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", console.detail),
+		handleRoute("GET", "/v1/console/output/{id}", "Return the end of a session's or process's output, as plain text.", console.output),
+		handleRoute("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", console.kill),
+		handleRoute("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", console.close),
 	}
 }
 
 // handleRoute makes a route that acts on the handle in its path.
-func handleRoute(method, path, summary string, serve func(*httpapi.Call, abi.Handle) error) *httpapi.Route {
+func handleRoute(method, path, summary string, serve func(console, *httpapi.Call, abi.Handle) error) *httpapi.Route[API] {
 	input := map[string]any{"required": []any{"id"}, "additionalProperties": false, "properties": map[string]any{
 		"id": map[string]any{"type": "string", "format": "id", "description": "An id from /v1/console/activity."},
 	}}
-	return &httpapi.Route{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Passive: true, Serve: func(c *httpapi.Call) error {
+	return &httpapi.Route[API]{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Passive: true, Serve: func(api API, c *httpapi.Call) error {
 		var in struct {
 			ID abi.Handle `json:"id"`
 		}
 		if err := json.Unmarshal(c.Input, &in); err != nil {
 			return httpapi.Failure(http.StatusUnprocessableEntity, "id: %v", err)
 		}
-		return serve(c, in.ID)
+		return serve(api.of(c), c, in.ID)
 	}}
 }
 

@@ -33,8 +33,15 @@ type call struct {
 	id    string
 }
 
-// Routes returns the routes. Audit, unless it is nil, records those that change something.
-func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
+// API is what the routes are served from.
+type API struct {
+	Fleet *fleet.Fleet
+	// Audit, unless it is nil, records the requests that change something.
+	Audit *slog.Logger
+}
+
+// Routes returns the routes.
+func Routes() []*httpapi.Route[API] {
 	var file struct {
 		Fields map[string]any
 		Routes []manifest.Route
@@ -47,8 +54,11 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 		"snapshot": snapshot, "changes": changes, "import": importArchive,
 		"list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
-	downloads := map[string]func(context.Context, string, func(string) io.Writer) error{"export": f.Export, "export_snapshot": f.ExportSnapshot}
-	routes := make([]*httpapi.Route, len(file.Routes))
+	downloads := map[string]func(call) error{
+		"export":          func(c call) error { return download(c, c.fleet.Export) },
+		"export_snapshot": func(c call) error { return download(c, c.fleet.ExportSnapshot) },
+	}
+	routes := make([]*httpapi.Route[API], len(file.Routes))
 	for i, described := range file.Routes {
 		properties := described.Input["properties"].(map[string]any)
 		for name, schema := range properties {
@@ -59,16 +69,16 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 		described.Input["additionalProperties"] = false
 		name := described.Handler
 		described.Handler = ""
-		routes[i] = &httpapi.Route{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(c *httpapi.Call) (err error) {
-			in := call{c, f, c.R.Context(), c.R.PathValue("id")}
+		routes[i] = &httpapi.Route[API]{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(api API, c *httpapi.Call) (err error) {
+			in := call{c, api.Fleet, c.R.Context(), c.R.PathValue("id")}
 			var data any
 			if downloads[name] != nil {
-				err = download(in, downloads[name])
+				err = downloads[name](in)
 			} else if data, err = handlers[name](in); err == nil {
 				err = c.Data(data)
 			}
-			if audit != nil && (described.Method != http.MethodGet || downloads[name] != nil) {
-				record(audit, name, in, data, err)
+			if api.Audit != nil && (described.Method != http.MethodGet || downloads[name] != nil) {
+				record(api.Audit, name, in, data, err)
 			}
 			return withStatus(err)
 		}}

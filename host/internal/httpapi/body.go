@@ -36,6 +36,11 @@ type charge struct {
 	held    int64
 }
 
+// newCharge returns an empty charge on a sandbox's share, or with "" on the server's own.
+func (c *chain) newCharge(owner string) charge {
+	return charge{account: c.Memory.For(owner), budget: config.Size(c.Memory.Size())}
+}
+
 // cover raises the charge to that of so many bytes.
 func (c *charge) cover(ctx context.Context, size int64) error {
 	if size <= max(freeBytes, c.held) {
@@ -54,13 +59,13 @@ func (c *charge) release() {
 }
 
 // readBody reads a JSON body, which stays charged until the request ends, since its plugin holds it as long.
-func (h *Handler) readBody(out *client) ([]byte, error) {
+func (c *chain) readBody(out *client) ([]byte, error) {
 	if out.r.ContentLength == 0 {
 		return nil, nil
 	}
 	control := http.NewResponseController(out.w)
-	_ = control.SetReadDeadline(time.Now().Add(h.BodyTime)) // the read reports a closed connection
-	body, err := h.receive(out)
+	_ = control.SetReadDeadline(time.Now().Add(c.BodyTime)) // the read reports a closed connection
+	body, err := c.receive(out)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +75,13 @@ func (h *Handler) readBody(out *client) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return body, out.memory.cover(out.r.Context(), min(values*valueCost, int64(h.MaxBody)))
+	return body, out.memory.cover(out.r.Context(), min(values*valueCost, int64(c.MaxBody)))
 }
 
 // receive takes room for a body before reading it: all at once where its length
 // is known, so that many bodies cannot each hold a part and wait for the rest.
-func (h *Handler) receive(out *client) ([]byte, error) {
-	r, limit := out.r, int64(h.MaxBody)
+func (c *chain) receive(out *client) ([]byte, error) {
+	r, limit := out.r, int64(c.MaxBody)
 	size := r.ContentLength
 	if size < 0 {
 		size = min(freeBytes, limit)
@@ -94,13 +99,13 @@ func (h *Handler) receive(out *client) ([]byte, error) {
 			case errors.Is(err, io.EOF):
 				return body, nil
 			case errors.Is(err, os.ErrDeadlineExceeded):
-				return nil, Failure(http.StatusRequestTimeout, "the body did not arrive within %v, which is limits.body_time", h.BodyTime)
+				return nil, Failure(http.StatusRequestTimeout, "the body did not arrive within %v, which is limits.body_time", c.BodyTime)
 			default:
 				return nil, Failure(http.StatusBadRequest, "reading the body: %v", err)
 			}
 		}
 	}
-	return nil, Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.request_body", h.MaxBody)
+	return nil, Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.request_body", c.MaxBody)
 }
 
 // countValues returns about how many values a JSON text has, and refuses one
@@ -166,4 +171,16 @@ func (c *client) refuse(err error) {
 		conntable.Yield(c.r.Context())
 		_, _ = io.Copy(io.Discard, c.r.Body) // however it ends, the answer is out
 	}
+}
+
+// steadyBody is a body of any length, which only must not stall.
+type steadyBody struct {
+	io.ReadCloser
+	control *http.ResponseController
+}
+
+func (b steadyBody) Read(p []byte) (int, error) {
+	_ = b.control.SetReadDeadline(time.Now().Add(stallTime)) // the read reports a closed connection
+	defer b.control.SetReadDeadline(time.Time{})             //nolint:errcheck // likewise
+	return b.ReadCloser.Read(p)
 }

@@ -30,7 +30,6 @@ type client struct {
 	owner     string // the sandbox whose shares it uses; empty for the server's own
 	memory    charge
 	bodyRead  bool
-	public    bool               // anyone may ask, so a failure such as that of a probe is no news
 	upload    *upload            // if the route streams its body
 	errorBody manifest.ErrorBody // if its plugin has one
 }

@@ -148,9 +148,9 @@ func (t *tickets) redeem(secret string) (principal.Principal, bool) {
 	return found.caller, true
 }
 
-// Routes returns the routes that deal in credentials.
-func (g *Guard) Routes() []*Route {
-	issue := func(c *Call) error {
+// GuardRoutes returns the routes that deal in credentials.
+func GuardRoutes() []*Route[*Guard] {
+	issue := func(g *Guard, c *Call) error {
 		ttl := time.Duration(g.TicketTTL)
 		secret, err := g.tickets.issue(principal.FromContext(c.R.Context()), ttl)
 		if err != nil {
@@ -163,10 +163,10 @@ func (g *Guard) Routes() []*Route {
 		}{g.Mark + secret, int(ttl / time.Second)})
 	}
 	// A request that gets this far has been admitted.
-	admitted := func(c *Call) error {
+	admitted := func(_ *Guard, c *Call) error {
 		return c.JSON(map[string]string{"status": "ok", "subject": principal.FromContext(c.R.Context()).Subject})
 	}
-	return []*Route{
+	return []*Route[*Guard]{
 		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=."}, Serve: issue},
 		{Route: Get(authPath, "Check the bearer token, or the ticket in X-Original-URI, for a reverse proxy."), Serve: admitted},
 	}

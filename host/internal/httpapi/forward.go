@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/route"
@@ -60,56 +59,63 @@ func Vouched(ctx context.Context, caller principal.Principal) context.Context {
 	return context.WithValue(WithReplicas(ctx, nil), vouchedKey{}, caller)
 }
 
-// forward reports whether the request has been answered, or has failed, by way of the replicas.
-// It calls release once a reply begins, so that a long stream keeps no old plugin alive.
-func (h *Handler) forward(out *client, named string, match route.Match[broker.Endpoint], release func()) (bool, error) {
-	r := out.r
-	replicas := replicasOf(r.Context())
-	if replicas == nil {
-		return false, nil
-	}
-	out.memory = charge{account: h.Memory.For(""), budget: config.Size(h.Memory.Size())}
-	defer out.memory.release()
-	about := Subject{Sandbox: named}
+// forward has the replica that holds the request's sandbox answer, if that is another.
+// Offered serves on this replica a request that the cluster offers to one replica after another.
+func (c *chain) forward(next, offered http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		if replicas := replicasOf(x.r.Context()); replicas != nil {
+			if answered, err := c.relay(x, replicas, offered); answered {
+				return err
+			}
+		}
+		return x.pass(next)
+	})
+}
+
+// relay reports whether the request has been answered, or has failed, by way of the replicas.
+func (c *chain) relay(x *exchange, replicas Replicas, offered http.Handler) (answered bool, err error) {
+	r := x.r
+	x.memory = c.newCharge("")
+	defer x.memory.release()
+	about := Subject{Sandbox: x.named}
 	// Whatever the holder of a sandbox's token asks for, only that sandbox's replica can judge it.
 	if id, confined := principal.FromContext(r.Context()).SandboxID(); confined {
 		about.Sandbox = id
-	} else if named == "" && match.Found {
-		var err error
-		if about, err = h.subject(out, match); err != nil {
+	} else if x.named == "" && x.match.Found {
+		if about, err = c.subject(&x.client, x.match); err != nil {
 			return true, err
 		}
 	}
 	// A sandbox has only its share of this server's connections, wherever it is.
-	requests := h.Requests.For(about.Sandbox)
+	requests := c.Requests.For(about.Sandbox)
 	if !requests.Take(1) {
-		return true, out.crowded()
+		return true, x.crowded()
 	}
 	defer requests.Give(1)
 	here := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		out.memory.release() // the body is about to be charged again
-		h.ServeHTTP(w, r)
+		x.memory.release() // the body is about to be charged again
+		offered.ServeHTTP(w, r)
 	})
 	if r.GetBody == nil && r.ContentLength != 0 {
 		r = r.WithContext(r.Context())
-		r.Body = steadyBody{r.Body, http.NewResponseController(out.w)}
+		r.Body = steadyBody{r.Body, http.NewResponseController(x.w)}
 	}
-	answered, err := replicas.Route(relayWriter{fileWriter{out}, release}, r, about, here)
+	answered, err = replicas.Route(relayWriter{fileWriter{&x.client}, x.releaseSet}, r, about, here)
 	if answered {
 		// A stream may have been quiet for longer than its last write was given, and its end is still to be sent.
-		_ = http.NewResponseController(out.w).SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
+		_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(stallTime)) // the write reports a closed connection
 	}
 	return answered, err
 }
 
 // subject reads the fields that a route's manifest names. If that takes the
 // body, or the request may have to be repeated, it leaves GetBody set.
-func (h *Handler) subject(out *client, match route.Match[broker.Endpoint]) (Subject, error) {
+func (c *chain) subject(out *client, match route.Match[broker.Endpoint]) (Subject, error) {
 	r, endpoint := out.r, match.Value.Route
 	inBody := func(field string) bool { return field != "" && match.Params[field] == "" }
 	var input any
 	if endpoint.HasBody() && endpoint.Body == "" && (endpoint.Creates || inBody(endpoint.SandboxField) || inBody(endpoint.SnapshotField)) {
-		body, err := h.readBody(out)
+		body, err := c.readBody(out)
 		if err != nil {
 			return Subject{}, err
 		}

@@ -28,6 +28,19 @@ type Guard struct {
 	tickets tickets
 }
 
+// authenticate puts the caller's [principal.Principal] in the request's context, and takes the tokens out of the request.
+func (c *chain) authenticate(next http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		tokenHeaders := x.match.Value.TokenHeaders
+		caller, err := c.Guard.admit(x.w, x.r, x.path, tokenHeaders)
+		if err != nil {
+			return err
+		}
+		x.r = c.Guard.withoutCarriers(x.r, tokenHeaders).WithContext(principal.NewContext(x.r.Context(), caller))
+		return x.pass(next)
+	})
+}
+
 // admit returns who the caller is, or the error that turns it away.
 // Path is the request's, without a sandbox's prefix. TokenHeaders are those of the route's plugin.
 func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, tokenHeaders []string) (principal.Principal, error) {

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"fmt"
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/internal/manifest"
@@ -9,7 +8,9 @@ import (
 )
 
 // Route is a route that the host serves itself, and that no plugin may claim.
-type Route struct {
+// T is the subsystem that serves it. A list of routes can be made without a T,
+// which is how "sandhost check" knows the paths without building a server.
+type Route[T any] struct {
 	// Route gives the method and path. With a Summary the route appears in
 	// /openapi.json, and with an Input the request is checked as a plugin's is.
 	manifest.Route
@@ -24,7 +25,29 @@ type Route struct {
 	// Upload lets the body be as large, and take as long, as an upload's.
 	Upload bool
 	// Serve answers, or returns the error to answer with.
-	Serve func(*Call) error
+	Serve func(T, *Call) error
+}
+
+// BoundRoute is a [Route] that has been given its subsystem, by [Bind].
+type BoundRoute = Route[bound]
+
+type bound struct{}
+
+// Mount makes the routes of a part into routes of the whole that has that part. It copies them.
+func Mount[Whole, Part any](routes []*Route[Part], part func(Whole) Part) []*Route[Whole] {
+	mounted := make([]*Route[Whole], len(routes))
+	for i, r := range routes {
+		mounted[i] = &Route[Whole]{
+			Route: r.Route, Public: r.Public, Server: r.Server, Shared: r.Shared, Passive: r.Passive, Upload: r.Upload,
+			Serve: func(whole Whole, c *Call) error { return r.Serve(part(whole), c) },
+		}
+	}
+	return mounted
+}
+
+// Bind gives routes the subsystem that serves them.
+func Bind[T any](routes []*Route[T], subsystem T) []*BoundRoute {
+	return Mount(routes, func(bound) T { return subsystem })
 }
 
 // Get describes a GET route without input.
@@ -46,6 +69,9 @@ type Call struct {
 	Input []byte
 	// Body reads the whole body of a route without a schema, within the usual limits.
 	Body func() ([]byte, error)
+	// Route is the route that has matched, and HostRoutes all of the host's own. Their schemas are compiled.
+	Route      *BoundRoute
+	HostRoutes []*BoundRoute
 
 	out *client
 }
@@ -60,24 +86,12 @@ func (c *Call) JSON(body any) error {
 }
 
 // Describe returns the routes as a set of plugins reserves them.
-func Describe(routes []*Route) []*manifest.Route {
+func Describe[T any](routes []*Route[T]) []*manifest.Route {
 	described := make([]*manifest.Route, len(routes))
 	for i, r := range routes {
 		described[i] = &r.Route
 	}
 	return described
-}
-
-// Compile prepares the routes' schemas, and indexes them for [Handler.Own].
-func Compile(routes []*Route) (map[*manifest.Route]*Route, error) {
-	own := map[*manifest.Route]*Route{}
-	for _, r := range routes {
-		if err := r.CompileInput(); err != nil {
-			return nil, fmt.Errorf("route %s %s: %w", r.Method, r.Path, err)
-		}
-		own[&r.Route] = r
-	}
-	return own, nil
 }
 
 // statusWriter notes the status with which a route has answered by itself.

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -28,4 +29,14 @@ func AllowDuplex(w http.ResponseWriter, r *http.Request) bool {
 		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	}
 	return long
+}
+
+// baseURL is the server's address as this client knows it. It is only ever
+// shown to that same client, so a proxy's headers can be taken at their word.
+func baseURL(r *http.Request) string {
+	scheme := "http"
+	if r.TLS != nil || Forwarded(r, "X-Forwarded-Proto") == "https" {
+		scheme = "https"
+	}
+	return scheme + "://" + cmp.Or(Forwarded(r, "X-Forwarded-Host"), r.Host)
 }

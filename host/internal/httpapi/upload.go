@@ -34,7 +34,7 @@ const formBuffer = 128 << 10
 // upload is a request's body, which a plugin's operation reads on a goroutine
 // of its own, and so perhaps when the request has ended.
 type upload struct {
-	handler *Handler
+	chain   *chain
 	control *http.ResponseController
 	body    io.Reader
 	closed  atomic.Bool
@@ -58,8 +58,8 @@ func (u *upload) Read(p []byte) (int, error) {
 	_ = u.control.SetReadDeadline(time.Now().Add(stallTime)) // the read reports a closed connection
 	n, err := u.body.Read(p)
 	switch u.received += int64(n); {
-	case u.received > int64(u.handler.MaxUpload):
-		return 0, fmt.Errorf("%w: %w", syscall.EFBIG, u.handler.errUploadSize())
+	case u.received > int64(u.chain.MaxUpload):
+		return 0, fmt.Errorf("%w: %w", syscall.EFBIG, u.chain.errUploadSize())
 	case err == nil, errors.Is(err, io.EOF):
 		_ = u.control.SetReadDeadline(time.Time{})
 		return n, err
@@ -67,8 +67,8 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, abi.Errorf(abi.CodeClosed, "the body broke off after %d bytes: %v", u.received, err)
 }
 
-func (h *Handler) errUploadSize() error {
-	return Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.upload", h.MaxUpload)
+func (c *chain) errUploadSize() error {
+	return Failure(http.StatusRequestEntityTooLarge, "the body is larger than %v, which is limits.upload", c.MaxUpload)
 }
 
 // close ends all reading. It must be called before the request ends.
@@ -87,12 +87,12 @@ func (u *upload) close() {
 	}
 }
 
-// streamedInput is [Handler.input] for a route whose body does not go to the guest.
-func (h *Handler) streamedInput(out *client, endpoint *manifest.Route, params map[string]string) (input []byte, body io.Reader, err error) {
-	if out.r.ContentLength > int64(h.MaxUpload) {
-		return nil, nil, h.errUploadSize()
+// openUpload is for a route whose body does not go to the guest. It returns a form's fields as JSON, and the data to stream.
+func (c *chain) openUpload(out *client, endpoint *manifest.Route) (input []byte, body io.Reader, err error) {
+	if out.r.ContentLength > int64(c.MaxUpload) {
+		return nil, nil, c.errUploadSize()
 	}
-	out.upload = &upload{handler: h, control: http.NewResponseController(out.w), body: out.r.Body, room: h.Spool.For(out.owner)}
+	out.upload = &upload{chain: c, control: http.NewResponseController(out.w), body: out.r.Body, room: c.Spool.For(out.owner)}
 	fields := map[string]string{}
 	if body = out.upload; endpoint.Body == manifest.BodyMultipart {
 		kind, options, _ := mime.ParseMediaType(out.r.Header.Get("Content-Type"))
@@ -106,8 +106,7 @@ func (h *Handler) streamedInput(out *client, endpoint *manifest.Route, params ma
 		}
 	}
 	encoded, _ := json.Marshal(fields) // cannot fail
-	input, err = endpoint.BuildInput(encoded, out.r.URL.Query(), params)
-	return input, body, err
+	return encoded, body, nil
 }
 
 func formError(field, format string, args ...any) error {
@@ -141,7 +140,7 @@ func (f *form) open() (io.Reader, error) {
 	if f.route.HasAllFields(f.fields) {
 		return f, nil
 	}
-	spool, err := os.CreateTemp(f.upload.handler.Broker.Logs.Dir, "upload-")
+	spool, err := os.CreateTemp(f.upload.chain.SpoolDir, "upload-")
 	if err == nil {
 		f.upload.spool, err = spool, os.Remove(spool.Name())
 	}
@@ -214,7 +213,7 @@ type spooler struct{ *upload }
 func (s spooler) Write(p []byte) (int, error) {
 	const advice = "send the other fields before the file, and it need not be held"
 	if !s.room.Take(int64(len(p))) {
-		return 0, abi.Errorf(abi.CodeLimit, "the uploads being held are over %v, which is limits.upload; %s", s.handler.MaxUpload, advice)
+		return 0, abi.Errorf(abi.CodeLimit, "the uploads being held are over %v, which is limits.upload; %s", s.chain.MaxUpload, advice)
 	}
 	s.spooled += int64(len(p))
 	n, err := s.spool.Write(p)

@@ -28,14 +28,13 @@ import (
 // servers that are starting. Many clients ask for it only once.
 const listPatience = 15 * time.Second
 
-// Options describes a [Hub].
+// Options is what the hubs of all sandboxes share.
 type Options struct {
-	Broker  *broker.Broker
-	Sandbox *sandbox.Sandbox
-	// Info describes the sandbox, for the host's own tools.
-	Info func() sandboxinfo.Source
+	Broker *broker.Broker
+	// Info describes a sandbox, for the host's own tools.
+	Info func(*sandbox.Sandbox) sandboxinfo.Source
 	// Link returns the URL of a port, by its number, or of a service, which it starts.
-	Link    func(ctx context.Context, name string) (ports.Link, error)
+	Link    func(ctx context.Context, sb *sandbox.Sandbox, name string) (ports.Link, error)
 	Log     *slog.Logger
 	Version string
 	// MaxRequest bounds a message from a client, in bytes.
@@ -45,6 +44,7 @@ type Options struct {
 // Hub serves the tools of one sandbox.
 type Hub struct {
 	Options
+	Sandbox *sandbox.Sandbox
 
 	list      *toolList
 	hostTools []tool
@@ -67,14 +67,14 @@ type configured struct {
 	stop context.CancelFunc
 }
 
-// New returns a hub that lists nothing until [Hub.Configure].
-func New(opts Options) (*Hub, error) {
-	h := &Hub{Options: opts, list: newToolList(opts.Version, opts.Log), large: make(chan struct{}, maxLarge)}
+// newHub returns a hub that lists nothing until [Hub.Configure].
+func newHub(opts Options, sb *sandbox.Sandbox) (*Hub, error) {
+	h := &Hub{Options: opts, Sandbox: sb, list: newToolList(opts.Version, opts.Log), large: make(chan struct{}, maxLarge)}
 	var err error
-	if h.hostTools, err = hostTools(opts.Info); err != nil {
+	if h.hostTools, err = hostTools(func() sandboxinfo.Source { return opts.Info(sb) }); err != nil {
 		return nil, err
 	}
-	getURL, err := urlTool(opts.Link)
+	getURL, err := urlTool(func(ctx context.Context, name string) (ports.Link, error) { return opts.Link(ctx, sb, name) })
 	if err != nil {
 		return nil, err
 	}

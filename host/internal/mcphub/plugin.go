@@ -47,7 +47,7 @@ func (h *Hub) ownTools() []tool {
 }
 
 func (h *Hub) callPlugin(ctx context.Context, name string, arguments json.RawMessage) *mcp.CallToolResult {
-	pending, input, err := h.startCall(ctx, name, arguments)
+	pending, err := h.startCall(ctx, name, arguments)
 	if err != nil {
 		return failure("%v", err)
 	}
@@ -56,33 +56,19 @@ func (h *Hub) callPlugin(ctx context.Context, name string, arguments json.RawMes
 	if err := cmp.Or(pending.Finish(ctx, &r), r.err); err != nil {
 		return failure("%v", err)
 	}
-	if wantsWhole(input) {
+	if wantsWhole(pending.Input()) {
 		return whole.resultOf(r.status, r.contentType, r.body.Bytes())
 	}
 	return resultOf(r.status, r.contentType, r.body.Bytes())
 }
 
-// startCall looks the tool up anew, so that a reload cannot pair one version's
-// schema with another's handler. It also returns the checked arguments.
-func (h *Hub) startCall(ctx context.Context, name string, arguments json.RawMessage) (*broker.Pending, []byte, error) {
+func (h *Hub) startCall(ctx context.Context, name string, arguments json.RawMessage) (*broker.Pending, error) {
 	set := h.Broker.Current()
 	defer set.Release()
-	for _, p := range set.Plugins() {
-		for _, declared := range p.Manifest.Tools {
-			if declared.Name != name {
-				continue
-			}
-			input, err := checkArguments(declared, arguments)
-			if err != nil {
-				return nil, nil, err
-			}
-			pending, err := set.Start(ctx, broker.Request{Sandbox: h.Sandbox, Plugin: p.Name, Handler: declared.Handler, Input: input, Tool: declared})
-			return pending, input, err
-		}
-	}
-	return nil, nil, fmt.Errorf("the tool %q has just been removed", name)
+	return set.Start(ctx, broker.Request{Sandbox: h.Sandbox, Target: broker.Tool(name), Input: broker.Input{JSON: arguments}})
 }
 
+// checkArguments is for the host's own tools. The broker checks those of plugins.
 func checkArguments(t *manifest.Tool, arguments json.RawMessage) ([]byte, error) {
 	input, err := t.Route().BuildInput(arguments, nil, nil)
 	if err != nil {

@@ -14,15 +14,14 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
 
 // Routes returns /mcp and the routes under /v1/mcp, each served by the hub of its request's sandbox.
-func Routes(hubOf func(*sandbox.Sandbox) (*Hub, error)) []*httpapi.Route {
-	with := func(serve func(*Hub, *httpapi.Call) error) func(*httpapi.Call) error {
-		return func(c *httpapi.Call) error {
-			h, err := hubOf(c.Sandbox)
+func Routes() []*httpapi.Route[*Hubs] {
+	with := func(serve func(*Hub, *httpapi.Call) error) func(*Hubs, *httpapi.Call) error {
+		return func(hubs *Hubs, c *httpapi.Call) error {
+			h, err := hubs.Of(c.Sandbox)
 			if err != nil {
 				return err
 			}
@@ -33,12 +32,11 @@ func Routes(hubOf func(*sandbox.Sandbox) (*Hub, error)) []*httpapi.Route {
 		return tomlfile.Table{"properties": map[string]any{name: map[string]any{"type": kind, "description": description}}}
 	}
 	// This route has no Input, with which the arguments would lose their nulls and gain the path's fields.
-	call := &httpapi.Route{Route: manifest.Route{
+	call := &httpapi.Route[*Hubs]{Serve: with((*Hub).callTool), Route: manifest.Route{
 		Method: "POST", Path: "/v1/mcp/{server_name}/tools/{tool_name}",
 		Summary: "Call a tool with the body as its arguments. A tool that fails gives a result with isError.",
 	}}
-	call.Serve = with(func(h *Hub, c *httpapi.Call) error { return h.callTool(c, &call.Route) })
-	routes := []*httpapi.Route{
+	routes := []*httpapi.Route[*Hubs]{
 		{Serve: with((*Hub).listServers), Route: manifest.Route{
 			Method: "GET", Path: "/v1/mcp/servers", Summary: `List the MCP servers: "sandbox", which has the plugins' tools, and those in sandbox.toml.`,
 			Input: input("include_hidden", "boolean", "List the hidden ones too."),
@@ -50,7 +48,7 @@ func Routes(hubOf func(*sandbox.Sandbox) (*Hub, error)) []*httpapi.Route {
 		call,
 	}
 	for _, method := range []string{"POST", "GET", "DELETE"} {
-		routes = append(routes, &httpapi.Route{
+		routes = append(routes, &httpapi.Route[*Hubs]{
 			Route: manifest.Route{Method: method, Path: "/mcp"}, Serve: with(func(h *Hub, c *httpapi.Call) error { return h.web.serve(c) }),
 		})
 	}
@@ -116,12 +114,12 @@ type callResult struct {
 	IsError    bool          `json:"isError"`
 }
 
-func (h *Hub) callTool(c *httpapi.Call, route *manifest.Route) error {
+func (h *Hub) callTool(c *httpapi.Call) error {
 	arguments, err := c.Body()
 	if err != nil {
 		return err
 	}
-	if _, err := route.BuildInput(arguments, nil, nil); err != nil { // only to refuse what is no JSON object
+	if _, err := c.Route.BuildInput(arguments, nil, nil); err != nil { // only to refuse what is no JSON object
 		return err
 	}
 	server, name := c.R.PathValue("server_name"), c.R.PathValue("tool_name")

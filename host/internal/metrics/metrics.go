@@ -15,18 +15,30 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
-// Route returns GET /metrics.
-func Route(b *broker.Broker, census func() fleet.Census, version string) *httpapi.Route {
-	registry := sync.OnceValue(func() *prometheus.Registry {
+// Exporter reports a server's figures.
+type Exporter struct {
+	// registry is made at the first scrape, as most servers have none.
+	registry func() *prometheus.Registry
+}
+
+// New returns an exporter.
+func New(b *broker.Broker, census func() fleet.Census, version string) *Exporter {
+	return &Exporter{sync.OnceValue(func() *prometheus.Registry {
 		r := prometheus.NewRegistry()
 		liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
 		r.MustRegister(collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector{b, census, version})
 		return r
-	})
-	return &httpapi.Route{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Server: true, Serve: func(c *httpapi.Call) error {
-		promhttp.HandlerFor(registry(), promhttp.HandlerOpts{}).ServeHTTP(c.W, c.R)
-		return nil
-	}}
+	})}
+}
+
+// Routes returns GET /metrics.
+func Routes() []*httpapi.Route[*Exporter] {
+	return []*httpapi.Route[*Exporter]{{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Server: true, Serve: (*Exporter).serve}}
+}
+
+func (e *Exporter) serve(c *httpapi.Call) error {
+	promhttp.HandlerFor(e.registry(), promhttp.HandlerOpts{}).ServeHTTP(c.W, c.R)
+	return nil
 }
 
 // collector reads the broker at each scrape. Its labels never hold a client's

@@ -82,42 +82,51 @@ const (
 	ownTag = "server"
 )
 
-// Route returns GET /openapi.json. Own lists the host's routes, this one among them.
-func Route(b *broker.Broker, own func() []*httpapi.Route, version string, needsToken bool) *httpapi.Route {
-	return &httpapi.Route{Route: httpapi.Get("/openapi.json", "Describe the routes in force."), Serve: func(c *httpapi.Call) error {
-		set := b.Current()
-		defer set.Release()
-		doc := document{
-			OpenAPI: "3.1.0", Info: info{Title: "Sandhost", Version: version, Description: about}, Paths: map[string]map[string]*operation{},
-			Tags: []tag{{Name: ownTag, Description: "What the server answers itself."}},
-			Components: components{Schemas: map[string]schema{"Envelope": envelope()}, SecuritySchemes: map[string]securityScheme{
-				"bearer": {Type: "http", Scheme: "bearer", Description: "The server's token, or an RS256 JWT."},
-				"ticket": {Type: "apiKey", In: "query", Name: "ticket", Description: "A ticket from POST /tickets, good for one request."},
-			}},
+// API is what the document is made from.
+type API struct {
+	Broker     *broker.Broker
+	Version    string
+	NeedsToken bool
+}
+
+// Routes returns GET /openapi.json.
+func Routes() []*httpapi.Route[API] {
+	return []*httpapi.Route[API]{{Route: httpapi.Get("/openapi.json", "Describe the routes in force."), Serve: API.serve}}
+}
+
+func (api API) serve(c *httpapi.Call) error {
+	set := api.Broker.Current()
+	defer set.Release()
+	doc := document{
+		OpenAPI: "3.1.0", Info: info{Title: "Sandhost", Version: api.Version, Description: about}, Paths: map[string]map[string]*operation{},
+		Tags: []tag{{Name: ownTag, Description: "What the server answers itself."}},
+		Components: components{Schemas: map[string]schema{"Envelope": envelope()}, SecuritySchemes: map[string]securityScheme{
+			"bearer": {Type: "http", Scheme: "bearer", Description: "The server's token, or an RS256 JWT."},
+			"ticket": {Type: "apiKey", In: "query", Name: "ticket", Description: "A ticket from POST /tickets, good for one request."},
+		}},
+	}
+	if api.NeedsToken {
+		doc.Security = []map[string][]string{{"bearer": {}}, {"ticket": {}}}
+	}
+	for _, r := range c.HostRoutes {
+		if r.Summary == "" {
+			continue
 		}
-		if needsToken {
-			doc.Security = []map[string][]string{{"bearer": {}}, {"ticket": {}}}
+		if op := doc.add(ownTag, &r.Route); r.Public {
+			op.Security = &[]map[string][]string{}
 		}
-		for _, r := range own() {
-			if r.Summary == "" {
-				continue
-			}
-			if op := doc.add(ownTag, &r.Route); r.Public {
-				op.Security = &[]map[string][]string{}
-			}
+	}
+	plugins := set.Plugins()
+	for _, name := range slices.Sorted(maps.Keys(plugins)) {
+		m := plugins[name].Manifest
+		if len(m.Routes) > 0 {
+			doc.Tags = append(doc.Tags, tag{Name: name, Description: m.Description})
 		}
-		plugins := set.Plugins()
-		for _, name := range slices.Sorted(maps.Keys(plugins)) {
-			m := plugins[name].Manifest
-			if len(m.Routes) > 0 {
-				doc.Tags = append(doc.Tags, tag{Name: name, Description: m.Description})
-			}
-			for _, r := range m.Routes {
-				doc.add(name, r)
-			}
+		for _, r := range m.Routes {
+			doc.add(name, r)
 		}
-		return c.JSON(doc)
-	}}
+	}
+	return c.JSON(doc)
 }
 
 func envelope() schema {

@@ -46,11 +46,21 @@ type Backend struct {
 	Header http.Header
 }
 
+// Fleet is what a [Proxy] needs of a [fleet.Fleet].
+type Fleet interface {
+	PublicID(id string) string
+	Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(), err error)
+	PortKey(id string, create bool) (*fleet.PortKey, error)
+	RevokePorts(id string) error
+}
+
 // Options describes a [Proxy].
 type Options struct {
 	Config config.Ports
-	Fleet  *fleet.Fleet
+	Fleet  Fleet
 	Log    *slog.Logger
+	// Audit, unless it is nil, records the URLs that are given out and revoked.
+	Audit *slog.Logger
 	// API and Second are the server's listeners. Second may be nil.
 	API, Second *net.TCPAddr
 	TLS         bool

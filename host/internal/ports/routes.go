@@ -2,7 +2,6 @@ package ports
 
 import (
 	"encoding/json"
-	"log/slog"
 	"net/http"
 	"strconv"
 	"time"
@@ -14,14 +13,14 @@ import (
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
 
-// Routes returns the routes that give out URLs and revoke them. Audit may be nil.
-func Routes(p *Proxy, audit *slog.Logger) []*httpapi.Route {
-	record := func(c *httpapi.Call, operation string, details ...any) {
-		if caller := principal.FromContext(c.R.Context()); audit != nil {
-			audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address}, details...)...)
+// Routes returns the routes that give out URLs and revoke them.
+func Routes() []*httpapi.Route[*Proxy] {
+	record := func(p *Proxy, c *httpapi.Call, operation string, details ...any) {
+		if caller := principal.FromContext(c.R.Context()); p.Audit != nil {
+			p.Audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address}, details...)...)
 		}
 	}
-	link := func(c *httpapi.Call) error {
+	link := func(p *Proxy, c *httpapi.Call) error {
 		var in struct {
 			Port     uint16          `json:"port"`
 			Lifetime config.Duration `json:"lifetime"`
@@ -33,21 +32,21 @@ func Routes(p *Proxy, audit *slog.Logger) []*httpapi.Route {
 		if err != nil {
 			return err
 		}
-		record(c, "link", "port", in.Port)
+		record(p, c, "link", "port", in.Port)
 		c.W.Header().Set("Cache-Control", "no-store")
 		return c.Data(struct {
 			Port uint16 `json:"port"`
 			Link
 		}{in.Port, link})
 	}
-	revoke := func(c *httpapi.Call) error {
+	revoke := func(p *Proxy, c *httpapi.Call) error {
 		if err := p.Fleet.RevokePorts(c.Sandbox.ID); err != nil {
 			return err
 		}
-		record(c, "revoke")
+		record(p, c, "revoke")
 		return c.Data(nil)
 	}
-	return []*httpapi.Route{
+	return []*httpapi.Route[*Proxy]{
 		{Serve: link, Route: manifest.Route{
 			Method: "GET", Path: "/v1/ports/{port}", Summary: "Get a URL for an HTTP port in the sandbox. Whoever has the URL can use that port.",
 			Input: tomlfile.Table{"required": []any{"port"}, "additionalProperties": false, "properties": map[string]any{

@@ -57,7 +57,7 @@ func (p *Proxy) sharedHost() string {
 var errForeignPage = errors.New("a page of another origin may reach this port only by its whole URL, with the token")
 
 // admit checks the token in the path, or else that in a cookie.
-func (v *visit) admit(keys *fleet.Fleet) (err error) {
+func (v *visit) admit(keys Fleet) (err error) {
 	tokens := []string{v.token}
 	if v.token == "" {
 		if tokens, err = v.cookieTokens(); err != nil {

@@ -15,42 +15,48 @@ type described struct {
 	NoURL string `json:"no_url,omitempty"`
 }
 
+// API is what the routes are served from.
+type API struct {
+	Manager *Manager
+	Proxy   *ports.Proxy
+}
+
 // Routes returns the routes under /v1/services.
-func Routes(m *Manager, proxy *ports.Proxy) []*httpapi.Route {
-	describe := func(c *httpapi.Call, s Status) described {
+func Routes() []*httpapi.Route[API] {
+	describe := func(api API, c *httpapi.Call, s Status) described {
 		c.W.Header().Set("Cache-Control", "no-store")
-		link, err := proxy.Link(c.Sandbox, s.Name, c.BaseURL, 0)
+		link, err := api.Proxy.Link(c.Sandbox, s.Name, c.BaseURL, 0)
 		if err != nil {
 			return described{Status: s, NoURL: err.Error()}
 		}
 		return described{Status: s, Link: &link}
 	}
-	list := func(c *httpapi.Call) error {
+	list := func(api API, c *httpapi.Call) error {
 		all := []described{}
-		for _, s := range m.List(c.Sandbox) {
-			all = append(all, describe(c, s))
+		for _, s := range api.Manager.List(c.Sandbox) {
+			all = append(all, describe(api, c, s))
 		}
 		return c.Data(struct {
 			Services []described `json:"services"`
 		}{all})
 	}
-	get := func(c *httpapi.Call) error {
-		s, err := m.Status(c.Sandbox, c.R.PathValue("name"))
+	get := func(api API, c *httpapi.Call) error {
+		s, err := api.Manager.Status(c.Sandbox, c.R.PathValue("name"))
 		if err != nil {
 			return err
 		}
-		return c.Data(describe(c, s))
+		return c.Data(describe(api, c, s))
 	}
-	act := func(operation string, do func(c *httpapi.Call, name string) error) func(*httpapi.Call) error {
-		return func(c *httpapi.Call) error {
+	act := func(operation string, do func(api API, c *httpapi.Call, name string) error) func(API, *httpapi.Call) error {
+		return func(api API, c *httpapi.Call) error {
 			name := c.R.PathValue("name")
-			if caller := principal.FromContext(c.R.Context()); m.broker.Audit != nil {
-				m.broker.Audit.Info("service", "operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "service", name)
+			if caller := principal.FromContext(c.R.Context()); api.Manager.broker.Audit != nil {
+				api.Manager.broker.Audit.Info("service", "operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "service", name)
 			}
-			if err := do(c, name); err != nil {
+			if err := do(api, c, name); err != nil {
 				return err
 			}
-			return get(c)
+			return get(api, c)
 		}
 	}
 	one := func(method, below, summary string) manifest.Route {
@@ -58,17 +64,17 @@ func Routes(m *Manager, proxy *ports.Proxy) []*httpapi.Route {
 			"name": map[string]any{"type": "string", "description": "A name that /v1/services lists."},
 		})}
 	}
-	return []*httpapi.Route{
+	return []*httpapi.Route[API]{
 		{Route: manifest.Route{
 			Method: "GET", Path: "/v1/services", Summary: "List the services with their states and URLs. Opening a URL starts its service.", Input: manifest.Only(nil),
 		}, Serve: list},
 		{Route: httpapi.Get("/v1/console/services", "List the services, without waking the sandbox or keeping it awake."), Serve: list, Passive: true},
 		{Route: one("GET", "", "Describe a service, with the end of its output."), Serve: get},
-		{Route: one("POST", "/start", "Start a service unless it runs, and wait until it listens."), Serve: act("start", func(c *httpapi.Call, name string) error {
-			return m.Start(c.R.Context(), c.Sandbox, name)
+		{Route: one("POST", "/start", "Start a service unless it runs, and wait until it listens."), Serve: act("start", func(api API, c *httpapi.Call, name string) error {
+			return api.Manager.Start(c.R.Context(), c.Sandbox, name)
 		})},
-		{Route: one("POST", "/stop", "Stop a service, until its next use."), Serve: act("stop", func(c *httpapi.Call, name string) error {
-			return m.Stop(c.Sandbox, name)
+		{Route: one("POST", "/stop", "Stop a service, until its next use."), Serve: act("stop", func(api API, c *httpapi.Call, name string) error {
+			return api.Manager.Stop(c.Sandbox, name)
 		})},
 	}
 }

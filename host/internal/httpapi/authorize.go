@@ -1,0 +1,130 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// Sandboxes finds the sandboxes that requests are about, by id or name.
+type Sandboxes interface {
+	principal.Directory
+	// PublicID returns the id by which any replica finds a sandbox.
+	PublicID(id string) string
+	// Use wakes a sandbox, and keeps it awake until leave. With passive it only finds a running sandbox.
+	Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(), err error)
+}
+
+type insideKey struct{}
+
+// FromInside marks the context of a connection that a sandbox's own process has made.
+// Its requests are never forwarded.
+func FromInside(ctx context.Context, sb *sandbox.Sandbox) context.Context {
+	return context.WithValue(WithReplicas(ctx, nil), insideKey{}, sb)
+}
+
+// Inside returns the sandbox that a request comes from, or nil.
+func Inside(ctx context.Context) *sandbox.Sandbox {
+	sb, _ := ctx.Value(insideKey{}).(*sandbox.Sandbox)
+	return sb
+}
+
+// authorize decides which sandbox the request is about, and whether its caller may go on.
+func (c *chain) authorize(next http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		if !x.match.Found {
+			return x.unrouted()
+		}
+		authorize := c.authorizeSandbox
+		if x.own != nil && x.own.Server {
+			authorize = c.authorizeServer
+		}
+		if err := authorize(x, principal.FromContext(x.r.Context())); err != nil {
+			return err
+		}
+		return x.pass(next)
+	})
+}
+
+// authorizeServer is for a route about the whole server.
+func (c *chain) authorizeServer(x *exchange, caller principal.Principal) error {
+	action := principal.Administer()
+	if x.own.Shared {
+		action = principal.UseSandbox(x.match.Params["id"])
+	}
+	if err := principal.Authorize(caller, action, c.Sandboxes); err != nil {
+		return x.forbidden(caller, err)
+	} else if x.named != "" {
+		return Failure(http.StatusNotFound, "%s is about the whole server, and takes no %s prefix", x.own.Path, SandboxPrefix)
+	}
+	return nil
+}
+
+// authorizeSandbox is for a route that works in a sandbox. It sets x.owner and x.target.
+func (c *chain) authorizeSandbox(x *exchange, caller principal.Principal) error {
+	if inside := Inside(x.r.Context()); inside != nil && x.named == "" {
+		// The sandbox is not looked up: its hooks call this API while it is being deleted.
+		x.owner, x.target = inside.ID, inside.ID
+		return nil
+	}
+	// From here on the id stands for the name, which could pass to another sandbox.
+	name := cmp.Or(x.named, sandbox.DefaultID)
+	x.owner = c.Sandboxes.IDOf(name)
+	x.target = cmp.Or(x.owner, name)
+	if err := principal.Authorize(caller, principal.UseSandbox(x.target), c.Sandboxes); err != nil {
+		return x.forbidden(caller, err)
+	}
+	return nil
+}
+
+// forbidden words a refusal of [principal.Authorize] for an HTTP client.
+func (x *exchange) forbidden(caller principal.Principal, err error) error {
+	if Inside(x.r.Context()) != nil {
+		return Failure(http.StatusForbidden, "a request from inside a sandbox reaches only that sandbox's own API")
+	} else if id, confined := caller.SandboxID(); confined {
+		return Failure(http.StatusForbidden, "this token is good only for the routes under %s%s", SandboxPrefix, id)
+	}
+	return err
+}
+
+// limit counts the request against its sandbox's shares of connections and of memory.
+func (c *chain) limit(next http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		requests := c.Requests.For(x.owner)
+		if !requests.Take(1) {
+			return x.crowded()
+		}
+		defer requests.Give(1)
+		x.memory = c.newCharge(x.owner)
+		defer x.memory.release()
+		return x.pass(next)
+	})
+}
+
+func (c *client) crowded() error {
+	c.w.Header().Set("Connection", "close")
+	return Failure(http.StatusTooManyRequests, "this sandbox has its share of limits.connections busy with requests and streams; end some, or raise that")
+}
+
+// wake starts the request's sandbox if it is stopped, and keeps it running until the reply ends.
+func (c *chain) wake(next http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		if x.target == "" {
+			return x.pass(next)
+		}
+		// A sandbox's own processes are served even while it stops, for the sake of its hooks.
+		if x.sandbox = Inside(x.r.Context()); x.sandbox != nil {
+			return x.pass(next)
+		}
+		sb, leave, err := c.Sandboxes.Use(x.target, x.own != nil && x.own.Passive)
+		if err != nil {
+			return err
+		}
+		defer leave()
+		x.sandbox, x.owner = sb, sb.ID
+		return x.pass(next)
+	})
+}

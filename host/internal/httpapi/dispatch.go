@@ -1,0 +1,108 @@
+package httpapi
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+// dispatch is the end of the chain. It has the host or a plugin answer.
+func (c *chain) dispatch(x *exchange) error {
+	if x.own != nil {
+		return c.serveOwn(x)
+	}
+	defer func() { x.upload.close() }()
+	request, err := c.pluginRequest(x)
+	if err != nil {
+		return err
+	}
+	pending, err := x.set.Start(x.r.Context(), request)
+	x.releaseSet()
+	if err != nil {
+		return err
+	}
+	return pending.Finish(x.r.Context(), &x.client)
+}
+
+// pluginRequest reads the request into the form that a plugin's handler is started with.
+func (c *chain) pluginRequest(x *exchange) (request broker.Request, err error) {
+	r, endpoint := x.r, x.match.Value.Route
+	if endpoint.WebSocket && !isUpgrade(r) {
+		return request, Failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
+	}
+	request = broker.Request{Sandbox: x.sandbox, Target: x.match.Value, Input: broker.Input{Query: r.URL.Query(), Params: x.match.Params}}
+	switch {
+	case endpoint.Base64 != "":
+		request.Input.JSON, request.Body, err = c.readBase64(&x.client, endpoint)
+	case endpoint.Body == "":
+		request.Input.JSON, err = c.readJSON(&x.client, endpoint)
+	default:
+		request.Input.JSON, request.Body, err = c.openUpload(&x.client, endpoint)
+	}
+	if err != nil {
+		return request, err
+	}
+	if request.BaseURL = baseURL(r); strings.HasPrefix(r.URL.Path, SandboxPrefix) {
+		request.BaseURL += SandboxPrefix + c.Sandboxes.PublicID(x.sandbox.ID)
+	}
+	if len(endpoint.Headers) > 0 {
+		request.Headers = map[string]string{}
+	}
+	for _, name := range endpoint.Headers {
+		if values := r.Header.Values(name); len(values) > 0 && !slices.ContainsFunc(values, c.Guard.holdsToken) {
+			request.Headers[name] = strings.Join(values, ", ")
+		}
+	}
+	return request, nil
+}
+
+// readJSON returns the body, or nil where the route ignores it.
+func (c *chain) readJSON(out *client, endpoint *manifest.Route) ([]byte, error) {
+	body, err := c.readBody(out)
+	if endpoint.Method == http.MethodGet || !endpoint.HasBody() && !endpoint.RefusesUnknown() {
+		body = nil
+	}
+	return body, err
+}
+
+// readBase64 returns the body without the route's base64 field, which does not go to the guest, and that field's data.
+func (c *chain) readBase64(out *client, endpoint *manifest.Route) ([]byte, io.Reader, error) {
+	body, err := c.readBody(out)
+	if err != nil {
+		return nil, nil, err
+	}
+	body, data, err := endpoint.CutBase64(body)
+	return body, bytes.NewBuffer(data), err
+}
+
+// serveOwn has a route of the host's answer.
+func (c *chain) serveOwn(x *exchange) (err error) {
+	x.releaseSet()
+	own, out, params := x.own, &x.client, x.match.Params
+	call := &Call{W: statusWriter{x.w, out}, R: x.r, Sandbox: x.sandbox, BaseURL: baseURL(x.r), Route: own, HostRoutes: c.Routes, out: out}
+	call.Body = func() ([]byte, error) { return c.readBody(out) }
+	for name, value := range params {
+		call.R.SetPathValue(name, value)
+	}
+	switch {
+	case own.Upload:
+		call.R.Body = http.MaxBytesReader(x.w, steadyBody{call.R.Body, http.NewResponseController(x.w)}, int64(c.MaxUpload))
+		call.Input, err = own.BuildInput(nil, x.r.URL.Query(), params)
+	case own.Input == nil:
+		call.R.Body = http.MaxBytesReader(x.w, call.R.Body, int64(c.MaxBody))
+	default:
+		var body []byte
+		if body, err = c.readJSON(out, &own.Route); err == nil {
+			call.Input, err = own.BuildInput(body, x.r.URL.Query(), params)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return own.Serve(bound{}, call)
+}

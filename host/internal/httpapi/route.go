@@ -1,0 +1,75 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+)
+
+// SandboxPrefix and a sandbox's id or name come before any route to make it that sandbox's.
+const SandboxPrefix = "/sandboxes/"
+
+// route looks the request up in the set of plugins in force. It refuses
+// nothing: a stranger must not learn which routes exist, and another replica may have the route.
+func (c *chain) route(next http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		x.set = c.Plugins.Current()
+		defer x.releaseSet()
+		x.named, x.path = cutSandbox(x.r.URL.EscapedPath())
+		x.match = x.set.Find(x.r.Method, x.path)
+		x.own, x.errorBody = c.own[x.match.Value.Route], x.match.Value.ErrorBody
+		return x.pass(next)
+	})
+}
+
+// releaseSet lets go of the set of plugins. Steps call it before a reply that
+// may last, so that a long stream keeps no old plugin alive.
+func (x *exchange) releaseSet() {
+	if x.set != nil {
+		x.set.Release()
+		x.set = nil
+	}
+}
+
+func (x *exchange) isPublic() bool { return x.own != nil && x.own.Public }
+
+// serveOpen answers what needs no credential: a browser's preflight, and the public routes.
+func (c *chain) serveOpen(next http.Handler) http.Handler {
+	return step(func(x *exchange) error {
+		if c.Guard.allowCrossOrigin(x.w, x.r) {
+			x.status = http.StatusNoContent
+			return nil
+		} else if !x.isPublic() {
+			return x.pass(next)
+		}
+		if x.r.ContentLength != 0 { // or anyone could hold a connection with a body that never comes
+			_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(lingerTime)) // the read reports a closed connection
+		}
+		return c.serveOwn(x)
+	})
+}
+
+// cutSandbox splits an escaped path into the sandbox that it names, if any, and the route.
+func cutSandbox(path string) (name, route string) {
+	rest, ok := strings.CutPrefix(path, SandboxPrefix)
+	if name, route, _ = strings.Cut(rest, "/"); !ok || name == "" {
+		return "", path
+	}
+	if plain, err := url.PathUnescape(name); err == nil {
+		name = plain
+	}
+	return name, "/" + route
+}
+
+// unrouted returns the error for a request that matches no route.
+func (x *exchange) unrouted() error {
+	if len(x.match.Allowed) == 0 {
+		return abi.Errorf(abi.CodeNotFound, "no plugin serves %s %.200s", x.r.Method, x.r.URL.Path)
+	}
+	allowed := strings.Join(x.match.Allowed, ", ")
+	x.w.Header().Set("Allow", allowed)
+	return Failure(http.StatusMethodNotAllowed, "%.200s takes %s, not %s", x.r.URL.Path, allowed, x.r.Method)
+}
