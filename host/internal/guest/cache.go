@@ -3,11 +3,12 @@ package guest
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/sandhost/sandhost/host/internal/meter"
 )
@@ -26,7 +27,8 @@ func folderOf(wasm []byte, cacheDir string) string {
 // keepMetered spares later loads the rewriting, which is half of their time.
 func keepMetered(dir string, m meter.Module) {
 	data := binary.LittleEndian.AppendUint64(m.Wasm, m.InitialMemory)
-	_ = writeNew(filepath.Join(dir, meteredFile), binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))) // then they rewrite it
+	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+	_ = renameio.WriteFile(filepath.Join(dir, meteredFile), data, 0o600, renameio.WithTempDir(dir)) // without it, they rewrite the module
 }
 
 func keptMetered(dir string) (_ meter.Module, ok bool) {
@@ -36,20 +38,6 @@ func keptMetered(dir string) (_ meter.Module, ok bool) {
 		return meter.Module{}, false
 	}
 	return meter.Module{Wasm: data[:end], InitialMemory: binary.LittleEndian.Uint64(data[end:])}, true
-}
-
-// writeNew never writes in place, as another server may be reading the old file.
-func writeNew(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), "new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
 }
 
 // pruneCache removes the least recently used modules. It is best effort.

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/sandhost/sandhost/abi"
 )
 
@@ -57,6 +59,7 @@ type record struct {
 // sandboxes hold no descriptors.
 type journal struct {
 	path string // empty if there is to be no file
+	dir  string // the folder of path, where its replacements are written
 	log  *slog.Logger
 	// size is 0 if there is no file, and compacted is its size when it was last rewritten or read.
 	size, compacted int
@@ -76,7 +79,7 @@ func Exists(path string) bool {
 // Open reads the journal at path, if there is one. Sessions that it lists as open
 // were lost in a crash. With an empty path the store is in memory alone.
 func Open(path string, log *slog.Logger) (*Store, error) {
-	s := &Store{journal: journal{path: path, log: log}, values: map[string]Value{}, sessions: map[Name]*session{}}
+	s := &Store{journal: journal{path: path, dir: filepath.Dir(path), log: log}, values: map[string]Value{}, sessions: map[Name]*session{}}
 	if path == "" {
 		return s, nil
 	}
@@ -126,7 +129,7 @@ func (s *Store) write(sync bool, records ...record) error {
 	}
 	if j.size > 0 && !j.behind && j.size <= 2*j.compacted+slack {
 		data := encode(nil, records)
-		if writeFile(j.path, os.O_APPEND, data, sync) == nil {
+		if j.append(data, sync) == nil {
 			j.size += len(data)
 			return nil
 		}
@@ -146,15 +149,7 @@ func (s *Store) flush() bool {
 func (s *Store) rewrite() error {
 	j := &s.journal
 	data := encode(fmt.Appendf(nil, "{\"format\":%d}\n", format), s.records())
-	err := os.MkdirAll(filepath.Dir(j.path), 0o700)
-	if err == nil {
-		err = writeFile(j.path+".new", os.O_CREATE|os.O_TRUNC, data, len(s.values) > 0)
-	}
-	if err == nil {
-		err = os.Rename(j.path+".new", j.path)
-	}
-	if err != nil {
-		_ = os.Remove(j.path + ".new")             // it may not have been made
+	if err := j.replace(data, len(s.values) > 0); err != nil {
 		_ = os.Rename(j.path, j.path+behindSuffix) // or it has that name already, or there is none
 		if !j.behind {
 			j.log.Warn("a journal cannot be written; its content stays in memory", "path", j.path, "error", err)
@@ -201,8 +196,31 @@ func encode(before []byte, records []record) []byte {
 	return buffer.Bytes()
 }
 
-func writeFile(path string, flags int, data []byte, sync bool) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|flags, 0o600)
+// replace puts a new file in the journal's place, in one step.
+func (j *journal) replace(data []byte, sync bool) error {
+	if err := os.MkdirAll(j.dir, 0o700); err != nil {
+		return err
+	}
+	file, err := renameio.TempFile(j.dir, j.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }() // the first error says more
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	if sync {
+		return file.CloseAtomicallyReplace()
+	}
+	// renameio always flushes, which would delay every sandbox's first command and its stop.
+	if err := file.Close(); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), j.path)
+}
+
+func (j *journal) append(data []byte, sync bool) error {
+	f, err := os.OpenFile(j.path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

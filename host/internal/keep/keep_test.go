@@ -79,10 +79,8 @@ func TestAJournalThatCannotBeWrittenGivesNoOutdatedValue(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
 	s := open(t, path)
 	s.Save(Name{Name: "a"}, []byte("1"), false)
-	// A folder in the way fails each rewrite, and a journal of this size is due for one.
-	if err := os.MkdirAll(path+".new/x", 0o700); err != nil {
-		t.Fatal(err)
-	}
+	// A folder that cannot be made fails each rewrite, and a journal of this size is due for one.
+	s.journal.dir = filepath.Join(os.DevNull, "folder")
 	s.journal.size += 2 * slack
 	s.Save(Name{Name: "a"}, []byte("2"), false)
 	if err := s.Put("k", Value{}); err == nil || len(s.values) > 0 {
@@ -94,8 +92,9 @@ func TestAJournalThatCannotBeWrittenGivesNoOutdatedValue(t *testing.T) {
 	wantLost(t, s, "a", abi.CauseStopped, "2")
 	wantLost(t, open(t, path), "a", abi.CauseCrashed, "")
 
-	if err := os.RemoveAll(path + ".new"); err != nil || !s.Close(abi.CauseStopped, "") {
-		t.Errorf("the journal is still incomplete: %v", err)
+	s.journal.dir = filepath.Dir(path)
+	if !s.Close(abi.CauseStopped, "") {
+		t.Error("the journal is still incomplete")
 	}
 	wantLost(t, open(t, path), "a", abi.CauseStopped, "2")
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/term"
 )
 
@@ -37,16 +37,16 @@ func (f Fleet) Export(ctx context.Context, name, file string) error {
 	if info, err := os.Stat(file); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one, or - for stdout", file)
 	}
-	// It holds all of a sandbox's files, so it is private.
-	partial, err := os.OpenFile(filepath.Join(filepath.Dir(file), ".sandhost-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	// It holds all of a sandbox's files, so it keeps TempFile's mode 0600.
+	partial, err := renameio.TempFile(filepath.Dir(file), file)
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", file, errors.Unwrap(err))
 	}
-	defer os.Remove(partial.Name())
-	if err := cmp.Or(f.receiveArchive(ctx, path, partial), partial.Sync(), partial.Close()); err != nil {
+	defer func() { _ = partial.Cleanup() }() // the first error says more
+	if err := f.receiveArchive(ctx, path, partial); err != nil {
 		return err
 	}
-	return os.Rename(partial.Name(), file)
+	return partial.CloseAtomicallyReplace()
 }
 
 func (f Fleet) receiveArchive(ctx context.Context, path string, to io.Writer) error {

@@ -145,7 +145,8 @@ func (c *Client) fetch(ctx context.Context, from string, to io.Writer, bar *prog
 }
 
 // replace gives a file what fill writes, or on any failure leaves it as it was.
-// An old file keeps its mode.
+// An old file keeps its mode. Package renameio does not fit here: it would flush
+// each file of a tree, and its temporary names overflow for names near 255 bytes.
 func replace(root *os.Root, name string, mode fs.FileMode, fill func(io.Writer) error) error {
 	old, err := root.Lstat(name)
 	keepMode := err == nil && old.Mode().IsRegular()
