@@ -29,8 +29,8 @@ func RequestDrain(ctx context.Context, cfg *config.Config, on bool) (state Drain
 }
 
 // clusterSettings has none for a private server, which must not pass for the replica beside it.
-func (s *Server) clusterSettings(cfg *config.Config) config.Cluster {
-	if s.opts.Private {
+func (opts Options) clusterSettings(cfg *config.Config) config.Cluster {
+	if opts.Private {
 		return config.Cluster{}
 	}
 	return cfg.Cluster

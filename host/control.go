@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/sandhost/sandhost/host/config"
 )
@@ -18,8 +17,8 @@ import (
 // Operators reach a running server by HTTP over a Unix socket, in a folder of
 // the data directory that only the server's user can enter.
 const (
-	controlDir    = "run"
-	controlSocket = "control.sock"
+	controlDir  = "run"
+	controlName = "control.sock"
 	// maxSocketPath is under what every system allows.
 	maxSocketPath = 100
 )
@@ -28,7 +27,7 @@ const (
 // bind or dial, by way of a passing symlink if need be.
 func atControlSocket(cfg *config.Config, use func(path string) error) error {
 	dir := filepath.Join(cfg.Server.DataDir, controlDir)
-	if path := filepath.Join(dir, controlSocket); len(path) <= maxSocketPath {
+	if path := filepath.Join(dir, controlName); len(path) <= maxSocketPath {
 		return use(path)
 	}
 	short, err := os.MkdirTemp("/tmp", "sandhost-")
@@ -39,7 +38,7 @@ func atControlSocket(cfg *config.Config, use func(path string) error) error {
 	if err := os.Symlink(dir, filepath.Join(short, controlDir)); err != nil {
 		return err
 	}
-	return use(filepath.Join(short, controlDir, controlSocket))
+	return use(filepath.Join(short, controlDir, controlName))
 }
 
 type reloadReply struct {
@@ -47,23 +46,47 @@ type reloadReply struct {
 	Error string `json:"error,omitempty"`
 }
 
-// serveControl returns the function that stops it.
-func (s *Server) serveControl() (stop func(), err error) {
-	cfg := s.opts.Config
+// controlSocket is the server's end of the socket. The zero value is that of a server without one.
+type controlSocket struct {
+	listener net.Listener
+	path     string
+}
+
+// listenControl binds the socket. The data directory must be locked.
+func listenControl(cfg *config.Config) (controlSocket, error) {
 	dir := filepath.Join(cfg.Server.DataDir, controlDir)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+		return controlSocket{}, err
 	}
-	_ = os.Remove(filepath.Join(dir, controlSocket)) // left by a server that was killed
+	path := filepath.Join(dir, controlName)
+	_ = os.Remove(path) // left by a server that was killed
 	var listener *net.UnixListener
-	if err := atControlSocket(cfg, func(path string) (err error) {
-		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err := atControlSocket(cfg, func(shortPath string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: shortPath})
 		return err
 	}); err != nil {
-		return nil, err
+		return controlSocket{}, err
 	}
 	listener.SetUnlinkOnClose(false) // the path that it knows may be gone
+	return controlSocket{listener, path}, nil
+}
 
+// serve answers in the background until the socket is closed.
+func (c controlSocket) serve(server *http.Server) {
+	if c.listener != nil {
+		server.SetKeepAlivesEnabled(false)           // so that no connection outlasts the socket
+		go func() { _ = server.Serve(c.listener) }() // ends when it is closed
+	}
+}
+
+// close removes the socket. A second call does nothing.
+func (c controlSocket) close() {
+	if c.listener != nil && c.listener.Close() == nil {
+		_ = os.Remove(c.path) // the next start removes it too
+	}
+}
+
+func (s *Server) controlHandler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /reload", func(w http.ResponseWriter, _ *http.Request) {
 		changes, err := s.Reload()
@@ -76,12 +99,7 @@ func (s *Server) serveControl() (stop func(), err error) {
 	mux.HandleFunc("POST /drain", func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(s.Drain(r.FormValue("on") == "true")) // the operator has gone
 	})
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Duration(s.opts.Config.Limits.HeaderTime)}
-	go func() { _ = server.Serve(listener) }() // ends when it is closed
-	return func() {
-		_ = server.Close()
-		_ = os.Remove(filepath.Join(dir, controlSocket))
-	}, nil
+	return mux
 }
 
 // RequestReload has the server that uses cfg's data directory reload, and

@@ -3,15 +3,12 @@ package host
 import (
 	"cmp"
 	"math"
-	"net"
 	"runtime/debug"
 	"syscall"
-	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/conntable"
 )
 
 // capacity is what the system lets the server have.
@@ -45,13 +42,6 @@ func (c capacity) processes() int64 { return c.descriptors / 6 }
 
 // spillFiles is how many output logs may be on disk.
 func (c capacity) spillFiles() int64 { return c.descriptors / 6 }
-
-func (s *Server) limitConnections(l net.Listener) *conntable.Table {
-	cfg := s.opts.Config
-	return conntable.New(l, conntable.Options{
-		Max: s.capacity.fit(cfg.Limits).Connections, HeaderTime: time.Duration(cfg.Limits.HeaderTime), Encrypted: cfg.Server.TLSCert != "",
-	})
-}
 
 // LimitHeap has the garbage collector work harder as the heap nears half the
 // memory of the program's cgroup, unless GOMEMLIMIT is set. The other half is

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
-	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/services"
 )
@@ -95,7 +94,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	if err := errors.Join(checkMounts(cfg), checkHostNetwork(&effective)); err != nil {
 		return changes, err
 	}
-	set, err := s.broker.Prepare(plugins, Runtimes(&effective), httpapi.Describe(s.routes))
+	set, err := s.broker.Prepare(plugins, Runtimes(&effective), s.reserved)
 	if err != nil {
 		return changes, err
 	}
@@ -103,7 +102,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	defer current.Release()
 	before := current.Plugins()
 	if err = set.Load(func(p broker.Plugin) bool { return !p.SameAs(before[p.Name]) }); err == nil {
-		err = s.openFiles()
+		err = s.resources.files.reopen()
 	}
 	if err != nil {
 		set.Release()
@@ -118,7 +117,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
 	s.effective = &effective
 	s.fleet.Configure(&effective, set.Catalog)
-	s.cluster.Configure(s.clusterSettings(&effective))
+	s.cluster.Configure(s.opts.clusterSettings(&effective))
 	s.broker.Apply(set)
 	s.services.Configure(cfg.Services)
 	compare(&changes, "MCP server", s.hubs.Configure(cfg.MCP), cfg.MCP, mcphub.Same)

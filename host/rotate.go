@@ -6,31 +6,42 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sandhost/sandhost/host/config"
 )
 
-// openFiles reads the TLS certificate and opens the audit log: at the start,
-// and at each reload, which is how both are rotated. On an error neither changes.
-func (s *Server) openFiles() error {
-	cfg := s.opts.Config
-	certificate, err := loadCertificate(cfg)
+// rotatedFiles holds the TLS certificate and the audit log, both of which a reload rotates.
+type rotatedFiles struct {
+	cfg         *config.Config
+	certificate atomic.Pointer[tls.Certificate]
+	audit       auditFile
+}
+
+func newRotatedFiles(cfg *config.Config, log *slog.Logger) *rotatedFiles {
+	return &rotatedFiles{cfg: cfg, audit: auditFile{log: log}}
+}
+
+// reopen reads the certificate and opens the audit log. On an error neither changes.
+func (f *rotatedFiles) reopen() error {
+	certificate, err := loadCertificate(f.cfg)
 	if err != nil {
 		return err
 	}
-	if cfg.Server.AuditLog != "" {
-		file, err := os.OpenFile(cfg.Server.AuditLog, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if path := f.cfg.Server.AuditLog; path != "" {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 		if err != nil {
-			return cfg.Errorf([]string{"server", "audit_log"}, "%w", err)
+			return f.cfg.Errorf([]string{"server", "audit_log"}, "%w", err)
 		}
-		if s.audit == nil {
-			s.audit = &auditFile{log: s.opts.Log}
-		}
-		s.audit.use(file)
+		f.audit.use(file)
 	}
-	s.certificate.Store(certificate)
+	f.certificate.Store(certificate)
 	return nil
 }
+
+func (f *rotatedFiles) close() { f.audit.use(nil) }
+
+func (f *rotatedFiles) hasCertificate() bool { return f.cfg.Server.TLSCert != "" }
 
 // loadCertificate returns nil where TLS is off.
 func loadCertificate(cfg *config.Config) (*tls.Certificate, error) {
@@ -45,12 +56,12 @@ func loadCertificate(cfg *config.Config) (*tls.Certificate, error) {
 }
 
 // withTLS gives each connection the certificate then in force, unless TLS is off.
-func (s *Server) withTLS(l net.Listener) net.Listener {
-	if s.opts.Config.Server.TLSCert == "" {
+func (f *rotatedFiles) withTLS(l net.Listener) net.Listener {
+	if !f.hasCertificate() {
 		return l
 	}
 	return tls.NewListener(l, &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		return s.certificate.Load(), nil
+		return f.certificate.Load(), nil
 	}})
 }
 
@@ -82,12 +93,12 @@ func (a *auditFile) Write(record []byte) (int, error) {
 	return n, err
 }
 
-// logger returns nil for a nil auditFile.
-func (a *auditFile) logger(cfg *config.Config) *slog.Logger {
-	if a == nil {
+// auditLogger returns nil if the server keeps no audit log.
+func (f *rotatedFiles) auditLogger() *slog.Logger {
+	if f.cfg.Server.AuditLog == "" {
 		return nil
 	}
-	return withoutToken(slog.New(slog.NewJSONHandler(a, &slog.HandlerOptions{ReplaceAttr: func(groups []string, attr slog.Attr) slog.Attr {
+	return withoutToken(slog.New(slog.NewJSONHandler(&f.audit, &slog.HandlerOptions{ReplaceAttr: func(groups []string, attr slog.Attr) slog.Attr {
 		switch {
 		case len(groups) > 0:
 		case attr.Key == slog.LevelKey:
@@ -96,5 +107,5 @@ func (a *auditFile) logger(cfg *config.Config) *slog.Logger {
 			attr.Key = "action"
 		}
 		return attr
-	}})), cfg.Auth.Token)
+	}})), f.cfg.Auth.Token)
 }

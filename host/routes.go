@@ -15,22 +15,22 @@ import (
 )
 
 // ownRoutes returns the routes that the host serves itself, each with the subsystem that serves it.
-func ownRoutes() []*httpapi.Route[*Server] {
+func ownRoutes() []*httpapi.Route[*subsystems] {
 	return slices.Concat(
-		httpapi.Mount(httpapi.SandboxRoutes(), func(s *Server) httpapi.Describer {
+		httpapi.Mount(httpapi.SandboxRoutes(), func(s *subsystems) httpapi.Describer {
 			return httpapi.Describer{Broker: s.broker, Version: s.opts.Version}
 		}),
-		httpapi.Mount(fleetapi.Routes(), func(s *Server) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
-		httpapi.Mount(httpapi.GuardRoutes(), func(s *Server) *httpapi.Guard { return s.guard }),
-		httpapi.Mount(cluster.Routes(), func(s *Server) *cluster.Cluster { return s.cluster }),
-		httpapi.Mount(console.Routes(), func(s *Server) console.API {
+		httpapi.Mount(fleetapi.Routes(), func(s *subsystems) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
+		httpapi.Mount(httpapi.GuardRoutes(), func(s *subsystems) *httpapi.Guard { return s.guard }),
+		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
+		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {
 			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}
 		}),
-		httpapi.Mount(mcphub.Routes(), func(s *Server) *mcphub.Hubs { return s.hubs }),
-		httpapi.Mount(ports.Routes(), func(s *Server) *ports.Proxy { return s.ports }),
-		httpapi.Mount(services.Routes(), func(s *Server) services.API { return services.API{Manager: s.services, Proxy: s.ports} }),
-		httpapi.Mount(metrics.Routes(), func(s *Server) *metrics.Exporter { return s.metrics }),
-		httpapi.Mount(openapi.Routes(), func(s *Server) openapi.API {
+		httpapi.Mount(mcphub.Routes(), func(s *subsystems) *mcphub.Hubs { return s.hubs }),
+		httpapi.Mount(ports.Routes(), func(s *subsystems) *ports.Proxy { return s.ports }),
+		httpapi.Mount(services.Routes(), func(s *subsystems) services.API { return services.API{Manager: s.services, Proxy: s.ports} }),
+		httpapi.Mount(metrics.Routes(), func(s *subsystems) *metrics.Exporter { return s.metrics }),
+		httpapi.Mount(openapi.Routes(), func(s *subsystems) openapi.API {
 			return openapi.API{Broker: s.broker, Version: s.opts.Version, NeedsToken: s.guard.Enabled()}
 		}),
 	)

@@ -32,8 +32,12 @@ type fileStates map[string]os.FileInfo
 func (s *Server) statWatched() fileStates {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
+	return statFiles(s.watched)
+}
+
+func statFiles(files []string) fileStates {
 	states := fileStates{}
-	for _, file := range s.watched {
+	for _, file := range files {
 		states[file], _ = os.Stat(file)
 	}
 	return states

@@ -62,10 +62,11 @@ type Cluster struct {
 	drained, leaving bool
 }
 
-// New returns a cluster that does nothing until [Cluster.Attach] and [Cluster.Start].
-func New(settings config.Cluster, log *slog.Logger) *Cluster {
+// New returns a cluster that does nothing until [Cluster.Start]. Other replicas
+// may ask what the fleet has, and have the guard check the credentials that it has issued.
+func New(settings config.Cluster, f *fleet.Fleet, guard *httpapi.Guard, log *slog.Logger) *Cluster {
 	c := &Cluster{
-		self: -1, log: log, notary: newNotary(settings.Secret), began: time.Now(),
+		self: -1, log: log, fleet: f, guard: guard, notary: newNotary(settings.Secret), began: time.Now(),
 		settings: settings, peers: map[int]*peer{}, claims: map[fleet.Ref]int{},
 		// It has no proxy, whatever the environment says: that is for the way out of the cluster.
 		transport: &http.Transport{
@@ -77,6 +78,7 @@ func New(settings config.Cluster, log *slog.Logger) *Cluster {
 		c.self = *settings.Replica
 	}
 	c.running, c.stop = context.WithCancel(context.Background())
+	c.warnOfForeignIDs()
 	return c
 }
 
@@ -88,10 +90,9 @@ func (c *Cluster) Peers() fleet.Peers {
 	return c
 }
 
-// Attach gives the cluster what this server has.
-func (c *Cluster) Attach(f *fleet.Fleet, guard *httpapi.Guard) {
-	c.fleet, c.guard = f, guard
-	for _, ref := range f.Aliases() {
+// warnOfForeignIDs tells the operator if the fleet has ids that name another replica.
+func (c *Cluster) warnOfForeignIDs() {
+	for _, ref := range c.fleet.Aliases() {
 		if _, owner := ref.Owner(); c.self >= 0 && owner >= 0 && owner != c.self {
 			c.log.Warn("the data directory was another replica's, and the others look for its ids there; give this server that number, or export what it has",
 				"replica", c.self, "was", owner, "id", ref.Name)
@@ -104,7 +105,7 @@ func (c *Cluster) Attach(f *fleet.Fleet, guard *httpapi.Guard) {
 func (c *Cluster) Start() {
 	c.mu.Lock()
 	c.started = true
-	c.apply()
+	c.applyLocked()
 	c.mu.Unlock()
 	peers := c.others()
 	go func() {
@@ -126,28 +127,28 @@ func (c *Cluster) Configure(settings config.Cluster) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.settings = settings
-	c.apply()
+	c.applyLocked()
 }
 
-// apply needs c.mu.
-func (c *Cluster) apply() {
+// applyLocked makes the peers match the settings. c.mu must be held.
+func (c *Cluster) applyLocked() {
 	if !c.started {
 		return
 	}
 	// A replica beyond the count stays for as long as it answers; see [Cluster.watch].
 	for n, p := range c.peers {
 		if c.settings.Address(n) != p.address {
-			c.drop(p)
+			c.dropLocked(p)
 		}
 	}
 	for n := range c.settings.Size() {
-		c.join(n)
+		c.joinLocked(n)
 	}
-	c.announce()
+	c.announceLocked()
 }
 
-// join returns a replica, which is watched from now on, or nil if it can have no address. It needs c.mu.
-func (c *Cluster) join(n int) *peer {
+// joinLocked returns a replica, which is watched from now on, or nil if it can have no address. c.mu must be held.
+func (c *Cluster) joinLocked(n int) *peer {
 	if address := c.settings.Address(n); c.peers[n] == nil && address != "" && n != c.self {
 		target, _ := url.Parse(address) // checked with the configuration
 		c.peers[n] = newPeer(c.running, n, address, target)
@@ -156,8 +157,8 @@ func (c *Cluster) join(n int) *peer {
 	return c.peers[n]
 }
 
-// drop needs c.mu.
-func (c *Cluster) drop(p *peer) {
+// dropLocked stops watching a replica. c.mu must be held.
+func (c *Cluster) dropLocked(p *peer) {
 	if c.peers[p.number] == p {
 		delete(c.peers, p.number)
 	}

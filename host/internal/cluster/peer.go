@@ -137,7 +137,7 @@ func (c *Cluster) watch(p *peer) {
 		if lost := c.greet(p, lostAfter); lost {
 			c.mu.Lock()
 			if p.number >= c.settings.Size() {
-				c.drop(p)
+				c.dropLocked(p)
 			}
 			c.mu.Unlock()
 		}
@@ -182,7 +182,7 @@ func (c *Cluster) greet(p *peer, lostAfter time.Duration) (lost bool) {
 // the others to read the new count.
 func (c *Cluster) answerHello(from int, call hello) hello {
 	c.mu.Lock()
-	p := c.join(from)
+	p := c.joinLocked(from)
 	c.mu.Unlock()
 	if p != nil && p.hear(call.status, false) {
 		c.log.Info("a replica answers", "replica", p.number)

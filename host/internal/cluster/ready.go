@@ -13,20 +13,20 @@ import (
 // lookEvery is how often a server that is leaving looks whether its work has ended.
 const lookEvery = 100 * time.Millisecond
 
-// draining needs c.mu.
-func (c *Cluster) draining() bool {
+// drainingLocked reports whether this server refuses new sandboxes. c.mu must be held.
+func (c *Cluster) drainingLocked() bool {
 	return c.drained || c.leaving || slices.Contains(c.settings.Draining, c.self)
 }
 
 func (c *Cluster) status() status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return status{Boot: c.began.UnixNano(), Taken: time.Since(c.began), Room: c.fleet.Room(), Draining: c.draining()}
+	return status{Boot: c.began.UnixNano(), Taken: time.Since(c.began), Room: c.fleet.Room(), Draining: c.drainingLocked()}
 }
 
-// announce puts a change in force, and tells the others without waiting for their turn. It needs c.mu.
-func (c *Cluster) announce() {
-	c.fleet.Drain(c.draining())
+// announceLocked puts a change in force, and tells the others without waiting for their turn. c.mu must be held.
+func (c *Cluster) announceLocked() {
+	c.fleet.Drain(c.drainingLocked())
 	for _, p := range c.peers {
 		p.wake()
 	}
@@ -38,12 +38,12 @@ func (c *Cluster) Drain(on bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.drained == on {
-		return c.draining()
+		return c.drainingLocked()
 	}
 	c.drained = on
 	c.log.Info("the operator has set whether the server drains", "draining", on)
-	c.announce()
-	return c.draining()
+	c.announceLocked()
+	return c.drainingLocked()
 }
 
 // Leave drains this server for good, and returns when it may shut down: after
@@ -51,7 +51,7 @@ func (c *Cluster) Drain(on bool) bool {
 func (c *Cluster) Leave() {
 	c.mu.Lock()
 	c.leaving = true
-	c.announce()
+	c.announceLocked()
 	delay, limit := time.Duration(c.settings.DrainDelay), time.Duration(c.settings.DrainTimeout)
 	c.mu.Unlock()
 	if delay == 0 && limit == 0 {

@@ -1,0 +1,54 @@
+package host
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+)
+
+// tenant is what the server does in each sandbox. It implements [fleet.Tenant].
+type tenant struct {
+	*system
+	// port is the API's, which it also has in a sandbox's own network.
+	port int
+}
+
+// Serve answers on the server's port in a sandbox's own network. One port
+// does for both its API and its proxy, as requests to a proxy differ in form.
+func (t tenant) Serve(sb *sandbox.Sandbox, listeners []net.Listener, proxy http.Handler) (stop func()) {
+	server := t.opts.newHTTPServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect || r.URL.IsAbs() && !sandbox.IsOwnAPI(r.URL, t.port) {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		t.api.ServeHTTP(w, r)
+	}))
+	server.BaseContext = func(net.Listener) context.Context { return httpapi.FromInside(context.Background(), sb) }
+	for _, l := range listeners {
+		go func() { _ = server.Serve(egress.LimitClients(l)) }() // ends when it is closed
+	}
+	return func() { _ = server.Close() } // its clients have been killed
+}
+
+func (t tenant) Stopping(sb *sandbox.Sandbox) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(t.opts.Config.Limits.StopTime))
+	defer cancel()
+	t.broker.AnnounceStop(ctx, sb)
+}
+
+func (t tenant) End(sb *sandbox.Sandbox) {
+	t.broker.Terminate(sb)
+	t.broker.EndSandbox(sb)
+	t.hubs.End(sb)
+	t.services.End(sb)
+}
+
+func (t tenant) Working(sb *sandbox.Sandbox) bool {
+	return broker.Inspector{Broker: t.broker, Sandbox: sb}.Working() || t.services.Working(sb)
+}
