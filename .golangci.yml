@@ -31,6 +31,15 @@ linters:
           files: ["${base-path}/host/**"]
           list-mode: lax
           deny: [{ pkg: github.com/sandhost/sandhost/plugins, desc: the host knows no executor }]
+        # An allow list, so that it holds for a new driver too.
+        drivers:
+          files: ["${base-path}/host/**"]
+          list-mode: lax
+          allow:
+            - github.com/sandhost/sandhost/runtimes/catalog
+            - github.com/sandhost/sandhost/runtimes/drivertest
+            - github.com/sandhost/sandhost/runtimes/pipenet
+          deny: [{ pkg: github.com/sandhost/sandhost/runtimes/, desc: the host knows no driver; ask the runtimes.Level or Machine what it can do }]
   exclusions:
     presets: [std-error-handling]
     rules:

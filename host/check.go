@@ -12,7 +12,7 @@ import (
 // It compiles and starts every plugin, and returns the warnings.
 func Check(opts Options) (warnings []string, err error) {
 	cfg := opts.Config
-	if err := errors.Join(checkStart(cfg), checkModules(cfg)); err != nil {
+	if err := errors.Join(checkStart(cfg), checkDriverSettings(cfg)); err != nil {
 		return nil, err
 	}
 	plugins, err := resolvePlugins(cfg, opts.Bundled)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // checkStart finds what is wrong with running a server on these settings, on this machine and as this user.
@@ -27,7 +28,8 @@ func checkStart(cfg *config.Config) error {
 // checkHostNetwork refuses a sandbox that could pass for a local client. Only root runs
 // sandboxes as another user, which is what tells their connections from a client's for certain.
 func checkHostNetwork(cfg *config.Config) error {
-	if cfg.Sandbox.Isolation != config.Namespace || !cfg.UsesHostNetwork() || cfg.Auth.Enabled() || os.Geteuid() == 0 {
+	possible := slices.ContainsFunc(cfg.UsableLevels(), func(l runtimes.Level) bool { return l.HostNetwork })
+	if !possible || !cfg.UsesHostNetwork() || cfg.Auth.Enabled() || os.Geteuid() == 0 {
 		return nil
 	}
 	return errors.New(`refusing the network mode "host" without a token: a sandbox on the host's network could pass for a client of this server. ` +
@@ -56,7 +58,7 @@ func checkMounts(cfg *config.Config) error {
 
 // trustWarnings tells how the server treats what it has been given inside a workspace.
 func trustWarnings(cfg *config.Config) (warnings []string) {
-	if cfg.Sandbox.Isolation == config.None {
+	if cfg.Level().Unconfined {
 		return nil
 	}
 	writable := cfg.SandboxWritable()

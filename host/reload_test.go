@@ -13,6 +13,8 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/wasmtest"
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/drivertest"
 )
 
 // usage counts what a leak of modules or instances would add to.
@@ -35,7 +37,7 @@ func TestAThousandReloadsAndInstancesLeaveMemoryFlat(t *testing.T) {
 	write("sandbox.toml", []byte("[plugins.tiny]\npath = \".\""))
 	write(manifestFile, []byte("name = \"tiny\"\nabi = 1"))
 	write(moduleFile, wasmtest.Module(wasmtest.ReturnZero, ""))
-	cfg, err := config.Load(config.Flags{File: dir + "/sandbox.toml", Listen: "127.0.0.1:0"}, []string{"HOME=" + dir})
+	cfg, err := config.Load(runtimes.Levels{new(drivertest.Fake).Level()}, config.Flags{File: dir + "/sandbox.toml", Listen: "127.0.0.1:0"}, []string{"HOME=" + dir})
 	if err != nil {
 		t.Fatal(err)
 	}

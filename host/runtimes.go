@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 // Runtimes returns the interpreters that a server with this configuration uses.
 func Runtimes(cfg *config.Config) *catalog.Catalog {
 	opts := catalog.Options{DataDir: cfg.Server.DataDir, PythonVersion: cfg.Sandbox.PythonVersion}
-	if cfg.Sandbox.Isolation != config.None {
+	if !cfg.Level().Unconfined {
 		opts.Shared, opts.Writable = cfg.Sandbox.Workspace, cfg.SandboxWritable()
 	}
 	for name, value := range fleet.ServerEnv(cfg) {
@@ -47,17 +46,13 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 // error, since a missing runtime disables only what needs it.
 func runtimeProblems(cfg *config.Config, runtimes *catalog.Catalog) (problems []string) {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
-		family := cmp.Or(catalog.Family(cfg.Runtimes[name].Family), catalog.Custom)
-		if len(virtualTables(cfg)) > 0 {
-			if missing := missingVirtualProgram(cfg, cfg.Runtimes[name]); missing == "" && !filepath.IsAbs(cfg.Runtimes[name].Command[0]) {
-				continue
-			} else if cfg.Sandbox.Isolation == config.Virtual && missing != "" {
-				problems = append(problems, fmt.Sprintf("runtime %q cannot run: the virtual shell has no %s; add a module under [virtual.modules]", name, missing))
-			}
+		var err error
+		if r, level := cfg.Runtimes[name], cfg.Level(); level.CheckProgram != nil {
+			err = checkOwnPrograms(cfg, level, r)
+		} else if !runsOnOwnPrograms(cfg, r) {
+			_, err = runtimes.Find(context.Background(), cmp.Or(catalog.Family(r.Family), catalog.Custom), name)
 		}
-		if cfg.Sandbox.Isolation == config.Virtual {
-			continue // it uses none of the machine's programs
-		} else if _, err := runtimes.Find(context.Background(), family, name); err != nil {
+		if err != nil {
 			problems = append(problems, fmt.Sprintf("runtime %q cannot run: %v", name, err))
 		}
 	}

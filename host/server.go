@@ -90,7 +90,7 @@ func Listen(opts Options) (*Server, error) {
 		s.shutDown()
 		return nil, err
 	}
-	for _, warning := range append(virtualWarnings(cfg), trustWarnings(cfg)...) {
+	for _, warning := range append(levelWarnings(cfg), trustWarnings(cfg)...) {
 		opts.Log.Warn(warning)
 	}
 	names := make([]string, len(plugins))

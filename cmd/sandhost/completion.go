@@ -64,7 +64,7 @@ func addCompletions(root *cobra.Command) {
 		for _, flags := range []*pflag.FlagSet{cmd.Flags(), cmd.PersistentFlags()} {
 			flags.VisitAll(func(flag *pflag.Flag) {
 				placeholder, _ := pflag.UnquoteUsage(flag)
-				_ = cmd.RegisterFlagCompletionFunc(flag.Name, offer(placeholder, config.Choices(flag.Name))) // fails only for a flag seen twice
+				_ = cmd.RegisterFlagCompletionFunc(flag.Name, offer(placeholder, choices(flag.Name))) // fails only for a flag seen twice
 			})
 		}
 		for _, sub := range cmd.Commands() {
@@ -72,4 +72,12 @@ func addCompletions(root *cobra.Command) {
 		}
 	}
 	visit(root)
+}
+
+// choices returns the values that a flag takes, or nil if they are not a list.
+func choices(flag string) []string {
+	if flag == "isolation" {
+		return levels().Names()
+	}
+	return config.Choices(flag)
 }

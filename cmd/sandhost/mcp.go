@@ -65,7 +65,7 @@ func relayURL(flags *pflag.FlagSet, url, sandbox string) (string, error) {
 func relayMCP(ctx context.Context, f *config.Flags, url string) error {
 	// The relay has no use for a server's settings, and none of them may stop it. With this home, it reads no file.
 	logging := []string{"SANDHOST_LOG_LEVEL=" + os.Getenv("SANDHOST_LOG_LEVEL"), "SANDHOST_LOG_FORMAT=" + os.Getenv("SANDHOST_LOG_FORMAT"), "HOME=" + os.DevNull}
-	cfg, err := config.Load(config.Flags{File: os.DevNull, LogLevel: f.LogLevel, LogFormat: f.LogFormat}, logging)
+	cfg, err := config.Load(levels(), config.Flags{File: os.DevNull, LogLevel: f.LogLevel, LogFormat: f.LogFormat}, logging)
 	if err != nil {
 		return err
 	}
@@ -77,10 +77,10 @@ func relayMCP(ctx context.Context, f *config.Flags, url string) error {
 func serveMCP(ctx context.Context, f *config.Flags, watch bool) error {
 	unasked := f.Listen == ""
 	f.Listen = cmp.Or(f.Listen, anyPort)
-	cfg, err := config.Load(*f, os.Environ())
+	cfg, err := config.Load(levels(), *f, os.Environ())
 	if err == nil && unasked && !cfg.Auth.Enabled() {
 		// Nobody expects a stdio server to open a port, so this one admits nobody.
-		cfg, err = config.Load(*f, append(os.Environ(), "AUTH_TOKEN="+rand.Text()))
+		cfg, err = config.Load(levels(), *f, append(os.Environ(), "AUTH_TOKEN="+rand.Text()))
 	}
 	if err != nil {
 		return err

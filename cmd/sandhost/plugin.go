@@ -28,7 +28,7 @@ func pluginListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		cfg, err := config.Load(*f, os.Environ())
+		cfg, err := config.Load(levels(), *f, os.Environ())
 		if err != nil {
 			return err
 		}

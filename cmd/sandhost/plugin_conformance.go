@@ -21,7 +21,7 @@ func pluginTestCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "test PATH...", Short: "Check that a plugin's folder or .wasm file keeps to the ABI", Args: atLeast(1)}
 	f := configFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		cfg, err := config.Load(*f, os.Environ())
+		cfg, err := config.Load(levels(), *f, os.Environ())
 		if err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,7 @@ import (
 func serverFlags(flags *pflag.FlagSet, f *config.Flags, defaultAddress string) (watch *bool) {
 	flags.StringVar(&f.Listen, "listen", "", "listen on `HOST:PORT` (default "+defaultAddress+")")
 	flags.StringVar(&f.Workspace, "workspace", "", "run commands in `DIR` (default: workspace in the data directory)")
-	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`; namespace (the default on Linux), virtual (the default elsewhere) or none")
+	flags.StringVar(&f.Isolation, "isolation", "", "confine commands at `LEVEL`: "+strings.Join(levels().Names(), ", ")+" (default "+levels().Default().Name+")")
 	flags.StringVar(&f.LogLevel, "log-level", "", "log from `LEVEL`: debug, info, warn or error (default info)")
 	flags.StringVar(&f.LogFormat, "log-format", "", "log as `FORMAT`: text or json (default text)")
 	flags.BoolVar(&f.AllowRemoteWithoutAuth, "allow-remote-without-auth", false, "listen beyond loopback with no token, so that anyone who can reach the port can run commands")
@@ -42,7 +43,7 @@ func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run
 	log := newLogger(cfg.Server)
 	defer enterScope(ctx, cfg, log)()
 	// A confined process cannot see the server at all.
-	if (cfg.Auth.Token != "" || cfg.Cluster.Secret != "") && cfg.Sandbox.Isolation == config.None {
+	if (cfg.Auth.Token != "" || cfg.Cluster.Secret != "") && cfg.Level().Unconfined {
 		if err := local.HideMemory(); err != nil {
 			return err
 		}

@@ -23,7 +23,7 @@ func settingsCommand(name, summary string, run func(context.Context, *config.Con
 	cmd := &cobra.Command{Use: name, Short: summary, Args: exactly(0)}
 	f := configFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		cfg, err := config.Load(*f, os.Environ())
+		cfg, err := config.Load(levels(), *f, os.Environ())
 		if err != nil {
 			return err
 		}

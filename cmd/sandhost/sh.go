@@ -84,11 +84,11 @@ func (f shFlags) newShell(interactive bool) (*vsh.Shell, error) {
 	cfg := &config.Config{}
 	if f.config != "" {
 		var err error
-		if cfg, err = config.Load(config.Flags{File: f.config}, os.Environ()); err != nil {
+		if cfg, err = config.Load(levels(), config.Flags{File: f.config}, os.Environ()); err != nil {
 			return nil, err
 		}
 	}
-	o := cfg.VirtualOptions()
+	o := virtual.ShellOptions(cfg.ShellSettings())
 	folder, err := workspace.OpenFolder(f.root)
 	if err != nil {
 		return nil, fmt.Errorf("--root: %w", err)

@@ -37,7 +37,7 @@ func oneOf(value string, choices ...string) error {
 // Choices returns the values that a flag takes, or nil if they are not a list.
 func Choices(flag string) []string {
 	return map[string][]string{
-		"isolation": {Namespace, Virtual, None}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
+		"log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
 	}[flag]
 }
 

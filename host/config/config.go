@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 	"github.com/sandhost/sandhost/host/internal/writable"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // Config is all of a server's settings. The keys are described in sandbox.toml.
@@ -33,8 +34,9 @@ type Config struct {
 	// Environ is the server's environment, as KEY=value.
 	Environ []string `toml:"-"`
 
-	flags Flags
-	file  *tomlfile.File
+	levels runtimes.Levels
+	flags  Flags
+	file   *tomlfile.File
 	// realPath is the file that was read, without symlinks, and fileSum the SHA-256 of what it held.
 	realPath, fileSum string
 	// fileNamed says that a flag or variable chose the file, and fileHasSecret that a sandbox must never read it.
@@ -162,11 +164,12 @@ type Runtime struct {
 }
 
 // defaults returns the settings that do not depend on the machine.
-func defaults() Config {
+func defaults(levels runtimes.Levels) Config {
 	return Config{
+		levels:    levels,
 		Server:    Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
 		Auth:      Auth{TicketTTL: Duration(30 * time.Second)},
-		Sandbox:   Sandbox{Isolation: defaultIsolation(), UseCgroup: true, HostID: 65530},
+		Sandbox:   Sandbox{Isolation: levels.Default().Name, UseCgroup: true, HostID: 65530},
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
 		Ports:     defaultPorts(),
 		Cluster:   Cluster{LostAfter: Duration(10 * time.Second)},

@@ -17,7 +17,7 @@ func load(t *testing.T, text string, flags Flags, env ...string) (*Config, error
 	if err := os.WriteFile(flags.File, []byte(text), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	return Load(flags, append([]string{"HOME=/home/u"}, env...))
+	return Load(testLevels, flags, append([]string{"HOME=/home/u"}, env...))
 }
 
 func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
@@ -136,7 +136,7 @@ func TestVariablesChooseTheFileAndOutliveIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	env := []string{"SANDHOST_CONFIG=" + file, "SANDHOST_LISTEN=0.0.0.0:2", "SANDBOX_SRV_PORT=3", "SANDHOST_DATA_DIR=/data", "SANDHOST_CACHE_DIR=/cache", "SANDHOST_ISOLATION=none", "SANDHOST_LOG_LEVEL=warn", "SANDHOST_PORTS_LISTEN=:4"}
-	cfg, err := Load(Flags{Isolation: Virtual}, env)
+	cfg, err := Load(testLevels, Flags{Isolation: "virtual"}, env)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -145,7 +145,7 @@ func TestVariablesChooseTheFileAndOutliveIt(t *testing.T) {
 	if want := "0.0.0.0:3 /data /cache warn json /data/workspace virtual :4"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if _, err := Load(Flags{}, []string{"SANDHOST_CONFIG=" + file + ".absent"}); err == nil {
+	if _, err := Load(testLevels, Flags{}, []string{"SANDHOST_CONFIG=" + file + ".absent"}); err == nil {
 		t.Error("a file that is named and missing was passed over")
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 	"github.com/sandhost/sandhost/host/internal/writable"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // DefaultFile is read from the current folder if it is there.
@@ -28,10 +29,10 @@ type Flags struct {
 	AllowRemoteWithoutAuth bool
 }
 
-// Load reads and checks the settings. Environ is the environment, as KEY=value.
-// All paths in the result are absolute.
-func Load(flags Flags, environ []string) (*Config, error) {
-	c := defaults()
+// Load reads and checks the settings. Levels are the isolation levels that the program
+// offers, and environ is the environment, as KEY=value. All paths in the result are absolute.
+func Load(levels runtimes.Levels, flags Flags, environ []string) (*Config, error) {
+	c := defaults(levels)
 	c.Environ, c.flags = environ, flags
 	if err := c.readFile(cmp.Or(flags.File, c.Getenv("SANDHOST_CONFIG"))); err != nil {
 		return nil, err
@@ -69,7 +70,7 @@ func Load(flags Flags, environ []string) (*Config, error) {
 func (c *Config) Reread() (*Config, error) {
 	flags := c.flags
 	flags.File = cmp.Or(c.Path, flags.File)
-	next, err := Load(flags, c.Environ)
+	next, err := Load(c.levels, flags, c.Environ)
 	if err != nil {
 		return nil, err
 	}
@@ -214,7 +215,7 @@ type override struct {
 func (c *Config) overrides(f Flags) []override {
 	return []override{
 		{"SANDHOST_LISTEN", "--listen", f.Listen, &c.Server.Listen, checkListen},
-		{"SANDHOST_ISOLATION", "--isolation", f.Isolation, &c.Sandbox.Isolation, checkIsolation},
+		{"SANDHOST_ISOLATION", "--isolation", f.Isolation, &c.Sandbox.Isolation, c.checkIsolation},
 		{"SANDHOST_LOG_LEVEL", "--log-level", f.LogLevel, &c.Server.LogLevel, checkLogLevel},
 		{"SANDHOST_LOG_FORMAT", "--log-format", f.LogFormat, &c.Server.LogFormat, checkLogFormat},
 		{variable: "SANDHOST_PORTS_LISTEN", setting: &c.Ports.Listen, check: checkListen},

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -112,9 +111,6 @@ func TestReferenceShowsTheTrueDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	bare, _ := load(t, "", Flags{})
-	if runtime.GOOS != "linux" {
-		t.Skip("the reference shows the isolation of Linux")
-	}
 	service := shown.Services["docs"]
 	least, err := load(t, "[services.docs]\ncommand = ['serve']\nport = 8000", Flags{})
 	if err != nil {
@@ -132,7 +128,6 @@ func TestReferenceShowsTheTrueDefaults(t *testing.T) {
 		"limits":          {shown.Limits, bare.Limits},
 		"sandbox":         {shown.DefaultSandbox(), bare.DefaultSandbox()},
 		"templates":       {template(shown), template(bare)},
-		"virtual":         {shown.VirtualOptions().Limits, bare.VirtualOptions().Limits.WithDefaults()},
 		"plugins' limits": {shown.Plugins["hello"].Limits, PluginLimits{Instances: 4}.WithDefaults()},
 		"mcp":             {server, MCPServer{Command: server.Command}.WithDefaults()},
 		"services":        {service, least.Services["docs"]},

@@ -5,19 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/egress"
-)
-
-// The isolation levels.
-const (
-	Namespace = "namespace"
-	Virtual   = "virtual"
-	None      = "none"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // HostNetwork is the network mode that shares the host's, beside those of the proxy.
@@ -113,6 +106,11 @@ type Template struct {
 	Network   Network           `toml:"network"`
 }
 
+// MachineLimits returns the limits of a template that has all that it inherits.
+func (t Template) MachineLimits() runtimes.Limits {
+	return runtimes.Limits{Memory: int64(*t.Limits.Memory), CPU: *t.Limits.CPU, Processes: *t.Limits.Processes, Disk: int64(*t.Limits.Disk)}
+}
+
 // DefaultSandbox returns the default sandbox's settings, with nothing left unset.
 func (c *Config) DefaultSandbox() Template {
 	s := c.Sandbox
@@ -130,7 +128,7 @@ func (c *Config) Template(name string) (Template, bool) {
 	env := map[string]string{}
 	maps.Copy(env, base.Env)
 	maps.Copy(env, t.Env)
-	if t.Isolation == Virtual {
+	if level, found := c.levels.Find(t.Isolation); found && !level.RootFS {
 		base.RootFS = ""
 	}
 	t.Isolation, t.RootFS, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), cmp.Or(t.RootFS, base.RootFS), slices.Concat(base.Mounts, t.Mounts), env
@@ -146,15 +144,6 @@ func (c *Config) UsesHostNetwork() bool {
 	}
 	return uses
 }
-
-func defaultIsolation() string {
-	if runtime.GOOS == "linux" {
-		return Namespace
-	}
-	return Virtual
-}
-
-func checkIsolation(level string) error { return oneOf(level, Choices("isolation")...) }
 
 // CheckIdleStop refuses a time so short that watching for it would keep the server busy.
 func CheckIdleStop(d *Duration) error {
@@ -203,7 +192,7 @@ func (c *Config) checkSandboxes() error {
 		beyondCeiling = rule{"sandboxes max_network", errors.New("only a template can give private addresses or secrets")}
 	}
 	err := c.firstBroken(nil,
-		rule{"sandbox isolation", checkIsolation(c.Sandbox.Isolation)},
+		rule{"sandbox isolation", c.checkIsolation(c.Sandbox.Isolation)},
 		rule{"sandbox env", CheckEnv(c.Sandbox.Env)},
 		rule{"sandbox host_id", between(c.Sandbox.HostID, 1, 1<<31-1)},
 		c.Sandbox.Limits.rule("sandbox limits"), c.Sandbox.Network.rule("sandbox network", egress.Public),
@@ -218,7 +207,7 @@ func (c *Config) checkSandboxes() error {
 		t := c.Templates[name]
 		var badLevel error
 		if t.Isolation != "" {
-			badLevel = oneOf(t.Isolation, Namespace, Virtual)
+			badLevel = oneOf(t.Isolation, c.levels.Where(func(l runtimes.Level) bool { return !l.Unconfined }).Names()...)
 		}
 		err = errors.Join(err, c.firstBroken([]string{"templates", name},
 			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"env", CheckEnv(t.Env)}, rule{"idle_stop", CheckIdleStop(t.IdleStop)},

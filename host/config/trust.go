@@ -63,7 +63,7 @@ func (c *Config) hasSecret() bool {
 
 // ownFolders returns the folders that this server's confined sandboxes can write to.
 func (c *Config) ownFolders() (folders writable.Set) {
-	if c.Sandbox.Isolation != None && c.Sandbox.Workspace != "" {
+	if !c.Level().Unconfined && c.Sandbox.Workspace != "" {
 		folders = append(folders, c.workspaceFolder())
 	}
 	for _, name := range []string{"sandboxes", "snapshots", "private"} {
@@ -84,7 +84,7 @@ func (c *Config) SandboxWritable() func(path string) bool {
 // RecordWorkspace tells later servers that a confined sandbox has had the workspace.
 // It must be called before that sandbox runs anything.
 func (c *Config) RecordWorkspace() error {
-	if c.Sandbox.Isolation == None {
+	if c.Level().Unconfined {
 		return nil
 	}
 	folder, dirs, exposed := c.workspaceFolder(), c.recordDirs(), c.SandboxWritable()
@@ -112,7 +112,7 @@ func (c *Config) CheckTrust() error {
 	own := c.ownFolders()
 	// A file that nobody has named must not clear itself by switching the isolation off.
 	given := cmp.Or(c.flags.Workspace, c.Getenv("WORKSPACE")) != ""
-	if level := cmp.Or(c.flags.Isolation, strings.TrimSpace(c.Getenv("SANDHOST_ISOLATION"))); given && level != None {
+	if level, _ := c.levels.Find(cmp.Or(c.flags.Isolation, strings.TrimSpace(c.Getenv("SANDHOST_ISOLATION")))); given && !level.Unconfined {
 		if err := c.checkFile(slices.Concat(c.recorded, writable.Set{c.workspaceFolder()})); err != nil {
 			return err
 		}

@@ -8,10 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sandhost/sandhost/runtimes/virtual"
-	"github.com/sandhost/sandhost/runtimes/vsh"
-	"github.com/sandhost/sandhost/runtimes/vsh/command"
-	"github.com/sandhost/sandhost/runtimes/vsh/sqlite"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // VirtualShell is the [virtual] table. A limit of zero stands for its default.
@@ -44,32 +41,22 @@ type Module struct {
 	Memory  Size              `toml:"memory"`
 }
 
-// VirtualOptions returns the commands and limits of a virtual shell. Shells that
-// share the result compile each module once.
-func (c *Config) VirtualOptions() vsh.Options {
+// ShellSettings returns the [virtual] table as drivers take it.
+func (c *Config) ShellSettings() runtimes.ShellSettings {
 	v := c.Virtual
-	o := vsh.Options{Commands: virtual.Commands(), Limits: command.Limits{
-		Memory: int64(v.Memory), Jobs: v.Jobs, CallDepth: v.CallDepth,
+	s := runtimes.ShellSettings{
+		SQLite: v.SQLite, Memory: int64(v.Memory), Jobs: v.Jobs, CallDepth: v.CallDepth, CacheDir: filepath.Join(c.Server.CacheDir, "modules"),
 		Time: time.Duration(v.Sh.Time), Output: int64(v.Sh.Output), FileBytes: int64(v.Sh.FileBytes), Commands: v.Sh.Commands, LoopIterations: v.Sh.LoopIterations,
-		Pool: &command.Pool{Options: map[string]string{
-			"Memory": "virtual.memory", "Jobs": "virtual.jobs", "CallDepth": "virtual.call_depth",
-			"Time": "virtual.sh.time", "Output": "virtual.sh.output", "Commands": "virtual.sh.commands", "LoopIterations": "virtual.sh.loop_iterations",
-			"Pool.Memory": "limits.memory of the sandbox", "Pool.Processes": "limits.processes of the sandbox",
-		}},
-	}}
-	if v.SQLite {
-		o.Commands = append(o.Commands, sqlite.Commands(sqlite.Options{})...)
 	}
-	for name, m := range v.Modules {
-		module := &vsh.Module{
-			Name: name, Path: m.Path, SHA256: m.SHA256, Args: m.Args, Folders: m.Folders, Memory: int64(m.Memory), CacheDir: filepath.Join(c.Server.CacheDir, "modules"),
-		}
+	for _, name := range slices.Sorted(maps.Keys(v.Modules)) {
+		m := v.Modules[name]
+		module := runtimes.ShellModule{Name: name, Path: m.Path, SHA256: m.SHA256, Args: m.Args, Folders: m.Folders, Memory: int64(m.Memory)}
 		for key, value := range m.Env {
 			module.Env = append(module.Env, key+"="+value)
 		}
-		o.Modules = append(o.Modules, module)
+		s.Modules = append(s.Modules, module)
 	}
-	return o
+	return s
 }
 
 func (c *Config) checkVirtual() error {

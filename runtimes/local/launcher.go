@@ -1,5 +1,5 @@
 // Package local runs real processes, with their pipes, terminals and trees. By
-// itself it is the launcher of isolation "none", which confines nothing; a
+// itself it is the driver of isolation "none", which confines nothing; a
 // [Site] has the processes born somewhere else.
 //
 // It follows each process tree with a cgroup where one is writable. Elsewhere
@@ -24,7 +24,7 @@ type Options struct {
 	Owner string
 }
 
-// Launcher implements [runtimes.Launcher].
+// Launcher starts the processes of one sandbox.
 type Launcher struct {
 	site    Site
 	cgroups *cgroups // nil where there is none to use
@@ -40,7 +40,7 @@ func New(opts Options) (*Launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Launcher{site: machine{null}, table: &ProcessTable{}, prefix: markPrefix(opts.Owner)}
+	l := &Launcher{site: hostSite{null}, table: &ProcessTable{}, prefix: markPrefix(opts.Owner)}
 	if !opts.NoCgroup {
 		l.cgroups = claimCgroups()
 	}
@@ -56,24 +56,21 @@ func At(site Site, cgroup string, table *ProcessTable) *Launcher {
 	return &Launcher{site: site, cgroups: cgroupsIn(cgroup), table: table, prefix: markPrefix("")}
 }
 
-// Isolation implements [runtimes.Launcher].
-func (*Launcher) Isolation() string { return "none" }
-
 // UsesCgroup reports whether trees are followed by cgroup.
 func (l *Launcher) UsesCgroup() bool { return l.cgroups != nil }
 
-// Close implements [runtimes.Launcher].
+// Close frees the launcher. Its processes must be closed first.
 func (l *Launcher) Close() error {
 	if l.cgroups != nil {
 		l.cgroups.close()
 	}
-	if m, ok := l.site.(machine); ok {
+	if m, ok := l.site.(hostSite); ok {
 		return m.null.Close()
 	}
 	return nil
 }
 
-// Start implements [runtimes.Launcher].
+// Start starts a process in a session and a tree of its own.
 func (l *Launcher) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	stdio, err := openStdio(spec, l.site)
 	if err != nil {

@@ -42,10 +42,10 @@ type Leader struct {
 	Wait func() syscall.WaitStatus
 }
 
-// machine is the [Site] of isolation "none".
-type machine struct{ null *os.File }
+// hostSite is the [Site] of isolation "none".
+type hostSite struct{ null *os.File }
 
-func (m machine) Spawn(spec runtimes.Spec, stdio [3]*os.File, group Group) (Leader, error) {
+func (m hostSite) Spawn(spec runtimes.Spec, stdio [3]*os.File, group Group) (Leader, error) {
 	program, err := LookPath(spec, os.Stat)
 	if err != nil {
 		return Leader{}, err
@@ -63,9 +63,9 @@ func (m machine) Spawn(spec runtimes.Spec, stdio [3]*os.File, group Group) (Lead
 	return Leader{PID: c.pid, Wait: c.wait}, nil
 }
 
-func (machine) OpenTerminal() (master, tty *os.File, err error) { return pty.Open() }
+func (hostSite) OpenTerminal() (master, tty *os.File, err error) { return pty.Open() }
 
-func (machine) DialUnix(ctx context.Context, path string) (net.Conn, error) {
+func (hostSite) DialUnix(ctx context.Context, path string) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "unix", path)
 }
 

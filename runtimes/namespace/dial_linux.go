@@ -13,9 +13,9 @@ import (
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 )
 
-// DialTCP connects to an address as a process of the sandbox would. A socket
+// dialTCP connects to an address as a process of the sandbox would. A socket
 // stays in the network that it was made in, so the init only has to make one.
-func (s *Sandbox) DialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+func (s *Sandbox) dialTCP(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	family, address := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
 	if to.Addr().Is4() {
 		family, address = unix.AF_INET, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}

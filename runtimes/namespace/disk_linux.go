@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 	"github.com/sandhost/sandhost/workspace/layer"
@@ -242,7 +243,7 @@ func (d *diskLimit) judgeLocked(atExit, idle bool) (burst bool) {
 }
 
 func (s *Sandbox) storedBytes() (int64, error) {
-	folders := []string{filepath.Join(s.opts.Store, FilesDir)}
+	folders := []string{filepath.Join(s.opts.Store, runtimes.FilesDir)}
 	if s.opts.CountShared {
 		folders = append(folders, s.opts.Shared)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 )
 
@@ -28,7 +29,7 @@ const (
 func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error) {
 	if s.cgroups.Work != "" {
 		if resume, err = s.cgroups.Freeze(patience); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrNotStill, err)
+			return nil, fmt.Errorf("%w: %w", runtimes.ErrNotStill, err)
 		}
 		return resume, nil
 	}
@@ -39,7 +40,7 @@ func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error)
 	}
 	s.jobControl.holdBack()
 	if !s.withProc(func(proc procFS) { err = st.stopAll(proc) }) {
-		err = fmt.Errorf("%w: its /proc cannot be read", ErrNotStill)
+		err = fmt.Errorf("%w: its /proc cannot be read", runtimes.ErrNotStill)
 	}
 	if err != nil {
 		resume()
@@ -115,7 +116,7 @@ func (st *stopper) await(proc procFS, pids []int) error {
 		if pids = slices.DeleteFunc(pids, func(pid int) bool { return isStill(proc, pid) }); len(pids) == 0 {
 			return nil
 		} else if time.Now().After(st.deadline) {
-			return fmt.Errorf("%w: its process %d does not stop", ErrNotStill, pids[0])
+			return fmt.Errorf("%w: its process %d does not stop", runtimes.ErrNotStill, pids[0])
 		}
 		time.Sleep(pause)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-func bootWithoutCgroup(t *testing.T, opts Options) *Sandbox {
+func bootWithoutCgroup(t *testing.T, opts runtimes.BootSpec) *Sandbox {
 	t.Helper()
 	openHost(t) // skips where there are no namespaces
 	h, err := Open(HostOptions{ID: 65530, NoCgroup: true})
@@ -47,7 +47,7 @@ func hold(t *testing.T, s *Sandbox) (release func()) {
 }
 
 func TestAShellSeesItsJobStoppedOnlyByCtrlZ(t *testing.T) {
-	s, out := bootWithoutCgroup(t, Options{}), &output{}
+	s, out := bootWithoutCgroup(t, runtimes.BootSpec{}), &output{}
 	p, err := s.Start(runtimes.Spec{Argv: []string{"sh", "-i"}, Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/workspace", Terminal: &runtimes.Size{Cols: 80, Rows: 24}, Stdout: out, Stderr: out})
 	if err != nil {
 		t.Fatal(err)
@@ -74,7 +74,7 @@ func TestAShellSeesItsJobStoppedOnlyByCtrlZ(t *testing.T) {
 }
 
 func TestASignalToContinueWaitsForTheRelease(t *testing.T) {
-	s, out := bootWithoutCgroup(t, Options{}), &output{}
+	s, out := bootWithoutCgroup(t, runtimes.BootSpec{}), &output{}
 	p, err := s.Start(runtimes.Spec{Argv: []string{"/bin/sh", "-c", "trap 'echo ends; exit' TERM; echo runs; read line"}, Dir: "/", Stdin: true, Stdout: out, Stderr: out})
 	if err != nil {
 		t.Fatal(err)
@@ -94,10 +94,10 @@ func TestASignalToContinueWaitsForTheRelease(t *testing.T) {
 }
 
 func TestAStopperGivesUpOnAProcessThatRuns(t *testing.T) {
-	s := bootWithoutCgroup(t, Options{})
+	s := bootWithoutCgroup(t, runtimes.BootSpec{})
 	s.withProc(func(proc procFS) {
 		st := &stopper{init: s.init, deadline: time.Now()}
-		if err := st.await(proc, []int{1}); !errors.Is(err, ErrNotStill) { // the init is never stopped
+		if err := st.await(proc, []int{1}); !errors.Is(err, runtimes.ErrNotStill) { // the init is never stopped
 			t.Errorf("it gives %v", err)
 		}
 	})

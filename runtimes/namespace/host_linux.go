@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/internal/cgroup"
 	"github.com/sandhost/sandhost/runtimes/local"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/forker"
@@ -129,9 +130,9 @@ func (h *Host) Close() {
 // Give makes the sandboxes' user the owner of a folder.
 func (h *Host) Give(dir string) error { return os.Lchown(dir, h.uid, h.gid) }
 
-// MakeStore makes the folder for [Options.Store], unless it is there.
+// MakeStore makes the folder for [runtimes.BootSpec.Store], unless it is there.
 func (h *Host) MakeStore(dir string) error {
-	for _, folder := range []string{dir, filepath.Join(dir, FilesDir)} {
+	for _, folder := range []string{dir, filepath.Join(dir, runtimes.FilesDir)} {
 		info, err := os.Lstat(folder)
 		if err != nil {
 			if err := errors.Join(os.Mkdir(folder, 0o755), os.Chmod(folder, 0o755), h.Give(folder)); err != nil {

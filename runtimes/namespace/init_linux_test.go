@@ -17,7 +17,7 @@ import (
 )
 
 func TestCallersOfOneInitGetTheirOwnReplies(t *testing.T) {
-	s := boot(t, openHost(t), Options{})
+	s := boot(t, openHost(t), runtimes.BootSpec{})
 	run(t, s, "echo no program >junk; chmod +x junk", nil)
 	var callers sync.WaitGroup
 	for code := range 16 {
@@ -60,7 +60,7 @@ func oneOfEachRequest(s *Sandbox, code int) error {
 }
 
 func TestAnInitReapsNoProcessThatTheServerHasNotSeen(t *testing.T) {
-	s := boot(t, openHost(t), Options{})
+	s := boot(t, openHost(t), runtimes.BootSpec{})
 	dir, err := s.allFiles().open("/", unix.O_PATH, 0)
 	if err != nil {
 		t.Fatal(err)
@@ -90,7 +90,7 @@ func TestAnInitReapsNoProcessThatTheServerHasNotSeen(t *testing.T) {
 
 // Go ends a program that cannot start a thread, and wants the most of them to collect garbage.
 func TestAnInitOutlastsItsProcessLimit(t *testing.T) {
-	s := boot(t, openHost(t), Options{Limits: runtimes.Limits{Processes: 4}})
+	s := boot(t, openHost(t), runtimes.BootSpec{Limits: runtimes.Limits{Processes: 4}})
 	garbage := []string{"BULK=" + strings.Repeat("x", 64<<10)}
 	start := func() error {
 		p, err := s.Start(runtimes.Spec{Argv: []string{"/bin/sleep", "999"}, Env: garbage, Dir: "/", Stdout: &output{}, Stderr: &output{}})

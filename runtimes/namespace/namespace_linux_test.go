@@ -40,7 +40,7 @@ func openHost(t *testing.T) *Host {
 	return h
 }
 
-func boot(t *testing.T, h *Host, opts Options) *Sandbox {
+func boot(t *testing.T, h *Host, opts runtimes.BootSpec) *Sandbox {
 	t.Helper()
 	opts.Hostname, opts.Store, opts.Home, opts.Workspace, opts.Port = "test", filepath.Join(t.TempDir(), "store"), "/home/user", "/workspace", 8080
 	opts.Mounts = func(bool) []runtimes.Mount { return nil }
@@ -84,7 +84,7 @@ func run(t *testing.T, s *Sandbox, script string, terminal *runtimes.Size) (stri
 }
 
 func TestFilesConform(t *testing.T) {
-	s, count := boot(t, openHost(t), Options{}), 0
+	s, count := boot(t, openHost(t), runtimes.BootSpec{}), 0
 	fstest.Run(t, fstest.Subject{Unprivileged: true, New: func(t *testing.T, files map[string]string) (workspace.FS, string) {
 		count++
 		return fstest.Fill(t, s.FS, "/workspace/"+strconv.Itoa(count), files)
@@ -93,7 +93,7 @@ func TestFilesConform(t *testing.T) {
 
 func TestASharedWorkspaceAndALayerOfIt(t *testing.T) {
 	h, shared := openHost(t), t.TempDir()
-	s := boot(t, h, Options{Shared: shared})
+	s := boot(t, h, runtimes.BootSpec{Shared: shared})
 	if got, _ := run(t, s, "mkdir dir; echo one >dir/file; tty", &runtimes.Size{Cols: 80, Rows: 24}); got != "/dev/pts/0" {
 		t.Errorf("its terminal is %q", got)
 	}
@@ -106,7 +106,7 @@ func TestASharedWorkspaceAndALayerOfIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	open := func(name string) layer.FD {
-		f, err := os.Open(filepath.Join(name, FilesDir))
+		f, err := os.Open(filepath.Join(name, runtimes.FilesDir))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -121,14 +121,14 @@ func TestASharedWorkspaceAndALayerOfIt(t *testing.T) {
 	if held.Release(); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := run(t, boot(t, h, Options{Layers: []string{filepath.Join(below, FilesDir)}}), "cat dir/file; rm -r dir; ls", nil); got != "one" {
+	if got, _ := run(t, boot(t, h, runtimes.BootSpec{Layers: []string{filepath.Join(below, runtimes.FilesDir)}}), "cat dir/file; rm -r dir; ls", nil); got != "one" {
 		t.Errorf("over the layer it prints %q", got)
 	}
 }
 
 func TestAHogIsKilledAndTold(t *testing.T) {
 	h := openHost(t)
-	s := boot(t, h, Options{Limits: runtimes.Limits{Memory: 32 << 20, CPU: 0.9}})
+	s := boot(t, h, runtimes.BootSpec{Limits: runtimes.Limits{Memory: 32 << 20, CPU: 0.9}})
 	if got, exit := run(t, s, "head -c 1000000000 /dev/zero | sort >/dev/null", nil); !strings.Contains(exit.Limit, "32 MiB") || !strings.Contains(got, exit.Limit) {
 		t.Errorf("it ends with %+v, and prints %q", exit, got)
 	}
@@ -148,7 +148,7 @@ func TestASpareInitIsUsedOnceAndOnlyWhileItLives(t *testing.T) {
 			waiting.kill()
 			<-waiting.done
 		}
-		s := boot(t, h, Options{Spare: true})
+		s := boot(t, h, runtimes.BootSpec{})
 		if out, _ := run(t, s, "ls; touch mine; cat /proc/sys/kernel/hostname", nil); out != "test" || (s.init == waiting) == killed {
 			t.Errorf("killed %v: the spare was used: %v; output %q", killed, s.init == waiting, out)
 		}

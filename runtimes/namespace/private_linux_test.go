@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 func writeFiles(t *testing.T, top string, mode os.FileMode, names ...string) {
@@ -67,7 +69,7 @@ func TestAMaskInTheWorkspaceComesBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Cleanup(h.Close)
-	s := boot(t, h, Options{Shared: shared})
+	s := boot(t, h, runtimes.BootSpec{Shared: shared})
 	replace()
 	if got, _ := run(t, s, "cat secret 2>/dev/null; ls", nil); got != "secret" {
 		t.Errorf("a command prints %q", got)

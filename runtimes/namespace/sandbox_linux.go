@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,15 +22,15 @@ import (
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
-// Sandbox is one running sandbox. It implements [runtimes.Launcher].
+// Sandbox is one running sandbox.
 type Sandbox struct {
 	// FS is the files that its processes see, with their rights.
 	FS workspace.FS
-	// Listeners take its connections to [Options.Port].
+	// Listeners take its connections to [runtimes.BootSpec.Port].
 	Listeners []net.Listener
 
 	host     *Host
-	opts     Options
+	opts     runtimes.BootSpec
 	init     *initProcess
 	root     *os.File
 	cgroups  *cgroup.Sandbox
@@ -55,13 +54,10 @@ type Sandbox struct {
 }
 
 // Boot starts a sandbox.
-func (h *Host) Boot(opts Options) (*Sandbox, error) {
+func (h *Host) Boot(opts runtimes.BootSpec) (*Sandbox, error) {
 	s := &Sandbox{host: h, opts: opts, view: newView(h.hidden, h.private)}
 	if err := s.boot(); err != nil {
 		return nil, errors.Join(err, s.Close())
-	}
-	if opts.usesSpare() {
-		time.AfterFunc(refillAfter, h.refill)
 	}
 	return s, nil
 }
@@ -90,7 +86,7 @@ func (s *Sandbox) boot() error {
 	}
 	go s.watchView()
 	s.watchLimits()
-	for _, folder := range []string{Scratch, opts.Home, opts.Workspace, "/tmp"} {
+	for _, folder := range []string{runtimes.Scratch, opts.Home, opts.Workspace, "/tmp"} {
 		_ = s.FS.MkdirAll(folder, 0o755) // what a sandbox has done to its folders is no reason to lock it out
 	}
 	return nil
@@ -185,10 +181,7 @@ func (s *Sandbox) adoptShared() {
 	_ = filepath.WalkDir(spec.Path, func(name string, _ fs.DirEntry, _ error) error { return s.host.Give(name) }) // the mount reports a failure
 }
 
-// Isolation implements [runtimes.Launcher].
-func (*Sandbox) Isolation() string { return "namespace" }
-
-// Start implements [runtimes.Launcher].
+// Start starts a process.
 func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	if err := s.disk.admitProcess(); err != nil {
 		return nil, err
@@ -228,7 +221,7 @@ func (s *Sandbox) Done() <-chan struct{} { return s.init.done }
 func (s *Sandbox) DiskUsed() int64 { return s.disk.lastUsed() }
 
 // Hold keeps the sandbox's processes and the file API from changing its files, until the release.
-func (s *Sandbox) Hold() (held Held, err error) {
+func (s *Sandbox) Hold() (held runtimes.Frozen, err error) {
 	shared := -1
 	if s.opts.Shared != "" {
 		if shared, err = s.allFiles().open(s.opts.Workspace, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
@@ -246,7 +239,7 @@ func (s *Sandbox) Hold() (held Held, err error) {
 	resume, err := s.pauseLocked(stillPatience)
 	if err != nil {
 		unlock()
-		return Held{}, err
+		return runtimes.Frozen{}, err
 	}
 	held.MountPoints = s.mountPoints()
 	held.Release = func() {
@@ -290,7 +283,7 @@ func (h *Host) Probe() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	s, err := h.Boot(Options{
+	s, err := h.Boot(runtimes.BootSpec{
 		Hostname: "probe", Store: filepath.Join(dir, "store"), Home: "/home/user", Workspace: "/workspace", Port: 8080,
 		Mounts: func(bool) []runtimes.Mount { return nil },
 	})

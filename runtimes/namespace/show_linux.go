@@ -195,5 +195,5 @@ func (s *Sandbox) mountPoints() []string {
 	defer s.viewMu.RUnlock()
 	points := maps.Clone(s.view.placed)
 	maps.DeleteFunc(points, func(_ string, m runtimes.Mount) bool { return m.Writable })
-	return append(slices.Collect(maps.Keys(points)), MountPoints(nil)...)
+	return append(slices.Collect(maps.Keys(points)), mountPointsOf(nil)...)
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/internal/cgroup"
 )
 
@@ -44,13 +45,14 @@ type spare struct {
 	closed bool
 }
 
-func (o Options) usesSpare() bool { return o.Spare && o.RootFS == "" && o.Port != 0 }
+// usesSpare reports whether a sandbox is of the usual kind, of which more will follow.
+func usesSpare(o runtimes.BootSpec) bool { return o.Shared == "" && o.RootFS == "" && o.Port != 0 }
 
 // blankFor returns an init for a sandbox.
-func (h *Host) blankFor(opts Options) (blank, error) {
+func (h *Host) blankFor(opts runtimes.BootSpec) (blank, error) {
 	if opts.RootFS != "" {
 		return h.newBlank(0, opts.Port != 0)
-	} else if !opts.usesSpare() {
+	} else if !usesSpare(opts) {
 		return h.newBlank(userID, opts.Port != 0)
 	}
 	h.spare.mu.Lock()

@@ -20,7 +20,7 @@ var systemFolders = []string{
 }
 
 // systemMounts returns what the sandbox sees from the start.
-func systemMounts(opts Options) []runtimes.Mount {
+func systemMounts(opts runtimes.BootSpec) []runtimes.Mount {
 	mounts := []runtimes.Mount{
 		{Path: processors, Source: processors},
 		{Path: "/etc/hostname", Text: opts.Hostname + "\n"},

@@ -1,4 +1,4 @@
-// Package virtual is isolation "virtual": a [runtimes.Launcher] whose processes
+// Package virtual is the driver of isolation "virtual", whose processes
 // are those of the virtual shell, inside the server.
 package virtual
 
@@ -25,13 +25,7 @@ const Advice = `isolation "virtual" runs no real process, and that needs isolati
 // Launcher starts processes in one shell. It holds nothing while none runs.
 type Launcher struct{ Shell *vsh.Shell }
 
-// Isolation implements [runtimes.Launcher].
-func (Launcher) Isolation() string { return "virtual" }
-
-// Close implements [runtimes.Launcher].
-func (Launcher) Close() error { return nil }
-
-// Start implements [runtimes.Launcher].
+// Start starts a process in a tree of its own.
 func (l Launcher) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	p := &process{}
 	start := vsh.Spec{Argv: spec.Argv, Env: append([]string{}, spec.Env...), Dir: spec.Dir, Stdout: spec.Stdout, Stderr: spec.Stderr}

@@ -27,13 +27,10 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// idleLauncher's processes run nothing, and end when they are signalled.
-type idleLauncher struct{}
+// idleMachine's processes run nothing, and end when they are signalled.
+type idleMachine struct{ runtimes.Machine }
 
-func (idleLauncher) Isolation() string { return "test" }
-func (idleLauncher) Close() error      { return nil }
-
-func (idleLauncher) Start(spec runtimes.Spec) (runtimes.Process, error) {
+func (idleMachine) Start(_ context.Context, spec runtimes.Spec) (runtimes.Process, error) {
 	_, _ = io.WriteString(spec.Stdout, strings.Join(spec.Argv[1:], " "))
 	p := &idleProcess{}
 	p.ctx, p.end = context.WithCancel(context.Background())
@@ -96,7 +93,7 @@ func newWorld(t testing.TB, grants config.Grants) *world {
 		t.Fatal(err)
 	}
 	w := &world{root: root, sandbox: &sandbox.Sandbox{
-		Launcher: idleLauncher{}, FS: workspace.Disk(), Workspace: root + "/work", Home: root, Scratch: root + "/scratch", MaxProcesses: 10,
+		Machine: idleMachine{}, FS: workspace.Disk(), Workspace: root + "/work", Home: root, Scratch: root + "/scratch", MaxProcesses: 10,
 	}}
 	w.broker = New(Options{Log: slog.New(slog.DiscardHandler), Logs: &bytelog.Store{Memory: 4096}})
 	t.Cleanup(w.broker.Close)
@@ -219,7 +216,7 @@ func TestHandlesWorkOnlyForTheirPluginAndSandbox(t *testing.T) {
 	w := newWorld(t, spawnOne)
 	owner := w.puppet(t, "a", w.sandbox).furnish()
 	otherPlugin := w.puppet(t, "b", w.sandbox)
-	otherSandbox := w.puppet(t, "a", &sandbox.Sandbox{Launcher: idleLauncher{}})
+	otherSandbox := w.puppet(t, "a", &sandbox.Sandbox{Machine: idleMachine{}})
 	otherPlugin.names, otherSandbox.names = owner.names, owner.names
 	forger := w.puppet(t, "a", w.sandbox)
 	for name, handle := range owner.names {

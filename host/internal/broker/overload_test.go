@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"strings"
@@ -15,20 +16,20 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-// stoppingLauncher finds that its sandbox was stopped under it.
-type stoppingLauncher struct {
-	idleLauncher
+// stoppingMachine finds that its sandbox was stopped under it.
+type stoppingMachine struct {
+	idleMachine
 	stop func()
 }
 
-func (l stoppingLauncher) Start(runtimes.Spec) (runtimes.Process, error) {
+func (l stoppingMachine) Start(context.Context, runtimes.Spec) (runtimes.Process, error) {
 	l.stop()
 	return nil, fs.ErrClosed
 }
 
 func TestAnOperationThatAStopCutsShortSaysSo(t *testing.T) {
 	w := newWorld(t, config.Grants{Spawn: []string{"*"}})
-	w.sandbox.Launcher = stoppingLauncher{stop: func() { w.broker.EndSandbox(w.sandbox) }}
+	w.sandbox.Machine = stoppingMachine{stop: func() { w.broker.EndSandbox(w.sandbox) }}
 	result, _ := w.puppet(t, "a", w.sandbox).send(frameOf(`proc.spawn {"runtime":"one"}`), time.Minute)
 	if result.Error == nil || result.Error.Code != abi.CodeUnavailable || result.Error.Message != sandbox.ErrStopped.Error() {
 		t.Errorf("got %+v", result.Error)

@@ -104,5 +104,5 @@ func runtimeList(c *call, args abi.RuntimeArgs) (abi.Runtimes, error) {
 
 func sandboxInfo(c *call, _ abi.None) (abi.SandboxDetail, error) {
 	sb := c.scope.sandbox
-	return abi.SandboxDetail{ID: sb.ID, Isolation: sb.Launcher.Isolation(), Workspace: sb.Workspace, Home: sb.Home}, nil
+	return abi.SandboxDetail{ID: sb.ID, Isolation: sb.Level.Name, Workspace: sb.Workspace, Home: sb.Home}, nil
 }

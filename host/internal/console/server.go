@@ -52,5 +52,5 @@ func (con console) server(c *httpapi.Call) error {
 		Isolation string   `json:"isolation"`
 		Workspace string   `json:"workspace"`
 		Plugins   []plugin `json:"plugins"`
-	}{con.version, con.Sandbox.Launcher.Isolation(), con.Sandbox.Workspace, plugins})
+	}{con.version, con.Sandbox.Level.Name, con.Sandbox.Workspace, plugins})
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -161,15 +160,18 @@ func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (Cha
 
 	w := &work{Fleet: f, Job: layer.Job{Kind: layer.Compare, Limit: int64(limit)}}
 	defer w.close()
-	w.hold(m)
+	w.hold(ctx, m)
 	w.Source.Layers, w.Other.Layers = append(w.Source.Layers, w.layers(m.Base)...), w.layers(beforeID)
 	if before != nil && before.Source == m.ID {
 		w.OtherIndex = w.index(before)
 	}
 	w.Other.Skip, w.Given = w.Source.Skip, ownFolders(w.nextSnapshot(m).Workspace)
-	if t, err := f.settings.Load().template(&m.record); err == nil && t.RootFS != "" && t.Isolation == config.Namespace && f.namespaces != nil {
-		root := w.keep(f.namespaces.OpenTree(t.RootFS))
-		w.Source.Layers, w.Other.Layers = append(w.Source.Layers, root), append(w.Other.Layers, root)
+	cfg := f.settings.Load()
+	if t, err := cfg.template(&m.record); err == nil && t.RootFS != "" {
+		if driver, err := f.drivers.get(ctx, cfg.levelOf(&m.record)); err == nil {
+			root := w.keep(driver.Layers().OpenTree(t.RootFS))
+			w.Source.Layers, w.Other.Layers = append(w.Source.Layers, root), append(w.Other.Layers, root)
+		}
 	}
 	result, err := w.run(ctx)
 	changes.Changes, changes.Truncated = append([]layer.Change{}, result.Changes...), result.Truncated

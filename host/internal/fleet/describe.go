@@ -8,7 +8,6 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -55,15 +54,16 @@ func (f *Fleet) describe(m *member) Info {
 		r.Base = ""
 	}
 	f.mu.Unlock()
-	t, _ := f.settings.Load().template(&r) // starting it reports a template that is gone
+	cfg := f.settings.Load()
+	t, _ := cfg.template(&r) // starting it reports a template that is gone
 	info := Info{
 		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: r.Base,
-		Limits: limitsOf(t), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
+		Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {
-		info.Status, info.Limits, info.StartedAt, info.DiskUsed = "running", running.limits, running.startedAt, running.machine.DiskUsed()
+		info.Status, info.Limits, info.StartedAt, info.DiskUsed = "running", running.limits, running.startedAt, running.Machine.DiskUsed()
 		if running.gate == nil {
 			info.Network = config.Network{Mode: config.HostNetwork}
 		} else if info.Network.Mode == config.HostNetwork {
@@ -74,23 +74,8 @@ func (f *Fleet) describe(m *member) Info {
 	for i := range info.Network.Secrets {
 		info.Network.Secrets[i].Value = ""
 	}
-	info.Unenforced = f.unenforced(r.Isolation, info.Limits)
+	info.Unenforced = cfg.levelOf(&r).Ignored(info.Limits)
 	return info
-}
-
-func (f *Fleet) unenforced(isolation string, limits runtimes.Limits) map[string]string {
-	reasons := map[string]string{}
-	switch {
-	case isolation == config.None:
-		for _, name := range []string{"memory", "cpu", "processes", "disk"} {
-			reasons[name] = `isolation "none" enforces no limit`
-		}
-	case isolation == config.Virtual:
-		reasons["cpu"] = NoCPULimit
-	}
-	set := map[string]bool{"memory": limits.Memory > 0, "cpu": limits.CPU > 0, "processes": limits.Processes > 0, "disk": limits.Disk > 0}
-	maps.DeleteFunc(reasons, func(name, _ string) bool { return !set[name] })
-	return reasons
 }
 
 // Get describes a sandbox, and does not wake it.
@@ -107,7 +92,7 @@ func (f *Fleet) Get(name string) (Info, error) {
 // List describes the named sandboxes, oldest first.
 func (f *Fleet) List() []Info {
 	f.mu.Lock()
-	members := slices.DeleteFunc(slices.Collect(maps.Values(f.sandboxes)), func(m *member) bool { return !m.listed || m.ID == sandbox.DefaultID })
+	members := slices.DeleteFunc(slices.Collect(maps.Values(f.sandboxes)), func(m *member) bool { return !m.listed || m.builtin })
 	f.mu.Unlock()
 	infos := make([]Info, len(members))
 	for i, m := range members {

@@ -13,7 +13,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -25,8 +24,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes/catalog"
-	"github.com/sandhost/sandhost/runtimes/namespace"
-	"github.com/sandhost/sandhost/runtimes/vsh"
 )
 
 // Options describes a [Fleet].
@@ -63,21 +60,17 @@ type settings struct {
 
 // Fleet is all of a server's sandboxes. It is safe for concurrent use.
 type Fleet struct {
-	opts       Options
-	tenant     Tenant
-	peers      Peers // nil on a single server
-	settings   atomic.Pointer[settings]
-	store      store
-	private    bool            // its folder is one of the data directory's private ones
-	namespaces *namespace.Host // nil unless that is the server's isolation
-	proxy      *egress.Proxy
-	// virtual has the commands and limits that all virtual sandboxes share.
-	virtual vsh.Options
-	canGive func() bool
+	opts     Options
+	tenant   Tenant
+	peers    Peers // nil on a single server
+	settings atomic.Pointer[settings]
+	store    store
+	drivers  *drivers
+	proxy    *egress.Proxy
 	// busy counts the work that a shutdown must wait for.
 	busy         sync.WaitGroup
 	closing      context.Context
-	beginClosing context.CancelFunc
+	beginClosing context.CancelCauseFunc
 	// onHostNetwork holds each such *run, until its processes have gone.
 	onHostNetwork sync.Map
 	draining      atomic.Bool
@@ -87,8 +80,9 @@ type Fleet struct {
 	names     map[string]*member
 	tokens    map[string]*member // by hash
 	snapshots map[string]*snapshot
-	running   int
-	closed    bool
+	// named and running count the sandboxes that sandboxes.max and max_running bound.
+	named, running int
+	closed         bool
 }
 
 // member is one sandbox.
@@ -115,18 +109,15 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		opts: opts, store: store{opts.Dir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, snapshots: map[string]*snapshot{},
 	}
-	f.virtual, f.canGive = cfg.VirtualOptions(), probeGiving(cfg, opts.Dir)
-	f.closing, f.beginClosing = context.WithCancel(context.Background())
+	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
-	f.private = filepath.Clean(opts.Dir) != filepath.Clean(cfg.Server.DataDir)
+	f.add(&member{record: defaultRecord(cfg, opts), listed: true, usedAt: time.Now()})
 	if err := f.load(); err != nil {
 		return nil, err
 	}
-	if cfg.Sandbox.Isolation == config.Namespace {
-		var err error
-		if f.namespaces, err = OpenNamespaces(cfg); err != nil {
-			return nil, err
-		}
+	var err error
+	if f.drivers, err = openDrivers(f.closing, cfg.Level(), cfg.DriverSettings(opts.Log, opts.Dir)); err != nil {
+		return nil, err
 	}
 	return f, nil
 }
@@ -166,7 +157,7 @@ func (f *Fleet) runs() (runs []*run) {
 func (f *Fleet) Close() {
 	f.mu.Lock()
 	f.closed = true
-	f.beginClosing()
+	f.beginClosing(errClosed)
 	members := slices.Collect(maps.Values(f.sandboxes))
 	f.mu.Unlock()
 	var wg sync.WaitGroup
@@ -178,8 +169,9 @@ func (f *Fleet) Close() {
 		})
 	}
 	wg.Wait()
-	if f.busy.Wait(); f.namespaces != nil {
-		f.namespaces.Close()
+	f.busy.Wait()
+	if err := f.drivers.close(); err != nil {
+		f.opts.Log.Warn("a driver did not close cleanly", "error", err)
 	}
 }
 
@@ -187,6 +179,9 @@ func (f *Fleet) Close() {
 func (f *Fleet) add(m *member) {
 	if f.sandboxes[m.ID] = m; m.Name != "" {
 		f.names[m.Name] = m
+	}
+	if !m.builtin {
+		f.named++
 	}
 	if m.TokenHash != "" {
 		f.tokens[m.TokenHash] = m

@@ -95,8 +95,8 @@ func (f *Fleet) plan(r Request, base *snapshot) (record, error) {
 	case !ok:
 		known := slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(cfg.Templates)), config.DefaultTemplate))))
 		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(known, ", ")))
-	case t.Isolation == config.None:
-		return planned, errUnconfined
+	case cfg.levelOf(&planned).Unconfined:
+		return planned, cfg.errUnconfined()
 	case base != nil && base.Rooted && !planned.Rooted:
 		return planned, invalid("template", errors.New("the snapshot's files lie over a root filesystem, so it needs a template with a rootfs"))
 	case base != nil && r.Workspace != "" && r.Workspace != base.Workspace:
@@ -164,7 +164,7 @@ func (f *Fleet) reserve(m *member, base *snapshot) error {
 	switch {
 	case f.closed:
 		return errClosed
-	case len(f.sandboxes) > limit: // the default one does not count
+	case f.named >= limit:
 		return abi.Errorf(abi.CodeLimit, "there are %d sandboxes, which is the limit; delete some, or raise sandboxes.max", limit)
 	case f.names[m.Name] != nil:
 		return abi.Errorf(abi.CodeConflict, "the name %q belongs to the sandbox %s", m.Name, f.names[m.Name].ID)
@@ -198,6 +198,7 @@ func writeFiles(sb *sandbox.Sandbox, files []File) error {
 func (f *Fleet) forget(m *member) {
 	m.ports.end()
 	f.mu.Lock()
+	f.named--
 	delete(f.sandboxes, m.ID)
 	delete(f.names, m.Name)
 	delete(f.tokens, m.TokenHash)
@@ -233,11 +234,11 @@ func (f *Fleet) Delete(name string) error {
 	return f.delete(m, causeDelete)
 }
 
-var errDefault = abi.Errorf(abi.CodeConflict, "the default sandbox is set up by sandbox.toml, and cannot be changed or deleted")
+var errBuiltin = abi.Errorf(abi.CodeConflict, "the default sandbox is set up by sandbox.toml, and cannot be changed or deleted")
 
 func (f *Fleet) delete(m *member, cause stopCause) error {
-	if m.ID == sandbox.DefaultID {
-		return errDefault
+	if m.builtin {
+		return errBuiltin
 	}
 	f.stop(m, cause)
 	if err := os.Remove(f.store.sandbox(m.ID, sandboxFile)); err != nil {
@@ -255,8 +256,8 @@ func (f *Fleet) Update(name string, c Change) (Info, error) {
 		return Info{}, err
 	}
 	defer m.turn.Unlock()
-	if m.ID == sandbox.DefaultID {
-		return Info{}, errDefault
+	if m.builtin {
+		return Info{}, errBuiltin
 	}
 	changed, err := f.settings.Load().change(m.record, c)
 	if err == nil && c.Network != nil && m.run != nil && m.run.gate == nil {

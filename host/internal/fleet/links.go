@@ -27,7 +27,7 @@ func (f *Fleet) keepLinks(m *member, base *snapshot) error {
 		return err
 	}
 	// The copies count towards its disk limit, so they may take only half of that.
-	limit := min(maxRelinkedBytes, cmp.Or(limitsOf(t).Disk/2, maxRelinkedBytes))
+	limit := min(maxRelinkedBytes, cmp.Or(t.MachineLimits().Disk/2, maxRelinkedBytes))
 	w := &work{Fleet: f, Job: layer.Job{Kind: layer.Relink, Limit: limit}}
 	defer w.close()
 	// Links in the layers below were copied up in this way, and so are in the top one too.

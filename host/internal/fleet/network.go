@@ -81,7 +81,7 @@ func (f *Fleet) gate(m *member) *egress.Gate {
 		return egress.Policy{Mode: egress.None}
 	}
 	return f.proxy.Gate(id, policy, func(key string) string {
-		if id == sandbox.DefaultID {
+		if template == "" {
 			return "sandbox.network." + key + " in sandbox.toml"
 		}
 		inFile := fmt.Sprintf("templates.%s.network.%s in sandbox.toml", template, key)
@@ -104,7 +104,7 @@ func (f *Fleet) OnHostNetwork() func(inode uint64) *sandbox.Sandbox {
 	}
 	return func(inode uint64) *sandbox.Sandbox {
 		for _, r := range runs {
-			if r.machine.OwnsSocket(inode) {
+			if r.Machine.OwnsSocket(inode) {
 				return r.Sandbox
 			}
 		}

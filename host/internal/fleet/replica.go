@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
 // Kind tells sandboxes from snapshots, as each has names of its own.
@@ -90,23 +89,6 @@ func Marked(text string) int {
 
 func (f *Fleet) mark() string { return Mark(f.opts.Replica) }
 
-// PublicID returns the id by which any replica finds a sandbox. It differs only
-// for the default sandbox, of which each replica has one.
-func (f *Fleet) PublicID(id string) string {
-	if id == sandbox.DefaultID && f.opts.Replica != nil {
-		return sandboxPrefix + f.mark() + id
-	}
-	return id
-}
-
-// localID undoes [Fleet.PublicID].
-func (f *Fleet) localID(id string) string {
-	if strings.HasSuffix(id, sandbox.DefaultID) && id == f.PublicID(sandbox.DefaultID) {
-		return sandbox.DefaultID
-	}
-	return id
-}
-
 // Has reports whether the sandbox or snapshot is this server's.
 func (f *Fleet) Has(r Ref) bool {
 	bare, _ := r.Owner()
@@ -136,7 +118,7 @@ func (f *Fleet) Aliases() (aliases []Ref) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, m := range f.sandboxes {
-		if m.ID != sandbox.DefaultID {
+		if !m.builtin {
 			add(SandboxKind, m.ID, m.Name, sandboxes)
 		}
 	}
@@ -168,7 +150,7 @@ func (f *Fleet) Room() int {
 	limits := f.settings.Load().Sandboxes
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return max(0, min(limits.Max-(len(f.sandboxes)-1), limits.MaxRunning-f.running)) // the default one does not count
+	return max(0, min(limits.Max-f.named, limits.MaxRunning-f.running))
 }
 
 // Busy reports whether any sandbox has a request in flight, or does more than wait.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -9,28 +10,15 @@ import (
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes"
-	"github.com/sandhost/sandhost/runtimes/namespace"
 )
-
-// machine is what an isolation level does for a running sandbox, beside starting processes.
-type machine interface {
-	// Done is closed if it ends by itself.
-	Done() <-chan struct{}
-	// Hold keeps its files in its store, and still, until the release.
-	Hold() (namespace.Held, error)
-	DiskUsed() int64
-	OwnsSocket(inode uint64) bool
-	Close() error
-}
 
 // run is a sandbox from a start to the next stop.
 type run struct {
 	*sandbox.Sandbox
-	machine machine
-	limits  runtimes.Limits
+	limits runtimes.Limits
 	// gate is nil if it has the host's network.
 	gate *egress.Gate
-	// detach stops answering its connections, and may be nil.
+	// detach stops answering its connections.
 	detach    func()
 	startedAt time.Time
 	stopped   chan struct{}
@@ -38,27 +26,27 @@ type run struct {
 
 func (r *run) died() bool {
 	select {
-	case <-r.machine.Done():
+	case <-r.Machine.Done():
 		return true
 	default:
 		return false
 	}
 }
 
-// hold freezes the sandbox until the release, and with it the clock of its timeouts.
-func (r *run) hold() (namespace.Held, error) {
+// freeze holds the sandbox still until the release, and with it the clock of its timeouts.
+func (r *run) freeze(ctx context.Context) (runtimes.Frozen, error) {
 	thaw := r.Clock.Freeze()
-	held, err := r.machine.Hold()
+	frozen, err := r.Machine.Freeze(ctx)
 	if err != nil {
 		thaw()
-		return held, err
+		return frozen, err
 	}
-	release := held.Release
-	held.Release = func() {
+	release := frozen.Release
+	frozen.Release = func() {
 		release()
 		thaw()
 	}
-	return held, nil
+	return frozen, nil
 }
 
 func (r *run) recheck() {
@@ -69,7 +57,7 @@ func (r *run) recheck() {
 
 // template returns a sandbox's settings: its template's, with what its caller asked for over them.
 func (s *settings) template(r *record) (config.Template, error) {
-	if r.ID == sandbox.DefaultID {
+	if r.Template == "" {
 		return s.DefaultSandbox(), nil
 	}
 	t, ok := s.Template(r.Template)
@@ -90,10 +78,6 @@ func (s *settings) template(r *record) (config.Template, error) {
 	return t, nil
 }
 
-func limitsOf(t config.Template) runtimes.Limits {
-	return runtimes.Limits{Memory: int64(*t.Limits.Memory), CPU: *t.Limits.CPU, Processes: *t.Limits.Processes, Disk: int64(*t.Limits.Disk)}
-}
-
 // start needs the sandbox's turn. It does nothing to one that runs.
 func (f *Fleet) start(m *member) error {
 	if m.run != nil && !m.run.died() {
@@ -109,7 +93,7 @@ func (f *Fleet) start(m *member) error {
 	switch {
 	case f.closed:
 		err = errClosed
-	case m.ID != sandbox.DefaultID && f.running >= cfg.Sandboxes.MaxRunning:
+	case !m.builtin && f.running >= cfg.Sandboxes.MaxRunning:
 		err = abi.Errorf(abi.CodeLimit, "%d sandboxes are running, which is the limit; stop some, or raise sandboxes.max_running", f.running)
 	default:
 		f.count(m, 1)
@@ -118,23 +102,7 @@ func (f *Fleet) start(m *member) error {
 	if err != nil {
 		return err
 	}
-	r := &run{Sandbox: &sandbox.Sandbox{ID: m.ID, MaxProcesses: cfg.Limits.Processes}, limits: limitsOf(t), startedAt: now(), stopped: make(chan struct{})}
-	if t.Isolation != config.Virtual {
-		r.Slots = f.opts.Processes.For(m.ID)
-	}
-	switch {
-	case t.Isolation == config.None:
-		err = f.bootUnconfined(r, cfg.Config)
-	case t.Isolation == config.Virtual:
-		err = f.bootVirtual(r, m, t)
-	case f.namespaces == nil:
-		err = abi.Errorf(abi.CodeConflict, "the sandbox needs isolation %q, and the server has %q", t.Isolation, cfg.Sandbox.Isolation)
-	default:
-		err = f.bootNamespace(r, m, t)
-	}
-	if err == nil {
-		f.openWriters(m.ID, &r.Writers, r.FS)
-	}
+	r, err := f.boot(m, cfg, t)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {
@@ -148,7 +116,7 @@ func (f *Fleet) start(m *member) error {
 
 // count needs f.mu.
 func (f *Fleet) count(m *member, change int) {
-	if m.ID != sandbox.DefaultID {
+	if !m.builtin {
 		f.running += change
 	}
 }

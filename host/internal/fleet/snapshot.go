@@ -246,7 +246,7 @@ func (f *Fleet) capture(ctx context.Context, m *member, r *SnapshotRequest) (*sn
 func (f *Fleet) copyFiles(ctx context.Context, m *member, id string, previous *snapshot) (layer.Result, error) {
 	w := &work{Fleet: f, Job: layer.Job{Kind: layer.Capture}}
 	defer w.close()
-	w.hold(m)
+	w.hold(ctx, m)
 	w.Target, w.Index = w.folder(f.store.snapshotFiles(id)), w.file(f.store.snapshot(id, indexFile), os.O_WRONLY|os.O_CREATE)
 	if previous != nil {
 		w.Other.Layers, w.OtherIndex = []layer.FD{w.folder(f.store.snapshotFiles(previous.ID))}, w.index(previous)

@@ -1,10 +1,6 @@
 package fleet
 
-import (
-	"time"
-
-	"github.com/sandhost/sandhost/runtimes/namespace"
-)
+import "time"
 
 // stopCause is why a sandbox stops.
 type stopCause struct {
@@ -34,7 +30,7 @@ func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
 		select {
 		case <-r.stopped:
 			return
-		case <-r.machine.Done():
+		case <-r.Machine.Done():
 		case <-due:
 		}
 		m.turn.Lock()
@@ -51,10 +47,7 @@ func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
 // stopIfIdle needs the turn of a sandbox that runs. It returns when to look again.
 func (f *Fleet) stopIfIdle(m *member, idle time.Duration) time.Duration {
 	r := m.run
-	working := f.tenant.Working(r.Sandbox)
-	if confined, ok := r.machine.(*namespace.Sandbox); ok && !working {
-		working = confined.HasOrphans() // without a cgroup, no tree may know of them
-	}
+	working := f.tenant.Working(r.Sandbox) || r.Machine.HasOrphans()
 	f.mu.Lock()
 	if working || m.users > 0 {
 		m.usedAt = time.Now()
@@ -94,11 +87,9 @@ func (f *Fleet) end(m *member, r *run, cause stopCause) {
 	if r.gate != nil {
 		r.gate.Close()
 	}
-	if r.detach != nil {
-		r.detach()
-	}
+	r.detach()
 	r.Writers.Close(r.FS)
-	if err := r.machine.Close(); err != nil {
+	if err := r.Machine.Close(); err != nil {
 		f.opts.Log.Warn("a sandbox did not stop cleanly", "sandbox", m.ID, "error", err)
 	}
 	f.onHostNetwork.Delete(r)

@@ -17,8 +17,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
-	"github.com/sandhost/sandhost/runtimes/namespace"
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
@@ -39,9 +38,10 @@ const (
 
 // record is what lasts of a sandbox, beside its files.
 type record struct {
-	Format    int    `json:"format"`
-	ID        string `json:"id"`
-	Name      string `json:"name,omitempty"`
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+	// Template is "" for a sandbox that has the settings of the [sandbox] table.
 	Template  string `json:"template"`
 	Isolation string `json:"isolation"`
 	TokenHash string `json:"token_sha256"`
@@ -61,6 +61,23 @@ type record struct {
 	OnExpiry  string            `json:"on_expiry,omitempty"`
 	// Lifetime is the latest that it was given, which a fork gets too.
 	Lifetime config.Duration `json:"lifetime,omitempty"`
+
+	traits
+}
+
+// traits is the part of a record that only sandbox.toml can give, and that is never stored.
+type traits struct {
+	// builtin says that requests cannot change or delete the sandbox. It is in no list, and counts towards no limit.
+	builtin bool
+	// hostname replaces the id as the machine's name.
+	hostname string
+	// hostFolder is a folder of the host that is the workspace. With ownsHostFolder it
+	// is the server's own folder and not the operator's, and counts towards the disk limit.
+	hostFolder     string
+	ownsHostFolder bool
+	// project names a subfolder for what plugins keep. With forgetsPlugins they keep nothing on disk.
+	project        string
+	forgetsPlugins bool
 }
 
 // snapshotRecord is what lasts of a snapshot, beside its layer.
@@ -95,8 +112,8 @@ func (s store) snapshot(id string, below ...string) string {
 	return filepath.Join(append([]string{s.dir, snapshotsDir, id}, below...)...)
 }
 
-func (s store) sandboxFiles(id string) string  { return s.sandbox(id, storeDir, namespace.FilesDir) }
-func (s store) snapshotFiles(id string) string { return s.snapshot(id, namespace.FilesDir) }
+func (s store) sandboxFiles(id string) string  { return s.sandbox(id, storeDir, runtimes.FilesDir) }
+func (s store) snapshotFiles(id string) string { return s.snapshot(id, runtimes.FilesDir) }
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:16]) }
 
@@ -136,17 +153,9 @@ func readRecord(name, id string, record any) error {
 	return nil
 }
 
-func openFolder(name string) (layer.FD, error) {
-	fd, err := syscall.Open(name, openOnly|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return 0, &fs.PathError{Op: "open", Path: name, Err: err}
-	}
-	return layer.FD(fd), nil
-}
-
 // removeFolder removes a folder in which nothing runs, whatever its modes and depth.
 func removeFolder(name string) error {
-	fd, err := openFolder(name)
+	fd, err := layer.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -172,7 +181,7 @@ func storageError(doing string, err error) error {
 	switch {
 	case err == nil || refused || abi.CodeOf(err) != "":
 		return err
-	case errors.Is(err, namespace.ErrNotStill):
+	case errors.Is(err, runtimes.ErrNotStill):
 		return abi.Errorf(abi.CodeUnavailable, "%s: %v", doing, err)
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		return &FullError{fmt.Errorf("%s: the server's disk is full, and nothing was changed; free some space (%w)", doing, err)}
@@ -199,17 +208,13 @@ func (f *Fleet) load() error {
 	}
 	sandboxes, failed := list(sandboxesDir)
 	for _, entry := range sandboxes {
-		if entry.IsDir() && entry.Name() != sandbox.DefaultID {
+		if entry.IsDir() && f.sandboxes[entry.Name()] == nil {
 			err = errors.Join(err, f.loadSandbox(entry.Name()))
 		}
 	}
 	if err = errors.Join(err, failed, f.countUses()); err != nil {
 		return err
 	}
-	cfg := f.settings.Load()
-	f.add(&member{listed: true, usedAt: time.Now(), record: record{
-		ID: sandbox.DefaultID, Isolation: cfg.Sandbox.Isolation, Workspace: defaultWorkspace(cfg.Config), Rooted: cfg.Sandbox.RootFS != "", CreatedAt: now(),
-	}})
 	for _, s := range f.snapshots {
 		s.uses++
 		f.release(s)

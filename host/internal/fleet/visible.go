@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/workspace"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -18,7 +17,7 @@ import (
 // A sandbox on the host's system sees a snapshot's files only in its own few
 // folders. This file keeps the others from going out of sight unannounced.
 
-// ownFolders lists where a sandbox of isolation "namespace" without a rootfs has its files.
+// ownFolders lists where a sandbox has its files, if its level shows it no others.
 func ownFolders(workspace string) []string { return []string{workspace, home, "/tmp", "/var/tmp"} }
 
 // strayFiles names a few of the files in some layers that lie outside the own folders, or returns "".
@@ -52,7 +51,10 @@ func (f *Fleet) strayFiles(ctx context.Context, layers []string, workspaceDir st
 
 // checkVisible refuses a sandbox that would not see all the files of the snapshot that it is made from.
 func (f *Fleet) checkVisible(planned *record, base *snapshot) error {
-	if base == nil || planned.Rooted || planned.Isolation != config.Namespace || base.Isolation == config.Namespace {
+	cfg := f.settings.Load()
+	if base == nil || planned.Rooted || !cfg.levelOf(planned).OwnFoldersOnly {
+		return nil
+	} else if source, _ := cfg.Levels().Find(base.Isolation); source.OwnFoldersOnly {
 		return nil
 	}
 	var layers []string
@@ -63,14 +65,15 @@ func (f *Fleet) checkVisible(planned *record, base *snapshot) error {
 	if err != nil || strays == "" {
 		return storageError("reading the snapshot", err)
 	}
-	return invalid("template", fmt.Errorf(`with isolation "namespace" a sandbox has files of its own only in %s, so it would not see %s; `+
-		`move them there first, or use a template with a rootfs or with isolation "virtual"`, strings.Join(ownFolders(planned.Workspace), ", "), strays))
+	return invalid("template", fmt.Errorf(`with isolation %q a sandbox has files of its own only in %s, so it would not see %s; `+
+		`move them there first, or use a template with a rootfs or with isolation %s`, planned.Isolation, strings.Join(ownFolders(planned.Workspace), ", "), strays, cfg.seeingAllFiles()))
 }
 
 // placePlainArchive looks at an unpacked tar that has no manifest. One whose paths are
 // a sandbox's stays as it is, a project's files become the workspace, and the rest is refused.
 func (f *Fleet) placePlainArchive(ctx context.Context, id string) error {
-	const keepPaths = `to keep its paths for a template with a rootfs or with isolation "virtual", add the member .sandhost-snapshot.json with the text {"format": 1}`
+	cfg := f.settings.Load()
+	keepPaths := `to keep its paths for a template with a rootfs or with isolation ` + cfg.seeingAllFiles() + `, add the member .sandhost-snapshot.json with the text {"format": 1}`
 	files := f.store.snapshotFiles(id)
 	root, err := os.OpenRoot(files)
 	if err != nil {
@@ -87,7 +90,7 @@ func (f *Fleet) placePlainArchive(ctx context.Context, id string) error {
 		return err
 	case has("oci-layout") && has("blobs"), has("manifest.json") && (has("repositories") || hasImageLayer(root.FS())):
 		return badArchive(`the archive is a container image, as "docker save" writes it, and holds layers instead of files; unpack "docker export" of a container into a folder, and make that a template's rootfs`)
-	case strays == "" && (sandboxPaths || has("tmp") || has("var/tmp")), sandboxPaths && f.namespaces == nil:
+	case strays == "" && (sandboxPaths || has("tmp") || has("var/tmp")), sandboxPaths && !cfg.Level().OwnFoldersOnly:
 		return nil
 	case has("etc") && has("usr"):
 		return badArchive("the archive holds a system, with etc/ and usr/; unpack it into a folder and make that a template's rootfs, or, %s", keepPaths)

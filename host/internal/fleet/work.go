@@ -10,9 +10,6 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
-	"github.com/sandhost/sandhost/runtimes/namespace"
 	"github.com/sandhost/sandhost/workspace"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -39,7 +36,7 @@ func (w *work) keep(fd layer.FD, err error) layer.FD {
 	return fd
 }
 
-func (w *work) folder(name string) layer.FD { return w.keep(openFolder(name)) }
+func (w *work) folder(name string) layer.FD { return w.keep(layer.Open(name)) }
 
 func (w *work) file(name string, flags int) layer.FD {
 	fd, err := syscall.Open(name, flags|syscall.O_CLOEXEC, 0o600)
@@ -63,14 +60,20 @@ func (w *work) layers(id string) (layers []layer.FD) {
 }
 
 // hold makes a sandbox's own files the job's source, and holds it still. It needs its turn.
-func (w *work) hold(m *member) {
-	// Only while it runs is the default sandbox's workspace seen without what is hidden in it.
-	if m.ID == sandbox.DefaultID {
+func (w *work) hold(ctx context.Context, m *member) {
+	cfg := w.settings.Load()
+	level := cfg.levelOf(&m.record)
+	if level.Unconfined {
+		w.err = cfg.errUnconfined()
+		return
+	}
+	// Only a running machine shows a folder of the host without what is hidden in it.
+	if m.hostFolder != "" {
 		w.err = cmp.Or(w.err, w.start(m))
 	}
 	if m.run != nil && w.err == nil {
 		w.release = append(w.release, m.run.Writers.LockAll()) // the server's own writes are not frozen
-		held, err := m.run.hold()
+		held, err := m.run.freeze(ctx)
 		if w.err = err; err != nil {
 			return
 		}
@@ -79,8 +82,8 @@ func (w *work) hold(m *member) {
 		if moved := w.nextSnapshot(m).Workspace; moved != m.Workspace {
 			w.moveGraft(m, moved)
 		}
-	} else if m.Isolation == config.Namespace {
-		w.Source.Skip = namespace.MountPoints(w.mounts(m.record)(false))
+	} else if level.MountPoints != nil {
+		w.Source.Skip = level.MountPoints(w.mounts(m.record)(false))
 	}
 	w.Source.SkipNames = workspace.Drafts(w.store.sandbox(m.ID, notesDir))
 	w.Source.Layers = []layer.FD{w.folder(w.store.sandboxFiles(m.ID))}
@@ -102,29 +105,18 @@ func (w *work) moveGraft(m *member, to string) {
 func (w *work) run(ctx context.Context) (layer.Result, error) {
 	if w.err != nil {
 		return layer.Result{}, w.err
-	} else if w.namespaces == nil {
-		result, err := w.Run()
-		if id := w.hostID(); err == nil && id != 0 && slices.Contains([]layer.Kind{layer.Capture, layer.Import, layer.Merge, layer.Relink}, w.Kind) {
-			err = layer.Give(w.Target, id)
-		}
-		return result, err
 	}
 	// A shutdown does not wait for a large copy.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(w.closing, cancel)()
-	return w.namespaces.Run(ctx, &w.Job)
+	return w.drivers.own.Layers().Run(ctx, &w.Job)
 }
 
 // makeLayer makes a folder that a job can fill.
 func (f *Fleet) makeLayer(name string) error {
-	switch err := os.Mkdir(name, 0o755); {
-	case err != nil:
+	if err := os.Mkdir(name, 0o755); err != nil {
 		return err
-	case f.namespaces != nil:
-		return f.namespaces.Give(name)
-	case f.hostID() != 0:
-		return os.Lchown(name, f.hostID(), f.hostID())
 	}
-	return nil
+	return f.drivers.own.Layers().Give(name)
 }

@@ -22,7 +22,7 @@ func (d Describer) Source(sb *sandbox.Sandbox) sandboxinfo.Source {
 	defer set.Release()
 	runtimes := sb.Runtimes(set.Catalog)
 	return sandboxinfo.Source{
-		Catalog: runtimes, Home: sb.Home, Workspace: sb.Workspace, User: sb.User, Version: d.Version, Isolation: sb.Launcher.Isolation(),
+		Catalog: runtimes, Home: sb.Home, Workspace: sb.Workspace, User: sb.User, Version: d.Version, Level: sb.Level,
 		Run: func(ctx context.Context, argv []string) ([]byte, error) { return sb.Run(ctx, argv, runtimes.Path()) },
 	}
 }

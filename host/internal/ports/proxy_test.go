@@ -27,16 +27,15 @@ import (
 
 // memoryNetwork is a sandbox's network in which only port 3000 listens. It opens no socket.
 type memoryNetwork struct {
-	runtimes.Launcher
+	runtimes.Machine
 	conns chan net.Conn
 	close func()
 }
 
-func (*memoryNetwork) Isolation() string { return config.Namespace }
-func (*memoryNetwork) Addr() net.Addr    { return &net.TCPAddr{Port: 3000} }
-func (n *memoryNetwork) Close() error    { n.close(); return nil }
+func (*memoryNetwork) Addr() net.Addr { return &net.TCPAddr{Port: 3000} }
+func (n *memoryNetwork) Close() error { n.close(); return nil }
 
-func (n *memoryNetwork) DialTCP(_ context.Context, to netip.AddrPort) (net.Conn, error) {
+func (n *memoryNetwork) Dial(_ context.Context, to netip.AddrPort) (net.Conn, error) {
 	if to.Port() != 3000 {
 		return nil, syscall.ECONNREFUSED
 	}
@@ -113,7 +112,7 @@ func inWorld(t *testing.T, test func(*testing.T, *world)) {
 		go func() { _ = server.Serve(network) }() // ends when it is closed
 		defer server.Close()
 
-		w, loopback := &world{t: t, sandbox: &sandbox.Sandbox{ID: "sb-1", Launcher: network}}, net.IPv4(127, 0, 0, 1)
+		w, loopback := &world{t: t, sandbox: &sandbox.Sandbox{ID: "sb-1", Machine: network}}, net.IPv4(127, 0, 0, 1)
 		w.proxy = New(Options{
 			Config: config.Ports{Enabled: true, URLLifetime: config.Duration(time.Hour), MaxConnections: 2},
 			Fleet:  w, Log: slog.New(slog.DiscardHandler), All: share.New(100),

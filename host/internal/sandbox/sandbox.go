@@ -1,5 +1,5 @@
-// Package sandbox ties a launcher and a filesystem together into the place
-// where plugins' processes run.
+// Package sandbox is a running sandbox as the host uses it: a driver's machine, with
+// the environment and the limits of the processes that plugins start in it.
 package sandbox
 
 import (
@@ -36,7 +36,8 @@ var ErrStopped = abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
 // are as they see them.
 type Sandbox struct {
 	ID                    string
-	Launcher              runtimes.Launcher
+	Level                 runtimes.Level
+	Machine               runtimes.Machine
 	FS                    workspace.FS
 	User, Workspace, Home string
 	// Guest says how it finds programs. It is nil if it sees the host as it is.
@@ -135,6 +136,10 @@ func (s *Sandbox) Environ(layers ...map[string]string) []string {
 // Start starts a process, if the sandbox has room for one more. The caller
 // must call [Sandbox.Ended] when it has ended.
 func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
+	return s.start(context.Background(), spec)
+}
+
+func (s *Sandbox) start(ctx context.Context, spec runtimes.Spec) (runtimes.Process, error) {
 	if cause := s.StopCause(); cause != "" {
 		return nil, abi.Errorf(abi.CodeUnavailable, "%s", cause)
 	}
@@ -145,15 +150,17 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 		s.Ended()
 		return nil, abi.Errorf(abi.CodeLimit, "%d processes are running, which is the limit; end some, or raise limits.processes", s.MaxProcesses)
 	}
-	p, err := s.Launcher.Start(spec)
+	p, err := s.Machine.Start(ctx, spec)
 	if errors.Is(err, os.ErrNotExist) && spec.Dir == s.Workspace && s.FS.MkdirAll(s.Workspace, 0o755) == nil {
-		p, err = s.Launcher.Start(spec) // a command had removed the workspace itself
+		p, err = s.Machine.Start(ctx, spec) // a command had removed the workspace itself
 	}
 	if err != nil {
 		s.Ended()
 	}
 	if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EMFILE) {
 		err = abi.Errorf(abi.CodeLimit, "%v", err)
+	} else if errors.Is(err, runtimes.ErrStopped) {
+		err = ErrStopped
 	}
 	return p, err
 }
@@ -175,7 +182,7 @@ const (
 // Run runs a short program for the host itself, and returns its stdout.
 func (s *Sandbox) Run(ctx context.Context, argv []string, searchPath string) ([]byte, error) {
 	var stdout, stderr capture
-	p, err := s.Start(runtimes.Spec{
+	p, err := s.start(ctx, runtimes.Spec{
 		Argv: argv, Dir: s.Workspace, Env: s.Environ(map[string]string{"PATH": searchPath}), Stdout: &stdout, Stderr: &stderr,
 	})
 	if err != nil {

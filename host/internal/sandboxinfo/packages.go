@@ -60,8 +60,8 @@ func (s Source) NodePackages(ctx context.Context) (string, error) {
 }
 
 func (s Source) inventory(ctx context.Context, family catalog.Family, args ...string) (inv inventory, version string, err error) {
-	if s.virtual() {
-		return inv, "", fmt.Errorf(`a virtual sandbox cannot run the host's %s; use isolation "namespace" or "none"`, family)
+	if s.Level.Emulated {
+		return inv, "", fmt.Errorf("a %s sandbox cannot run the host's %s; use isolation %q", s.Level.Name, family, s.Level.Alternative)
 	}
 	ctx, cancel := context.WithTimeout(ctx, packagesTimeout)
 	defer cancel()

@@ -12,19 +12,18 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
 // Source is the sandbox to describe.
 type Source struct {
-	Catalog                                   catalog.Finder
-	Home, Workspace, User, Version, Isolation string
+	Catalog                        catalog.Finder
+	Home, Workspace, User, Version string
+	Level                          runtimes.Level
 	// Run runs a program inside the sandbox.
 	Run func(ctx context.Context, argv []string) (stdout []byte, err error)
 }
-
-// virtual reports whether the sandbox is cut off from the host's programs.
-func (s Source) virtual() bool { return s.Isolation == "virtual" }
 
 // Context describes the sandbox. What cannot be found out is left empty.
 func (s Source) Context(ctx context.Context) Context {
@@ -63,8 +62,8 @@ func (s Source) summary(d Detail) string {
 		return all
 	}
 	line("Sandbox", strings.TrimSpace("Sandhost "+s.Version))
-	line("Isolation", s.Isolation)
-	if s.virtual() {
+	line("Isolation", s.Level.Name)
+	if s.Level.Emulated {
 		line("Shell", "emulated, without the host's programs")
 	}
 	line("System", strings.TrimSpace(d.System.OS+" "+d.System.OSVersion), d.System.Arch)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
@@ -28,7 +29,7 @@ func local(t *testing.T, needs string, env ...string) Source {
 	workspace := t.TempDir()
 	return Source{
 		Catalog: catalog.New(catalog.Options{Env: os.Environ()}),
-		Home:    "/home/agent", Workspace: workspace, User: "agent", Version: "1.2.3", Isolation: "none",
+		Home:    "/home/agent", Workspace: workspace, User: "agent", Version: "1.2.3", Level: runtimes.Level{Name: "none"},
 		Run: func(ctx context.Context, argv []string) ([]byte, error) {
 			cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 			cmd.Dir, cmd.Env = workspace, append(os.Environ(), env...)
@@ -72,9 +73,9 @@ func TestContextReportsWhatTheSandboxSees(t *testing.T) {
 func TestNoArrayIsNullWhenNothingIsFound(t *testing.T) {
 	for _, isolation := range []string{"none", "virtual"} {
 		s := Source{
-			Catalog:   catalog.New(catalog.Options{Env: []string{"PATH=" + t.TempDir()}}),
-			Isolation: isolation,
-			Run:       func(context.Context, []string) ([]byte, error) { return nil, errors.New("stopped") },
+			Catalog: catalog.New(catalog.Options{Env: []string{"PATH=" + t.TempDir()}}),
+			Level:   runtimes.Level{Name: isolation, Emulated: isolation == "virtual"},
+			Run:     func(context.Context, []string) ([]byte, error) { return nil, errors.New("stopped") },
 		}
 		data, err := json.Marshal(s.Context(t.Context()))
 		if err != nil || strings.Contains(string(data), "null") {

@@ -34,7 +34,7 @@ fi
 
 func (s Source) system(ctx context.Context) System {
 	var report []byte
-	if !s.virtual() {
+	if !s.Level.Emulated {
 		ctx, cancel := context.WithTimeout(ctx, systemTimeout)
 		defer cancel()
 		report, _ = s.Run(ctx, []string{"/bin/sh", "-c", systemScript}) // the rest is still worth a reply

@@ -1,19 +1,17 @@
-package fleet
+package namespace
 
 import (
 	"fmt"
 	"runtime"
-
-	"github.com/sandhost/sandhost/runtimes/namespace"
 )
 
-// Unavailable explains that namespaces cannot be had, and what can be done.
-func Unavailable(cause error) error {
+// unavailable explains that namespaces cannot be had, and what can be done.
+func unavailable(cause error) error {
 	if runtime.GOOS != "linux" {
 		return fmt.Errorf(`isolation "namespace" does not work here: %w. Choose --isolation virtual, which has bash and its tools but no real process, `+
 			`or --isolation none, which runs real processes and confines nothing`, cause)
 	}
-	if fix := namespace.AppArmorFix(); fix != "" {
+	if fix := AppArmorFix(); fix != "" {
 		return fmt.Errorf(`isolation "namespace" does not work here: %w.
 AppArmor forbids user namespaces to programs that have no profile. This command gives sandhost one:
   %s`, cause, fix)

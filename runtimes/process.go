@@ -1,5 +1,9 @@
-// Package runtimes says how a sandbox starts and controls processes. Each
-// isolation level is one [Launcher], and no plugin can tell which it has.
+// Package runtimes says what an isolation level must provide. A [Level] describes
+// the level and opens its [Driver]; the driver boots a [Machine] for each sandbox;
+// a machine starts each [Process]. No plugin can tell which level it has.
+//
+// Each level is a package below this one, which cmd/sandhost hands to the host.
+// Package drivertest has the suite that every level passes.
 package runtimes
 
 import (
@@ -10,16 +14,6 @@ import (
 	"syscall"
 	"time"
 )
-
-// Launcher starts the processes of one sandbox.
-type Launcher interface {
-	// Isolation is the level's name in sandbox.toml.
-	Isolation() string
-	// Start starts a process in a session and a tree of its own.
-	Start(Spec) (Process, error)
-	// Close frees the launcher. Its processes must be closed first.
-	Close() error
-}
 
 // Size is that of a terminal, in characters.
 type Size struct{ Cols, Rows int }

@@ -1,0 +1,17 @@
+package main
+
+import (
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/local"
+	"github.com/sandhost/sandhost/runtimes/namespace"
+	"github.com/sandhost/sandhost/runtimes/virtual"
+)
+
+// levels lists the isolation levels, a line for each driver. The default is the first that can be.
+func levels() runtimes.Levels {
+	return runtimes.Levels{
+		namespace.Level(),
+		virtual.Level(),
+		local.Level(),
+	}
+}

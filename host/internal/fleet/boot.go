@@ -1,0 +1,157 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/catalog"
+)
+
+// Where a confined sandbox has its own files.
+const (
+	home           = "/home/user"
+	usualWorkspace = "/workspace"
+)
+
+// checkWorkspace says why a named sandbox cannot have its workspace at a path.
+func checkWorkspace(name string) error {
+	top, _, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/")
+	switch {
+	case !path.IsAbs(name) || path.Clean(name) != name || len(name) > 255 || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }):
+		return errors.New(`must be a plain absolute path of up to 255 bytes, such as "/app"`)
+	case slices.Contains([]string{"", "bin", "dev", "etc", "nix", "opt", "proc", "run", "sbin", "sys", "usr", "var"}, top), strings.HasPrefix(top, "lib"), name == "/home":
+		return errors.New("must not be among the system's folders")
+	}
+	return nil
+}
+
+// boot has the sandbox's driver start a machine, and connects that to the network and the tenant.
+func (f *Fleet) boot(m *member, cfg *settings, t config.Template) (*run, error) {
+	level := cfg.levelOf(&m.record)
+	driver, err := f.drivers.get(f.closing, level)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := f.bootSpec(&m.record, cfg, level, t)
+	if err != nil {
+		return nil, err
+	}
+	sb := &sandbox.Sandbox{ID: m.ID, Level: level, MaxProcesses: cfg.Limits.Processes}
+	r := &run{Sandbox: sb, limits: spec.Limits, startedAt: now(), stopped: make(chan struct{}), detach: func() {}}
+	if spec.Port != 0 {
+		r.gate = f.gate(m)
+	}
+	if level.Emulated {
+		network := &emulatedNetwork{tenant: f.tenant, port: spec.Port, sandbox: sb, gate: r.gate}
+		spec.HTTP, r.detach = network, network.close
+	} else {
+		sb.Slots = f.opts.Processes.For(m.ID)
+	}
+	if sb.Machine, err = driver.Boot(f.closing, spec); err != nil {
+		return nil, err
+	}
+	view := sb.Machine.View()
+	sb.FS, sb.User, sb.Home, sb.Workspace, sb.Scratch = view.FS, view.User, view.Home, view.Workspace, view.Scratch
+	if level.Unconfined {
+		sb.Env = cfg.unconfinedEnv(sb, f.opts.URL)
+	} else {
+		ownSystem := level.Emulated || t.RootFS != ""
+		if sb.Env = cfg.confinedEnv(sb, f.opts.URL, spec.Port); !ownSystem {
+			maps.Copy(sb.Env, cfg.runtimes.ToolchainEnv())
+		}
+		maps.Copy(sb.Env, t.Env)
+		maps.Copy(sb.Env, m.Env)
+		sb.Guest = &catalog.Guest{
+			FS: sb.FS, Before: sb.Home + "/.local/bin:", Path: sb.Env["PATH"], OwnSystem: ownSystem, NoSockets: level.Emulated, Missing: level.MissingProgram,
+		}
+	}
+	for name, value := range view.Env {
+		sb.Env[name] = cmp.Or(sb.Env[name], value)
+	}
+	if len(view.Listeners) > 0 {
+		r.detach = f.tenant.Serve(sb, view.Listeners, r.gate)
+	} else if spec.Port == 0 && !level.Unconfined {
+		f.onHostNetwork.Store(r, nil)
+	}
+	f.openWriters(m.ID, &r.Writers, r.FS)
+	return r, nil
+}
+
+// bootSpec describes a sandbox to its driver, and makes the folders that the driver expects.
+func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t config.Template) (spec runtimes.BootSpec, err error) {
+	if err := cfg.checkLevel(level, t); err != nil {
+		return spec, err
+	}
+	spec = runtimes.BootSpec{
+		Hostname: cmp.Or(r.hostname, r.ID), Store: f.store.sandbox(r.ID, storeDir), RootFS: t.RootFS, Home: home, Workspace: r.Workspace,
+		CountShared: r.ownsHostFolder, Limits: t.MachineLimits(), Mounts: f.mounts(*r),
+	}
+	if r.hostFolder != "" {
+		if spec.Shared, err = makeHostFolder(r.hostFolder); err != nil {
+			return spec, err
+		}
+	}
+	if level.Unconfined {
+		spec.Home = cmp.Or(ServerEnv(cfg.Config)["HOME"], cfg.Home())
+		return spec, nil
+	}
+	if spec.Shared != "" {
+		if err := checkHostFolder(spec.Shared, cfg.Server.DataDir); err != nil {
+			return spec, err
+		}
+	}
+	for _, s := range f.chain(r.Base) {
+		spec.Layers = append(spec.Layers, f.store.snapshotFiles(s.ID))
+	}
+	if t.Network.Mode != config.HostNetwork {
+		spec.Port = f.opts.Port
+	}
+	needed := []string{t.RootFS}
+	if level.Mounts {
+		needed = slices.Concat(t.Mounts, needed)
+	}
+	for _, name := range needed {
+		if _, err := os.Stat(name); name != "" && err != nil {
+			return spec, fmt.Errorf("a mount or rootfs of sandbox.toml is missing: %w", err)
+		}
+	}
+	return spec, os.MkdirAll(f.store.sandbox(r.ID), 0o700)
+}
+
+// mounts returns a function that lists what a sandbox sees of the host, beyond the system's folders.
+func (f *Fleet) mounts(r record) func(fresh bool) []runtimes.Mount {
+	return func(fresh bool) (mounts []runtimes.Mount) {
+		cfg := f.settings.Load()
+		if !r.Rooted {
+			mounts = slices.Clip(cfg.runtimes.Mounts(fresh))
+		} else if t, err := cfg.template(&r); err == nil {
+			mounts = rootfsProfile(t.RootFS, cmp.Or(r.Env["PATH"], t.Env["PATH"]))
+		}
+		for _, name := range slices.Concat(cfg.Sandbox.Mounts, cfg.Templates[r.Template].Mounts) {
+			mounts = append(mounts, runtimes.Mount{Path: name, Source: name})
+		}
+		return mounts
+	}
+}
+
+// rootfsProfile returns a script for a root filesystem's /etc/profile.d, if it has that folder.
+// Most systems' /etc/profile resets PATH, and the script puts the sandbox's own PATH first again.
+func rootfsProfile(rootfs, path string) []runtimes.Mount {
+	const folder = "/etc/profile.d"
+	if info, err := os.Lstat(filepath.Join(rootfs, folder)); rootfs == "" || err != nil || !info.IsDir() {
+		return nil
+	}
+	path = home + "/.local/bin:" + cmp.Or(path, "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	quoted := "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+	return []runtimes.Mount{{Path: folder + "/zz-sandhost.sh", Text: "export PATH=" + quoted + "\"${PATH:+:$PATH}\"\n"}}
+}

@@ -1,0 +1,98 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+// drivers holds the open driver of each level. The server's own level opens
+// at the start, and the others when a sandbox first needs them.
+type drivers struct {
+	settings runtimes.Settings
+	own      runtimes.Driver
+	ownLevel string
+
+	mu   sync.Mutex
+	open map[string]runtimes.Driver
+}
+
+func openDrivers(ctx context.Context, level runtimes.Level, settings runtimes.Settings) (*drivers, error) {
+	own, err := level.Open(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	return &drivers{settings: settings, own: own, ownLevel: level.Name, open: map[string]runtimes.Driver{level.Name: own}}, nil
+}
+
+func (d *drivers) get(ctx context.Context, level runtimes.Level) (runtimes.Driver, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if driver := d.open[level.Name]; driver != nil {
+		return driver, nil
+	}
+	// A record may also name a level that this build lacks.
+	if level.ServerOnly || level.Open == nil {
+		return nil, abi.Errorf(abi.CodeConflict, "the sandbox needs isolation %q, and the server has %q", level.Name, d.ownLevel)
+	}
+	driver, err := level.Open(ctx, d.settings)
+	if err == nil {
+		d.open[level.Name] = driver
+	}
+	return driver, err
+}
+
+func (d *drivers) close() (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, driver := range d.open {
+		err = errors.Join(err, driver.Close())
+	}
+	return err
+}
+
+// levelOf returns the isolation level of a sandbox.
+func (s *settings) levelOf(r *record) runtimes.Level {
+	level, _ := s.Levels().Find(r.Isolation) // starting the sandbox reports an unknown level
+	return level
+}
+
+// checkLevel refuses settings that a level would have to ignore.
+func (s *settings) checkLevel(level runtimes.Level, t config.Template) error {
+	if level.Unconfined || (level.RootFS || t.RootFS == "") && (level.HostNetwork || t.Network.Mode != config.HostNetwork) {
+		return nil
+	}
+	able := s.Levels().Where(func(l runtimes.Level) bool { return l.RootFS && l.HostNetwork })
+	return abi.Errorf(abi.CodeConflict, `a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, anyOf(able), level.Name)
+}
+
+// errUnconfined refuses what needs a sandbox with files of its own.
+func (s *settings) errUnconfined() error {
+	confined := s.Levels().Where(func(l runtimes.Level) bool { return !l.Unconfined })
+	advice := "start it with --isolation " + strings.Join(confined.Names(), " or ")
+	if forTemplates := confined.Where(func(l runtimes.Level) bool { return !l.ServerOnly }); len(forTemplates) > 0 {
+		advice += fmt.Sprintf(", or use a template that has isolation = %s", anyOf(forTemplates))
+	}
+	return abi.Errorf(abi.CodeUnsupported, "named sandboxes and snapshots need isolation, and this server has %q; %s", s.Sandbox.Isolation, advice)
+}
+
+// seeingAllFiles names, for an error, the levels whose sandboxes see every file of a snapshot.
+func (s *settings) seeingAllFiles() string {
+	return anyOf(s.Levels().Where(func(l runtimes.Level) bool { return !l.Unconfined && !l.OwnFoldersOnly }))
+}
+
+// anyOf returns text such as `"a" or "b"`.
+func anyOf(levels runtimes.Levels) string {
+	names := levels.Names()
+	for i, name := range names {
+		names[i] = strconv.Quote(name)
+	}
+	return strings.Join(names, " or ")
+}

@@ -1,0 +1,104 @@
+package namespace
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/local"
+)
+
+// driver implements [runtimes.Driver].
+type driver struct {
+	host *Host
+	// booted says that a sandbox has started, so the system allows namespaces.
+	booted atomic.Bool
+}
+
+func openDriver(_ context.Context, s runtimes.Settings) (runtimes.Driver, error) {
+	host, err := Open(HostOptions{ID: s.HostID, NoCgroup: s.NoCgroup, Hidden: s.Hidden})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return &driver{host: host}, nil
+}
+
+func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Machine, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	s, err := d.host.Boot(spec)
+	if err != nil {
+		if !d.booted.Load() && d.host.Probe() != nil {
+			err = unavailable(err)
+		}
+		return nil, err
+	}
+	d.booted.Store(true)
+	if usesSpare(spec) {
+		time.AfterFunc(refillAfter, d.host.refill)
+	}
+	return machine{s}, nil
+}
+
+func (d *driver) Doctor(context.Context) []runtimes.Finding {
+	if err := d.host.Probe(); err != nil {
+		return []runtimes.Finding{{Name: "isolation", Detail: unavailable(err).Error()}}
+	}
+	findings := []runtimes.Finding{{Name: "isolation", OK: true, Detail: "namespace: a sandbox starts"}, local.TreeFinding(d.host.UsesCgroup())}
+	for _, limit := range []struct{ name, detail string }{
+		{"memory", "enforced by cgroup"}, {"cpu", "enforced by cgroup"}, {"processes", "enforced by the kernel"},
+		{"disk", "enforced by watching, so a fast writer passes it by some megabytes"},
+	} {
+		finding := runtimes.Finding{Name: limit.name + " limit", OK: true, Detail: limit.detail}
+		if reason := d.host.Watched()[limit.name]; reason != "" {
+			finding.Detail = fmt.Sprintf("enforced by watching, as %s", reason)
+			finding.Fix = "let the server have a cgroup of its own; see docs/security.md#limits"
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}
+
+func (d *driver) Layers() runtimes.Layers { return d.host }
+
+func (d *driver) Close() error {
+	d.host.Close()
+	return nil
+}
+
+// machine implements [runtimes.Machine].
+type machine struct{ *Sandbox }
+
+func (m machine) View() runtimes.View {
+	view := runtimes.View{FS: m.FS, User: "user", Home: m.opts.Home, Workspace: m.opts.Workspace, Scratch: runtimes.Scratch, Listeners: m.Listeners}
+	if m.opts.RootFS != "" {
+		view.User = "root"
+	}
+	return view
+}
+
+func (m machine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.Process, error) {
+	if err := runtimes.CheckRunning(ctx, m); err != nil {
+		return nil, err
+	}
+	return m.Sandbox.Start(spec)
+}
+
+func (m machine) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+	if err := runtimes.CheckRunning(ctx, m); err != nil {
+		return nil, err
+	}
+	return m.dialTCP(ctx, to)
+}
+
+func (m machine) Freeze(ctx context.Context) (runtimes.Frozen, error) {
+	if err := runtimes.CheckRunning(ctx, m); err != nil {
+		return runtimes.Frozen{}, err
+	}
+	return m.Hold()
+}
