@@ -6,6 +6,7 @@ import (
 	"iter"
 	"runtime/debug"
 	"strconv"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/internal/quickjson"
@@ -14,6 +15,9 @@ import (
 // Instance runs the registered handlers against a host. A plugin's module has
 // one and never touches it; it is exported for hosts that tests supply.
 type Instance struct {
+	// Clock is what [Task.Date] and [Task.Now] read. It starts as [time.Now].
+	Clock func() time.Time
+
 	call  func(frame []byte) []byte
 	tasks map[uint64]*Task
 	idle  []*worker
@@ -57,7 +61,7 @@ func (in *Instance) takeWorker() *worker {
 // NewInstance returns an instance whose operations go to call, which answers
 // an [abi.Call] frame with an [abi.Result] frame, and keeps neither.
 func NewInstance(call func(frame []byte) []byte) *Instance {
-	return &Instance{call: call, tasks: map[uint64]*Task{}}
+	return &Instance{Clock: time.Now, call: call, tasks: map[uint64]*Task{}}
 }
 
 // Handle takes one event frame for good, and returns when the task that it

@@ -144,10 +144,14 @@ func (t *Task) Wait(timeout time.Duration, conditions ...abi.Condition) (abi.Fir
 	return Do(t, abi.Wait, abi.WaitArgs{For: conditions, Timeout: Millis(timeout)})
 }
 
+// Date is the time of day, for timestamps and ages. Unlike [time.Now], it
+// follows the fake host's clock in a test.
+func (t *Task) Date() time.Time { return t.instance.Clock() }
+
 // Now is the time on the sandbox's clock, which stands still while the sandbox
-// is frozen. Use it for deadlines, and [time.Now] for dates.
+// is frozen. Use it for deadlines, and [Task.Date] for dates.
 func (t *Task) Now() time.Time {
-	return time.Now().Add(-time.Duration(t.event.Frozen) * time.Millisecond)
+	return t.Date().Add(-time.Duration(t.event.Frozen) * time.Millisecond)
 }
 
 // Until is [time.Until] on the clock of [Task.Now].

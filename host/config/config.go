@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 	"github.com/sandhost/sandhost/host/internal/writable"
 	"github.com/sandhost/sandhost/runtimes"
@@ -110,23 +111,13 @@ type Plugin struct {
 }
 
 // Grants lists what a plugin may do. All else is denied.
-type Grants struct {
-	// Spawn holds names of runtimes or of their families, "family:runtime", or "*".
-	Spawn []string `toml:"spawn" json:"spawn,omitempty"`
-	// Read and Write hold folders: absolute, or starting with $WORKSPACE or $HOME.
-	Read  []string `toml:"read" json:"read,omitempty"`
-	Write []string `toml:"write" json:"write,omitempty"`
-	// Call holds names of plugins, or "*".
-	Call []string `toml:"call" json:"call,omitempty"`
-	// Sandboxes holds any of [ReadSandboxes], [EnterSandboxes] and [ManageSandboxes].
-	Sandboxes []string `toml:"sandboxes" json:"sandboxes,omitempty"`
-}
+type Grants = rules.Grants
 
 // What a plugin may do with named sandboxes and snapshots.
 const (
-	ReadSandboxes   = "read"
-	EnterSandboxes  = "enter"
-	ManageSandboxes = "manage"
+	ReadSandboxes   = rules.ReadSandboxes
+	EnterSandboxes  = rules.EnterSandboxes
+	ManageSandboxes = rules.ManageSandboxes
 )
 
 // PluginLimits is a [plugins.NAME.limits] table. Zero stands for the default.

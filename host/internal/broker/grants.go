@@ -1,42 +1,26 @@
 package broker
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
-	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// Every check of a grant is in this file.
-
-func (g *generation) denied(action, what, list string) error {
-	return abi.Errorf(abi.CodeDenied, "plugin %q may not %s %q; that needs grants.%s in its plugin.toml, not narrowed by sandbox.toml", g.Name, action, what, list)
-}
+// Every check of a grant is in this file. Package rules decides, for the fake host of unit tests too.
 
 func (g *generation) maySpawn(family, name string) error {
-	for _, grant := range g.Grants.Spawn {
-		if grant == "*" || grant != "" && (grant == family || grant == name || grant == family+":"+name) {
-			return nil
-		}
-	}
-	return g.denied("spawn", cmp.Or(name, family), "spawn")
+	return g.Grants.CheckSpawn(g.Name, family, name)
 }
 
-func (g *generation) mayCall(plugin string) error {
-	if slices.Contains(g.Grants.Call, "*") || slices.Contains(g.Grants.Call, plugin) {
-		return nil
-	}
-	return g.denied("call", plugin, "call")
-}
+func (g *generation) mayCall(plugin string) error { return g.Grants.CheckCall(g.Name, plugin) }
 
 // mayUseFleet checks that the plugin has the grant, and that the task's caller may take the action.
 func (t *task) mayUseFleet(grant string, action principal.Action) error {
 	g := t.generation
-	if !slices.Contains(g.Grants.Sandboxes, grant) {
-		return abi.Errorf(abi.CodeDenied, "plugin %q may not %s sandboxes; that needs %[2]q under grants.sandboxes in its plugin.toml, not narrowed by sandbox.toml", g.Name, grant)
+	if err := g.Grants.CheckSandboxes(g.Name, grant); err != nil {
+		return err
 	}
 	return principal.Authorize(t.caller, action, g.broker.Fleet)
 }
@@ -67,27 +51,12 @@ func (t *task) reach(path string, need access) (workspace.FS, error) {
 			return sb.FS.Within(sb.Scratch + "/" + name), nil
 		}
 	}
-	folders := g.Grants.Write
-	if need == reading {
-		folders = slices.Concat(folders, g.Grants.Read)
+	folder, err := g.Grants.Folder(g.Name, rules.FileAccess{Path: path, Write: need == writing, Workspace: sb.Workspace, Home: sb.Home})
+	if err != nil {
+		return nil, err
 	}
-	// The widest folder is used, so that a narrower one can itself be created.
-	// A granted folder is not resolved, or a command could point it elsewhere.
-	widest := ""
-	for _, folder := range folders {
-		folder = strings.NewReplacer("$WORKSPACE", sb.Workspace, "$HOME", sb.Home).Replace(folder)
-		if workspace.Contains(folder, path) && (widest == "" || len(folder) < len(widest)) {
-			widest = folder
-		}
+	if need == writing && folder != "/" {
+		_ = sb.FS.MkdirAll(folder, 0o755) // the write itself reports a failure
 	}
-	switch {
-	case widest != "":
-		if need == writing && widest != "/" {
-			_ = sb.FS.MkdirAll(widest, 0o755) // the write itself reports a failure
-		}
-		return sb.FS.Within(widest), nil
-	case need == writing:
-		return nil, g.denied("write", path, "write")
-	}
-	return nil, g.denied("read", path, "read")
+	return sb.FS.Within(folder), nil
 }

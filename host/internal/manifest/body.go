@@ -29,7 +29,7 @@ func (r *Route) checkBody() error {
 
 // FileField returns the one property whose format is "binary", or "".
 func (r *Route) FileField() (field string) {
-	for name, p := range r.schema.properties {
+	for name, p := range r.schema.Properties {
 		if p.Format == "binary" {
 			if field != "" {
 				return ""
@@ -42,7 +42,7 @@ func (r *Route) FileField() (field string) {
 
 // HasAllFields reports whether a form has given every property that a form can.
 func (r *Route) HasAllFields(fields map[string]string) bool {
-	for name := range r.schema.properties {
+	for name := range r.schema.Properties {
 		if _, given := fields[name]; !given && !slices.Contains(r.Query, name) {
 			return false
 		}

@@ -3,8 +3,8 @@ package manifest
 import (
 	"encoding/json"
 	"net/http"
-	"strconv"
-	"strings"
+
+	"github.com/sandhost/sandhost/abi/rules"
 )
 
 // ErrorBody is the JSON with which the host reports a failure on a plugin's
@@ -13,9 +13,7 @@ type ErrorBody string
 
 // Fill puts a failure in the place of the strings "{status}", "{code}" and "{message}".
 func (b ErrorBody) Fill(status int, message string) json.RawMessage {
-	quoted, _ := json.Marshal(message) // cannot fail
-	code := strings.ToLower(strings.ReplaceAll(http.StatusText(status), " ", "_"))
-	return json.RawMessage(strings.NewReplacer(`"{status}"`, strconv.Itoa(status), `"{code}"`, strconv.Quote(code), `"{message}"`, string(quoted)).Replace(string(b)))
+	return rules.FillErrorBody(string(b), status, message)
 }
 
 func (b ErrorBody) valid() bool {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
@@ -29,12 +30,12 @@ type Manifest struct {
 	// AlsoUnder lists prefixes, under each of which every route is served too.
 	AlsoUnder []string `toml:"also_under"`
 	// TokenHeaders lists headers that carry a token on the plugin's routes, as the clients of its API send one.
-	TokenHeaders []string           `toml:"token_headers"`
-	Grants       config.Grants      `toml:"grants"`
-	Config       map[string]Setting `toml:"config"`
-	Routes       []*Route           `toml:"routes"`
-	Languages    []Language         `toml:"languages"`
-	Tools        []*Tool            `toml:"tools"`
+	TokenHeaders []string                 `toml:"token_headers"`
+	Grants       config.Grants            `toml:"grants"`
+	Config       map[string]rules.Setting `toml:"config"`
+	Routes       []*Route                 `toml:"routes"`
+	Languages    []Language               `toml:"languages"`
+	Tools        []*Tool                  `toml:"tools"`
 }
 
 // Route is an HTTP route that a handler serves.
@@ -64,7 +65,7 @@ type Route struct {
 	// Input is the JSON Schema of the handler's input.
 	Input tomlfile.Table `toml:"input"`
 
-	schema *inputSchema
+	schema *rules.Schema
 }
 
 // Language is a language whose code a handler runs.
@@ -123,7 +124,7 @@ func Parse(name string, data []byte) (*Manifest, error) {
 		return nil, file.Errorf([]string{"error_body"}, `must be JSON, such as {"error": "{message}"}`)
 	}
 	for key, setting := range m.Config {
-		if _, err := setting.value(setting.Default); err != nil {
+		if _, err := setting.Value(setting.Default); err != nil {
 			return nil, file.Errorf([]string{"config", key, "default"}, "%w", err)
 		}
 	}
@@ -187,7 +188,7 @@ func (r *Route) prepare() error {
 
 func (r *Route) checkField(key, field string) error {
 	first, _, _ := strings.Cut(field, ".")
-	if _, declared := r.schema.properties[first]; field != "" && !declared && !strings.Contains(r.Path, "{"+field+"}") {
+	if _, declared := r.schema.Properties[first]; field != "" && !declared && !strings.Contains(r.Path, "{"+field+"}") {
 		return fmt.Errorf("%s: %q is not in the path, nor among the input's properties", key, first)
 	}
 	return nil

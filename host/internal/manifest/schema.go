@@ -2,58 +2,35 @@ package manifest
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/sandhost/sandhost/abi/rules"
 )
-
-// maxFieldErrors bounds the list in one reply.
-const maxFieldErrors = 20
-
-const unknownField = "is not a known field; /openapi.json lists those of each route"
 
 var schemaProperty = regexp.MustCompile(`/properties/([^/]+)`)
 
-// inputSchema is a route's compiled schema, and what building an input needs of it.
-type inputSchema struct {
-	compiled   *jsonschema.Schema
-	properties map[string]property
-	// closed says that a field which is not among the properties is an error.
-	closed bool
-}
-
-type property struct {
-	Type    any `json:"type"`
-	Default any `json:"default"`
-	Format  any `json:"format"`
-	// Properties has the schemas of an object's own fields.
-	Properties map[string]any `json:"properties"`
-}
-
-// stringFormat makes a JSON Schema format out of a check of strings.
-func stringFormat(name, complaint string, bad func(string) bool) *jsonschema.Format {
-	return &jsonschema.Format{Name: name, Validate: func(v any) error {
-		if s, ok := v.(string); ok && bad(s) {
-			return errors.New(complaint)
+// checkerOf gives the validator one of the formats that Sandhost adds.
+func checkerOf(format rules.Format) *jsonschema.Format {
+	return &jsonschema.Format{Name: format.Name, Validate: func(v any) error {
+		if s, ok := v.(string); ok && format.Refuses(s) {
+			return errors.New(format.Complaint)
 		}
 		return nil
 	}}
 }
 
-func compileInput(input map[string]any) (*inputSchema, error) {
-	s := &inputSchema{}
+func compileInput(input map[string]any) (*rules.Schema, error) {
 	if input == nil {
-		return s, nil
+		return &rules.Schema{}, nil
 	}
 	text, err := json.Marshal(input)
 	if err != nil {
@@ -66,49 +43,30 @@ func compileInput(input map[string]any) (*inputSchema, error) {
 	c := jsonschema.NewCompiler()
 	c.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref reads no file
 	c.AssertFormat()
-	c.RegisterFormat(stringFormat("argument", "must not contain a NUL character", func(s string) bool {
-		return strings.Contains(s, "\x00")
-	}))
-	c.RegisterFormat(stringFormat("variable", `must be a variable's name, without "=" or NUL`, func(s string) bool {
-		return s == "" || strings.ContainsAny(s, "=\x00")
-	}))
-	c.RegisterFormat(stringFormat("id", `must be at most 256 bytes, without "/" or control characters`, func(s string) bool {
-		return len(s) > 256 || s == "." || s == ".." || strings.ContainsFunc(s, func(r rune) bool { return r == '/' || unicode.IsControl(r) })
-	}))
+	for _, format := range rules.Formats() {
+		c.RegisterFormat(checkerOf(format))
+	}
+	var compiled *jsonschema.Schema
 	const location = "manifest:///input"
 	if err = c.AddResource(location, doc); err == nil {
-		s.compiled, err = c.Compile(location)
+		compiled, err = c.Compile(location)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("input is not a JSON Schema: %w", err)
 	}
-	var top struct {
-		Properties map[string]property `json:"properties"`
+	s, err := rules.ReadSchema(input)
+	if err != nil {
+		return nil, err
 	}
-	if err := json.Unmarshal(text, &top); err != nil {
-		return nil, fmt.Errorf("input: each property must be a table: %w", err)
-	}
-	s.properties, s.closed = top.Properties, input["additionalProperties"] == false
+	s.Validate = func(input map[string]any) []FieldError { return validate(compiled, input) }
 	return s, nil
 }
 
-// validate lists the faults of input. Source says which fields came from the
-// path or the query.
-func (s *inputSchema) validate(input map[string]any, source map[string]string) []FieldError {
-	if s.compiled == nil {
-		return nil
-	}
-	failure, ok := errors.AsType[*jsonschema.ValidationError](s.compiled.Validate(input))
+// validate is [rules.Schema.Validate].
+func validate(compiled *jsonschema.Schema, input map[string]any) (fields []FieldError) {
+	failure, ok := errors.AsType[*jsonschema.ValidationError](compiled.Validate(input))
 	if !ok {
 		return nil
-	}
-	var fields []FieldError
-	add := func(path []string, msg, kind string) {
-		place := "body"
-		if len(path) > 0 {
-			place = cmp.Or(source[path[0]], place)
-		}
-		fields = append(fields, FieldError{Loc: append([]string{place}, path...), Msg: msg, Type: kind})
 	}
 	var walk func(*jsonschema.ValidationError, []string)
 	walk = func(e *jsonschema.ValidationError, path []string) {
@@ -128,23 +86,22 @@ func (s *inputSchema) validate(input map[string]any, source map[string]string) [
 		switch k := e.ErrorKind.(type) {
 		case *kind.Required:
 			for _, name := range k.Missing {
-				add(append(slices.Clip(path), name), "is required", "missing")
+				fields = append(fields, rules.MissingField(append(slices.Clip(path), name)))
 			}
 		case *kind.AdditionalProperties:
 			for _, name := range k.Properties {
-				add(append(slices.Clip(path), name), unknownField, "extra_forbidden")
+				fields = append(fields, rules.UnknownField(append(slices.Clip(path), name)))
 			}
 		case *kind.Type:
-			add(path, fmt.Sprintf("must be of type %s, not %s", strings.Join(k.Want, " or "), k.Got), "type_error")
+			fields = append(fields, rules.WrongType(path, k.Want, k.Got))
 		case *kind.Format:
-			add(path, k.Err.Error(), "value_error")
+			fields = append(fields, rules.WrongValue(path, k.Err.Error()))
 		default:
 			if len(e.Causes) == 0 {
-				add(path, k.LocalizedString(message.NewPrinter(language.English)), "value_error")
+				fields = append(fields, rules.WrongValue(path, k.LocalizedString(message.NewPrinter(language.English))))
 			}
 		}
 	}
 	walk(failure, nil)
-	slices.SortStableFunc(fields, func(a, b FieldError) int { return slices.Compare(a.Loc, b.Loc) })
-	return fields[:min(len(fields), maxFieldErrors)]
+	return fields
 }

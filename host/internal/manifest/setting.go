@@ -7,51 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/sandhost/sandhost/host/config"
 )
-
-// Setting is a key that operators may set under [plugins.NAME.config].
-type Setting struct {
-	// Type is "string", "boolean", "integer", "count" (an integer from 0),
-	// "duration" or "size".
-	Type        string `toml:"type"`
-	Default     any    `toml:"default"`
-	Description string `toml:"description"`
-}
-
-// value checks a TOML value and returns it as the guest is to see it.
-func (s Setting) value(v any) (any, error) {
-	var ok bool
-	switch s.Type {
-	case "duration":
-		var d config.Duration
-		err := d.UnmarshalTOML(v)
-		return time.Duration(d).Milliseconds(), err
-	case "size":
-		var size config.Size
-		err := size.UnmarshalTOML(v)
-		return int64(size), err
-	case "string":
-		_, ok = v.(string)
-	case "boolean":
-		_, ok = v.(bool)
-	case "integer":
-		_, ok = v.(int64)
-	case "count":
-		if n, whole := v.(int64); !whole || n < 0 {
-			return nil, fmt.Errorf("must be a whole number from 0, not %#v", v)
-		}
-		return v, nil
-	default:
-		return nil, fmt.Errorf("the type %q is not one of string, boolean, integer, count, duration, size", s.Type)
-	}
-	if !ok {
-		return nil, fmt.Errorf("must be of type %s, not %#v", s.Type, v)
-	}
-	return v, nil
-}
 
 // Settings returns the defaults, with an operator's values over them, as the
 // JSON that the guest starts with. On an error it names the key at fault.
@@ -68,7 +24,7 @@ func (m *Manifest) Settings(given map[string]any) (settings []byte, key string, 
 		if !ok {
 			value = setting.Default
 		}
-		if values[key], err = setting.value(value); err != nil {
+		if values[key], err = setting.Value(value); err != nil {
 			return nil, key, err
 		}
 	}

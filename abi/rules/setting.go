@@ -1,0 +1,41 @@
+package rules
+
+import "fmt"
+
+// Setting is a key that operators may set under [plugins.NAME.config].
+type Setting struct {
+	// Type is "string", "boolean", "integer", "count" (an integer from 0),
+	// "duration" or "size".
+	Type        string `toml:"type"`
+	Default     any    `toml:"default"`
+	Description string `toml:"description"`
+}
+
+// Value checks a TOML value and returns it as the guest is to see it.
+func (s Setting) Value(v any) (any, error) {
+	var ok bool
+	switch s.Type {
+	case "duration":
+		d, err := ParseDuration(v)
+		return d.Milliseconds(), err
+	case "size":
+		return ParseSize(v)
+	case "string":
+		_, ok = v.(string)
+	case "boolean":
+		_, ok = v.(bool)
+	case "integer":
+		_, ok = v.(int64)
+	case "count":
+		if n, whole := v.(int64); !whole || n < 0 {
+			return nil, fmt.Errorf("must be a whole number from 0, not %#v", v)
+		}
+		return v, nil
+	default:
+		return nil, fmt.Errorf("the type %q is not one of string, boolean, integer, count, duration, size", s.Type)
+	}
+	if !ok {
+		return nil, fmt.Errorf("must be of type %s, not %#v", s.Type, v)
+	}
+	return v, nil
+}
