@@ -23,12 +23,12 @@ func (k *kit) checkStrayResult() error {
 }
 
 func (k *kit) checkIgnored(what string, event abi.Event, payload string) error {
-	return k.withHost(script{}, func(h *host) error {
-		before := h.calls
-		if err := h.deliver(what, event, []byte(payload)); err != nil {
+	return k.withRun(script{}, func(r *run) error {
+		before := r.calls
+		if err := r.deliver(what, event, []byte(payload)); err != nil {
 			return err
 		}
-		if h.calls > before {
+		if r.calls > before {
 			return fmt.Errorf("it made a call on %s, which it must ignore", what)
 		}
 		return nil
@@ -36,35 +36,28 @@ func (k *kit) checkIgnored(what string, event abi.Event, payload string) error {
 }
 
 func (k *kit) checkUnknownHandler() error {
-	return k.withHost(script{}, func(h *host) error {
-		t, err := h.run(unknownJob(true), 0)
+	return k.withRun(script{}, func(r *run) error {
+		t, err := r.complete(unknownJob(true), 0)
 		if err != nil {
 			return err
 		}
-		if t.status < 400 {
-			return fmt.Errorf("it replied with status %d to a handler that it cannot have; reply with an error, such as 501", t.status)
+		if t.status() < 400 {
+			return fmt.Errorf("it replied with status %d to a handler that it cannot have; reply with an error, such as 501", t.status())
 		}
-		_, err = h.run(unknownJob(false), 0)
+		_, err = r.complete(unknownJob(false), 0)
 		return err
 	})
 }
 
 func (k *kit) checkHandler(j job) error {
 	for _, s := range scripts {
-		err := k.withHost(s, func(h *host) error {
-			seen := map[string]bool{}
-			for jobs := []job{j}; len(jobs) > 0; jobs = jobs[1:] {
-				t, err := h.run(jobs[0], 0)
-				if err != nil {
-					return err
-				}
-				if h.lacks(t) {
+		err := k.withRun(s, func(r *run) error {
+			if _, err := r.complete(j, 0); err != nil {
+				return err
+			}
+			for _, t := range slices.Clone(r.started) {
+				if r.lacks(t) {
 					return missingHandler(fmt.Sprintf("the module treats %q as it does an unknown handler, but %s names it", t.handler, t.origin))
-				}
-				for _, sequel := range t.sequels {
-					if !seen[sequel.handler] {
-						seen[sequel.handler], jobs = true, append(jobs, sequel)
-					}
 				}
 			}
 			return nil
@@ -86,13 +79,13 @@ func (m missingHandler) Error() string { return string(m) }
 // lacks reports whether the guest did for a task just what it does for an
 // unknown handler, as the ABI has no way to list a module's handlers. A task
 // that only ends, or that replies with success, proves nothing.
-func (h *host) lacks(t *task) bool {
-	if len(t.calls) < 2 || t.status != 0 && t.status < 400 {
+func (r *run) lacks(t *task) bool {
+	if len(t.calls) < 2 || t.status() != 0 && t.status() < 400 {
 		return false
 	}
-	control, err := h.run(unknownJob(t.event.Request != nil), 0)
+	control, err := r.complete(unknownJob(t.reply != nil), 0)
 	if err != nil {
-		h.fault = nil // another check reports it
+		r.fault = nil // another check reports it
 		return false
 	}
 	same := func(mine, its []byte) bool {
@@ -105,9 +98,9 @@ func (h *host) lacks(t *task) bool {
 
 func (k *kit) checkUnknownFields() error {
 	conduct := func(s script) (all []string, err error) {
-		err = k.withHost(s, func(h *host) error {
+		err = k.withRun(s, func(r *run) error {
 			for _, j := range k.jobs {
-				t, err := h.run(j, 0)
+				t, err := r.complete(j, 0)
 				if err != nil {
 					return err
 				}
@@ -144,22 +137,19 @@ func (t *task) summary() string {
 			ops = append(ops, c.op)
 		}
 	}
-	return fmt.Sprintf("[%s; status %d]", strings.Join(ops, ", "), t.status)
+	return fmt.Sprintf("[%s; status %d]", strings.Join(ops, ", "), t.status())
 }
 
 func (k *kit) checkInterleaving() error {
 	const copies = 4
-	for _, s := range []script{{pending: true}, {failing: true, pending: true}} {
-		err := k.withHost(s, func(h *host) error {
-			var tasks []*task
+	for _, s := range []script{{pending: true, apart: true}, {failing: true, pending: true, apart: true}} {
+		err := k.withRun(s, func(r *run) error {
 			for _, j := range slices.Repeat(k.jobs, copies) {
-				t, err := h.start(j, 0)
-				if err != nil {
+				if _, err := r.start(j, 0); err != nil {
 					return err
 				}
-				tasks = append(tasks, t)
 			}
-			return h.finish(tasks...)
+			return r.finish()
 		})
 		if err != nil {
 			return fmt.Errorf("with %d tasks at once, completed out of order, %w", copies*len(k.jobs), err)

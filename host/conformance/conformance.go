@@ -1,8 +1,10 @@
 // Package conformance checks that a plugin's module keeps to the ABI, whatever
 // language it was written in.
 //
-// The module runs on the server's own engine, but against a scripted host, so
-// nothing that it asks for happens: no process starts and no file is touched.
+// The module runs on the server's own engine, but against the fake host of
+// package pdktest, so no process starts and no file is touched. This package
+// has no operations of its own. It stands between the two, where it delays,
+// reorders, extends and fails frames, and watches what the module does.
 package conformance
 
 import (
@@ -62,6 +64,8 @@ type kit struct {
 	opts     Options
 	module   *guest.Module
 	settings []byte
+	// manifest is nil if the plugin has none.
+	manifest *manifest.Manifest
 	// jobs holds a task for each handler that can be given one, and never none.
 	jobs   []job
 	report Report
@@ -103,13 +107,14 @@ func (k *kit) readManifest(text []byte) (*manifest.Manifest, bool) {
 	}
 	parsed, err := manifest.Parse("plugin.toml", text)
 	if err == nil {
+		k.manifest = parsed
 		k.settings, _, err = parsed.Settings(nil)
 	}
 	return parsed, k.record(name, err)
 }
 
 func (k *kit) checkAll(m *manifest.Manifest) {
-	if !k.record("starts, and takes its settings", k.withHost(script{}, func(*host) error { return nil })) {
+	if !k.record("starts, and takes its settings", k.withRun(script{}, func(*run) error { return nil })) {
 		return
 	}
 	k.record("ignores unknown events", k.checkUnknownEvent())

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -53,10 +52,10 @@ func TestEachFlawIsFound(t *testing.T) {
 	frames := func(k *kit) error { _ = handler(k); return k.badFrame }
 	slowness := func(k *kit) error {
 		k.opts.Limits.Time = config.Duration(2 * time.Second)
-		_ = k.withHost(script{}, func(h *host) error { _, err := h.run(k.jobs[0], 0); return err })
+		_ = k.withRun(script{}, func(r *run) error { _, err := r.complete(k.jobs[0], 0); return err })
 		return k.checkTime()
 	}
-	start := func(k *kit) error { return k.withHost(script{}, func(*host) error { return nil }) }
+	start := func(k *kit) error { return k.withRun(script{}, func(*run) error { return nil }) }
 	prepare := func(t *testing.T, flaw, serves string) (*kit, *manifest.Manifest) {
 		k := newKit(Options{})
 		m, ok := k.readManifest(fmt.Appendf(nil, "name = 'guest'\nabi = 1\nconfig.flaw = { type = 'string', default = %q }\n%s", flaw, serves))
@@ -103,7 +102,7 @@ func TestEachFlawIsFound(t *testing.T) {
 		{"replies-text", route, handler, "needs a Content-Type header"},
 		{"replies-bare", language, handler, "an envelope whose data.status is"},
 		{"shares-state", route, (*kit).checkInterleaving, "another task's input"},
-		{"sends-garbage", route, frames, `it sent "not JSON"`},
+		{"sends-garbage", route, frames, `sent "not JSON"`},
 		{"calls-unknown-op", route, frames, `"proc.spwan", which is no operation`},
 		{"calls-after-done", route, frames, "which is not running"},
 		{"misspells", route, frames, `unknown field "runtim"`},
@@ -172,25 +171,5 @@ shaped = { type = "string", pattern = "^v[0-9]$", examples = ["v1"] }
 	const want = `{"choice":"a","count":5,"either":3,"id":1,"list":[false,false],"long":"textxx","nested":{"n":0.5},"shaped":"v1","short":"te"}` + "\n"
 	if got, err := routeInput(m.Routes[0], "text"); string(got) != want {
 		t.Errorf("got %s, %v\nwant %s", got, err, want)
-	}
-}
-
-func TestTheScriptedHostHasEveryOperation(t *testing.T) {
-	declaration := regexp.MustCompile(`(?m)^\t\w+ +Op\[.*\] = "(.*)"`)
-	files, _ := filepath.Glob("../../abi/*.go")
-	declared := 0
-	for _, file := range files {
-		source, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, m := range declaration.FindAllSubmatch(source, -1) {
-			if declared++; operations[string(m[1])] == nil {
-				t.Errorf("operations.go lacks %s", m[1])
-			}
-		}
-	}
-	if declared != len(operations) {
-		t.Errorf("package abi declares %d operations, and the scripted host has %d", declared, len(operations))
 	}
 }

@@ -19,8 +19,8 @@ type job struct {
 	origin   string
 	event    abi.Event
 	language bool
-	// parentTag is that of the task whose state and handles this one inherits.
-	parentTag string
+	// body is the request's streamed body, or nil.
+	body []byte
 	// input builds the payload, with text wherever any text will do.
 	input func(text string) ([]byte, error)
 }
@@ -43,8 +43,12 @@ func unknownJob(request bool) job {
 func jobsOf(m *manifest.Manifest) []job {
 	var jobs []job
 	for _, route := range m.Routes {
+		var body []byte
+		if route.Body != "" || route.Base64 != "" {
+			body = []byte{}
+		}
 		jobs = append(jobs, job{
-			handler: route.Handler, origin: route.Method + " " + route.Path,
+			handler: route.Handler, origin: route.Method + " " + route.Path, body: body,
 			event: abi.Event{Request: &abi.Request{BaseURL: "http://localhost"}},
 			input: func(text string) ([]byte, error) { return routeInput(route, text) },
 		})

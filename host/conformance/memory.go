@@ -48,12 +48,12 @@ func (k *kit) checkMemory() error {
 
 // churn runs tasks one after another within a memory limit, and counts those that ended.
 func (k *kit) churn(memory uint64, tasks int, deadline time.Time) (ended int, err error) {
-	err = k.withHost(script{failing: true, pending: true, memory: memory}, func(h *host) error {
+	err = k.withRun(script{failing: true, pending: true, memory: memory}, func(r *run) error {
 		for ; ended < tasks; ended++ {
 			if time.Now().After(deadline) {
 				return errTooSlow
 			}
-			if _, err := h.run(k.jobs[ended%len(k.jobs)], ballast); err != nil {
+			if _, err := r.complete(k.jobs[ended%len(k.jobs)], ballast); err != nil {
 				return err
 			}
 		}

@@ -1,63 +1,35 @@
 package conformance
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 )
 
-func replySend(h *host, t *task, args abi.ReplyArgs, body []byte) (abi.None, error) {
-	if err := checkMarks(body, args.Splices); err != nil {
-		return abi.None{}, err
-	}
-	if err := checkBody(t, args, body); err != nil {
-		keepFirst(&h.fault, "handler %q replied with %.80q; %w", t.handler, body, err)
-	}
-	return abi.None{}, h.reply(t, args.Status)
-}
-
-func replyStream(h *host, t *task, args abi.StreamArgs, _ []byte) (abi.HandleArgs, error) {
-	return abi.HandleArgs{Handle: t.handle("stream")}, h.reply(t, args.Status)
-}
-
-func replyWebSocket(h *host, t *task, args abi.WebSocketArgs, _ []byte) (abi.HandleArgs, error) {
-	stream := t.handle("stream")
-	t.follow("a WebSocket", args.Handler, abi.Event{State: args.State, Stream: stream}, []byte("{}"))
-	return abi.HandleArgs{Handle: stream}, h.reply(t, 0)
-}
-
-func (h *host) reply(t *task, status int) error {
-	switch status = cmp.Or(status, 200); {
-	case status < 200 || status > 599:
-		return malformed{fmt.Errorf("a status is from 200 to 599, not %d", status)}
-	case t.event.Request == nil:
-		keepFirst(&h.fault, "handler %q replied to %s; only a task that has a request may reply", t.handler, t.origin)
-		return abi.Errorf(abi.CodeInvalid, "this task has no request to reply to")
-	case t.status != 0:
-		keepFirst(&h.fault, "handler %q replied twice; a task replies once", t.handler)
-		return abi.Errorf(abi.CodeConflict, "this task has replied already")
-	}
-	t.status = status
-	return nil
-}
-
-func checkMarks(payload []byte, splices []abi.Splice) error {
-	for _, s := range splices {
-		var found bool
-		if _, payload, found = bytes.Cut(payload, []byte(`"`+s.Mark+`"`)); !found || s.Mark == "" {
-			return malformed{fmt.Errorf("the mark %.64q must be in the payload, in quotes, after the marks before it", s.Mark)}
+// checkReply holds a call to the rules on replies, before the fake host performs it.
+func (r *run) checkReply(t *task, c call) {
+	isReply := strings.HasPrefix(c.op, "reply.")
+	var args abi.ReplyArgs
+	switch {
+	case c.op == string(abi.TaskDone) && t.reply != nil && !t.reply.Answered():
+		keepFirst(&r.fault, "handler %q ended without a reply; a task that has a request must reply before task.done", t.handler)
+	case isReply && t.reply == nil:
+		keepFirst(&r.fault, "handler %q replied to %s; only a task that has a request may reply", t.handler, t.origin)
+	case isReply && t.reply.Answered():
+		keepFirst(&r.fault, "handler %q replied twice; a task replies once", t.handler)
+	case c.op == string(abi.ReplySend):
+		_ = json.Unmarshal(c.args, &args) // the fake host reports bad arguments
+		if err := checkBody(t, args, c.payload); err != nil {
+			keepFirst(&r.fault, "handler %q replied with %.80q; %w", t.handler, c.payload, err)
 		}
 	}
-	return nil
 }
 
-// checkBody checks as much of a whole reply as can be known without its logs.
+// checkBody checks as much of a whole reply as does not depend on what processes print.
 func checkBody(t *task, args abi.ReplyArgs, body []byte) error {
 	for name := range args.Headers {
 		if strings.EqualFold(name, "Content-Type") {

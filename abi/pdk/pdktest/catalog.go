@@ -23,29 +23,52 @@ func (h *Host) OnCall(plugin, handler string, answer func(input []byte) (status 
 	h.callees[abi.CallArgs{Plugin: plugin, Handler: handler}] = answer
 }
 
-func sandboxInfo(*call, abi.None) (abi.SandboxDetail, error) {
-	return abi.SandboxDetail{ID: "default", Isolation: "none", Workspace: Workspace, Home: Home}, nil
+func sandboxInfo(c *call, _ abi.None) (abi.SandboxDetail, error) {
+	return abi.SandboxDetail{ID: c.host.info.ID, Isolation: c.host.info.Isolation, Workspace: c.host.info.Workspace, Home: Home}, nil
 }
 
-func runtimeFind(c *call, args abi.RuntimeArgs) (abi.Runtime, error) {
+// resolveRuntime finds the added runtime that args names, and checks the grant
+// to spawn it. If the test added none, it returns just a name and a family.
+func (h *Host) resolveRuntime(args abi.RuntimeArgs) (runtime abi.Runtime, added bool, _ error) {
+	families := []string{abi.FamilyBash, abi.FamilyPython, abi.FamilyNode, abi.FamilyKernel, abi.FamilyCustom}
 	named := func(r abi.Runtime) bool { return r.Name == args.Runtime && cmp.Or(args.Family, r.Family) == r.Family }
 	ofFamily := func(r abi.Runtime) bool {
 		return r.Family == args.Family && args.Runtime == "" || r.Family == args.Runtime && args.Family == ""
 	}
 	isDefault := func(r abi.Runtime) bool { return r.Default && ofFamily(r) }
+	runtime = abi.Runtime{Name: args.Runtime, Family: args.Family}
+	if args.Family == "" && slices.Contains(families, args.Runtime) {
+		runtime.Family = args.Runtime
+	}
 	for _, matches := range []func(abi.Runtime) bool{named, isDefault, ofFamily} {
-		if i := slices.IndexFunc(c.host.runtimes, matches); i >= 0 {
-			if problem := c.host.runtimes[i].Problem; problem != "" {
-				return abi.Runtime{}, abi.Errorf(abi.CodeUnavailable, "%s", problem)
-			}
-			return c.host.runtimes[i], nil
+		if i := slices.IndexFunc(h.runtimes, matches); i >= 0 {
+			runtime, added = h.runtimes[i], true
+			break
 		}
 	}
-	return abi.Runtime{}, abi.Errorf(abi.CodeUnavailable, "%s is not installed; a test adds it with AddRuntime", cmp.Or(args.Runtime, args.Family))
+	err := h.manifest.Grants.CheckSpawn(h.manifest.Name, runtime.Family, runtime.Name)
+	if err == nil && runtime.Problem != "" {
+		err = abi.Errorf(abi.CodeUnavailable, "%s", runtime.Problem)
+	}
+	return runtime, added, err
+}
+
+func runtimeFind(c *call, args abi.RuntimeArgs) (abi.Runtime, error) {
+	runtime, added, err := c.host.resolveRuntime(args)
+	if err == nil && !added {
+		err = abi.Errorf(abi.CodeUnavailable, "%s is not installed; a test adds it with AddRuntime", cmp.Or(args.Runtime, args.Family))
+	}
+	return runtime, err
 }
 
 func runtimeList(c *call, args abi.RuntimeArgs) (abi.Runtimes, error) {
-	return abi.Runtimes{Runtimes: slices.DeleteFunc(slices.Clone(c.host.runtimes), func(r abi.Runtime) bool { return r.Family != args.Family })}, nil
+	m, out := &c.host.manifest, abi.Runtimes{Runtimes: []abi.Runtime{}}
+	for _, r := range c.host.runtimes {
+		if r.Family == args.Family && m.Grants.CheckSpawn(m.Name, r.Family, r.Name) == nil {
+			out.Runtimes = append(out.Runtimes, r)
+		}
+	}
+	return out, nil
 }
 
 func languageFind(c *call, args abi.LanguageArgs) (abi.Language, error) {
@@ -62,16 +85,17 @@ func languageFind(c *call, args abi.LanguageArgs) (abi.Language, error) {
 }
 
 func languageList(c *call, _ abi.None) (abi.Languages, error) {
-	return abi.Languages{Languages: c.host.languages}, nil
+	return abi.Languages{Languages: append([]abi.Language{}, c.host.languages...)}, nil
 }
 
 func pluginCall(c *call, args abi.CallArgs) (abi.CallReply, error) {
+	if err := c.host.manifest.Grants.CheckCall(c.host.manifest.Name, args.Plugin); err != nil {
+		return abi.CallReply{}, err
+	}
 	answer := c.host.callees[args]
 	if answer == nil {
 		return abi.CallReply{}, abi.Errorf(abi.CodeNotFound, "there is no plugin %q with the handler %q; a test adds it with OnCall", args.Plugin, args.Handler)
 	}
 	status, body := answer(c.payload)
-	l := c.host.newLog(c.node)
-	l.data, l.closed = c.host.encode(body), true
-	return abi.CallReply{Status: status, Body: l.describe()}, nil
+	return abi.CallReply{Status: status, Body: c.logOf(c.host.encode(body))}, nil
 }

@@ -46,11 +46,11 @@ func (h *Host) deadline(timeout int64) int64 {
 	return h.now + timeout
 }
 
-// settle does all that can be done now, oldest job first.
-func (h *Host) settle() {
+// settle does all that can be done now, oldest job first, and reports whether there was anything.
+func (h *Host) settle() (worked bool) {
 	h.t.Helper()
 	if h.settling {
-		return
+		return false
 	}
 	h.settling = true
 	defer func() { h.settling = false }()
@@ -59,11 +59,12 @@ func (h *Host) settle() {
 			i++
 			continue
 		}
-		h.jobs, i = slices.Delete(h.jobs, i, i+1), 0
+		h.jobs, i, worked = slices.Delete(h.jobs, i, i+1), 0, true
 		if steps++; steps == maxSteps {
 			h.t.Fatalf("pdktest: the plugin is still busy after %d events with no time passing; does it wait for a condition that holds already?", steps)
 		}
 	}
+	return worked
 }
 
 func (h *Host) nextDue() int64 {
@@ -76,7 +77,8 @@ func (h *Host) nextDue() int64 {
 	return next
 }
 
-// Now returns the virtual time. A plugin that calls [time.Now] gets the real one.
+// Now returns the virtual time. Handlers read it with t.Now and t.Date;
+// [time.Now] gives them the real time.
 func (h *Host) Now() time.Time { return time.UnixMilli(h.now).UTC() }
 
 // Advance lets time pass, and runs all that falls due, in order.
@@ -87,17 +89,29 @@ func (h *Host) Advance(d time.Duration) {
 	}
 }
 
+// Step does what is ready, or else lets time pass to the next thing that falls
+// due. It reports false if nothing more can happen without the test.
+func (h *Host) Step() bool {
+	h.t.Helper()
+	if h.settle() {
+		return true
+	}
+	next := h.nextDue()
+	if next == never {
+		return false
+	}
+	h.now = max(h.now+1, next)
+	h.settle()
+	return true
+}
+
 // runUntil lets time pass until done holds.
 func (h *Host) runUntil(what string, done func() bool) {
 	h.t.Helper()
-	h.settle()
 	for steps := 0; !done(); steps++ {
-		next := h.nextDue()
-		if next == never || steps == maxSteps {
+		if steps == maxSteps || !h.Step() {
 			h.t.Fatalf("pdktest: %s would never come; to act while a handler waits, use Start instead of Call", what)
 		}
-		h.now = max(h.now+1, next)
-		h.settle()
 	}
 }
 
@@ -108,7 +122,8 @@ func (h *Host) runUntil(what string, done func() bool) {
 func later[Out any](c *call, due func() int64, try func() (out Out, over bool, err error)) (Out, error) {
 	h := c.host
 	h.counter++
-	c.pending = h.counter
+	c.pending = firstNumber + h.counter
+	c.awaited++
 	h.schedule(func() bool {
 		out, over, err := try()
 		if !over && !c.cancelled() {
@@ -116,6 +131,7 @@ func later[Out any](c *call, due func() int64, try func() (out Out, over bool, e
 		} else if !over {
 			err = errCancelled
 		}
+		c.awaited--
 		h.deliver(c.instance, abi.Event{Type: abi.EventResult, Task: c.id, Pending: c.pending}, c.answer(out, err))
 		return true
 	}, due)

@@ -8,44 +8,81 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 )
 
 // maxRead is the most that one read of a file or log returns.
 const maxRead = 8 << 20
+
+// fileTree holds files and folders by their absolute paths. A file's data is
+// never changed in place, so [maps.Clone] makes a snapshot.
+type fileTree map[string]file
 
 type file struct {
 	abi.FileInfo
 	data []byte
 }
 
+// below returns the paths under a folder, relative to it, in the order of a walk.
+func (t fileTree) below(dir string) (paths []string) {
+	for name := range t {
+		if rel, ok := relative(dir, name); ok && rel != "" {
+			paths = append(paths, rel)
+		}
+	}
+	slices.SortFunc(paths, func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) })
+	return paths
+}
+
+// relative returns name's path from dir, if name is dir or is under it.
+func relative(dir, name string) (rel string, inside bool) {
+	if name == dir {
+		return "", true
+	}
+	return strings.CutPrefix(name, strings.TrimSuffix(dir, "/")+"/")
+}
+
 // scratch is the path of a private folder.
 type scratch string
 
-func absolute(name string) string {
+// fileError is the failure that Linux reports for a path, by its errno's name.
+func fileError(name, errno string) error {
+	e := map[string]abi.Error{
+		"ENOENT":    {Code: abi.CodeNotFound, Errno: 2, Message: "no such file or directory"},
+		"EEXIST":    {Code: abi.CodeIO, Errno: 17, Message: "file exists"},
+		"ENOTDIR":   {Code: abi.CodeIO, Errno: 20, Message: "not a directory"},
+		"EISDIR":    {Code: abi.CodeIO, Errno: 21, Message: "is a directory"},
+		"ENOTEMPTY": {Code: abi.CodeIO, Errno: 39, Message: "directory not empty"},
+	}[errno]
+	e.Message, e.ErrnoName = name+": "+e.Message, errno
+	return &e
+}
+
+func (h *Host) absolute(name string) string {
 	switch {
 	case name == "~" || strings.HasPrefix(name, "~/"):
 		return path.Join(Home, name[1:])
 	case path.IsAbs(name):
 		return path.Clean(name)
 	}
-	return path.Join(Workspace, name)
+	return path.Join(h.info.Workspace, name)
 }
 
-// WriteFile makes a file and its parent folders. A relative path is in [Workspace].
+// WriteFile makes a file and its parent folders. A relative path is in the workspace.
 func (h *Host) WriteFile(name, content string) {
 	h.t.Helper()
-	if err := h.write(abi.FileWriteArgs{Path: name}, []byte(content)); err != nil {
+	if err := h.write(abi.FileWriteArgs{Path: h.absolute(name)}, []byte(content)); err != nil {
 		h.t.Fatalf("pdktest: %v", err)
 	}
+	h.settle()
 }
 
 // ReadFile returns a file's content, and fails the test if there is none.
 func (h *Host) ReadFile(name string) string {
 	h.t.Helper()
-	f, err := h.lookUp(name, abi.TypeFile)
+	f, err := h.lookUp(h.absolute(name), abi.TypeFile)
 	if err != nil {
 		h.t.Errorf("pdktest: %v", err)
-		return ""
 	}
 	return string(f.data)
 }
@@ -53,27 +90,68 @@ func (h *Host) ReadFile(name string) string {
 // Mkdir makes a folder and its parents.
 func (h *Host) Mkdir(name string) {
 	h.t.Helper()
-	if err := h.mkdir(absolute(name)); err != nil {
+	if err := h.mkdir(h.absolute(name)); err != nil {
 		h.t.Fatalf("pdktest: %v", err)
 	}
+	h.settle()
+}
+
+// Remove removes a file, or a folder with all that is in it.
+func (h *Host) Remove(name string) {
+	h.t.Helper()
+	h.removeAll(h.absolute(name))
+	h.settle()
 }
 
 // Exists reports whether there is such a file or folder.
-func (h *Host) Exists(name string) bool { return h.files[absolute(name)] != nil }
+func (h *Host) Exists(name string) bool {
+	_, exists := h.files[h.absolute(name)]
+	return exists
+}
 
-// lookUp finds a file, which must be of a type unless that is "".
-func (h *Host) lookUp(name string, want abi.FileType) (*file, error) {
-	f := h.files[absolute(name)]
-	if f == nil {
-		return nil, abi.Errorf(abi.CodeNotFound, "%s: no such file or directory", absolute(name))
-	} else if want != "" && f.Type != want {
-		return nil, abi.Errorf(abi.CodeIO, "%s is a %s, not a %s", f.Path, f.Type, want)
+type access bool
+
+const reading, writing access = false, true
+
+// reach makes a plugin's path absolute, and checks it against the grants. Scratch folders need none.
+func (h *Host) reach(name string, need access) (string, error) {
+	name = h.absolute(name)
+	for _, n := range h.handles {
+		if dir, isScratch := n.value.(scratch); isScratch {
+			if _, inside := relative(string(dir), name); inside {
+				return name, nil
+			}
+		}
 	}
-	return f, nil
+	_, err := h.manifest.Grants.Folder(h.manifest.Name, rules.FileAccess{Path: name, Write: bool(need), Workspace: h.info.Workspace, Home: Home})
+	return name, err
+}
+
+// reachFile is [Host.reach] and [Host.lookUp].
+func (h *Host) reachFile(name string, need access, want abi.FileType) (file, error) {
+	name, err := h.reach(name, need)
+	if err != nil {
+		return file{}, err
+	}
+	return h.lookUp(name, want)
+}
+
+// lookUp finds a file by its absolute path. It must be of a type, unless that is "".
+func (h *Host) lookUp(name string, want abi.FileType) (file, error) {
+	switch f, exists := h.files[name]; {
+	case !exists:
+		return f, fileError(name, "ENOENT")
+	case want == "" || f.Type == want:
+		return f, nil
+	case want == abi.TypeDir:
+		return f, fileError(name, "ENOTDIR")
+	default:
+		return f, fileError(name, "EISDIR")
+	}
 }
 
 func (h *Host) mkdir(name string) error {
-	if h.files[name] != nil {
+	if h.Exists(name) {
 		_, err := h.lookUp(name, abi.TypeDir)
 		return err
 	}
@@ -82,96 +160,96 @@ func (h *Host) mkdir(name string) error {
 			return err
 		}
 	}
-	h.files[name] = &file{FileInfo: abi.FileInfo{Path: name, Type: abi.TypeDir, Mode: 0o755, ModifiedAt: h.now}}
+	h.files[name] = file{FileInfo: abi.FileInfo{Path: name, Type: abi.TypeDir, Mode: 0o755, ModifiedAt: h.now}}
+	h.recordChange("create", h.files[name].FileInfo)
 	return nil
 }
 
+// write takes an absolute path.
 func (h *Host) write(args abi.FileWriteArgs, data []byte) error {
-	name := absolute(args.Path)
-	if err := h.mkdir(path.Dir(name)); err != nil {
+	if err := h.mkdir(path.Dir(args.Path)); err != nil {
 		return err
 	}
-	if h.files[name] != nil && args.Exclusive {
-		return &abi.Error{Code: abi.CodeIO, Message: name + ": file exists", Errno: 17, ErrnoName: "EEXIST"}
-	}
-	if h.files[name] == nil {
-		h.files[name] = &file{FileInfo: abi.FileInfo{Path: name, Type: abi.TypeFile, Mode: cmp.Or(args.Mode, 0o644)}}
-	}
-	f, err := h.lookUp(name, abi.TypeFile)
-	if err != nil {
-		return err
-	}
-	if args.Append {
-		data = append(f.data, data...)
+	f, exists := h.files[args.Path]
+	change := "write"
+	switch {
+	case !exists:
+		change, f.FileInfo = "create", abi.FileInfo{Path: args.Path, Type: abi.TypeFile, Mode: cmp.Or(args.Mode, 0o644)}
+	case args.Exclusive:
+		return fileError(args.Path, "EEXIST")
+	case f.Type == abi.TypeDir:
+		return fileError(args.Path, "EISDIR")
+	case args.Append:
+		data = slices.Concat(f.data, data)
 	}
 	f.data, f.Size, f.ModifiedAt = data, int64(len(data)), h.now
+	h.files[args.Path] = f
+	h.recordChange(change, f.FileInfo)
 	return nil
-}
-
-func (h *Host) list(dir string) (entries []abi.FileInfo) {
-	for _, name := range slices.Sorted(maps.Keys(h.files)) {
-		if path.Dir(name) == dir && name != dir {
-			info := h.files[name].FileInfo
-			info.Path = path.Base(name)
-			entries = append(entries, info)
-		}
-	}
-	return entries
 }
 
 func (h *Host) removeAll(root string) {
-	maps.DeleteFunc(h.files, func(name string, _ *file) bool { return name == root || strings.HasPrefix(name, root+"/") })
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(h.files))) {
+		if _, inside := relative(root, name); inside {
+			h.recordChange("remove", h.files[name].FileInfo)
+			delete(h.files, name)
+		}
+	}
 }
 
 func fsStat(c *call, args abi.PathArgs) (abi.FileInfo, error) {
-	f, err := c.host.lookUp(args.Path, "")
-	if err != nil {
-		return abi.FileInfo{}, err
-	}
-	return f.FileInfo, nil
+	f, err := c.host.reachFile(args.Path, reading, "")
+	return f.FileInfo, err
 }
 
 func fsRead(c *call, args abi.FileReadArgs) (abi.FileInfo, error) {
 	if args.Offset < 0 || args.Length < 0 {
 		return abi.FileInfo{}, abi.Errorf(abi.CodeInvalid, "an offset or length cannot be negative")
 	}
-	f, err := c.host.lookUp(args.Path, abi.TypeFile)
-	if err != nil {
-		return abi.FileInfo{}, err
-	}
+	f, err := c.host.reachFile(args.Path, reading, abi.TypeFile)
 	rest := f.data[min(args.Offset, f.Size):]
 	c.result = rest[:min(int64(len(rest)), cmp.Or(args.Length, maxRead), maxRead)]
-	return f.FileInfo, nil
+	return f.FileInfo, err
 }
 
-func fsWrite(c *call, args abi.FileWriteArgs) (abi.None, error) {
-	return abi.None{}, c.host.write(args, c.payload)
+func fsWrite(c *call, args abi.FileWriteArgs) (none abi.None, err error) {
+	if args.Path, err = c.host.reach(args.Path, writing); err != nil {
+		return none, err
+	}
+	return none, c.host.write(args, c.payload)
 }
 
 func fsList(c *call, args abi.PathArgs) (abi.Listing, error) {
-	dir, err := c.host.lookUp(args.Path, abi.TypeDir)
+	dir, err := c.host.reachFile(args.Path, reading, abi.TypeDir)
 	if err != nil {
 		return abi.Listing{}, err
 	}
-	return abi.Listing{Entries: c.host.list(dir.Path)}, nil
+	return abi.Listing{Entries: c.host.walk(dir.Path, abi.Filter{Depth: 1})}, nil
 }
 
 func fsMkdir(c *call, args abi.PathArgs) (abi.None, error) {
-	return abi.None{}, c.host.mkdir(absolute(args.Path))
+	name, err := c.host.reach(args.Path, writing)
+	if err == nil {
+		err = c.host.mkdir(name)
+	}
+	return abi.None{}, err
 }
 
 func fsRemove(c *call, args abi.RemoveArgs) (none abi.None, _ error) {
 	if slices.Contains([]string{".", "..", "/"}, path.Base(args.Path)) || args.Path == "~" {
 		return none, abi.Errorf(abi.CodeInvalid, "%q does not name something to remove", args.Path)
 	}
-	if !args.Recursive {
-		if f, err := c.host.lookUp(args.Path, ""); err != nil {
-			return none, err
-		} else if len(c.host.list(f.Path)) > 0 {
-			return none, abi.Errorf(abi.CodeIO, "%s: directory not empty", f.Path)
-		}
+	name, err := c.host.reach(args.Path, writing)
+	switch {
+	case err != nil:
+		return none, err
+	case args.Recursive:
+	case !c.host.Exists(name):
+		return none, fileError(name, "ENOENT")
+	case len(c.host.files.below(name)) > 0:
+		return none, fileError(name, "ENOTEMPTY")
 	}
-	c.host.removeAll(absolute(args.Path))
+	c.host.removeAll(name)
 	return none, nil
 }
 

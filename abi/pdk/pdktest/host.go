@@ -10,22 +10,20 @@
 // Each method returns once the plugin can do nothing more without time passing.
 // Time passes only in [Host.Advance], and while the test waits for a reply.
 //
-// The fake does not read plugin.toml: input is neither checked nor given
-// defaults, settings are zero until [Host.Settings], all is granted, and a
-// route's base64 field is empty. It has
-// no symlinks and none of the server's size limits. Sockets, screens and
-// process marks fail the test unless it supplies them with [Override]. So do
-// the operations that stream, edit, search and watch files, and those on named
-// sandboxes and snapshots.
+// The fake has every operation of the ABI. It reads the plugin.toml in the
+// test's folder, and applies its settings, input schemas and grants. It has no
+// symlinks and few of the server's size limits.
 //
-// A Host is for one goroutine. A plugin's settings are a global, so tests that
-// set them cannot run in parallel.
+// "sandhost plugin test" runs a built module against this same fake, through [Connect].
+//
+// A Host is for one goroutine. A plugin's settings are a global, so its tests
+// cannot run in parallel.
 package pdktest
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -38,14 +36,43 @@ const (
 	Home      = "/home/sandbox"
 )
 
-// Host is one plugin in one sandbox.
+// firstNumber makes task and pending numbers too large for 32 bits, as a
+// server's become in time.
+const firstNumber = 1 << 40
+
+// T is the part of a *testing.T to which the fake reports.
+type T interface {
+	Helper()
+	Logf(format string, args ...any)
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+// Host is one plugin in one sandbox. [New] returns that of the default sandbox,
+// and [Host.In] those of the named ones.
 type Host struct {
 	// Request describes the caller of the requests that follow.
 	Request abi.Request
 
-	t        testing.TB
+	*server
+	info      abi.NamedSandbox
+	lastStart int64
+	origin    fileTree // the files that the sandbox was made from
+	root      *node
+	handles   map[abi.Handle]*node
+	sessions  []*session // least recently used first
+	lost      map[abi.ForgetArgs]abi.Lost
+	files     fileTree
+}
+
+// server is what all sandboxes share: the plugin, the clock and the test's scripts.
+type server struct {
+	t        T
+	manifest manifest
 	ops      map[string]operation
-	instance *pdk.Instance
+	refuse   func(op string, task uint64) error
+	instance instance
 	settings []byte
 	tasks    map[uint64]*task
 	counter  uint64
@@ -55,11 +82,8 @@ type Host struct {
 	jobs     []*job
 	settling bool
 
-	root     *node
-	handles  map[abi.Handle]*node
-	sessions []*session // least recently used first
-	lost     map[abi.ForgetArgs]abi.Lost
-	files    map[string]*file
+	sandboxes []*Host // the default one, and then the named ones, oldest first
+	snapshots []*snapshot
 
 	onSpawn   func(Command) Outcome
 	processes []*Process
@@ -68,39 +92,55 @@ type Host struct {
 	callees   map[abi.CallArgs]func(input []byte) (int, any)
 }
 
-// New returns a host for the handlers that the test's package has registered.
-func New(t testing.TB) *Host {
+// instance hands an event frame to one instance of the plugin.
+type instance func(frame []byte) error
+
+// New returns a host for the handlers that the test's package has registered,
+// and the plugin.toml in its folder. Without that file, input is not checked
+// and everything is granted.
+func New(t T) *Host {
 	t.Helper()
-	h := &Host{
-		t: t, ops: operations(), settings: []byte("{}"), tasks: map[uint64]*task{},
-		now:  time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(),
-		root: &node{handle: abi.Sandbox}, files: map[string]*file{}, callees: map[abi.CallArgs]func([]byte) (int, any){},
-	}
-	h.handles = map[abi.Handle]*node{abi.Sandbox: h.root}
-	h.lost = map[abi.ForgetArgs]abi.Lost{}
-	h.Mkdir(Workspace)
-	h.Mkdir(Home)
+	h := newHost(t)
+	h.loadManifest()
 	h.Swap()
 	return h
+}
+
+func newHost(t T) *Host {
+	s := &server{
+		t: t, manifest: manifest{Grants: allGrants()}, ops: operations(), settings: []byte("{}"), tasks: map[uint64]*task{},
+		now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixMilli(), callees: map[abi.CallArgs]func([]byte) (int, any){},
+	}
+	return s.addSandbox(abi.NamedSandbox{ID: "default", Isolation: "none", Workspace: Workspace, Network: abi.Network{Mode: "host"}}, nil)
 }
 
 // Swap gives later tasks to a new instance, as a reload does. Tasks under way
 // finish on the old one. Unlike a reload, it cannot reset the plugin's globals.
 func (h *Host) Swap() {
 	h.t.Helper()
-	h.instance = pdk.NewInstance(h.dispatch)
+	native := pdk.NewInstance(h.Answer)
+	native.Clock, h.instance = h.Now, native.Handle
 	h.deliver(h.instance, abi.Event{Type: abi.EventInit}, h.settings)
 }
 
-// Settings sets the plugin's settings until the test ends, from a struct, a map
-// or JSON text. Durations are milliseconds, and sizes are bytes.
+// Settings changes settings from their defaults until the test ends. It takes a
+// struct, a map or JSON text. Durations are milliseconds, and sizes are bytes.
 func (h *Host) Settings(values any) {
 	h.t.Helper()
-	h.settings = h.encode(values)
 	var zeroed map[string]any
-	if err := json.Unmarshal(h.settings, &zeroed); err != nil {
+	var given map[string]json.RawMessage
+	if err := json.Unmarshal(h.encode(values), &given); err != nil {
 		h.t.Fatalf("pdktest: settings must be a JSON object: %v", err)
 	}
+	merged := h.defaultSettings()
+	for key := range given {
+		if _, known := merged[key]; !known && h.manifest.found {
+			h.t.Fatalf("pdktest: plugin.toml has no setting %q", key)
+		}
+	}
+	maps.Copy(merged, given)
+	h.settings = h.encode(merged)
+	_ = json.Unmarshal(h.settings, &zeroed) // it has just been encoded
 	for key, value := range zeroed {
 		switch value.(type) {
 		case string:
@@ -138,11 +178,11 @@ func (h *Host) encode(v any) []byte {
 	return data
 }
 
-func (h *Host) deliver(to *pdk.Instance, event abi.Event, payload []byte) {
+func (h *Host) deliver(to instance, event abi.Event, payload []byte) {
 	h.t.Helper()
 	frame, err := abi.EncodeFrame(event, payload)
 	if err == nil {
-		err = to.Handle(frame)
+		err = to(frame)
 	}
 	if err != nil {
 		h.t.Fatalf("pdktest: the plugin refused the %s event: %v", event.Type, err)

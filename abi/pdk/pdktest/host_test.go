@@ -63,12 +63,10 @@ func (r *recorder) Fatalf(format string, args ...any) {
 
 func TestWhatTheFakeCannotDoFailsTheTest(t *testing.T) {
 	for want, steps := range map[string]func(*pdk.Task){
-		`"sock.recv" is not modelled`: func(t *pdk.Task) { _, _ = t.Socket("s").Receive() },
-		`"brew" is not modelled`:      func(t *pdk.Task) { _, _ = pdk.Do(t, abi.Op[abi.None, abi.None]("brew"), abi.None{}) },
-		"with OnSpawn":                func(t *pdk.Task) { _, _ = t.Spawn(abi.SpawnArgs{Runtime: "ruby"}, nil) },
-		"moves the cursor":            func(t *pdk.Task) { _ = t.Reply(pdk.Text{Parts: []abi.Part{{Text: "1%\r2%"}}, As: abi.AsPlain}) },
-		"would never come":            func(t *pdk.Task) { _, _ = t.Wait(0, abi.Condition{When: abi.WhenClosed, Handle: abi.Sandbox}) },
-		"want success":                func(*pdk.Task) { panic("oops") },
+		`"brew", which is no operation`: func(t *pdk.Task) { _, _ = pdk.Do(t, abi.Op[abi.None, abi.None]("brew"), abi.None{}) },
+		"with OnSpawn":                  func(t *pdk.Task) { _, _ = t.Spawn(abi.SpawnArgs{Runtime: "ruby"}, nil) },
+		"would never come":              func(t *pdk.Task) { _, _ = t.Wait(0, abi.Condition{When: abi.WhenClosed, Handle: abi.Sandbox}) },
+		"want success":                  func(*pdk.Task) { panic("oops") },
 	} {
 		r, done := &recorder{TB: t}, make(chan struct{})
 		go func() {

@@ -32,8 +32,16 @@ func (h *Host) lose(s *session, cause abi.Cause, reason string) {
 // Restart stops the sandbox and starts it again, without running the on_stop
 // handler. Files, saved values and kept keys stay, and all handles close.
 func (h *Host) Restart() {
+	h.t.Helper()
+	h.stop()
+	h.settle()
+	h.wake()
+}
+
+func (h *Host) stop() {
+	h.info.Running, h.info.StartedAt = false, 0
 	for _, p := range h.processes {
-		if p.Running() {
+		if p.host == h && p.Running() {
 			p.status.StopCause = stopReason
 		}
 	}

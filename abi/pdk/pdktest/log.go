@@ -24,6 +24,13 @@ func (h *Host) newLog(owner *node) *log {
 	return l
 }
 
+// logOf returns a closed log with that content, which the task owns.
+func (t *task) logOf(data []byte) abi.Log {
+	l := t.host.newLog(t.node)
+	l.data, l.closed = data, true
+	return l.describe()
+}
+
 func (l *log) write(data []byte, now int64) {
 	if len(data) > 0 {
 		l.data, l.grewAt = append(l.data, data...), now
@@ -94,9 +101,9 @@ func logRead(c *call, args abi.ReadArgs) (abi.Range, error) {
 	data, from := l.read(args.From, args.To)
 	data = data[:min(len(data), maxRead)]
 	if c.result = data; args.Plain {
-		c.result, err = c.host.plain(data)
+		c.result = plain(data)
 	}
-	return abi.Range{From: from, To: from + int64(len(data))}, err
+	return abi.Range{From: from, To: from + int64(len(data))}, nil
 }
 
 func logFind(c *call, args abi.FindArgs) (abi.Found, error) {

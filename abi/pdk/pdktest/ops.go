@@ -21,17 +21,25 @@ type operation func(*call, json.RawMessage) (any, error)
 func add[Args, Out any](ops map[string]operation, op abi.Op[Args, Out], perform func(*call, Args) (Out, error)) {
 	ops[string(op)] = func(c *call, raw json.RawMessage) (any, error) {
 		var args Args
-		if err := json.Unmarshal(raw, &args); err != nil {
-			return nil, abi.Errorf(abi.CodeInvalid, "the arguments of %s: %v", op, err)
+		// A server would ignore a misspelt field, which is the reason to report it.
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&args); err != nil && len(raw) > 0 {
+			return nil, malformed{err}
+		}
+		if c.host.refuse != nil {
+			if err := c.host.refuse(string(op), c.id); err != nil {
+				return nil, err
+			}
 		}
 		return perform(c, args)
 	}
 }
 
-// omit lists an operation that is left to [Override], as what it does depends
-// on the program at the other end, or on a real filesystem, client or sandbox.
-func omit[Args, Out any](ops map[string]operation, op abi.Op[Args, Out]) { ops[string(op)] = nil }
+// malformed is an error in a call's arguments that only a bug in the plugin explains.
+type malformed struct{ error }
 
+// operations lists the whole ABI. A test fails when package abi has an operation that is not here.
 func operations() map[string]operation {
 	ops := map[string]operation{}
 	add(ops, abi.TaskDone, taskDone)
@@ -83,31 +91,31 @@ func operations() map[string]operation {
 	add(ops, abi.LanguageFind, languageFind)
 	add(ops, abi.LanguageList, languageList)
 	add(ops, abi.PluginCall, pluginCall)
-	omit(ops, abi.ProcMark)
-	omit(ops, abi.ScreenRender)
-	omit(ops, abi.SockDial)
-	omit(ops, abi.SockSend)
-	omit(ops, abi.SockRecv)
-	omit(ops, abi.FSReceive)
-	omit(ops, abi.FSUnpack)
-	omit(ops, abi.FSLines)
-	omit(ops, abi.FSEdit)
-	omit(ops, abi.FSWalk)
-	omit(ops, abi.FSGrep)
-	omit(ops, abi.FSWatch)
-	omit(ops, abi.FSChanges)
-	omit(ops, abi.ReplyFile)
-	omit(ops, abi.SandboxCreate)
-	omit(ops, abi.SandboxGet)
-	omit(ops, abi.SandboxList)
-	omit(ops, abi.SandboxUpdate)
-	omit(ops, abi.SandboxStop)
-	omit(ops, abi.SandboxDelete)
-	omit(ops, abi.SandboxEnter)
-	omit(ops, abi.SnapshotCreate)
-	omit(ops, abi.SnapshotGet)
-	omit(ops, abi.SnapshotList)
-	omit(ops, abi.SnapshotDelete)
+	add(ops, abi.ProcMark, procMark)
+	add(ops, abi.ScreenRender, screenRender)
+	add(ops, abi.SockDial, sockDial)
+	add(ops, abi.SockSend, sockSend)
+	add(ops, abi.SockRecv, sockRecv)
+	add(ops, abi.FSReceive, fsReceive)
+	add(ops, abi.FSUnpack, fsUnpack)
+	add(ops, abi.FSLines, fsLines)
+	add(ops, abi.FSEdit, fsEdit)
+	add(ops, abi.FSWalk, fsWalk)
+	add(ops, abi.FSGrep, fsGrep)
+	add(ops, abi.FSWatch, fsWatch)
+	add(ops, abi.FSChanges, fsChanges)
+	add(ops, abi.ReplyFile, replyFile)
+	add(ops, abi.SandboxCreate, sandboxCreate)
+	add(ops, abi.SandboxGet, sandboxGet)
+	add(ops, abi.SandboxList, sandboxList)
+	add(ops, abi.SandboxUpdate, sandboxUpdate)
+	add(ops, abi.SandboxStop, sandboxStop)
+	add(ops, abi.SandboxDelete, sandboxDelete)
+	add(ops, abi.SandboxEnter, sandboxEnter)
+	add(ops, abi.SnapshotCreate, snapshotCreate)
+	add(ops, abi.SnapshotGet, snapshotGet)
+	add(ops, abi.SnapshotList, snapshotList)
+	add(ops, abi.SnapshotDelete, snapshotDelete)
 	return ops
 }
 
@@ -129,19 +137,27 @@ func Fail[Args, Out any](h *Host, op abi.Op[Args, Out], code abi.Code, message s
 	})
 }
 
-func (h *Host) dispatch(frame []byte) []byte {
+// Answer performs a call frame of the plugin's, and returns the result frame.
+// A frame that breaks the ABI fails the test. See [Connect].
+func (h *Host) Answer(frame []byte) []byte {
 	var head abi.Call[json.RawMessage]
 	payload, err := abi.DecodeFrame(frame, &head)
 	c := &call{task: h.tasks[head.Task], payload: bytes.Clone(payload)}
 	var out any
 	switch perform := h.ops[head.Op]; {
+	case len(frame) > abi.MaxFrame:
+		err = h.failTest(abi.CodeLimit, "the plugin sent more than the %d bytes that a frame may have", abi.MaxFrame)
 	case err != nil:
-	case c.task == nil:
-		err = abi.Errorf(abi.CodeBadHandle, "task %d is not running on this instance", head.Task)
+		err = h.failTest(abi.CodeInvalid, "the plugin sent %.80q; %v", frame, err)
 	case perform == nil:
-		err = h.unmodelled("the operation %q is not modelled; supply it with pdktest.Override", head.Op)
+		err = h.failTest(abi.CodeUnsupported, "the plugin called %.64q, which is no operation of ABI %d", head.Op, abi.Version)
+	case c.task == nil:
+		err = h.failTest(abi.CodeBadHandle, "the plugin called %s for task %d, which is not running; a call names a task that has started and not yet called task.done", head.Op, head.Task)
 	default:
 		out, err = perform(c, head.Args)
+		if bad, ok := errors.AsType[malformed](err); ok {
+			err = h.failTest(abi.CodeInvalid, "handler %q called %s with %.120s: %v", c.handler, head.Op, head.Args, bad)
+		}
 	}
 	if c.pending != 0 {
 		frame, _ = abi.EncodeFrame(abi.Result[abi.None]{Pending: c.pending}, nil) // cannot fail
@@ -150,10 +166,10 @@ func (h *Host) dispatch(frame []byte) []byte {
 	return c.answer(out, err)
 }
 
-// unmodelled fails the test, since the plugin might swallow the error.
-func (h *Host) unmodelled(format string, args ...any) error {
+// failTest returns an operation's error and also fails the test, since the plugin might swallow the error.
+func (h *Host) failTest(code abi.Code, format string, args ...any) error {
 	h.t.Errorf("pdktest: "+format, args...)
-	return abi.Errorf(abi.CodeUnsupported, format, args...)
+	return abi.Errorf(code, format, args...)
 }
 
 // answer encodes the operation's result.

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func TestEveryOperationIsModelledOrListed(t *testing.T) {
+func TestTheFakeHasEveryOperation(t *testing.T) {
 	files, err := filepath.Glob("../../*.go")
 	if err != nil {
 		t.Fatal(err)
@@ -30,8 +30,8 @@ func TestEveryOperationIsModelledOrListed(t *testing.T) {
 			}
 			declared++
 			op, _ := strconv.Unquote(spec.Values[0].(*ast.BasicLit).Value)
-			if _, ok := known[op]; !ok {
-				t.Errorf("abi.%s is new to the fake host: add or omit it in ops.go", spec.Names[0])
+			if known[op] == nil {
+				t.Errorf("abi.%s is new to the fake host: add it in ops.go", spec.Names[0])
 			}
 		}
 	}

@@ -31,6 +31,12 @@ type Outcome struct {
 	// OnSignal handles every signal but SIGKILL. Without it a signal does what
 	// it does by default: most end the process.
 	OnSignal func(p *Process, signal string)
+	// OnJobSignal handles a signal to the jobs since a mark; see [Process.SetBusy].
+	// Without it such a signal ends the job, as SIGKILL always does.
+	OnJobSignal func(p *Process, signal string)
+	// OnDial gets each connection that the plugin makes to the process. Without
+	// it the process listens on nothing.
+	OnDial func(s *Socket)
 	// Err makes the spawn fail instead.
 	Err error
 }
@@ -48,6 +54,8 @@ type Process struct {
 	Input string
 	// Signals lists those that it has received.
 	Signals []string
+	// JobSignals lists those sent to its jobs since a mark.
+	JobSignals []string
 
 	host        *Host
 	outcome     Outcome
@@ -114,6 +122,11 @@ func (p *Process) describeFully() abi.Proc {
 	return info
 }
 
+// working reports whether the process keeps its session from giving way.
+func (p *Process) working() bool {
+	return p.Running() && (!p.Resident || p.busy || p.BusyFile != "" && p.host.Exists(p.BusyFile))
+}
+
 func processesOf(owner *node) (processes []*Process) {
 	for _, child := range owner.children {
 		if p, ok := child.value.(*Process); ok {
@@ -132,6 +145,7 @@ func procStatus(c *call, args abi.HandleArgs) (abi.Proc, error) {
 }
 
 func procList(c *call, args abi.HandleArgs) (out abi.Procs, _ error) {
+	out.Procs = []abi.Proc{}
 	owner, err := c.host.open(args.Handle, c.node)
 	if err != nil {
 		return out, err
@@ -146,6 +160,11 @@ func procWrite(c *call, args abi.WriteArgs) (none abi.Written, _ error) {
 	p, err := find[*Process](c.host, args.Proc, "process")
 	if err != nil {
 		return none, err
+	}
+	if args.Body {
+		if c.payload, err = c.takeBody(); err != nil {
+			return none, err
+		}
 	}
 	// Pending, so that the process has begun before it reads.
 	return later(c, nil, func() (abi.Written, bool, error) {

@@ -3,6 +3,7 @@ package pdktest
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -95,7 +96,7 @@ func (r *Reply) Fails(status int, text string) *Reply {
 func (t *task) begin(status int, headers map[string]string) error {
 	switch status = cmp.Or(status, 200); {
 	case status < 200 || status > 599:
-		return abi.Errorf(abi.CodeInvalid, "%d is not a status that a reply can have", status)
+		return malformed{fmt.Errorf("a status is from 200 to 599, not %d", status)}
 	case t.reply == nil:
 		return abi.Errorf(abi.CodeInvalid, "this task has no request to reply to")
 	case t.reply.Answered():
@@ -103,7 +104,7 @@ func (t *task) begin(status int, headers map[string]string) error {
 	case t.reply.gone:
 		return errCancelled
 	}
-	t.reply.Status, t.reply.Headers = status, headers
+	t.reply.Status, t.reply.Headers, t.reply.host = status, headers, t.host // the task may have entered another sandbox
 	return nil
 }
 

@@ -37,9 +37,8 @@ func (s *session) describe(viewer *task) abi.Session {
 }
 
 func (s *session) working() bool {
-	return len(s.node.locks) > 0 || slices.ContainsFunc(processesOf(s.node), func(p *Process) bool {
-		return p.Running() && (!p.Resident || p.busy)
-	})
+	awaitsWork := func(n *node) bool { return n.value == workSubscription{} }
+	return len(s.node.locks) > 0 || slices.ContainsFunc(processesOf(s.node), (*Process).working) || slices.ContainsFunc(s.node.children, awaitsWork)
 }
 
 func (h *Host) unlist(s *session) {
@@ -141,6 +140,7 @@ func sessionGet(c *call, args abi.HandleArgs) (abi.Session, error) {
 }
 
 func sessionList(c *call, args abi.KindArgs) (out abi.Sessions, _ error) {
+	out.Sessions = []abi.Session{}
 	for _, s := range c.host.sessionsOf(args.Kind) {
 		out.Sessions = append(out.Sessions, s.describe(c.task))
 	}

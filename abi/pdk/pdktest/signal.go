@@ -2,6 +2,7 @@ package pdktest
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -41,6 +42,23 @@ func (p *Process) stop(name string, timedOut bool) {
 	p.host.at(p.host.now+KillGrace.Milliseconds(), p.Running, func() { p.signal("SIGKILL") })
 }
 
+// signalJobs signals the one job that a scripted process can have.
+func (p *Process) signalJobs(name string) {
+	p.JobSignals = append(p.JobSignals, name)
+	if p.outcome.OnJobSignal != nil {
+		p.outcome.OnJobSignal(p, name)
+	}
+	if name == "SIGKILL" || p.outcome.OnJobSignal == nil && !slices.Contains(harmless, name) {
+		p.busy = false
+	}
+}
+
+func procMark(c *call, args abi.HandleArgs) (abi.Mark, error) {
+	_, err := find[*Process](c.host, args.Handle, "process")
+	c.host.counter++
+	return abi.Mark{Mark: strconv.FormatUint(c.host.counter, 10)}, err
+}
+
 func procSignal(c *call, args abi.SignalArgs) (none abi.None, _ error) {
 	p, err := find[*Process](c.host, args.Proc, "process")
 	name := "SIG" + strings.TrimPrefix(strings.ToUpper(args.Signal), "SIG")
@@ -52,7 +70,16 @@ func procSignal(c *call, args abi.SignalArgs) (none abi.None, _ error) {
 	case args.Target != abi.TargetTree && (args.Stop || args.Since != ""):
 		return none, abi.Errorf(abi.CodeInvalid, "stop and since apply only to a tree")
 	case args.Since != "":
-		return none, c.host.unmodelled("a signal to the jobs since a mark is not modelled; supply abi.ProcSignal with pdktest.Override")
+		c.host.at(c.host.now, p.Running, func() { p.signalJobs(name) })
+		if args.Stop {
+			stillStopping := true
+			c.host.at(c.host.now+KillGrace.Milliseconds(), func() bool { return stillStopping }, func() { p.signalJobs("SIGKILL") })
+			return later(c, nil, func() (abi.None, bool, error) {
+				stillStopping = p.busy
+				return none, !p.busy, nil
+			})
+		}
+		return later(c, nil, func() (abi.None, bool, error) { return none, true, nil })
 	}
 	c.host.at(c.host.now, p.Running, func() {
 		if args.Stop {

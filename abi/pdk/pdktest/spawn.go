@@ -16,22 +16,25 @@ func checkSize(size *abi.Size) error {
 }
 
 func (h *Host) checkSpawn(args abi.SpawnArgs, inSession bool) error {
+	_, _, refusal := h.resolveRuntime(abi.RuntimeArgs{Family: args.Family, Runtime: args.Runtime})
 	switch {
 	case args.Family == "" && (args.Runtime == "" || strings.Contains(args.Runtime, "/")):
 		return abi.Errorf(abi.CodeInvalid, "name a family, a runtime or a program, not %q", args.Runtime)
+	case refusal != nil:
+		return refusal
 	case args.Output != abi.OutputOwn && args.Output != abi.OutputSession && args.Output != abi.OutputBoth:
 		return abi.Errorf(abi.CodeUnsupported, "there is no output %q", args.Output)
 	case args.Output != abi.OutputOwn && !inSession:
 		return abi.Errorf(abi.CodeInvalid, "output %q needs a session as the owner", args.Output)
 	case h.onSpawn == nil:
-		return h.unmodelled("the plugin spawned %s %q; say what that does with OnSpawn", cmp.Or(args.Runtime, args.Family), args.Args)
+		return h.failTest(abi.CodeUnsupported, "the plugin spawned %s %q; say what that does with OnSpawn", cmp.Or(args.Runtime, args.Family), args.Args)
 	}
 	for name, value := range args.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
 			return abi.Errorf(abi.CodeInvalid, "%q cannot be set as an environment variable", name)
 		}
 	}
-	_, err := h.lookUp(args.Dir, abi.TypeDir)
+	_, err := h.lookUp(h.absolute(args.Dir), abi.TypeDir)
 	return cmp.Or(checkSize(args.Terminal), err)
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"unicode/utf8"
 
 	"github.com/sandhost/sandhost/abi"
@@ -16,7 +15,7 @@ func (h *Host) splice(payload []byte, splices []abi.Splice) (out []byte, _ error
 	for _, s := range splices {
 		before, after, found := bytes.Cut(payload, []byte(`"`+s.Mark+`"`))
 		if !found || s.Mark == "" {
-			return nil, abi.Errorf(abi.CodeInvalid, "the mark %q is not in the payload, in quotes, after the marks before it", s.Mark)
+			return nil, malformed{fmt.Errorf("the mark %.64q must be in the payload, in quotes, after the marks before it", s.Mark)}
 		}
 		var data []byte
 		for _, part := range s.Parts {
@@ -26,7 +25,7 @@ func (h *Host) splice(payload []byte, splices []abi.Splice) (out []byte, _ error
 			}
 			data = append(data, piece...)
 		}
-		value, err := h.value(data, s.As, s.MaxChars)
+		value, err := encodeValue(data, s.As, s.MaxChars)
 		if err != nil {
 			return nil, err
 		}
@@ -84,17 +83,15 @@ func member(object []byte, name string, raw bool) []byte {
 	return members[name]
 }
 
-// value encodes bytes as they go in place of a mark.
-func (h *Host) value(data []byte, as abi.Encoding, maxChars int) (_ []byte, err error) {
+// encodeValue encodes bytes as they go in place of a mark.
+func encodeValue(data []byte, as abi.Encoding, maxChars int) ([]byte, error) {
 	switch as {
 	case abi.AsRaw:
 		return data, nil
 	case abi.AsBase64:
 		return json.Marshal(base64.StdEncoding.EncodeToString(data))
 	case abi.AsPlain:
-		if data, err = h.plain(data); err != nil {
-			return nil, err
-		}
+		data = plain(data)
 	case abi.AsText, "":
 	default:
 		return nil, abi.Errorf(abi.CodeUnsupported, "there is no encoding %q", as)
@@ -107,19 +104,4 @@ func (h *Host) value(data []byte, as abi.Encoding, maxChars int) (_ []byte, err 
 	}
 	line, err := abi.EncodeFrame(text, nil) // unlike json.Marshal, it leaves <, > and & alone
 	return bytes.TrimSuffix(line, []byte("\n")), err
-}
-
-var (
-	decoration = regexp.MustCompile(`\x1b\[[0-?]*[mhl]|\x1b\][^\a\x1b]*(\a|\x1b\\)|\a`)
-	lineEnd    = regexp.MustCompile(`\r+\n`)
-)
-
-// plain removes colours, modes and titles. To redraw a line takes the server's
-// terminal logic, and a wrong guess would mislead.
-func (h *Host) plain(data []byte) ([]byte, error) {
-	text := lineEnd.ReplaceAll(decoration.ReplaceAll(data, nil), []byte("\n"))
-	if bytes.ContainsAny(text, "\x1b\r\b") {
-		return nil, h.unmodelled("the plain text of output that moves the cursor is not modelled: %q", data)
-	}
-	return text, nil
 }

@@ -55,6 +55,7 @@ func storeDelete(c *call, args abi.KeyArgs) (abi.None, error) {
 }
 
 func storeList(c *call, args abi.KeyArgs) (out abi.Entries, _ error) {
+	out.Entries = []abi.Entry{}
 	owner, err := c.host.open(args.Owner, c.host.root)
 	if err != nil {
 		return out, err

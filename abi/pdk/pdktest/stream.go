@@ -144,7 +144,7 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 			return none, err
 		}
 	}
-	if _, err := h.value(nil, args.As, 0); err != nil {
+	if _, err := encodeValue(nil, args.As, 0); err != nil {
 		return none, err
 	} else if args.From < 0 {
 		return none, abi.Errorf(abi.CodeInvalid, "a pipe needs an offset from 0")
@@ -152,7 +152,7 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 	from, logNode := args.From, h.handles[args.Log]
 	h.schedule(func() bool {
 		if end := l.describe().EndAs(args.As); from < end && !r.Ended() {
-			piece, _ := h.value(l.part(abi.Part{From: from, To: end}, args.As), args.As, 0) // a failure has failed the test
+			piece, _ := encodeValue(l.part(abi.Part{From: from, To: end}, args.As), args.As, 0) // the encoding was checked above
 			r.take(slices.Concat([]byte(args.Prefix), piece, []byte(args.Suffix)))
 			from = end
 		}

@@ -2,6 +2,7 @@ package pdktest
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/sandhost/sandhost/abi"
@@ -76,12 +77,20 @@ func (h *Host) watch(c abi.Condition) (w watch, err error) {
 		s, err := find[*session](h, c.Handle, "session")
 		w.holds = func(*abi.Fired) bool { return s.Version != c.Version }
 		return w, err
+	case abi.WhenMessage:
+		s, err := find[*Socket](h, c.Handle, "socket")
+		w.holds = func(*abi.Fired) bool { return s.has(c.Text) }
+		return w, err
+	case abi.WhenFiles:
+		files, err := find[*fileWatch](h, c.Handle, "watch")
+		w.holds = func(*abi.Fired) bool { return int64(len(files.changes)) > c.Offset }
+		return w, err
 	case abi.WhenClosed:
 		_, err := h.open(c.Handle, nil)
 		w.holds = func(*abi.Fired) bool { return false }
 		return w, err
 	}
-	return w, h.unmodelled("the condition %q is not modelled; supply abi.Wait with pdktest.Override", c.When)
+	return w, malformed{fmt.Errorf("there is no condition %.64q", c.When)}
 }
 
 func (w *waiting) test() (abi.Fired, bool) {
@@ -117,6 +126,9 @@ func wait(c *call, args abi.WaitArgs) (abi.Fired, error) {
 	})
 }
 
+// workSubscription is the value of the handle of a subscription with [abi.SubscribeArgs.Work].
+type workSubscription struct{}
+
 func subscribe(c *call, args abi.SubscribeArgs) (none abi.HandleArgs, _ error) {
 	h := c.host
 	w, err := h.await(args.For, args.Timeout)
@@ -137,6 +149,9 @@ func subscribe(c *call, args abi.SubscribeArgs) (none abi.HandleArgs, _ error) {
 		}
 	}
 	n := h.attach(owner, "sub", nil)
+	if args.Work {
+		n.value = workSubscription{}
+	}
 	for _, child := range carried {
 		child.moveTo(n)
 	}
