@@ -121,7 +121,7 @@ func (in waitInput) wants(c abi.Change) bool {
 }
 
 func waitForFile(t *pdk.Task, in waitInput) (abi.None, error) {
-	deadline := time.Now().Add(pdk.Seconds(in.Timeout))
+	deadline := t.Now().Add(pdk.Seconds(in.Timeout))
 	watch, err := pdk.Do(t, abi.FSWatch, abi.WatchArgs{Path: in.Path, Shallow: true, Debounce: pdk.Millis(waitDebounce)})
 	if err != nil {
 		return abi.None{}, withStatus(err)
@@ -130,8 +130,8 @@ func waitForFile(t *pdk.Task, in waitInput) (abi.None, error) {
 	if watch.Found != nil && (len(in.EventTypes) == 0 || slices.Contains(in.EventTypes, "create")) {
 		return replyBothWays(t, waitResult{from.event(*watch.Found)})
 	}
-	for after := int64(0); time.Now().Before(deadline); {
-		if _, err := t.Wait(max(time.Until(deadline), time.Millisecond), from.after(after)); err != nil {
+	for after := int64(0); t.Now().Before(deadline); {
+		if _, err := t.Wait(max(t.Until(deadline), time.Millisecond), from.after(after)); err != nil {
 			return abi.None{}, err
 		}
 		found, err := pdk.Do(t, abi.FSChanges, abi.ChangesArgs{Watch: from.Watch, After: after})

@@ -53,7 +53,7 @@ func listSessions(t *pdk.Task, _ struct{}) (sessionList, error) {
 	for _, s := range sessions {
 		list.Sessions[s.Name] = sessionInfo{
 			KernelName: s.State.KernelName, LastUsed: float64(s.UsedAt) / 1000,
-			AgeSeconds: (time.Now().UnixMilli() - s.CreatedAt) / 1000, Busy: s.InUse,
+			AgeSeconds: (t.Date().UnixMilli() - s.CreatedAt) / 1000, Busy: s.InUse,
 		}
 	}
 	return list, err

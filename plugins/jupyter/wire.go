@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -24,7 +23,7 @@ func (k *kernel) send(t *pdk.Task, channel abi.Handle, kind string, content any)
 	}
 	id := pdk.Nonce()
 	header := `{"msg_id":"` + id + `","msg_type":"` + kind + `","session":"sandhost","username":"sandhost","version":"5.3","date":"` +
-		time.Now().UTC().Format("2006-01-02T15:04:05.000000Z") + `"}`
+		t.Date().UTC().Format("2006-01-02T15:04:05.000000Z") + `"}`
 	frames := [][]byte{[]byte(delimiter), nil, []byte(header), []byte("{}"), []byte("{}"), body}
 	mac := hmac.New(sha256.New, []byte(k.Key))
 	for _, frame := range frames[2:] {

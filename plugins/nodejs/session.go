@@ -1,8 +1,6 @@
 package main
 
 import (
-	"time"
-
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
@@ -61,10 +59,10 @@ type sessionInfo struct {
 	Version     string `json:"version"`
 }
 
-func describe(s *session) sessionInfo {
+func describe(t *pdk.Task, s *session) sessionInfo {
 	info := sessionInfo{
 		SessionID: s.Name, Cwd: s.State.Dir, CreatedAt: s.CreatedAt, LastUsed: s.UsedAt, MaxIdleTime: s.IdleTimeout,
-		AgeSeconds: max(0, time.Now().UnixMilli()-s.UsedAt) / 1000, State: "IDLE", Version: s.State.Node,
+		AgeSeconds: max(0, t.Date().UnixMilli()-s.UsedAt) / 1000, State: "IDLE", Version: s.State.Node,
 	}
 	if s.InUse {
 		info.State = "EXECUTING"
@@ -116,7 +114,7 @@ func createSession(t *pdk.Task, in sessionInput) (*createResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &createResult{SessionID: s.Name, Created: s.Created, Session: describe(s)}
+	out := &createResult{SessionID: s.Name, Created: s.Created, Session: describe(t, s)}
 	if s.State.Lost != "" {
 		t.AddHint("The session's Node.js " + s.State.Lost + ", and its variables are lost.")
 	}
@@ -139,7 +137,7 @@ func listSessions(t *pdk.Task, in sessionInput) (listResult, error) {
 	sessions, err := pdk.ListSessions[state](t, "")
 	for _, s := range sessions {
 		if node == "" || s.State.Node == node {
-			out.Sessions[s.Name] = describe(s)
+			out.Sessions[s.Name] = describe(t, s)
 		}
 	}
 	return out, err
@@ -155,7 +153,7 @@ func getSession(t *pdk.Task, in sessionInput) (*sessionResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sessionResult{Session: describe(s)}, nil
+	return &sessionResult{Session: describe(t, s)}, nil
 }
 
 func updateSession(t *pdk.Task, in sessionInput) (*sessionResult, error) {
@@ -183,7 +181,7 @@ func updateSession(t *pdk.Task, in sessionInput) (*sessionResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sessionResult{Updated: true, Session: describe(s)}, nil
+	return &sessionResult{Updated: true, Session: describe(t, s)}, nil
 }
 
 type deleteResult struct {

@@ -133,7 +133,7 @@ type sessionInfo struct {
 
 func describe(t *pdk.Task, s *session) (info sessionInfo, err error) {
 	stamp := func(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339Nano) }
-	info = sessionInfo{CreatedAt: stamp(s.CreatedAt), LastUsedAt: stamp(s.UsedAt), AgeSeconds: (time.Now().UnixMilli() - s.CreatedAt) / 1000}
+	info = sessionInfo{CreatedAt: stamp(s.CreatedAt), LastUsedAt: stamp(s.UsedAt), AgeSeconds: (t.Date().UnixMilli() - s.CreatedAt) / 1000}
 	if info.Status, err = statusOf(t, s); err != nil {
 		return info, err
 	}
@@ -176,7 +176,7 @@ func sessionStats(t *pdk.Task, _ struct{}) (statsResult, error) {
 	list, err := pdk.Do(t, abi.SessionList, abi.KindArgs{})
 	stats := statsResult{Total: len(list.Sessions), Max: settings.MaxSessions, Timeout: settings.IdleTimeout / 1000}
 	for _, s := range list.Sessions {
-		if s.InUse || time.Since(time.UnixMilli(s.UsedAt)) < activeWindow {
+		if s.InUse || t.Date().Sub(time.UnixMilli(s.UsedAt)) < activeWindow {
 			stats.Active++
 		}
 	}

@@ -83,7 +83,7 @@ func schedulePing(t *pdk.Task, socket abi.Handle) error {
 }
 
 func ping(t *pdk.Task, socket abi.Handle, _ abi.Fired) error {
-	if err := t.Stream(socket).Send(message[int64]{"ping", time.Now().UnixMilli()}); err != nil {
+	if err := t.Stream(socket).Send(message[int64]{"ping", t.Date().UnixMilli()}); err != nil {
 		return err
 	}
 	return schedulePing(t, socket)
@@ -117,7 +117,7 @@ func (at seat) handle(t *pdk.Task, from pdk.Stream, data []byte) error {
 		_, err := pdk.Do(t, abi.ProcResize, abi.ResizeArgs{Proc: at.Shell, Size: size})
 		return err
 	case "ping":
-		return from.Send(message[int64]{"pong", time.Now().UnixMilli()})
+		return from.Send(message[int64]{"pong", t.Date().UnixMilli()})
 	case "pong":
 		return nil
 	}

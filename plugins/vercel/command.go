@@ -40,13 +40,14 @@ type commandReply struct {
 }
 
 type command struct {
+	task    *pdk.Task
 	session *pdk.Session[progress]
 	process *pdk.Process
 	began   commandView
 }
 
 func loadCommand(t *pdk.Task, s *pdk.Session[progress]) (*command, error) {
-	c := &command{session: s, process: t.Process(s.State.Proc)}
+	c := &command{task: t, session: s, process: t.Process(s.State.Proc)}
 	_, text, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Owner: s.Handle, Key: commandKey}, nil)
 	if err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func loadCommand(t *pdk.Task, s *pdk.Session[progress]) (*command, error) {
 func (c *command) reply() commandReply {
 	v := c.began
 	if !c.process.Running {
-		v.ExitCode, v.DurationMs = new(c.process.ExitCode), new(max(0, cmp.Or(c.session.State.EndedAt, time.Now().UnixMilli())-v.StartedAt))
+		v.ExitCode, v.DurationMs = new(c.process.ExitCode), new(max(0, cmp.Or(c.session.State.EndedAt, c.task.Date().UnixMilli())-v.StartedAt))
 	}
 	return commandReply{Command: v}
 }
@@ -106,8 +107,8 @@ func run(t *pdk.Task, in runInput) (any, error) {
 }
 
 func start(t *pdk.Task, s *pdk.Session[progress], in runInput, dir string) (_ *command, err error) {
-	c := &command{session: s, began: commandView{
-		ID: s.Name, Name: in.Command, Args: append([]string{}, in.Args...), Cwd: dir, SessionID: in.Session, StartedAt: time.Now().UnixMilli(),
+	c := &command{task: t, session: s, began: commandView{
+		ID: s.Name, Name: in.Command, Args: append([]string{}, in.Args...), Cwd: dir, SessionID: in.Session, StartedAt: t.Date().UnixMilli(),
 	}}
 	text, _ := json.Marshal(c.began) // cannot fail
 	if _, _, err := pdk.Exchange(t, abi.StorePut, abi.PutArgs{Owner: s.Handle, Key: commandKey}, text); err != nil {
@@ -145,7 +146,7 @@ func ended(t *pdk.Task, session abi.Handle, _ abi.Fired) error {
 	if err != nil {
 		return err
 	}
-	return s.Update(func(p *progress) { p.EndedAt = time.Now().UnixMilli() })
+	return s.Update(func(p *progress) { p.EndedAt = t.Date().UnixMilli() })
 }
 
 type commandInput struct {

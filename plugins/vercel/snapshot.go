@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"strconv"
-	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -46,7 +45,7 @@ func expiresAt(s abi.Snapshot) int64 {
 // dropIfExpired deletes a snapshot that has expired, and reports whether it has.
 func dropIfExpired(t *pdk.Task, s abi.Snapshot) bool {
 	at := expiresAt(s)
-	if at == 0 || time.Now().UnixMilli() < at {
+	if at == 0 || t.Date().UnixMilli() < at {
 		return false
 	}
 	_ = drop(t, s) // the next request that meets it tries again
