@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/broker/ops"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
@@ -19,7 +20,7 @@ func Check(opts Options) (warnings []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b := broker.New(broker.Options{Log: opts.Log, CacheDir: moduleCache(cfg)})
+	b := broker.New(broker.Options{Operations: ops.Table(), Log: opts.Log, CacheDir: moduleCache(cfg)})
 	defer b.Close()
 	if _, err := loadCertificate(cfg); err != nil {
 		return nil, err

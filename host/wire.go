@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/broker/ops"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/cluster"
 	"github.com/sandhost/sandhost/host/internal/fleet"
@@ -56,7 +57,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	guard := &httpapi.Guard{Auth: cfg.Auth, Loopback: res.api.address.IP.IsLoopback(), SandboxOf: sandboxes.SandboxOf, Mark: fleet.Mark(replicas.Replica)}
 	peers := cluster.New(replicas, sandboxes, guard, opts.Log)
 	plugins := broker.New(broker.Options{
-		Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),
+		Operations: ops.Table(), Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),
 		KillGrace: time.Duration(limits.KillGrace), MaxUnpack: int64(limits.Upload),
 		Input: share.New(int64(limits.RequestMemory)), Replies: share.New(2 * int64(limits.RequestMemory)),
 		Logs: &bytelog.Store{

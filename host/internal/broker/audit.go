@@ -11,14 +11,17 @@ import (
 // maxAuditText is how much of one argument or field a record keeps.
 const maxAuditText = 4 << 10
 
-// audit records something that the task has done or, with an error, tried to.
-func (t *task) audit(action string, err error, details ...any) {
-	log := t.scope.broker.Audit
+// AuditText shortens a text that a client or plugin has chosen, for the audit log.
+func AuditText(text string) string { return termtext.Shorten(text, maxAuditText) }
+
+// Audit records something that the task has done or, with an error, tried to.
+func (t *Task) Audit(action string, err error, details ...any) {
+	log := t.Broker.Audit
 	if log == nil {
 		return
 	}
 	details = append([]any{
-		"plugin", t.generation.Name, "sandbox", t.scope.sandbox.ID, "subject", t.caller.Subject, "address", t.caller.Address, "task", t.id,
+		"plugin", t.Plugin.Name, "sandbox", t.holder.Load().Scope.Sandbox.ID, "subject", t.Caller.Subject, "address", t.Caller.Address, "task", t.id,
 	}, details...)
 	if err != nil {
 		details = append(details, "error", err.Error())
@@ -27,8 +30,8 @@ func (t *task) audit(action string, err error, details ...any) {
 }
 
 // auditRequest records the input fields that the handler's route lists for it.
-func (t *task) auditRequest(route *manifest.Route, input []byte) {
-	if t.scope.broker.Audit == nil || route == nil || len(route.Audit) == 0 {
+func (t *Task) auditRequest(route *manifest.Route, input []byte) {
+	if t.Broker.Audit == nil || route == nil || len(route.Audit) == 0 {
 		return
 	}
 	var fields map[string]any
@@ -36,16 +39,8 @@ func (t *task) auditRequest(route *manifest.Route, input []byte) {
 	var kept []any
 	for _, name := range route.Audit {
 		if text, ok := fields[name].(string); ok {
-			kept = append(kept, name, termtext.Shorten(text, maxAuditText))
+			kept = append(kept, name, AuditText(text))
 		}
 	}
-	t.audit("request", nil, "route", route.Method+" "+route.Path, slog.Group("input", kept...))
-}
-
-func shortenAll(texts []string) []string {
-	short := make([]string, len(texts))
-	for i, text := range texts {
-		short[i] = termtext.Shorten(text, maxAuditText)
-	}
-	return short
+	t.Audit("request", nil, "route", route.Method+" "+route.Path, slog.Group("input", kept...))
 }

@@ -1,67 +1,111 @@
 package broker
 
 import (
-	"bufio"
-	"cmp"
+	"fmt"
 	"io"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
-const (
-	maxCallDepth = 8
-	// maxCallReply leaves room for two full logs, repeated and escaped.
-	maxCallReply = 1 << 30
-)
+// Call is one operation that a task has asked for.
+//
+// An operation begins under its instance's lock, which the methods that end in Locked need.
+// The work that it passes to [Later] runs without that lock.
+type Call struct {
+	*Task
+	// Holder is the task's place in a sandbox when it made the call, and Scope is the holder's.
+	// They never change, even if the task enters another sandbox.
+	Holder *handle.Holder
+	Scope  *handle.Scope
+	// Payload is that of the call's frame. An operation sets Result to that of its result.
+	Payload, Result []byte
 
-func pluginCall(c *call, args abi.CallArgs) (abi.CallReply, error) {
-	if err := c.generation.mayCall(args.Plugin); err != nil {
-		return abi.CallReply{}, err
-	}
-	if c.depth >= maxCallDepth {
-		return abi.CallReply{}, abi.Errorf(abi.CodeLimit, "plugin calls may nest at most %d deep", maxCallDepth)
-	}
-	return later(c, func() (abi.CallReply, error) {
-		pending, err := c.startCall(args)
-		if err != nil {
-			return abi.CallReply{}, err
-		}
-		caller := &callerClient{log: c.scope.logs.NewUpTo(maxCallReply)}
-		if err = cmp.Or(pending.Finish(c.waits, caller), caller.err); err != nil {
-			caller.log.Release()
-			return abi.CallReply{}, err
-		}
-		body, err := c.scope.addLog(c.node, caller.log)
-		return abi.CallReply{Status: caller.status, Body: body}, err
-	})
+	// deferred is the slow part of the operation; see [Later].
+	deferred func() (any, error)
+	// number is what the call is known by while it is pending.
+	number uint64
 }
 
-func (c *call) startCall(args abi.CallArgs) (*Pending, error) {
-	set := c.scope.broker.Current()
+func (t *Task) newCall(payload []byte) *Call {
+	holder := t.holder.Load()
+	return &Call{Task: t, Holder: holder, Scope: holder.Scope, Payload: payload}
+}
+
+// Later makes an operation pending: work runs on a goroutine of its own,
+// without the instance's lock, and gives the real result.
+func Later[Out any](c *Call, work func() (Out, error)) (Out, error) {
+	c.deferred = func() (any, error) { return work() }
+	var unused Out
+	return unused, nil
+}
+
+// EndTaskLocked ends the task because its handler has returned. The instance's lock must be held.
+func (c *Call) EndTaskLocked() {
+	c.generation.crashes.Store(0)
+	var silent error
+	if c.answers != nil {
+		silent = fmt.Errorf("plugin %q ended handler %q without a reply", c.Plugin.Name, c.handler)
+	}
+	c.end(silent)
+}
+
+// BodyLocked returns [Request.Body], or nil if there is none left. The instance's lock must be held.
+func (c *Call) BodyLocked() io.Reader { return c.body }
+
+// TakeBodyLocked is [Call.BodyLocked], and leaves none for later operations. The instance's lock must be held.
+func (c *Call) TakeBodyLocked() io.Reader {
+	body := c.body
+	c.body = nil
+	return body
+}
+
+// OnCrashLocked has undo called if the task is lost with its instance. The instance's lock must be held.
+func (c *Call) OnCrashLocked(undo func()) { c.onCrash = append(c.onCrash, undo) }
+
+// StartCallee starts another plugin's handler in the task's sandbox, with the call's payload as its input.
+func (c *Call) StartCallee(plugin, handler string) (*Pending, error) {
+	set := c.Broker.Current()
 	defer set.Release()
 	return set.Start(c.waits, Request{
-		Sandbox: c.scope.sandbox, Target: callee{args.Plugin, args.Handler}, Input: Input{JSON: c.payload},
-		Request: abi.Request{Caller: c.generation.Name}, depth: c.depth + 1,
+		Sandbox: c.Scope.Sandbox, Target: callee{plugin, handler}, Input: Input{JSON: c.Payload},
+		Request: abi.Request{Caller: c.Plugin.Name}, depth: c.depth + 1,
 	})
 }
 
-// callerClient is the [Client] of a call between plugins.
-type callerClient struct {
-	status int
-	log    *bytelog.Log
-	err    error
-}
+// Depth counts the plugin calls that led to the task.
+func (t *Task) Depth() int { return t.depth }
 
-var errWholeRepliesOnly = abi.Errorf(abi.CodeUnsupported, "a plugin can be answered only with a whole reply")
+var errBusyTask = abi.Errorf(abi.CodeInvalid, "a task cannot enter a sandbox while another of its operations is pending")
 
-func (c *callerClient) Reply(status int, _ map[string]string, render func(io.Writer) error) {
-	w := bufio.NewWriter(c.log)
-	c.status, c.err = status, cmp.Or(render(w), w.Flush(), c.log.Close())
-	if start, _, _ := c.log.Span(); start > 0 {
-		c.err = abi.Errorf(abi.CodeLimit, "the plugin's reply is too large to hold; see limits.output_disk_total")
+// CheckIdleLocked fails if the task has a pending operation, and so cannot [Call.Enter]. The instance's lock must be held.
+func (c *Call) CheckIdleLocked() error {
+	if c.pending > 0 {
+		return errBusyTask
 	}
+	return nil
 }
 
-func (*callerClient) Stream(int, map[string]string) (Sink, error) { return nil, errWholeRepliesOnly }
-func (*callerClient) WebSocket() (Socket, error)                  { return nil, errWholeRepliesOnly }
+// Enter moves the task into another sandbox, and closes what it owned. The task's later calls belong to
+// that sandbox. On success, leave is called when the task and its reply are over. It is for the work of [Later].
+func (c *Call) Enter(sb *sandbox.Sandbox, leave func()) error {
+	s, err := c.Broker.scopes.Scope(c.Plugin.Name, sb)
+	if err != nil {
+		return err
+	}
+	c.instance.lock()
+	defer c.instance.unlock()
+	if c.instance.tasks[c.id] != c.Task {
+		return handle.ErrCancelled
+	} else if c.pending > 1 {
+		return errBusyTask
+	}
+	holder, err := s.NewHolder(c.id, c.Plugin.Limits.Store)
+	if err != nil {
+		return err
+	}
+	c.holder.Swap(holder).Leave()
+	c.lease.replace(leave)
+	return nil
+}

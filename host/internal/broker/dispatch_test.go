@@ -27,6 +27,9 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
+// AllOperations is set by ops_test.go. This package cannot import the table, as that imports this package.
+var AllOperations Table
+
 // idleMachine's processes run nothing, and end when they are signalled.
 type idleMachine struct{ runtimes.Machine }
 
@@ -95,7 +98,7 @@ func newWorld(t testing.TB, grants config.Grants) *world {
 	w := &world{root: root, sandbox: &sandbox.Sandbox{
 		Machine: idleMachine{}, FS: workspace.Disk(), Workspace: root + "/work", Home: root, Scratch: root + "/scratch", MaxProcesses: 10,
 	}}
-	w.broker = New(Options{Log: slog.New(slog.DiscardHandler), Logs: &bytelog.Store{Memory: 4096}})
+	w.broker = New(Options{Operations: AllOperations, Log: slog.New(slog.DiscardHandler), Logs: &bytelog.Store{Memory: 4096}})
 	t.Cleanup(w.broker.Close)
 	var plugins []Plugin
 	for _, name := range []string{"a", "b"} {
@@ -117,7 +120,7 @@ func (w *world) puppet(t testing.TB, plugin string, sb *sandbox.Sandbox) *puppet
 	defer set.Release()
 	g := set.plugins[plugin]
 	p := &puppet{t: t, results: make(chan []byte, 1), names: map[string]string{}}
-	p.in = &instance{generation: g, guest: p, tasks: map[uint64]*task{}}
+	p.in = &instance{generation: g, guest: p, tasks: map[uint64]*Task{}}
 	g.mu.Lock()
 	g.instances = append([]*instance{p.in}, g.instances...)
 	g.mu.Unlock()

@@ -84,7 +84,7 @@ func (h handler) check(in Input) ([]byte, error) {
 
 func (h handler) start(ctx context.Context, r Request, input []byte) (*Pending, error) {
 	g, began := h.plugin, time.Now()
-	scope, err := g.broker.scope(g.Name, r.Sandbox)
+	scope, err := g.broker.scopes.Scope(g.Name, r.Sandbox)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (h handler) start(ctx context.Context, r Request, input []byte) (*Pending, 
 		return nil, err
 	}
 	t.depth, t.body, t.answers = r.depth, r.Body, make(chan answer, 1)
-	t.stay.hold(1) // for Finish
+	t.lease.retain() // for Finish
 	if slot := g.requests.For(r.Sandbox.ID); !slot.Take(1) {
 		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)
 	} else {

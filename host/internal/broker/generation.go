@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/guest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -45,9 +46,9 @@ type generation struct {
 	closed    bool
 }
 
-// newGeneration needs b.mu.
-func newGeneration(b *Broker, p Plugin) *generation {
-	return &generation{Plugin: p, broker: b, log: b.Log.With("plugin", p.Name), counters: b.countersOf(p.Name), requests: share.Each(int64(p.Limits.Requests))}
+// newGenerationLocked returns a generation with no instance. b.mu must be held.
+func newGenerationLocked(b *Broker, p Plugin) *generation {
+	return &generation{Plugin: p, broker: b, log: b.Log.With("plugin", p.Name), counters: b.countersOfLocked(p.Name), requests: share.Each(int64(p.Limits.Requests))}
 }
 
 func (g *generation) release() {
@@ -82,7 +83,7 @@ func (g *generation) pick(cancel <-chan struct{}) (*instance, error) {
 		case best != nil:
 			return best, nil
 		case closed:
-			return nil, errShuttingDown
+			return nil, handle.ErrShuttingDown
 		case starting != nil:
 			started = true
 		case started && failure != nil:
@@ -96,7 +97,7 @@ func (g *generation) pick(cancel <-chan struct{}) (*instance, error) {
 		case <-starting:
 		case <-pause:
 		case <-cancel:
-			return nil, errCancelled
+			return nil, handle.ErrCancelled
 		}
 	}
 }
@@ -106,12 +107,13 @@ func (g *generation) start() {
 	in, err := g.instantiate()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.failure = nil; err != nil {
+	g.failure = nil
+	if err != nil {
 		g.log.Error("plugin cannot start", "error", err)
-		g.backOff(err)
+		g.backOffLocked(err)
 	} else {
 		g.instances = append(g.instances, in)
-		g.announce()
+		g.announceLocked()
 	}
 	close(g.starting)
 	g.starting = nil
@@ -136,20 +138,21 @@ func (g *generation) instantiate() (*instance, error) {
 	return newInstance(g)
 }
 
-// backOff needs g.mu.
-func (g *generation) backOff(cause error) {
+// backOffLocked notes a failure, and delays the next start. g.mu must be held.
+func (g *generation) backOffLocked(cause error) {
 	g.failure = cause
 	if over := g.crashes.Add(1) - freeCrashes; over > 0 {
 		g.retryAt = time.Now().Add(min(firstBackoff<<min(over-1, 16), maxBackoff))
 	}
 }
 
+// crashed takes an instance out of the pool.
 func (g *generation) crashed(in *instance, cause error) {
 	g.counters.crashed(cause)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.instances = slices.DeleteFunc(g.instances, func(other *instance) bool { return other == in })
-	g.backOff(cause)
+	g.backOffLocked(cause)
 }
 
 // activate notes that the generation is in force.
@@ -158,33 +161,37 @@ func (g *generation) activate() {
 	defer g.mu.Unlock()
 	g.active = true
 	if len(g.instances) > 0 {
-		g.announce()
+		g.announceLocked()
 	} else if g.Preload && g.starting == nil && !g.closed {
 		g.starting = make(chan struct{})
 		go g.start()
 	}
 }
 
-// announce runs the on_load handler, once the module is both loaded and in
-// force. It needs g.mu.
-func (g *generation) announce() {
+// announceLocked runs the on_load handler, once the module is both loaded and in
+// force. g.mu must be held.
+func (g *generation) announceLocked() {
 	if g.announced || !g.active || g.Manifest.OnLoad == "" {
 		return
 	}
 	g.announced = true
-	go func() {
-		if g.broker.Fleet == nil {
-			return
-		}
-		sb, leave, err := g.broker.Fleet.Use(sandbox.DefaultID, false)
-		if err != nil {
-			return // the requests that need the sandbox report the failure
-		}
-		leave()
-		if s, err := g.broker.scope(g.Name, sb); err == nil {
-			s.startBackground(principal.Server(), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
-		}
-	}()
+	go g.runOnLoad()
+}
+
+// runOnLoad starts the on_load handler in the default sandbox.
+func (g *generation) runOnLoad() {
+	b := g.broker
+	if b.Fleet == nil {
+		return
+	}
+	sb, leave, err := b.Fleet.Use(sandbox.DefaultID, false)
+	if err != nil {
+		return // the requests that need the sandbox report the failure
+	}
+	leave()
+	if s, err := b.scopes.Scope(g.Name, sb); err == nil {
+		b.StartBackground(s, principal.Server(), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
+	}
 }
 
 func (g *generation) close() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/guest"
 )
 
@@ -19,17 +20,17 @@ type instance struct {
 	generation *generation
 	busy       atomic.Int32 // goroutines that hold or want mu
 	// A sandbox's events queue in its lane, and only the first of each lane for mu.
-	// So one that has a thousand waiting takes turns with one that has one.
+	// So a sandbox with a thousand events waiting takes turns with a sandbox that has one.
 	lanes [lanes]sync.Mutex
 
 	mu       sync.Mutex
 	guest    eventHandler // nil once it has crashed or is closed
-	tasks    map[uint64]*task
+	tasks    map[uint64]*Task
 	replies  []heldReply
 	shedding *time.Timer // nil until it has had a large event
 	// While [instance.complete] runs, the first operation that is made pending is left in next.
 	completing bool
-	next       *call
+	next       *Call
 }
 
 // eventHandler is a [guest.Instance].
@@ -39,7 +40,7 @@ type eventHandler interface {
 }
 
 func newInstance(g *generation) (*instance, error) {
-	in := &instance{generation: g, tasks: map[uint64]*task{}}
+	in := &instance{generation: g, tasks: map[uint64]*Task{}}
 	started, err := g.module.Instantiate(guest.Options{
 		Memory: uint64(g.Limits.Memory), Timeout: time.Duration(g.Limits.Time), Call: in.dispatch, Log: g.log,
 	})
@@ -64,7 +65,7 @@ func (in *instance) lock() {
 }
 
 // lockFor is [instance.lock] by way of a task's lane.
-func (in *instance) lockFor(t *task) {
+func (in *instance) lockFor(t *Task) {
 	in.busy.Add(1)
 	in.lanes[t.lane].Lock()
 	in.mu.Lock()
@@ -72,14 +73,14 @@ func (in *instance) lockFor(t *task) {
 }
 
 func (in *instance) unlock() {
-	in.sendReplies()
+	in.sendRepliesLocked()
 	in.mu.Unlock()
 	in.busy.Add(-1)
 }
 
 // begin starts a task. It reports false if the instance was gone before the
 // guest could see the task, which may then go to another.
-func (in *instance) begin(t *task, frame []byte) bool {
+func (in *instance) begin(t *Task, frame []byte) bool {
 	in.lockFor(t)
 	defer in.unlock()
 	if in.guest == nil {
@@ -87,51 +88,56 @@ func (in *instance) begin(t *task, frame []byte) bool {
 	}
 	t.instance = in
 	in.tasks[t.id] = t
-	in.deliver(t, frame)
+	in.deliverLocked(t, frame)
 	return true
 }
 
 // work does a pending operation, and then each that the last one's result leads
 // to, which spares those the waking of another goroutine.
-func (in *instance) work(c *call) {
+func (in *instance) work(c *Call) {
 	for c != nil {
-		c = in.complete(c.task, c.number, c.encode(c.deferred()))
+		c = in.complete(c.Task, c.number, c.encode(c.deferred()))
 	}
 }
 
 // complete delivers the result of a pending operation. It returns the first that
 // the guest has made pending meanwhile, which is the caller's to do.
-func (in *instance) complete(t *task, pending uint64, result []byte) (next *call) {
+func (in *instance) complete(t *Task, pending uint64, result []byte) (next *Call) {
 	frame, err := abi.EncodeFrame(abi.Event{Type: abi.EventResult, Task: t.id, Pending: pending, Frozen: t.frozen()}, result)
 	in.lockFor(t)
 	defer in.unlock()
-	if t.pending--; err == nil && in.tasks[t.id] == t {
+	t.pending--
+	if err == nil && in.tasks[t.id] == t {
 		in.completing = true
-		in.deliver(t, frame)
+		in.deliverLocked(t, frame)
 		next, in.next, in.completing = in.next, nil, false
 	}
 	return next
 }
 
-func (in *instance) deliver(t *task, frame []byte) {
+// deliverLocked runs the guest on one event. in.mu must be held.
+func (in *instance) deliverLocked(t *Task, frame []byte) {
 	g := in.generation
 	g.trace("event", t.id, frame)
 	if len(frame) > largeEvent {
-		defer in.swollen()
+		defer in.noteLargeEventLocked()
 	}
 	if err := in.guest.Deliver(frame); err != nil {
 		g.log.Error("plugin crashed", "error", err, "handler", t.handler, "tasks_lost", len(in.tasks))
 		g.crashed(in, err)
-		in.discard(fmt.Errorf("plugin %q crashed: %w", g.Name, err))
+		in.discardLocked(fmt.Errorf("plugin %q crashed: %w", g.Name, err))
 	}
 }
 
-func (in *instance) discard(cause error) {
+// discardLocked closes the guest and ends its tasks. in.mu must be held.
+func (in *instance) discardLocked(cause error) {
 	in.guest.Close()
 	in.guest = nil
 	for _, t := range in.tasks {
-		t.crashed = true
 		t.end(cause)
+		for _, undo := range t.onCrash {
+			undo()
+		}
 	}
 }
 
@@ -139,7 +145,7 @@ func (in *instance) close() {
 	in.lock()
 	defer in.unlock()
 	if in.guest != nil {
-		in.discard(errShuttingDown)
+		in.discardLocked(handle.ErrShuttingDown)
 	}
 }
 

@@ -34,10 +34,10 @@ func checkLanguages(plugins []Plugin) error {
 	return nil
 }
 
-// claim is a language, and the runtime family that its manifest names.
-type claim struct {
+// Claim is a language, and the runtime family that its manifest names.
+type Claim struct {
 	abi.Language
-	family string
+	Family string
 	// found says that a runtime brought the language, not the manifest.
 	found bool
 }
@@ -45,7 +45,7 @@ type claim struct {
 // claims yields every claim to a language, strongest first: operators' plugins,
 // [runtimes] entries, bundled plugins, and runtimes that were found. It is
 // lazy, so that asking for Python does not wait for a search for kernels.
-func (s *Set) claims() iter.Seq[claim] {
+func (s *Set) claims() iter.Seq[Claim] {
 	rank := func(g *generation, l manifest.Language) int {
 		switch {
 		case l.Name != "" && !g.Bundled:
@@ -62,7 +62,7 @@ func (s *Set) claims() iter.Seq[claim] {
 		return 5
 	}
 	names := slices.Sorted(maps.Keys(s.plugins))
-	return func(yield func(claim) bool) {
+	return func(yield func(Claim) bool) {
 		for pass := range 6 {
 			for _, name := range names {
 				for _, l := range s.plugins[name].Manifest.Languages {
@@ -80,14 +80,14 @@ func (s *Set) claims() iter.Seq[claim] {
 	}
 }
 
-func (s *Set) expand(plugin string, l manifest.Language) []claim {
+func (s *Set) expand(plugin string, l manifest.Language) []Claim {
 	base := abi.Language{Name: l.Name, Aliases: l.Aliases, Description: l.Description, Plugin: plugin, Handler: l.Handler, Runtime: l.Runtime, Sessions: l.Sessions}
 	if l.Name != "" {
-		return []claim{{Language: base, family: l.Family}}
+		return []Claim{{Language: base, Family: l.Family}}
 	}
-	var claims []claim
+	var claims []Claim
 	for _, r := range s.Catalog.List(context.Background(), catalog.Family(l.Family)) {
-		c := claim{Language: base, family: l.Family, found: true}
+		c := Claim{Language: base, Family: l.Family, found: true}
 		c.Name, c.Runtime, c.Description = strings.ToLower(cmp.Or(r.Language, r.Name)), r.Name, cmp.Or(r.Description, l.Description)
 		c.Aliases = slices.DeleteFunc(append(r.Aliases, r.Name), func(alias string) bool { return strings.EqualFold(alias, c.Name) })
 		claims = append(claims, c)
@@ -95,17 +95,17 @@ func (s *Set) expand(plugin string, l manifest.Language) []claim {
 	return claims
 }
 
-// language finds a language by name, or else by alias. An alias that came with
+// Language finds a language by name, or else by alias. An alias that came with
 // a language stays with that language when another plugin takes it over.
-func (s *Set) language(name string) (abi.Language, bool) {
-	var stronger []claim
+func (s *Set) Language(name string) (abi.Language, bool) {
+	var stronger []Claim
 	for c := range s.claims() {
 		if strings.EqualFold(c.Name, name) {
 			return c.Language, true
 		}
 		if slices.ContainsFunc(c.Aliases, func(alias string) bool { return strings.EqualFold(alias, name) }) {
 			// A runtime's own name asks for that very runtime.
-			if i := slices.IndexFunc(stronger, func(other claim) bool { return other.Name == c.Name }); i >= 0 && (!c.found || !strings.EqualFold(c.Runtime, name)) {
+			if i := slices.IndexFunc(stronger, func(other Claim) bool { return other.Name == c.Name }); i >= 0 && (!c.found || !strings.EqualFold(c.Runtime, name)) {
 				return stronger[i].Language, true
 			}
 			return c.Language, true
@@ -115,43 +115,14 @@ func (s *Set) language(name string) (abi.Language, bool) {
 	return abi.Language{}, false
 }
 
-// languages returns the strongest claim to each language, by name.
-func (s *Set) languages() []claim {
-	var all []claim
+// Languages returns the strongest claim to each language, by name.
+func (s *Set) Languages() []Claim {
+	var all []Claim
 	for c := range s.claims() {
-		if !slices.ContainsFunc(all, func(other claim) bool { return other.Name == c.Name }) {
+		if !slices.ContainsFunc(all, func(other Claim) bool { return other.Name == c.Name }) {
 			all = append(all, c)
 		}
 	}
-	slices.SortFunc(all, func(a, b claim) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, func(a, b Claim) int { return strings.Compare(a.Name, b.Name) })
 	return all
-}
-
-func languageFind(c *call, args abi.LanguageArgs) (abi.Language, error) {
-	return withSet(c, func(set *Set) (abi.Language, error) {
-		if language, ok := set.language(strings.TrimSpace(args.Name)); ok {
-			return language, nil
-		}
-		var names []string
-		for _, l := range set.languages() {
-			names = append(names, l.Name)
-		}
-		return abi.Language{}, abi.Errorf(abi.CodeNotFound, "no executor serves %.64q; the languages are: %s", args.Name, cmp.Or(strings.Join(names, ", "), "none"))
-	})
-}
-
-func languageList(c *call, _ abi.None) (abi.Languages, error) {
-	return withSet(c, func(set *Set) (abi.Languages, error) {
-		out := abi.Languages{Languages: []abi.Language{}}
-		for _, l := range set.languages() {
-			if l.family != "" || l.Runtime != "" {
-				runtime, err := findRuntime(c.runtimes(set), abi.RuntimeArgs{Family: l.family, Runtime: l.Runtime})
-				if l.Version = runtime.Version; err != nil {
-					l.Problem = err.Error()
-				}
-			}
-			out.Languages = append(out.Languages, l.Language)
-		}
-		return out, nil
-	})
 }

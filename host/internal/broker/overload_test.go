@@ -52,7 +52,7 @@ func TestAReplyWaitsForTheEndOfItsEvent(t *testing.T) {
 	p := w.puppet(t, "a", w.sandbox)
 	task := p.in.tasks[p.task]
 	p.in.lock()
-	_, err := replySend(&call{task: task, payload: []byte("{}")}, abi.ReplyArgs{})
+	err := task.newCall([]byte("{}")).ReplyLocked(200, nil, nil)
 	early := len(task.answers)
 	p.in.unlock()
 	if err != nil || early != 0 || len(task.answers) != 1 {

@@ -6,13 +6,13 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
@@ -23,6 +23,12 @@ type Client interface {
 	Reply(status int, headers map[string]string, render func(io.Writer) error)
 	Stream(status int, headers map[string]string) (Sink, error)
 	WebSocket() (Socket, error)
+}
+
+// FileClient is a [Client] that can ask for part of a file.
+type FileClient interface {
+	// ReplyFile takes the place of [Client.Reply]. Tag changes when the content does.
+	ReplyFile(headers map[string]string, modified time.Time, tag string, content io.ReadSeeker)
 }
 
 // Sink is the client's end of a stream.
@@ -40,13 +46,18 @@ type Socket interface {
 	Receive() (binary bool, message io.Reader, err error)
 }
 
-// answer is how a task's request ends. One of body, file, stream and err is set.
+// Content is a reply that is not whole when it begins: a file or a stream.
+type Content interface {
+	// Serve sends the reply, and returns when it is over. It fails only if the client got nothing.
+	Serve(ctx context.Context, client Client, status int, headers map[string]string) error
+}
+
+// answer is how a task's request ends. One of body, content and err is set.
 type answer struct {
 	status  int
 	headers map[string]string
 	body    *splice.Body
-	file    *download
-	stream  *stream
+	content Content
 	err     error
 	// A body holds size of memory.
 	memory share.Account
@@ -60,7 +71,7 @@ func (a answer) release() {
 
 // Pending is a request that a plugin is working on.
 type Pending struct {
-	task  *task
+	task  *Task
 	began time.Time
 	input []byte
 }
@@ -73,12 +84,13 @@ func (p *Pending) Input() []byte { return p.input }
 // means that the client has gone.
 func (p *Pending) Finish(ctx context.Context, client Client) error {
 	t := p.task
-	defer t.stay.hold(-1)
+	defer t.lease.release()
 	var a answer
 	select {
 	case a = <-t.answers:
 	case <-ctx.Done():
-		if a.err = errCancelled; !t.abandon() {
+		a.err = handle.ErrCancelled
+		if !t.abandon() {
 			a = <-t.answers
 		}
 	}
@@ -90,28 +102,48 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 	case a.body != nil:
 		defer a.release()
 		client.Reply(a.status, a.headers, a.body.Render)
-	case a.file != nil:
-		a.file.serve(client, a.headers)
-	case a.stream != nil:
-		return a.stream.serve(ctx, client, a)
+	case a.content != nil:
+		return a.content.Serve(ctx, client, a.status, a.headers)
 	}
 	return a.err
 }
 
 // abandon notes that the client has gone, unless its answer is already on the way.
-func (t *task) abandon() bool {
+func (t *Task) abandon() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.answered {
 		return false
 	}
-	if t.gone = true; !t.detached {
+	t.gone = true
+	if !t.detached {
 		t.stopWaits()
 	}
 	return true
 }
 
-func (t *task) answer(a answer) error {
+// unreachableHeader lists the replicas that a plugin's reply leaves out.
+const unreachableHeader = "Sandhost-Unreachable"
+
+// NoteUnreachable has the task's reply tell its client that a replica did not answer.
+func (t *Task) NoteUnreachable(replica int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if number := strconv.Itoa(replica); !slices.Contains(t.unreachable, number) {
+		t.unreachable = append(t.unreachable, number)
+	}
+}
+
+// ReplyWith answers the task's request with content. Status is 0 for a WebSocket.
+func (t *Task) ReplyWith(status int, headers map[string]string, content Content) error {
+	return t.answer(answer{status: status, headers: headers, content: content})
+}
+
+// Fail answers the task's request with an error.
+func (t *Task) Fail(err error) error { return t.answer(answer{err: err}) }
+
+// answer gives the task's request its one answer. For a body, the instance's lock must be held.
+func (t *Task) answer(a answer) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	switch {
@@ -120,14 +152,15 @@ func (t *task) answer(a answer) error {
 	case t.answered:
 		return abi.Errorf(abi.CodeConflict, "this task has replied already")
 	case t.gone:
-		return errCancelled
+		return handle.ErrCancelled
 	}
 	if len(t.unreachable) > 0 {
 		headers := map[string]string{unreachableHeader: strings.Join(t.unreachable, ", ")}
 		maps.Copy(headers, a.headers)
 		a.headers = headers
 	}
-	if t.answered = true; a.body != nil {
+	t.answered = true
+	if a.body != nil {
 		t.instance.replies = append(t.instance.replies, heldReply{t.answers, a})
 	} else {
 		t.answers <- a
@@ -143,8 +176,8 @@ type heldReply struct {
 	answer answer
 }
 
-// sendReplies needs the instance's lock.
-func (in *instance) sendReplies() {
+// sendRepliesLocked passes the held replies to their clients. in.mu must be held.
+func (in *instance) sendRepliesLocked() {
 	for _, held := range in.replies {
 		held.to <- held.answer
 	}
@@ -152,56 +185,29 @@ func (in *instance) sendReplies() {
 	in.replies = in.replies[:0]
 }
 
-const (
-	maxHeaders = 64
-	maxHeader  = 8 << 10
-)
-
-func checkHead(status int, headers map[string]string) (int, error) {
-	if status = cmp.Or(status, http.StatusOK); status < 200 || status > 599 {
-		return 0, abi.Errorf(abi.CodeInvalid, "%d is not a status that a reply can have", status)
-	}
-	for name, value := range headers {
-		if len(headers) > maxHeaders || len(name)+len(value) > maxHeader || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return 0, abi.Errorf(abi.CodeInvalid, "a reply has up to %d valid headers of up to %d bytes; see %.64q", maxHeaders, maxHeader, name)
-		}
-		switch lower := strings.ToLower(name); {
-		case lower == "content-length", lower == "transfer-encoding", lower == "connection", lower == "set-cookie",
-			lower == "content-security-policy", strings.HasPrefix(lower, "access-control-"):
-			return 0, abi.Errorf(abi.CodeDenied, "the %s header is the server's to set", name)
-		}
-	}
-	return status, nil
-}
-
 // freeReply is how much of a reply may wait for its client uncounted. Ranges of logs never count.
 const freeReply = 64 << 10
 
-// It is no 429, which would invite the client to do the same again.
+// errReplyMemory is not a 429, which would invite the client to do the same again.
 var errReplyMemory = abi.Errorf(abi.CodeUnavailable, "the request was carried out, but its reply is lost: replies that clients have not read fill this sandbox's share of limits.request_memory")
 
-func replySend(c *call, args abi.ReplyArgs) (abi.None, error) {
-	status, err := checkHead(args.Status, args.Headers)
+// ReplyLocked answers the task's request with the call's payload, and the ranges of logs
+// that splices names. The instance's lock must be held.
+func (c *Call) ReplyLocked(status int, headers map[string]string, splices []abi.Splice) error {
+	body, err := splice.New(c.Payload, splices, c.Scope.RetainLog)
 	if err != nil {
-		return abi.None{}, err
+		return err
 	}
-	if status == http.StatusConflict && c.scope.sandbox.Stopped.Load() {
-		// The plugin has found its handles closed, and cannot know why.
-		return abi.None{}, c.answer(answer{err: sandbox.ErrStopped})
-	}
-	body, err := splice.New(c.payload, args.Splices, c.scope.retainLog)
-	if err != nil {
-		return abi.None{}, err
-	}
-	a := answer{status: status, headers: args.Headers, body: body}
-	if size := int64(len(c.payload)); size > freeReply {
-		if a.memory, a.size = c.scope.broker.Replies.For(c.scope.sandbox.ID), size; !a.memory.Take(size) {
+	a := answer{status: status, headers: headers, body: body}
+	if size := int64(len(c.Payload)); size > freeReply {
+		a.memory, a.size = c.Broker.Replies.For(c.Scope.Sandbox.ID), size
+		if !a.memory.Take(size) {
 			body.Release()
-			return abi.None{}, cmp.Or(c.answer(answer{err: errReplyMemory}), errReplyMemory)
+			return cmp.Or(c.Fail(errReplyMemory), errReplyMemory)
 		}
 	}
 	if err = c.answer(a); err != nil {
 		a.release()
 	}
-	return abi.None{}, err
+	return err
 }

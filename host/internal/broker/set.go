@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/route"
 	"github.com/sandhost/sandhost/runtimes/catalog"
@@ -111,12 +112,12 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
-		return nil, errShuttingDown
+		return nil, handle.ErrShuttingDown
 	}
 	for _, p := range plugins {
 		g := b.current.plugins[p.Name]
 		if g == nil || !g.SameAs(p) {
-			g = newGeneration(b, p)
+			g = newGenerationLocked(b, p)
 			b.live[g] = struct{}{}
 		}
 		g.refs.Add(1)
@@ -157,7 +158,7 @@ func (b *Broker) Apply(s *Set) {
 	}
 }
 
-// generation returns the current one of a plugin, with a reference for the caller.
+// generation returns a plugin's current generation, with a reference for the caller.
 func (b *Broker) generation(name string) (*generation, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -169,8 +170,8 @@ func (b *Broker) generation(name string) (*generation, error) {
 	return g, nil
 }
 
-// retire frees a generation that nothing uses. If it was the plugin's last,
-// what the plugin held goes too.
+// retire frees a generation that nothing uses. If the plugin has no other
+// generation, all that it holds in sandboxes is closed too.
 func (b *Broker) retire(g *generation) {
 	g.close()
 	b.mu.Lock()
@@ -179,15 +180,11 @@ func (b *Broker) retire(g *generation) {
 	for other := range b.live {
 		last = last && other.Name != g.Name
 	}
-	var orphaned []*scope
-	for key, s := range b.scopes {
-		if last && key.plugin == g.Name {
-			orphaned = append(orphaned, s)
-			delete(b.scopes, key)
-		}
+	closeScopes := func() {}
+	if last {
+		// This is under b.mu, or a reload could bring the plugin back first.
+		closeScopes = b.scopes.RemovePlugin(g.Name)
 	}
 	b.mu.Unlock()
-	for _, s := range orphaned {
-		s.shutDown()
-	}
+	closeScopes()
 }

@@ -14,8 +14,8 @@ const (
 	shedAfter = time.Second
 )
 
-// swollen notes a large event. It needs the instance's lock.
-func (in *instance) swollen() {
+// noteLargeEventLocked sets the time to shed the instance. in.mu must be held.
+func (in *instance) noteLargeEventLocked() {
 	if in.shedding == nil {
 		in.shedding = time.AfterFunc(shedAfter, in.shed)
 	} else {
@@ -36,5 +36,5 @@ func (in *instance) shed() {
 	g.mu.Lock()
 	g.instances = slices.DeleteFunc(g.instances, func(other *instance) bool { return other == in })
 	g.mu.Unlock()
-	in.discard(nil)
+	in.discardLocked(nil)
 }

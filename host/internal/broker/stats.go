@@ -35,8 +35,6 @@ type Stats struct {
 
 // counters is what a plugin has done, in all its generations.
 type counters struct {
-	scopes int // under the broker's lock
-
 	mu          sync.Mutex
 	requests    map[int]uint64
 	seconds     float64
@@ -48,8 +46,8 @@ type counters struct {
 	lastCrashAt time.Time
 }
 
-// countersOf needs b.mu.
-func (b *Broker) countersOf(plugin string) *counters {
+// countersOfLocked returns a plugin's counters. b.mu must be held.
+func (b *Broker) countersOfLocked(plugin string) *counters {
 	if b.counters[plugin] == nil {
 		b.counters[plugin] = &counters{requests: map[int]uint64{}}
 	}
@@ -100,9 +98,6 @@ func (c *counters) snapshot() Stats {
 func (b *Broker) Stats() []Stats {
 	set := b.Current()
 	defer set.Release()
-	b.mu.Lock()
-	scopes := slices.Collect(maps.Values(b.scopes))
-	b.mu.Unlock()
 	var all []Stats
 	for _, g := range set.plugins {
 		stats := g.counters.snapshot()
@@ -110,12 +105,8 @@ func (b *Broker) Stats() []Stats {
 		g.mu.Lock()
 		stats.Instances = len(g.instances)
 		g.mu.Unlock()
-		for _, s := range scopes {
-			s.mu.Lock()
-			if sessions := s.byUse[""]; s.plugin == g.Name && sessions != nil {
-				stats.Sessions += sessions.Len()
-			}
-			s.mu.Unlock()
+		for _, s := range b.scopes.OfPlugin(g.Name) {
+			stats.Sessions += s.CountSessions()
 		}
 		all = append(all, stats)
 	}

@@ -1,17 +1,16 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/process"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
-// stopReason says, as a clause, why a sandbox has stopped.
-func stopReason(sb *sandbox.Sandbox) string { return cmp.Or(sb.StopCause(), "the sandbox was stopped") }
+// A sandbox stops in three steps: AnnounceStop, Terminate and EndSandbox.
 
 // AnnounceStop runs the on_stop handler of each plugin that has been used in a
 // sandbox or has kept something there, and waits for them or for the end of ctx.
@@ -19,18 +18,18 @@ func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 	set := b.Current()
 	defer set.Release()
 	for name, g := range set.plugins {
-		if g.Manifest.OnStop != "" && b.hasKept(keptKey{name, sb.ID}) {
-			_, _ = b.scope(name, sb) // fails only if it is too late for any handler
+		if g.Manifest.OnStop != "" && b.scopes.HasKept(name, sb.ID) {
+			_, _ = b.scopes.Scope(name, sb) // fails only if it is too late for any handler
 		}
 	}
 	var wg sync.WaitGroup
-	for _, s := range b.scopesIn(sb) {
-		g := set.plugins[s.plugin]
+	for _, s := range b.scopes.InSandbox(sb) {
+		g := set.plugins[s.Plugin]
 		if g == nil || g.Manifest.OnStop == "" {
 			continue
 		}
 		wg.Go(func() {
-			t := s.startBackground(principal.Server(), abi.Event{Handler: g.Manifest.OnStop, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
+			t := b.StartBackground(s, principal.Server(), abi.Event{Handler: g.Manifest.OnStop, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 			if t == nil {
 				return
 			}
@@ -43,3 +42,9 @@ func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 	}
 	wg.Wait()
 }
+
+// Terminate ends the process trees of all plugins in a sandbox; see [process.Terminate].
+func (b *Broker) Terminate(sb *sandbox.Sandbox) { process.Terminate(b.scopes.InSandbox(sb)) }
+
+// EndSandbox is [Broker.EndWork] for one sandbox, which it then forgets.
+func (b *Broker) EndSandbox(sb *sandbox.Sandbox) { b.scopes.EndSandbox(sb) }

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
 	"sync"
@@ -10,65 +9,89 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/principal"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
 
-var errCancelled = abi.Errorf(abi.CodeCancelled, "the client has gone")
+// Task is one run of a handler. It holds a reference to its generation.
+type Task struct {
+	Broker *Broker
+	// Plugin is the version that runs the task. It must not be changed.
+	Plugin *Plugin
+	Caller principal.Principal
 
-// task is one run of a handler. It holds a reference to its generation.
-type task struct {
 	id         uint64
 	handler    string
-	caller     principal.Principal
 	generation *generation
-	scope      *scope                        // which only [task.moveTo] changes, as it does node
-	node       *node                         // owns what the task owns
-	clock      atomic.Pointer[sandbox.Clock] // of the scope's sandbox
-	stay       stay
 	depth      int // of plugin calls
 	done       chan struct{}
 	slot       share.Account // of its plugin's requests in flight
 	lane       int
+	lease      lease
+	// holder is the task's place in a sandbox, which [Call.Enter] replaces. Each [Call] has its own copy.
+	holder atomic.Pointer[handle.Holder]
 
-	// waits ends with the task, or with its client unless it has detached.
+	// waits ends with the task, or with its client unless the task has detached.
 	waits     context.Context
 	stopWaits context.CancelFunc
 
 	// Under the instance's lock.
 	instance *instance
 	pending  int
-	crashed  bool
 	body     io.Reader // of its request, until an operation takes it
-	sessions []*session
-	streams  []*stream // that it opened
+	onCrash  []func()
 
 	mu       sync.Mutex
 	answers  chan answer // room for the one answer; nil if nobody asked
 	answered bool
 	gone     bool
 	detached bool
-	// unreachable has the replicas that its lists have left out.
+	// unreachable has the replicas that the task's lists have left out.
 	unreachable []string
 }
 
 // newTask takes over the caller's reference to g, even if it fails.
-func newTask(g *generation, s *scope, handler string, caller principal.Principal) (*task, error) {
-	t := &task{id: g.broker.counter.Add(1), handler: handler, caller: caller, generation: g, scope: s, lane: s.lane, done: make(chan struct{})}
-	var err error
-	if t.node, err = s.add(s.root, "task", nil); err != nil {
+func newTask(g *generation, s *handle.Scope, handler string, caller principal.Principal) (*Task, error) {
+	t := &Task{
+		Broker: g.broker, Plugin: &g.Plugin, Caller: caller,
+		id: g.broker.counter.Add(1), handler: handler, generation: g, lane: s.Number % lanes, done: make(chan struct{}),
+	}
+	holder, err := s.NewHolder(t.id, g.Limits.Store)
+	if err != nil {
 		g.release()
 		return nil, err
 	}
-	t.clock.Store(&s.sandbox.Clock)
-	t.stay.hold(1)
+	t.holder.Store(holder)
+	t.lease.retain()
 	t.waits, t.stopWaits = context.WithCancel(principal.NewContext(context.Background(), caller))
 	return t, nil
 }
 
-// start hands the task to an instance. If that fails, the caller must end it.
-func (t *task) start(event abi.Event, input []byte, cancel <-chan struct{}) error {
+// Context is for the task's waits. It ends with the task, or with its client unless the task has detached.
+func (t *Task) Context() context.Context { return t.waits }
+
+// Done closes when the task has ended.
+func (t *Task) Done() <-chan struct{} { return t.done }
+
+// Detach lets the task's waits go on after its client has gone.
+func (t *Task) Detach() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.gone && !t.detached {
+		return handle.ErrCancelled
+	}
+	t.detached = true
+	return nil
+}
+
+// Log writes a line to the server's log, under the names of the plugin and the handler.
+func (t *Task) Log(level slog.Level, message string) {
+	t.generation.log.Log(context.Background(), level, message, "handler", t.handler)
+}
+
+// start hands the task to an instance. If that fails, the caller must end the task.
+func (t *Task) start(event abi.Event, input []byte, cancel <-chan struct{}) error {
 	event.Type, event.Task, event.Handler = abi.EventTask, t.id, t.handler
 	event.Frozen = t.frozen()
 	frame, err := abi.EncodeFrame(event, input)
@@ -87,46 +110,44 @@ func (t *task) start(event abi.Event, input []byte, cancel <-chan struct{}) erro
 }
 
 // frozen returns [abi.Event.Frozen].
-func (t *task) frozen() int64 { return t.clock.Load().Frozen().Milliseconds() }
+func (t *Task) frozen() int64 { return t.holder.Load().Scope.Sandbox.Clock.Frozen().Milliseconds() }
 
-// end finishes the task. Cause is what its client is told if it has no answer yet.
-func (t *task) end(cause error) {
+// end finishes the task. Cause is what its client is told if there is no answer yet.
+// If the task has begun on an instance, that instance's lock must be held.
+func (t *Task) end(cause error) {
 	if t.instance != nil {
 		delete(t.instance.tasks, t.id)
 	}
 	t.stopWaits()
-	t.startRescues()
-	t.scope.close(t.node)
-	if t.crashed {
-		// Nothing else would ever write to a stream that it had only begun to set up.
-		for _, st := range t.streams {
-			st.cancel()
-		}
+	holder := t.holder.Load()
+	for _, rescue := range holder.TakeRescues() {
+		go func() {
+			defer holder.Scope.Close(rescue.Carrier)
+			t.Broker.StartBackground(holder.Scope, t.Caller, rescue.Event, nil, rescue.Carrier)
+		}()
 	}
-	for _, s := range t.sessions {
-		t.scope.leave(s)
-	}
+	holder.Leave()
 	if t.answers != nil {
 		t.slot.Give(1)
 		_ = t.answer(answer{err: cause}) // fails if there was one
 	}
-	t.stay.hold(-1)
+	t.lease.release()
 	close(t.done)
 	t.generation.release()
 }
 
-// startBackground runs a task that nobody waits on, on the current generation,
-// and returns it once it has begun. The task takes over what carrier owns.
-// While the plugin is down it keeps trying, until the carrier closes.
-func (s *scope) startBackground(caller principal.Principal, event abi.Event, input []byte, carrier *node) *task {
+// StartBackground runs a task that no client waits on, on the plugin's current generation.
+// It returns the task once that has begun, or nil. The task takes over what carrier owns.
+// While the plugin is down it keeps trying, until the carrier closes. Carrier may be nil.
+func (b *Broker) StartBackground(s *handle.Scope, caller principal.Principal, event abi.Event, input []byte, carrier *handle.Node) *Task {
 	for {
-		g, err := s.broker.generation(s.plugin)
+		g, err := b.generation(s.Plugin)
 		if err != nil {
 			return nil
 		}
 		if _, err = g.pick(nil); err != nil {
 			g.release()
-			if carrier == nil || s.isClosed(carrier) {
+			if carrier == nil || s.IsClosed(carrier) {
 				return nil
 			}
 			time.Sleep(patience)
@@ -136,7 +157,7 @@ func (s *scope) startBackground(caller principal.Principal, event abi.Event, inp
 		if err != nil {
 			return nil
 		}
-		if carrier != nil && !s.handOver(carrier, t.node) {
+		if carrier != nil && !t.holder.Load().TakeOver(carrier) {
 			t.end(nil)
 			return nil
 		}
@@ -147,34 +168,4 @@ func (s *scope) startBackground(caller principal.Principal, event abi.Event, inp
 		}
 		return t
 	}
-}
-
-func taskDone(c *call, _ abi.None) (abi.None, error) {
-	c.generation.crashes.Store(0)
-	var silent error
-	if c.answers != nil {
-		silent = fmt.Errorf("plugin %q ended handler %q without a reply", c.generation.Name, c.handler)
-	}
-	c.end(silent)
-	return abi.None{}, nil
-}
-
-func taskDetach(c *call, _ abi.None) (abi.None, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.gone && !c.detached {
-		return abi.None{}, errCancelled
-	}
-	c.detached = true
-	return abi.None{}, nil
-}
-
-// maxLogLine is how much of a plugin's line reaches the log.
-const maxLogLine = 16 << 10
-
-func taskLog(c *call, line abi.LogLine) (abi.None, error) {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(line.Level)) // anything else is info
-	c.generation.log.Log(context.Background(), level, line.Message[:min(len(line.Message), maxLogLine)], "handler", c.handler)
-	return abi.None{}, nil
 }

@@ -1,0 +1,88 @@
+package handle
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/notify"
+)
+
+const (
+	// maxFileWatches stays below Linux's default of 128 inotify instances a user.
+	maxFileWatches = 96
+	keptChanges    = 10_000
+)
+
+// BeginFileWatch counts one more watcher of files against the plugin's limit. The caller must call end.
+func (s *Scope) BeginFileWatch() (end func(), err error) {
+	end = func() { s.fileWatches.Add(-1) }
+	if s.fileWatches.Add(1) > maxFileWatches {
+		end()
+		return nil, abi.Errorf(abi.CodeLimit, "plugin %q holds %d watches, which is the limit", s.Plugin, maxFileWatches)
+	}
+	return end, nil
+}
+
+// FileWatch is the recent history of the changes that a watcher of files has seen.
+type FileWatch struct {
+	// Stop ends the watcher.
+	Stop context.CancelFunc
+
+	changed notify.Signal
+
+	mu sync.Mutex
+	// changes ends with the change numbered last. A change with no kind stands for those that were missed.
+	changes []abi.Change
+	last    int64
+}
+
+// Kind implements [Resource].
+func (*FileWatch) Kind() Kind { return Kind{Prefix: "watch", Noun: "watch"} }
+
+// CloseLocked implements [Resource].
+func (w *FileWatch) CloseLocked() Teardown {
+	w.Stop()
+	return Teardown{}
+}
+
+// Record numbers some changes and adds them to the history. Missed says that others followed which the watcher lost.
+func (w *FileWatch) Record(changes []abi.Change, missed bool) {
+	defer w.changed.Notify()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if missed {
+		changes = append(changes, abi.Change{})
+	}
+	for _, c := range changes {
+		w.last++
+		c.Number = w.last
+		w.changes = append(w.changes[max(0, len(w.changes)-keptChanges+1):], c)
+	}
+}
+
+// After returns up to limit of the changes that follow a number.
+func (w *FileWatch) After(number int64, limit int) abi.Changes {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	dropped := w.last - int64(len(w.changes))
+	from := min(max(number, dropped), w.last)
+	part := w.changes[from-dropped:]
+	part = part[:min(len(part), limit)]
+	known := slices.DeleteFunc(append([]abi.Change{}, part...), func(c abi.Change) bool { return c.Kind == "" })
+	return abi.Changes{Changes: known, Next: from + int64(len(part)), Last: w.last, Lost: from > max(number, 0) || len(known) < len(part)}
+}
+
+// FilesCondition prepares [abi.WhenFiles].
+func (s *Scope) FilesCondition(c abi.Condition) (Condition, error) {
+	n, w, err := Find[*FileWatch](s, c.Handle)
+	if err != nil {
+		return Condition{}, err
+	}
+	return Condition{Node: n, Signal: &w.changed, Holds: func(*abi.Fired) bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.last > c.Offset
+	}}, nil
+}

@@ -1,0 +1,174 @@
+package ops
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/broker/process"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+func procSpawn(c *broker.Call, args abi.SpawnArgs) (abi.Proc, error) {
+	owner, err := c.Holder.Owner(args.Owner)
+	if err == nil {
+		err = process.Check(c.Scope, owner, args)
+	}
+	if err != nil {
+		return abi.Proc{}, err
+	}
+	return broker.Later(c, func() (info abi.Proc, err error) {
+		var p *process.Process
+		spec, err := commandLine(c, args)
+		if err == nil {
+			p, err = process.Spawn(c.Scope, owner, process.Options{
+				Args: args, Spec: spec, Input: c.Payload, Memory: c.Broker.Input.For(c.Scope.Sandbox.ID), Grace: c.Broker.KillGrace, SpawnerDone: c.Done(),
+			})
+		}
+		if err == nil {
+			info = p.Describe()
+		}
+		argv := make([]string, len(spec.Argv))
+		for i, arg := range spec.Argv {
+			argv[i] = broker.AuditText(arg)
+		}
+		c.Audit("spawn", err, "argv", argv, "dir", spec.Dir, "process", info.Handle)
+		return info, err
+	})
+}
+
+// commandLine turns the plugin's request into a command line that it may run.
+func commandLine(c *broker.Call, args abi.SpawnArgs) (runtimes.Spec, error) {
+	set := c.Broker.Current()
+	defer set.Release()
+	finder := runtimesOf(c, set)
+	runtime, err := grantedRuntime(c, finder, abi.RuntimeArgs{Family: args.Family, Runtime: args.Runtime})
+	if err != nil {
+		return runtimes.Spec{}, err
+	}
+	argv := runtime.Command
+	if args.Compile {
+		if argv = runtime.Compile; len(argv) == 0 {
+			return runtimes.Spec{}, abi.Errorf(abi.CodeInvalid, "runtime %q has no compile step", runtime.Name)
+		}
+	}
+	if len(args.Vars) > 0 {
+		var pairs []string
+		for name, value := range args.Vars {
+			pairs = append(pairs, "{"+name+"}", value)
+		}
+		fill := strings.NewReplacer(pairs...)
+		for i := range argv {
+			argv[i] = fill.Replace(argv[i])
+		}
+	}
+	sb := c.Scope.Sandbox
+	dir := sb.Abs(args.Dir)
+	spec := runtimes.Spec{
+		Argv: append(argv, args.Args...), Dir: dir, Stdin: args.OpenStdin || len(c.Payload) > 0,
+		Env: sb.Environ(map[string]string{"PATH": finder.Path(), "PWD": dir}, runtime.Env, args.Env),
+	}
+	if args.Terminal != nil {
+		spec.Terminal = (*runtimes.Size)(args.Terminal)
+	}
+	return spec, nil
+}
+
+func procStatus(c *broker.Call, args abi.HandleArgs) (abi.Proc, error) {
+	_, p, err := handle.Find[*process.Process](c.Scope, args.Handle)
+	if err != nil {
+		return abi.Proc{}, err
+	}
+	return p.DescribeFully(), nil
+}
+
+func procList(c *broker.Call, args abi.HandleArgs) (abi.Procs, error) {
+	owner, err := c.Holder.Owner(args.Handle)
+	if err != nil {
+		return abi.Procs{}, err
+	}
+	procs := []abi.Proc{}
+	for _, p := range process.Of(c.Scope.Jobs(owner)) {
+		procs = append(procs, p.DescribeFully())
+	}
+	return abi.Procs{Procs: procs}, nil
+}
+
+func procMark(c *broker.Call, args abi.HandleArgs) (abi.Mark, error) {
+	_, p, err := handle.Find[*process.Process](c.Scope, args.Handle)
+	if err != nil {
+		return abi.Mark{}, err
+	}
+	return p.Mark(), nil
+}
+
+func procSignal(c *broker.Call, args abi.SignalArgs) (abi.None, error) {
+	_, p, err := handle.Find[*process.Process](c.Scope, args.Proc)
+	if err != nil {
+		return abi.None{}, err
+	}
+	send, err := p.PrepareSignal(args)
+	if err != nil {
+		return abi.None{}, err
+	}
+	return broker.Later(c, func() (abi.None, error) {
+		send()
+		return abi.None{}, nil
+	})
+}
+
+func procWrite(c *broker.Call, args abi.WriteArgs) (abi.Written, error) {
+	_, p, err := handle.Find[*process.Process](c.Scope, args.Proc)
+	if err != nil {
+		return abi.Written{}, err
+	}
+	if !p.HasStdin() {
+		return abi.Written{}, process.ErrNoStdin
+	}
+	data := c.Payload
+	if args.Body {
+		// A body that is still arriving could not take its place in the queue at once.
+		body, whole := c.BodyLocked().(*bytes.Buffer)
+		if !whole {
+			return abi.Written{}, abi.Errorf(abi.CodeInvalid, `this task has no decoded field left; its route needs a "base64" key in plugin.toml`)
+		}
+		c.TakeBodyLocked()
+		data = body.Bytes()
+	}
+	w, err := p.Write(data, args)
+	if err != nil {
+		return abi.Written{}, err
+	}
+	conclude := func() (abi.Written, error) {
+		reached, err := w.Wait()
+		// Only the count is recorded, as passwords are typed this way.
+		c.Audit("stdin", err, "process", p.Handle(), "bytes", len(data))
+		return abi.Written{Offset: reached}, err
+	}
+	if w.IsDone() {
+		return conclude()
+	}
+	return broker.Later(c, conclude)
+}
+
+func procResize(c *broker.Call, args abi.ResizeArgs) (abi.None, error) {
+	_, p, err := handle.Find[*process.Process](c.Scope, args.Proc)
+	if err != nil {
+		return abi.None{}, err
+	}
+	return abi.None{}, p.Resize(args.Size)
+}
+
+func screenRender(c *broker.Call, args abi.HandleArgs) (abi.Screen, error) {
+	_, p, err := handle.Find[*process.Process](c.Scope, args.Handle)
+	if err != nil {
+		return abi.Screen{}, err
+	}
+	size, err := p.TerminalSize()
+	if err != nil {
+		return abi.Screen{}, err
+	}
+	return broker.Later(c, func() (abi.Screen, error) { return p.Render(size) })
+}

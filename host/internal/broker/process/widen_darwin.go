@@ -1,0 +1,4 @@
+package process
+
+// widenPipe does nothing, as macOS sizes its pipes by itself.
+func widenPipe(uintptr) {}

@@ -1,0 +1,111 @@
+package stream
+
+import (
+	"io"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/broker/process"
+	"github.com/sandhost/sandhost/host/internal/notify"
+	"github.com/sandhost/sandhost/host/internal/splice"
+)
+
+// After a message of floodSize that is not full, a pipe lets more gather for gatherTime.
+// A terminal gives 4 KiB at a time, and a message for each would be most of a flood's cost.
+const (
+	floodSize  = 1 << 10
+	gatherTime = time.Millisecond
+)
+
+// pipe sends a log to a stream as the log grows. No plugin learns its handle, which counts against the plugin's limit.
+type pipe struct {
+	abi.PipeArgs
+	stream  *Stream
+	log     handle.Log
+	logNode *handle.Node
+	until   []handle.Condition
+}
+
+func (*pipe) Kind() handle.Kind { return handle.Kind{Prefix: "pipe", Noun: "pipe"} }
+
+// CloseLocked has nothing to do, as a pipe ends with its stream.
+func (*pipe) CloseLocked() handle.Teardown { return handle.Teardown{} }
+
+// StartPipe is [abi.StreamPipe].
+func StartPipe(s *handle.Scope, args abi.PipeArgs) error {
+	if err := splice.CheckEncoding(args.As); err != nil {
+		return err
+	}
+	if len(args.Prefix)+len(args.Suffix) > maxAffix || args.From < 0 {
+		return abi.Errorf(abi.CodeInvalid, "a pipe needs an offset from 0, and at most %d bytes of prefix and suffix", maxAffix)
+	}
+	owner, st, err := handle.Find[*Stream](s, args.Stream)
+	if err != nil {
+		return err
+	}
+	p := &pipe{PipeArgs: args, stream: st}
+	if p.logNode, p.log, err = handle.Find[handle.Log](s, args.Log); err != nil {
+		return err
+	}
+	if args.Until != "" {
+		exit, err := process.Condition(s, abi.Condition{When: abi.WhenExit, Handle: args.Until})
+		if err != nil {
+			return err
+		}
+		p.until = []handle.Condition{exit}
+	}
+	n, err := s.Add(owner, p)
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer s.Close(n)
+		p.run()
+	}()
+	return nil
+}
+
+func (p *pipe) run() {
+	st, log := p.stream, p.log.Log
+	wake := make(chan struct{}, 1)
+	signals := []*notify.Signal{&log.Changed, &p.logNode.Changed}
+	for _, c := range p.until {
+		signals = append(signals, c.Signal)
+	}
+	for _, signal := range signals {
+		signal.Watch(wake)
+		defer signal.Unwatch(wake)
+	}
+	follower := splice.Follower{Log: log, As: p.As, Prefix: []byte(p.Prefix), Suffix: []byte(p.Suffix), From: p.From}
+	send := func(render func(io.Writer) error) error {
+		return st.Queue(p.As == abi.AsRaw, render)()
+	}
+	for {
+		// These are tested first, so that all the output before them is sent.
+		_, exited := st.scope.Test(p.until)
+		closed := st.scope.IsClosed(p.logNode)
+		_, end, _ := log.Span()
+		var size int64
+		for more := follower.From < end; more; more = size > 0 && follower.From < end {
+			var err error
+			if size, err = follower.Next(send); err != nil {
+				return
+			}
+		}
+		if exited {
+			st.cancel()
+		}
+		if exited || closed {
+			return
+		}
+		if size >= floodSize && size < splice.Piece/2 {
+			time.Sleep(gatherTime)
+		}
+		select {
+		case <-wake:
+		case <-st.ctx.Done():
+			return
+		}
+	}
+}

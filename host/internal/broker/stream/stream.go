@@ -1,0 +1,162 @@
+// Package stream has the kind of handle that leads to a client: a streamed reply or a WebSocket.
+// Besides the messages that a plugin sends, a stream can carry bytes that never enter the guest:
+// a pipe sends a log, a feed writes messages to a process, and a [Relay] does both for an attached process.
+package stream
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/broker/turn"
+	"github.com/sandhost/sandhost/host/internal/principal"
+)
+
+// maxAffix bounds the text that a pipe or a feed has around each message.
+const maxAffix = 4 << 10
+
+var errClosed = abi.Errorf(abi.CodeClosed, "the stream's client has gone")
+
+// Stream is a streamed reply or a WebSocket. It belongs to a scope, not to
+// an instance, so it stays open through a swap or a crash.
+type Stream struct {
+	broker *broker.Broker
+	scope  *handle.Scope
+	caller principal.Principal
+	// message describes the task for each message; nil unless it is a WebSocket.
+	message *abi.Event
+	feed    atomic.Pointer[feed]
+	relay   *Relay // nil unless a process is attached
+	ctx     context.Context
+	cancel  context.CancelFunc
+	sends   turn.Queue
+
+	// These are set before the stream is served.
+	node  *handle.Node
+	leave func() // closes node, and ends the use of its session
+
+	opened chan struct{} // closed when sink or err is set
+	sink   broker.Sink
+	err    error
+}
+
+// Kind implements [handle.Resource].
+func (*Stream) Kind() handle.Kind { return handle.Kind{Prefix: "stream", Noun: "stream"} }
+
+// CloseLocked implements [handle.Resource].
+func (st *Stream) CloseLocked() handle.Teardown {
+	st.cancel()
+	return handle.Teardown{}
+}
+
+// Options describes a stream to [Open].
+type Options struct {
+	// Owner is by default the sandbox. A session stays in use while it has a stream.
+	Owner abi.Handle
+	// Status and Headers are for a streamed reply.
+	Status  int
+	Headers map[string]string
+	// Message makes it a WebSocket, and describes the task for each message. Relay may be nil.
+	Message *abi.Event
+	Relay   *Relay
+}
+
+// Open is an operation that answers the task's request with a stream. It completes when the client is connected.
+func Open(c *broker.Call, opts Options) (_ abi.HandleArgs, err error) {
+	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, message: opts.Message, relay: opts.Relay, opened: make(chan struct{})}
+	st.ctx, st.cancel = context.WithCancel(context.Background())
+	if st.relay != nil {
+		st.relay.bind(st)
+	}
+	if st.node, st.leave, err = c.Scope.AddUser(opts.Owner, st); err != nil {
+		st.cancel()
+		return abi.HandleArgs{}, err
+	}
+	if err := c.ReplyWith(opts.Status, opts.Headers, st); err != nil {
+		st.leave()
+		return abi.HandleArgs{}, err
+	}
+	// Nothing else would ever write to a stream that a lost task had only begun to set up.
+	c.OnCrashLocked(st.cancel)
+	return broker.Later(c, func() (abi.HandleArgs, error) {
+		<-st.opened
+		return abi.HandleArgs{Handle: st.node.Handle}, st.err
+	})
+}
+
+// Serve connects the stream to its client, and returns when either has ended.
+func (st *Stream) Serve(ctx context.Context, client broker.Client, status int, headers map[string]string) error {
+	defer st.leave()
+	var socket broker.Socket
+	if st.message == nil {
+		st.sink, st.err = client.Stream(status, headers)
+	} else {
+		socket, st.err = client.WebSocket()
+		st.sink = socket
+	}
+	close(st.opened)
+	if st.err != nil {
+		return st.err
+	}
+	defer st.sink.Close()
+	if st.relay != nil {
+		go st.relay.receive(socket)
+	} else if socket != nil {
+		go st.receive(socket)
+	}
+	select {
+	case <-st.ctx.Done():
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+// receive runs one task a message, each after the last, which keeps input in
+// order and slows a client that sends faster than the plugin can act.
+func (st *Stream) receive(socket broker.Socket) {
+	defer st.cancel()
+	for {
+		_, reader, err := socket.Receive()
+		if err != nil {
+			return
+		}
+		// Once the stream has ended, the client's goodbye is still to come.
+		if message, err := io.ReadAll(reader); err == nil && st.ctx.Err() == nil && !st.feedProcess(message) {
+			st.deliver(message)
+		}
+	}
+}
+
+// deliver runs the task of one message.
+func (st *Stream) deliver(message []byte) {
+	event := *st.message
+	event.Stream = st.node.Handle
+	t := st.broker.StartBackground(st.scope, st.caller, event, message, nil)
+	if t == nil {
+		st.cancel()
+		return
+	}
+	select {
+	case <-t.Done():
+	case <-st.ctx.Done():
+	}
+}
+
+// Queue takes a message's place among the stream's sends. The caller must call send,
+// which waits for that place and delivers what render writes.
+func (st *Stream) Queue(binary bool, render func(io.Writer) error) (send func() error) {
+	inTurn := st.sends.Take()
+	return func() (err error) {
+		inTurn(func() {
+			<-st.opened
+			if st.err != nil || st.relay != nil && st.relay.flush() != nil || st.sink.Send(binary, render) != nil {
+				st.cancel()
+				err = errClosed
+			}
+		})
+		return err
+	}
+}

@@ -1,4 +1,0 @@
-package broker
-
-// widenPipe does nothing, as macOS sizes its pipes by itself.
-func widenPipe(uintptr) {}
