@@ -48,3 +48,6 @@ func (b *Broker) Terminate(sb *sandbox.Sandbox) { process.Terminate(b.scopes.InS
 
 // EndSandbox is [Broker.EndWork] for one sandbox, which it then forgets.
 func (b *Broker) EndSandbox(sb *sandbox.Sandbox) { b.scopes.EndSandbox(sb) }
+
+// ForgetKept is for a stopped sandbox whose files are discarded; see [handle.Registry.ForgetKept].
+func (b *Broker) ForgetKept(sandboxID string) { b.scopes.ForgetKept(sandboxID) }

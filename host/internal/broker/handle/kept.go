@@ -75,6 +75,16 @@ func (s *Scope) closeKeptLocked() {
 	s.kept = nil
 }
 
+// ForgetKept drops what plugins have kept in a stopped sandbox, as far as that is in memory.
+// The caller removes the rest, which is in [Records.PluginDir].
+func (r *Registry) ForgetKept(sandboxID string) {
+	for key := range r.unwritten.Range {
+		if key.(keptKey).sandboxID == sandboxID {
+			r.unwritten.Delete(key)
+		}
+	}
+}
+
 // dropUnwrittenOfDeleted frees what is held in memory for sandboxes that are gone.
 func (r *Registry) dropUnwrittenOfDeleted() {
 	for key := range r.unwritten.Range {
