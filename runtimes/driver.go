@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -94,6 +95,9 @@ func (all Levels) Names() []string {
 	}
 	return names
 }
+
+// AnyOf returns the levels' names for an error, as in `"a" or "b"`.
+func (all Levels) AnyOf() string { return `"` + strings.Join(all.Names(), `" or "`) + `"` }
 
 // Driver boots the sandboxes of one level. It is safe for concurrent use.
 type Driver interface {

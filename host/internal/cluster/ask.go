@@ -16,6 +16,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
 )
 
 // The questions that replicas ask each other. None makes its receiver ask another.
@@ -51,7 +52,7 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 	case sandboxesPath:
 		return reply(w, r, func(struct{}) []fleet.Info { return c.fleet.List() })
 	case snapshotsPath:
-		return reply(w, r, func(struct{}) []fleet.SnapshotInfo { return c.fleet.ListSnapshots() })
+		return reply(w, r, func(struct{}) []snapshot.Info { return c.fleet.Snapshots().List() })
 	}
 	return fmt.Errorf("this replica does not know the question %.100s", r.URL.Path)
 }
@@ -174,8 +175,8 @@ func (c *Cluster) Sandboxes(ctx context.Context) ([]fleet.Info, []fleet.Unreacha
 }
 
 // Snapshots implements [fleet.Peers].
-func (c *Cluster) Snapshots(ctx context.Context) ([]fleet.SnapshotInfo, []fleet.Unreachable) {
-	return gather[fleet.SnapshotInfo](ctx, c, snapshotsPath)
+func (c *Cluster) Snapshots(ctx context.Context) ([]snapshot.Info, []fleet.Unreachable) {
+	return gather[snapshot.Info](ctx, c, snapshotsPath)
 }
 
 // Identify implements [httpapi.Replicas].

@@ -2,41 +2,22 @@ package fleet
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
-// Where a confined sandbox has its own files.
-const (
-	home           = "/home/user"
-	usualWorkspace = "/workspace"
-)
-
-// checkWorkspace says why a named sandbox cannot have its workspace at a path.
-func checkWorkspace(name string) error {
-	top, _, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/")
-	switch {
-	case !path.IsAbs(name) || path.Clean(name) != name || len(name) > 255 || strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }):
-		return errors.New(`must be a plain absolute path of up to 255 bytes, such as "/app"`)
-	case slices.Contains([]string{"", "bin", "dev", "etc", "nix", "opt", "proc", "run", "sbin", "sys", "usr", "var"}, top), strings.HasPrefix(top, "lib"), name == "/home":
-		return errors.New("must not be among the system's folders")
-	}
-	return nil
-}
-
-// boot has the sandbox's driver start a machine, and connects that to the network and the tenant.
-func (f *Fleet) boot(m *member, cfg *settings, t config.Template) (*run, error) {
+// bootLocked has the sandbox's driver start a machine, and connects that to the network and the tenant. m.mu must be held.
+func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, error) {
 	level := cfg.levelOf(&m.record)
 	driver, err := f.drivers.get(f.closing, level)
 	if err != nil {
@@ -47,7 +28,7 @@ func (f *Fleet) boot(m *member, cfg *settings, t config.Template) (*run, error) 
 		return nil, err
 	}
 	sb := &sandbox.Sandbox{ID: m.ID, Level: level, MaxProcesses: cfg.Limits.Processes}
-	r := &run{Sandbox: sb, limits: spec.Limits, startedAt: now(), stopped: make(chan struct{}), detach: func() {}}
+	r := &run{Sandbox: sb, limits: spec.Limits, startedAt: stored.Now(), stopped: make(chan struct{}), detach: func() {}}
 	if spec.Port != 0 {
 		r.gate = f.gate(m)
 	}
@@ -93,7 +74,7 @@ func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t confi
 		return spec, err
 	}
 	spec = runtimes.BootSpec{
-		Hostname: cmp.Or(r.hostname, r.ID), Store: f.store.sandbox(r.ID, storeDir), RootFS: t.RootFS, Home: home, Workspace: r.Workspace,
+		Hostname: cmp.Or(r.hostname, r.ID), Store: f.paths.sandbox(r.ID, storeDir), RootFS: t.RootFS, Home: sandbox.Home, Workspace: r.Workspace,
 		CountShared: r.ownsHostFolder, Limits: t.MachineLimits(), Mounts: f.mounts(*r),
 	}
 	if r.hostFolder != "" {
@@ -110,9 +91,7 @@ func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t confi
 			return spec, err
 		}
 	}
-	for _, s := range f.chain(r.Base) {
-		spec.Layers = append(spec.Layers, f.store.snapshotFiles(s.ID))
-	}
+	spec.Layers = f.snapshots.Folders(r.Base)
 	if t.Network.Mode != config.HostNetwork {
 		spec.Port = f.opts.Port
 	}
@@ -125,7 +104,7 @@ func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t confi
 			return spec, fmt.Errorf("a mount or rootfs of sandbox.toml is missing: %w", err)
 		}
 	}
-	return spec, os.MkdirAll(f.store.sandbox(r.ID), 0o700)
+	return spec, os.MkdirAll(f.paths.sandbox(r.ID), 0o700)
 }
 
 // mounts returns a function that lists what a sandbox sees of the host, beyond the system's folders.
@@ -151,7 +130,7 @@ func rootfsProfile(rootfs, path string) []runtimes.Mount {
 	if info, err := os.Lstat(filepath.Join(rootfs, folder)); rootfs == "" || err != nil || !info.IsDir() {
 		return nil
 	}
-	path = home + "/.local/bin:" + cmp.Or(path, "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	path = sandbox.Home + "/.local/bin:" + cmp.Or(path, "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
 	quoted := "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 	return []runtimes.Mount{{Path: folder + "/zz-sandhost.sh", Text: "export PATH=" + quoted + "\"${PATH:+:$PATH}\"\n"}}
 }

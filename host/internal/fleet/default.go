@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -15,7 +16,7 @@ import (
 // anew from the [sandbox] table. The rest of the fleet treats it as any other.
 func defaultRecord(cfg *config.Config, opts Options) record {
 	r := record{
-		ID: sandbox.DefaultID, Isolation: cfg.Sandbox.Isolation, Workspace: usualWorkspace, Rooted: cfg.Sandbox.RootFS != "", CreatedAt: now(),
+		ID: sandbox.DefaultID, Isolation: cfg.Sandbox.Isolation, Workspace: sandbox.UsualWorkspace, Rooted: cfg.Sandbox.RootFS != "", CreatedAt: stored.Now(),
 		traits: traits{
 			builtin: true, hostname: "sandbox",
 			hostFolder: cfg.Sandbox.Workspace, ownsHostFolder: cfg.Sandbox.Workspace == filepath.Join(cfg.Server.DataDir, "workspace"),
@@ -39,7 +40,7 @@ func defaultRecord(cfg *config.Config, opts Options) record {
 // for the default sandbox, of which each replica has one.
 func (f *Fleet) PublicID(id string) string {
 	if id == sandbox.DefaultID && f.opts.Replica != nil {
-		return sandboxPrefix + f.mark() + id
+		return stored.SandboxPrefix + f.mark() + id
 	}
 	return id
 }

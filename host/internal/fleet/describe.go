@@ -49,15 +49,11 @@ func (i Info) compare(other Info) int {
 func (f *Fleet) describe(m *member) Info {
 	f.mu.Lock()
 	r, running, usedAt := m.record, m.run, m.usedAt
-	base := f.snapshots[r.Base]
-	if base == nil || !base.listed {
-		r.Base = ""
-	}
 	f.mu.Unlock()
 	cfg := f.settings.Load()
 	t, _ := cfg.template(&r) // starting it reports a template that is gone
 	info := Info{
-		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: r.Base,
+		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Base),
 		Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
 	}
@@ -80,9 +76,7 @@ func (f *Fleet) describe(m *member) Info {
 
 // Get describes a sandbox, and does not wake it.
 func (f *Fleet) Get(name string) (Info, error) {
-	f.mu.Lock()
 	m, err := f.find(name)
-	f.mu.Unlock()
 	if err != nil {
 		return Info{}, err
 	}
@@ -99,59 +93,5 @@ func (f *Fleet) List() []Info {
 		infos[i] = f.describe(m)
 	}
 	slices.SortFunc(infos, Info.compare)
-	return infos
-}
-
-// SnapshotInfo describes a snapshot to its clients.
-type SnapshotInfo struct {
-	ID   string `json:"id"`
-	Name string `json:"name,omitempty"`
-	// Replica is the server of a cluster that has it.
-	Replica *int `json:"replica,omitempty"`
-	// Sandbox is the one that it was taken of.
-	Sandbox   string `json:"sandbox,omitempty"`
-	Template  string `json:"template,omitempty"`
-	Workspace string `json:"workspace"`
-	// Bytes is the size of the files that it has beyond the snapshot that its
-	// sandbox was made from, and Copied how much of that had to be copied.
-	Bytes     int64             `json:"bytes"`
-	Copied    int64             `json:"copied_bytes"`
-	Labels    map[string]string `json:"labels"`
-	CreatedAt time.Time         `json:"created_at"`
-}
-
-// compare puts the oldest first.
-func (s SnapshotInfo) compare(other SnapshotInfo) int {
-	return cmp.Or(s.CreatedAt.Compare(other.CreatedAt), cmp.Compare(s.ID, other.ID))
-}
-
-func (f *Fleet) describeSnapshot(s *snapshot) SnapshotInfo {
-	info := SnapshotInfo{ID: s.ID, Name: s.Name, Replica: f.opts.Replica, Sandbox: s.Source, Template: s.Template, Workspace: s.Workspace, Bytes: s.Bytes, Copied: s.Copied, Labels: map[string]string{}, CreatedAt: s.CreatedAt}
-	maps.Copy(info.Labels, s.Labels)
-	return info
-}
-
-// GetSnapshot describes a snapshot.
-func (f *Fleet) GetSnapshot(name string) (SnapshotInfo, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	s, err := f.findSnapshot(name)
-	if err != nil {
-		return SnapshotInfo{}, err
-	}
-	return f.describeSnapshot(s), nil
-}
-
-// ListSnapshots describes the snapshots, oldest first.
-func (f *Fleet) ListSnapshots() []SnapshotInfo {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	infos := []SnapshotInfo{}
-	for _, s := range f.snapshots {
-		if s.listed {
-			infos = append(infos, f.describeSnapshot(s))
-		}
-	}
-	slices.SortFunc(infos, SnapshotInfo.compare)
 	return infos
 }

@@ -7,17 +7,17 @@ const notesDir = "writes"
 
 // openWriters has writers keep notes for a sandbox, and clears away the drafts that a crash has left in files.
 func (f *Fleet) openWriters(id string, writers *workspace.Writers, files workspace.FS) {
-	for _, name := range writers.Open(files, f.store.sandbox(id, notesDir)) {
+	for _, name := range writers.Open(files, f.paths.sandbox(id, notesDir)) {
 		f.opts.Log.Warn("a crash may have left a file half written; its new content is kept beside it", "sandbox", id, "path", name)
 	}
 }
 
-// clearDrafts does that for a named sandbox that is stopped, and may never wake again.
+// clearDrafts clears away the drafts of a sandbox that is stopped, and may never wake again.
 func (f *Fleet) clearDrafts(id string) {
-	if len(workspace.Drafts(f.store.sandbox(id, notesDir))) == 0 {
+	if len(workspace.Drafts(f.paths.sandbox(id, notesDir))) == 0 {
 		return
 	}
-	if files, err := workspace.OpenFolder(f.store.sandboxFiles(id)); err == nil { // or else its next start does it
+	if files, err := workspace.OpenFolder(f.paths.files(id)); err == nil { // or else its next start does it
 		f.openWriters(id, new(workspace.Writers), files)
 		_ = files.Close() // it is a folder
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -70,7 +69,7 @@ func (s *settings) checkLevel(level runtimes.Level, t config.Template) error {
 		return nil
 	}
 	able := s.Levels().Where(func(l runtimes.Level) bool { return l.RootFS && l.HostNetwork })
-	return abi.Errorf(abi.CodeConflict, `a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, anyOf(able), level.Name)
+	return abi.Errorf(abi.CodeConflict, `a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, able.AnyOf(), level.Name)
 }
 
 // errUnconfined refuses what needs a sandbox with files of its own.
@@ -78,21 +77,7 @@ func (s *settings) errUnconfined() error {
 	confined := s.Levels().Where(func(l runtimes.Level) bool { return !l.Unconfined })
 	advice := "start it with --isolation " + strings.Join(confined.Names(), " or ")
 	if forTemplates := confined.Where(func(l runtimes.Level) bool { return !l.ServerOnly }); len(forTemplates) > 0 {
-		advice += fmt.Sprintf(", or use a template that has isolation = %s", anyOf(forTemplates))
+		advice += fmt.Sprintf(", or use a template that has isolation = %s", forTemplates.AnyOf())
 	}
 	return abi.Errorf(abi.CodeUnsupported, "named sandboxes and snapshots need isolation, and this server has %q; %s", s.Sandbox.Isolation, advice)
-}
-
-// seeingAllFiles names, for an error, the levels whose sandboxes see every file of a snapshot.
-func (s *settings) seeingAllFiles() string {
-	return anyOf(s.Levels().Where(func(l runtimes.Level) bool { return !l.Unconfined && !l.OwnFoldersOnly }))
-}
-
-// anyOf returns text such as `"a" or "b"`.
-func anyOf(levels runtimes.Levels) string {
-	names := levels.Names()
-	for i, name := range names {
-		names[i] = strconv.Quote(name)
-	}
-	return strings.Join(names, " or ")
 }

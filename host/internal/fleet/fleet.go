@@ -1,18 +1,24 @@
-// Package fleet owns a server's sandboxes and snapshots: their records on disk,
-// and when each sandbox runs.
+// Package fleet owns a server's sandboxes: their records on disk, and when each
+// one runs. Drivers boot them, and package snapshot keeps their snapshots.
 //
 // A sandbox is its files and its record. While it runs it also has a
 // [sandbox.Sandbox], a new one at each start.
+//
+// Locks are taken in this order: member.mu, member.ports.mu, Fleet.mu. The first is held
+// through slow work, such as a boot or a copy. The last guards only fields, and is
+// never held while a driver, the tenant or the snapshot store is called.
 package fleet
 
 import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"log/slog"
 	"maps"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -23,6 +29,8 @@ import (
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
@@ -60,18 +68,20 @@ type settings struct {
 
 // Fleet is all of a server's sandboxes. It is safe for concurrent use.
 type Fleet struct {
-	opts     Options
-	tenant   Tenant
-	peers    Peers // nil on a single server
-	settings atomic.Pointer[settings]
-	store    store
-	drivers  *drivers
-	proxy    *egress.Proxy
-	// busy counts the work that a shutdown must wait for.
-	busy         sync.WaitGroup
+	opts      Options
+	tenant    Tenant
+	peers     Peers // nil on a single server
+	settings  atomic.Pointer[settings]
+	paths     paths
+	snapshots *snapshot.Store
+	drivers   *drivers
+	proxy     *egress.Proxy
+	// watchers counts the goroutines that watch running sandboxes.
+	watchers sync.WaitGroup
+	// closing ends, with errClosed, when the fleet begins to close.
 	closing      context.Context
 	beginClosing context.CancelCauseFunc
-	// onHostNetwork holds each such *run, until its processes have gone.
+	// onHostNetwork holds each confined *run on the host's network, until its processes have gone.
 	onHostNetwork sync.Map
 	draining      atomic.Bool
 
@@ -79,7 +89,6 @@ type Fleet struct {
 	sandboxes map[string]*member // by id
 	names     map[string]*member
 	tokens    map[string]*member // by hash
-	snapshots map[string]*snapshot
 	// named and running count the sandboxes that sandboxes.max and max_running bound.
 	named, running int
 	closed         bool
@@ -87,15 +96,16 @@ type Fleet struct {
 
 // member is one sandbox.
 type member struct {
-	// turn is held while it starts, stops, changes or has its files read.
-	turn  sync.Mutex
+	// mu is held while the sandbox starts, stops, changes or has its files read.
+	mu    sync.Mutex
 	ports portKeys
 
-	// Under the fleet's lock. The record and run change only with the turn too.
+	// The rest is under Fleet.mu. The record and run change only with mu held too, so either lock is enough to read them.
 	record
 	listed bool // it has been created, and not deleted
 	run    *run // nil unless it runs and is not stopping
-	users  int
+	// leases counts the requests that keep the sandbox awake.
+	leases int
 	usedAt time.Time
 	expiry *time.Timer
 }
@@ -106,19 +116,27 @@ var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 // It starts no sandbox and no timer.
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
-		opts: opts, store: store{opts.Dir}, proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
-		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, snapshots: map[string]*snapshot{},
+		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
+		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{},
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
-	f.add(&member{record: defaultRecord(cfg, opts), listed: true, usedAt: time.Now()})
-	if err := f.load(); err != nil {
-		return nil, err
-	}
 	var err error
 	if f.drivers, err = openDrivers(f.closing, cfg.Level(), cfg.DriverSettings(opts.Log, opts.Dir)); err != nil {
 		return nil, err
 	}
+	f.snapshots, err = snapshot.Open(cfg, snapshot.Options{
+		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.drivers.own.Layers(),
+		Replica: opts.Replica, IDPrefix: stored.SnapshotPrefix + f.mark(), Closing: f.closing,
+	})
+	if err == nil {
+		f.add(&member{record: defaultRecord(cfg, opts), listed: true, usedAt: time.Now()})
+		err = f.load()
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.drivers.close())
+	}
+	f.snapshots.Prune()
 	return f, nil
 }
 
@@ -129,7 +147,7 @@ func (f *Fleet) Start(tenant Tenant, peers Peers) {
 	defer f.mu.Unlock()
 	f.tenant, f.peers = tenant, peers
 	for _, m := range f.sandboxes {
-		f.armExpiry(m)
+		f.armExpiryLocked(m)
 	}
 }
 
@@ -137,6 +155,7 @@ func (f *Fleet) Start(tenant Tenant, peers Peers) {
 // sandbox gets its new network rules and mounts at once, and the rest when it next starts.
 func (f *Fleet) Configure(cfg *config.Config, runtimes *catalog.Catalog) {
 	f.settings.Store(&settings{cfg, runtimes})
+	f.snapshots.Configure(cfg)
 	for _, r := range f.runs() {
 		r.recheck()
 	}
@@ -163,20 +182,28 @@ func (f *Fleet) Close() {
 	var wg sync.WaitGroup
 	for _, m := range members {
 		wg.Go(func() {
-			m.turn.Lock()
-			defer m.turn.Unlock()
-			f.stop(m, causeShutdown)
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			f.stopLocked(m, causeShutdown)
 		})
 	}
 	wg.Wait()
-	f.busy.Wait()
+	f.watchers.Wait()
+	f.snapshots.Wait()
 	if err := f.drivers.close(); err != nil {
 		f.opts.Log.Warn("a driver did not close cleanly", "error", err)
 	}
 }
 
-// add needs f.mu.
+// add indexes a sandbox while the fleet opens.
 func (f *Fleet) add(m *member) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.addLocked(m)
+}
+
+// addLocked indexes a sandbox by its id, name and token. f.mu must be held.
+func (f *Fleet) addLocked(m *member) {
 	if f.sandboxes[m.ID] = m; m.Name != "" {
 		f.names[m.Name] = m
 	}
@@ -188,8 +215,15 @@ func (f *Fleet) add(m *member) {
 	}
 }
 
-// find needs f.mu.
+// find returns a sandbox by its id or name.
 func (f *Fleet) find(name string) (*member, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.findLocked(name)
+}
+
+// findLocked is [Fleet.find]. f.mu must be held.
+func (f *Fleet) findLocked(name string) (*member, error) {
 	for _, m := range []*member{f.sandboxes[f.localID(name)], f.names[name]} {
 		if m != nil && m.listed {
 			return m, nil
@@ -198,22 +232,20 @@ func (f *Fleet) find(name string) (*member, error) {
 	return nil, abi.Errorf(abi.CodeNotFound, "there is no sandbox %.130q; it may have been deleted, or reached the end of its lifetime", name)
 }
 
-// take returns a sandbox with its turn held.
-func (f *Fleet) take(name string) (*member, error) {
-	f.mu.Lock()
+// lock finds a sandbox, and returns it with its mu held.
+func (f *Fleet) lock(name string) (*member, error) {
 	m, err := f.find(name)
-	f.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	m.turn.Lock()
+	m.mu.Lock()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if _, err = f.find(m.ID); f.closed {
+	if _, err = f.findLocked(m.ID); f.closed {
 		err = errClosed
 	}
 	if err != nil {
-		m.turn.Unlock()
+		m.mu.Unlock()
 		return nil, err
 	}
 	return m, nil
@@ -221,8 +253,6 @@ func (f *Fleet) take(name string) (*member, error) {
 
 // IDOf returns the id of a sandbox, or "" if there is none of that id or name.
 func (f *Fleet) IDOf(name string) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	if m, err := f.find(name); err == nil {
 		return m.ID
 	}
@@ -245,54 +275,51 @@ func (f *Fleet) SandboxOf(token string) string {
 	return ""
 }
 
-// Use wakes a sandbox, and keeps it awake until leave. With passive it only finds one that runs.
-func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(), err error) {
-	if sb, leave, err = f.useRunning(name, passive); sb != nil || err != nil {
-		return sb, leave, err
+// Use wakes a sandbox, and keeps it awake until release. With passive it only finds one that runs.
+func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release func(), err error) {
+	if sb, release, err = f.useRunning(name, passive); sb != nil || err != nil {
+		return sb, release, err
 	} else if passive {
 		return nil, nil, abi.Errorf(abi.CodeConflict, "the sandbox is stopped; a request that uses it wakes it")
 	}
-	m, err := f.take(name)
+	m, err := f.lock(name)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer m.turn.Unlock()
-	if err := f.renewLifetime(m); err != nil {
+	defer m.mu.Unlock()
+	if err := f.renewLifetimeLocked(m); err != nil {
 		return nil, nil, err
 	}
-	if err := f.start(m); err != nil {
+	if err := f.startLocked(m); err != nil {
 		return nil, nil, err
 	}
-	sb, leave = f.enter(m)
-	return sb, leave, nil
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return m.run.Sandbox, f.leaseLocked(m), nil
 }
 
+// useRunning is the fast path of [Fleet.Use]. It returns nothing for a sandbox that is stopped.
 func (f *Fleet) useRunning(name string, passive bool) (*sandbox.Sandbox, func(), error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m, err := f.find(name)
+	m, err := f.findLocked(name)
 	switch {
 	case err != nil || m.run == nil || m.run.died():
 		return nil, nil, err
 	case passive:
 		return m.run.Sandbox, func() {}, nil
 	}
-	m.users++
-	return m.run.Sandbox, func() { f.leave(m) }, nil
+	return m.run.Sandbox, f.leaseLocked(m), nil
 }
 
-// enter needs the turn of a sandbox that runs.
-func (f *Fleet) enter(m *member) (*sandbox.Sandbox, func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m.users++
-	return m.run.Sandbox, func() { f.leave(m) }
-}
-
-func (f *Fleet) leave(m *member) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	m.users, m.usedAt = m.users-1, time.Now()
+// leaseLocked keeps a sandbox from counting as idle until the release. f.mu must be held.
+func (f *Fleet) leaseLocked(m *member) (release func()) {
+	m.leases++
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		m.leases, m.usedAt = m.leases-1, time.Now()
+	}
 }
 
 // Census counts what there is.
@@ -300,6 +327,7 @@ type Census struct{ Running, Stopped, Snapshots, Processes int }
 
 // Census returns the counts.
 func (f *Fleet) Census() (c Census) {
+	c.Snapshots = f.snapshots.Count()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, m := range f.sandboxes {
@@ -309,6 +337,5 @@ func (f *Fleet) Census() (c Census) {
 			c.Stopped++
 		}
 	}
-	c.Snapshots = f.listedSnapshots()
 	return c
 }

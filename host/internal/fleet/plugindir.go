@@ -15,5 +15,5 @@ func (f *Fleet) PluginDir(id string) string {
 	if t.forgetsPlugins {
 		return ""
 	}
-	return f.store.sandbox(id, pluginsDir, t.project)
+	return f.paths.sandbox(id, pluginsDir, t.project)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 // portKeyFile is no part of the record, so that no fork or export has it.
@@ -35,8 +36,8 @@ type portKeys struct {
 	deleted bool
 }
 
-// drop needs k.mu.
-func (k *portKeys) drop() {
+// dropLocked revokes the current key. k.mu must be held.
+func (k *portKeys) dropLocked() {
 	if k.current != nil {
 		k.revoke()
 		k.current = nil
@@ -48,18 +49,17 @@ func (k *portKeys) end() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.deleted = true
-	k.drop()
+	k.dropLocked()
 }
 
 // lockPortKeys takes only an id: a name can pass to another sandbox.
 func (f *Fleet) lockPortKeys(id string) (*portKeys, error) {
-	f.mu.Lock()
 	m, err := f.find(id)
-	f.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	if m.ports.mu.Lock(); m.ID != id || m.ports.deleted {
+	m.ports.mu.Lock()
+	if m.ID != id || m.ports.deleted {
 		m.ports.mu.Unlock()
 		return nil, abi.Errorf(abi.CodeNotFound, "no sandbox has the id %.130q", id)
 	}
@@ -78,20 +78,20 @@ func (f *Fleet) PortKey(id string, create bool) (*PortKey, error) {
 	if k.current != nil {
 		return k.current, nil
 	}
-	name, stored := f.store.sandbox(id, portKeyFile), portKeyRecord{}
-	if err = readRecord(name, id, &stored); errors.Is(err, fs.ErrNotExist) || err == nil && len(stored.Secret) == 0 {
+	name, key := f.paths.sandbox(id, portKeyFile), portKeyRecord{}
+	if err = stored.Read(name, id, &key); errors.Is(err, fs.ErrNotExist) || err == nil && len(key.Secret) == 0 {
 		if !create {
 			return nil, abi.Errorf(abi.CodeNotFound, "the sandbox %s has given out no URL", id)
 		}
-		stored = portKeyRecord{Format: recordFormat, ID: id, Secret: []byte(rand.Text())}
-		if err = os.MkdirAll(f.store.sandbox(id), 0o700); err == nil { // the default one may have no folder
-			err = writeRecord(name, stored)
+		key = portKeyRecord{Format: stored.Format, ID: id, Secret: []byte(rand.Text())}
+		if err = os.MkdirAll(f.paths.sandbox(id), 0o700); err == nil { // the default one may have no folder
+			err = stored.Write(name, key)
 		}
 	}
 	if err != nil {
-		return nil, storageError("keeping the key of the sandbox's ports", err)
+		return nil, stored.Explain("keeping the key of the sandbox's ports", err)
 	}
-	k.current = &PortKey{Secret: stored.Secret}
+	k.current = &PortKey{Secret: key.Secret}
 	k.current.Revoked, k.revoke = context.WithCancel(context.Background())
 	return k.current, nil
 }
@@ -103,9 +103,9 @@ func (f *Fleet) RevokePorts(id string) error {
 		return err
 	}
 	defer k.mu.Unlock()
-	if err := os.Remove(f.store.sandbox(id, portKeyFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return storageError("revoking the sandbox's URLs", err)
+	if err := os.Remove(f.paths.sandbox(id, portKeyFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return stored.Explain("revoking the sandbox's URLs", err)
 	}
-	k.drop()
+	k.dropLocked()
 	return nil
 }

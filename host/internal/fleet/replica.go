@@ -1,14 +1,14 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 // Kind tells sandboxes from snapshots, as each has names of its own.
@@ -38,30 +38,23 @@ type Peers interface {
 	// Claim refuses a name that another replica has, and keeps them all from taking it until release.
 	Claim(Ref) (release func(), err error)
 	Sandboxes(context.Context) ([]Info, []Unreachable)
-	Snapshots(context.Context) ([]SnapshotInfo, []Unreachable)
+	Snapshots(context.Context) ([]snapshot.Info, []Unreachable)
 }
-
-// idPattern matches what starts with an id: its kind's prefix, and its replica if it names one.
-var idPattern = regexp.MustCompile(`^(sb-|snap-)(?:[a-z2-7]{16}|(0|[1-9]\d{0,2})-(?:[a-z2-7]{16}|default))(?:\.|$)`)
 
 // Owner returns what is left of the reference without the text after an id, and
 // the replica that it names. That is -1 for a name, and for the id of a single server.
 func (r Ref) Owner() (_ Ref, replica int) {
-	m := idPattern.FindStringSubmatch(r.Name)
-	if m == nil || (m[1] == sandboxPrefix) != (r.Kind == SandboxKind) {
+	id, replica := stored.ParseID(r.Name)
+	if id == "" || strings.HasPrefix(id, stored.SandboxPrefix) != (r.Kind == SandboxKind) {
 		return r, -1
 	}
-	r.Name = strings.TrimSuffix(m[0], ".")
-	replica, _ = strconv.Atoi(cmp.Or(m[2], "-1")) // it has been matched
-	return r, replica
+	return Ref{r.Kind, id}, replica
 }
 
 // IsID reports whether text starts as an id does.
-func IsID(text string) bool { return idPattern.MatchString(text) }
-
-func namesReplica(name string) bool {
-	m := idPattern.FindStringSubmatch(name)
-	return m != nil && m[2] != ""
+func IsID(text string) bool {
+	id, _ := stored.ParseID(text)
+	return id != ""
 }
 
 // TokenOwner reports whether a token has the form of a sandbox's, and returns the replica that it names, or -1.
@@ -92,21 +85,18 @@ func (f *Fleet) mark() string { return Mark(f.opts.Replica) }
 // Has reports whether the sandbox or snapshot is this server's.
 func (f *Fleet) Has(r Ref) bool {
 	bare, _ := r.Owner()
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	return slices.ContainsFunc([]string{r.Name, bare.Name}, func(name string) bool {
 		if r.Kind == SnapshotKind {
-			_, err := f.findSnapshot(name)
+			_, err := f.snapshots.Get(name)
 			return err == nil
 		}
-		_, err := f.find(name)
-		return err == nil
+		return f.IDOf(name) != ""
 	})
 }
 
 // Aliases returns the names and ids in use here that do not say which replica has them.
 func (f *Fleet) Aliases() (aliases []Ref) {
-	sandboxes, snapshots := sandboxPrefix+f.mark(), snapshotPrefix+f.mark()
+	sandboxes, snapshots := stored.SandboxPrefix+f.mark(), stored.SnapshotPrefix+f.mark()
 	add := func(kind Kind, id, name, marked string) {
 		if !strings.HasPrefix(id, marked) {
 			aliases = append(aliases, Ref{kind, id})
@@ -115,16 +105,14 @@ func (f *Fleet) Aliases() (aliases []Ref) {
 			aliases = append(aliases, Ref{kind, name})
 		}
 	}
+	for _, s := range f.snapshots.List() {
+		add(SnapshotKind, s.ID, s.Name, snapshots)
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, m := range f.sandboxes {
 		if !m.builtin {
 			add(SandboxKind, m.ID, m.Name, sandboxes)
-		}
-	}
-	for _, s := range f.snapshots {
-		if s.listed {
-			add(SnapshotKind, s.ID, s.Name, snapshots)
 		}
 	}
 	return aliases
@@ -157,7 +145,7 @@ func (f *Fleet) Room() int {
 func (f *Fleet) Busy() (used bool) {
 	f.mu.Lock()
 	for _, m := range f.sandboxes {
-		used = used || m.users > 0
+		used = used || m.leases > 0
 	}
 	f.mu.Unlock()
 	return used || slices.ContainsFunc(f.runs(), func(r *run) bool { return f.tenant.Working(r.Sandbox) })
@@ -174,13 +162,13 @@ func (f *Fleet) ListAll(ctx context.Context) ([]Info, []Unreachable) {
 	return all, missed
 }
 
-// ListAllSnapshots is [Fleet.ListSnapshots] for every replica that answers.
-func (f *Fleet) ListAllSnapshots(ctx context.Context) ([]SnapshotInfo, []Unreachable) {
+// ListAllSnapshots is [snapshot.Store.List] for every replica that answers.
+func (f *Fleet) ListAllSnapshots(ctx context.Context) ([]snapshot.Info, []Unreachable) {
 	if f.peers == nil {
-		return f.ListSnapshots(), nil
+		return f.snapshots.List(), nil
 	}
 	theirs, missed := f.peers.Snapshots(ctx)
-	all := append(f.ListSnapshots(), theirs...)
-	slices.SortFunc(all, SnapshotInfo.compare)
+	all := append(f.snapshots.List(), theirs...)
+	slices.SortFunc(all, snapshot.Info.Compare)
 	return all, missed
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 // What becomes of a sandbox at the end of its lifetime.
@@ -23,12 +23,7 @@ const (
 	Discard = "discard"
 )
 
-const (
-	sandboxPrefix, snapshotPrefix = "sb-", "snap-"
-	// maxText bounds a record's environment, and its labels.
-	maxText     = 256 << 10
-	maxLifetime = 100 * 365 * 24 * time.Hour
-)
+const maxLifetime = 100 * 365 * 24 * time.Hour
 
 // Request asks for a sandbox. What it leaves out comes from the template or,
 // for a fork, from the sandbox that is forked.
@@ -78,31 +73,6 @@ func invalid(field string, err error) error {
 
 func denied(format string, args ...any) error { return abi.Errorf(abi.CodeDenied, format, args...) }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
-
-func checkName(name, idPrefix string) error {
-	switch {
-	case name == "":
-		return nil
-	case !namePattern.MatchString(name):
-		return invalid("name", errors.New("must be up to 128 letters, digits and . _ -, and start with a letter or digit"))
-	case name == sandbox.DefaultID, name == "import", strings.HasPrefix(name, idPrefix) && (len(name) == len(newID(idPrefix)) || namesReplica(name)):
-		return invalid("name", fmt.Errorf("%q is reserved, or could be an id", name))
-	}
-	return nil
-}
-
-func checkText(field string, entries map[string]string) error {
-	size := 0
-	for name, value := range entries {
-		size += len(name) + len(value)
-	}
-	if size > maxText {
-		return invalid(field, fmt.Errorf("must hold at most %d bytes", maxText))
-	}
-	return nil
-}
-
 func checkExpiry(action string) error {
 	if action != "" && action != Delete && action != Stop && action != Discard {
 		return invalid("on_expiry", fmt.Errorf("must be %q, %q or %q", Delete, Stop, Discard))
@@ -123,10 +93,10 @@ func (r *Request) check() error {
 		return checkExpiry(r.OnExpiry)
 	case config.CheckIdleStop(r.IdleStop) != nil:
 		return invalid("idle_stop", config.CheckIdleStop(r.IdleStop))
-	case r.Workspace != "" && checkWorkspace(r.Workspace) != nil:
-		return invalid("workspace", checkWorkspace(r.Workspace))
+	case r.Workspace != "" && sandbox.CheckWorkspace(r.Workspace) != nil:
+		return invalid("workspace", sandbox.CheckWorkspace(r.Workspace))
 	}
-	return errors.Join(checkName(r.Name, sandboxPrefix), checkText("env", r.Env), checkText("labels", r.Labels))
+	return errors.Join(stored.CheckName(r.Name, stored.SandboxPrefix), stored.CheckText("env", r.Env), stored.CheckText("labels", r.Labels))
 }
 
 // beyond reports whether a limit allows more than both a template's and the ceiling do.
@@ -164,7 +134,7 @@ func (s *settings) endOf(lifetime time.Duration) (time.Time, error) {
 	case ceiling > 0 && lifetime > ceiling:
 		return time.Time{}, denied("a sandbox may have at most %v left to live; that is sandboxes.max_lifetime in sandbox.toml", ceiling)
 	}
-	return now().Add(lifetime), nil
+	return stored.Now().Add(lifetime), nil
 }
 
 // forkLifetime returns the lifetime that a fork gets unless it asks for another: the

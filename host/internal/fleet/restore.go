@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 const (
@@ -17,48 +18,46 @@ const (
 	discardedLifetime = 24 * time.Hour
 )
 
-// restore saves a changed record, and gives the sandbox the files of a snapshot in place
-// of its own; with "" those that it was made from. It needs the sandbox's turn.
-func (f *Fleet) restore(m *member, changed record, name string) error {
+// restoreLocked saves a changed record, and gives the sandbox the files of a snapshot in place
+// of its own; with "" those that it was made from. m.mu must be held.
+func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 	if m.run != nil {
 		return abi.Errorf(abi.CodeConflict, "the sandbox is running; stop it to restore its files")
 	}
-	var unneeded *snapshot
-	defer func() { f.release(unneeded) }()
+	var unneeded string // the snapshot that has a use too many
+	defer func() { f.snapshots.Release(unneeded) }()
 	if name != "" {
-		base, err := f.useSnapshot(name)
+		base, err := f.snapshots.Use(name)
 		if err != nil {
 			return err
 		}
-		if unneeded, changed.Base = base, base.ID; base.Workspace != m.Workspace || base.Rooted != m.Rooted {
+		if unneeded, changed.Base = base.ID, base.ID; base.Workspace != m.Workspace || base.Rooted != m.Rooted {
 			return abi.Errorf(abi.CodeInvalid, "the snapshot has another workspace or root filesystem than the sandbox; create a sandbox from it")
 		}
 	}
 	// The files go first, so that no crash leaves them on top of another snapshot.
-	files, discarded := f.store.sandbox(m.ID, storeDir), f.store.sandbox(m.ID, discardedDir)
-	f.discard(discarded)
+	files, discarded := f.paths.sandbox(m.ID, storeDir), f.paths.sandbox(m.ID, discardedDir)
+	stored.Discard(f.opts.Log, discarded)
 	if err := os.Rename(files, discarded); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return storageError("restoring the sandbox", err)
+		return stored.Explain("restoring the sandbox", err)
 	}
 	before := m.Base
-	if err := f.save(m, changed); err != nil {
+	if err := f.saveLocked(m, changed); err != nil {
 		_ = os.Rename(discarded, files) // the first error says more
 		return err
 	}
 	if name != "" {
-		f.mu.Lock()
-		unneeded = f.snapshots[before]
-		f.mu.Unlock()
+		unneeded = before
 	}
-	f.discard(discarded)
+	stored.Discard(f.opts.Log, discarded)
 	// A stopped sandbox can be forked or exported, which reads this folder.
-	return storageError("restoring the sandbox", cmp.Or(f.makeLayer(files), f.makeLayer(f.store.sandboxFiles(m.ID))))
+	return stored.Explain("restoring the sandbox", cmp.Or(f.makeLayer(files), f.makeLayer(f.paths.files(m.ID))))
 }
 
-// discardFiles ends the lifetime of a stopped sandbox with [Discard]. It needs the sandbox's turn.
-func (f *Fleet) discardFiles(m *member) error {
+// discardFilesLocked ends the lifetime of a stopped sandbox with [Discard]. m.mu must be held.
+func (f *Fleet) discardFilesLocked(m *member) error {
 	changed := m.record
 	ceiling := cmp.Or(time.Duration(f.settings.Load().Sandboxes.MaxLifetime), discardedLifetime)
-	changed.ExpiresAt, changed.OnExpiry = now().Add(min(ceiling, discardedLifetime)), Delete
-	return f.restore(m, changed, "")
+	changed.ExpiresAt, changed.OnExpiry = stored.Now().Add(min(ceiling, discardedLifetime)), Delete
+	return f.restoreLocked(m, changed, "")
 }

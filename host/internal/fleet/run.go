@@ -9,6 +9,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -33,18 +34,22 @@ func (r *run) died() bool {
 	}
 }
 
-// freeze holds the sandbox still until the release, and with it the clock of its timeouts.
+// freeze holds the sandbox still until the release: its machine, the server's own writes to it, and the clock of its timeouts.
 func (r *run) freeze(ctx context.Context) (runtimes.Frozen, error) {
-	thaw := r.Clock.Freeze()
+	unlockWriters := r.Writers.LockAll()
+	thawClock := r.Clock.Freeze()
 	frozen, err := r.Machine.Freeze(ctx)
-	if err != nil {
-		thaw()
-		return frozen, err
-	}
-	release := frozen.Release
+	thawMachine := frozen.Release
 	frozen.Release = func() {
-		release()
-		thaw()
+		if thawMachine != nil {
+			thawMachine()
+		}
+		thawClock()
+		unlockWriters()
+	}
+	if err != nil {
+		frozen.Release()
+		return runtimes.Frozen{}, err
 	}
 	return frozen, nil
 }
@@ -78,12 +83,12 @@ func (s *settings) template(r *record) (config.Template, error) {
 	return t, nil
 }
 
-// start needs the sandbox's turn. It does nothing to one that runs.
-func (f *Fleet) start(m *member) error {
+// startLocked boots a sandbox, unless it runs. m.mu must be held.
+func (f *Fleet) startLocked(m *member) error {
 	if m.run != nil && !m.run.died() {
 		return nil
 	}
-	f.stop(m, causeInitEnded)
+	f.stopLocked(m, causeInitEnded)
 	cfg := f.settings.Load()
 	t, err := cfg.template(&m.record)
 	if err != nil {
@@ -96,26 +101,26 @@ func (f *Fleet) start(m *member) error {
 	case !m.builtin && f.running >= cfg.Sandboxes.MaxRunning:
 		err = abi.Errorf(abi.CodeLimit, "%d sandboxes are running, which is the limit; stop some, or raise sandboxes.max_running", f.running)
 	default:
-		f.count(m, 1)
+		f.countLocked(m, 1)
 	}
 	f.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	r, err := f.boot(m, cfg, t)
+	r, err := f.bootLocked(m, cfg, t)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {
-		f.count(m, -1)
-		return storageError(fmt.Sprintf("starting the sandbox %q", m.ID), err)
+		f.countLocked(m, -1)
+		return stored.Explain(fmt.Sprintf("starting the sandbox %q", m.ID), err)
 	}
 	m.run, m.usedAt = r, time.Now()
-	f.busy.Go(func() { f.tend(m, r, time.Duration(*t.IdleStop)) })
+	f.watchers.Go(func() { f.stopWhenIdleOrDead(m, r, time.Duration(*t.IdleStop)) })
 	return nil
 }
 
-// count needs f.mu.
-func (f *Fleet) count(m *member, change int) {
+// countLocked changes the number of running sandboxes. f.mu must be held.
+func (f *Fleet) countLocked(m *member, change int) {
 	if !m.builtin {
 		f.running += change
 	}

@@ -20,8 +20,8 @@ var (
 	causeFailedCreate = stopCause{key: "failed_create", sentence: "the sandbox was stopped when its creation failed", skipHooks: true}
 )
 
-// tend stops a run that has died, or has been idle for so long.
-func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
+// stopWhenIdleOrDead stops a run when its machine has ended, or it has been idle for the duration idle. Zero is never.
+func (f *Fleet) stopWhenIdleOrDead(m *member, r *run, idle time.Duration) {
 	for wait := idle; ; {
 		var due <-chan time.Time
 		if idle > 0 {
@@ -33,39 +33,40 @@ func (f *Fleet) tend(m *member, r *run, idle time.Duration) {
 		case <-r.Machine.Done():
 		case <-due:
 		}
-		m.turn.Lock()
+		m.mu.Lock()
 		if m.run == r && r.died() {
 			f.opts.Log.Warn("a sandbox's init has ended; its next request starts it again", "sandbox", m.ID)
-			f.stop(m, causeInitEnded)
+			f.stopLocked(m, causeInitEnded)
 		} else if m.run == r {
-			wait = f.stopIfIdle(m, idle)
+			wait = f.stopIfIdleLocked(m, idle)
 		}
-		m.turn.Unlock()
+		m.mu.Unlock()
 	}
 }
 
-// stopIfIdle needs the turn of a sandbox that runs. It returns when to look again.
-func (f *Fleet) stopIfIdle(m *member, idle time.Duration) time.Duration {
+// stopIfIdleLocked stops a running sandbox that has been idle for long enough, or else returns
+// when to look again. m.mu must be held.
+func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 	r := m.run
 	working := f.tenant.Working(r.Sandbox) || r.Machine.HasOrphans()
 	f.mu.Lock()
-	if working || m.users > 0 {
+	if working || m.leases > 0 {
 		m.usedAt = time.Now()
 	}
 	left := idle - time.Since(m.usedAt)
 	if left <= 0 {
-		m.run = nil // in one step with the look, or a request could slip in between
+		m.run = nil // under the same lock as the idle check, so that no request starts in between
 	}
 	f.mu.Unlock()
 	if left <= 0 {
 		f.tenant.Stopping(r.Sandbox)
-		f.end(m, r, causeIdle)
+		f.endLocked(m, r, causeIdle)
 	}
 	return left
 }
 
-// stop needs the sandbox's turn. It does nothing to one that is stopped.
-func (f *Fleet) stop(m *member, cause stopCause) {
+// stopLocked runs a sandbox's hooks and ends its run, if it has one. m.mu must be held.
+func (f *Fleet) stopLocked(m *member, cause stopCause) {
 	r := m.run
 	if r == nil {
 		return
@@ -75,11 +76,11 @@ func (f *Fleet) stop(m *member, cause stopCause) {
 	f.mu.Lock()
 	m.run = nil
 	f.mu.Unlock()
-	f.end(m, r, cause)
+	f.endLocked(m, r, cause)
 }
 
-// end terminates the processes of a run that takes no more requests, and frees it.
-func (f *Fleet) end(m *member, r *run, cause stopCause) {
+// endLocked terminates the processes of a run that takes no more requests, and frees it. m.mu must be held.
+func (f *Fleet) endLocked(m *member, r *run, cause stopCause) {
 	f.opts.Log.Info("the sandbox is stopping", "sandbox", m.ID, "name", m.Name, "cause", cause.key)
 	r.BeginStop(cause.sentence)
 	close(r.stopped)
@@ -95,5 +96,5 @@ func (f *Fleet) end(m *member, r *run, cause stopCause) {
 	f.onHostNetwork.Delete(r)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.count(m, -1)
+	f.countLocked(m, -1)
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 //go:embed routes.toml
@@ -51,12 +53,12 @@ func Routes() []*httpapi.Route[API] {
 	}
 	handlers := map[string]func(call) (any, error){
 		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "fork": fork,
-		"snapshot": snapshot, "changes": changes, "import": importArchive,
+		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
 		"list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
 	downloads := map[string]func(call) error{
 		"export":          func(c call) error { return download(c, c.fleet.Export) },
-		"export_snapshot": func(c call) error { return download(c, c.fleet.ExportSnapshot) },
+		"export_snapshot": func(c call) error { return download(c, c.fleet.Snapshots().Export) },
 	}
 	routes := make([]*httpapi.Route[API], len(file.Routes))
 	for i, described := range file.Routes {
@@ -93,7 +95,7 @@ func record(audit *slog.Logger, action string, c call, data any, err error) {
 		details = append(details, "error", err.Error())
 	} else if made, ok := data.(fleet.Info); ok {
 		details = append(details, "sandbox", made.ID)
-	} else if made, ok := data.(fleet.SnapshotInfo); ok {
+	} else if made, ok := data.(snapshot.Info); ok {
 		details = append(details, "snapshot", made.ID)
 	}
 	audit.Info("manage", details...)
@@ -102,7 +104,7 @@ func record(audit *slog.Logger, action string, c call, data any, err error) {
 func withStatus(err error) error {
 	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
-	} else if _, full := errors.AsType[*fleet.FullError](err); full {
+	} else if _, full := errors.AsType[*stored.FullError](err); full {
 		return httpapi.Failure(http.StatusInsufficientStorage, "%v", err)
 	}
 	return err
@@ -164,8 +166,8 @@ func extend(c call) (any, error) {
 	return c.described(c.fleet.Update(c.id, fleet.Change{Extend: in.Lifetime}))
 }
 
-func snapshot(c call) (any, error) {
-	var r fleet.SnapshotRequest
+func takeSnapshot(c call) (any, error) {
+	var r snapshot.Request
 	if err := decode(c.Input, &r); err != nil {
 		return nil, err
 	}
@@ -173,11 +175,11 @@ func snapshot(c call) (any, error) {
 }
 
 func importArchive(c call) (any, error) {
-	var r fleet.SnapshotRequest
+	var r snapshot.Request
 	if err := decode(c.Input, &r); err != nil {
 		return nil, err
 	}
-	return c.fleet.Import(c.ctx, c.R.Body, r)
+	return c.fleet.Snapshots().Import(c.ctx, c.R.Body, r)
 }
 
 func changes(c call) (any, error) {
@@ -194,13 +196,13 @@ func changes(c call) (any, error) {
 func listSnapshots(c call) (any, error) {
 	infos, missed := c.fleet.ListAllSnapshots(c.ctx)
 	return struct {
-		Snapshots   []fleet.SnapshotInfo `json:"snapshots"`
-		Unreachable []fleet.Unreachable  `json:"unreachable,omitempty"`
+		Snapshots   []snapshot.Info     `json:"snapshots"`
+		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
 	}{infos, missed}, nil
 }
 
-func getSnapshot(c call) (any, error)    { return c.fleet.GetSnapshot(c.id) }
-func deleteSnapshot(c call) (any, error) { return nil, c.fleet.DeleteSnapshot(c.id) }
+func getSnapshot(c call) (any, error)    { return c.fleet.Snapshots().Get(c.id) }
+func deleteSnapshot(c call) (any, error) { return nil, c.fleet.Snapshots().Delete(c.id) }
 
 func download(c call, export func(context.Context, string, func(string) io.Writer) error) error {
 	out := &archiveWriter{w: c.W}

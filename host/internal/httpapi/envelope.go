@@ -10,8 +10,8 @@ import (
 	"strconv"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 type outcome struct {
@@ -62,7 +62,7 @@ func statusOf(err error) int {
 		return own.status
 	} else if _, ok := errors.AsType[*manifest.InputError](err); ok {
 		return http.StatusUnprocessableEntity
-	} else if _, full := errors.AsType[*fleet.FullError](err); full {
+	} else if _, full := errors.AsType[*stored.FullError](err); full {
 		return http.StatusInsufficientStorage
 	}
 	return abi.CodeOf(err).HTTPStatus()

@@ -13,6 +13,8 @@ import (
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 // readFleet runs an operation that only describes.
@@ -32,7 +34,7 @@ func changeFleet[Out any](c *broker.Call, action string, target *string, change 
 		out, err := change(c.Broker.Fleet)
 		if bad, ok := errors.AsType[*manifest.InputError](err); ok {
 			err = abi.Errorf(abi.CodeInvalid, "%v", bad)
-		} else if _, full := errors.AsType[*fleet.FullError](err); full {
+		} else if _, full := errors.AsType[*stored.FullError](err); full {
 			err = &abi.Error{Code: abi.CodeIO, Message: err.Error(), Errno: int(syscall.ENOSPC), ErrnoName: "ENOSPC"}
 		}
 		c.Audit(action, err, "target", broker.AuditText(*target))
@@ -150,14 +152,14 @@ func sandboxDelete(c *broker.Call, args abi.SandboxArgs) (abi.None, error) {
 
 func snapshotCreate(c *broker.Call, args abi.NewSnapshot) (abi.Snapshot, error) {
 	return changeFleet(c, "snapshot.create", &args.Sandbox, func(f *fleet.Fleet) (abi.Snapshot, error) {
-		info, err := f.Snapshot(c.Context(), args.Sandbox, fleet.SnapshotRequest{Name: args.Name, Labels: args.Labels})
+		info, err := f.Snapshot(c.Context(), args.Sandbox, snapshot.Request{Name: args.Name, Labels: args.Labels})
 		return describeSnapshot(info), err
 	})
 }
 
 func snapshotGet(c *broker.Call, args abi.SnapshotArgs) (abi.Snapshot, error) {
 	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Snapshot, error) {
-		info, err := f.GetSnapshot(args.Snapshot)
+		info, err := f.Snapshots().Get(args.Snapshot)
 		return describeSnapshot(info), err
 	})
 }
@@ -176,6 +178,6 @@ func snapshotList(c *broker.Call, args abi.LabelArgs) (abi.Snapshots, error) {
 
 func snapshotDelete(c *broker.Call, args abi.SnapshotArgs) (abi.None, error) {
 	return changeFleet(c, "snapshot.delete", &args.Snapshot, func(f *fleet.Fleet) (abi.None, error) {
-		return abi.None{}, f.DeleteSnapshot(args.Snapshot)
+		return abi.None{}, f.Snapshots().Delete(args.Snapshot)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
 )
 
 // The fleet's types are free to change, and the ABI's are not. This file maps between them.
@@ -73,7 +74,7 @@ func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 	return described, err
 }
 
-func describeSnapshot(info fleet.SnapshotInfo) abi.Snapshot {
+func describeSnapshot(info snapshot.Info) abi.Snapshot {
 	return abi.Snapshot{
 		ID: info.ID, Name: info.Name, Sandbox: info.Sandbox, Workspace: info.Workspace, Size: info.Bytes, Labels: info.Labels, CreatedAt: timeOf(info.CreatedAt),
 	}

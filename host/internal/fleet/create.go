@@ -1,0 +1,223 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/workspace"
+)
+
+const tokenPrefix = "sbt_"
+
+// Create makes a sandbox and starts it. Only this reply has its token.
+func (f *Fleet) Create(r Request) (Info, error) {
+	if err := r.check(); err != nil {
+		return Info{}, err
+	}
+	t, _ := f.settings.Load().Template(cmp.Or(r.Template, config.DefaultTemplate)) // plan reports one that is missing
+	var base *snapshot.Record
+	if name := cmp.Or(r.Snapshot, t.Snapshot); name != "" {
+		var err error
+		if base, err = f.snapshots.Use(name); err != nil {
+			return Info{}, err
+		}
+		defer f.snapshots.Release(base.ID)
+		if _, ok := f.settings.Load().Template(base.Template); ok && r.Snapshot != "" {
+			r.Template = cmp.Or(r.Template, base.Template)
+		}
+	}
+	planned, err := f.plan(r, base)
+	if err != nil {
+		return Info{}, err
+	}
+	return f.create(planned, base, r.Files)
+}
+
+// Fork makes a sandbox from the files that another has now.
+func (f *Fleet) Fork(ctx context.Context, name string, r Request) (Info, error) {
+	if err := r.check(); err != nil {
+		return Info{}, err
+	}
+	planned, base, err := f.planFork(ctx, name, r)
+	if err != nil {
+		return Info{}, err
+	}
+	defer f.snapshots.Release(base.ID)
+	return f.create(planned, base, r.Files)
+}
+
+// planFork returns the record of a fork, and the unlisted snapshot that it starts from. The caller releases that.
+func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned record, base *snapshot.Record, err error) {
+	m, err := f.lock(name)
+	if err != nil {
+		return record{}, nil, err
+	}
+	defer m.mu.Unlock()
+	env := map[string]string{}
+	maps.Copy(env, m.Env)
+	maps.Copy(env, r.Env)
+	r.Template, r.Env, r.Limits = cmp.Or(r.Template, m.Template), env, r.Limits.Or(m.Limits)
+	if r.IdleStop = cmp.Or(r.IdleStop, m.IdleStop); r.Network == nil && m.Network != nil {
+		r.Network = new(*m.Network)
+	}
+	r.Lifetime, r.OnExpiry = cmp.Or(r.Lifetime, new(f.settings.Load().forkLifetime(&m.record))), cmp.Or(r.OnExpiry, m.OnExpiry)
+	// What would be refused is refused before anything is copied.
+	if planned, err = f.plan(r, new(m.nextSnapshot())); err == nil {
+		base, err = f.snapshots.Capture(ctx, m.nextSnapshot(), nil, f.freezerLocked(m))
+	}
+	return planned, base, err
+}
+
+// plan returns the record that a request asks for, if it may have it.
+func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
+	cfg := f.settings.Load()
+	name := cmp.Or(r.Template, config.DefaultTemplate)
+	t, ok := cfg.Template(name)
+	if r.WidestNetwork {
+		r.Network = cfg.widestNetwork(t.Network)
+	}
+	planned := record{
+		Format: stored.Format, ID: stored.NewID(stored.SandboxPrefix + f.mark()), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, sandbox.UsualWorkspace), Rooted: t.RootFS != "",
+		Env: r.Env, Limits: r.Limits, Network: r.Network, IdleStop: r.IdleStop, Labels: r.Labels, CreatedAt: stored.Now(), OnExpiry: cmp.Or(r.OnExpiry, Delete),
+	}
+	switch {
+	case f.draining.Load():
+		return planned, errDraining
+	case !ok:
+		known := slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(cfg.Templates)), config.DefaultTemplate))))
+		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(known, ", ")))
+	case cfg.levelOf(&planned).Unconfined:
+		return planned, cfg.errUnconfined()
+	case base != nil && base.Rooted && !planned.Rooted:
+		return planned, invalid("template", errors.New("the snapshot's files lie over a root filesystem, so it needs a template with a rootfs"))
+	case base != nil && r.Workspace != "" && r.Workspace != base.Workspace:
+		return planned, invalid("workspace", fmt.Errorf("the snapshot has its workspace at %s", base.Workspace))
+	case base != nil:
+		planned.Workspace = base.Workspace
+	}
+	var err error
+	if planned.Lifetime = t.Lifetime; r.Lifetime != nil {
+		planned.Lifetime = cmp.Or(*r.Lifetime, t.Lifetime)
+	}
+	planned.ExpiresAt, err = cfg.endOf(time.Duration(planned.Lifetime))
+	return planned, cmp.Or(err, cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
+}
+
+// create stores and starts the sandbox of a planned record, or leaves nothing of it.
+func (f *Fleet) create(planned record, base *snapshot.Record, files []File) (Info, error) {
+	if err := f.checkVisible(&planned, base); err != nil {
+		return Info{}, err
+	}
+	release, err := f.claim(SandboxKind, planned.Name)
+	if err != nil {
+		return Info{}, err
+	}
+	defer release()
+	token := tokenPrefix + f.mark() + rand.Text()
+	m := &member{record: planned}
+	m.TokenHash = hashToken(token)
+	if base != nil {
+		m.Base = base.ID
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := f.reserve(m); err != nil {
+		return Info{}, err
+	}
+	err = errors.Join(f.snapshots.Retain(m.Base, f.paths.sandbox(m.ID)), os.Mkdir(f.paths.sandbox(m.ID), 0o700))
+	if err == nil {
+		err = f.keepLinks(m, base)
+	}
+	if err == nil {
+		err = f.startLocked(m)
+	}
+	if err == nil {
+		err = writeFiles(m.run.Sandbox, files)
+	}
+	if err == nil {
+		err = stored.Write(f.paths.sandbox(m.ID, sandboxFile), m.record)
+	}
+	if err != nil {
+		f.stopLocked(m, causeFailedCreate)
+		f.forgetLocked(m)
+		return Info{}, stored.Explain("creating the sandbox", err)
+	}
+	f.mu.Lock()
+	m.listed = true
+	f.armExpiryLocked(m)
+	f.mu.Unlock()
+	info := f.describe(m)
+	info.Token = token
+	return info, nil
+}
+
+// checkVisible refuses a sandbox that would not see all the files of the snapshot that it is made from.
+func (f *Fleet) checkVisible(r *record, base *snapshot.Record) error {
+	if base == nil || r.Rooted {
+		return nil
+	}
+	return f.snapshots.CheckVisible(f.closing, base, f.settings.Load().levelOf(r), r.Workspace)
+}
+
+// keepLinks gives a sandbox that has no store yet its own copies of a snapshot's hard-linked files.
+func (f *Fleet) keepLinks(m *member, base *snapshot.Record) error {
+	if base == nil {
+		return nil
+	}
+	t, err := f.settings.Load().template(&m.record)
+	if err != nil {
+		return err
+	}
+	return f.snapshots.CopyLinks(f.closing, base, f.paths.sandbox(m.ID, storeDir), t.MachineLimits().Disk)
+}
+
+// reserve takes a place and a name for a new sandbox.
+func (f *Fleet) reserve(m *member) error {
+	limit := f.settings.Load().Sandboxes.Max
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.closed:
+		return errClosed
+	case f.named >= limit:
+		return abi.Errorf(abi.CodeLimit, "there are %d sandboxes, which is the limit; delete some, or raise sandboxes.max", limit)
+	case f.names[m.Name] != nil:
+		return abi.Errorf(abi.CodeConflict, "the name %q belongs to the sandbox %s", m.Name, f.names[m.Name].ID)
+	}
+	f.addLocked(m)
+	return nil
+}
+
+func writeFiles(sb *sandbox.Sandbox, files []File) error {
+	for _, file := range files {
+		name, err := workspace.Resolve(sb.FS, sb.Abs(file.Path))
+		if err == nil {
+			err = sb.FS.MkdirAll(path.Dir(name), 0o755)
+		}
+		if err == nil {
+			err = workspace.Replace(sb.FS, name, bytes.NewReader(file.Content), cmp.Or(file.Mode, 0o644))
+		}
+		if errors.Is(err, syscall.ENOSPC) {
+			return err
+		} else if err != nil {
+			return invalid("files", fmt.Errorf("%.200q cannot be written: %w", file.Path, err))
+		}
+	}
+	return nil
+}

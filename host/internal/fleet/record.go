@@ -1,0 +1,95 @@
+package fleet
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+const (
+	sandboxFile = "sandbox.json"
+	storeDir    = "store"
+)
+
+// record is what lasts of a sandbox, beside its files.
+type record struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+	// Template is "" for a sandbox that has the settings of the [sandbox] table.
+	Template  string `json:"template"`
+	Isolation string `json:"isolation"`
+	TokenHash string `json:"token_sha256"`
+	// Base is the snapshot below its own files.
+	Base      string `json:"base,omitempty"`
+	Workspace string `json:"workspace"`
+	// Rooted says that its files lie over a root filesystem.
+	Rooted bool `json:"rooted,omitempty"`
+	// Env, Limits, Network and IdleStop are what its caller asked for, beyond the template.
+	Env       map[string]string `json:"env,omitempty"`
+	Limits    config.Resources  `json:"limits"`
+	Network   *config.Network   `json:"network,omitempty"`
+	IdleStop  *config.Duration  `json:"idle_stop,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	CreatedAt time.Time         `json:"created_at"`
+	ExpiresAt time.Time         `json:"expires_at,omitzero"`
+	OnExpiry  string            `json:"on_expiry,omitempty"`
+	// Lifetime is the latest that it was given, which a fork gets too.
+	Lifetime config.Duration `json:"lifetime,omitempty"`
+
+	traits
+}
+
+// traits is the part of a record that only sandbox.toml can give, and that is never stored.
+type traits struct {
+	// builtin says that requests cannot change or delete the sandbox. It is in no list, and counts towards no limit.
+	builtin bool
+	// hostname replaces the id as the machine's name.
+	hostname string
+	// hostFolder is a folder of the host that is the workspace. With ownsHostFolder it
+	// is the server's own folder and not the operator's, and counts towards the disk limit.
+	hostFolder     string
+	ownsHostFolder bool
+	// project names a subfolder for what plugins keep. With forgetsPlugins they keep nothing on disk.
+	project        string
+	forgetsPlugins bool
+}
+
+// paths is the folder that has a folder for each sandbox.
+type paths string
+
+func (p paths) sandbox(id string, below ...string) string {
+	return filepath.Join(append([]string{string(p), id}, below...)...)
+}
+
+// files returns a sandbox's upper layer.
+func (p paths) files(id string) string { return p.sandbox(id, storeDir, runtimes.FilesDir) }
+
+// load reads the records of the sandboxes that the fleet does not have yet.
+func (f *Fleet) load() error {
+	ids, err := stored.IDs(string(f.paths))
+	for _, id := range ids {
+		if f.sandboxes[id] == nil {
+			err = errors.Join(err, f.loadSandbox(id))
+		}
+	}
+	return err
+}
+
+func (f *Fleet) loadSandbox(id string) error {
+	m := &member{listed: true}
+	if err := stored.Read(f.paths.sandbox(id, sandboxFile), id, &m.record); errors.Is(err, fs.ErrNotExist) {
+		stored.Discard(f.opts.Log, f.paths.sandbox(id))
+		return nil
+	} else if err != nil {
+		return err
+	}
+	f.add(m)
+	f.clearDrafts(id)
+	return f.snapshots.Retain(m.Base, f.paths.sandbox(id))
+}

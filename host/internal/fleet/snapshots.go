@@ -1,0 +1,140 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/workspace"
+	"github.com/sandhost/sandhost/workspace/layer"
+)
+
+// Snapshots returns the server's snapshots. The fleet itself has only what needs a sandbox.
+func (f *Fleet) Snapshots() *snapshot.Store { return f.snapshots }
+
+// Snapshot keeps the files that a sandbox has now.
+func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (snapshot.Info, error) {
+	if err := r.Check(); err != nil {
+		return snapshot.Info{}, err
+	}
+	release, err := f.claim(SnapshotKind, r.Name)
+	if err != nil {
+		return snapshot.Info{}, err
+	}
+	defer release()
+	made, err := f.capture(ctx, name, &r)
+	if err != nil {
+		return snapshot.Info{}, err
+	}
+	defer f.snapshots.Release(made.ID)
+	return f.snapshots.Describe(made), nil
+}
+
+// Export is [snapshot.Store.Export] for the files that a sandbox has now.
+func (f *Fleet) Export(ctx context.Context, name string, open func(id string) io.Writer) error {
+	made, err := f.capture(ctx, name, nil)
+	if err != nil {
+		return err
+	}
+	defer f.snapshots.Release(made.ID)
+	return f.snapshots.Pack(ctx, made, open(made.Source))
+}
+
+// capture makes a snapshot of a sandbox, which is listed if there is a request. The caller releases it.
+func (f *Fleet) capture(ctx context.Context, name string, r *snapshot.Request) (*snapshot.Record, error) {
+	m, err := f.lock(name)
+	if err != nil {
+		return nil, err
+	}
+	defer m.mu.Unlock()
+	return f.snapshots.Capture(ctx, m.nextSnapshot(), r, f.freezerLocked(m))
+}
+
+// Changes lists up to limit changes to a sandbox's files since a snapshot, or with "" since its latest.
+func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (snapshot.Changes, error) {
+	m, err := f.lock(name)
+	if err != nil {
+		return snapshot.Changes{}, err
+	}
+	defer m.mu.Unlock()
+	cfg, c := f.settings.Load(), snapshot.Comparison{Sandbox: m.nextSnapshot(), Since: since, Limit: limit}
+	// A sandbox that cannot start can still be compared, without its root filesystem.
+	if t, err := cfg.template(&m.record); err == nil && t.RootFS != "" {
+		if driver, err := f.drivers.get(ctx, cfg.levelOf(&m.record)); err == nil {
+			if c.RootFS, err = driver.Layers().OpenTree(t.RootFS); err != nil {
+				return snapshot.Changes{}, stored.Explain("comparing the files", err)
+			}
+			defer syscall.Close(int(c.RootFS))
+		}
+	}
+	return f.snapshots.Compare(ctx, c, f.freezerLocked(m))
+}
+
+// nextSnapshot returns the record that a snapshot of the sandbox would have.
+func (r *record) nextSnapshot() snapshot.Record {
+	s := snapshot.Record{Parent: r.Base, Source: r.ID, Template: r.Template, Workspace: r.Workspace, Rooted: r.Rooted, Isolation: r.Isolation}
+	if sandbox.CheckWorkspace(s.Workspace) != nil {
+		s.Workspace = sandbox.UsualWorkspace
+	}
+	return s
+}
+
+// freezerLocked returns the function with which the snapshot store holds a
+// sandbox still, to read its upper layer. m.mu must be held until the release.
+func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
+	return func(ctx context.Context) (snapshot.Source, error) {
+		cfg := f.settings.Load()
+		level := cfg.levelOf(&m.record)
+		source := snapshot.Source{Dir: f.paths.files(m.ID), Release: func() {}}
+		if level.Unconfined {
+			return source, cfg.errUnconfined()
+		}
+		// Only a running machine shows a folder of the host without what is hidden in it.
+		if m.hostFolder != "" {
+			if err := f.startLocked(m); err != nil {
+				return source, err
+			}
+		}
+		if m.run != nil {
+			frozen, err := m.run.freeze(ctx)
+			if err != nil {
+				return source, err
+			}
+			source.Release = frozen.Release
+			source.View = layer.View{Skip: frozen.MountPoints, Graft: frozen.Shared, GraftAt: m.Workspace}
+			if to := m.nextSnapshot().Workspace; to != m.Workspace {
+				if err := f.moveWorkspace(&source, to); err != nil {
+					frozen.Release()
+					return source, err
+				}
+			}
+		} else if level.MountPoints != nil {
+			source.View.Skip = level.MountPoints(f.mounts(m.record)(false))
+		}
+		source.View.SkipNames = workspace.Drafts(f.paths.sandbox(m.ID, notesDir))
+		return source, nil
+	}
+}
+
+// moveWorkspace has a workspace that lies among the system's folders appear at another path in a copy.
+func (f *Fleet) moveWorkspace(source *snapshot.Source, to string) error {
+	view, from := &source.View, source.View.GraftAt
+	if err := f.makeLayer(filepath.Join(source.Dir, to)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	for i, name := range view.Skip {
+		if rest, err := filepath.Rel(from, name); err == nil && filepath.IsLocal(rest) {
+			view.Skip[i] = filepath.Join(to, rest)
+		}
+	}
+	view.GraftAt, view.Skip = to, append(view.Skip, from)
+	return nil
+}
+
+func (f *Fleet) makeLayer(name string) error { return stored.MakeLayer(f.drivers.own.Layers(), name) }

@@ -1,0 +1,149 @@
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/workspace/layer"
+)
+
+// maxLayers bounds the snapshots that lie on one another, as each slows a
+// lookup. The next one has them all linked into a single layer.
+const maxLayers = 16
+
+// Request asks for a snapshot that clients can see.
+type Request struct {
+	Name   string            `json:"name"`
+	Labels map[string]string `json:"labels"`
+}
+
+// Check says what is wrong with the request by itself.
+func (r *Request) Check() error {
+	return cmp.Or(stored.CheckName(r.Name, stored.SnapshotPrefix), stored.CheckText("labels", r.Labels))
+}
+
+// Source is the files of a sandbox, which do not change until the release.
+type Source struct {
+	// Dir is the sandbox's upper layer.
+	Dir string
+	// View says what to graft onto that layer, and what to skip. It has no layers.
+	View    layer.View
+	Release func()
+}
+
+// Freeze holds a sandbox still. The store calls it as late, and releases the source as early, as it can.
+type Freeze func(context.Context) (Source, error)
+
+// Capture makes a snapshot of a sandbox's files. Planned names the sandbox and the snapshot below
+// its files. The result is listed if there is a request, and the caller releases it.
+func (s *Store) Capture(ctx context.Context, planned Record, r *Request, freeze Freeze) (*Record, error) {
+	previous := s.useLatest(planned.Source, false)
+	defer s.Release(previous.ID)
+	made, err := s.build(planned, r, func(next *Record) error {
+		result, err := s.copyFiles(ctx, freeze, next.ID, previous.ID)
+		next.Bytes, next.Copied, next.HasLinks = result.Bytes, result.Copied, result.HasLinks
+		if err == nil && len(s.Folders(next.Parent)) >= maxLayers {
+			err = s.mergeLayers(ctx, next)
+		}
+		if err == nil && result.Unflushed { // now that the sandbox runs on
+			err = layer.Flush(s.path(next.ID))
+		}
+		return err
+	})
+	return made, stored.Explain("taking the snapshot", err)
+}
+
+// copyFiles fills a new snapshot's layer, with hard links to what is unchanged since the previous snapshot.
+func (s *Store) copyFiles(ctx context.Context, freeze Freeze, id, previous string) (layer.Result, error) {
+	j := s.newJob(layer.Job{Kind: layer.Capture})
+	defer j.close()
+	j.freezeSource(ctx, freeze)
+	j.Target, j.Index = j.folder(s.files(id)), j.file(s.path(id, indexFile), os.O_WRONLY|os.O_CREATE)
+	if previous != "" {
+		j.Other.Layers, j.OtherIndex = j.folders(s.files(previous)), j.index(previous)
+	}
+	return j.run(ctx)
+}
+
+// mergeLayers makes an unfinished snapshot stand by itself.
+func (s *Store) mergeLayers(ctx context.Context, r *Record) error {
+	files, top := s.files(r.ID), s.path(r.ID, "top")
+	if err := errors.Join(os.Rename(files, top), stored.MakeLayer(s.opts.Layers, files)); err != nil {
+		return err
+	}
+	j := s.newJob(layer.Job{Kind: layer.Merge})
+	defer j.close()
+	j.Source.Layers, j.Target = append(j.folders(top), j.layers(r.Parent)...), j.folder(files)
+	result, err := j.run(ctx)
+	r.Parent, r.Bytes, r.HasLinks = "", result.Bytes, result.HasLinks
+	return errors.Join(err, stored.RemoveFolder(top))
+}
+
+// build makes a snapshot, to which fill gives its files. The snapshot is listed
+// if there is a request, and the caller releases it.
+func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Record, error) {
+	planned.Format, planned.ID, planned.CreatedAt = stored.Format, stored.NewID(s.opts.IDPrefix), stored.Now()
+	file := unlistedFile
+	if r != nil {
+		planned.Name, planned.Labels, file = r.Name, r.Labels, recordFile
+	}
+	e := &entry{Record: planned, uses: 1, pending: true, wanted: r != nil}
+	e.Parent = "" // until the entry has a use of its parent
+	if err := s.reserve(e); err != nil {
+		return nil, err
+	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.building--
+		s.built.Broadcast()
+	}()
+	err := os.Mkdir(s.path(planned.ID), 0o700)
+	if err == nil {
+		err = stored.MakeLayer(s.opts.Layers, s.files(planned.ID))
+	}
+	if err == nil {
+		err = fill(&planned)
+	}
+	if err == nil {
+		err = stored.Write(s.path(planned.ID, file), planned)
+	}
+	s.mu.Lock()
+	if err == nil {
+		e.Record, e.listed, e.pending = planned, e.wanted, false
+		if parent := s.entries[e.Parent]; parent != nil {
+			parent.uses++
+		}
+	}
+	e.wanted = false
+	s.mu.Unlock()
+	if err != nil {
+		s.Release(planned.ID)
+		return nil, err
+	}
+	return &planned, nil
+}
+
+// reserve takes a place and a name for a new snapshot.
+func (s *Store) reserve(e *entry) error {
+	limit := s.config.Load().Sandboxes.MaxSnapshots
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, other := range s.entries {
+		if e.Name != "" && other.Name == e.Name && (other.listed || other.wanted) {
+			return abi.Errorf(abi.CodeConflict, "the name %q belongs to the snapshot %s", e.Name, other.ID)
+		}
+	}
+	if err := context.Cause(s.opts.Closing); err != nil {
+		return err
+	} else if e.wanted && s.countLocked() >= limit {
+		return abi.Errorf(abi.CodeLimit, "there are %d snapshots, which is the limit; delete some, or raise sandboxes.max_snapshots", limit)
+	}
+	s.entries[e.ID] = e
+	s.building++
+	return nil
+}

@@ -1,0 +1,351 @@
+// Package snapshot owns a server's snapshots: their records and layers on disk,
+// and the jobs that capture, compare, export and import layers.
+//
+// A snapshot is a layer of files that never changes, over those of its parent. Clients
+// see the listed ones. An unlisted one, deleted or made for a fork, stays while it has uses.
+//
+// [Store.mu] is the only lock, and nothing outside this package is called under it.
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+const (
+	recordFile = "snapshot.json"
+	// unlistedFile is the record of a snapshot that is kept only for what is built
+	// on it. A rename can delete a snapshot even on a full disk.
+	unlistedFile = "unlisted.json"
+	indexFile    = "index"
+)
+
+// Record is what lasts of a snapshot, beside its layer.
+type Record struct {
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Name   string `json:"name,omitempty"`
+	// Parent is the snapshot below its layer, and Source the sandbox that it was taken of.
+	Parent    string            `json:"parent,omitempty"`
+	Source    string            `json:"source,omitempty"`
+	Template  string            `json:"template,omitempty"`
+	Workspace string            `json:"workspace"`
+	Rooted    bool              `json:"rooted,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Bytes     int64             `json:"bytes"`
+	Copied    int64             `json:"copied_bytes"`
+	CreatedAt time.Time         `json:"created_at"`
+	// HasLinks says that a file has several names in its layer.
+	HasLinks bool `json:"has_links,omitempty"`
+	// Isolation is that of its source. An import has none, nor has a snapshot of the first release.
+	Isolation string `json:"isolation,omitempty"`
+}
+
+// Options describes a [Store].
+type Options struct {
+	Log *slog.Logger
+	// Dir holds a folder for each snapshot.
+	Dir    string
+	Layers runtimes.Layers
+	// Replica is this server's number in a cluster, or nil, and IDPrefix what new ids start with.
+	Replica  *int
+	IDPrefix string
+	// Closing ends when the server shuts down. That cancels the jobs, and refuses new snapshots with its cause.
+	Closing context.Context
+}
+
+// Store is all of a server's snapshots. It is safe for concurrent use.
+type Store struct {
+	opts   Options
+	config atomic.Pointer[config.Config]
+
+	mu      sync.Mutex
+	entries map[string]*entry // by id
+	// building counts the snapshots that are being made, and built is signalled as each ends.
+	building int
+	built    sync.Cond
+}
+
+// entry is one snapshot. Its fields are under [Store.mu].
+type entry struct {
+	Record
+	listed bool
+	// uses counts the sandboxes, snapshots and requests that need it.
+	uses int
+	// pending says that its record is not written yet, and wanted that it is to be listed then.
+	pending, wanted bool
+}
+
+// Open reads the records, and clears away what a crash has left unfinished. The
+// caller then calls [Store.Retain] for each snapshot that it needs, and [Store.Prune].
+func Open(cfg *config.Config, opts Options) (*Store, error) {
+	s := &Store{opts: opts, entries: map[string]*entry{}}
+	s.built.L = &s.mu
+	s.Configure(cfg)
+	ids, err := stored.IDs(opts.Dir)
+	for _, id := range ids {
+		err = errors.Join(err, s.load(id))
+	}
+	for id, e := range s.entries {
+		err = errors.Join(err, s.Retain(e.Parent, s.path(id)))
+	}
+	return s, err
+}
+
+func (s *Store) load(id string) error {
+	e := &entry{listed: true}
+	err := stored.Read(s.path(id, recordFile), id, &e.Record)
+	if errors.Is(err, fs.ErrNotExist) {
+		e.listed, err = false, stored.Read(s.path(id, unlistedFile), id, &e.Record)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		stored.Discard(s.opts.Log, s.path(id))
+		return nil
+	} else if err == nil {
+		s.entries[id] = e
+	}
+	return err
+}
+
+// Prune removes the unlisted snapshots that have no use.
+func (s *Store) Prune() {
+	s.mu.Lock()
+	ids := slices.Collect(maps.Keys(s.entries))
+	for _, e := range s.entries {
+		e.uses++
+	}
+	s.mu.Unlock()
+	for _, id := range ids {
+		s.Release(id)
+	}
+}
+
+// Configure puts new limits in force.
+func (s *Store) Configure(cfg *config.Config) { s.config.Store(cfg) }
+
+// Wait returns when no snapshot is being made. [Options.Closing] must have ended.
+func (s *Store) Wait() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.building > 0 {
+		s.built.Wait()
+	}
+}
+
+func (s *Store) path(id string, below ...string) string {
+	return filepath.Join(append([]string{s.opts.Dir, id}, below...)...)
+}
+
+func (s *Store) files(id string) string { return s.path(id, runtimes.FilesDir) }
+
+// findLocked returns a listed snapshot by its id or name. s.mu must be held.
+func (s *Store) findLocked(name string) (*entry, error) {
+	if e := s.entries[name]; e != nil && e.listed {
+		return e, nil
+	}
+	for _, e := range s.entries {
+		if e.listed && e.Name == name && name != "" {
+			return e, nil
+		}
+	}
+	return nil, abi.Errorf(abi.CodeNotFound, "there is no snapshot %.130q", name)
+}
+
+// Use finds a listed snapshot by its id or name, and keeps its files until the caller releases it.
+func (s *Store) Use(name string) (*Record, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, err := s.findLocked(name)
+	if err != nil {
+		return nil, err
+	}
+	e.uses++
+	return new(e.Record), nil
+}
+
+// useLatest returns the newest snapshot of a sandbox, which the caller releases, or else the zero record.
+func (s *Store) useLatest(sandboxID string, listedOnly bool) Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	latest := &entry{}
+	for _, e := range s.entries {
+		if e.Source == sandboxID && !e.pending && (e.listed || !listedOnly) && (latest.ID == "" || e.CreatedAt.After(latest.CreatedAt)) {
+			latest = e
+		}
+	}
+	latest.uses++
+	return latest.Record
+}
+
+// Retain adds a use of a snapshot, listed or not, for the folder that is built on it. It ignores the id "".
+func (s *Store) Retain(id, folder string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[id]; e != nil {
+		e.uses++
+	} else if id != "" {
+		return fmt.Errorf("%s is built on the snapshot %s, which is missing; restore that, or move the folder out of the data directory", folder, id)
+	}
+	return nil
+}
+
+// Release gives up a use of a snapshot, and removes what is then needed no more. It ignores the id "".
+func (s *Store) Release(id string) {
+	for e := s.dropUse(id); e != nil; e = s.dropUse(e.Parent) {
+		// The parent must outlast this record.
+		if err := os.Remove(s.path(e.ID, unlistedFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			s.opts.Log.Warn("a snapshot that is no longer needed could not be removed", "snapshot", e.ID, "error", err)
+			return
+		}
+		stored.Discard(s.opts.Log, s.path(e.ID))
+	}
+}
+
+// dropUse returns the snapshot if it is unlisted and has lost its last use. The store then no longer has it.
+func (s *Store) dropUse(id string) *entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[id]
+	if e == nil {
+		return nil
+	}
+	e.uses--
+	if e.uses > 0 || e.listed {
+		return nil
+	}
+	delete(s.entries, id)
+	return e
+}
+
+// Folders returns the layers of a snapshot that is in use, the top one first.
+func (s *Store) Folders(id string) (folders []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for e := s.entries[id]; e != nil; e = s.entries[e.Parent] {
+		folders = append(folders, s.files(e.ID))
+	}
+	return folders
+}
+
+// Delete removes a snapshot. Its files stay for as long as anything is built on them.
+func (s *Store) Delete(name string) error {
+	id, err := s.unlist(name)
+	s.Release(id)
+	return stored.Explain("deleting the snapshot", err)
+}
+
+// unlist hides a snapshot from clients, and returns its id with a use.
+func (s *Store) unlist(name string) (id string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, err := s.findLocked(name)
+	if err != nil {
+		return "", err
+	}
+	if err := os.Rename(s.path(e.ID, recordFile), s.path(e.ID, unlistedFile)); err != nil {
+		return "", err
+	}
+	e.listed, e.uses = false, e.uses+1
+	return e.ID, nil
+}
+
+// Info describes a snapshot to its clients.
+type Info struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
+	// Replica is the server of a cluster that has it.
+	Replica *int `json:"replica,omitempty"`
+	// Sandbox is the one that it was taken of.
+	Sandbox   string `json:"sandbox,omitempty"`
+	Template  string `json:"template,omitempty"`
+	Workspace string `json:"workspace"`
+	// Bytes is the size of the files that it has beyond the snapshot that its
+	// sandbox was made from, and Copied how much of that had to be copied.
+	Bytes     int64             `json:"bytes"`
+	Copied    int64             `json:"copied_bytes"`
+	Labels    map[string]string `json:"labels"`
+	CreatedAt time.Time         `json:"created_at"`
+}
+
+// Compare puts the oldest first.
+func (i Info) Compare(other Info) int {
+	return cmp.Or(i.CreatedAt.Compare(other.CreatedAt), cmp.Compare(i.ID, other.ID))
+}
+
+// Describe returns what clients see of a snapshot.
+func (s *Store) Describe(r *Record) Info {
+	info := Info{
+		ID: r.ID, Name: r.Name, Replica: s.opts.Replica, Sandbox: r.Source, Template: r.Template, Workspace: r.Workspace,
+		Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt,
+	}
+	maps.Copy(info.Labels, r.Labels)
+	return info
+}
+
+// Get describes a snapshot, by its id or name.
+func (s *Store) Get(name string) (Info, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, err := s.findLocked(name)
+	if err != nil {
+		return Info{}, err
+	}
+	return s.Describe(&e.Record), nil
+}
+
+// Listed returns id if clients can see that snapshot, or else "".
+func (s *Store) Listed(id string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[id]; e != nil && e.listed {
+		return id
+	}
+	return ""
+}
+
+// List describes the snapshots, oldest first.
+func (s *Store) List() []Info {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	infos := []Info{}
+	for _, e := range s.entries {
+		if e.listed {
+			infos = append(infos, s.Describe(&e.Record))
+		}
+	}
+	slices.SortFunc(infos, Info.Compare)
+	return infos
+}
+
+// Count returns how many snapshots count towards sandboxes.max_snapshots.
+func (s *Store) Count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.countLocked()
+}
+
+// countLocked is [Store.Count]. s.mu must be held.
+func (s *Store) countLocked() (count int) {
+	for _, e := range s.entries {
+		if e.listed || e.wanted {
+			count++
+		}
+	}
+	return count
+}
