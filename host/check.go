@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/broker/ops"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
@@ -12,20 +13,19 @@ import (
 // It compiles and starts every plugin, and returns the warnings.
 func Check(opts Options) (warnings []string, err error) {
 	cfg := opts.Config
-	if err := errors.Join(checkStart(cfg), checkModules(cfg)); err != nil {
+	if err := errors.Join(checkStart(cfg), checkDriverSettings(cfg)); err != nil {
 		return nil, err
 	}
 	plugins, err := resolvePlugins(cfg, opts.Bundled)
 	if err != nil {
 		return nil, err
 	}
-	b := broker.New(broker.Options{Log: opts.Log, CacheDir: moduleCache(cfg)})
+	b := broker.New(broker.Options{Operations: ops.Table(), Log: opts.Log, CacheDir: moduleCache(cfg)})
 	defer b.Close()
 	if _, err := loadCertificate(cfg); err != nil {
 		return nil, err
 	}
-	offline := &Server{opts: opts, broker: b, guard: &httpapi.Guard{}}
-	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(offline.ownRoutes()))
+	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(ownRoutes()))
 	if err != nil {
 		return nil, err
 	}

@@ -27,13 +27,13 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// idleLauncher's processes run nothing, and end when they are signalled.
-type idleLauncher struct{}
+// AllOperations is set by ops_test.go. This package cannot import the table, as that imports this package.
+var AllOperations Table
 
-func (idleLauncher) Isolation() string { return "test" }
-func (idleLauncher) Close() error      { return nil }
+// idleMachine's processes run nothing, and end when they are signalled.
+type idleMachine struct{ runtimes.Machine }
 
-func (idleLauncher) Start(spec runtimes.Spec) (runtimes.Process, error) {
+func (idleMachine) Start(_ context.Context, spec runtimes.Spec) (runtimes.Process, error) {
 	_, _ = io.WriteString(spec.Stdout, strings.Join(spec.Argv[1:], " "))
 	p := &idleProcess{}
 	p.ctx, p.end = context.WithCancel(context.Background())
@@ -96,9 +96,9 @@ func newWorld(t testing.TB, grants config.Grants) *world {
 		t.Fatal(err)
 	}
 	w := &world{root: root, sandbox: &sandbox.Sandbox{
-		Launcher: idleLauncher{}, FS: workspace.Disk(), Workspace: root + "/work", Home: root, Scratch: root + "/scratch", MaxProcesses: 10,
+		Machine: idleMachine{}, FS: workspace.Disk(), Workspace: root + "/work", Home: root, Scratch: root + "/scratch", MaxProcesses: 10,
 	}}
-	w.broker = New(Options{Log: slog.New(slog.DiscardHandler), Logs: &bytelog.Store{Memory: 4096}})
+	w.broker = New(Options{Operations: AllOperations, Log: slog.New(slog.DiscardHandler), Logs: &bytelog.Store{Memory: 4096}})
 	t.Cleanup(w.broker.Close)
 	var plugins []Plugin
 	for _, name := range []string{"a", "b"} {
@@ -120,11 +120,11 @@ func (w *world) puppet(t testing.TB, plugin string, sb *sandbox.Sandbox) *puppet
 	defer set.Release()
 	g := set.plugins[plugin]
 	p := &puppet{t: t, results: make(chan []byte, 1), names: map[string]string{}}
-	p.in = &instance{generation: g, guest: p, tasks: map[uint64]*task{}}
+	p.in = &instance{generation: g, guest: p, tasks: map[uint64]*Task{}}
 	g.mu.Lock()
 	g.instances = append([]*instance{p.in}, g.instances...)
 	g.mu.Unlock()
-	if _, err := set.Start(context.Background(), Request{Sandbox: sb, Plugin: plugin}); err != nil {
+	if _, err := (handler{plugin: g}).start(context.Background(), Request{Sandbox: sb}, nil); err != nil {
 		t.Fatal(err)
 	}
 	return p
@@ -219,7 +219,7 @@ func TestHandlesWorkOnlyForTheirPluginAndSandbox(t *testing.T) {
 	w := newWorld(t, spawnOne)
 	owner := w.puppet(t, "a", w.sandbox).furnish()
 	otherPlugin := w.puppet(t, "b", w.sandbox)
-	otherSandbox := w.puppet(t, "a", &sandbox.Sandbox{Launcher: idleLauncher{}})
+	otherSandbox := w.puppet(t, "a", &sandbox.Sandbox{Machine: idleMachine{}})
 	otherPlugin.names, otherSandbox.names = owner.names, owner.names
 	forger := w.puppet(t, "a", w.sandbox)
 	for name, handle := range owner.names {

@@ -13,10 +13,12 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 //go:embed routes.toml
@@ -33,8 +35,15 @@ type call struct {
 	id    string
 }
 
-// Routes returns the routes. Audit, unless it is nil, records those that change something.
-func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
+// API is what the routes are served from.
+type API struct {
+	Fleet *fleet.Fleet
+	// Audit, unless it is nil, records the requests that change something.
+	Audit *slog.Logger
+}
+
+// Routes returns the routes.
+func Routes() []*httpapi.Route[API] {
 	var file struct {
 		Fields map[string]any
 		Routes []manifest.Route
@@ -44,11 +53,14 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 	}
 	handlers := map[string]func(call) (any, error){
 		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "fork": fork,
-		"snapshot": snapshot, "changes": changes, "import": importArchive,
+		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
 		"list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
-	downloads := map[string]func(context.Context, string, func(string) io.Writer) error{"export": f.Export, "export_snapshot": f.ExportSnapshot}
-	routes := make([]*httpapi.Route, len(file.Routes))
+	downloads := map[string]func(call) error{
+		"export":          func(c call) error { return download(c, c.fleet.Export) },
+		"export_snapshot": func(c call) error { return download(c, c.fleet.Snapshots().Export) },
+	}
+	routes := make([]*httpapi.Route[API], len(file.Routes))
 	for i, described := range file.Routes {
 		properties := described.Input["properties"].(map[string]any)
 		for name, schema := range properties {
@@ -59,16 +71,16 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 		described.Input["additionalProperties"] = false
 		name := described.Handler
 		described.Handler = ""
-		routes[i] = &httpapi.Route{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(c *httpapi.Call) (err error) {
-			in := call{c, f, c.R.Context(), c.R.PathValue("id")}
+		routes[i] = &httpapi.Route[API]{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(api API, c *httpapi.Call) (err error) {
+			in := call{c, api.Fleet, c.R.Context(), c.R.PathValue("id")}
 			var data any
 			if downloads[name] != nil {
-				err = download(in, downloads[name])
+				err = downloads[name](in)
 			} else if data, err = handlers[name](in); err == nil {
 				err = c.Data(data)
 			}
-			if audit != nil && (described.Method != http.MethodGet || downloads[name] != nil) {
-				record(audit, name, in, data, err)
+			if api.Audit != nil && (described.Method != http.MethodGet || downloads[name] != nil) {
+				record(api.Audit, name, in, data, err)
 			}
 			return withStatus(err)
 		}}
@@ -77,13 +89,13 @@ func Routes(f *fleet.Fleet, audit *slog.Logger) []*httpapi.Route {
 }
 
 func record(audit *slog.Logger, action string, c call, data any, err error) {
-	caller := broker.CallerOf(c.ctx)
+	caller := principal.FromContext(c.ctx)
 	details := []any{"operation", action, "target", c.id, "subject", caller.Subject, "address", caller.Address}
 	if err != nil {
 		details = append(details, "error", err.Error())
 	} else if made, ok := data.(fleet.Info); ok {
 		details = append(details, "sandbox", made.ID)
-	} else if made, ok := data.(fleet.SnapshotInfo); ok {
+	} else if made, ok := data.(snapshot.Info); ok {
 		details = append(details, "snapshot", made.ID)
 	}
 	audit.Info("manage", details...)
@@ -92,7 +104,7 @@ func record(audit *slog.Logger, action string, c call, data any, err error) {
 func withStatus(err error) error {
 	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
-	} else if _, full := errors.AsType[*fleet.FullError](err); full {
+	} else if _, full := errors.AsType[*stored.FullError](err); full {
 		return httpapi.Failure(http.StatusInsufficientStorage, "%v", err)
 	}
 	return err
@@ -154,8 +166,8 @@ func extend(c call) (any, error) {
 	return c.described(c.fleet.Update(c.id, fleet.Change{Extend: in.Lifetime}))
 }
 
-func snapshot(c call) (any, error) {
-	var r fleet.SnapshotRequest
+func takeSnapshot(c call) (any, error) {
+	var r snapshot.Request
 	if err := decode(c.Input, &r); err != nil {
 		return nil, err
 	}
@@ -163,11 +175,11 @@ func snapshot(c call) (any, error) {
 }
 
 func importArchive(c call) (any, error) {
-	var r fleet.SnapshotRequest
+	var r snapshot.Request
 	if err := decode(c.Input, &r); err != nil {
 		return nil, err
 	}
-	return c.fleet.Import(c.ctx, c.R.Body, r)
+	return c.fleet.Snapshots().Import(c.ctx, c.R.Body, r)
 }
 
 func changes(c call) (any, error) {
@@ -184,13 +196,13 @@ func changes(c call) (any, error) {
 func listSnapshots(c call) (any, error) {
 	infos, missed := c.fleet.ListAllSnapshots(c.ctx)
 	return struct {
-		Snapshots   []fleet.SnapshotInfo `json:"snapshots"`
-		Unreachable []fleet.Unreachable  `json:"unreachable,omitempty"`
+		Snapshots   []snapshot.Info     `json:"snapshots"`
+		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
 	}{infos, missed}, nil
 }
 
-func getSnapshot(c call) (any, error)    { return c.fleet.GetSnapshot(c.id) }
-func deleteSnapshot(c call) (any, error) { return nil, c.fleet.DeleteSnapshot(c.id) }
+func getSnapshot(c call) (any, error)    { return c.fleet.Snapshots().Get(c.id) }
+func deleteSnapshot(c call) (any, error) { return nil, c.fleet.Snapshots().Delete(c.id) }
 
 func download(c call, export func(context.Context, string, func(string) io.Writer) error) error {
 	out := &archiveWriter{w: c.W}

@@ -3,11 +3,12 @@ package guest
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/sandhost/sandhost/host/internal/meter"
 )
@@ -15,11 +16,9 @@ import (
 // cachedModules is how many modules the disk cache keeps.
 const cachedModules = 48
 
-// A module's folder in the cache holds wazero's own folder, and these files.
-const (
-	meteredFile = "metered" // the rewritten module, the size of its memory, and a CRC of both
-	codeFile    = "code"    // its machine code by itself, to be mapped
-)
+// meteredFile is in a module's folder of the cache, beside wazero's own folder. It
+// holds the rewritten module, the size of its memory, and a CRC of both.
+const meteredFile = "metered"
 
 func folderOf(wasm []byte, cacheDir string) string {
 	return filepath.Join(cacheDir, hex.EncodeToString(meter.Fingerprint(wasm)[:16]))
@@ -28,7 +27,8 @@ func folderOf(wasm []byte, cacheDir string) string {
 // keepMetered spares later loads the rewriting, which is half of their time.
 func keepMetered(dir string, m meter.Module) {
 	data := binary.LittleEndian.AppendUint64(m.Wasm, m.InitialMemory)
-	_ = writeNew(filepath.Join(dir, meteredFile), binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))) // then they rewrite it
+	data = binary.LittleEndian.AppendUint32(data, crc32.ChecksumIEEE(data))
+	_ = renameio.WriteFile(filepath.Join(dir, meteredFile), data, 0o600, renameio.WithTempDir(dir)) // without it, they rewrite the module
 }
 
 func keptMetered(dir string) (_ meter.Module, ok bool) {
@@ -38,23 +38,6 @@ func keptMetered(dir string) (_ meter.Module, ok bool) {
 		return meter.Module{}, false
 	}
 	return meter.Module{Wasm: data[:end], InitialMemory: binary.LittleEndian.Uint64(data[end:])}, true
-}
-
-// writeNew never writes in place, as another server may be running the old file.
-func writeNew(name string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(name), "new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	// Small writes give small pieces of page cache, of which a fault maps fewer bytes.
-	for at := 0; at < len(data) && err == nil; at += 16 << 10 {
-		_, err = file.Write(data[at:min(at+16<<10, len(data))])
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
 }
 
 // pruneCache removes the least recently used modules. It is best effort.

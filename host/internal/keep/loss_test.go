@@ -1,7 +1,6 @@
 package keep
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -37,10 +36,8 @@ func TestPastTheLimitsASessionKeepsItsName(t *testing.T) {
 
 func TestASessionThatWasNeverWrittenDoesNotPassForANewOne(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
-	if err := os.MkdirAll(path+".new/x", 0o700); err != nil { // which fails each rewrite
-		t.Fatal(err)
-	}
 	s := open(t, path)
+	s.journal.dir = filepath.Join(os.DevNull, "folder") // which fails each rewrite
 	s.Save(Name{Name: "a/b"}, []byte("1"), false)
 	s.Save(Name{Name: "closed"}, []byte("1"), false)
 	s.Forget(Name{Name: "closed"})
@@ -51,14 +48,14 @@ func TestASessionThatWasNeverWrittenDoesNotPassForANewOne(t *testing.T) {
 
 	// A save does not try again at once.
 	s.journal.failedAt = time.Now().Add(time.Hour)
-	err := os.RemoveAll(path + ".new")
+	s.journal.dir = filepath.Dir(path)
 	if s.Save(Name{Name: "a/b"}, []byte("2"), false); !s.journal.behind {
 		t.Error("the journal was rewritten")
 	}
 	s.journal.failedAt = time.Now().Add(-retryInterval)
 	s.Save(Name{Name: "a/b"}, []byte("3"), false)
 	wantLost(t, open(t, path), "a/b", abi.CauseCrashed, "3")
-	if entries, failed := os.ReadDir(filepath.Dir(path)); errors.Join(err, failed) != nil || len(entries) != 1 {
-		t.Errorf("left %v: %v, %v", entries, err, failed)
+	if entries, err := os.ReadDir(filepath.Dir(path)); err != nil || len(entries) != 1 {
+		t.Errorf("left %v: %v", entries, err)
 	}
 }

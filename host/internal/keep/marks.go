@@ -21,10 +21,19 @@ func (j *journal) markNames(records []record) {
 		if r.Op == opForget {
 			_ = os.Remove(mark)
 		} else if r.Op == opSave && !r.Evictable {
-			_ = writeFile(j.path+behindSuffix, os.O_CREATE, nil, false)
-			_ = writeFile(mark, os.O_CREATE, nil, false)
+			_ = touch(j.path + behindSuffix)
+			_ = touch(mark)
 		}
 	}
+}
+
+// touch makes an empty file, and leaves one that exists as it is.
+func touch(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
 }
 
 // marks returns the encoded names of the sessions that have a mark.

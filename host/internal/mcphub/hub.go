@@ -19,6 +19,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/ports"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/sandboxinfo"
 )
@@ -27,14 +28,13 @@ import (
 // servers that are starting. Many clients ask for it only once.
 const listPatience = 15 * time.Second
 
-// Options describes a [Hub].
+// Options is what the hubs of all sandboxes share.
 type Options struct {
-	Broker  *broker.Broker
-	Sandbox *sandbox.Sandbox
-	// Info describes the sandbox, for the host's own tools.
-	Info func() sandboxinfo.Source
+	Broker *broker.Broker
+	// Info describes a sandbox, for the host's own tools.
+	Info func(*sandbox.Sandbox) sandboxinfo.Source
 	// Link returns the URL of a port, by its number, or of a service, which it starts.
-	Link    func(ctx context.Context, name string) (ports.Link, error)
+	Link    func(ctx context.Context, sb *sandbox.Sandbox, name string) (ports.Link, error)
 	Log     *slog.Logger
 	Version string
 	// MaxRequest bounds a message from a client, in bytes.
@@ -44,6 +44,7 @@ type Options struct {
 // Hub serves the tools of one sandbox.
 type Hub struct {
 	Options
+	Sandbox *sandbox.Sandbox
 
 	list      *toolList
 	hostTools []tool
@@ -66,14 +67,14 @@ type configured struct {
 	stop context.CancelFunc
 }
 
-// New returns a hub that lists nothing until [Hub.Configure].
-func New(opts Options) (*Hub, error) {
-	h := &Hub{Options: opts, list: newToolList(opts.Version, opts.Log), large: make(chan struct{}, maxLarge)}
+// newHub returns a hub that lists nothing until [Hub.Configure].
+func newHub(opts Options, sb *sandbox.Sandbox) (*Hub, error) {
+	h := &Hub{Options: opts, Sandbox: sb, list: newToolList(opts.Version, opts.Log), large: make(chan struct{}, maxLarge)}
 	var err error
-	if h.hostTools, err = hostTools(opts.Info); err != nil {
+	if h.hostTools, err = hostTools(func() sandboxinfo.Source { return opts.Info(sb) }); err != nil {
 		return nil, err
 	}
-	getURL, err := urlTool(opts.Link)
+	getURL, err := urlTool(func(ctx context.Context, name string) (ports.Link, error) { return opts.Link(ctx, sb, name) })
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +167,7 @@ func (h *Hub) toolsOf(s *configured) []tool {
 	}
 	for i, t := range tools {
 		tools[i].call = func(ctx context.Context, arguments json.RawMessage) *mcp.CallToolResult {
-			caller := broker.CallerOf(ctx)
+			caller := principal.FromContext(ctx)
 			h.Broker.Audit.Info("request", "mcp_server", s.name, "sandbox", h.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "tool", t.Name)
 			return t.call(ctx, arguments)
 		}
@@ -197,7 +198,7 @@ func (h *Hub) awaitStarting(next mcp.MethodHandler) mcp.MethodHandler {
 
 // ServeStdio serves one client until its input or ctx ends.
 func (h *Hub) ServeStdio(ctx context.Context, in io.ReadCloser, out io.WriteCloser) error {
-	return h.list.serveStdio(broker.WithCaller(ctx, broker.Caller{Subject: "stdio"}), in, out, h.MaxRequest)
+	return h.list.serveStdio(principal.NewContext(ctx, principal.Operator("stdio")), in, out, h.MaxRequest)
 }
 
 // Close ends the open streams, and returns when the servers have stopped.

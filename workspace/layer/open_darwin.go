@@ -1,0 +1,5 @@
+package layer
+
+import "syscall"
+
+const openOnly = syscall.O_RDONLY
