@@ -1,0 +1,5 @@
+package drivertest
+
+import "testing"
+
+func TestTheFakeConforms(t *testing.T) { Run(t, new(Fake).Level()) }
