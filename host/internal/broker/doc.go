@@ -18,15 +18,16 @@
 //
 // A goroutine that holds a lock may take only a lock from a later line:
 //
-//  1. instance.lanes, and only to wait for instance.mu
-//  2. instance.mu, held while the guest runs, and so during every operation that is not pending
-//  3. Broker.mu, generation.mu, Task.mu, lease.mu
-//  4. handle.Scope.mu, handle.Registry.mu
-//  5. process.Inbox.mu, process.Process.screenMu
-//  6. the other mutexes of these packages, which guard one value each: counters.mu, workers.mu, turn.Queue.mu,
-//     handle.FileWatch.mu, process.Process.mu, process.Socket.mu and process.stdin.mu
+//  1. the fleet's lock of one sandbox, held while that sandbox starts or stops
+//  2. instance.lanes, and only to wait for instance.mu
+//  3. instance.mu, held while the guest runs, and so during every operation that is not pending
+//  4. Broker.mu, generation.mu, Task.mu, lease.mu
+//  5. handle.Scope.mu, handle.Registry.mu
+//  6. process.Inbox.mu, process.stdin.mu, process.Process.screenMu
+//  7. bytelog.Log.mu, then share.Pool.mu, then notify.Signal.mu
+//  8. the rest, under which none of these is taken: counters.mu, workers.mu, turn.Queue.mu, handle.FileWatch.mu,
+//     process.Process.mu, process.Socket.mu, sandbox.Clock.mu and fleet.Fleet.mu
 //
-// The mutexes of logs, signals, shares and the fleet's table come after line 5. So the fleet must not
-// call the broker while it holds its table's mutex. No mutex is exported, and an operation that has to
-// wait does so through [Later], with no lock held.
+// No mutex is exported. An operation that has to wait, or to start or stop a sandbox,
+// does so through [Later], with no lock held.
 package broker
