@@ -54,6 +54,9 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 		// From here on the timeout must interrupt the code, client or no client.
 		err = t.Detach()
 	}
+	if err == nil {
+		err = save(u.session, func(s *state) { s.Running, s.Unsure = true, false })
+	}
 	if err != nil {
 		return executeResult{}, u.explain(err)
 	}
@@ -77,6 +80,9 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 
 // prepare gives the cell a live kernel in the right folder.
 func (u *turn) prepare(c *cell, timeout time.Duration) error {
+	if err := u.checkFolder(); err != nil {
+		return err
+	}
 	if c.kernel = u.session.State.Kernel; c.kernel != nil {
 		// Late output is taken last, as a request that is refused could not hand it over.
 		err := u.moveKernel(timeout)
@@ -87,6 +93,9 @@ func (u *turn) prepare(c *cell, timeout time.Duration) error {
 			return err
 		}
 		if err := retire(u.task, u.session, died(u.task, c.kernel)); err != nil {
+			return err
+		}
+		if err := u.checkFolder(); err != nil {
 			return err
 		}
 	}
@@ -105,7 +114,7 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 		KernelName: u.session.State.KernelName, SessionID: u.session.Name, Status: c.status(), Code: code, MsgID: c.id,
 		Outputs: c.own.finish(), LateOutputs: c.late.finish(),
 	}
-	var end, ename string
+	var end, ename, dir string
 	switch {
 	case errors.Is(failure, errSilent):
 		end, ename = ignoredInterrupt(), "KernelRestarted"
@@ -119,10 +128,17 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 				result.Outputs = append(result.Outputs, &output{Type: "display_data", Data: inline(payload.Data), Metadata: inline([]byte("{}"))})
 			case payload.Source == "ask_exit" && !payload.KeepKernel:
 				end = "the code asked the kernel to exit"
+				shutDown(t, c.kernel)
+			case payload.Source == "sandhost_exit": // from python/shutdown.py
+				shutDown(t, c.kernel)
+				end, ename = died(t, c.kernel), "KernelDied"
 			case payload.Source == "sandhost_cwd": // from python/directory.py
-				_ = u.save(func(s *state) { s.Dir = payload.Text }) // after a loss, the hint names the folder either way
+				dir = payload.Text
 			}
 		}
+	}
+	if failure == nil {
+		_ = save(u.session, func(s *state) { s.Running, s.Dir = false, cmp.Or(dir, s.Dir) }) // at worst the folder stays in doubt
 	}
 	if c.timedOut {
 		t.Message = fmt.Sprintf("The code was interrupted at its timeout of %v", timeout)
@@ -130,7 +146,7 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 	if end == "" {
 		return result
 	}
-	if err := retire(t, u.session, end); pdk.Gone(err) {
+	if err := retire(t, u.session, end); pdk.Gone(err) || errors.Is(err, errClosing) {
 		end, ename = "the session was closed while the code ran", "SessionClosed"
 	} else if !u.once {
 		t.AddHint("The kernel is restarted for the next execute, and its variables are gone: " + end + ".")
@@ -146,6 +162,10 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 }
 
 func died(t *pdk.Task, k *kernel) string {
+	// One that exits normally closes its sockets long before it has flushed its files.
+	if p := t.Process(k.Proc); p.Wait(time.Second) == nil && p.Running {
+		shutDown(t, k)
+	}
 	how, _ := k.postMortem(t)
 	return "the kernel died (" + cmp.Or(how, "it closed its sockets") + ")"
 }

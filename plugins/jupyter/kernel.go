@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -29,14 +30,31 @@ type kernel struct {
 // busyFile exists while a Python kernel has work pending; see python/busy.py.
 func (k *kernel) busyFile() string { return k.Folder + "/busy" }
 
+// folderFile has a Python kernel's working directory, once it has run set-up; see python/directory.py.
+func (k *kernel) folderFile() string { return k.Folder + "/cwd" }
+
+// shutDown gives kernels the server's kill grace in which to exit normally; see
+// python/shutdown.py. Their owners kill them later, so a failure needs no handling.
+func shutDown(t *pdk.Task, kernels ...*kernel) {
+	if len(kernels) > 1 {
+		for _, k := range kernels {
+			_ = t.Process(k.Proc).Signal("SIGTERM", abi.TargetProcess) // so that all exit side by side
+		}
+	}
+	for _, k := range kernels {
+		_, _ = pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: k.Proc, Signal: "SIGTERM", Stop: true})
+	}
+}
+
 // until returns the time left, which is never 0: to a wait that means for ever.
 func until(t *pdk.Task, deadline time.Time) time.Duration {
 	return max(t.Until(deadline), time.Millisecond)
 }
 
 var (
-	errSilent = abi.Errorf(abi.CodeTimeout, "the kernel did not answer in time")
-	errEnded  = abi.Errorf(abi.CodeClosed, "the kernel ended")
+	errSilent  = abi.Errorf(abi.CodeTimeout, "the kernel did not answer in time")
+	errEnded   = abi.Errorf(abi.CodeClosed, "the kernel ended")
+	errClosing = errors.New("the session is being closed")
 )
 
 // lost reports whether err says that the kernel, or its session, is no more.

@@ -23,13 +23,14 @@ func (k *kernel) preparePython(t *pdk.Task, deadline time.Time) error {
 	// takes the threads that were started before it for the kernel's own.
 	for _, step := range []struct{ file, args string }{
 		{"imports", "shell"},
-		{"directory", "shell"},
+		{"directory", "shell, " + pythonString(k.folderFile())},
 		{"surrogates", "shell"},
 		{"widgets", "shell"},
 		{"journal", "shell, " + pythonString(k.Folder)},
 		{"descriptors", "shell"},
 		{"threads", "shell"},
 		{"awaits", "shell"},
+		{"shutdown", "shell"},
 		{"busy", "shell, " + pythonString(k.busyFile())},
 	} {
 		source, err := pythonFiles.ReadFile("python/" + step.file + ".py")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -61,7 +62,30 @@ func listSessions(t *pdk.Task, _ struct{}) (sessionList, error) {
 
 func closeSession(t *pdk.Task, in target) (any, error) {
 	t.Message = "Session closed"
-	return nil, pdk.CloseSession(t, in.SessionID)
+	s, err := pdk.FindSession[state](t, in.SessionID)
+	if err != nil {
+		return nil, pdk.CloseSession(t, in.SessionID) // which forgets a lost one
+	}
+	return nil, closeGently(t, s)
+}
+
+// closeGently closes sessions once their kernels have had the chance to exit normally.
+func closeGently(t *pdk.Task, sessions ...*session) error {
+	if err := t.Detach(); err != nil {
+		return err
+	}
+	var kernels []*kernel
+	for _, s := range sessions {
+		if s.Update(func(s *state) { s.Closing = true }) == nil && s.State.Kernel != nil {
+			kernels = append(kernels, s.State.Kernel)
+		}
+	}
+	shutDown(t, kernels...)
+	var err error
+	for _, s := range sessions {
+		err = cmp.Or(err, s.Close())
+	}
+	return err
 }
 
 func closeAllSessions(t *pdk.Task, _ struct{}) (any, error) {
@@ -69,10 +93,8 @@ func closeAllSessions(t *pdk.Task, _ struct{}) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range sessions {
-		if err := s.Close(); err != nil {
-			return nil, err
-		}
+	if err := closeGently(t, sessions...); err != nil {
+		return nil, err
 	}
 	t.Message = fmt.Sprintf("Sessions closed: %d", len(sessions))
 	_, err = pdk.Do(t, abi.SessionForget, abi.ForgetArgs{})

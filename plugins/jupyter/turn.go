@@ -15,13 +15,21 @@ import (
 // keptUnnamed is how many idle sessions stay that no client has named.
 const keptUnnamed = 2
 
-// state is what a session remembers. It changes only under the session's lock.
+// state is what a session remembers. But for Closing, it changes only under the session's lock.
 type state struct {
 	KernelName string `json:"kernel_name"`
 	Identity   string `json:"identity"`
 	Language   string `json:"language"`
 	// Dir is where its kernel was last seen, and the next starts; empty for the workspace.
 	Dir string `json:"dir,omitempty"`
+	// Running says that a cell is under way, and Unsure that one was cut short
+	// and may have left Dir, until a client has been told.
+	Running bool `json:"running,omitempty"`
+	Unsure  bool `json:"unsure,omitempty"`
+	// Once says that the session is for one request alone, and is not saved.
+	Once bool `json:"once,omitempty"`
+	// Closing says that a client has closed the session, and its kernel is exiting.
+	Closing bool `json:"closing,omitempty"`
 	// Kernel is nil until one has started, and after one is lost.
 	Kernel *kernel `json:"kernel,omitempty"`
 	// Lost says what became of the last kernel, until code has run in a new one.
@@ -85,6 +93,9 @@ func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 // begin waits until the requests before this one are done with the kernel.
 func (u *turn) begin() (err error) {
 	u.lock, err = u.session.LockWithRescue("kernel", 0, "rescue")
+	if err == nil && u.session.State.Closing {
+		return errClosing
+	}
 	return err
 }
 
@@ -93,7 +104,7 @@ func (u *turn) create(in target, unnamed bool) error {
 	if err != nil {
 		return err
 	}
-	initial := state{KernelName: r.Name, Identity: identity(r), Language: r.Language, Dir: u.dir}
+	initial := state{KernelName: r.Name, Identity: identity(r), Language: r.Language, Dir: u.dir, Once: u.once}
 	create := abi.NewSession{IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: unnamed}
 	// Another program may be a wrapper, which seems to work for as long as its kernel lives.
 	create.WaitForWork = strings.HasPrefix(path.Base(r.Command[0]), python)
@@ -125,7 +136,7 @@ func (u *turn) checkKernel(in target) error {
 }
 
 func (u *turn) explain(err error) error {
-	if pdk.Gone(err) {
+	if pdk.Gone(err) || errors.Is(err, errClosing) {
 		return pdk.Fail(409, "session %q was closed while the request waited for it", u.session.Name)
 	}
 	return err
@@ -133,7 +144,11 @@ func (u *turn) explain(err error) error {
 
 // leave ends the turn. A session whose kernel never started is not worth keeping.
 func (u *turn) leave() {
-	if u.once || u.fresh && u.lock != "" && u.session.State.Kernel == nil {
+	if k := u.session.State.Kernel; u.once && k != nil && u.task.Move(k.Proc, "") == nil {
+		// The session's place under max_sessions is free at once.
+		_ = u.session.Close() // at worst it expires
+		shutDown(u.task, k)
+	} else if u.once || u.fresh && u.lock != "" && u.session.State.Kernel == nil {
 		_ = u.session.Close() // at worst it expires
 	} else if !u.running && u.lock != "" {
 		_ = u.task.Close(u.lock) // at worst [rescue] finds the kernel free
@@ -164,7 +179,7 @@ func (u *turn) provide() error {
 	if err != nil {
 		return err
 	}
-	return u.save(func(s *state) { s.Kernel, s.Dir, s.Identity = k, dir, identity(r) })
+	return save(s, func(s *state) { s.Kernel, s.Dir, s.Identity, s.Unsure = k, dir, identity(r), s.Unsure && u.dir == "" })
 }
 
 // moveKernel takes a running kernel to the folder that the request names. Python
@@ -187,16 +202,24 @@ func (u *turn) moveKernel(timeout time.Duration) error {
 	if err != nil || has.Dir == u.dir {
 		return err
 	}
-	return u.save(func(s *state) { s.Dir = u.dir })
+	return save(u.session, func(s *state) { s.Dir = u.dir })
 }
 
 // retire closes a session's kernel, and notes why for the next execute to tell.
+// It fails with [errClosing] if there will be none.
 func retire(t *pdk.Task, s *session, why string) error {
-	proc := s.State.Kernel.Proc
-	if err := s.Update(func(s *state) { s.Kernel, s.Lost = nil, why }); err != nil {
+	k := s.State.Kernel
+	dir, unknown := t.ReadFile(k.folderFile())
+	err := save(s, func(s *state) {
+		s.Kernel, s.Lost, s.Running, s.Unsure = nil, why, false, s.Unsure || s.Running && unknown != nil
+		s.Dir = cmp.Or(string(dir), s.Dir)
+	})
+	if err != nil {
 		return err
+	} else if s.State.Closing {
+		return errClosing
 	}
-	return t.Close(proc)
+	return t.Close(k.Proc)
 }
 
 // trim evicts the oldest unnamed sessions, after the request that made one has

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 	grace = 3 * time.Second
 )
 
+var errClosing = errors.New("the session is being deleted")
+
 // runCell runs code in a session, after those that came before it.
 func runCell(t *pdk.Task, in executeInput) (*result, error) {
 	// A session that nobody named gives way at the limit, so such executes never reach it.
@@ -26,7 +29,7 @@ func runCell(t *pdk.Task, in executeInput) (*result, error) {
 		return nil, err
 	}
 	r, err := (&execution{task: t, session: s, in: in}).run()
-	if pdk.Gone(err) {
+	if pdk.Gone(err) || errors.Is(err, errClosing) {
 		return nil, pdk.Fail(404, "session %q was deleted before the code could run", s.Name)
 	}
 	return r, err
@@ -50,13 +53,40 @@ type execution struct {
 func (e *execution) run() (*result, error) {
 	if _, err := e.session.Lock("execute", 0); err != nil {
 		return nil, err
+	} else if e.session.State.Closing {
+		return nil, errClosing
 	}
-	for _, step := range []func() error{e.prepareCell, e.task.Detach, e.prepareKernel, e.evaluate} {
+	for _, step := range []func() error{e.checkKernel, e.checkFolder, e.prepareCell, e.task.Detach, e.prepareKernel, e.evaluate} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	return e.finish()
+}
+
+// checkKernel retires a kernel that has ended since the last execute.
+func (e *execution) checkKernel() error {
+	if e.kernel = e.session.State.Kernel; e.kernel == nil {
+		return nil
+	}
+	p := e.task.Process(e.kernel.Proc)
+	if err := p.Refresh(); err != nil || p.Running {
+		return err
+	}
+	return e.retireKernel(howEnded(p.Proc))
+}
+
+// checkFolder refuses one request that names no folder, if the session's is not known for certain.
+func (e *execution) checkFolder() error {
+	s := e.session
+	if !s.State.Unsure || e.in.Cwd != "" {
+		return nil
+	}
+	if err := save(s, abi.UpdateArgs{}, func(st *state) { st.Unsure = false }); err != nil {
+		return err
+	}
+	return pdk.Fail(409, "the Node.js of session %q %s while code ran that may have changed its folder, so nothing was run. Its variables are lost, "+
+		"and its last known folder is %s. Send the request again to go on from there, or name a cwd", s.Name, s.State.Lost, cmp.Or(s.State.Cwd, s.State.Dir))
 }
 
 func (e *execution) prepareCell() (err error) {
@@ -75,8 +105,8 @@ func (e *execution) prepareCell() (err error) {
 		return err
 	}
 	return save(e.session, abi.UpdateArgs{}, func(st *state) {
-		if st.Cells = e.cell.Number; e.cell.Enter {
-			st.Dir, st.Cwd = e.cell.Dir, ""
+		if st.Cells, st.Running = e.cell.Number, st.Kernel != nil; e.cell.Enter {
+			st.Dir, st.Cwd, st.Unsure = e.cell.Dir, "", false
 		}
 	})
 }
@@ -84,14 +114,8 @@ func (e *execution) prepareCell() (err error) {
 // prepareKernel starts Node, unless the session has one that is alive.
 func (e *execution) prepareKernel() (err error) {
 	t, s := e.task, e.session
-	if e.kernel = s.State.Kernel; e.kernel != nil {
-		p := t.Process(e.kernel.Proc)
-		if err := p.Refresh(); err != nil || p.Running {
-			return err
-		}
-		if err := e.retireKernel(howEnded(p.Proc)); err != nil {
-			return err
-		}
+	if s.State.Kernel != nil {
+		return nil
 	}
 	if e.cell.Resume = s.State.Cwd; e.cell.Resume != "" {
 		if _, err := t.Dir("cwd", e.cell.Resume); err != nil {
@@ -105,13 +129,23 @@ func (e *execution) prepareKernel() (err error) {
 		t.AddHint("The session's Node.js " + s.State.Lost + ", so this code ran in a new one, without the earlier variables.")
 		t.AddHint("It started in " + cmp.Or(e.cell.Resume, e.cell.Dir) + ".")
 	}
-	return s.Update(func(st *state) { st.Kernel, st.Lost = e.kernel, "" })
+	return save(s, abi.UpdateArgs{}, func(st *state) { st.Kernel, st.Lost, st.Running = e.kernel, "", true })
 }
 
-// retireKernel kills what is left of the kernel's tree, and records how it ended.
+// retireKernel kills what is left of the kernel's tree, and records how and where it ended.
 func (e *execution) retireKernel(how string) error {
-	if err := e.session.Update(func(st *state) { st.Kernel, st.Lost = nil, how }); err != nil {
+	last, known := e.kernel.lastPlace(e.task)
+	err := save(e.session, abi.UpdateArgs{}, func(st *state) {
+		st.Kernel, st.Lost, st.Running, st.Unsure = nil, how, false, st.Running && !known
+		// The state has all earlier moves, and any folder that a client has named since.
+		if known && last.Cell == st.Cells && last.Dir == st.Dir {
+			st.Cwd = last.Cwd
+		}
+	})
+	if err != nil {
 		return err
+	} else if e.session.State.Closing {
+		return errClosing
 	}
 	return e.task.Close(e.kernel.Proc)
 }
@@ -197,6 +231,7 @@ func (e *execution) finish() (*result, error) {
 
 	err = save(s, abi.UpdateArgs{}, func(st *state) {
 		st.StdoutRead, st.StderrRead = stdout.next, stderr.next
+		st.Running = e.outcome == nil || e.outcome.Waiting || len(e.outcome.Running) > 0
 		if o := e.outcome; o != nil && o.Cwd == e.cell.Dir {
 			st.Cwd = ""
 		} else if o != nil && o.Cwd != "" && st.Dir == e.cell.Dir {
@@ -211,7 +246,7 @@ func (e *execution) finish() (*result, error) {
 		t.AddHint("The session's Node.js " + how + ". Its variables are lost, and the next execute starts afresh.")
 		err = e.retireKernel(how)
 	}
-	if pdk.Gone(err) {
+	if pdk.Gone(err) || errors.Is(err, errClosing) {
 		t.Hint, err = "The session was deleted while the code ran.", nil
 	}
 	return r, err

@@ -45,7 +45,7 @@ type outcome struct {
 }
 
 func startKernel(t *pdk.Task, s *session) (*kernel, error) {
-	scratch, err := installDriver(t, "session.cjs", "control.cjs", "busy.cjs", "reload.cjs")
+	scratch, err := installDriver(t, "session.cjs", "control.cjs", "busy.cjs", "reload.cjs", "ending.cjs")
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +68,20 @@ func startKernel(t *pdk.Task, s *session) (*kernel, error) {
 		return nil, err
 	}
 	return &kernel{Proc: p.Handle, Sock: sock.Handle, Folder: scratch.Path}, nil
+}
+
+// place is the Place of driver/ending.cjs.
+type place struct {
+	Cell int    `json:"cell"`
+	Dir  string `json:"dir"`
+	Cwd  string `json:"cwd"`
+}
+
+// lastPlace returns where the kernel last went, if that is known.
+func (k *kernel) lastPlace(t *pdk.Task) (p place, known bool) {
+	data, err := t.ReadFile(k.Folder + "/place")
+	known = err == nil && json.Unmarshal(data, &p) == nil
+	return p, known
 }
 
 func (k *kernel) send(t *pdk.Task, c cell) error {

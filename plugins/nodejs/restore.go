@@ -15,12 +15,14 @@ type savedState struct {
 	Cwd         string `json:"cwd"`
 	Node        string `json:"node"`
 	IdleTimeout int64  `json:"idle_timeout"`
+	// Unsure says that code may have changed the folder since.
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 const savedFormat = 1
 
 func (s state) saved(idleTimeout int64) json.RawMessage {
-	saved := savedState{Format: savedFormat, Dir: s.Dir, Cwd: s.Cwd, Node: s.Node, IdleTimeout: idleTimeout}
+	saved := savedState{Format: savedFormat, Dir: s.Dir, Cwd: s.Cwd, Node: s.Node, IdleTimeout: idleTimeout, Unsure: s.Unsure || s.Running}
 	data, _ := pdk.Marshal(&saved) // strings and numbers always encode
 	return data
 }
@@ -50,14 +52,14 @@ func restore(s *session, dir, version, node string) error {
 		was = savedState{Node: node, IdleTimeout: s.IdleTimeout}
 	}
 	if dir != "" {
-		was.Dir, was.Cwd = dir, ""
+		was.Dir, was.Cwd, was.Unsure = dir, "", false
 	}
 	if version != "" {
 		was.Node = node
 	}
 	return save(s, abi.UpdateArgs{Recovered: true, IdleTimeout: &was.IdleTimeout}, func(st *state) {
 		if s.Lost != nil { // or another request has restored it meanwhile
-			*st = state{Dir: was.Dir, Cwd: was.Cwd, Node: was.Node, Lost: "ended (" + lost.Reason + ")"}
+			*st = state{Dir: was.Dir, Cwd: was.Cwd, Node: was.Node, Unsure: was.Unsure, Lost: "ended (" + lost.Reason + ")"}
 		}
 	})
 }

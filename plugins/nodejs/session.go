@@ -13,6 +13,12 @@ type state struct {
 	Node string `json:"node"`
 	// Cwd is where the code has gone with process.chdir, if it has left Dir.
 	Cwd string `json:"cwd,omitempty"`
+	// Running says that a cell is under way, perhaps past its timeout, and Unsure
+	// that one was cut short and may have changed the folder, until a client has been told.
+	Running bool `json:"running,omitempty"`
+	Unsure  bool `json:"unsure,omitempty"`
+	// Closing says that a client has deleted the session, and its Node is exiting.
+	Closing bool `json:"closing,omitempty"`
 	// Cells counts the executes so far.
 	Cells int `json:"cells,omitempty"`
 	// Kernel is nil until the first execute, and after one that saw it end.
@@ -176,8 +182,8 @@ func updateSession(t *pdk.Task, in sessionInput) (*sessionResult, error) {
 		change.IdleTimeout = new(in.MaxIdleTime * 1000)
 	}
 	err = save(s, change, func(st *state) {
-		if dir != "" && dir != st.Dir {
-			st.Dir, st.Cwd = dir, ""
+		if dir != "" && (dir != st.Dir || st.Unsure) {
+			st.Dir, st.Cwd, st.Unsure = dir, "", false
 		}
 	})
 	if err != nil {
@@ -192,8 +198,13 @@ type deleteResult struct {
 
 func deleteSession(t *pdk.Task, in sessionInput) (deleteResult, error) {
 	// One that was lost cannot be read, but is forgotten.
-	if _, err := in.peek(t); err != nil && abi.CodeOf(err) != abi.CodeNotFound {
+	s, err := in.peek(t)
+	if err != nil && abi.CodeOf(err) != abi.CodeNotFound {
 		return deleteResult{}, err
+	}
+	if err == nil && t.Detach() == nil && s.Update(func(st *state) { st.Closing = true }) == nil && s.State.Kernel != nil {
+		// This lets its exit listeners run. If it fails, closing the session kills Node.
+		_, _ = pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: s.State.Kernel.Proc, Signal: "SIGTERM", Stop: true})
 	}
 	return deleteResult{Deleted: true}, pdk.CloseSession(t, in.SessionID)
 }

@@ -27,14 +27,12 @@ func killRequest(seq int) string { return "kill " + strconv.Itoa(seq) + "\n" }
 // watch hands the lock to the subscription that ends the session's running command.
 func watch(t *pdk.Task, s *session, lock abi.Handle) error {
 	c := s.State.Last
-	if c.MayChange {
-		update, err := saveDoubt(t, s, c.Text)
-		if err == nil {
-			err = s.UpdateWith(update, func(st *state) { st.Revision = "" })
-		}
-		if err != nil {
-			return err
-		}
+	update, err := saveDoubt(t, s, c.Text)
+	if err == nil {
+		err = s.UpdateWith(update, func(st *state) { st.Revision = "" })
+	}
+	if err != nil {
+		return err
 	}
 	args := abi.SubscribeArgs{
 		Handler: "finish", Owner: s.Handle, Carry: []abi.Handle{lock}, Work: true,
@@ -47,7 +45,7 @@ func watch(t *pdk.Task, s *session, lock abi.Handle) error {
 	if c.Deadline != 0 {
 		args.Timeout = max(1, c.Deadline-t.Now().UnixMilli())
 	}
-	_, err := t.Subscribe(args, s.Handle)
+	_, err = t.Subscribe(args, s.Handle)
 	return err
 }
 
@@ -121,7 +119,7 @@ func ended(t *pdk.Task, s *session, status string, end abi.Fired, early bool) (c
 	if c.From, err = outputStart(t, s.Stdout, c, c.To); c.From < 0 {
 		c.From = c.To
 	}
-	if c.Status, c.Nonce, c.Left, c.Deadline, c.MayChange = status, "", false, 0, false; status == completed {
+	if c.Status, c.Nonce, c.Left, c.Deadline = status, "", false, 0; status == completed {
 		c.Code = said.code
 	}
 	return c, said, err

@@ -74,10 +74,8 @@ func (f *follower) catchUp(t *pdk.Task, s *session) error {
 			return err
 		}
 	}
-	// The text of a line that came key by key is not known.
-	doubtful := f.Running && (s.State.Line == "" || mayChangeShell(s.State.Line))
 	changed := said.revision != "" && said.revision != s.State.Revision
-	if !changed && !doubtful {
+	if !changed && !f.Running {
 		return nil
 	}
 	var v saved
@@ -87,7 +85,7 @@ func (f *follower) catchUp(t *pdk.Task, s *session) error {
 		v, err = savedOf(t, s)
 	}
 	next := s.State
-	if next.Revision = said.revision; doubtful {
+	if next.Revision = said.revision; f.Running {
 		v.doubt(s.State.Line)
 		next.Revision = ""
 	}

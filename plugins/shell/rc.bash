@@ -9,14 +9,29 @@ shopt -s checkwinsize
 PS1='\u@\h:\w\$ '
 __sandhost_path=$PATH
 
-# The sandbox's entries stay first, so that python and pip are the kernels' own.
+# Puts back the sandbox's entries if ~/.bashrc has dropped any, so that python and
+# pip are the kernels' own. The new entries that it has put first stay first.
 __sandhost_restore_path() {
-	local rest=$PATH: entry
-	PATH=$__sandhost_path
+	local rest=$__sandhost_path: entry dropped='' first='' last='' leading=1
 	while [[ $rest ]]; do
 		entry=${rest%%:*} rest=${rest#*:}
-		[[ -z $entry || :$PATH: == *":$entry:"* ]] || PATH=$PATH:$entry
+		[[ :${PATH-}: == *":$entry:"* ]] || dropped=1
 	done
+	[[ $dropped ]] || return 0
+	rest=${PATH-}:
+	while [[ $rest ]]; do
+		entry=${rest%%:*} rest=${rest#*:}
+		if [[ -z $entry ]]; then
+			continue
+		elif [[ :$__sandhost_path: == *":$entry:"* ]]; then
+			leading=
+		elif [[ -z $leading ]]; then
+			last=$last:$entry
+		else
+			first=$first$entry:
+		fi
+	done
+	export PATH="$first$__sandhost_path$last"
 }
 
 if [[ -r ~/.bashrc ]]; then

@@ -38,7 +38,6 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 	if err != nil {
 		return "", err
 	}
-	c.MayChange = in.ExecDir != "" && in.ExecDir != dir || mayChangeShell(in.Command)
 	c.Dir = shorten(cmp.Or(in.ExecDir, dir), 256)
 	if err := overwrite(t, s.State.Scratch+"/command", []byte(in.Command)); err != nil {
 		return "", err

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -71,6 +70,9 @@ func capture(t *pdk.Task, s *session, said report) (saved, error) {
 	if err != nil {
 		return v, err
 	}
+	// A program that takes lines, such as a nested shell, has a directory of its own, which no report tells.
+	cutProgram := v.Doubt != "" && s.State.gaveInput() && stopCause(t, s) != ""
+	doubt := v.Doubt
 	v.Dir, v.Doubt, v.NoChange = cmp.Or(said.dir, v.Dir), "", s.State.NoChange
 	_, baseline, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Owner: s.Handle, Key: baselineKey}, nil)
 	if err != nil {
@@ -86,6 +88,8 @@ func capture(t *pdk.Task, s *session, said report) (saved, error) {
 	}
 	if said.dir == "" {
 		v.Doubt = "The name of the latest directory was too long to save."
+	} else if cutProgram {
+		v.Doubt = doubt
 	}
 	return v, nil
 }
@@ -110,7 +114,7 @@ func saveReport(t *pdk.Task, s *session, said report) (abi.UpdateArgs, error) {
 	return v.store(t, s)
 }
 
-// saveDoubt returns the update which notes that a command is under way that may
+// saveDoubt returns the update which notes that a command is under way, as any may
 // change the shell. The caller must clear the revision, so that the next report is saved.
 func saveDoubt(t *pdk.Task, s *session, text string) (abi.UpdateArgs, error) {
 	v, err := savedOf(t, s)
@@ -129,18 +133,9 @@ func (v *saved) doubt(text string) {
 	v.Doubt = what + " was cut short, and may have changed the directory or the variables."
 }
 
-// changingWords are the builtins that change a shell's directory or exported variables.
-var changingWords = []string{"cd", "pushd", "popd", "export", "unset", "declare", "typeset", "source", "eval"}
-
-// mayChangeShell reports whether a command has one of [changingWords], or runs ".".
-func mayChangeShell(text string) bool {
-	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(";&|(){}\n", r) }) {
-		words := strings.Fields(part)
-		if len(words) > 0 && words[0] == "." || slices.ContainsFunc(words, func(w string) bool { return slices.Contains(changingWords, w) }) {
-			return true
-		}
-	}
-	return false
+// gaveInput reports whether lines were entered after the latest command began.
+func (st state) gaveInput() bool {
+	return st.Entered > st.LineAt || strings.ContainsAny(st.Line, "\r\n")
 }
 
 // restoreScript returns what a new shell runs after ~/.bashrc.

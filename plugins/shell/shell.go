@@ -54,6 +54,7 @@ func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 	if err != nil {
 		return nil, err
 	}
+	previous, _ := shellOf(t, s) // one that cannot be read has no cause to tell
 	var restore []byte
 	lost, replaces := s.Lost, s.Lost != nil || s.State.Shell != ""
 	if replaces {
@@ -90,7 +91,7 @@ func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 	if lost != nil {
 		t.AddHint("The session had ended because " + lost.Reason + ", so a new shell was started in " + first.dir + ".")
 	} else if replaces {
-		t.AddHint("The session's shell had ended, so a new one was started in " + first.dir + ".")
+		t.AddHint("The session's shell had ended" + endCause(previous.Proc) + ", so a new one was started in " + first.dir + ".")
 	}
 	if replaces {
 		t.AddHint("Its exported variables were restored; other variables, functions, aliases, options and jobs are gone.")
@@ -99,6 +100,17 @@ func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 		}
 	}
 	return shell, shell.Refresh()
+}
+
+// endCause returns, in brackets, the limit or the signal that ended a shell, if any did.
+func endCause(shell abi.Proc) string {
+	switch {
+	case shell.Limit != "":
+		return " (" + shell.Limit + ")"
+	case shell.Signal != "":
+		return " (killed by " + shell.Signal + ")"
+	}
+	return ""
 }
 
 // startingPoint returns the session's saved value, with all that its last shell reported.

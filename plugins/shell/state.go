@@ -92,8 +92,6 @@ type command struct {
 	Deadline int64 `json:"deadline,omitempty"`
 	// Exited says that the shell ended with it.
 	Exited bool `json:"exited,omitempty"`
-	// MayChange says, while it runs, that it may change the shell's directory or exported variables.
-	MayChange bool `json:"may_change,omitempty"`
 	// StopCause says why the sandbox stopped, if that ended it.
 	StopCause string `json:"stop_cause,omitempty"`
 }

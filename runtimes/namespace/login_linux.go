@@ -12,15 +12,17 @@ import (
 var loginProfiles = []string{"/etc/profile", "/etc/zprofile", "/etc/zsh/zprofile"}
 
 // keepPath runs the host's profile, then puts the folders that PATH had before ahead of
-// those that the profile has added. Each profile has its own variables, as one may read another.
+// those that the profile has added. Relative folders are dropped: a bash that is given no PATH makes one
+// up that has ".". Each profile has its own variables, as one may read another.
 const keepPath = `# Sandhost: a login shell finds the same programs as any other.
 _%[2]s_path=${PATH-}
 if [ -r %[1]s ]; then . %[1]s; fi
-_%[2]s_rest=${PATH-}:
+_%[2]s_rest=$_%[2]s_path:${PATH-}:
+_%[2]s_path=
 while [ -n "$_%[2]s_rest" ]; do
 	case :$_%[2]s_path: in
 	*:"${_%[2]s_rest%%%%:*}":*) ;;
-	*) _%[2]s_path=${_%[2]s_path:+$_%[2]s_path:}${_%[2]s_rest%%%%:*} ;;
+	*) case $_%[2]s_rest in /*) _%[2]s_path=${_%[2]s_path:+$_%[2]s_path:}${_%[2]s_rest%%%%:*} ;; esac ;;
 	esac
 	_%[2]s_rest=${_%[2]s_rest#*:}
 done

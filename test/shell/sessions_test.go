@@ -82,10 +82,14 @@ func TestBashrc(t *testing.T) {
 	bashrc(`first=${PATH%%:*}; PATH=/mine:$PATH; alias hi='echo hello'; echo welcome
 export PAGER=less; TMOUT=1; HISTFILE=~/.bash_history; PROMPT_COMMAND='history -a'`)
 	s := open(t, server, "customised")
-	s.prints(`hi $PAGER ${TMOUT-none} ${PATH##*:}; [ "${PATH%%:*}" = "$first" ]`, "hello cat none /mine\n")
+	s.prints(`hi $PAGER ${TMOUT-none} ${PATH%%:*}; [[ $PATH == "/mine:$first":* ]]`, "hello cat none /mine\n")
 	s.prints(". ~/.bashrc", "welcome\n")
 	s.exec("exit").OK()
 	plain.prints("test ! -e ~/.bash_history", "")
+
+	// After a reset, the sandbox's entries come back behind the new ones that lead.
+	bashrc(`own=$PATH; PATH=/mine:/also:${PATH##*:}:/late`)
+	open(t, server, "reset").prints(`echo "${PATH/"$own"/OWN}"`, "/mine:/also:OWN:/late\n")
 
 	bashrc("echo broken; exit 3")
 	s.exec("true").Fails(503, "code 3", ".bashrc", "broken")

@@ -82,7 +82,8 @@ var stopCases = map[string]func(*testing.T, terminal){
 		s.start(`exec sh -c "trap '' INT; echo started; exec sleep 999"`)
 		s.sees("started")
 		s.post("kill").OK(J{"status": "terminated"}).Has("hint", "new one")
-		s.prints("pwd", s.dir+"\n").Has("hint", "new one")
+		s.exec("pwd").Fails(409, "new shell", s.dir)
+		s.prints("pwd", s.dir+"\n")
 	},
 	"ClosingASessionEndsItsExec": func(t *testing.T, s terminal) {
 		reply := make(chan harness.Reply)

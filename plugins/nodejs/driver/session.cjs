@@ -9,6 +9,7 @@ const { setImmediate } = require("node:timers");
 const { types } = require("node:util");
 const { Worker } = require("node:worker_threads");
 const { followWorkers, hasWork, updateBusyFile } = require("./busy.cjs");
+const { exitOnTerminate, recordMoves } = require("./ending.cjs");
 const { allowLateInstalls, bind, hasImported, scopeIn } = require("./loader.cjs");
 const { forget } = require("./reload.cjs");
 const { report, show } = require("./report.cjs");
@@ -58,6 +59,8 @@ const ended = [];
 const accessors = new Set();
 
 let dir = "";
+/** The latest cell to begin. */
+let latest = { number: 0, dir: "" };
 let scope = scopeIn(process.cwd());
 let inputPath = NO_INPUT;
 /** @type {import("node:fs").ReadStream | undefined} */
@@ -154,6 +157,7 @@ async function declare({ values, variables }, number) {
  * @returns {Promise<string | undefined>} Its value, as text.
  */
 async function run(cell) {
+  latest = { number: cell.number, dir: cell.dir };
   if (cell.dir !== dir || cell.enter) {
     process.chdir(cell.dir);
     dir = cell.dir;
@@ -219,6 +223,8 @@ process.on("unhandledRejection", report);
 
 const control = new Worker(`${__dirname}/control.cjs`, { workerData: { current, terminated } });
 followWorkers(control);
+recordMoves(() => latest);
+exitOnTerminate();
 control.on("error", (error) => {
   report(error);
   process.exit(1);
