@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -132,6 +133,8 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 			case payload.Source == "sandhost_exit": // from python/shutdown.py
 				shutDown(t, c.kernel)
 				end, ename = died(t, c.kernel), "KernelDied"
+				// The kernel interrupted the cell only in order to exit.
+				result.Outputs = slices.DeleteFunc(result.Outputs, (*output).isInterrupt)
 			case payload.Source == "sandhost_cwd": // from python/directory.py
 				dir = payload.Text
 			}

@@ -40,6 +40,12 @@ type output struct {
 	tail []byte
 }
 
+// isInterrupt reports whether the output is the error that an interrupt raises in Python.
+func (o *output) isInterrupt() bool {
+	name, _ := o.Ename.(json.RawMessage)
+	return string(name) == `"KeyboardInterrupt"` || string(name) == `"CancelledError"`
+}
+
 // value is a [json.RawMessage], or a [pdk.Text] for the host to splice in.
 type value any
 
