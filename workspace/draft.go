@@ -24,7 +24,7 @@ func isDraft(base string) bool {
 	return ok && len(random) == draftRandom && strings.Trim(random, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
 }
 
-// draft is a file's next content, beside it and not yet in its place.
+// draft is a temporary file that holds a file's next content, in the same folder.
 type draft struct {
 	writers    *Writers
 	fsys       FS
@@ -36,7 +36,7 @@ type draft struct {
 	gone bool
 }
 
-// newDraft makes an empty draft. It needs the file's lock, and the caller must call discard.
+// newDraft makes an empty draft. The file's lock must be held, and the caller must call discard.
 func (w *Writers) newDraft(fsys FS, name string, perm fs.FileMode) (*draft, error) {
 	if w.closed {
 		return nil, ErrWritersClosed
@@ -45,7 +45,7 @@ func (w *Writers) newDraft(fsys FS, name string, perm fs.FileMode) (*draft, erro
 	var old File
 	info, err := fsys.Lstat(name)
 	if err == nil {
-		// A rename asks only for the folder's permission, and would overrule the file's.
+		// Check that the file is writable: a rename needs only write permission on the folder.
 		if old, _, err = OpenRegular(fsys, name, os.O_WRONLY, 0); err == nil {
 			defer old.Close()
 		}
@@ -86,7 +86,7 @@ func (d *draft) fill(r io.Reader) error {
 	return d.blame(err)
 }
 
-// blame makes an error name the file that the caller knows.
+// blame replaces the draft's path in an error by the path of the file being written.
 func (d *draft) blame(err error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok && isDraft(path.Base(e.Path)) {
 		e.Path = d.name
@@ -100,14 +100,15 @@ func (d *draft) renameTo(name string) error {
 	return d.blame(err)
 }
 
-// recoveredName is where a whole draft is kept if its file was left half written.
+// recoveredName is the name under which a complete draft is kept if its file was left half written.
 func (d *draft) recoveredName() string {
 	const longestBase = 200
 	dir, base := path.Split(d.name)
 	return dir + base[:min(len(base), longestBase)] + ".recovered-" + strings.TrimPrefix(path.Base(d.temp), draftPrefix)
 }
 
-// discard removes the draft, unless it has been renamed. If that fails, its note stays for another try.
+// discard removes the draft, unless it has been renamed. If the removal
+// fails, the note stays, so that [Writers.Close] or [Writers.Open] tries again.
 func (d *draft) discard() {
 	if !d.gone {
 		if err := d.fsys.Remove(d.temp); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -37,14 +37,14 @@ type Revision struct {
 	Lines []int64
 }
 
-// Edit is [Writers.Edit] for a file that has no other writer in the server.
+// Edit is [Writers.Edit] for a program that has no other writer of the file.
 func Edit(fsys FS, name string, revise func([]byte) (Revision, error)) ([]byte, Revision, error) {
 	return new(Writers).Edit(fsys, name, revise)
 }
 
 // Edit replaces a file by what revise makes of it, as [Writers.Replace] would,
-// and returns both contents. Commands take no lock. What one appends meanwhile
-// follows the new content, and after any other write the edit starts again.
+// and returns both contents. Commands do not take the file's lock: bytes that they append
+// during the edit follow the new content, and any other write restarts the edit.
 func (w *Writers) Edit(fsys FS, name string, revise func([]byte) (Revision, error)) ([]byte, Revision, error) {
 	defer w.Lock(name)()
 	for range editTries {
@@ -66,7 +66,7 @@ func (w *Writers) Edit(fsys FS, name string, revise func([]byte) (Revision, erro
 	return nil, Revision{}, fmt.Errorf("%s: %w, %d times over", name, ErrChanged, editTries)
 }
 
-// commitEdit turns the content before, which was read from the file that info describes, into after.
+// commitEdit changes a file's content from before to after. info describes the file as it was read.
 func (w *Writers) commitEdit(fsys FS, name string, info fs.FileInfo, before, after []byte) error {
 	inPlace := func() error { return editInPlace(fsys, name, before, after) }
 	d, err := w.newDraft(fsys, name, info.Mode().Perm())
@@ -85,8 +85,8 @@ func (w *Writers) commitEdit(fsys FS, name string, info fs.FileInfo, before, aft
 	return d.copyInPlace(inPlace)
 }
 
-// renameIfUnshared puts an edit's draft in the place of a file that is still as
-// info describes it, and has no other name and no writer.
+// renameIfUnshared renames an edit's draft over the file, if the file still
+// matches info and has no hard link and no writer.
 func (d *draft) renameIfUnshared(info fs.FileInfo) (done bool, _ error) {
 	old, _, err := OpenRegular(d.fsys, d.name, os.O_RDONLY, 0)
 	if err != nil {
@@ -110,8 +110,8 @@ func (d *draft) renameIfUnshared(info fs.FileInfo) (done bool, _ error) {
 	return true, d.carryOver(old, info.Size())
 }
 
-// carryOver is for a command that opened the old file during the rename, as
-// "echo >>log" may. What it adds after size bytes is appended to the new file.
+// carryOver appends to the new file whatever the old file has gained past size. A
+// command such as "echo >>log" may have opened the old file just before the rename.
 func (d *draft) carryOver(old File, size int64) error {
 	f, _, err := OpenRegular(d.fsys, d.name, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

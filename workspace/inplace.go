@@ -10,12 +10,12 @@ import (
 	"time"
 )
 
-// This file changes a file without replacing it, for the sake of its other names
-// and of the processes that have it open. What can fail for want of space comes
-// first, and any failure is undone.
+// This file changes a file without replacing its inode, so that hard links and open
+// descriptors see the new content. The steps that need more space come first, and
+// a failed step is undone.
 
 var (
-	// errStale says that the content which an edit was made from is no longer the file's.
+	// errStale says that the file has changed since the edit read it.
 	errStale = errors.New("the file was rewritten")
 	// errHalfWritten says that a failure could not be undone.
 	errHalfWritten = errors.New("the file is half written")
@@ -23,12 +23,13 @@ var (
 
 // Pauser is a [File] whose [FS] can keep its processes from writing for a moment.
 type Pauser interface {
-	// PauseWriters calls do meanwhile, with the same file. That must not make it grow.
+	// PauseWriters pauses the sandbox's processes while it calls do with this file.
+	// do must not grow the file. If they cannot be paused, do is not called.
 	PauseWriters(do func(File) error) error
 }
 
-// copyInPlace runs write, which gives the file the draft's content. If that is
-// cut short by a crash, or cannot be undone, the draft is kept under a visible name.
+// copyInPlace runs write, which gives the file the draft's content. If a crash interrupts
+// write, or it fails and cannot be undone, the draft is kept under its recovered name.
 func (d *draft) copyInPlace(write func() error) error {
 	d.writers.note(d, true)
 	err := write()
@@ -41,21 +42,24 @@ func (d *draft) copyInPlace(write func() error) error {
 	return err
 }
 
-// afterUndo returns the error of a write, and says so if undoing it has failed too.
+// halfWritten marks the error of a write that has left the file partly changed.
+func halfWritten(err error) error { return fmt.Errorf("%w, and %w", err, errHalfWritten) }
+
+// afterUndo returns the error of a write, marked as [halfWritten] if the undo failed too.
 func afterUndo(err, undoErr error) error {
 	if undoErr != nil {
-		return fmt.Errorf("%w, and %w", err, errHalfWritten)
+		return halfWritten(err)
 	}
 	return err
 }
 
-// writeOver writes data at an offset where the file holds old, or puts old back.
+// writeOver writes data at an offset where the file holds old. On failure it restores old.
 func writeOver(f File, offset int64, data, old []byte) error {
 	_, err := f.WriteAt(data, offset)
 	if err == nil {
 		return nil
 	}
-	// A failed write does not say how far it came. Going further back could fail as it did.
+	// Restore only the bytes that changed: rewriting the others could hit the same error.
 	now := make([]byte, min(len(data), len(old)))
 	if _, failed := f.ReadAt(now, offset); failed != nil {
 		return afterUndo(err, failed)
@@ -81,7 +85,7 @@ func overwriteInPlace(fsys FS, name string, content io.ReaderAt, size int64) err
 		_, err := io.CopyBuffer(io.NewOffsetWriter(f, from), io.NewSectionReader(content, from, to-from), make([]byte, max(min(to-from, 1<<20), 1)))
 		return err
 	}
-	// Only the head is in memory, so only a failure in it can be undone.
+	// Only the first MaxEdit bytes of the old content are kept in memory, so a failure past them cannot be undone.
 	overlap := min(size, info.Size())
 	head, oldHead := make([]byte, min(overlap, MaxEdit)), make([]byte, min(overlap, MaxEdit))
 	if err = errors.Join(readAt(content, head, 0), readAt(f, oldHead, 0)); err == nil {
@@ -95,7 +99,7 @@ func overwriteInPlace(fsys FS, name string, content io.ReaderAt, size int64) err
 			err = f.Truncate(size)
 		}
 		if err != nil && overlap > MaxEdit {
-			err = afterUndo(err, err)
+			err = halfWritten(err)
 		} else if err != nil {
 			err = afterUndo(err, writeOver(f, 0, oldHead, head))
 		}
@@ -116,8 +120,8 @@ func readAt(f io.ReaderAt, p []byte, offset int64) error {
 	return ErrChanged
 }
 
-// editInPlace turns the start of a file from before into after. Whatever is
-// appended to it meanwhile follows that, whole and in order.
+// editInPlace replaces before, with which the file starts, by after. Bytes that
+// are appended during the edit end up behind after, whole and in order.
 func editInPlace(fsys FS, name string, before, after []byte) (err error) {
 	f, info, err := OpenRegular(fsys, name, os.O_RDWR, 0)
 	if err != nil {
@@ -134,9 +138,8 @@ func editInPlace(fsys FS, name string, before, after []byte) (err error) {
 	for same < min(len(before), len(after)) && before[same] == after[same] {
 		same++
 	}
-	if len(after) != len(before) && hasWriterPast(info, int64(same)) {
-		return fmt.Errorf("%w: a process writes to %s at a position of its own, as after > and unlike after >>, so an edit that changes the file's length "+
-			"would garble what it writes next; end that process first", syscall.EBUSY, name)
+	if len(after) != len(before) && hasWriterFrom(info, int64(same)) {
+		return fmt.Errorf("%w: %s is open for writing without append (> instead of >>), so changing its length would corrupt it; stop that process first", syscall.EBUSY, name)
 	}
 	if len(after) > len(before) {
 		return growInPlace(fsys, name, f, same, before, after)
@@ -151,8 +154,8 @@ func editInPlace(fsys FS, name string, before, after []byte) (err error) {
 	return nil
 }
 
-// growInPlace makes room by appending, which cannot collide with another appender.
-// The first same bytes need no change.
+// growInPlace is [editInPlace] for a longer content. It extends the file with O_APPEND, which
+// cannot overwrite another appender's bytes. before and after share their first same bytes.
 func growInPlace(fsys FS, name string, f File, same int, before, after []byte) error {
 	appender, opened, err := OpenRegular(fsys, name, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
@@ -168,7 +171,7 @@ func growInPlace(fsys FS, name string, f File, same int, before, after []byte) e
 	}
 	end, failed := appender.Seek(0, io.SeekCurrent)
 	if failed != nil {
-		return afterUndo(failed, failed)
+		return halfWritten(failed)
 	}
 	room, size := end-int64(added), int64(len(before))
 	if err == nil && (room < size || room-size > MaxEdit) {
@@ -188,9 +191,9 @@ func growInPlace(fsys FS, name string, f File, same int, before, after []byte) e
 	return nil
 }
 
-// cutOut removes a range from a file, or changes nothing. No system call does that
-// in one step, and a line that was appended just before the truncation would be lost.
-// So writers are paused. For those that cannot be, it waits for a quiet moment.
+// cutOut removes a range of bytes from a file, or changes nothing. It has to move the
+// tail and then truncate, which would lose a line appended in between. So it pauses the
+// sandbox's processes, and waits until any other writer has stopped growing the file.
 func cutOut(f File, from, to int64) error {
 	const tries = 200
 	cut := func(f File) error {
@@ -207,6 +210,7 @@ func cutOut(f File, from, to int64) error {
 	return cut(f)
 }
 
+// cutIfQuiet is one attempt of [cutOut]. It changes nothing if the file grows meanwhile.
 func cutIfQuiet(f File, from, to int64) (done bool, _ error) {
 	info, err := f.Stat()
 	if err != nil {
@@ -239,7 +243,7 @@ func cutIfQuiet(f File, from, to int64) (done bool, _ error) {
 		}
 	}
 	if _, failed := f.WriteAt(old[:len(tail)], from); failed != nil {
-		return false, afterUndo(failed, failed)
+		return false, halfWritten(failed)
 	}
 	return false, err
 }

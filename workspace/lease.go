@@ -9,7 +9,7 @@ import (
 // leasePatience is the longest that a file is kept leased.
 const leasePatience = time.Second
 
-// innermost returns a file without the mount tables around it.
+// innermost unwraps a file that was opened through mount tables.
 func innermost(f File) File {
 	for {
 		mounted, ok := f.(mountedFile)
@@ -40,21 +40,48 @@ func withDescriptor(f File, do func(fd int) error) error {
 	return err
 }
 
-// excludeWriters reports whether it is certain that nothing has a file open for
-// writing. If so, a process that opens it for that waits until [releaseLease].
+// Impersonator is a [File] that belongs to a sandbox whose user is not the server's.
+type Impersonator interface {
+	// AsSandbox calls do with the file permissions of the sandbox's user.
+	AsSandbox(do func() error) error
+}
+
+// setLease takes or releases a lease. Only the file's owner may, or a process with
+// CAP_LEASE, which root lacks in most containers.
+func setLease(f File, kind int) error {
+	set := func() error { return withDescriptor(f, func(fd int) error { return fcntlLease(fd, kind) }) }
+	err := set()
+	if owner, ok := innermost(f).(Impersonator); ok && errors.Is(err, syscall.EACCES) {
+		return owner.AsSandbox(set)
+	}
+	return err
+}
+
+// excludeWriters reports whether no process has a file open for writing. It takes
+// a read lease, so a process that then opens the file to write waits until [releaseLease].
+//
+// Another user's file always counts as having a writer: it cannot be leased, that
+// user's descriptors cannot be inspected, and a rename would change its owner.
 func excludeWriters(f File) bool {
 	if stacked, ok := innermost(f).(*stackFile); ok {
-		// A stack's opens cannot wait for a lease. They wait for its lock, which a rename holds too.
+		// A stack opens files with O_NONBLOCK, which fails on a leased file. So the
+		// lease is held only under the stack's lock, which keeps its writers out.
 		defer stacked.stack.Space.Hold()()
 		defer releaseLease(f)
 	}
-	return setLease(f, syscall.F_RDLCK)
+	err := setLease(f, syscall.F_RDLCK)
+	if errors.Is(err, syscall.EINVAL) { // the filesystem has no leases, or fs.leases-enable is 0
+		info, err := f.Stat()
+		return err == nil && !hasWriter(info)
+	}
+	return err == nil
 }
 
-// excludeAll is [excludeWriters] for readers too, and for a file that is itself open for writing.
+// excludeAll takes a write lease on a file that is open for writing, and reports
+// whether it got one. It does only if no other descriptor of the file is open.
 func excludeAll(f File) bool {
 	_, stacked := innermost(f).(*stackFile)
-	return !stacked && setLease(f, syscall.F_WRLCK)
+	return !stacked && setLease(f, syscall.F_WRLCK) == nil
 }
 
-func releaseLease(f File) { setLease(f, syscall.F_UNLCK) }
+func releaseLease(f File) { _ = setLease(f, syscall.F_UNLCK) } // there may be no lease

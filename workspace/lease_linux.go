@@ -10,27 +10,39 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// setLease needs the file's owner, or CAP_LEASE.
-func setLease(f File, kind int) bool {
-	return withDescriptor(f, func(fd int) error {
-		_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, kind)
-		return err
-	}) == nil
+func fcntlLease(fd, kind int) error {
+	_, err := unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, kind)
+	return err
 }
 
 // currentPath returns where the kernel says that an open file is now, or "".
 func currentPath(f File) (name string) {
-	_ = withDescriptor(f, func(fd int) (err error) { // not every file has one
+	_ = withDescriptor(f, func(fd int) (err error) { // not every file has a descriptor
 		name, err = os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
 		return err
 	})
 	return name
 }
 
-// hasWriterPast reports whether a process has a file open for writing, without
-// O_APPEND, and at a position past offset. It sees the processes that it may inspect.
-func hasWriterPast(file fs.FileInfo, offset int64) bool {
-	processes, _ := os.ReadDir("/proc") // whatever was read is of use
+// hasWriter reports whether a process has a file open for writing.
+func hasWriter(file fs.FileInfo) bool {
+	return findWriter(file, func(int64, int) bool { return true })
+}
+
+// hasWriterFrom reports whether a process has a file open for writing without
+// O_APPEND, and its next write would land at or after offset.
+func hasWriterFrom(file fs.FileInfo, offset int64) bool {
+	return findWriter(file, func(position int64, flags int) bool {
+		// An O_RDWR descriptor that is still at 0 is used with pwrite or mmap, as the edit's own is.
+		unmoved := position == 0 && flags&unix.O_ACCMODE == unix.O_RDWR
+		return flags&unix.O_APPEND == 0 && position >= offset && !unmoved
+	})
+}
+
+// findWriter reports whether match accepts one of the descriptors that are open for
+// writing to file. It sees only the processes that the server may inspect.
+func findWriter(file fs.FileInfo, match func(position int64, flags int) bool) bool {
+	processes, _ := os.ReadDir("/proc") // a partial list is still searched
 	for _, process := range processes {
 		if _, err := strconv.Atoi(process.Name()); err != nil {
 			continue
@@ -38,7 +50,7 @@ func hasWriterPast(file fs.FileInfo, offset int64) bool {
 		dir := "/proc/" + process.Name()
 		descriptors, _ := os.ReadDir(dir + "/fd") // it may have just ended
 		for _, fd := range descriptors {
-			if writesPast(dir, fd.Name(), file, offset) {
+			if isWriter(dir, fd.Name(), file, match) {
 				return true
 			}
 		}
@@ -46,8 +58,9 @@ func hasWriterPast(file fs.FileInfo, offset int64) bool {
 	return false
 }
 
-// writesPast asks that of one descriptor. It looks at the file last, as that can hang on another's network mount.
-func writesPast(process, fd string, file fs.FileInfo, offset int64) bool {
+// isWriter reports whether one descriptor is open for writing to file, and match
+// accepts it. It calls stat last, since stat can hang on a network mount.
+func isWriter(process, fd string, file fs.FileInfo, match func(position int64, flags int) bool) bool {
 	if target, _ := os.Readlink(process + "/fd/" + fd); !strings.HasPrefix(target, "/") { // most are pipes and sockets
 		return false
 	}
@@ -55,7 +68,7 @@ func writesPast(process, fd string, file fs.FileInfo, offset int64) bool {
 	var flags int
 	text, _ := os.ReadFile(process + "/fdinfo/" + fd) // it may have just been closed
 	_, err := fmt.Sscanf(string(text), "pos: %d\nflags: %o", &position, &flags)
-	if err != nil || position <= offset || flags&unix.O_ACCMODE == unix.O_RDONLY || flags&unix.O_APPEND != 0 {
+	if err != nil || flags&unix.O_ACCMODE == unix.O_RDONLY || !match(position, flags) {
 		return false
 	}
 	info, err := os.Stat(process + "/fd/" + fd)

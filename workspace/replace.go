@@ -41,7 +41,8 @@ func (w *Writers) Create(fsys FS, name string, r io.Reader, perm fs.FileMode) er
 	})
 }
 
-// withDraft fills a draft without the file's lock, so that a slow upload holds nobody up, and calls commit with it.
+// withDraft fills a draft from r, then calls commit under the file's lock. The
+// lock is not held while r is read, so a slow upload blocks no other write.
 func (w *Writers) withDraft(fsys FS, name string, r io.Reader, perm fs.FileMode, commit func(*draft) error) error {
 	unlock := w.Lock(name)
 	d, err := w.newDraft(fsys, name, perm)
@@ -77,7 +78,7 @@ func (d *draft) replace() error {
 	return d.copyInPlace(func() error { return overwriteInPlace(d.fsys, d.name, content, info.Size()) })
 }
 
-// isShared reports whether a file has another name, or may have a writer.
+// isShared reports whether a file has a hard link, or may be open for writing.
 func isShared(fsys FS, name string) bool {
 	f, info, err := OpenRegular(fsys, name, os.O_RDONLY, 0)
 	if err != nil {

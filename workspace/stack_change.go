@@ -200,7 +200,7 @@ func (p *spot) copyFolderTo(dir int, name string, mode uint32) error {
 		return err
 	}
 	from, err := openBelow(p.parts[p.in], p.name)
-	if errors.Is(err, unix.EACCES) { // its mode can still be changed
+	if errors.Is(err, unix.EACCES) { // an unreadable folder must still be copied up, so that chmod works on it
 		return nil
 	} else if err != nil {
 		return err

@@ -139,7 +139,8 @@ func (f *stackFile) PauseWriters(do func(File) error) error {
 	return f.write(0, func() error { return do(unleased{f.file}) })
 }
 
-// unleased hides a file's descriptor. A stack's readers take no lock, and a lease would make their opens fail.
+// unleased hides a file's descriptor, so that no lease is taken on it. A stack's
+// readers open files without its lock, and would fail on a leased file.
 type unleased struct{ File }
 
 func (f *stackFile) Truncate(size int64) error {

@@ -102,7 +102,7 @@ func OpenRegular(fsys FS, name string, flag int, perm fs.FileMode) (File, fs.Fil
 		return nil, nil, notRegular(name, info)
 	}
 	f, err := fsys.OpenFile(name, flag, perm)
-	// An open that does not block fails so while the file is leased, as it is for a moment during an edit.
+	// A non-blocking open fails with EAGAIN while the file is leased, which it is briefly during an edit.
 	for deadline := time.Now().Add(2 * leasePatience); errors.Is(err, syscall.EAGAIN) && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 		f, err = fsys.OpenFile(name, flag, perm)

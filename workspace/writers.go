@@ -15,18 +15,18 @@ import (
 // ErrWritersClosed is returned for a write that had not finished by [Writers.Close].
 var ErrWritersClosed = errors.New("the sandbox was stopped before the write had finished, and the file is unchanged")
 
-// Writers makes the writes to each file of an [FS] take turns, and keeps track
+// Writers serializes the writes to each file of an [FS], and keeps track
 // of their drafts, so that none is left behind. The zero value is ready, but
 // cannot clear up after a crash.
 type Writers struct {
 	stripes [64]sync.Mutex
 
-	// These change only under all of the stripes.
+	// These fields change only while every stripe is locked.
 	notesDir string
 	closed   bool
 }
 
-// Lock waits its turn for a resolved path. Hold one at a time, and never while
+// Lock locks a resolved path. Hold one lock at a time, and never while
 // waiting for a client, as unrelated paths may share a lock.
 func (w *Writers) Lock(name string) (unlock func()) {
 	hash := fnv.New32a()
@@ -36,7 +36,7 @@ func (w *Writers) Lock(name string) (unlock func()) {
 	return mu.Unlock
 }
 
-// LockAll keeps every file as it is. Only drafts that exist already go on growing.
+// LockAll locks every path. Drafts that already exist can still grow.
 func (w *Writers) LockAll() (unlock func()) {
 	for i := range w.stripes {
 		w.stripes[i].Lock()
@@ -48,9 +48,9 @@ func (w *Writers) LockAll() (unlock func()) {
 	}
 }
 
-// Open has a note of each draft kept in a folder of the machine, and removes the
-// drafts that a crash has left. A draft that was being copied into its file may
-// be the only whole content, so it is renamed instead. Open returns those names.
+// Open starts to record each draft in notesDir, a folder of the host, and removes the
+// drafts that a crash has left. A draft that was being copied into its file may be
+// the only complete copy, so it is renamed instead. Open returns the new names.
 func (w *Writers) Open(fsys FS, notesDir string) (recovered []string) {
 	defer w.LockAll()()
 	w.notesDir = notesDir
@@ -70,7 +70,7 @@ const noteFormat = 1
 // draftNote is a file in the notes folder, which has the base name of its draft.
 type draftNote struct {
 	Format int `json:"format"`
-	// File is what the draft is for, in bytes as a path need not be UTF-8.
+	// File is the path that the draft will replace. It is bytes because a path need not be UTF-8.
 	File []byte `json:"file"`
 	// Copying says that the draft is whole, and is being written over the file.
 	Copying bool `json:"copying,omitempty"`
@@ -105,7 +105,8 @@ func (w *Writers) note(d *draft, copying bool) {
 	}
 }
 
-// forget removes a note. After Close the files may be out of reach, so the next Open looks again.
+// forget removes a note. After Close the draft's removal may have failed unseen,
+// so the note is kept for the next Open.
 func (w *Writers) forget(draftName string) {
 	if w.notesDir != "" && !w.closed {
 		_ = os.Remove(filepath.Join(w.notesDir, draftName)) // a stale note names no file

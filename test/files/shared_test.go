@@ -100,10 +100,14 @@ func positionedWriter(b box) {
 		b.t.Skip("only Linux tells who has a file open")
 	}
 	b.whileWaiting("{ echo one; pause; echo later; } >log", func() {
-		b.fails("replace", J{"file": b.at("log"), "old_str": "one", "new_str": "eleven"}, "conflict", "position of its own")
+		b.fails("replace", J{"file": b.at("log"), "old_str": "one", "new_str": "eleven"}, "conflict", "without append")
+		b.fails(editorRoute, J{"command": "insert", "path": b.at("log"), "insert_line": 1, "new_str": "end"}, "conflict", "without append")
 		b.call("replace", J{"file": b.at("log"), "old_str": "one", "new_str": "two"}).OK()
 	})
 	b.holds("log", "two\nlater\n")
+	b.whileWaiting("{ pause; echo later; } >empty", func() {
+		b.fails(editorRoute, J{"command": "insert", "path": b.at("empty"), "insert_line": 0, "new_str": "top"}, "conflict", "without append")
+	})
 }
 
 // A shell reads a script as it runs it.

@@ -173,7 +173,7 @@ func (c *comparer) sameContent(a, b *entry) (bool, error) {
 	return sameBytes(x, y, a.stat.Size)
 }
 
-// sameBytes compares two files of a size. It does not read the holes that both have.
+// sameBytes compares two files of the same size. It does not read the holes that both have.
 func sameBytes(x, y *os.File, size int64) (bool, error) {
 	bufX, bufY := make([]byte, min(size, 256<<10)), make([]byte, min(size, 256<<10))
 	for _, f := range []*os.File{x, y} {
@@ -185,7 +185,7 @@ func sameBytes(x, y *os.File, size int64) (bool, error) {
 				length := min(data.end-at, int64(len(bufX)))
 				_, errX := x.ReadAt(bufX[:length], at)
 				_, errY := y.ReadAt(bufY[:length], at)
-				if err := errors.Join(errX, errY); errors.Is(err, io.EOF) { // one has just been cut
+				if err := errors.Join(errX, errY); errors.Is(err, io.EOF) { // one was just truncated
 					return false, nil
 				} else if err != nil || !bytes.Equal(bufX[:length], bufY[:length]) {
 					return false, err

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// fewFiles are flushed one by one. More are left to [Flush].
+// fewFiles is the most files that a copy syncs one by one. A larger copy is synced by [Flush].
 const fewFiles = 32
 
 type copier struct {
@@ -22,7 +22,7 @@ type copier struct {
 	waited        bool
 }
 
-// copy copies the paths in only, or with nil all.
+// copy copies the paths listed in only, or everything if only is nil.
 func (j *Job) copy(only map[string]bool) (Result, error) {
 	c := &copier{Job: j, only: only, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
 	top, err := j.Source.open()
@@ -94,7 +94,7 @@ func (c *copier) subfolder(parent *folder, e *entry, to int) error {
 	if err := c.folder(from, made); err != nil {
 		return err
 	}
-	if len(from.parts) > 0 { // only now, or its entries would inherit its ACL
+	if len(from.parts) > 0 { // after the entries, which would otherwise inherit the folder's ACL
 		if err := CopyXattrs(made, from.parts[0]); err != nil {
 			return e.fail("copy", err)
 		}
@@ -112,7 +112,7 @@ func stamp(dir int, e *entry) error {
 	return unix.UtimesNanoAt(dir, e.name, []unix.Timespec{e.stat.Mtim, e.stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-// copySpecial copies a symlink, a FIFO or a mark of deletion, and leaves out sockets and devices.
+// copySpecial copies a symlink, a FIFO or a whiteout, and leaves out sockets and devices.
 func copySpecial(e *entry, to int) error {
 	var err error
 	switch {
@@ -135,7 +135,7 @@ func copySpecial(e *entry, to int) error {
 
 // linkToOtherName links an entry to its copy, if it was already copied under another name.
 func (c *copier) linkToOtherName(e *entry, to int) bool {
-	// An overlay links all its marks of deletion to one another.
+	// An overlay's whiteouts are all hard links to one inode.
 	if e.stat.Nlink < 2 || e.deleted() {
 		return false
 	}
@@ -146,7 +146,7 @@ func (c *copier) linkToOtherName(e *entry, to int) bool {
 	return false
 }
 
-// file links a file to an earlier copy where that is still good, and else copies it.
+// file hard-links an unchanged file to its earlier copy, and copies any other.
 func (c *copier) file(e *entry, to int) error {
 	if c.Kind == Merge && unix.Linkat(e.in[0], e.name, to, e.name, 0) == nil {
 		return nil
@@ -170,7 +170,7 @@ func (c *copier) file(e *entry, to int) error {
 	return nil
 }
 
-// matchesCopy reports whether the previous capture's file at a path is in every way what a new copy would be.
+// matchesCopy reports whether the previous capture's file at a path is identical to what a new copy would be.
 func (c *copier) matchesCopy(e *entry, f *os.File, name string) bool {
 	old := &entry{name: path.Join(".", name), path: name, in: []int{int(c.Other.Layers[0])}}
 	copied, err := old.openFile()

@@ -14,7 +14,7 @@ import (
 // maxExtents keeps the map of a sparse member within the 1 MiB that package tar reads.
 const maxExtents = 30_000
 
-// sparseMap returns the data of a file. Where it has too many holes, the smallest count as data.
+// sparseMap returns a file's data extents. If there are too many, the smallest holes are treated as data.
 func sparseMap(f *os.File, size int64) (all []extent, _ error) {
 	smallestHole := int64(1)
 	add := func(to []extent, data extent) []extent {
@@ -50,7 +50,7 @@ func (w *exporter) addSparse(h *tar.Header, f *os.File, data []extent) error {
 	}
 	listing = append(listing, make([]byte, -len(listing)&(tarBlock-1))...)
 
-	// Package tar drops these records, so it is given them under a stand-in of the same length.
+	// Package tar drops these records, so they are written under a placeholder prefix of the same length.
 	const prefix = "GNU.sparse"
 	standIn := rand.Text()[:len(prefix)]
 	for key, value := range map[string]string{".major": "1", ".minor": "0", ".name": h.Name, ".realsize": strconv.FormatInt(h.Size, 10)} {

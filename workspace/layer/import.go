@@ -18,7 +18,7 @@ import (
 
 const (
 	maxManifest = 64 << 10
-	// holesPerByte times the limit bounds the holes of sparse members, which take time to read.
+	// Holes take time to read, so sparse members may add up to at most holesPerByte times the size limit.
 	holesPerByte = 64
 )
 
@@ -204,7 +204,7 @@ func (im *importer) addFolder(parent int, e *entry, records map[string]string) e
 	}
 	defer unix.Close(dir)
 	for _, inherited := range []string{accessACL, defaultACL} {
-		_ = unix.Fremovexattr(dir, inherited) // mostly there is none
+		_ = unix.Fremovexattr(dir, inherited) // usually there is none
 	}
 	e.path = path.Clean("/" + e.path)
 	im.folders = append(im.folders, e)
@@ -224,7 +224,7 @@ func (im *importer) addFile(dir int, e *entry, h *tar.Header, content io.Reader)
 		return err
 	}
 	f := os.NewFile(uintptr(fd), e.path)
-	_ = unix.Fremovexattr(fd, accessACL) // there is none, unless its folder has passed one on
+	_ = unix.Fremovexattr(fd, accessACL) // it has one only if inherited from its folder
 	if isSparse(h) {
 		err = writeSparse(f, content, im.reserve)
 	} else {

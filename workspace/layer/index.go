@@ -11,10 +11,10 @@ import (
 )
 
 // indexFormat is the version of an index file. Format 1 was a bare map, and could
-// vouch for a copy that was made in the middle of a write.
+// list a copy as current though it was made in the middle of a write.
 const indexFormat = 2
 
-// clockTick is more than the step of the clock that stamps files.
+// clockTick is longer than the resolution of file timestamps.
 const clockTick = 20 * time.Millisecond
 
 // version identifies the content of a file, whatever it is called by now.
@@ -30,8 +30,8 @@ func (e *entry) version() version {
 // capturedFile is where a capture has put a file.
 type capturedFile struct {
 	Path string
-	// Settled says that any later change gave the file another version. Otherwise
-	// only its bytes can tell whether the copy is still good.
+	// Settled says that any change after the capture gives the file a new version.
+	// Without it, the bytes must be compared to know whether the copy is current.
 	Settled bool
 }
 
@@ -76,6 +76,6 @@ func (c *copier) settled(e *entry, f *os.File) bool {
 		c.waited = true
 		time.Sleep(clockTick)
 	}
-	// The order matters: a write that begins after the look at the clock gets a later time.
+	// The order matters: a write that begins after the clock is read gets a later time.
 	return fileClock() > tickEnd && hasNoWriter(fd) && unix.Fstat(fd, &e.stat) == nil && e.version() == v
 }

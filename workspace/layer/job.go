@@ -49,7 +49,7 @@ const (
 	Import Kind = "import"
 	// Compare lists how Source differs from Other. OtherIndex spares it reading what is unchanged.
 	Compare Kind = "compare"
-	// Find lists the first Limit entries of Source that are no folders, as changes.
+	// Find lists the first Limit entries of Source other than folders, as changes.
 	Find Kind = "find"
 	// Measure adds up the space that the layers of Source take.
 	Measure Kind = "measure"
@@ -81,7 +81,7 @@ type Result struct {
 	Bytes, Copied int64
 	// Unflushed says that what was written needs a [Flush] to outlast a power cut.
 	Unflushed bool
-	// HasLinks says that a file was written that has several names.
+	// HasLinks says that the job wrote a file with hard links.
 	HasLinks bool
 	Manifest string
 	Changes  []Change

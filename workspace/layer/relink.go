@@ -9,8 +9,8 @@ import (
 // maxRelinked bounds the names that a [Relink] job copies.
 const maxRelinked = 2000
 
-// relink exists because an overlay copies a file up under the one name that is
-// written to, which parts it from its other names. In the upper layer they stay joined.
+// relink copies hard-linked files into the upper layer, where they stay linked. An
+// overlay would copy up only the name that is written to, and so break the link.
 func (j *Job) relink() (Result, error) {
 	firstNames, wanted := map[[2]uint64]string{}, map[string]bool{}
 	var names, bytes int64

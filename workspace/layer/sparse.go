@@ -13,7 +13,7 @@ import (
 // holeSize is the size of the smallest hole that a filesystem is expected to keep.
 const holeSize = 4 << 10
 
-// extent is a part of a file that is no hole.
+// extent is a range of a file that holds data.
 type extent struct{ start, end int64 }
 
 // extents yields the data in the first size bytes of a file. It moves the file's position.
@@ -36,7 +36,7 @@ func extents(f *os.File, size int64) iter.Seq2[extent, error] {
 }
 
 // CopyData copies size bytes into an empty file, and leaves holes as holes. The
-// kernel shares the rest where the filesystem can.
+// data is reflinked where the filesystem supports that.
 func CopyData(to, from *os.File, size int64) error {
 	for data, err := range extents(from, size) {
 		if err != nil {
@@ -55,7 +55,7 @@ func CopyData(to, from *os.File, size int64) error {
 }
 
 // writeSparse fills an empty file, and leaves a hole for each block of zeros.
-// It asks reserve before each write.
+// It calls reserve before each write.
 func writeSparse(to *os.File, content io.Reader, reserve func(bytes int64) error) error {
 	buf, zeros := make([]byte, 64*holeSize), make([]byte, holeSize)
 	for offset := int64(0); ; {

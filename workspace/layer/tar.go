@@ -13,8 +13,8 @@ const (
 	maxPadding = 64 << 20
 )
 
-// TarReader is a [tar.Reader] that insists on a whole archive. That one takes an
-// archive that is cut between two members for complete.
+// TarReader is a [tar.Reader] that rejects a truncated archive. Package tar
+// accepts one that is cut between two members.
 type TarReader struct {
 	*tar.Reader
 	stream *zeroCounter

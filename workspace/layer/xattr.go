@@ -55,7 +55,7 @@ func readXattrs(fd int) (xattrs, error) {
 	return found, nil
 }
 
-// write needs a file that its owner may write to. ACLs come last, as they change that.
+// write needs a file that its owner may write to. ACLs come last, as they can remove that permission.
 func (x xattrs) write(fd int) error {
 	for _, acls := range []bool{false, true} {
 		for name, value := range x {
