@@ -1,32 +1,31 @@
 package namespace
 
 import (
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 )
 
 // Without a cgroup, the CPU limit is kept by watching: a sandbox that has used more
 // than its share is paused until the time that has passed makes up for it.
 const (
 	clockTick = 10 * time.Millisecond // USER_HZ is 100 on every architecture that Go runs on
-	// A busy sandbox is looked at every busyInterval, and a quiet one ever less often.
+	// A busy sandbox is measured every busyInterval. For an idle one the interval doubles, up to quietInterval.
 	busyInterval, quietInterval = 50 * time.Millisecond, 500 * time.Millisecond
-	// longestThrottle bounds one pause, for which a new process waits.
+	// longestThrottle bounds one pause, since a new command has to wait for its end.
 	longestThrottle = time.Second
-	// maxEscapes is how many pauses in a row a sandbox may run through, as a timer's SIGCONT lets it.
+	// maxEscapes is how many pauses in a row a sandbox may keep running in, as with a timer's SIGCONT, before it is killed.
 	maxEscapes = 3
 )
 
-// cpuLimit is the account of one sandbox. Only its watch uses the fields below wake.
+// cpuLimit tracks one sandbox's processor time. Only [cpuLimit.watch] uses the fields below wake.
 type cpuLimit struct {
 	sandbox *Sandbox
 	cores   float64
-	// kills counts the times that its processes were killed for not keeping still.
+	// kills counts the times that its processes were killed for running during pauses.
 	kills atomic.Int64
 	wake  chan struct{}
 
@@ -45,7 +44,7 @@ func (c *cpuLimit) activate() {
 	}
 }
 
-// watch returns when the sandbox has stopped.
+// watch enforces the limit until the sandbox stops.
 func (c *cpuLimit) watch() {
 	c.chargedAt = time.Now()
 	for interval, escapes := quietInterval, 0; ; {
@@ -63,15 +62,20 @@ func (c *cpuLimit) watch() {
 		if c.debt < clockTick {
 			continue
 		}
-		if escapes++; c.throttle() {
+		escaped, err := c.throttle()
+		if err != nil { // not the sandbox's doing: a process is blocked in the kernel, or /proc cannot be read
+			interval = busyInterval
+			continue
+		}
+		if escapes++; !escaped {
 			escapes = 0
 		} else if escapes >= maxEscapes {
 			c.kills.Add(1)
-			_, _, _ = c.sandbox.init.call(pid1.Request{SignalAll: unix.SIGKILL}) // an init that cannot be told has gone
+			c.sandbox.signalAll(unix.SIGKILL)
 			escapes, c.debt = 0, 0
 		}
 		if c.debt >= clockTick {
-			interval = time.Millisecond // only to let in those who wait to start a process
+			interval = time.Millisecond // just long enough for waiting commands to start
 		}
 	}
 }
@@ -79,16 +83,19 @@ func (c *cpuLimit) watch() {
 // charge brings the debt up to date, and returns the processor time used since the last call.
 func (c *cpuLimit) charge() (used time.Duration) {
 	var ticks int64
-	c.sandbox.withProc(func(proc procFS) {
-		first, _ := readStat(proc.dir(1))
+	err := c.sandbox.withProc(func(proc *procFS) {
+		first, _ := proc.stat(proc.dir(1))
 		ticks = first.reapedTicks
 		for _, pid := range proc.pids() {
-			stat, _ := readStat(proc.dir(pid))
+			stat, _ := proc.stat(proc.dir(pid))
 			ticks += stat.ownTicks + stat.reapedTicks
 		}
 	})
-	// A child that is reaped during a reading is missing from that one only. One
-	// that its parent does not wait for takes its time away for good.
+	if err != nil {
+		return 0 // the next reading includes this time
+	}
+	// The total can drop: for one reading if a child is reaped meanwhile, or for good
+	// if it is never waited for. Accept a drop only when it is seen twice.
 	if fell := ticks < c.ticks; fell && !c.fell {
 		c.fell = true
 	} else {
@@ -101,23 +108,27 @@ func (c *cpuLimit) charge() (used time.Duration) {
 	return used
 }
 
-// throttle pauses the sandbox for its debt, and reports whether it kept still.
-func (c *cpuLimit) throttle() (keptStill bool) {
+// throttle pauses the sandbox for its debt, and reports whether it kept running all the same.
+func (c *cpuLimit) throttle() (escaped bool, _ error) {
 	s := c.sandbox
 	s.held.Lock()
 	defer s.held.Unlock()
 	resume, err := s.pauseLocked(stillPatience)
-	if err != nil {
-		return false
+	if errors.Is(err, errContinued) {
+		return true, nil
+	} else if err != nil {
+		return false, err
 	}
 	defer resume()
+	began := time.Now()
 	c.charge()
+	measured := !c.chargedAt.Before(began) // otherwise the next reading includes time from before the pause
 	pause := min(time.Duration(float64(c.debt)/c.cores), longestThrottle)
 	select {
 	case <-s.Done():
 	case <-time.After(pause):
 	}
-	return c.charge() <= pause/8+2*clockTick
+	return c.charge() > pause/8+2*clockTick && measured, nil
 }
 
 func (c *cpuLimit) notice() string {

@@ -45,7 +45,7 @@ func (s *Sandbox) newSocket(family int) (int, error) {
 	return s.openInside(pid1.Request{Socket: family})
 }
 
-// openInside returns what the init opens for a request.
+// openInside sends a request to the init, and returns the descriptor in its reply.
 func (s *Sandbox) openInside(request pid1.Request) (int, error) {
 	s.held.RLock()
 	defer s.held.RUnlock()

@@ -1,11 +1,13 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -24,36 +26,34 @@ import (
 // Walking a sandbox's files is dear, but a sandbox cannot have grown by more
 // than its filesystem's free space has shrunk, and that is cheap to ask.
 const (
-	// fastestWriter is the bytes a second that the pace of the watch allows for.
+	// fastestWriter is the write rate, in bytes a second, that the polling interval assumes.
 	fastestWriter = 2 << 30
-	shortestPause = 10 * time.Millisecond
-	longestPause  = time.Second
 	// remeasureEvery catches growth that others' deletions have hidden.
 	remeasureEvery = time.Minute
 	// slack is how much a sandbox that is over its limit may still grow before its processes are killed.
 	slack = 64 << 10
-	// It may grow by scratchRoom for scratchTime, as for the temporary copy that sed -i makes.
+	// Such a sandbox may also grow by scratchRoom for scratchTime, for a temporary copy such as sed -i makes.
 	scratchRoom, scratchTime = 16 << 20, 2 * time.Second
-	// rewriteTime is how long its ceiling stays once it is under the limit, since a rewrite begins by emptying the file.
+	// rewriteTime is how long the ceiling stays raised after the sandbox drops under
+	// its limit, since a rewrite first empties the file and then fills it again.
 	rewriteTime = 10 * time.Second
-	// hopeless, beyond twice the limit, is where a sandbox starts no more processes.
-	hopeless     = 1 << 30
-	inodeCost    = 4 << 10
-	maxMeasuring = 4
+	// A short command can finish before it is measured. Once such commands have added
+	// overdraft to a full sandbox, RLIMIT_FSIZE fails its writes past cappedFileSize.
+	overdraft, cappedFileSize = 64 << 20, 64 << 10
+	// A sandbox that is hopeless bytes past twice its limit starts no more processes.
+	hopeless  = 1 << 30
+	inodeCost = 4 << 10
 )
 
 // diskWatch watches the sandboxes of a host, whose stores are on one filesystem.
 type diskWatch struct {
-	mu        sync.Mutex
-	limits    map[*diskLimit]struct{}
-	watching  bool
-	poke      chan struct{}
-	measuring chan struct{}
-	free      int64
-	shrunk    int64 // the sum of all falls in free
+	poller
+	limits map[*diskLimit]struct{}
+	free   int64
+	shrunk int64 // the sum of all falls in free
 }
 
-// diskLimit is the account of one sandbox.
+// diskLimit tracks one sandbox's disk use.
 type diskLimit struct {
 	sandbox *Sandbox
 	limit   int64
@@ -62,12 +62,17 @@ type diskLimit struct {
 	// active says that something may have written since the last measurement.
 	active atomic.Bool
 	busy   sync.Mutex // held while it is measured
+	capped bool       // its files are held to cappedFileSize; under busy
 
 	// Under the watch's lock.
 	used, shrunk int64 // at the last measurement
 	measuredAt   time.Time
 	ceiling      int64 // past which its processes are killed
-	// settled says that the ceiling has been set since the start, and since the last kill.
+	// fullAt is what it used after the first kill for passing its limit, or zero while the ceiling is the limit.
+	fullAt int64
+	// idle says that the last measurement found no process.
+	idle bool
+	// settled says that the ceiling is valid. It is false at the start and after a kill, until the next measurement.
 	settled bool
 	// aboveSince and underSince say when it passed the ceiling and came under the limit, or are zero.
 	aboveSince, underSince time.Time
@@ -78,13 +83,11 @@ func (w *diskWatch) add(s *Sandbox) *diskLimit {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.limits == nil {
-		w.limits, w.poke, w.measuring = map[*diskLimit]struct{}{}, make(chan struct{}, 1), make(chan struct{}, maxMeasuring)
+		w.limits = map[*diskLimit]struct{}{}
 	}
 	if d.limit > 0 {
-		if w.limits[d] = struct{}{}; !w.watching {
-			w.watching = true
-			go w.run()
-		}
+		w.limits[d] = struct{}{}
+		w.startLocked(w.pollLocked)
 	}
 	return d
 }
@@ -104,33 +107,27 @@ func (w *diskWatch) sample(store string) {
 	}
 }
 
-func (w *diskWatch) run() {
-	for {
-		w.mu.Lock()
-		limits, pause := slices.Collect(maps.Keys(w.limits)), longestPause
-		if w.watching = len(limits) > 0; !w.watching {
-			w.mu.Unlock()
-			return
+// pollLocked starts the measurements that are due. w.mu must be held.
+func (w *diskWatch) pollLocked() (pause time.Duration, again bool) {
+	limits := slices.Collect(maps.Keys(w.limits))
+	if len(limits) == 0 {
+		return 0, false
+	}
+	w.sample(limits[0].sandbox.opts.Store)
+	pause = longestPause
+	for _, d := range limits {
+		if !d.active.Load() {
+			continue
 		}
-		w.sample(limits[0].sandbox.opts.Store)
-		for _, d := range limits {
-			if !d.active.Load() {
-				continue
-			}
-			pause = min(pause, time.Duration(float64(d.room())/fastestWriter*float64(time.Second)))
-			if d.due() && d.busy.TryLock() {
-				go func() {
-					defer d.busy.Unlock()
-					d.measure(false)
-				}()
-			}
-		}
-		w.mu.Unlock()
-		select {
-		case <-time.After(max(pause, shortestPause)):
-		case <-w.poke:
+		pause = min(pause, time.Duration(float64(d.room())/fastestWriter*float64(time.Second)))
+		if d.due() && d.busy.TryLock() {
+			go func() {
+				defer d.busy.Unlock()
+				d.measure(false)
+			}()
 		}
 	}
+	return pause, true
 }
 
 // room is how much more the filesystem may shrink before the sandbox could be
@@ -147,14 +144,12 @@ func (d *diskLimit) due() bool {
 // activate notes that something may write.
 func (d *diskLimit) activate() {
 	if d.limit > 0 && !d.active.Swap(true) {
-		select {
-		case d.sandbox.host.disks.poke <- struct{}{}:
-		default:
-		}
+		d.sandbox.host.disks.wake()
 	}
 }
 
-// checkAtExit measures the sandbox if it may have crossed its limit, either way. What a process has left is no scratch.
+// checkAtExit measures the sandbox if it may have crossed its limit, in either direction.
+// Files that remain at exit get no allowance for temporary copies.
 func (d *diskLimit) checkAtExit() { d.checkFor(0, true) }
 
 // checkFor measures a sandbox that is about to grow, if that may cross its limit, and returns what it uses.
@@ -182,7 +177,17 @@ func (d *diskLimit) lastUsed() int64 {
 	return d.used
 }
 
-func (d *diskLimit) isOver() bool { return d.limit > 0 && d.lastUsed() > d.limit }
+// growthWhileFull returns how much the sandbox has grown since it used before, if it was over its
+// limit then. It returns zero if processes are still running, as the growth may be theirs.
+func (d *diskLimit) growthWhileFull(before int64) int64 {
+	w := &d.sandbox.host.disks
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if before <= d.limit || !d.idle {
+		return 0
+	}
+	return d.used - before
+}
 
 // measure needs d.busy.
 func (d *diskLimit) measure(atExit bool) {
@@ -194,9 +199,9 @@ func (d *diskLimit) measure(atExit bool) {
 	w.sample(s.opts.Store)
 	shrunk := w.shrunk
 	w.mu.Unlock()
-	used, processes := s.deletedBytes()
+	used, processes, procErr := s.deletedBytes()
 	stored, err := s.storedBytes()
-	if processes > 0 || err != nil {
+	if processes > 0 || procErr != nil || err != nil {
 		d.active.Store(true)
 	}
 	if errors.Is(err, unix.ELOOP) {
@@ -207,18 +212,28 @@ func (d *diskLimit) measure(atExit bool) {
 	used += stored
 
 	w.mu.Lock()
-	d.used, d.shrunk, d.measuredAt = used, shrunk, time.Now()
-	burst := d.judgeLocked(atExit, processes == 0)
+	d.used, d.shrunk, d.measuredAt, d.idle = used, shrunk, time.Now(), processes == 0 && procErr == nil
+	burst := d.judgeLocked(atExit)
+	overdrawn := d.fullAt > 0 && used > d.fullAt+overdraft
 	w.mu.Unlock()
 	if burst {
 		d.events.Add(1)
-		_, _, _ = s.init.call(pid1.Request{SignalAll: unix.SIGKILL}) // an init that cannot be told has gone, and all else with it
+		s.signalAll(unix.SIGKILL)
+	}
+	if overdrawn != d.capped {
+		d.capped = overdrawn
+		size := uint64(math.MaxUint64)
+		if overdrawn {
+			size = cappedFileSize
+		}
+		_, _, _ = s.init.call(pid1.Request{FileSize: size}) // this fails only if the init has ended
 	}
 }
 
 // judgeLocked moves the ceiling after a measurement, and reports whether the sandbox
-// has grown too far. No file is ever cut short for it. The watch's lock must be held.
-func (d *diskLimit) judgeLocked(atExit, idle bool) (burst bool) {
+// has grown so far that its processes must be killed. The watch's lock must be held.
+func (d *diskLimit) judgeLocked(atExit bool) (burst bool) {
+	// lasted returns how long a condition has held, or -1 if it does not hold now.
 	lasted := func(since *time.Time, holds bool) time.Duration {
 		if !holds {
 			*since = time.Time{}
@@ -230,10 +245,10 @@ func (d *diskLimit) judgeLocked(atExit, idle bool) (burst bool) {
 	}
 	under, above := lasted(&d.underSince, d.used <= d.limit), lasted(&d.aboveSince, d.used > d.ceiling)
 	switch {
-	case under >= 0 && (idle || !d.settled || under > rewriteTime):
-		d.ceiling = d.limit
+	case under >= 0 && (d.idle || !d.settled || under > rewriteTime):
+		d.ceiling, d.fullAt = d.limit, 0
 	case !d.settled:
-		d.ceiling = d.used + slack
+		d.ceiling, d.fullAt = d.used+slack, cmp.Or(d.fullAt, d.used)
 	case above >= 0 && (d.ceiling == d.limit || atExit || above > scratchTime || d.used > d.ceiling+scratchRoom):
 		d.ceiling, burst = d.used+slack, true
 	}
@@ -279,7 +294,7 @@ func (d *diskLimit) admitProcess() error {
 	w.mu.Lock()
 	settled := d.settled
 	w.mu.Unlock()
-	// What was there before the first process, or was left by those killed, is no fault of this one.
+	// Measure first, so that this process is not killed for files from before the start or from killed processes.
 	if !settled {
 		d.checkFor(1, false)
 	}

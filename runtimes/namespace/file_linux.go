@@ -24,12 +24,15 @@ type file struct {
 	// counted says that what is written counts towards the disk limit.
 	counted bool
 	appends bool
-	// held says that the caller holds the sandbox, so its own writes must not wait for the release.
+	// held says that the caller has frozen the sandbox, so this file's writes must not wait for the freeze to end.
 	held bool
 }
 
 // SyscallConn is for sendfile. A write through it would not be counted.
 func (f *file) SyscallConn() (syscall.RawConn, error) { return f.file.SyscallConn() }
+
+// AsSandbox implements [workspace.Impersonator].
+func (f *file) AsSandbox(do func() error) error { return f.files.sandbox.host.asSandbox(do) }
 
 // ReadDir describes each entry at once. Package os would do so later, by a path on the host.
 func (f *file) ReadDir(n int) (entries []fs.DirEntry, err error) {
@@ -54,7 +57,7 @@ func (f *file) change(do func() error) error {
 	return s.host.asSandbox(do)
 }
 
-// write admits a write that makes the file larger by growth.
+// write checks growth against the disk limit, then calls write.
 func (f *file) write(growth int64, write func() (int, error)) (n int, err error) {
 	if f.counted && growth > 0 {
 		if err := f.files.sandbox.disk.admitWrite(growth); err != nil {

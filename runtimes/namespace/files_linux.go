@@ -109,7 +109,7 @@ func (f files) in(op, name string, do func(dir int, base string) error) error {
 	return f.as(op, name, func() error { return f.beside(name, do) })
 }
 
-// changing waits while the sandbox's files are being copied, and holds off the next copy until done.
+// changing waits while the sandbox's files are being copied, and blocks the next copy until done is called.
 func (f files) changing() (done func()) {
 	f.sandbox.changing.RLock()
 	return f.sandbox.changing.RUnlock
@@ -141,7 +141,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 	if flag&(os.O_CREATE|os.O_TRUNC) != 0 {
 		defer f.changing()()
 	}
-	s.viewMu.RLock() // not between a mount and its masks
+	s.viewMu.RLock() // so that no file is opened after a mount is made and before its masks are
 	defer s.viewMu.RUnlock()
 	var fd int
 	if err := f.as("open", name, func() (err error) {

@@ -1,8 +1,10 @@
 package namespace
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,8 +24,11 @@ const (
 	maxGenerations = 64
 )
 
-// pauseLocked holds all of the sandbox's processes still until resume: with the
-// cgroup freezer, or else with SIGSTOP. After an error they run. s.held must be
+// errContinued says that a process was stopped and then got a SIGCONT, as from a timer.
+var errContinued = errors.New("it keeps being continued")
+
+// pauseLocked freezes all of the sandbox's processes until resume is called: with the
+// cgroup freezer, or else with SIGSTOP. After an error they are running. s.held must be
 // locked, since the init would hang on a child that was stopped before its exec.
 func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error) {
 	if s.cgroups.Work != "" {
@@ -34,12 +39,15 @@ func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error)
 	}
 	st := &stopper{init: s.init, deadline: time.Now().Add(patience), seen: map[int]bool{}}
 	resume = func() {
-		s.withProc(st.resume)
+		if (len(st.stopped) > 0 || st.signalledAll) && s.withProc(st.resume) != nil {
+			// This needs no descriptor. It continues jobs that the user had stopped too, which is the lesser harm.
+			s.signalAll(unix.SIGCONT)
+		}
 		s.jobControl.release()
 	}
 	s.jobControl.holdBack()
-	if !s.withProc(func(proc procFS) { err = st.stopAll(proc) }) {
-		err = fmt.Errorf("%w: its /proc cannot be read", ErrNotStill)
+	if failed := s.withProc(func(proc *procFS) { err = st.stopAll(proc) }); failed != nil {
+		err = fmt.Errorf("%w: reading its /proc: %w", ErrNotStill, failed)
 	}
 	if err != nil {
 		resume()
@@ -54,13 +62,15 @@ func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error)
 type stopper struct {
 	init     *initProcess
 	deadline time.Time
-	// seen holds the processes that are dealt with: true for those that were stopped already, and stay so.
+	// seen holds the processes handled so far. The value is true for one that was already stopped, and must stay stopped.
 	seen map[int]bool
 	// stopped lists those to continue, in the order in which they were stopped.
 	stopped []int
+	// signalledAll says that SIGSTOP was sent to every process, including those not in seen.
+	signalledAll bool
 }
 
-func (st *stopper) stopAll(proc procFS) error {
+func (st *stopper) stopAll(proc *procFS) error {
 	for range maxGenerations {
 		next := st.nextGeneration(proc)
 		if len(next) == 0 {
@@ -77,11 +87,15 @@ func (st *stopper) stopAll(proc procFS) error {
 		}
 	}
 	for pid, wasStopped := range st.seen {
-		if wasStopped && !isStopped(proc, pid) { // another has continued it since
+		if wasStopped && !isStopped(proc, pid) { // another process has continued it since
 			st.seen[pid], st.stopped = false, append(st.stopped, pid)
 		}
 	}
-	// This reaches what forks faster than /proc can be read, and what is being born.
+	if proc.err != nil {
+		return proc.err
+	}
+	// This also stops processes that fork faster than /proc can be read, and those in the middle of a fork.
+	st.signalledAll = true
 	if _, _, err := st.init.call(pid1.Request{SignalAll: unix.SIGSTOP}); err != nil {
 		return err
 	}
@@ -90,13 +104,13 @@ func (st *stopper) stopAll(proc procFS) error {
 
 // nextGeneration returns the new processes whose parents are stopped. Orphans come last:
 // Linux sends SIGHUP to a job that has a stopped member when its last link to its shell ends.
-func (st *stopper) nextGeneration(proc procFS) (next []int) {
+func (st *stopper) nextGeneration(proc *procFS) (next []int) {
 	var orphans []int
 	for _, pid := range proc.pids() {
 		if _, seen := st.seen[pid]; seen {
 			continue
 		}
-		stat, alive := readStat(proc.dir(pid))
+		stat, alive := proc.stat(proc.dir(pid))
 		if _, parentSeen := st.seen[stat.parent]; parentSeen || stat.parent == 1 && stat.session == pid {
 			next = append(next, pid)
 		} else if alive && stat.parent == 1 {
@@ -109,27 +123,30 @@ func (st *stopper) nextGeneration(proc procFS) (next []int) {
 	return next
 }
 
-// await returns once no thread of the processes can do anything more.
-func (st *stopper) await(proc procFS, pids []int) error {
+// await returns once every thread of the processes has stopped or ended.
+func (st *stopper) await(proc *procFS, pids []int) error {
 	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
-		if pids = slices.DeleteFunc(pids, func(pid int) bool { return isStill(proc, pid) }); len(pids) == 0 {
-			return nil
+		if pids = slices.DeleteFunc(pids, func(pid int) bool { return isStill(proc, pid) }); len(pids) == 0 || proc.err != nil {
+			return proc.err
 		} else if time.Now().After(st.deadline) {
+			if wasContinued(proc, pids[0]) {
+				return fmt.Errorf("%w: its process %d does not stop: %w", ErrNotStill, pids[0], errContinued)
+			}
 			return fmt.Errorf("%w: its process %d does not stop", ErrNotStill, pids[0])
 		}
 		time.Sleep(pause)
 	}
 }
 
-func (st *stopper) resume(proc procFS) {
+func (st *stopper) resume(proc *procFS) {
 	for _, pid := range proc.pids() {
-		if _, seen := st.seen[pid]; !seen {
+		if _, seen := st.seen[pid]; !seen && st.signalledAll {
 			st.stopped = append(st.stopped, pid)
 		}
 	}
 	for _, pid := range slices.Backward(st.stopped) {
 		// SIGCONT discards a Ctrl-Z that was typed meanwhile.
-		suspended := readTable(proc.dir(pid) + "/status").pending(unix.SIGTSTP)
+		suspended := proc.table(proc.dir(pid) + "/status").pending(unix.SIGTSTP)
 		proc.signal(pid, unix.SIGCONT)
 		if suspended {
 			proc.signal(pid, unix.SIGTSTP)
@@ -138,16 +155,24 @@ func (st *stopper) resume(proc procFS) {
 }
 
 // isStopped reports whether a process is stopped by a signal, or is about to be.
-func isStopped(proc procFS, pid int) bool {
-	status := readTable(proc.dir(pid) + "/status")
+func isStopped(proc *procFS, pid int) bool {
+	status := proc.table(proc.dir(pid) + "/status")
 	return status.word("State") == "T" || status.pending(unix.SIGSTOP)
 }
 
-func isStill(proc procFS, pid int) bool {
+// wasContinued reports whether a process that was sent SIGSTOP runs on, as opposed to being blocked in the kernel.
+func wasContinued(proc *procFS, pid int) bool {
+	status := proc.table(proc.dir(pid) + "/status")
+	state := status.word("State")
+	return (state == "R" || state == "S") && !status.pending(unix.SIGSTOP)
+}
+
+// isStill reports whether every thread of a process is stopped, has ended, or waits in vfork.
+func isStill(proc *procFS, pid int) bool {
 	// A thread that ran when the first list was made may have started another.
 	threads := proc.threads(pid)
 	for _, thread := range threads {
-		stat, alive := readStat(thread)
+		stat, alive := proc.stat(thread)
 		if alive && !strings.ContainsRune("TtZX", rune(stat.state)) && (stat.state != 'D' || !awaitsChild(thread)) {
 			return false
 		}
@@ -157,16 +182,17 @@ func isStill(proc procFS, pid int) bool {
 
 // awaitsChild reports whether a thread is in vfork, where it takes no signal until its child executes or ends.
 func awaitsChild(thread string) bool {
-	// Which of the two can be read depends on the kernel and on the process.
+	const vforkOnAMD64 = "58" // arm64 has no vfork call, so package unix has no portable name for it
+	// Which of these two files can be read depends on the kernel and on the process.
 	where, _ := os.ReadFile(thread + "/wchan")
 	call, _ := os.ReadFile(thread + "/syscall")
 	number, _, _ := strings.Cut(string(call), " ")
 	return string(where) == "kernel_clone" || strings.Contains(string(where), "vfork") ||
-		number == strconv.Itoa(unix.SYS_CLONE) || number == strconv.Itoa(unix.SYS_CLONE3)
+		number == strconv.Itoa(unix.SYS_CLONE) || number == strconv.Itoa(unix.SYS_CLONE3) || runtime.GOARCH == "amd64" && number == vforkOnAMD64
 }
 
-// jobControl holds back the server's own signals that stop and continue processes,
-// while a [stopper] is at work. One would end the pause, and the other be undone by its end.
+// jobControl delays the server's own stop and continue signals during a [stopper]'s pause.
+// A SIGCONT would end the pause early, and a stop signal would be undone when the pause ends.
 type jobControl struct {
 	mu sync.Mutex
 	// waiting has the latest such signal for each process. It is nil between pauses.

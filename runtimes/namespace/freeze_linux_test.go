@@ -84,7 +84,7 @@ func TestASignalToContinueWaitsForTheRelease(t *testing.T) {
 	release := hold(t, s)
 	p.SignalTree(syscall.SIGTERM, "")
 	p.SignalTree(syscall.SIGCONT, "")
-	s.withProc(func(proc procFS) {
+	inspect(t, s, func(proc *procFS) {
 		if pids := proc.pids(); len(pids) != 1 || !isStopped(proc, pids[0]) {
 			t.Errorf("of %v, one runs while the sandbox is held", pids)
 		}
@@ -95,10 +95,46 @@ func TestASignalToContinueWaitsForTheRelease(t *testing.T) {
 
 func TestAStopperGivesUpOnAProcessThatRuns(t *testing.T) {
 	s := bootWithoutCgroup(t, Options{})
-	s.withProc(func(proc procFS) {
+	inspect(t, s, func(proc *procFS) {
 		st := &stopper{init: s.init, deadline: time.Now()}
 		if err := st.await(proc, []int{1}); !errors.Is(err, ErrNotStill) { // the init is never stopped
 			t.Errorf("it gives %v", err)
+		}
+	})
+}
+
+func inspect(t *testing.T, s *Sandbox, do func(*procFS)) {
+	t.Helper()
+	if err := s.withProc(do); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startScript returns once the script has printed "ready".
+func startScript(t *testing.T, s *Sandbox, script string) (runtimes.Process, *output) {
+	t.Helper()
+	out := &output{}
+	p, err := s.Start(runtimes.Spec{Argv: []string{"/bin/sh", "-c", script}, Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/workspace", Stdin: true, Stdout: out, Stderr: out})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { p.Close() })
+	out.await(t, "ready")
+	return p, out
+}
+
+func TestAFailedPauseLeavesAStoppedJobStopped(t *testing.T) {
+	s := bootWithoutCgroup(t, Options{})
+	startScript(t, s, "sleep 600 & kill -STOP $!; echo ready; read line")
+	inspect(t, s, func(proc *procFS) {
+		// The pause gave up while it waited for the shell, before it had looked at the job.
+		pids := proc.pids()
+		shell, job := pids[0], pids[1]
+		(&stopper{seen: map[int]bool{shell: false}, stopped: []int{shell}}).resume(proc)
+		for deadline := time.Now().Add(10 * time.Second); !isStopped(proc, job); time.Sleep(time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("the job was continued")
+			}
 		}
 	})
 }

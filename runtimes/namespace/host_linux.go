@@ -98,7 +98,7 @@ func (h *Host) openProgram() error {
 	return nil
 }
 
-// Watched says, for each limit that is kept by watching in place of a cgroup, why.
+// Watched returns the limits that are enforced by polling, each with the reason why no cgroup enforces it.
 func (h *Host) Watched() map[string]string {
 	reasons := map[string]string{}
 	for controller, err := range h.cgroups.Lacks {

@@ -30,7 +30,7 @@ export PATH="$_%[2]s_path"
 unset _%[2]s_path _%[2]s_rest
 `
 
-// loginMounts covers each profile of the host, and has a copy of it beside the cover.
+// loginMounts mounts [keepPath] over each profile of the host, and a copy of the original at NAME.host.
 func loginMounts() (mounts []runtimes.Mount) {
 	for _, name := range loginProfiles {
 		info, err := os.Stat(name)

@@ -16,13 +16,22 @@ import (
 // memoryInodeCost is about what the kernel keeps for a file in memory, beside its content.
 const memoryInodeCost = 1 << 10
 
-// memoryUse is the memory of a sandbox that the kernel cannot simply drop, as it can cached files.
+// memoryUse is a sandbox's memory without the page cache, which the kernel can reclaim.
 type memoryUse struct {
-	// processes has the bytes of each, by its id.
+	// processes has each process's bytes, by pid.
 	processes map[int]int64
-	// ownerless is the bytes in /run, /dev/shm and the System V segments, whose ids follow.
+	// ownerless is the bytes in /run, /dev/shm and the segments, which outlive any process.
 	ownerless int64
-	segments  []int
+	segments  []segment
+}
+
+// segment is a System V shared memory segment.
+type segment struct {
+	id int
+	// creator and lastUser are pids in the sandbox.
+	creator, lastUser int
+	attached          bool
+	bytes             int64
 }
 
 func (u memoryUse) total() int64 {
@@ -33,16 +42,16 @@ func (u memoryUse) total() int64 {
 	return total
 }
 
-// memoryUse measures the sandbox. Unless it is exact, which has the kernel walk
-// the page tables, a page that processes share counts once for each.
-func (s *Sandbox) memoryUse(proc procFS, exact bool) memoryUse {
+// memoryUse measures the sandbox. Without exact, a shared page counts once for each
+// process that maps it. With exact it counts once, but the kernel must walk the page tables.
+func (s *Sandbox) memoryUse(proc *procFS, exact bool) memoryUse {
 	use := memoryUse{processes: map[int]int64{}, ownerless: s.bytesInFolder("/run") + s.bytesInFolder("/dev/shm")}
 	use.addSegments(s.segments)
 	memfds := map[uint64]bool{}
 	dirs := map[int]string{}
 	for _, pid := range proc.pids() {
 		dir, status := liveThread(proc, pid)
-		dirs[pid], use.processes[pid] = dir, memfdBytes(dir, memfds)
+		dirs[pid], use.processes[pid] = dir, memfdBytes(proc, dir, memfds)
 		if !exact {
 			use.processes[pid] += status.bytes("RssAnon", "RssShmem", "VmSwap", "VmPTE")
 		}
@@ -55,12 +64,13 @@ func (s *Sandbox) memoryUse(proc procFS, exact bool) memoryUse {
 	return use
 }
 
-// liveThread returns a folder that describes a process's memory, and its status. The process's own does not once its first thread has ended.
-func liveThread(proc procFS, pid int) (dir string, status procTable) {
+// liveThread returns the /proc folder and status of a live thread of a process.
+// The process's own folder shows no memory once its main thread has exited.
+func liveThread(proc *procFS, pid int) (dir string, status procTable) {
 	dir = proc.dir(pid)
-	if status = readTable(dir + "/status"); status.word("State") == "Z" {
+	if status = proc.table(dir + "/status"); status.word("State") == "Z" {
 		if threads := proc.threads(pid); len(threads) > 1 {
-			return threads[1], readTable(threads[1] + "/status")
+			return threads[1], proc.table(threads[1] + "/status")
 		}
 	}
 	return dir, status
@@ -81,23 +91,29 @@ func (s *Sandbox) bytesInFolder(name string) int64 {
 
 // addSegments reads the sandbox's /proc/sysvipc/shm.
 func (u *memoryUse) addSegments(table io.ReaderAt) {
-	const idColumn, residentColumn, swappedColumn = 1, 14, 15
+	const idColumn, creatorColumn, lastUserColumn, attachedColumn, residentColumn, swappedColumn = 1, 4, 5, 6, 14, 15
 	for lines := bufio.NewScanner(io.NewSectionReader(table, 0, math.MaxInt64)); lines.Scan(); {
 		fields := strings.Fields(lines.Text())
 		if len(fields) <= swappedColumn {
 			continue
 		}
 		if id, err := strconv.Atoi(fields[idColumn]); err == nil { // not the heading
-			resident, _ := strconv.ParseInt(fields[residentColumn], 10, 64) // the kernel wrote them
-			swapped, _ := strconv.ParseInt(fields[swappedColumn], 10, 64)
-			u.segments, u.ownerless = append(u.segments, id), u.ownerless+resident+swapped
+			number := func(column int) int {
+				n, _ := strconv.Atoi(fields[column]) // the kernel wrote it
+				return n
+			}
+			bytes := int64(number(residentColumn) + number(swappedColumn))
+			u.ownerless += bytes
+			u.segments = append(u.segments, segment{
+				id: id, creator: number(creatorColumn), lastUser: number(lastUserColumn), attached: number(attachedColumn) > 0, bytes: bytes,
+			})
 		}
 	}
 }
 
-// memfdBytes adds up the memfd files that a process holds open, but for those whose inodes are counted already.
-func memfdBytes(dir string, counted map[uint64]bool) (total int64) {
-	for _, fd := range namesIn(dir + "/fd") {
+// memfdBytes adds up the memfd files that a process holds open, except those whose inodes are in counted.
+func memfdBytes(proc *procFS, dir string, counted map[uint64]bool) (total int64) {
+	for _, fd := range proc.list(dir + "/fd") {
 		name := dir + "/fd/" + fd
 		var info unix.Stat_t
 		if target, _ := os.Readlink(name); strings.HasPrefix(target, "/memfd:") && unix.Stat(name, &info) == nil && !counted[info.Ino] {
@@ -108,18 +124,18 @@ func memfdBytes(dir string, counted map[uint64]bool) (total int64) {
 }
 
 // ownBytes returns a process's proportional share of the memory that it maps, without what is counted elsewhere.
-func ownBytes(proc procFS, dir string, memfds map[uint64]bool) int64 {
-	status := readTable(dir + "/status")
-	if stat, _ := readStat(dir); stat.neverExecuted && sameMemory(status, readTable(proc.dir(stat.parent)+"/status")) {
+func ownBytes(proc *procFS, dir string, memfds map[uint64]bool) int64 {
+	status := proc.table(dir + "/status")
+	if stat, _ := proc.stat(dir); stat.neverExecuted && sameMemory(status, proc.table(proc.dir(stat.parent)+"/status")) {
 		return 0
 	}
-	shares := readTable(dir + "/smaps_rollup")
+	shares := proc.table(dir + "/smaps_rollup")
 	if shares.word("Pss_Anon") == "" {
-		return readTable(dir+"/status").bytes("RssAnon", "RssShmem", "VmSwap", "VmPTE")
+		return proc.table(dir+"/status").bytes("RssAnon", "RssShmem", "VmSwap", "VmPTE")
 	}
 	total := shares.bytes("Pss_Anon", "SwapPss") + status.bytes("VmPTE")
 	if shares.bytes("Pss_Shmem") > 0 {
-		total += namelessSharedBytes(dir, memfds)
+		total += namelessSharedBytes(proc, dir, memfds)
 	}
 	return total
 }
@@ -135,9 +151,9 @@ func sameMemory(a, b procTable) bool {
 }
 
 // namelessSharedBytes returns a process's share of the shared memory that only mappings keep alive.
-func namelessSharedBytes(dir string, openMemfds map[uint64]bool) (total int64) {
+func namelessSharedBytes(proc *procFS, dir string, openMemfds map[uint64]bool) (total int64) {
 	smaps, err := os.Open(dir + "/smaps")
-	if err != nil {
+	if !proc.check(err) {
 		return 0
 	}
 	defer smaps.Close()

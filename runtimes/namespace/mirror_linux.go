@@ -18,13 +18,14 @@ import (
 // maxMirrored bounds the entries of a sandbox's mirrors, each of which is a mount.
 const maxMirrored = 4096
 
-// mirror is a folder of the sandbox's own that shows a host folder's entries, but for those that are covered.
+// mirror is a tmpfs folder on which each entry of a host folder is bind-mounted, except the masked and covered ones.
 //
 // Linux drops a mount when the host replaces the file under it, as useradd does to
-// /etc/passwd and an editor to sandbox.toml. In a mirror no file of the host is under it.
+// /etc/passwd and an editor to sandbox.toml. In a mirror the mount point is the
+// sandbox's own, so the mount survives.
 type mirror struct {
 	source string
-	// listed and entries are what the host had when the folder was last listed.
+	// listed and entries describe the host's folder and its entries at the last listing.
 	listed  fs.FileInfo
 	entries map[string]fs.FileInfo
 }
@@ -48,7 +49,7 @@ func (v *view) relist(dir string, m *mirror, realHidden []string) *pid1.Mirror {
 			entries[entry.Name()] = entry
 		}
 	}
-	// A mounted file keeps its inode from being used again. A symlink is a copy, and does not.
+	// A bind mount pins a file's inode number. A symlink is copied instead, so its number can be reused: compare its time too.
 	same := func(a, b fs.FileInfo) bool {
 		return a != nil && b != nil && os.SameFile(a, b) && (a.Mode().Type() != fs.ModeSymlink || a.ModTime().Equal(b.ModTime()))
 	}
@@ -86,8 +87,8 @@ func (v *view) staleMirrors(realHidden []string) (changes []pid1.Mount) {
 	return changes
 }
 
-// anchor returns what must come before a planned mount, so that no file of the
-// host lies under it. Where that cannot be had, it notes the mount as loose.
+// anchor returns the mirror changes that must precede a planned mount, so that its mount
+// point is not a file of the host. If the folder cannot be mirrored, it records the mount as loose.
 func (v *view) anchor(m runtimes.Mount, isMask bool, realHidden []string) []pid1.Mount {
 	dir, name := path.Dir(m.Path), path.Base(m.Path)
 	if known := v.mirrors[dir]; known != nil {
@@ -118,11 +119,12 @@ func (v *view) anchor(m runtimes.Mount, isMask bool, realHidden []string) []pid1
 
 func (v *view) canMirror(source string, info fs.FileInfo) bool {
 	const listable = unix.R_OK | unix.X_OK
-	count := len(namesIn(source))
+	names, _ := namesIn(source) // the permission is checked below
+	count := len(names)
 	for _, m := range v.mirrors {
 		count += len(m.entries)
 	}
-	resolved, _ := filepath.EvalSymlinks(source) // then it differs
+	resolved, _ := filepath.EvalSymlinks(source) // on failure, resolved differs from source
 	// Anyone can list a mirror, so the sandbox must have been able to list the folder.
 	open := info.Mode()&listable == listable || v.private != nil && unix.Access(source, listable) == nil
 	return open && resolved == source && count <= maxMirrored

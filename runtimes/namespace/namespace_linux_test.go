@@ -129,7 +129,11 @@ func TestASharedWorkspaceAndALayerOfIt(t *testing.T) {
 func TestAHogIsKilledAndTold(t *testing.T) {
 	h := openHost(t)
 	s := boot(t, h, Options{Limits: runtimes.Limits{Memory: 32 << 20, CPU: 0.9}})
-	if got, exit := run(t, s, "head -c 1000000000 /dev/zero | sort >/dev/null", nil); !strings.Contains(exit.Limit, "32 MiB") || !strings.Contains(got, exit.Limit) {
+	size := "100000000"
+	if h.Watched()["memory"] != "" {
+		size = "1000000000" // a smaller hog can finish between two polls
+	}
+	if got, exit := run(t, s, "head -c "+size+" /dev/zero | sort >/dev/null", nil); !strings.Contains(exit.Limit, "32 MiB") || !strings.Contains(got, exit.Limit) {
 		t.Errorf("it ends with %+v, and prints %q", exit, got)
 	}
 	if got, exit := run(t, s, "echo on", nil); got != "on" || exit != (runtimes.Exit{}) {

@@ -34,7 +34,7 @@ type notifier struct {
 func inotifyShare(kind string) int {
 	whole := math.MaxInt32
 	for _, name := range []string{"/proc/sys/fs/inotify/max_user_", "/proc/sys/user/max_inotify_"} {
-		text, _ := os.ReadFile(name + kind) // then it is no number
+		text, _ := os.ReadFile(name + kind) // an unreadable file fails the parse below
 		limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
 		if err != nil {
 			return 0

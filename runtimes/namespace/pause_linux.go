@@ -1,13 +1,25 @@
 package namespace
 
-import "github.com/sandhost/sandhost/workspace"
+import (
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/workspace"
+)
+
+// editPatience bounds the wait for processes to stop for an edit. It is short
+// because commands' timeouts keep counting, unlike during a snapshot.
+const editPatience = 2 * time.Second
 
 // PauseWriters implements [workspace.Pauser].
 func (f *file) PauseWriters(do func(workspace.File) error) error {
-	// If the sandbox cannot be frozen, the caller still waits for a quiet moment.
-	if held, err := f.files.sandbox.Hold(); err == nil {
-		defer held.Release()
+	held, err := f.files.sandbox.hold(editPatience)
+	if err != nil {
+		return fmt.Errorf("%w: the sandbox's processes could not be paused to shorten the file; try again", unix.EBUSY)
 	}
+	defer held.Release()
 	uncounted := *f
 	uncounted.counted, uncounted.held = false, true
 	return do(&uncounted)

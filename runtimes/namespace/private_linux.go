@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -17,16 +18,16 @@ import (
 // A plain user's sandboxes run as that user, so the kernel lets them read what only that
 // user and its groups may. Such files are searched for in each folder that is shown, and masked.
 const (
-	// A sandbox waits for the search of a folder's top entries, breadth first. The rest is searched in the background.
+	// This many entries of a folder are searched, breadth first, before a sandbox starts. The rest are searched in the background.
 	topEntries, topEntriesOfSettings = 3_000, 50_000
-	// A result lasts so long for each entry that was read, which keeps a search to 1% of a core, and one in the background to 0.1%.
+	// A result is cached for this time multiplied by the entries read. That keeps searching to 1% of a core, and to 0.1% in the background.
 	freshPerEntry, freshPerDeepEntry = 300 * time.Microsecond, 3 * time.Millisecond
 	// maxMasks bounds the result of a search. Past it, the folders that hold private files are masked whole.
 	maxMasks = 1024
 )
 
-// settingsFolders are where a user's secrets are most likely to be.
-var settingsFolders = []string{"/etc", "/opt"}
+// settingsFolders are where a user's secrets are most likely to be. They are searched deeper and more often.
+var settingsFolders = []string{"/etc", "/opt", "/usr/local/etc"}
 
 // privateFile is a file or folder that the server's user may use, and others may not.
 type privateFile struct {
@@ -38,7 +39,7 @@ type privateFile struct {
 // privateFiles caches the searches for all sandboxes of a host.
 type privateFiles struct {
 	searches   sync.Map   // a *search for each folder
-	background sync.Mutex // held by the one search that runs there
+	background sync.Mutex // allows one background search at a time
 	closed     atomic.Bool
 }
 
@@ -56,6 +57,23 @@ type searchResult struct {
 
 // in returns the private files below a folder of the host. The caller must not change them.
 func (p *privateFiles) in(dir string) []privateFile {
+	found := slices.Clip(p.cached(dir))
+	for _, settings := range settingsFolders {
+		inner, nested := strings.CutPrefix(settings, dir+"/")
+		if !nested {
+			continue
+		}
+		if resolved, err := filepath.EvalSymlinks(settings); err == nil && resolved == settings {
+			for _, f := range p.cached(settings) {
+				found = append(found, privateFile{path.Join(inner, f.name), f.isDir})
+			}
+		}
+	}
+	return found
+}
+
+// cached returns the result of a folder's search, and repeats the search if the result has expired.
+func (p *privateFiles) cached(dir string) []privateFile {
 	known, ok := p.searches.Load(dir)
 	if !ok {
 		known, _ = p.searches.LoadOrStore(dir, &search{})
@@ -69,13 +87,13 @@ func (p *privateFiles) in(dir string) []privateFile {
 			s.top = p.walk(dir, topEntriesOfSettings, freshPerEntry)
 		} else {
 			s.top = p.walk(dir, topEntries, freshPerEntry)
-			s.top.expires = s.top.expires.Add(time.Second) // a sandbox sees dozens of such folders
+			s.top.expires = s.top.expires.Add(time.Second) // cache these longer, since a sandbox sees dozens of them
 		}
 	}
 	if s.top.complete {
 		return s.top.found
 	} else if first {
-		s.deep.expires = time.Now().Add(topEntries * freshPerDeepEntry) // once the server has started
+		s.deep.expires = time.Now().Add(topEntries * freshPerDeepEntry) // delayed, so that it does not slow the server's start
 	}
 	if !s.deepRuns && time.Now().After(s.deep.expires) {
 		s.deepRuns = true
@@ -117,7 +135,7 @@ func (p *privateFiles) walk(top string, budget int, fresh time.Duration) (result
 	return result
 }
 
-// entriesIn returns nothing of a folder that cannot be read.
+// entriesIn lists a folder, or returns nil if it cannot be read.
 func entriesIn(dir string) []fs.FileInfo {
 	f, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
@@ -143,8 +161,8 @@ func isPrivate(dir string, entry fs.FileInfo) bool {
 	return uint32(entry.Mode())&need == 0 && unix.Access(path.Join(dir, entry.Name()), need) == nil
 }
 
-// isWhollyPrivate reports whether a folder was made under a umask that shuts others out. Its
-// modes then single out no secret, and a runtime or mount like that is shown as it is.
+// isWhollyPrivate reports whether a folder was made under a umask that shuts others out. Every file
+// is private there, so modes do not show which are secrets, and nothing in it is masked.
 func isWhollyPrivate(dir string) bool {
 	info, err := os.Stat(dir)
 	if err != nil || info.Mode()&unix.X_OK != 0 || slices.Contains(systemFolders, dir) {
@@ -170,7 +188,7 @@ func coarsen(found []privateFile) []privateFile {
 				counts[dir]++
 			}
 		}
-		// The deepest folder that holds a good part of them hides the least else.
+		// Pick the deepest folder that has over half the highest count, to hide as few other files as possible.
 		most := 0
 		for _, count := range counts {
 			most = max(most, count)

@@ -77,3 +77,20 @@ func TestAMaskInTheWorkspaceComesBack(t *testing.T) {
 		t.Errorf("the file API gives %v, %v", f, err)
 	}
 }
+
+func TestASettingsFolderInsideALargeFolderIsSearchedAtOnce(t *testing.T) {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	usual := settingsFolders
+	settingsFolders = []string{top + "/local/etc"}
+	defer func() { settingsFolders = usual }()
+	for i := range topEntries {
+		writeFiles(t, top, 0o644, strconv.Itoa(i))
+	}
+	writeFiles(t, top, 0o600, "local/etc/app/key")
+	if got := new(privateFiles).in(top); !slices.Equal(got, []privateFile{{name: "local/etc/app/key"}}) {
+		t.Errorf("it finds %v", got)
+	}
+}

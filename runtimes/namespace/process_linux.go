@@ -12,6 +12,11 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
+// toleratedGrowth is how much one command may add to a sandbox that is over its disk limit
+// and keep its exit code of 0. A write cannot be refused when it is made, since it may be a
+// temporary copy, so a command that leaves more than this ends with EDQUOT as its exit code.
+const toleratedGrowth = 256 << 10
+
 // process is one that says so, on its stderr or terminal, when a limit has hit it.
 type process struct {
 	runtimes.Process
@@ -25,14 +30,14 @@ type process struct {
 	memoryKills   int // that it has seen
 	diskEvents    int64
 	cpuKills      int64
-	beganOver     bool // the sandbox was over its disk limit when the process started
-	open          int  // of the pump and the exit, how many may still write
+	diskAtStart   int64 // the sandbox's disk use when the process started
+	open          int   // of the pump and the exit, how many may still write
 }
 
 // newProcess puts itself between a process and the stream that its notices go to.
 func newProcess(s *Sandbox, spec *runtimes.Spec) *process {
 	p := &process{sandbox: s, done: make(chan struct{}), memoryKills: s.memoryKills(), diskEvents: s.disk.events.Load(), open: 2, newline: "\n"}
-	p.beganOver = s.disk.isOver()
+	p.diskAtStart = s.disk.lastUsed()
 	if s.cpu != nil {
 		p.cpuKills = s.cpu.kills.Load()
 	}
@@ -72,9 +77,9 @@ func (p *process) await() {
 	}
 	if disk.limit > 0 && (disk.events.Load() > p.diskEvents || p.exit.Code == 128+int(syscall.SIGXFSZ)) {
 		notice = disk.notice()
-		// It has taken a full sandbox further, and only ended before the kill.
-		if p.beganOver && p.exit.Code == 0 {
-			p.exit = runtimes.Exit{Code: 128 + int(syscall.SIGKILL), Signal: syscall.SIGKILL}
+		if growth := disk.growthWhileFull(p.diskAtStart); p.exit.Code == 0 && growth > toleratedGrowth {
+			p.exit.Code = int(syscall.EDQUOT)
+			notice = fmt.Sprintf("the command ran to its end and nothing was undone, but it fails for adding %s: %s", humanize.IBytes(uint64(growth)), notice)
 		}
 	}
 	if cpu := p.sandbox.cpu; cpu != nil && cpu.kills.Load() > p.cpuKills {

@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -11,31 +12,57 @@ import (
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
 
-// procFS is a sandbox's own /proc, as a path by which the server reaches it. Its
-// process ids are the sandbox's. A process may end at any time, so its readers
-// return zero values in place of errors.
-type procFS string
-
-// withProc calls do with the sandbox's /proc, and reports whether it has one.
-func (s *Sandbox) withProc(do func(procFS)) bool {
-	proc, err := s.allFiles().open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return false
-	}
-	defer wire.Close(proc)
-	// In a root filesystem a sandbox could have put its own folder there, whose links the host would follow.
-	if on := new(unix.Statfs_t); unix.Fstatfs(proc, on) != nil || on.Type != unix.PROC_SUPER_MAGIC {
-		return false
-	}
-	do(procFS(byDescriptor(proc)))
-	return true
+// procFS reads a sandbox's own /proc, whose process ids are the sandbox's. A process
+// may end at any time, so its methods return zero values in place of errors.
+type procFS struct {
+	// root is the path by which the server reaches the folder.
+	root string
+	// err is the first failure other than an ended or uninspectable process, such
+	// as EMFILE. Once it is set, a zero value no longer means that a process has ended.
+	err error
 }
 
-func (p procFS) dir(pid int) string { return string(p) + "/" + strconv.Itoa(pid) }
+// withProc calls do with the sandbox's /proc. After an error, what do has read is incomplete.
+func (s *Sandbox) withProc(do func(*procFS)) error {
+	fd, err := s.allFiles().open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer wire.Close(fd)
+	// With a root filesystem, a sandbox could have put its own folder there, and the host would follow its symlinks.
+	if on := new(unix.Statfs_t); unix.Fstatfs(fd, on) != nil || on.Type != unix.PROC_SUPER_MAGIC {
+		return errors.New("the sandbox's /proc is not a proc filesystem")
+	}
+	proc := &procFS{root: byDescriptor(fd)}
+	do(proc)
+	return proc.err
+}
 
-// pids lists the processes but the init, in order.
-func (p procFS) pids() (pids []int) {
-	for _, name := range namesIn(string(p)) {
+// check records an unexpected error, and reports whether err is nil.
+func (p *procFS) check(err error) bool {
+	if p.err == nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESRCH) && !errors.Is(err, os.ErrPermission) {
+		p.err = err
+	}
+	return err == nil
+}
+
+func (p *procFS) dir(pid int) string { return p.root + "/" + strconv.Itoa(pid) }
+
+func (p *procFS) read(name string) []byte {
+	data, err := os.ReadFile(name)
+	p.check(err)
+	return data
+}
+
+func (p *procFS) list(dir string) []string {
+	names, err := namesIn(dir)
+	p.check(err)
+	return names
+}
+
+// pids lists every process except the init, in order.
+func (p *procFS) pids() (pids []int) {
+	for _, name := range p.list(p.root) {
 		if pid, err := strconv.Atoi(name); err == nil && pid > 1 {
 			pids = append(pids, pid)
 		}
@@ -44,29 +71,28 @@ func (p procFS) pids() (pids []int) {
 }
 
 // threads returns the folder of each of a process's threads.
-func (p procFS) threads(pid int) []string {
-	names := namesIn(p.dir(pid) + "/task")
+func (p *procFS) threads(pid int) []string {
+	names := p.list(p.dir(pid) + "/task")
 	for i, name := range names {
 		names[i] = p.dir(pid) + "/task/" + name
 	}
 	return names
 }
 
-func (p procFS) signal(pid int, sig unix.Signal) {
-	if fd, err := unix.Open(p.dir(pid), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err == nil {
-		_ = unix.PidfdSendSignal(fd, sig, nil, 0) // it may have just ended
+func (p *procFS) signal(pid int, sig unix.Signal) {
+	if fd, err := unix.Open(p.dir(pid), unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); p.check(err) {
+		p.check(unix.PidfdSendSignal(fd, sig, nil, 0))
 		wire.Close(fd)
 	}
 }
 
-func namesIn(dir string) []string {
+func namesIn(dir string) ([]string, error) {
 	f, err := os.Open(dir)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer f.Close()
-	names, _ := f.Readdirnames(-1) // whatever was read is of use
-	return names
+	return f.Readdirnames(-1)
 }
 
 // procStat is the stat file of a process or thread.
@@ -79,9 +105,9 @@ type procStat struct {
 	ownTicks, reapedTicks int64
 }
 
-func readStat(dir string) (stat procStat, ok bool) {
+func (p *procFS) stat(dir string) (stat procStat, ok bool) {
 	const forkNoExec = 0x40 // PF_FORKNOEXEC
-	data, _ := os.ReadFile(dir + "/stat")
+	data := p.read(dir + "/stat")
 	// The fields follow the program's name, which may hold anything.
 	fields := strings.Fields(string(data[bytes.LastIndexByte(data, ')')+1:]))
 	if len(fields) < 15 {
@@ -100,10 +126,7 @@ func readStat(dir string) (stat procStat, ok bool) {
 // procTable is a file with lines of "Name: value", such as status or meminfo.
 type procTable string
 
-func readTable(name string) procTable {
-	data, _ := os.ReadFile(name)
-	return procTable("\n" + string(data))
-}
+func (p *procFS) table(name string) procTable { return procTable("\n" + string(p.read(name))) }
 
 // word returns the first word of a value, or "".
 func (t procTable) word(name string) string {
@@ -122,7 +145,7 @@ func (t procTable) bytes(names ...string) (total int64) {
 	return total
 }
 
-// pending reports whether, by a status file, a signal has been sent and not yet acted on.
+// pending reports whether a status file lists a signal as sent but not yet delivered.
 func (t procTable) pending(sig unix.Signal) bool {
 	thread, _ := strconv.ParseUint(t.word("SigPnd"), 16, 64) // what is missing is zero
 	process, _ := strconv.ParseUint(t.word("ShdPnd"), 16, 64)

@@ -37,7 +37,7 @@ type Sandbox struct {
 	cgroups  *cgroup.Sandbox
 	launcher *local.Launcher
 	disk     *diskLimit
-	// memory and cpu are nil where a cgroup keeps that limit, or there is none.
+	// memory and cpu are nil if a cgroup enforces that limit, or the sandbox has no such limit.
 	memory *memoryLimit
 	cpu    *cpuLimit
 	// segments is the table of its System V shared memory.
@@ -96,7 +96,7 @@ func (s *Sandbox) boot() error {
 	return nil
 }
 
-// watchLimits starts to keep the limits for which there is no cgroup.
+// watchLimits starts to enforce the limits that no cgroup enforces.
 func (s *Sandbox) watchLimits() {
 	limits, lacks := s.opts.Limits, s.host.cgroups.Lacks
 	if limits.Memory > 0 && lacks[cgroup.Memory] != nil {
@@ -224,11 +224,28 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 // Done is closed when nothing runs in the sandbox any more, for whatever reason.
 func (s *Sandbox) Done() <-chan struct{} { return s.init.done }
 
+func (s *Sandbox) hasEnded() bool {
+	select {
+	case <-s.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// signalAll signals every process except the init.
+func (s *Sandbox) signalAll(sig unix.Signal) {
+	_, _, _ = s.init.call(pid1.Request{SignalAll: sig}) // this fails only if the init has ended, and every process with it
+}
+
 // DiskUsed returns what its files took when they were last measured.
 func (s *Sandbox) DiskUsed() int64 { return s.disk.lastUsed() }
 
 // Hold keeps the sandbox's processes and the file API from changing its files, until the release.
-func (s *Sandbox) Hold() (held Held, err error) {
+func (s *Sandbox) Hold() (Held, error) { return s.hold(stillPatience) }
+
+// hold is [Sandbox.Hold], and fails if the processes have not all stopped within patience.
+func (s *Sandbox) hold(patience time.Duration) (held Held, err error) {
 	shared := -1
 	if s.opts.Shared != "" {
 		if shared, err = s.allFiles().open(s.opts.Workspace, unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
@@ -243,7 +260,7 @@ func (s *Sandbox) Hold() (held Held, err error) {
 		s.changing.Unlock()
 		wire.Close(shared)
 	}
-	resume, err := s.pauseLocked(stillPatience)
+	resume, err := s.pauseLocked(patience)
 	if err != nil {
 		unlock()
 		return Held{}, err

@@ -16,10 +16,10 @@ import (
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
 
-// A sandbox's view is brought up to date before each process starts, and for those that run on, at these intervals.
+// A sandbox's mounts are updated before each process starts, and at these intervals for long-running processes.
 const viewInterval, looseMaskInterval = 15 * time.Second, 100 * time.Millisecond
 
-// show has the sandbox see wanted, and follows what the host has changed under its mounts.
+// show makes the wanted mounts, and repairs those that changes on the host have affected.
 func (s *Sandbox) show(wanted []runtimes.Mount) error {
 	s.viewMu.RLock()
 	stale := s.view.isStale(wanted) || len(s.lostMounts(false)) > 0
@@ -30,7 +30,7 @@ func (s *Sandbox) show(wanted []runtimes.Mount) error {
 	return s.updateView(wanted)
 }
 
-// restoreMasks puts back the masks that have gone with the host's files under them.
+// restoreMasks remounts the masks that Linux dropped when the host replaced the masked files.
 func (s *Sandbox) restoreMasks() error {
 	s.viewMu.RLock()
 	lost := s.lostMounts(true)
@@ -41,7 +41,7 @@ func (s *Sandbox) restoreMasks() error {
 	return s.updateView(s.opts.Mounts(false))
 }
 
-// watchView returns when the sandbox has stopped, as it does if a mask cannot be put on.
+// watchView keeps the mounts up to date until the sandbox stops.
 func (s *Sandbox) watchView() {
 	for due := time.Now().Add(viewInterval); ; {
 		pause := time.Until(due)
@@ -56,7 +56,7 @@ func (s *Sandbox) watchView() {
 		case <-time.After(pause):
 		}
 		if time.Now().Before(due) {
-			_ = s.restoreMasks() // it has stopped the sandbox
+			_ = s.restoreMasks() // a failure stops the sandbox
 			continue
 		}
 		due = time.Now().Add(viewInterval)
@@ -81,9 +81,9 @@ func (s *Sandbox) lostMounts(onlyMasks bool) (lost []string) {
 	return lost
 }
 
-// isUncovered reports whether the sandbox finds a file at a path, and that is no mount.
+// isUncovered reports whether the sandbox can reach a file at a path, with nothing mounted over it.
 func (s *Sandbox) isUncovered(name string) (uncovered bool) {
-	_ = s.allFiles().at("statx", name, func(fd int) error { // what it cannot reach is covered enough
+	_ = s.allFiles().at("statx", name, func(fd int) error { // a file that it cannot reach needs no mask
 		var info unix.Statx_t
 		err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &info)
 		uncovered = err == nil && info.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0
@@ -92,8 +92,8 @@ func (s *Sandbox) isUncovered(name string) (uncovered bool) {
 	return uncovered
 }
 
-// updateView changes the sandbox's mounts. What a sandbox has put in the way of
-// one is its own loss, but it does not run with anything in sight that is hidden.
+// updateView changes the sandbox's mounts. An ordinary mount that the sandbox's own files
+// block is skipped. If a mask cannot be mounted, the sandbox is killed.
 func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 	s.held.Lock()
 	defer s.held.Unlock()
@@ -113,7 +113,7 @@ func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	// No process may look in before a mask is on, or find a mirror half made. One that will not stop is no reason to leave a mask off.
+	// Pause the processes, so that none sees a file before its mask or a half-built mirror. If the pause fails, mount anyway.
 	if !booting && (len(masks) > 0 || slices.ContainsFunc(steps, func(m pid1.Mount) bool { return m.Mirror != nil })) {
 		if resume, err := s.pauseLocked(time.Second); err == nil {
 			defer resume()
@@ -132,7 +132,7 @@ func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 	return nil
 }
 
-// mountAll has the init take steps, and returns why it skipped any. s.viewMu must be locked.
+// mountAll sends steps to the init, and returns the error of each that it skipped. s.viewMu must be locked.
 func (s *Sandbox) mountAll(steps []pid1.Mount) (map[string]*wire.Failure, error) {
 	var specs []treeSpec
 	for _, m := range steps {
@@ -189,7 +189,7 @@ func (s *Sandbox) noteSkipped(name string, failure error, isMask, booting bool) 
 	return nil
 }
 
-// mountPoints lists where the sandbox sees what is not its own, but for its workspace.
+// mountPoints lists the sandbox's mount points, except those of its workspace.
 func (s *Sandbox) mountPoints() []string {
 	s.viewMu.RLock()
 	defer s.viewMu.RUnlock()

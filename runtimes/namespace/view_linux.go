@@ -62,7 +62,7 @@ type view struct {
 	hidden []string
 	// private is nil where the kernel itself keeps sandboxes out of the server's files.
 	private *privateFiles
-	// placed holds the mounts that were made, and asked each that was asked for, masks included.
+	// placed holds the mounts that were made. asked holds every mount that was requested, masks included.
 	placed map[string]runtimes.Mount
 	asked  map[runtimes.Mount]bool
 	// again lists the mounts that were forgotten, and are to be made again.
@@ -72,7 +72,8 @@ type view struct {
 	// sources has the real path on the host of each placed mount that has a source.
 	sources map[string]string
 	mirrors map[string]*mirror
-	// loose holds the mounts that lie on a file of the host, and go if the host replaces that: true for masks.
+	// loose holds the mounts whose mount point is a file of the host. Linux drops such a
+	// mount when the host replaces the file. The value is true for a mask.
 	loose map[string]bool
 }
 
@@ -104,8 +105,8 @@ func (v *view) realHidden() (paths []string) {
 	return paths
 }
 
-// masksFor returns the mounts that hide what must not be seen through a placed
-// mount, but for those that have been asked for.
+// masksFor returns the masks for the hidden and private files under a placed
+// mount, except the masks that were already requested.
 func (v *view) masksFor(m runtimes.Mount, realHidden []string) (masks []runtimes.Mount) {
 	source := v.sources[m.Path]
 	if m.Source == "" || source == "" {
@@ -124,7 +125,7 @@ func (v *view) masksFor(m runtimes.Mount, realHidden []string) (masks []runtimes
 			if name := path.Join(m.Path, f.name); !v.named[name] {
 				masks = append(masks, runtimes.Mount{Path: name, Sealed: !f.isDir})
 			} else if f.isDir {
-				// As a mount of its own, a private folder that was asked for is searched too. The dot keeps [shows] from dropping it.
+				// A private folder that was requested by name gets its own mount, so that it is searched too. The "/." keeps [shows] from dropping that mount.
 				masks = append(masks, runtimes.Mount{Path: name, Source: path.Join(source, f.name) + "/."})
 			}
 		}
@@ -218,7 +219,7 @@ func (v *view) plan(wanted []runtimes.Mount) (plan []runtimes.Mount, vital map[s
 		if plan, v.placed[m.Path] = append(plan, m), m; isMask[m] {
 			vital[m.Path] = true
 		} else if m.Source != "" {
-			v.sources[m.Path], _ = filepath.EvalSymlinks(m.Source) // then it cannot be mounted either
+			v.sources[m.Path], _ = filepath.EvalSymlinks(m.Source) // if this fails, so does the mount
 			queueMasks(m)
 		}
 	}

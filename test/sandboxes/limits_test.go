@@ -10,9 +10,6 @@ import (
 	"github.com/sandhost/sandhost/test/harness"
 )
 
-// hog holds 900 MB, and then ends by itself.
-const hog = "head -c 900M /dev/zero | tail -n 1 >/dev/null"
-
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Options{NoRace: true})
@@ -72,24 +69,33 @@ func TestMemoryAndCPUAreLimited(t *testing.T) {
 func memoryAndCPUAreLimited(t *testing.T, s *harness.Server) {
 	b, neighbour := create(t, s, J{"limits": J{"memory": "128 MiB"}}), create(t, s, J{})
 	const notice = "ran out of memory at its limit of 128 MiB"
-	b.exec(t, hog).OK(J{"exit_code": 137}).Has("data.stderr", notice)
-	b.exec(t, hog+"; echo on").OK(J{"stdout": "on\n"}).Has("data.stderr", notice)
+	// Each hog ends by itself, so its size bounds how far a sandbox gets past its limit.
+	hog, python, node := "head -c 300M /dev/zero | tail -n 1 >/dev/null", "x = b'x' * 300_000_000", "Buffer.alloc(300e6, 1)"
+	spin, cpuSlack := 1, 0.05
+	if report, _ := s.CLI(t, "doctor"); strings.Contains(report, "enforced by watching") {
+		// Without a cgroup, a process runs unchecked between two polls.
+		hog = "head -c 900M /dev/zero | tail -n 1 >/dev/null"
+		python, node = python+"; import time; time.sleep(20)", "const b = "+node+"; setTimeout(() => b, 20000)"
+		spin, cpuSlack = 3, 0.15
+	}
+	b.exec(t, "%s", hog).OK(J{"exit_code": 137}).Has("data.stderr", notice)
+	b.exec(t, "%s; echo on", hog).OK(J{"stdout": "on\n"}).Has("data.stderr", notice)
 	b.Post(t, b.api("/v1/shell/exec"), J{"command": hog}).OK(J{"exit_code": 137}).Has("data.output", notice)
 	b.exec(t, "false").OK(J{"stderr": ""})
 	b.prints(t, "room", "head -c 1G /dev/zero >/dev/shm/a; head -c 1G /dev/zero >/run/a; rm /dev/shm/a /run/a && echo room")
-	neighbour.runs(t, hog)
+	neighbour.runs(t, "%s", hog)
 	harness.NeedPython(t, "")
-	if r := b.Post(t, b.api("/v1/jupyter/execute"), J{"code": "x = b'x' * 300_000_000; import time; time.sleep(20)"}); !strings.Contains(string(r.Body), notice) {
+	if r := b.Post(t, b.api("/v1/jupyter/execute"), J{"code": python}); !strings.Contains(string(r.Body), notice) {
 		t.Errorf("the kernel's death is told as %s", r.Body)
 	}
 	harness.Need(t, "node")
-	b.Post(t, b.api("/v1/nodejs/execute"), J{"code": "const b = Buffer.alloc(300e6, 1); setTimeout(() => b, 20000)"}).OK(J{"status": "error"}).Has("data.outputs.1.evalue", notice)
+	b.Post(t, b.api("/v1/nodejs/execute"), J{"code": node}).OK(J{"status": "error"}).Has("data.outputs.1.evalue", notice)
 
-	// Whatever the load, a process cannot have had more time than its share, and what it takes between two looks of a watch.
+	// Whatever the load, a process cannot have had more time than its share.
 	slow := create(t, s, J{"limits": J{"cpu": 0.1}})
-	times := strings.Fields(slow.runs(t, `TIMEFORMAT='%%R %%U'; time timeout 3 bash -c 'while :; do :; done'; true`).Text("data.stderr"))
+	times := strings.Fields(slow.runs(t, `TIMEFORMAT='%%R %%U'; time timeout %d bash -c 'while :; do :; done'; true`, spin).Text("data.stderr"))
 	wall, _ := strconv.ParseFloat(times[0], 64)
-	if used, err := strconv.ParseFloat(times[1], 64); err != nil || used > wall*0.1+0.15 {
+	if used, err := strconv.ParseFloat(times[1], 64); err != nil || used > wall*0.1+cpuSlack {
 		t.Errorf("in %v seconds it used %v", wall, times[1])
 	}
 }

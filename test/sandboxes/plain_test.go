@@ -120,6 +120,16 @@ func TestEveryKindOfMemoryCounts(t *testing.T) {
 			b.Post(t, b.record("/stop"), J{}).OK()
 		})
 	}
+	t.Run("a segment takes no bystander with it", func(t *testing.T) {
+		const fill = "c = ctypes.CDLL(None); c.shmat.restype = ctypes.c_void_p\n" +
+			"def fill(n): at = c.shmat(c.shmget(0, n * M, 0o600), None, 0); ctypes.memset(at, 1, n * M); c.shmdt(ctypes.c_void_p(at))\n"
+		b.runs(t, "sleep 600 & echo $! >bystander")
+		b.exec(t, python, fill+"fill(300); time.sleep(20)").OK(J{"exit_code": 137})
+		// This segment outlives its creator, and is then the largest use of memory.
+		b.runs(t, python, fill+"fill(90)")
+		b.runs(t, python, `x = b"x" * 50 * M`+"\nwhile len(open(\"/proc/sysvipc/shm\").readlines()) > 1: time.sleep(0.02)")
+		b.runs(t, "kill $(<bystander)")
+	})
 	t.Run("what is shared or cached counts once or not at all", func(t *testing.T) {
 		b.runs(t, "head -c 200M /dev/zero >cached; "+python, `x = b"x" * 80 * M
 for _ in range(4):

@@ -22,7 +22,24 @@ func TestOverTheDiskLimitARewriteWorks(t *testing.T) {
 	b.prints(t, "same", "exec 3>large; sleep 1.5; cat /dev/shm/copy >&3; cmp large /dev/shm/copy && echo same")
 	b.Post(t, b.api("/v1/file/write"), J{"file": "small", "content": strings.Repeat("x", 500_000)}).OK()
 	b.prints(t, "500000", "wc -c <small")
-	b.exec(t, "head -c 500K /dev/zero >more").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
+	b.exec(t, "head -c 500K /dev/zero >more").OK(J{"exit_code": 122}).Has("data.stderr", "disk limit of 20 MiB").Has("data.stderr", "ran to its end")
+}
+
+func TestShortCommandsCannotKeepGrowingAFullSandbox(t *testing.T) {
+	t.Parallel()
+	s := start(t, harness.Options{NoRace: true})
+	b := create(t, s, J{"limits": J{"disk": "20 MiB"}})
+	b.exec(t, "head -c 12M /dev/zero >a; head -c 12M /dev/zero >b; sleep 600").OK(J{"exit_code": 137})
+	b.exec(t, "head -c 100K /dev/zero >>a").OK(J{"exit_code": 0}).Has("data.stderr", "disk limit of 20 MiB")
+	for i := range 20 {
+		b.cannot(t, "head -c 8M /dev/zero >more"+strconv.Itoa(i))
+	}
+	if used := diskUse(t, filepath.Join(s.DataDir, "sandboxes", b.id)); used > (24+64+16)<<20 {
+		t.Errorf("it has taken %d bytes", used)
+	}
+	b.exec(t, "head -c 1M /dev/zero >last").OK(J{"exit_code": 153}).Has("data.stderr", "disk limit of 20 MiB")
+	b.runs(t, "rm b more*")
+	b.runs(t, "head -c 5M /dev/zero >fits")
 }
 
 func TestAsRootAForkWakesWholeOrNotAtAllOnAFullDisk(t *testing.T) {

@@ -74,7 +74,8 @@ func serveFolderModes(listener, proc int) {
 	}
 }
 
-// chmodFolder makes the call. It changes the very file that it has found to be a folder, whatever the caller does meanwhile.
+// chmodFolder performs the caller's chmod if its target is a folder. It checks and
+// changes one descriptor, so the caller cannot swap in a file between the two.
 func (n *notification) chmodFolder(proc int) (err error) {
 	p := n.parameters
 	dir, name, mode, flags := int32(p[0]), "", p[2], uint64(0)
@@ -111,7 +112,7 @@ func (n *notification) procFile(name string) string { return strconv.Itoa(int(n.
 // open finds a path as the caller would. An empty name stands for dir itself.
 func (n *notification) open(proc int, dir int32, name string, flags uint64) (int, error) {
 	start := "fd/" + strconv.Itoa(int(dir))
-	if rest, ok := strings.CutPrefix(name, "/proc/self/fd/"); ok { // by which the C library does lchmod
+	if rest, ok := strings.CutPrefix(name, "/proc/self/fd/"); ok { // the C library implements lchmod with such a path
 		fd, below, _ := strings.Cut(rest, "/")
 		start, name = "fd/"+fd, below
 	} else if dir == unix.AT_FDCWD || strings.HasPrefix(name, "/") {

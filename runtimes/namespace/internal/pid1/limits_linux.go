@@ -3,6 +3,7 @@ package pid1
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"strconv"
 	"sync"
@@ -57,10 +58,22 @@ func lower(resource int, to uint64) error {
 	return unix.Setrlimit(resource, &unix.Rlimit{Cur: to, Max: to})
 }
 
-// limitNamespace sets the limits of the sandbox's user namespace. It is given the sandbox's
-// new /proc, since in the host's the same file of every other sandbox would be passed on the way.
+// limitFiles sets the soft RLIMIT_FSIZE of every process, including the init, from which new ones inherit it.
+func limitFiles(size uint64) {
+	entries, _ := os.ReadDir("/proc") // a partial list is still of use
+	for _, entry := range entries {
+		var limit unix.Rlimit
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &limit) == nil {
+			limit.Cur = min(size, limit.Max)
+			_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &limit, nil) // it may have just ended
+		}
+	}
+}
+
+// limitNamespace sets the limits of the sandbox's user namespace. proc is the sandbox's
+// new /proc: a lookup in the host's would scan every other sandbox's entry of the same name.
 func limitNamespace(proc int, setup Setup) error {
-	// In a namespace of their own, processes would get capabilities back.
+	// In a nested user namespace, processes would get capabilities back.
 	limits := map[string]int{"max_user_namespaces": 0}
 	if setup.InotifyInstances > 0 && setup.InotifyWatches > 0 {
 		limits["max_inotify_instances"], limits["max_inotify_watches"] = setup.InotifyInstances, setup.InotifyWatches
@@ -85,7 +98,7 @@ func (s *server) setMark(mark uint64) (before uint64) {
 		var limit unix.Rlimit
 		_ = unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) // cannot fail
 		before, limit.Cur = limit.Cur, mark
-		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // under a low hard limit, the tree has only its other marks
+		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit) // if the hard limit is too low, descendants are found by their session and environment alone
 	})
 	return before
 }

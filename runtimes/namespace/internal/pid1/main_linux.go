@@ -124,7 +124,7 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 
 // becomeSpawner gives the calling thread all that the sandbox's processes inherit.
 func (s *server) becomeSpawner(setup Setup, tasks []int) error {
-	s.asPrivileged(func() {}) // its thread exists
+	s.asPrivileged(func() {}) // waits until the privileged thread has started
 	listener := make(chan int, 1)
 	if setup.NoSetID {
 		if err := startFolderModes(listener); err != nil {
@@ -152,7 +152,7 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 			listener <- fd
 			return nil
 		}
-		// Linux allows one listener, and a container's runtime may have it.
+		// A process can have only one seccomp listener, and a container's runtime may have installed it.
 		rules.askForFolders = false
 	}
 	_, err := confine(rules, 0)
@@ -176,6 +176,8 @@ func (s *server) serve() error {
 		return s.sendFile(unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK))
 	case request.SignalAll != 0:
 		_ = unix.Kill(-1, request.SignalAll) // there may be none
+	case request.FileSize != 0:
+		limitFiles(request.FileSize)
 	case request.RemoveSegments != nil:
 		for _, id := range request.RemoveSegments {
 			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) // it may have just gone

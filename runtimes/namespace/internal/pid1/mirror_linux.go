@@ -24,8 +24,8 @@ func (r *root) mirror(dir string, change *Mirror) error {
 	if !ok {
 		return unix.ENOENT
 	}
-	// Only a path can be unmounted. The thread that forks shares this working
-	// directory, but waits for this one, and sets it before each fork.
+	// umount takes only a path, hence the chdir. The forking thread shares the working
+	// directory, but it is blocked during this call, and sets the directory before each fork.
 	if err := unix.Chdir(dir); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 // SECBIT_NOROOT and SECBIT_NOROOT_LOCKED.
 const secureBits = 1<<0 | 1<<1
 
-// dropPrivileges takes the capabilities of the calling thread, and of all that it forks.
+// dropPrivileges drops the capabilities of the calling thread, and so of the processes that it forks.
 func dropPrivileges() error {
 	err := unix.Prctl(unix.PR_SET_SECUREBITS, secureBits, 0, 0, 0)
 	for capability := uintptr(0); err == nil; capability++ {

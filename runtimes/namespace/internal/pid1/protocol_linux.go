@@ -59,7 +59,7 @@ type Mount struct {
 	Writable     bool
 	Text, Link   string
 	Sealed       bool
-	// Mirror makes it a change to the mirror of the folder at Path.
+	// Mirror, if set, changes the mirror of the folder at Path instead of mounting.
 	Mirror *Mirror `json:",omitempty"`
 }
 
@@ -69,9 +69,9 @@ const MirrorSuffix = "/."
 // Mirror changes the entries of a mirror: a read-only folder in memory that lies
 // over a folder of the host, and on which that folder's entries are mounted one by one.
 type Mirror struct {
-	// New makes the mirror, empty, first.
+	// New creates an empty mirror first.
 	New bool
-	// Remove and then Add name entries.
+	// Remove and Add are names of entries. The removals come first.
 	Remove, Add []string
 }
 
@@ -82,11 +82,13 @@ type Request struct {
 	Mounts []Mount `json:",omitempty"`
 	// Spawn comes with its folder, stdout, stderr and perhaps stdin. The reply brings a pidfd.
 	Spawn *Spawn `json:",omitempty"`
-	// SignalAll goes to every other process. None can fork its way past it.
+	// FileSize is the new soft RLIMIT_FSIZE of every process. It cannot exceed that of the [Setup].
+	FileSize uint64 `json:",omitempty"`
+	// SignalAll is sent to every other process at once, so that none escapes it by forking.
 	SignalAll syscall.Signal `json:",omitempty"`
 	// RemoveSegments are ids of System V shared memory.
 	RemoveSegments []int `json:",omitempty"`
-	// Inotify has the reply bring an inotify instance, which counts towards the sandbox's share.
+	// Inotify asks for an inotify instance, which counts towards the sandbox's share.
 	Inotify bool `json:",omitempty"`
 	// Socket is an address family. The reply brings a TCP socket of it.
 	Socket int `json:",omitempty"`

@@ -154,8 +154,8 @@ func stageFiles(trees []int) error {
 	return nil
 }
 
-// checkRoom takes and frees what an overlay needs to try out its filesystem. Where those
-// trials fail for want of room, it is mounted all the same, and lacks their features.
+// checkRoom checks that there is space for an overlay's feature probes. If the probes
+// fail for lack of space, Linux still mounts the overlay, but without those features.
 func checkRoom(dir string) error {
 	const trialFiles = 4
 	trial := path.Join(dir, "trial")
