@@ -186,9 +186,15 @@ func awaitsChild(thread string) bool {
 	// Which of these two files can be read depends on the kernel and on the process.
 	where, _ := os.ReadFile(thread + "/wchan")
 	call, _ := os.ReadFile(thread + "/syscall")
-	number, _, _ := strings.Cut(string(call), " ")
+	number, arguments, _ := strings.Cut(string(call), " ")
+	if number == strconv.Itoa(unix.SYS_CLONE) {
+		// An ordinary fork can block too. It must finish first, or its child would miss the SIGSTOP.
+		first, _, _ := strings.Cut(arguments, " ")
+		flags, _ := strconv.ParseUint(first, 0, 64) // the kernel wrote it
+		return flags&unix.CLONE_VFORK != 0
+	}
 	return string(where) == "kernel_clone" || strings.Contains(string(where), "vfork") ||
-		number == strconv.Itoa(unix.SYS_CLONE) || number == strconv.Itoa(unix.SYS_CLONE3) || runtime.GOARCH == "amd64" && number == vforkOnAMD64
+		number == strconv.Itoa(unix.SYS_CLONE3) || runtime.GOARCH == "amd64" && number == vforkOnAMD64
 }
 
 // jobControl delays the server's own stop and continue signals during a [stopper]'s pause.
