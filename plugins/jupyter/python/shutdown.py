@@ -46,7 +46,7 @@ def install(shell: Any) -> None:
         signal.raise_signal(signal.SIGINT)  # Between cells, ipykernel ignores it.
 
     def arm(*_: object) -> None:
-        """A kernel that has run no cell has nothing to save, and ends sooner without the handler."""
+        """Before its first cell a kernel has nothing to save, and ends sooner with no handler."""
         shell.events.unregister("pre_run_cell", arm)
         if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
             signal.signal(signal.SIGTERM, terminate)
