@@ -8,16 +8,14 @@ WASI_PYTHON   := runtimes/vsh/internal/wasicmd/testdata/python
 
 ARGS    =
 PKGS    = ./...
-TIMEOUT = 15m
-# With 0, the executors are tested at one isolation level and as one user; with "all", at both as both.
-MATRIX  = 1
+TIMEOUT = 30m
 # For "make soak". Seed 0 is a new one each time.
 SOAK    = 10m
 SEED    = 0
 CLIENTS = 6
-# RACE is 0, 1 or all. Unset, the race detector is used if it works on this machine.
+# RACE is 0, 1 or all. Unset, "make test" goes without the race detector, and "make test-all" uses it if it works here.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -46,8 +44,11 @@ build: plugins xterm ## build bin/sandhost
 run: build ## set up Python and serve; ARGS="--listen ..." goes to the server
 	@exec tools/run.sh $(ARGS)
 
-test: test-tools ## run the tests; narrow them with PKGS=./test/sdk, ARGS="-run X", MATRIX=0 or RACE=0
-	@RACE="$(RACE)" MATRIX="$(MATRIX)" PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
+test: test-tools ## run the unit tests and one end-to-end pass; narrow them with PKGS=./test/sdk or ARGS="-run X"
+	@RACE="$(or $(RACE),0)" MATRIX=0 PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
+
+test-all: test-tools ## run them at each isolation level and as each user, with the race detector
+	@RACE="$(RACE)" MATRIX=all PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
 # Without Python the tests that need it skip and say so. In CI they fail.
 pythons: build

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Tests the packages in $PKGS with these flags of "go test", once "make test-tools"
-# has run. One failure does not stop the rest.
+# has run. One failure does not stop the rest. With MATRIX=all, the executors are
+# also tested at the other isolation level and as the other user.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -39,11 +40,7 @@ packages=$(go list "${patterns[@]}")
 units=() plain=() executors=() confined=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
-	test/bash | test/files) plain+=("$package") executors+=("$package") confined+=("$package") ;;
-	test/shell | test/jupyter | test/nodejs)
-		plain+=("$package") executors+=("$package")
-		[[ ${MATRIX:-} != all ]] || confined+=("$package")
-		;;
+	test/bash | test/files | test/shell | test/jupyter | test/nodejs) plain+=("$package") executors+=("$package") confined+=("$package") ;;
 	test/sandboxes) plain+=("$package") confined+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
 	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
@@ -72,25 +69,21 @@ fi
 
 # These take long, and what they measure is the same under any launcher and user.
 bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
-if ((${#executors[@]})) && [[ ${MATRIX:-1} != 0 && $(uname) == Linux ]]; then
+if ((${#executors[@]})) && [[ ${MATRIX:-} == all && $(uname) == Linux ]]; then
 	unconfined=(env SANDHOST_TEST_ISOLATION=none)
 	as_self=(go test -p 3 -skip "$bulk")
 	as_nobody=(go test -p 3 -exec "'$PWD/tools/as-nobody.sh'" -skip "$bulk|AThousandCommands|AsRoot|TwoHundred")
 	if ((EUID != 0)); then
 		echo "SKIP: the executors as root; run the tests as root for both users"
-		MATRIX=all
 	elif [[ -z ${CI:-} ]] && ! tools/as-nobody.sh true; then
 		echo "SKIP: the executors as a plain user, which needs unshare, setpriv and the right to mount"
-		MATRIX=all
 	else
 		if ((${#confined[@]})); then
 			run "confined, as nobody" "${as_nobody[@]}" "${confined[@]}" "${flags[@]}"
 		fi
 		run "executors as nobody, isolation none" "${unconfined[@]}" "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
 	fi
-	if [[ ${MATRIX:-} == all ]]; then
-		run "executors, isolation none" "${unconfined[@]}" "${as_self[@]}" "${executors[@]}" "${flags[@]}"
-	fi
+	run "executors, isolation none" "${unconfined[@]}" "${as_self[@]}" "${executors[@]}" "${flags[@]}"
 fi
 
 if ((${#failures[@]})); then
