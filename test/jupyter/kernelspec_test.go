@@ -2,6 +2,7 @@ package jupyter_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,10 +55,20 @@ func TestAKernelThatSpeaksOnlyTCP(t *testing.T) {
 		"language": "typescript", "argv": []string{"deno", "jupyter", "--kernel", "--conn", "{connection_file}"},
 		"env": J{"NO_COLOR": "1", "DENO_NO_UPDATE_CHECK": "1"},
 	}})
+	// Deno may say that a cell has ended before it sends the output, which then comes with a later reply.
+	shows := func(s session, code, want string) {
+		t.Helper()
+		reply := s.run(t, code, J{"kernel_name": "deno"}).OK(J{"status": "ok"})
+		harness.Eventually(t, "Deno has shown "+want, func() bool {
+			shown := strings.Contains(fmt.Sprint(reply.At("data.outputs"), reply.At("data.late_outputs")), want)
+			reply = s.run(t, "undefined").OK()
+			return shown
+		})
+	}
 	s := session{server, "deno"}
-	s.prints(t, "const n: number = 6; console.log(n * 7)", "42\n", J{"kernel_name": "deno"})
-	session{server, "another"}.prints(t, "console.log(typeof n)", "undefined\n", J{"kernel_name": "deno"})
-	s.run(t, "n + 1").OK(J{"status": "ok", "outputs.0.data.text/plain": "7"})
+	shows(s, "const n: number = 6; console.log(n * 7)", "text:42\n")
+	shows(session{server, "another"}, "console.log(typeof n)", "text:undefined\n")
+	shows(s, "n + 1", "text/plain:7")
 	s.run(t, "throw new RangeError('far')").OK(J{"status": "error", "outputs.0.ename": "RangeError"})
-	server.Post(t, "/v1/code/execute", J{"language": "typescript", "code": "console.log(n)", "session_id": s.id}).OK(J{"stdout": "6\n"})
+	server.Post(t, "/v1/code/execute", J{"language": "typescript", "code": "if (n !== 6) throw n", "session_id": s.id}).OK(J{"status": "ok"})
 }
