@@ -137,8 +137,8 @@ type SandboxChange struct {
 	// Extend instead adds to a lifetime that there is.
 	Extend   int64  `json:"extend,omitempty"`
 	OnExpiry Expiry `json:"on_expiry,omitempty"`
-	// Restore replaces its files with a snapshot's, or if empty with those that
-	// it was made from. It fails with [CodeConflict] while the sandbox runs.
+	// Restore replaces its files with a snapshot's, or if empty does as
+	// [ExpiryDiscard]. It fails with [CodeConflict] while the sandbox runs.
 	Restore *string `json:"restore,omitempty"`
 }
 

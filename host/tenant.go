@@ -49,6 +49,8 @@ func (t tenant) End(sb *sandbox.Sandbox) {
 	t.services.End(sb)
 }
 
+func (t tenant) Forget(id string) { t.broker.ForgetKept(id) }
+
 func (t tenant) Working(sb *sandbox.Sandbox) bool {
 	return broker.Inspector{Broker: t.broker, Sandbox: sb}.Working() || t.services.Working(sb)
 }

@@ -5,9 +5,6 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// recordLifetime is how long, in milliseconds, a sandbox that does not persist is listed after its session.
-const recordLifetime = 24 * 60 * 60 * 1000
-
 func expiryOf(persistent bool) abi.Expiry {
 	if persistent {
 		return abi.ExpiryStop
@@ -44,13 +41,7 @@ func (b box) end(t *pdk.Task) (box, error) {
 	if b.Running = false; err != nil || b.persistent() {
 		return b, err
 	}
-	change := abi.SandboxChange{
-		Sandbox: b.ID, Restore: new(""), Lifetime: new(int64(recordLifetime)), OnExpiry: abi.ExpiryDelete, Labels: map[string]string{discardsLabel: discardsText(false)},
-	}
-	if _, err = t.UpdateSandbox(change); abi.CodeOf(err) == abi.CodeDenied { // by sandboxes.max_lifetime
-		change.Lifetime = new(int64(0))
-		_, err = t.UpdateSandbox(change)
-	}
+	_, err = t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Restore: new(""), Labels: map[string]string{discardsLabel: discardsText(false)}})
 	if abi.CodeOf(err) == abi.CodeConflict { // it has been resumed meanwhile
 		err = nil
 	}

@@ -88,8 +88,7 @@ func (h *Host) expireAt(when int64) {
 		switch h.info.ExpiresAt = 0; h.info.OnExpiry {
 		case abi.ExpiryStop:
 		case abi.ExpiryDiscard:
-			h.restore(h.origin)
-			h.at(h.now+(24*time.Hour).Milliseconds(), func() bool { return !h.info.Running }, h.delete)
+			h.discard()
 		default:
 			h.delete()
 		}
@@ -218,6 +217,12 @@ func lacksLabel(labels map[string]string, args abi.LabelArgs) bool {
 func sandboxList(c *call, args abi.LabelArgs) (abi.NamedSandboxes, error) {
 	list := slices.DeleteFunc(c.host.Sandboxes(), func(s abi.NamedSandbox) bool { return lacksLabel(s.Labels, args) })
 	return abi.NamedSandboxes{Sandboxes: list}, c.needs(rules.ReadSandboxes)
+}
+
+// discard is [abi.ExpiryDiscard].
+func (h *Host) discard() {
+	h.restore(h.origin)
+	h.at(h.now+(24*time.Hour).Milliseconds(), func() bool { return !h.info.Running }, h.delete)
 }
 
 func sandboxUpdate(c *call, change abi.SandboxChange) (none abi.NamedSandbox, _ error) {

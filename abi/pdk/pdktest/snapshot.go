@@ -30,13 +30,15 @@ func (h *Host) restoreSnapshot(name string) error {
 	if h.info.Running {
 		return abi.Errorf(abi.CodeConflict, "the sandbox %s is running; stop it first", h.info.ID)
 	}
-	if name != "" {
-		from, err := h.findSnapshot(name)
-		if err != nil {
-			return err
-		}
-		h.origin, h.info.Snapshot = from.files, from.ID
+	if name == "" {
+		h.discard()
+		return nil
 	}
+	from, err := h.findSnapshot(name)
+	if err != nil {
+		return err
+	}
+	h.origin, h.info.Snapshot = from.files, from.ID
 	h.restore(h.origin)
 	return nil
 }

@@ -142,7 +142,7 @@ func (f *Fleet) create(planned record, base *snapshot.Record, files []File) (Inf
 	}
 	err = errors.Join(f.snapshots.Retain(m.Base, f.paths.sandbox(m.ID)), os.Mkdir(f.paths.sandbox(m.ID), 0o700))
 	if err == nil {
-		err = f.keepLinks(m, base)
+		err = f.keepLinks(m, base, storeDir)
 	}
 	if err == nil {
 		err = f.startLocked(m)
@@ -175,8 +175,8 @@ func (f *Fleet) checkVisible(r *record, base *snapshot.Record) error {
 	return f.snapshots.CheckVisible(f.closing, base, f.settings.Load().levelOf(r), r.Workspace)
 }
 
-// keepLinks gives a sandbox that has no store yet its own copies of a snapshot's hard-linked files.
-func (f *Fleet) keepLinks(m *member, base *snapshot.Record) error {
+// keepLinks copies a snapshot's hard-linked files into a new store, which is the folder dir of the sandbox.
+func (f *Fleet) keepLinks(m *member, base *snapshot.Record, dir string) error {
 	if base == nil {
 		return nil
 	}
@@ -184,7 +184,7 @@ func (f *Fleet) keepLinks(m *member, base *snapshot.Record) error {
 	if err != nil {
 		return err
 	}
-	return f.snapshots.CopyLinks(f.closing, base, f.paths.sandbox(m.ID, storeDir), t.MachineLimits().Disk)
+	return f.snapshots.CopyLinks(f.closing, base, f.paths.sandbox(m.ID, dir), t.MachineLimits().Disk)
 }
 
 // reserve takes a place and a name for a new sandbox.

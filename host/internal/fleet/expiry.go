@@ -39,7 +39,7 @@ func (f *Fleet) expire(id string) {
 			err = f.saveLocked(m, changed)
 		}
 	case Discard:
-		err = f.discardFilesLocked(m)
+		err = f.discardFilesLocked(m, changed)
 	default:
 		err = f.deleteLocked(m, causeLifetime)
 	}

@@ -56,6 +56,8 @@ type Tenant interface {
 	Stopping(sb *sandbox.Sandbox)
 	// End ends all that the tenant holds in the sandbox.
 	End(sb *sandbox.Sandbox)
+	// Forget drops what the tenant remembers of a stopped sandbox whose files have been replaced.
+	Forget(id string)
 	// Working reports whether the sandbox does more than wait.
 	Working(sb *sandbox.Sandbox) bool
 }
@@ -287,6 +289,9 @@ func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release fun
 		return nil, nil, err
 	}
 	defer m.mu.Unlock()
+	if m.Discarded {
+		return nil, nil, errDiscarded
+	}
 	if err := f.renewLifetimeLocked(m); err != nil {
 		return nil, nil, err
 	}

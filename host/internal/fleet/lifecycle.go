@@ -98,7 +98,7 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	r.Labels, r.Network, r.OnExpiry = labels, cmp.Or(c.Network, r.Network), cmp.Or(c.OnExpiry, r.OnExpiry)
 	if c.Lifetime != nil {
-		r.Lifetime = *c.Lifetime
+		r.Lifetime, r.Discarded = *c.Lifetime, false
 		r.ExpiresAt, err = s.endOf(time.Duration(r.Lifetime))
 	} else if c.Extend > 0 && !r.ExpiresAt.IsZero() {
 		_, err = s.endOf(max(time.Until(r.ExpiresAt), 0) + time.Duration(c.Extend))
@@ -117,6 +117,7 @@ func (f *Fleet) saveLocked(m *member, r record) error {
 	defer f.mu.Unlock()
 	m.Base, m.Network, m.Labels = r.Base, r.Network, r.Labels
 	m.Lifetime, m.ExpiresAt, m.OnExpiry = r.Lifetime, r.ExpiresAt, r.OnExpiry
+	m.Discarded, m.Restores = r.Discarded, r.Restores
 	f.armExpiryLocked(m)
 	return nil
 }

@@ -41,6 +41,10 @@ type record struct {
 	OnExpiry  string            `json:"on_expiry,omitempty"`
 	// Lifetime is the latest that it was given, which a fork gets too.
 	Lifetime config.Duration `json:"lifetime,omitempty"`
+	// Discarded says that its files were dropped. Nothing wakes it until it gets a new lifetime or a snapshot's files.
+	Discarded bool `json:"discarded,omitempty"`
+	// Restores counts the times that its store was replaced; see [Fleet.finishRestore].
+	Restores int `json:"restores,omitempty"`
 
 	traits
 }
@@ -91,5 +95,5 @@ func (f *Fleet) loadSandbox(id string) error {
 	}
 	f.add(m)
 	f.clearDrafts(id)
-	return f.snapshots.Retain(m.Base, f.paths.sandbox(id))
+	return errors.Join(f.finishRestore(m), f.snapshots.Retain(m.Base, f.paths.sandbox(id)))
 }

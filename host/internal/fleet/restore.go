@@ -5,59 +5,100 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 const (
-	// discardedDir is where a sandbox's own files wait to be removed.
+	// discardedDir is where a sandbox's old store waits to be removed.
 	discardedDir = "discarded"
 	// discardedLifetime is how long the record outlasts the files after [Discard].
 	discardedLifetime = 24 * time.Hour
 )
 
-// restoreLocked saves a changed record, and gives the sandbox the files of a snapshot in place
-// of its own; with "" those that it was made from. m.mu must be held.
+var errDiscarded = abi.Errorf(abi.CodeConflict, "the sandbox's lifetime has ended and its files were discarded; give it a new lifetime to use it again")
+
+// stagedDir is where the new store of a sandbox's nth restore is prepared.
+func stagedDir(n int) string { return "staged-" + strconv.Itoa(n) }
+
+// restoreLocked saves a changed record, and gives the sandbox the files of the
+// named snapshot in place of its own. With "" it discards them. m.mu must be held.
 func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 	if m.run != nil {
 		return abi.Errorf(abi.CodeConflict, "the sandbox is running; stop it to restore its files")
+	} else if name == "" {
+		return f.discardFilesLocked(m, changed)
 	}
-	var unneeded string // the snapshot that has a use too many
-	defer func() { f.snapshots.Release(unneeded) }()
-	if name != "" {
-		base, err := f.snapshots.Use(name)
-		if err != nil {
-			return err
-		}
-		if unneeded, changed.Base = base.ID, base.ID; base.Workspace != m.Workspace || base.Rooted != m.Rooted {
-			return abi.Errorf(abi.CodeInvalid, "the snapshot has another workspace or root filesystem than the sandbox; create a sandbox from it")
-		}
-	}
-	// The files go first, so that no crash leaves them on top of another snapshot.
-	files, discarded := f.paths.sandbox(m.ID, storeDir), f.paths.sandbox(m.ID, discardedDir)
-	stored.Discard(f.opts.Log, discarded)
-	if err := os.Rename(files, discarded); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return stored.Explain("restoring the sandbox", err)
-	}
-	before := m.Base
-	if err := f.saveLocked(m, changed); err != nil {
-		_ = os.Rename(discarded, files) // the first error says more
+	base, err := f.snapshots.Use(name)
+	if err != nil {
 		return err
 	}
-	if name != "" {
-		unneeded = before
+	before := m.Base
+	// Of the two snapshots, the record keeps its use of one.
+	defer func() {
+		if m.Base == base.ID {
+			f.snapshots.Release(before)
+		} else {
+			f.snapshots.Release(base.ID)
+		}
+	}()
+	if base.Workspace != m.Workspace || base.Rooted != m.Rooted {
+		return abi.Errorf(abi.CodeInvalid, "the snapshot has another workspace or root filesystem than the sandbox; create a sandbox from it")
+	} else if err := f.checkVisible(&m.record, base); err != nil {
+		return err
 	}
-	stored.Discard(f.opts.Log, discarded)
-	// A stopped sandbox can be forked or exported, which reads this folder.
-	return stored.Explain("restoring the sandbox", cmp.Or(f.makeLayer(files), f.makeLayer(f.paths.files(m.ID))))
+	changed.Base, changed.Discarded = base.ID, false
+	return f.replaceStoreLocked(m, changed, base)
 }
 
-// discardFilesLocked ends the lifetime of a stopped sandbox with [Discard]. m.mu must be held.
-func (f *Fleet) discardFilesLocked(m *member) error {
-	changed := m.record
+// discardFilesLocked drops what a stopped sandbox has written, and keeps its record for a day. m.mu must be held.
+func (f *Fleet) discardFilesLocked(m *member, changed record) error {
 	ceiling := cmp.Or(time.Duration(f.settings.Load().Sandboxes.MaxLifetime), discardedLifetime)
-	changed.ExpiresAt, changed.OnExpiry = stored.Now().Add(min(ceiling, discardedLifetime)), Delete
-	return f.restoreLocked(m, changed, "")
+	changed.ExpiresAt, changed.OnExpiry, changed.Discarded = stored.Now().Add(min(ceiling, discardedLifetime)), Delete, true
+	return f.replaceStoreLocked(m, changed, f.snapshots.Retained(m.Base))
+}
+
+// replaceStoreLocked gives a sandbox an empty store over base. Saving the record
+// decides it: a crash before that changes nothing, and after it the next start
+// finishes the swap. m.mu must be held.
+func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Record) error {
+	changed.Restores++
+	staged := stagedDir(changed.Restores)
+	stored.Discard(f.opts.Log, f.paths.sandbox(m.ID, staged)) // from an attempt that failed
+	err := f.keepLinks(m, base, staged)
+	if err == nil { // a stopped sandbox can be forked or exported, which reads this folder
+		err = cmp.Or(f.makeLayer(f.paths.sandbox(m.ID, staged)), f.makeLayer(f.paths.sandbox(m.ID, staged, runtimes.FilesDir)))
+	}
+	if err == nil {
+		err = f.saveLocked(m, changed)
+	}
+	if err == nil {
+		f.tenant.Forget(m.ID)
+	}
+	return stored.Explain("restoring the sandbox", cmp.Or(err, f.finishRestore(m)))
+}
+
+// finishRestore puts in place the store that the record's latest restore has
+// staged, if it is still waiting, and clears away what other restores have left.
+func (f *Fleet) finishRestore(m *member) error {
+	store, staged, discarded := f.paths.sandbox(m.ID, storeDir), f.paths.sandbox(m.ID, stagedDir(m.Restores)), f.paths.sandbox(m.ID, discardedDir)
+	stored.Discard(f.opts.Log, f.paths.sandbox(m.ID, stagedDir(m.Restores+1)))
+	stored.Discard(f.opts.Log, discarded)
+	if _, err := os.Lstat(staged); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// Hooks and sessions' variables belong to the old files.
+	if err := os.RemoveAll(f.paths.sandbox(m.ID, pluginsDir)); err != nil {
+		return err
+	}
+	if err := os.Rename(store, discarded); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	defer stored.Discard(f.opts.Log, discarded)
+	return os.Rename(staged, store)
 }

@@ -204,6 +204,7 @@ func (t tenant) Serve(*sandbox.Sandbox, []net.Listener, http.Handler) func() {
 
 func (t tenant) Stopping(*sandbox.Sandbox)     { t.note("hooks") }
 func (t tenant) End(*sandbox.Sandbox)          { t.note("end") }
+func (tenant) Forget(string)                   {}
 func (t tenant) Working(*sandbox.Sandbox) bool { return t.working.Load() }
 
 func duration(d time.Duration) *config.Duration { return new(config.Duration(d)) }

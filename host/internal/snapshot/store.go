@@ -205,6 +205,16 @@ func (s *Store) Retain(id, folder string) error {
 	return nil
 }
 
+// Retained returns a snapshot, listed or not, of which the caller holds a use. It returns nil for the id "".
+func (s *Store) Retained(id string) *Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries[id]; e != nil {
+		return new(e.Record)
+	}
+	return nil
+}
+
 // Release gives up a use of a snapshot, and removes what is then needed no more. It ignores the id "".
 func (s *Store) Release(id string) {
 	for e := s.dropUse(id); e != nil; e = s.dropUse(e.Parent) {
