@@ -32,9 +32,42 @@ func run(ctx context.Context, root *cobra.Command, args []string) int {
 		root.PrintErrln("sandhost: a command goes before the flags, as in: serve", args[0])
 		return exitUsage
 	}
+	if word := singleDashFlag(root, args); word != "" {
+		root.PrintErrf("sandhost: a long flag has two dashes: write -%s\n", word)
+		return exitUsage
+	}
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	return finish(ctx, cmd, err)
+}
+
+// singleDashFlag returns a word such as -lifetime=1h, which the parser would
+// take for the short flag -l with the value "ifetime=1h".
+func singleDashFlag(root *cobra.Command, args []string) string {
+	cmd, words, err := root.Find(args)
+	if err != nil {
+		return ""
+	}
+	// After these commands' first argument, the words are a command's or a script's own.
+	passesWords := slices.Contains([]string{"exec", "sh"}, cmd.Name())
+	for i := 0; i < len(words) && words[i] != "--"; i++ {
+		name, _, hasValue := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
+		flag := cmd.Flag(name)
+		switch isFlag := strings.HasPrefix(words[i], "-"); {
+		case !isFlag && passesWords:
+			return ""
+		case !isFlag:
+			continue
+		case flag != nil && !strings.HasPrefix(words[i], "--"):
+			return words[i]
+		case len(name) == 1:
+			flag = cmd.Flags().ShorthandLookup(name)
+		}
+		if flag != nil && flag.NoOptDefVal == "" && !hasValue {
+			i++ // its value
+		}
+	}
+	return ""
 }
 
 func rootCommand() *cobra.Command {

@@ -180,10 +180,7 @@ func (f *Fleet) keepLinks(m *member, base *snapshot.Record, dir string) error {
 	if base == nil {
 		return nil
 	}
-	t, err := f.settings.Load().template(&m.record)
-	if err != nil {
-		return err
-	}
+	t, _ := f.settings.Load().template(&m.record) // starting it reports a template that is gone
 	return f.snapshots.CopyLinks(f.closing, base, f.paths.sandbox(m.ID, dir), t.MachineLimits().Disk)
 }
 

@@ -25,7 +25,7 @@ type Info struct {
 	Template  string `json:"template,omitempty"`
 	Isolation string `json:"isolation"`
 	Workspace string `json:"workspace"`
-	// Snapshot is the one that it was made from, while that is listed.
+	// Snapshot is the id of the base snapshot, or "" once that snapshot is deleted.
 	Snapshot string          `json:"snapshot,omitempty"`
 	Limits   runtimes.Limits `json:"limits"`
 	// Unenforced says, for each limit that is set and that the machine does not enforce, why.

@@ -34,7 +34,7 @@ func (f *Fleet) expire(id string) {
 	f.stopLocked(m, causeLifetime)
 	switch changed := m.record; m.OnExpiry {
 	case Stop:
-		// Under a ceiling, whatever wakes it next gets no more than that.
+		// If sandboxes.max_lifetime is set, the sandbox expires again after that time.
 		if changed.ExpiresAt, err = f.settings.Load().endOf(0); err == nil {
 			err = f.saveLocked(m, changed)
 		}

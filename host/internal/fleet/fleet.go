@@ -277,7 +277,7 @@ func (f *Fleet) SandboxOf(token string) string {
 	return ""
 }
 
-// Use wakes a sandbox, and keeps it awake until release. With passive it only finds one that runs.
+// Use wakes a sandbox, and keeps it awake until release. If passive is true, it fails for a stopped sandbox instead.
 func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release func(), err error) {
 	if sb, release, err = f.useRunning(name, passive); sb != nil || err != nil {
 		return sb, release, err

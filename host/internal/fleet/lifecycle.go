@@ -77,6 +77,9 @@ func (f *Fleet) Update(name string, c Change) (Info, error) {
 	if err == nil && c.Network != nil && m.run != nil && m.run.gate == nil {
 		err = abi.Errorf(abi.CodeConflict, "the sandbox runs on the host's network; stop it to give it rules")
 	}
+	if err == nil && c.Restore != nil && *c.Restore == "" && (c.Lifetime != nil || c.OnExpiry != "") {
+		err = abi.Errorf(abi.CodeInvalid, "discarding the files sets the lifetime and on_expiry; change those in a later update")
+	}
 	if err == nil && c.Restore != nil {
 		err = f.restoreLocked(m, changed, *c.Restore)
 	} else if err == nil {

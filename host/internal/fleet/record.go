@@ -95,5 +95,8 @@ func (f *Fleet) loadSandbox(id string) error {
 	}
 	f.add(m)
 	f.clearDrafts(id)
-	return errors.Join(f.finishRestore(m), f.snapshots.Retain(m.Base, f.paths.sandbox(id)))
+	if err := f.finishRestore(m); err != nil {
+		f.opts.Log.Warn("a restore could not be finished; starting the sandbox tries again", "sandbox", id, "error", err)
+	}
+	return f.snapshots.Retain(m.Base, f.paths.sandbox(id))
 }

@@ -127,7 +127,7 @@ func (f *Fleet) claim(kind Kind, name string) (release func(), err error) {
 
 var errDraining = abi.Errorf(abi.CodeUnavailable, "the server is draining, and takes no new sandboxes; to copy a sandbox or snapshot that it has, export it and import it on another")
 
-// Drain says whether new sandboxes are refused. Those that there are run and wake as ever.
+// Drain says whether new sandboxes are refused. Existing sandboxes still run and wake.
 func (f *Fleet) Drain(on bool) { f.draining.Store(on) }
 
 // Room returns how many more sandboxes the limits allow, and 0 while the disk is full.

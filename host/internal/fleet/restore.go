@@ -39,7 +39,7 @@ func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 		return err
 	}
 	before := m.Base
-	// Of the two snapshots, the record keeps its use of one.
+	// Release the old base if the restore was saved, and otherwise the new base.
 	defer func() {
 		if m.Base == base.ID {
 			f.snapshots.Release(before)
@@ -52,7 +52,10 @@ func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 	} else if err := f.checkVisible(&m.record, base); err != nil {
 		return err
 	}
-	changed.Base, changed.Discarded = base.ID, false
+	if changed.Discarded { // the day for which its record was kept is no lifetime
+		changed.ExpiresAt, changed.OnExpiry, changed.Discarded = time.Time{}, Discard, false
+	}
+	changed.Base = base.ID
 	return f.replaceStoreLocked(m, changed, base)
 }
 
@@ -71,7 +74,7 @@ func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Rec
 	staged := stagedDir(changed.Restores)
 	stored.Discard(f.opts.Log, f.paths.sandbox(m.ID, staged)) // from an attempt that failed
 	err := f.keepLinks(m, base, staged)
-	if err == nil { // a stopped sandbox can be forked or exported, which reads this folder
+	if err == nil && (base == nil || !base.HasLinks) { // a stopped sandbox can be forked or exported, which reads this folder
 		err = cmp.Or(f.makeLayer(f.paths.sandbox(m.ID, staged)), f.makeLayer(f.paths.sandbox(m.ID, staged, runtimes.FilesDir)))
 	}
 	if err == nil {

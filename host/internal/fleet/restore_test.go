@@ -33,6 +33,25 @@ func TestADiscardedSandboxKeepsNothingAndSleepsUntilItGetsALifetime(t *testing.T
 	})
 }
 
+func TestARestoreKeepsHardLinksJoined(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		id := w.create(fleet.Request{Name: "a"}).ID
+		w.write("a", "one", "text")
+		files := w.path("sandboxes", id, "store/files/workspace")
+		w.ok(os.Link(files+"/one", files+"/two"))
+		w.snapshot("a", "linked")
+		w.ok(errOf(w.Stop("a")))
+		for _, name := range []string{"linked", ""} {
+			w.ok(errOf(w.Update("a", fleet.Change{Restore: &name})))
+			one, err := os.Stat(files + "/one")
+			w.ok(err)
+			two, err := os.Stat(files + "/two")
+			w.ok(err)
+			w.equal(os.SameFile(one, two), true)
+		}
+	})
+}
+
 func TestARestoreRefusesFilesThatWouldBeOutOfSight(t *testing.T) {
 	inWorld(t, "templates.narrow.isolation = 'narrow'", func(w *world) {
 		w.create(fleet.Request{Name: "wide"})

@@ -89,6 +89,11 @@ func (f *Fleet) startLocked(m *member) error {
 		return nil
 	}
 	f.stopLocked(m, causeInitEnded)
+	if m.Restores > 0 { // the latest may have failed halfway
+		if err := f.finishRestore(m); err != nil {
+			return stored.Explain("restoring the sandbox", err)
+		}
+	}
 	cfg := f.settings.Load()
 	t, err := cfg.template(&m.record)
 	if err != nil {

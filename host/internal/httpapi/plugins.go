@@ -40,5 +40,9 @@ func (s brokerSet) Find(method, escapedPath string) route.Match[broker.Endpoint]
 }
 
 func (s brokerSet) Start(ctx context.Context, r broker.Request) (Pending, error) {
-	return s.Set.Start(ctx, r)
+	pending, err := s.Set.Start(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return pending, nil
 }
