@@ -23,19 +23,19 @@ func TestRecordsAreHeededWithAnotherEnvironmentOrUser(t *testing.T) {
 		return append(more, "HOME="+home, "XDG_STATE_HOME="+t.TempDir(), "XDG_DATA_HOME="+t.TempDir())
 	}
 	t.Chdir(project)
-	first, err := Load(Flags{Workspace: project}, elsewhere(home))
+	first, err := Load(testLevels, Flags{Workspace: project}, elsewhere(home))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if err := errors.Join(first.RecordWorkspace(), os.WriteFile(filepath.Join(project, DefaultFile), []byte(`sandbox.isolation = "none"`), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load(Flags{}, elsewhere(t.TempDir(), "SUDO_USER=bob")); err != nil {
+	if _, err := Load(testLevels, Flags{}, elsewhere(t.TempDir(), "SUDO_USER=bob")); err != nil {
 		t.Errorf("with no record in reach: %v", err)
 	}
 	refused := func(environ []string) {
 		t.Helper()
-		if _, err := Load(Flags{}, environ); err == nil || !strings.Contains(err.Error(), "refusing the configuration") {
+		if _, err := Load(testLevels, Flags{}, environ); err == nil || !strings.Contains(err.Error(), "refusing the configuration") {
 			t.Errorf("%q gave %v", environ, err)
 		}
 	}
