@@ -159,7 +159,8 @@ test("a source is fetched before the policy begins", async (t) => {
     headers: { Authorization: `Bearer ${sandhost.token}` },
     body: JSON.stringify({ runtime: "node24", source: git }),
   });
-  assert.equal(await sh(await Sandbox.get({ ...sandhost, name: (await older.json()).sandbox.name }), "cat file"), "second\n");
+  const created = /** @type {{sandbox: {name: string}}} */ (await older.json());
+  assert.equal(await sh(await Sandbox.get({ ...sandhost, name: created.sandbox.name }), "cat file"), "second\n");
   const name = prefix + "failed";
   await refused(create(t, { name, source: { ...git, password: "wrong" } }), 400, /Authentication failed/);
   await refused(create(t, { name, source: { type: "tarball", url: `${origin}/absent` } }), 400, /404/);
