@@ -81,6 +81,9 @@ func overwriteInPlace(fsys FS, name string, content io.ReaderAt, size int64) err
 	if err != nil {
 		return err
 	}
+	if size != info.Size() && hasWriterFrom(info, min(size, info.Size())) {
+		return errors.Join(errPositionedWriter(name), f.Close())
+	}
 	copyRange := func(from, to int64) error {
 		_, err := io.CopyBuffer(io.NewOffsetWriter(f, from), io.NewSectionReader(content, from, to-from), make([]byte, max(min(to-from, 1<<20), 1)))
 		return err
@@ -139,7 +142,7 @@ func editInPlace(fsys FS, name string, before, after []byte) (err error) {
 		same++
 	}
 	if len(after) != len(before) && hasWriterFrom(info, int64(same)) {
-		return fmt.Errorf("%w: %s is open for writing without append (> instead of >>), so changing its length would corrupt it; stop that process first", syscall.EBUSY, name)
+		return errPositionedWriter(name)
 	}
 	if len(after) > len(before) {
 		return growInPlace(fsys, name, f, same, before, after)
@@ -152,6 +155,10 @@ func editInPlace(fsys FS, name string, before, after []byte) (err error) {
 		return afterUndo(fmt.Errorf("%s: %w", name, err), failed)
 	}
 	return nil
+}
+
+func errPositionedWriter(name string) error {
+	return fmt.Errorf("%w: %s is open for writing without append (> instead of >>), so changing its length would corrupt it; stop that process first", syscall.EBUSY, name)
 }
 
 // growInPlace is [editInPlace] for a longer content. It extends the file with O_APPEND, which

@@ -91,9 +91,12 @@ func isShared(fsys FS, name string) bool {
 
 // Append adds all of data to a file, or none of it.
 func Append(fsys FS, name string, data []byte, perm fs.FileMode) error {
+	shared := isShared(fsys, name) // asked first, or the descriptor below would count
 	f, info, err := OpenRegular(fsys, name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, perm)
 	if err != nil {
 		return err
+	} else if shared && len(data) > 0 && hasWriterFrom(info, info.Size()) {
+		return errors.Join(errPositionedWriter(name), f.Close())
 	}
 	if n, err := f.Write(data); err != nil {
 		// If a command has appended meanwhile, cutting would lose its bytes.
