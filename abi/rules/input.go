@@ -75,7 +75,8 @@ func (s *Schema) BuildInput(body []byte, query url.Values, params map[string]str
 		property, declared := s.Properties[name]
 		if !declared && s.Closed {
 			continue // the schema refuses it
-		} else if value == nil || !declared && s.Properties != nil && source[name] == "" {
+		}
+		if value == nil || !declared && s.Properties != nil && source[name] == "" {
 			delete(input, name)
 		} else {
 			input[name] = coerce(value, property.Type)

@@ -73,7 +73,8 @@ func runToEnd(t *pdk.Task, s *session, in execInput) (*result, error) {
 	if abi.CodeOf(err) == abi.CodeCancelled {
 		_, _, killErr := pdk.Exchange(t, abi.LogAppend, abi.HandleArgs{Handle: s.Stderr}, []byte(killRequest(seq)))
 		return nil, cmp.Or(killErr, err)
-	} else if pdk.Gone(err) {
+	}
+	if pdk.Gone(err) {
 		return cutShort(t, s, in), nil
 	} else if err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 )
 
 // startWithKernels starts a server that has these kernelspecs, and returns their folder.
-func startWithKernels(t *testing.T, specs map[string]J, env ...string) (*harness.Server, string) {
+func startWithKernels(t *testing.T, specs map[string]J) (*harness.Server, string) {
 	t.Helper()
 	dir := harness.TempDir(t)
 	for name, spec := range specs {
@@ -22,7 +22,7 @@ func startWithKernels(t *testing.T, specs map[string]J, env ...string) (*harness
 		}
 		harness.WriteFile(t, filepath.Join(dir, "kernels", name, "kernel.json"), string(data))
 	}
-	return start(t, "spare = false", append(env, "JUPYTER_PATH="+dir)...), filepath.Join(dir, "kernels")
+	return start(t, "spare = false", "JUPYTER_PATH="+dir), filepath.Join(dir, "kernels")
 }
 
 func TestAKernelspecIsFilledInAsJupyterDoes(t *testing.T) {

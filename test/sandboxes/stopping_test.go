@@ -225,7 +225,7 @@ func TestAnUnknownFieldIsRefusedByName(t *testing.T) {
 		body         any
 		field        string
 	}{
-		{"POST", "/v1/sandboxes", J{"netwrok": J{"mode": "none"}}, "netwrok"},
+		{"POST", "/v1/sandboxes", J{"netwrok": J{"mode": "none"}}, "netwrok"}, //nolint:misspell // the typo is the test
 		{"POST", "/v1/sandboxes", J{"Name": nil}, "Name"},
 		{"POST", "/v1/sandboxes", J{"limits": J{"memroy": 1}}, "limits.memroy"},
 		{"POST", "/v1/sandboxes", J{"files": []J{{"path": "a", "content": "", "mode": 0}}}, "files.0.mode"},
@@ -237,7 +237,7 @@ func TestAnUnknownFieldIsRefusedByName(t *testing.T) {
 		{"PATCH", b.record(""), J{"limits": J{}}, "limits"},
 		{"DELETE", b.record(""), J{"keep_files": true}, "keep_files"},
 		{"GET", b.record("/changes?snice=a"), nil, "snice"},
-		{"POST", "/v1/snapshots/import?nmae=a", "", "nmae"},
+		{"POST", "/v1/snapshots/import?nmae=a", "", "nmae"}, //nolint:misspell // the typo is the test
 		{"GET", "/v1/ports/3000?ttl=5", nil, "ttl"},
 		{"DELETE", "/v1/ports?port=3000", nil, "port"},
 		{"POST", "/v1/services/jupyter/stop", J{"wait": false}, "wait"},

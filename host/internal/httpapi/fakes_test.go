@@ -175,8 +175,8 @@ func (a *api) do(ctx context.Context, line, body string, headers ...string) repl
 }
 
 // as is do with a bearer token.
-func (a *api) as(token, line, body string, headers ...string) reply {
-	return a.do(a.t.Context(), line, body, append(headers, "Authorization", "Bearer "+token)...)
+func (a *api) as(token, line, body string) reply {
+	return a.do(a.t.Context(), line, body, "Authorization", "Bearer "+token)
 }
 
 type reply struct {

@@ -86,11 +86,10 @@ func idleSession(s *Scope, name string, create abi.NewSession) *Node {
 	return openSession(h, name, create)
 }
 
-func addJob(s *Scope, owner *Node, j *job) (h abi.Handle) {
-	if err := s.AddJob(owner, j, func(self abi.Handle, _ func(*bytelog.Log) abi.Handle) { h = self }); err != nil {
+func addJob(s *Scope, owner *Node, j *job) {
+	if err := s.AddJob(owner, j, func(abi.Handle, func(*bytelog.Log) abi.Handle) {}); err != nil {
 		panic(err)
 	}
-	return h
 }
 
 func TestClosingAnOwnerClosesAllBelowItOnce(t *testing.T) {

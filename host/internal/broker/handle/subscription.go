@@ -3,6 +3,7 @@ package handle
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -67,7 +68,7 @@ func (h *Holder) Subscribe(args abi.SubscribeArgs, conditions []Condition) (*Sub
 // Await blocks until the subscription fires, and returns the event for its handler.
 // It reports false if the subscription was closed first.
 func (sub *Subscription) Await() (event abi.Event, fired bool) {
-	conditions := append(sub.conditions, Condition{Node: sub.Node})
+	conditions := append(slices.Clip(sub.conditions), Condition{Node: sub.Node})
 	result, _ := sub.scope.Await(context.Background(), conditions, sub.timeout) // cannot be cancelled
 	return abi.Event{Handler: sub.handler, State: sub.state, Fired: &result}, !sub.scope.IsClosed(sub.Node)
 }

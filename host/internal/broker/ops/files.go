@@ -174,7 +174,7 @@ func fsRemove(c *broker.Call, args abi.RemoveArgs) (abi.None, error) {
 	if base == "" || base == "." || base == ".." || args.Path == "~" {
 		return abi.None{}, abi.Errorf(abi.CodeInvalid, "%q does not name something to remove", args.Path)
 	}
-	remove := func(fsys workspace.FS, dir string) (abi.None, error) {
+	remove := func(fsys workspace.FS, dir string) (abi.None, error) { //nolint:unparam // useFile wants a result
 		if args.Recursive {
 			return abi.None{}, fsys.RemoveAll(path.Join(dir, base))
 		}

@@ -12,7 +12,8 @@ func (c *compiler) use(n *node, asArray bool) {
 	name := n.text
 	if n.op != tokenName {
 		return
-	} else if slices.Contains(c.params, name) {
+	}
+	if slices.Contains(c.params, name) {
 		name = " " + name
 	} else if (name == "SYMTAB" || name == "FUNCTAB") && c.dialect != mawk {
 		c.fail("%s is not supported", name)

@@ -99,7 +99,7 @@ func (x *expander) take() string {
 // field adds a finished field, which has been counted.
 func (x *expander) field(text string) {
 	if fields, ok := grow(x.sh, x.fields, 1); ok {
-		x.fields = append(fields, text)
+		x.fields = append(fields, text) //nolint:gocritic // fields is x.fields with room for one more
 	}
 }
 

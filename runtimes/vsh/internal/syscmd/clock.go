@@ -124,8 +124,9 @@ func timeCommand(r *gnu.Run) error {
 	} else if code != 0 && !r.Has("q") {
 		format = "Command exited with non-zero status %x\n" + format
 	}
+	const directives = "%CxUSPMKeE"
 	for rest := format; strings.Contains(rest, "%"); rest = rest[min(1, len(rest)):] {
-		if _, rest, _ = strings.Cut(rest, "%"); rest != "" && !strings.Contains("%CxUSPMKeE", rest[:1]) {
+		if _, rest, _ = strings.Cut(rest, "%"); rest != "" && !strings.Contains(directives, rest[:1]) {
 			return fmt.Errorf("the directive %%%s is not supported", rest[:1])
 		}
 	}
