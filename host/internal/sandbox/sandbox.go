@@ -57,6 +57,9 @@ type Sandbox struct {
 	// Stopped is set once plugins may begin nothing more in it.
 	Stopped atomic.Bool
 
+	// Spawning counts the processes that may be running and have no handle yet, so a stop cannot find them.
+	Spawning atomic.Int64
+
 	// Clock is what the timeouts of its work are measured on.
 	Clock Clock
 

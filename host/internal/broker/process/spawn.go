@@ -88,6 +88,8 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 		return nil, err
 	}
 	defer done()
+	s.Sandbox.Spawning.Add(1)
+	defer s.Sandbox.Spawning.Add(-1)
 	if err := p.start(spec, opts); err != nil {
 		return nil, err
 	}

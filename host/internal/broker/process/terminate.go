@@ -21,7 +21,9 @@ const (
 	shellSettle = 100 * time.Millisecond
 	// reportTime bounds the wait for tasks to tell their clients how the processes ended.
 	reportTime = 500 * time.Millisecond
-	stopPoll   = 10 * time.Millisecond
+	// spawnTime bounds the wait for processes that were being started when the stop began.
+	spawnTime = 5 * time.Second
+	stopPoll  = 10 * time.Millisecond
 )
 
 // stop ends the tree, and records the reason unless an earlier stop has.
@@ -114,6 +116,7 @@ func Terminate(scopes []*handle.Scope) {
 		interrupted atomic.Bool
 	)
 	for _, s := range scopes {
+		awaitQuiet(spawnTime, 0, func() bool { return s.Sandbox.Spawning.Load() > 0 })
 		for _, group := range s.Groups() {
 			for _, p := range Of(group.Jobs) {
 				wg.Go(func() {
