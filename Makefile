@@ -47,7 +47,7 @@ run: build ## set up Python and serve; ARGS="--listen ..." goes to the server
 test: test-tools ## run the unit tests and one end-to-end pass; narrow them with PKGS=./test/sdk or ARGS="-run X"
 	@RACE="$(or $(RACE),0)" MATRIX=0 PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
-test-all: test-tools ## run them at each isolation level and as each user, with the race detector
+test-all: test-tools ## run all of the tests, at each isolation level and as each user, with the race detector
 	@RACE="$(RACE)" MATRIX=all PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
 # Without Python the tests that need it skip and say so. In CI they fail.

@@ -37,6 +37,14 @@ XDG_CACHE_HOME=$PWD/.tools/cache bin/sandhost check --config /dev/null --data-di
 
 read -ra patterns <<<"${PKGS:-./...}"
 packages=$(go list "${patterns[@]}")
+# These take long, and what they measure is the same at any level and as any user.
+bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
+# "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
+quick=()
+if [[ ${MATRIX:-} != all && ${patterns[*]} == ./... ]]; then
+	packages=$(grep -Ev '/(test/(fuzz|overload|soak|sdk|vercel|web)|wasicmd)$' <<<"$packages")
+	quick=(-skip "$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample")
+fi
 units=() plain=() executors=() confined=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
@@ -64,11 +72,9 @@ if ((${#units[@]})); then
 	run "unit tests" "${race_test[@]}" "${units[@]}" "${flags[@]}"
 fi
 if ((${#plain[@]})); then
-	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test -p 3 "${plain[@]}" "${flags[@]}"
+	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test -p 3 "${plain[@]}" ${quick[@]+"${quick[@]}"} "${flags[@]}"
 fi
 
-# These take long, and what they measure is the same under any launcher and user.
-bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 if ((${#executors[@]})) && [[ ${MATRIX:-} == all && $(uname) == Linux ]]; then
 	unconfined=(env SANDHOST_TEST_ISOLATION=none)
 	as_self=(go test -p 3 -skip "$bulk")
