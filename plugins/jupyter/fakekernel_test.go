@@ -55,9 +55,18 @@ func newRig(t *testing.T, settings object) *rig {
 			t.Error(err)
 		}
 		r.kernels = append(r.kernels, k)
-		return pdktest.Outcome{Running: true, OnDial: k.accept, OnSignal: func(*pdktest.Process, string) { k.interrupt() }}
+		return pdktest.Outcome{Running: true, OnDial: k.accept, OnSignal: k.signal}
 	})
 	return r
+}
+
+// signal exits normally at SIGTERM, as python/shutdown.py makes a kernel do, and takes any other for an interrupt.
+func (k *fakeKernel) signal(p *pdktest.Process, name string) {
+	if name == "SIGTERM" {
+		p.Exit(0)
+		return
+	}
+	k.interrupt()
 }
 
 func (k *fakeKernel) accept(s *pdktest.Socket) {

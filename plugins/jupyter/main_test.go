@@ -108,6 +108,7 @@ func TestAKernelThatIgnoresInterruptsIsReplacedAfterTheGrace(t *testing.T) {
 	if took, signals := r.Now().Sub(began), r.kernels[0].Signals; took != 35*time.Second || !slices.Equal(signals, []string{"SIGINT", "SIGINT", "SIGKILL"}) {
 		t.Errorf("it got %v in %v", signals, took)
 	}
+	r.execute("print never").Fails(409, "last known folder is /workspace")
 	contains(t, r.expect(r.execute("print b"), statusOK, "b").hint, "ignored an interrupt for 5s")
 }
 
@@ -117,6 +118,7 @@ func TestAKernelThatDiesInACellLosesNoPrint(t *testing.T) {
 	r.WriteFile(r.kernels[0].folder+"/stdout", "only in the journal")
 	r.kernels[0].Exit(9)
 	contains(t, r.expect(reply, statusError, "only in the journal", "KernelDied").hint, "exit code 9")
+	r.execute("print never").Fails(409, "last known folder is /workspace")
 	contains(t, r.expect(r.execute("print b"), statusOK, "b").hint, "earlier variables are gone")
 }
 

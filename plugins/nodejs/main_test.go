@@ -124,6 +124,7 @@ func TestANodeThatCannotBeInterruptedIsReplacedAfterTheGrace(t *testing.T) {
 	if took := r.Now().Sub(began); took != 30*time.Second+interruptTime+grace || r.nodes[0].Running() {
 		t.Errorf("the reply came after %v", took)
 	}
+	r.execute("print never").Fails(409, "last known folder is /workspace")
 	contains(t, r.expect(r.execute("print next"), "ok", "next", 0).hint, "without the earlier variables")
 }
 
@@ -132,6 +133,7 @@ func TestANodeThatDiesIsReplacedWhereItsCodeHadGone(t *testing.T) {
 	r.Mkdir("/data")
 	r.expect(r.execute("chdir /data"), "ok", "", 0)
 	contains(t, r.expect(r.execute("print bye; exit"), "error", "bye", 3).hint, "exited with code 3")
+	r.execute("print never").Fails(409, "last known folder is /data")
 	contains(t, r.expect(r.execute("print a"), "ok", "a", 0).hint, "It started in /data")
 	r.nodes[1].Exit(4) // between cells
 	contains(t, r.expect(r.execute("print b"), "ok", "b", 0).hint, "exited with code 4")
@@ -150,7 +152,7 @@ func TestDeletingASessionStillAnswersItsCell(t *testing.T) {
 	r := newRig(t)
 	running, queued := r.execute("print so far; hang"), r.execute("print never")
 	r.Call("delete", `{"session_id": "s"}`).OK(nil)
-	contains(t, r.expect(running, "error", "so far", 137).hint, "deleted while the code ran")
+	contains(t, r.expect(running, "error", "so far", 143).hint, "deleted while the code ran")
 	queued.Fails(404, "deleted before the code could run")
 }
 

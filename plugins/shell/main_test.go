@@ -118,7 +118,10 @@ func TestAShellThatIgnoresAKillIsReplaced(t *testing.T) {
 	r := newRig(t)
 	r.Call("exec", `{"id": "s", "command": "hang", "async_mode": true}`).OK(nil)
 	contains(t, r.expect(r.Call("kill", `{"id": "s"}`), terminated, "", noCode).hint, "did not survive")
-	contains(t, r.expect(r.exec("echo next"), completed, "next\n", 0).hint, "a new one was started")
+	refused := r.exec("echo never")
+	refused.Fails(409, "The command 'hang' was cut short")
+	contains(t, refused.Envelope().Hint, "a new one was started")
+	r.expect(r.exec("echo next"), completed, "next\n", 0)
 	if r.shells[0].Running() {
 		t.Error("the old shell still runs")
 	}
