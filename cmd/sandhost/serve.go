@@ -49,7 +49,6 @@ func runServer(ctx context.Context, cfg *config.Config, watch, private bool, run
 		}
 	}
 	host.LimitHeap()
-	local.RelaxTimers()
 	defer local.AdoptOrphans()()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

@@ -26,7 +26,7 @@ func startChild(program string, argv []string, group Group, attr *syscall.ProcAt
 	defer starting.RUnlock()
 	var err error
 	ForkMarked(group.Mark, func() {
-		Unrelaxed(func() { c.pid, err = syscall.ForkExec(program, argv, attr) })
+		c.pid, err = syscall.ForkExec(program, argv, attr)
 	})
 	if err != nil {
 		return nil, err

@@ -23,12 +23,6 @@ func becomeSubreaper()                                 {}
 // HideMemory does nothing on macOS.
 func HideMemory() error { return nil }
 
-// RelaxTimers does nothing on macOS.
-func RelaxTimers() {}
-
-// Unrelaxed calls fork.
-func Unrelaxed(fork func()) { fork() }
-
 func now() moment { return moment{clock: time.Now().UnixMicro()} }
 
 func entryOf(info *unix.KinfoProc) entry {

@@ -174,7 +174,7 @@ func (h *Host) sandboxUser(inside int) forker.Identity {
 func (h *Host) rerun(c forker.Command, files ...int) (p *forker.Process, err error) {
 	c.Program, c.DropGroups = cmp.Or(c.Program, forker.Self), h.root
 	// The forker itself may start now.
-	if local.Unrelaxed(func() { p, err = h.forker.Start(c, files...) }); err != nil {
+	if p, err = h.forker.Start(c, files...); err != nil {
 		return nil, fmt.Errorf("starting a process in new namespaces: %w", err)
 	}
 	return p, nil

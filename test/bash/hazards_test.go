@@ -8,7 +8,6 @@ import (
 	"math/rand"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -242,16 +241,6 @@ func TestNoChildInheritsTheToken(t *testing.T) {
 	if strings.Contains(s.Log(), token) {
 		t.Error("the token is in the log")
 	}
-}
-
-func TestNoChildInheritsTheServersLateTimers(t *testing.T) {
-	t.Parallel()
-	// Only a process's main thread may read this without privileges, hence cat.
-	own, err := exec.CommandContext(t.Context(), "cat", "/proc/self/timerslack_ns").Output()
-	if err != nil {
-		harness.Missing(t, "Linux's timer slack")
-	}
-	harness.Start(t, harness.Options{}).Post(t, execPath, J{"command": "cat /proc/self/timerslack_ns"}).OK(J{"stdout": string(own)})
 }
 
 func TestShutdownLeavesNoChildBehind(t *testing.T) {

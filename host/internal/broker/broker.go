@@ -40,7 +40,6 @@ type Broker struct {
 
 	scopes  *handle.Registry
 	counter atomic.Uint64 // numbers tasks and pending operations
-	workers workers
 
 	mu       sync.Mutex
 	current  *Set

@@ -70,7 +70,7 @@ func (in *instance) perform(frame []byte, head *abi.Call[json.RawMessage]) []byt
 	if in.completing && in.next == nil {
 		in.next = c
 	} else {
-		b.workers.run(func() { in.work(c) })
+		go in.work(c)
 	}
 	frame, _ = abi.EncodeFrame(abi.Result[abi.None]{Pending: c.number}, nil) // cannot fail
 	return frame
