@@ -28,7 +28,8 @@ func (in *input) Write(p []byte) (int, error) {
 		in.ctx, in.expire = context.WithCancelCause(context.Background())
 	}
 	ctx := in.ctx
-	if in.mu.Unlock(); ctx.Err() != nil {
+	in.mu.Unlock()
+	if ctx.Err() != nil {
 		return 0, os.ErrDeadlineExceeded
 	}
 	return in.write(ctx, p)

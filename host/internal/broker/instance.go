@@ -92,8 +92,8 @@ func (in *instance) begin(t *Task, frame []byte) bool {
 	return true
 }
 
-// work does a pending operation, and then each that the last one's result leads
-// to, which spares those the waking of another goroutine.
+// work runs a pending operation. If its result makes the guest start another,
+// the same goroutine runs that too, which saves a wake-up.
 func (in *instance) work(c *Call) {
 	for c != nil {
 		c = in.complete(c.Task, c.number, c.encode(c.deferred()))

@@ -85,9 +85,9 @@ func (t *Task) Detach() error {
 	return nil
 }
 
-// Log writes a line to the server's log, under the names of the plugin and the handler.
+// Log writes a line to the server's log, under the names of the plugin, the handler and the sandbox.
 func (t *Task) Log(level slog.Level, message string) {
-	t.generation.log.Log(context.Background(), level, message, "handler", t.handler)
+	t.generation.log.Log(context.Background(), level, message, "handler", t.handler, "sandbox", t.holder.Load().Scope.Sandbox.ID)
 }
 
 // start hands the task to an instance. If that fails, the caller must end the task.

@@ -22,7 +22,7 @@ type Replicas interface {
 	// Identify asks the replica that issued a credential whose it is. It fails only if that cannot be asked.
 	Identify(ctx context.Context, c Credential) (caller principal.Principal, known bool, err error)
 	// Route has an admitted request answered where it belongs. It returns false
-	// if that is this server, and the request is still to be served. Here serves it on this server.
+	// if that is this server, and the request is still to be served. It calls here to try a create on this server.
 	Route(w http.ResponseWriter, r *http.Request, about Subject, here http.Handler) (answered bool, err error)
 }
 
@@ -32,7 +32,7 @@ type Credential struct {
 	Ticket       string `json:"ticket,omitempty"`
 }
 
-// Subject says what a request is about.
+// Subject names the sandbox or snapshot that decides which replica serves a request.
 type Subject struct {
 	Sandbox, Snapshot string
 	// Creates says that it makes something that any replica could hold.

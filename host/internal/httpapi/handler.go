@@ -56,7 +56,7 @@ func New(opts Options) (http.Handler, error) {
 		c.own[&r.Route] = r
 	}
 	local := c.authorize(c.limit(c.wake(step(c.dispatch))))
-	// A create is offered to one replica after another. This is how it is offered to this one.
+	// offered serves a create when the cluster picks this replica. It skips authentication and forwarding.
 	offered := c.respond(c.route(local))
 	// The route comes first, since it says whether a credential is needed and which headers may carry one.
 	return c.respond(c.route(c.serveOpen(c.authenticate(c.forward(local, offered))))), nil

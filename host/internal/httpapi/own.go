@@ -17,8 +17,8 @@ type Route[T any] struct {
 	// Public admits anyone, so it is only for what holds no data: health, and
 	// the static files of a page that then asks for a token.
 	Public bool
-	// Server marks a route about the whole server. It has no sandbox, and is not
-	// for a caller who is confined to one, unless that one is its {id} and it is Shared.
+	// Server marks a route about the whole server. It has no sandbox, and is for
+	// the operator only. Shared also admits the token of the sandbox named by {id}.
 	Server, Shared bool
 	// Passive neither wakes a sandbox nor keeps it awake.
 	Passive bool

@@ -136,7 +136,8 @@ func (m *Manager) Start(ctx context.Context, sb *sandbox.Sandbox, name string) e
 func (m *Manager) Stop(sb *sandbox.Sandbox, name string) error {
 	m.mu.Lock()
 	r, err := m.runs[sb][name], m.check(sb, name)
-	if m.mu.Unlock(); err == nil && r != nil {
+	m.mu.Unlock()
+	if err == nil && r != nil {
 		r.stop()
 		<-r.done
 	}

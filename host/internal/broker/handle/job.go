@@ -105,7 +105,7 @@ type Group struct {
 	Jobs []Job
 }
 
-// SessionView describes a session. Clients know those whose Kind is empty.
+// SessionView describes a session. One with an empty Kind is visible in the API; the others are internal to the plugin.
 type SessionView struct {
 	Kind, Name        string
 	CreatedAt, UsedAt time.Time

@@ -16,7 +16,7 @@ type lock struct {
 	owner *Node // has the queue
 	name  string
 	node  *Node
-	// rescue is the handler that gets the lock if the task taker ends while it owns it.
+	// If the task with the id taker ends while it holds the lock, the handler rescue starts and takes the lock over.
 	taker  uint64
 	rescue string
 	state  json.RawMessage

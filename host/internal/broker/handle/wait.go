@@ -23,7 +23,7 @@ type Condition struct {
 	Holds func(*abi.Fired) bool
 	// Signal fires when the answer may have changed, as [Node.Changed] does.
 	Signal *notify.Signal
-	// WorthWaking, if set, passes only some of those signals. Any goroutine may call it.
+	// WorthWaking, if set, filters Signal: the waiter wakes only when it returns true. Any goroutine may call it.
 	WorthWaking func() bool
 	// Recheck says how soon the answer may change with no signal.
 	Recheck func() time.Duration

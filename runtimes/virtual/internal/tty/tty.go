@@ -167,7 +167,8 @@ func (t *Terminal) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	text := append(t.echoed, p...) //nolint:gocritic // it takes the buffer over
 	t.echoed, t.flushing = nil, false
-	if t.mu.Unlock(); len(text) == 0 {
+	t.mu.Unlock()
+	if len(text) == 0 {
 		return 0, nil
 	}
 	if _, err := t.screen.Write(bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))); err != nil {
