@@ -130,6 +130,9 @@ func (l *link) copyOutput() outcome {
 			c.note("the command ran out of time and was killed")
 			return outcome{code: ExitTimeout}
 		default:
+			if l.exit.Hint != "" {
+				c.note("%s", l.exit.Hint)
+			}
 			return outcome{code: l.exit.ExitCode}
 		}
 	}

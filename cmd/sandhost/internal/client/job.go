@@ -41,6 +41,8 @@ type commandState struct {
 	CommandID string `json:"command_id"`
 	Status    string `json:"status"`
 	ExitCode  int    `json:"exit_code"`
+	// Hint says why, if a stop of the sandbox ended the command.
+	Hint string `json:"hint"`
 }
 
 func newSessionID() string { return "cli-" + strings.ToLower(rand.Text()) }
