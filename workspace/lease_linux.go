@@ -1,9 +1,11 @@
 package workspace
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -71,6 +73,17 @@ func isWriter(process, fd string, file fs.FileInfo, match func(position int64, f
 	if err != nil || flags&unix.O_ACCMODE == unix.O_RDONLY || !match(position, flags) {
 		return false
 	}
-	info, err := os.Stat(process + "/fd/" + fd)
-	return err == nil && SameFile(info, file)
+	// A shell points one descriptor at a log and back many times a second. So this
+	// pins the file that it now names, and checks that the text above was about that file.
+	pinned, err := os.OpenFile(process+"/fd/"+fd, unix.O_PATH, 0)
+	if err != nil {
+		return false
+	}
+	defer pinned.Close()
+	own, _ := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(int(pinned.Fd()))) // without it nothing matches
+	info, err := pinned.Stat()
+	return err == nil && SameFile(info, file) && bytes.Equal(fileIdentity.Find(own), fileIdentity.Find(text))
 }
+
+// fileIdentity matches the lines of fdinfo that name the file. Linux before 5.14 gives only the mount.
+var fileIdentity = regexp.MustCompile(`mnt_id:.*(\nino:.*)?`)
