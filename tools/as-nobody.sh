@@ -48,7 +48,7 @@ mount --bind "$scratch/cache" "$tools/cache"
 
 IFS=: read -ra programs <<<"$PATH"
 mapfile -t pythons < <(realpath --quiet "$tools"/data/python/3*/bin/python3 || true)
-needed=("$root" "$tools" "$scratch" "$PYENV_ROOT" "${programs[@]}" "${pythons[@]}")
+needed=("$root" "$tools" "$scratch" "$PYENV_ROOT" "${RUSTUP_HOME:-$HOME/.rustup}" "${programs[@]}" "${pythons[@]}")
 show_only "$tools/data" "$tools/data/python"
 for path in "${needed[@]}"; do
 	while path=${path%/*} && [[ $path == /* ]]; do
