@@ -5,11 +5,16 @@ set -uo pipefail
 shopt -s nullglob
 cd "$(dirname "$0")/.." || exit
 
+# The linter's cache holds paths. Shared with another checkout, it reports that one's files, without their exemptions.
+export GOLANGCI_LINT_CACHE=${GOLANGCI_LINT_CACHE:-$PWD/.tools/lint-cache}
+
 failures=()
 
+# check keeps the output of a failure for the end, where it is seen first.
 check() {
+	local output
 	echo "$*"
-	"$@" || failures+=("$*")
+	output=$("$@" 2>&1) || failures+=("$*"$'\n'"$output")
 }
 
 missing() {
