@@ -27,9 +27,9 @@ type Level struct {
 	Unconfined bool
 	// Emulated says that there is no real process: no program of the host, and no socket.
 	Emulated bool
-	// RootFS, Mounts and HostNetwork say whether a confined sandbox can have
-	// [BootSpec.RootFS], [BootSpec.Mounts] and a [BootSpec.Port] of zero.
-	RootFS, Mounts, HostNetwork bool
+	// Images, Mounts and HostNetwork say whether a confined sandbox can have
+	// [BootSpec.Image], [BootSpec.Mounts] and a [BootSpec.Port] of zero.
+	Images, Mounts, HostNetwork bool
 	// OwnFoldersOnly says that a sandbox without a root filesystem sees its
 	// layers only in its workspace, its home, /tmp and /var/tmp.
 	OwnFoldersOnly bool

@@ -26,9 +26,9 @@ type BootSpec struct {
 	Store string
 	// Layers are the read-only folders of snapshots that lie below the store, the top one first.
 	Layers []string
-	// RootFS, if set, lies below the layers and is the sandbox's system.
-	RootFS string
-	// Home and Workspace are paths in the sandbox.
+	// Image, if set, lies below the layers and is the sandbox's system.
+	Image *Image
+	// Home and Workspace are paths in the sandbox. With an image, an empty Home stands for that of its user.
 	Home, Workspace string
 	// Shared, if set, is a folder of the host that the sandbox has as its
 	// workspace. It counts towards the disk limit only with CountShared.
@@ -44,6 +44,27 @@ type BootSpec struct {
 	// HTTP carries the requests of an emulated sandbox, which has no sockets.
 	HTTP http.RoundTripper
 }
+
+// Image is a system of the sandbox's own, in which it can be root. It has Layers or a Folder.
+type Image struct {
+	// Layers are read-only folders that [Layers.Run] has written, the top one first. There may be none.
+	Layers []string
+	// Folder is a tree of the operator's, such as debootstrap makes.
+	Folder string
+	// User is who processes and the file API are, in the form of [Spec.User]. It is root if empty.
+	User string
+}
+
+// Account is a user of a sandbox.
+type Account struct {
+	Name, Home string
+	UID, GID   int
+	// FS is the sandbox's files, with this user's rights.
+	FS workspace.FS
+}
+
+// ErrNoUser is returned for a user that a sandbox does not have, or cannot become.
+var ErrNoUser = errors.New("no such user")
 
 // Machine is one running sandbox. It is safe for concurrent use. A method that is
 // given a context that has ended does nothing, and returns the context's cause.
@@ -81,6 +102,10 @@ type View struct {
 	Env map[string]string
 	// Listeners accept the sandbox's connections to [BootSpec.Port].
 	Listeners []net.Listener
+	// LookUp finds a user, in the form of [Spec.User]. It is nil if the sandbox has no user but User.
+	LookUp func(user string) (Account, error)
+	// Lacks says, a sentence each, what does not work in the sandbox as it would on a machine of its own, and what would mend it.
+	Lacks []string
 }
 
 // Frozen is a machine whose files can be copied as of one moment.

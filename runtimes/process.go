@@ -25,6 +25,8 @@ type Spec struct {
 	// Env is the whole environment, as KEY=value.
 	Env []string
 	Dir string
+	// User is a name or a number, with ":GROUP" if that is not the user's own. Empty stands for [View.User].
+	User string
 	// Terminal runs the process on a PTY, whose output goes to Stdout.
 	Terminal *Size
 	// Stdin gives the process an input to write to. Otherwise it reads EOF.

@@ -9,7 +9,7 @@ import (
 )
 
 var testLevels = runtimes.Levels{
-	{Name: "namespace", Default: true, ServerOnly: true, RootFS: true},
+	{Name: "namespace", Default: true, ServerOnly: true, Images: true},
 	{Name: "virtual", Default: true, Emulated: true},
 	{Name: "none", ServerOnly: true, Unconfined: true},
 }

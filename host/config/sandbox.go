@@ -128,7 +128,7 @@ func (c *Config) Template(name string) (Template, bool) {
 	env := map[string]string{}
 	maps.Copy(env, base.Env)
 	maps.Copy(env, t.Env)
-	if level, found := c.levels.Find(t.Isolation); found && !level.RootFS {
+	if level, found := c.levels.Find(t.Isolation); found && !level.Images {
 		base.RootFS = ""
 	}
 	t.Isolation, t.RootFS, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), cmp.Or(t.RootFS, base.RootFS), slices.Concat(base.Mounts, t.Mounts), env

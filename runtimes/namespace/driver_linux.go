@@ -76,7 +76,7 @@ type machine struct{ *Sandbox }
 
 func (m machine) View() runtimes.View {
 	view := runtimes.View{FS: m.FS, User: "user", Home: m.opts.Home, Workspace: m.opts.Workspace, Scratch: runtimes.Scratch, Listeners: m.Listeners}
-	if m.opts.RootFS != "" {
+	if m.opts.Image != nil {
 		view.User = "root"
 	}
 	return view

@@ -12,7 +12,7 @@ func Level() runtimes.Level {
 		Name: "namespace", Open: openDriver, Default: runtime.GOOS == "linux",
 		// The driver must divide the server's cgroup before any other process is in it.
 		ServerOnly: true,
-		RootFS:     true, Mounts: true, HostNetwork: true, OwnFoldersOnly: true,
+		Images:     true, Mounts: true, HostNetwork: true, OwnFoldersOnly: true,
 		MissingProgram: "install it in the sandbox or its root filesystem",
 		MountPoints:    mountPointsOf,
 	}

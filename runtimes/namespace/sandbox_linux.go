@@ -130,8 +130,8 @@ func (s *Sandbox) setUp() error {
 	for _, folder := range opts.Layers {
 		specs = append(specs, treeSpec{Path: folder})
 	}
-	if opts.RootFS != "" {
-		specs = append(specs, treeSpec{Path: opts.RootFS, Own: true})
+	if opts.Image != nil {
+		specs = append(specs, treeSpec{Path: opts.Image.Folder, Own: true})
 	} else {
 		setup.Private = []string{"/tmp", "/var/tmp", opts.Home, opts.Workspace}
 	}

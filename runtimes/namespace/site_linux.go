@@ -58,7 +58,7 @@ func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (l
 	if err == nil {
 		return leader, nil
 	}
-	if _, onHost := os.Stat(program); onHost == nil && s.opts.RootFS == "" {
+	if _, onHost := os.Stat(program); onHost == nil && s.opts.Image == nil {
 		if _, inside := s.FS.Stat(program); errors.Is(inside, fs.ErrNotExist) {
 			return leader, fmt.Errorf("%s is outside what the sandbox sees; add its folder to sandbox.mounts in sandbox.toml: %w", program, err)
 		}

@@ -46,11 +46,11 @@ type spare struct {
 }
 
 // usesSpare reports whether a sandbox is of the usual kind, of which more will follow.
-func usesSpare(o runtimes.BootSpec) bool { return o.Shared == "" && o.RootFS == "" && o.Port != 0 }
+func usesSpare(o runtimes.BootSpec) bool { return o.Shared == "" && o.Image == nil && o.Port != 0 }
 
 // blankFor returns an init for a sandbox.
 func (h *Host) blankFor(opts runtimes.BootSpec) (blank, error) {
-	if opts.RootFS != "" {
+	if opts.Image != nil {
 		return h.newBlank(0, opts.Port != 0)
 	} else if !usesSpare(opts) {
 		return h.newBlank(userID, opts.Port != 0)

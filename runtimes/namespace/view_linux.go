@@ -29,7 +29,7 @@ func systemMounts(opts runtimes.BootSpec) []runtimes.Mount {
 		mounts = append(mounts, runtimes.Mount{Path: opts.Workspace, Source: opts.Shared, Writable: true})
 	}
 	if resolver, err := filepath.EvalSymlinks("/etc/resolv.conf"); err == nil && opts.Port == 0 {
-		if opts.RootFS == "" {
+		if opts.Image == nil {
 			mounts = append(mounts, runtimes.Mount{Path: resolver, Source: resolver})
 		} else {
 			mounts = append(mounts, runtimes.Mount{Path: "/etc/resolv.conf", Source: resolver})
@@ -40,7 +40,7 @@ func systemMounts(opts runtimes.BootSpec) []runtimes.Mount {
 		hosts = own
 	}
 	mounts = append(mounts, runtimes.Mount{Path: "/etc/hosts", Text: fmt.Sprintf("%s\n127.0.0.1 %s\n", hosts, opts.Hostname)})
-	if opts.RootFS != "" {
+	if opts.Image != nil {
 		return mounts
 	}
 	for _, folder := range systemFolders {

@@ -74,8 +74,11 @@ func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t confi
 		return spec, err
 	}
 	spec = runtimes.BootSpec{
-		Hostname: cmp.Or(r.hostname, r.ID), Store: f.paths.sandbox(r.ID, storeDir), RootFS: t.RootFS, Home: sandbox.Home, Workspace: r.Workspace,
+		Hostname: cmp.Or(r.hostname, r.ID), Store: f.paths.sandbox(r.ID, storeDir), Home: sandbox.Home, Workspace: r.Workspace,
 		CountShared: r.ownsHostFolder, Limits: t.MachineLimits(), Mounts: f.mounts(*r),
+	}
+	if t.RootFS != "" {
+		spec.Image = &runtimes.Image{Folder: t.RootFS}
 	}
 	if r.hostFolder != "" {
 		if spec.Shared, err = makeHostFolder(r.hostFolder); err != nil {

@@ -65,10 +65,10 @@ func (s *settings) levelOf(r *record) runtimes.Level {
 
 // checkLevel refuses settings that a level would have to ignore.
 func (s *settings) checkLevel(level runtimes.Level, t config.Template) error {
-	if level.Unconfined || (level.RootFS || t.RootFS == "") && (level.HostNetwork || t.Network.Mode != config.HostNetwork) {
+	if level.Unconfined || (level.Images || t.RootFS == "") && (level.HostNetwork || t.Network.Mode != config.HostNetwork) {
 		return nil
 	}
-	able := s.Levels().Where(func(l runtimes.Level) bool { return l.RootFS && l.HostNetwork })
+	able := s.Levels().Where(func(l runtimes.Level) bool { return l.Images && l.HostNetwork })
 	return abi.Errorf(abi.CodeConflict, `a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, able.AnyOf(), level.Name)
 }
 
