@@ -17,7 +17,7 @@ import (
 type target struct {
 	name string     // empty for an address
 	addr netip.Addr // invalid for a name
-	port uint16
+	port uint16     // 0 while a name is only being looked up
 }
 
 func (t target) host() string {
@@ -27,7 +27,12 @@ func (t target) host() string {
 	return t.name
 }
 
-func (t target) String() string { return net.JoinHostPort(t.host(), strconv.Itoa(int(t.port))) }
+func (t target) String() string {
+	if t.port == 0 {
+		return t.host()
+	}
+	return net.JoinHostPort(t.host(), strconv.Itoa(int(t.port)))
+}
 
 func parseTarget(host, port string) (t target, err error) {
 	if t.port, err = parsePort(port); err != nil {
@@ -133,7 +138,6 @@ var (
 // public. own holds the addresses of this machine.
 func classify(addr netip.Addr, own []netip.Addr) string {
 	addr = addr.WithZone("").Unmap()
-	raw := addr.As16()
 	switch {
 	case addr.IsLoopback():
 		return "a loopback address"
@@ -149,15 +153,24 @@ func classify(addr netip.Addr, own []netip.Addr) string {
 		return "a carrier-grade NAT address"
 	case slices.Contains(own, addr):
 		return "an address of the server"
-	case nat64.Contains(addr):
-		return classify(netip.AddrFrom4([4]byte(raw[12:])), own)
-	case sixToFour.Contains(addr):
-		return classify(netip.AddrFrom4([4]byte(raw[2:6])), own)
+	case unwrap(addr) != addr:
+		return classify(unwrap(addr), own)
 	case !addr.Is4() && !globalV6.Contains(addr),
 		slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(addr) }):
 		return "a reserved address"
 	}
 	return ""
+}
+
+// unwrap returns the IPv4 address inside a NAT64 or 6to4 address, or else addr.
+func unwrap(addr netip.Addr) netip.Addr {
+	switch raw := addr.As16(); {
+	case nat64.Contains(addr):
+		return netip.AddrFrom4([4]byte(raw[12:]))
+	case sixToFour.Contains(addr):
+		return netip.AddrFrom4([4]byte(raw[2:6]))
+	}
+	return addr
 }
 
 // interfaceAddresses is asked anew for each connection, since a machine gains

@@ -21,9 +21,10 @@ type Gate struct {
 	policy  func() Policy
 	setting func(key string) string
 
-	mu     sync.Mutex
-	closed bool
-	flows  map[*flow]route // a route is zero until its name is resolved
+	mu       sync.Mutex
+	closed   bool
+	flows    map[*flow]route // a route is zero until its name is resolved
+	watchers []func()
 }
 
 // A flow is one request or tunnel, with its one connection.
@@ -67,8 +68,11 @@ func closedGate() error {
 // those that were opened with a secret that it no longer has.
 func (g *Gate) Recheck() {
 	g.mu.Lock()
-	flows := maps.Clone(g.flows)
+	flows, watchers := maps.Clone(g.flows), g.watchers
 	g.mu.Unlock()
+	for _, changed := range watchers {
+		changed()
+	}
 	current, err := g.rules()
 	for f, r := range flows {
 		if err != nil {
@@ -134,22 +138,15 @@ func (f *flow) plan(t target, plain bool) error {
 	if err != nil {
 		return err
 	}
-	r := route{target: t, plain: plain}
+	var secrets []Secret
 	if plain {
-		secure := target{t.name, t.addr, securePort(t.port)}
-		if r.secrets = current.secretsFor(secure); len(r.secrets) > 0 {
-			r.target, r.plain = secure, false
-		}
+		t, secrets = current.upgrade(t)
 	}
-	if r.own, err = g.proxy.own(); err != nil {
+	r, err := g.proxy.unresolved(t)
+	if err != nil {
 		return err
 	}
-	if t.addr.IsValid() {
-		r.addrs = []netip.Addr{t.addr}
-	} else if t.name == "localhost" || strings.HasSuffix(t.name, ".localhost") {
-		// Not every resolver knows these, and an upstream proxy would take them for itself.
-		r.addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
-	}
+	r.plain, r.secrets = plain && len(secrets) == 0, secrets
 	// The name is judged first, because a lookup alone carries data out.
 	if err := g.permit(current, r); err != nil {
 		return err
@@ -195,4 +192,17 @@ func (f *flow) end() {
 	if len(g.flows) == 0 {
 		g.flows = nil
 	}
+}
+
+// unresolved returns the route to t, with the addresses that are known without a lookup.
+func (p *Proxy) unresolved(t target) (r route, err error) {
+	r.target = t
+	if t.addr.IsValid() {
+		r.addrs = []netip.Addr{t.addr}
+	} else if t.name == "localhost" || strings.HasSuffix(t.name, ".localhost") {
+		// Not every resolver knows these, and an upstream proxy would take them for itself.
+		r.addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+	}
+	r.own, err = p.own()
+	return r, err
 }

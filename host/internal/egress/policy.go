@@ -25,6 +25,8 @@ type Policy struct {
 	Allow []string
 	// Private lists what may be reached although its address is not public.
 	Private []string
+	// Deny lists what may not be reached, whatever the rest says.
+	Deny    []string
 	Secrets []Secret
 }
 
@@ -86,8 +88,9 @@ func (p Policy) Within(ceiling Policy) error {
 // rules is a parsed Policy.
 type rules struct {
 	mode    string
-	listed  []rule // from all three lists
+	listed  []rule // from allow, private and secrets
 	private []rule
+	deny    []rule
 	secrets []secretRule
 }
 
@@ -100,7 +103,7 @@ func (p Policy) parse() (*rules, error) {
 	if p.Mode != None && p.Mode != Allow && p.Mode != Public {
 		return nil, fmt.Errorf("network mode %q is not %q, %q or %q", p.Mode, None, Allow, Public)
 	}
-	if n := len(p.Allow) + len(p.Private) + len(p.Secrets); n > maxEntries {
+	if n := len(p.Allow) + len(p.Private) + len(p.Deny) + len(p.Secrets); n > maxEntries {
 		return nil, fmt.Errorf("a network policy has at most %d entries, not %d", maxEntries, n)
 	}
 	allow, err := parseRules("allow", p.Allow)
@@ -111,7 +114,11 @@ func (p Policy) parse() (*rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed := &rules{mode: p.Mode, listed: slices.Concat(allow, private), private: private}
+	deny, err := parseRules("deny", p.Deny)
+	if err != nil {
+		return nil, err
+	}
+	parsed := &rules{mode: p.Mode, listed: slices.Concat(allow, private), private: private, deny: deny}
 	for _, secret := range p.Secrets {
 		r, err := secret.parse()
 		if err != nil {
@@ -180,10 +187,39 @@ func (r *rules) secretsFor(t target) []Secret {
 	return found
 }
 
+// upgrade returns where a plain HTTP request for t goes, and the secrets that it gets on the way.
+func (r *rules) upgrade(t target) (target, []Secret) {
+	secure := target{t.name, t.addr, securePort(t.port)}
+	if secrets := r.secretsFor(secure); len(secrets) > 0 && !anyCovers(r.deny, t.rule()) {
+		return secure, secrets
+	}
+	return t, nil
+}
+
+// denial returns the entry of deny that matches t or one of its addresses, or "".
+func (r *rules) denial(t target, addrs []netip.Addr) string {
+	forms := []rule{t.rule()}
+	for _, addr := range addrs {
+		forms = append(forms, target{addr: addr, port: t.port}.rule(), target{addr: unwrap(addr), port: t.port}.rule())
+		if addr.IsUnspecified() { // which the kernel takes for loopback
+			forms = append(forms, target{addr: netip.AddrFrom4([4]byte{127, 0, 0, 1}), port: t.port}.rule(), target{addr: netip.IPv6Loopback(), port: t.port}.rule())
+		}
+	}
+	for _, denied := range r.deny {
+		if slices.ContainsFunc(forms, denied.covers) {
+			return denied.entry
+		}
+	}
+	return ""
+}
+
 // permit judges t, given the addresses that it is known to have.
 func (r *rules) permit(t target, addrs, own []netip.Addr, setting func(string) string) error {
 	if r.mode == None {
 		return refuse("this sandbox has no network; to reach %s, set %s to %s or %s", t, setting("mode"), Allow, Public)
+	}
+	if entry := r.denial(t, addrs); entry != "" {
+		return refuse("%s is denied; to reach it, remove %q from %s", t, entry, setting("deny"))
 	}
 	for _, addr := range addrs {
 		class := classify(addr, own)

@@ -2,11 +2,11 @@ package egress
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 )
 
 func (g *Gate) serveTunnel(w http.ResponseWriter, r *http.Request) {
@@ -38,17 +38,26 @@ func (g *Gate) serveTunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	client := withBuffered(conn, buffered.Reader)
-	sent := make(chan struct{})
-	go func() {
-		defer close(sent)
-		if _, err := io.Copy(remote, client); err != nil || closeWrite(remote) != nil {
-			f.stop(nil)
-		}
-	}()
-	if _, err := io.Copy(client, remote); err != nil || closeWrite(client) != nil {
-		f.stop(nil)
+	f.relay(client, remote, func() error { return f.copy(remote, client) })
+}
+
+// Carry serves a TCP connection that the sandbox made to a name or an address,
+// and closes it. A refusal or a failure resets it.
+func (g *Gate) Carry(conn net.Conn, host string, port uint16) {
+	defer reset(conn)
+	name, addr, err := parseHost(host)
+	if err != nil || port == 0 {
+		return
 	}
-	<-sent
+	f, err := g.open(context.Background(), target{name, addr, port}, false)
+	if err != nil {
+		return
+	}
+	defer f.end()
+	context.AfterFunc(f.ctx, func() { reset(conn) })
+	if remote, err := f.connect(); err == nil {
+		f.relay(conn, remote, func() error { return f.copy(remote, conn) })
+	}
 }
 
 // closeWrite passes on the end of one direction, or fails if conn cannot.
@@ -70,22 +79,47 @@ func (c *flowConn) Write(p []byte) (int, error) { return c.moved(c.Conn.Write(p)
 func (c *flowConn) CloseWrite() error           { return closeWrite(c.Conn) }
 
 func (c *flowConn) moved(n int, err error) (int, error) {
-	if n > 0 && c.flow.ctx.Err() == nil {
-		c.flow.idle.Reset(c.flow.gate.proxy.idle)
+	if n > 0 {
+		c.flow.touch()
 	}
 	return n, err
+}
+
+// touch restarts the flow's idle time.
+func (f *flow) touch() {
+	if f.ctx.Err() == nil {
+		f.idle.Reset(f.gate.proxy.idle)
+	}
 }
 
 // withBuffered puts back the bytes that were read along with a header.
 func withBuffered(conn net.Conn, reader *bufio.Reader) net.Conn {
 	early, _ := reader.Peek(reader.Buffered())
-	return &bufferedConn{conn, io.MultiReader(bytes.NewReader(early), conn)}
+	return withEarly(conn, early)
+}
+
+// withEarly returns a connection that gives early before conn's own bytes.
+func withEarly(conn net.Conn, early []byte) net.Conn {
+	if len(early) == 0 {
+		return conn
+	}
+	return &bufferedConn{Conn: conn, early: early}
 }
 
 type bufferedConn struct {
 	net.Conn
-	reader io.Reader
+	early   []byte
+	drained atomic.Bool
 }
 
-func (c *bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-func (c *bufferedConn) CloseWrite() error          { return closeWrite(c.Conn) }
+func (c *bufferedConn) Read(p []byte) (int, error) {
+	if len(c.early) == 0 {
+		return c.Conn.Read(p)
+	}
+	n := copy(p, c.early)
+	c.early = c.early[n:]
+	c.drained.Store(len(c.early) == 0)
+	return n, nil
+}
+
+func (c *bufferedConn) CloseWrite() error { return closeWrite(c.Conn) }
