@@ -38,7 +38,8 @@ const MaxFilterRules = 512
 
 // FilterRule allows or refuses TCP connections by their destination.
 type FilterRule struct {
-	Prefix netip.Prefix
+	// First and Last are the ends of a range of addresses of one family.
+	First, Last netip.Addr
 	// Port is zero for every port.
 	Port  uint16
 	Allow bool

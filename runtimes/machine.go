@@ -102,6 +102,8 @@ type View struct {
 	Env map[string]string
 	// Listeners accept the sandbox's connections to [BootSpec.Port].
 	Listeners []net.Listener
+	// Gateway is nil if the sandbox has the host's network, or can reach out only through Listeners.
+	Gateway Gateway
 	// LookUp finds a user, in the form of [Spec.User]. It is nil if the sandbox has no user but User.
 	LookUp func(user string) (Account, error)
 	// Lacks says, a sentence each, what does not work in the sandbox as it would on a machine of its own, and what would mend it.

@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -59,10 +58,7 @@ func (s *settings) confinedEnv(sb *sandbox.Sandbox, serverURL string, proxyPort 
 	// The system is read-only, so packages go to the home folder, where nothing of it can break.
 	env["PIP_BREAK_SYSTEM_PACKAGES"], env["NPM_CONFIG_PREFIX"], env["NODE_PATH"] = "1", sb.Home+"/.local", sb.Home+"/.local/lib/node_modules"
 	if proxyPort != 0 {
-		env["NODE_USE_ENV_PROXY"] = "1"
-		for name, value := range map[string]string{"http_proxy": serverURL, "https_proxy": serverURL, "no_proxy": "localhost,127.0.0.1,::1,0.0.0.0"} {
-			env[name], env[strings.ToUpper(name)] = value, value
-		}
+		maps.Copy(env, networkEnv(sb, serverURL))
 	}
 	return env
 }
