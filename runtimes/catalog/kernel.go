@@ -87,13 +87,20 @@ func kernelName(specPath string) string {
 }
 
 func (c *Catalog) readKernelspec(l *layout, path string) Runtime {
+	return kernelOf(path, readFile, func(argv []string, searchPath string) []string {
+		return c.kernelCommand(l, filepath.Dir(path), argv, searchPath)
+	})
+}
+
+// kernelOf reads a kernelspec. The function locate fills in its argv, with "" for a program that is missing.
+func kernelOf(path string, read func(string) ([]byte, error), locate func(argv []string, searchPath string) []string) Runtime {
 	r := Runtime{Name: kernelName(path), Family: Kernel, InterruptMode: "signal"}
 	broken := func(reason string) Runtime {
 		r.Problem = fmt.Sprintf("%s: %s; correct the file or reinstall the kernel", path, reason)
 		return r
 	}
 	var spec kernelspec
-	data, err := readFile(path)
+	data, err := read(path)
 	if err == nil {
 		err = json.Unmarshal(data, &spec)
 	}
@@ -114,7 +121,7 @@ func (c *Catalog) readKernelspec(l *layout, path string) Runtime {
 	for name, value := range r.Env {
 		r.Env[name] = strings.ReplaceAll(value, "{resource_dir}", strings.ReplaceAll(dir, "$", "$$"))
 	}
-	if r.Command = c.kernelCommand(l, dir, spec.Argv, r.Env["PATH"]); r.Command[0] == "" {
+	if r.Command = locate(spec.Argv, r.Env["PATH"]); r.Command[0] == "" {
 		return broken(fmt.Sprintf("the program %q was not found", spec.Argv[0]))
 	}
 	return r

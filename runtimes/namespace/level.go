@@ -13,7 +13,7 @@ func Level() runtimes.Level {
 		// The driver must divide the server's cgroup before any other process is in it.
 		ServerOnly: true,
 		Images:     true, Mounts: true, HostNetwork: true, OwnFoldersOnly: true,
-		MissingProgram: "install it in the sandbox or its root filesystem",
+		MissingProgram: "install it in the sandbox, or use an image that has it",
 		MountPoints:    mountPointsOf,
 	}
 }

@@ -45,7 +45,7 @@ type Claim struct {
 // claims yields every claim to a language, strongest first: operators' plugins,
 // [runtimes] entries, bundled plugins, and runtimes that were found. It is
 // lazy, so that asking for Python does not wait for a search for kernels.
-func (s *Set) claims() iter.Seq[Claim] {
+func (s *Set) claims(runtimes catalog.Finder) iter.Seq[Claim] {
 	rank := func(g *generation, l manifest.Language) int {
 		switch {
 		case l.Name != "" && !g.Bundled:
@@ -69,7 +69,7 @@ func (s *Set) claims() iter.Seq[Claim] {
 					if rank(s.plugins[name], l) != pass {
 						continue
 					}
-					for _, c := range s.expand(name, l) {
+					for _, c := range expand(runtimes, name, l) {
 						if !yield(c) {
 							return
 						}
@@ -80,13 +80,13 @@ func (s *Set) claims() iter.Seq[Claim] {
 	}
 }
 
-func (s *Set) expand(plugin string, l manifest.Language) []Claim {
+func expand(runtimes catalog.Finder, plugin string, l manifest.Language) []Claim {
 	base := abi.Language{Name: l.Name, Aliases: l.Aliases, Description: l.Description, Plugin: plugin, Handler: l.Handler, Runtime: l.Runtime, Sessions: l.Sessions}
 	if l.Name != "" {
 		return []Claim{{Language: base, Family: l.Family}}
 	}
 	var claims []Claim
-	for _, r := range s.Catalog.List(context.Background(), catalog.Family(l.Family)) {
+	for _, r := range runtimes.List(context.Background(), catalog.Family(l.Family)) {
 		c := Claim{Language: base, Family: l.Family, found: true}
 		c.Name, c.Runtime, c.Description = strings.ToLower(cmp.Or(r.Language, r.Name)), r.Name, cmp.Or(r.Description, l.Description)
 		c.Aliases = slices.DeleteFunc(append(r.Aliases, r.Name), func(alias string) bool { return strings.EqualFold(alias, c.Name) })
@@ -95,11 +95,11 @@ func (s *Set) expand(plugin string, l manifest.Language) []Claim {
 	return claims
 }
 
-// Language finds a language by name, or else by alias. An alias that came with
+// Language finds a language among a sandbox's runtimes by name, or else by alias. An alias that came with
 // a language stays with that language when another plugin takes it over.
-func (s *Set) Language(name string) (abi.Language, bool) {
+func (s *Set) Language(runtimes catalog.Finder, name string) (abi.Language, bool) {
 	var stronger []Claim
-	for c := range s.claims() {
+	for c := range s.claims(runtimes) {
 		if strings.EqualFold(c.Name, name) {
 			return c.Language, true
 		}
@@ -116,9 +116,9 @@ func (s *Set) Language(name string) (abi.Language, bool) {
 }
 
 // Languages returns the strongest claim to each language, by name.
-func (s *Set) Languages() []Claim {
+func (s *Set) Languages(runtimes catalog.Finder) []Claim {
 	var all []Claim
-	for c := range s.claims() {
+	for c := range s.claims(runtimes) {
 		if !slices.ContainsFunc(all, func(other Claim) bool { return other.Name == c.Name }) {
 			all = append(all, c)
 		}

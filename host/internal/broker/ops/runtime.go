@@ -108,11 +108,11 @@ func runtimeList(c *broker.Call, args abi.RuntimeArgs) (abi.Runtimes, error) {
 
 func languageFind(c *broker.Call, args abi.LanguageArgs) (abi.Language, error) {
 	return withSet(c, func(set *broker.Set) (abi.Language, error) {
-		if language, ok := set.Language(strings.TrimSpace(args.Name)); ok {
+		if language, ok := set.Language(runtimesOf(c, set), strings.TrimSpace(args.Name)); ok {
 			return language, nil
 		}
 		var names []string
-		for _, l := range set.Languages() {
+		for _, l := range set.Languages(runtimesOf(c, set)) {
 			names = append(names, l.Name)
 		}
 		return abi.Language{}, abi.Errorf(abi.CodeNotFound, "no executor serves %.64q; the languages are: %s", args.Name, cmp.Or(strings.Join(names, ", "), "none"))
@@ -122,7 +122,7 @@ func languageFind(c *broker.Call, args abi.LanguageArgs) (abi.Language, error) {
 func languageList(c *broker.Call, _ abi.None) (abi.Languages, error) {
 	return withSet(c, func(set *broker.Set) (abi.Languages, error) {
 		out := abi.Languages{Languages: []abi.Language{}}
-		for _, l := range set.Languages() {
+		for _, l := range set.Languages(runtimesOf(c, set)) {
 			if l.Family != "" || l.Runtime != "" {
 				runtime, err := findRuntime(runtimesOf(c, set), abi.RuntimeArgs{Family: l.Family, Runtime: l.Runtime})
 				if l.Version = runtime.Version; err != nil {
