@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -31,6 +33,22 @@ func (c *Config) DriverSettings(log *slog.Logger, dir string) runtimes.Settings 
 }
 
 func (c *Config) checkIsolation(name string) error { return oneOf(name, c.levels.Names()...) }
+
+// checkImage refuses an image that a sandbox of the table could not have.
+func (c *Config) checkImage(t Template) error {
+	level, found := c.levels.Find(cmp.Or(t.Isolation, c.Sandbox.Isolation))
+	switch {
+	case t.Image == "":
+		return nil
+	case t.RootFS != "":
+		return errors.New("cannot be set together with rootfs, which is an image too")
+	case strings.HasPrefix(t.Image, "/") || strings.HasPrefix(t.Image, ".") || strings.HasPrefix(t.Image, "~"):
+		return errors.New("must be an image's name; give a folder as rootfs, and an archive to \"sandhost image import\"")
+	case found && !level.Images:
+		return fmt.Errorf("needs isolation %s, and this has %q", c.levels.Where(func(l runtimes.Level) bool { return l.Images }).AnyOf(), level.Name)
+	}
+	return nil
+}
 
 // checkUnconfined refuses the restrictions that an unconfined level could not enforce.
 func (c *Config) checkUnconfined() error {

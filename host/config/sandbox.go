@@ -26,6 +26,7 @@ type Sandbox struct {
 	PythonVersion string            `toml:"python_version"`
 	UseCgroup     bool              `toml:"use_cgroup"`
 	HostID        int               `toml:"host_id"`
+	Image         string            `toml:"image"`
 	RootFS        string            `toml:"rootfs"`
 	Mounts        []string          `toml:"mounts"`
 	Env           map[string]string `toml:"env"`
@@ -96,6 +97,7 @@ type Sandboxes struct {
 // Template is a [templates.NAME] table.
 type Template struct {
 	Isolation string            `toml:"isolation"`
+	Image     string            `toml:"image"`
 	RootFS    string            `toml:"rootfs"`
 	Mounts    []string          `toml:"mounts"`
 	Env       map[string]string `toml:"env"`
@@ -115,7 +117,7 @@ func (t Template) MachineLimits() runtimes.Limits {
 func (c *Config) DefaultSandbox() Template {
 	s := c.Sandbox
 	return Template{
-		Isolation: s.Isolation, RootFS: s.RootFS, Mounts: s.Mounts, Env: s.Env, IdleStop: new(Duration),
+		Isolation: s.Isolation, Image: s.Image, RootFS: s.RootFS, Mounts: s.Mounts, Env: s.Env, IdleStop: new(Duration),
 		Limits:  s.Limits.Or(Resources{Memory: new(Size(4 << 30)), CPU: new(0.0), Processes: new(4096), Disk: new(Size(32 << 30))}),
 		Network: s.Network.WithMode(egress.Public),
 	}
@@ -128,10 +130,10 @@ func (c *Config) Template(name string) (Template, bool) {
 	env := map[string]string{}
 	maps.Copy(env, base.Env)
 	maps.Copy(env, t.Env)
-	if level, found := c.levels.Find(t.Isolation); found && !level.Images {
-		base.RootFS = ""
+	if level, found := c.levels.Find(t.Isolation); (!found || level.Images) && t.Image == "" && t.RootFS == "" {
+		t.Image, t.RootFS = base.Image, base.RootFS
 	}
-	t.Isolation, t.RootFS, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), cmp.Or(t.RootFS, base.RootFS), slices.Concat(base.Mounts, t.Mounts), env
+	t.Isolation, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), slices.Concat(base.Mounts, t.Mounts), env
 	t.IdleStop, t.Limits, t.Network = cmp.Or(t.IdleStop, new(Duration(30*time.Minute))), t.Limits.Or(base.Limits), t.Network.WithMode(egress.None)
 	return t, ok || name == DefaultTemplate
 }
@@ -193,6 +195,7 @@ func (c *Config) checkSandboxes() error {
 	}
 	err := c.firstBroken(nil,
 		rule{"sandbox isolation", c.checkIsolation(c.Sandbox.Isolation)},
+		rule{"sandbox image", c.checkImage(c.DefaultSandbox())},
 		rule{"sandbox env", CheckEnv(c.Sandbox.Env)},
 		rule{"sandbox host_id", between(c.Sandbox.HostID, 1, 1<<31-1)},
 		c.Sandbox.Limits.rule("sandbox limits"), c.Sandbox.Network.rule("sandbox network", egress.Public),
@@ -210,7 +213,7 @@ func (c *Config) checkSandboxes() error {
 			badLevel = oneOf(t.Isolation, c.levels.Where(func(l runtimes.Level) bool { return !l.Unconfined }).Names()...)
 		}
 		err = errors.Join(err, c.firstBroken([]string{"templates", name},
-			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"env", CheckEnv(t.Env)}, rule{"idle_stop", CheckIdleStop(t.IdleStop)},
+			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"image", c.checkImage(t)}, rule{"env", CheckEnv(t.Env)}, rule{"idle_stop", CheckIdleStop(t.IdleStop)},
 			t.Limits.rule("limits"), t.Network.rule("network", egress.None),
 		))
 	}
