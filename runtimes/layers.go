@@ -11,7 +11,7 @@ import (
 
 // Layers works on stores and snapshots with the rights that their files need.
 type Layers interface {
-	// Run does a job. What the job writes belongs to the sandboxes' user.
+	// Run does a job. The job sees and sets a sandbox's own ids, in which 0 is the sandboxes' user.
 	Run(context.Context, *layer.Job) (layer.Result, error)
 	// Give makes the sandboxes' user the owner of a folder.
 	Give(dir string) error
@@ -49,8 +49,11 @@ func (l PlainLayers) Run(ctx context.Context, job *layer.Job) (layer.Result, err
 	if err := context.Cause(ctx); err != nil {
 		return layer.Result{}, err
 	}
-	result, err := job.Run()
-	if writes := slices.Contains([]layer.Kind{layer.Capture, layer.Import, layer.Merge, layer.Relink}, job.Kind); err == nil && writes && l.Owner() != 0 {
+	// This process has no ids to stand for a sandbox's, and may be the host's root.
+	single := *job
+	single.OneUser = true
+	result, err := single.Run()
+	if writes := slices.Contains([]layer.Kind{layer.Capture, layer.Import, layer.Unpack, layer.Merge, layer.Relink}, job.Kind); err == nil && writes && l.Owner() != 0 {
 		err = layer.Give(job.Target, l.Owner())
 	}
 	return result, err

@@ -30,12 +30,12 @@ type comparer struct {
 }
 
 func (j *Job) compare() (Result, error) {
-	before, err := j.Other.open()
+	before, err := j.Other.over(j.Below).open()
 	if err != nil {
 		return Result{}, err
 	}
 	defer before.close()
-	after, err := j.Source.open()
+	after, err := j.Source.over(j.Below).open()
 	if err != nil {
 		return Result{}, err
 	}

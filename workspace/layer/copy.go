@@ -13,18 +13,16 @@ import (
 const fewFiles = 32
 
 type copier struct {
-	*Job
-	Result
+	writer
 	only          map[string]bool
 	before, index index
 	seen          map[[2]uint64]string // where each file with several names went
-	written       int
 	waited        bool
 }
 
 // copy copies the paths listed in only, or everything if only is nil.
 func (j *Job) copy(only map[string]bool) (Result, error) {
-	c := &copier{Job: j, only: only, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
+	c := &copier{writer: j.newWriter(), only: only, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
 	top, err := j.Source.open()
 	if err != nil {
 		return Result{}, err
@@ -63,7 +61,7 @@ func (c *copier) folder(from *folder, to int) error {
 		case e.kind() == unix.S_IFREG:
 			err = c.file(e, to)
 		default:
-			err = copySpecial(e, to)
+			err = c.special(e, to)
 		}
 		if err != nil && !vanished(err) {
 			return err
@@ -94,26 +92,17 @@ func (c *copier) subfolder(parent *folder, e *entry, to int) error {
 	if err := c.folder(from, made); err != nil {
 		return err
 	}
-	if len(from.parts) > 0 { // after the entries, which would otherwise inherit the folder's ACL
-		if err := CopyXattrs(made, from.parts[0]); err != nil {
+	var attributes xattrs // set after the entries, which would otherwise inherit the folder's ACL
+	if len(from.parts) > 0 {
+		if attributes, err = readXattrs(from.parts[0]); err != nil {
 			return e.fail("copy", err)
 		}
 	}
-	return e.fail("copy", stamp(to, e))
+	return e.fail("copy", c.finish(to, *e, made, attributes))
 }
 
-// stamp gives a copy the mode and time of an entry.
-func stamp(dir int, e *entry) error {
-	if e.kind() != unix.S_IFLNK {
-		if err := unix.Fchmodat(dir, e.name, e.perm(), 0); err != nil {
-			return err
-		}
-	}
-	return unix.UtimesNanoAt(dir, e.name, []unix.Timespec{e.stat.Mtim, e.stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
-}
-
-// copySpecial copies a symlink, a FIFO or a whiteout, and leaves out sockets and devices.
-func copySpecial(e *entry, to int) error {
+// special copies a symlink, a FIFO or a whiteout, and leaves out sockets and devices.
+func (w *writer) special(e *entry, to int) error {
 	var err error
 	switch {
 	case e.kind() == unix.S_IFLNK:
@@ -127,8 +116,8 @@ func copySpecial(e *entry, to int) error {
 	default:
 		return nil
 	}
-	if err == nil {
-		err = stamp(to, e)
+	if err == nil && !e.deleted() {
+		err = w.finish(to, *e, -1, nil)
 	}
 	return e.fail("copy", err)
 }
@@ -180,7 +169,8 @@ func (c *copier) matchesCopy(e *entry, f *os.File, name string) bool {
 	defer copied.Close()
 	was, errWas := readXattrs(int(copied.Fd()))
 	is, errIs := readXattrs(int(f.Fd()))
-	if errWas != nil || errIs != nil || !maps.Equal(was, is) || old.stat.Mode != e.stat.Mode || old.stat.Mtim != e.stat.Mtim || old.stat.Size != e.stat.Size {
+	if errWas != nil || errIs != nil || !maps.Equal(was, is) || old.stat.Mode != e.stat.Mode || !c.OneUser && old.owner() != e.owner() ||
+		old.stat.Mtim != e.stat.Mtim || old.stat.Size != e.stat.Size {
 		return false
 	}
 	same, err := sameBytes(copied, f, e.stat.Size)
@@ -193,21 +183,23 @@ func linkFrom(layer FD, from string, to int, name string) bool {
 	return unix.Linkat(int(layer), path.Join(".", from), to, name, 0) == nil
 }
 
-func (c *copier) copyFile(e *entry, from *os.File, to int) error {
+// copyFile copies an open file into a folder, and syncs it if it is among the job's first few.
+func (w *writer) copyFile(e *entry, from *os.File, to int) error {
+	attributes, err := readXattrs(int(from.Fd()))
+	if err != nil {
+		return e.fail("copy", err)
+	}
 	fd, err := unix.Openat(to, e.name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return e.fail("copy", err)
 	}
 	made := os.NewFile(uintptr(fd), e.path)
 	if err = CopyData(made, from, e.stat.Size); err == nil {
-		err = e.fail("copy", CopyXattrs(fd, int(from.Fd())))
+		err = e.fail("copy", w.finish(to, *e, fd, attributes))
 	}
-	if c.written++; err == nil && c.written <= fewFiles {
+	if w.written++; err == nil && w.written <= fewFiles {
 		err = made.Sync()
 	}
-	if err = errors.Join(err, made.Close()); err != nil {
-		return err
-	}
-	c.Copied += e.cost()
-	return e.fail("copy", stamp(to, e))
+	w.Copied += e.cost()
+	return errors.Join(err, made.Close())
 }

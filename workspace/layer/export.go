@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +24,7 @@ func (j *Job) export() error {
 	return j.Target.use(func(out *os.File) error {
 		buffered := bufio.NewWriterSize(out, 64<<10)
 		packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid
-		w := &exporter{Writer: tar.NewWriter(packed), stream: packed, marks: j.Marks, seen: map[uint64]string{}}
+		w := &exporter{Writer: tar.NewWriter(packed), stream: packed, marks: j.Marks, oneUser: j.OneUser, root: "/", seen: map[[2]uint64]string{}}
 		if err := w.WriteHeader(&tar.Header{Name: manifestName, Mode: 0o644, Size: int64(len(j.Manifest)), ModTime: time.Now()}); err != nil {
 			return err
 		}
@@ -40,15 +41,24 @@ func (j *Job) export() error {
 type exporter struct {
 	*tar.Writer
 	// stream is what the Writer writes to.
-	stream io.Writer
-	marks  bool
+	stream         io.Writer
+	marks, oneUser bool
+	// root is the folder that members are named from, with a slash at its end.
+	root string
 	// seen has the first name of each file that may have several.
-	seen map[uint64]string
+	seen map[[2]uint64]string
 }
 
-func (w *exporter) add(e *entry, sub *folder) (err error) {
-	h := &tar.Header{Name: e.path[1:], Mode: int64(e.perm()), ModTime: time.Unix(e.stat.Mtim.Unix()), Format: tar.FormatPAX}
-	switch first, seen := w.seen[e.stat.Ino]; {
+func (w *exporter) add(e *entry, sub *folder) error {
+	return w.addAs(strings.TrimPrefix(e.path, w.root), e, sub)
+}
+
+func (w *exporter) addAs(name string, e *entry, sub *folder) (err error) {
+	h := &tar.Header{Name: name, Mode: int64(e.perm()), ModTime: time.Unix(e.stat.Mtim.Unix()), Format: tar.FormatPAX}
+	if !w.oneUser {
+		h.Uid, h.Gid = int(e.stat.Uid), int(e.stat.Gid)
+	}
+	switch first, seen := w.seen[e.identity()]; {
 	case e.deleted():
 		if h.Typeflag = tar.TypeChar; !w.marks {
 			return nil
@@ -60,7 +70,7 @@ func (w *exporter) add(e *entry, sub *folder) (err error) {
 		h.Typeflag, h.Linkname = tar.TypeLink, first
 		return w.WriteHeader(h)
 	case e.stat.Nlink > 1:
-		w.seen[e.stat.Ino] = h.Name
+		w.seen[e.identity()] = h.Name
 	}
 	switch e.kind() {
 	case unix.S_IFREG:

@@ -70,6 +70,13 @@ func openDir(parent int, name string) (int, error) {
 	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
+// over returns the view with more layers below it.
+func (v *View) over(below []FD) *View {
+	both := *v
+	both.Layers = slices.Concat(v.Layers, below)
+	return &both
+}
+
 func (v *View) open() (*folder, error) {
 	f := &folder{view: v, path: "/"}
 	for _, layer := range v.Layers {
@@ -157,6 +164,30 @@ func (f *folder) entries() ([]*entry, error) {
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b *entry) int { return strings.Compare(a.name, b.name) }), nil
+}
+
+// lookUp returns the entry of a name, or nil if there is none or it is deleted.
+func (f *folder) lookUp(name string) (found *entry, _ error) {
+	for _, part := range f.parts {
+		e := &entry{name: name, path: path.Join(f.path, name), in: []int{part}}
+		switch err := unix.Fstatat(part, name, &e.stat, unix.AT_SYMLINK_NOFOLLOW); {
+		case vanished(err):
+		case err != nil:
+			return nil, e.fail("stat", err)
+		case found == nil && e.deleted():
+			return nil, nil
+		case found == nil && !e.isDir():
+			return e, nil
+		case found == nil:
+			found = e
+		case e.isDir():
+			found.in = append(found.in, part)
+		default:
+			found.opaque = true
+			return found, nil
+		}
+	}
+	return found, nil
 }
 
 // openFile opens a regular file, and refreshes what is known of it.

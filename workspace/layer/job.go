@@ -47,6 +47,13 @@ const (
 	Export Kind = "export"
 	// Import unpacks the stream Stream into the empty folder Target.
 	Import Kind = "import"
+	// Unpack makes a layer in the empty folder Target of the stream Stream, which is a layer of an
+	// OCI image or a tar of a system, not compressed. The result is right only over the layers of Source.
+	Unpack Kind = "unpack"
+	// Pack writes what Source has at Path to the stream Target, as a tar that is not compressed.
+	// Symlinks in Path are followed within Source. The first member is "." for a folder, and
+	// else has Path's last name. The others are named from that folder.
+	Pack Kind = "pack"
 	// Compare lists how Source differs from Other. OtherIndex spares it reading what is unchanged.
 	Compare Kind = "compare"
 	// Find lists the first Limit entries of Source other than folders, as changes.
@@ -64,6 +71,10 @@ type Job struct {
 	Source, Other     View
 	Target, Stream    FD
 	Index, OtherIndex FD
+	// Below is the layers that lie below both Source and Other in a comparison.
+	Below []FD
+	// Path is the file or folder that is packed.
+	Path string
 	// Given lists the folders that a sandbox is given, which are no change of its own.
 	Given []string
 	// Manifest is the first member of an archive.
@@ -71,7 +82,13 @@ type Job struct {
 	// Marks keeps the marks of deletion in an archive, which only mean something
 	// over a root filesystem.
 	Marks bool
-	// Limit bounds the bytes that are imported, or the changes that are listed.
+	// OneUser is for the files of a sandbox that has a single user. What the job writes is then
+	// its own, with no set-id program and no capabilities. Otherwise all of these are kept.
+	OneUser bool
+	// Digested says that the caller checks the stream's digest. The tar may then lack
+	// its closing blocks, as some builders' layers do.
+	Digested bool
+	// Limit bounds the bytes that are imported or unpacked, or the changes that are listed.
 	Limit int64
 }
 
@@ -83,8 +100,11 @@ type Result struct {
 	Unflushed bool
 	// HasLinks says that the job wrote a file with hard links.
 	HasLinks bool
-	Manifest string
-	Changes  []Change
+	// HasOwners says that it wrote a file of another user or group, a set-id program, or
+	// capabilities. LostOwners says that it wrote a file without the owner that it should have.
+	HasOwners, LostOwners bool
+	Manifest              string
+	Changes               []Change
 	// Truncated says that there are more changes than the limit.
 	Truncated bool
 }
@@ -92,7 +112,7 @@ type Result struct {
 // Files returns the job's descriptors that are set, for a caller that must renumber them.
 func (j *Job) Files() (files []*FD) {
 	all := []*FD{&j.Target, &j.Stream, &j.Index, &j.OtherIndex, &j.Source.Graft, &j.Other.Graft}
-	for _, layers := range [][]FD{j.Source.Layers, j.Other.Layers} {
+	for _, layers := range [][]FD{j.Source.Layers, j.Other.Layers, j.Below} {
 		for i := range layers {
 			all = append(all, &layers[i])
 		}
@@ -115,7 +135,11 @@ func (j *Job) Run() (Result, error) {
 	case Export:
 		return Result{}, j.export()
 	case Import:
+		return j.importArchive()
+	case Unpack:
 		return j.unpack()
+	case Pack:
+		return Result{}, j.pack()
 	case Compare:
 		return j.compare()
 	case Find:

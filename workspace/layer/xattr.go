@@ -3,21 +3,24 @@ package layer
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // xattrs is the extended attributes of a file or folder that a copy keeps: the
-// user's own and ACLs. The rest are the overlay's marks, or need privileges.
+// user's own, ACLs and capabilities. The rest are the overlay's marks, or need the host's root.
 type xattrs map[string]string
 
 const accessACL, defaultACL = "system.posix_acl_access", "system.posix_acl_default"
 
+const capabilityAttribute = "security.capability"
+
 func isACL(name string) bool { return name == accessACL || name == defaultACL }
 
 func keepsXattr(name string) bool {
-	return isACL(name) || strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.")
+	return isACL(name) || name == capabilityAttribute || strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.")
 }
 
 // readSized asks get for a size and then for the bytes, which may have grown meanwhile.
@@ -48,7 +51,7 @@ func readXattrs(fd int) (xattrs, error) {
 		value, err := readSized(func(buf []byte) (int, error) { return unix.Fgetxattr(fd, name, buf) })
 		if err == nil {
 			found[name] = value
-		} else if !errors.Is(err, errNoXattr) {
+		} else if !errors.Is(err, errNoXattr) && !errors.Is(err, unix.EOVERFLOW) { // or the capabilities are another namespace's
 			return nil, fmt.Errorf("reading the extended attribute %.200q: %w", name, err)
 		}
 	}
@@ -62,14 +65,33 @@ func (x xattrs) write(fd int) error {
 			if isACL(name) != acls {
 				continue
 			}
-			// A sandbox has one user, so an ACL that names another means nothing in it, and cannot be set.
-			err := unix.Fsetxattr(fd, name, []byte(value), 0)
-			if err != nil && (!acls || !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP)) {
+			if err := unix.Fsetxattr(fd, name, []byte(value), 0); err != nil && !isDispensable(name, err) {
 				return fmt.Errorf("setting the extended attribute %.200q: %w", name, err)
 			}
 		}
 	}
 	return nil
+}
+
+// isDispensable reports whether a file is kept though an attribute could not be set: an ACL
+// that names a user whom the sandbox lacks, or capabilities that the job cannot give.
+func isDispensable(name string, err error) bool {
+	refused := errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOTSUP)
+	return isACL(name) && refused || name == capabilityAttribute && (refused || errors.Is(err, unix.EPERM))
+}
+
+// forOneUser returns the attributes without capabilities.
+func (x xattrs) forOneUser() xattrs {
+	kept := maps.Clone(x)
+	delete(kept, capabilityAttribute)
+	return kept
+}
+
+func (x xattrs) size() (bytes int64) {
+	for name, value := range x {
+		bytes += int64(len(name) + len(value))
+	}
+	return bytes
 }
 
 // CopyXattrs gives an open file or folder the user attributes and ACLs of another.
@@ -78,6 +100,7 @@ func CopyXattrs(to, from int) error {
 	if err != nil {
 		return err
 	}
+	delete(found, capabilityAttribute)
 	return found.write(to)
 }
 

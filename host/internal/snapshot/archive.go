@@ -40,7 +40,7 @@ func (s *Store) Export(ctx context.Context, name string, open func(id string) io
 // Pack writes the files of a snapshot that is in use as a gzipped tar.
 func (s *Store) Pack(ctx context.Context, r *Record, to io.Writer) error {
 	head, _ := json.Marshal(archiveManifest{stored.Format, r.Workspace, r.Rooted}) // cannot fail
-	j := s.newJob(layer.Job{Kind: layer.Export, Manifest: string(head) + "\n", Marks: r.Rooted})
+	j := s.newJob(layer.Job{Kind: layer.Export, Manifest: string(head) + "\n", Marks: r.Rooted, OneUser: !r.Rooted})
 	defer j.close()
 	packed, pipe, err := os.Pipe()
 	if err != nil {
@@ -91,7 +91,7 @@ func (s *Store) Import(ctx context.Context, archive io.Reader, request Request) 
 
 func (s *Store) unpack(ctx context.Context, archive io.Reader, into string) (layer.Result, error) {
 	limit := s.config.Load().Limits.Upload
-	j := s.newJob(layer.Job{Kind: layer.Import, Limit: int64(limit)})
+	j := s.newJob(layer.Job{Kind: layer.Import, OneUser: true, Limit: int64(limit)})
 	defer j.close()
 	pipe, packed, err := os.Pipe()
 	if err != nil {

@@ -44,7 +44,7 @@ func (s *Store) Capture(ctx context.Context, planned Record, r *Request, freeze 
 	previous := s.useLatest(planned.Source, false)
 	defer s.Release(previous.ID)
 	made, err := s.build(planned, r, func(next *Record) error {
-		result, err := s.copyFiles(ctx, freeze, next.ID, previous.ID)
+		result, err := s.copyFiles(ctx, freeze, next, previous.ID)
 		next.Bytes, next.Copied, next.HasLinks = result.Bytes, result.Copied, result.HasLinks
 		if err == nil && len(s.Folders(next.Parent)) >= maxLayers {
 			err = s.mergeLayers(ctx, next)
@@ -58,11 +58,11 @@ func (s *Store) Capture(ctx context.Context, planned Record, r *Request, freeze 
 }
 
 // copyFiles fills a new snapshot's layer, with hard links to what is unchanged since the previous snapshot.
-func (s *Store) copyFiles(ctx context.Context, freeze Freeze, id, previous string) (layer.Result, error) {
-	j := s.newJob(layer.Job{Kind: layer.Capture})
+func (s *Store) copyFiles(ctx context.Context, freeze Freeze, r *Record, previous string) (layer.Result, error) {
+	j := s.newJob(layer.Job{Kind: layer.Capture, OneUser: !r.Rooted})
 	defer j.close()
 	j.freezeSource(ctx, freeze)
-	j.Target, j.Index = j.folder(s.files(id)), j.file(s.path(id, indexFile), os.O_WRONLY|os.O_CREATE)
+	j.Target, j.Index = j.folder(s.files(r.ID)), j.file(s.path(r.ID, indexFile), os.O_WRONLY|os.O_CREATE)
 	if previous != "" {
 		j.Other.Layers, j.OtherIndex = j.folders(s.files(previous)), j.index(previous)
 	}
@@ -92,7 +92,7 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 		planned.Name, planned.Labels, file = r.Name, r.Labels, recordFile
 	}
 	e := &entry{Record: planned, uses: 1, pending: true, wanted: r != nil}
-	e.Parent = "" // until the entry has a use of its parent
+	e.Parent, e.Image = "", "" // until the entry has a use of each
 	if err := s.reserve(e); err != nil {
 		return nil, err
 	}
@@ -110,7 +110,12 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 		err = fill(&planned)
 	}
 	if err == nil {
-		err = stored.Write(s.path(planned.ID, file), planned)
+		err = s.retainImage(planned.Image)
+	}
+	if err == nil {
+		if err = stored.Write(s.path(planned.ID, file), planned); err != nil {
+			s.releaseImage(planned.Image)
+		}
 	}
 	s.mu.Lock()
 	if err == nil {

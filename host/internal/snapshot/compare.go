@@ -27,6 +27,8 @@ type Comparison struct {
 	Limit int
 	// RootFS, if set, is the open root filesystem below both.
 	RootFS layer.FD
+	// ImageLayers is the folders of the image below both, the top one first.
+	ImageLayers []string
 }
 
 // Compare lists the changes to a sandbox's files.
@@ -52,8 +54,9 @@ func (s *Store) Compare(ctx context.Context, c Comparison, freeze Freeze) (Chang
 	if before.Source == c.Sandbox.Source {
 		j.OtherIndex = j.index(before.ID)
 	}
+	j.Below = j.folders(c.ImageLayers...)
 	if c.RootFS != 0 {
-		j.Source.Layers, j.Other.Layers = append(j.Source.Layers, c.RootFS), append(j.Other.Layers, c.RootFS)
+		j.Below = append(j.Below, c.RootFS)
 	}
 	result, err := j.run(ctx)
 	changes := Changes{Since: cmp.Or(before.ID, s.Listed(base)), Changes: append([]layer.Change{}, result.Changes...), Truncated: result.Truncated}

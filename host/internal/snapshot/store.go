@@ -55,6 +55,9 @@ type Record struct {
 	HasLinks bool `json:"has_links,omitempty"`
 	// Isolation is that of its source. An import has none, nor has a snapshot of the first release.
 	Isolation string `json:"isolation,omitempty"`
+	// Image is the id of the image below its layers, and ImageName the reference by which that was asked for.
+	Image     string `json:"image,omitempty"`
+	ImageName string `json:"image_name,omitempty"`
 }
 
 // Options describes a [Store].
@@ -63,6 +66,8 @@ type Options struct {
 	// Dir holds a folder for each snapshot.
 	Dir    string
 	Layers runtimes.Layers
+	// Images keeps the images that snapshots lie on. It may be nil if none does.
+	Images Images
 	// Replica is this server's number in a cluster, or nil, and IDPrefix what new ids start with.
 	Replica  *int
 	IDPrefix string
@@ -104,6 +109,9 @@ func Open(cfg *config.Config, opts Options) (*Store, error) {
 	}
 	for id, e := range s.entries {
 		err = errors.Join(err, s.Retain(e.Parent, s.path(id)))
+		if missing := s.retainImage(e.Image); missing != nil {
+			err = errors.Join(err, fmt.Errorf("%s is built on the image %s (%w); restore that, or move the folder out of the data directory", s.path(id), e.Image, missing))
+		}
 	}
 	return s, err
 }
@@ -224,6 +232,7 @@ func (s *Store) Release(id string) {
 			return
 		}
 		stored.Discard(s.opts.Log, s.path(e.ID))
+		s.releaseImage(e.Image)
 	}
 }
 
@@ -285,6 +294,9 @@ type Info struct {
 	Sandbox   string `json:"sandbox,omitempty"`
 	Template  string `json:"template,omitempty"`
 	Workspace string `json:"workspace"`
+	// Image is the reference of the image that it lies on, and ImageID that image's id.
+	Image   string `json:"image,omitempty"`
+	ImageID string `json:"image_id,omitempty"`
 	// Bytes is the size of the files that it has beyond the snapshot that its
 	// sandbox was made from, and Copied how much of that had to be copied.
 	Bytes     int64             `json:"bytes"`
@@ -302,7 +314,7 @@ func (i Info) Compare(other Info) int {
 func (s *Store) Describe(r *Record) Info {
 	info := Info{
 		ID: r.ID, Name: r.Name, Replica: s.opts.Replica, Sandbox: r.Source, Template: r.Template, Workspace: r.Workspace,
-		Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt,
+		Image: r.ImageName, ImageID: r.Image, Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	return info
