@@ -111,6 +111,12 @@ type Driver interface {
 	Close() error
 }
 
+// These ids lie above those that useradd, systemd and directory services hand out by default, and below 2^31.
+const (
+	DefaultFirstID = 0x7800_0000
+	IDCount        = 0x07fe_0000
+)
+
 // Settings is what a server tells every driver.
 type Settings struct {
 	Log *slog.Logger
@@ -118,6 +124,9 @@ type Settings struct {
 	Dir string
 	// HostID is the user and group that sandboxes have on the host, if the server is root.
 	HostID int
+	// FirstID is the first of the [IDCount] users and groups of the host that a root
+	// server takes for the users of sandboxes with an image. Zero stands for [DefaultFirstID].
+	FirstID int
 	// NoCgroup does without cgroups even where they are writable.
 	NoCgroup bool
 	// Hidden lists the files and folders of the host that no confined sandbox may see.

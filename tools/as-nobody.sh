@@ -3,6 +3,7 @@
 # and this checkout, and parts of .tools, may be closed to that user. So the command
 # gets mounts of its own, in which it sees what it needs of them.
 # No mode or owner changes on the machine.
+# There nobody also has subordinate ids, unless NOBODY_SUBIDS is 0.
 set -euo pipefail
 
 if [[ ${1:-} != --inside ]]; then
@@ -45,6 +46,12 @@ if [[ $1 == *.test ]]; then
 fi
 chown -R $nobody:$nobody "$scratch"
 mount --bind "$scratch/cache" "$tools/cache"
+
+for file in subuid subgid; do
+	if [[ ${NOBODY_SUBIDS:-1} != 0 ]]; then echo nobody:1900000000:65536; fi >"$scratch/$file"
+	chmod 644 "$scratch/$file"
+	mount --bind "$scratch/$file" /etc/$file
+done
 
 IFS=: read -ra programs <<<"$PATH"
 mapfile -t pythons < <(realpath --quiet "$tools"/data/python/3*/bin/python3 || true)

@@ -26,6 +26,7 @@ type Sandbox struct {
 	PythonVersion string            `toml:"python_version"`
 	UseCgroup     bool              `toml:"use_cgroup"`
 	HostID        int               `toml:"host_id"`
+	FirstID       int               `toml:"first_id"`
 	Image         string            `toml:"image"`
 	RootFS        string            `toml:"rootfs"`
 	Mounts        []string          `toml:"mounts"`
@@ -198,6 +199,7 @@ func (c *Config) checkSandboxes() error {
 		rule{"sandbox image", c.checkImage(c.DefaultSandbox())},
 		rule{"sandbox env", CheckEnv(c.Sandbox.Env)},
 		rule{"sandbox host_id", between(c.Sandbox.HostID, 1, 1<<31-1)},
+		rule{"sandbox first_id", c.Sandbox.checkFirstID()},
 		c.Sandbox.Limits.rule("sandbox limits"), c.Sandbox.Network.rule("sandbox network", egress.Public),
 		rule{"sandboxes max", between(c.Sandboxes.Max, 0, 1<<20)},
 		rule{"sandboxes max_running", between(c.Sandboxes.MaxRunning, 1, 1<<20)},

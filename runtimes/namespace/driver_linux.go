@@ -20,7 +20,7 @@ type driver struct {
 }
 
 func openDriver(_ context.Context, s runtimes.Settings) (runtimes.Driver, error) {
-	host, err := Open(HostOptions{ID: s.HostID, NoCgroup: s.NoCgroup, Hidden: s.Hidden})
+	host, err := Open(HostOptions{ID: s.HostID, FirstID: s.FirstID, Dir: s.Dir, NoCgroup: s.NoCgroup, Hidden: s.Hidden})
 	if err != nil {
 		return nil, unavailable(err)
 	}

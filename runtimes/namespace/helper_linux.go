@@ -14,7 +14,7 @@ import (
 )
 
 // helperName is the first argument under which the binary does one errand, with
-// capabilities in a namespace that holds a single user.
+// capabilities in a namespace that holds only the sandboxes' ids.
 const helperName = "sandhost-helper"
 
 type errand struct {
@@ -65,8 +65,9 @@ func help(conn wire.Conn) error {
 }
 
 // send has a new helper do an errand. The end of ctx kills it.
-func (h *Host) send(ctx context.Context, who forker.Identity, namespaces uintptr, e errand, files []int) (out outcome, _ []int, err error) {
-	helper, err := h.rerun(forker.Command{Name: helperName, Who: who, Namespaces: namespaces})
+func (h *Host) send(ctx context.Context, by *forker.Forker, c forker.Command, e errand, files []int) (out outcome, _ []int, err error) {
+	c.Name = helperName
+	helper, err := h.rerun(by, c)
 	if err != nil {
 		return out, nil, err
 	}
@@ -85,14 +86,17 @@ func (h *Host) send(ctx context.Context, who forker.Identity, namespaces uintptr
 	return out, files, nil
 }
 
-// Run does a job as the sandboxes' user, with the right to all of that user's
-// files whatever their modes, and to no others.
+// Run does a job as root of a namespace with the stored ids. The job sees and sets owners as a
+// sandbox does. It has the right to all files of those ids whatever their modes, and to no others.
 func (h *Host) Run(ctx context.Context, job *layer.Job) (layer.Result, error) {
 	var files []int
 	for _, fd := range job.Files() {
 		files = append(files, int(*fd))
 	}
-	out, _, err := h.send(ctx, h.sandboxUser(userID), 0, errand{Job: job}, files)
+	ids := h.ids()
+	// An owner apart from the forker keeps jobs from counting towards the forker's own threads.
+	owner, _ := ids.forkerIDs.UIDs.Outside(blockSize - 1)
+	out, _, err := h.send(ctx, ids.forker, forker.Command{Who: ids.forkerIDs, Owner: owner}, errand{Job: job}, files)
 	if err == nil && out.Failure != nil {
 		err = out.Failure
 	}

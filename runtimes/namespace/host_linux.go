@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -36,17 +37,28 @@ type Host struct {
 	memory   memoryWatch
 	private  *privateFiles // nil for root, whose sandboxes are another user
 	spare    spare
+	// ids are for sandboxes with an image, and for jobs. foundIDs has them once they have been asked for.
+	ids      func() *idSpace
+	foundIDs atomic.Pointer[idSpace]
+	// whyShared says why a root server runs all sandboxes with the stored ids, or returns nil.
+	whyShared func() error
 
 	mappingsMu sync.Mutex
-	mappings   map[[2]uint32]*os.File
+	mappings   map[string]*os.File
 }
 
 // Open prepares to boot sandboxes. Whether the system allows it shows only at the first boot.
 func Open(opts HostOptions) (*Host, error) {
-	if err := checkKernel(); err != nil {
+	// Since this release a limit on processes holds for each namespace.
+	if err := checkKernel(5, 14); err != nil {
 		return nil, err
 	}
-	h := &Host{uid: os.Geteuid(), gid: os.Getegid(), hidden: opts.Hidden, mappings: map[[2]uint32]*os.File{}}
+	h := &Host{uid: os.Geteuid(), gid: os.Getegid(), hidden: opts.Hidden, mappings: map[string]*os.File{}}
+	h.ids = sync.OnceValue(func() *idSpace {
+		h.foundIDs.Store(h.findIDs(opts.FirstID))
+		return h.foundIDs.Load()
+	})
+	h.whyShared = sync.OnceValue(func() error { return h.checkIDMappedMounts(opts.Dir) })
 	// This comes before the forker starts, as a server can hand limits down only while it is alone in its group.
 	h.cgroups = cgroup.Open(!opts.NoCgroup)
 	if h.root = h.uid == 0 && !onlyRootInName(); h.root {
@@ -70,14 +82,14 @@ func onlyRootInName() bool {
 	return len(fields) == 3 && fields[1] != "0" && fields[2] == "1"
 }
 
-// checkKernel asks for the release since which a limit on processes holds for each namespace.
-func checkKernel() error {
+// checkKernel fails on a Linux older than a release.
+func checkKernel(needMajor, needMinor int) error {
 	var name unix.Utsname
 	var major, minor int
 	_ = unix.Uname(&name) // cannot fail
 	release := unix.ByteSliceToString(name.Release[:])
-	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && (major < 5 || major == 5 && minor < 14) {
-		return fmt.Errorf("this is Linux %s, and it needs 5.14 or later", release)
+	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && (major < needMajor || major == needMajor && minor < needMinor) {
+		return fmt.Errorf("this is Linux %s, and it needs %d.%d or later", release, needMajor, needMinor)
 	}
 	return nil
 }
@@ -117,6 +129,9 @@ func (h *Host) Close() {
 		h.private.closed.Store(true)
 	}
 	h.spare.close()
+	if ids := h.foundIDs.Load(); ids != nil {
+		ids.close()
+	}
 	h.forker.Close()
 	h.cgroups.Close()
 	for _, mapping := range h.mappings {
@@ -138,11 +153,17 @@ func (h *Host) MakeStore(dir string) error {
 			if err := errors.Join(os.Mkdir(folder, 0o755), os.Chmod(folder, 0o755), h.Give(folder)); err != nil {
 				return err
 			}
-		} else if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != h.uid {
+		} else if owner := int(info.Sys().(*syscall.Stat_t).Uid); owner != h.uid && (folder == dir || !h.stores(owner)) {
 			return fmt.Errorf("%s belongs to user %d, and sandboxes now run as %d; run chown -R --from=%[2]d %[3]d:%d on the data directory", folder, owner, h.uid, h.gid)
 		}
 	}
 	return nil
+}
+
+// stores reports whether a user of the host is what one of a sandbox's users is stored as.
+func (h *Host) stores(uid int) bool {
+	_, ok := h.ids().stored.UIDs.Inside(uid)
+	return ok
 }
 
 // asSandbox calls do with the sandboxes' rights to files.
@@ -166,15 +187,11 @@ func (h *Host) asSandbox(do func() error) error {
 	return do()
 }
 
-func (h *Host) sandboxUser(inside int) forker.Identity {
-	return forker.Identity{InsideUID: inside, InsideGID: inside, UID: h.uid, GID: h.gid}
-}
-
 // rerun runs this binary under another name, in a new user namespace.
-func (h *Host) rerun(c forker.Command, files ...int) (p *forker.Process, err error) {
-	c.Program, c.DropGroups = cmp.Or(c.Program, forker.Self), h.root
+func (h *Host) rerun(by *forker.Forker, c forker.Command, files ...int) (p *forker.Process, err error) {
+	c.Program, c.DropGroups = cmp.Or(c.Program, forker.Self), h.root || by.IDs != nil
 	// The forker itself may start now.
-	if p, err = h.forker.Start(c, files...); err != nil {
+	if p, err = by.Start(c, files...); err != nil {
 		return nil, fmt.Errorf("starting a process in new namespaces: %w", err)
 	}
 	return p, nil

@@ -44,7 +44,7 @@ type initProcess struct {
 // startInit starts one in new namespaces, and in the version 2 group at the path cgroup if that is set.
 func (h *Host) startInit(inside int, network bool, cgroup string) (*initProcess, error) {
 	c := forker.Command{
-		Name: pid1.Name, Who: h.sandboxUser(inside), Cgroup: cgroup,
+		Name: pid1.Name, Who: forker.Single(inside, h.uid, h.gid), Cgroup: cgroup,
 		Namespaces: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
 	}
 	if network {
@@ -63,7 +63,7 @@ func (h *Host) startInit(inside int, network bool, cgroup string) (*initProcess,
 	if h.program != nil {
 		files, c.Program = append(files, int(h.program.Fd())), "/proc/self/fd/6"
 	}
-	started, err := h.rerun(c, files...)
+	started, err := h.rerun(&h.forker, c, files...)
 	if err != nil {
 		wire.Close(seen)
 		return nil, errors.Join(err, exits.Close())

@@ -14,6 +14,10 @@ type HostOptions struct {
 	// ID is the user and group that sandboxes have on the host if the server is
 	// root. Otherwise they have the server's.
 	ID int
+	// FirstID is [runtimes.Settings.FirstID].
+	FirstID int
+	// Dir is a folder on the filesystem of the stores.
+	Dir string
 	// NoCgroup does without cgroups even where they are writable.
 	NoCgroup bool
 	// Hidden lists files and folders that no sandbox sees, but for what is mounted from inside them.

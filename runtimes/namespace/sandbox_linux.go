@@ -56,6 +56,7 @@ type Sandbox struct {
 
 // Boot starts a sandbox.
 func (h *Host) Boot(opts runtimes.BootSpec) (*Sandbox, error) {
+	opts.Home = cmp.Or(opts.Home, "/root")
 	s := &Sandbox{host: h, opts: opts, view: newView(h.hidden, h.private)}
 	if err := s.boot(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -131,7 +132,12 @@ func (s *Sandbox) setUp() error {
 		specs = append(specs, treeSpec{Path: folder})
 	}
 	if opts.Image != nil {
-		specs = append(specs, treeSpec{Path: opts.Image.Folder, Own: true})
+		for _, folder := range opts.Image.Layers {
+			specs = append(specs, treeSpec{Path: folder})
+		}
+		if opts.Image.Folder != "" {
+			specs = append(specs, treeSpec{Path: opts.Image.Folder, Own: true})
+		}
 	} else {
 		setup.Private = []string{"/tmp", "/var/tmp", opts.Home, opts.Workspace}
 	}

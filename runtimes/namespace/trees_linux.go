@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ type treeSpec struct {
 	Writable bool
 	// Own has its owner's files belong to the sandboxes' user.
 	Own bool
+	// alone leaves out what is mounted below it.
+	alone bool
+	// owners, if set, maps the owners on disk to the ids of the host that they appear as. Only root can have it.
+	owners *forker.Identity
 }
 
 type tree struct {
@@ -31,7 +36,11 @@ type tree struct {
 
 // open needs the right to mount. Mapping is a user namespace through which owners are seen, or nil.
 func (spec treeSpec) open(mapping *os.File) (int, error) {
-	fd, err := unix.OpenTree(unix.AT_FDCWD, spec.Path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	flags := uint(unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC)
+	if !spec.alone {
+		flags |= unix.AT_RECURSIVE
+	}
+	fd, err := unix.OpenTree(unix.AT_FDCWD, spec.Path, flags)
 	if err != nil {
 		return 0, &fs.PathError{Op: "mount", Path: spec.Path, Err: err}
 	}
@@ -65,8 +74,8 @@ func (h *Host) openTrees(specs []treeSpec) ([]tree, error) {
 		}
 		return trees, nil
 	}
-	server := forker.Identity{InsideUID: userID, InsideGID: userID, UID: os.Geteuid(), GID: os.Getegid()}
-	out, files, err := h.send(context.Background(), server, unix.CLONE_NEWNS, errand{Trees: specs}, nil)
+	helper := forker.Command{Who: forker.Single(userID, os.Geteuid(), os.Getegid()), Namespaces: unix.CLONE_NEWNS}
+	out, files, err := h.send(context.Background(), &h.forker, helper, errand{Trees: specs}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -83,13 +92,13 @@ func (h *Host) openTrees(specs []treeSpec) ([]tree, error) {
 	return trees, nil
 }
 
-// foreignOwner returns the owner that must be mapped to the sandboxes' user, or nil.
-func (h *Host) foreignOwner(spec treeSpec) *[2]uint32 {
+// foreignOwner returns the map that lends a folder to the sandboxes' user, or nil if it needs none.
+func (h *Host) foreignOwner(spec treeSpec) *forker.Identity {
 	var info unix.Stat_t
 	if !spec.Own || !h.root || unix.Stat(spec.Path, &info) != nil || int(info.Uid) == h.uid {
 		return nil
 	}
-	return &[2]uint32{info.Uid, info.Gid}
+	return &forker.Identity{UIDs: forker.Span(int(info.Uid), h.uid, 1), GIDs: forker.Span(int(info.Gid), h.gid, 1)}
 }
 
 // errNotOwned is returned where a folder of another user cannot be lent to the sandboxes' user.
@@ -100,31 +109,33 @@ func (h *Host) cannotOwn(spec treeSpec, cause error) error {
 }
 
 func (h *Host) openMapped(spec treeSpec) (int, error) {
-	owner := h.foreignOwner(spec)
-	if owner == nil {
+	owners := cmp.Or(spec.owners, h.foreignOwner(spec))
+	if owners == nil {
 		return spec.open(nil)
 	}
-	mapping, err := h.mapping(*owner)
+	mapping, err := h.mapping(*owners)
 	if err != nil {
 		return 0, err
 	}
 	fd, err := spec.open(mapping)
-	if err != nil {
+	if err != nil && spec.owners != nil && !errors.Is(err, fs.ErrNotExist) {
+		return 0, fmt.Errorf("a sandbox with an image needs this folder on a filesystem that has idmapped mounts, such as ext4, XFS or Btrfs: %w", err)
+	} else if err != nil && spec.owners == nil {
 		return 0, h.cannotOwn(spec, err)
 	}
-	return fd, nil
+	return fd, err
 }
 
-// mapping returns a user namespace that maps an owner to the sandboxes' user.
+// mapping returns a user namespace with a map, for an idmapped mount.
 // Only a process can make one, so a helper waits in it until it is open.
-func (h *Host) mapping(owner [2]uint32) (*os.File, error) {
+func (h *Host) mapping(owners forker.Identity) (*os.File, error) {
 	h.mappingsMu.Lock()
 	defer h.mappingsMu.Unlock()
-	if mapping := h.mappings[owner]; mapping != nil {
+	key := fmt.Sprint(owners)
+	if mapping := h.mappings[key]; mapping != nil {
 		return mapping, nil
 	}
-	who := forker.Identity{InsideUID: int(owner[0]), InsideGID: int(owner[1]), UID: h.uid, GID: h.gid}
-	helper, err := h.rerun(forker.Command{Name: helperName, Who: who})
+	helper, err := h.rerun(&h.forker, forker.Command{Name: helperName, Who: owners})
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +148,7 @@ func (h *Host) mapping(owner [2]uint32) (*os.File, error) {
 	} else if !found {
 		return nil, errors.Join(errors.New("the helper process was killed"), mapping.Close())
 	}
-	h.mappings[owner] = mapping
+	h.mappings[key] = mapping
 	return mapping, nil
 }
 

@@ -28,17 +28,19 @@ const Self = "/proc/self/exe"
 
 const controlFD = 3
 
-// Identity is who a process is in its user namespace, and on the host.
-type Identity struct{ InsideUID, InsideGID, UID, GID int }
-
 // Command describes a process. In its namespace it has the capabilities to
 // mount, to set up a network and to reach its user's files.
 type Command struct {
 	// Program is run with Name as its only argument.
 	Program, Name string
 	Who           Identity
-	// DropGroups sheds the server's other groups, which only root may do.
+	// DropGroups sheds the server's other groups, and lets the process set its own.
+	// Only root may ask for it, or a forker that has IDs.
 	DropGroups bool
+	// Owner, unless it is zero, is the user who creates the namespace. Linux counts all of a
+	// namespace's processes towards its creator, and holds them to Processes unless that is zero.
+	Owner     int
+	Processes uint64
 	// Namespaces are the flags of those that it gets besides.
 	Namespaces uintptr
 	// Cgroup is the path of the version 2 group that it starts in, or "".
@@ -56,6 +58,10 @@ var errLost = errors.New("the " + Name + " process has ended")
 // Forker is the server's end. The zero value is ready: its process starts on
 // first use, and again if it has been killed.
 type Forker struct {
+	// IDs, if set, puts a plain user's forker in a user namespace with these subordinate
+	// ids. It can then hand them on by itself, and its commands name ids as it sees them.
+	IDs *Identity
+
 	mu     sync.Mutex
 	cmd    *exec.Cmd // nil while there is none
 	conn   wire.Conn
@@ -82,6 +88,13 @@ func (f *Forker) Start(c Command, files ...int) (*Process, error) {
 		return nil, err
 	}
 	return newProcess(pid, pidfd, wire.Conn(pair[0])), nil
+}
+
+// Launch starts the forker's process now, unless it runs.
+func (f *Forker) Launch() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.launch()
 }
 
 // ask needs f.mu, as do launch and stop.
@@ -124,12 +137,30 @@ func (f *Forker) launch() error {
 		// A group of its own spares it the keys of the server's terminal.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
+	if f.IDs != nil {
+		cmd.SysProcAttr.Cloneflags = unix.CLONE_NEWUSER
+		cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_SETFCAP, unix.CAP_KILL, unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE}
+	}
 	if err := cmd.Start(); err != nil {
 		wire.Close(pair[0])
 		return err
 	}
 	f.cmd, f.conn = cmd, wire.Conn(pair[0])
-	return nil
+	if f.IDs == nil {
+		return nil
+	}
+	// newuidmap refuses a process that is still in its exec, so the forker must first answer an empty command.
+	_ = theirs.Close() // or the answer of a forker that has ended would be waited for
+	if err = f.conn.Send(Command{}); err == nil {
+		_, err = f.conn.Receive(&reply{})
+	}
+	if err == nil {
+		err = f.IDs.grant(cmd.Process.Pid)
+	}
+	if err != nil {
+		f.stop()
+	}
+	return err
 }
 
 // environment is that of the forker and all that it starts. An init has two threads

@@ -1,7 +1,9 @@
 package forker
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -32,6 +34,10 @@ func serve(conn wire.Conn) {
 		if err != nil {
 			return
 		}
+		if c.Program == "" {
+			_ = conn.Send(reply{}) // if the server has gone, the next Receive says so
+			continue
+		}
 		pid, pidfd, err := c.fork(files)
 		if wire.Close(files...); err != nil {
 			err = conn.Send(reply{Failure: wire.NewFailure(err)})
@@ -48,9 +54,9 @@ func (c Command) fork(files []int) (pid, pidfd int, err error) {
 	who := c.Who
 	sys := &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWUSER | c.Namespaces,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: who.InsideUID, HostID: who.UID, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: who.InsideGID, HostID: who.GID, Size: 1}},
-		Credential:  &syscall.Credential{Uid: uint32(who.InsideUID), Gid: uint32(who.InsideGID), NoSetGroups: !c.DropGroups},
+		UidMappings: who.UIDs,
+		GidMappings: who.GIDs,
+		Credential:  &syscall.Credential{Uid: uint32(who.UIDs[0].ContainerID), Gid: uint32(who.GIDs[0].ContainerID), NoSetGroups: !c.DropGroups},
 		// In a session of its own, it is reaped as an orphan if it outlasts the forker.
 		GidMappingsEnableSetgroups: c.DropGroups, Setsid: true, Pdeathsig: syscall.SIGKILL, PidFD: &pidfd,
 		AmbientCaps: []uintptr{
@@ -69,6 +75,40 @@ func (c Command) fork(files []int) (pid, pidfd int, err error) {
 	for _, fd := range files {
 		descriptors = append(descriptors, uintptr(fd))
 	}
+	if c.Owner != 0 {
+		restore, err := actAs(c.Owner, c.Processes)
+		if err != nil {
+			return 0, 0, fmt.Errorf("becoming user %d: %w", c.Owner, err)
+		}
+		defer restore()
+	}
 	pid, err = syscall.ForkExec(c.Program, []string{c.Name}, &syscall.ProcAttr{Env: os.Environ(), Files: descriptors, Sys: sys})
 	return pid, pidfd, err
+}
+
+// actAs makes the calling thread, which is root, another user with a limit on processes.
+// The thread keeps its capabilities and its rights to files.
+func actAs(uid int, processes uint64) (restore func(), err error) {
+	header, limit := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, unix.Rlimit{}
+	var caps [2]unix.CapUserData
+	if err := errors.Join(unix.Capget(&header, &caps[0]), unix.Getrlimit(unix.RLIMIT_NPROC, &limit)); err != nil {
+		return nil, err
+	}
+	// The saved id stays 0. Package syscall would change every thread.
+	become := func(uid int, processes uint64) error {
+		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, uintptr(uid), uintptr(uid), 0); errno != 0 {
+			return errno
+		}
+		return errors.Join(unix.Setfsuid(0), unix.Capset(&header, &caps[0]), unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: processes, Max: limit.Max}))
+	}
+	restore = func() {
+		if become(0, limit.Cur) != nil {
+			os.Exit(1) // the server starts another forker
+		}
+	}
+	if err := become(uid, min(cmp.Or(processes, limit.Cur), limit.Max)); err != nil {
+		restore()
+		return nil, err
+	}
+	return restore, nil
 }

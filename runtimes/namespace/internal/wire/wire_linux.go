@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	// MaxFiles is the most that Linux passes in one message.
+	// MaxFiles is the most that Linux passes at once. A message with more goes in several parts.
 	MaxFiles = 253
+	// maxParts is as many as the bytes of the shortest message, since each part needs one.
+	maxParts = 5
 	// maxMessage is well over the kernel's limit on arguments and environment.
 	maxMessage = 64 << 20
 )
@@ -32,22 +34,26 @@ func (c Conn) Send(message any, files ...int) error {
 	if len(body) > maxMessage {
 		return unix.E2BIG
 	}
-	if len(files) > MaxFiles {
-		return fmt.Errorf("%d mounts are more than the limit of %d", len(files), MaxFiles)
+	if len(files) > maxParts*MaxFiles {
+		return fmt.Errorf("%d layers or mounts are more than the limit of %d", len(files), maxParts*MaxFiles)
 	}
 	data := append(binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
-	var rights []byte
-	if len(files) > 0 {
-		rights = unix.UnixRights(files...)
-	}
 	for len(data) > 0 {
-		n, err := unix.SendmsgN(int(c), data, rights, nil, unix.MSG_NOSIGNAL)
+		part, count := data, min(len(files), MaxFiles)
+		var rights []byte
+		if count > 0 {
+			rights = unix.UnixRights(files[:count]...)
+		}
+		if count < len(files) {
+			part = data[:1]
+		}
+		n, err := unix.SendmsgN(int(c), part, rights, nil, unix.MSG_NOSIGNAL)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		data, rights = data[n:], nil
+		data, files = data[n:], files[count:]
 	}
 	return nil
 }
