@@ -24,6 +24,7 @@ func sandboxCommand() *cobra.Command {
 		m.list("List the named sandboxes", client.Fleet.List),
 		m.each(&cobra.Command{Use: "get ID...", Aliases: []string{"inspect"}, Short: "Describe sandboxes, without waking them"}, client.Fleet.Get),
 		sandboxExtendCommand(m),
+		m.each(&cobra.Command{Use: "pause ID...", Short: "Freeze sandboxes with their memory, until their next request"}, client.Fleet.Pause),
 		m.each(&cobra.Command{Use: "stop ID...", Short: "End sandboxes' processes, and keep their files"}, client.Fleet.Stop),
 		m.each(&cobra.Command{Use: "delete ID...", Aliases: []string{"rm"}, Short: "Delete sandboxes and their files"}, client.Fleet.Delete),
 		sandboxForkCommand(m),
@@ -61,7 +62,7 @@ func newSandboxFlags(flags *pflag.FlagSet) *client.NewSandbox {
 		return nil
 	})
 	flags.StringVar(&in.Lifetime, "lifetime", "", "have it expire after `DURATION`")
-	flags.StringVar(&in.OnExpiry, "on-expiry", "", "then take the `ACTION` delete, which is the default, or stop")
+	flags.StringVar(&in.OnExpiry, "on-expiry", "", "then take the `ACTION` delete, which is the default, stop or pause")
 	flags.StringVar(&in.IdleStop, "idle-stop", "", "stop it after `DURATION` without work or requests; 0 for never")
 	return in
 }

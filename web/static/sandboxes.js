@@ -65,7 +65,7 @@ function row(box, manages) {
     h("td", {}, box.network.mode, h("p", { class: "muted" }, box.network.allow?.join(", ") ?? "")),
     h("td", { title: box.expires_at ?? "" }, box.expires_at ? until(Date.parse(box.expires_at)) : "never",
       h("p", { class: "muted" }, box.expires_at ? `then ${box.on_expiry ?? "delete"}` : "")),
-    h("td", { class: "actions" }, ...(manages && !isDefault ? [box.status === "running" ? action("stop", "Stop") : "", action("delete", "Delete")] : [])));
+    h("td", { class: "actions" }, ...(manages && !isDefault ? [box.status !== "stopped" ? action("stop", "Stop") : "", action("delete", "Delete")] : [])));
 }
 
 /** Returns every sandbox, or null if the token is one sandbox's own. */

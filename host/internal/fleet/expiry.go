@@ -31,9 +31,12 @@ func (f *Fleet) expire(id string) {
 		return
 	}
 	f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", m.OnExpiry)
-	f.stopLocked(m, causeLifetime)
+	// A sandbox that cannot be paused is stopped instead.
+	if m.OnExpiry != Pause || f.pauseLocked(f.closing, m) != nil {
+		f.stopLocked(m, causeLifetime)
+	}
 	switch changed := m.record; m.OnExpiry {
-	case Stop:
+	case Stop, Pause:
 		// If sandboxes.max_lifetime is set, the sandbox expires again after that time.
 		if changed.ExpiresAt, err = f.settings.Load().endOf(0); err == nil {
 			err = f.saveLocked(m, changed)

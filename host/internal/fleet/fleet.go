@@ -31,6 +31,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
@@ -106,6 +107,8 @@ type member struct {
 	record
 	listed bool // it has been created, and not deleted
 	run    *run // nil unless it runs and is not stopping
+	// paused is the freeze of a run that is paused. It changes like run.
+	paused *runtimes.Frozen
 	// leases counts the requests that keep the sandbox awake.
 	leases int
 	usedAt time.Time
@@ -270,14 +273,15 @@ func hashToken(token string) string {
 func (f *Fleet) SandboxOf(token string) string {
 	hash := hashToken(token)
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	if m := f.tokens[hash]; m != nil {
+	m := f.tokens[hash]
+	f.mu.Unlock()
+	if m != nil {
 		return m.ID
 	}
-	return ""
+	return f.derivedOwner(token)
 }
 
-// Use wakes a sandbox, and keeps it awake until release. If passive is true, it fails for a stopped sandbox instead.
+// Use wakes a sandbox, and keeps it awake until release. If passive is true, it fails for a stopped or paused sandbox instead.
 func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release func(), err error) {
 	if sb, release, err = f.useRunning(name, passive); sb != nil || err != nil {
 		return sb, release, err
@@ -298,12 +302,13 @@ func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release fun
 	if err := f.startLocked(m); err != nil {
 		return nil, nil, err
 	}
+	f.resumeLocked(m)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return m.run.Sandbox, f.leaseLocked(m), nil
 }
 
-// useRunning is the fast path of [Fleet.Use]. It returns nothing for a sandbox that is stopped.
+// useRunning is the fast path of [Fleet.Use]. It returns nothing for a sandbox that must be woken.
 func (f *Fleet) useRunning(name string, passive bool) (*sandbox.Sandbox, func(), error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -311,6 +316,10 @@ func (f *Fleet) useRunning(name string, passive bool) (*sandbox.Sandbox, func(),
 	switch {
 	case err != nil || m.run == nil || m.run.died():
 		return nil, nil, err
+	case m.paused != nil && passive:
+		return nil, nil, errPaused
+	case m.paused != nil:
+		return nil, nil, nil
 	case passive:
 		return m.run.Sandbox, func() {}, nil
 	}

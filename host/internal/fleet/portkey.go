@@ -15,7 +15,7 @@ import (
 // portKeyFile is no part of the record, so that no fork or export has it.
 const portKeyFile = "ports.json"
 
-// PortKey signs the URLs of one sandbox's ports.
+// PortKey signs the URLs of one sandbox's ports, and is the source of its [Fleet.Token].
 type PortKey struct {
 	Secret []byte
 	// Revoked ends when those URLs do.
@@ -34,6 +34,8 @@ type portKeys struct {
 	current *PortKey
 	revoke  context.CancelFunc
 	deleted bool
+	// absent says that there is no file, so that a search of all keys need not look again.
+	absent bool
 }
 
 // dropLocked revokes the current key. k.mu must be held.
@@ -78,10 +80,14 @@ func (f *Fleet) PortKey(id string, create bool) (*PortKey, error) {
 	if k.current != nil {
 		return k.current, nil
 	}
+	errNone := abi.Errorf(abi.CodeNotFound, "the sandbox %s has given out no URL", id)
+	if k.absent && !create {
+		return nil, errNone
+	}
 	name, key := f.paths.sandbox(id, portKeyFile), portKeyRecord{}
 	if err = stored.Read(name, id, &key); errors.Is(err, fs.ErrNotExist) || err == nil && len(key.Secret) == 0 {
-		if !create {
-			return nil, abi.Errorf(abi.CodeNotFound, "the sandbox %s has given out no URL", id)
+		if k.absent = !create; k.absent {
+			return nil, errNone
 		}
 		key = portKeyRecord{Format: stored.Format, ID: id, Secret: []byte(rand.Text())}
 		if err = os.MkdirAll(f.paths.sandbox(id), 0o700); err == nil { // the default one may have no folder

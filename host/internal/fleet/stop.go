@@ -47,6 +47,9 @@ func (f *Fleet) stopWhenIdleOrDead(m *member, r *run, idle time.Duration) {
 // stopIfIdleLocked stops a running sandbox that has been idle for long enough, or else returns
 // when to look again. m.mu must be held.
 func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
+	if m.paused != nil { // a stop would lose the memory that the pause is to keep
+		return idle
+	}
 	r := m.run
 	working := f.tenant.Working(r.Sandbox) || r.Machine.HasOrphans()
 	f.mu.Lock()
@@ -67,6 +70,7 @@ func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 
 // stopLocked runs a sandbox's hooks and ends its run, if it has one. m.mu must be held.
 func (f *Fleet) stopLocked(m *member, cause stopCause) {
+	f.resumeLocked(m)
 	r := m.run
 	if r == nil {
 		return

@@ -52,7 +52,7 @@ func Routes() []*httpapi.Route[API] {
 		panic(err) // the file is part of the program
 	}
 	handlers := map[string]func(call) (any, error){
-		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "fork": fork,
+		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "pause": pause, "fork": fork,
 		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
 		"list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
@@ -146,6 +146,7 @@ func list(c call) (any, error) {
 
 func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }
 func stop(c call) (any, error)   { return c.described(c.fleet.Stop(c.id)) }
+func pause(c call) (any, error)  { return c.described(c.fleet.Pause(c.R.Context(), c.id)) }
 func remove(c call) (any, error) { return nil, c.fleet.Delete(c.id) }
 
 func update(c call) (any, error) {

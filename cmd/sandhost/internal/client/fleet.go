@@ -200,6 +200,11 @@ func (f Fleet) Stop(ctx context.Context, name string) error {
 	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/stop", struct{}{}, &confirmation{"Stopped " + name})
 }
 
+// Pause freezes a sandbox until its next request.
+func (f Fleet) Pause(ctx context.Context, name string) error {
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/pause", struct{}{}, &confirmation{"Paused " + name})
+}
+
 // Delete deletes a sandbox.
 func (f Fleet) Delete(ctx context.Context, name string) error {
 	return f.manageOne(ctx, http.MethodDelete, "sandboxes", name, "", nil, &confirmation{"Deleted " + name})

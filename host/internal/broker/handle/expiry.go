@@ -64,7 +64,7 @@ func (v *Session) workingLocked() bool {
 
 // touchLocked marks the session as just used, and restarts its expiry if it is idle. The scope's lock must be held.
 func (v *Session) touchLocked() {
-	v.usedAt, v.wasWorking = time.Now(), false
+	v.usedAt, v.idleSince, v.wasWorking = time.Now(), v.scope.Sandbox.Clock.Now(), false
 	v.scope.byUse[v.kind].MoveToBack(v.place)
 	v.scheduleExpiryLocked()
 }
@@ -74,7 +74,7 @@ func (v *Session) scheduleExpiryLocked() {
 	if v.users > 0 || v.idleTimeout <= 0 {
 		return
 	}
-	left := v.idleTimeout - time.Since(v.usedAt)
+	left := v.timeLeftLocked()
 	if v.expiry == nil {
 		v.expiry = time.AfterFunc(left, v.expireIfIdle)
 	} else {
@@ -82,12 +82,24 @@ func (v *Session) scheduleExpiryLocked() {
 	}
 }
 
+// timeLeftLocked returns the rest of the idle timeout, which a pause does not use up. The scope's lock must be held.
+func (v *Session) timeLeftLocked() time.Duration {
+	clock := &v.scope.Sandbox.Clock
+	left := v.idleTimeout - clock.Now().Sub(v.idleSince)
+	if clock.Thawed() != nil {
+		return max(left, time.Second)
+	}
+	return left
+}
+
 func (v *Session) expireIfIdle() {
 	s := v.scope
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case v.node.closed || v.users > 0 || v.idleTimeout <= 0 || time.Since(v.usedAt) < v.idleTimeout:
+	case v.node.closed || v.users > 0 || v.idleTimeout <= 0:
+	case v.timeLeftLocked() > 0:
+		v.scheduleExpiryLocked()
 	case v.waitForWork && v.workingLocked():
 		v.wasWorking = true
 		v.expiry.Reset(v.idleTimeout)

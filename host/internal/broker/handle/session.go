@@ -38,6 +38,7 @@ type Session struct {
 	saved       json.RawMessage
 	lost        *abi.Lost
 	usedAt      time.Time
+	idleSince   time.Time // usedAt on the sandbox's clock
 	idleTimeout time.Duration
 	expiry      *time.Timer
 	evictable   bool
