@@ -45,7 +45,7 @@ type FilterRule struct {
 	Allow bool
 }
 
-// GatewayHandler is the host's side of a [Gateway]. Its methods are called concurrently, and must not block.
+// GatewayHandler is the host's side of a [Gateway]. Its methods are called concurrently, and must not wait on the network.
 type GatewayHandler interface {
 	// Connection takes over a TCP connection that the sandbox made to an outside address or to [Resolver].
 	Connection(conn net.Conn, to netip.AddrPort)

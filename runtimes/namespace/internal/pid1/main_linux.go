@@ -172,6 +172,8 @@ func (s *server) serve() error {
 		return s.spawn(request.Spawn, files)
 	case request.Socket != 0:
 		return s.sendFile(unix.Socket(request.Socket, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
+	case request.Gateway:
+		return s.sendGatewaySockets()
 	case request.Inotify:
 		return s.sendFile(unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK))
 	case request.SignalAll != 0:

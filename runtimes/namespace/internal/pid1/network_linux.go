@@ -52,3 +52,42 @@ func listenAt(family int, address unix.Sockaddr) (int, error) {
 	}
 	return fd, nil
 }
+
+// The sockets in the reply to [Request.Gateway], by their places.
+const (
+	// RulesSocket and LogSocket are of netfilter, and RoutesSocket is of routing.
+	RulesSocket = iota
+	LogSocket
+	RoutesSocket
+	// QuerySocket is of UDP, and ReplySocket sends whole IPv4 packets.
+	QuerySocket
+	ReplySocket
+)
+
+// sendGatewaySockets opens the sockets with which the server sets up and runs the
+// sandbox's gateway. The kernel checks the rights of whoever opened them.
+func (s *server) sendGatewaySockets() error {
+	kinds := [...]struct{ family, kind, protocol int }{
+		RulesSocket:  {unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_NETFILTER},
+		LogSocket:    {unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_NETFILTER},
+		RoutesSocket: {unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_ROUTE},
+		QuerySocket:  {unix.AF_INET, unix.SOCK_DGRAM, unix.IPPROTO_UDP},
+		ReplySocket:  {unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_RAW},
+	}
+	var sockets []int
+	var err error
+	s.asPrivileged(func() {
+		for _, k := range kinds {
+			var fd int
+			if fd, err = unix.Socket(k.family, k.kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, k.protocol); err != nil {
+				return
+			}
+			sockets = append(sockets, fd)
+		}
+	})
+	defer wire.Close(sockets...)
+	if err != nil {
+		return s.conn.Send(Reply{Failure: wire.NewFailure(err)})
+	}
+	return s.conn.Send(Reply{}, sockets...)
+}

@@ -92,6 +92,8 @@ type Request struct {
 	Inotify bool `json:",omitempty"`
 	// Socket is an address family. The reply brings a TCP socket of it.
 	Socket int `json:",omitempty"`
+	// Gateway asks for the sockets from [RulesSocket] to [ReplySocket].
+	Gateway bool `json:",omitempty"`
 }
 
 // Spawn describes a process.
