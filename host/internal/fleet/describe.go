@@ -17,7 +17,7 @@ type Info struct {
 	Name string `json:"name,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`
-	// Status is "running" or "stopped".
+	// Status is "running", "paused" or "stopped".
 	Status string `json:"status"`
 	// BaseURL is for the caller to fill in.
 	BaseURL   string `json:"base_url"`
@@ -59,7 +59,7 @@ func (f *Fleet) describe(m *member) Info {
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {
-		info.Status, info.Limits, info.StartedAt, info.DiskUsed = "running", running.limits, running.startedAt, running.Machine.DiskUsed()
+		info.Status, info.Limits, info.StartedAt, info.DiskUsed = f.runStatus(m), running.limits, running.startedAt, running.Machine.DiskUsed()
 		if running.gate == nil {
 			info.Network = config.Network{Mode: config.HostNetwork}
 		} else if info.Network.Mode == config.HostNetwork {

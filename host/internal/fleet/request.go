@@ -74,8 +74,8 @@ func invalid(field string, err error) error {
 func denied(format string, args ...any) error { return abi.Errorf(abi.CodeDenied, format, args...) }
 
 func checkExpiry(action string) error {
-	if action != "" && action != Delete && action != Stop && action != Discard {
-		return invalid("on_expiry", fmt.Errorf("must be %q, %q or %q", Delete, Stop, Discard))
+	if action != "" && action != Delete && action != Stop && action != Pause && action != Discard {
+		return invalid("on_expiry", fmt.Errorf("must be %q, %q, %q or %q", Delete, Stop, Pause, Discard))
 	}
 	return nil
 }

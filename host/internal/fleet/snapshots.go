@@ -102,7 +102,7 @@ func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
 			}
 		}
 		if m.run != nil {
-			frozen, err := m.run.freeze(ctx)
+			frozen, err := m.freezeLocked(ctx)
 			if err != nil {
 				return source, err
 			}
