@@ -18,6 +18,8 @@ import (
 	"golang.org/x/net/proxy"
 )
 
+var errNoSuchHost = errors.New("no such host")
+
 // resolve finds r's upstream proxy and, unless it has them, its addresses.
 func (p *Proxy) resolve(ctx context.Context, r *route) (err error) {
 	onward := &url.URL{Scheme: "https", Host: r.target.String()}
@@ -41,7 +43,7 @@ func (p *Proxy) resolve(ctx context.Context, r *route) (err error) {
 	}
 	// The resolver's own text would give away the address of the name server.
 	if dns, ok := errors.AsType[*net.DNSError](err); err == nil || ok && dns.IsNotFound {
-		return fmt.Errorf("cannot resolve %s: no such host", r.target.name)
+		return fmt.Errorf("cannot resolve %s: %w", r.target.name, errNoSuchHost)
 	}
 	return fmt.Errorf("cannot resolve %s: the name server gave no answer", r.target.name)
 }
@@ -53,6 +55,12 @@ func (r route) relay() *url.URL {
 		return r.upstream
 	}
 	return nil
+}
+
+// relays reports whether plain requests for t go to an upstream proxy that takes them itself.
+func (p *Proxy) relays(t target) bool {
+	upstream, err := p.upstream(&url.URL{Scheme: "http", Host: t.String()})
+	return err == nil && route{plain: true, upstream: upstream}.relay() != nil
 }
 
 // connect dials the flow's route. The connection closes when the flow ends.
@@ -67,8 +75,7 @@ func (f *flow) connect() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(f.ctx, func() { conn.Close() })
-	return &flowConn{conn, f}, nil
+	return &flowConn{conn, f, context.AfterFunc(f.ctx, func() { conn.Close() })}, nil
 }
 
 // dialChecked tries the addresses in turn, but lets them overlap, so that a

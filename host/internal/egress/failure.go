@@ -16,16 +16,40 @@ import (
 type failure struct {
 	status int
 	text   string
+	// reason and setting are those of a [Refusal]. With no reason it is not recorded.
+	reason, setting string
 }
 
 func (e *failure) Error() string { return e.text }
 
-func refuse(format string, args ...any) error {
-	return &failure{http.StatusForbidden, fmt.Sprintf(format, args...)}
+func failed(status int, format string, args ...any) *failure {
+	return &failure{status: status, text: fmt.Sprintf(format, args...)}
 }
 
+// refuse returns a refusal that no setting would lift.
+func refuse(format string, args ...any) error { return refusal(reasonOther, "", format, args...) }
+
 func badRequest(format string, args ...any) error {
-	return &failure{http.StatusBadRequest, fmt.Sprintf(format, args...)}
+	return failed(http.StatusBadRequest, format, args...)
+}
+
+// printable bounds a text, and keeps it to one line of ASCII.
+func printable(text string) string {
+	text = strings.Map(func(c rune) rune {
+		if c < ' ' || c > '~' {
+			return '?'
+		}
+		return c
+	}, text)
+	return text[:min(len(text), 1000)]
+}
+
+// report explains an error of the flow, and records it unless the client has given up.
+func (f *flow) report(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return f.explain(err)
+	}
+	return f.gate.note(f.route.target, f.explain(err))
 }
 
 // explain turns an error of the flow into a failure.
@@ -52,9 +76,9 @@ func (f *flow) explain(err error) error {
 		text = strings.NewReplacer(value, "[secret]", quoted[1:len(quoted)-1], "[secret]").Replace(text)
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return &failure{http.StatusGatewayTimeout, text}
+		return &failure{status: http.StatusGatewayTimeout, text: text, reason: reasonUnreachable}
 	}
-	return &failure{http.StatusBadGateway, text}
+	return &failure{status: http.StatusBadGateway, text: text, reason: reasonUnreachable}
 }
 
 // response tells a client of err. The status line has the whole text, since a
@@ -64,13 +88,7 @@ func (g *Gate) response(r *http.Request, err error) *http.Response {
 	if known, ok := errors.AsType[*failure](err); ok {
 		status = known.status
 	}
-	text := strings.Map(func(c rune) rune {
-		if c < ' ' || c > '~' {
-			return '?'
-		}
-		return c
-	}, err.Error())
-	text = "Sandhost: " + text[:min(len(text), 1000)]
+	text := "Sandhost: " + printable(err.Error())
 	// At debug level, since a sandbox can cause any number of these.
 	g.proxy.log.Debug("egress failed", "sandbox", g.id, "status", status, "reason", text)
 	header := http.Header{"Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"}}

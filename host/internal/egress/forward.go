@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"maps"
@@ -27,6 +26,11 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer f.end()
+	f.forward(w, r.WithContext(f.ctx))
+}
+
+// forward sends a request on, and its reply back. The request's context must end with the flow.
+func (f *flow) forward(w http.ResponseWriter, r *http.Request) {
 	unwatch := func() {}
 	defer func() { unwatch() }()
 	relay := &httputil.ReverseProxy{
@@ -35,6 +39,9 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// Its messages could quote a server's bytes, and so a secret.
 		ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(pr *httputil.ProxyRequest) {
+			if pr.Out.Body != nil {
+				pr.Out.Body = &requestBody{ReadCloser: pr.Out.Body}
+			}
 			// A reverse proxy cleans these up. A forward proxy has no reason to.
 			pr.Out.URL.RawQuery = pr.In.URL.RawQuery
 			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
@@ -60,9 +67,25 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 			return nil
 		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { g.fail(w, r, f.explain(err)) },
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) { f.gate.fail(w, r, f.report(err)) },
 	}
-	relay.ServeHTTP(w, r.WithContext(f.ctx))
+	relay.ServeHTTP(w, r)
+}
+
+// A requestBody remembers its end. The server closes a body when the reply begins, and
+// a transport that only then looks for more of it would drop the connection, and the reply.
+type requestBody struct {
+	io.ReadCloser
+	ended bool
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	n, err := b.ReadCloser.Read(p)
+	b.ended = errors.Is(err, io.EOF)
+	return n, err
 }
 
 // RoundTrip sends an http or https request under the same rules as ServeHTTP.
@@ -75,9 +98,9 @@ func (g *Gate) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return g.failedTrip(r, err)
 	}
-	response, err := f.RoundTrip(r)
+	response, err := f.RoundTrip(r.WithContext(f.ctx))
 	if err != nil {
-		err = f.explain(err)
+		err = f.report(err)
 		f.end()
 		return g.failedTrip(r, err)
 	}
@@ -121,16 +144,28 @@ func (g *Gate) openRequest(r *http.Request) (*flow, error) {
 	if err != nil {
 		return nil, badRequest("the URL's host: %v", err)
 	}
+	if err := checkRequest(r); err != nil {
+		return nil, g.note(t, err)
+	} else if port == "80" {
+		return g.open(r.Context(), t, forHTTP)
+	}
+	return g.open(r.Context(), t, forHTTPS)
+}
+
+// checkRequest refuses a request that is sent on to no host.
+func checkRequest(r *http.Request) error {
 	switch strings.ToUpper(r.Method) {
 	case http.MethodTrace, "TRACK":
-		return nil, refuse("TRACE is never sent on, since its reply would show the headers that the proxy adds")
+		return refuse("TRACE is never sent on, since its reply would show the headers that the proxy adds")
 	case http.MethodConnect:
-		return nil, badRequest("CONNECT takes host:port, not a URL")
+		return badRequest("CONNECT takes host:port, and is for the proxy alone")
 	}
-	if headerSize(r) > maxHeaderBytes {
-		return nil, &failure{http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("a request's URL and headers have at most %d bytes", maxHeaderBytes)}
+	if r.URL.Opaque != "" || r.URL.Path != "" && r.URL.Path[0] != '/' {
+		return badRequest("a request's path must start with a slash")
+	} else if headerSize(r) > maxHeaderBytes {
+		return failed(http.StatusRequestHeaderFieldsTooLarge, "a request's URL and headers have at most %d bytes", maxHeaderBytes)
 	}
-	return g.open(r.Context(), t, port == "80")
+	return nil
 }
 
 func headerSize(r *http.Request) int {
@@ -143,9 +178,9 @@ func headerSize(r *http.Request) int {
 	return size
 }
 
-// RoundTrip sends the flow's one request.
+// RoundTrip sends a request to the flow's target, whatever host it names. Its context must be derived from the flow's.
 func (f *flow) RoundTrip(r *http.Request) (*http.Response, error) {
-	out := r.WithContext(f.ctx)
+	out := new(*r)
 	out.RequestURI = ""
 	out.URL = &url.URL{Scheme: "https", Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.RawQuery, ForceQuery: r.URL.ForceQuery}
 	usualPort := ":443"
@@ -173,7 +208,7 @@ func (f *flow) RoundTrip(r *http.Request) (*http.Response, error) {
 		set(secret.Header, secret.Value)
 	}
 
-	response, err := f.gate.proxy.transport.RoundTrip(out)
+	response, err := f.transport.RoundTrip(out)
 	if err != nil {
 		return nil, err
 	}

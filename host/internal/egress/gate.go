@@ -10,16 +10,23 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A Gate applies one sandbox's policy. It is an [http.Handler] for proxy
 // requests, and an [http.RoundTripper] for requests made inside the server.
 type Gate struct {
-	proxy   *Proxy
-	id      string
-	policy  func() Policy
-	setting func(key string) string
+	proxy     *Proxy
+	id        string
+	policy    func() Policy
+	setting   func(key string) string
+	authority func() (*authority, error)
+	journal   journal
+
+	// settled is the rules as of the latest Recheck, for questions that come by the thousand.
+	settledMu sync.Mutex
+	settled   *rules
 
 	mu       sync.Mutex
 	closed   bool
@@ -27,13 +34,17 @@ type Gate struct {
 	watchers []func()
 }
 
-// A flow is one request or tunnel, with its one connection.
+// A flow is one request, or one connection of the sandbox's.
 type flow struct {
 	gate  *Gate
 	ctx   context.Context
 	stop  context.CancelCauseFunc
 	idle  *time.Timer
 	route route
+	// transport sends its HTTP requests.
+	transport http.RoundTripper
+	// duplex says that both directions of a tunnel are open. It may then be idle for any time.
+	duplex atomic.Bool
 }
 
 type flowKey struct{}
@@ -47,7 +58,11 @@ type route struct {
 	own      []netip.Addr
 	upstream *url.URL
 	plain    bool // HTTP with no TLS, as against a tunnel or a request with TLS
-	secrets  []Secret
+	// secrets are those that it adds, and offered those that its target had when it was opened.
+	secrets, offered []Secret
+	// claims are the hosts that the client has named in a tunnel, and web says that it began with one.
+	claims []claim
+	web    bool
 }
 
 // Close ends the gate's tunnels and requests, and refuses new ones.
@@ -61,24 +76,27 @@ func (g *Gate) Close() {
 }
 
 func closedGate() error {
-	return &failure{http.StatusServiceUnavailable, "the network of this sandbox is closed"}
+	return failed(http.StatusServiceUnavailable, "the network of this sandbox is closed")
 }
 
 // Recheck ends the tunnels and requests that the policy no longer allows, and
-// those that were opened with a secret that it no longer has.
+// those whose secrets have changed.
 func (g *Gate) Recheck() {
+	g.settledMu.Lock()
+	current, err := g.rules()
+	g.settled = current
+	g.settledMu.Unlock()
 	g.mu.Lock()
 	flows, watchers := maps.Clone(g.flows), g.watchers
 	g.mu.Unlock()
 	for _, changed := range watchers {
 		changed()
 	}
-	current, err := g.rules()
 	for f, r := range flows {
 		if err != nil {
 			f.stop(err)
 		} else if err := g.permit(current, r); err != nil && r.target.port != 0 {
-			f.stop(err)
+			f.stop(g.note(r.target, err))
 		}
 	}
 }
@@ -97,7 +115,7 @@ func (g *Gate) permit(current *rules, r route) error {
 	}
 	// Only the upstream proxy can resolve this name, so there is no address to judge it by.
 	if r.upstream != nil && len(r.addrs) == 0 && isIntranetName(r.target.name) && !anyCovers(current.private, r.target.rule()) {
-		return refuse("%s is a name of a private network; to reach it, add it to %s", r.target, g.setting("private"))
+		return refusal(reasonPrivate, g.setting("private"), "%s is a name of a private network; to reach it, add it to %s", r.target, g.setting("private"))
 	}
 	// However the host's loopback is opened up, the server would take a sandbox for a client of its own.
 	for _, addr := range r.addrs {
@@ -105,31 +123,49 @@ func (g *Gate) permit(current *rules, r route) error {
 			return refuse("%s is the Sandhost server itself, which no setting opens to a sandbox", r.target)
 		}
 	}
+	for _, c := range r.claims {
+		if err := current.permitClaim(r.target, c, g.setting); err != nil {
+			return err
+		}
+	}
+	// A client that keeps its connections would go on without the new secret.
+	if _, now := current.upgrade(r.target); r.web && !slices.Equal(now, r.offered) {
+		return failed(http.StatusForbidden, "the secrets for %s have changed; connect again", r.target)
+	}
 	kept := current.secretsFor(r.target)
 	for _, secret := range r.secrets {
 		if !slices.Contains(kept, secret) {
-			return refuse("the secret for %s was withdrawn", r.target)
+			return failed(http.StatusForbidden, "the secret for %s was withdrawn", r.target)
 		}
 	}
 	return nil
 }
 
+// A use is what a flow is opened for.
+type use int
+
+const (
+	forTunnel use = iota
+	forHTTP
+	forHTTPS
+)
+
 // open starts a flow to t if the policy allows one. The caller must end it.
-func (g *Gate) open(ctx context.Context, t target, plain bool) (*flow, error) {
-	f := &flow{gate: g}
+func (g *Gate) open(ctx context.Context, t target, u use) (*flow, error) {
+	f := &flow{gate: g, transport: g.proxy.transport}
 	f.ctx, f.stop = context.WithCancelCause(context.WithValue(ctx, flowKey{}, f))
 	f.idle = time.AfterFunc(g.proxy.idle, func() {
-		f.stop(&failure{http.StatusGatewayTimeout, fmt.Sprintf("the connection to %s was idle for %s", t, g.proxy.idle)})
+		f.stop(failed(http.StatusGatewayTimeout, "the connection to %s was idle for %s", t, g.proxy.idle))
 	})
-	if err := f.plan(t, plain); err != nil {
-		err = f.explain(err)
+	if err := f.plan(t, u); err != nil {
+		err = g.note(t, f.explain(err))
 		f.end()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *flow) plan(t target, plain bool) error {
+func (f *flow) plan(t target, u use) error {
 	g := f.gate
 	if err := g.track(f); err != nil {
 		return err
@@ -138,15 +174,15 @@ func (f *flow) plan(t target, plain bool) error {
 	if err != nil {
 		return err
 	}
-	var secrets []Secret
-	if plain {
-		t, secrets = current.upgrade(t)
-	}
+	t, secrets := current.upgrade(t)
 	r, err := g.proxy.unresolved(t)
 	if err != nil {
 		return err
 	}
-	r.plain, r.secrets = plain && len(secrets) == 0, secrets
+	r.plain, r.offered = u == forHTTP && len(secrets) == 0, secrets
+	if u != forTunnel {
+		r.secrets = secrets
+	}
 	// The name is judged first, because a lookup alone carries data out.
 	if err := g.permit(current, r); err != nil {
 		return err
@@ -155,15 +191,20 @@ func (f *flow) plan(t target, plain bool) error {
 		return err
 	}
 	f.route = r
+	return f.confirm()
+}
+
+// confirm shows the flow's route to [Gate.Recheck], and then judges it again, so that no change of policy is missed.
+func (f *flow) confirm() error {
+	g := f.gate
 	if err := g.track(f); err != nil {
 		return err
 	}
-	// The policy is read again now that Recheck sees the route, so that no
-	// change during the lookup is missed.
-	if current, err = g.rules(); err != nil {
+	current, err := g.rules()
+	if err != nil {
 		return err
 	}
-	return g.permit(current, r)
+	return g.permit(current, f.route)
 }
 
 func (g *Gate) track(f *flow) error {
@@ -173,7 +214,7 @@ func (g *Gate) track(f *flow) error {
 		return closedGate()
 	}
 	if _, known := g.flows[f]; !known && len(g.flows) >= maxFlows {
-		return &failure{http.StatusTooManyRequests, fmt.Sprintf("a sandbox has at most %d connections open through the proxy", maxFlows)}
+		return &failure{status: http.StatusTooManyRequests, text: fmt.Sprintf("a sandbox has at most %d connections open to the outside", maxFlows), reason: reasonLimit}
 	}
 	if g.flows == nil {
 		g.flows = make(map[*flow]route)

@@ -91,10 +91,11 @@ func TestSecret(t *testing.T) {
 		fmt.Fprintf(conn, "%s\r\n\r\n", r.Header.Get("Authorization"))
 	})
 	w.serve("10.0.0.5:80", false, describe)
+	w.trustGate()
 	reached := "lookup example.com, dial " + site
 	w.wantGet("http://example.com/", `GET example.com / ["Bearer hunter2"]`, reached+":443")
 	w.wantGet("http://example.com:8443/", `GET example.com:8443 / ["Bearer hunter2"]`, reached+":8443")
-	w.wantGet("https://example.com/", `GET example.com / [] []`, reached+":443")
+	w.wantGet("https://example.com/", `GET example.com / ["Bearer hunter2"] []`, reached+":443")
 	w.wantGet("http://example.com:8444/", "302 Found", reached+":8444")
 	w.wantGet("http://example.com:8445/", `status code "[secret]"`, reached+":8445")
 	w.wantGet("http://other.test/", "certificate is valid for", "lookup other.test, dial "+site+":443")

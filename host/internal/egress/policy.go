@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // The modes of a [Policy].
@@ -30,8 +32,8 @@ type Policy struct {
 	Secrets []Secret
 }
 
-// A Secret is a header that the proxy adds to plain HTTP requests for Host,
-// which it then sends on with TLS. Host is an entry, but not a CIDR range.
+// A Secret is a header that the gate adds to HTTP and HTTPS requests for Host,
+// which it sends on with TLS. Host is an entry, but not a CIDR range.
 type Secret struct {
 	Host          string
 	Header, Value string
@@ -136,6 +138,8 @@ func parseRules(list string, entries []string) ([]rule, error) {
 		var err error
 		if parsed[i], err = parseRule(entry); err != nil {
 			return nil, fmt.Errorf("%s entry %q: %w", list, entry, err)
+		} else if list != "deny" && (rule{prefix: runtimes.NameAddresses}).covers(parsed[i]) {
+			return nil, fmt.Errorf("%s entry %q: in a sandbox the addresses of %s stand for names, so list the name", list, entry, runtimes.NameAddresses)
 		}
 	}
 	return parsed, nil
@@ -216,10 +220,10 @@ func (r *rules) denial(t target, addrs []netip.Addr) string {
 // permit judges t, given the addresses that it is known to have.
 func (r *rules) permit(t target, addrs, own []netip.Addr, setting func(string) string) error {
 	if r.mode == None {
-		return refuse("this sandbox has no network; to reach %s, set %s to %s or %s", t, setting("mode"), Allow, Public)
+		return refusal(reasonMode, setting("mode"), "this sandbox has no network; to reach %s, set %s to %s or %s", t, setting("mode"), Allow, Public)
 	}
 	if entry := r.denial(t, addrs); entry != "" {
-		return refuse("%s is denied; to reach it, remove %q from %s", t, entry, setting("deny"))
+		return refusal(reasonDenied, setting("deny"), "%s is denied; to reach it, remove %q from %s", t, entry, setting("deny"))
 	}
 	for _, addr := range addrs {
 		class := classify(addr, own)
@@ -227,10 +231,10 @@ func (r *rules) permit(t target, addrs, own []netip.Addr, setting func(string) s
 			continue
 		}
 		// The address of a name stays unsaid, or a refusal would map the private network.
-		return refuse("%s leads to %s; to reach it, add it to %s", t, class, setting("private"))
+		return refusal(reasonPrivate, setting("private"), "%s leads to %s; to reach it, add it to %s", t, class, setting("private"))
 	}
 	if !r.lists(t.rule()) {
-		return refuse("%s is not an allowed host; to reach it, add it to %s", t, setting("allow"))
+		return refusal(reasonAllow, setting("allow"), "%s is not an allowed host; to reach it, add it to %s", t, setting("allow"))
 	}
 	return nil
 }

@@ -1,5 +1,5 @@
-// Package egress is the HTTP proxy through which sandboxes reach the network.
-// It owns the policy, the check of resolved addresses and secret headers.
+// Package egress carries what sandboxes send to the network, as an HTTP proxy and for the gateway.
+// It owns the policy, the checks of addresses and names, secret headers, and the record of refusals.
 package egress
 
 import (
@@ -13,6 +13,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -20,15 +22,22 @@ import (
 
 // The limits, which docs/network.md states.
 const (
-	maxFlows       = 256          // requests and tunnels of one gate
-	maxClients     = 2 * maxFlows // more, so that a client can be told of maxFlows
-	maxHeaderBytes = 64 << 10
-	maxEntries     = 1024
-	maxSecretBytes = 16 << 10
-	maxAddresses   = 8 // dialled for one name; all are checked
-	lookupTimeout  = 10 * time.Second
-	dialTimeout    = 30 * time.Second
-	idleTimeout    = 15 * time.Minute
+	maxFlows         = 256          // requests and tunnels of one gate
+	maxClients       = 2 * maxFlows // more, so that a client can be told of maxFlows
+	maxHeaderBytes   = 64 << 10
+	maxEntries       = 1024
+	maxSecretBytes   = 16 << 10
+	maxAddresses     = 8       // dialled for one name; all are checked
+	maxScreenedBytes = 1 << 20 // of a client's, beside HTTP requests, in which a ClientHello is looked for
+	maxClaims        = 8       // hosts named in one tunnel that a change of policy checks again
+	maxStreams       = 100     // requests at once on a connection that gets secrets
+	maxOnward        = 32      // connections that those are sent on with
+	maxRefusals      = 100     // that a gate keeps
+	maxLogged        = 10      // refusals of one gate in a minute, in the log
+	maxAudited       = 100     // and in the audit log
+	lookupTimeout    = 10 * time.Second
+	dialTimeout      = 30 * time.Second
+	idleTimeout      = 15 * time.Minute
 )
 
 // Options configure a [Proxy].
@@ -42,15 +51,18 @@ type Options struct {
 	// ServerPort is refused at every address of this machine.
 	ServerPort int
 	Log        *slog.Logger
+	// Audit, unless it is nil, records refusals.
+	Audit *slog.Logger
 }
 
 // A Proxy holds what the gates of all sandboxes share.
 type Proxy struct {
-	log       *slog.Logger
-	port      uint16
-	roots     *x509.CertPool
-	upstream  func(*url.URL) (*url.URL, error)
-	transport *http.Transport
+	log, audit *slog.Logger
+	refused    map[string]*atomic.Uint64 // by reason
+	port       uint16
+	roots      *x509.CertPool
+	upstream   func(*url.URL) (*url.URL, error)
+	transport  *http.Transport
 
 	// Tests replace these.
 	lookup func(ctx context.Context, network, name string) ([]netip.Addr, error)
@@ -63,6 +75,8 @@ type Proxy struct {
 func New(options Options) *Proxy {
 	p := &Proxy{
 		log:      cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		audit:    options.Audit,
+		refused:  map[string]*atomic.Uint64{},
 		port:     uint16(options.ServerPort),
 		roots:    options.RootCAs,
 		upstream: upstreamConfig(options.Environ).ProxyFunc(),
@@ -70,6 +84,9 @@ func New(options Options) *Proxy {
 		dial:     new(net.Dialer).DialContext,
 		own:      interfaceAddresses,
 		idle:     idleTimeout,
+	}
+	for _, reason := range reasons {
+		p.refused[reason] = new(atomic.Uint64)
 	}
 	p.transport = &http.Transport{
 		// With no pool, no connection outlives the check that allowed it or
@@ -104,8 +121,8 @@ func upstreamConfig(environ []string) *httpproxy.Config {
 }
 
 // Gate returns the way out of the sandbox id. policy is asked for each
-// request. setting turns "mode", "allow" or "private" into the name of the
+// request. setting turns "mode", "allow", "deny" or "private" into the name of the
 // setting that a refusal cites.
 func (p *Proxy) Gate(id string, policy func() Policy, setting func(key string) string) *Gate {
-	return &Gate{proxy: p, id: id, policy: policy, setting: setting}
+	return &Gate{proxy: p, id: id, policy: policy, setting: setting, authority: sync.OnceValues(func() (*authority, error) { return newAuthority(id) })}
 }

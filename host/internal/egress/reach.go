@@ -1,6 +1,8 @@
 package egress
 
 import (
+	"context"
+	"errors"
 	"net/netip"
 	"slices"
 )
@@ -24,22 +26,74 @@ func (g *Gate) Reach(host string) (Ports, error) {
 	if err != nil {
 		return Ports{}, err
 	}
+	ports := current.ports(t)
+	if !ports.All && len(ports.Only) == 0 {
+		return ports, g.note(t, current.permit(t, nil, nil, g.setting))
+	}
+	return ports, nil
+}
+
+// Ports is [Gate.Reach] as of the latest [Gate.Recheck]. It notes nothing, and does not read the policy again.
+func (g *Gate) Ports(host string) Ports {
+	g.settledMu.Lock()
+	if g.settled == nil {
+		g.settled, _ = g.rules() // an invalid policy reaches nothing
+	}
+	current := g.settled
+	g.settledMu.Unlock()
+	name, addr, err := parseHost(host)
+	if current == nil || err != nil {
+		return Ports{}
+	}
+	return current.ports(target{name: name, addr: addr})
+}
+
+// ports judges t's host on every port, given the addresses that it is known to have.
+func (r *rules) ports(t target, addrs ...netip.Addr) Ports {
 	reaches := func(port uint16) bool {
-		to, _ := current.upgrade(target{name, addr, port})
-		return current.permit(to, nil, nil, g.setting) == nil
+		to, _ := r.upgrade(target{t.name, t.addr, port})
+		return r.permit(to, addrs, nil, func(string) string { return "" }) == nil
 	}
 	ports := Ports{All: reaches(0)}
-	for _, port := range current.namedPorts() {
+	for _, port := range r.namedPorts() {
 		if allowed := reaches(port); allowed && !ports.All {
 			ports.Only = append(ports.Only, port)
 		} else if !allowed && ports.All {
 			ports.Except = append(ports.Except, port)
 		}
 	}
-	if !ports.All && len(ports.Only) == 0 {
-		return ports, g.note(t, current.permit(t, nil, nil, g.setting))
+	return ports
+}
+
+// Exists looks up a name that may be reached. It returns false, and notes why, if there is
+// surely no such host, or the name's addresses are refused on every port.
+func (g *Gate) Exists(ctx context.Context, host string) bool {
+	name, addr, err := parseHost(host)
+	current, invalid := g.rules()
+	if err != nil || invalid != nil {
+		return false
 	}
-	return ports, nil
+	t := target{name: name, addr: addr}
+	if ports := current.ports(t); !ports.All && len(ports.Only) == 0 {
+		return false
+	}
+	r, err := g.proxy.unresolved(target{name, addr, 443})
+	if err == nil {
+		err = g.proxy.resolve(ctx, &r)
+	}
+	if errors.Is(err, errNoSuchHost) {
+		_ = g.note(t, &failure{text: err.Error(), reason: reasonUnreachable})
+		return false
+	}
+	if ports := current.ports(t, r.addrs...); !ports.All && len(ports.Only) == 0 {
+		// On a port that the name is allowed, the refusal is about its addresses.
+		if only := current.ports(t).Only; len(only) > 0 {
+			t.port = only[0]
+		}
+		_ = g.note(t, current.permit(t, r.addrs, nil, g.setting))
+		return false
+	}
+	return true
 }
 
 // namedPorts returns the ports that the rules may treat unlike the rest.
@@ -147,5 +201,3 @@ func (g *Gate) OnChange(changed func()) {
 	defer g.mu.Unlock()
 	g.watchers = append(g.watchers, changed)
 }
-
-func (g *Gate) note(_ target, err error) error { return err }

@@ -18,14 +18,24 @@ const (
 
 // relay joins a client to a server until both have finished. send passes on what the client sends.
 func (f *flow) relay(client, remote net.Conn, send func() error) {
+	f.duplex.Store(true)
+	f.idle.Stop()
+	halfClose := func(conn net.Conn) error {
+		f.duplex.Store(false)
+		f.touch()
+		return closeWrite(conn)
+	}
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		if err := send(); err != nil || closeWrite(remote) != nil {
+		err := send()
+		if _, refused := errors.AsType[*failure](err); refused {
+			f.stop(err)
+		} else if err != nil || halfClose(remote) != nil {
 			time.AfterFunc(replyTime, func() { f.stop(err) })
 		}
 	}()
-	if err := f.copy(client, remote); err != nil || closeWrite(client) != nil {
+	if err := f.copy(client, remote); err != nil || halfClose(client) != nil {
 		f.stop(err)
 	}
 	<-sent
@@ -60,6 +70,7 @@ func (f *flow) copy(dst, src net.Conn) error {
 			return err
 		}
 		_ = from.SetReadDeadline(time.Time{})
+		f.touch()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"sync/atomic"
+	"time"
 )
 
 func (g *Gate) serveTunnel(w http.ResponseWriter, r *http.Request) {
@@ -17,7 +18,7 @@ func (g *Gate) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	}
 	// The server cancels a request whose client has stopped sending, and that
 	// client may still be waiting for an answer.
-	f, err := g.open(context.WithoutCancel(r.Context()), t, false)
+	f, err := g.open(context.WithoutCancel(r.Context()), t, forTunnel)
 	if err != nil {
 		g.fail(w, r, err)
 		return
@@ -25,7 +26,7 @@ func (g *Gate) serveTunnel(w http.ResponseWriter, r *http.Request) {
 	defer f.end()
 	remote, err := f.connect()
 	if err != nil {
-		g.fail(w, r, f.explain(err))
+		g.fail(w, r, f.report(err))
 		return
 	}
 	conn, buffered, err := http.NewResponseController(w).Hijack()
@@ -34,11 +35,11 @@ func (g *Gate) serveTunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	context.AfterFunc(f.ctx, func() { conn.Close() })
+	_ = conn.SetDeadline(time.Time{}) // the write reports a closed connection
 	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 		return
 	}
-	client := withBuffered(conn, buffered.Reader)
-	f.relay(client, remote, func() error { return f.copy(remote, client) })
+	f.join(withBuffered(conn, buffered.Reader), remote)
 }
 
 // Carry serves a TCP connection that the sandbox made to a name or an address,
@@ -49,15 +50,36 @@ func (g *Gate) Carry(conn net.Conn, host string, port uint16) {
 	if err != nil || port == 0 {
 		return
 	}
-	f, err := g.open(context.Background(), target{name, addr, port}, false)
+	t, u := target{name, addr, port}, forTunnel
+	if port == 80 && g.proxy.relays(t) {
+		u = forHTTP
+	}
+	f, err := g.open(context.Background(), t, u)
 	if err != nil {
 		return
 	}
 	defer f.end()
 	context.AfterFunc(f.ctx, func() { reset(conn) })
-	if remote, err := f.connect(); err == nil {
-		f.relay(conn, remote, func() error { return f.copy(remote, conn) })
+	remote, err := f.connect()
+	if err != nil {
+		_ = f.report(err) // a reset is all that the client can be told
+	} else if f.route.relay() != nil {
+		f.stop(f.intercept(conn, remote, false))
+	} else {
+		f.join(conn, remote)
 	}
+}
+
+// join serves a client's connection to the flow's target, which has been dialled.
+func (f *flow) join(client, remote net.Conn) {
+	s := &screen{flow: f, client: client, remote: remote}
+	if len(f.route.offered) > 0 {
+		if web, secure := s.opening(); web {
+			f.stop(f.intercept(withEarly(client, s.pending), remote, secure))
+			return
+		}
+	}
+	f.relay(client, s.remote, s.run)
 }
 
 // closeWrite passes on the end of one direction, or fails if conn cannot.
@@ -72,6 +94,13 @@ func closeWrite(conn net.Conn) error {
 type flowConn struct {
 	net.Conn
 	flow *flow
+	// unwatch keeps the flow's end from closing it.
+	unwatch func() bool
+}
+
+func (c *flowConn) Close() error {
+	c.unwatch()
+	return c.Conn.Close()
 }
 
 func (c *flowConn) Read(p []byte) (int, error)  { return c.moved(c.Conn.Read(p)) }
@@ -87,7 +116,7 @@ func (c *flowConn) moved(n int, err error) (int, error) {
 
 // touch restarts the flow's idle time.
 func (f *flow) touch() {
-	if f.ctx.Err() == nil {
+	if f.ctx.Err() == nil && !f.duplex.Load() {
 		f.idle.Reset(f.gate.proxy.idle)
 	}
 }

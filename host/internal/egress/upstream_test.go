@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -44,6 +45,14 @@ func TestUpstreamProxy(t *testing.T) {
 		w.wantGet("http://db.test/", "403", "lookup db.test")
 		w.wantGet("http://other.test/", "GET other.test / [] []", "lookup other.test, dial "+site+":80")
 		wantGreeting(t, w, "example.com:22")
+
+		if _, err := io.ReadFull(w.carry("example.com:22"), make([]byte, len("example.com:22"))); err != nil {
+			t.Error(err)
+		}
+		direct := &http.Transport{DialContext: func(_ context.Context, _, to string) (net.Conn, error) { return w.carry(to), nil }}
+		if got := trip(direct, request("GET", "http://example.com/b", "")); !strings.HasSuffix(got, "relayed http://example.com/b") {
+			t.Error(got)
+		}
 
 		r := request("GET", "http://example.com/", "")
 		r.Host = "db.test"

@@ -1,0 +1,68 @@
+package egress
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"errors"
+	"net"
+	"time"
+)
+
+// An authority signs the certificates that one sandbox is shown for the hosts
+// of its secrets. Its keys are only ever in the server's memory.
+type authority struct {
+	certificate  *x509.Certificate
+	key, hostKey *ecdsa.PrivateKey
+}
+
+func newAuthority(sandboxID string) (*authority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	hostKey, hostErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err := errors.Join(err, hostErr); err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"Sandhost"}, CommonName: "Sandbox " + sandboxID},
+		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().AddDate(10, 0, 0),
+		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := x509.ParseCertificate(der)
+	return &authority{certificate, key, hostKey}, err
+}
+
+// issue returns a certificate for t's host. That costs less than the handshake does, so none is kept.
+func (a *authority) issue(t target) (tls.Certificate, error) {
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"Sandhost"}},
+		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().AddDate(0, 0, 30),
+		BasicConstraintsValid: true, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if t.addr.IsValid() {
+		template.IPAddresses = []net.IP{t.addr.AsSlice()}
+	} else {
+		template.DNSNames = []string{t.name}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, a.hostKey.Public(), a.key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.hostKey}, err
+}
+
+// Authority returns the certificate that the sandbox's clients must trust for its
+// secrets to work with TLS. It returns nil, and makes none, while there is no secret.
+func (g *Gate) Authority() (*x509.Certificate, error) {
+	if len(g.policy().Secrets) == 0 {
+		return nil, nil //nolint:nilnil // none is needed
+	}
+	a, err := g.authority()
+	if err != nil {
+		return nil, err
+	}
+	return a.certificate, nil
+}
