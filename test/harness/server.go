@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,8 @@ type Options struct {
 	NoRace bool
 	// Cgroup is the folder of a group for it to start in.
 	Cgroup string
+	// Wrapper is a command that is given its command line, and executes that.
+	Wrapper []string
 }
 
 // Server is a running sandhost. It is stopped when its test ends, and the test
@@ -81,6 +84,9 @@ func Start(t testing.TB, opts Options) *Server {
 	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
 	if raced := raceBinary(); raced != "" && !opts.NoRace {
 		s.cmd.Path = raced
+	}
+	if opts.Wrapper != nil {
+		s.cmd.Path, s.cmd.Args = opts.Wrapper[0], slices.Concat(opts.Wrapper, []string{s.cmd.Path}, s.cmd.Args[1:])
 	}
 	if opts.Cgroup != "" {
 		s.cmd.Path, s.cmd.Args = "/bin/sh", append([]string{"sh", "-c", `echo $$ >"$0/cgroup.procs" && exec "$@"`, opts.Cgroup, s.cmd.Path}, s.cmd.Args[1:]...)
