@@ -85,7 +85,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	}
 	effective := *s.opts.Config
 	effective.Runtimes, effective.MCP, effective.Templates, effective.Sandboxes = cfg.Runtimes, cfg.MCP, cfg.Templates, cfg.Sandboxes
-	effective.Services = cfg.Services
+	effective.Services, effective.Images = cfg.Services, cfg.Images
 	effective.Sandbox.PythonVersion, effective.Sandbox.Mounts = cfg.Sandbox.PythonVersion, cfg.Sandbox.Mounts
 	effective.Cluster = reloadCluster(s.effective.Cluster, cfg.Cluster)
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
@@ -125,7 +125,7 @@ func (s *Server) reload() (changes Changes, err error) {
 }
 
 func reloadable(cfg *config.Config) map[string]any {
-	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes, "cluster": cfg.Cluster}
+	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes, "images": cfg.Images, "cluster": cfg.Cluster}
 }
 
 func needRestart(running, wanted *config.Config) (warnings []string) {

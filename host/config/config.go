@@ -21,6 +21,7 @@ type Config struct {
 	Sandbox   Sandbox              `toml:"sandbox"`
 	Sandboxes Sandboxes            `toml:"sandboxes"`
 	Templates map[string]Template  `toml:"templates"`
+	Images    Images               `toml:"images"`
 	Ports     Ports                `toml:"ports"`
 	Virtual   VirtualShell         `toml:"virtual"`
 	Cluster   Cluster              `toml:"cluster"`
@@ -162,6 +163,7 @@ func defaults(levels runtimes.Levels) Config {
 		Auth:      Auth{TicketTTL: Duration(30 * time.Second)},
 		Sandbox:   Sandbox{Isolation: levels.Default().Name, UseCgroup: true, HostID: 65530, FirstID: runtimes.DefaultFirstID},
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
+		Images:    defaultImages(),
 		Ports:     defaultPorts(),
 		Cluster:   Cluster{LostAfter: Duration(10 * time.Second)},
 		Limits: Limits{

@@ -29,6 +29,7 @@ func (c *Config) UsableLevels() runtimes.Levels {
 func (c *Config) DriverSettings(log *slog.Logger, dir string) runtimes.Settings {
 	s := c.Server
 	hidden := slices.DeleteFunc([]string{c.Home(), s.DataDir, s.CacheDir, s.AuditLog, s.TLSKey, c.Path}, func(name string) bool { return name == "" })
+	hidden = append(hidden, c.RegistryLogins()...)
 	return runtimes.Settings{Log: log, Dir: dir, HostID: c.Sandbox.HostID, FirstID: c.Sandbox.FirstID, NoCgroup: !c.Sandbox.UseCgroup, Hidden: hidden, Shell: c.ShellSettings()}
 }
 

@@ -109,7 +109,7 @@ func (c *Config) ownFolders() (folders writable.Set) {
 	if !c.Level().Unconfined && c.Sandbox.Workspace != "" {
 		folders = append(folders, c.workspaceFolder())
 	}
-	for _, name := range []string{"sandboxes", "snapshots", "private"} {
+	for _, name := range []string{"sandboxes", "snapshots", "images", "private"} {
 		if c.Server.DataDir != "" {
 			folders = append(folders, writable.NewFolder(filepath.Join(c.Server.DataDir, name)))
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
@@ -106,6 +107,8 @@ func withStatus(err error) error {
 		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
 	} else if _, full := errors.AsType[*stored.FullError](err); full {
 		return httpapi.Failure(http.StatusInsufficientStorage, "%v", err)
+	} else if known, ok := errors.AsType[*image.Error](err); ok {
+		return httpapi.Failure(known.HTTPStatus(), "%v", err)
 	}
 	return err
 }
