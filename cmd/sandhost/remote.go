@@ -21,6 +21,8 @@ type remote struct {
 	url, tokenFile string
 	// route is one that its URL may end with.
 	route string
+	// replica is the server of a cluster that is to answer, if it matters.
+	replica string
 }
 
 func remoteFlags(flags *pflag.FlagSet) *remote {
@@ -46,7 +48,10 @@ func (r *remote) connect(address string) (c *client.Client, err error) {
 			return nil, err
 		}
 	}
-	return client.New(address, token, client.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	if c, err = client.New(address, token, client.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err == nil {
+		c.Replica = r.replica
+	}
+	return c, err
 }
 
 // sandboxFlag refuses an empty name, which would run in the default sandbox what was meant for another.

@@ -19,12 +19,14 @@ type Images struct {
 	// MaxSize bounds one unpacked image, and MaxTotalSize all that is stored.
 	MaxSize      Size `toml:"max_size"`
 	MaxTotalSize Size `toml:"max_total_size"`
+	// MaxCacheSize bounds the layers that only the cache of builds holds.
+	MaxCacheSize Size `toml:"max_cache_size"`
 	// StallTime is how long a registry or a credential helper may send nothing.
 	StallTime Duration `toml:"stall_time"`
 }
 
 func defaultImages() Images {
-	return Images{Max: 10_000, MaxSize: 32 << 30, MaxTotalSize: 256 << 30, StallTime: Duration(time.Minute)}
+	return Images{Max: 10_000, MaxSize: 32 << 30, MaxTotalSize: 256 << 30, MaxCacheSize: 10 << 30, StallTime: Duration(time.Minute)}
 }
 
 func (c *Config) checkImages() error {
@@ -35,6 +37,7 @@ func (c *Config) checkImages() error {
 		rule{"max", between(i.Max, 1, 1<<20)},
 		rule{"max_size", between(i.MaxSize, 1<<20, 1<<50)},
 		rule{"max_total_size", between(i.MaxTotalSize, 1<<20, 1<<50)},
+		rule{"max_cache_size", between(i.MaxCacheSize, 0, 1<<50)},
 		rule{"stall_time", between(i.StallTime, Duration(100*time.Millisecond), Duration(10*time.Minute))},
 	)
 }

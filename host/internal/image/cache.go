@@ -1,11 +1,13 @@
 package image
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 )
 
-// maxCached bounds the cached steps of builds. The oldest goes first.
+// maxCached bounds the cached steps of builds.
 const maxCached = 2000
 
 // Cached returns the image that a step of a build gave before, which the caller releases, or else nil.
@@ -16,6 +18,7 @@ func (s *Store) Cached(key string) *Image {
 	if t == nil {
 		return nil
 	}
+	t.usedAt = time.Now()
 	e := s.images[t.Image]
 	e.uses++
 	return &e.Image
@@ -26,14 +29,38 @@ func (s *Store) Cache(key string, img *Image) error {
 	if err := s.setTag(cacheDir, tag{Name: key, Image: img.ID}); err != nil {
 		return err
 	}
-	_, err := s.removeTags(cacheDir, func() []*tag {
-		if len(s.cache) <= maxCached {
-			return nil
-		}
-		byAge := slices.SortedFunc(maps.Values(s.cache), func(a, b *tag) int { return a.CreatedAt.Compare(b.CreatedAt) })
-		return byAge[:len(byAge)-maxCached]
-	})
+	_, err := s.removeTags(cacheDir, s.excessStepsLocked)
 	return err
+}
+
+// excessStepsLocked returns the least recently used steps, without which the cache is within its limits. s.mu must be held.
+func (s *Store) excessStepsLocked() []*tag {
+	lastUse := func(t *tag) time.Time { return cmp.Or(t.usedAt, t.CreatedAt) }
+	steps := slices.SortedFunc(maps.Values(s.cache), func(a, b *tag) int { return lastUse(b).Compare(lastUse(a)) })
+	// Most of a small store is left to the images themselves.
+	room, counted := int64(min(s.settings().MaxCacheSize, s.settings().MaxTotalSize/4)), s.listedLayersLocked()
+	for i, t := range steps {
+		for _, id := range s.images[t.Image].Layers {
+			if !counted[id] {
+				counted[id], room = true, room-s.layers[id].Bytes
+			}
+		}
+		if room < 0 || i == maxCached {
+			return steps[i:]
+		}
+	}
+	return nil
+}
+
+// listedLayersLocked returns the layers of the images that have a name. s.mu must be held.
+func (s *Store) listedLayersLocked() map[string]bool {
+	listed := map[string]bool{}
+	for _, t := range s.names {
+		for _, id := range s.images[t.Image].Layers {
+			listed[id] = true
+		}
+	}
+	return listed
 }
 
 // ClearCache forgets every cached step, and returns how many there were.
@@ -46,14 +73,9 @@ func (s *Store) ClearCache() (int, error) {
 // image has that layer. So the cache does not keep what the operator has removed.
 func (s *Store) uncacheLayers(layers []string) error {
 	_, err := s.removeTags(cacheDir, func() (steps []*tag) {
-		unlisted := map[string]bool{}
+		listed, unlisted := s.listedLayersLocked(), map[string]bool{}
 		for _, id := range layers {
-			unlisted[id] = true
-		}
-		for _, t := range s.names {
-			for _, id := range s.images[t.Image].Layers {
-				delete(unlisted, id)
-			}
+			unlisted[id] = !listed[id]
 		}
 		for _, t := range s.cache {
 			if slices.ContainsFunc(s.images[t.Image].Layers, func(id string) bool { return unlisted[id] }) {

@@ -14,7 +14,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
-// tag is the record of a name, or of a cached step's key. It holds an image, and is replaced, not changed.
+// tag is the record of a name, or of a cached step's key. It holds an image.
 type tag struct {
 	head
 	// Name is the image's own id for an image that was stored without a name.
@@ -23,6 +23,8 @@ type tag struct {
 	// Digest is that of the manifest that a registry had under the name.
 	Digest    string    `json:"digest,omitempty"`
 	CreatedAt time.Time `json:"created_at"`
+	// usedAt is when a build last took a cached step, since the server started. It is under [Store.mu].
+	usedAt time.Time
 }
 
 func (s *Store) tags(dir string) map[string]*tag {

@@ -55,6 +55,9 @@ func (s *Store) unpack(ctx context.Context, below []string, tar io.Reader, diffI
 		// Headers and padding take no space on disk, but they must end too.
 		bounded := &boundedReader{tar, 2 * int64(s.settings().MaxSize), s.errTooLarge()}
 		result, err := s.runUnpack(ctx, below, io.TeeReader(bounded, hash), dir, layer.Job{Kind: layer.Unpack, Limit: limit, Digested: diffID != ""})
+		if result.LostOwners {
+			s.opts.Log.Warn(`the files of an image's other users now belong to its root, as the server has one uid; see "sandhost doctor"`)
+		}
 		found := idPrefix + hex.EncodeToString(hash.Sum(nil))
 		if err == nil && diffID != "" && found != diffID {
 			err = badImage("a layer's tar has the digest %s, and the image's config says %s", found, diffID)

@@ -1,5 +1,5 @@
-// Package client is the logic of sandhost's exec, run, attach, cp, url, sandbox
-// and snapshot. It uses only the public HTTP API, so it works from another machine.
+// Package client is the logic of sandhost's exec, run, attach, cp, url, sandbox,
+// snapshot and image. It uses only the public HTTP API, so it works from another machine.
 package client
 
 import (
@@ -38,11 +38,16 @@ type Streams struct {
 
 // Client talks to one server on behalf of one command line.
 type Client struct {
+	// Replica, if set, is the number of the server of a cluster that is to answer.
+	Replica string
+
 	base   *url.URL
 	token  string
 	dialer *net.Dialer
 	http   *http.Client
 	std    Streams
+	// accept, if set, is the type of reply that requests ask for.
+	accept string
 }
 
 // New returns a client of the server at address, which may have a path prefix.

@@ -96,6 +96,12 @@ func (c *Client) header() http.Header {
 	if c.token != "" {
 		header.Set("Authorization", "Bearer "+c.token)
 	}
+	if c.accept != "" {
+		header.Set("Accept", c.accept)
+	}
+	if c.Replica != "" {
+		header.Set("Sandhost-Replica", c.Replica)
+	}
 	return header
 }
 
