@@ -15,8 +15,27 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// dataFormat is the content of the data directory's FORMAT file.
-const dataFormat = "sandhost-data 1"
+// The contents of the data directory's FORMAT file.
+const (
+	dataFormat = "sandhost-data 1"
+	// ownersDataFormat says that the default sandbox, which has no record to say so, may have files of several owners.
+	ownersDataFormat = "sandhost-data 2"
+)
+
+// raiseDataFormat keeps older servers out of the data directory once its default sandbox has a system of its own.
+func raiseDataFormat(cfg *config.Config) error {
+	if !cfg.Level().Images || cfg.Sandbox.Image == "" && cfg.Sandbox.RootFS == "" {
+		return nil
+	}
+	marker := filepath.Join(cfg.Server.DataDir, "FORMAT")
+	if format, _ := os.ReadFile(marker); strings.TrimSpace(string(format)) == ownersDataFormat { // a full disk must not stop a restart
+		return nil
+	}
+	if err := workspace.Replace(workspace.Disk(), marker, strings.NewReader(ownersDataFormat+"\n"), 0o644); err != nil {
+		return fmt.Errorf("preparing the data directory: %w", err)
+	}
+	return nil
+}
 
 // prepareDataDir makes the data directory or checks its format, and returns
 // the folder in it for output that outgrows memory.
@@ -24,8 +43,8 @@ func prepareDataDir(dir string) (spill string, err error) {
 	spill = filepath.Join(dir, "spill")
 	marker := filepath.Join(dir, "FORMAT")
 	format, err := os.ReadFile(marker)
-	if found := strings.TrimSpace(string(format)); err == nil && found != dataFormat {
-		return "", fmt.Errorf("the data directory %s has the format %.40q, and this Sandhost reads %q; upgrade it, or pass another --data-dir", dir, found, dataFormat)
+	if found := strings.TrimSpace(string(format)); err == nil && found != dataFormat && found != ownersDataFormat {
+		return "", fmt.Errorf("the data directory %s has the format %.40q, and this Sandhost reads up to %q; upgrade it, or pass another --data-dir", dir, found, ownersDataFormat)
 	}
 	fresh := errors.Is(err, fs.ErrNotExist)
 	if err == nil || fresh {

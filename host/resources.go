@@ -66,6 +66,9 @@ func acquire(opts Options) (_ *resources, err error) {
 		return nil, err
 	}
 	undo = append(undo, func() { _ = lock.Close() }) // which unlocks it
+	if err := raiseDataFormat(cfg); err != nil {
+		return nil, err
+	}
 	// A sandbox's view can hide only what exists. Without a cache, plugins are compiled at each start.
 	_ = os.MkdirAll(cfg.Server.CacheDir, 0o700)
 

@@ -108,7 +108,7 @@ func TestAnImportIsVisibleOrRefused(t *testing.T) {
 		{"docker save", of("manifest.json", "repositories", "0123/layer.tar")},
 		{"docker save", of("manifest.json", "0123/layer.tar")},
 		{"docker save", of("oci-layout", "index.json", "blobs/sha256/0123")},
-		{"rootfs", of("etc/passwd", "usr/bin/env", "tmp/")},
+		{"/v1/images/import", of("etc/passwd", "usr/bin/env", "tmp/")},
 		{"/data/k", of("workspace/a", "data/k")},
 		{"cut short", whole[:512]},
 		{"cut short", whole[:3*512]}, // between a PAX header and its member

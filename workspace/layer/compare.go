@@ -142,10 +142,10 @@ func (c *comparer) entry(before, after *folder, was, is *entry) (err error) {
 	return c.folders(old, sub)
 }
 
-// sameContent compares types, modes and bytes, but not times.
+// sameContent compares types, modes, owners and bytes, but not times.
 func (c *comparer) sameContent(a, b *entry) (bool, error) {
 	switch {
-	case a.stat.Mode != b.stat.Mode:
+	case a.stat.Mode != b.stat.Mode, !c.OneUser && a.owner() != b.owner():
 		return false, nil
 	case a.stat.Dev == b.stat.Dev && a.stat.Ino == b.stat.Ino:
 		return true, nil

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +23,7 @@ func (j *Job) export() error {
 	return j.Target.use(func(out *os.File) error {
 		buffered := bufio.NewWriterSize(out, 64<<10)
 		packed, _ := gzip.NewWriterLevel(buffered, gzip.BestSpeed) // the level is valid
-		w := &exporter{Writer: tar.NewWriter(packed), stream: packed, marks: j.Marks, oneUser: j.OneUser, root: "/", seen: map[[2]uint64]string{}}
+		w := &exporter{Writer: tar.NewWriter(packed), stream: packed, marks: j.Marks, oneUser: j.OneUser, seen: map[[2]uint64]string{}}
 		if err := w.WriteHeader(&tar.Header{Name: manifestName, Mode: 0o644, Size: int64(len(j.Manifest)), ModTime: time.Now()}); err != nil {
 			return err
 		}
@@ -43,18 +42,12 @@ type exporter struct {
 	// stream is what the Writer writes to.
 	stream         io.Writer
 	marks, oneUser bool
-	// root is the folder that members are named from, with a slash at its end.
-	root string
 	// seen has the first name of each file that may have several.
 	seen map[[2]uint64]string
 }
 
-func (w *exporter) add(e *entry, sub *folder) error {
-	return w.addAs(strings.TrimPrefix(e.path, w.root), e, sub)
-}
-
-func (w *exporter) addAs(name string, e *entry, sub *folder) (err error) {
-	h := &tar.Header{Name: name, Mode: int64(e.perm()), ModTime: time.Unix(e.stat.Mtim.Unix()), Format: tar.FormatPAX}
+func (w *exporter) add(e *entry, sub *folder) (err error) {
+	h := &tar.Header{Name: e.path[1:], Mode: int64(e.perm()), ModTime: time.Unix(e.stat.Mtim.Unix()), Format: tar.FormatPAX}
 	if !w.oneUser {
 		h.Uid, h.Gid = int(e.stat.Uid), int(e.stat.Gid)
 	}
@@ -88,6 +81,13 @@ func (w *exporter) addAs(name string, e *entry, sub *folder) (err error) {
 	return w.WriteHeader(h)
 }
 
+func (w *exporter) records(attributes xattrs) map[string]string {
+	if w.oneUser {
+		attributes = attributes.forOneUser().renumberACLs(jobOwner(), archivedUser)
+	}
+	return attributes.records()
+}
+
 func (w *exporter) addFolder(h *tar.Header, e *entry, sub *folder) error {
 	if len(sub.parts) == 0 {
 		return nil // it has just gone
@@ -96,7 +96,7 @@ func (w *exporter) addFolder(h *tar.Header, e *entry, sub *folder) error {
 	if err != nil {
 		return e.fail("export", err)
 	}
-	h.Typeflag, h.Name, h.PAXRecords = tar.TypeDir, h.Name+"/", attributes.records()
+	h.Typeflag, h.Name, h.PAXRecords = tar.TypeDir, h.Name+"/", w.records(attributes)
 	if w.marks && sub.opaque {
 		h.PAXRecords[opaqueRecord] = "y"
 	}
@@ -113,7 +113,7 @@ func (w *exporter) addFile(h *tar.Header, e *entry) error {
 	if err != nil {
 		return e.fail("export", err)
 	}
-	h.Typeflag, h.Size, h.PAXRecords = tar.TypeReg, e.stat.Size, attributes.records()
+	h.Typeflag, h.Size, h.PAXRecords = tar.TypeReg, e.stat.Size, w.records(attributes)
 	data, err := sparseMap(f, h.Size)
 	if err != nil {
 		return err

@@ -3,9 +3,12 @@ package layer
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -19,11 +22,14 @@ const maxManifest = 64 << 10
 type importer struct {
 	extractor
 	// folders get their owners, modes and times last, or they could not be filled.
-	folders []entry
+	folders       []entry
+	mayKeepOwners bool
 }
 
 func (j *Job) importArchive() (Result, error) {
-	im := &importer{extractor: j.newExtractor()}
+	own := *j
+	own.OneUser = true // until the manifest says otherwise
+	im := &importer{extractor: own.newExtractor(), mayKeepOwners: !j.OneUser}
 	if err := j.Stream.use(im.read); err != nil {
 		return Result{}, err
 	}
@@ -97,7 +103,17 @@ func (im *importer) add(h *tar.Header, content io.Reader) error {
 	case name == "/"+manifestName && im.Result.Manifest == "":
 		manifest, err := io.ReadAll(io.LimitReader(content, maxManifest))
 		im.Result.Manifest = string(manifest)
+		var head struct{ Owners bool }
+		if json.Unmarshal(manifest, &head) == nil && head.Owners { // the caller reports a manifest that is damaged
+			if im.Bytes > 0 {
+				return badArchive("the archive's manifest has \"owners\", and so must be its first member")
+			}
+			im.OneUser = !im.mayKeepOwners
+		}
 		return err
+	}
+	if im.OneUser {
+		maps.Copy(h.PAXRecords, xattrsOf(h.PAXRecords).renumberACLs(archivedUser, im.self).records())
 	}
 	if err := im.reserveMember(h); err != nil {
 		return err
@@ -115,8 +131,11 @@ func (im *importer) add(h *tar.Header, content io.Reader) error {
 			return im.inParent(h.Linkname, func(from int, old string) error { return unix.Linkat(from, old, dir, name, 0) })
 		case h.Typeflag == tar.TypeChar && h.Devmajor == 0 && h.Devminor == 0:
 			return makeNode(dir, name, unix.S_IFCHR)
+		case h.Typeflag == tar.TypeChar, h.Typeflag == tar.TypeBlock:
+			im.Device = cmp.Or(im.Device, h.Name)
+			return nil
 		}
-		return badArchive("the archive's member %.200q is a device, or of an unknown type", h.Name)
+		return badArchive("the archive's member %.200q has the unknown type %q", h.Name, h.Typeflag)
 	})
 }
 

@@ -45,15 +45,12 @@ const (
 	Relink Kind = "relink"
 	// Export writes Source to the stream Target, as a gzipped tar.
 	Export Kind = "export"
-	// Import unpacks the stream Stream into the empty folder Target.
+	// Import unpacks the stream Stream into the empty folder Target. It works as with
+	// OneUser, unless the archive begins with a manifest that has "owners": true.
 	Import Kind = "import"
 	// Unpack makes a layer in the empty folder Target of the stream Stream, which is a layer of an
 	// OCI image or a tar of a system, not compressed. The result is right only over the layers of Source.
 	Unpack Kind = "unpack"
-	// Pack writes what Source has at Path to the stream Target, as a tar that is not compressed.
-	// Symlinks in Path are followed within Source. The first member is "." for a folder, and
-	// else has Path's last name. The others are named from that folder.
-	Pack Kind = "pack"
 	// Compare lists how Source differs from Other. OtherIndex spares it reading what is unchanged.
 	Compare Kind = "compare"
 	// Find lists the first Limit entries of Source other than folders, as changes.
@@ -73,8 +70,6 @@ type Job struct {
 	Index, OtherIndex FD
 	// Below is the layers that lie below both Source and Other in a comparison.
 	Below []FD
-	// Path is the file or folder that is packed.
-	Path string
 	// Given lists the folders that a sandbox is given, which are no change of its own.
 	Given []string
 	// Manifest is the first member of an archive.
@@ -104,7 +99,9 @@ type Result struct {
 	// capabilities. LostOwners says that it wrote a file without the owner that it should have.
 	HasOwners, LostOwners bool
 	Manifest              string
-	Changes               []Change
+	// Device is the first device in an archive, which an import leaves out.
+	Device  string
+	Changes []Change
 	// Truncated says that there are more changes than the limit.
 	Truncated bool
 }
@@ -138,8 +135,6 @@ func (j *Job) Run() (Result, error) {
 		return j.importArchive()
 	case Unpack:
 		return j.unpack()
-	case Pack:
-		return Result{}, j.pack()
 	case Compare:
 		return j.compare()
 	case Find:

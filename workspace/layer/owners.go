@@ -55,7 +55,7 @@ func (w *writer) finish(dir int, e entry, fd int, attributes xattrs) error {
 	} else if err := w.chown(dir, &e); err != nil {
 		return err
 	}
-	w.HasOwners = w.HasOwners || e.isPrivileged(attributes)
+	w.HasOwners = w.HasOwners || e.isPrivileged(attributes) || !w.OneUser && attributes.namesOthers(w.self)
 	if err := attributes.write(fd); err != nil {
 		return err
 	}

@@ -15,6 +15,8 @@ const (
 	// planSize bytes for each, with its name and attributes: about a million of them.
 	maxRemembered = 512 << 20
 	planSize      = 512
+	// maxSymlinks bounds the symlinks that are followed for one path, as in Linux.
+	maxSymlinks = 40
 )
 
 // folderPlan is what is done to a folder of a new layer once all members are in. Until then a mode

@@ -3,6 +3,7 @@ package layer
 import (
 	"archive/tar"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -88,18 +89,19 @@ func stackOf(t *testing.T, layers ...[]any) (view View, top string) {
 	return view, top
 }
 
-// packed lists a view's path as a Pack job writes it.
-func packed(t *testing.T, view View, name string) (string, error) {
+// listed returns a view's names as an export has them.
+func listed(t *testing.T, view View) string {
 	t.Helper()
 	out := streamOf(t, nil)
-	if _, err := (&Job{Kind: Pack, Source: view, Path: name, Target: FD(out.Fd())}).Run(); err != nil {
-		return "", err
-	}
+	_, err := (&Job{Kind: Export, Source: view, Target: FD(out.Fd())}).Run()
+	check(t, err)
+	plain, err := gzip.NewReader(io.NewSectionReader(out, 0, 1<<30))
+	check(t, err)
 	var names []string
-	for archive := NewTarReader(io.NewSectionReader(out, 0, 1<<30)); ; {
+	for archive := tar.NewReader(plain); ; {
 		h, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return strings.Join(names, " "), nil
+			return strings.Join(names[1:], " ")
 		}
 		check(t, err)
 		names = append(names, h.Name+map[byte]string{tar.TypeSymlink: "->", tar.TypeLink: "=>"}[h.Typeflag]+h.Linkname)
@@ -133,8 +135,8 @@ func TestLayersUnpackAsBuildersWriteThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			view, _ := stackOf(t, base, c.members)
-			if got, err := packed(t, view, "/"); got != "./ "+c.want || err != nil {
-				t.Errorf("got %s (%v), want %s", got, err, c.want)
+			if got := listed(t, view); got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
 	}
@@ -215,9 +217,11 @@ func TestUnpackStopsAtItsLimit(t *testing.T) {
 	for size, want := range map[int64]error{2 * limit: nil, 1 << 40: unix.EFBIG} {
 		dir, out := t.TempDir(), streamOf(t, nil)
 		check(t, errors.Join(os.WriteFile(dir+"/holes", []byte("x"), 0o600), os.Truncate(dir+"/holes", size)))
-		_, err := (&Job{Kind: Pack, Source: View{Layers: []FD{open(t, dir)}}, Target: FD(out.Fd())}).Run()
+		_, err := (&Job{Kind: Export, Source: View{Layers: []FD{open(t, dir)}}, Target: FD(out.Fd())}).Run()
 		check(t, err)
-		archive, err := os.ReadFile(out.Name())
+		plain, err := gzip.NewReader(io.NewSectionReader(out, 0, 1<<30))
+		check(t, err)
+		archive, err := io.ReadAll(plain)
 		check(t, err)
 		if _, result, err := unpackInto(t, Job{Limit: limit}, archive); !errors.Is(err, want) || result.Bytes > limit {
 			t.Errorf("a sparse file of %d bytes takes %d: %v", size, result.Bytes, err)
@@ -231,15 +235,6 @@ func TestATarWithNoEndNeedsADigest(t *testing.T) {
 	for digested, want := range map[bool]error{true: nil, false: unix.EINVAL} {
 		if _, _, err := unpackInto(t, Job{Digested: digested}, archive); !errors.Is(err, want) {
 			t.Errorf("with a digest %v: %v", digested, err)
-		}
-	}
-}
-
-func TestPackFollowsSymlinksWithinTheLayers(t *testing.T) {
-	view, _ := stackOf(t, []any{"d/a", "d/b", "loop -> loop"}, []any{"d/.wh.b", "d/l -> a", "out -> /../../d"})
-	for name, want := range map[string]string{"out": "./ a l->a", "/out/l": "l", "d/a": "a", "d/b": "no such file", "d/a/x": "not a directory", "loop": "too many levels"} {
-		if got, err := packed(t, view, name); got != want && (err == nil || !strings.Contains(err.Error(), want)) {
-			t.Errorf("%s gives %q, %v", name, got, err)
 		}
 	}
 }

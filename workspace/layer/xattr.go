@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -86,6 +87,38 @@ func (x xattrs) forOneUser() xattrs {
 	delete(kept, capabilityAttribute)
 	return kept
 }
+
+// archivedUser is the user of a sandbox that has only one, in the ACLs of an archive.
+var archivedUser = owner{1000, 1000}
+
+// renumberACLs returns the attributes with one user and group in place of another in
+// their ACLs. An ACL that names anyone else becomes empty, which stands for none.
+func (x xattrs) renumberACLs(from, to owner) xattrs {
+	// After its version, an ACL has entries of a tag, permissions and an id.
+	const header, entrySize, namedUser, namedGroup = 4, 8, 0x02, 0x08
+	changed := maps.Clone(x)
+	for name, value := range x {
+		if !isACL(name) {
+			continue
+		}
+		acl := []byte(value)
+		for at := header; at+entrySize <= len(acl); at += entrySize {
+			switch tag, id := binary.LittleEndian.Uint16(acl[at:]), binary.LittleEndian.Uint32(acl[at+4:]); {
+			case tag == namedUser && id == from.uid:
+				binary.LittleEndian.PutUint32(acl[at+4:], to.uid)
+			case tag == namedGroup && id == from.gid:
+				binary.LittleEndian.PutUint32(acl[at+4:], to.gid)
+			case tag == namedUser, tag == namedGroup:
+				acl = nil
+			}
+		}
+		changed[name] = string(acl)
+	}
+	return changed
+}
+
+// namesOthers reports whether an ACL names a user or group other than these.
+func (x xattrs) namesOthers(own owner) bool { return !maps.Equal(x, x.renumberACLs(own, own)) }
 
 func (x xattrs) size() (bytes int64) {
 	for name, value := range x {

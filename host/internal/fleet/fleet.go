@@ -131,7 +131,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		return nil, err
 	}
 	f.snapshots, err = snapshot.Open(cfg, snapshot.Options{
-		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.drivers.own.Layers(),
+		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(),
 		Replica: opts.Replica, IDPrefix: stored.SnapshotPrefix + f.mark(), Closing: f.closing,
 	})
 	if err == nil {

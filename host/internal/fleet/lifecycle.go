@@ -22,7 +22,7 @@ func (f *Fleet) forgetLocked(m *member) {
 		m.expiry.Stop()
 	}
 	f.mu.Unlock()
-	stored.Discard(f.opts.Log, f.paths.sandbox(m.ID))
+	f.discard(f.paths.sandbox(m.ID))
 	f.snapshots.Release(m.Base)
 }
 

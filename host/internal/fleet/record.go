@@ -88,7 +88,7 @@ func (f *Fleet) load() error {
 func (f *Fleet) loadSandbox(id string) error {
 	m := &member{listed: true}
 	if err := stored.Read(f.paths.sandbox(id, sandboxFile), id, &m.record); errors.Is(err, fs.ErrNotExist) {
-		stored.Discard(f.opts.Log, f.paths.sandbox(id))
+		f.discard(f.paths.sandbox(id))
 		return nil
 	} else if err != nil {
 		return err

@@ -72,7 +72,7 @@ func (f *Fleet) discardFilesLocked(m *member, changed record) error {
 func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Record) error {
 	changed.Restores++
 	staged := stagedDir(changed.Restores)
-	stored.Discard(f.opts.Log, f.paths.sandbox(m.ID, staged)) // from an attempt that failed
+	f.discard(f.paths.sandbox(m.ID, staged)) // from an attempt that failed
 	err := f.keepLinks(m, base, staged)
 	if err == nil && (base == nil || !base.HasLinks) { // a stopped sandbox can be forked or exported, which reads this folder
 		err = cmp.Or(f.makeLayer(f.paths.sandbox(m.ID, staged)), f.makeLayer(f.paths.sandbox(m.ID, staged, runtimes.FilesDir)))
@@ -90,8 +90,8 @@ func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Rec
 // staged, if it is still waiting, and clears away what other restores have left.
 func (f *Fleet) finishRestore(m *member) error {
 	store, staged, discarded := f.paths.sandbox(m.ID, storeDir), f.paths.sandbox(m.ID, stagedDir(m.Restores)), f.paths.sandbox(m.ID, discardedDir)
-	stored.Discard(f.opts.Log, f.paths.sandbox(m.ID, stagedDir(m.Restores+1)))
-	stored.Discard(f.opts.Log, discarded)
+	f.discard(f.paths.sandbox(m.ID, stagedDir(m.Restores+1)))
+	f.discard(discarded)
 	if _, err := os.Lstat(staged); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -102,6 +102,6 @@ func (f *Fleet) finishRestore(m *member) error {
 	if err := os.Rename(store, discarded); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	defer stored.Discard(f.opts.Log, discarded)
+	defer f.discard(discarded)
 	return os.Rename(staged, store)
 }

@@ -21,6 +21,35 @@ type archiveManifest struct {
 	Format    int    `json:"format"`
 	Workspace string `json:"workspace"`
 	Rooted    bool   `json:"rooted,omitempty"`
+	// Owners says that the members' owners, set-id bits and capabilities count. The job that imports reads it too.
+	Owners bool `json:"owners,omitempty"`
+	// Image is the id of the image that the files lie on, and ImageName a reference to it.
+	Image     string `json:"image,omitempty"`
+	ImageName string `json:"image_name,omitempty"`
+}
+
+// readManifest reads and checks the text of an archive's manifest, which may be "".
+func readManifest(text string) (archiveManifest, error) {
+	const maxReference = 1024
+	head := archiveManifest{Format: stored.Format, Workspace: sandbox.UsualWorkspace}
+	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &head); err != nil {
+		return head, badArchive("the archive's manifest is damaged: %v", err)
+	} else if err := stored.CheckFormat(head.Format); err != nil {
+		return head, badArchive("the archive %v", err)
+	}
+	checkWorkspace := sandbox.CheckWorkspace
+	if head.Rooted {
+		checkWorkspace = sandbox.CheckImageWorkspace
+	}
+	switch err := checkWorkspace(head.Workspace); {
+	case err != nil:
+		return head, badArchive("the archive's workspace %v", err)
+	case (head.Owners || head.Image != "") && (!head.Rooted || head.Format < stored.OwnersFormat):
+		return head, badArchive(`the archive's manifest has "owners" or "image", which need "rooted": true and "format": %d`, stored.OwnersFormat)
+	case head.Image == "" && head.ImageName != "", len(head.Image) > maxReference, len(head.ImageName) > maxReference:
+		return head, badArchive(`the archive's manifest needs an image's id as "image", and up to %d bytes as "image_name"`, maxReference)
+	}
+	return head, nil
 }
 
 func badArchive(format string, args ...any) error {
@@ -39,8 +68,10 @@ func (s *Store) Export(ctx context.Context, name string, open func(id string) io
 
 // Pack writes the files of a snapshot that is in use as a gzipped tar.
 func (s *Store) Pack(ctx context.Context, r *Record, to io.Writer) error {
-	head, _ := json.Marshal(archiveManifest{stored.Format, r.Workspace, r.Rooted}) // cannot fail
-	j := s.newJob(layer.Job{Kind: layer.Export, Manifest: string(head) + "\n", Marks: r.Rooted, OneUser: !r.Rooted})
+	head, _ := json.Marshal(archiveManifest{ // cannot fail
+		Format: r.format(), Workspace: r.Workspace, Rooted: r.Rooted, Owners: r.HasOwners, Image: r.Image, ImageName: r.ImageName,
+	})
+	j := s.newJob(layer.Job{Kind: layer.Export, Manifest: string(head) + "\n", Marks: r.Rooted, OneUser: !r.HasOwners})
 	defer j.close()
 	packed, pipe, err := os.Pipe()
 	if err != nil {
@@ -70,16 +101,14 @@ func (s *Store) Import(ctx context.Context, archive io.Reader, request Request) 
 		if err != nil {
 			return err
 		}
-		head := archiveManifest{Format: stored.Format, Workspace: sandbox.UsualWorkspace}
-		if err := json.Unmarshal([]byte(cmp.Or(result.Manifest, "{}")), &head); err != nil {
-			return badArchive("the archive's manifest is damaged: %v", err)
-		} else if head.Format != stored.Format {
-			return badArchive("the archive has format %d, and this Sandhost reads format %d; upgrade it", head.Format, stored.Format)
-		} else if err := sandbox.CheckWorkspace(head.Workspace); err != nil {
-			return badArchive("the archive's workspace %v", err)
+		head, err := readManifest(result.Manifest)
+		if err != nil {
+			return err
+		} else if err := s.checkImport(head, result); err != nil {
+			return err
 		}
 		r.Workspace, r.Rooted, r.Bytes, r.Copied = head.Workspace, head.Rooted, result.Bytes, result.Copied
-		r.HasLinks = result.HasLinks
+		r.HasLinks, r.HasOwners, r.Image, r.ImageName = result.HasLinks, result.HasOwners, head.Image, head.ImageName
 		return layer.Flush(s.path(r.ID))
 	})
 	if err != nil {
@@ -89,9 +118,23 @@ func (s *Store) Import(ctx context.Context, archive io.Reader, request Request) 
 	return s.Describe(made), nil
 }
 
+// checkImport refuses an unpacked archive of which this server cannot make the same sandbox.
+func (s *Store) checkImport(head archiveManifest, unpacked layer.Result) error {
+	if unpacked.Device != "" {
+		return badArchive("the archive's member %.200q is a device", unpacked.Device)
+	} else if head.Owners && unpacked.LostOwners {
+		return badArchive(`the archive has files of several users, and this server's sandboxes have only one; "sandhost doctor" says what they lack`)
+	} else if err := s.retainImage(head.Image); err != nil {
+		return badArchive("the archive's files lie on the image %.200q, with the id %.100q, which this server does not have; "+
+			`get the same image with "sandhost image pull" or "sandhost image import", and then import the archive again`, head.ImageName, head.Image)
+	}
+	s.releaseImage(head.Image)
+	return nil
+}
+
 func (s *Store) unpack(ctx context.Context, archive io.Reader, into string) (layer.Result, error) {
 	limit := s.config.Load().Limits.Upload
-	j := s.newJob(layer.Job{Kind: layer.Import, OneUser: true, Limit: int64(limit)})
+	j := s.newJob(layer.Job{Kind: layer.Import, Limit: int64(limit)})
 	defer j.close()
 	pipe, packed, err := os.Pipe()
 	if err != nil {

@@ -46,6 +46,9 @@ func (s *Store) Capture(ctx context.Context, planned Record, r *Request, freeze 
 	made, err := s.build(planned, r, func(next *Record) error {
 		result, err := s.copyFiles(ctx, freeze, next, previous.ID)
 		next.Bytes, next.Copied, next.HasLinks = result.Bytes, result.Copied, result.HasLinks
+		// The job does not look at the attributes of files that it only links to the previous snapshot's.
+		parent := cmp.Or(s.Retained(next.Parent), &Record{})
+		next.HasOwners = result.HasOwners || previous.HasOwners || parent.HasOwners
 		if err == nil && len(s.Folders(next.Parent)) >= maxLayers {
 			err = s.mergeLayers(ctx, next)
 		}
@@ -75,18 +78,18 @@ func (s *Store) mergeLayers(ctx context.Context, r *Record) error {
 	if err := errors.Join(os.Rename(files, top), stored.MakeLayer(s.opts.Layers, files)); err != nil {
 		return err
 	}
-	j := s.newJob(layer.Job{Kind: layer.Merge})
+	j := s.newJob(layer.Job{Kind: layer.Merge, OneUser: !r.Rooted})
 	defer j.close()
 	j.Source.Layers, j.Target = append(j.folders(top), j.layers(r.Parent)...), j.folder(files)
 	result, err := j.run(ctx)
 	r.Parent, r.Bytes, r.HasLinks = "", result.Bytes, result.HasLinks
-	return errors.Join(err, stored.RemoveFolder(top))
+	return errors.Join(err, stored.RemoveFolder(s.opts.Layers, top))
 }
 
 // build makes a snapshot, to which fill gives its files. The snapshot is listed
 // if there is a request, and the caller releases it.
 func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Record, error) {
-	planned.Format, planned.ID, planned.CreatedAt = stored.Format, stored.NewID(s.opts.IDPrefix), stored.Now()
+	planned.ID, planned.CreatedAt = stored.NewID(s.opts.IDPrefix), stored.Now()
 	file := unlistedFile
 	if r != nil {
 		planned.Name, planned.Labels, file = r.Name, r.Labels, recordFile
@@ -110,6 +113,7 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 		err = fill(&planned)
 	}
 	if err == nil {
+		planned.Format = planned.format()
 		err = s.retainImage(planned.Image)
 	}
 	if err == nil {

@@ -46,7 +46,7 @@ func (s *Store) Compare(ctx context.Context, c Comparison, freeze Freeze) (Chang
 	defer s.Release(before.ID)
 	base := c.Sandbox.Parent
 
-	j := s.newJob(layer.Job{Kind: layer.Compare, Limit: int64(c.Limit), Given: sandbox.OwnFolders(c.Sandbox.Workspace)})
+	j := s.newJob(layer.Job{Kind: layer.Compare, OneUser: !c.Sandbox.Rooted, Limit: int64(c.Limit), Given: sandbox.OwnFolders(c.Sandbox.Workspace)})
 	defer j.close()
 	j.freezeSource(ctx, freeze)
 	j.Source.Layers = append(j.Source.Layers, j.layers(base)...)

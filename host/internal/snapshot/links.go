@@ -26,7 +26,7 @@ func (s *Store) CopyLinks(ctx context.Context, base *Record, store string, diskL
 		return err
 	}
 	// The copies count towards the disk limit, so they may take only half of it.
-	j := s.newJob(layer.Job{Kind: layer.Relink, Limit: min(maxRelinkedBytes, cmp.Or(diskLimit/2, maxRelinkedBytes))})
+	j := s.newJob(layer.Job{Kind: layer.Relink, OneUser: !base.Rooted, Limit: min(maxRelinkedBytes, cmp.Or(diskLimit/2, maxRelinkedBytes))})
 	defer j.close()
 	// Links in the layers below were copied up in this way, and so are in the top one too.
 	j.Source.Layers, j.Target = j.folders(s.files(base.ID)), j.folder(files)

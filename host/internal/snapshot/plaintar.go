@@ -16,7 +16,7 @@ import (
 // placePlainArchive looks at an unpacked tar that has no manifest. One whose paths are
 // a sandbox's stays as it is, a project's files become the workspace, and the rest is refused.
 func (s *Store) placePlainArchive(ctx context.Context, id string) error {
-	keepPaths := `to keep its paths for a template with a rootfs or with isolation ` + s.levelsSeeingAll() + `, add the member .sandhost-snapshot.json with the text {"format": 1}`
+	keepPaths := `to keep its paths for a template with an image or with isolation ` + s.levelsSeeingAll() + `, add the member .sandhost-snapshot.json with the text {"format": 1}`
 	files := s.files(id)
 	root, err := os.OpenRoot(files)
 	if err != nil {
@@ -32,11 +32,11 @@ func (s *Store) placePlainArchive(ctx context.Context, id string) error {
 	case err != nil:
 		return err
 	case has("oci-layout") && has("blobs"), has("manifest.json") && (has("repositories") || hasImageLayer(root.FS())):
-		return badArchive(`the archive is a container image, as "docker save" writes it, and holds layers instead of files; unpack "docker export" of a container into a folder, and make that a template's rootfs`)
+		return badArchive(`the archive is a container image, as "docker save" writes it, and holds layers instead of files; send it to POST /v1/images/import`)
+	case has("etc") && has("usr") && (has("bin") || !sandboxPaths):
+		return badArchive("the archive holds a system, with etc/ and usr/; send it to POST /v1/images/import, or, %s", keepPaths)
 	case strays == "" && (sandboxPaths || has("tmp") || has("var/tmp")), sandboxPaths && !s.config.Load().Level().OwnFoldersOnly:
 		return nil
-	case has("etc") && has("usr"):
-		return badArchive("the archive holds a system, with etc/ and usr/; unpack it into a folder and make that a template's rootfs, or, %s", keepPaths)
 	case sandboxPaths:
 		return badArchive("the archive has a sandbox's paths, such as workspace/, but a sandbox would not see %s; put every member under workspace/, or, %s", strays, keepPaths)
 	}

@@ -53,12 +53,17 @@ type Record struct {
 	CreatedAt time.Time         `json:"created_at"`
 	// HasLinks says that a file has several names in its layer.
 	HasLinks bool `json:"has_links,omitempty"`
+	// HasOwners says that its layers may have files of other users than 0, set-id programs or capabilities.
+	HasOwners bool `json:"has_owners,omitempty"`
 	// Isolation is that of its source. An import has none, nor has a snapshot of the first release.
 	Isolation string `json:"isolation,omitempty"`
 	// Image is the id of the image below its layers, and ImageName the reference by which that was asked for.
 	Image     string `json:"image,omitempty"`
 	ImageName string `json:"image_name,omitempty"`
 }
+
+// format returns the lowest version that describes the snapshot.
+func (r *Record) format() int { return stored.FormatFor(r.Image != "" || r.HasOwners) }
 
 // Options describes a [Store].
 type Options struct {
@@ -123,7 +128,7 @@ func (s *Store) load(id string) error {
 		e.listed, err = false, stored.Read(s.path(id, unlistedFile), id, &e.Record)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		stored.Discard(s.opts.Log, s.path(id))
+		stored.Discard(s.opts.Log, s.opts.Layers, s.path(id))
 		return nil
 	} else if err == nil {
 		s.entries[id] = e
@@ -231,7 +236,7 @@ func (s *Store) Release(id string) {
 			s.opts.Log.Warn("a snapshot that is no longer needed could not be removed", "snapshot", e.ID, "error", err)
 			return
 		}
-		stored.Discard(s.opts.Log, s.path(e.ID))
+		stored.Discard(s.opts.Log, s.opts.Layers, s.path(e.ID))
 		s.releaseImage(e.Image)
 	}
 }

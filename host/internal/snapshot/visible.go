@@ -56,7 +56,7 @@ func (s *Store) CheckVisible(ctx context.Context, base *Record, level runtimes.L
 		return stored.Explain("reading the snapshot", err)
 	}
 	return manifest.BadValue(fmt.Sprintf("with isolation %q a sandbox has files of its own only in %s, so it would not see %s; "+
-		"move them there first, or use a template with a rootfs or with isolation %s",
+		"move them there first, or use a template with an image or with isolation %s",
 		level.Name, strings.Join(sandbox.OwnFolders(workspaceDir), ", "), strays, s.levelsSeeingAll()), "template")
 }
 

@@ -6,6 +6,7 @@
 package stored
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,8 +25,30 @@ import (
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
-// Format is the version of every kind of record, and of archives.
-const Format = 1
+// The versions of records and archives. Each is written in the lowest that describes
+// it, so that an older server opens what it can, and refuses what it would misread.
+const (
+	// Format is the first version, in which all files belong to one user.
+	Format = 1
+	// OwnersFormat is for files that lie on an image, or may have other owners, set-id bits or capabilities.
+	OwnersFormat = 2
+)
+
+// FormatFor returns [OwnersFormat] if it is needed, and otherwise [Format].
+func FormatFor(needsOwners bool) int {
+	if needsOwners {
+		return OwnersFormat
+	}
+	return Format
+}
+
+// CheckFormat refuses a version that this server does not know. Its error is to follow a name.
+func CheckFormat(format int) error {
+	if format < Format || format > OwnersFormat {
+		return fmt.Errorf("has format %d, and this Sandhost reads formats up to %d; upgrade it", format, OwnersFormat)
+	}
+	return nil
+}
 
 // Now is the time as records keep it.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
@@ -46,7 +69,7 @@ func Write(name string, record any) error {
 	return nil
 }
 
-// Read reads a record file, which must have the current format and the given id.
+// Read reads a record file, which must have a known format and the given id.
 func Read(name, id string, record any) error {
 	data, err := os.ReadFile(name)
 	if err != nil {
@@ -56,8 +79,8 @@ func Read(name, id string, record any) error {
 		Format int
 		ID     string
 	}
-	if err = json.Unmarshal(data, &head); err == nil && head.Format != Format {
-		return fmt.Errorf("%s has format %d, and this Sandhost reads format %d; upgrade it", name, head.Format, Format)
+	if err = json.Unmarshal(data, &head); err == nil && CheckFormat(head.Format) != nil {
+		return fmt.Errorf("%s %w", name, CheckFormat(head.Format))
 	} else if err == nil && head.ID != id {
 		err = errors.New("its id is not its folder's name")
 	}
@@ -89,8 +112,8 @@ func MakeLayer(layers runtimes.Layers, name string) error {
 	return layers.Give(name)
 }
 
-// RemoveFolder removes a folder in which nothing runs, whatever its modes and depth.
-func RemoveFolder(name string) error {
+// RemoveFolder removes a folder in which nothing runs, whatever its owners, modes and depth.
+func RemoveFolder(layers runtimes.Layers, name string) error {
 	fd, err := layer.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -98,15 +121,20 @@ func RemoveFolder(name string) error {
 		return err
 	}
 	defer syscall.Close(int(fd))
-	if _, err := (&layer.Job{Kind: layer.Clear, Target: fd}).Run(); err != nil {
+	job := &layer.Job{Kind: layer.Clear, Target: fd}
+	// A job takes another process, which only a plain server needs, and only for the files of a sandbox's other users.
+	if _, err = job.Run(); err != nil {
+		_, err = layers.Run(context.Background(), job)
+	}
+	if err != nil {
 		return err
 	}
 	return os.Remove(name)
 }
 
 // Discard removes a folder that has no record. It logs a failure, and the next start tries again.
-func Discard(log *slog.Logger, name string) {
-	if err := RemoveFolder(name); err != nil {
+func Discard(log *slog.Logger, layers runtimes.Layers, name string) {
+	if err := RemoveFolder(layers, name); err != nil {
 		log.Warn("a folder that is no longer needed could not be removed", "path", name, "error", err)
 	}
 }
