@@ -66,7 +66,7 @@ func (s *Store) discard(folder string) {
 		_, _ = s.opts.Layers.Run(context.Background(), &layer.Job{Kind: layer.Clear, Target: fd}) // what follows reports what is left
 		_ = syscall.Close(int(fd))
 	}
-	stored.Discard(s.opts.Log, s.path(layersDir, folder))
+	stored.Discard(s.opts.Log, s.opts.Layers, s.path(layersDir, folder))
 }
 
 // holdLayersLocked adds a hold on each of the layers that is stored. s.mu must be held.
