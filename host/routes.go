@@ -7,6 +7,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/console"
 	"github.com/sandhost/sandhost/host/internal/fleetapi"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/imageapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/metrics"
 	"github.com/sandhost/sandhost/host/internal/openapi"
@@ -21,6 +22,7 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 			return httpapi.Describer{Broker: s.broker, Version: s.opts.Version}
 		}),
 		httpapi.Mount(fleetapi.Routes(), func(s *subsystems) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
+		httpapi.Mount(imageapi.Routes(), func(s *subsystems) imageapi.API { return imageapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
 		httpapi.Mount(httpapi.GuardRoutes(), func(s *subsystems) *httpapi.Guard { return s.guard }),
 		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {

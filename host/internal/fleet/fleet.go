@@ -27,6 +27,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
@@ -76,6 +77,7 @@ type Fleet struct {
 	peers     Peers // nil on a single server
 	settings  atomic.Pointer[settings]
 	paths     paths
+	images    *image.Store
 	snapshots *snapshot.Store
 	drivers   *drivers
 	proxy     *egress.Proxy
@@ -130,6 +132,12 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	if f.drivers, err = openDrivers(f.closing, cfg.Level(), cfg.DriverSettings(opts.Log, opts.Dir)); err != nil {
 		return nil, err
 	}
+	f.images, err = image.Open(cfg, image.Options{
+		Log: opts.Log, Dir: filepath.Join(opts.Dir, "images"), Layers: f.drivers.own.Layers(), Proxy: f.proxy, Replica: opts.Replica, Closing: f.closing,
+	})
+	if err != nil {
+		return nil, errors.Join(err, f.drivers.close())
+	}
 	f.snapshots, err = snapshot.Open(cfg, snapshot.Options{
 		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(),
 		Replica: opts.Replica, IDPrefix: stored.SnapshotPrefix + f.mark(), Closing: f.closing,
@@ -142,8 +150,12 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		return nil, errors.Join(err, f.drivers.close())
 	}
 	f.snapshots.Prune()
+	f.images.Prune()
 	return f, nil
 }
+
+// Images returns the server's images.
+func (f *Fleet) Images() *image.Store { return f.images }
 
 // Start lets sandboxes run and expire. Before it, the fleet only answers
 // questions about its records. Peers is nil on a single server.
@@ -161,6 +173,7 @@ func (f *Fleet) Start(tenant Tenant, peers Peers) {
 func (f *Fleet) Configure(cfg *config.Config, runtimes *catalog.Catalog) {
 	f.settings.Store(&settings{cfg, runtimes})
 	f.snapshots.Configure(cfg)
+	f.images.Configure(cfg)
 	for _, r := range f.runs() {
 		r.recheck()
 	}
@@ -195,6 +208,7 @@ func (f *Fleet) Close() {
 	wg.Wait()
 	f.watchers.Wait()
 	f.snapshots.Wait()
+	f.images.Wait()
 	if err := f.drivers.close(); err != nil {
 		f.opts.Log.Warn("a driver did not close cleanly", "error", err)
 	}

@@ -1,0 +1,178 @@
+// Package imageapi serves the routes that manage images.
+package imageapi
+
+import (
+	"context"
+	_ "embed" // for the routes
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/image"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
+)
+
+//go:embed routes.toml
+var routesText string
+
+const (
+	// imagePath is the path of one image.
+	imagePath = "/v1/images/{id}"
+	// maxSlashes bounds the slashes of a name that a path has as they are. Any number can be written as %2F.
+	maxSlashes = 7
+	// replicaHeader names the replica that is to serve a request.
+	replicaHeader = "Sandhost-Replica"
+)
+
+// API is what the routes are served from.
+type API struct {
+	Fleet *fleet.Fleet
+	// Audit, unless it is nil, records the requests that change something.
+	Audit *slog.Logger
+}
+
+// call is a request to one of the routes.
+type call struct {
+	*httpapi.Call
+	fleet  *fleet.Fleet
+	images *image.Store
+	ctx    context.Context
+	// report tells the client of progress, if it has asked for that. It is safe for concurrent use.
+	report func(image.Progress)
+}
+
+// Routes returns the routes.
+func Routes() (routes []*httpapi.Route[API]) {
+	var file struct{ Routes []manifest.Route }
+	if _, err := toml.Decode(routesText, &file); err != nil {
+		panic(err) // the file is part of the program
+	}
+	handlers := map[string]func(call) (any, error){
+		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "prune": prune,
+	}
+	for _, described := range file.Routes {
+		described.Input["additionalProperties"] = false
+		name := described.Handler
+		described.Handler = ""
+		serve := func(api API, c *httpapi.Call) error { return api.serve(c, name, handlers[name]) }
+		routes = append(routes, &httpapi.Route[API]{Route: described, Server: true, Upload: described.Body != "", Serve: serve})
+		// A name with slashes takes several segments. Having no summary, these routes stay out of /openapi.json.
+		for i, path := 0, described.Path; described.Path == imagePath && i < maxSlashes; i++ {
+			path += fmt.Sprintf("/{part%d}", i)
+			routes = append(routes, &httpapi.Route[API]{Route: manifest.Route{Method: described.Method, Path: path}, Server: true, Serve: serve})
+		}
+	}
+	return routes
+}
+
+func (api API) serve(c *httpapi.Call, action string, handle func(call) (any, error)) error {
+	out := newReply(c)
+	in := call{c, api.Fleet, api.Fleet.Images(), c.R.Context(), out.report}
+	var data any
+	err := in.checkReplica()
+	if err == nil {
+		data, err = handle(in)
+	}
+	if api.Audit != nil && c.R.Method != http.MethodGet {
+		record(api.Audit, action, in, data, err)
+	}
+	return out.finish(data, withStatus(err))
+}
+
+// checkReplica keeps an upload from going to whichever replica a load balancer picks.
+// The others would take its name for that of a registry's image.
+func (c call) checkReplica() error {
+	if c.Route.Upload && c.images.Replica() != nil && c.R.Header.Get(replicaHeader) == "" {
+		return httpapi.Failure(http.StatusConflict, "only one replica would have the image, and any replica may get a create; "+
+			"push the image to a registry, or send it to each replica in turn with the header %s", replicaHeader)
+	}
+	return nil
+}
+
+func record(audit *slog.Logger, action string, c call, data any, err error) {
+	caller := principal.FromContext(c.ctx)
+	details := []any{"operation", action + "_image", "target", c.target(), "subject", caller.Subject, "address", caller.Address}
+	if err != nil {
+		details = append(details, "error", err.Error())
+	} else if made, ok := data.(image.Info); ok {
+		details = append(details, "image", made.ID)
+	} else if made, ok := data.(imported); ok {
+		details = append(details, "image", made.ID)
+	}
+	audit.Info("manage", details...)
+}
+
+func withStatus(err error) error {
+	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
+	} else if known, ok := errors.AsType[*image.Error](err); ok {
+		return httpapi.Failure(known.HTTPStatus(), "%v", err)
+	}
+	return err
+}
+
+// target returns the name that the request has in its path, query or body.
+func (c call) target() string {
+	if id := c.R.PathValue("id"); id != "" {
+		parts := []string{id}
+		for i := range maxSlashes {
+			if part := c.R.PathValue(fmt.Sprintf("part%d", i)); part != "" {
+				parts = append(parts, part)
+			}
+		}
+		return strings.Join(parts, "/")
+	}
+	var in struct{ Image, Name string }
+	_ = json.Unmarshal(c.Input, &in) // it has been checked, and a route has at most one of these
+	return in.Image + in.Name
+}
+
+func list(c call) (any, error) {
+	return struct {
+		Images []image.Info `json:"images"`
+		Bytes  int64        `json:"bytes"`
+	}{c.images.List(), c.images.Bytes()}, nil
+}
+
+func get(c call) (any, error)    { return c.images.Describe(c.target()) }
+func remove(c call) (any, error) { return nil, c.images.Delete(c.target()) }
+
+func pull(c call) (any, error) {
+	img, info, err := c.images.Pull(c.ctx, c.target(), c.report)
+	if err == nil {
+		c.images.Release(img.ID)
+	}
+	return info, err
+}
+
+// imported is the first image of an archive, and any others.
+type imported struct {
+	image.Info
+	Others []image.Info `json:"others,omitempty"`
+}
+
+func importArchive(c call) (any, error) {
+	infos, err := c.images.Import(c.ctx, c.R.Body, c.target(), c.report)
+	if err != nil {
+		return nil, err
+	}
+	return imported{infos[0], infos[1:]}, nil
+}
+
+func prune(c call) (any, error) {
+	before := c.images.Bytes()
+	steps, err := c.images.ClearCache()
+	return struct {
+		Steps int   `json:"steps"`
+		Freed int64 `json:"freed_bytes"`
+	}{steps, max(0, before-c.images.Bytes())}, err
+}
