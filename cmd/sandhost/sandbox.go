@@ -70,8 +70,9 @@ func newSandboxFlags(flags *pflag.FlagSet) *client.NewSandbox {
 func sandboxCreateCommand(m manager) *cobra.Command {
 	cmd := &cobra.Command{Use: "create", Short: "Create a sandbox, and print its id, base URL and token", Args: exactly(0)}
 	in := newSandboxFlags(cmd.Flags())
+	cmd.Flags().StringVar(&in.Image, "image", "", "give it the system of the image `REF`, which is pulled if it is not stored")
 	cmd.Flags().StringVar(&in.Snapshot, "snapshot", "", "start with the files of the snapshot `ID`")
-	cmd.Flags().StringVar(&in.Workspace, "workspace", "", "have its workspace at `DIR` (default /workspace)")
+	cmd.Flags().StringVar(&in.Workspace, "workspace", "", "have its workspace at `DIR` (default: its image's WORKDIR, or /workspace)")
 	return m.command(cmd, func(ctx context.Context, f client.Fleet, _ []string) error { return f.Create(ctx, *in) })
 }
 

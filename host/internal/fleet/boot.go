@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -23,7 +21,11 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	if err != nil {
 		return nil, err
 	}
-	spec, err := f.bootSpec(&m.record, cfg, level, t)
+	sys, err := f.systemOf(&m.record, t)
+	if err != nil {
+		return nil, err
+	}
+	spec, err := f.bootSpec(&m.record, cfg, level, t, sys)
 	if err != nil {
 		return nil, err
 	}
@@ -46,21 +48,24 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	if level.Unconfined {
 		sb.Env = cfg.unconfinedEnv(sb, f.opts.URL)
 	} else {
-		ownSystem := level.Emulated || t.RootFS != ""
-		if sb.Env = cfg.confinedEnv(sb, f.opts.URL, spec.Port); !ownSystem {
+		ownSystem := level.Emulated || sys.image != nil
+		if sb.Env = cfg.confinedEnv(sb, sys, f.opts.URL, spec.Port); !ownSystem {
 			maps.Copy(sb.Env, cfg.runtimes.ToolchainEnv())
 		}
 		maps.Copy(sb.Env, t.Env)
 		maps.Copy(sb.Env, m.Env)
 		sb.Guest = &catalog.Guest{
-			FS: sb.FS, Before: sb.Home + "/.local/bin:", Path: sb.Env["PATH"], OwnSystem: ownSystem, NoSockets: level.Emulated, Missing: level.MissingProgram,
+			FS: sb.FS, Home: sb.Home, Before: sys.userPrograms(), Path: sb.Env["PATH"], OwnSystem: ownSystem, NoSockets: level.Emulated, Missing: level.MissingProgram,
+		}
+		if sys.image != nil {
+			sb.Guest.Prober = &catalog.Prober{Run: sb.Run}
 		}
 	}
 	for name, value := range view.Env {
 		sb.Env[name] = cmp.Or(sb.Env[name], value)
 	}
 	if len(view.Listeners) > 0 {
-		r.detach = f.tenant.Serve(sb, view.Listeners, r.gate)
+		r.detach = f.serveNetwork(r, view)
 	} else if spec.Port == 0 && !level.Unconfined {
 		f.onHostNetwork.Store(r, nil)
 	}
@@ -69,16 +74,16 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 }
 
 // bootSpec describes a sandbox to its driver, and makes the folders that the driver expects.
-func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t config.Template) (spec runtimes.BootSpec, err error) {
+func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t config.Template, sys system) (spec runtimes.BootSpec, err error) {
 	if err := cfg.checkLevel(level, t); err != nil {
 		return spec, err
 	}
 	spec = runtimes.BootSpec{
-		Hostname: cmp.Or(r.hostname, r.ID), Store: f.paths.sandbox(r.ID, storeDir), Home: sandbox.Home, Workspace: r.Workspace,
-		CountShared: r.ownsHostFolder, Limits: t.MachineLimits(), Mounts: f.mounts(*r),
+		Hostname: cmp.Or(r.hostname, r.ID), Store: f.paths.store(r), Image: sys.image, Home: sys.home(), Workspace: r.Workspace,
+		CountShared: r.ownsHostFolder, Limits: t.MachineLimits(), Mounts: f.mounts(*r, sys),
 	}
-	if t.RootFS != "" {
-		spec.Image = &runtimes.Image{Folder: t.RootFS}
+	if r.bare {
+		spec.Home, spec.Workspace = "/", "/"
 	}
 	if r.hostFolder != "" {
 		if spec.Shared, err = makeHostFolder(r.hostFolder); err != nil {
@@ -111,29 +116,20 @@ func (f *Fleet) bootSpec(r *record, cfg *settings, level runtimes.Level, t confi
 }
 
 // mounts returns a function that lists what a sandbox sees of the host, beyond the system's folders.
-func (f *Fleet) mounts(r record) func(fresh bool) []runtimes.Mount {
-	return func(fresh bool) (mounts []runtimes.Mount) {
-		cfg := f.settings.Load()
+func (f *Fleet) mounts(r record, sys system) func(fresh bool) []runtimes.Mount {
+	var profile []runtimes.Mount
+	if t, _ := f.settings.Load().template(&r); !r.bare { // starting the sandbox reports a template that is gone
+		profile = sys.profile(cmp.Or(r.Env["PATH"], t.Env["PATH"]))
+	}
+	return func(fresh bool) []runtimes.Mount {
+		cfg, mounts := f.settings.Load(), profile
 		if !r.Rooted {
-			mounts = slices.Clip(cfg.runtimes.Mounts(fresh))
-		} else if t, err := cfg.template(&r); err == nil {
-			mounts = rootfsProfile(t.RootFS, cmp.Or(r.Env["PATH"], t.Env["PATH"]))
+			mounts = cfg.runtimes.Mounts(fresh)
 		}
+		mounts = slices.Clip(mounts)
 		for _, name := range slices.Concat(cfg.Sandbox.Mounts, cfg.Templates[r.Template].Mounts) {
 			mounts = append(mounts, runtimes.Mount{Path: name, Source: name})
 		}
 		return mounts
 	}
-}
-
-// rootfsProfile returns a script for a root filesystem's /etc/profile.d, if it has that folder.
-// Most systems' /etc/profile resets PATH, and the script puts the sandbox's own PATH first again.
-func rootfsProfile(rootfs, path string) []runtimes.Mount {
-	const folder = "/etc/profile.d"
-	if info, err := os.Lstat(filepath.Join(rootfs, folder)); rootfs == "" || err != nil || !info.IsDir() {
-		return nil
-	}
-	path = sandbox.Home + "/.local/bin:" + cmp.Or(path, "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
-	quoted := "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	return []runtimes.Mount{{Path: folder + "/zz-sandhost.sh", Text: "export PATH=" + quoted + "\"${PATH:+:$PATH}\"\n"}}
 }

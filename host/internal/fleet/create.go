@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -39,14 +38,14 @@ func (f *Fleet) Create(r Request) (Info, error) {
 		}
 		defer f.snapshots.Release(base.ID)
 		if _, ok := f.settings.Load().Template(base.Template); ok && r.Snapshot != "" {
-			r.Template = cmp.Or(r.Template, base.Template)
+			r.keepsSystem, r.Template = r.Template == "", cmp.Or(r.Template, base.Template)
 		}
 	}
 	planned, err := f.plan(r, base)
 	if err != nil {
 		return Info{}, err
 	}
-	return f.create(planned, base, r.Files)
+	return f.create(f.closing, planned, base, r)
 }
 
 // Fork makes a sandbox from the files that another has now.
@@ -59,7 +58,7 @@ func (f *Fleet) Fork(ctx context.Context, name string, r Request) (Info, error) 
 		return Info{}, err
 	}
 	defer f.snapshots.Release(base.ID)
-	return f.create(planned, base, r.Files)
+	return f.create(ctx, planned, base, r)
 }
 
 // planFork returns the record of a fork, and the unlisted snapshot that it starts from. The caller releases that.
@@ -72,6 +71,7 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 	env := map[string]string{}
 	maps.Copy(env, m.Env)
 	maps.Copy(env, r.Env)
+	r.keepsSystem = r.Template == ""
 	r.Template, r.Env, r.Limits = cmp.Or(r.Template, m.Template), env, r.Limits.Or(m.Limits)
 	if r.IdleStop = cmp.Or(r.IdleStop, m.IdleStop); r.Network == nil && m.Network != nil {
 		r.Network = new(*m.Network)
@@ -93,19 +93,16 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 		r.Network = cfg.widestNetwork(t.Network)
 	}
 	planned := record{
-		Format: stored.Format, ID: stored.NewID(stored.SandboxPrefix + f.mark()), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, sandbox.UsualWorkspace), Rooted: t.RootFS != "",
+		ID: stored.NewID(stored.SandboxPrefix + f.mark()), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, sandbox.UsualWorkspace),
 		Env: r.Env, Limits: r.Limits, Network: r.Network, IdleStop: r.IdleStop, Labels: r.Labels, CreatedAt: stored.Now(), OnExpiry: cmp.Or(r.OnExpiry, Delete),
 	}
 	switch {
 	case f.draining.Load():
 		return planned, errDraining
 	case !ok:
-		known := slices.Compact(slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(cfg.Templates)), config.DefaultTemplate))))
-		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(known, ", ")))
+		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(cfg.templateNames(), ", ")))
 	case cfg.levelOf(&planned).Unconfined:
 		return planned, cfg.errUnconfined()
-	case base != nil && base.Rooted && !planned.Rooted:
-		return planned, invalid("template", errors.New("the snapshot's files lie over a root filesystem, so it needs a template with a rootfs"))
 	case base != nil && r.Workspace != "" && r.Workspace != base.Workspace:
 		return planned, invalid("workspace", fmt.Errorf("the snapshot has its workspace at %s", base.Workspace))
 	case base != nil:
@@ -116,11 +113,22 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 		planned.Lifetime = cmp.Or(*r.Lifetime, t.Lifetime)
 	}
 	planned.ExpiresAt, err = cfg.endOf(time.Duration(planned.Lifetime))
-	return planned, cmp.Or(err, cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
+	return planned, cmp.Or(err, cfg.chooseSystem(&planned, r, t, base), cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
 }
 
 // create stores and starts the sandbox of a planned record, or leaves nothing of it.
-func (f *Fleet) create(planned record, base *snapshot.Record, files []File) (Info, error) {
+func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Record, r Request) (Info, error) {
+	if r.Image != "" || planned.Image == "" && planned.ImageName != "" {
+		began := time.Now()
+		img, err := f.useImage(ctx, &planned, base == nil && r.Workspace == "")
+		if err != nil {
+			return Info{}, err
+		}
+		defer f.images.Release(img.ID)
+		if !planned.ExpiresAt.IsZero() { // a pull takes none of its lifetime
+			planned.ExpiresAt = planned.ExpiresAt.Add(time.Since(began).Truncate(time.Second))
+		}
+	}
 	if err := f.checkVisible(&planned, base); err != nil {
 		return Info{}, err
 	}
@@ -140,7 +148,7 @@ func (f *Fleet) create(planned record, base *snapshot.Record, files []File) (Inf
 	if err := f.reserve(m); err != nil {
 		return Info{}, err
 	}
-	err = errors.Join(f.snapshots.Retain(m.Base, f.paths.sandbox(m.ID)), os.Mkdir(f.paths.sandbox(m.ID), 0o700))
+	err = errors.Join(f.retain(&m.record), os.Mkdir(f.paths.sandbox(m.ID), 0o700))
 	if err == nil {
 		err = f.keepLinks(m, base, storeDir)
 	}
@@ -148,7 +156,7 @@ func (f *Fleet) create(planned record, base *snapshot.Record, files []File) (Inf
 		err = f.startLocked(m)
 	}
 	if err == nil {
-		err = writeFiles(m.run.Sandbox, files)
+		err = writeFiles(m.run.Sandbox, r.Files)
 	}
 	if err == nil {
 		err = stored.Write(f.paths.sandbox(m.ID, sandboxFile), m.record)

@@ -24,7 +24,13 @@ type Info struct {
 	Token     string `json:"token,omitempty"`
 	Template  string `json:"template,omitempty"`
 	Isolation string `json:"isolation"`
+	// Image is the name by which its image was asked for, and ImageID what that name meant then.
+	Image     string `json:"image,omitempty"`
+	ImageID   string `json:"image_id,omitempty"`
 	Workspace string `json:"workspace"`
+	// User and Lacks are known while it runs. Lacks says what does not work as on a machine of its own.
+	User  string   `json:"user,omitempty"`
+	Lacks []string `json:"lacks,omitempty"`
 	// Snapshot is the id of the base snapshot, or "" once that snapshot is deleted.
 	Snapshot string          `json:"snapshot,omitempty"`
 	Limits   runtimes.Limits `json:"limits"`
@@ -54,24 +60,30 @@ func (f *Fleet) describe(m *member) Info {
 	t, _ := cfg.template(&r) // starting it reports a template that is gone
 	info := Info{
 		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Base),
-		Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
+		Image: r.ImageName, ImageID: r.Image, Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {
 		info.Status, info.Limits, info.StartedAt, info.DiskUsed = f.runStatus(m), running.limits, running.startedAt, running.Machine.DiskUsed()
+		info.User, info.Lacks = running.User, running.Machine.View().Lacks
 		if running.gate == nil {
 			info.Network = config.Network{Mode: config.HostNetwork}
 		} else if info.Network.Mode == config.HostNetwork {
 			info.Network.Mode = egress.None
 		}
 	}
-	info.Network.Secrets = slices.Clone(info.Network.Secrets)
-	for i := range info.Network.Secrets {
-		info.Network.Secrets[i].Value = ""
-	}
+	info.Network = withoutSecretValues(info.Network)
 	info.Unenforced = cfg.levelOf(&r).Ignored(info.Limits)
 	return info
+}
+
+func withoutSecretValues(n config.Network) config.Network {
+	n.Secrets = slices.Clone(n.Secrets)
+	for i := range n.Secrets {
+		n.Secrets[i].Value = ""
+	}
+	return n
 }
 
 // Get describes a sandbox, and does not wake it.

@@ -13,11 +13,12 @@ func (f *Fleet) openWriters(id string, writers *workspace.Writers, files workspa
 }
 
 // clearDrafts clears away the drafts of a sandbox that is stopped, and may never wake again.
-func (f *Fleet) clearDrafts(id string) {
+func (f *Fleet) clearDrafts(r *record) {
+	id := r.ID
 	if len(workspace.Drafts(f.paths.sandbox(id, notesDir))) == 0 {
 		return
 	}
-	if files, err := workspace.OpenFolder(f.paths.files(id)); err == nil { // or else its next start does it
+	if files, err := workspace.OpenFolder(f.paths.files(r)); err == nil { // or else its next start does it
 		f.openWriters(id, new(workspace.Writers), files)
 		_ = files.Close() // it is a folder
 	}

@@ -69,7 +69,7 @@ func (s *settings) checkLevel(level runtimes.Level, t config.Template) error {
 		return nil
 	}
 	able := s.Levels().Where(func(l runtimes.Level) bool { return l.Images && l.HostNetwork })
-	return abi.Errorf(abi.CodeConflict, `a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, able.AnyOf(), level.Name)
+	return abi.Errorf(abi.CodeConflict, `an image, a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, able.AnyOf(), level.Name)
 }
 
 // errUnconfined refuses what needs a sandbox with files of its own.

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -10,11 +11,15 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
-// harmlessVariables pass from the server's environment, which may hold anything.
-var harmlessVariables = []string{
-	"LANG", "LANGUAGE", "LC_*", "TZ", "TERM", "PYENV_ROOT", "PYENV_VERSION", "JAVA_HOME",
-	"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT",
-}
+// Of the server's environment, which may hold anything, anywhereVariables pass to every confined sandbox.
+// hostVariables name the host's locales and files, so they do not pass to an image.
+var (
+	anywhereVariables = []string{"TZ", "TERM"}
+	hostVariables     = []string{
+		"LANG", "LANGUAGE", "LC_*", "PYENV_ROOT", "PYENV_VERSION", "JAVA_HOME",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "PIP_CERT",
+	}
+)
 
 var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"}
 
@@ -34,8 +39,11 @@ func (s *settings) unconfinedEnv(sb *sandbox.Sandbox, serverURL string) map[stri
 
 // confinedEnv returns the environment of a confined sandbox, before its template's and its own.
 // The sandbox reaches the server at proxyPort on its loopback or, if that is 0, at serverURL.
-func (s *settings) confinedEnv(sb *sandbox.Sandbox, serverURL string, proxyPort int) map[string]string {
-	passed := slices.Concat(harmlessVariables, s.Sandbox.PassEnv)
+func (s *settings) confinedEnv(sb *sandbox.Sandbox, sys system, serverURL string, proxyPort int) map[string]string {
+	passed := slices.Concat(anywhereVariables, s.Sandbox.PassEnv)
+	if sys.env == nil {
+		passed = append(passed, hostVariables...)
+	}
 	if proxyPort == 0 {
 		passed = append(passed, proxyVariables...)
 	} else {
@@ -48,16 +56,21 @@ func (s *settings) confinedEnv(sb *sandbox.Sandbox, serverURL string, proxyPort 
 			return matches
 		})
 	})
-	maps.Copy(env, map[string]string{
-		"HOME": sb.Home, "USER": sb.User, "LOGNAME": sb.User, "SHELL": "/bin/bash", "WORKSPACE": sb.Workspace, "SANDBOX_ID": sb.ID, "SANDBOX_BASE_URL": serverURL,
-	})
-	if sb.Level.Emulated { // it has no pip or npm, and its requests pass the gate without a proxy
+	env["HOME"], env["USER"], env["LOGNAME"], env["SHELL"] = sb.Home, sb.User, sb.User, "/bin/bash"
+	switch {
+	case sb.Level.Emulated: // it has no pip or npm, and its requests pass the gate without a proxy
 		maps.DeleteFunc(env, func(name, _ string) bool { return slices.Contains(proxyVariables, name) })
-		return env
+	case sys.env != nil:
+		env["PIP_BREAK_SYSTEM_PACKAGES"], env["LANG"] = "1", cmp.Or(env["LANG"], "C.UTF-8")
+		if _, err := sb.FS.Stat(env["SHELL"]); err != nil {
+			env["SHELL"] = "/bin/sh"
+		}
+		maps.Copy(env, sys.env)
+	default: // packages go to the home folder, as the host's system is read-only
+		env["PIP_BREAK_SYSTEM_PACKAGES"], env["NPM_CONFIG_PREFIX"], env["NODE_PATH"] = "1", sb.Home+"/.local", sb.Home+"/.local/lib/node_modules"
 	}
-	// The system is read-only, so packages go to the home folder, where nothing of it can break.
-	env["PIP_BREAK_SYSTEM_PACKAGES"], env["NPM_CONFIG_PREFIX"], env["NODE_PATH"] = "1", sb.Home+"/.local", sb.Home+"/.local/lib/node_modules"
-	if proxyPort != 0 {
+	env["WORKSPACE"], env["SANDBOX_ID"], env["SANDBOX_BASE_URL"] = sb.Workspace, sb.ID, serverURL
+	if proxyPort != 0 && !sb.Level.Emulated {
 		maps.Copy(env, networkEnv(sb, serverURL))
 	}
 	return env

@@ -133,17 +133,19 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		return nil, err
 	}
 	f.images, err = image.Open(cfg, image.Options{
-		Log: opts.Log, Dir: filepath.Join(opts.Dir, "images"), Layers: f.drivers.own.Layers(), Proxy: f.proxy, Replica: opts.Replica, Closing: f.closing,
+		Log: opts.Log, Dir: filepath.Join(opts.Dir, "images"), Layers: f.layers(), Proxy: f.proxy, Replica: opts.Replica, Closing: f.closing,
 	})
 	if err != nil {
 		return nil, errors.Join(err, f.drivers.close())
 	}
 	f.snapshots, err = snapshot.Open(cfg, snapshot.Options{
-		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(),
+		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(), Images: f.images,
 		Replica: opts.Replica, IDPrefix: stored.SnapshotPrefix + f.mark(), Closing: f.closing,
 	})
 	if err == nil {
-		f.add(&member{record: defaultRecord(cfg, opts), listed: true, usedAt: time.Now()})
+		err = f.addDefault(cfg)
+	}
+	if err == nil {
 		err = f.load()
 	}
 	if err != nil {

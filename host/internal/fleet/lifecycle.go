@@ -24,6 +24,7 @@ func (f *Fleet) forgetLocked(m *member) {
 	f.mu.Unlock()
 	f.discard(f.paths.sandbox(m.ID))
 	f.snapshots.Release(m.Base)
+	f.images.Release(m.Image)
 }
 
 // Stop ends a sandbox's processes, after its hooks. Its files stay, and its next request wakes it.
@@ -118,7 +119,7 @@ func (f *Fleet) saveLocked(m *member, r record) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	m.Base, m.Network, m.Labels = r.Base, r.Network, r.Labels
+	m.Format, m.Base, m.Network, m.Labels = r.Format, r.Base, r.Network, r.Labels
 	m.Lifetime, m.ExpiresAt, m.OnExpiry = r.Lifetime, r.ExpiresAt, r.OnExpiry
 	m.Discarded, m.Restores = r.Discarded, r.Restores
 	f.armExpiryLocked(m)

@@ -28,8 +28,11 @@ type record struct {
 	// Base is the snapshot below its own files.
 	Base      string `json:"base,omitempty"`
 	Workspace string `json:"workspace"`
-	// Rooted says that its files lie over a root filesystem.
+	// Rooted says that its files lie over a system of its own: its image, or else its template's rootfs.
 	Rooted bool `json:"rooted,omitempty"`
+	// Image is the id of its image, and ImageName what that was asked for as.
+	Image     string `json:"image,omitempty"`
+	ImageName string `json:"image_name,omitempty"`
 	// Env, Limits, Network and IdleStop are what its caller asked for, beyond the template.
 	Env       map[string]string `json:"env,omitempty"`
 	Limits    config.Resources  `json:"limits"`
@@ -62,6 +65,10 @@ type traits struct {
 	// project names a subfolder for what plugins keep. With forgetsPlugins they keep nothing on disk.
 	project        string
 	forgetsPlugins bool
+	// storeSuffix follows the name of its store.
+	storeSuffix string
+	// bare says that it is a step of a build, into whose files the server must put nothing.
+	bare bool
 }
 
 // paths is the folder that has a folder for each sandbox.
@@ -71,8 +78,10 @@ func (p paths) sandbox(id string, below ...string) string {
 	return filepath.Join(append([]string{string(p), id}, below...)...)
 }
 
+func (p paths) store(r *record) string { return p.sandbox(r.ID, storeDir+r.storeSuffix) }
+
 // files returns a sandbox's upper layer.
-func (p paths) files(id string) string { return p.sandbox(id, storeDir, runtimes.FilesDir) }
+func (p paths) files(r *record) string { return filepath.Join(p.store(r), runtimes.FilesDir) }
 
 // load reads the records of the sandboxes that the fleet does not have yet.
 func (f *Fleet) load() error {
@@ -94,9 +103,14 @@ func (f *Fleet) loadSandbox(id string) error {
 		return err
 	}
 	f.add(m)
-	f.clearDrafts(id)
+	f.clearDrafts(&m.record)
 	if err := f.finishRestore(m); err != nil {
 		f.opts.Log.Warn("a restore could not be finished; starting the sandbox tries again", "sandbox", id, "error", err)
 	}
-	return f.snapshots.Retain(m.Base, f.paths.sandbox(id))
+	return f.retain(&m.record)
+}
+
+// retain keeps a sandbox's snapshot and image from being removed, until [Fleet.forgetLocked].
+func (f *Fleet) retain(r *record) error {
+	return errors.Join(f.snapshots.Retain(r.Base, f.paths.sandbox(r.ID)), f.images.Retain(r.Image))
 }

@@ -30,6 +30,8 @@ const maxLifetime = 100 * 365 * 24 * time.Hour
 type Request struct {
 	Name     string `json:"name"`
 	Template string `json:"template"`
+	// Image is the name or id of a stored image, or else a reference to pull.
+	Image string `json:"image"`
 	// Snapshot is an id or a name.
 	Snapshot  string            `json:"snapshot"`
 	Workspace string            `json:"workspace"`
@@ -45,6 +47,9 @@ type Request struct {
 	Files    []File           `json:"-"`
 	// WidestNetwork asks, in place of Network, for the most that the server allows.
 	WidestNetwork bool `json:"-"`
+
+	// keepsSystem says that the template is that of the sandbox that is copied, and not the caller's choice.
+	keepsSystem bool
 }
 
 // File is one that a new sandbox starts with. A relative path is in the workspace.
@@ -93,8 +98,8 @@ func (r *Request) check() error {
 		return checkExpiry(r.OnExpiry)
 	case config.CheckIdleStop(r.IdleStop) != nil:
 		return invalid("idle_stop", config.CheckIdleStop(r.IdleStop))
-	case r.Workspace != "" && sandbox.CheckWorkspace(r.Workspace) != nil:
-		return invalid("workspace", sandbox.CheckWorkspace(r.Workspace))
+	case r.Workspace != "" && sandbox.CheckImageWorkspace(r.Workspace) != nil:
+		return invalid("workspace", sandbox.CheckImageWorkspace(r.Workspace))
 	}
 	return errors.Join(stored.CheckName(r.Name, stored.SandboxPrefix), stored.CheckText("env", r.Env), stored.CheckText("labels", r.Labels))
 }

@@ -47,8 +47,8 @@ func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 			f.snapshots.Release(base.ID)
 		}
 	}()
-	if base.Workspace != m.Workspace || base.Rooted != m.Rooted {
-		return abi.Errorf(abi.CodeInvalid, "the snapshot has another workspace or root filesystem than the sandbox; create a sandbox from it")
+	if base.Workspace != m.Workspace || base.Rooted != m.Rooted || base.Image != m.Image {
+		return abi.Errorf(abi.CodeInvalid, "the snapshot has another workspace or image than the sandbox; create a sandbox from it")
 	} else if err := f.checkVisible(&m.record, base); err != nil {
 		return err
 	}

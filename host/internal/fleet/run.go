@@ -75,6 +75,8 @@ func (s *settings) template(r *record) (config.Template, error) {
 	switch {
 	case !ok:
 		return t, abi.Errorf(abi.CodeConflict, "the sandbox's template %q is no longer in sandbox.toml; put it back, or export the sandbox", r.Template)
+	case r.Image != "":
+		t.RootFS = ""
 	case r.Rooted && t.RootFS == "":
 		return t, abi.Errorf(abi.CodeConflict, "the sandbox's files lie over a root filesystem, and its template %q has no rootfs", r.Template)
 	case !r.Rooted:
@@ -96,6 +98,9 @@ func (f *Fleet) startLocked(m *member) error {
 	}
 	cfg := f.settings.Load()
 	t, err := cfg.template(&m.record)
+	if err == nil {
+		err = f.allowOwnersLocked(m)
+	}
 	if err != nil {
 		return err
 	}

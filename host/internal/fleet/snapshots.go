@@ -73,13 +73,21 @@ func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (sna
 			defer syscall.Close(int(c.RootFS))
 		}
 	}
+	if m.Image != "" {
+		img, err := f.images.Get(m.Image)
+		if err != nil {
+			return snapshot.Changes{}, err
+		}
+		c.ImageLayers = f.images.Folders(img)
+	}
 	return f.snapshots.Compare(ctx, c, f.freezerLocked(m))
 }
 
 // nextSnapshot returns the record that a snapshot of the sandbox would have.
 func (r *record) nextSnapshot() snapshot.Record {
-	s := snapshot.Record{Parent: r.Base, Source: r.ID, Template: r.Template, Workspace: r.Workspace, Rooted: r.Rooted, Isolation: r.Isolation}
-	if sandbox.CheckWorkspace(s.Workspace) != nil {
+	s := snapshot.Record{Parent: r.Base, Source: r.ID, Template: r.Template, Workspace: r.Workspace, Isolation: r.Isolation}
+	s.Rooted, s.Image, s.ImageName = r.Rooted, r.Image, r.ImageName
+	if r.hostFolder != "" && sandbox.CheckWorkspace(s.Workspace) != nil {
 		s.Workspace = sandbox.UsualWorkspace
 	}
 	return s
@@ -91,7 +99,7 @@ func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
 	return func(ctx context.Context) (snapshot.Source, error) {
 		cfg := f.settings.Load()
 		level := cfg.levelOf(&m.record)
-		source := snapshot.Source{Dir: f.paths.files(m.ID), Release: func() {}}
+		source := snapshot.Source{Dir: f.paths.files(&m.record), Release: func() {}}
 		if level.Unconfined {
 			return source, cfg.errUnconfined()
 		}
@@ -115,7 +123,9 @@ func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
 				}
 			}
 		} else if level.MountPoints != nil {
-			source.View.Skip = level.MountPoints(f.mounts(m.record)(false))
+			t, _ := cfg.template(&m.record)    // a sandbox that cannot start can still be copied
+			sys, _ := f.systemOf(&m.record, t) // likewise
+			source.View.Skip = level.MountPoints(f.mounts(m.record, sys)(false))
 		}
 		source.View.SkipNames = workspace.Drafts(f.paths.sandbox(m.ID, notesDir))
 		return source, nil

@@ -55,7 +55,7 @@ func Routes() []*httpapi.Route[API] {
 	handlers := map[string]func(call) (any, error){
 		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "pause": pause, "fork": fork,
 		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
-		"list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
+		"list_templates": listTemplates, "list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
 	downloads := map[string]func(call) error{
 		"export":          func(c call) error { return download(c, c.fleet.Export) },
@@ -145,6 +145,12 @@ func list(c call) (any, error) {
 		Sandboxes   []fleet.Info        `json:"sandboxes"`
 		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
 	}{infos, missed}, nil
+}
+
+func listTemplates(c call) (any, error) {
+	return struct {
+		Templates []fleet.TemplateInfo `json:"templates"`
+	}{c.fleet.Templates()}, nil
 }
 
 func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }

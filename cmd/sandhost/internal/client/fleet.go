@@ -42,6 +42,7 @@ func SplitURL(address string) (server, sandbox string) {
 type NewSandbox struct {
 	Name      string            `json:"name,omitempty"`
 	Template  string            `json:"template,omitempty"`
+	Image     string            `json:"image,omitempty"`
 	Snapshot  string            `json:"snapshot,omitempty"`
 	Workspace string            `json:"workspace,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`

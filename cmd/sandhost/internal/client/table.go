@@ -56,6 +56,7 @@ type sandboxInfo struct {
 	BaseURL   string `json:"base_url"`
 	Token     string `json:"token"`
 	Template  string `json:"template"`
+	Image     string `json:"image"`
 	Isolation string `json:"isolation"`
 	Workspace string `json:"workspace"`
 	Snapshot  string `json:"snapshot"`
@@ -66,6 +67,7 @@ type sandboxInfo struct {
 		Processes int     `json:"processes"`
 	} `json:"limits"`
 	Unenforced map[string]string `json:"unenforced"`
+	Lacks      []string          `json:"lacks"`
 	Network    Network           `json:"network"`
 	Labels     map[string]string `json:"labels"`
 	IdleStop   float64           `json:"idle_stop"`
@@ -104,10 +106,13 @@ func (s sandboxInfo) table() string {
 	}
 	rows := [][]string{
 		{"ID", s.ID}, {"Name", s.Name}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Template", s.Template},
-		{"Snapshot", s.Snapshot}, {"Isolation", s.Isolation}, {"Workspace", s.Workspace}, {"Limits", s.limits()},
+		{"Image", s.Image}, {"Snapshot", s.Snapshot}, {"Isolation", s.Isolation}, {"Workspace", s.Workspace}, {"Limits", s.limits()},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Unenforced)) {
 		rows = append(rows, []string{"Not enforced", name + ": " + s.Unenforced[name]})
+	}
+	for _, lack := range s.Lacks {
+		rows = append(rows, []string{"Lacks", lack})
 	}
 	return sheet(slices.Concat(rows, [][]string{
 		{"Network", s.Network.Mode}, {"Allowed", strings.Join(s.Network.Allow, ", ")},

@@ -1,0 +1,143 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/image"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/snapshot"
+	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+// chooseSystem decides what lies below the files of a planned sandbox: the host's system, a
+// rootfs or an image. An image that is not the snapshot's own is only named; see [Fleet.useImage].
+func (s *settings) chooseSystem(planned *record, r Request, t config.Template, base *snapshot.Record) error {
+	switch {
+	case base != nil && base.Image != "":
+		planned.Image, planned.ImageName = base.Image, base.ImageName
+	case base != nil && base.Rooted && r.Image != "":
+		return invalid("image", errors.New("the snapshot's files lie over a rootfs, so it needs a template with that rootfs"))
+	case base != nil && base.Rooted && t.RootFS == "":
+		return invalid("template", errors.New("the snapshot's files lie over a root filesystem, so it needs a template with a rootfs"))
+	case r.keepsSystem: // although its template may have gained an image since
+	default:
+		planned.ImageName = t.Image
+	}
+	planned.ImageName = cmp.Or(r.Image, planned.ImageName)
+	planned.Rooted = planned.Image != "" || planned.ImageName != "" || t.RootFS != ""
+	planned.Format = stored.FormatFor(planned.Rooted)
+	if level := s.levelOf(planned); !level.Images && (planned.Image != "" || planned.ImageName != "") {
+		able := s.Levels().Where(func(l runtimes.Level) bool { return l.Images })
+		return abi.Errorf(abi.CodeUnsupported, "an image needs isolation %s, and the sandbox would have %q", able.AnyOf(), level.Name)
+	}
+	if r.Workspace != "" && !planned.Rooted && sandbox.CheckWorkspace(r.Workspace) != nil {
+		return invalid("workspace", sandbox.CheckWorkspace(r.Workspace))
+	}
+	return nil
+}
+
+// useImage finds or pulls the image that a planned record names, and puts its id in the record.
+// With follow, the workspace becomes the image's working folder. The caller releases the image.
+func (f *Fleet) useImage(ctx context.Context, planned *record, follow bool) (*image.Image, error) {
+	img, err := f.images.Use(ctx, planned.ImageName, nil)
+	if err != nil {
+		return nil, err
+	}
+	dir := path.Join("/", img.Config.WorkingDir)
+	switch {
+	case planned.Image != "" && planned.Image != img.ID:
+		err = invalid("image", fmt.Errorf("the snapshot's files lie over another image, %s; leave this out to get that one", planned.Image))
+	case follow && dir != "/" && sandbox.CheckImageWorkspace(dir) != nil:
+		err = invalid("workspace", fmt.Errorf("is needed, as the image's WORKDIR %.255q %w", dir, sandbox.CheckImageWorkspace(dir)))
+	case follow && dir != "/":
+		planned.Workspace = dir
+	}
+	if err != nil {
+		f.images.Release(img.ID)
+		return nil, err
+	}
+	planned.Image = img.ID
+	return img, nil
+}
+
+// system is what a sandbox has in place of the host's system. The zero value stands for the host's.
+type system struct {
+	image *runtimes.Image
+	// env is the image's ENV. It is nil for a rootfs.
+	env map[string]string
+}
+
+// systemOf returns the system of a sandbox with the template t.
+func (f *Fleet) systemOf(r *record, t config.Template) (system, error) {
+	if t.RootFS != "" {
+		return system{image: &runtimes.Image{Folder: t.RootFS}}, nil
+	} else if r.Image == "" {
+		return system{}, nil
+	}
+	img, err := f.images.Get(r.Image)
+	if err != nil {
+		return system{}, err
+	}
+	env := map[string]string{}
+	for _, entry := range img.Config.Env {
+		if name, value, _ := strings.Cut(entry, "="); name != "" && !strings.Contains(entry, "\x00") {
+			env[name] = value
+		}
+	}
+	return system{&runtimes.Image{Layers: f.images.Folders(img), User: img.Config.User}, env}, nil
+}
+
+// home returns the home folder, or "" for that of the image's user.
+func (s system) home() string {
+	if s.env == nil {
+		return sandbox.Home
+	} else if home := s.env["HOME"]; path.IsAbs(home) {
+		return path.Clean(home)
+	}
+	return ""
+}
+
+// userPrograms returns what goes before a sandbox's PATH. An image's PATH stays as it is.
+func (s system) userPrograms() string {
+	if s.env != nil {
+		return ""
+	}
+	return sandbox.Home + "/.local/bin:"
+}
+
+// profile returns a script for the system's /etc/profile.d, if it has that folder.
+// Most systems' /etc/profile resets PATH, and the script puts the sandbox's own PATH first again.
+func (s system) profile(searchPath string) []runtimes.Mount {
+	const folder = "/etc/profile.d"
+	if s.image == nil || !slices.ContainsFunc(append([]string{s.image.Folder}, s.image.Layers...), func(tree string) bool {
+		info, err := os.Lstat(filepath.Join(tree, folder))
+		return tree != "" && err == nil && info.IsDir()
+	}) {
+		return nil
+	}
+	searchPath = s.userPrograms() + cmp.Or(searchPath, s.env["PATH"], "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+	quoted := "'" + strings.ReplaceAll(searchPath, "'", `'\''`) + "'"
+	return []runtimes.Mount{{Path: folder + "/zz-sandhost.sh", Text: "export PATH=" + quoted + "\"${PATH:+:$PATH}\"\n"}}
+}
+
+// allowOwnersLocked raises the format of a record over a rootfs, whose files
+// are about to get owners that format 1 does not have. m.mu must be held.
+func (f *Fleet) allowOwnersLocked(m *member) error {
+	if m.builtin || !m.Rooted || m.Format >= stored.OwnersFormat {
+		return nil
+	}
+	r := m.record
+	r.Format = stored.OwnersFormat
+	return f.saveLocked(m, r)
+}

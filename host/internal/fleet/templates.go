@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+// TemplateInfo describes a template, with all that it inherits. It has no secret and no path of the host.
+type TemplateInfo struct {
+	Name      string `json:"name"`
+	Isolation string `json:"isolation"`
+	Image     string `json:"image,omitempty"`
+	// RootFS says that its system is a folder of the host.
+	RootFS   bool   `json:"rootfs,omitempty"`
+	Snapshot string `json:"snapshot,omitempty"`
+	// Env has only the names of the variables.
+	Env      []string        `json:"env"`
+	Limits   runtimes.Limits `json:"limits"`
+	Network  config.Network  `json:"network"`
+	Lifetime config.Duration `json:"lifetime"`
+	IdleStop config.Duration `json:"idle_stop"`
+}
+
+// Templates describes the templates, by name.
+func (f *Fleet) Templates() []TemplateInfo {
+	cfg := f.settings.Load()
+	var infos []TemplateInfo
+	for _, name := range cfg.templateNames() {
+		t, _ := cfg.Template(name)
+		infos = append(infos, TemplateInfo{
+			Name: name, Isolation: t.Isolation, Image: t.Image, RootFS: t.RootFS != "", Snapshot: t.Snapshot,
+			Env: append([]string{}, slices.Sorted(maps.Keys(t.Env))...), Limits: t.MachineLimits(), Network: withoutSecretValues(t.Network),
+			Lifetime: t.Lifetime, IdleStop: *t.IdleStop,
+		})
+	}
+	return infos
+}
+
+func (s *settings) templateNames() []string {
+	names := append(slices.Collect(maps.Keys(s.Templates)), config.DefaultTemplate)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
