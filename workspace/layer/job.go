@@ -135,6 +135,8 @@ func (j *Job) Run() (Result, error) {
 		return j.importArchive()
 	case Unpack:
 		return j.unpack()
+	case Browse:
+		return Result{}, j.browse()
 	case Compare:
 		return j.compare()
 	case Find:
