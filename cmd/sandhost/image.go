@@ -17,6 +17,7 @@ func imageCommand() *cobra.Command {
 			Use: "pull NAME...", Short: "Fetch images from their registries", Example: "  sandhost image pull python:3.12",
 		}, client.Fleet.PullImage),
 		imageImportCommand(m),
+		imageBuildCommand(m),
 		m.list("List the images", client.Fleet.ListImages),
 		m.each(&cobra.Command{Use: "get NAME...", Aliases: []string{"inspect"}, Short: "Describe images, by name or id"}, client.Fleet.GetImage),
 		m.each(&cobra.Command{Use: "rm NAME...", Aliases: []string{"delete"}, Short: "Remove names, or by an id all names of an image"}, client.Fleet.DeleteImage),

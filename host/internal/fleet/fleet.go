@@ -81,7 +81,9 @@ type Fleet struct {
 	snapshots *snapshot.Store
 	drivers   *drivers
 	proxy     *egress.Proxy
-	// watchers counts the goroutines that watch running sandboxes.
+	// builds has an element for each build under way.
+	builds chan struct{}
+	// watchers counts the goroutines that watch running sandboxes, and the builds.
 	watchers sync.WaitGroup
 	// closing ends, with errClosed, when the fleet begins to close.
 	closing      context.Context
@@ -124,7 +126,7 @@ var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
-		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{},
+		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, builds: make(chan struct{}, maxBuilds),
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})

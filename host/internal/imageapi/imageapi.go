@@ -57,7 +57,7 @@ func Routes() (routes []*httpapi.Route[API]) {
 		panic(err) // the file is part of the program
 	}
 	handlers := map[string]func(call) (any, error){
-		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "prune": prune,
+		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "build": build, "prune": prune,
 	}
 	for _, described := range file.Routes {
 		described.Input["additionalProperties"] = false

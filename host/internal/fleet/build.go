@@ -1,0 +1,163 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/dockerfile"
+	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/image"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/stored"
+)
+
+const (
+	// buildTemplate is the template of the builds that name none, if sandbox.toml has it.
+	buildTemplate = "build"
+	// maxBuilds bounds the builds under way. More wait for their turn.
+	maxBuilds = 8
+)
+
+var causeStepEnded = stopCause{key: "build", sentence: "the sandbox was stopped at the end of its step of a build", skipHooks: true}
+
+// BuildRequest asks for the image of a Dockerfile.
+type BuildRequest struct {
+	// Options needs only what describes the build. The fleet fills in where it runs.
+	dockerfile.Options
+	// Template gives the limits and the network of each step. Offline takes the network away.
+	Template string
+	Offline  bool
+}
+
+// Build returns the image of a Dockerfile, which the caller releases.
+func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error) {
+	if err := f.images.Check(); err != nil {
+		return nil, err
+	}
+	planned, err := f.planBuild(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, end, err := f.beginBuild(ctx, r.Report)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	cfg := f.settings.Load()
+	t, err := cfg.template(&planned)
+	if err != nil {
+		return nil, err
+	}
+	if lifetime := time.Duration(cmp.Or(t.Lifetime, cfg.Sandboxes.MaxLifetime)); lifetime > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, lifetime, abi.Errorf(abi.CodeTimeout,
+			"the build took more than %v, which is the lifetime of the template %q or sandboxes.max_lifetime", lifetime, planned.Template))
+		defer cancel()
+	}
+	downloads := planned
+	if t.Network.Mode == config.HostNetwork { // a gate has no such mode
+		downloads.Network = &config.Network{Mode: egress.Public}
+	}
+	gate := f.gate(&member{record: downloads})
+	defer gate.Close()
+	opts := r.Options
+	opts.Images, opts.Jobs, opts.Network = f.images, f.drivers.own.Layers(), gate
+	opts.Dir, opts.MaxBytes = string(f.paths), int64(f.images.MaxSize())
+	opts.Setting = []any{planned.Template, t.Env, t.Mounts}
+	opts.Boot = func(img *image.Image, offline bool) (dockerfile.Sandbox, error) {
+		return f.bootStep(planned, img, offline)
+	}
+	return dockerfile.Build(ctx, opts)
+}
+
+// planBuild returns the record that the sandbox of each step has. With no template
+// of its own a build gets the widest network that its caller could give any sandbox.
+func (f *Fleet) planBuild(r BuildRequest) (record, error) {
+	request := Request{Template: r.Template}
+	if _, ok := f.settings.Load().Templates[buildTemplate]; ok && r.Template == "" {
+		request.Template = buildTemplate
+	}
+	if r.Offline {
+		request.Network = &config.Network{Mode: egress.None}
+	} else if request.Template == "" {
+		request.WidestNetwork = true
+	}
+	planned, err := f.plan(request, nil)
+	planned.IdleStop, planned.traits = new(config.Duration(0)), traits{bare: true, hostname: "build", forgetsPlugins: true}
+	return planned, err
+}
+
+// beginBuild waits for the build's turn. The context that it returns also ends when the server shuts down.
+func (f *Fleet) beginBuild(ctx context.Context, report func(image.Progress)) (_ context.Context, end func(), err error) {
+	f.mu.Lock()
+	if f.closed {
+		f.mu.Unlock()
+		return nil, nil, errClosed
+	}
+	f.watchers.Add(1)
+	f.mu.Unlock()
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(f.closing, func() { cancel(errClosed) })
+	leave := func() {
+		stop()
+		cancel(nil)
+		f.watchers.Done()
+	}
+	if len(f.builds) == maxBuilds {
+		report(image.Progress{Status: "waiting for another build to end"})
+	}
+	select {
+	case f.builds <- struct{}{}:
+		return ctx, func() { <-f.builds; leave() }, nil
+	case <-ctx.Done():
+		defer leave()
+		return nil, nil, context.Cause(ctx)
+	}
+}
+
+// bootStep starts the sandbox of one RUN. It is in no list, and has no record on disk, so the next start clears away what a crash leaves.
+func (f *Fleet) bootStep(planned record, img *image.Image, offline bool) (dockerfile.Sandbox, error) {
+	m := &member{record: planned}
+	m.ID, m.Image, m.Rooted = stored.NewID(stored.SandboxPrefix+f.mark()), img.ID, true
+	if offline {
+		m.Network = &config.Network{Mode: egress.None}
+	}
+	stop := func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		f.stopLocked(m, causeStepEnded)
+	}
+	remove := func() {
+		stop()
+		f.discard(f.paths.sandbox(m.ID))
+	}
+	t, err := f.settings.Load().template(&m.record)
+	m.mu.Lock()
+	if err = errors.Join(err, os.Mkdir(f.paths.sandbox(m.ID), 0o700)); err == nil {
+		err = f.startLocked(m)
+	}
+	r := m.run
+	m.mu.Unlock()
+	if err != nil {
+		remove()
+		return dockerfile.Sandbox{}, err
+	}
+	return dockerfile.Sandbox{Machine: r.Machine, Env: stepEnv(r.Sandbox, t), Files: f.paths.files(&m.record), Stop: stop, Remove: remove}, nil
+}
+
+// stepEnv returns the variables that a step has beside its Dockerfile's: the operator's, and those that
+// its network needs. It leaves out those that describe a sandbox, which a step under Docker would not have.
+func stepEnv(sb *sandbox.Sandbox, t config.Template) map[string]string {
+	env := maps.Clone(sb.Env)
+	for _, name := range []string{"HOME", "USER", "LOGNAME", "SHELL", "LANG", "TERM", "TZ", "WORKSPACE", "SANDBOX_ID", "SANDBOX_BASE_URL"} {
+		delete(env, name)
+	}
+	maps.Copy(env, t.Env)
+	return env
+}

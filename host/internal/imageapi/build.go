@@ -1,0 +1,56 @@
+package imageapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/sandhost/sandhost/host/internal/dockerfile"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/image"
+	"github.com/sandhost/sandhost/host/internal/manifest"
+)
+
+// build builds the Dockerfile in the body's context. Its parameters are spelled as those of Docker's API.
+func build(c call) (any, error) {
+	var in struct {
+		Name, Dockerfile, Target, BuildArgs, Labels, Template, NetworkMode string
+		NoCache, Pull                                                      bool
+	}
+	if err := json.Unmarshal(c.Input, &in); err != nil {
+		return nil, err
+	}
+	names := strings.Split(in.Name, ",")
+	for _, name := range names {
+		if name == "" && len(names) > 1 {
+			return nil, manifest.BadValue("has an empty name between its commas", "name")
+		} else if err := image.CheckName(name); err != nil {
+			return nil, err
+		}
+	}
+	request := fleet.BuildRequest{Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
+		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, NoCache: in.NoCache, Pull: in.Pull, Report: c.report,
+	}}
+	if err := cmp.Or(decodeMap("buildargs", in.BuildArgs, &request.BuildArgs), decodeMap("labels", in.Labels, &request.Labels)); err != nil {
+		return nil, err
+	}
+	img, err := c.fleet.Build(c.ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	defer c.images.Release(img.ID)
+	var info image.Info
+	for _, name := range names {
+		if info, err = c.images.Name(img, name); err != nil {
+			return nil, err
+		}
+	}
+	return info, nil
+}
+
+func decodeMap(parameter, text string, into *map[string]string) error {
+	if text != "" && json.Unmarshal([]byte(text), into) != nil {
+		return manifest.BadValue(`must be a JSON object of strings, such as {"NAME": "value"}`, parameter)
+	}
+	return nil
+}
