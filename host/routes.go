@@ -5,6 +5,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/cluster"
 	"github.com/sandhost/sandhost/host/internal/console"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/fleetapi"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/imageapi"
@@ -23,6 +24,7 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		}),
 		httpapi.Mount(fleetapi.Routes(), func(s *subsystems) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
 		httpapi.Mount(imageapi.Routes(), func(s *subsystems) imageapi.API { return imageapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
+		httpapi.Mount(fleetapi.NetworkRoutes(), func(s *subsystems) *fleet.Fleet { return s.fleet }),
 		httpapi.Mount(httpapi.GuardRoutes(), func(s *subsystems) *httpapi.Guard { return s.guard }),
 		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {

@@ -61,6 +61,10 @@ func newSandboxFlags(flags *pflag.FlagSet) *client.NewSandbox {
 		in.Network.Allow = append(in.Network.Allow, host)
 		return nil
 	})
+	flags.Func("deny", "keep it from `HOST`, such as *.example.com or 192.0.2.0/24; may be repeated", func(host string) error {
+		in.Network.Deny = append(in.Network.Deny, host)
+		return nil
+	})
 	flags.StringVar(&in.Lifetime, "lifetime", "", "have it expire after `DURATION`")
 	flags.StringVar(&in.OnExpiry, "on-expiry", "", "then take the `ACTION` delete, which is the default, stop or pause")
 	flags.StringVar(&in.IdleStop, "idle-stop", "", "stop it after `DURATION` without work or requests; 0 for never")

@@ -69,7 +69,7 @@ func (c *Config) checkUnconfined() error {
 	return c.firstBroken(nil,
 		refuse("limits memory", isLimit(s.Limits.Memory)), refuse("limits cpu", isLimit(s.Limits.CPU)),
 		refuse("limits processes", isLimit(s.Limits.Processes)), refuse("limits disk", isLimit(s.Limits.Disk)),
-		refuse("network", s.Network.WithMode(HostNetwork).Mode != HostNetwork || len(s.Network.Private)+len(s.Network.Secrets) > 0),
+		refuse("network", s.Network.WithMode(HostNetwork).Mode != HostNetwork || len(s.Network.Deny)+len(s.Network.Private)+len(s.Network.Secrets) > 0),
 		refuse("rootfs", s.RootFS != ""),
 	)
 }

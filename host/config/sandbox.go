@@ -53,6 +53,7 @@ func (r Resources) Or(other Resources) Resources {
 type Network struct {
 	Mode    string   `toml:"mode" json:"mode"`
 	Allow   []string `toml:"allow" json:"allow,omitempty"`
+	Deny    []string `toml:"deny" json:"deny,omitempty"`
 	Private []string `toml:"private" json:"private,omitempty"`
 	Secrets []Secret `toml:"secrets" json:"secrets,omitempty"`
 }
@@ -77,7 +78,7 @@ func (n Network) WithMode(fallback string) Network {
 
 // Policy returns the rules for the proxy.
 func (n Network) Policy() egress.Policy {
-	p := egress.Policy{Mode: n.Mode, Allow: n.Allow, Private: n.Private}
+	p := egress.Policy{Mode: n.Mode, Allow: n.Allow, Deny: n.Deny, Private: n.Private}
 	for _, s := range n.Secrets {
 		p.Secrets = append(p.Secrets, egress.Secret{Host: s.Host, Header: s.Header, Value: s.Value})
 	}
@@ -136,6 +137,7 @@ func (c *Config) Template(name string) (Template, bool) {
 	}
 	t.Isolation, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), slices.Concat(base.Mounts, t.Mounts), env
 	t.IdleStop, t.Limits, t.Network = cmp.Or(t.IdleStop, new(Duration(30*time.Minute))), t.Limits.Or(base.Limits), t.Network.WithMode(egress.None)
+	t.Network.Deny = slices.Concat(t.Network.Deny, c.Sandboxes.MaxNetwork.Deny)
 	return t, ok || name == DefaultTemplate
 }
 
@@ -181,8 +183,8 @@ func (n Network) rule(table, fallback string) rule {
 		return rule{table + " mode", err}
 	} else if n.Mode != HostNetwork {
 		return rule{table, n.Policy().Check()}
-	} else if len(n.Allow)+len(n.Private)+len(n.Secrets) > 0 {
-		return rule{table + " mode", errors.New(`with "host" there is no proxy, so allow, private and secrets cannot be set`)}
+	} else if len(n.Allow)+len(n.Deny)+len(n.Private)+len(n.Secrets) > 0 {
+		return rule{table + " mode", errors.New(`with "host" there is no proxy, so allow, deny, private and secrets cannot be set`)}
 	}
 	return rule{}
 }

@@ -97,7 +97,7 @@ mode = "host"
 	parallel(t, "a secret header is added, and never seen", func(t *testing.T) {
 		b := create(t, s, J{"template": "api"})
 		b.prints(t, "true", curl+"-H 'Authorization: mine' http://%s", api)
-		b.prints(t, "false", curl+"--cacert %s https://%s", authority, api)
+		b.prints(t, "true", curl+"https://%s", api)
 		b.fork(t).prints(t, "true", curl+"http://%s", api)
 		seen := b.exec(t, "env; cat /proc/*/environ; "+curl+"-v http://%s 2>&1; curl -s $SANDBOX_BASE_URL/v1/sandboxes/%s", api, b.id).Has("data.stdout", "Authorization")
 		if all := string(seen.Body) + string(s.Get(t, "/v1/sandboxes").Body) + s.Log(); strings.Contains(all, key) {

@@ -64,6 +64,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	for name, value := range view.Env {
 		sb.Env[name] = cmp.Or(sb.Env[name], value)
 	}
+	f.startTrust(r, cfg)
 	if len(view.Listeners) > 0 {
 		r.detach = f.serveNetwork(r, view)
 	} else if spec.Port == 0 && !level.Unconfined {

@@ -73,6 +73,7 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 	maps.Copy(env, r.Env)
 	r.keepsSystem = r.Template == ""
 	r.Template, r.Env, r.Limits = cmp.Or(r.Template, m.Template), env, r.Limits.Or(m.Limits)
+	r.Network = denyOver(m.Network, r.Network)
 	if r.IdleStop = cmp.Or(r.IdleStop, m.IdleStop); r.Network == nil && m.Network != nil {
 		r.Network = new(*m.Network)
 	}

@@ -39,6 +39,8 @@ import (
 // Options describes a [Fleet].
 type Options struct {
 	Log *slog.Logger
+	// Audit, unless it is nil, records the connections that are refused.
+	Audit *slog.Logger
 	// Dir holds the sandboxes and snapshots. The caller has locked it.
 	Dir string
 	// URL is the server's address on this machine, and Port the port in it.
@@ -125,7 +127,7 @@ var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 // It starts no sandbox and no timer.
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
-		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, ServerPort: opts.Port}),
+		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, Audit: opts.Audit, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, builds: make(chan struct{}, maxBuilds),
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
@@ -164,6 +166,7 @@ func (f *Fleet) Images() *image.Store { return f.images }
 // Start lets sandboxes run and expire. Before it, the fleet only answers
 // questions about its records. Peers is nil on a single server.
 func (f *Fleet) Start(tenant Tenant, peers Peers) {
+	f.snapshots.Start()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.tenant, f.peers = tenant, peers
@@ -355,11 +358,15 @@ func (f *Fleet) leaseLocked(m *member) (release func()) {
 }
 
 // Census counts what there is.
-type Census struct{ Running, Stopped, Snapshots, Processes int }
+type Census struct {
+	Running, Stopped, Snapshots, Processes int
+	// Refused counts the connections and lookups that were refused, by reason.
+	Refused map[string]uint64
+}
 
 // Census returns the counts.
 func (f *Fleet) Census() (c Census) {
-	c.Snapshots = f.snapshots.Count()
+	c.Snapshots, c.Refused = f.snapshots.Count(), f.proxy.Refused()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, m := range f.sandboxes {

@@ -100,6 +100,7 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 	maps.Copy(labels, r.Labels)
 	maps.Copy(labels, c.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	c.Network = denyOver(r.Network, c.Network)
 	r.Labels, r.Network, r.OnExpiry = labels, cmp.Or(c.Network, r.Network), cmp.Or(c.OnExpiry, r.OnExpiry)
 	if c.Lifetime != nil {
 		r.Lifetime, r.Discarded = *c.Lifetime, false

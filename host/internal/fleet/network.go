@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -8,12 +10,23 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
-// narrow returns a template's network with a caller's in its place. Private addresses
-// stay where the caller's rules reach them, and the operator's secrets where they name their hosts.
+// denyFormat is the first format of records whose readers know deny lists.
+const denyFormat = stored.OwnersFormat
+
+// narrow returns a template's network with a caller's in its place. The template's deny entries always stay, private
+// addresses where the caller's rules reach them, and the operator's secrets where they name their hosts.
 func narrow(template, asked config.Network) config.Network {
-	n := config.Network{Mode: asked.Mode, Allow: asked.Allow, Private: template.Private, Secrets: slices.Clone(asked.Secrets)}
+	deny := slices.Concat(template.Deny, slices.DeleteFunc(slices.Clone(asked.Deny), func(entry string) bool { return slices.Contains(template.Deny, entry) }))
+	if onlyDenies(&asked) {
+		if template.Deny = deny; template.Mode == config.HostNetwork {
+			template.Mode = egress.Public // the host's network has no rules
+		}
+		return template
+	}
+	n := config.Network{Mode: asked.Mode, Allow: asked.Allow, Deny: deny, Private: template.Private, Secrets: slices.Clone(asked.Secrets)}
 	if asked.Mode != egress.Public && len(template.Private) > 0 {
 		hosts := slices.Clone(asked.Allow)
 		for _, secret := range asked.Secrets {
@@ -29,10 +42,36 @@ func narrow(template, asked config.Network) config.Network {
 	return n
 }
 
+// onlyDenies reports whether a caller gives a deny list and nothing else, which leaves the other rules as they are.
+func onlyDenies(n *config.Network) bool {
+	return n != nil && n.Mode == "" && len(n.Deny) > 0 && len(n.Allow)+len(n.Private)+len(n.Secrets) == 0
+}
+
+// denyOver returns the network that a caller asks for, in place of an earlier one that may be nil.
+func denyOver(earlier, asked *config.Network) *config.Network {
+	if earlier == nil || !onlyDenies(asked) {
+		return asked
+	}
+	changed := *earlier
+	changed.Deny = asked.Deny
+	return &changed
+}
+
+// MarshalJSON gives a record with a deny list a format that the first release refuses, as that would drop the list.
+func (r record) MarshalJSON() ([]byte, error) {
+	if r.Network != nil && len(r.Network.Deny) > 0 {
+		r.Format = max(r.Format, denyFormat)
+	}
+	type fields record
+	return json.Marshal(fields(r))
+}
+
 // checkNetwork says why a caller may not have a network.
 func (s *settings) checkNetwork(template config.Network, asked *config.Network) error {
 	if asked == nil {
 		return nil
+	} else if onlyDenies(asked) {
+		return checkPolicy(narrow(template, *asked))
 	}
 	switch *asked = asked.WithMode(egress.None); {
 	case asked.Mode == config.HostNetwork:
@@ -41,8 +80,8 @@ func (s *settings) checkNetwork(template config.Network, asked *config.Network) 
 		return denied("only a template in sandbox.toml can list private addresses, under network.private")
 	}
 	policy := asked.Policy()
-	if err := policy.Check(); err != nil {
-		return invalid("network", err)
+	if err := cmp.Or(checkPolicy(*asked), checkPolicy(narrow(template, *asked))); err != nil {
+		return err
 	}
 	if template.Mode == config.HostNetwork || policy.Within(template.Policy()) == nil {
 		return nil
@@ -51,6 +90,13 @@ func (s *settings) checkNetwork(template config.Network, asked *config.Network) 
 	ceiling.Private = template.Private
 	if err := policy.Within(ceiling); err != nil {
 		return denied("%v; that is sandboxes.max_network in sandbox.toml", err)
+	}
+	return nil
+}
+
+func checkPolicy(n config.Network) error {
+	if err := n.Policy().Check(); err != nil {
+		return invalid("network", err)
 	}
 	return nil
 }
@@ -88,8 +134,25 @@ func (f *Fleet) gate(m *member) *egress.Gate {
 		if key == "private" {
 			return inFile
 		}
+		if key == "deny" {
+			return fmt.Sprintf("the sandbox's network.deny (or templates.%s.network.deny or sandboxes.max_network.deny in sandbox.toml)", template)
+		}
 		return fmt.Sprintf("the sandbox's network.%s (or %s)", key, inFile)
 	})
+}
+
+// Refusals returns why a sandbox has lately not reached hosts, newest first.
+func (f *Fleet) Refusals(id string) []egress.Refusal {
+	var r *run
+	f.mu.Lock()
+	if m := f.sandboxes[id]; m != nil {
+		r = m.run
+	}
+	f.mu.Unlock()
+	if r == nil || r.gate == nil {
+		return []egress.Refusal{}
+	}
+	return r.gate.Refusals()
 }
 
 // OnHostNetwork returns what tells which sandbox, if any, holds a socket. It
@@ -114,5 +177,6 @@ func (f *Fleet) OnHostNetwork() func(inode uint64) *sandbox.Sandbox {
 
 // IsSandboxUser reports whether a user of the host is one that only sandboxes run as.
 func (f *Fleet) IsSandboxUser(uid int) bool {
-	return os.Geteuid() == 0 && uid == f.settings.Load().Sandbox.HostID
+	s := f.settings.Load().Sandbox
+	return os.Geteuid() == 0 && (uid == s.HostID || s.InIDRange(uid))
 }

@@ -68,6 +68,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge("sandboxes", "Sandboxes, the default one included.", census.Running, prometheus.Labels{"status": "running"})
 	gauge("sandboxes", "Sandboxes, the default one included.", census.Stopped, prometheus.Labels{"status": "stopped"})
 	gauge("snapshots", "Snapshots that are listed.", census.Snapshots, nil)
+	for reason, count := range census.Refused {
+		counter("network_refusals_total", "Connections and lookups of sandboxes that were refused.", count, prometheus.Labels{"reason": reason})
+	}
 	gauge("output_disk_bytes", "Disk space set aside for output logs.", int(c.broker.Logs.AllDisk.Used()), nil)
 	gauge("output_memory_bytes", "Memory set aside for output logs.", int(c.broker.Logs.AllMemory.Used()), nil)
 	gauge("input_bytes", "Input that waits for processes to read it.", int(c.broker.Input.Used()), nil)

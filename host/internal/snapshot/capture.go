@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -19,11 +21,13 @@ const maxLayers = 16
 type Request struct {
 	Name   string            `json:"name"`
 	Labels map[string]string `json:"labels"`
+	// Lifetime has it deleted after so long, unless it is zero.
+	Lifetime config.Duration `json:"lifetime"`
 }
 
 // Check says what is wrong with the request by itself.
 func (r *Request) Check() error {
-	return cmp.Or(stored.CheckName(r.Name, stored.SnapshotPrefix), stored.CheckText("labels", r.Labels))
+	return cmp.Or(stored.CheckName(r.Name, stored.SnapshotPrefix), stored.CheckText("labels", r.Labels), checkLifetime(r.Lifetime))
 }
 
 // Source is the files of a sandbox, which do not change until the release.
@@ -93,6 +97,9 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 	file := unlistedFile
 	if r != nil {
 		planned.Name, planned.Labels, file = r.Name, r.Labels, recordFile
+		if r.Lifetime > 0 {
+			planned.ExpiresAt = planned.CreatedAt.Add(time.Duration(r.Lifetime))
+		}
 	}
 	e := &entry{Record: planned, uses: 1, pending: true, wanted: r != nil}
 	e.Parent, e.Image = "", "" // until the entry has a use of each
@@ -134,6 +141,7 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 		s.Release(planned.ID)
 		return nil, err
 	}
+	s.expire(planned.ID)
 	return &planned, nil
 }
 

@@ -51,6 +51,7 @@ type Record struct {
 	Bytes     int64             `json:"bytes"`
 	Copied    int64             `json:"copied_bytes"`
 	CreatedAt time.Time         `json:"created_at"`
+	ExpiresAt time.Time         `json:"expires_at,omitzero"`
 	// HasLinks says that a file has several names in its layer.
 	HasLinks bool `json:"has_links,omitempty"`
 	// HasOwners says that its layers may have files of other users than 0, set-id programs or capabilities.
@@ -100,6 +101,7 @@ type entry struct {
 	uses int
 	// pending says that its record is not written yet, and wanted that it is to be listed then.
 	pending, wanted bool
+	expiry          *time.Timer
 }
 
 // Open reads the records, and clears away what a crash has left unfinished. The
@@ -285,7 +287,9 @@ func (s *Store) unlist(name string) (id string, err error) {
 	if err := os.Rename(s.path(e.ID, recordFile), s.path(e.ID, unlistedFile)); err != nil {
 		return "", err
 	}
-	e.listed, e.uses = false, e.uses+1
+	if e.listed, e.uses = false, e.uses+1; e.expiry != nil {
+		e.expiry.Stop()
+	}
 	return e.ID, nil
 }
 
@@ -308,6 +312,7 @@ type Info struct {
 	Copied    int64             `json:"copied_bytes"`
 	Labels    map[string]string `json:"labels"`
 	CreatedAt time.Time         `json:"created_at"`
+	ExpiresAt time.Time         `json:"expires_at,omitzero"`
 }
 
 // Compare puts the oldest first.
@@ -319,7 +324,7 @@ func (i Info) Compare(other Info) int {
 func (s *Store) Describe(r *Record) Info {
 	info := Info{
 		ID: r.ID, Name: r.Name, Replica: s.opts.Replica, Sandbox: r.Source, Template: r.Template, Workspace: r.Workspace,
-		Image: r.ImageName, ImageID: r.Image, Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt,
+		Image: r.ImageName, ImageID: r.Image, Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt, ExpiresAt: r.ExpiresAt,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	return info

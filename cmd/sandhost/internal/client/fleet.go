@@ -63,12 +63,14 @@ type NewSandbox struct {
 type Network struct {
 	Mode  string   `json:"mode,omitempty"`
 	Allow []string `json:"allow,omitempty"`
+	Deny  []string `json:"deny,omitempty"`
 }
 
 // NewSnapshot is what a snapshot is made with.
 type NewSnapshot struct {
-	Name   string            `json:"name,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
+	Lifetime string            `json:"lifetime,omitempty"`
+	Name     string            `json:"name,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
 }
 
 // Format is how a [Fleet] prints the outcome.

@@ -115,7 +115,7 @@ func (s sandboxInfo) table() string {
 		rows = append(rows, []string{"Lacks", lack})
 	}
 	return sheet(slices.Concat(rows, [][]string{
-		{"Network", s.Network.Mode}, {"Allowed", strings.Join(s.Network.Allow, ", ")},
+		{"Network", s.Network.Mode}, {"Allowed", strings.Join(s.Network.Allow, ", ")}, {"Denied", strings.Join(s.Network.Deny, ", ")},
 		{"Created", moment(s.CreatedAt)}, {"Expires", expires}, {"Idle stop", idle},
 	}, labelRows(s.Labels)))
 }

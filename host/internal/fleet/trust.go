@@ -1,0 +1,190 @@
+package fleet
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/pem"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/workspace"
+)
+
+// bundleVariables each name a file with all that some TLS clients trust, and nodeVariable one with what Node trusts besides its own.
+var bundleVariables = []string{
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+}
+
+const nodeVariable = "NODE_EXTRA_CA_CERTS"
+
+// systemBundles are where systems keep their public roots.
+var systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
+
+// maxBundleBytes bounds what is read of a file of certificates.
+const maxBundleBytes = 2 << 20
+
+// A trustStore has a sandbox's TLS clients trust its gate's authority.
+//
+// A secret can come while a shell is open, whose variables cannot be changed. So from the start they name
+// links in the scratch folder, to the files that the clients would have used. A secret replaces the links.
+type trustStore struct {
+	sandbox *sandbox.Sandbox
+	gate    *egress.Gate
+	// serverEnv is the server's own environment. Only files that it names are read on the host.
+	serverEnv map[string]string
+	// links has each link by the file that it stands for. That is "" for the system's roots, and [noBundle] for none.
+	links map[string]string
+
+	mu        sync.Mutex
+	installed bool
+}
+
+const noBundle = "none"
+
+// startTrust points a new sandbox's variables at its trust store, and keeps that in step with its secrets.
+func (f *Fleet) startTrust(r *run, cfg *settings) {
+	if r.gate == nil || r.Level.Emulated { // an emulated curl has the gate speak TLS for it
+		return
+	}
+	s := &trustStore{sandbox: r.Sandbox, gate: r.gate, serverEnv: sandbox.Inherit(cfg.Environ, ""), links: map[string]string{}}
+	for _, variable := range append(slices.Clone(bundleVariables), nodeVariable) {
+		source, set := r.Env[variable]
+		if set && !path.IsAbs(source) { // which is how a caller opts out
+			continue
+		} else if !set && variable == nodeVariable {
+			source = noBundle
+		}
+		if s.links[source] == "" {
+			s.links[source] = r.Scratch + "/" + strings.ToLower(variable) + ".pem"
+			if err := s.link(source); err != nil {
+				f.opts.Log.Warn("a sandbox's trust store could not be made", "sandbox", r.ID, "error", err)
+				return
+			}
+		}
+		r.Env[variable] = s.links[source]
+	}
+	install := func() {
+		if err := s.install(); err != nil {
+			f.opts.Log.Warn("a sandbox could not be given the certificate for its secrets", "sandbox", r.ID, "error", err)
+		}
+	}
+	r.gate.OnChange(install)
+	install()
+}
+
+// link makes the link for a source. An image may lack the file, and then gets a copy of the host's.
+func (s *trustStore) link(source string) error {
+	name := s.links[source]
+	if source == noBundle {
+		return s.write(name, nil)
+	} else if inside := s.findInside(source); inside != "" {
+		return s.sandbox.FS.Symlink(inside, name)
+	} else if onHost := s.readOnHost(source); len(onHost) > 0 {
+		return s.write(name, encodeBundle(onHost))
+	}
+	return s.sandbox.FS.Symlink(cmp.Or(source, systemBundles[0]), name) // the file may come later
+}
+
+func candidates(source string) []string {
+	if source == "" {
+		return systemBundles
+	}
+	return []string{source}
+}
+
+func (s *trustStore) findInside(source string) string {
+	for _, name := range candidates(source) {
+		if _, err := s.sandbox.FS.Stat(name); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s *trustStore) readOnHost(source string) [][]byte {
+	named := slices.ContainsFunc(append(slices.Clone(bundleVariables), nodeVariable), func(variable string) bool { return s.serverEnv[variable] == source })
+	if source != "" && !named {
+		return nil
+	}
+	for _, name := range candidates(source) {
+		if file, err := os.Open(name); err == nil {
+			return readBundle(file)
+		}
+	}
+	return nil
+}
+
+// read returns the certificates of a source, or none if it is missing.
+func (s *trustStore) read(source string) [][]byte {
+	if source == noBundle {
+		return nil
+	} else if inside := s.findInside(source); inside == "" {
+		return s.readOnHost(source)
+	} else if file, err := s.sandbox.FS.OpenFile(inside, os.O_RDONLY, 0); err == nil {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return readBundle(file)
+		}
+		file.Close()
+	}
+	return nil
+}
+
+// install adds the authority to the store, once there is one.
+func (s *trustStore) install() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	authority, err := s.gate.Authority()
+	if s.installed || authority == nil {
+		return err
+	}
+	certificates := append([][]byte{authority.Raw}, s.read("")...)
+	for _, source := range slices.Sorted(maps.Keys(s.links)) {
+		certificates = append(certificates, s.read(source)...)
+	}
+	seen := map[string]bool{}
+	certificates = slices.DeleteFunc(certificates, func(der []byte) bool {
+		known := seen[string(der)]
+		seen[string(der)] = true
+		return known
+	})
+	bundle, keyStore := s.sandbox.Scratch+"/ca-bundle.pem", s.sandbox.Scratch+"/ca-bundle.jks"
+	err = errors.Join(s.write(bundle, encodeBundle(certificates)), s.write(keyStore, encodeKeyStore(certificates)))
+	for _, link := range s.links {
+		if err == nil {
+			err = cmp.Or(s.sandbox.FS.Symlink(bundle, link+".new"), s.sandbox.FS.Rename(link+".new", link))
+		}
+	}
+	s.installed = err == nil
+	return err
+}
+
+func (s *trustStore) write(name string, content []byte) error {
+	return workspace.Replace(s.sandbox.FS, name, bytes.NewReader(content), 0o644)
+}
+
+// readBundle returns the certificates in a PEM file and nothing else of it, such as a key. It closes the file.
+func readBundle(file io.ReadCloser) (certificates [][]byte) {
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxBundleBytes)) // what was read is of use
+	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, block.Bytes)
+		}
+	}
+	return certificates
+}
+
+func encodeBundle(certificates [][]byte) (text []byte) {
+	for _, der := range certificates {
+		text = append(text, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
+	}
+	return text
+}

@@ -1,0 +1,19 @@
+package fleetapi
+
+import (
+	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+)
+
+// NetworkRoutes returns the routes of each sandbox's own API that are about its network.
+func NetworkRoutes() []*httpapi.Route[*fleet.Fleet] {
+	return []*httpapi.Route[*fleet.Fleet]{{
+		Route: httpapi.Get("/v1/network/refusals", "List the names and connections that were refused since the sandbox started, newest first, with the setting that would allow each."),
+		Serve: func(f *fleet.Fleet, c *httpapi.Call) error {
+			return c.Data(struct {
+				Refusals []egress.Refusal `json:"refusals"`
+			}{f.Refusals(c.Sandbox.ID)})
+		},
+	}}
+}
