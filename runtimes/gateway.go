@@ -6,7 +6,10 @@ import (
 )
 
 // ResolvConf is the /etc/resolv.conf of a sandbox that has a network of its own. It names [Resolver].
-const ResolvConf = "nameserver " + resolverHost + "\n"
+const ResolvConf = `# Sandhost resolves only the names that this sandbox's network policy allows.
+# To see why a name or connection was refused, and what would allow it:
+#   curl "$SANDBOX_BASE_URL/v1/network/refusals"
+nameserver ` + resolverHost + "\n"
 
 const resolverHost = "127.0.0.11"
 
