@@ -31,6 +31,7 @@ func benchmarks() []benchmark {
 		{"jupyter", jupyterExecute},
 		{"spare", firstResult},
 		{"transfer", transfers},
+		{"download", gatewayDownload},
 		{"vsh", virtualShellJobs},
 		{"start", serverStart},
 		{"polls", longPolls},

@@ -67,8 +67,8 @@ func testClients(t *testing.T, s *harness.Server, n *internet) {
 		harness.Need(t, "mvn")
 		b.put(t, "/tmp/child/pom.xml", childPOM)
 		const validate = "cd /tmp/child && echo '" + mirror + "' >settings.xml && mvn -B -q -s settings.xml -Dmaven.repo.local=/tmp/%[1]s validate"
-		b.prints(t, parentPOM, validate+" >/dev/null && cat /tmp/%[1]s/test/parent/1/parent-1.pom", allowed)
-		b.fails(t, other+": Name or service not known", validate, other)
+		b.prints(t, parentPOM, validate+" &>/tmp/log && cat /tmp/%[1]s/test/parent/1/parent-1.pom", allowed)
+		b.fails(t, "transfer failed for http://"+other, validate, other)
 	})
 	t.Run("fetch", func(t *testing.T) {
 		harness.Need(t, "node")

@@ -85,7 +85,11 @@ func TestGateway(t *testing.T) {
 		b := box{s, "default"}
 		b.put(t, "/tmp/dial.py", dialer)
 		b.dials(t, refused, privateIPv4, 25)
-		s.Reload(t, config+fmt.Sprintf("network = {private = [%q]}", privateIPv4))
+		s.Reload(t, config+fmt.Sprintf("network = {private = [%q, 'host.localhost:25']}", privateIPv4))
+		b.dials(t, reached, "host.localhost", 25)
+		if address := b.addressOf(t, "app.localhost"); address != "127.0.0.1" {
+			t.Errorf("app.localhost has the address %s", address)
+		}
 		b.dials(t, reached, privateIPv4, 25)
 		b.dials(t, reached, inner, 25)
 	})

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/net/dns/dnsmessage"
 
+	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -86,28 +87,32 @@ func (g *Gateway) resolve(q dnsmessage.Question, r response) {
 	case strings.HasSuffix(name, ".in-addr.arpa"):
 		g.resolveReverse(name, q.Type, r)
 	case name == "localhost" || strings.HasSuffix(name, ".localhost"):
-		if wantsAddress {
-			r.address(netip.AddrFrom4([4]byte{127, 0, 0, 1}))
-		} else {
+		// These are the sandbox itself, unless the policy opens the host's loopback under such a name.
+		own := func() { r.address(netip.AddrFrom4([4]byte{127, 0, 0, 1})) }
+		if ports := g.gate.Ports(name); !wantsAddress {
 			r.noRecord()
+		} else if name == "localhost" || isEmpty(ports) {
+			own()
+		} else {
+			g.resolveAllowed(name, ports, r, own)
 		}
 	case wantsAddress:
-		g.resolveAddress(name, r)
-	default: // clients ask for AAAA beside A, so only A notes a refusal
-		if ports := g.gate.Ports(name); ports.All || len(ports.Only) > 0 {
-			r.noRecord()
-		} else {
+		if ports, err := g.gate.Reach(name); err != nil {
 			r.noSuchName()
+		} else {
+			g.resolveAllowed(name, ports, r, r.noSuchName)
 		}
+	case isEmpty(g.gate.Ports(name)): // clients ask for AAAA beside A, so only A notes a refusal
+		r.noSuchName()
+	default:
+		r.noRecord()
 	}
 }
 
-func (g *Gateway) resolveAddress(name string, r response) {
-	ports, err := g.gate.Reach(name)
-	if err != nil {
-		r.noSuchName()
-		return
-	}
+func isEmpty(ports egress.Ports) bool { return !ports.All && len(ports.Only) == 0 }
+
+// resolveAllowed answers with a name's made-up address, or calls otherwise if the name leads nowhere.
+func (g *Gateway) resolveAllowed(name string, ports egress.Ports, r response, otherwise func()) {
 	give := func() {
 		if addr, ok := g.addressFor(name, ports.All && len(ports.Except) == 0); ok {
 			r.address(addr)
@@ -121,7 +126,7 @@ func (g *Gateway) resolveAddress(name string, r response) {
 		if g.gate.Exists(ctx, name) {
 			give()
 		} else {
-			r.noSuchName()
+			otherwise()
 		}
 	}
 	g.mu.Lock()
