@@ -127,7 +127,7 @@ func heredocText(h parser.Heredoc) string {
 func (c *copyFiles) matches(from tree, source string) ([]string, error) {
 	name := path.Join("/", source)
 	if hasWildcard(name) {
-		return glob(from, "/", strings.Split(name[1:], "/"), c.parents)
+		return (&globber{tree: from, deep: c.parents}).glob("/", strings.Split(name[1:], "/"))
 	}
 	_, n, err := follow(from, name)
 	if err == nil && n == nil {

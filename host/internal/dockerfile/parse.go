@@ -82,7 +82,7 @@ func invalid(format string, args ...any) error { return abi.Errorf(abi.CodeInval
 
 // unsupported refuses a feature of Docker's by its name.
 func unsupported(feature, advice string) error {
-	return abi.Errorf(abi.CodeUnsupported, "%s is not supported; %s", feature, advice)
+	return invalid("%s is not supported; %s", feature, advice)
 }
 
 // internal keeps an error of the server's from being taken for the Dockerfile's fault.

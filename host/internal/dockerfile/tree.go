@@ -121,23 +121,33 @@ func hasWildcard(pattern string) bool {
 	return false
 }
 
+// globber matches a pattern in a tree.
+type globber struct {
+	tree
+	// deep lets the part "**" stand for any number of folders.
+	deep bool
+	// seen counts the entries that it has looked at. Symlinks can make them many more than the tree has.
+	seen int
+}
+
 // glob returns the paths below dir that match the parts of a pattern, in order.
-// With deep, the part "**" stands for any number of folders.
-func glob(t tree, dir string, parts []string, deep bool) (matches []string, err error) {
+func (g *globber) glob(dir string, parts []string) (matches []string, err error) {
 	if len(parts) == 0 {
 		return []string{dir}, nil
 	}
-	resolved, folder, err := follow(t, dir)
+	resolved, folder, err := follow(g.tree, dir)
 	if err != nil || !folder.isFolder() {
 		return nil, err
 	}
-	entries, err := t.list(resolved)
+	entries, err := g.list(resolved)
 	if err != nil {
 		return nil, err
+	} else if g.seen += len(entries); g.seen > 4*maxEntries {
+		return nil, errTooManyEntries
 	}
-	anyDepth := deep && parts[0] == "**"
+	anyDepth := g.deep && parts[0] == "**"
 	if anyDepth {
-		if matches, err = glob(t, dir, parts[1:], deep); err != nil {
+		if matches, err = g.glob(dir, parts[1:]); err != nil {
 			return nil, err
 		}
 	}
@@ -150,12 +160,11 @@ func glob(t tree, dir string, parts []string, deep bool) (matches []string, err 
 			rest = parts[1:]
 		}
 		if matched {
-			below, err := glob(t, path.Join(dir, n.name), rest, deep)
+			below, err := g.glob(path.Join(dir, n.name), rest)
 			if err != nil {
 				return nil, err
-			} else if matches = append(matches, below...); len(matches) > maxEntries {
-				return nil, errTooManyEntries
 			}
+			matches = append(matches, below...)
 		}
 	}
 	return matches, nil

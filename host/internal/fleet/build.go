@@ -69,7 +69,7 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 	opts := r.Options
 	opts.Images, opts.Jobs, opts.Network = f.images, f.drivers.own.Layers(), gate
 	opts.Dir, opts.MaxBytes = string(f.paths), int64(f.images.MaxSize())
-	opts.Setting = []any{planned.Template, t.Env, t.Mounts}
+	opts.Setting = []any{planned.Template, t.Env, t.Mounts, r.Offline}
 	opts.Boot = func(img *image.Image, offline bool) (dockerfile.Sandbox, error) {
 		return f.bootStep(planned, img, offline)
 	}

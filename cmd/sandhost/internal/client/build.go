@@ -48,6 +48,9 @@ func (f Fleet) BuildImage(ctx context.Context, dir string, in Build) error {
 		w.CloseWithError(err)
 	}()
 	err = f.imageJob(ctx, "/v1/images/build", query, "application/x-tar", body)
+	if failed, ok := errors.AsType[*apiError](err); ok && f.Format != Quiet {
+		failed.message, _, _ = strings.Cut(failed.message, "; its output ends with:") // it has just been shown
+	}
 	select {
 	case cause := <-unreadable:
 		return cause
