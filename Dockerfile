@@ -39,13 +39,19 @@ RUN mkdir -p web/static/xterm \
 FROM ${BASE_IMAGE}
 # More Debian packages, such as "build-essential chromium".
 ARG APT_PACKAGES=""
-# The home folder is that of AIO Sandbox, so that its users' paths and volumes carry over.
+# The home folder and sudo are as in AIO Sandbox, so that its users' paths, volumes and commands carry over.
+# The subordinate ids are the users of a sandbox with an image. A set-id newuidmap would need
+# CAP_SYS_ADMIN, which a container lacks, and one with file capabilities does not.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        bash bzip2 ca-certificates curl file git jq less patch procps ripgrep tzdata unzip vim-tiny xz-utils zip ${APT_PACKAGES} \
+        bash bzip2 ca-certificates curl file git jq less libcap2-bin patch procps ripgrep sudo tzdata uidmap unzip vim-tiny xz-utils zip ${APT_PACKAGES} \
     && apt-get clean && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 1000 gem \
     && useradd --uid 1000 --gid 1000 --create-home --shell /bin/bash gem \
+    && echo 'gem ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/gem && chmod 440 /etc/sudoers.d/gem \
+    && echo gem:100000:65536 | tee /etc/subuid >/etc/subgid \
+    && chmod u-s /usr/bin/newuidmap /usr/bin/newgidmap \
+    && setcap cap_setuid=ep /usr/bin/newuidmap cap_setgid=ep /usr/bin/newgidmap \
     && install -d -o 1000 -g 1000 /var/lib/sandhost
 COPY --from=runtimes /opt/ /opt/
 COPY --from=runtimes /links/ /usr/local/bin/

@@ -29,7 +29,9 @@ services:
       # A folder with your sandbox.toml and plugins:
       # - ./config:/etc/sandhost:ro
     cap_drop: [ALL]
-    security_opt: ["no-new-privileges:true"]
+    # What sudo and apt need. To do without them, put this in the place of the next line:
+    # security_opt: ["no-new-privileges:true"]
+    cap_add: [AUDIT_WRITE, CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETFCAP, SETGID, SETUID]
     extra_hosts: ["host.docker.internal:host-gateway"]
     shm_size: 2gb
     restart: unless-stopped

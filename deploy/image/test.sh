@@ -21,18 +21,21 @@ trap clean_up EXIT
 root=$(buildah mount "$container")
 buildah inspect --type image "$image" | jq .Docker.config >"$scratch/image.json"
 mapfile -t health_check < <(jq -r '.Healthcheck.Test[1:][]' "$scratch/image.json")
+added_capabilities=$(sed -n 's/^ *cap_add: \[\(.*\)\]$/\1/p' "$(dirname "$0")/../../compose.yaml")
 
 # describe GUARDS [NAME=VALUE]... writes the runtime's configuration. GUARDS may
 # name "seccomp" and "masks", the parts of Docker's defaults that bear on namespaces.
-# The container has no capability, a read-only root, and the volumes in $scratch.
+# The container has a read-only root, and the volumes in $scratch. It can gain no capability,
+# unless GUARDS names "sudo": then it can gain those of compose.yaml.
 describe() {
-	jq --arg root "$root" --arg scratch "$scratch" --arg guards "$1" '
+	jq --arg root "$root" --arg scratch "$scratch" --arg guards "$1" --arg added "$added_capabilities" '
 		def memory($path; $options): {destination: $path, type: "tmpfs", source: "tmpfs", options: $options};
 		def volume($path; $folder; $mode): {destination: $path, type: "bind", source: "\($scratch)/\($folder)", options: ["rbind", $mode]};
 		{
 			ociVersion: "1.0.0", root: {path: $root, readonly: true},
 			process: {
-				args: (.Entrypoint + .Cmd), env: (.Env + $ARGS.positional), cwd: .WorkingDir, noNewPrivileges: true, capabilities: {},
+				args: (.Entrypoint + .Cmd), env: (.Env + $ARGS.positional), cwd: .WorkingDir, noNewPrivileges: ($guards | contains("sudo") | not),
+				capabilities: (if $guards | contains("sudo") then {bounding: ($added | split(", ") | map("CAP_" + .))} else {} end),
 				user: (.User | split(":") | map(tonumber) | {uid: .[0], gid: .[1]})
 			},
 			mounts: [
@@ -126,6 +129,15 @@ fork_a_sandbox() {
 	expect "without a cgroup, its limits are enforced" '"unenforced":{}' post /v1/sandboxes '{"name": "third"}'
 }
 
+use_sudo() { expect "sudo needs no password" '"stdout":"0\n"' post /v1/bash/exec '{"command": "sudo id -u"}'; }
+
+use_other_users() {
+	expect "an image of its own system" '"success":true' inside bash -c 'tar -c -C / bin lib lib64 usr/bin usr/lib usr/lib64 etc/passwd etc/group 2>/dev/null |
+		curl --silent --show-error --header "Authorization: Bearer $AUTH_TOKEN" --request POST --upload-file - "localhost:8080/v1/images/import?name=own"'
+	expect "a sandbox of it" '"success":true' post /v1/sandboxes '{"name": "rooted", "image": "own"}'
+	expect "has other users" '"stdout":"1234\n"' post /sandboxes/rooted/v1/bash/exec '{"command": "touch /file; chown 1234 /file; stat -c %u /file"}'
+}
+
 token=token-of-$name
 install -d -o 1000 -g 1000 "$scratch"/{data,home}
 install -d "$scratch/config"
@@ -148,3 +160,9 @@ exercise true
 echo "--- isolation namespace, without them"
 describe "" "AUTH_TOKEN=$token" SANDHOST_PORTS_LISTEN=:8081
 exercise fork_a_sandbox
+
+echo "--- with the capabilities of compose.yaml"
+describe "seccomp masks sudo" "AUTH_TOKEN=$token" SANDHOST_PORTS_LISTEN=:8081 SANDHOST_ISOLATION=none
+exercise use_sudo
+describe sudo "AUTH_TOKEN=$token" SANDHOST_PORTS_LISTEN=:8081
+exercise use_other_users
