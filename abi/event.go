@@ -51,4 +51,9 @@ type Request struct {
 	BaseURL string `json:"base_url,omitempty"`
 	// Caller is the calling plugin, where it is not a client.
 	Caller string `json:"caller,omitempty"`
+	// Stream says that the caller asks for server-sent events: a client by its
+	// Accept header, or a plugin with [CallArgs.Stream].
+	Stream bool `json:"stream,omitempty"`
+	// User is the name in a Basic Authorization header that has no password. It proves nothing.
+	User string `json:"user,omitempty"`
 }

@@ -83,6 +83,19 @@ type StreamArgs struct {
 	// Owner ends the stream by closing; the default is [Sandbox]. A session
 	// is in use while it owns a stream.
 	Owner Handle `json:"owner,omitempty"`
+	// Framing goes around each send, each piece of a pipe and each keep-alive.
+	Framing Framing `json:"framing,omitempty"`
+	// Buffered lets a send complete before the client has taken it, until
+	// limits.output_disk is waiting. The client still gets that after the stream closes.
+	Buffered  bool       `json:"buffered,omitempty"`
+	KeepAlive *KeepAlive `json:"keep_alive,omitempty"`
+}
+
+// KeepAlive has the host send up to 4 KiB of Text whenever a stream has been
+// silent for the time After, which is at least 100.
+type KeepAlive struct {
+	After int64  `json:"after"`
+	Text  string `json:"text"`
 }
 
 // WebSocketArgs says who handles a WebSocket's messages.
@@ -100,6 +113,10 @@ type SendArgs struct {
 	Splices []Splice `json:"splices,omitempty"`
 	// Binary makes it a binary WebSocket message.
 	Binary bool `json:"binary,omitempty"`
+	// Flags is the first byte of a message in [FramingPrefixed].
+	Flags int `json:"flags,omitempty"`
+	// Drain first ends the stream's pipes, once they have sent what their logs hold now.
+	Drain bool `json:"drain,omitempty"`
 }
 
 // PipeArgs copies a log to a stream, each piece between Prefix and Suffix.
@@ -113,6 +130,9 @@ type PipeArgs struct {
 	// Until is a process. When it has ended and the log is copied, the host
 	// closes the stream.
 	Until Handle `json:"until,omitempty"`
+	// Lossless stalls the log's process, for as long as the pipe lasts, instead of
+	// dropping what the client has yet to take. A log that is lossless itself is trimmed as it is sent.
+	Lossless bool `json:"lossless,omitempty"`
 }
 
 // FeedArgs takes each message that is Prefix, a JSON string and Suffix, and

@@ -103,12 +103,17 @@ type Languages struct {
 type CallArgs struct {
 	Plugin  string `json:"plugin"`
 	Handler string `json:"handler"`
+	// Stream lets the handler answer with a stream. The call then completes when that begins.
+	Stream bool `json:"stream,omitempty"`
 }
 
-// CallReply is the other plugin's whole reply. The task owns the body's log.
+// CallReply is the other plugin's reply. The task owns the body's log.
 type CallReply struct {
 	Status int `json:"status"`
 	Body   Log `json:"body"`
+	// Streamed says that Body grows until [WhenEnded]. It is lossless, so a long one must be
+	// trimmed. The end of the calling task is to the handler as a client that disconnects.
+	Streamed bool `json:"streamed,omitempty"`
 }
 
 // CodeRequest is the input of a language's handler.

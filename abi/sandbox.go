@@ -16,6 +16,12 @@ const (
 	// SandboxStop ends a sandbox's processes and all that plugins hold in it.
 	// Its files stay, and its next use wakes it.
 	SandboxStop Op[SandboxArgs, NamedSandbox] = "sandbox.stop"
+	// SandboxPause freezes a sandbox's processes and timeouts, with its memory,
+	// until its next use. One that is stopped or paused stays as it is.
+	SandboxPause Op[SandboxArgs, NamedSandbox] = "sandbox.pause"
+	// SandboxToken returns a token that admits to one sandbox, to give to its client,
+	// and does not wake it. It is the same each time, until the sandbox's URLs are revoked.
+	SandboxToken Op[SandboxArgs, Token] = "sandbox.token"
 	// SandboxDelete removes a sandbox with its files. Its snapshots stay.
 	SandboxDelete Op[SandboxArgs, None] = "sandbox.delete"
 	// SandboxEnter moves the task into a sandbox, to which its later
@@ -39,10 +45,15 @@ type SandboxArgs struct {
 	Sandbox string `json:"sandbox"`
 }
 
+// Token holds a credential.
+type Token struct {
+	Token string `json:"token"`
+}
+
 // EnterArgs names a sandbox to enter.
 type EnterArgs struct {
 	Sandbox string `json:"sandbox"`
-	// Passive neither wakes it nor keeps it awake. If it is stopped, the
+	// Passive neither wakes it nor keeps it awake. If it is stopped or paused, the
 	// operation fails with [CodeConflict].
 	Passive bool `json:"passive,omitempty"`
 }
@@ -60,6 +71,7 @@ type Expiry string
 const (
 	ExpiryDelete  Expiry = "delete" // the default
 	ExpiryStop    Expiry = "stop"
+	ExpiryPause   Expiry = "pause"   // or stop, if it cannot be paused
 	ExpiryDiscard Expiry = "discard" // stop, drop what it has written, and delete it a day later
 )
 
@@ -144,9 +156,11 @@ type SandboxChange struct {
 
 // NamedSandbox describes one of the server's sandboxes.
 type NamedSandbox struct {
-	ID        string `json:"id"`
-	Name      string `json:"name,omitempty"`
-	Running   bool   `json:"running,omitempty"`
+	ID      string `json:"id"`
+	Name    string `json:"name,omitempty"`
+	Running bool   `json:"running,omitempty"`
+	// Paused is set along with Running.
+	Paused    bool   `json:"paused,omitempty"`
 	Template  string `json:"template,omitempty"`
 	Isolation string `json:"isolation"`
 	Workspace string `json:"workspace"`

@@ -53,6 +53,7 @@ const (
 	WhenQuiet   When = "quiet"   // the log has not grown for Millis since the wait began
 	WhenMessage When = "message" // the socket has a message with Text in a frame that is inline, or all that one sock.recv takes, or has lost its peer; without Text, any message
 	WhenChanged When = "changed" // the session's version is no longer Version
+	WhenEnded   When = "ended"   // nothing more will be written to the log
 	WhenClosed  When = "closed"  // nothing but the handle's closing
 )
 

@@ -3,8 +3,10 @@ package host
 import (
 	"cmp"
 	"io/fs"
+	"strings"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
 // PluginInfo describes a plugin that a configuration turns on.
@@ -37,7 +39,7 @@ func ListPlugins(cfg *config.Config, bundled fs.FS) ([]PluginInfo, error) {
 			Source: cmp.Or(cfg.Plugins[p.Name].Path, "bundled"), Grants: p.Grants, Routes: []string{}, Languages: []string{},
 		}
 		for _, route := range m.Routes {
-			info.Routes = append(info.Routes, route.Method+" "+route.Path)
+			info.Routes = append(info.Routes, strings.TrimSpace(route.Site+" "+route.Method+" "+route.Path))
 		}
 		for _, language := range m.Languages {
 			info.Languages = append(info.Languages, cmp.Or(language.Name, "that of each "+language.Family+" runtime"))
@@ -45,4 +47,17 @@ func ListPlugins(cfg *config.Config, bundled fs.FS) ([]PluginInfo, error) {
 		infos[i] = info
 	}
 	return infos, nil
+}
+
+// BundledEnv returns the [env] table of a bundled plugin's manifest, and whether there is such a plugin.
+func BundledEnv(bundled fs.FS, name string) (map[string]string, bool) {
+	text, err := fs.ReadFile(bundled, name+"/plugin.toml")
+	if err != nil {
+		return nil, false
+	}
+	m, err := manifest.Parse(name, text)
+	if err != nil {
+		return nil, false
+	}
+	return m.Env, true
 }

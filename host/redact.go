@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"encoding/hex"
 	"log/slog"
 	"regexp"
 )
@@ -9,8 +10,8 @@ import (
 // jwtPattern matches the three parts of a signed JWT, whose first two are JSON objects.
 const jwtPattern = `eyJ[\w-]+\.eyJ[\w-]+\.[\w-]*`
 
-// sandboxTokenPattern matches a sandbox's token, with or without its replica's number.
-const sandboxTokenPattern = `sbt_(?:\d+-)?[A-Z2-7]{26}`
+// sandboxTokenPattern matches a sandbox's token, with or without its replica's number, or in hex.
+const sandboxTokenPattern = `sbt_(?:\d+-)?[A-Z2-7]{26}|7362745f[0-9a-f]{52,}`
 
 // withoutToken returns a logger that masks the server's token, any sandbox's and any JWT. The
 // server logs no credential itself, but a client may put one in a command or a
@@ -18,7 +19,7 @@ const sandboxTokenPattern = `sbt_(?:\d+-)?[A-Z2-7]{26}`
 func withoutToken(log *slog.Logger, token string) *slog.Logger {
 	pattern := jwtPattern + "|" + sandboxTokenPattern
 	if len(token) >= 8 { // a shorter one would match ordinary words
-		pattern += "|" + regexp.QuoteMeta(token)
+		pattern += "|" + regexp.QuoteMeta(token) + "|" + hex.EncodeToString([]byte(token))
 	}
 	return slog.New(redactor{log.Handler(), regexp.MustCompile(pattern)})
 }

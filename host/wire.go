@@ -54,7 +54,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	if err != nil {
 		return nil, err
 	}
-	guard := &httpapi.Guard{Auth: cfg.Auth, Loopback: res.api.address.IP.IsLoopback(), SandboxOf: sandboxes.SandboxOf, Mark: fleet.Mark(replicas.Replica)}
+	guard := &httpapi.Guard{Auth: cfg.Auth, Loopback: res.api.address.IP.IsLoopback(), SandboxOf: sandboxes.SandboxOf, Signer: sandboxes.Signer, Mark: fleet.Mark(replicas.Replica)}
 	peers := cluster.New(replicas, sandboxes, guard, opts.Log)
 	plugins := broker.New(broker.Options{
 		Operations: ops.Table(), Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),

@@ -71,6 +71,9 @@ func (t *Task) Reply(data any) error { return t.ReplyJSON(200, t.Envelope(data))
 
 // ReplyJSON answers with body as it is, with no envelope around it.
 func (t *Task) ReplyJSON(status int, body any) error {
+	if t.Streaming() {
+		return t.endEvents(status, body)
+	}
 	payload, splices, err := marshal(body)
 	if err != nil {
 		return err
@@ -126,9 +129,11 @@ func (t *Task) StreamEventsFor(owner abi.Handle) (Stream, error) {
 
 // ReplyStream answers with a stream of any content type, which ends with an owner.
 func (t *Task) ReplyStream(owner abi.Handle, contentType string) (Stream, error) {
-	return t.opened(Do(t, abi.ReplyStream, abi.StreamArgs{Owner: owner, Headers: map[string]string{
-		"Content-Type": contentType, "Cache-Control": "no-cache", "X-Accel-Buffering": "no",
-	}}))
+	return t.OpenStream(abi.StreamArgs{Owner: owner, Headers: streamHeaders(contentType)})
+}
+
+func streamHeaders(contentType string) map[string]string {
+	return map[string]string{"Content-Type": contentType, "Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 }
 
 // AcceptWebSocket answers by upgrading the connection. The [Messages] handler

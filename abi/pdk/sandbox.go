@@ -28,6 +28,11 @@ func (t *Task) StopSandbox(name string) (abi.NamedSandbox, error) {
 	return Do(t, abi.SandboxStop, abi.SandboxArgs{Sandbox: name})
 }
 
+// PauseSandbox freezes a sandbox with its memory, until its next use.
+func (t *Task) PauseSandbox(name string) (abi.NamedSandbox, error) {
+	return Do(t, abi.SandboxPause, abi.SandboxArgs{Sandbox: name})
+}
+
 // DeleteSandbox removes a sandbox with its files.
 func (t *Task) DeleteSandbox(name string) error {
 	return do(t, abi.SandboxDelete, abi.SandboxArgs{Sandbox: name})

@@ -24,6 +24,7 @@ type Task struct {
 	event    abi.Event
 	input    []byte
 	replied  bool
+	events   abi.Handle // the stream of [Task.BeginEvents]
 
 	// callMiddle is what each [abi.Call] has between the operation and its arguments.
 	callMiddle string
@@ -184,6 +185,14 @@ func Millis(d time.Duration) int64 { return int64((d + time.Millisecond - 1) / t
 func Seconds(s float64) time.Duration {
 	const tenYears = 10 * 365 * 24 * 3600
 	return time.Duration(math.Ceil(min(s, tenYears) * float64(time.Second)))
+}
+
+// CheckTimeout refuses a request's timeout in seconds if it is over a plugin's max_timeout setting, in milliseconds.
+func CheckTimeout(plugin string, seconds int, maxMillis int64) error {
+	if most := maxMillis / 1000; int64(seconds) > most {
+		return Invalid("timeout", "must be at most %d, which is plugins.%s.config.max_timeout", most, plugin)
+	}
+	return nil
 }
 
 // Nonce returns 32 random hex digits.

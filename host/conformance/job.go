@@ -72,6 +72,10 @@ func jobsOf(m *manifest.Manifest) []job {
 				return json.Marshal(request)
 			},
 		})
+		streamed := jobs[len(jobs)-1]
+		streamed.origin, streamed.language = streamed.origin+", asked for a stream", false
+		streamed.event = abi.Event{Request: &abi.Request{Caller: "code", Stream: true}}
+		jobs = append(jobs, streamed)
 	}
 	for _, hook := range []job{{handler: m.OnLoad, origin: "on_load"}, {handler: m.OnStop, origin: "on_stop"}} {
 		if hook.handler != "" {

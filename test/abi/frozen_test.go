@@ -122,6 +122,10 @@ func (r relay) play(t *testing.T, s script) {
 		got = r.post(t.Context(), t, "/v1/code/execute", harness.J{"language": "rly", "code": calls, "timeout": 7, "cwd": "there", "session_id": "mine"})
 	case "receive":
 		got = r.post(t.Context(), t, "/v1/streamed?"+url.Values{"calls": {calls}}.Encode(), harness.J{"is": "the body"})
+	case "messages":
+		got = r.postMessages(t, calls)
+	case "parts":
+		got = r.postForm(t, calls)
 	case "base64":
 		got = r.post(t.Context(), t, "/v1/decoded", harness.J{"calls": calls, "data": "aGVsbG8="})
 	case "sandboxes":

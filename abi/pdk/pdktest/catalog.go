@@ -18,10 +18,13 @@ func (h *Host) AddLanguage(language abi.Language) {
 }
 
 // OnCall stands in for another plugin's handler. The body that answer returns
-// is JSON text, or a value to encode.
+// is JSON text, a value to encode, or a [Streamed].
 func (h *Host) OnCall(plugin, handler string, answer func(input []byte) (status int, body any)) {
 	h.callees[abi.CallArgs{Plugin: plugin, Handler: handler}] = answer
 }
+
+// Streamed is a streamed body for [Host.OnCall]. Its pieces come a millisecond apart.
+type Streamed []string
 
 func sandboxInfo(c *call, _ abi.None) (abi.SandboxDetail, error) {
 	return abi.SandboxDetail{ID: c.host.info.ID, Isolation: c.host.info.Isolation, Workspace: c.host.info.Workspace, Home: Home}, nil
@@ -92,10 +95,24 @@ func pluginCall(c *call, args abi.CallArgs) (abi.CallReply, error) {
 	if err := c.host.manifest.Grants.CheckCall(c.host.manifest.Name, args.Plugin); err != nil {
 		return abi.CallReply{}, err
 	}
-	answer := c.host.callees[args]
+	answer := c.host.callees[abi.CallArgs{Plugin: args.Plugin, Handler: args.Handler}]
 	if answer == nil {
 		return abi.CallReply{}, abi.Errorf(abi.CodeNotFound, "there is no plugin %q with the handler %q; a test adds it with OnCall", args.Plugin, args.Handler)
 	}
 	status, body := answer(c.payload)
-	return abi.CallReply{Status: status, Body: c.logOf(c.host.encode(body))}, nil
+	pieces, streamed := body.(Streamed)
+	if !streamed {
+		return abi.CallReply{Status: status, Body: c.logOf(c.host.encode(body))}, nil
+	} else if !args.Stream {
+		return abi.CallReply{}, abi.Errorf(abi.CodeUnsupported, "this call takes only a whole reply")
+	}
+	h, l := c.host, c.host.newLog(c.node)
+	l.closed = len(pieces) == 0
+	for i, piece := range pieces {
+		h.at(h.now+int64(i)+1, func() bool { return true }, func() {
+			l.write([]byte(piece), h.now)
+			l.closed = i == len(pieces)-1
+		})
+	}
+	return abi.CallReply{Status: status, Body: l.describe(), Streamed: true}, nil
 }

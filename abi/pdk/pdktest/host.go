@@ -90,6 +90,7 @@ type server struct {
 	runtimes  []abi.Runtime
 	languages []abi.Language
 	callees   map[abi.CallArgs]func(input []byte) (int, any)
+	form      []Part // for the next task, during [Host.UploadForm]
 }
 
 // instance hands an event frame to one instance of the plugin.

@@ -39,7 +39,7 @@ func (h *Host) Restart() {
 }
 
 func (h *Host) stop() {
-	h.info.Running, h.info.StartedAt = false, 0
+	h.info.Running, h.info.Paused, h.info.StartedAt = false, false, 0
 	for _, p := range h.processes {
 		if p.host == h && p.Running() {
 			p.status.StopCause = stopReason

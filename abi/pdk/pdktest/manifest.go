@@ -37,7 +37,7 @@ type manifest struct {
 type route struct {
 	Method, Path, Handler string
 	Headers               []string
-	Base64                string
+	Base64, Body          string
 	Input                 map[string]any
 }
 
@@ -122,6 +122,9 @@ func (h *Host) request(target string, input any, body []byte) *Reply {
 		h.t.Fatalf("pdktest: plugin.toml has no route, tool or language for %q, so no client could reach it", target)
 	}
 	payload, err := h.encode(input), error(nil)
+	if r.Body == "prefixed" && body == nil {
+		body = []byte{} // the input was its only message
+	}
 	if r.Base64 != "" {
 		payload, body, err = rules.CutBase64(payload, r.Base64)
 		body = append([]byte{}, body...)
@@ -138,7 +141,7 @@ func (h *Host) request(target string, input any, body []byte) *Reply {
 	if h.manifest.found {
 		request.Headers = maps.Clone(request.Headers)
 		maps.DeleteFunc(request.Headers, func(name, _ string) bool {
-			return !slices.ContainsFunc(r.Headers, func(listed string) bool { return strings.EqualFold(listed, name) })
+			return !slices.ContainsFunc(r.Headers, func(listed string) bool { return rules.NamesHeader(listed, name) })
 		})
 	}
 	_, reply := h.StartEvent(abi.Event{Handler: r.Handler, Request: &request}, payload, body)

@@ -24,6 +24,9 @@ type Reply struct {
 	gone    bool
 
 	stream   *node
+	framing  abi.Framing
+	sentAt   int64
+	pipes    []func()   // each sends the rest of its log, and ends its pipe
 	session  *session   // which the stream keeps in use
 	message  *abi.Event // describes the task for each WebSocket message
 	attached *attached

@@ -67,7 +67,7 @@ func (h *Host) restore(files fileTree) {
 }
 
 func (h *Host) wake() {
-	if !h.info.Running {
+	if h.info.Paused = false; !h.info.Running {
 		// StartedAt tells one run from the next, so it differs even if no time has passed.
 		h.lastStart = max(h.now, h.lastStart+1)
 		h.info.Running, h.info.StartedAt = true, h.lastStart
@@ -84,8 +84,11 @@ func (h *Host) delete() {
 func (h *Host) expireAt(when int64) {
 	h.info.ExpiresAt = when
 	h.at(when, func() bool { return when != 0 && h.info.ExpiresAt == when }, func() {
-		h.stop()
-		switch h.info.ExpiresAt = 0; h.info.OnExpiry {
+		if h.info.ExpiresAt = 0; h.info.OnExpiry == abi.ExpiryPause {
+			h.info.Paused = h.info.Running
+			return
+		}
+		switch h.stop(); h.info.OnExpiry {
 		case abi.ExpiryStop:
 		case abi.ExpiryDiscard:
 			h.discard()
@@ -264,6 +267,24 @@ func sandboxStop(c *call, args abi.SandboxArgs) (none abi.NamedSandbox, _ error)
 	return h.info, nil
 }
 
+// sandboxPause sets the status alone: scripted processes and timers go on.
+func sandboxPause(c *call, args abi.SandboxArgs) (none abi.NamedSandbox, _ error) {
+	h, err := c.reachSandbox(rules.ManageSandboxes, args.Sandbox)
+	if err != nil {
+		return none, err
+	}
+	h.info.Paused = h.info.Running
+	return h.info, nil
+}
+
+func sandboxToken(c *call, args abi.SandboxArgs) (none abi.Token, _ error) {
+	h, err := c.reachSandbox(rules.ManageSandboxes, args.Sandbox)
+	if err != nil {
+		return none, err
+	}
+	return abi.Token{Token: "sbt_TEST_" + h.info.ID}, nil
+}
+
 func sandboxDelete(c *call, args abi.SandboxArgs) (abi.None, error) {
 	h, err := c.reachSandbox(rules.ManageSandboxes, args.Sandbox)
 	if err == nil {
@@ -281,6 +302,8 @@ func sandboxEnter(c *call, args abi.EnterArgs) (none abi.NamedSandbox, _ error) 
 		return none, abi.Errorf(abi.CodeInvalid, "a task cannot enter a sandbox while another of its operations is pending")
 	case args.Passive && !h.info.Running:
 		return none, abi.Errorf(abi.CodeConflict, "the sandbox %s is stopped", h.info.ID)
+	case args.Passive && h.info.Paused:
+		return none, abi.Errorf(abi.CodeConflict, "the sandbox %s is paused", h.info.ID)
 	}
 	h.wake()
 	c.leaveSandbox()

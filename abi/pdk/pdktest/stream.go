@@ -1,11 +1,13 @@
 package pdktest
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 )
 
 // Event is a server-sent event.
@@ -64,7 +66,12 @@ func (r *Reply) Send(message any) {
 	h.settle()
 }
 
-func (r *Reply) take(data []byte) {
+func (r *Reply) take(data []byte) { r.takeWith(0, data) }
+
+func (r *Reply) takeWith(flags int, data []byte) {
+	if r.sentAt = r.host.now; r.framing == abi.FramingPrefixed {
+		r.Body = rules.AppendPrefix(r.Body, flags, len(data))
+	}
 	if r.message != nil {
 		r.Messages = append(r.Messages, string(data))
 	} else {
@@ -74,7 +81,7 @@ func (r *Reply) take(data []byte) {
 
 func replyStream(c *call, args abi.StreamArgs) (abi.HandleArgs, error) {
 	owner, err := c.host.open(args.Owner, c.host.root)
-	if err == nil {
+	if err = cmp.Or(rules.CheckStream(args), err); err == nil {
 		err = c.begin(args.Status, args.Headers)
 	}
 	if err != nil {
@@ -85,6 +92,16 @@ func replyStream(c *call, args abi.StreamArgs) (abi.HandleArgs, error) {
 	if s, ok := owner.value.(*session); ok {
 		r.session = s
 		s.users++
+	}
+	r.framing, r.sentAt = args.Framing, c.host.now
+	if k := args.KeepAlive; k != nil {
+		// It has no time of its own, or a test that waits in vain would never end.
+		c.host.schedule(func() bool {
+			if !r.Ended() && r.host.now-r.sentAt >= k.After {
+				r.take([]byte(k.Text))
+			}
+			return r.Ended()
+		}, nil)
 	}
 	return abi.HandleArgs{Handle: r.stream.handle}, nil
 }
@@ -121,11 +138,21 @@ func streamSend(c *call, args abi.SendArgs) (abi.None, error) {
 		return abi.None{}, err
 	}
 	data, err := c.host.splice(c.payload, args.Splices)
-	if err == nil {
-		r.flush()
-		r.take(data)
+	if err = cmp.Or(rules.CheckFlags(r.framing, args.Flags), err); err != nil {
+		return abi.None{}, err
 	}
-	return abi.None{}, err
+	if args.Drain {
+		for _, drain := range r.pipes {
+			drain()
+		}
+		r.pipes = nil
+	}
+	if r.framing == abi.FramingPrefixed && len(data) > abi.MaxPrefixed {
+		return abi.None{}, rules.ErrLongMessage
+	}
+	r.flush()
+	r.takeWith(args.Flags, data)
+	return abi.None{}, nil
 }
 
 func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
@@ -149,8 +176,11 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 	} else if args.From < 0 {
 		return none, abi.Errorf(abi.CodeInvalid, "a pipe needs an offset from 0")
 	}
-	from, logNode := args.From, h.handles[args.Log]
-	h.schedule(func() bool {
+	from, logNode, drained := args.From, h.handles[args.Log], false
+	step := func() bool {
+		if drained {
+			return true
+		}
 		if end := l.describe().EndAs(args.As); from < end && !r.Ended() {
 			piece, _ := encodeValue(l.part(abi.Part{From: from, To: end}, args.As), args.As, 0) // the encoding was checked above
 			r.take(slices.Concat([]byte(args.Prefix), piece, []byte(args.Suffix)))
@@ -160,7 +190,12 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 			h.close(r.stream)
 		}
 		return r.Ended() || logNode.closed
-	}, nil)
+	}
+	h.schedule(step, nil)
+	r.pipes = append(r.pipes, func() {
+		step()
+		drained = true
+	})
 	return none, nil
 }
 

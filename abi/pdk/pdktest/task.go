@@ -8,6 +8,7 @@ var errCancelled = abi.Errorf(abi.CodeCancelled, "the client has gone")
 
 // task is one run of a handler.
 type task struct {
+	form     []Part // what is left of its request's form; nil if it has none
 	host     *Host
 	instance instance
 	id       uint64
@@ -23,7 +24,7 @@ type task struct {
 func (h *Host) newTask() *task {
 	h.wake()
 	t := &task{host: h, instance: h.instance, node: h.attach(h.root, "task", nil)}
-	t.id = firstNumber + h.counter
+	t.id, t.form, h.form = firstNumber+h.counter, h.form, nil
 	h.tasks[t.id] = t
 	return t
 }

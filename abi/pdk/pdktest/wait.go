@@ -58,6 +58,10 @@ func (h *Host) watch(c abi.Condition) (w watch, err error) {
 		l, err := find[*log](h, c.Handle, "log")
 		w.holds = func(*abi.Fired) bool { return l.describe().EndAs(c.As) > c.Offset }
 		return w, err
+	case abi.WhenEnded:
+		l, err := find[*log](h, c.Handle, "log")
+		w.holds = func(*abi.Fired) bool { return l.closed }
+		return w, err
 	case abi.WhenMatch:
 		l, err := find[*log](h, c.Handle, "log")
 		w.holds = func(fired *abi.Fired) bool {

@@ -61,16 +61,23 @@ func (c *Call) TakeBodyLocked() io.Reader {
 	return body
 }
 
+// PutBody leaves a body for later operations. It is for the work of [Later].
+func (c *Call) PutBody(body io.Reader) {
+	c.instance.lock()
+	defer c.instance.unlock()
+	c.body = body
+}
+
 // OnCrashLocked has undo called if the task is lost with its instance. The instance's lock must be held.
 func (c *Call) OnCrashLocked(undo func()) { c.onCrash = append(c.onCrash, undo) }
 
 // StartCallee starts another plugin's handler in the task's sandbox, with the call's payload as its input.
-func (c *Call) StartCallee(plugin, handler string) (*Pending, error) {
+func (c *Call) StartCallee(args abi.CallArgs) (*Pending, error) {
 	set := c.Broker.Current()
 	defer set.Release()
 	return set.Start(c.waits, Request{
-		Sandbox: c.Scope.Sandbox, Target: callee{plugin, handler}, Input: Input{JSON: c.Payload},
-		Request: abi.Request{Caller: c.Plugin.Name}, depth: c.depth + 1,
+		Sandbox: c.Scope.Sandbox, Target: callee{args.Plugin, args.Handler}, Input: Input{JSON: c.Payload},
+		Request: abi.Request{Caller: c.Plugin.Name, Stream: args.Stream}, depth: c.depth + 1,
 	})
 }
 

@@ -27,9 +27,17 @@ type Request struct {
 	abi.Request
 	// Body is set where the route streams it; see [abi.FSReceive].
 	Body io.Reader
+	// Form is set too if that body is a multipart form that nothing has read.
+	Form Form
 
 	// depth counts the plugin calls that led to this request.
 	depth int
+}
+
+// Form is a request's multipart form. It is safe for concurrent use.
+type Form interface {
+	// Next is [abi.BodyPart]. Content is nil unless there is a part.
+	Next() (part abi.FormPart, content io.Reader, err error)
 }
 
 // Input is a request's input as it arrived, not yet checked.
@@ -93,7 +101,7 @@ func (h handler) start(ctx context.Context, r Request, input []byte) (*Pending, 
 	if err != nil {
 		return nil, err
 	}
-	t.depth, t.body, t.answers = r.depth, r.Body, make(chan answer, 1)
+	t.depth, t.body, t.Form, t.answers = r.depth, r.Body, r.Form, make(chan answer, 1)
 	t.lease.retain() // for Finish
 	if slot := g.requests.For(r.Sandbox.ID); !slot.Take(1) {
 		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)

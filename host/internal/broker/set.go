@@ -2,7 +2,6 @@ package broker
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -45,13 +44,15 @@ type Endpoint struct {
 	Plugin    string
 	Route     *manifest.Route
 	ErrorBody manifest.ErrorBody
-	// TokenHeaders may carry a token, beside those that do on every route.
-	TokenHeaders []string
+	// TokenHeaders and TokenQuery may carry a token, beside those that do on every route.
+	TokenHeaders, TokenQuery []string
 }
 
 // Set is the plugins and runtimes in force at one time. It never changes.
 type Set struct {
-	Routes  route.Table[Endpoint]
+	Routes route.Table[Endpoint]
+	// Sites are looked at first, in order.
+	Sites   []*Site
 	Catalog *catalog.Catalog
 
 	broker  *Broker
@@ -99,12 +100,7 @@ func (b *Broker) Prepare(plugins []Plugin, runtimes *catalog.Catalog, reserved [
 		err = errors.Join(err, s.Routes.Add(r.Method, r.Path, "the server itself", Endpoint{Route: r}))
 	}
 	for _, p := range plugins {
-		for _, r := range p.Manifest.Routes {
-			for _, prefix := range append([]string{""}, p.Manifest.AlsoUnder...) {
-				endpoint := Endpoint{Plugin: p.Name, Route: r, ErrorBody: p.Manifest.ErrorBody, TokenHeaders: p.Manifest.TokenHeaders}
-				err = errors.Join(err, s.Routes.Add(r.Method, prefix+r.Path, fmt.Sprintf("plugin %q", p.Name), endpoint))
-			}
-		}
+		err = errors.Join(err, s.addRoutes(p))
 	}
 	if err = errors.Join(err, checkLanguages(plugins), checkTools(plugins)); err != nil {
 		return nil, err

@@ -20,6 +20,8 @@ type Task struct {
 	// Plugin is the version that runs the task. It must not be changed.
 	Plugin *Plugin
 	Caller principal.Principal
+	// Form is [Request.Form].
+	Form Form
 
 	id         uint64
 	handler    string

@@ -48,8 +48,9 @@ type Log struct {
 	refs  atomic.Int32
 
 	mu         sync.Mutex
-	room       sync.Cond // for the writer of a lossless log
+	room       sync.Cond // for the writer of a log that is lossless or held
 	lossless   bool
+	holds      map[*Hold]struct{}
 	closed     bool
 	diskFull   bool
 	cause      string // why it could not grow, when it last tried
@@ -198,7 +199,12 @@ func (l *Log) Trim(to int64) {
 }
 
 // Write appends p. It fails only if the log is closed.
-func (l *Log) Write(p []byte) (int, error) {
+func (l *Log) Write(p []byte) (int, error) { return l.write(p, true) }
+
+// Append is [Log.Write] for a writer that must not wait for a [Hold].
+func (l *Log) Append(p []byte) (int, error) { return l.write(p, false) }
+
+func (l *Log) write(p []byte, obeyHolds bool) (int, error) {
 	defer l.Changed.Notify()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -216,11 +222,14 @@ func (l *Log) Write(p []byte) (int, error) {
 		position := (l.end - l.origin) % l.size
 		n := min(int64(len(p)-written), l.size-position)
 		if l.lossless {
-			if n = min(n, l.size-(l.end-l.start)); n == 0 {
-				l.Changed.Notify()
-				l.room.Wait()
-				continue
-			}
+			n = min(n, l.size-(l.end-l.start))
+		} else if obeyHolds && len(l.holds) > 0 {
+			n = min(n, l.size-(l.end-l.heldFromLocked()))
+		}
+		if n == 0 {
+			l.Changed.Notify()
+			l.room.Wait()
+			continue
 		}
 		if l.put(p[written:written+int(n)], position) {
 			written += int(n)

@@ -132,7 +132,7 @@ func (c *Cluster) address(r *httputil.ProxyRequest, p *peer, why purpose) {
 	if out.Host == "" {
 		out.Host = p.url.Host
 	}
-	if why == forAPI {
+	if why == forAPI && httpapi.BasicUser(in) == "" {
 		out.Header.Del("Authorization") // the note stands in for it
 	}
 	out.Header.Del("Expect") // this server answers that

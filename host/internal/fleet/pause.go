@@ -16,6 +16,9 @@ import (
 // Pause is the value of on_expiry that pauses a sandbox.
 const Pause = "pause"
 
+// StatusPaused is the [Info.Status] of a paused sandbox.
+const StatusPaused = "paused"
+
 var errPaused = abi.Errorf(abi.CodeConflict, "the sandbox is paused; a request that uses it resumes it")
 
 // Pause freezes a sandbox's processes and timeouts, with its memory, until its next use.
@@ -85,7 +88,7 @@ func (f *Fleet) runStatus(m *member) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if m.paused != nil {
-		return "paused"
+		return StatusPaused
 	}
 	return "running"
 }

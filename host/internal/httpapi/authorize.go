@@ -37,6 +37,8 @@ func (c *chain) authorize(next http.Handler) http.Handler {
 	return step(func(x *exchange) error {
 		if !x.match.Found {
 			return x.unrouted()
+		} else if x.site != nil && x.site.NamesSandbox() && x.named == "" {
+			return Failure(http.StatusBadRequest, "the request must name its sandbox, by %s", cmp.Or(x.site.SandboxHeader, "its host name"))
 		}
 		authorize := c.authorizeSandbox
 		if x.own != nil && x.own.Server {
@@ -119,7 +121,7 @@ func (c *chain) wake(next http.Handler) http.Handler {
 		if x.sandbox = Inside(x.r.Context()); x.sandbox != nil {
 			return x.pass(next)
 		}
-		sb, leave, err := c.Sandboxes.Use(x.target, x.own != nil && x.own.Passive)
+		sb, leave, err := c.Sandboxes.Use(x.target, x.own != nil && x.own.Passive || x.match.Value.Route.NoWake)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
@@ -34,15 +35,15 @@ var (
 )
 
 // identify returns whose credential the request carries. A ticket is spent by it.
-// Headers are those in which the route's plugin takes a token too.
-func (g *Guard) identify(r *http.Request, path string, headers []string) (caller principal.Principal, err error) {
+// Path is without a sandbox's prefix.
+func (g *Guard) identify(r *http.Request, path string, endpoint broker.Endpoint) (caller principal.Principal, err error) {
 	path, address := strings.TrimSuffix(path, "/"), r.URL
 	if original, bad := url.ParseRequestURI(r.Header.Get("X-Original-URI")); bad == nil && path == authPath {
 		address = original
 	}
 	query := address.Query()
 	var refusal error // of the first credential that has more to say than that it is wrong
-	for _, token := range tokensOf(r, query, headers) {
+	for _, token := range tokensOf(r, query, endpoint) {
 		subject, err := g.checkBearer(token)
 		if err == nil {
 			return principal.Operator(subject), nil
@@ -68,7 +69,11 @@ func (g *Guard) identify(r *http.Request, path string, headers []string) (caller
 
 // Check returns whose a credential is, if this server has issued it. A ticket is spent by it.
 func (g *Guard) Check(c Credential) (caller principal.Principal, known bool) {
-	if c.Ticket != "" {
+	if c.Signature != nil {
+		if id := g.Signer(c.Signature.Sandbox, c.Signature.madeWith); id != "" {
+			return principal.Sandbox(id, "signature:"+id), true
+		}
+	} else if c.Ticket != "" {
 		return g.tickets.redeem(strings.TrimPrefix(c.Ticket, g.Mark))
 	} else if id := g.SandboxOf(c.SandboxToken); id != "" {
 		return principal.Sandbox(id, "token:"+id), true

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 )
@@ -47,18 +48,44 @@ func (c *chain) pluginRequest(x *exchange) (request broker.Request, err error) {
 	if err != nil {
 		return request, err
 	}
-	if request.BaseURL = baseURL(r); strings.HasPrefix(r.URL.Path, SandboxPrefix) {
+	if endpoint.Body == manifest.BodyRaw && formBoundary(r) != "" {
+		request.Form = newPartsForm(request.Body, formBoundary(r))
+	}
+	if request.BaseURL = baseURL(r); x.path != r.URL.EscapedPath() {
 		request.BaseURL += SandboxPrefix + c.Sandboxes.PublicID(x.sandbox.ID)
 	}
-	if len(endpoint.Headers) > 0 {
-		request.Headers = map[string]string{}
-	}
-	for _, name := range endpoint.Headers {
-		if values := r.Header.Values(name); len(values) > 0 && !slices.ContainsFunc(values, c.Guard.holdsToken) {
-			request.Headers[name] = strings.Join(values, ", ")
-		}
+	request.Headers, request.Stream = c.headersFor(r, endpoint), acceptsEvents(r)
+	if user := BasicUser(r); user != "" && !c.Guard.isToken(user) {
+		request.User = user
 	}
 	return request, nil
+}
+
+// headersFor returns the headers that a route asks for, but none that holds a token.
+func (c *chain) headersFor(r *http.Request, endpoint *manifest.Route) map[string]string {
+	if len(endpoint.Headers) == 0 {
+		return nil
+	}
+	headers := map[string]string{}
+	for _, entry := range endpoint.Headers {
+		for name, values := range r.Header {
+			if !rules.NamesHeader(entry, name) || slices.ContainsFunc(values, c.Guard.holdsToken) {
+				continue
+			}
+			key := entry
+			if strings.HasSuffix(entry, "*") {
+				key = strings.ToLower(name)
+			}
+			headers[key] = strings.Join(values, ", ")
+		}
+	}
+	return headers
+}
+
+func acceptsEvents(r *http.Request) bool {
+	return slices.ContainsFunc(r.Header.Values("Accept"), func(value string) bool {
+		return strings.Contains(strings.ToLower(value), "text/event-stream")
+	})
 }
 
 // readJSON returns the body, or nil where the route ignores it.

@@ -33,15 +33,17 @@ func success(data any) envelope {
 
 // statusError is an error with an HTTP status of its own.
 type statusError struct {
-	status  int
-	message string
+	status int
+	cause  error
 }
 
-func (e *statusError) Error() string { return e.message }
+func (e *statusError) Error() string { return e.cause.Error() }
+
+func (e *statusError) Unwrap() error { return e.cause }
 
 // Failure returns an error that is answered with an HTTP status.
 func Failure(status int, format string, args ...any) error {
-	return &statusError{status: status, message: fmt.Sprintf(format, args...)}
+	return &statusError{status: status, cause: fmt.Errorf(format, args...)}
 }
 
 // Fail answers with an error, as a route of the host's would.

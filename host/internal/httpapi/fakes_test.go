@@ -67,6 +67,8 @@ type fakePlugins struct {
 func (f *fakePlugins) Current() PluginSet { f.refs.Add(1); return f }
 func (f *fakePlugins) Release()           { f.refs.Add(-1) }
 
+func (*fakePlugins) Sites() []*broker.Site { return nil }
+
 func (f *fakePlugins) Find(method, path string) route.Match[broker.Endpoint] {
 	return f.routes.Find(method, path)
 }

@@ -28,8 +28,9 @@ type Replicas interface {
 
 // Credential is one that only the server that issued it can check. One field is set.
 type Credential struct {
-	SandboxToken string `json:"sandbox_token,omitempty"`
-	Ticket       string `json:"ticket,omitempty"`
+	SandboxToken string     `json:"sandbox_token,omitempty"`
+	Ticket       string     `json:"ticket,omitempty"`
+	Signature    *Signature `json:"signature,omitempty"`
 }
 
 // Subject names the sandbox or snapshot that decides which replica serves a request.

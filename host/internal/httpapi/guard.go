@@ -22,6 +22,8 @@ type Guard struct {
 	Loopback bool
 	// SandboxOf returns the id of the sandbox whose token this is, or "".
 	SandboxOf func(token string) string
+	// Signer returns the id of the sandbox, of that name or with "" of any, whose token passes a test, or "".
+	Signer func(name string, signed func(token string) bool) string
 	// Mark starts each ticket, to tell other replicas which one can check it.
 	Mark string
 
@@ -31,19 +33,21 @@ type Guard struct {
 // authenticate puts the caller's [principal.Principal] in the request's context, and takes the tokens out of the request.
 func (c *chain) authenticate(next http.Handler) http.Handler {
 	return step(func(x *exchange) error {
-		tokenHeaders := x.match.Value.TokenHeaders
-		caller, err := c.Guard.admit(x.w, x.r, x.path, tokenHeaders)
+		caller, err := c.Guard.admit(x)
 		if err != nil {
 			return err
 		}
-		x.r = c.Guard.withoutCarriers(x.r, tokenHeaders).WithContext(principal.NewContext(x.r.Context(), caller))
+		if id, confined := caller.SandboxID(); confined && x.named == "" && x.signatureRule() != nil {
+			x.named = id // a signed URL need not name its sandbox
+		}
+		x.r = c.Guard.withoutCarriers(x.r, x.match.Value).WithContext(principal.NewContext(x.r.Context(), caller))
 		return x.pass(next)
 	})
 }
 
 // admit returns who the caller is, or the error that turns it away.
-// Path is the request's, without a sandbox's prefix. TokenHeaders are those of the route's plugin.
-func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, tokenHeaders []string) (principal.Principal, error) {
+func (g *Guard) admit(x *exchange) (principal.Principal, error) {
+	w, r := x.w, x.r
 	if inside := Inside(r.Context()); inside != nil {
 		// A browser that runs in the sandbox is as open to other sites as any.
 		caller := principal.Sandbox(inside.ID, "sandbox:"+inside.ID)
@@ -53,7 +57,10 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, token
 	if caller, ok := r.Context().Value(vouchedKey{}).(principal.Principal); ok {
 		return caller, nil
 	}
-	caller, err := g.identify(r, path, tokenHeaders)
+	if rule := x.signatureRule(); rule != nil && r.URL.Query().Has(rule.Query) {
+		return g.admitSigned(r, rule, x.named)
+	}
+	caller, err := g.identify(r, x.path, x.match.Value)
 	if abi.CodeOf(err) == abi.CodeUnavailable { // the replica that could tell is lost
 		return caller, err
 	}
@@ -68,7 +75,7 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request, path string, token
 	// Even with auth off, whoever holds a deleted sandbox's token must not land in a new one of its name.
 	if g.Enabled() || errors.Is(err, errNoSandbox) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		return caller, Failure(http.StatusUnauthorized, `%v; send "Authorization: Bearer <token>"`, err)
+		return caller, Failure(http.StatusUnauthorized, `%w; send "Authorization: Bearer <token>"`, err)
 	}
 	caller = principal.Operator("anonymous")
 	caller.Address = r.RemoteAddr

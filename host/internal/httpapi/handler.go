@@ -68,11 +68,14 @@ type exchange struct {
 	// err is why a step has refused the request.
 	err error
 
-	// These are set by route. Named is the sandbox in the path's prefix, if any, and path is the rest.
+	// These are set by route. Named is the sandbox that the path's prefix or the site names, if any, and path is the rest.
 	named, path string
 	set         PluginSet // nil once it is released
 	match       route.Match[broker.Endpoint]
-	own         *BoundRoute // nil unless the route is the host's
+	own         *BoundRoute  // nil unless the route is the host's
+	site        *broker.Site // nil unless the route is looked up in one
+	// missing says that the refusal is the site's missing_status.
+	missing bool
 
 	// target is the id or name of the sandbox that authorize has allowed, and
 	// sandbox is what wake has found by it. A route about the whole server has neither.
@@ -114,7 +117,7 @@ func (c *chain) respond(next http.Handler) http.Handler {
 			x.refuse(err)
 		}
 		level := slog.LevelDebug
-		if x.status >= 500 && !x.isPublic() { // anyone may probe, so a probe's failure is no news
+		if x.status >= 500 && !x.isPublic() && !x.missing { // anyone may probe, so a probe's failure is no news
 			level = slog.LevelWarn
 		}
 		if c.Log.Enabled(r.Context(), level) {

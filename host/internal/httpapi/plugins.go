@@ -17,6 +17,7 @@ type Plugins interface {
 type PluginSet interface {
 	// Find looks up a route, whether a plugin's or the host's own.
 	Find(method, escapedPath string) route.Match[broker.Endpoint]
+	Sites() []*broker.Site
 	Start(context.Context, broker.Request) (Pending, error)
 	Release()
 }
@@ -38,6 +39,8 @@ type brokerSet struct{ *broker.Set }
 func (s brokerSet) Find(method, escapedPath string) route.Match[broker.Endpoint] {
 	return s.Routes.Find(method, escapedPath)
 }
+
+func (s brokerSet) Sites() []*broker.Site { return s.Set.Sites }
 
 func (s brokerSet) Start(ctx context.Context, r broker.Request) (Pending, error) {
 	pending, err := s.Set.Start(ctx, r)

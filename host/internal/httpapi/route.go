@@ -1,6 +1,8 @@
 package httpapi
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,11 +20,56 @@ func (c *chain) route(next http.Handler) http.Handler {
 	return step(func(x *exchange) error {
 		x.set = c.Plugins.Current()
 		defer x.releaseSet()
-		x.named, x.path = cutSandbox(x.r.URL.EscapedPath())
-		x.match = x.set.Find(x.r.Method, x.path)
+		if !x.findInSite() {
+			c.findByPath(x)
+		}
 		x.own, x.errorBody = c.own[x.match.Value.Route], x.match.Value.ErrorBody
-		return x.pass(next)
+		return x.withMissingStatus(x.pass(next))
 	})
+}
+
+// findInSite reports whether the request is for a site. One that names a sandbox keeps
+// even a path that it lacks, which elsewhere would be served in the default sandbox.
+func (x *exchange) findInSite() bool {
+	for _, site := range x.set.Sites() {
+		named, ok := site.Match(Hostname(cmp.Or(Forwarded(x.r, "X-Forwarded-Host"), x.r.Host)), x.r.Header)
+		if !ok {
+			continue
+		}
+		path := x.r.URL.EscapedPath()
+		if match := site.Routes.Find(x.r.Method, path); match.Found || site.NamesSandbox() {
+			if x.site, x.named, x.path, x.match = site, named, path, match; !match.Found {
+				x.match.Value = site.Unrouted
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// findByPath takes a path under [SandboxPrefix] for a sandbox's route, or failing that for a plugin's own.
+func (c *chain) findByPath(x *exchange) {
+	path := x.r.URL.EscapedPath()
+	x.named, x.path = cutSandbox(path)
+	x.match = x.set.Find(x.r.Method, x.path)
+	if own := c.own[x.match.Value.Route]; x.named == "" || x.match.Found && (own == nil || !own.Server) {
+		return
+	}
+	if whole := x.set.Find(x.r.Method, path); whole.Found {
+		x.named, x.path, x.match = "", path, whole
+	}
+}
+
+// withMissingStatus gives the site's missing_status to the refusal of a request whose sandbox is gone or asleep.
+func (x *exchange) withMissingStatus(err error) error {
+	if err == nil || x.site == nil || x.site.MissingStatus == 0 || !x.match.Found || x.sandbox != nil {
+		return err
+	}
+	code := abi.CodeOf(err)
+	if x.missing = code == abi.CodeNotFound || code == abi.CodeConflict || errors.Is(err, errNoSandbox); x.missing {
+		return Failure(x.site.MissingStatus, "the sandbox was not found running: %v", err)
+	}
+	return err
 }
 
 // releaseSet lets go of the set of plugins. Steps call it before a reply that

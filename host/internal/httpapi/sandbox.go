@@ -27,7 +27,17 @@ func (d Describer) Source(sb *sandbox.Sandbox) sandboxinfo.Source {
 	}
 }
 
-// SandboxRoutes returns the health check, and the routes that describe a sandbox.
+func (d Describer) pluginEnv(c *Call) error {
+	set := d.Broker.Current()
+	defer set.Release()
+	plugin, ok := set.Plugins()[c.R.PathValue("name")]
+	if !ok {
+		return abi.Errorf(abi.CodeNotFound, "there is no plugin %.64q", c.R.PathValue("name"))
+	}
+	return c.Data(plugin.Manifest.Env)
+}
+
+// SandboxRoutes returns the health check, and the routes that describe a sandbox or a plugin.
 func SandboxRoutes() []*Route[Describer] {
 	packages := func(list func(sandboxinfo.Source, context.Context) (string, error)) func(Describer, *Call) error {
 		return func(d Describer, c *Call) error {
@@ -48,6 +58,7 @@ func SandboxRoutes() []*Route[Describer] {
 				sandboxinfo.Context
 			}{success(nil).outcome, d.Source(c.Sandbox).Context(c.R.Context())})
 		}},
+		{Route: Get("/v1/plugins/{name}/env", "List the variables that point a plugin's clients at a server, with their placeholders."), Server: true, Serve: Describer.pluginEnv},
 		{Route: Get("/v1/sandbox/packages/python", "List the default Python's packages, as text."), Serve: packages(sandboxinfo.Source.PythonPackages)},
 		{Route: Get("/v1/sandbox/packages/nodejs", "List the global and the workspace's npm packages, as text."), Serve: packages(sandboxinfo.Source.NodePackages)},
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"mime"
 	"mime/multipart"
 	"net"
 	"net/http"
@@ -87,19 +86,25 @@ func (u *upload) close() {
 	}
 }
 
-// openUpload is for a route whose body does not go to the guest. It returns a form's fields as JSON, and the data to stream.
+// openUpload is for a route whose body does not go to the guest. It returns the JSON of a form's fields or of the first message, and the data to stream.
 func (c *chain) openUpload(out *client, endpoint *manifest.Route) (input []byte, body io.Reader, err error) {
 	if out.r.ContentLength > int64(c.MaxUpload) {
 		return nil, nil, c.errUploadSize()
 	}
 	out.upload = &upload{chain: c, control: http.NewResponseController(out.w), body: out.r.Body, room: c.Spool.For(out.owner)}
+	if body, err = out.upload.decoded(out.r); err != nil {
+		return nil, nil, err
+	} else if endpoint.Body == manifest.BodyPrefixed {
+		input, err = c.readFirstMessage(out, body)
+		return input, body, err
+	}
 	fields := map[string]string{}
-	if body = out.upload; endpoint.Body == manifest.BodyMultipart {
-		kind, options, _ := mime.ParseMediaType(out.r.Header.Get("Content-Type"))
-		if kind != "multipart/form-data" || options["boundary"] == "" {
+	if endpoint.Body == manifest.BodyMultipart {
+		boundary := formBoundary(out.r)
+		if boundary == "" {
 			return nil, nil, formError("", "must be multipart/form-data, as curl -F sends")
 		}
-		parts := multipart.NewReader(bufio.NewReaderSize(body, formBuffer), options["boundary"])
+		parts := multipart.NewReader(bufio.NewReaderSize(body, formBuffer), boundary)
 		f := &form{upload: out.upload, route: endpoint, parts: parts, fields: fields}
 		if body, err = f.open(); err != nil {
 			return nil, nil, err

@@ -12,13 +12,15 @@ const (
 	// BodyMultipart streams the form field whose format is "binary". The input
 	// has the other fields, and in that one the file's name.
 	BodyMultipart = "multipart"
+	// BodyPrefixed is length-prefixed messages. The first is the JSON input, and the rest are streamed.
+	BodyPrefixed = "prefixed"
 )
 
 func (r *Route) checkBody() error {
 	switch {
 	case r.Body == "":
-	case r.Body != BodyRaw && r.Body != BodyMultipart:
-		return errors.New(`body must be "raw" or "multipart", or left out for JSON`)
+	case r.Body != BodyRaw && r.Body != BodyMultipart && r.Body != BodyPrefixed:
+		return errors.New(`body must be "raw", "multipart" or "prefixed", or left out for JSON`)
 	case !r.HasBody():
 		return errors.New("a route with a streamed body must be POST, PUT or PATCH")
 	case r.Body == BodyMultipart && r.FileField() == "":

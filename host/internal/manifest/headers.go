@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,8 +12,11 @@ import (
 // KeyHeader carries a token on every route, as Authorization does.
 const KeyHeader = "X-Aio-Api-Key"
 
-// maxTokenHeaders bounds a manifest's token_headers.
+// maxTokenHeaders bounds a manifest's token_headers, and its token_query.
 const maxTokenHeaders = 8
+
+// headerFamily leaves out the headers that HTTP and the server give a meaning.
+var headerFamily = regexp.MustCompile(`^x-[a-z0-9-]+-\*$`)
 
 // isCredentialHeader takes a name in lower case.
 func isCredentialHeader(name string) bool {
@@ -37,6 +41,24 @@ func (m *Manifest) prepareTokenHeaders() error {
 			}
 		}
 		m.TokenHeaders[i] = name
+	}
+	return nil
+}
+
+// checkTokenQuery checks token_query. The routes must be prepared.
+func (m *Manifest) checkTokenQuery() error {
+	if len(m.TokenQuery) > maxTokenHeaders {
+		return fmt.Errorf("may have at most %d entries", maxTokenHeaders)
+	}
+	for _, name := range m.TokenQuery {
+		if name == "" || name == "ticket" {
+			return fmt.Errorf("%q cannot carry a token", name)
+		}
+		for _, route := range m.Routes {
+			if route.InQuery(name) {
+				return fmt.Errorf("plugins may not see a token, and route %s %s takes %s from the query", route.Method, route.Path, name)
+			}
+		}
 	}
 	return nil
 }

@@ -30,12 +30,17 @@ type Manifest struct {
 	// AlsoUnder lists prefixes, under each of which every route is served too.
 	AlsoUnder []string `toml:"also_under"`
 	// TokenHeaders lists headers that carry a token on the plugin's routes, as the clients of its API send one.
-	TokenHeaders []string                 `toml:"token_headers"`
-	Grants       config.Grants            `toml:"grants"`
-	Config       map[string]rules.Setting `toml:"config"`
-	Routes       []*Route                 `toml:"routes"`
-	Languages    []Language               `toml:"languages"`
-	Tools        []*Tool                  `toml:"tools"`
+	TokenHeaders []string `toml:"token_headers"`
+	// TokenQuery lists query parameters that do the same.
+	TokenQuery []string `toml:"token_query"`
+	// Env has the variables that point the plugin's clients at a server, for "sandhost env".
+	Env       map[string]string        `toml:"env"`
+	Sites     map[string]*Site         `toml:"sites"`
+	Grants    config.Grants            `toml:"grants"`
+	Config    map[string]rules.Setting `toml:"config"`
+	Routes    []*Route                 `toml:"routes"`
+	Languages []Language               `toml:"languages"`
+	Tools     []*Tool                  `toml:"tools"`
 }
 
 // Route is an HTTP route that a handler serves.
@@ -45,12 +50,17 @@ type Route struct {
 	Path    string `toml:"path"`
 	Handler string `toml:"handler"`
 	Summary string `toml:"summary"`
-	// Headers lists the request headers that the handler is to see.
+	// Site names the one of [Manifest.Sites] that has the route, if any does.
+	Site string `toml:"site"`
+	// NoWake fails the request if its sandbox is stopped or paused, and does not keep that awake.
+	NoWake    bool       `toml:"passive"`
+	Signature *Signature `toml:"signature"`
+	// Headers lists the request headers that the handler is to see. "x-meta-*" is all with that start.
 	Headers []string `toml:"headers"`
 	// Query lists the fields that a route with a body takes from the query.
 	Query     []string `toml:"query"`
 	WebSocket bool     `toml:"websocket"`
-	// Body is [BodyRaw] or [BodyMultipart] for one that is streamed, and not JSON.
+	// Body is [BodyRaw], [BodyMultipart] or [BodyPrefixed] for one that is streamed, and not JSON.
 	Body string `toml:"body"`
 	// Base64 names a field of a JSON body that the host decodes and holds, in place of a streamed body.
 	Base64 string `toml:"base64"`
@@ -136,6 +146,15 @@ func Parse(name string, data []byte) (*Manifest, error) {
 	if err := m.prepareTokenHeaders(); err != nil {
 		return nil, file.Errorf([]string{"token_headers"}, "%w", err)
 	}
+	if err := m.checkTokenQuery(); err != nil {
+		return nil, file.Errorf([]string{"token_query"}, "%w", err)
+	}
+	if err := m.checkEnv(); err != nil {
+		return nil, file.Errorf([]string{"env"}, "%w", err)
+	}
+	if err := m.prepareSites(); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
 	for _, tool := range m.Tools {
 		if err := tool.prepare(m); err != nil {
 			return nil, fmt.Errorf("%s: tool %q: %w", name, tool.Name, err)
@@ -178,12 +197,14 @@ func (r *Route) prepare() error {
 	for i, header := range r.Headers {
 		if r.Headers[i] = strings.ToLower(header); isCredentialHeader(r.Headers[i]) {
 			return fmt.Errorf("plugins may not see the %s header", header)
+		} else if strings.Contains(header, "*") && !headerFamily.MatchString(r.Headers[i]) {
+			return fmt.Errorf(`%q must be one header, or a family such as "X-Meta-*"`, header)
 		}
 	}
 	if err := r.CompileInput(); err != nil {
 		return err
 	}
-	return errors.Join(r.checkBody(), r.checkField("sandbox_field", r.SandboxField), r.checkField("snapshot_field", r.SnapshotField))
+	return errors.Join(r.checkBody(), r.Signature.check(r), r.checkField("sandbox_field", r.SandboxField), r.checkField("snapshot_field", r.SnapshotField))
 }
 
 func (r *Route) checkField(key, field string) error {

@@ -123,7 +123,9 @@ func (api API) serve(c *httpapi.Call) error {
 			doc.Tags = append(doc.Tags, tag{Name: name, Description: m.Description})
 		}
 		for _, r := range m.Routes {
-			doc.add(name, r)
+			if r.Site == "" { // a document has one host, and one route for each path
+				doc.add(name, r)
+			}
 		}
 	}
 	return c.JSON(doc)

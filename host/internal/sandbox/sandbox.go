@@ -5,6 +5,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -92,6 +93,7 @@ func Inherit(environ []string, token string) map[string]string {
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
 		holdsToken := token != "" && (value == token || len(token) >= distinctive && strings.Contains(value, token))
+		holdsToken = holdsToken || token != "" && strings.HasSuffix(value, "_"+hex.EncodeToString([]byte(token))) // as "sandhost env" prints it
 		if name != "" && !holdsToken && !slices.Contains(secretVariables, name) {
 			env[name] = value
 		}

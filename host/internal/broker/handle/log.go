@@ -78,7 +78,7 @@ func Needles(texts []string) ([][]byte, error) {
 	return needles, nil
 }
 
-// LogCondition prepares [abi.WhenOutput], [abi.WhenMatch] or [abi.WhenQuiet].
+// LogCondition prepares [abi.WhenOutput], [abi.WhenMatch], [abi.WhenQuiet] or [abi.WhenEnded].
 func (s *Scope) LogCondition(c abi.Condition) (Condition, error) {
 	n, log, err := Find[Log](s, c.Handle)
 	if err != nil {
@@ -89,6 +89,12 @@ func (s *Scope) LogCondition(c abi.Condition) (Condition, error) {
 	case abi.WhenOutput:
 		w.Holds = func(*abi.Fired) bool { return Output{n.Handle, log.Log}.Describe().EndAs(c.As) > c.Offset }
 		return w, splice.CheckEncoding(c.As)
+	case abi.WhenEnded:
+		w.Holds = func(*abi.Fired) bool {
+			_, _, closed := log.Span()
+			return closed
+		}
+		return w, nil
 	case abi.WhenMatch:
 		needles, err := Needles([]string{c.Text})
 		from := c.Offset

@@ -146,6 +146,19 @@ func sandboxStop(c *broker.Call, args abi.SandboxArgs) (abi.NamedSandbox, error)
 	})
 }
 
+func sandboxPause(c *broker.Call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
+	return changeFleet(c, "sandbox.pause", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Pause(c.Context(), args.Sandbox))
+	})
+}
+
+func sandboxToken(c *broker.Call, args abi.SandboxArgs) (abi.Token, error) {
+	return changeFleet(c, "sandbox.token", &args.Sandbox, func(f *fleet.Fleet) (abi.Token, error) {
+		token, err := f.Token(args.Sandbox)
+		return abi.Token{Token: token}, err
+	})
+}
+
 func sandboxDelete(c *broker.Call, args abi.SandboxArgs) (abi.None, error) {
 	return changeFleet(c, "sandbox.delete", &args.Sandbox, func(f *fleet.Fleet) (abi.None, error) { return abi.None{}, f.Delete(args.Sandbox) })
 }

@@ -61,7 +61,8 @@ func timeOf(t time.Time) int64 {
 
 func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 	described := abi.NamedSandbox{
-		ID: info.ID, Name: info.Name, Running: !info.StartedAt.IsZero(), Template: info.Template, Isolation: info.Isolation,
+		ID: info.ID, Name: info.Name, Running: !info.StartedAt.IsZero(), Paused: info.Status == fleet.StatusPaused,
+		Template: info.Template, Isolation: info.Isolation,
 		Workspace: info.Workspace, Snapshot: info.Snapshot, Labels: info.Labels,
 		Limits:   abi.Resources{Memory: info.Limits.Memory, Disk: info.Limits.Disk, CPU: info.Limits.CPU, Processes: info.Limits.Processes},
 		Network:  abi.Network{Mode: abi.NetworkMode(info.Network.Mode), Allow: info.Network.Allow},

@@ -40,7 +40,7 @@ func logAppend(c *broker.Call, args abi.HandleArgs) (abi.Log, error) {
 	if log.Lossless() {
 		return abi.Log{}, abi.Errorf(abi.CodeInvalid, "only its process writes to a lossless log")
 	}
-	if _, err := log.Write(c.Payload); err != nil {
+	if _, err := log.Append(c.Payload); err != nil {
 		return abi.Log{}, abi.Errorf(abi.CodeClosed, "%s is closed", args.Handle)
 	}
 	return handle.Output{Handle: args.Handle, Log: log.Log}.Describe(), nil

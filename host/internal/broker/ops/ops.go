@@ -34,6 +34,10 @@ func Table() broker.Table {
 	broker.Register(t, abi.StreamPipe, streamPipe)
 	broker.Register(t, abi.StreamFeed, streamFeed)
 
+	// Streamed requests: body.go
+	broker.Register(t, abi.BodyMessage, bodyMessage)
+	broker.Register(t, abi.BodyPart, bodyPart)
+
 	// Sessions, the store and locks: session.go
 	broker.Register(t, abi.SessionOpen, onHolder((*handle.Holder).OpenSession))
 	broker.Register(t, abi.SessionGet, onHolder((*handle.Holder).GetSession))
@@ -95,6 +99,8 @@ func Table() broker.Table {
 	broker.Register(t, abi.SandboxList, sandboxList)
 	broker.Register(t, abi.SandboxUpdate, sandboxUpdate)
 	broker.Register(t, abi.SandboxStop, sandboxStop)
+	broker.Register(t, abi.SandboxPause, sandboxPause)
+	broker.Register(t, abi.SandboxToken, sandboxToken)
 	broker.Register(t, abi.SandboxDelete, sandboxDelete)
 	broker.Register(t, abi.SandboxEnter, sandboxEnter)
 	broker.Register(t, abi.SnapshotCreate, snapshotCreate)

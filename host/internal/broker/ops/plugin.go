@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"bufio"
 	"cmp"
 	"io"
 
@@ -24,38 +23,58 @@ func pluginCall(c *broker.Call, args abi.CallArgs) (abi.CallReply, error) {
 		return abi.CallReply{}, abi.Errorf(abi.CodeLimit, "plugin calls may nest at most %d deep", maxCallDepth)
 	}
 	return broker.Later(c, func() (abi.CallReply, error) {
-		pending, err := c.StartCallee(args.Plugin, args.Handler)
+		pending, err := c.StartCallee(args)
 		if err != nil {
 			return abi.CallReply{}, err
 		}
-		caller := &callerClient{log: c.Scope.Logs.NewUpTo(maxCallReply)}
-		if err = cmp.Or(pending.Finish(c.Context(), caller), caller.err); err != nil {
-			caller.log.Release()
+		caller := &callerClient{logs: c.Scope.Logs, takesStream: args.Stream, begun: make(chan struct{})}
+		finished := make(chan error, 1)
+		go func() { finished <- pending.Finish(c.Context(), caller) }()
+		select {
+		case <-caller.begun:
+		case err = <-finished:
+		}
+		if err = cmp.Or(err, caller.err); err != nil {
+			if caller.log != nil {
+				caller.log.Release()
+			}
 			return abi.CallReply{}, err
 		}
 		body, err := c.Scope.AddLog(c.Holder.Node, caller.log)
-		return abi.CallReply{Status: caller.status, Body: body}, err
+		return abi.CallReply{Status: caller.status, Body: body, Streamed: caller.streamed}, err
 	})
 }
 
 // callerClient is the [broker.Client] of a call between plugins.
 type callerClient struct {
-	status int
-	log    *bytelog.Log
-	err    error
+	logs        *bytelog.Store
+	takesStream bool
+	// begun is closed when a stream begins. The fields below do not change after that.
+	begun chan struct{}
+
+	status   int
+	log      *bytelog.Log
+	streamed bool
+	err      error
 }
 
-var errWholeRepliesOnly = abi.Errorf(abi.CodeUnsupported, "a plugin can be answered only with a whole reply")
+var errWholeRepliesOnly = abi.Errorf(abi.CodeUnsupported, "a plugin can be answered only with a whole reply, or with a stream if its call asks for one")
 
 func (c *callerClient) Reply(status int, _ map[string]string, render func(io.Writer) error) {
-	w := bufio.NewWriter(c.log)
-	c.status, c.err = status, cmp.Or(render(w), w.Flush(), c.log.Close())
+	c.log = c.logs.NewUpTo(maxCallReply)
+	c.status, c.err = status, cmp.Or(broker.LogSink{Log: c.log}.Send(false, render), c.log.Close())
 	if start, _, _ := c.log.Span(); start > 0 {
 		c.err = abi.Errorf(abi.CodeLimit, "the plugin's reply is too large to hold; see limits.output_disk_total")
 	}
 }
 
-func (*callerClient) Stream(int, map[string]string) (broker.Sink, error) {
-	return nil, errWholeRepliesOnly
+func (c *callerClient) Stream(status int, _ map[string]string) (broker.Sink, error) {
+	if !c.takesStream {
+		return nil, errWholeRepliesOnly
+	}
+	c.status, c.log, c.streamed = status, c.logs.NewLossless(), true
+	close(c.begun)
+	return broker.LogSink{Log: c.log}, nil
 }
+
 func (*callerClient) WebSocket() (broker.Socket, error) { return nil, errWholeRepliesOnly }

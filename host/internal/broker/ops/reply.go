@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/broker/stream"
@@ -52,10 +53,12 @@ func replySend(c *broker.Call, args abi.ReplyArgs) (abi.None, error) {
 
 func replyStream(c *broker.Call, args abi.StreamArgs) (abi.HandleArgs, error) {
 	status, err := checkHead(args.Status, args.Headers)
-	if err != nil {
+	if err = cmp.Or(err, rules.CheckStream(args)); err != nil {
 		return abi.HandleArgs{}, err
 	}
-	return stream.Open(c, stream.Options{Owner: args.Owner, Status: status, Headers: args.Headers})
+	return stream.Open(c, stream.Options{
+		Owner: args.Owner, Status: status, Headers: args.Headers, Framing: args.Framing, Buffered: args.Buffered, KeepAlive: args.KeepAlive,
+	})
 }
 
 func replyWebSocket(c *broker.Call, args abi.WebSocketArgs) (abi.HandleArgs, error) {
@@ -74,6 +77,9 @@ func replyWebSocket(c *broker.Call, args abi.WebSocketArgs) (abi.HandleArgs, err
 
 func streamSend(c *broker.Call, args abi.SendArgs) (abi.None, error) {
 	_, st, err := handle.Find[*stream.Stream](c.Scope, args.Stream)
+	if err == nil {
+		err = rules.CheckFlags(st.Framing(), args.Flags)
+	}
 	if err != nil {
 		return abi.None{}, err
 	}
@@ -81,7 +87,16 @@ func streamSend(c *broker.Call, args abi.SendArgs) (abi.None, error) {
 	if err != nil {
 		return abi.None{}, err
 	}
-	send := st.Queue(args.Binary, body.Render)
+	var send func() error
+	if args.Drain {
+		drained := st.DrainPipes()
+		send = func() error {
+			drained()
+			return st.QueueWith(args.Binary, args.Flags, body.Render)()
+		}
+	} else {
+		send = st.QueueWith(args.Binary, args.Flags, body.Render)
+	}
 	return broker.Later(c, func() (abi.None, error) {
 		defer body.Release()
 		return abi.None{}, send()

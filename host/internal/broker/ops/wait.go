@@ -29,7 +29,7 @@ func prepareCondition(s *handle.Scope, c abi.Condition) (handle.Condition, error
 	switch c.When {
 	case abi.WhenExit, abi.WhenIdle:
 		return process.Condition(s, c)
-	case abi.WhenOutput, abi.WhenMatch, abi.WhenQuiet:
+	case abi.WhenOutput, abi.WhenMatch, abi.WhenQuiet, abi.WhenEnded:
 		return s.LogCondition(c)
 	case abi.WhenMessage:
 		return process.MessageCondition(s, c)

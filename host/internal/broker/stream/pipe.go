@@ -7,6 +7,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/broker/process"
+	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/splice"
 )
@@ -25,6 +26,9 @@ type pipe struct {
 	log     handle.Log
 	logNode *handle.Node
 	until   []handle.Condition
+	hold    *bytelog.Hold // nil unless it is lossless
+	// drain is closed to have it send what the log holds and end, and done when it has ended.
+	drain, done chan struct{}
 }
 
 func (*pipe) Kind() handle.Kind { return handle.Kind{Prefix: "pipe", Noun: "pipe"} }
@@ -44,7 +48,7 @@ func StartPipe(s *handle.Scope, args abi.PipeArgs) error {
 	if err != nil {
 		return err
 	}
-	p := &pipe{PipeArgs: args, stream: st}
+	p := &pipe{PipeArgs: args, stream: st, drain: make(chan struct{}), done: make(chan struct{})}
 	if p.logNode, p.log, err = handle.Find[handle.Log](s, args.Log); err != nil {
 		return err
 	}
@@ -59,11 +63,44 @@ func StartPipe(s *handle.Scope, args abi.PipeArgs) error {
 	if err != nil {
 		return err
 	}
+	if args.Lossless {
+		p.hold = p.log.Hold(args.From)
+	}
+	st.pipesMu.Lock()
+	defer st.pipesMu.Unlock()
+	st.pipes[p] = struct{}{}
 	go func() {
 		defer s.Close(n)
+		defer p.end()
 		p.run()
 	}()
 	return nil
+}
+
+func (p *pipe) end() {
+	if p.hold != nil {
+		p.hold.Release()
+	}
+	p.stream.pipesMu.Lock()
+	defer p.stream.pipesMu.Unlock()
+	delete(p.stream.pipes, p)
+	close(p.done)
+}
+
+// DrainPipes is [abi.SendArgs.Drain]. It returns a function that waits for the pipes to end.
+func (st *Stream) DrainPipes() (wait func()) {
+	st.pipesMu.Lock()
+	defer st.pipesMu.Unlock()
+	pipes := st.pipes
+	st.pipes = map[*pipe]struct{}{}
+	for p := range pipes {
+		close(p.drain)
+	}
+	return func() {
+		for p := range pipes {
+			<-p.done
+		}
+	}
 }
 
 func (p *pipe) run() {
@@ -81,7 +118,7 @@ func (p *pipe) run() {
 	send := func(render func(io.Writer) error) error {
 		return st.Queue(p.As == abi.AsRaw, render)()
 	}
-	for {
+	for draining := false; ; {
 		// These are tested first, so that all the output before them is sent.
 		_, exited := st.scope.Test(p.until)
 		closed := st.scope.IsClosed(p.logNode)
@@ -91,12 +128,14 @@ func (p *pipe) run() {
 			var err error
 			if size, err = follower.Next(send); err != nil {
 				return
+			} else if p.hold != nil {
+				p.hold.Advance(follower.From)
 			}
 		}
 		if exited {
 			st.cancel()
 		}
-		if exited || closed {
+		if exited || closed || draining {
 			return
 		}
 		if size >= floodSize && size < splice.Piece/2 {
@@ -104,6 +143,8 @@ func (p *pipe) run() {
 		}
 		select {
 		case <-wake:
+		case <-p.drain:
+			draining = true
 		case <-st.ctx.Done():
 			return
 		}

@@ -5,10 +5,14 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/broker/turn"
@@ -34,6 +38,14 @@ type Stream struct {
 	cancel  context.CancelFunc
 	sends   turn.Queue
 
+	framing   abi.Framing
+	buffered  bool
+	keepAlive *abi.KeepAlive
+	silence   *time.Timer // fires when a keep-alive is due; nil without one
+
+	pipesMu sync.Mutex
+	pipes   map[*pipe]struct{}
+
 	// These are set before the stream is served.
 	node  *handle.Node
 	leave func() // closes node, and ends the use of its session
@@ -56,9 +68,12 @@ func (st *Stream) CloseLocked() handle.Teardown {
 type Options struct {
 	// Owner is by default the sandbox. A session stays in use while it has a stream.
 	Owner abi.Handle
-	// Status and Headers are for a streamed reply.
-	Status  int
-	Headers map[string]string
+	// These are for a streamed reply, as in [abi.StreamArgs].
+	Status    int
+	Headers   map[string]string
+	Framing   abi.Framing
+	Buffered  bool
+	KeepAlive *abi.KeepAlive
 	// Message makes it a WebSocket, and describes the task for each message. Relay may be nil.
 	Message *abi.Event
 	Relay   *Relay
@@ -67,6 +82,7 @@ type Options struct {
 // Open is an operation that answers the task's request with a stream. It completes when the client is connected.
 func Open(c *broker.Call, opts Options) (_ abi.HandleArgs, err error) {
 	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, message: opts.Message, relay: opts.Relay, opened: make(chan struct{})}
+	st.framing, st.buffered, st.keepAlive, st.pipes = opts.Framing, opts.Buffered, opts.KeepAlive, map[*pipe]struct{}{}
 	st.ctx, st.cancel = context.WithCancel(context.Background())
 	if st.relay != nil {
 		st.relay.bind(st)
@@ -96,6 +112,13 @@ func (st *Stream) Serve(ctx context.Context, client broker.Client, status int, h
 	} else {
 		socket, st.err = client.WebSocket()
 		st.sink = socket
+	}
+	if st.err == nil && st.buffered {
+		st.sink = newBufferedSink(st.sink, st.scope.Logs.NewLossless())
+	}
+	if st.err == nil && st.keepAlive != nil {
+		st.silence = time.AfterFunc(handle.Millis(st.keepAlive.After), st.sendKeepAlive)
+		defer st.silence.Stop()
 	}
 	close(st.opened)
 	if st.err != nil {
@@ -148,11 +171,16 @@ func (st *Stream) deliver(message []byte) {
 // Queue takes a message's place among the stream's sends. The caller must call send,
 // which waits for that place and delivers what render writes.
 func (st *Stream) Queue(binary bool, render func(io.Writer) error) (send func() error) {
+	return st.QueueWith(binary, 0, render)
+}
+
+// QueueWith is [Stream.Queue] for a message with [abi.SendArgs.Flags].
+func (st *Stream) QueueWith(binary bool, flags int, render func(io.Writer) error) (send func() error) {
 	inTurn := st.sends.Take()
 	return func() (err error) {
 		inTurn(func() {
 			<-st.opened
-			if st.err != nil || st.relay != nil && st.relay.flush() != nil || st.sink.Send(binary, render) != nil {
+			if err = st.send(binary, flags, render); err != nil && !errors.Is(err, rules.ErrLongMessage) {
 				st.cancel()
 				err = errClosed
 			}
@@ -160,3 +188,29 @@ func (st *Stream) Queue(binary bool, render func(io.Writer) error) (send func() 
 		return err
 	}
 }
+
+// send delivers a message whose turn it is.
+func (st *Stream) send(binary bool, flags int, render func(io.Writer) error) error {
+	if st.err != nil || st.relay != nil && st.relay.flush() != nil {
+		return errClosed
+	}
+	if st.silence != nil && st.ctx.Err() == nil {
+		// A keep-alive that queued up behind a slow send would serve nothing.
+		st.silence.Stop()
+		defer st.silence.Reset(handle.Millis(st.keepAlive.After))
+	}
+	if st.framing == abi.FramingPrefixed {
+		return sendPrefixed(st.sink, flags, render)
+	}
+	return st.sink.Send(binary, render)
+}
+
+func (st *Stream) sendKeepAlive() {
+	_ = st.Queue(false, func(w io.Writer) error { // a failure ends the stream
+		_, err := io.WriteString(w, st.keepAlive.Text)
+		return err
+	})()
+}
+
+// Framing returns [abi.StreamArgs.Framing].
+func (st *Stream) Framing() abi.Framing { return st.framing }

@@ -1,0 +1,59 @@
+package httpapi
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/base64"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
+)
+
+// Signature is the claim that a URL was signed with a sandbox's token.
+type Signature struct {
+	// Sandbox is the one that the request names. Without one, any may have signed.
+	Sandbox string `json:"sandbox,omitempty"`
+	// Before and After are the signed text around the token.
+	Before []byte `json:"before"`
+	After  []byte `json:"after"`
+	Digest string `json:"digest"`
+}
+
+func (s *Signature) madeWith(token string) bool {
+	sum := sha256.Sum256([]byte(string(s.Before) + token + string(s.After)))
+	return subtle.ConstantTimeCompare([]byte(base64.RawStdEncoding.EncodeToString(sum[:])), []byte(s.Digest)) == 1
+}
+
+// signatureRule returns how the request's route is signed, or nil if it is not.
+func (x *exchange) signatureRule() *manifest.Signature {
+	if !x.match.Found {
+		return nil
+	}
+	return x.match.Value.Route.Signature
+}
+
+// admitSigned returns the sandbox that has signed a URL. A signature that fails is refused even with auth off.
+func (g *Guard) admitSigned(r *http.Request, rule *manifest.Signature, sandbox string) (principal.Principal, error) {
+	query := r.URL.Query()
+	before, after := rule.Around(query)
+	digest, prefixed := strings.CutPrefix(manifest.Param(query, rule.Query), rule.Prefix)
+	caller, known, err := g.checkAnywhere(r.Context(), Credential{
+		Signature: &Signature{Sandbox: sandbox, Before: []byte(before), After: []byte(after), Digest: digest},
+	})
+	if err != nil {
+		return caller, err
+	} else if !known || !prefixed {
+		return principal.Principal{}, Failure(http.StatusUnauthorized, "the URL's signature is wrong, or has been revoked, or its sandbox has been deleted")
+	}
+	if rule.Expiry != "" && query.Has(rule.Expiry) {
+		if expiry, err := strconv.ParseInt(manifest.Param(query, rule.Expiry), 10, 64); err != nil || expiry < time.Now().Unix() {
+			return principal.Principal{}, Failure(http.StatusUnauthorized, "signature is already expired")
+		}
+	}
+	caller.Address = r.RemoteAddr
+	return caller, nil
+}
