@@ -11,9 +11,14 @@ import (
 )
 
 // As in the schema of /v1/code/execute.
-const defaultTimeout, maxTimeout = 30, 300
+const defaultTimeout = 30
+
+var settings struct {
+	MaxTimeout int64 `json:"max_timeout"`
+}
 
 func init() {
+	pdk.Settings(&settings)
 	pdk.Route("execute", execute)
 	pdk.Route("info", info)
 }
@@ -21,6 +26,9 @@ func init() {
 func main() {}
 
 func execute(t *pdk.Task, in abi.CodeRequest) (any, error) {
+	if err := pdk.CheckTimeout("code", in.Timeout, settings.MaxTimeout); err != nil {
+		return nil, err
+	}
 	language, err := pdk.Do(t, abi.LanguageFind, abi.LanguageArgs{Name: in.Language})
 	if abi.CodeOf(err) == abi.CodeNotFound {
 		return nil, pdk.Invalid("language", "%v", err)
@@ -32,9 +40,15 @@ func execute(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, _, err := pdk.Exchange(t, abi.PluginCall, abi.CallArgs{Plugin: language.Plugin, Handler: language.Handler}, request)
-	if err != nil {
+	call := abi.CallArgs{Plugin: language.Plugin, Handler: language.Handler, Stream: t.Request().Stream}
+	reply, _, err := pdk.Exchange(t, abi.PluginCall, call, request)
+	switch {
+	case err != nil:
 		return nil, err
+	case reply.Streamed:
+		return nil, passEvents(t, reply.Body.Handle)
+	case call.Stream && reply.Status == 200:
+		return nil, replyAsEvent(t, reply.Body)
 	}
 	return nil, t.ReplyJSON(reply.Status, pdk.LogText(reply.Body.Handle, 0, reply.Body.End, abi.AsRaw))
 }
@@ -66,7 +80,7 @@ func info(t *pdk.Task, _ struct{}) (infoResult, error) {
 	result := infoResult{Languages: make([]languageInfo, len(list.Languages))}
 	for i, l := range list.Languages {
 		result.Languages[i] = languageInfo{
-			Language: l.Name, Description: cmp.Or(l.Description, l.Name), DefaultTimeout: defaultTimeout, MaxTimeout: maxTimeout,
+			Language: l.Name, Description: cmp.Or(l.Description, l.Name), DefaultTimeout: defaultTimeout, MaxTimeout: int(settings.MaxTimeout / 1000),
 			Details: details{Plugin: l.Plugin, Runtime: l.Runtime, Aliases: l.Aliases, Sessions: l.Sessions, Available: l.Problem == "", Problem: l.Problem},
 		}
 		if l.Version != "" {

@@ -89,9 +89,13 @@ func (c *cell) catchUp() error {
 
 // follow collects output until the cell ends, or fails with [errSilent] at the deadline.
 func (c *cell) follow(deadline time.Time) error {
+	// Unless outputs are shown as they come, an event for each message would be wasted.
+	wakeAt := `"idle"`
+	if c.task.Streaming() {
+		wakeAt = ""
+	}
 	for !c.idle {
-		// Nothing is shown before the end, so an event for each message would be wasted.
-		waited := c.kernel.await(c.task, c.kernel.IOPub, `"idle"`, min(until(c.task, deadline), lull))
+		waited := c.kernel.await(c.task, c.kernel.IOPub, wakeAt, min(until(c.task, deadline), lull))
 		ready, _, err := c.take()
 		if err == nil && !ready {
 			err = waited

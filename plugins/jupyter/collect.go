@@ -88,6 +88,7 @@ func (c *collector) add(m message) {
 		var request struct{ Wait bool }
 		m.content.decode(c.task, &request)
 		m.content.release(c.task)
+		c.showClear(request.Wait)
 		if !request.Wait || len(c.clearing) >= maxOutputs {
 			c.clear(m.area())
 		} else if !slices.Contains(c.clearing, m.area()) {
@@ -114,14 +115,16 @@ func (c *collector) add(m message) {
 	case m.content.Dropped:
 		c.full = c.full || m.kind == "stream"
 		c.omit(m.content.Size)
+		c.show(streamOutput(stderr, fmt.Sprintf("[a message of %d bytes is left out, as it is over 32 MiB]\n", m.content.Size)))
 	case m.kind == "stream":
+		c.showText(m.content)
 		c.addText(m)
 	case m.kind == "error":
-		c.addOutput(m, errorOutput(c.task, m.content))
+		c.addOutput(m, c.show(errorOutput(c.task, m.content)))
 	case m.kind == "update_display_data":
-		c.update(m, richOutput(c.task, "display_data", m.content))
+		c.update(m, c.showAs(m.kind, richOutput(c.task, "display_data", m.content)))
 	default:
-		c.addOutput(m, richOutput(c.task, m.kind, m.content))
+		c.addOutput(m, c.show(richOutput(c.task, m.kind, m.content)))
 	}
 }
 

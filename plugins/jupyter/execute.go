@@ -29,6 +29,9 @@ type executeResult struct {
 }
 
 func execute(t *pdk.Task, in executeInput) (any, error) {
+	if err := pdk.CheckTimeout("jupyter", in.Timeout, settings.MaxTimeout); err != nil {
+		return nil, err
+	}
 	u, err := open(t, in.target, in.SessionID == "")
 	if err != nil {
 		return nil, err
@@ -54,6 +57,9 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 	if err == nil {
 		// From here on the timeout must interrupt the code, client or no client.
 		err = t.Detach()
+	}
+	if err == nil {
+		err = t.BeginEvents()
 	}
 	if err == nil {
 		err = save(u.session, func(s *state) { s.Running, s.Unsure = true, false })
@@ -126,7 +132,7 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 		for _, payload := range c.reply.Payload {
 			switch {
 			case payload.Source == "page": // the answer to "len?"
-				result.Outputs = append(result.Outputs, &output{Type: "display_data", Data: inline(payload.Data), Metadata: inline([]byte("{}"))})
+				result.Outputs = append(result.Outputs, c.own.show(&output{Type: "display_data", Data: inline(payload.Data), Metadata: inline([]byte("{}"))}))
 			case payload.Source == "ask_exit" && !payload.KeepKernel:
 				end = "the code asked the kernel to exit"
 				shutDown(t, c.kernel)
@@ -156,7 +162,7 @@ func (u *turn) conclude(c *cell, code string, timeout time.Duration, failure err
 	}
 	if ename != "" {
 		t.Message = end
-		result.Outputs = append(result.Outputs, failureOutput(ename, end))
+		result.Outputs = append(result.Outputs, c.own.show(failureOutput(ename, end)))
 		if !c.timedOut {
 			result.Status = statusError
 		}

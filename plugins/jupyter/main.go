@@ -10,6 +10,7 @@ var settings struct {
 	IdleTimeout    int64 `json:"idle_timeout"`
 	Spare          bool  `json:"spare"`
 	InterruptGrace int64 `json:"interrupt_grace"`
+	MaxTimeout     int64 `json:"max_timeout"`
 	MaxOutput      int   `json:"max_output"`
 }
 

@@ -60,7 +60,7 @@ func TestCellsShareOneKernelAndChunksAreJoined(t *testing.T) {
 
 func TestBadRequestsStartNoKernel(t *testing.T) {
 	r := newRig(t, nil)
-	r.Call("execute", `{"code": "", "timeout": 301}`).Fails(422, "timeout")
+	r.Call("execute", `{"code": "", "timeout": 86401}`).Fails(422, "max_timeout")
 	r.Call("execute", `{"code": "", "cwd": "absent"}`).Fails(422, "does not exist")
 	r.Call("execute", `{"code": "", "kernel_name": "cobol"}`).Fails(422, "the kernels are: python3, ruby")
 	if len(r.kernels) > 0 || len(r.Handles()) > 0 {

@@ -28,6 +28,8 @@ type output struct {
 	Traceback      []string  `json:"traceback,omitempty"`
 	// MsgID names the execute that a late output belongs to.
 	MsgID string `json:"msg_id,omitempty"`
+	// DisplayID is set only in events, where a later one may update the display.
+	DisplayID string `json:"display_id,omitempty"`
 
 	displayID string
 	// widget is the Output widget that captured it, if any.

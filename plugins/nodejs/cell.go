@@ -48,6 +48,8 @@ type execution struct {
 	exit    abi.Proc
 	// overdue says that the timeout passed with no outcome.
 	overdue bool
+	// followers is empty unless the client has asked for a stream.
+	followers followers
 }
 
 func (e *execution) run() (*result, error) {
@@ -56,7 +58,7 @@ func (e *execution) run() (*result, error) {
 	} else if e.session.State.Closing {
 		return nil, errClosing
 	}
-	for _, step := range []func() error{e.checkKernel, e.checkFolder, e.prepareCell, e.task.Detach, e.prepareKernel, e.evaluate} {
+	for _, step := range []func() error{e.checkKernel, e.checkFolder, e.prepareCell, e.task.Detach, e.prepareKernel, e.beginEvents, e.evaluate} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -189,7 +191,7 @@ func (e *execution) converse() error {
 	if err := k.send(t, e.cell); err != nil {
 		return err
 	}
-	if e.outcome, err = k.await(t, e.cell.Number, e.in.timeout()+interruptTime); err != nil {
+	if e.outcome, err = k.await(t, e.cell.Number, e.in.timeout()+interruptTime, e.followers); err != nil {
 		return err
 	}
 	if e.overdue = e.outcome == nil || e.outcome.TimedOut; !e.overdue {
@@ -197,7 +199,7 @@ func (e *execution) converse() error {
 	}
 	_, err = pdk.Do(t, abi.ProcSignal, abi.SignalArgs{Proc: k.Proc, Signal: "SIGKILL", Since: mark.Mark, Stop: true})
 	if err == nil && e.outcome == nil {
-		e.outcome, err = k.await(t, e.cell.Number, grace)
+		e.outcome, err = k.await(t, e.cell.Number, grace, e.followers)
 	}
 	return err
 }
@@ -212,6 +214,7 @@ func (e *execution) finish() (*result, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.followers.finish(t, stdout.own, stderr.own)
 	r := newResult(e.in.Code, stdout.own, stderr.own)
 	r.SessionID, r.ExecutionCount, r.LateStdout, r.LateStderr = s.Name, e.cell.Number, clip(stdout.late), clip(stderr.late)
 	switch {

@@ -28,6 +28,14 @@ type executeInput struct {
 func (in executeInput) timeout() time.Duration { return pdk.Seconds(float64(in.Timeout)) }
 
 func execute(t *pdk.Task, in executeInput) (*result, error) {
+	if err := pdk.CheckTimeout("nodejs", in.Timeout, settings.MaxTimeout); err != nil {
+		return nil, err
+	}
+	return run(t, in)
+}
+
+func run(t *pdk.Task, in executeInput) (*result, error) {
+	var r *result
 	err := checkFileNames(in.Files)
 	if err == nil && in.Cwd != "" {
 		in.Cwd, err = t.Dir("cwd", in.Cwd)
@@ -36,13 +44,23 @@ func execute(t *pdk.Task, in executeInput) (*result, error) {
 		return nil, err
 	}
 	if in.Stateful || in.SessionID != "" {
-		return runCell(t, in)
+		r, err = runCell(t, in)
+	} else {
+		r, err = runScript(t, in)
 	}
-	return runScript(t, in)
+	if err != nil {
+		return nil, err
+	}
+	for _, out := range r.Outputs {
+		if out.Type != "stream" { // text has been sent as it came
+			t.Output(out)
+		}
+	}
+	return r, nil
 }
 
 func executeCode(t *pdk.Task, in abi.CodeRequest) (*result, error) {
-	return execute(t, executeInput{
+	return run(t, executeInput{
 		Code: in.Code, Timeout: cmp.Or(max(in.Timeout, 0), defaultTimeout), Cwd: in.Cwd, Version: in.Runtime,
 		Stateful: in.Stateful, SessionID: in.SessionID,
 	})

@@ -94,12 +94,18 @@ func (k *kernel) send(t *pdk.Task, c cell) error {
 
 // await returns a cell's outcome, or nil if the time passes first. An error
 // for which [hungUp] holds says that there will be none.
-func (k *kernel) await(t *pdk.Task, number int, patience time.Duration) (*outcome, error) {
+func (k *kernel) await(t *pdk.Task, number int, patience time.Duration, output followers) (*outcome, error) {
 	sock, deadline := t.Socket(k.Sock), t.Now().Add(patience)
 	for {
-		fired, err := t.Wait(max(t.Until(deadline), time.Millisecond), sock.Readable())
+		fired, err := t.Wait(max(t.Until(deadline), time.Millisecond), append([]abi.Condition{sock.Readable()}, output.grown()...)...)
 		if err != nil || fired.Index == abi.TimedOut {
 			return nil, err
+		}
+		if fired.Index > 0 {
+			if err := output.send(t); err != nil || t.Until(deadline) <= 0 {
+				return nil, err
+			}
+			continue
 		}
 		messages, err := sock.Receive()
 		if err != nil {

@@ -8,6 +8,7 @@ import "github.com/sandhost/sandhost/abi/pdk"
 var settings struct {
 	MaxSessions int   `json:"max_sessions"`
 	IdleTimeout int64 `json:"idle_timeout"`
+	MaxTimeout  int64 `json:"max_timeout"`
 	MaxOutput   int   `json:"max_output"`
 }
 

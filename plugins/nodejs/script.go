@@ -35,7 +35,10 @@ func runScript(t *pdk.Task, in executeInput) (*result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := p.Wait(0); err != nil {
+	if err := t.BeginEvents(); err != nil {
+		return nil, err
+	}
+	if err := p.WaitStreamed("stdout"); err != nil {
 		return nil, err
 	}
 

@@ -86,7 +86,12 @@ func run(t *pdk.Task, step abi.SpawnArgs, stdin []byte, deadline time.Time, out 
 		return pdk.Fail(500, "runtime %q cannot start: %v; check its entry in sandbox.toml", step.Runtime, err)
 	}
 	if err == nil {
-		err = p.Wait(0)
+		err = t.BeginEvents()
+	}
+	if err == nil && step.Compile {
+		err = p.WaitStreamed("stderr")
+	} else if err == nil {
+		err = p.WaitStreamed("stdout")
 	}
 	if err != nil {
 		return err

@@ -42,7 +42,7 @@ func TestRun(t *testing.T) {
 		u.run("a.txt", code, "--language", "Perl").exits(4).prints("out", "err")
 		u.run("tool", "#!/usr/bin/env -S perl -w\n"+code).exits(4).prints("out", "err")
 		u.run("a.pl", "sleep 600", "--timeout", "1").exits(124)
-		u.run("a.pl", "", "--timeout", "1h").fails("300 s at most")
+		u.run("a.pl", "", "--timeout", "25h").fails("86400 s at most")
 		u.run("a.txt", code).fails("perl")
 		u.run("a.pl", code, "--language", "cobol").fails(`no language "cobol"`)
 		u.command("run", "absent.pl").fails("no such file")

@@ -80,7 +80,7 @@ var scriptTests = map[string]func(*testing.T, server){
 	},
 	"BadInput": func(t *testing.T, s server) {
 		s.Post(t, executePath, J{}).Fails(422, "code")
-		s.run(t, "", J{"timeout": 301}).Fails(422, "timeout")
+		s.run(t, "", J{"timeout": 86401}).Fails(422, "max_timeout")
 		s.run(t, "", J{"cwd": "nowhere"}).Fails(422, "cwd", "nowhere")
 		s.run(t, "", J{"version": "node3"}).Fails(422, "version", "those present are: node")
 	},

@@ -107,6 +107,14 @@ func (c *Client) header() http.Header {
 
 // send returns a response with status 200, whose body the caller closes.
 func (c *Client) send(ctx context.Context, method string, to *url.URL, contentType string, body io.Reader) (*http.Response, error) {
+	request, err := c.newRequest(ctx, method, to, contentType, body)
+	if err != nil {
+		return nil, err
+	}
+	return c.do(request)
+}
+
+func (c *Client) newRequest(ctx context.Context, method string, to *url.URL, contentType string, body io.Reader) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, to.String(), body)
 	if err != nil {
 		return nil, err
@@ -114,6 +122,11 @@ func (c *Client) send(ctx context.Context, method string, to *url.URL, contentTy
 	if request.Header = c.header(); contentType != "" {
 		request.Header.Set("Content-Type", contentType)
 	}
+	return request, nil
+}
+
+// do is [Client.send] for a request that is ready.
+func (c *Client) do(request *http.Request) (*http.Response, error) {
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, &linkError{c.base, err}
@@ -177,13 +190,9 @@ func (c *Client) exchange(ctx context.Context, route string, wait time.Duration,
 
 // request is an exchange with any method and address.
 func (c *Client) request(ctx context.Context, method string, to *url.URL, wait time.Duration, in, out any) (string, error) {
-	body := &bytes.Buffer{}
-	if in != nil {
-		encoder := json.NewEncoder(body)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(in); err != nil {
-			return "", err
-		}
+	body, err := encodeBody(in)
+	if err != nil {
+		return "", err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -196,6 +205,17 @@ func (c *Client) request(ctx context.Context, method string, to *url.URL, wait t
 	}
 	defer response.Body.Close()
 	return c.decode(response.Body, out)
+}
+
+// encodeBody returns in as JSON, or nothing for nil.
+func encodeBody(in any) (*bytes.Buffer, error) {
+	body := &bytes.Buffer{}
+	if in == nil {
+		return body, nil
+	}
+	encoder := json.NewEncoder(body)
+	encoder.SetEscapeHTML(false)
+	return body, encoder.Encode(in)
 }
 
 // call is an exchange that the server answers promptly.

@@ -28,6 +28,7 @@ type output struct {
 	Ename     string                     `json:"ename"`
 	Evalue    string                     `json:"evalue"`
 	Traceback []string                   `json:"traceback"`
+	DisplayID string                     `json:"display_id"`
 }
 
 // content returns one form of a result. Notebooks allow a text to come as a list of lines.
@@ -75,8 +76,48 @@ var (
 	exitAdvice = regexp.MustCompile(`(?m)^.*UserWarning: To exit: use 'exit'.*\n(?: +warn\(.*\n)?`)
 )
 
-// present prints outputs in their order, and saves the images among them.
-func (c *Client) present(p Program, r codeResult) error {
+// printer prints a program's outputs, and saves the images among them.
+type printer struct {
+	client  *Client
+	plots   plotFiles
+	printed bool
+	// complaints is the end of what went to stderr.
+	complaints string
+	// pending has the displays that were updated, each in its latest form, which a terminal cannot show in place.
+	pending []output
+}
+
+// maxComplaints is enough to find an exception that the runtime has just printed.
+const maxComplaints = 1 << 20
+
+func (p *printer) print(o output) error {
+	c := p.client
+	p.printed = true
+	switch {
+	case o.Type == "stream" && o.Name == "stderr":
+		p.complaints = p.complaints[max(0, len(p.complaints)-maxComplaints):] + o.Text
+		return emit(c.std.Err, []byte(exitAdvice.ReplaceAllString(o.Text, "")))
+	case o.Type == "stream":
+		return emit(c.std.Out, []byte(o.Text))
+	case o.Type == "error":
+		return c.presentError(o, p.complaints)
+	case o.Type == "update_display_data":
+		p.pending = append(slices.DeleteFunc(p.pending, func(old output) bool { return old.DisplayID == o.DisplayID }), o)
+		return nil
+	}
+	return c.presentValue(o, &p.plots)
+}
+
+// finish prints what has not come as an event, which with an executor that does not stream is everything.
+func (p *printer) finish(r codeResult) error {
+	for _, o := range p.pending {
+		if err := p.client.presentValue(o, &p.plots); err != nil {
+			return err
+		}
+	}
+	if p.printed {
+		return nil
+	}
 	outputs := r.Outputs
 	// An add-on may fill stdout and stderr alone. A kernel's stderr only repeats its exception.
 	if !slices.ContainsFunc(outputs, func(o output) bool { return o.Type == "stream" && o.Name != "stderr" }) {
@@ -85,22 +126,8 @@ func (c *Client) present(p Program, r codeResult) error {
 	if !slices.ContainsFunc(outputs, func(o output) bool { return o.Type == "error" || o.Name == "stderr" }) {
 		outputs = append(outputs, output{Type: "stream", Name: "stderr", Text: r.Stderr})
 	}
-	var complaints strings.Builder
-	plots := plotFiles{dir: p.PlotDir, program: p.File}
 	for _, o := range outputs {
-		var err error
-		switch {
-		case o.Type == "stream" && o.Name == "stderr":
-			complaints.WriteString(o.Text)
-			err = emit(c.std.Err, []byte(exitAdvice.ReplaceAllString(o.Text, "")))
-		case o.Type == "stream":
-			err = emit(c.std.Out, []byte(o.Text))
-		case o.Type == "error":
-			err = c.presentError(o, complaints.String())
-		default:
-			err = c.presentValue(o, &plots)
-		}
-		if err != nil {
+		if err := p.print(o); err != nil {
 			return err
 		}
 	}

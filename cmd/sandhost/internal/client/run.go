@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 	"unicode/utf8"
 )
@@ -37,7 +38,7 @@ type codeRequest struct {
 	SessionID string `json:"session_id,omitempty"`
 }
 
-// Run runs a program, prints what it made, and returns its exit code.
+// Run runs a program, prints what it makes as that comes, and returns its exit code.
 func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 	data, err := readFile(p.File, maxProgram)
 	if err != nil {
@@ -65,11 +66,14 @@ func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 		return 0, fmt.Errorf("%s may run for %d s at most; for longer use sandhost cp and sandhost exec", l.Name, l.MaxTimeout)
 	}
 	request := codeRequest{Language: l.Name, Code: code, Timeout: cmp.Or(seconds, l.MaxTimeout), SessionID: p.Session}
-	result, hint, err := c.execute(ctx, l, request)
-	if err != nil {
+	printer := &printer{client: c, plots: plotFiles{dir: p.PlotDir, program: p.File}}
+	result, hint, err := c.execute(ctx, l, request, printer.print)
+	if errors.Is(err, syscall.EPIPE) {
+		return exitSignal + int(syscall.SIGPIPE), nil
+	} else if err != nil {
 		return 0, err
 	}
-	if err := c.present(p, result); err != nil {
+	if err := printer.finish(result); err != nil {
 		return 0, err
 	}
 	if hint != "" {
@@ -83,7 +87,7 @@ func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 
 // execute returns the code's result and the server's hint. Code outlives the
 // request that started it, so on a signal it is stopped if its language declares how.
-func (c *Client) execute(ctx context.Context, l language, request codeRequest) (result codeResult, hint string, err error) {
+func (c *Client) execute(ctx context.Context, l language, request codeRequest, onOutput func(output) error) (result codeResult, hint string, err error) {
 	ctx, stop := signal.NotifyContext(ctx, stopSignals()...)
 	defer stop()
 	stoppable, ownSession := l.Details.Sessions != "", request.SessionID == ""
@@ -92,16 +96,18 @@ func (c *Client) execute(ctx context.Context, l language, request codeRequest) (
 		request.SessionID = newSessionID()
 		defer c.controlSession(ctx, l, http.MethodDelete, request.SessionID, "")
 	}
-	hint, err = c.exchange(ctx, "/v1/code/execute", time.Duration(request.Timeout)*time.Second, request, &result)
+	// Without this, a closed stdout would end the program and leave the code running.
+	signal.Ignore(syscall.SIGPIPE)
+	hint, err = c.stream(ctx, "/v1/code/execute", time.Duration(request.Timeout)*time.Second, request, &result, onOutput)
 	switch {
-	case err == nil || ctx.Err() == nil:
+	case err == nil || ctx.Err() == nil && !errors.Is(err, syscall.EPIPE):
 		return result, hint, err
 	case !stoppable:
 		c.note("the code may go on until its timeout of %d s", request.Timeout)
 	case !ownSession:
 		c.controlSession(ctx, l, http.MethodPost, request.SessionID, "/interrupt")
 	}
-	return result, "", ctx.Err()
+	return result, "", cmp.Or(ctx.Err(), err)
 }
 
 // controlSession acts on a session of the language, even if ctx has ended.
