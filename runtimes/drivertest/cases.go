@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -38,6 +39,23 @@ func testInput(s subject) {
 	check(s.T, p.Input().Close())
 	if exit := p.Wait(); exit.Code != 0 {
 		s.Errorf("at the end of its input: %+v", exit)
+	}
+}
+
+func testUser(s subject) {
+	b := s.bootNew()
+	spec := b.command("pwd")
+	spec.User = "no-such-user"
+	if _, err := b.Start(s.Context(), spec); !errors.Is(err, runtimes.ErrNoUser) || !strings.Contains(err.Error(), spec.User) {
+		s.Errorf("as a stranger: %v", err)
+	}
+	spec = b.command("pwd")
+	spec.User = b.View().User
+	p, err := b.Start(s.Context(), spec)
+	check(s.T, err)
+	defer p.Close()
+	if exit := p.Wait(); exit.Code != 0 {
+		s.Errorf("as its own user: %+v", exit)
 	}
 }
 

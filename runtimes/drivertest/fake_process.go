@@ -88,6 +88,9 @@ func (m *FakeMachine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.P
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return nil, err
 	}
+	if _, err := m.View().Account(spec.User); err != nil {
+		return nil, err
+	}
 	program := programs[path.Base(spec.Argv[0])]
 	if program == nil {
 		return nil, fmt.Errorf("starting %s: %w", spec.Argv[0], fs.ErrNotExist)

@@ -48,6 +48,7 @@ func Run(t *testing.T, level runtimes.Level) {
 		{"a process has its arguments, folder and environment", true, testProcess},
 		{"a process reads its input", true, testInput},
 		{"a missing program or folder is refused", true, testMissing},
+		{"a user that the sandbox cannot be is refused", true, testUser},
 		{"a signal ends a process", true, testSignal},
 		{"processes and the view share files", true, testFiles},
 		{"a shared workspace is the host's folder", true, testShared},

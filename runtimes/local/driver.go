@@ -126,6 +126,9 @@ func (m *machine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.Proce
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return nil, err
 	}
+	if _, err := m.View().Account(spec.User); err != nil {
+		return nil, err
+	}
 	return m.launcher.Start(spec)
 }
 

@@ -8,6 +8,12 @@ import (
 	"syscall"
 )
 
+// SocketLister is a [Site] whose processes this program may have no right to look into.
+type SocketLister interface {
+	// SocketsOf returns the inodes of the sockets that a process has open.
+	SocketsOf(pid int) []uint64
+}
+
 // CheckListener is [runtimes.PortOwner].
 func (p *process) CheckListener(port uint16) error {
 	sockets := listeningSockets(p.leader.PID, port)
@@ -15,6 +21,12 @@ func (p *process) CheckListener(port uint16) error {
 		return syscall.ECONNREFUSED
 	}
 	for _, pid := range p.members() {
+		if lister, ok := p.site.(SocketLister); ok {
+			for _, inode := range lister.SocketsOf(pid) {
+				delete(sockets, fmt.Sprintf("socket:[%d]", inode))
+			}
+			continue
+		}
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is well formed
 		for _, descriptor := range descriptors {
 			if target, err := os.Readlink(descriptor); err == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -40,13 +41,14 @@ func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Mac
 	}
 	d.booted.Store(true)
 	if usesSpare(spec) {
-		time.AfterFunc(refillAfter, d.host.refill)
+		time.AfterFunc(refillAfter, func() { d.host.refill(kindOf(spec)) })
 	}
 	return machine{s}, nil
 }
 
 func (d *driver) Doctor(context.Context) []runtimes.Finding {
-	if err := d.host.Probe(); err != nil {
+	gateway, err := d.host.probe()
+	if err != nil {
 		return []runtimes.Finding{{Name: "isolation", Detail: unavailable(err).Error()}}
 	}
 	findings := []runtimes.Finding{{Name: "isolation", OK: true, Detail: "namespace: a sandbox starts"}, local.TreeFinding(d.host.UsesCgroup())}
@@ -61,7 +63,7 @@ func (d *driver) Doctor(context.Context) []runtimes.Finding {
 		}
 		findings = append(findings, finding)
 	}
-	return findings
+	return append(findings, gateway.finding(), d.host.usersFinding())
 }
 
 func (d *driver) Layers() runtimes.Layers { return d.host }
@@ -76,15 +78,21 @@ type machine struct{ *Sandbox }
 
 func (m machine) View() runtimes.View {
 	view := runtimes.View{FS: m.FS, User: "user", Home: m.opts.Home, Workspace: m.opts.Workspace, Scratch: runtimes.Scratch, Listeners: m.Listeners}
-	if m.opts.Image != nil {
-		view.User = "root"
+	if m.image != nil {
+		view.User, view.LookUp, view.Lacks = m.image.user.name, m.lookUp, slices.Clone(m.image.lacks)
 	}
+	m.gateway.addTo(&view)
 	return view
 }
 
 func (m machine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.Process, error) {
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return nil, err
+	}
+	if m.image == nil && spec.User != "" {
+		if _, err := m.View().Account(spec.User); err != nil {
+			return nil, err
+		}
 	}
 	return m.Sandbox.Start(spec)
 }

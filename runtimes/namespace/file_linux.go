@@ -4,16 +4,18 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 )
 
 // readOnly is what an open file may do with the server's own rights.
 type readOnly interface {
 	io.ReadSeekCloser
 	io.ReaderAt
-	Stat() (fs.FileInfo, error)
 }
 
 // file implements [workspace.File].
@@ -36,6 +38,9 @@ func (f *file) AsSandbox(do func() error) error { return f.files.sandbox.host.as
 
 // ReadDir describes each entry at once. Package os would do so later, by a path on the host.
 func (f *file) ReadDir(n int) (entries []fs.DirEntry, err error) {
+	if f.files.sandbox.image != nil {
+		return f.readDirInside(n)
+	}
 	var infos []fs.FileInfo
 	err = f.files.sandbox.host.asSandbox(func() (err error) {
 		infos, err = f.file.Readdir(n)
@@ -46,6 +51,33 @@ func (f *file) ReadDir(n int) (entries []fs.DirEntry, err error) {
 	}
 	return entries, err
 }
+
+// readDirInside has the init describe the entries. It reads on if all that it has read were removed meanwhile.
+func (f *file) readDirInside(n int) (entries []fs.DirEntry, err error) {
+	const namesPerCall = 512
+	for more := true; more; more = n > 0 && err == nil && len(entries) == 0 {
+		var names []string
+		names, err = f.file.Readdirnames(n)
+		for batch := range slices.Chunk(names, namesPerCall) {
+			call := filecall.Call{Op: filecall.Describe}
+			for _, name := range batch {
+				call.Names = append(call.Names, []byte(name))
+			}
+			result, err := f.files.call(call, int(f.file.Fd()))
+			if err != nil {
+				return entries, &fs.PathError{Op: "readdir", Path: f.file.Name(), Err: err}
+			}
+			for i, stat := range result.Stats {
+				if stat != nil {
+					entries = append(entries, fs.FileInfoToDirEntry(fileInfo{batch[i], stat}))
+				}
+			}
+		}
+	}
+	return entries, err
+}
+
+func (f *file) Stat() (fs.FileInfo, error) { return f.files.sandbox.withOwnIDs(f.file.Stat()) }
 
 // change waits while the sandbox's files are being copied, and calls do with the sandbox's rights.
 func (f *file) change(do func() error) error {
@@ -97,9 +129,11 @@ func (f *file) Truncate(size int64) error {
 }
 
 func (f *file) Chmod(mode fs.FileMode) error {
-	return f.files.as("chmod", f.file.Name(), func() error { return unix.Fchmod(int(f.file.Fd()), f.files.bits(mode)) })
+	call := filecall.Call{Op: filecall.Chmod, Mode: f.files.bits(mode &^ fs.ModeDir)}
+	return f.files.as("chmod", f.file.Name(), func() error { return f.files.do(call, int(f.file.Fd())) })
 }
 
 func (f *file) Chown(uid, gid int) error {
-	return f.files.sandbox.host.asSandbox(func() error { return f.file.Chown(uid, gid) })
+	call := filecall.Call{Op: filecall.Chown, UID: uid, GID: gid}
+	return f.files.as("chown", f.file.Name(), func() error { return f.files.do(call, int(f.file.Fd())) })
 }

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 	"github.com/sandhost/sandhost/workspace"
 )
@@ -20,6 +22,8 @@ import (
 type files struct {
 	sandbox *Sandbox
 	within  string
+	// user is who it acts as in a sandbox with several, or nil for root.
+	user *pid1.User
 }
 
 func (s *Sandbox) allFiles() files { return files{sandbox: s, within: "/"} }
@@ -27,18 +31,36 @@ func (s *Sandbox) allFiles() files { return files{sandbox: s, within: "/"} }
 // byDescriptor returns a path of what is open, for the calls that take no descriptor.
 func byDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-func openIn(dir int, name string, flags int, mode uint32, resolve uint64) (int, error) {
-	how := &unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: resolve | unix.RESOLVE_NO_MAGICLINKS}
-	if flags&unix.O_CREAT != 0 {
-		how.Mode = uint64(mode)
+// call makes a system call on the sandbox's files. Without an image, the caller must have the sandbox's rights.
+func (f files) call(c filecall.Call, files ...int) (filecall.Result, error) {
+	if image := f.sandbox.image; image != nil {
+		return image.workers.call(f.user, c, files...)
 	}
-	// Any rename or mount on the machine can make a lookup of ".." ask for another try.
-	for range 1000 {
-		if fd, err := unix.Openat2(dir, name, how); !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
-			return fd, err
-		}
+	return c.Do("/proc", files)
+}
+
+// do is [files.call] for a call that returns nothing.
+func (f files) do(c filecall.Call, files ...int) error {
+	_, err := f.call(c, files...)
+	return err
+}
+
+func (f files) openIn(dir int, name string, flags int, mode uint32, resolve uint64) (int, error) {
+	if flags&unix.O_CREAT == 0 {
+		mode = 0
 	}
-	return 0, unix.EAGAIN
+	result, err := f.call(filecall.Call{Op: filecall.Open, Name: []byte(name), Flags: flags, Mode: mode, Resolve: resolve}, dir)
+	return result.File, err
+}
+
+// openForServer opens a file of a sandbox with an image, for the server to read.
+func (f files) openForServer(name string) (int, error) {
+	fd, err := f.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	if err == nil && answersToReader(fd) {
+		wire.Close(fd)
+		return 0, unix.EACCES
+	}
+	return fd, err
 }
 
 func (f files) open(name string, flags int, mode uint32) (fd int, err error) {
@@ -51,13 +73,13 @@ func (f files) open(name string, flags int, mode uint32) (fd int, err error) {
 	}
 	if root.Control(func(root uintptr) {
 		if f.within == "/" {
-			fd, err = openIn(int(root), name, flags, mode, unix.RESOLVE_IN_ROOT)
+			fd, err = f.openIn(int(root), name, flags, mode, unix.RESOLVE_IN_ROOT)
 			return
 		}
 		var dir int
-		if dir, err = openIn(int(root), f.within, unix.O_PATH|unix.O_DIRECTORY, 0, unix.RESOLVE_IN_ROOT); err == nil {
+		if dir, err = f.openIn(int(root), f.within, unix.O_PATH|unix.O_DIRECTORY, 0, unix.RESOLVE_IN_ROOT); err == nil {
 			defer wire.Close(dir)
-			if fd, err = openIn(dir, "."+strings.TrimPrefix(path.Clean(name), f.within), flags, mode, unix.RESOLVE_BENEATH); errors.Is(err, unix.EXDEV) {
+			if fd, err = f.openIn(dir, "."+strings.TrimPrefix(path.Clean(name), f.within), flags, mode, unix.RESOLVE_BENEATH); errors.Is(err, unix.EXDEV) {
 				err = unix.EACCES
 			}
 		}
@@ -69,7 +91,12 @@ func (f files) open(name string, flags int, mode uint32) (fd int, err error) {
 
 // as calls do with the sandbox's rights, and names the path in its error.
 func (f files) as(op, name string, do func() error) error {
-	err := f.sandbox.host.asSandbox(do)
+	var err error
+	if f.sandbox.image == nil {
+		err = f.sandbox.host.asSandbox(do)
+	} else {
+		err = do() // the init takes on the rights for each call
+	}
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
@@ -123,10 +150,11 @@ func (f files) between(op, from, to string, do func(fromDir int, from string, to
 }
 
 // bits returns a mode as the kernel has it, without what the sandbox's processes may not set.
+// Set-id bits are harmless on a folder.
 func (f files) bits(mode fs.FileMode) uint32 {
 	bits := uint32(mode.Perm())
-	for flag, bit := range map[fs.FileMode]uint32{fs.ModeSetuid: unix.S_ISUID, fs.ModeSetgid: unix.S_ISGID, fs.ModeSticky: unix.S_ISVTX} {
-		if mode&flag != 0 && (flag == fs.ModeSticky || f.sandbox.opts.Shared == "") {
+	for flag, bit := range specialBits {
+		if mode&flag != 0 && (flag == fs.ModeSticky || mode.IsDir() || f.sandbox.opts.Shared == "") {
 			bits |= bit
 		}
 	}
@@ -145,7 +173,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 	defer s.viewMu.RUnlock()
 	var fd int
 	if err := f.as("open", name, func() (err error) {
-		if fd, err = f.open(name, flag|unix.O_NONBLOCK|unix.O_NOCTTY, f.bits(perm)); err == nil && answersToReader(fd) {
+		if fd, err = f.open(name, flag|unix.O_NONBLOCK|unix.O_NOCTTY, f.bits(perm&^fs.ModeDir)); err == nil && answersToReader(fd) {
 			wire.Close(fd)
 			return unix.EACCES
 		}
@@ -154,7 +182,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 		return nil, err
 	}
 	opts := f.sandbox.opts
-	free := workspace.Contains("/run", name) || workspace.Contains("/dev", name) || opts.Shared != "" && !opts.CountShared && workspace.Contains(opts.Workspace, name)
+	free := workspace.Contains(s.inMemory(), name) || workspace.Contains("/dev", name) || opts.Shared != "" && !opts.CountShared && workspace.Contains(opts.Workspace, name)
 	opened := os.NewFile(uintptr(fd), name)
 	return &file{readOnly: opened, file: opened, files: f, counted: !free, appends: flag&os.O_APPEND != 0}, nil
 }
@@ -179,7 +207,7 @@ func (f files) stat(op, name string, flags int) (info fs.FileInfo, err error) {
 		}
 		pointer := os.NewFile(uintptr(fd), name)
 		defer pointer.Close()
-		info, err = pointer.Stat()
+		info, err = f.sandbox.withOwnIDs(pointer.Stat())
 		return err
 	})
 	return info, err
@@ -190,7 +218,8 @@ func (f files) Stat(name string) (fs.FileInfo, error)  { return f.stat("stat", n
 
 func (f files) Readlink(name string) (target string, err error) {
 	err = f.in("readlink", name, func(dir int, base string) error {
-		target, err = os.Readlink(byDescriptor(dir) + "/" + base)
+		result, err := f.call(filecall.Call{Op: filecall.Readlink, Name: []byte(base)}, dir)
+		target = string(result.Target)
 		return err
 	})
 	return target, err
@@ -198,7 +227,9 @@ func (f files) Readlink(name string) (target string, err error) {
 
 func (f files) Mkdir(name string, perm fs.FileMode) error {
 	defer f.changing()()
-	return f.in("mkdir", name, func(dir int, base string) error { return unix.Mkdirat(dir, base, f.bits(perm)) })
+	return f.in("mkdir", name, func(dir int, base string) error {
+		return f.do(filecall.Call{Op: filecall.Mkdir, Name: []byte(base), Mode: f.bits(perm)}, dir)
+	})
 }
 
 func (f files) MkdirAll(name string, perm fs.FileMode) error {
@@ -222,22 +253,25 @@ func (f files) MkdirAll(name string, perm fs.FileMode) error {
 
 func (f files) Symlink(target, name string) error {
 	defer f.changing()()
-	return f.in("symlink", name, func(dir int, base string) error { return unix.Symlinkat(target, dir, base) })
+	return f.in("symlink", name, func(dir int, base string) error {
+		return f.do(filecall.Call{Op: filecall.Symlink, Name: []byte(base), To: []byte(target)}, dir)
+	})
 }
 
 func (f files) Link(from, to string) error {
 	return f.between("link", from, to, func(fromDir int, from string, toDir int, to string) error {
-		return unix.Linkat(fromDir, from, toDir, to, 0)
+		return f.do(filecall.Call{Op: filecall.Link, Name: []byte(from), To: []byte(to)}, fromDir, toDir)
 	})
 }
 
 func (f files) Rename(from, to string) error {
 	same := path.Clean(from) == path.Clean(to)
 	return f.between("rename", from, to, func(fromDir int, from string, toDir int, to string) error {
+		dirs := []int{fromDir, toDir}
 		if same {
-			toDir = fromDir // package os tells by the names
+			dirs = dirs[:1]
 		}
-		return errors.Unwrap(os.Rename(byDescriptor(fromDir)+"/"+from, byDescriptor(toDir)+"/"+to))
+		return f.do(filecall.Call{Op: filecall.Rename, Name: []byte(from), To: []byte(to)}, dirs...)
 	})
 }
 
@@ -246,25 +280,35 @@ func (f files) Chmod(name string, mode fs.FileMode) error {
 		var info unix.Stat_t
 		if err := unix.Fstat(fd, &info); err != nil {
 			return err
-		} else if info.Mode&unix.S_IFMT == unix.S_IFDIR {
-			return os.Chmod(byDescriptor(fd), mode) // set-id bits are harmless on a folder
 		}
-		return unix.Chmod(byDescriptor(fd), f.bits(mode))
+		return f.do(filecall.Call{Op: filecall.Chmod, Mode: f.bits(mode&^fs.ModeDir | fileKinds[info.Mode&unix.S_IFMT])}, fd)
 	})
 }
 
 func (f files) Chtimes(name string, accessed, modified time.Time) error {
-	return f.at("chtimes", name, func(fd int) error { return os.Chtimes(byDescriptor(fd), accessed, modified) })
+	call := filecall.Call{Op: filecall.Chtimes}
+	for _, t := range []time.Time{accessed, modified} {
+		if t.IsZero() {
+			call.Times = append(call.Times, unix.Timespec{Nsec: unix.UTIME_OMIT})
+		} else {
+			call.Times = append(call.Times, unix.NsecToTimespec(t.UnixNano()))
+		}
+	}
+	return f.at("chtimes", name, func(fd int) error { return f.do(call, fd) })
 }
 
 func (f files) Remove(name string) error {
 	defer f.changing()()
-	return f.in("remove", name, func(dir int, base string) error { return os.Remove(byDescriptor(dir) + "/" + base) })
+	return f.in("remove", name, func(dir int, base string) error {
+		return f.do(filecall.Call{Op: filecall.Remove, Name: []byte(base)}, dir)
+	})
 }
 
 func (f files) RemoveAll(name string) error {
 	defer f.changing()()
-	err := f.in("remove", name, func(dir int, base string) error { return os.RemoveAll(byDescriptor(dir) + "/" + base) })
+	err := f.in("remove", name, func(dir int, base string) error {
+		return f.do(filecall.Call{Op: filecall.RemoveAll, Name: []byte(base)}, dir)
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

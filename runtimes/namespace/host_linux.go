@@ -36,7 +36,8 @@ type Host struct {
 	disks    diskWatch
 	memory   memoryWatch
 	private  *privateFiles // nil for root, whose sandboxes are another user
-	spare    spare
+	// spare is for sandboxes without an image.
+	spare, imageSpare spare
 	// ids are for sandboxes with an image, and for jobs. foundIDs has them once they have been asked for.
 	ids      func() *idSpace
 	foundIDs atomic.Pointer[idSpace]
@@ -129,6 +130,7 @@ func (h *Host) Close() {
 		h.private.closed.Store(true)
 	}
 	h.spare.close()
+	h.imageSpare.close()
 	if ids := h.foundIDs.Load(); ids != nil {
 		ids.close()
 	}

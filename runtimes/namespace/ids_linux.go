@@ -47,6 +47,9 @@ type idSpace struct {
 	forkerIDs forker.Identity
 	// first is the start of the blocks of a root server, or 0.
 	first int
+	// mustOwn says that a root server lacks capabilities, as in a container. It then has those over
+	// a sandbox only as the creator of its namespace, and the limit on processes holds for each user.
+	mustOwn bool
 	// granted lists the ids that /etc/subuid and /etc/subgid give to others.
 	granted []user.SubID
 
@@ -60,6 +63,7 @@ type idSpace struct {
 func (h *Host) findIDs(first int) *idSpace {
 	one := forker.Single(0, h.uid, h.gid)
 	ids := &idSpace{stored: one, forker: &h.forker, forkerIDs: one, used: map[int]bool{}}
+	ids.mustOwn = h.root && !hasCapabilities(1<<unix.CAP_NET_ADMIN|1<<unix.CAP_NET_RAW|1<<unix.CAP_KILL)
 	if first = cmp.Or(first, runtimes.DefaultFirstID); h.root && hasIDs(first, runtimes.IDCount) {
 		rest := forker.Span(1, first+1, blockSize-1)
 		ids.stored = forker.Identity{UIDs: slices.Concat(one.UIDs, rest), GIDs: slices.Concat(one.GIDs, rest)}
@@ -129,6 +133,12 @@ func hasIDs(first, count int) bool {
 		}
 	}
 	return true
+}
+
+func hasCapabilities(wanted uint32) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[0].Effective&wanted == wanted
 }
 
 // hasNoNewPrivileges reports whether set-id programs have no effect for the server and all that it starts.
@@ -216,15 +226,23 @@ func (l *idLease) release() {
 	l.space.free = append(l.space.free, l.slot)
 }
 
-// apply has a command start in the lease's ids, with at most so many processes and threads of all its users together.
-func (l *idLease) apply(c *forker.Command, processes uint64) {
+// rootUID returns the user of the host that the sandbox's root is.
+func (l *idLease) rootUID() int { return l.host.UIDs[0].HostID }
+
+// fromStored maps the owners on disk to the ids that the sandbox has on the host.
+func (l *idLease) fromStored() forker.Identity { return l.space.stored.Inverse().Then(l.host) }
+
+// apply has a command start in the lease's ids.
+func (l *idLease) apply(c *forker.Command) {
 	if c.Who = l.space.forkerIDs; l.separate {
 		c.Who = l.host
-		c.Owner, _ = l.host.UIDs.Outside(0)
+		c.Owner = l.rootUID()
 	} else {
 		c.Owner, _ = c.Who.UIDs.Outside(l.slot) // with one id there is no owner, and none is needed
 	}
-	c.Processes = processes
+	if l.space.mustOwn {
+		c.Owner = 0
+	}
 }
 
 // checkIDMappedMounts says why a root server's sandboxes cannot each have a block of their own, or returns nil.

@@ -41,12 +41,9 @@ type initProcess struct {
 	waiting map[int]chan syscall.WaitStatus // by the id in the sandbox
 }
 
-// startInit starts one in new namespaces, and in the version 2 group at the path cgroup if that is set.
-func (h *Host) startInit(inside int, network bool, cgroup string) (*initProcess, error) {
-	c := forker.Command{
-		Name: pid1.Name, Who: forker.Single(inside, h.uid, h.gid), Cgroup: cgroup,
-		Namespaces: unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS,
-	}
+// startInit starts one in new namespaces. The command says with which ids, and in which cgroup.
+func (h *Host) startInit(by *forker.Forker, c forker.Command, network bool) (*initProcess, error) {
+	c.Name, c.Namespaces = pid1.Name, unix.CLONE_NEWNS|unix.CLONE_NEWPID|unix.CLONE_NEWIPC|unix.CLONE_NEWUTS
 	if network {
 		c.Namespaces |= unix.CLONE_NEWNET
 	}
@@ -63,7 +60,7 @@ func (h *Host) startInit(inside int, network bool, cgroup string) (*initProcess,
 	if h.program != nil {
 		files, c.Program = append(files, int(h.program.Fd())), "/proc/self/fd/6"
 	}
-	started, err := h.rerun(&h.forker, c, files...)
+	started, err := h.rerun(by, c, files...)
 	if err != nil {
 		wire.Close(seen)
 		return nil, errors.Join(err, exits.Close())

@@ -2,24 +2,52 @@ package namespace
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 )
 
-// eachOpenFile calls visit for each descriptor of the sandbox's processes, and returns the number of processes.
-func (s *Sandbox) eachOpenFile(visit func(name string, info *unix.Stat_t)) (processes int, err error) {
+// heldBy lists the files with no name that a process has open. Dir is its folder in proc.
+func (s *Sandbox) heldBy(proc *procFS, dir string) []filecall.Held {
+	call := filecall.Call{Op: filecall.ListHeld, Name: []byte(strings.TrimPrefix(dir, proc.root+"/"))}
+	var result filecall.Result
+	var err error
+	if s.image != nil { // the server may have no right to look into another user's process
+		result, err = s.image.workers.call(nil, call)
+	} else {
+		result, err = call.Do(proc.root, nil)
+	}
+	proc.check(err)
+	return result.Held
+}
+
+// eachHeld calls visit for what [Sandbox.heldBy] lists of every process, and returns the number of processes.
+func (s *Sandbox) eachHeld(visit func(filecall.Held)) (processes int, err error) {
 	err = s.withProc(func(proc *procFS) {
 		for _, pid := range proc.pids() {
 			processes++
-			for _, fd := range proc.list(proc.dir(pid) + "/fd") {
-				var info unix.Stat_t
-				if name := proc.dir(pid) + "/fd/" + fd; unix.Stat(name, &info) == nil {
-					visit(name, &info)
-				}
+			for _, held := range s.heldBy(proc, proc.dir(pid)) {
+				visit(held)
 			}
 		}
 	})
 	return processes, err
+}
+
+// SocketsOf implements [local.SocketLister].
+func (s site) SocketsOf(hostPID int) (inodes []uint64) {
+	_ = s.withProc(func(proc *procFS) { // a socket that was not seen is not owned
+		_, rest, _ := strings.Cut(string(proc.table("/proc/"+strconv.Itoa(hostPID)+"/status")), "\nNSpid:")
+		line, _, _ := strings.Cut(rest, "\n")
+		pid, _ := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:]) // the id in the innermost namespace
+		for _, held := range s.heldBy(proc, proc.dir(pid)) {
+			if held.Kind == filecall.Socket {
+				inodes = append(inodes, held.Inode)
+			}
+		}
+	})
+	return inodes
 }
 
 // HasOrphans reports whether a process runs that has lost its parent, as a daemon has.
@@ -36,8 +64,8 @@ func (s *Sandbox) HasOrphans() (found bool) {
 
 // OwnsSocket reports whether a process of the sandbox holds a socket.
 func (s *Sandbox) OwnsSocket(inode uint64) (found bool) {
-	_, _ = s.eachOpenFile(func(_ string, info *unix.Stat_t) { // a socket that was not seen is not owned
-		found = found || info.Mode&unix.S_IFMT == unix.S_IFSOCK && info.Ino == inode
+	_, _ = s.eachHeld(func(held filecall.Held) { // a socket that was not seen is not owned
+		found = found || held.Kind == filecall.Socket && held.Inode == inode
 	})
 	return found
 }
@@ -45,10 +73,9 @@ func (s *Sandbox) OwnsSocket(inode uint64) (found bool) {
 // deletedBytes adds up the files on disk that are deleted but still open.
 func (s *Sandbox) deletedBytes() (total int64, processes int, err error) {
 	counted := map[uint64]bool{}
-	processes, err = s.eachOpenFile(func(name string, info *unix.Stat_t) {
-		var on unix.Statfs_t
-		if info.Mode&unix.S_IFMT == unix.S_IFREG && info.Nlink == 0 && !counted[info.Ino] && unix.Statfs(name, &on) == nil && on.Type != unix.TMPFS_MAGIC {
-			counted[info.Ino], total = true, total+info.Blocks*512
+	processes, err = s.eachHeld(func(held filecall.Held) {
+		if held.Kind == filecall.Deleted && !counted[held.Inode] {
+			counted[held.Inode], total = true, total+held.Bytes
 		}
 	})
 	return total, processes, err

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
 
@@ -45,13 +47,13 @@ func (u memoryUse) total() int64 {
 // memoryUse measures the sandbox. Without exact, a shared page counts once for each
 // process that maps it. With exact it counts once, but the kernel must walk the page tables.
 func (s *Sandbox) memoryUse(proc *procFS, exact bool) memoryUse {
-	use := memoryUse{processes: map[int]int64{}, ownerless: s.bytesInFolder("/run") + s.bytesInFolder("/dev/shm")}
+	use := memoryUse{processes: map[int]int64{}, ownerless: s.bytesInFolder(s.inMemory()) + s.bytesInFolder("/dev/shm")}
 	use.addSegments(s.segments)
 	memfds := map[uint64]bool{}
 	dirs := map[int]string{}
 	for _, pid := range proc.pids() {
 		dir, status := liveThread(proc, pid)
-		dirs[pid], use.processes[pid] = dir, memfdBytes(proc, dir, memfds)
+		dirs[pid], use.processes[pid] = dir, s.memfdBytes(proc, dir, memfds)
 		if !exact {
 			use.processes[pid] += status.bytes("RssAnon", "RssShmem", "VmSwap", "VmPTE")
 		}
@@ -74,6 +76,14 @@ func liveThread(proc *procFS, pid int) (dir string, status procTable) {
 		}
 	}
 	return dir, status
+}
+
+// inMemory returns the part of /run that is not on disk. An image has folders of its own there.
+func (s *Sandbox) inMemory() string {
+	if s.image != nil {
+		return runtimes.Scratch
+	}
+	return "/run"
 }
 
 func (s *Sandbox) bytesInFolder(name string) int64 {
@@ -112,12 +122,10 @@ func (u *memoryUse) addSegments(table io.ReaderAt) {
 }
 
 // memfdBytes adds up the memfd files that a process holds open, except those whose inodes are in counted.
-func memfdBytes(proc *procFS, dir string, counted map[uint64]bool) (total int64) {
-	for _, fd := range proc.list(dir + "/fd") {
-		name := dir + "/fd/" + fd
-		var info unix.Stat_t
-		if target, _ := os.Readlink(name); strings.HasPrefix(target, "/memfd:") && unix.Stat(name, &info) == nil && !counted[info.Ino] {
-			counted[info.Ino], total = true, total+info.Blocks*512
+func (s *Sandbox) memfdBytes(proc *procFS, dir string, counted map[uint64]bool) (total int64) {
+	for _, held := range s.heldBy(proc, dir) {
+		if held.Kind == filecall.Memfd && !counted[held.Inode] {
+			counted[held.Inode], total = true, total+held.Bytes
 		}
 	}
 	return total

@@ -1,10 +1,10 @@
 // Package namespace is the driver of isolation "namespace": real processes in
-// Linux namespaces of their own, without capabilities and under a seccomp
-// filter, that see the system read-only and may change only their own files.
+// Linux namespaces of their own, under a seccomp filter. They see the host's system
+// read-only and have no capabilities, or else have an image, in which they can be root.
 //
-// It needs neither root nor another program. A program that imports it runs
-// itself again as each sandbox's init, as a helper for work on their files, and
-// as the small process that forks those.
+// It needs neither root nor another program, but newuidmap for a plain user's images to
+// have several users. A program that imports it runs itself again as each sandbox's
+// init, as a helper for work on their files, and as the small process that forks those.
 package namespace
 
 import "github.com/sandhost/sandhost/runtimes"
@@ -26,9 +26,12 @@ type HostOptions struct {
 
 const processors = "/sys/devices/system/cpu"
 
+// aptSetting keeps apt from downloading as another user, in an image that has only root.
+const aptSetting = "/etc/apt/apt.conf.d/00sandhost-one-user"
+
 // mountPointsOf lists where a sandbox with these mounts may have made a file or folder only to mount on.
 func mountPointsOf(mounts []runtimes.Mount) []string {
-	points := []string{"/proc", "/dev", "/run", processors, "/etc/hostname", "/etc/hosts"}
+	points := []string{"/proc", "/dev", "/run", processors, "/etc/hostname", "/etc/hosts", aptSetting}
 	for _, m := range mounts {
 		points = append(points, m.Path)
 	}

@@ -144,7 +144,7 @@ func TestAHogIsKilledAndTold(t *testing.T) {
 func TestASpareInitIsUsedOnceAndOnlyWhileItLives(t *testing.T) {
 	h := openHost(t)
 	for _, killed := range []bool{false, true} {
-		h.refill()
+		h.refill(blankKind{})
 		h.spare.mu.Lock()
 		waiting := h.spare.ready.init
 		h.spare.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/workspace"
 )
@@ -103,7 +104,11 @@ func (n *notifier) Add(dir string) error {
 	defer n.mu.Unlock()
 	var watch int
 	err := n.files.at("watch", dir, func(folder int) (err error) {
-		n.control(func(fd int) { watch, err = unix.InotifyAddWatch(fd, byDescriptor(folder), watchedEvents) })
+		var added filecall.Result
+		n.control(func(fd int) {
+			added, err = n.files.call(filecall.Call{Op: filecall.Watch, Mode: watchedEvents}, folder, fd)
+		})
+		watch = added.Watch
 		return err
 	})
 	if errors.Is(err, unix.ENOSPC) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +38,8 @@ type Sandbox struct {
 	cgroups  *cgroup.Sandbox
 	launcher *local.Launcher
 	disk     *diskLimit
+	gateway  gateway
+	image    *imageState // nil without an image
 	// memory and cpu are nil if a cgroup enforces that limit, or the sandbox has no such limit.
 	memory *memoryLimit
 	cpu    *cpuLimit
@@ -56,7 +59,6 @@ type Sandbox struct {
 
 // Boot starts a sandbox.
 func (h *Host) Boot(opts runtimes.BootSpec) (*Sandbox, error) {
-	opts.Home = cmp.Or(opts.Home, "/root")
 	s := &Sandbox{host: h, opts: opts, view: newView(h.hidden, h.private)}
 	if err := s.boot(); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -66,6 +68,7 @@ func (h *Host) Boot(opts runtimes.BootSpec) (*Sandbox, error) {
 
 func (s *Sandbox) boot() error {
 	h, opts := s.host, s.opts
+	_, noStore := os.Lstat(opts.Store)
 	if err := h.MakeStore(opts.Store); err != nil {
 		return err
 	}
@@ -74,20 +77,36 @@ func (s *Sandbox) boot() error {
 		return err
 	}
 	s.init, s.cgroups = b.init, b.cgroups
+	if b.ids != nil {
+		s.image = &imageState{ids: b.ids, manyIDs: h.ids().whyOne == ""}
+	}
 	if err := s.cgroups.Limit(opts.Limits.Memory, opts.Limits.CPU); err != nil {
 		return err
 	}
 	if err := s.setUp(); err != nil {
 		return err
 	}
+	if s.gateway, err = s.openGateway(); err != nil {
+		return err
+	}
 	s.FS, s.launcher = s.allFiles(), local.At(site{s}, s.cgroups.Work, &h.table)
+	if s.image != nil {
+		if err := s.adoptImageUser(); err != nil {
+			return err
+		}
+		s.FS = s.filesAs(s.image.user)
+	}
 	s.disk = h.disks.add(s)
 	s.adoptShared()
-	if err := s.updateView(append(systemMounts(opts), opts.Mounts(false)...)); err != nil {
+	if err := s.updateView(slices.Concat(systemMounts(s.opts), s.imageMounts(), opts.Mounts(false))); err != nil {
 		return err
 	}
 	go s.watchView()
 	s.watchLimits()
+	if s.image != nil {
+		s.makeImageFolders(noStore != nil && len(opts.Layers) == 0)
+		return nil
+	}
 	for _, folder := range []string{runtimes.Scratch, opts.Home, opts.Workspace, "/tmp"} {
 		_ = s.FS.MkdirAll(folder, 0o755) // what a sandbox has done to its folders is no reason to lock it out
 	}
@@ -127,17 +146,9 @@ func (s *Sandbox) setUp() error {
 		// In a shared workspace a file may belong to the host's root.
 		NoSetID: opts.Shared != "",
 	}
-	specs := []treeSpec{{Path: opts.Store, Writable: true}}
-	for _, folder := range opts.Layers {
-		specs = append(specs, treeSpec{Path: folder})
-	}
-	if opts.Image != nil {
-		for _, folder := range opts.Image.Layers {
-			specs = append(specs, treeSpec{Path: folder})
-		}
-		if opts.Image.Folder != "" {
-			specs = append(specs, treeSpec{Path: opts.Image.Folder, Own: true})
-		}
+	specs := s.storeSpecs()
+	if s.image != nil {
+		setup.Image = &pid1.ImageSetup{ManyIDs: s.image.manyIDs}
 	} else {
 		setup.Private = []string{"/tmp", "/var/tmp", opts.Home, opts.Workspace}
 	}
@@ -162,6 +173,10 @@ func (s *Sandbox) setUp() error {
 		return err
 	}
 	s.root, s.segments = os.NewFile(uintptr(received[0]), "/"), os.NewFile(uintptr(received[1]), "segments")
+	if s.image != nil {
+		workers := len(received) - pid1.FileWorkers
+		received, s.image.workers = received[:workers], newFileWorkers(received[workers:])
+	}
 	for _, fd := range received[2:] {
 		socket := os.NewFile(uintptr(fd), "listener")
 		listener, failed := net.FileListener(socket)
@@ -175,7 +190,7 @@ func (s *Sandbox) setUp() error {
 // adoptShared gives away a workspace that cannot be lent, if nothing in it is anyone else's.
 func (s *Sandbox) adoptShared() {
 	spec := treeSpec{Path: s.opts.Shared, Writable: true, Own: true}
-	if s.opts.Shared == "" || s.host.foreignOwner(spec) == nil {
+	if s.opts.Shared == "" || s.host.foreignOwner(spec) == nil || s.image != nil && s.image.ids.separate {
 		return
 	}
 	trees, err := s.host.openTrees([]treeSpec{spec})
@@ -286,6 +301,7 @@ func (s *Sandbox) Close() error {
 	for _, l := range s.Listeners {
 		_ = l.Close() // its server may have closed it
 	}
+	s.gateway.close()
 	if s.launcher != nil {
 		err = s.launcher.Close()
 	}
@@ -295,6 +311,9 @@ func (s *Sandbox) Close() error {
 	if s.cgroups != nil {
 		s.cgroups.Close()
 	}
+	if s.image != nil {
+		s.image.close()
+	}
 	// An overlay leaves a folder there that not even its owner can list, or so remove.
 	_ = os.Chmod(filepath.Join(s.opts.Store, pid1.WorkDir, "work"), 0o700) // there may be none
 	return err
@@ -302,9 +321,14 @@ func (s *Sandbox) Close() error {
 
 // Probe boots a sandbox that has nothing, to see whether the system allows any.
 func (h *Host) Probe() error {
+	_, err := h.probe()
+	return err
+}
+
+func (h *Host) probe() (gateway, error) {
 	dir, err := os.MkdirTemp("", "sandhost-probe-")
 	if err != nil {
-		return err
+		return gateway{}, err
 	}
 	defer os.RemoveAll(dir)
 	s, err := h.Boot(runtimes.BootSpec{
@@ -312,7 +336,7 @@ func (h *Host) Probe() error {
 		Mounts: func(bool) []runtimes.Mount { return nil },
 	})
 	if err != nil {
-		return err
+		return gateway{}, err
 	}
-	return s.Close()
+	return s.gateway, s.Close()
 }

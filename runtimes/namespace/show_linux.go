@@ -137,7 +137,7 @@ func (s *Sandbox) mountAll(steps []pid1.Mount) (map[string]*wire.Failure, error)
 	var specs []treeSpec
 	for _, m := range steps {
 		if m.Source != "" {
-			specs = append(specs, treeSpec{Path: m.Source, Writable: m.Writable, Own: m.Writable})
+			specs = append(specs, s.mountSpec(m.Source, m.Writable))
 		}
 	}
 	trees, err := s.host.openTrees(specs)

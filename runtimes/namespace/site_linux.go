@@ -13,6 +13,7 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/local"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
@@ -21,11 +22,19 @@ import (
 type site struct{ *Sandbox }
 
 func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (local.Leader, error) {
-	program, err := local.LookPath(spec, s.FS.Stat)
+	files := s.allFiles()
+	if s.image != nil {
+		user, err := s.account(spec.User)
+		if err != nil {
+			return local.Leader{}, err
+		}
+		files = s.filesAs(user)
+	}
+	program, err := local.LookPath(spec, files.Stat)
 	if err != nil {
 		return local.Leader{}, err
 	}
-	spawn := &pid1.Spawn{Program: program, Argv: spec.Argv, Env: spec.Env, Terminal: spec.Terminal != nil, Mark: group.Mark}
+	spawn := &pid1.Spawn{Program: program, Argv: spec.Argv, Env: spec.Env, Terminal: spec.Terminal != nil, Mark: group.Mark, User: files.user}
 	streams := []int{int(stdio[1].Fd()), int(stdio[2].Fd())}
 	if stdio[0] != nil {
 		streams = append(streams, int(stdio[0].Fd()))
@@ -33,25 +42,16 @@ func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (l
 	if group.Path != "" {
 		spawn.Group = filepath.Base(group.Path)
 	}
-	if h := s.host; h.root {
-		// Only its owner can open a pipe again, as "echo >/dev/stderr" does.
-		for _, fd := range streams {
-			err = errors.Join(err, unix.Fchown(fd, h.uid, h.gid))
-		}
-		if group.Path != "" {
-			err = errors.Join(err, unix.Fchown(group.FD, h.uid, -1), unix.Fchownat(group.FD, "cgroup.procs", h.uid, -1, 0))
-		}
-		if err != nil {
-			return local.Leader{}, err
-		}
+	if err := s.share(spawn, streams, group); err != nil {
+		return local.Leader{}, err
 	}
 	// Until its exec the child has the init's descriptors, so it is given no path that could lead through them.
 	var dir int
-	if err := s.host.asSandbox(func() (err error) {
-		dir, err = s.allFiles().open(spec.Dir, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err := files.as("open", spec.Dir, func() (err error) {
+		dir, err = files.open(spec.Dir, unix.O_PATH|unix.O_DIRECTORY, 0)
 		return err
 	}); err != nil {
-		return local.Leader{}, fmt.Errorf("cannot enter the working directory %s: %w", spec.Dir, err)
+		return local.Leader{}, fmt.Errorf("cannot enter the working directory %s: %w", spec.Dir, errors.Unwrap(err))
 	}
 	defer wire.Close(dir)
 	leader, err := s.init.spawn(spawn, append([]int{dir}, streams...))
@@ -63,7 +63,33 @@ func (s site) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (l
 			return leader, fmt.Errorf("%s is outside what the sandbox sees; add its folder to sandbox.mounts in sandbox.toml: %w", program, err)
 		}
 	}
-	return leader, local.StartError(program, spec.Dir, err, s.FS.Stat)
+	return leader, local.StartError(program, spec.Dir, err, files.Stat)
+}
+
+// share lets a new process open its streams again, as "echo >/dev/stderr" does, and lets the init start it in its cgroup.
+func (s site) share(spawn *pid1.Spawn, streams []int, group local.Group) (err error) {
+	h, uid := s.host, s.host.uid
+	switch {
+	case s.image != nil && spawn.Terminal && spawn.User != nil:
+		const ttyGroup = 5
+		err = s.allFiles().do(filecall.Call{Op: filecall.Chown, UID: spawn.User.UID, GID: ttyGroup}, streams[0])
+	case s.image != nil && !spawn.Terminal:
+		// The process may become any user. Only those who may inspect it can reach its pipes.
+		for _, fd := range streams {
+			err = errors.Join(err, unix.Fchmod(fd, 0o666))
+		}
+	case s.image == nil && h.root:
+		for _, fd := range streams {
+			err = errors.Join(err, unix.Fchown(fd, h.uid, h.gid))
+		}
+	}
+	if s.image != nil {
+		uid = s.image.ids.rootUID()
+	}
+	if h.root && group.Path != "" {
+		err = errors.Join(err, unix.Fchown(group.FD, uid, -1), unix.Fchownat(group.FD, "cgroup.procs", uid, -1, 0))
+	}
+	return err
 }
 
 func (s site) OpenTerminal() (master, tty *os.File, err error) {
@@ -87,10 +113,19 @@ func (s site) OpenTerminal() (master, tty *os.File, err error) {
 	return master, tty, err
 }
 
-func (s site) DialUnix(ctx context.Context, path string) (conn net.Conn, err error) {
-	err = s.allFiles().at("connect", path, func(fd int) error {
-		conn, err = new(net.Dialer).DialContext(ctx, "unix", byDescriptor(fd))
-		return err
-	})
-	return conn, err
+func (s site) DialUnix(ctx context.Context, path string) (net.Conn, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	socket, files := os.NewFile(uintptr(fd), path), s.allFiles()
+	defer socket.Close()
+	// Such a connection is made or refused at once.
+	if err := files.at("connect", path, func(target int) error { return files.do(filecall.Call{Op: filecall.Connect}, target, fd) }); err != nil {
+		return nil, err
+	}
+	return net.FileConn(socket)
 }

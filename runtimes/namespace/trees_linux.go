@@ -154,7 +154,11 @@ func (h *Host) mapping(owners forker.Identity) (*os.File, error) {
 
 // OpenTree opens a root filesystem for a job, as sandboxes see it.
 func (h *Host) OpenTree(dir string) (layer.FD, error) {
-	trees, err := h.openTrees([]treeSpec{{Path: dir, Own: true}})
+	spec := treeSpec{Path: dir, Own: true}
+	if ids := h.ids(); ids.first != 0 && h.whyShared() == nil {
+		spec = folderSpec(dir, ids.stored)
+	}
+	trees, err := h.openTrees([]treeSpec{spec})
 	if err != nil {
 		return 0, err
 	}

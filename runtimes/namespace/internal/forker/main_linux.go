@@ -60,7 +60,7 @@ func (c Command) fork(files []int) (pid, pidfd int, err error) {
 		// In a session of its own, it is reaped as an orphan if it outlasts the forker.
 		GidMappingsEnableSetgroups: c.DropGroups, Setsid: true, Pdeathsig: syscall.SIGKILL, PidFD: &pidfd,
 		AmbientCaps: []uintptr{
-			unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE,
+			unix.CAP_SYS_ADMIN, unix.CAP_SYS_RESOURCE, unix.CAP_SETPCAP, unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_NET_BIND_SERVICE,
 			unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID,
 		},
 	}

@@ -1,11 +1,10 @@
 package pid1
 
 import (
-	"bytes"
 	"errors"
 	"runtime"
+	"slices"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -13,20 +12,10 @@ import (
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
 
-// A set-id bit is a danger on a program, and ordinary on a folder: chmod and
-// cp -a keep the one that a folder has inherited. A seccomp filter cannot tell the
-// two apart, so it hands such a call to the init, which makes it if it is for a folder.
-
-// notification is struct seccomp_notif.
-type notification struct {
-	id         uint64
-	thread     uint32
-	_          uint32
-	call       uint32
-	_          uint32
-	_          uint64
-	parameters [6]uint64
-}
+// In a workspace that is a folder of the host, no program may become set-id, and no file
+// may get another owner. But a set-id bit is ordinary on a folder, where chmod and cp -a keep the
+// one that it has inherited, and an image needs both changes in its own files. A seccomp filter
+// cannot tell which file a call is for, so it hands the call to the init, which makes it if it is harmless.
 
 // response is struct seccomp_notif_resp.
 type response struct {
@@ -36,110 +25,150 @@ type response struct {
 	_     uint32
 }
 
-// startFolderModes starts a thread that has the sandbox's rights, but may set
-// set-id bits. It serves the seccomp listener that it is sent, if any.
-func startFolderModes(listener <-chan int) error {
-	proc, err := openPath(unix.AT_FDCWD, "/proc", unix.O_DIRECTORY, 0)
-	if err != nil {
+// modeGuard serves those calls on a thread of its own.
+type modeGuard struct {
+	proc, listener int
+	// thread is nil without an image. The thread then has the one user's rights for good.
+	thread *actor
+	// ownMounts has the ids of an image's mounts that hold nothing of the host.
+	ownMounts []uint64
+}
+
+// startModeGuard starts the thread. It serves the seccomp listener that it is sent, if any.
+func startModeGuard(image *ImageSetup, listener <-chan int) (err error) {
+	g := &modeGuard{}
+	if g.proc, err = openPath(unix.AT_FDCWD, "/proc", unix.O_DIRECTORY, 0); err != nil {
 		return err
+	}
+	if image != nil {
+		g.thread = &actor{oneID: !image.ManyIDs}
+		for _, name := range []string{"/", "/dev/pts", "/dev/shm", scratch} {
+			var info unix.Statx_t
+			if err := unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_MNT_ID, &info); err != nil {
+				return err
+			}
+			g.ownMounts = append(g.ownMounts, info.Mnt_id)
+		}
 	}
 	confined := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		_, err := confine(filterRules{}, 0)
+		var err error
+		if image == nil {
+			_, err = confine(filterRules{}, 0)
+		}
 		confined <- err
 		if fd, ok := <-listener; ok {
-			serveFolderModes(fd, proc)
+			g.listener = fd
+			g.serve()
 		}
 	}()
 	return <-confined
 }
 
-// serveFolderModes answers calls until the listener fails. They then fail with ENOSYS.
-func serveFolderModes(listener, proc int) {
-	defer wire.Close(listener)
+// serve answers calls until the listener fails. They then fail with ENOSYS.
+func (g *modeGuard) serve() {
+	defer wire.Close(g.listener)
 	for {
 		var n notification
-		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n)))
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(g.listener), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n)))
 		if errno == unix.EINTR || errno == unix.ENOENT {
 			continue
 		} else if errno != 0 {
 			return
 		}
 		r := response{id: n.id}
-		if errno, failed := errors.AsType[unix.Errno](n.chmodFolder(proc)); failed {
-			r.errno = -int32(errno)
+		if err := g.perform(&n); err != nil {
+			errno, _ := errors.AsType[unix.Errno](err)
+			r.errno = -int32(max(errno, unix.EPERM))
 		}
-		_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&r))) // the caller may have gone
+		_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(g.listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&r))) // the caller may have gone
 	}
 }
 
-// chmodFolder performs the caller's chmod if its target is a folder. It checks and
-// changes one descriptor, so the caller cannot swap in a file between the two.
-func (n *notification) chmodFolder(proc int) (err error) {
+// change is a chmod or a chown, in any of their forms.
+type change struct {
+	dir int32
+	// name is the address of a path. It is not used if byDescriptor is set.
+	name         uint64
+	byDescriptor bool
+	flags        uint64 // of AT_
+	isChown      bool
+	// values are the mode, or the user and the group.
+	values []uint64
+}
+
+func (n *notification) change() change {
 	p := n.parameters
-	dir, name, mode, flags := int32(p[0]), "", p[2], uint64(0)
 	switch n.call {
-	case unix.SYS_FCHMOD:
-		mode = p[1]
-	case unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2:
-		if name, err = n.readPath(proc, p[1]); n.call == unix.SYS_FCHMODAT2 && p[3]&unix.AT_SYMLINK_NOFOLLOW != 0 {
-			flags = unix.O_NOFOLLOW
-		}
-	default:
-		dir, mode = unix.AT_FDCWD, p[1]
-		name, err = n.readPath(proc, p[0])
+	case unix.SYS_FCHMOD, unix.SYS_FCHOWN:
+		return change{dir: int32(p[0]), byDescriptor: true, isChown: n.call == unix.SYS_FCHOWN, values: p[1:]}
+	case unix.SYS_FCHMODAT:
+		return change{dir: int32(p[0]), name: p[1], values: p[2:]}
+	case unix.SYS_FCHMODAT2:
+		return change{dir: int32(p[0]), name: p[1], flags: p[3], values: p[2:]}
+	case unix.SYS_FCHOWNAT:
+		return change{dir: int32(p[0]), name: p[1], flags: p[4], isChown: true, values: p[2:]}
 	}
-	if err != nil {
-		return unix.EPERM
-	} else if name == "" && n.call != unix.SYS_FCHMOD && (n.call != unix.SYS_FCHMODAT2 || p[3]&unix.AT_EMPTY_PATH == 0) {
-		return unix.ENOENT
-	}
-	file, err := n.open(proc, dir, name, flags)
+	flags, isChown := oldChownCalls[n.call]
+	return change{dir: unix.AT_FDCWD, name: p[0], flags: flags, isChown: isChown, values: p[1:]}
+}
+
+// perform makes the caller's call if it is harmless. It checks and changes one
+// descriptor, so the caller cannot swap in another file between the two.
+func (g *modeGuard) perform(n *notification) error {
+	c := n.change()
+	file, err := g.openTarget(n, c)
 	if err != nil {
 		return err
 	}
 	defer wire.Close(file)
-	var info unix.Stat_t
-	if unix.Fstat(file, &info) != nil || info.Mode&unix.S_IFMT != unix.S_IFDIR {
-		return unix.EPERM
+	var info unix.Statx_t
+	if err := unix.Statx(file, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_MNT_ID, &info); err != nil {
+		return err
 	}
-	return unix.Fchmodat(proc, "self/fd/"+strconv.Itoa(file), uint32(mode), 0)
+	switch own := slices.Contains(g.ownMounts, info.Mnt_id); {
+	case c.isChown && own:
+		return unix.Fchownat(file, "", int(int32(c.values[0])), int(int32(c.values[1])), unix.AT_EMPTY_PATH)
+	case c.isChown:
+		// The file keeps its owner. A refusal would fail each tar and cp -a that root runs there.
+		return unix.Fchownat(file, "", -1, -1, unix.AT_EMPTY_PATH)
+	case own || info.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return unix.Fchmodat(g.proc, "self/fd/"+strconv.Itoa(file), uint32(c.values[0]), 0)
+	}
+	return unix.EPERM
 }
 
-func (n *notification) procFile(name string) string { return strconv.Itoa(int(n.thread)) + "/" + name }
-
-// open finds a path as the caller would. An empty name stands for dir itself.
-func (n *notification) open(proc int, dir int32, name string, flags uint64) (int, error) {
-	start := "fd/" + strconv.Itoa(int(dir))
-	if rest, ok := strings.CutPrefix(name, "/proc/self/fd/"); ok { // the C library implements lchmod with such a path
-		fd, below, _ := strings.Cut(rest, "/")
-		start, name = "fd/"+fd, below
-	} else if dir == unix.AT_FDCWD || strings.HasPrefix(name, "/") {
-		start = "cwd"
+// openTarget finds the file of a change as the caller would, and leaves the thread with the caller's rights.
+func (g *modeGuard) openTarget(n *notification, c change) (file int, err error) {
+	if g.thread != nil {
+		if err := g.thread.become(User{}, rootCapabilities|1<<unix.CAP_SYS_PTRACE); err != nil {
+			return 0, err
+		}
 	}
-	from, err := unix.Openat(proc, n.procFile(start), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil || name == "" {
-		return from, err
+	var name string
+	if !c.byDescriptor {
+		if name, err = n.readPath(g.proc, c.name); err != nil {
+			return 0, unix.EPERM
+		} else if name == "" && c.flags&unix.AT_EMPTY_PATH == 0 {
+			return 0, unix.ENOENT
+		}
+	}
+	from, name, resolve, err := n.openStart(g.proc, c.dir, name)
+	if err != nil {
+		return 0, err
+	}
+	if g.thread != nil {
+		err = n.impersonate(g.proc, g.listener, g.thread)
+	}
+	if err == nil && name == "" {
+		return from, nil
 	}
 	defer wire.Close(from)
-	return openPath(from, name, flags, 0)
-}
-
-func (n *notification) readPath(proc int, address uint64) (string, error) {
-	memory, err := unix.Openat(proc, n.procFile("mem"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return "", err
+		return 0, err
+	} else if c.flags&unix.AT_SYMLINK_NOFOLLOW != 0 {
+		return openPath(from, name, unix.O_NOFOLLOW, resolve)
 	}
-	defer wire.Close(memory)
-	buf := make([]byte, unix.PathMax)
-	size, err := unix.Pread(memory, buf, int64(address))
-	if err != nil {
-		return "", err
-	}
-	name, _, ended := bytes.Cut(buf[:size], []byte{0})
-	if !ended {
-		return "", unix.ENAMETOOLONG
-	}
-	return string(name), nil
+	return openPath(from, name, 0, resolve)
 }

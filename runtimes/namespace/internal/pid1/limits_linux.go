@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ownThreads is the room that an init keeps beyond the sandbox's limit on
+// OwnThreads is the room that an init keeps beyond the sandbox's limit on
 // processes, which Linux counts together with the init's threads. Go may want
 // another at any time, and ends a program that cannot start one.
-const ownThreads = 32
+const OwnThreads = 32
 
 // startSpareThreads makes it rare that Go wants another thread. That would take the
 // place of a running command's next child, and could be refused during [forkWithin].

@@ -92,6 +92,9 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 	// Where the machine itself runs out of memory, a sandbox goes before the server.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) // it may be higher already
 	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)           // it is only for ps
+	if err := setup.Image.shieldLimits(); err != nil {
+		return nil, nil, err
+	}
 	// This keeps the sandbox out of this process's memory and descriptors.
 	if err := errors.Join(unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0), unix.Sethostname([]byte(setup.Hostname))); err != nil {
 		return nil, nil, err
@@ -118,6 +121,11 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 		}
 	}
 	listeners, err := listen(setup.Port)
+	if err == nil && setup.Image != nil {
+		var workers []int
+		workers, err = startFileWorkers()
+		listeners = append(listeners, workers...)
+	}
 	ignoreSandboxSignals()
 	return append([]int{top, segments}, listeners...), tasks, err
 }
@@ -127,7 +135,7 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	s.asPrivileged(func() {}) // waits until the privileged thread has started
 	listener := make(chan int, 1)
 	if setup.NoSetID {
-		if err := startFolderModes(listener); err != nil {
+		if err := startModeGuard(setup.Image, listener); err != nil {
 			return err
 		}
 	}
@@ -139,14 +147,14 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	}
 	wire.Close(tasks...)
 	if s.processes = setup.Processes; s.processes > 0 {
-		setup.Processes += ownThreads
+		setup.Processes += OwnThreads
 	}
 	// A limit of 1, unlike 0, also keeps a core dump from the host's crash reporter.
 	if err := errors.Join(lower(unix.RLIMIT_NPROC, setup.Processes), lower(unix.RLIMIT_FSIZE, setup.FileSize), lower(unix.RLIMIT_CORE, 1)); err != nil {
 		return err
 	}
 	defer close(listener)
-	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup}
+	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup, image: setup.Image}
 	if rules.askForFolders = setup.NoSetID; rules.askForFolders {
 		if fd, err := confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER); err == nil {
 			listener <- fd
@@ -179,11 +187,13 @@ func (s *server) serve() error {
 	case request.SignalAll != 0:
 		_ = unix.Kill(-1, request.SignalAll) // there may be none
 	case request.FileSize != 0:
-		limitFiles(request.FileSize)
+		s.asPrivileged(func() { limitFiles(request.FileSize) })
 	case request.RemoveSegments != nil:
-		for _, id := range request.RemoveSegments {
-			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) // it may have just gone
-		}
+		s.asPrivileged(func() {
+			for _, id := range request.RemoveSegments {
+				_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) // it may have just gone
+			}
+		})
 	default:
 		s.asPrivileged(func() { reply.Skipped = s.root.addAll(request.Mounts, files) })
 	}
@@ -218,7 +228,10 @@ func (s *server) fork(spawn *Spawn, files []int, pidfd *int) (pid int, err error
 	if err := unix.Fchdir(files[0]); err != nil {
 		return 0, err
 	}
-	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spawn.Terminal, PidFD: pidfd, UseCgroupFD: spawn.Group != ""}
+	sys := &syscall.SysProcAttr{Setsid: true, Setctty: spawn.Terminal, PidFD: pidfd, UseCgroupFD: spawn.Group != "", Credential: spawn.User.credential()}
+	if spawn.User != nil {
+		defer hideMemory() // the child shares it until its exec
+	}
 	if sys.UseCgroupFD {
 		if sys.CgroupFD, err = unix.Openat(s.cgroup, spawn.Group, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0); err != nil {
 			return 0, fmt.Errorf("opening a cgroup: %w", err)

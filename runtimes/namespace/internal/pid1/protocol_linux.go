@@ -51,6 +51,8 @@ type Setup struct {
 	InotifyInstances, InotifyWatches int
 	// NoSetID refuses to make set-id files. Folders may have those bits.
 	NoSetID bool
+	// Image is nil for a sandbox that has none.
+	Image *ImageSetup
 }
 
 // Mount is [runtimes.Mount], which this package cannot import without package net.
@@ -105,6 +107,8 @@ type Spawn struct {
 	Group string
 	// Mark, unless it is zero, is its soft RLIMIT_LOCKS, by which the server knows its descendants.
 	Mark uint64
+	// User is nil in a sandbox with one user.
+	User *User `json:",omitempty"`
 }
 
 // Reply answers a message.

@@ -33,7 +33,7 @@ func buildRoot(setup Setup, trees []int) (*root, error) {
 	if err := limitNamespace(system[0].tree, setup); err != nil {
 		return nil, err
 	}
-	if err := stageFiles(trees); err != nil {
+	if err := stageFiles(trees, setup.Image != nil); err != nil {
 		return nil, err
 	}
 	var own []placed

@@ -1,17 +1,27 @@
 package pid1
 
-import "golang.org/x/sys/unix"
+import (
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
 
 // refusedCalls change the system or its namespaces, or open large parts of the
 // kernel that no ordinary program needs. Most also need a capability.
 var refusedCalls = []uint32{
-	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
+	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
 	unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR, unix.SYS_SETNS,
 	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 	unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_FANOTIFY_INIT,
 	unix.SYS_INIT_MODULE, unix.SYS_FINIT_MODULE, unix.SYS_DELETE_MODULE, unix.SYS_KEXEC_LOAD, unix.SYS_KEXEC_FILE_LOAD,
 	unix.SYS_REBOOT, unix.SYS_SWAPON, unix.SYS_SWAPOFF, unix.SYS_ACCT, unix.SYS_QUOTACTL, unix.SYS_SYSLOG, unix.SYS_VHANGUP,
 	unix.SYS_SETTIMEOFDAY, unix.SYS_CLOCK_SETTIME,
+}
+
+// setIDCalls change who a process is.
+var setIDCalls = []uint32{
+	unix.SYS_SETUID, unix.SYS_SETGID, unix.SYS_SETREUID, unix.SYS_SETREGID, unix.SYS_SETRESUID, unix.SYS_SETRESGID, unix.SYS_SETGROUPS,
 }
 
 const newNamespaces = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
@@ -49,10 +59,12 @@ func (p program) then(rest program) program { return append(p, rest...) }
 
 // filterRules are the parts of the filter that not every sandbox has.
 type filterRules struct {
-	// noSetID refuses set-id bits. With askForFolders, a chmod that has one goes to [serveFolderModes].
+	// noSetID refuses set-id bits. With askForFolders, a chmod that has one goes to the [modeGuard].
 	noSetID, askForFolders bool
 	// keepMark refuses to change the limit that marks a process tree.
 	keepMark bool
+	// image is set for processes that can be root.
+	image *ImageSetup
 }
 
 // seccompFilter allows what it does not name. It cannot see the flags of clone3,
@@ -82,8 +94,31 @@ func seccompFilter(rules filterRules) program {
 	// The C library then writes it instead.
 	p = p.when(unix.BPF_JEQ, unix.SYS_FALLOCATE, argument(1).when(unix.BPF_JSET, unix.FALLOC_FL_PUNCH_HOLE, allow).then(refuse(unix.EOPNOTSUPP)))
 
+	pretend := refuse(0)
+	each := func(calls []uint32, action program) {
+		for _, call := range calls {
+			p = p.when(unix.BPF_JEQ, call, action)
+		}
+	}
+	chown := slices.AppendSeq([]uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}, maps.Keys(oldChownCalls))
+	switch {
+	case rules.image == nil:
+		each([]uint32{unix.SYS_CHROOT}, deny)
+	case !rules.image.ManyIDs: // packages' scripts stop when one of these fails
+		each(chown, pretend)
+		each(setIDCalls, pretend)
+	case rules.askForFolders:
+		each(chown, verdict(unix.SECCOMP_RET_USER_NOTIF))
+	case rules.noSetID:
+		each(chown, deny)
+	}
+
 	if rules.keepMark {
 		const anyBit = 1<<32 - 1
+		deny := deny
+		if rules.image != nil { // su and sudo set every limit again, and give up if one is refused
+			deny = pretend
+		}
 		ifNewLimit := argument(2).when(unix.BPF_JSET, anyBit, deny).then(argumentHighHalf(2)).when(unix.BPF_JSET, anyBit, deny).then(allow)
 		p = p.when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, argument(1).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, ifNewLimit).then(allow))
 		p = p.when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, argument(0).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, deny).then(allow))

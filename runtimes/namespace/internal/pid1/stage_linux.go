@@ -15,7 +15,7 @@ import (
 
 // stageFiles enters the stage, and mounts the sandbox's files there as "merged".
 // Without layers there is no overlay, and so none of its quirks.
-func stageFiles(trees []int) error {
+func stageFiles(trees []int, image bool) error {
 	defer wire.Close(trees...)
 	if err := errors.Join(unix.Mount("tmpfs", stage, "tmpfs", 0, "mode=700"), unix.Chdir(stage), os.Mkdir("merged", 0o700)); err != nil {
 		return fmt.Errorf("mounting a tmpfs: %w", err)
@@ -27,8 +27,17 @@ func stageFiles(trees []int) error {
 			return fmt.Errorf("mounting the sandbox's files: %w", err)
 		}
 	}
-	if len(trees) == 1 {
+	attributes := uintptr(unix.MS_NOSUID | unix.MS_NODEV)
+	if image {
+		attributes = unix.MS_NODEV
+	}
+	if len(trees) == 1 && !image {
 		return unix.Mount("0/"+filesDir, "merged", "", unix.MS_BIND, "")
+	} else if len(trees) == 1 { // an image with no layers, in which set-id programs must work too
+		if err := os.Mkdir("empty", 0o700); err != nil {
+			return err
+		}
+		names = append(names, "empty")
 	}
 	if err := os.MkdirAll("0/"+WorkDir, 0o700); err != nil {
 		return err
@@ -37,7 +46,7 @@ func stageFiles(trees []int) error {
 		return fmt.Errorf("making room for an overlay: %w", err)
 	}
 	options := "userxattr,upperdir=0/" + filesDir + ",workdir=0/" + WorkDir + ",lowerdir=" + strings.Join(names[1:], ":")
-	if err := unix.Mount("overlay", "merged", "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+	if err := unix.Mount("overlay", "merged", "overlay", attributes, options); err != nil {
 		return fmt.Errorf("mounting an overlay, which needs the data directory on a filesystem such as ext4, XFS or Btrfs: %w", err)
 	}
 	// Linux makes an overlay read-only, and reports no error, if it cannot make its work folder.
