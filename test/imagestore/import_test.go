@@ -257,6 +257,35 @@ func TestAKilledImportLeavesNothingAndTheRestLasts(t *testing.T) {
 	removeAll(t, second)
 }
 
+func TestAFullDiskGives507AndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	if os.Geteuid() != 0 {
+		t.Log("only root can mount a small disk")
+		return
+	}
+	data := harness.TempDir(t)
+	s := harness.Start(t, harness.Options{
+		Isolation: harness.Namespace, Args: []string{"--data-dir", data},
+		Wrapper: []string{must(exec.LookPath("unshare")), "-m", "sh", "-c", `mkdir "$0" && mount -t tmpfs -o size=2m tmpfs "$0" && exec "$@"`, data + "/images"},
+	})
+	s.DataDir = fmt.Sprintf("/proc/%d/root%s", s.PID, data)
+	big := strings.Repeat("x", 3<<20)
+	importAs(t, s, "flat", tarOf("usr/big", big)).Fails(507, "disk is full")
+	importAs(t, s, "spooled", tarOf("blobs/big", big)).Fails(507, "disk is full")
+	importAs(t, s, "layered", dockerSave(map[string]v1.Image{"app": harness.NewImage(t, v1.Config{}, layerOf("usr/big", big))})).Fails(507, "disk is full")
+	wantEmpty(t, s)
+	importAs(t, s, "small", tarOf("etc/motd", "fits")).OK()
+}
+
+func TestAReplicaImportsOnlyWhenItIsNamed(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Options{Isolation: harness.Namespace, Token: "operator-token-for-this-test", Env: []string{
+		"SANDHOST_REPLICA=0", "SANDHOST_REPLICAS=1", "SANDHOST_PEERS=http://" + harness.ReplicaAddresses(t), "SANDHOST_CLUSTER_SECRET=" + strings.Repeat("s", 32),
+	}})
+	importAs(t, s, "app", tarOf("etc/motd", "")).Fails(409, "Sandhost-Replica")
+	s.Do(t, http.MethodPost, "/v1/images/import?name=app", tarOf("etc/motd", ""), "Sandhost-Replica", "0").OK(J{"replica": 0})
+}
+
 func TestALevelWithNoImagesSaysWhichHas(t *testing.T) {
 	t.Parallel()
 	harness.NeedNamespaces(t)

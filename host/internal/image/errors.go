@@ -30,10 +30,10 @@ func badImage(format string, args ...any) error {
 	return failure(http.StatusUnprocessableEntity, abi.CodeInvalid, format, args...)
 }
 
-// about says which pull an [Error] is of. It returns any other error as it is.
-func about(name string, err error) error {
+// prefixed puts text before the message of an [Error]. It returns any other error as it is.
+func prefixed(text string, err error) error {
 	if known, ok := errors.AsType[*Error](err); ok {
-		return failure(known.status, abi.CodeOf(known), "pulling %s: %v", name, known)
+		return failure(known.status, abi.CodeOf(known), "%s%v", text, known)
 	}
 	return err
 }

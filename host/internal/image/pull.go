@@ -33,9 +33,11 @@ func (s *Store) Use(ctx context.Context, ref string, report func(Progress)) (*Im
 		return img, nil
 	} else if isID(ref) {
 		return nil, errNoImage(ref)
+	} else if err := CheckReference(ref); err != nil {
+		return nil, err
 	}
 	img, _, err := s.Pull(ctx, ref, report)
-	return img, err
+	return img, prefixed("the server has no image of that name, and failed in ", err)
 }
 
 // Pull asks a registry what a name stands for now, fetches the layers that are
@@ -116,7 +118,7 @@ func (s *Store) run(ctx context.Context, ref reference, p *pull) {
 			}
 		}
 	})
-	p.err = stored.Explain("pulling "+ref.text, about(ref.text, err))
+	p.err = stored.Explain("pulling "+ref.text, prefixed("pulling "+ref.text+": ", err))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.pulls[ref.text] == p {

@@ -12,7 +12,9 @@ const maxReference = 512
 
 var (
 	// idPattern matches an id, or enough of its start.
-	idPattern = regexp.MustCompile(`^(sha256:)?[0-9a-f]{12,64}$`)
+	idPattern = regexp.MustCompile(`^(sha256:)?[0-9a-f]{12}[0-9a-f]*$`)
+	// hostPattern is the form of a registry.
+	hostPattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\])(:[0-9]+)?$`)
 	// pathPattern is the form of a repository, without its registry.
 	pathPattern = regexp.MustCompile(`^[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*(/[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*)*$`)
 )
@@ -26,7 +28,8 @@ type reference struct {
 
 func parseReference(text string, options ...name.Option) (reference, error) {
 	parsed, err := name.ParseReference(text, options...)
-	if err != nil || len(text) > maxReference || strings.HasSuffix(text, ":") || !pathPattern.MatchString(parsed.Context().RepositoryStr()) {
+	if err != nil || len(text) > maxReference || strings.HasSuffix(text, ":") ||
+		!hostPattern.MatchString(parsed.Context().RegistryStr()) || !pathPattern.MatchString(parsed.Context().RepositoryStr()) {
 		return reference{}, badImage(`%.300q is not the name of an image, such as "python:3.12" or "registry.example.com/team/app@sha256:…"; `+
 			"a name has no scheme, and is in lower case but for its tag", text)
 	}

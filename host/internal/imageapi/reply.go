@@ -3,6 +3,7 @@ package imageapi
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -17,6 +18,8 @@ const (
 	streamType = "application/x-ndjson"
 	// stallTime is how long a stream waits for a client that takes nothing.
 	stallTime = time.Minute
+	// lingerTime is how long the rest of a refused upload is taken and thrown away.
+	lingerTime = 5 * time.Second
 )
 
 // reply answers one request. A stream begins only with its first report, so that an early failure has its own status.
@@ -59,7 +62,9 @@ func (r *reply) send(line any) {
 func (r *reply) finish(data any, err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.ended = true
+	if r.ended = true; err != nil && r.call.Route.Upload {
+		r.linger()
+	}
 	switch {
 	case !r.begun && err == nil:
 		return r.call.Data(data)
@@ -75,6 +80,15 @@ func (r *reply) finish(data any, err error) error {
 	envelope["status"] = failed.status
 	r.send(envelope)
 	return err // for the log
+}
+
+// linger reads on in a refused upload. Many clients read nothing until they have sent all, and would see only a broken pipe.
+func (r *reply) linger() {
+	for start := time.Now(); time.Since(start) < lingerTime; {
+		if _, err := io.CopyN(io.Discard, r.call.R.Body, 32<<10); err != nil {
+			return
+		}
+	}
 }
 
 // recorder keeps a reply.
