@@ -29,6 +29,7 @@ func TestOnDebianWithSystemd(t *testing.T) {
 		name string
 		run  func(*testing.T, *machine)
 	}{
+		{"APlainUserHasAGateway", gateway},
 		{"APlainUserStartsItFromALoginShell", plainUser},
 		{"ItOutlivesTheLogoutUnderNohup", underNohup},
 		{"ItStaysInASharedGroupThatHasALimit", inALimitedGroup},
