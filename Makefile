@@ -80,6 +80,7 @@ lint-tools:
 
 bench: pythons ## measure the server beside its peers; ARGS="-only exec" picks among them
 	@tools/bench-peers.sh
+	@tools/images.sh || echo "warning: images cannot be measured" >&2
 	@command -v npm >/dev/null && $(MAKE) -s test/bench/justbash/node_modules/.package-lock.json || echo "warning: just-bash cannot be measured" >&2
 	go run ./test/bench $(ARGS) bin/sandhost
 

@@ -6,9 +6,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-images=$(realpath .tools)/images
+finished=$(realpath .tools)/images
+images=$finished.new
 version=$(sha256sum <tools/images.sh)
-[[ $(cat "$images/version" 2>/dev/null) != "$version" ]] || exit 0
+[[ $(cat "$finished/version" 2>/dev/null) != "$version" ]] || exit 0
 
 # debootstrap mounts /proc in the tree. In a mount namespace, a failure leaves nothing mounted.
 if [[ ${1:-} != --inside ]]; then
@@ -35,7 +36,7 @@ echo force-unsafe-io >"$tree/etc/dpkg/dpkg.cfg.d/fast"
 chroot "$tree" env -i PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive bash -eu <<'INSIDE'
 apt-get install --yes --no-install-recommends ca-certificates curl python3 sudo
 apt-get clean
-apt-get install --yes --no-install-recommends --download-only git iputils-ping nginx postgresql python3-pytest
+apt-get install --yes --no-install-recommends --download-only git iputils-ping nginx nodejs postgresql python3-ipykernel python3-pytest
 INSIDE
 mv "$tree"/var/cache/apt/archives/*.deb "$images/apt"
 (cd "$images/apt" && dpkg-scanpackages . >Packages)
@@ -43,3 +44,5 @@ rm -rf "$tree"/var/lib/apt/lists/* "$tree"/var/cache/apt/*.bin "$tree"/usr/share
 tar --create --numeric-owner --xattrs --one-file-system --file "$images/debian.tar" -C "$tree" .
 rm -rf --one-file-system "$tree"
 echo "$version" >"$images/version"
+rm -rf "$finished"
+mv "$images" "$finished"

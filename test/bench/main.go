@@ -24,6 +24,7 @@ func benchmarks() []benchmark {
 	return []benchmark{
 		{"exec", bashExec},
 		{"create", createSandbox},
+		{"image", createFromImage},
 		{"first-start", firstStart},
 		{"idle", idleMemory},
 		{"shell", shellExec},

@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// newSandbox creates a sandbox, runs a command in it, and returns its id.
-func (s *server) newSandbox(command, wantStdout string) (string, error) {
+// newSandbox creates a sandbox with a request's body, runs a command in it, and returns its id.
+func (s *server) newSandbox(body, command, wantStdout string) (string, error) {
 	var created struct {
 		ID string `json:"id"`
 	}
-	if err := s.call(context.Background(), http.MethodPost, "/v1/sandboxes", "{}", &created); err != nil {
+	if err := s.call(context.Background(), http.MethodPost, "/v1/sandboxes", body, &created); err != nil {
 		return "", err
 	}
 	return created.ID, s.runIn(created.ID, command, wantStdout)
@@ -21,6 +21,34 @@ func (s *server) newSandbox(command, wantStdout string) (string, error) {
 
 func (s *server) runIn(id, command, wantStdout string) error {
 	return s.post(context.Background(), "/sandboxes/"+id+"/v1/bash/exec", fmt.Sprintf(`{"command":%q}`, command), wantStdout)
+}
+
+// teardownTime lets the kernel take namespaces apart after their last process has gone, which would slow the next side.
+const teardownTime = 50 * time.Millisecond
+
+// timeCreate returns a side that times a create and a first command.
+func (s *server) timeCreate(body string) func() (time.Duration, error) {
+	return func() (time.Duration, error) {
+		defer time.Sleep(teardownTime)
+		began := time.Now()
+		id, err := s.newSandbox(body, "true", "")
+		if took := time.Since(began); err == nil {
+			return took, s.call(context.Background(), http.MethodDelete, "/v1/sandboxes/"+id, "", nil)
+		}
+		return 0, err
+	}
+}
+
+// timeProgram returns a side that times a program which makes namespaces.
+func timeProgram(argv ...string) func() (time.Duration, error) {
+	return func() (time.Duration, error) {
+		defer time.Sleep(teardownTime)
+		began := time.Now()
+		if output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
+			return 0, fmt.Errorf("%s: %w: %s", argv[0], err, output)
+		}
+		return time.Since(began), nil
+	}
 }
 
 func createSandbox(b *bench) error {
@@ -35,22 +63,7 @@ func createSandbox(b *bench) error {
 		skipped(work, err.Error()).print()
 		return nil
 	}
-	// The kernel takes namespaces apart after their last process has gone, which would slow the other side.
-	const rest = 50 * time.Millisecond
-	times, err := interleaveTimed(5, 61, func() (time.Duration, error) {
-		defer time.Sleep(rest)
-		began := time.Now()
-		id, err := ours.newSandbox("true", "")
-		if took := time.Since(began); err == nil {
-			return took, ours.call(context.Background(), http.MethodDelete, "/v1/sandboxes/"+id, "", nil)
-		}
-		return 0, err
-	}, func() (time.Duration, error) {
-		defer time.Sleep(rest)
-		began := time.Now()
-		err := exec.Command(bwrap, "--unshare-all", "--ro-bind", "/", "/", "true").Run()
-		return time.Since(began), err
-	})
+	times, err := interleaveTimed(5, 61, ours.timeCreate("{}"), timeProgram(bwrap, "--unshare-all", "--ro-bind", "/", "/", "true"))
 	if err == nil {
 		atMost(3, work, times[0], "`bwrap --unshare-all true`", times[1]).print()
 	}
@@ -76,7 +89,7 @@ func manySandboxes(b *bench, isolation string, count int, goal float64) error {
 	ids := make([]string, count)
 	grow := func(from, to int) error {
 		return spread(2, to-from, func(i int) (err error) {
-			ids[from+i], err = ours.newSandbox(fmt.Sprintf("echo %d >mine", from+i), "")
+			ids[from+i], err = ours.newSandbox("{}", fmt.Sprintf("echo %d >mine", from+i), "")
 			return err
 		})
 	}
