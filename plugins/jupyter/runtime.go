@@ -35,7 +35,7 @@ func findKernel(t *pdk.Task, name string) (abi.Runtime, error) {
 	switch {
 	case listErr != nil:
 		return r, err
-	case len(names) == 0:
+	case len(names) == 0 && !isKernel(t, name):
 		// What is wrong with the default comes with the advice that applies.
 		_, fix := pdk.Do(t, abi.RuntimeFind, abi.RuntimeArgs{Family: abi.FamilyKernel})
 		return r, cmp.Or(fix, err)
@@ -43,6 +43,12 @@ func findKernel(t *pdk.Task, name string) (abi.Runtime, error) {
 		return r, pdk.Invalid("kernel_name", "%v; the kernels are: %s", err, strings.Join(names, ", "))
 	}
 	return r, pdk.Invalid("kernel_name", "%v", err)
+}
+
+// isKernel reports whether there is a kernel of that name, even one that cannot run.
+func isKernel(t *pdk.Task, name string) bool {
+	list, _ := pdk.Do(t, abi.RuntimeList, abi.RuntimeArgs{Family: abi.FamilyKernel}) // a failure lists none
+	return slices.ContainsFunc(list.Runtimes, func(r abi.Runtime) bool { return strings.EqualFold(r.Name, name) })
 }
 
 // identity is equal for runtimes that start the same kernel, as python3 and one python3.X do.

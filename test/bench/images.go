@@ -1,14 +1,15 @@
 package main
 
 import (
+	"bufio"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
+	"time"
 )
 
 // createFromImage measures sandboxes of the small Debian that tools/images.sh makes.
@@ -34,9 +35,9 @@ func createFromImage(b *bench) error {
 	}
 	atMost(1.5, work, times[0], "With no image", times[1]).print()
 
-	if crun, err := crunCommand(b, system); err != nil {
+	if crun, err := timeCrun(b, system); err != nil {
 		skipped("The same, beside `crun run`", err.Error()).print()
-	} else if times, err = interleaveTimed(5, 61, ours.timeCreate(withImage), timeProgram(crun...)); err != nil {
+	} else if times, err = interleaveTimed(5, 61, ours.timeCreate(withImage), crun); err != nil {
 		return err
 	} else {
 		atMost(1, "The same", times[0], "`crun run` of `bash -c true`", times[1]).print()
@@ -55,25 +56,34 @@ func createFromImage(b *bench) error {
 	return err
 }
 
-// crunCommand makes a bundle of a flat tar with crun's own default settings, and returns the command that runs it.
-func crunCommand(b *bench, tar string) ([]string, error) {
-	bundle := filepath.Join(b.dir, "bundle")
-	script := `mkdir -p "$0/rootfs" && cd "$0" && tar -xf "$1" -C rootfs && crun spec && cat config.json`
-	text, err := exec.Command("sh", "-c", script, bundle, tar).Output()
-	if err != nil {
-		return nil, fmt.Errorf("crun is not installed, or its bundle cannot be made (%w)", err)
-	}
-	var spec map[string]any
-	if err := json.Unmarshal(text, &spec); err != nil {
+// crunLoop makes a bundle of a flat tar, with crun's default settings, and runs it for each line of input.
+// crun refuses a machine that has both versions of cgroups, so version 2 is then hidden from it.
+const crunLoop = `
+umount /sys/fs/cgroup/unified 2>/dev/null
+mkdir -p "$0/rootfs" && cd "$0" && tar -xf "$1" -C rootfs && crun spec || exit
+sed -i 's/"terminal": true/"terminal": false/; s/"sh"/"bash", "-c", "true"/' config.json
+while read -r _; do crun --root "$0/state" run "bench-$$" </dev/null >&2; echo $?; done
+`
+
+// timeCrun returns a side that times "crun run".
+func timeCrun(b *bench, tar string) (func() (time.Duration, error), error) {
+	loop := exec.Command("unshare", "--mount", "sh", "-c", crunLoop, filepath.Join(b.dir, "bundle"), tar)
+	loop.Stderr = os.Stderr
+	input, _ := loop.StdinPipe()   // these fail only once it has started
+	output, _ := loop.StdoutPipe() // likewise
+	if err := loop.Start(); err != nil {
 		return nil, err
 	}
-	process := spec["process"].(map[string]any)
-	process["terminal"], process["args"] = false, []string{"bash", "-c", "true"}
-	text, _ = json.Marshal(spec) // it has just been parsed
-	if err := os.WriteFile(filepath.Join(bundle, "config.json"), text, 0o600); err != nil {
-		return nil, err
+	b.later(func() { _, _ = input.Close(), loop.Wait() })
+	codes := bufio.NewScanner(output)
+	side := func() (time.Duration, error) {
+		defer time.Sleep(teardownTime)
+		began := time.Now()
+		if _, err := fmt.Fprintln(input); err != nil || !codes.Scan() || codes.Text() != "0" {
+			return 0, errors.New("crun does not run; it needs root")
+		}
+		return time.Since(began), nil
 	}
-	argv := []string{"crun", "--root", filepath.Join(bundle, "state"), "run", "--bundle", bundle, "bench-" + strconv.Itoa(os.Getpid())}
-	_, err = timeProgram(argv...)()
-	return argv, err
+	_, err := side()
+	return side, err
 }

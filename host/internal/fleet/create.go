@@ -159,6 +159,9 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	if err == nil {
 		err = writeFiles(m.run.Sandbox, r.Files)
 	}
+	if err == nil && len(r.Files) > 0 {
+		m.run.recheck() // they may hold certificates that a variable names
+	}
 	if err == nil {
 		err = stored.Write(f.paths.sandbox(m.ID, sandboxFile), m.record)
 	}
