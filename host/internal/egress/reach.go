@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/netip"
+	"net/url"
 	"slices"
 )
 
@@ -76,6 +77,12 @@ func (g *Gate) Exists(ctx context.Context, host string) bool {
 	t := target{name: name, addr: addr}
 	if ports := current.ports(t); !ports.All && len(ports.Only) == 0 {
 		return false
+	}
+	// Behind an upstream proxy the server's own resolver may know nothing, or hang.
+	for _, scheme := range []string{"http", "https"} {
+		if upstream, _ := g.proxy.upstream(&url.URL{Scheme: scheme, Host: name}); upstream != nil { // a connection reports a bad setting
+			return true
+		}
 	}
 	r, err := g.proxy.unresolved(target{name, addr, 443})
 	if err == nil {
