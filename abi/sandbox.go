@@ -81,6 +81,8 @@ type NewSandbox struct {
 	// Name is up to 128 letters, digits and ". _ -". One that is taken fails with [CodeConflict].
 	Name     string `json:"name,omitempty"`
 	Template string `json:"template,omitempty"`
+	// Image is the name or id of one of the server's images, or else a reference that the server pulls.
+	Image string `json:"image,omitempty"`
 	// Snapshot gives it its first files.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Fork instead names a sandbox whose present files it gets, and whose
@@ -125,12 +127,14 @@ const (
 type Network struct {
 	Mode NetworkMode `json:"mode"`
 	// Allow holds host names, "*.example.com", addresses and CIDR ranges, each with an optional port.
-	Allow   []string `json:"allow,omitempty"`
+	Allow []string `json:"allow,omitempty"`
+	// Deny has entries of the same form, which are never reached. Those of the server's settings are added.
+	Deny    []string `json:"deny,omitempty"`
 	Secrets []Secret `json:"secrets,omitempty"`
 }
 
-// Secret is a header that the server adds to the sandbox's plain HTTP requests
-// for a host, which it sends on with TLS. HTTPS requests do not get it.
+// Secret is a header that the server adds to the sandbox's HTTP and HTTPS
+// requests for a host, which it sends on with TLS.
 type Secret struct {
 	Host   string `json:"host"`
 	Header string `json:"header"`
@@ -164,6 +168,8 @@ type NamedSandbox struct {
 	Template  string `json:"template,omitempty"`
 	Isolation string `json:"isolation"`
 	Workspace string `json:"workspace"`
+	// Image is the name by which its image was asked for.
+	Image string `json:"image,omitempty"`
 	// Snapshot is the one that it was made from, until that is deleted.
 	Snapshot  string            `json:"snapshot,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
@@ -192,6 +198,8 @@ type NewSnapshot struct {
 	Sandbox string            `json:"sandbox"`
 	Name    string            `json:"name,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+	// Lifetime has it deleted after so long; 0 means never.
+	Lifetime int64 `json:"lifetime,omitempty"`
 }
 
 // Snapshot describes a snapshot.
@@ -205,6 +213,7 @@ type Snapshot struct {
 	Size      int64             `json:"size"`
 	Labels    map[string]string `json:"labels,omitempty"`
 	CreatedAt int64             `json:"created_at"`
+	ExpiresAt int64             `json:"expires_at,omitempty"`
 }
 
 // Snapshots is a list of snapshots.

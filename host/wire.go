@@ -48,7 +48,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	audit := res.files.auditLogger()
 
 	sandboxes, err := fleet.Open(cfg, runtimes, fleet.Options{
-		Log: opts.Log, Dir: res.dir, URL: res.api.url(), Port: res.api.address.Port,
+		Log: opts.Log, Audit: audit, Dir: res.dir, URL: res.api.url(), Port: res.api.address.Port,
 		Replica: replicas.Replica, Processes: share.New(res.capacity.processes()),
 	})
 	if err != nil {

@@ -157,13 +157,13 @@ func (h *Host) sandboxSource(args abi.NewSandbox) (info abi.NamedSandbox, files 
 		}
 		from := parent.info
 		info.Template, info.Workspace, info.Limits, info.Network, info.IdleStop = from.Template, from.Workspace, from.Limits, from.Network, from.IdleStop
-		files = maps.Clone(parent.files)
+		info.Image, files = from.Image, maps.Clone(parent.files)
 	case args.Snapshot != "":
 		from, err := h.findSnapshot(args.Snapshot)
 		if err != nil {
 			return info, nil, err
 		}
-		info.Snapshot, info.Workspace, files = from.ID, from.Workspace, from.files
+		info.Snapshot, info.Workspace, info.Image, files = from.ID, from.Workspace, from.image, from.files
 	}
 	if !path.IsAbs(info.Workspace) || cmp.Or(args.Workspace, info.Workspace) != info.Workspace {
 		return info, nil, abi.Errorf(abi.CodeInvalid, "workspace: must be an absolute path, and that of the snapshot or fork if there is one")
@@ -180,7 +180,7 @@ func (h *Host) createSandbox(args abi.NewSandbox) (*Host, error) {
 	h.counter++
 	info.ID, info.Name, info.Labels = fmt.Sprintf("sb-%d", h.counter), args.Name, maps.Clone(args.Labels)
 	info.Template, info.Limits, info.OnExpiry = cmp.Or(args.Template, info.Template), cmp.Or(args.Limits, info.Limits), cmp.Or(args.OnExpiry, abi.ExpiryDelete)
-	if args.Network != nil {
+	if info.Image = cmp.Or(args.Image, info.Image); args.Network != nil {
 		info.Network = describeNetwork(*args.Network)
 	}
 	if args.IdleStop != nil {

@@ -14,6 +14,7 @@ import (
 type snapshot struct {
 	abi.Snapshot
 	files fileTree
+	image string
 }
 
 func (s *server) findSnapshot(name string) (*snapshot, error) {
@@ -58,8 +59,12 @@ func snapshotCreate(c *call, args abi.NewSnapshot) (abi.Snapshot, error) {
 			info.Size += f.Size
 		}
 	}
-	h.snapshots = append(h.snapshots, &snapshot{info, maps.Clone(h.files)})
-	return info, nil
+	taken := &snapshot{info, maps.Clone(h.files), h.info.Image}
+	if h.snapshots = append(h.snapshots, taken); args.Lifetime > 0 {
+		taken.ExpiresAt = h.deadline(args.Lifetime)
+		h.at(taken.ExpiresAt, func() bool { return slices.Contains(h.snapshots, taken) }, func() { h.deleteSnapshot(taken) })
+	}
+	return taken.Snapshot, nil
 }
 
 func snapshotGet(c *call, args abi.SnapshotArgs) (abi.Snapshot, error) {
@@ -85,11 +90,15 @@ func snapshotDelete(c *call, args abi.SnapshotArgs) (abi.None, error) {
 	if err := cmp.Or(c.needs(rules.ManageSandboxes), err); err != nil {
 		return abi.None{}, err
 	}
-	c.host.snapshots = slices.DeleteFunc(c.host.snapshots, func(other *snapshot) bool { return other == taken })
-	for _, h := range c.host.sandboxes {
+	c.host.deleteSnapshot(taken)
+	return abi.None{}, nil
+}
+
+func (s *server) deleteSnapshot(taken *snapshot) {
+	s.snapshots = slices.DeleteFunc(s.snapshots, func(other *snapshot) bool { return other == taken })
+	for _, h := range s.sandboxes {
 		if h.info.Snapshot == taken.ID {
 			h.info.Snapshot = ""
 		}
 	}
-	return abi.None{}, nil
 }

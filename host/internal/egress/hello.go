@@ -73,8 +73,8 @@ func matchPrefix(data []byte, pattern ...int) match {
 
 // The start of a TLS record has its type, its version and its length. That of a handshake message has its type and its length.
 const (
-	cipherRecord, handshakeRecord = 20, 22
-	clientHello                   = 1
+	cipherRecord, handshakeRecord, dataRecord = 20, 22, 23
+	clientHello                               = 1
 )
 
 // matchHello looks for a record that begins a ClientHello. Once a stream is encrypted
@@ -84,6 +84,11 @@ func matchHello(data []byte, encrypted bool) match {
 		return matchPrefix(data, handshakeRecord, 3, -1, -1, -1, clientHello, 0, -1, -1, 3, 3)
 	}
 	return matchPrefix(data, handshakeRecord, 3, -1, -1, -1, clientHello)
+}
+
+// beginsRecord reports whether data begins a TLS record of any type. A server may skip some that come before a hello.
+func beginsRecord(data []byte) bool {
+	return len(data) >= 3 && data[0] >= cipherRecord && data[0] <= dataRecord && data[1] == 3 && data[2] >= 1 && data[2] <= 4
 }
 
 // changeCipherSpec is the record that a client may send before it repeats its hello.

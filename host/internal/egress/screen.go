@@ -61,7 +61,7 @@ func (s *screen) next() error {
 		isRequest = matchRequest(s.pending)
 	}
 	switch {
-	case isHello == yes:
+	case isHello == yes, !s.begun && beginsRecord(s.pending):
 		return s.hello()
 	case isRequest == yes:
 		return s.request()

@@ -99,6 +99,7 @@ func TestNamesInsideAConnection(t *testing.T) {
 		{"another name", "example.com", nil, bad},
 		{"another name in fragments", "example.com", nil, helloFor("other.test", 1)},
 		{"another name in a large hello", "example.com", nil, helloFor("other.test", 9000, large...)},
+		{"after an alert", "example.com", nil, "\x15\x03\x03\x00\x02\x01\x5a" + bad},
 		{"a second hello", "example.com", []string{good, string(changeCipherSpec)}, bad},
 		{"STARTTLS", "example.com", []string{"EHLO me\r\n", "STARTTLS\r\n"}, bad},
 		{"STARTTLS with no name", "example.com", []string{"\x00\x00\x00\x08\x04\xd2\x16\x2f", unnamed}, ""},

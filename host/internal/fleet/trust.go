@@ -43,8 +43,8 @@ type trustStore struct {
 	// links has each link by the file that it stands for. That is "" for the system's roots, and [noBundle] for none.
 	links map[string]string
 
-	mu        sync.Mutex
-	installed bool
+	// mu makes installs take turns.
+	mu sync.Mutex
 }
 
 const noBundle = "none"
@@ -84,11 +84,11 @@ func (f *Fleet) startTrust(r *run, cfg *settings) {
 func (s *trustStore) link(source string) error {
 	name := s.links[source]
 	if source == noBundle {
-		return s.write(name, nil)
+		return s.create(name, nil)
 	} else if inside := s.findInside(source); inside != "" {
 		return s.sandbox.FS.Symlink(inside, name)
 	} else if onHost := s.readOnHost(source); len(onHost) > 0 {
-		return s.write(name, encodeBundle(onHost))
+		return s.create(name, onHost)
 	}
 	return s.sandbox.FS.Symlink(cmp.Or(source, systemBundles[0]), name) // the file may come later
 }
@@ -109,21 +109,26 @@ func (s *trustStore) findInside(source string) string {
 	return ""
 }
 
-func (s *trustStore) readOnHost(source string) [][]byte {
+// readOnHost returns the text of the host's file for a source, without any key that it holds.
+func (s *trustStore) readOnHost(source string) []byte {
 	named := slices.ContainsFunc(append(slices.Clone(bundleVariables), nodeVariable), func(variable string) bool { return s.serverEnv[variable] == source })
 	if source != "" && !named {
 		return nil
 	}
 	for _, name := range candidates(source) {
 		if file, err := os.Open(name); err == nil {
-			return readBundle(file)
+			text := readBundle(file)
+			if bytes.Contains(text, []byte("PRIVATE KEY")) {
+				return encodeBundle(decodeBundle(text))
+			}
+			return text
 		}
 	}
 	return nil
 }
 
-// read returns the certificates of a source, or none if it is missing.
-func (s *trustStore) read(source string) [][]byte {
+// read returns the text of a source, or nothing if it is missing.
+func (s *trustStore) read(source string) []byte {
 	if source == noBundle {
 		return nil
 	} else if inside := s.findInside(source); inside == "" {
@@ -137,17 +142,17 @@ func (s *trustStore) read(source string) [][]byte {
 	return nil
 }
 
-// install adds the authority to the store, once there is one.
+// install makes the bundle anew, if there is an authority to put in it.
 func (s *trustStore) install() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	authority, err := s.gate.Authority()
-	if s.installed || authority == nil {
+	if authority == nil {
 		return err
 	}
-	certificates := append([][]byte{authority.Raw}, s.read("")...)
+	certificates := append([][]byte{authority.Raw}, decodeBundle(s.read(""))...)
 	for _, source := range slices.Sorted(maps.Keys(s.links)) {
-		certificates = append(certificates, s.read(source)...)
+		certificates = append(certificates, decodeBundle(s.read(source))...)
 	}
 	seen := map[string]bool{}
 	certificates = slices.DeleteFunc(certificates, func(der []byte) bool {
@@ -162,18 +167,38 @@ func (s *trustStore) install() error {
 			err = cmp.Or(s.sandbox.FS.Symlink(bundle, link+".new"), s.sandbox.FS.Rename(link+".new", link))
 		}
 	}
-	s.installed = err == nil
+	if err == nil {
+		// Java prints a line whenever this is set, so it is not set from the start. Options of the sandbox's own come later, and win.
+		options := strings.TrimSpace("-Djavax.net.ssl.trustStore=" + keyStore + " " + s.sandbox.Env["JAVA_TOOL_OPTIONS"])
+		s.sandbox.LaterEnv.Store(&map[string]string{"JAVA_TOOL_OPTIONS": options})
+	}
 	return err
 }
 
+// create writes a file before any process runs.
+func (s *trustStore) create(name string, content []byte) error {
+	file, err := s.sandbox.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	return errors.Join(err, file.Close())
+}
+
+// write replaces a file that processes may be reading.
 func (s *trustStore) write(name string, content []byte) error {
 	return workspace.Replace(s.sandbox.FS, name, bytes.NewReader(content), 0o644)
 }
 
-// readBundle returns the certificates in a PEM file and nothing else of it, such as a key. It closes the file.
-func readBundle(file io.ReadCloser) (certificates [][]byte) {
+// readBundle reads a file, and closes it.
+func readBundle(file io.ReadCloser) []byte {
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, maxBundleBytes)) // what was read is of use
+	return text
+}
+
+// decodeBundle returns the certificates in a PEM file, and nothing else of it.
+func decodeBundle(text []byte) (certificates [][]byte) {
 	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\ufeff"))); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {
 			certificates = append(certificates, block.Bytes)

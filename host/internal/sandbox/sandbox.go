@@ -47,6 +47,8 @@ type Sandbox struct {
 	Scratch string
 	// Env is the environment that every process starts from.
 	Env map[string]string
+	// LaterEnv goes over Env for the processes that start after it is set.
+	LaterEnv atomic.Pointer[map[string]string]
 	// MaxProcesses bounds those that plugins have started and that still run.
 	MaxProcesses int
 	// Slots is its share of the processes that the server has descriptors for.
@@ -123,6 +125,9 @@ func (s *Sandbox) Abs(name string) string {
 // Environ returns the sandbox's environment with each layer over it in turn.
 func (s *Sandbox) Environ(layers ...map[string]string) []string {
 	changed := map[string]string{}
+	if later := s.LaterEnv.Load(); later != nil {
+		maps.Copy(changed, *later)
+	}
 	for _, layer := range layers {
 		maps.Copy(changed, layer)
 	}

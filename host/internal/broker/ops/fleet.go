@@ -165,7 +165,7 @@ func sandboxDelete(c *broker.Call, args abi.SandboxArgs) (abi.None, error) {
 
 func snapshotCreate(c *broker.Call, args abi.NewSnapshot) (abi.Snapshot, error) {
 	return changeFleet(c, "snapshot.create", &args.Sandbox, func(f *fleet.Fleet) (abi.Snapshot, error) {
-		info, err := f.Snapshot(c.Context(), args.Sandbox, snapshot.Request{Name: args.Name, Labels: args.Labels})
+		info, err := f.Snapshot(c.Context(), args.Sandbox, snapshot.Request{Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime))})
 		return describeSnapshot(info), err
 	})
 }

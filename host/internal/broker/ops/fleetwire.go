@@ -14,7 +14,7 @@ import (
 
 func requestOf(args abi.NewSandbox) fleet.Request {
 	r := fleet.Request{
-		Name: args.Name, Template: args.Template, Snapshot: args.Snapshot, Workspace: args.Workspace, Env: args.Env, Labels: args.Labels,
+		Name: args.Name, Template: args.Template, Image: args.Image, Snapshot: args.Snapshot, Workspace: args.Workspace, Env: args.Env, Labels: args.Labels,
 		Lifetime: unlessZero(config.Duration(handle.Millis(args.Lifetime))), OnExpiry: string(args.OnExpiry), IdleStop: durationOf(args.IdleStop),
 		Limits: config.Resources{
 			Memory: unlessZero(config.Size(args.Limits.Memory)), Disk: unlessZero(config.Size(args.Limits.Disk)),
@@ -45,7 +45,7 @@ func networkOf(n *abi.Network) *config.Network {
 	if n == nil {
 		return nil
 	}
-	network := &config.Network{Mode: string(n.Mode), Allow: n.Allow}
+	network := &config.Network{Mode: string(n.Mode), Allow: n.Allow, Deny: n.Deny}
 	for _, s := range n.Secrets {
 		network.Secrets = append(network.Secrets, config.Secret{Host: s.Host, Header: s.Header, Value: s.Value})
 	}
@@ -63,9 +63,9 @@ func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 	described := abi.NamedSandbox{
 		ID: info.ID, Name: info.Name, Running: !info.StartedAt.IsZero(), Paused: info.Status == fleet.StatusPaused,
 		Template: info.Template, Isolation: info.Isolation,
-		Workspace: info.Workspace, Snapshot: info.Snapshot, Labels: info.Labels,
+		Workspace: info.Workspace, Image: info.Image, Snapshot: info.Snapshot, Labels: info.Labels,
 		Limits:   abi.Resources{Memory: info.Limits.Memory, Disk: info.Limits.Disk, CPU: info.Limits.CPU, Processes: info.Limits.Processes},
-		Network:  abi.Network{Mode: abi.NetworkMode(info.Network.Mode), Allow: info.Network.Allow},
+		Network:  abi.Network{Mode: abi.NetworkMode(info.Network.Mode), Allow: info.Network.Allow, Deny: info.Network.Deny},
 		IdleStop: time.Duration(info.IdleStop).Milliseconds(), OnExpiry: abi.Expiry(info.OnExpiry),
 		CreatedAt: timeOf(info.CreatedAt), StartedAt: timeOf(info.StartedAt), ExpiresAt: timeOf(info.ExpiresAt),
 	}
@@ -77,6 +77,7 @@ func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 
 func describeSnapshot(info snapshot.Info) abi.Snapshot {
 	return abi.Snapshot{
-		ID: info.ID, Name: info.Name, Sandbox: info.Sandbox, Workspace: info.Workspace, Size: info.Bytes, Labels: info.Labels, CreatedAt: timeOf(info.CreatedAt),
+		ID: info.ID, Name: info.Name, Sandbox: info.Sandbox, Workspace: info.Workspace, Size: info.Bytes, Labels: info.Labels,
+		CreatedAt: timeOf(info.CreatedAt), ExpiresAt: timeOf(info.ExpiresAt),
 	}
 }
