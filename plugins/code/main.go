@@ -13,6 +13,9 @@ import (
 // As in the schema of /v1/code/execute.
 const defaultTimeout = 30
 
+// contractMaxTimeout is the most that AIO Sandbox's clients accept as a language's max_timeout. Its details have the true one.
+const contractMaxTimeout = 300
+
 var settings struct {
 	MaxTimeout int64 `json:"max_timeout"`
 }
@@ -63,12 +66,13 @@ type languageInfo struct {
 }
 
 type details struct {
-	Plugin    string   `json:"plugin"`
-	Runtime   string   `json:"runtime,omitempty"`
-	Aliases   []string `json:"aliases,omitempty"`
-	Sessions  string   `json:"sessions,omitempty"`
-	Available bool     `json:"available"`
-	Problem   string   `json:"problem,omitempty"`
+	Plugin     string   `json:"plugin"`
+	Runtime    string   `json:"runtime,omitempty"`
+	Aliases    []string `json:"aliases,omitempty"`
+	Sessions   string   `json:"sessions,omitempty"`
+	Available  bool     `json:"available"`
+	Problem    string   `json:"problem,omitempty"`
+	MaxTimeout int      `json:"max_timeout"`
 }
 
 type infoResult struct {
@@ -77,11 +81,12 @@ type infoResult struct {
 
 func info(t *pdk.Task, _ struct{}) (infoResult, error) {
 	list, err := pdk.Do(t, abi.LanguageList, abi.None{})
+	maxTimeout := int(settings.MaxTimeout / 1000)
 	result := infoResult{Languages: make([]languageInfo, len(list.Languages))}
 	for i, l := range list.Languages {
 		result.Languages[i] = languageInfo{
-			Language: l.Name, Description: cmp.Or(l.Description, l.Name), DefaultTimeout: defaultTimeout, MaxTimeout: int(settings.MaxTimeout / 1000),
-			Details: details{Plugin: l.Plugin, Runtime: l.Runtime, Aliases: l.Aliases, Sessions: l.Sessions, Available: l.Problem == "", Problem: l.Problem},
+			Language: l.Name, Description: cmp.Or(l.Description, l.Name), DefaultTimeout: defaultTimeout, MaxTimeout: min(maxTimeout, contractMaxTimeout),
+			Details: details{Plugin: l.Plugin, Runtime: l.Runtime, Aliases: l.Aliases, Sessions: l.Sessions, Available: l.Problem == "", Problem: l.Problem, MaxTimeout: maxTimeout},
 		}
 		if l.Version != "" {
 			result.Languages[i].RuntimeVersion = &l.Version

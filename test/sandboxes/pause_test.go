@@ -53,8 +53,8 @@ func TestPause(t *testing.T) {
 	parallel(t, "stop and delete end its processes", func(t *testing.T) {
 		b := create(t, s, J{})
 		alive := b.sleeper(t)
-		if out, err := s.CLI(t, "sandbox", "pause", b.id, "--url", s.URL); err != nil {
-			t.Fatal(out, err)
+		if out, err := harness.Command(t, s.Dir, "sandbox", "pause", b.id, "--url", s.URL).CombinedOutput(); err != nil {
+			t.Fatal(string(out), err)
 		}
 		b.hasStatus(t, "paused")
 		s.Post(t, b.record("/stop"), J{}).OK(J{"status": "stopped"})

@@ -15,7 +15,8 @@ type language struct {
 	Details    struct {
 		Aliases []string `json:"aliases"`
 		// Sessions is the path under which running code can be stopped, or "".
-		Sessions string `json:"sessions"`
+		Sessions   string `json:"sessions"`
+		MaxTimeout int    `json:"max_timeout"`
 	} `json:"details"`
 }
 

@@ -52,6 +52,7 @@ func (c *Client) Run(ctx context.Context, p Program) (int, error) {
 		return 0, err
 	}
 	l, err := p.language(info.Languages, code)
+	l.MaxTimeout = cmp.Or(l.Details.MaxTimeout, l.MaxTimeout)
 	seconds := int(math.Ceil(p.Timeout.Seconds()))
 	switch {
 	case err != nil:
