@@ -257,6 +257,25 @@ func TestAKilledImportLeavesNothingAndTheRestLasts(t *testing.T) {
 	removeAll(t, second)
 }
 
+func TestLayersStayWhileASandboxOrSnapshotHasThem(t *testing.T) {
+	t.Parallel()
+	first := start(t, "")
+	importAs(t, first, "app", tarOf("etc/motd", "held")).OK()
+	first.Post(t, "/v1/sandboxes", J{"name": "a", "image": "app"}).OK()
+	first.Do(t, http.MethodDelete, "/v1/images/app", nil).OK()
+	first.Post(t, "/v1/sandboxes/a/snapshot", J{"name": "saved"}).OK()
+	first.Do(t, http.MethodDelete, "/v1/sandboxes/a", nil).OK()
+	first.Stop(t)
+
+	s := harness.Start(t, harness.Options{Isolation: harness.Namespace, Args: []string{"--data-dir", first.DataDir}})
+	s.DataDir = first.DataDir
+	s.Post(t, "/v1/sandboxes", J{"name": "b", "snapshot": "saved"}).OK()
+	s.Do(t, http.MethodDelete, "/v1/snapshots/saved", nil).OK()
+	s.Post(t, "/sandboxes/b/v1/file/read", J{"file": "/etc/motd"}).OK(J{"content": "held"})
+	s.Do(t, http.MethodDelete, "/v1/sandboxes/b", nil).OK()
+	wantEmpty(t, s)
+}
+
 func TestAFullDiskGives507AndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {

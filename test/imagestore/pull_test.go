@@ -43,7 +43,9 @@ func TestPull(t *testing.T) {
 	}
 	unlisted := serve(t, func(_ http.ResponseWriter, r *http.Request) { t.Errorf("an unlisted address got %s", r.URL) })
 	_, unlistedPort, _ := strings.Cut(unlisted, ":")
-	config := fmt.Sprintf("[images]\nprivate = [%q, %q]\n", registry.Address, front)
+	tokens := serve(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"token":"granted"}`) })
+	storage := strings.Replace(registry.Address, "127.0.0.1", "localhost", 1)
+	config := fmt.Sprintf("[images]\nprivate = [%q, %q, %q, %q]\n", registry.Address, front, tokens, storage)
 	s := start(t, config)
 	sub := func(name string, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
@@ -102,11 +104,13 @@ func TestPull(t *testing.T) {
 			})
 			pull(t, s, front+"/team/app:1").Fails(403, unlisted, "images.private")
 		}
-		instead("/v2/", func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("WWW-Authenticate", `Bearer realm="http://auth.localhost:`+unlistedPort+`/token"`)
-			w.WriteHeader(http.StatusUnauthorized)
-		})
-		pull(t, s, front+"/team/app:1").Fails(403, "images.private")
+		for _, host := range []string{unlisted, "auth.localhost:" + unlistedPort} {
+			instead("/v2/", func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+host+`/token"`)
+				w.WriteHeader(http.StatusUnauthorized)
+			})
+			pull(t, s, front+"/team/app:1").Fails(403, host, "images.private")
+		}
 
 		foreign := must(mutate.Append(harness.NewImage(t, v1.Config{}), mutate.Addendum{Layer: top, MediaType: types.DockerForeignLayer, URLs: []string{"http://" + unlisted + "/x"}}))
 		behave.Store(new(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -135,13 +139,11 @@ func TestPull(t *testing.T) {
 	sub("redirects and tokens", func(t *testing.T) {
 		behave.Store(new(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {
-			case r.URL.Path == "/token":
-				_, _ = io.WriteString(w, `{"token":"granted"}`)
 			case r.Header.Get("Authorization") != "Bearer granted":
-				w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+front+`/token",service="test"`)
+				w.Header().Set("WWW-Authenticate", `Bearer realm="http://`+tokens+`/token",service="test"`)
 				w.WriteHeader(http.StatusUnauthorized)
 			case strings.Contains(r.URL.Path, "/blobs/"):
-				http.Redirect(w, r, "http://"+registry.Address+r.URL.Path+"?signed", http.StatusTemporaryRedirect)
+				http.Redirect(w, r, "http://"+storage+r.URL.Path+"?signed", http.StatusTemporaryRedirect)
 			default:
 				relay.ServeHTTP(w, r)
 			}

@@ -61,11 +61,6 @@ func (s *Store) loadLayers() error {
 
 // discard removes a layer's folder. It logs a failure, and the next start tries again.
 func (s *Store) discard(folder string) {
-	// Only a job has the rights to remove the files of a sandbox's other users.
-	if fd, err := layer.Open(s.path(layersDir, folder, runtimes.FilesDir)); err == nil {
-		_, _ = s.opts.Layers.Run(context.Background(), &layer.Job{Kind: layer.Clear, Target: fd}) // what follows reports what is left
-		_ = syscall.Close(int(fd))
-	}
 	stored.Discard(s.opts.Log, s.opts.Layers, s.path(layersDir, folder))
 }
 

@@ -37,7 +37,7 @@ func (s *Store) Use(ctx context.Context, ref string, report func(Progress)) (*Im
 		return nil, err
 	}
 	img, _, err := s.Pull(ctx, ref, report)
-	return img, prefixed("the server has no image of that name, and failed in ", err)
+	return img, prefixed("the server has no image of that name, and could not get one: ", err)
 }
 
 // Pull asks a registry what a name stands for now, fetches the layers that are

@@ -40,7 +40,7 @@ func (s *Store) connect(ctx context.Context, ref reference) (_ *registry, err er
 	}
 	r := &registry{ref: ref, login: findLogin(ctx, cfg, ref.Context())}
 	r.gate = s.opts.Proxy.Gate("images", func() egress.Policy { return policy }, func(key string) string { return "images." + key + " in sandbox.toml" })
-	guard := &guardedTransport{gate: r.gate, plainHTTP: cfg.Images.PlainHTTP, stallTime: time.Duration(cfg.Images.StallTime)}
+	guard := &guardedTransport{gate: r.gate, registry: host, plainHTTP: cfg.Images.PlainHTTP, stallTime: time.Duration(cfg.Images.StallTime)}
 	if slices.ContainsFunc(withUsualPorts(host), guard.allowsPlain) {
 		if r.ref, err = parseReference(ref.text, name.Insecure); err != nil {
 			return nil, err

@@ -27,6 +27,7 @@ type blobKey struct{}
 // and to wherever they redirect. The gate checks each address as it dials it.
 type guardedTransport struct {
 	gate      http.RoundTripper
+	registry  string
 	plainHTTP []string
 	stallTime time.Duration
 	redirects atomic.Int32
@@ -43,6 +44,7 @@ func (t *guardedTransport) allowsPlain(address string) bool {
 }
 
 func (t *guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = withRealHost(r)
 	host := r.URL.Host
 	plainAllowed := t.allowsPlain(net.JoinHostPort(r.URL.Hostname(), cmp.Or(r.URL.Port(), "80")))
 	if r.URL.Scheme != "https" && !plainAllowed {
@@ -72,6 +74,7 @@ func (t *guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		_ = body.Close()
 		return nil, failure(http.StatusForbidden, abi.CodeDenied, "%.1000s", reason)
 	}
+	aliasHosts(response.Header, t.registry)
 	if response.StatusCode != http.StatusOK || r.Context().Value(blobKey{}) == nil || !isBlobRequest(r) {
 		response.Body = readCloser{&boundedReader{body, maxManifest, failure(http.StatusBadGateway, abi.CodeUnavailable,
 			"%.260s sent a manifest or another reply of more than %v, which is the limit", host, config.Size(maxManifest))}, body}
