@@ -49,7 +49,7 @@ units=() plain=() executors=() confined=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
 	test/bash | test/files | test/shell | test/jupyter | test/nodejs) plain+=("$package") executors+=("$package") confined+=("$package") ;;
-	test/sandboxes | test/network) plain+=("$package") confined+=("$package") ;;
+	test/sandboxes | test/imagestore | test/network) plain+=("$package") confined+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
 	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
 	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite | host/conformance) plain+=("$package") ;;
