@@ -169,7 +169,7 @@ func TestRootInAnImage(t *testing.T) {
 		if _, err := ada.FS.OpenFile("/etc/shadow", os.O_RDONLY, 0); !errors.Is(err, fs.ErrPermission) {
 			t.Errorf("ada opens /etc/shadow: %v", err)
 		}
-		b.expect("", `rm /etc/passwd; mkfifo /etc/passwd; chown 7 /; chmod 700 /; rm /etc/group; truncate -s 100M /etc/group`, "")
+		b.expect("", `chown 7 /; chmod 700 /; rm /etc/passwd; mkfifo /etc/passwd; rm /etc/group; truncate -s 100M /etc/group`, "")
 		if _, err := b.View().LookUp("root"); !errors.Is(err, runtimes.ErrNoUser) || !strings.Contains(err.Error(), "4 MiB") {
 			t.Errorf("with a huge /etc/group: %v", err)
 		}
