@@ -62,6 +62,8 @@ type SpawnArgs struct {
 	Dir string `json:"dir,omitempty"`
 	// Env adds to the sandbox's environment.
 	Env map[string]string `json:"env,omitempty"`
+	// User is as in [UserArgs], and defaults to the task's. HOME, USER and LOGNAME follow it.
+	User string `json:"user,omitempty"`
 	// OpenStdin keeps stdin open after the payload, for [ProcWrite].
 	OpenStdin bool `json:"open_stdin,omitempty"`
 	// Terminal runs the process on a PTY. All its output is then stdout.

@@ -52,6 +52,7 @@ func execCommand() *cobra.Command {
 	command := client.Command{Env: envFlag(flags)}
 	script := flags.StringP("command", "c", "", "run `SCRIPT` in bash, with the arguments as $1 and onwards")
 	flags.StringVar(&command.Dir, "cwd", "", "run in the sandbox's `DIR` (default: the workspace)")
+	flags.StringVarP(&command.User, "user", "u", "", "run as `USER`[:GROUP] of the sandbox's image (default: the image's user)")
 	timeoutFlag(flags, &command.Timeout, "kill the command after `DURATION`, and exit with 124 (default: never)")
 	return inSandbox(cmd, func(ctx context.Context, c *client.Client, args []string) (int, error) {
 		switch {

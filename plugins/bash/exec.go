@@ -18,6 +18,7 @@ type execInput struct {
 	SessionID       string            `json:"session_id"`
 	Command         string            `json:"command"`
 	ExecDir         string            `json:"exec_dir"`
+	User            string            `json:"user"`
 	Env             map[string]string `json:"env"`
 	Stdin           *string           `json:"stdin"`
 	AsyncMode       bool              `json:"async_mode"`
@@ -88,6 +89,11 @@ func exec(t *pdk.Task, in execInput) (execResult, error) {
 }
 
 func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
+	if in.User != "" {
+		if _, err := t.ActAs("user", in.User); err != nil {
+			return nil, err
+		}
+	}
 	var dir string
 	if in.ExecDir != "" {
 		if dir, err = t.Dir("exec_dir", in.ExecDir); err != nil {
@@ -99,7 +105,10 @@ func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
 		err = s.Pin() // the client has kept the id, so the session is no longer a one-off
 	}
 	if err == nil && dir != "" && dir != s.State.Dir {
-		err = save(s, state{Dir: dir, Snapshot: s.State.Snapshot})
+		err = save(s, state{Dir: dir, Snapshot: s.State.Snapshot, User: s.State.User})
+	}
+	if err == nil && in.User == "" && s.State.User != "" {
+		_, err = t.ActAs("user", s.State.User)
 	}
 	return s, err
 }
@@ -162,5 +171,20 @@ func spawn(t *pdk.Task, s *session, in execInput, dir, setup, script string) (*p
 	if in.Stdin != nil {
 		stdin = []byte(*in.Stdin)
 	}
-	return t.Spawn(args, stdin)
+	p, err := t.Spawn(args, stdin)
+	if abi.CodeOf(err) != abi.CodeUnavailable {
+		return p, err
+	}
+	// An image may have no bash.
+	if setup != "" {
+		script = setup + "\n" + script
+	}
+	args.Runtime, args.Args, args.Env = "sh", []string{"-c", "--", script}, in.Env
+	p, shErr := t.Spawn(args, stdin)
+	if code := abi.CodeOf(shErr); code == abi.CodeUnavailable || code == abi.CodeNotFound && !isRemoved(t, dir) {
+		return nil, err
+	} else if shErr == nil {
+		t.AddHint("The sandbox has no bash, so the command ran in sh.")
+	}
+	return p, shErr
 }

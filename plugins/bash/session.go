@@ -14,6 +14,8 @@ type state struct {
 	// Dir is empty for the workspace.
 	Dir      string `json:"dir,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
+	// User is empty for the sandbox's.
+	User string `json:"user,omitempty"`
 }
 
 // savedState is a session's saved value.
@@ -21,12 +23,13 @@ type savedState struct {
 	Format   int    `json:"format"`
 	Dir      string `json:"dir,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
+	User     string `json:"user,omitempty"`
 }
 
 const savedFormat = 1
 
 func (s state) saved() ([]byte, error) {
-	return pdk.Marshal(&savedState{Format: savedFormat, Dir: s.Dir, Snapshot: s.Snapshot})
+	return pdk.Marshal(&savedState{Format: savedFormat, Dir: s.Dir, Snapshot: s.Snapshot, User: s.User})
 }
 
 type session = pdk.Session[state]
@@ -60,7 +63,7 @@ func recoverSession(t *pdk.Task, s *session, asked state) error {
 	if !known {
 		old = savedState{}
 	}
-	if err := save(s, state{Dir: cmp.Or(asked.Dir, old.Dir), Snapshot: cmp.Or(asked.Snapshot, old.Snapshot)}); err != nil {
+	if err := save(s, state{Dir: cmp.Or(asked.Dir, old.Dir), Snapshot: cmp.Or(asked.Snapshot, old.Snapshot), User: cmp.Or(asked.User, old.User)}); err != nil {
 		return err
 	}
 	t.AddHint("The session had ended because " + lost.Reason + ". Its earlier commands, their output and all that they left running are gone.")
@@ -164,13 +167,17 @@ func listSessions(t *pdk.Task, _ struct{}) ([]sessionInfo, error) {
 type createInput struct {
 	SessionID    string  `json:"session_id"`
 	ExecDir      string  `json:"exec_dir"`
+	User         string  `json:"user"`
 	SnapshotPath string  `json:"snapshot_path"`
 	IdleTimeout  float64 `json:"idle_timeout"`
 }
 
 func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
-	var initial state
+	initial := state{User: in.User}
 	sandbox, err := pdk.Do(t, abi.SandboxInfo, abi.None{})
+	if err == nil && in.User != "" {
+		_, err = t.ActAs("user", in.User)
+	}
 	if err == nil && in.ExecDir != "" {
 		initial.Dir, err = t.Dir("exec_dir", in.ExecDir)
 	}
@@ -190,6 +197,9 @@ func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
 	}
 	if err != nil {
 		return sessionInfo{}, err
+	}
+	if in.User != "" && in.User != s.State.User {
+		return sessionInfo{}, pdk.Fail(409, "session %q exists already, with another user; close it, or name the user in each exec", s.Name)
 	}
 	if !s.Created && t.Hint == "" {
 		t.Message = "The session exists already, and is unchanged"

@@ -21,6 +21,7 @@ type execInput struct {
 	ID               string   `json:"id"`
 	Command          string   `json:"command"`
 	ExecDir          string   `json:"exec_dir"`
+	User             string   `json:"user"`
 	AsyncMode        bool     `json:"async_mode"`
 	Timeout          *float64 `json:"timeout"`
 	NoChangeTimeout  *int     `json:"no_change_timeout"`
@@ -37,6 +38,9 @@ func (in execInput) waits() bool {
 }
 
 func exec(t *pdk.Task, in execInput) (*result, error) {
+	if err := actAs(t, in.User); err != nil {
+		return nil, err
+	}
 	if in.ExecDir != "" {
 		if _, err := t.Dir("exec_dir", in.ExecDir); err != nil && in.Strict {
 			return nil, err
@@ -44,7 +48,7 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 			in.ExecDir, t.Hint = "", err.Error()+"; the session's directory was used."
 		}
 	}
-	s, err := openSession(t, in.ID, state{NoChange: defaultNoChange}, in.ID == "")
+	s, err := openSession(t, in.ID, state{User: in.User, NoChange: defaultNoChange}, in.ID == "")
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,8 @@ type saved struct {
 	Format int `json:"format"`
 	// Dir is empty for the workspace.
 	Dir string `json:"dir,omitempty"`
+	// User is empty for the sandbox's.
+	User string `json:"user,omitempty"`
 	// Exports is bash that repeats what the session did to exported variables.
 	Exports []byte `json:"exports,omitempty"`
 	// Doubt is a sentence that says why those two may be out of date.
@@ -38,7 +40,7 @@ const savedFormat = 1
 func savedOf(t *pdk.Task, s *session) (v saved, err error) {
 	if s.Lost != nil {
 		if pdk.Unmarshal(s.Lost.Saved, &v) != nil || v.Format != savedFormat {
-			v = saved{Format: savedFormat, NoChange: s.State.NoChange, Doubt: "The server could not save the session's directory and variables."}
+			v = saved{Format: savedFormat, User: s.State.User, NoChange: s.State.NoChange, Doubt: "The server could not save the session's directory and variables."}
 		}
 		return v, nil
 	}
@@ -52,7 +54,7 @@ func savedOf(t *pdk.Task, s *session) (v saved, err error) {
 }
 
 func (st state) initialSaved() saved {
-	return saved{Format: savedFormat, Dir: st.Dir, NoChange: st.NoChange, PreserveSymlinks: st.PreserveSymlinks}
+	return saved{Format: savedFormat, Dir: st.Dir, User: st.User, NoChange: st.NoChange, PreserveSymlinks: st.PreserveSymlinks}
 }
 
 // store puts the value in the session's store, and returns the update that saves it.

@@ -24,6 +24,9 @@ func openSession(t *pdk.Task, name string, initial state, evictable bool) (*sess
 	if err == nil && !evictable {
 		err = s.Pin()
 	}
+	if err == nil {
+		err = checkUser(t, s, initial.User)
+	}
 	return s, err
 }
 
@@ -48,6 +51,7 @@ func closedMeanwhile(s *session, err error) error {
 type createInput struct {
 	ID               string `json:"id"`
 	ExecDir          string `json:"exec_dir"`
+	User             string `json:"user"`
 	NoChangeTimeout  *int   `json:"no_change_timeout"`
 	PreserveSymlinks bool   `json:"preserve_symlinks"`
 }
@@ -58,9 +62,9 @@ type createResult struct {
 }
 
 func createSession(t *pdk.Task, in createInput) (createResult, error) {
-	initial := state{NoChange: *cmp.Or(in.NoChangeTimeout, new(defaultNoChange)), PreserveSymlinks: in.PreserveSymlinks}
-	var err error
-	if in.ExecDir != "" {
+	initial := state{User: in.User, NoChange: *cmp.Or(in.NoChangeTimeout, new(defaultNoChange)), PreserveSymlinks: in.PreserveSymlinks}
+	err := actAs(t, in.User)
+	if err == nil && in.ExecDir != "" {
 		if initial.Dir, err = t.Dir("exec_dir", in.ExecDir); err == nil && in.PreserveSymlinks {
 			initial.Dir, err = absolute(t, in.ExecDir)
 		}

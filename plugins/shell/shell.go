@@ -51,6 +51,9 @@ func liveShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 // startShell starts a shell, from the saved value if the session has had one.
 func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 	from, err := startingPoint(t, s)
+	if err == nil {
+		err = actAs(t, from.User)
+	}
 	if err != nil {
 		return nil, err
 	}

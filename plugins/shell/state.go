@@ -40,6 +40,7 @@ type state struct {
 	Scratch string     `json:"scratch,omitempty"`
 	// Dir is where the shell was after its last exec.
 	Dir              string `json:"dir,omitempty"`
+	User             string `json:"user,omitempty"` // of the request that opened the session; see [saved.User]
 	NoChange         int    `json:"no_change,omitempty"`
 	PreserveSymlinks bool   `json:"preserve_symlinks,omitempty"`
 

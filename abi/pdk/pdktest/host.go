@@ -64,6 +64,7 @@ type Host struct {
 	sessions  []*session // least recently used first
 	lost      map[abi.ForgetArgs]abi.Lost
 	files     fileTree
+	users     []abi.Account // beside its own
 }
 
 // server is what all sandboxes share: the plugin, the clock and the test's scripts.

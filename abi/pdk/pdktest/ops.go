@@ -85,6 +85,7 @@ func operations() map[string]operation {
 	add(ops, abi.FSMkdir, fsMkdir)
 	add(ops, abi.FSRemove, fsRemove)
 	add(ops, abi.FSScratch, fsScratch)
+	add(ops, abi.TaskUser, taskUser)
 	add(ops, abi.SandboxInfo, sandboxInfo)
 	add(ops, abi.RuntimeFind, runtimeFind)
 	add(ops, abi.RuntimeList, runtimeList)

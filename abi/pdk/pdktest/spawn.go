@@ -44,6 +44,12 @@ func procSpawn(c *call, args abi.SpawnArgs) (abi.Proc, error) {
 	if err != nil {
 		return abi.Proc{}, err
 	}
+	if args.User == "" && c.userIn == h {
+		args.User = c.user
+	}
+	if _, err := h.findUser(args.User); err != nil {
+		return abi.Proc{}, err
+	}
 	s, inSession := owner.value.(*session)
 	if err := h.checkSpawn(args, inSession); err != nil {
 		return abi.Proc{}, err

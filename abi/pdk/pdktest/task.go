@@ -19,6 +19,9 @@ type task struct {
 	awaited  int    // counts the pending operations
 	detached bool
 	sessions []*session
+	// user is who it has chosen to be in the sandbox userIn.
+	user   string
+	userIn *Host
 }
 
 func (h *Host) newTask() *task {

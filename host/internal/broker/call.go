@@ -22,6 +22,7 @@ type Call struct {
 	// Payload is that of the call's frame. An operation sets Result to that of its result.
 	Payload, Result []byte
 
+	user *taskUser
 	// deferred is the slow part of the operation; see [Later].
 	deferred func() (any, error)
 	// number is what the call is known by while it is pending.
@@ -30,7 +31,7 @@ type Call struct {
 
 func (t *Task) newCall(payload []byte) *Call {
 	holder := t.holder.Load()
-	return &Call{Task: t, Holder: holder, Scope: holder.Scope, Payload: payload}
+	return &Call{Task: t, Holder: holder, Scope: holder.Scope, Payload: payload, user: t.chosenUser.Load()}
 }
 
 // Later makes an operation pending: work runs on a goroutine of its own,

@@ -33,6 +33,8 @@ type Task struct {
 	lease      lease
 	// holder is the task's place in a sandbox, which [Call.Enter] replaces. Each [Call] has its own copy.
 	holder atomic.Pointer[handle.Holder]
+	// chosenUser is nil for the sandbox's own. Each [Call] has its own copy too.
+	chosenUser atomic.Pointer[taskUser]
 
 	// waits ends with the task, or with its client unless the task has detached.
 	waits     context.Context

@@ -24,7 +24,9 @@ type Command struct {
 	Script string
 	// Dir is empty for the workspace.
 	Dir string
-	Env map[string]string
+	// User is empty for the sandbox's.
+	User string
+	Env  map[string]string
 	// Timeout is 0 for none.
 	Timeout time.Duration
 }
@@ -62,11 +64,12 @@ func (j *job) start(ctx context.Context, command Command) error {
 		*job
 		Command     string            `json:"command"`
 		Dir         string            `json:"exec_dir,omitempty"`
+		User        string            `json:"user,omitempty"`
 		Env         map[string]string `json:"env,omitempty"`
 		HardTimeout float64           `json:"hard_timeout,omitempty"`
 		Async       bool              `json:"async_mode"`
 		Lossless    bool              `json:"lossless"`
-	}{j, command.Script, command.Dir, command.Env, command.Timeout.Seconds(), true, true}, &started)
+	}{j, command.Script, command.Dir, command.User, command.Env, command.Timeout.Seconds(), true, true}, &started)
 	if transient(err) {
 		// Sending it again could run it twice, but the session knows whether it began.
 		found, findErr := j.find(ctx, 0)

@@ -3,8 +3,10 @@ package handle
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // maxScans bounds the walks, searches and reads of lines that one plugin has
@@ -25,6 +27,7 @@ func (s *Scope) BeginScan(ctx context.Context) (end func(), err error) {
 type scratch struct {
 	scope *Scope
 	path  string
+	files workspace.FS
 }
 
 func (*scratch) Kind() Kind { return Kind{Prefix: "dir", Noun: "scratch folder"} }
@@ -32,29 +35,35 @@ func (*scratch) Kind() Kind { return Kind{Prefix: "dir", Noun: "scratch folder"}
 func (d *scratch) CloseLocked() Teardown {
 	delete(d.scope.scratches, d.path)
 	return Teardown{Remove: func() {
-		_ = d.scope.Sandbox.FS.RemoveAll(d.path) // what stays goes with the sandbox's scratch root
+		_ = d.files.RemoveAll(d.path) // what stays goes with the sandbox's scratch root
 	}}
 }
 
-// AddScratch makes a private folder, which is removed when its handle closes.
-func (s *Scope) AddScratch(owner *Node) (abi.Scratch, error) {
+// AddScratch makes a private folder of the user of files, which is removed when its handle closes.
+func (s *Scope) AddScratch(owner *Node, files workspace.FS) (abi.Scratch, error) {
 	path := s.Sandbox.Scratch + "/" + s.UniqueName("d")
-	if err := s.Sandbox.FS.MkdirAll(path, 0o700); err != nil {
+	if err := files.MkdirAll(path, 0o700); err != nil {
 		return abi.Scratch{}, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.checkRoomLocked(owner); err != nil {
-		return abi.Scratch{}, errors.Join(err, s.Sandbox.FS.Remove(path))
+		return abi.Scratch{}, errors.Join(err, files.Remove(path))
 	}
-	s.scratches[path] = struct{}{}
-	return abi.Scratch{Handle: s.attachLocked(owner, &scratch{s, path}).Handle, Path: path}, nil
+	s.scratches[path] = files
+	return abi.Scratch{Handle: s.attachLocked(owner, &scratch{s, path, files}).Handle, Path: path}, nil
 }
 
-// HasScratch reports whether path is one of the scope's open scratch folders.
-func (s *Scope) HasScratch(path string) bool {
+// ScratchOf returns the scope's open scratch folder that holds a clean path, and the
+// sandbox's files as the user who made that folder. Files is nil if there is none.
+func (s *Scope) ScratchOf(path string) (folder string, files workspace.FS) {
+	rest, ok := strings.CutPrefix(path, s.Sandbox.Scratch+"/")
+	if !ok {
+		return "", nil
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	folder = s.Sandbox.Scratch + "/" + name
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, ok := s.scratches[path]
-	return ok
+	return folder, s.scratches[folder]
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/keep"
 	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // maxHandles bounds what one plugin holds in one sandbox.
@@ -34,8 +35,8 @@ type Scope struct {
 	mu         sync.Mutex
 	handles    map[abi.Handle]*Node
 	sessions   map[sessionKey]*Session
-	byUse      map[string]*list.List // each kind's sessions, least recently used first
-	scratches  map[string]struct{}
+	byUse      map[string]*list.List   // each kind's sessions, least recently used first
+	scratches  map[string]workspace.FS // the files, as the user who made each
 	storeBytes int64
 	kept       *keep.Store // nil until it is first needed, and once the scope has closed
 	work       int         // counts the open nodes that have work set
@@ -70,7 +71,7 @@ func newScope(r *Registry, plugin string, sb *sandbox.Sandbox, number int) *Scop
 	return &Scope{
 		Plugin: plugin, Sandbox: sb, Logs: r.logs.For(sb.ID), Number: number,
 		registry: r, root: top, scans: make(chan struct{}, maxScans), handles: map[abi.Handle]*Node{abi.Sandbox: top},
-		sessions: map[sessionKey]*Session{}, byUse: map[string]*list.List{}, scratches: map[string]struct{}{},
+		sessions: map[sessionKey]*Session{}, byUse: map[string]*list.List{}, scratches: map[string]workspace.FS{},
 	}
 }
 

@@ -39,7 +39,11 @@ func useFile[Out any](c *broker.Call, name string, need access, use fileWork[Out
 // reaches no further than the plugin's grants.
 func resolve(c *broker.Call, name string, need access) (workspace.FS, string, error) {
 	sb := c.Scope.Sandbox
-	resolved, err := workspace.Resolve(sb.FS, sb.Abs(name))
+	_, files := c.Scope.ScratchOf(path.Clean(sb.Abs(name)))
+	if files == nil {
+		files = c.Files()
+	}
+	resolved, err := workspace.Resolve(files, sb.Abs(name))
 	if err != nil {
 		// The failure says something about the path, so it needs the grant too.
 		if _, denied := reach(c, path.Clean(sb.Abs(name)), need); denied != nil {
@@ -192,5 +196,5 @@ func fsScratch(c *broker.Call, args abi.HandleArgs) (abi.Scratch, error) {
 	if err != nil {
 		return abi.Scratch{}, err
 	}
-	return broker.Later(c, func() (abi.Scratch, error) { return c.Scope.AddScratch(owner) })
+	return broker.Later(c, func() (abi.Scratch, error) { return c.Scope.AddScratch(owner, c.Files()) })
 }

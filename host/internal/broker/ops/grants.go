@@ -1,8 +1,6 @@
 package ops
 
 import (
-	"strings"
-
 	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/principal"
@@ -37,22 +35,19 @@ const (
 // and a plugin's scratch folders need no grant.
 func reach(c *broker.Call, path string, need access) (workspace.FS, error) {
 	p, sb := c.Plugin, c.Scope.Sandbox
-	if rest, ok := strings.CutPrefix(path, sb.Scratch+"/"); ok {
-		name, _, _ := strings.Cut(rest, "/")
-		if c.Scope.HasScratch(sb.Scratch + "/" + name) {
-			if need == writing {
-				// A command may have emptied /tmp. The write itself reports a failure.
-				_ = sb.FS.MkdirAll(sb.Scratch+"/"+name, 0o700)
-			}
-			return sb.FS.Within(sb.Scratch + "/" + name), nil
+	if folder, files := c.Scope.ScratchOf(path); files != nil {
+		if need == writing {
+			// A command may have emptied /tmp. The write itself reports a failure.
+			_ = files.MkdirAll(folder, 0o700)
 		}
+		return files.Within(folder), nil
 	}
 	folder, err := p.Grants.Folder(p.Name, rules.FileAccess{Path: path, Write: need == writing, Workspace: sb.Workspace, Home: sb.Home})
 	if err != nil {
 		return nil, err
 	}
 	if need == writing && folder != "/" {
-		_ = sb.FS.MkdirAll(folder, 0o755) // the write itself reports a failure
+		_ = c.Files().MkdirAll(folder, 0o755) // the write itself reports a failure
 	}
-	return sb.FS.Within(folder), nil
+	return c.Files().Within(folder), nil
 }

@@ -82,6 +82,7 @@ func Table() broker.Table {
 	broker.Register(t, abi.FSMkdir, fsMkdir)
 	broker.Register(t, abi.FSRemove, fsRemove)
 	broker.Register(t, abi.FSScratch, fsScratch)
+	broker.Register(t, abi.TaskUser, taskUser)
 	broker.Register(t, abi.FSReceive, fsReceive)
 	broker.Register(t, abi.FSUnpack, fsUnpack)
 	broker.Register(t, abi.FSLines, fsLines)

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -34,7 +35,11 @@ func procSpawn(c *broker.Call, args abi.SpawnArgs) (abi.Proc, error) {
 		for i, arg := range spec.Argv {
 			argv[i] = broker.AuditText(arg)
 		}
-		c.Audit("spawn", err, "argv", argv, "dir", spec.Dir, "process", info.Handle)
+		fields := []any{"argv", argv, "dir", spec.Dir, "process", info.Handle}
+		if spec.User != "" {
+			fields = append(fields, "user", broker.AuditText(spec.User))
+		}
+		c.Audit("spawn", err, fields...)
 		return info, err
 	})
 }
@@ -65,10 +70,14 @@ func commandLine(c *broker.Call, args abi.SpawnArgs) (runtimes.Spec, error) {
 		}
 	}
 	sb := c.Scope.Sandbox
-	dir := sb.Abs(args.Dir)
+	dir, user := sb.Abs(args.Dir), cmp.Or(args.User, c.User())
+	ofUser, err := userEnv(c, user)
+	if err != nil {
+		return runtimes.Spec{}, err
+	}
 	spec := runtimes.Spec{
-		Argv: append(argv, args.Args...), Dir: dir, Stdin: args.OpenStdin || len(c.Payload) > 0,
-		Env: sb.Environ(map[string]string{"PATH": finder.Path(), "PWD": dir}, runtime.Env, args.Env),
+		Argv: append(argv, args.Args...), Dir: dir, User: user, Stdin: args.OpenStdin || len(c.Payload) > 0,
+		Env: sb.Environ(map[string]string{"PATH": finder.Path(), "PWD": dir}, ofUser, runtime.Env, args.Env),
 	}
 	if args.Terminal != nil {
 		spec.Terminal = (*runtimes.Size)(args.Terminal)
