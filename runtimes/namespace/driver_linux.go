@@ -108,5 +108,9 @@ func (m machine) Freeze(ctx context.Context) (runtimes.Frozen, error) {
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return runtimes.Frozen{}, err
 	}
-	return m.Hold()
+	frozen, err := m.Hold()
+	if err == nil && frozen.Shared != 0 && m.image != nil && m.image.ids.separate {
+		return m.withStoredOwner(frozen)
+	}
+	return frozen, err
 }

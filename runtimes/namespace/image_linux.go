@@ -16,6 +16,8 @@ import (
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/forker"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/workspace/layer"
 )
 
 // homeOfUnlisted is the home of an image's user that is only a number.
@@ -83,11 +85,40 @@ func (s *Sandbox) mountSpec(source string, writable bool) treeSpec {
 	spec := treeSpec{Path: source, Writable: writable, Own: writable}
 	var info unix.Stat_t
 	if writable && s.image != nil && s.image.ids.separate && unix.Stat(source, &info) == nil {
-		user := s.image.user
-		owner := forker.Identity{UIDs: forker.Span(int(info.Uid), user.UID, 1), GIDs: forker.Span(int(info.Gid), user.GID, 1)}
-		spec.owners = new(owner.Then(s.image.ids.host))
+		spec.owners = new(s.ownerAsUser(&info).Then(s.image.ids.host))
 	}
 	return spec
+}
+
+// ownerAsUser maps the owner of a folder of the host to the image's user.
+func (s *Sandbox) ownerAsUser(folder *unix.Stat_t) forker.Identity {
+	user := s.image.user
+	return forker.Identity{UIDs: forker.Span(int(folder.Uid), user.UID, 1), GIDs: forker.Span(int(folder.Gid), user.GID, 1)}
+}
+
+// withStoredOwner opens a frozen sandbox's shared workspace again, with the ids that jobs have.
+// The masks in it are among the mount points, which a copy leaves out. A failure releases the sandbox.
+func (s *Sandbox) withStoredOwner(frozen runtimes.Frozen) (runtimes.Frozen, error) {
+	var info, seen unix.Stat_t
+	var fd int
+	err := unix.Stat(s.opts.Shared, &info)
+	if err == nil {
+		fd, err = s.host.openMapped(treeSpec{Path: s.opts.Shared, owners: new(s.ownerAsUser(&info).Then(s.host.ids().stored))})
+	}
+	if err == nil && (unix.Fstat(fd, &info) != nil || unix.Fstat(int(frozen.Shared), &seen) != nil || info.Dev != seen.Dev || info.Ino != seen.Ino) {
+		wire.Close(fd)
+		err = fmt.Errorf("%s has been replaced since the sandbox started", s.opts.Shared)
+	}
+	release := frozen.Release
+	if err != nil {
+		release()
+		return runtimes.Frozen{}, fmt.Errorf("opening the workspace: %w", err)
+	}
+	frozen.Shared, frozen.Release = layer.FD(fd), func() {
+		release()
+		wire.Close(fd)
+	}
+	return frozen, nil
 }
 
 // adoptImageUser finds the image's user, once the root is mounted, and notes what the sandbox lacks.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -43,6 +44,12 @@ func TempDir(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() {
+		// What other users of an image have written, a plain user can remove only with its subordinate ids.
+		if os.Geteuid() != 0 && os.RemoveAll(dir) != nil {
+			_ = exec.Command("unshare", "--map-auto", "--map-root-user", "rm", "-rf", dir).Run() // package testing reports what is left
+		}
+	})
 	return dir
 }
 
