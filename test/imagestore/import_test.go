@@ -79,7 +79,7 @@ func TestImport(t *testing.T) {
 	}
 	flat := tarOf("etc/motd", "hello", "usr/data", strings.Repeat("x", 5000))
 	base := layerOf("etc/base", "shared")
-	app := harness.NewImage(t, v1.Config{Env: []string{"A=1"}, WorkingDir: "/app", User: "app"}, base, layerOf("app/main", "app"))
+	app := harness.NewImage(t, v1.Config{Env: []string{"A=1"}, WorkingDir: "/app", User: "app", Cmd: []string{"serve"}}, base, layerOf("app/main", "app"))
 
 	sub("a flat tar is one image however it is compressed", func(t *testing.T) {
 		id := importAs(t, s, "plain", flat).OK(J{"name": "plain:latest"}).Text("data.id")
@@ -127,7 +127,7 @@ func TestImport(t *testing.T) {
 		if n := importAs(t, s, "", both).OK().Len("data.others"); n != 1 {
 			t.Errorf("%d other images", n)
 		}
-		s.Get(t, "/v1/images/app:1").OK(J{"id": idOf(app), "env": []string{"A=1"}, "workdir": "/app", "user": "app"})
+		s.Get(t, "/v1/images/app:1").OK(J{"id": idOf(app), "env": []string{"A=1"}, "workdir": "/app", "user": "app", "cmd": []string{"serve"}})
 		s.Do(t, http.MethodDelete, "/v1/images/app:1", nil).OK()
 		if len(copies(s, "etc/base")) != 1 || len(copies(s, "app/main")) != 0 {
 			t.Errorf("the shared layer must stay, once, and the other go")

@@ -204,6 +204,10 @@ type Info struct {
 	Workdir string            `json:"workdir,omitempty"`
 	User    string            `json:"user,omitempty"`
 	Labels  map[string]string `json:"labels"`
+	// Entrypoint, Cmd and Ports are only for clients to read: a sandbox starts nothing by itself.
+	Entrypoint []string `json:"entrypoint,omitempty"`
+	Cmd        []string `json:"cmd,omitempty"`
+	Ports      []string `json:"ports,omitempty"`
 	// CreatedAt is when this server stored it.
 	CreatedAt time.Time `json:"created_at"`
 }
@@ -214,6 +218,7 @@ func (s *Store) describeLocked(t *tag) Info {
 	info := Info{
 		ID: t.Image, Names: []string{}, Digest: t.Digest, Replica: s.opts.Replica, Bytes: s.sizeLocked(e.Layers), Layers: append([]string{}, e.Layers...),
 		Env: append([]string{}, e.Config.Env...), Workdir: e.Config.WorkingDir, User: e.Config.User, Labels: map[string]string{}, CreatedAt: e.CreatedAt,
+		Entrypoint: e.Config.Entrypoint, Cmd: e.Config.Cmd, Ports: slices.Sorted(maps.Keys(e.Config.ExposedPorts)),
 	}
 	if t.Name != t.Image {
 		info.Name = t.Name
