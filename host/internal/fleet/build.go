@@ -125,6 +125,7 @@ func (f *Fleet) beginBuild(ctx context.Context, report func(image.Progress)) (_ 
 func (f *Fleet) bootStep(planned record, img *image.Image, offline bool) (dockerfile.Sandbox, error) {
 	m := &member{record: planned}
 	m.ID, m.Image, m.Rooted = stored.NewID(stored.SandboxPrefix+f.mark()), img.ID, true
+	m.Format = stored.OwnersFormat // or starting it would raise the format, and so write a record
 	if offline {
 		m.Network = &config.Network{Mode: egress.None}
 	}
