@@ -30,9 +30,6 @@ type Level struct {
 	// Images, Mounts and HostNetwork say whether a confined sandbox can have
 	// [BootSpec.Image], [BootSpec.Mounts] and a [BootSpec.Port] of zero.
 	Images, Mounts, HostNetwork bool
-	// OwnFoldersOnly says that a sandbox without a root filesystem sees its
-	// layers only in its workspace, its home, /tmp and /var/tmp.
-	OwnFoldersOnly bool
 	// Unenforced says why, for each of the [Limits] that the level ignores, by its JSON name.
 	Unenforced map[string]string
 
@@ -43,6 +40,8 @@ type Level struct {
 
 	// The rest may be nil, and needs no open driver.
 
+	// SystemPaths lists where a sandbox without an image sees the host's system in place of its own files.
+	SystemPaths func() []string
 	// MountPoints lists what a sandbox with these mounts may have put in its store only to mount on.
 	MountPoints func([]Mount) []string
 	// CheckSettings examines the level's own part of the configuration.

@@ -68,7 +68,10 @@ func isNoRoom(err error) bool {
 
 func (d *draft) replace() error {
 	if !isShared(d.fsys, d.name) {
-		return d.renameTo(d.name)
+		// A mount point, such as an image's /etc/hosts, can only be written in place.
+		if err := d.renameTo(d.name); !errors.Is(err, syscall.EBUSY) {
+			return err
+		}
 	}
 	content, info, err := OpenRegular(d.fsys, d.temp, os.O_RDONLY, 0)
 	if err != nil {

@@ -78,6 +78,7 @@ type machine struct{ *Sandbox }
 
 func (m machine) View() runtimes.View {
 	view := runtimes.View{FS: m.FS, User: "user", Home: m.opts.Home, Workspace: m.opts.Workspace, Scratch: runtimes.Scratch, Listeners: m.Listeners}
+	view.Env = limitEnv(m.opts.Limits)
 	if m.image != nil {
 		view.User, view.LookUp, view.Lacks = m.image.user.name, m.lookUp, slices.Clone(m.image.lacks)
 	}

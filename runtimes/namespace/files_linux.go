@@ -267,6 +267,9 @@ func (f files) Link(from, to string) error {
 func (f files) Rename(from, to string) error {
 	same := path.Clean(from) == path.Clean(to)
 	return f.between("rename", from, to, func(fromDir int, from string, toDir int, to string) error {
+		if isMountPoint(fromDir, from) || isMountPoint(toDir, to) {
+			return unix.EBUSY
+		}
 		dirs := []int{fromDir, toDir}
 		if same {
 			dirs = dirs[:1]
@@ -299,14 +302,14 @@ func (f files) Chtimes(name string, accessed, modified time.Time) error {
 
 func (f files) Remove(name string) error {
 	defer f.changing()()
-	return f.in("remove", name, func(dir int, base string) error {
+	return f.removing(name, func(dir int, base string) error {
 		return f.do(filecall.Call{Op: filecall.Remove, Name: []byte(base)}, dir)
 	})
 }
 
 func (f files) RemoveAll(name string) error {
 	defer f.changing()()
-	err := f.in("remove", name, func(dir int, base string) error {
+	err := f.removing(name, func(dir int, base string) error {
 		return f.do(filecall.Call{Op: filecall.RemoveAll, Name: []byte(base)}, dir)
 	})
 	if errors.Is(err, fs.ErrNotExist) {

@@ -2,9 +2,7 @@ package namespace
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -169,11 +167,6 @@ func (s *Sandbox) imageMounts() []runtimes.Mount {
 // is no reason to lock it out, so failures are ignored.
 func (s *Sandbox) makeImageFolders(firstBoot bool) {
 	root, user := s.allFiles(), s.image.user
-	_ = root.Mkdir(runtimes.Scratch, 0o755)
-	_ = root.Chmod(runtimes.Scratch, fs.ModeSticky|fs.ModePerm)
-	if _, err := root.Lstat("/tmp"); errors.Is(err, fs.ErrNotExist) && root.Mkdir("/tmp", 0o755) == nil {
-		_ = root.Chmod("/tmp", fs.ModeSticky|fs.ModePerm)
-	}
 	for _, folder := range []string{user.home, s.opts.Workspace} {
 		info, err := root.Stat(folder)
 		give := err != nil && root.MkdirAll(folder, 0o755) == nil

@@ -12,8 +12,9 @@ func Level() runtimes.Level {
 		Name: "namespace", Open: openDriver, Default: runtime.GOOS == "linux",
 		// The driver must divide the server's cgroup before any other process is in it.
 		ServerOnly: true,
-		Images:     true, Mounts: true, HostNetwork: true, OwnFoldersOnly: true,
+		Images:     true, Mounts: true, HostNetwork: true,
 		MissingProgram: "install it in the sandbox, or use an image that has it",
 		MountPoints:    mountPointsOf,
+		SystemPaths:    systemPaths,
 	}
 }

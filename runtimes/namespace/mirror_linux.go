@@ -104,7 +104,9 @@ func (v *view) anchor(m runtimes.Mount, isMask bool, realHidden []string) []pid1
 	}
 	source := path.Join(v.sources[cover.Path], strings.TrimPrefix(dir, cover.Path))
 	listed, err := os.Stat(source)
-	if err != nil || cover.Writable || !v.canMirror(source, listed) {
+	// A mirror of /usr/bin would take a thousand mounts, and the host's sudo is no secret.
+	_, missing := os.Lstat(path.Join(source, name))
+	if err != nil || cover.Writable || m.Text == noSudo && missing == nil || !v.canMirror(source, listed) {
 		v.loose[m.Path] = isMask
 		return nil
 	}

@@ -7,8 +7,6 @@
 // init, as a helper for work on their files, and as the small process that forks those.
 package namespace
 
-import "github.com/sandhost/sandhost/runtimes"
-
 // HostOptions describes a [Host].
 type HostOptions struct {
 	// ID is the user and group that sandboxes have on the host if the server is
@@ -22,18 +20,4 @@ type HostOptions struct {
 	NoCgroup bool
 	// Hidden lists files and folders that no sandbox sees, but for what is mounted from inside them.
 	Hidden []string
-}
-
-const processors = "/sys/devices/system/cpu"
-
-// aptSetting keeps apt from downloading as another user, in an image that has only root.
-const aptSetting = "/etc/apt/apt.conf.d/00sandhost-one-user"
-
-// mountPointsOf lists where a sandbox with these mounts may have made a file or folder only to mount on.
-func mountPointsOf(mounts []runtimes.Mount) []string {
-	points := []string{"/proc", "/dev", "/run", processors, "/etc/hostname", "/etc/hosts", aptSetting}
-	for _, m := range mounts {
-		points = append(points, m.Path)
-	}
-	return points
 }

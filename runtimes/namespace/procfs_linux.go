@@ -22,19 +22,29 @@ type procFS struct {
 	err error
 }
 
+// openProc opens the sandbox's /proc. It must be called before any process has run.
+func (s *Sandbox) openProc() error {
+	fd, err := s.allFiles().open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err == nil {
+		s.proc = os.NewFile(uintptr(fd), "/proc")
+	}
+	return err
+}
+
 // withProc calls do with the sandbox's /proc. After an error, what do has read is incomplete.
 func (s *Sandbox) withProc(do func(*procFS)) error {
-	fd, err := s.allFiles().open("/proc", unix.O_PATH|unix.O_DIRECTORY, 0)
+	// The folder was opened at the start, as a sandbox can close the way to it with chmod.
+	folder, err := s.proc.SyscallConn()
 	if err != nil {
-		return err
+		return errGone
 	}
-	defer wire.Close(fd)
-	// With a root filesystem, a sandbox could have put its own folder there, and the host would follow its symlinks.
-	if on := new(unix.Statfs_t); unix.Fstatfs(fd, on) != nil || on.Type != unix.PROC_SUPER_MAGIC {
-		return errors.New("the sandbox's /proc is not a proc filesystem")
+	proc := &procFS{}
+	if folder.Control(func(fd uintptr) {
+		proc.root = byDescriptor(int(fd))
+		do(proc)
+	}) != nil {
+		return errGone
 	}
-	proc := &procFS{root: byDescriptor(fd)}
-	do(proc)
 	return proc.err
 }
 

@@ -35,6 +35,7 @@ type Sandbox struct {
 	opts     runtimes.BootSpec
 	init     *initProcess
 	root     *os.File
+	proc     *os.File
 	cgroups  *cgroup.Sandbox
 	launcher *local.Launcher
 	disk     *diskLimit
@@ -86,6 +87,9 @@ func (s *Sandbox) boot() error {
 	if err := s.setUp(); err != nil {
 		return err
 	}
+	if err := s.openProc(); err != nil {
+		return err
+	}
 	if s.gateway, err = s.openGateway(); err != nil {
 		return err
 	}
@@ -98,7 +102,7 @@ func (s *Sandbox) boot() error {
 	}
 	s.disk = h.disks.add(s)
 	s.adoptShared()
-	if err := s.updateView(slices.Concat(systemMounts(s.opts), s.imageMounts(), opts.Mounts(false))); err != nil {
+	if err := s.updateView(slices.Concat(systemMounts(s.opts), s.imageMounts(), s.usageMounts(), opts.Mounts(false))); err != nil {
 		return err
 	}
 	go s.watchView()
@@ -143,6 +147,7 @@ func (s *Sandbox) setUp() error {
 		// Together these leave room for a process that empties them.
 		RunSize: min(memory/4, memoryFolders), SharedSize: memory / 2,
 		InotifyInstances: inotifyShare("instances"), InotifyWatches: inotifyShare("watches"),
+		Limits: s.limitFiles(),
 		// In a shared workspace a file may belong to the host's root.
 		NoSetID: opts.Shared != "",
 	}
@@ -305,7 +310,11 @@ func (s *Sandbox) Close() error {
 	if s.launcher != nil {
 		err = s.launcher.Close()
 	}
+	if s.proc != nil {
+		err = errors.Join(err, s.proc.Close())
+	}
 	if s.root != nil {
+		s.reopenRoot()
 		err = errors.Join(err, s.root.Close(), s.segments.Close())
 	}
 	if s.cgroups != nil {

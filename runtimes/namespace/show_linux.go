@@ -21,6 +21,7 @@ const viewInterval, looseMaskInterval = 15 * time.Second, 100 * time.Millisecond
 
 // show makes the wanted mounts, and repairs those that changes on the host have affected.
 func (s *Sandbox) show(wanted []runtimes.Mount) error {
+	s.reopenRoot()
 	s.viewMu.RLock()
 	stale := s.view.isStale(wanted) || len(s.lostMounts(false)) > 0
 	s.viewMu.RUnlock()
@@ -108,7 +109,7 @@ func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 	plan, masks := v.plan(wanted)
 	for _, m := range plan {
 		steps = append(steps, v.anchor(m, masks[m.Path], hidden)...)
-		steps = append(steps, pid1.Mount{Path: m.Path, Source: m.Source, Writable: m.Writable, Text: m.Text, Link: m.Link, Sealed: m.Sealed})
+		steps = append(steps, pid1.Mount{Path: m.Path, Source: m.Source, Writable: m.Writable, Text: m.Text, Link: m.Link, Sealed: m.Sealed, Editable: s.isEditable(m)})
 	}
 	if len(steps) == 0 {
 		return nil

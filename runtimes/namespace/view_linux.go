@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -10,52 +9,9 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
 	"github.com/sandhost/sandhost/workspace"
 )
-
-// systemFolders are what a sandbox without a root filesystem sees of the host.
-var systemFolders = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store",
-	"/var/lib/dpkg", "/var/cache/fontconfig",
-}
-
-// systemMounts returns what the sandbox sees from the start.
-func systemMounts(opts runtimes.BootSpec) []runtimes.Mount {
-	mounts := []runtimes.Mount{
-		{Path: processors, Source: processors},
-		{Path: "/etc/hostname", Text: opts.Hostname + "\n"},
-	}
-	if opts.Shared != "" {
-		mounts = append(mounts, runtimes.Mount{Path: opts.Workspace, Source: opts.Shared, Writable: true})
-	}
-	if resolver, err := filepath.EvalSymlinks("/etc/resolv.conf"); err == nil && opts.Port == 0 {
-		if opts.Image == nil {
-			mounts = append(mounts, runtimes.Mount{Path: resolver, Source: resolver})
-		} else {
-			mounts = append(mounts, runtimes.Mount{Path: "/etc/resolv.conf", Source: resolver})
-		}
-	}
-	hosts := []byte("127.0.0.1 localhost\n::1 localhost\n")
-	if own, err := os.ReadFile("/etc/hosts"); err == nil && opts.Port == 0 {
-		hosts = own
-	}
-	mounts = append(mounts, runtimes.Mount{Path: "/etc/hosts", Text: fmt.Sprintf("%s\n127.0.0.1 %s\n", hosts, opts.Hostname)})
-	if opts.Image != nil {
-		return mounts
-	}
-	for _, folder := range systemFolders {
-		if target, err := os.Readlink(folder); err == nil {
-			mounts = append(mounts, runtimes.Mount{Path: folder, Link: target})
-		} else {
-			mounts = append(mounts, runtimes.Mount{Path: folder, Source: folder})
-		}
-	}
-	return append(append(mounts, loginMounts()...),
-		runtimes.Mount{Path: "/etc/group", Text: fmt.Sprintf("root:x:0:\nuser:x:%d:\nnogroup:x:65534:\n", userID)},
-		runtimes.Mount{Path: "/etc/passwd", Text: fmt.Sprintf(
-			"root:x:0:0::/root:/bin/sh\nuser:x:%d:%[1]d::%s:/bin/bash\nnobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n", userID, opts.Home)},
-	)
-}
 
 // view records what a sandbox has been shown.
 type view struct {
@@ -120,7 +76,7 @@ func (v *view) masksFor(m runtimes.Mount, realHidden []string) (masks []runtimes
 			masks = append(masks, runtimes.Mount{Path: path.Join(m.Path, strings.TrimPrefix(hidden, source)), Sealed: !info.IsDir()})
 		}
 	}
-	if v.private != nil && !m.Writable && m.Path != processors {
+	if v.private != nil && !m.Writable && m.Path != processors && !workspace.Contains(pid1.CgroupFolder, m.Path) {
 		for _, f := range v.private.in(source) {
 			if name := path.Join(m.Path, f.name); !v.named[name] {
 				masks = append(masks, runtimes.Mount{Path: name, Sealed: !f.isDir})

@@ -69,7 +69,7 @@ func TestConfinement(t *testing.T) {
 			}
 		})
 		parallel(t, name+"/the system is read-only", func(t *testing.T) {
-			b.cannot(t, "touch /usr/x", "touch /etc/x", "mkdir /x", "echo >>/etc/passwd", "touch /dev/x", "chmod 0 /dev/null", "touch "+shown+"/x")
+			b.cannot(t, "touch /usr/x", "touch /etc/x", "mkdir /usr/x", "echo >>/etc/passwd", "touch /dev/x", "chmod 0 /dev/null", "touch "+shown+"/x")
 			b.prints(t, "shown", "cat %s/open", shown)
 			b.prints(t, "user /home/user ok", "touch ~/a /tmp/a /var/tmp/a /dev/shm/a $WORKSPACE/a && echo ok >/dev/stderr && echo $(whoami) ~ ok")
 		})
@@ -84,7 +84,7 @@ func TestConfinement(t *testing.T) {
 					t.Errorf("the file API read %s: %s", file, r.Body)
 				}
 			}
-			b.cannot(t, "ls "+filepath.Join(s.DataDir, "run"), "ls /sys/fs/cgroup")
+			b.cannot(t, "ls "+filepath.Join(s.DataDir, "run"), "ls /sys/fs/cgroup/cgroup.procs")
 			b.prints(t, "yes 1", "echo $PASSED_ON $FROM_FILE $CLOUD_SECRET $AUTH_TOKEN")
 		})
 		parallel(t, name+"/a symlink or dot-dot is resolved inside", func(t *testing.T) {

@@ -109,7 +109,7 @@ func TestAnImportIsVisibleOrRefused(t *testing.T) {
 		{"docker save", of("manifest.json", "0123/layer.tar")},
 		{"docker save", of("oci-layout", "index.json", "blobs/sha256/0123")},
 		{"/v1/images/import", of("etc/passwd", "usr/bin/env", "tmp/")},
-		{"/data/k", of("workspace/a", "data/k")},
+		{"/etc/k", of("workspace/a", "etc/k")},
 		{"cut short", whole[:512]},
 		{"cut short", whole[:3*512]}, // between a PAX header and its member
 		{"cut short", whole[:len(whole)-1024]},
@@ -118,14 +118,14 @@ func TestAnImportIsVisibleOrRefused(t *testing.T) {
 		s.Post(t, "/v1/snapshots/import?name=bad", c[1]).Fails(422, c[0])
 	}
 
-	light := create(t, s, J{"template": "light", "files": J{"/data/k": "kept"}})
-	s.Post(t, light.record("/fork"), J{"template": "default"}).Fails(422, "/data/k")
+	light := create(t, s, J{"template": "light", "files": J{"/etc/k": "kept"}})
+	s.Post(t, light.record("/fork"), J{"template": "default"}).Fails(422, "/etc/k")
 	for _, snapshot := range []string{light.snapshot(t).Text("data.id"), importArchive(t, s, string(s.Get(t, light.record("/export")).Body))} {
-		s.Post(t, "/v1/sandboxes", J{"snapshot": snapshot, "template": "default"}).Fails(422, "/data/k")
-		create(t, s, J{"snapshot": snapshot, "template": "light"}).prints(t, "kept", "cat /data/k")
+		s.Post(t, "/v1/sandboxes", J{"snapshot": snapshot, "template": "default"}).Fails(422, "/etc/k")
+		create(t, s, J{"snapshot": snapshot, "template": "light"}).prints(t, "kept", "cat /etc/k")
 	}
 	moved := light.fork(t)
-	moved.runs(t, "mv /data/k .")
+	moved.runs(t, "mv /etc/k .")
 	boxOf(t, s, s.Post(t, moved.record("/fork"), J{"template": "default"})).prints(t, "kept", "cat k")
 }
 

@@ -47,20 +47,6 @@ func (j *Job) compare() (Result, error) {
 	return c.Result, err
 }
 
-func (j *Job) find() (Result, error) {
-	c := &comparer{Job: j}
-	err := j.Source.walk(func(e *entry, _ *folder) error {
-		if e.isDir() || e.deleted() {
-			return nil
-		}
-		return c.note("added", e)
-	})
-	if errors.Is(err, errEnough) {
-		c.Truncated, err = true, nil
-	}
-	return c.Result, err
-}
-
 func (c *comparer) note(kind string, e *entry) error {
 	// A folder on the way to one of these is none of the sandbox's doing.
 	leadsTo := func(point string) bool { return strings.HasPrefix(point+"/", e.path+"/") }

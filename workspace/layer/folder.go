@@ -163,7 +163,7 @@ func (f *folder) entries() ([]*entry, error) {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b *entry) int { return strings.Compare(a.name, b.name) }), nil
+	return f.withoutPlaceholders(slices.SortedFunc(maps.Values(found), func(a, b *entry) int { return strings.Compare(a.name, b.name) })), nil
 }
 
 // lookUp returns the entry of a name, or nil if there is none or it is deleted.

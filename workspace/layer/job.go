@@ -28,6 +28,8 @@ type View struct {
 	Skip []string
 	// SkipNames lists names that are left out in any folder: the drafts of unfinished writes.
 	SkipNames []string
+	// keepPlaceholders also lists what was made only to mount on, since a sandbox can forge the mark.
+	keepPlaceholders bool
 }
 
 // Kind is what a [Job] does.
@@ -53,7 +55,8 @@ const (
 	Unpack Kind = "unpack"
 	// Compare lists how Source differs from Other. OtherIndex spares it reading what is unchanged.
 	Compare Kind = "compare"
-	// Find lists the first Limit entries of Source other than folders, as changes.
+	// Find lists the first Limit entries of Source other than folders, as changes. If Given
+	// is set, it lists only those at, below or on the way to one of its paths.
 	Find Kind = "find"
 	// Measure adds up the space that the layers of Source take.
 	Measure Kind = "measure"

@@ -10,7 +10,7 @@ import (
 func (j *Job) measure() (result Result, err error) {
 	counted := map[uint64]bool{}
 	for _, layer := range j.Source.Layers {
-		view := View{Layers: []FD{layer}, Skip: j.Source.Skip}
+		view := View{Layers: []FD{layer}, Skip: j.Source.Skip, keepPlaceholders: true}
 		err = errors.Join(err, view.walk(func(e *entry, _ *folder) error {
 			if !counted[e.stat.Ino] {
 				result.Bytes += e.cost()

@@ -184,7 +184,7 @@ func (f *Fleet) checkVisible(r *record, base *snapshot.Record) error {
 	if base == nil || r.Rooted {
 		return nil
 	}
-	return f.snapshots.CheckVisible(f.closing, base, f.settings.Load().levelOf(r), r.Workspace)
+	return f.snapshots.CheckVisible(f.closing, base, f.settings.Load().levelOf(r), f.mounts(*r, system{})(false))
 }
 
 // keepLinks copies a snapshot's hard-linked files into a new store, which is the folder dir of the sandbox.

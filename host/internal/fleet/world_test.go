@@ -55,7 +55,7 @@ func inWorld(t *testing.T, toml string, test func(w *world)) {
 		w.levels = runtimes.Levels{
 			w.driver.Level(),
 			variant("exclusive", func(l *runtimes.Level) { l.ServerOnly, l.Images, l.HostNetwork = true, true, true }),
-			variant("narrow", func(l *runtimes.Level) { l.OwnFoldersOnly = true }),
+			variant("narrow", func(l *runtimes.Level) { l.SystemPaths = func() []string { return []string{"/data"} } }),
 			variant("emulated", func(l *runtimes.Level) { l.Emulated, l.Unenforced = true, map[string]string{"cpu": "it cannot count"} }),
 		}
 		w.open(toml)

@@ -11,12 +11,13 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/workspace/layer"
 )
 
 // placePlainArchive looks at an unpacked tar that has no manifest. One whose paths are
 // a sandbox's stays as it is, a project's files become the workspace, and the rest is refused.
 func (s *Store) placePlainArchive(ctx context.Context, id string) error {
-	keepPaths := `to keep its paths for a template with an image or with isolation ` + s.levelsSeeingAll() + `, add the member .sandhost-snapshot.json with the text {"format": 1}`
+	keepPaths := `to keep its paths for a sandbox with an image or with isolation ` + s.levelsSeeingAll() + `, add the member .sandhost-snapshot.json with the text {"format": 1}`
 	files := s.files(id)
 	root, err := os.OpenRoot(files)
 	if err != nil {
@@ -27,7 +28,13 @@ func (s *Store) placePlainArchive(ctx context.Context, id string) error {
 		_, err := root.Lstat(strings.TrimPrefix(name, "/"))
 		return err == nil
 	}
-	strays, err := s.strayFiles(ctx, []string{files}, sandbox.UsualWorkspace)
+	own := sandbox.OwnFolders(sandbox.UsualWorkspace)
+	others, err := s.findFiles(ctx, []string{files}, nil, own)
+	onlyOwn := !slices.ContainsFunc(others, func(file layer.Change) bool { return !isLinkAbove(file, own) })
+	var hidden string
+	if system := s.config.Load().Level().SystemPaths; system != nil && err == nil {
+		hidden, err = s.hiddenFiles(ctx, []string{files}, system())
+	}
 	switch sandboxPaths := has(sandbox.UsualWorkspace) || has(sandbox.Home); {
 	case err != nil:
 		return err
@@ -35,10 +42,10 @@ func (s *Store) placePlainArchive(ctx context.Context, id string) error {
 		return badArchive(`the archive is a container image, as "docker save" writes it, and holds layers instead of files; send it to POST /v1/images/import`)
 	case has("etc") && has("usr") && (has("bin") || !sandboxPaths):
 		return badArchive("the archive holds a system, with etc/ and usr/; send it to POST /v1/images/import, or, %s", keepPaths)
-	case strays == "" && (sandboxPaths || has("tmp") || has("var/tmp")), sandboxPaths && !s.config.Load().Level().OwnFoldersOnly:
+	case onlyOwn && (has("tmp") || has("var/tmp")), sandboxPaths && hidden == "":
 		return nil
 	case sandboxPaths:
-		return badArchive("the archive has a sandbox's paths, such as workspace/, but a sandbox would not see %s; put every member under workspace/, or, %s", strays, keepPaths)
+		return badArchive("the archive has a sandbox's paths, such as workspace/, but a sandbox would not see %s under the host's system; move those, or, %s", hidden, keepPaths)
 	}
 	project := s.path(id, "project")
 	if err := errors.Join(os.Rename(files, project), stored.MakeLayer(s.opts.Layers, files)); err != nil {

@@ -82,6 +82,9 @@ func (g *Sandbox) makeUnified(s *Server, uid int) error {
 			err = errors.Join(err, Set(top, "cgroup.subtree_control", "+"+controller))
 		}
 	}
+	if s.hasPids {
+		err = errors.Join(err, Set(top, "cgroup.subtree_control", "+pids"))
+	}
 	return errors.Join(err, os.Mkdir(g.Init, 0o755), os.Mkdir(g.Work, 0o755), os.Chmod(g.Work, 0o755), os.Chown(filepath.Join(top, "cgroup.procs"), uid, -1))
 }
 

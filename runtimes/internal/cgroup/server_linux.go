@@ -22,6 +22,7 @@ type Server struct {
 	unified *Claim            // nil without version 2
 	legacy  map[string]*Claim // by controller
 	vacated string            // the group that the server left for serverGroup, or ""
+	hasPids bool              // that controller limits nothing, and is only for [Sandbox.Display]
 }
 
 // Open claims what this machine offers, or nothing if use is false.
@@ -47,6 +48,9 @@ func Open(use bool) *Server {
 		if err != nil {
 			s.Lacks[controller] = err
 		}
+	}
+	if s.Lacks[Memory] == nil && s.legacy[Memory] == nil {
+		s.hasPids = s.handDown(own, "pids") == nil
 	}
 	return s
 }

@@ -237,6 +237,7 @@ func (s *server) fork(spawn *Spawn, files []int, pidfd *int) (pid int, err error
 			return 0, fmt.Errorf("opening a cgroup: %w", err)
 		}
 		defer wire.Close(sys.CgroupFD)
+		s.root.aliasGroup(s.cgroup, spawn.Group)
 	}
 	if spawn.Mark != 0 {
 		defer s.setMark(s.setMark(spawn.Mark))

@@ -10,15 +10,20 @@ import (
 
 // mirror makes or changes the mirror of the folder dir.
 func (r *root) mirror(dir string, change *Mirror) error {
-	if change.New {
-		original, err := openPath(unix.AT_FDCWD, dir, unix.O_DIRECTORY, 0)
-		if err != nil {
-			return err
-		}
-		keep(r.mirrored, dir, original)
+	if err := unix.Stat(dir, new(unix.Stat_t)); err != nil { // or it would be made
+		return err
+	}
+	found, err := r.reach(dir, goal{kind: unix.S_IFDIR, pin: true})
+	if err != nil {
+		return err
+	}
+	if dir = found.path; change.New {
+		keep(r.mirrored, dir, found.fd)
 		if err := r.addFolder(dir); err != nil {
 			return err
 		}
+	} else {
+		wire.Close(found.fd)
 	}
 	original, ok := r.mirrored[dir]
 	if !ok {
@@ -37,7 +42,6 @@ func (r *root) mirror(dir string, change *Mirror) error {
 			_ = unix.Unlinkat(handle, name, unix.AT_REMOVEDIR) // it is empty, and shows nothing
 		}
 	}
-	var err error
 	for _, name := range change.Add {
 		if failed := mirrorEntry(original, handle, name); !errors.Is(failed, unix.ENOENT) { // the host has just removed it
 			err = errors.Join(err, failed)

@@ -2,6 +2,7 @@ package pid1
 
 import (
 	"errors"
+	"os"
 	"path"
 	"strings"
 
@@ -18,6 +19,18 @@ type root struct {
 	handles map[string]int
 	// mirrored holds the host's folder that lies under each mirror.
 	mirrored map[string]int
+	// drafts is a writable handle of /sys, and draftView the read-only mount that the sandbox has.
+	// Only what is attached can be mounted again, so each new file begins there.
+	drafts, draftView int
+	// own holds the ids of the mounts in which the sandbox can rename and remove files.
+	own map[uint64]bool
+	// followsOwn is set with an image, whose symlinks to folders are part of its system.
+	followsOwn bool
+	// groupAliases holds the symlinks of [root.aliasGroup], and aliasesMade counts all that it has made.
+	groupAliases map[string]bool
+	aliasesMade  int
+	// limitsMoveTo is [LimitFiles.MovesTo].
+	limitsMoveTo string
 }
 
 func openPath(dir int, name string, flags, resolve uint64) (int, error) {
@@ -38,74 +51,56 @@ func (r *root) addAll(mounts []Mount, trees []int) map[string]*wire.Failure {
 		case m.Mirror != nil:
 			err = r.mirror(m.Path, m.Mirror)
 			m.Path += MirrorSuffix
+		case m.Source != "" && m.Path == CgroupFolder && r.limitsMoveTo != "":
+			err, trees = r.attachCgroup(trees[0]), trees[1:]
 		case m.Source != "":
-			err, trees = r.attach(m.Path, trees[0]), trees[1:]
+			_, err = r.attach(m.Path, trees[0])
+			trees = trees[1:]
 		case m.Link != "":
-			err = r.create(m.Path, func(dir int, name string) error { return unix.Symlinkat(m.Link, dir, name) })
+			err = r.addLink(m)
 		case m.Text != "" || m.Sealed:
 			err = r.addFile(m)
 		default:
 			err = r.addFolder(m.Path)
 		}
-		if err != nil {
+		if errors.Is(err, errMisplaced) {
+			os.Exit(1) // which stops the sandbox
+		} else if err != nil {
 			skipped[m.Path] = wire.NewFailure(err)
 		}
 	}
 	return skipped
 }
 
-// create has add make name, after any folders that lead to it.
-func (r *root) create(name string, add func(dir int, name string) error) error {
-	parent := path.Dir(name)
-	dir, err := r.open(parent, true)
+// attach mounts a tree, and returns the path of its mount point without symlinks.
+func (r *root) attach(name string, tree int) (string, error) {
+	info, err := statAt(tree)
 	if err != nil {
-		return err
+		return "", err
 	}
-	defer wire.Close(dir)
-	if err = add(dir, path.Base(name)); !errors.Is(err, unix.EROFS) {
-		return err
+	want := goal{kind: uint32(info.Mode) & unix.S_IFMT}
+	// No mask is ever needed below a file, so an image's /etc can stay in one mount with the rest of its system.
+	want.pin = want.kind == unix.S_IFDIR && name != scratch || !r.followsOwn
+	point, err := r.reach(name, want)
+	if err != nil {
+		return "", err
 	}
-	for sealed := parent; ; sealed = path.Dir(sealed) {
-		if handle, ok := r.handles[sealed]; ok {
-			writable, err := openPath(handle, "./"+strings.TrimPrefix(parent, sealed), unix.O_DIRECTORY, unix.RESOLVE_BENEATH)
-			if err != nil {
-				return unix.EROFS
-			}
-			defer wire.Close(writable)
-			return add(writable, path.Base(name))
-		} else if sealed == "/" {
-			return unix.EROFS
-		}
+	defer wire.Close(point.fd)
+	if err := moveMount(tree, point.fd); err != nil || want.kind != unix.S_IFDIR {
+		return point.path, err
 	}
+	// A running sandbox may have renamed the mount point since it was opened. Masks would then miss the tree.
+	var found unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, point.path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_MNT_ID, &found); err != nil || found.Mnt_id != info.Mnt_id {
+		return "", errMisplaced
+	}
+	return point.path, nil
 }
 
-// open opens a mount point, and makes it if need be.
-func (r *root) open(name string, folder bool) (int, error) {
-	fd, err := openPath(unix.AT_FDCWD, name, 0, 0)
-	if !errors.Is(err, unix.ENOENT) {
-		return fd, err
-	}
-	if err := r.create(name, func(dir int, name string) error {
-		if folder {
-			return unix.Mkdirat(dir, name, 0o755)
-		}
-		return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0)
-	}); err != nil {
-		return 0, err
-	}
-	return openPath(unix.AT_FDCWD, name, 0, 0)
-}
+// errMisplaced says that a tree was mounted at another path than the one that was asked for.
+var errMisplaced = errors.New("the mount point was moved")
 
-func (r *root) attach(name string, tree int) error {
-	var info unix.Stat_t
-	if err := unix.Fstat(tree, &info); err != nil {
-		return err
-	}
-	point, err := r.open(name, info.Mode&unix.S_IFMT == unix.S_IFDIR)
-	if err != nil {
-		return err
-	}
-	defer wire.Close(point)
+func moveMount(tree, point int) error {
 	return unix.MoveMount(tree, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
@@ -138,33 +133,62 @@ func (r *root) addFolder(name string) error {
 		return err
 	}
 	defer wire.Close(tree)
-	if err := r.attach(name, tree); err != nil {
+	if name, err = r.attach(name, tree); err != nil {
 		return err
 	}
 	return r.seal(name)
 }
 
-// addFile mounts a new file. Only what is attached can be mounted again, so the
-// file begins its life in /dev, where the sandbox cannot write.
-func (r *root) addFile(m Mount) error {
-	const draft = ".draft"
-	mode := uint32(0o644)
-	if m.Sealed {
-		mode = 0
-	}
-	file, err := unix.Openat(r.handles["/dev"], draft, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, mode)
+// addLink makes a symlink. Among the sandbox's own files it is a mount, so that it stays, and is in no snapshot.
+func (r *root) addLink(m Mount) error {
+	dir, err := r.reach(path.Dir(m.Path), goal{kind: unix.S_IFDIR})
 	if err != nil {
 		return err
 	}
-	defer unix.Unlinkat(r.handles["/dev"], draft, 0) //nolint:errcheck // the next draft would report it
-	_, err = unix.Write(file, []byte(m.Text))
-	if wire.Close(file); err != nil {
+	defer wire.Close(dir.fd)
+	if r.isOwn(dir.fd) {
+		return r.attachDraft(m, func(dir int, name string) error { return unix.Symlinkat(m.Link, dir, name) })
+	}
+	return r.addTo(dir, func(dir int) error { return unix.Symlinkat(m.Link, dir, path.Base(m.Path)) })
+}
+
+// addFile mounts a new file. A script is executable.
+func (r *root) addFile(m Mount) error {
+	mode := uint32(0o644)
+	if m.Sealed {
+		mode = 0
+	} else if strings.HasPrefix(m.Text, "#!") {
+		mode = 0o755
+	}
+	return r.attachDraft(m, func(dir int, name string) error { return writeNew(dir, name, m.Text, mode) })
+}
+
+// attachDraft mounts the file or symlink that create makes.
+func (r *root) attachDraft(m Mount, create func(dir int, name string) error) error {
+	const draft = ".draft"
+	defer unix.Unlinkat(r.drafts, draft, 0) //nolint:errcheck // the next draft would report it
+	if err := create(r.drafts, draft); err != nil {
 		return err
 	}
-	tree, err := unix.OpenTree(unix.AT_FDCWD, "/dev/"+draft, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	tree, err := unix.OpenTree(r.draftView, draft, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil {
 		return err
 	}
 	defer wire.Close(tree)
-	return r.attach(m.Path, tree)
+	if m.Editable {
+		if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return err
+		}
+	}
+	_, err = r.attach(m.Path, tree)
+	return err
+}
+
+func writeNew(dir int, name, text string, mode uint32) error {
+	file, err := unix.Openat(dir, name, unix.O_CREAT|unix.O_EXCL|unix.O_WRONLY|unix.O_CLOEXEC, mode)
+	if err != nil {
+		return err
+	}
+	_, err = unix.Write(file, []byte(text))
+	return errors.Join(err, unix.Close(file))
 }

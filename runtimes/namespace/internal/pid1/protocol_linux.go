@@ -39,8 +39,7 @@ type Setup struct {
 	Port int
 	// Layers counts the read-only layers below the store's files, top first.
 	Layers int
-	// Private lists the folders in which the sandbox sees its own files. If it is
-	// empty, they are the whole root.
+	// Private lists the folders that the sandbox always has, and cannot rename or remove. It is empty with an image.
 	Private []string
 	Cgroup  bool
 	// Processes and FileSize are resource limits, or zero.
@@ -49,6 +48,8 @@ type Setup struct {
 	RunSize, SharedSize int64
 	// InotifyInstances and InotifyWatches are the sandbox's share, or zero for no limit of its own.
 	InotifyInstances, InotifyWatches int
+	// Limits is what programs can read about their limits.
+	Limits LimitFiles
 	// NoSetID refuses to make set-id files. Folders may have those bits.
 	NoSetID bool
 	// Image is nil for a sandbox that has none.
@@ -61,6 +62,8 @@ type Mount struct {
 	Writable     bool
 	Text, Link   string
 	Sealed       bool
+	// Editable lets the sandbox write to the file that Text makes.
+	Editable bool `json:",omitempty"`
 	// Mirror, if set, changes the mirror of the folder at Path instead of mounting.
 	Mirror *Mirror `json:",omitempty"`
 }

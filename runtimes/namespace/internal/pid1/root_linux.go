@@ -4,105 +4,144 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
+	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/workspace/layer/placeholder"
 )
 
 const (
 	// stage is a folder that every host has. It is covered only in this namespace.
 	stage = "/tmp"
 	inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	// ttyGroup owns the terminals on every common system.
+	ttyGroup = 5
 )
 
-// buildRoot makes the sandbox's own part of the filesystem, and leaves the
-// host's behind. What it sees of the host is added later, from trees that the
-// server opens.
+// buildRoot makes the sandbox's files its root, and leaves the host's behind.
+// What it sees of the host is added later, from trees that the server opens.
 func buildRoot(setup Setup, trees []int) (*root, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("making mounts private: %w", err)
 	}
-	system, err := systemTrees(setup)
+	groups, err := mappedGroups()
 	if err != nil {
 		return nil, err
 	}
-	if err := limitNamespace(system[0].tree, setup); err != nil {
+	system, err := systemTrees(setup, groups)
+	if err != nil {
 		return nil, err
 	}
-	if err := stageFiles(trees, setup.Image != nil); err != nil {
+	if err = limitNamespace(system[0].tree, setup); err == nil && setup.Port != 0 {
+		err = openNetwork(system[0].tree, groups)
+	}
+	if err != nil {
 		return nil, err
 	}
-	var own []placed
+	cgroups := hostCgroups()
+	if err := stageFiles(trees, setup.hasImage()); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(unix.Chdir("merged"), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/")); err != nil {
+		return nil, fmt.Errorf("changing the root: %w", err)
+	}
+	r := &root{handles: map[string]int{}, mirrored: map[string]int{}, own: map[uint64]bool{}, groupAliases: map[string]bool{}}
+	if err := errors.Join(r.noteOwn(unix.AT_FDCWD), r.mountSystem(system, setup.hasImage())); err != nil {
+		return nil, err
+	}
+	if err := r.showLimits(setup.Limits, cgroups); err != nil {
+		return nil, fmt.Errorf("mounting %s: %w", CgroupFolder, err)
+	}
 	for _, folder := range setup.Private {
-		tree, err := privateTree(folder)
+		pinned, err := r.reach(folder, goal{kind: unix.S_IFDIR, pin: true, lasting: true})
 		if err != nil {
 			return nil, fmt.Errorf("opening the sandbox's %s: %w", folder, err)
 		}
-		own = append(own, placed{folder, tree})
+		wire.Close(pinned.fd)
 	}
-	r := &root{handles: map[string]int{}, mirrored: map[string]int{}}
-	top := "merged"
-	if len(own) > 0 {
-		top = "root"
-		if err := errors.Join(os.Mkdir(top, 0o755), unix.Mount("tmpfs", top, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755,size=1m")); err != nil {
-			return nil, fmt.Errorf("mounting the root: %w", err)
+	if setup.hasImage() && unix.Mkdir("/tmp", placeholder.TempMode) == nil { // most images have their own
+		err = errors.Join(unix.Chmod("/tmp", placeholder.TempMode), markPlaceholder(unix.AT_FDCWD, "/tmp"))
+	}
+	return r, err
+}
+
+func (s Setup) hasImage() bool { return s.Image != nil }
+
+// mountSystem attaches the trees from [systemTrees], and closes them.
+func (r *root) mountSystem(system []placed, image bool) (err error) {
+	for _, p := range system {
+		r.followsOwn = image && p.path == scratch // the others go exactly where they belong
+		if _, err := r.attach(p.path, p.tree); err != nil {
+			return fmt.Errorf("mounting %s: %w", p.path, err)
 		}
-	}
-	if err := errors.Join(unix.Chdir(top), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/")); err != nil {
-		return nil, fmt.Errorf("changing the root: %w", err)
-	}
-	if len(own) > 0 {
-		if err := r.seal("/"); err != nil {
-			return nil, err
-		}
-	}
-	for _, p := range append(own, system...) {
-		if err := r.attach(p.path, p.tree); err != nil {
-			return nil, fmt.Errorf("mounting %s: %w", p.path, err)
+		if p.writable {
+			err = errors.Join(err, r.noteOwn(p.tree))
 		}
 		wire.Close(p.tree)
 	}
+	r.followsOwn = image
 	for name, target := range map[string]string{
 		"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0", "stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx",
 	} {
 		err = errors.Join(err, os.Symlink(target, "/dev/"+name))
 	}
-	return r, errors.Join(err, r.seal("/dev"))
+	if !image {
+		err = errors.Join(err, r.seal("/dev"))
+	}
+	if err := errors.Join(err, r.seal("/sys")); err != nil {
+		return err
+	}
+	// These are kept apart from the handles, as the operator may mount something over /sys.
+	if r.drafts, err = unix.FcntlInt(uintptr(r.handles["/sys"]), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		r.draftView, err = openPath(unix.AT_FDCWD, "/sys", 0, 0)
+	}
+	return err
 }
 
 // placed is a mount that is not attached yet, and where it goes.
 type placed struct {
 	path string
 	tree int
+	// writable says that the sandbox can make files in it.
+	writable bool
 }
 
 // systemTrees returns /proc first. It needs the host's mounts: Linux gives a new
 // /proc only to those who see a whole one.
-func systemTrees(setup Setup) (trees []placed, err error) {
+func systemTrees(setup Setup, groups []idRange) (trees []placed, err error) {
 	// Empty files take memory too, so there may be one for each page.
 	bounded := func(mode string, bytes int64) []string {
 		return []string{mode, "size=" + strconv.FormatInt(bytes, 10), "nr_inodes=" + strconv.FormatInt(max(bytes>>12, 1024), 10)}
+	}
+	run, runMode, terminals := "/run", "mode=755", []string{"ptmxmode=666", "mode=620", "max=512"}
+	if setup.hasImage() {
+		run, runMode = scratch, "mode=1777" // packages keep folders in /run, so the rest of it is the image's
+	}
+	if slices.ContainsFunc(groups, func(r idRange) bool { return r.inside <= ttyGroup && ttyGroup < r.inside+r.count }) {
+		terminals = append(terminals, "gid="+strconv.Itoa(ttyGroup))
 	}
 	for _, m := range []struct {
 		path, kind string
 		attributes int
 		options    []string
+		writable   bool
 	}{
-		{"/proc", "proc", inert | unix.MOUNT_ATTR_NOEXEC, nil},
-		{"/run", "tmpfs", inert, bounded("mode=755", setup.RunSize)},
-		{"/dev", "tmpfs", inert, []string{"mode=755", "size=1m"}},
-		{"/dev/shm", "tmpfs", inert, bounded("mode=1777", setup.SharedSize)},
-		{"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC, []string{"ptmxmode=666", "mode=620", "max=512"}},
+		{"/proc", "proc", inert | unix.MOUNT_ATTR_NOEXEC, nil, false},
+		{"/sys", "tmpfs", inert, []string{"mode=755", "size=16m"}, false},
+		{"/dev", "tmpfs", inert, bounded("mode=755", 1<<20), setup.hasImage()},
+		{"/dev/shm", "tmpfs", inert, bounded("mode=1777", setup.SharedSize), true},
+		{"/dev/pts", "devpts", unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NOEXEC, terminals, false},
+		{run, "tmpfs", inert, bounded(runMode, setup.RunSize), true},
 	} {
 		tree, err := newFilesystem(m.kind, m.attributes, m.options...)
 		if err != nil {
 			return nil, fmt.Errorf("mounting %s: %w", m.path, err)
 		}
-		trees = append(trees, placed{m.path, tree})
+		trees = append(trees, placed{m.path, tree, m.writable})
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		tree, err := unix.OpenTree(unix.AT_FDCWD, "/dev/"+name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
@@ -112,27 +151,9 @@ func systemTrees(setup Setup) (trees []placed, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("mounting /dev/%s: %w", name, err)
 		}
-		trees = append(trees, placed{"/dev/" + name, tree})
+		trees = append(trees, placed{path: "/dev/" + name, tree: tree})
 	}
 	return trees, nil
-}
-
-// privateTree opens a folder of the sandbox's files. An archive may have put
-// anything in its place, and the host's files are still in reach of a symlink.
-func privateTree(folder string) (int, error) {
-	at := "merged"
-	for name := range strings.SplitSeq(folder[1:], "/") {
-		at = path.Join(at, name)
-		if info, err := os.Lstat(at); err == nil && info.IsDir() {
-			continue
-		} else if err == nil {
-			_ = os.Rename(at, at+".moved") // the next step reports a failure
-		}
-		if err := os.Mkdir(at, 0o755); err != nil {
-			return 0, err
-		}
-	}
-	return unix.OpenTree(unix.AT_FDCWD, at, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func newFilesystem(kind string, attributes int, options ...string) (int, error) {

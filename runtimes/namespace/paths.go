@@ -1,0 +1,38 @@
+package namespace
+
+import (
+	"os"
+
+	"github.com/sandhost/sandhost/runtimes"
+)
+
+const processors = "/sys/devices/system/cpu"
+
+// aptSetting keeps apt from downloading as another user, in an image that has only root.
+const aptSetting = "/etc/apt/apt.conf.d/00sandhost-one-user"
+
+// systemFolders are what a sandbox without an image sees of the host.
+var systemFolders = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store",
+	"/var/lib/dpkg", "/var/cache/fontconfig",
+}
+
+// systemPaths lists the mounts that every sandbox without an image has on this host.
+func systemPaths() []string {
+	paths := []string{"/proc", "/sys", "/dev", "/run"}
+	for _, folder := range systemFolders {
+		if _, err := os.Lstat(folder); err == nil {
+			paths = append(paths, folder)
+		}
+	}
+	return paths
+}
+
+// mountPointsOf lists where a sandbox with these mounts sees something else than its store, with or without an image.
+func mountPointsOf(mounts []runtimes.Mount) []string {
+	points := []string{"/proc", "/sys", "/dev", runtimes.Scratch, "/etc/hostname", "/etc/hosts", "/etc/resolv.conf", aptSetting}
+	for _, m := range mounts {
+		points = append(points, m.Path)
+	}
+	return points
+}
