@@ -96,6 +96,9 @@ func (h *Host) Run(ctx context.Context, job *layer.Job) (layer.Result, error) {
 	ids := h.ids()
 	// An owner apart from the forker keeps jobs from counting towards the forker's own threads.
 	owner, _ := ids.forkerIDs.UIDs.Outside(blockSize - 1)
+	if ids.mustOwn {
+		owner = 0
+	}
 	out, _, err := h.send(ctx, ids.forker, forker.Command{Who: ids.forkerIDs, Owner: owner}, errand{Job: job}, files)
 	if err == nil && out.Failure != nil {
 		err = out.Failure

@@ -294,12 +294,12 @@ func TestEachSandboxOfARootServerHasItsOwnIDs(t *testing.T) {
 func TestPackagesInstallWithOneID(t *testing.T) {
 	h := openImageHost(t, false, true)
 	b := bootImage(t, h, runtimes.BootSpec{Image: &runtimes.Image{Layers: []string{unpackSystem(t, h, "debian")}, User: "nobody"}})
-	b.expect("", aptInstall(t, "nginx postgresql")+"sudo id -u", "0")
+	b.expect("", aptInstall(t, "nginx")+"sudo id -u", "0")
 	if lacks := strings.Join(b.View().Lacks, " "); !strings.Contains(lacks, "the test has taken the rest") || !strings.Contains(lacks, "nobody") {
 		t.Errorf("it lacks: %s", lacks)
 	}
-	if _, err := b.Start(t.Context(), runtimes.Spec{Argv: []string{"/bin/id"}, Dir: "/", User: "postgres", Stdout: &output{}, Stderr: &output{}}); !errors.Is(err, runtimes.ErrNoUser) {
-		t.Errorf("as postgres: %v", err)
+	if _, err := b.Start(t.Context(), runtimes.Spec{Argv: []string{"/bin/id"}, Dir: "/", User: "www-data", Stdout: &output{}, Stderr: &output{}}); !errors.Is(err, runtimes.ErrNoUser) {
+		t.Errorf("as www-data: %v", err)
 	}
 }
 

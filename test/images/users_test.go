@@ -110,7 +110,8 @@ func TestAForkOfTheDefaultSandboxHasItsPrivateFiles(t *testing.T) {
 	registry := harness.StartRegistry(t, false)
 	image := registry.PushTar(t, "busybox", harness.SystemTar(t, harness.BusyBox), v1.Config{})
 	s := harness.Start(t, harness.Options{Isolation: harness.Namespace, Config: registry.Config() + fmt.Sprintf("[sandbox]\nimage = %q\n", image)})
-	computer{s, "default"}.prints(t, "", "umask 077; echo secret >f; chown 7:7 f", "")
+	computer{s, "default"}.prints(t, "", "umask 077; echo draft >f; chown 7:7 f", "")
+	s.Post(t, "/v1/file/replace", harness.J{"file": "f", "old_str": "draft", "new_str": "secret"}).OK()
 	if data, err := os.ReadFile(filepath.Join(s.Workspace, "f")); err != nil || string(data) != "secret\n" {
 		t.Errorf("the operator reads %q: %v", data, err)
 	}

@@ -44,10 +44,9 @@ func startModeGuard(image *ImageSetup, listener <-chan int) (err error) {
 		g.thread = &actor{oneID: !image.ManyIDs}
 		for _, name := range []string{"/", "/dev/pts", "/dev/shm", scratch} {
 			var info unix.Statx_t
-			if err := unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_MNT_ID, &info); err != nil {
-				return err
+			if unix.Statx(unix.AT_FDCWD, name, 0, unix.STATX_MNT_ID, &info) == nil { // an image may have something else there
+				g.ownMounts = append(g.ownMounts, info.Mnt_id)
 			}
-			g.ownMounts = append(g.ownMounts, info.Mnt_id)
 		}
 	}
 	confined := make(chan error)
