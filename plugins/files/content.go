@@ -27,6 +27,9 @@ const malformedHint = "Bytes that are not UTF-8 are shown as U+FFFD; GET /v1/fil
 func textOf(log abi.Log) pdk.Text { return pdk.LogText(log.Handle, 0, log.End, abi.AsText) }
 
 func read(t *pdk.Task, in readInput) (readResult, error) {
+	if err := elevate(t, in.Sudo); err != nil {
+		return readResult{}, err
+	}
 	lines, err := pdk.Do(t, abi.FSLines, abi.LinesArgs{Path: in.File, From: in.StartLine, To: in.EndLine})
 	if lines.Malformed {
 		t.Hint = malformedHint
@@ -80,6 +83,9 @@ func (in writeInput) bytes() ([]byte, error) {
 }
 
 func write(t *pdk.Task, in writeInput) (writeResult, error) {
+	if err := elevate(t, in.Sudo); err != nil {
+		return writeResult{}, err
+	}
 	data, err := in.bytes()
 	if err == nil {
 		err = writeFile(t, abi.FileWriteArgs{Path: in.File, Append: in.Append}, data)
@@ -110,6 +116,9 @@ type replaceResult struct {
 }
 
 func replace(t *pdk.Task, in replaceInput) (replaceResult, error) {
+	if err := elevate(t, in.Sudo); err != nil {
+		return replaceResult{}, err
+	}
 	edited, _, err := pdk.Exchange(t, abi.FSEdit, abi.EditArgs{Path: in.File, Kind: abi.EditAll, Old: in.OldStr}, []byte(in.NewStr))
 	if err == nil && edited.Count == 0 {
 		t.Hint = "The file does not contain that text, and is unchanged."

@@ -27,6 +27,9 @@ type searchResult struct {
 }
 
 func search(t *pdk.Task, in searchInput) (searchResult, error) {
+	if err := elevate(t, in.Sudo); err != nil {
+		return searchResult{}, err
+	}
 	if info, _ := t.Stat(in.File); info.Type == abi.TypeDir {
 		return searchResult{}, fail("invalid_target", "%s is a directory; grep searches those", in.File)
 	}

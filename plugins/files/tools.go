@@ -44,6 +44,9 @@ type fileToolInput struct {
 func (in fileToolInput) about() (string, string) { return in.Action, in.Path }
 
 func fileTool(t *pdk.Task, in fileToolInput) (any, error) {
+	if err := elevate(t, in.Sudo); err != nil {
+		return nil, err
+	}
 	switch in.Action {
 	case "read":
 		return read(t, readInput{File: in.Path, StartLine: in.StartLine, EndLine: in.EndLine})

@@ -105,6 +105,19 @@ func TestAPulledImageRunsPostgreSQLAndNginxAndSoDoesItsFork(t *testing.T) {
 	})
 }
 
+func TestTheFileAPIIsTheImagesUserOrWithSudoRoot(t *testing.T) {
+	t.Parallel()
+	registry := harness.StartRegistry(t, false)
+	image := registry.PushTar(t, "busybox", harness.SystemTar(t, harness.BusyBox), v1.Config{User: "1000:1000"})
+	s := harness.Start(t, harness.Options{Isolation: harness.Namespace, Config: registry.Config()})
+	c := computerOf(t, s, s.Post(t, "/v1/sandboxes", harness.J{"image": image}))
+	c.post(t, "/v1/file/write", harness.J{"file": "own", "content": "x"}).OK()
+	c.post(t, "/v1/file/write", harness.J{"file": "/etc/refused", "content": "x"})
+	c.post(t, "/v1/file/write", harness.J{"file": "/etc/forced", "content": "x", "sudo": true}).OK()
+	c.post(t, "/v1/file/write", harness.J{"file": "own", "content": "y", "sudo": true}).OK()
+	c.prints(t, "", "echo $(id -u) $(cat own) $(stat -c %u:%g own /etc/forced /etc/refused)", "1000 y 1000:1000 0:0")
+}
+
 func TestAForkOfTheDefaultSandboxHasItsPrivateFiles(t *testing.T) {
 	t.Parallel()
 	registry := harness.StartRegistry(t, false)
