@@ -55,13 +55,13 @@ func TestAPulledImageRunsPostgreSQLAndNginxAndSoDoesItsFork(t *testing.T) {
 	registry, apt := harness.StartRegistry(t, false), harness.AptRepository(t)
 	image := registry.PushTar(t, "debian", harness.SystemTar(t, harness.Debian), v1.Config{})
 	s := harness.Start(t, harness.Options{
-		Isolation: harness.Namespace, NoRace: true, Config: registry.Config() + fmt.Sprintf("[sandbox.network]\nprivate = [%q]\n", apt),
+		Isolation: harness.Namespace, NoRace: true, Config: registry.Config() + fmt.Sprintf("[templates.default.network]\nmode = \"allow\"\nallow = [%q]\nprivate = [%[1]q]\n", apt),
 	})
 	c := computerOf(t, s, s.Post(t, "/v1/sandboxes", harness.J{"image": image}))
 	c.prints(t, "", `useradd -m -s /bin/bash ada; echo 'ada ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/ada
 		echo 'deb [trusted=yes] http://`+apt+`/ ./' >/etc/apt/sources.list
 		echo "Acquire::http::Proxy \"$HTTP_PROXY\";" >/etc/apt/apt.conf.d/loopback`, "")
-	c.prints(t, "ada", `export no_proxy=; { sudo apt-get update && sudo DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends postgresql nginx; } >/tmp/log 2>&1 || tail -20 /tmp/log`, "")
+	c.prints(t, "ada", `{ sudo apt-get update && sudo DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends postgresql nginx; } >/tmp/log 2>&1 || tail -20 /tmp/log`, "")
 
 	const start = `echo hello >/var/www/html/index.html; { pg_ctlcluster 15 main start && service nginx start; } >/tmp/log 2>&1 || cat /tmp/log; `
 	const query = `until pg_isready -q; do sleep 0.2; done; echo $(psql -Atc 'select n from kept') $(curl -s localhost)`
