@@ -18,6 +18,10 @@ const commandKey = "command"
 // quietWait is how long a wait for an exit goes without headers. Clients give up on those after some minutes.
 const quietWait = time.Minute
 
+// runScript has the shell find a program by the command's own PATH and directory, and then give way to it.
+// Only bash's exec has options, which a program's name must not pass for.
+const runScript = `[ -z "$1" ] || PATH=$1:$PATH; shift; exec ${BASH_VERSION:+--} "$@"`
+
 type progress struct {
 	Proc    abi.Handle `json:"proc"`
 	EndedAt int64      `json:"ended_at,omitempty"`
@@ -69,6 +73,7 @@ type runInput struct {
 	Args        []string          `json:"args"`
 	Cwd         string            `json:"cwd"`
 	Env         map[string]string `json:"env"`
+	Sudo        bool              `json:"sudo"`
 	Timeout     int64             `json:"timeout"`
 	AttachStdin bool              `json:"attachStdin"`
 	Wait        bool              `json:"wait"`
@@ -76,7 +81,8 @@ type runInput struct {
 }
 
 func run(t *pdk.Task, in runInput) (any, error) {
-	if err := enter(t, in.Session); err != nil {
+	b, err := enterBox(t, in.Session)
+	if err != nil {
 		return nil, err
 	}
 	dir, err := t.Dir("cwd", in.Cwd)
@@ -89,7 +95,7 @@ func run(t *pdk.Task, in runInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := start(t, s, in, dir)
+	c, err := start(t, s, in, dir, b.Labels[pathLabel])
 	if err != nil {
 		_ = s.Close() // the first error says more
 		return nil, err
@@ -106,7 +112,22 @@ func run(t *pdk.Task, in runInput) (any, error) {
 	return nil, follower{Stream: stream.Handle, Session: s.Handle, Logs: in.Logs, Exit: true}.next(t, c.process)
 }
 
-func start(t *pdk.Task, s *pdk.Session[progress], in runInput, dir string) (_ *command, err error) {
+// spawnShell starts bash, or sh in an image that has no bash.
+func spawnShell(t *pdk.Task, args abi.SpawnArgs) (*pdk.Process, error) {
+	args.Family = abi.FamilyBash
+	p, err := t.Spawn(args, nil)
+	if abi.CodeOf(err) != abi.CodeUnavailable {
+		return p, err
+	}
+	args.Runtime = "sh"
+	if p, failed := t.Spawn(args, nil); abi.CodeOf(failed) != abi.CodeUnavailable && abi.CodeOf(failed) != abi.CodeNotFound {
+		return p, failed
+	}
+	return nil, err
+}
+
+// start runs a command, with the folder programs first on its PATH unless the command has a PATH of its own.
+func start(t *pdk.Task, s *pdk.Session[progress], in runInput, dir, programs string) (_ *command, err error) {
 	c := &command{task: t, session: s, began: commandView{
 		ID: s.Name, Name: in.Command, Args: append([]string{}, in.Args...), Cwd: dir, SessionID: in.Session, StartedAt: t.Date().UnixMilli(),
 	}}
@@ -114,12 +135,21 @@ func start(t *pdk.Task, s *pdk.Session[progress], in runInput, dir string) (_ *c
 	if _, _, err := pdk.Exchange(t, abi.StorePut, abi.PutArgs{Owner: s.Handle, Key: commandKey}, text); err != nil {
 		return nil, err
 	}
-	// Bash finds the program by the command's own PATH and directory, and then gives way to it.
+	if _, own := in.Env["PATH"]; own {
+		programs = ""
+	}
 	argv := append([]string{in.Command}, in.Args...)
-	c.process, err = t.Spawn(abi.SpawnArgs{
-		Family: abi.FamilyBash, Args: append([]string{"-c", `exec -- "$@"`, "bash"}, argv...), Dir: dir, Env: in.Env,
+	spawn := abi.SpawnArgs{
+		Args: append([]string{"-c", runScript, "bash", programs}, argv...), Dir: dir, Env: in.Env,
 		OpenStdin: in.AttachStdin, Label: strings.Join(argv, " "), Owner: s.Handle,
-	}, nil)
+	}
+	if in.Sudo {
+		spawn.User = "root"
+	}
+	c.process, err = spawnShell(t, spawn)
+	if code := abi.CodeOf(err); in.Sudo && (code == abi.CodeUnsupported || code == abi.CodeInvalid) {
+		err = unsupported("sudo: %v; to have root, create the sandbox with an image, or set image in its template in sandbox.toml", err)
+	}
 	if err == nil {
 		err = s.Update(func(p *progress) { p.Proc = c.process.Handle })
 	}

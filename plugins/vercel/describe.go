@@ -25,6 +25,11 @@ const (
 	snapshotStartLabel = "vercel.snapshot_session_started"
 	// expirationLabel is how long its snapshots last, unless their requests say.
 	expirationLabel = "vercel.snapshot_expiration"
+	// retentionLabel is its [retention], as JSON.
+	retentionLabel = "vercel.keep_last_snapshots"
+	// runtimeLabel is the runtime that it was asked for, and pathLabel a folder that commands need on their PATH for that.
+	runtimeLabel = "vercel.runtime"
+	pathLabel    = "vercel.path"
 )
 
 const (
@@ -80,6 +85,8 @@ type sandboxView struct {
 	SnapshotExpiration int64             `json:"snapshotExpiration,omitempty"`
 	Region             string            `json:"region"`
 	Image              string            `json:"image,omitempty"`
+	Runtime            string            `json:"runtime,omitempty"`
+	KeepLastSnapshots  *retention        `json:"keepLastSnapshots,omitempty"`
 	Cwd                string            `json:"cwd"`
 	VCPUs              int               `json:"vcpus"`
 	Memory             int64             `json:"memory"`
@@ -97,6 +104,7 @@ type sessionView struct {
 	SandboxName      string     `json:"sourceSandboxName"`
 	Status           string     `json:"status"`
 	Region           string     `json:"region"`
+	Runtime          string     `json:"runtime,omitempty"`
 	Cwd              string     `json:"cwd"`
 	VCPUs            int        `json:"vcpus"`
 	Memory           int64      `json:"memory"`
@@ -127,14 +135,15 @@ func (b box) state() state {
 	return state{
 		Routes: []string{},
 		Sandbox: sandboxView{
-			Name: b.name(), Persistent: b.persistent(), Status: status, CurrentSessionID: b.sessionID(), Region: region, Image: b.Template,
+			Name: b.name(), Persistent: b.persistent(), Status: status, CurrentSessionID: b.sessionID(), Region: region, Image: cmp.Or(b.Image, b.Template),
+			Runtime: b.Labels[runtimeLabel], KeepLastSnapshots: retentionOf(b.Labels[retentionLabel]),
 			Cwd: b.Workspace, VCPUs: cpus, Memory: memory, Timeout: b.number(timeoutLabel), NetworkPolicy: policy, Tags: b.tags(),
 			CreatedAt: b.CreatedAt, UpdatedAt: start, StatusUpdatedAt: start, ExpiresAt: expiry,
 			CurrentSnapshotID: b.currentSnapshot(), SnapshotExpiration: b.number(expirationLabel),
 		},
 		Session: sessionView{
 			ID: b.sessionID(), SandboxName: b.name(), Status: status, Region: region, Cwd: b.Workspace, VCPUs: cpus, Memory: memory,
-			Timeout: b.number(allowedLabel), NetworkPolicy: policy, SourceSnapshotID: b.Snapshot,
+			Timeout: b.number(allowedLabel), NetworkPolicy: policy, SourceSnapshotID: b.Snapshot, Runtime: b.Labels[runtimeLabel],
 			RequestedAt: start, CreatedAt: start, StartedAt: start, UpdatedAt: start,
 		},
 	}

@@ -11,6 +11,7 @@ var settings struct {
 	Template       string `json:"template"`
 	DefaultTimeout int64  `json:"default_timeout"`
 	SourceTimeout  int64  `json:"source_timeout"`
+	Regions        string `json:"regions"`
 	MaxCommands    int    `json:"max_commands"`
 }
 

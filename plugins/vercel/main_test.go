@@ -20,10 +20,14 @@ func TestAPolicyIsNeverLoosened(t *testing.T) {
 		`{}`:                                     "none []",
 		`{"allow":{"b.test":[],"*.a.test":[]},"subnets":{"allow":["192.0.2.0/24"]}}`: "allow [*.a.test b.test 192.0.2.0/24]",
 		`{"mode":"custom","allowedDomains":["a.test"]}`:                              "allow [a.test]",
-		`{"allow":["*"],"subnets":{"deny":["192.0.2.0/24"]}}`:                        "cannot enforce subnets.deny",
-		`{"mode":"allow-all","deniedCIDRs":["192.0.2.0/24"]}`:                        "cannot enforce subnets.deny",
+		`{"allow":["*"],"subnets":{"deny":["192.0.2.0/24"]}}`:                        "public [] [192.0.2.0/24]",
+		`{"mode":"allow-all","deniedCIDRs":["192.0.2.0/24"]}`:                        "public [] [192.0.2.0/24]",
 		`{"allow":{"*":[],"a.test":[{"response":{"statusCode":403}}]}}`:              `rules, as for "a.test"`,
-		`{"mode":"custom","injectionRules":[{}]}`:                                    "cannot enforce transform",
+		`{"mode":"custom","injectionRules":[{}]}`:                                    "a transform needs a domain",
+		`{"allow":{"*":[],"a.test":[{"transform":[{"headers":{"k":"v"}}]}]}}`:        "public [] [] [{a.test k v}]",
+		`{"allow":{"a.test":[{"match":{"method":["GET"]},"transform":[{}]}]}}`:       "leave out the match",
+		`{"allow":{"a.test":[{"transform":[{"headers":{"k":"<redacted>"}}]}]}}`:      "give their values again",
+		`{"allow":{"a.test":[{"transform":[{"query":{}}]}]}}`:                        `unknown field "query"`,
 		`{"allow":["*"],"subnets":{"block":[]}}`:                                     `unknown field "block"`,
 		`{"allow":"*"}`:                                                              "must be a list",
 		`{"mode":"audit"}`:                                                           `not "audit"`,
@@ -31,7 +35,7 @@ func TestAPolicyIsNeverLoosened(t *testing.T) {
 		network, err := networkOf(json.RawMessage(text))
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprint(network.Mode, " ", network.Allow)
+			got = fmt.Sprint(network.Mode, " ", network.Allow, network.Deny, network.Secrets)
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s gives %q, not %q", text, got, want)

@@ -25,6 +25,11 @@ type sandboxInput struct {
 
 func get(t *pdk.Task, in sandboxInput) (any, error) {
 	b, err := find(t, in.Sandbox)
+	if id := b.Labels[snapshotLabel]; err == nil && id != "" {
+		if _, err := findSnapshot(t, id); abi.CodeOf(err) == abi.CodeNotFound { // it has expired
+			delete(b.Labels, snapshotLabel)
+		}
+	}
 	if err != nil || b.Running || !in.Resume {
 		return b.state(), err
 	}
@@ -74,16 +79,10 @@ func update(t *pdk.Task, in options) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	change := abi.SandboxChange{Sandbox: b.ID, Network: network, Labels: map[string]string{}}
-	if in.Timeout > 0 {
-		change.Labels[timeoutLabel] = decimal(in.Timeout)
+	if asked := in.Resources.limits(); cmp.Or(asked.CPU, b.Limits.CPU) != b.Limits.CPU || cmp.Or(asked.Memory, b.Limits.Memory) != b.Limits.Memory {
+		return nil, unsupported("resources: a sandbox's limits are set when it is made; fork it with the resources that it needs")
 	}
-	if in.Tags != nil {
-		change.Labels[tagsLabel] = encodeTags(in.Tags)
-	}
-	if in.SnapshotExpiration != nil {
-		change.Labels[expirationLabel] = decimal(*in.SnapshotExpiration)
-	}
+	change := abi.SandboxChange{Sandbox: b.ID, Network: network, Labels: in.labels()}
 	if in.Persistent != nil && *in.Persistent != b.persistent() {
 		if change.OnExpiry = expiryOf(*in.Persistent); b.Running {
 			change.Labels[discardsLabel] = discardsText(*in.Persistent)

@@ -40,20 +40,27 @@ func running(t *pdk.Task, session string) (box, error) {
 
 // enter moves the task into a session that has not ended.
 func enter(t *pdk.Task, session string) error {
+	_, err := enterBox(t, session)
+	return err
+}
+
+// enterBox is [enter], and returns the sandbox.
+func enterBox(t *pdk.Task, session string) (box, error) {
 	id, _, err := parseSession(session)
 	if err != nil {
-		return err
+		return box{}, err
 	}
 	entered, err := t.EnterRunning(id)
-	switch b := box(entered); {
+	b := box(entered)
+	switch {
 	case err != nil && abi.CodeOf(err) != abi.CodeConflict:
-		return err
+		return b, err
 	case err != nil || !b.runs(session):
-		return stopped(session)
+		return b, stopped(session)
 	case !b.ours():
-		return noSession(session)
+		return b, noSession(session)
 	}
-	return nil
+	return b, nil
 }
 
 func getSession(t *pdk.Task, in sessionInput) (any, error) {

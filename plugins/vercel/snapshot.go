@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 
 	"github.com/sandhost/sandhost/abi"
@@ -12,7 +13,7 @@ import (
 const (
 	sessionLabel = "vercel.session"
 	sandboxLabel = "vercel.sandbox"
-	// lastsLabel is the milliseconds from its creation to its expiry, or 0 for none.
+	// lastsLabel is the milliseconds from its creation to its expiry, on a snapshot that was stored without an expiry of the host's.
 	lastsLabel = "vercel.expiration"
 )
 
@@ -39,7 +40,7 @@ func expiresAt(s abi.Snapshot) int64 {
 	if lasts, _ := strconv.ParseInt(s.Labels[lastsLabel], 10, 64); lasts > 0 { // there may be no label
 		return s.CreatedAt + lasts
 	}
-	return 0
+	return s.ExpiresAt
 }
 
 // dropIfExpired deletes a snapshot that has expired, and reports whether it has.
@@ -90,10 +91,10 @@ func takeSnapshot(t *pdk.Task, in sessionInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	lasts := *cmp.Or(in.Expiration, new(b.number(expirationLabel)))
-	taken, err := t.CreateSnapshot(abi.NewSnapshot{
-		Sandbox: b.ID, Labels: map[string]string{sessionLabel: in.Session, sandboxLabel: b.name(), lastsLabel: decimal(lasts)},
-	})
+	labels := systemLabels(b.Labels)
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	labels[sessionLabel], labels[sandboxLabel] = in.Session, b.name()
+	taken, err := t.CreateSnapshot(abi.NewSnapshot{Sandbox: b.ID, Labels: labels, Lifetime: *cmp.Or(in.Expiration, new(b.snapshotLifetime()))})
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,9 @@ func takeSnapshot(t *pdk.Task, in sessionInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err = box(changed).end(t)
+	if b, err = box(changed).end(t); err == nil {
+		err = b.evict(t)
+	}
 	s := b.state()
 	s.Snapshot = new(viewSnapshot(taken, "created"))
 	return s, err

@@ -62,13 +62,10 @@ func (s *source) check() error {
 	return nil
 }
 
-// fill fetches the source from inside a new sandbox, and then gives that its network, if it has one.
+// fill fetches the source from inside the new sandbox that the task is in, and then gives that its network, if it has one.
 func (s *source) fill(t *pdk.Task, made abi.NamedSandbox, network *abi.Network) (abi.NamedSandbox, error) {
 	_, err := t.UpdateSandbox(abi.SandboxChange{Sandbox: made.ID, Lifetime: &settings.SourceTimeout})
 	if err != nil && abi.CodeOf(err) != abi.CodeDenied { // under a lower ceiling, its own lifetime has to do
-		return made, err
-	}
-	if _, err := t.Enter(made.ID); err != nil {
 		return made, err
 	}
 	if err := s.fetch(t); err != nil || network == nil {
@@ -86,7 +83,7 @@ func (s *source) fill(t *pdk.Task, made abi.NamedSandbox, network *abi.Network) 
 }
 
 func (s *source) fetch(t *pdk.Task) error {
-	spawn := abi.SpawnArgs{Family: abi.FamilyBash, Label: "fetching the " + s.Type + " source"}
+	spawn := abi.SpawnArgs{Label: "fetching the " + s.Type + " source"}
 	if s.Type == "git" {
 		depth := ""
 		if s.Depth > 0 {
@@ -101,7 +98,7 @@ func (s *source) fetch(t *pdk.Task) error {
 		}
 		spawn.Args = []string{"-c", tarballScript, "source", s.URL, scratch.Path + "/source"}
 	}
-	p, err := t.Spawn(spawn, nil)
+	p, err := spawnShell(t, spawn)
 	if err == nil {
 		err = p.Wait(0) // the end of the sandbox's lifetime ends it
 	}

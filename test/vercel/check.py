@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 from main import connect
-from vercel.sandbox import NetworkPolicy, SandboxApiError, SandboxPathNotFoundError, SnapshotSource
+from vercel.sandbox import NetworkPolicy, SandboxApiError, SandboxPathNotFoundError, SandboxResources, SnapshotSource
 
 
 async def check() -> None:
@@ -33,6 +33,12 @@ async def check() -> None:
             assert await child.fs.read_text("a/f") == "text"
         async with client.fork_sandbox(source_sandbox=box.name) as fork:
             assert await fork.fs.read_text("a/f") == "text"
+    async with client.create_sandbox(
+        image="busybox", resources=SandboxResources(vcpus=1, memory=512)
+    ) as box:
+        assert (box.vcpus, box.memory) == (1, 512)
+        root = await box.run_process("id", ["-u"], sudo=True, capture_output=True)
+        assert root.stdout == "0\n"
     await client.aclose()
     print("checked")
 

@@ -15,9 +15,8 @@ test("a command has its directory, environment and exact arguments", async (t) =
   assert.equal(await sh(sandbox, "pwd"), "/vercel/sandbox\n");
   await sandbox.mkDir("sub");
   const args = ["-c", 'echo "$PWD $A $B $1"; echo wrong >&2; exit 3', "-", "$(x) 'é'"];
-  const done = await sandbox.runCommand({ cmd: "bash", args, cwd: "sub", env: { B: "command" }, sudo: true });
+  const done = await sandbox.runCommand({ cmd: "bash", args, cwd: "sub", env: { B: "command" } });
   assert.deepEqual([await done.stdout(), await done.stderr(), done.exitCode], ["/vercel/sandbox/sub sandbox command $(x) 'é'\n", "wrong\n", 3]);
-  assert.equal(await (await sandbox.runCommand({ cmd: "id", sudo: true })).stdout(), await sh(sandbox, "id"));
   assert.equal((await sandbox.runCommand("no-such-program")).exitCode, 127);
   assert.equal((await sandbox.runCommand("sleep", ["600"], { timeoutMs: 50 })).exitCode, 137);
   assert.equal((await sandbox.runCommand("bash", ["-c", "trap 'exit 0' TERM; sleep 600 & wait"], { timeoutMs: 500 })).exitCode, 137);

@@ -14,7 +14,7 @@ const reach = async (sandbox) => sh(sandbox, `curl -s -o /dev/null -w '%{http_co
 
 test("a sandbox is found by name, stops, and resumes with its files", async (t) => {
   const name = prefix + "kept";
-  const sandbox = await create(t, { name, timeout: 600_000, env: { A: "1" }, ports: [3000], region: "fra1", resources: { vcpus: 4 } });
+  const sandbox = await create(t, { name, timeout: 600_000, env: { A: "1" }, ports: [3000], region: "fra1", resources: { vcpus: 2 } });
   await refused(Sandbox.create({ ...sandhost, name }), 409, /belongs to/);
   await sh(sandbox, "echo kept > f");
   const before = Number(sandbox.expiresAt);
@@ -157,7 +157,7 @@ test("a source is fetched before the policy begins", async (t) => {
   const older = await fetch(`${process.env.SANDBOX_BASE_URL}/v2/sandboxes`, {
     method: "POST",
     headers: { Authorization: `Bearer ${sandhost.token}` },
-    body: JSON.stringify({ runtime: "node24", source: git }),
+    body: JSON.stringify({ runtime: "node99", source: git }),
   });
   const created = /** @type {{sandbox: {name: string}}} */ (await older.json());
   assert.equal(await sh(await Sandbox.get({ ...sandhost, name: created.sandbox.name }), "cat file"), "second\n");
@@ -176,8 +176,7 @@ test("a network policy is enforced or refused", async (t) => {
   assert.equal(await reach(sandbox), "200");
 
   await refused(create(t, { networkPolicy: "allow-all" }), 403, /max_network/);
-  await refused(create(t, { networkPolicy: { allow: { "allowed.invalid": [{ transform: [{ headers: { a: "b" } }] }] } } }), 400, /transform/);
-  await refused(sandbox.update({ networkPolicy: { subnets: { deny: ["192.0.2.0/24"] } } }), 400, /subnets.deny/);
+  await refused(create(t, { networkPolicy: { allow: { "allowed.invalid": [{ forwardURL: "https://a.invalid" }] } } }), 400, /forwardURL/);
   await refused(sandbox.update({ networkPolicy: Object({ allow: ["allowed.invalid"], deny: ["a.invalid"] }) }), 400, /unknown field "deny"/);
   assert.equal(await reach(sandbox), "200");
 });
@@ -185,7 +184,7 @@ test("a network policy is enforced or refused", async (t) => {
 test("refusals name their cause", async (t) => {
   await refused(create(t, { token: "wrong" }), 401, /Authorization/);
   await refused(create(t, { timeout: -1 }), 422, /timeout/);
-  await refused(create(t, { image: "absent" }), 400, /no template "absent"/);
+  await refused(create(t, { image: "not a name" }), 400, /image/);
   await refused(create(t, { mounts: { "/data": { drive: "d", mode: "read-write" } } }), 400, /no drives/);
   await refused((await create(t)).openInteractive(), 400, /no interactive/);
 });

@@ -1,6 +1,8 @@
 package vercel_test
 
 import (
+	"encoding/pem"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/cgi"
@@ -47,4 +49,13 @@ func serveSources(t *testing.T) string {
 	server.Start()
 	t.Cleanup(server.Close)
 	return listener.Addr().String()
+}
+
+// serveHeaders serves TLS that shows a request's X-Key, and returns its address and the file of its certificate.
+func serveHeaders(t *testing.T) (address, certificate string) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "key ", r.Header.Get("X-Key")) }))
+	t.Cleanup(server.Close)
+	certificate = filepath.Join(t.TempDir(), "ca.pem")
+	harness.WriteFile(t, certificate, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	return server.Listener.Addr().String(), certificate
 }

@@ -25,6 +25,14 @@ max_network = { mode = "allow", allow = ["allowed.invalid"] }
 [templates.default]
 mounts = [%q]
 network = { mode = "none", private = [%q] }
+[templates.node99.env]
+CHOSEN = "node99"
+[templates.node99.network]
+private = [%[2]q]
+[templates.secure.network]
+private = [%q]
+[plugins.vercel.config]
+regions = "iad1, fra1"
 `
 
 // patience only keeps a broken script from hanging.
@@ -54,8 +62,12 @@ func start(t *testing.T, isolation string) (env environment, modules string) {
 		harness.Missing(t, `the packages of test/vercel, which "make test" installs`)
 	}
 	origin := serveSources(t)
-	s := harness.Start(t, harness.Options{Config: fmt.Sprintf(config, modules, origin), Token: token, Isolation: isolation})
-	return environment{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SANDBOX_BASE_URL=" + s.URL, "AUTH_TOKEN=" + token, "ORIGIN=http://" + origin, "MODULES=" + modules}, modules
+	secure, authority := serveHeaders(t)
+	s := harness.Start(t, harness.Options{Config: fmt.Sprintf(config, modules, origin, secure), Token: token, Isolation: isolation, Env: []string{"SSL_CERT_FILE=" + authority}})
+	if isolation == harness.Namespace {
+		s.ImportSystem(t, harness.BusyBox)
+	}
+	return environment{"SECURE=" + secure, "PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "SANDBOX_BASE_URL=" + s.URL, "AUTH_TOKEN=" + token, "ORIGIN=http://" + origin, "MODULES=" + modules}, modules
 }
 
 func TestSDKs(t *testing.T) {
@@ -121,6 +133,7 @@ func testJS(t *testing.T, env environment, program, modules, folder string) {
 			[]string{"memory-server has create_entities, ", `"entityType": "fruit"`},
 		},
 		{[]string{"test/vercel/commands.test.mjs"}, []string{"# fail 0"}},
+		{[]string{"test/vercel/options.test.mjs"}, []string{"# fail 0"}},
 		{[]string{"test/vercel/sandboxes.test.mjs"}, []string{"# fail 0"}},
 	} {
 		t.Run(filepath.Base(c.args[0]), func(t *testing.T) {
