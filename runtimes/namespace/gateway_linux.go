@@ -16,8 +16,8 @@ const (
 
 // gateway is a sandbox's gateway, or why it has none. It is zero on the host's network.
 type gateway struct {
-	open    *tproxy.Gateway
-	failure error
+	open      *tproxy.Gateway
+	noSockets error
 }
 
 // openGateway gives the sandbox a gateway if the kernel allows one. The sandbox works without.
@@ -25,28 +25,37 @@ func (s *Sandbox) openGateway() (g gateway, err error) {
 	if s.opts.Port == 0 {
 		return g, nil
 	}
-	_, sockets, err := s.init.call(pid1.Request{Gateway: true})
-	if errors.Is(err, errGone) {
+	switch _, sockets, err := s.init.call(pid1.Request{Gateway: true}); {
+	case errors.Is(err, errGone):
 		return g, err
-	} else if err != nil {
-		g.failure = fmt.Errorf("opening its sockets: %w", err)
-	} else if g.open, g.failure = tproxy.Open(sockets, s.Listeners); g.failure == nil {
+	case err != nil:
+		g.noSockets = fmt.Errorf("opening its sockets: %w", err)
+	default:
+		g.open = tproxy.Open(sockets, s.Listeners)
 		s.Listeners = g.open.Listeners
 	}
 	return g, nil
 }
 
-func (g gateway) addTo(view *runtimes.View) {
+// failure waits until the gateway is set up, and says why it does not work.
+func (g gateway) failure() error {
 	if g.open != nil {
+		return g.open.Wait()
+	}
+	return g.noSockets
+}
+
+func (g gateway) addTo(view *runtimes.View) {
+	if err := g.failure(); err != nil {
+		view.Lacks = append(view.Lacks, fmt.Sprintf(proxyOnly, err)+"; "+gatewayFix)
+	} else if g.open != nil {
 		view.Gateway = g.open
-	} else if g.failure != nil {
-		view.Lacks = append(view.Lacks, fmt.Sprintf(proxyOnly, g.failure)+"; "+gatewayFix)
 	}
 }
 
 func (g gateway) finding() runtimes.Finding {
-	if g.failure != nil {
-		return runtimes.Finding{Name: "network", OK: true, Detail: fmt.Sprintf(proxyOnly, g.failure), Fix: gatewayFix}
+	if err := g.failure(); err != nil {
+		return runtimes.Finding{Name: "network", OK: true, Detail: fmt.Sprintf(proxyOnly, err), Fix: gatewayFix}
 	}
 	return runtimes.Finding{Name: "network", OK: true, Detail: "DNS and TCP work with no proxy, through nftables"}
 }

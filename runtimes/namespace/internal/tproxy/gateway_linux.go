@@ -24,6 +24,10 @@ type Gateway struct {
 	// Listeners replace those given to [Open]. They accept only connections to their own addresses.
 	Listeners []net.Listener
 
+	// ready is closed when the set-up has ended, perhaps in failure.
+	ready   chan struct{}
+	failure error
+
 	queries, replies *os.File
 	// log reports refused connections, if logs is set. The kernel may lack that.
 	log     *os.File
@@ -34,30 +38,42 @@ type Gateway struct {
 	rules   *os.File
 }
 
-// Open sets up the namespace of the sockets that [pid1.Request.Gateway] brought, and takes them over.
-// The listeners are TCP ones on that namespace's loopback, at most one for each family.
-func Open(sockets []int, listeners []net.Listener) (*Gateway, error) {
+// Open begins to set up the namespace of the sockets that [pid1.Request.Gateway] brought, and takes them over.
+// The listeners are TCP ones on that namespace's loopback: one of IPv4, and then perhaps one of IPv6.
+func Open(sockets []int, listeners []net.Listener) *Gateway {
 	file := func(place int) *os.File { return os.NewFile(uintptr(sockets[place]), "gateway") }
-	g := &Gateway{rules: file(pid1.RulesSocket), log: file(pid1.LogSocket), queries: file(pid1.QuerySocket), replies: file(pid1.ReplySocket)}
-	routes := file(pid1.RoutesSocket)
-	defer routes.Close()
-	if err := g.setUp(routes, listeners); err != nil {
-		g.Close()
-		return nil, err
+	g := &Gateway{
+		rules: file(pid1.RulesSocket), log: file(pid1.LogSocket), queries: file(pid1.QuerySocket), replies: file(pid1.ReplySocket),
+		ready: make(chan struct{}),
 	}
-	return g, nil
-}
-
-func (g *Gateway) setUp(routes *os.File, listeners []net.Listener) error {
 	var targets []netip.AddrPort
 	for _, l := range listeners {
 		tcp := l.(*net.TCPListener)
 		// The option of IPv4 does for IPv6 too.
 		if err := control(tcp, makeTransparent); err != nil {
-			return fmt.Errorf("making a listener transparent: %w", err)
+			g.failure = fmt.Errorf("making a listener transparent: %w", err)
 		}
 		targets, g.Listeners = append(targets, addressOf(tcp.Addr())), append(g.Listeners, listener{tcp, g})
 	}
+	// This overlaps with the rest of the sandbox's start.
+	go func() {
+		defer close(g.ready)
+		routes := file(pid1.RoutesSocket)
+		defer routes.Close()
+		if g.failure == nil {
+			g.failure = g.setUp(routes, targets)
+		}
+	}()
+	return g
+}
+
+// Wait returns when the gateway is set up. If that has failed, only its listeners and Close work.
+func (g *Gateway) Wait() error {
+	<-g.ready
+	return g.failure
+}
+
+func (g *Gateway) setUp(routes *os.File, targets []netip.AddrPort) error {
 	if err := control(g.queries, bindForQueries); err != nil {
 		return fmt.Errorf("listening for DNS: %w", err)
 	}
@@ -97,6 +113,7 @@ func (g *Gateway) Filter(rules []runtimes.FilterRule) error {
 // socket takes an RCU grace period whenever any namespace has just changed its rules.
 func (g *Gateway) Close() {
 	go func() {
+		<-g.ready
 		for _, socket := range []*os.File{g.queries, g.replies, g.log, g.rules} {
 			_ = socket.Close() // nothing is left to write
 		}
