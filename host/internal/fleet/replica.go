@@ -143,12 +143,18 @@ func (f *Fleet) Room() int {
 
 // Busy reports whether any sandbox has a request in flight, or does more than wait.
 func (f *Fleet) Busy() (used bool) {
+	var runs []*run
 	f.mu.Lock()
 	for _, m := range f.sandboxes {
-		used = used || m.leases > 0
+		if m.paused != nil { // waiting would not finish its work
+			continue
+		}
+		if used = used || m.leases > 0; m.run != nil {
+			runs = append(runs, m.run)
+		}
 	}
 	f.mu.Unlock()
-	return used || slices.ContainsFunc(f.runs(), func(r *run) bool { return f.tenant.Working(r.Sandbox) })
+	return used || slices.ContainsFunc(runs, func(r *run) bool { return f.tenant.Working(r.Sandbox) })
 }
 
 // ListAll is [Fleet.List] for every replica that answers.
