@@ -70,6 +70,17 @@ func TestPause(t *testing.T) {
 		s.Do(t, "PATCH", b.record(""), J{"lifetime": "1s", "on_expiry": "delete"}).OK(J{"status": "paused"})
 		harness.Eventually(t, "it is deleted", func() bool { return s.Get(t, b.record("")).Status == 404 })
 	})
+	parallel(t, "a request to a port resumes it", func(t *testing.T) {
+		harness.NeedPython(t, "")
+		b := create(t, s, J{})
+		b.runs(t, `python3 -m http.server 8123 --bind 127.0.0.1 >/dev/null 2>&1 & until (: </dev/tcp/127.0.0.1/8123) 2>/dev/null; do sleep 0.05; done`)
+		url := s.Get(t, b.api("/v1/ports/8123")).OK().Text("data.url")
+		b.pause(t)
+		if r := (&harness.Server{URL: url}).Get(t, ""); r.Status != 200 {
+			t.Errorf("the port answered %d %s", r.Status, r.Body)
+		}
+		b.hasStatus(t, "running")
+	})
 	parallel(t, "the server shuts down over one", func(t *testing.T) {
 		b := create(t, s, J{})
 		b.sleeper(t)
