@@ -157,8 +157,9 @@ func (f *Fleet) bootStep(planned record, img *image.Image, offline bool) (docker
 func stepEnv(sb *sandbox.Sandbox, t config.Template) map[string]string {
 	env := maps.Clone(sb.Env)
 	for _, name := range []string{"HOME", "USER", "LOGNAME", "SHELL", "LANG", "TERM", "TZ", "WORKSPACE", "SANDBOX_ID", "SANDBOX_BASE_URL"} {
-		delete(env, name)
+		if _, ofTemplate := t.Env[name]; !ofTemplate {
+			delete(env, name)
+		}
 	}
-	maps.Copy(env, t.Env)
 	return env
 }
