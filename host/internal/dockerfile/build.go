@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -64,6 +65,8 @@ type builder struct {
 	held []string
 	// saved has the keys of the cache mounts that this build has saved. With NoCache, the others start empty.
 	saved map[string]bool
+	// warnOnce reports what this server's sandboxes lack, such as other users.
+	warnOnce sync.Once
 
 	// trees are open, and the images in stepHeld are held, until the current step ends.
 	trees    []*layerTree

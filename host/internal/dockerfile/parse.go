@@ -98,14 +98,15 @@ func (in *instruction) fail(err error) error {
 	if err == nil {
 		return nil
 	}
+	where := fmt.Sprintf("Dockerfile line %d: %s", in.line, in.text)
 	if _, hasStatus := errors.AsType[*image.Error](err); hasStatus {
-		return fmt.Errorf("Dockerfile line %d: %s: %w", in.line, in.text, err)
+		return fmt.Errorf("%s: %w", where, err)
 	}
 	code, message := abi.CodeInvalid, err.Error()
 	if coded, ok := errors.AsType[*abi.Error](err); ok {
 		code, message = coded.Code, coded.Message
 	}
-	return abi.Errorf(code, "Dockerfile line %d: %s: %s", in.line, in.text, message)
+	return abi.Errorf(code, "%s: %s", where, message)
 }
 
 // flag returns the value of a flag, or "".

@@ -106,6 +106,11 @@ func (r *runCommand) run(ctx context.Context, b *builder, below *image.Image) (*
 		return nil, internal(err)
 	}
 	defer sb.Remove()
+	b.warnOnce.Do(func() {
+		for _, lack := range sb.Machine.View().Lacks {
+			b.Report(image.Progress{Status: "warning: " + lack})
+		}
+	})
 	given, err := b.listGiven(ctx, sb, mounts)
 	if err != nil {
 		return nil, err
