@@ -15,7 +15,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, "make test" goes without the race detector, and "make test-all" uses it if it works here.
 
-.PHONY: help plugins xterm browser-tools vercel-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools e2b-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -38,6 +38,9 @@ browser-tools: xterm
 vercel-tools:
 	@command -v npm >/dev/null && $(MAKE) -s test/vercel/node_modules/.package-lock.json || echo "warning: Vercel's SDKs cannot run" >&2
 
+e2b-tools:
+	@tools/e2b.sh || echo "warning: E2B's SDKs cannot run" >&2
+
 build: plugins xterm ## build bin/sandhost
 	CGO_ENABLED=0 go build -o bin/sandhost ./cmd/sandhost
 
@@ -54,7 +57,7 @@ test-all: test-tools ## run all of the tests, at each isolation level and as eac
 pythons: build
 	@bin/sandhost setup --data-dir .tools/data || echo "warning: not every Python could be set up" >&2
 
-test-tools: pythons browser-tools vercel-tools ## install what the tests need
+test-tools: pythons browser-tools vercel-tools e2b-tools ## install what the tests need
 	@tools/go-install.sh $(GOTESTSUM)
 	@bin/sandhost setup --data-dir .tools/data --python "$$(cat .tools/data/python/default)" --with matplotlib --with ipywidgets --with tqdm --with deno || echo "warning: plots, widgets and Deno cannot be tested" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
@@ -71,7 +74,7 @@ test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against 
 	@tools/kubernetes.sh || echo "warning: the Kubernetes tools could not be installed" >&2
 	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/deploy
 
-lint: lint-tools browser-tools vercel-tools ## run the linters; ARGS="go python js shell rust" picks among them
+lint: lint-tools browser-tools vercel-tools e2b-tools ## run the linters; ARGS="go python js shell rust" picks among them
 	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
 	@tools/lint.sh $(ARGS)
 
@@ -111,4 +114,4 @@ soak: test-tools ## run mixed traffic with faults for SOAK=10m; also takes SEED 
 		-soak.time $(SOAK) -soak.seed $(SEED) -soak.clients $(CLIENTS)
 
 clean: ## remove what the targets above built and installed
-	rm -rf bin dist .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules examples/*/target examples/*/plugin.wasm
+	rm -rf bin dist .tools tools/js/node_modules test/bench/justbash/node_modules test/mcp/node_modules $(WASI_PYTHON)/node_modules web/node_modules web/static/xterm test/web/node_modules test/vercel/node_modules test/e2b/node_modules examples/*/target examples/*/plugin.wasm
