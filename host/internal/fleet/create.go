@@ -25,7 +25,7 @@ import (
 const tokenPrefix = "sbt_"
 
 // Create makes a sandbox and starts it. Only this reply has its token.
-func (f *Fleet) Create(r Request) (Info, error) {
+func (f *Fleet) Create(ctx context.Context, r Request) (Info, error) {
 	if err := r.check(); err != nil {
 		return Info{}, err
 	}
@@ -45,7 +45,7 @@ func (f *Fleet) Create(r Request) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return f.create(f.closing, planned, base, r)
+	return f.create(ctx, planned, base, r)
 }
 
 // Fork makes a sandbox from the files that another has now.

@@ -18,8 +18,8 @@ network.mode = "host"
 isolation = "emulated"
 limits.cpu = 1.0`
 	inWorld(t, toml, func(w *world) {
-		w.refused(errOf(w.Create(fleet.Request{Template: "exclusive"})), abi.CodeConflict, `needs isolation "exclusive", and the server has "fake"`)
-		w.refused(errOf(w.Create(fleet.Request{Template: "host"})), abi.CodeConflict, `need isolation "exclusive", and the sandbox has "fake"`)
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Template: "exclusive"})), abi.CodeConflict, `needs isolation "exclusive", and the server has "fake"`)
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Template: "host"})), abi.CodeConflict, `need isolation "exclusive", and the sandbox has "fake"`)
 		w.equal(len(w.driver.Machines()), 0)
 
 		info := w.create(fleet.Request{Name: "a", Template: "emulated"})
@@ -54,7 +54,7 @@ func TestWhatAMachineIsBootedWith(t *testing.T) {
 		spec, env := w.machine("a").Spec, w.wake("a").Env
 		w.equal([]any{spec.Hostname, spec.Workspace, spec.Shared, spec.Limits.Memory, spec.Limits.Processes}, []any{info.ID, "/app", "", 64 << 20, 50})
 		w.equal([]string{env["A"], env["B"], env["LANG"], env["PASSWORD"], env["https_proxy"]}, []string{"template", "request", "de", "", "http://127.0.0.1:8080"})
-		w.refused(errOf(w.Create(fleet.Request{Limits: config.Resources{Processes: new(101)}})), abi.CodeDenied, "max_limits.processes")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Limits: config.Resources{Processes: new(101)}})), abi.CodeDenied, "max_limits.processes")
 
 		// A reload holds from the next start.
 		w.Configure(w.load("templates.default.limits.memory = '32 MiB'"))

@@ -40,12 +40,12 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 		w.snapshot("source", "base")
 		w.ok(w.Delete("source"))
 		w.driver.FailBoots(syscall.ENOSPC)
-		if _, full := errors.AsType[*stored.FullError](errOf(w.Create(fleet.Request{Name: "a", Snapshot: "base"}))); !full {
+		if _, full := errors.AsType[*stored.FullError](errOf(w.Create(w.t.Context(), fleet.Request{Name: "a", Snapshot: "base"}))); !full {
 			w.t.Error("a full disk is not reported as one")
 		}
 		w.driver.FailBoots(nil)
 		w.told()
-		w.refused(errOf(w.Create(fleet.Request{Name: "a", Snapshot: "base", Files: []fleet.File{{Path: "f"}, {Path: "f/below"}}})), "", "cannot be written")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Name: "a", Snapshot: "base", Files: []fleet.File{{Path: "f"}, {Path: "f/below"}}})), "", "cannot be written")
 		w.equal(w.told(), "[serve end unserve]") // no hooks
 
 		w.ok(w.Snapshots().Delete("base"))
@@ -58,15 +58,15 @@ func TestLimitsOnSandboxes(t *testing.T) {
 	inWorld(t, "[sandboxes]\nmax = 2\nmax_running = 1", func(w *world) {
 		w.create(fleet.Request{Name: "a"})
 		w.wake("default") // it counts towards neither
-		w.refused(errOf(w.Create(fleet.Request{})), abi.CodeLimit, "sandboxes.max_running")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{})), abi.CodeLimit, "sandboxes.max_running")
 		w.ok(errOf(w.Stop("a")))
-		w.refused(errOf(w.Create(fleet.Request{Name: "a"})), abi.CodeConflict, "belongs to")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Name: "a"})), abi.CodeConflict, "belongs to")
 		w.create(fleet.Request{Name: "b"})
 		w.ok(errOf(w.Stop("b")))
-		w.refused(errOf(w.Create(fleet.Request{})), abi.CodeLimit, "there are 2 sandboxes")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{})), abi.CodeLimit, "there are 2 sandboxes")
 		w.ok(w.Delete("a"))
 		w.Drain(true)
-		w.refused(errOf(w.Create(fleet.Request{})), abi.CodeUnavailable, "draining")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{})), abi.CodeUnavailable, "draining")
 		w.Drain(false)
 		w.create(fleet.Request{})
 	})
@@ -156,7 +156,7 @@ func TestAStartFindsWholeSandboxesAndClearsTheRest(t *testing.T) {
 		w.write("a", "file", "named")
 		w.write("default", "/home/user/file", "default")
 		w.Close()
-		w.refused(errOf(w.Create(fleet.Request{})), abi.CodeUnavailable, "shutting down")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{})), abi.CodeUnavailable, "shutting down")
 		for _, m := range w.driver.Machines() {
 			w.equal(m.Closed.Load(), true)
 		}

@@ -41,7 +41,7 @@ func TestADeletedSnapshotStaysWhileItIsBuiltOn(t *testing.T) {
 		w.snapshot("b", "upper")
 		w.create(fleet.Request{Name: "c", Snapshot: "upper"})
 		w.ok(errors.Join(w.Delete("a"), w.Delete("b"), w.Snapshots().Delete("lower"), w.Snapshots().Delete("upper")))
-		w.refused(errOf(w.Create(fleet.Request{Snapshot: lower.ID})), abi.CodeNotFound, "no snapshot")
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Snapshot: lower.ID})), abi.CodeNotFound, "no snapshot")
 
 		w.restart("") // the uses are counted again
 		w.equal([]any{w.read("c", "one"), w.read("c", "two"), w.List()[0].Snapshot, w.folders("snapshots")}, []any{"1", "2", "", 2})
@@ -120,6 +120,6 @@ func TestAnExportImportsAtALevelThatSeesItsFiles(t *testing.T) {
 
 		w.equal(w.create(fleet.Request{Name: "b", Snapshot: "copy"}).Workspace, "/app")
 		w.equal([]string{w.read("b", "file"), w.read("b", "/data/stray")}, "[text text]")
-		w.refused(errOf(w.Create(fleet.Request{Snapshot: "copy", Template: "narrow"})), "", `would not see "/data/stray"`)
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{Snapshot: "copy", Template: "narrow"})), "", `would not see "/data/stray"`)
 	})
 }

@@ -130,7 +130,7 @@ func errOf[T any](_ T, err error) error { return err }
 
 func (w *world) create(r fleet.Request) fleet.Info {
 	w.t.Helper()
-	info, err := w.Create(r)
+	info, err := w.Create(w.t.Context(), r)
 	w.ok(err)
 	return info
 }

@@ -125,7 +125,7 @@ func create(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.described(c.fleet.Create(r))
+	return c.described(c.fleet.Create(c.ctx, r))
 }
 
 func fork(c call) (any, error) {

@@ -83,7 +83,7 @@ func sandboxCreate(c *broker.Call, args abi.NewSandbox) (abi.NamedSandbox, error
 		if args.Fork != "" {
 			info, err = f.Fork(c.Context(), args.Fork, request)
 		} else {
-			info, err = f.Create(request)
+			info, err = f.Create(c.Context(), request)
 		}
 		if err == nil {
 			target = info.ID
