@@ -57,10 +57,12 @@ func (f *Fleet) startTrust(r *run, cfg *settings) {
 	s := &trustStore{sandbox: r.Sandbox, gate: r.gate, serverEnv: sandbox.Inherit(cfg.Environ, ""), links: map[string]string{}}
 	for _, variable := range append(slices.Clone(bundleVariables), nodeVariable) {
 		source, set := r.Env[variable]
-		if set && !path.IsAbs(source) { // which is how a caller opts out
+		if set && !path.IsAbs(source) || !set && isNeedless(variable, r.Env) { // an empty value is how a caller opts out
 			continue
 		} else if !set && variable == nodeVariable {
 			source = noBundle
+		} else if slices.Contains(systemBundles, source) {
+			source = ""
 		}
 		if s.links[source] == "" {
 			s.links[source] = r.Scratch + "/" + strings.ToLower(variable) + ".pem"
@@ -78,6 +80,11 @@ func (f *Fleet) startTrust(r *run, cfg *settings) {
 	}
 	r.gate.OnChange(install)
 	install()
+}
+
+// isNeedless reports whether a variable's clients follow another one. It would only override their own settings.
+func isNeedless(variable string, env map[string]string) bool {
+	return variable == "PIP_CERT" || variable == "CURL_CA_BUNDLE" && env["SSL_CERT_DIR"] == ""
 }
 
 // link makes the link for a source. An image may lack the file, and then gets a copy of the host's.
@@ -142,16 +149,27 @@ func (s *trustStore) read(source string) []byte {
 	return nil
 }
 
-// install makes the bundle anew, if there is an authority to put in it.
+// install makes the bundle anew. Without an authority, it is needed only where some variables name files of
+// their own: a client may prefer one of the other variables, which must then have those certificates too.
 func (s *trustStore) install() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	authority, err := s.gate.Authority()
-	if authority == nil {
+	sources := slices.Sorted(maps.Keys(s.links))
+	if err != nil || authority == nil && (s.links[""] == "" || !slices.ContainsFunc(sources, path.IsAbs)) {
 		return err
 	}
-	certificates := append([][]byte{authority.Raw}, decodeBundle(s.read(""))...)
-	for _, source := range slices.Sorted(maps.Keys(s.links)) {
+	var certificates [][]byte
+	if authority != nil {
+		certificates = append(certificates, authority.Raw)
+	}
+	// An image does not get the server's variables, but it may need the operator's certificates.
+	for _, variable := range append(slices.Clone(bundleVariables), nodeVariable) {
+		if name := s.serverEnv[variable]; path.IsAbs(name) {
+			sources = append(sources, name)
+		}
+	}
+	for _, source := range slices.Compact(slices.Sorted(slices.Values(append(sources, "")))) {
 		certificates = append(certificates, decodeBundle(s.read(source))...)
 	}
 	seen := map[string]bool{}
@@ -160,6 +178,10 @@ func (s *trustStore) install() error {
 		seen[string(der)] = true
 		return known
 	})
+	if authority == nil {
+		link := s.links[""]
+		return cmp.Or(s.write(link+".new", encodeBundle(certificates)), s.sandbox.FS.Rename(link+".new", link))
+	}
 	bundle, keyStore := s.sandbox.Scratch+"/ca-bundle.pem", s.sandbox.Scratch+"/ca-bundle.jks"
 	err = errors.Join(s.write(bundle, encodeBundle(certificates)), s.write(keyStore, encodeKeyStore(certificates)))
 	for _, link := range s.links {
