@@ -50,6 +50,7 @@ isolation = "virtual"
 	s := start(t, harness.Options{Config: templates, Env: []string{"JAVA_HOME=/opt/host-java", "LANG=de_DE.UTF-8"}})
 	importBusyBox(t, s, "app", v1.Config{WorkingDir: "/usr/src/app", Env: []string{"PATH=/opt/bin:/bin", "FROM_IMAGE=a=b", "BOTH=image"}})
 	importBusyBox(t, s, "plain", v1.Config{})
+	importBusyBox(t, s, "unprivileged", v1.Config{User: "1234"})
 
 	parallel(t, "its ENV and WORKDIR apply, and nothing of the host's", func(t *testing.T) {
 		b := create(t, s, J{"image": "app", "files": J{"note": "hi"}})
@@ -86,8 +87,10 @@ isolation = "virtual"
 		}
 	})
 	parallel(t, "files of a sandbox with no image can lie over one", func(t *testing.T) {
-		b := create(t, s, J{"files": J{"note": "mine"}})
-		create(t, s, J{"snapshot": b.snapshot(t).Text("data.id"), "image": "plain"}).prints(t, "mine 1777", `echo $(cat note) $(stat -c %%a /tmp)`)
+		id := create(t, s, J{"files": J{"src/note": "mine"}}).snapshot(t).Text("data.id")
+		for _, image := range []string{"plain", "unprivileged"} {
+			create(t, s, J{"snapshot": id, "image": image}).prints(t, "mine too 1777", `echo " too" >>src/note; touch src/new && echo $(cat src/note) $(stat -c %%a /tmp)`)
+		}
 	})
 	parallel(t, "the templates are listed without their secrets", func(t *testing.T) {
 		r := s.Get(t, "/v1/templates").OK(J{"templates.0.name": "default", "templates.1.isolation": "virtual", "templates.2.image": "app", "templates.2.limits.memory": 256 << 20})

@@ -156,6 +156,9 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	if err == nil {
 		err = f.startLocked(m)
 	}
+	if err == nil && base != nil && !base.Rooted && m.Rooted {
+		err = adoptFiles(m.run.Machine.View())
+	}
 	if err == nil {
 		err = writeFiles(m.run.Sandbox, r.Files)
 	}
