@@ -114,6 +114,8 @@ func TestScriptsCoverTheWholeABI(t *testing.T) {
 	}
 	// Only a machine that enforces limits gives this one, so test/sandboxes has it reach two plugins.
 	delete(d.unused, "Proc.limit")
+	// The scripts' server has no image, so test/vercel reads this one.
+	delete(d.unused, "NamedSandbox.image")
 	// No script can bring about a crash or a long freeze, or read its process after a stop. See test/sandboxes and abi/pdk.
 	for _, name := range []string{"Cause=crashed", "Event.frozen", "Proc.stop_cause"} {
 		delete(d.unused, name)

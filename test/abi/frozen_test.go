@@ -128,7 +128,7 @@ func (r relay) play(t *testing.T, s script) {
 		got = r.postForm(t, calls)
 	case "base64":
 		got = r.post(t.Context(), t, "/v1/decoded", harness.J{"calls": calls, "data": "aGVsbG8="})
-	case "sandboxes":
+	case "sandboxes", "sandbox_options":
 		got = postArchive(t, confinedRelay(t, r.wire), calls)
 	case "cancel":
 		ctx, leave := context.WithCancel(t.Context())
