@@ -83,6 +83,8 @@ type NewSandbox struct {
 	Template string `json:"template,omitempty"`
 	// Image is the name or id of one of the server's images, or else a reference that the server pulls.
 	Image string `json:"image,omitempty"`
+	// NoPull makes an Image that the server lacks fail with [CodeNotFound].
+	NoPull bool `json:"no_pull,omitempty"`
 	// Snapshot gives it its first files.
 	Snapshot string `json:"snapshot,omitempty"`
 	// Fork instead names a sandbox whose present files it gets, and whose
@@ -99,6 +101,32 @@ type NewSandbox struct {
 	OnExpiry Expiry            `json:"on_expiry,omitempty"`
 	// IdleStop stops it after so long without work; 0 means never.
 	IdleStop *int64 `json:"idle_stop,omitempty"`
+	// Suspension, Ports and Sampled do not pass to a fork.
+	Suspension *Suspension `json:"suspension,omitempty"`
+	Ports      *PortAccess `json:"ports,omitempty"`
+	// Sampled has it measured every 5 seconds while it runs, for [SandboxUsage].
+	Sampled bool `json:"sampled,omitempty"`
+}
+
+// Suspension makes a sandbox's pause or stop last, if an operation or the end of its lifetime caused it.
+// The sandbox is then suspended, also after a restart of the server: its lifetime is over, and a request that
+// would wake it fails with [CodeConflict]. A new lifetime ends that, and then [SandboxEnter] wakes it.
+type Suspension struct {
+	// ResumeFor lets any request wake it all the same, which gives it this lifetime.
+	ResumeFor int64 `json:"resume_for,omitempty"`
+	// Retention has it deleted once it has been suspended for so long; 0 means never.
+	Retention int64 `json:"retention,omitempty"`
+}
+
+// PortAccess gives each port of a sandbox the host name PORT-ID.DOMAIN, with no token in its URL.
+type PortAccess struct {
+	// Public admits whoever knows that name. Otherwise a request needs a token of the sandbox's in TokenHeader.
+	Public      bool   `json:"public,omitempty"`
+	TokenHeader string `json:"token_header,omitempty"`
+	// Host replaces the Host that programs get. "{port}" in it is filled in.
+	Host string `json:"host,omitempty"`
+	// TLS lists the ports whose programs speak HTTPS. Their certificates are not checked.
+	TLS []int `json:"tls,omitempty"`
 }
 
 // Resources bounds all that runs in a sandbox. What is zero is the template's
@@ -120,7 +148,7 @@ const (
 	NetworkNone   NetworkMode = "none"   // nothing
 	NetworkAllow  NetworkMode = "allow"  // the listed hosts
 	NetworkPublic NetworkMode = "public" // every public address
-	NetworkWidest NetworkMode = "widest" // in [NewSandbox] alone: the most that the server allows
+	NetworkWidest NetworkMode = "widest" // in no description: the most that the server allows, with Deny and Secrets
 )
 
 // Network says what a sandbox may reach.
@@ -153,6 +181,8 @@ type SandboxChange struct {
 	// Extend instead adds to a lifetime that there is.
 	Extend   int64  `json:"extend,omitempty"`
 	OnExpiry Expiry `json:"on_expiry,omitempty"`
+	// Suspension replaces the one that it has, if any.
+	Suspension *Suspension `json:"suspension,omitempty"`
 	// Restore replaces its files with a snapshot's, or if empty does as
 	// [ExpiryDiscard]. It fails with [CodeConflict] while the sandbox runs.
 	Restore *string `json:"restore,omitempty"`
@@ -181,6 +211,9 @@ type NamedSandbox struct {
 	StartedAt int64  `json:"started_at,omitempty"`
 	ExpiresAt int64  `json:"expires_at,omitempty"`
 	OnExpiry  Expiry `json:"on_expiry,omitempty"`
+	// SuspendedAt is set while its Suspension is in force.
+	SuspendedAt int64       `json:"suspended_at,omitempty"`
+	Suspension  *Suspension `json:"suspension,omitempty"`
 }
 
 // NamedSandboxes is a list of sandboxes.

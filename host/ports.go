@@ -1,10 +1,14 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/services"
@@ -31,11 +35,22 @@ func (s *subsystems) servePorts(byPath bool, otherwise http.Handler) http.Handle
 		return otherwise
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if target, ok := s.ports.TargetOf(r, byPath); ok {
+		if target, ok := s.ports.TargetOf(r, byPath); ok && (!target.Numbered || !s.isSiteHost(r)) {
 			s.ports.Serve(w, r, target)
 		} else {
 			otherwise.ServeHTTP(w, r)
 		}
+	})
+}
+
+// isSiteHost reports whether a plugin's site has the request's host name. The site then stands in for that port.
+func (s *subsystems) isSiteHost(r *http.Request) bool {
+	set := s.broker.Current()
+	defer set.Release()
+	hostname := httpapi.Hostname(cmp.Or(httpapi.Forwarded(r, "X-Forwarded-Host"), r.Host))
+	return slices.ContainsFunc(set.Sites, func(site *broker.Site) bool {
+		_, ok := site.Match(hostname, nil)
+		return ok
 	})
 }
 

@@ -59,7 +59,8 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	plugins := broker.New(broker.Options{
 		Operations: ops.Table(), Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),
 		KillGrace: time.Duration(limits.KillGrace), MaxUnpack: int64(limits.Upload),
-		Input: share.New(int64(limits.RequestMemory)), Replies: share.New(2 * int64(limits.RequestMemory)),
+		PortDomain: func(apiURL string) string { return ports.Domain(res.portSettings, apiURL) },
+		Input:      share.New(int64(limits.RequestMemory)), Replies: share.New(2 * int64(limits.RequestMemory)),
 		Logs: &bytelog.Store{
 			Dir: res.spill, Memory: int64(limits.OutputMemory), Disk: int64(limits.OutputDisk),
 			AllMemory: share.New(int64(limits.OutputMemoryTotal)), AllDisk: share.New(int64(limits.OutputDiskTotal)), AllFiles: share.New(res.capacity.spillFiles()),

@@ -83,14 +83,7 @@ func (c *cpuLimit) watch() {
 // charge brings the debt up to date, and returns the processor time used since the last call.
 func (c *cpuLimit) charge() (used time.Duration) {
 	var ticks int64
-	err := c.sandbox.withProc(func(proc *procFS) {
-		first, _ := proc.stat(proc.dir(1))
-		ticks = first.reapedTicks
-		for _, pid := range proc.pids() {
-			stat, _ := proc.stat(proc.dir(pid))
-			ticks += stat.ownTicks + stat.reapedTicks
-		}
-	})
+	err := c.sandbox.withProc(func(proc *procFS) { ticks = proc.ticks() })
 	if err != nil {
 		return 0 // the next reading includes this time
 	}

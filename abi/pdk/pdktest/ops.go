@@ -115,6 +115,8 @@ func operations() map[string]operation {
 	add(ops, abi.SandboxStop, sandboxStop)
 	add(ops, abi.SandboxPause, sandboxPause)
 	add(ops, abi.SandboxToken, sandboxToken)
+	add(ops, abi.SandboxUsage, sandboxUsage)
+	add(ops, abi.ServerInfo, serverInfo)
 	add(ops, abi.SandboxDelete, sandboxDelete)
 	add(ops, abi.SandboxEnter, sandboxEnter)
 	add(ops, abi.SnapshotCreate, snapshotCreate)

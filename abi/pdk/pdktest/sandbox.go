@@ -84,12 +84,17 @@ func (h *Host) delete() {
 func (h *Host) expireAt(when int64) {
 	h.info.ExpiresAt = when
 	h.at(when, func() bool { return when != 0 && h.info.ExpiresAt == when }, func() {
-		if h.info.ExpiresAt = 0; h.info.OnExpiry == abi.ExpiryPause {
+		if h.info.SuspendedAt != 0 {
+			h.delete()
+			return
+		} else if h.info.ExpiresAt = 0; h.info.OnExpiry == abi.ExpiryPause {
 			h.info.Paused = h.info.Running
+			h.suspend()
 			return
 		}
 		switch h.stop(); h.info.OnExpiry {
 		case abi.ExpiryStop:
+			h.suspend()
 		case abi.ExpiryDiscard:
 			h.discard()
 		default:
@@ -186,6 +191,7 @@ func (h *Host) createSandbox(args abi.NewSandbox) (*Host, error) {
 	if args.IdleStop != nil {
 		info.IdleStop = *args.IdleStop
 	}
+	info.Suspension = args.Suspension
 	created := h.addSandbox(info, files)
 	if args.Lifetime > 0 {
 		created.expireAt(h.deadline(args.Lifetime))
@@ -247,7 +253,12 @@ func sandboxUpdate(c *call, change abi.SandboxChange) (none abi.NamedSandbox, _ 
 		}
 	}
 	h.info.Labels, h.info.OnExpiry = labels, cmp.Or(change.OnExpiry, h.info.OnExpiry)
+	if h.info.Suspension = cmp.Or(change.Suspension, h.info.Suspension); change.Lifetime != nil {
+		h.info.SuspendedAt = 0
+	}
 	switch {
+	case h.info.SuspendedAt != 0:
+		h.retain()
 	case change.Lifetime != nil && *change.Lifetime > 0:
 		h.expireAt(h.deadline(*change.Lifetime))
 	case change.Lifetime != nil:
@@ -264,6 +275,7 @@ func sandboxStop(c *call, args abi.SandboxArgs) (none abi.NamedSandbox, _ error)
 		return none, err
 	}
 	h.stop()
+	h.suspend()
 	return h.info, nil
 }
 
@@ -274,6 +286,7 @@ func sandboxPause(c *call, args abi.SandboxArgs) (none abi.NamedSandbox, _ error
 		return none, err
 	}
 	h.info.Paused = h.info.Running
+	h.suspend()
 	return h.info, nil
 }
 
@@ -304,6 +317,9 @@ func sandboxEnter(c *call, args abi.EnterArgs) (none abi.NamedSandbox, _ error) 
 		return none, abi.Errorf(abi.CodeConflict, "the sandbox %s is stopped", h.info.ID)
 	case args.Passive && h.info.Paused:
 		return none, abi.Errorf(abi.CodeConflict, "the sandbox %s is paused", h.info.ID)
+	}
+	if err := h.endSuspension(); err != nil {
+		return none, err
 	}
 	h.wake()
 	c.leaveSandbox()

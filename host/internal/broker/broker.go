@@ -32,6 +32,8 @@ type Options struct {
 	Fleet *fleet.Fleet
 	// MaxUnpack bounds the bytes that an archive unpacks to.
 	MaxUnpack int64
+	// PortDomain, unless it is nil, gives [abi.Server.PortDomain] for a client that knows the API by a URL.
+	PortDomain func(apiURL string) string
 }
 
 // Broker runs plugins.

@@ -91,11 +91,12 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 	name := cmp.Or(r.Template, config.DefaultTemplate)
 	t, ok := cfg.Template(name)
 	if r.WidestNetwork {
-		r.Network = cfg.widestNetwork(t.Network)
+		r.Network = cfg.widestWith(t.Network, r.Network)
 	}
 	planned := record{
 		ID: stored.NewID(stored.SandboxPrefix + f.mark()), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, sandbox.UsualWorkspace),
 		Env: r.Env, Limits: r.Limits, Network: r.Network, IdleStop: r.IdleStop, Labels: r.Labels, CreatedAt: stored.Now(), OnExpiry: cmp.Or(r.OnExpiry, Delete),
+		Suspension: r.Suspension, Ports: r.Ports, Sampled: r.Sampled,
 	}
 	switch {
 	case f.draining.Load():

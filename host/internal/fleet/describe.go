@@ -45,6 +45,9 @@ type Info struct {
 	UsedAt     time.Time         `json:"last_used_at,omitzero"`
 	ExpiresAt  time.Time         `json:"expires_at,omitzero"`
 	OnExpiry   string            `json:"on_expiry,omitempty"`
+	// SuspendedAt is set while the Suspension is in force. Only a plugin gives a sandbox one.
+	SuspendedAt time.Time   `json:"suspended_at,omitzero"`
+	Suspension  *Suspension `json:"suspension,omitempty"`
 }
 
 // compare puts the oldest first.
@@ -62,6 +65,7 @@ func (f *Fleet) describe(m *member) Info {
 		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Base),
 		Image: r.ImageName, ImageID: r.Image, Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
+		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {

@@ -31,12 +31,25 @@ func (f *Fleet) expire(id string) {
 		return
 	}
 	f.opts.Log.Info("the sandbox has expired", "sandbox", m.ID, "name", m.Name, "cause", causeLifetime.key, "on_expiry", m.OnExpiry)
+	if err := f.endLifetimeLocked(m); err != nil {
+		f.opts.Log.Warn("a sandbox's lifetime could not be ended", "sandbox", id, "error", err)
+	}
+}
+
+// endLifetimeLocked does what on_expiry says. m.mu must be held.
+func (f *Fleet) endLifetimeLocked(m *member) (err error) {
+	if !m.SuspendedAt.IsZero() {
+		return f.expireSuspendedLocked(m)
+	}
 	// A sandbox that cannot be paused is stopped instead.
 	if m.OnExpiry != Pause || f.pauseLocked(f.closing, m) != nil {
 		f.stopLocked(m, causeLifetime)
 	}
 	switch changed := m.record; m.OnExpiry {
 	case Stop, Pause:
+		if m.Suspension != nil {
+			return f.suspendLocked(m)
+		}
 		// If sandboxes.max_lifetime is set, the sandbox expires again after that time.
 		if changed.ExpiresAt, err = f.settings.Load().endOf(0); err == nil {
 			err = f.saveLocked(m, changed)
@@ -46,9 +59,7 @@ func (f *Fleet) expire(id string) {
 	default:
 		err = f.deleteLocked(m, causeLifetime)
 	}
-	if err != nil {
-		f.opts.Log.Warn("a sandbox's lifetime could not be ended", "sandbox", id, "error", err)
-	}
+	return err
 }
 
 // renewLifetimeLocked gives a sandbox that has outlived its lifetime the same one

@@ -108,6 +108,7 @@ type member struct {
 	// mu is held while the sandbox starts, stops, changes or has its files read.
 	mu    sync.Mutex
 	ports portKeys
+	usage usage
 
 	// The rest is under Fleet.mu. The record and run change only with mu held too, so either lock is enough to read them.
 	record
@@ -316,6 +317,9 @@ func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release fun
 	defer m.mu.Unlock()
 	if m.Discarded {
 		return nil, nil, errDiscarded
+	}
+	if err := f.wakeSuspendedLocked(m); err != nil {
+		return nil, nil, err
 	}
 	if err := f.renewLifetimeLocked(m); err != nil {
 		return nil, nil, err

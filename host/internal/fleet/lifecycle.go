@@ -35,6 +35,9 @@ func (f *Fleet) Stop(name string) (Info, error) {
 	}
 	defer m.mu.Unlock()
 	f.stopLocked(m, causeRequest)
+	if err := f.suspendLocked(m); err != nil {
+		return Info{}, err
+	}
 	return f.describe(m), nil
 }
 
@@ -75,7 +78,7 @@ func (f *Fleet) Update(name string, c Change) (Info, error) {
 		return Info{}, errBuiltin
 	}
 	changed, err := f.settings.Load().change(m.record, c)
-	if err == nil && c.Network != nil && m.run != nil && m.run.gate == nil {
+	if err == nil && c.Network != nil && changed.Network != nil && m.run != nil && m.run.gate == nil {
 		err = abi.Errorf(abi.CodeConflict, "the sandbox runs on the host's network; stop it to give it rules")
 	}
 	if err == nil && c.Restore != nil && *c.Restore == "" && (c.Lifetime != nil || c.OnExpiry != "") {
@@ -100,17 +103,23 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 	maps.Copy(labels, r.Labels)
 	maps.Copy(labels, c.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	t, _ := s.Template(r.Template) // one that is gone allows nothing
+	if c.WidestNetwork {
+		r.Network, c.Network = nil, s.widestWith(t.Network, c.Network)
+	}
 	c.Network = denyOver(r.Network, c.Network)
 	r.Labels, r.Network, r.OnExpiry = labels, cmp.Or(c.Network, r.Network), cmp.Or(c.OnExpiry, r.OnExpiry)
+	r.Suspension = cmp.Or(c.Suspension, r.Suspension)
 	if c.Lifetime != nil {
-		r.Lifetime, r.Discarded = *c.Lifetime, false
+		r.Lifetime, r.Discarded, r.SuspendedAt = *c.Lifetime, false, time.Time{}
 		r.ExpiresAt, err = s.endOf(time.Duration(r.Lifetime))
+	} else if !r.SuspendedAt.IsZero() {
+		r.ExpiresAt = s.suspendedUntil(&r)
 	} else if c.Extend > 0 && !r.ExpiresAt.IsZero() {
 		_, err = s.endOf(max(time.Until(r.ExpiresAt), 0) + time.Duration(c.Extend))
 		r.ExpiresAt = r.ExpiresAt.Add(time.Duration(c.Extend))
 	}
-	t, _ := s.Template(r.Template) // one that is gone allows nothing
-	return r, cmp.Or(err, checkExpiry(c.OnExpiry), stored.CheckText("labels", labels), s.checkNetwork(t.Network, c.Network))
+	return r, cmp.Or(err, c.Suspension.check(), checkExpiry(c.OnExpiry), stored.CheckText("labels", labels), s.checkNetwork(t.Network, c.Network))
 }
 
 // saveLocked puts a record in force. m.mu must be held.
@@ -123,6 +132,7 @@ func (f *Fleet) saveLocked(m *member, r record) error {
 	m.Format, m.Base, m.Network, m.Labels = r.Format, r.Base, r.Network, r.Labels
 	m.Lifetime, m.ExpiresAt, m.OnExpiry = r.Lifetime, r.ExpiresAt, r.OnExpiry
 	m.Discarded, m.Restores = r.Discarded, r.Restores
+	m.Suspension, m.SuspendedAt = r.Suspension, r.SuspendedAt
 	f.armExpiryLocked(m)
 	return nil
 }

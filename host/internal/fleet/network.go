@@ -114,6 +114,20 @@ func (s *settings) widestNetwork(template config.Network) *config.Network {
 	return &widest
 }
 
+// widestWith is [settings.widestNetwork] with the deny list and secrets of rules, which may be nil.
+func (s *settings) widestWith(template config.Network, rules *config.Network) *config.Network {
+	widest := s.widestNetwork(template)
+	if rules == nil || len(rules.Deny)+len(rules.Secrets) == 0 {
+		return widest
+	} else if widest == nil && template.Mode == egress.Allow {
+		widest = &config.Network{Mode: egress.Allow, Allow: slices.Concat(template.Allow, template.Private)}
+	} else if widest == nil {
+		widest = &config.Network{Mode: egress.Public}
+	}
+	widest.Deny, widest.Secrets = rules.Deny, rules.Secrets
+	return widest
+}
+
 // gate returns a sandbox's way out, which follows changes to its record and to the configuration.
 func (f *Fleet) gate(m *member) *egress.Gate {
 	id, template := m.ID, m.Template

@@ -32,6 +32,9 @@ func (f *Fleet) Pause(ctx context.Context, name string) (Info, error) {
 	if err := f.pauseLocked(ctx, m); err != nil {
 		return Info{}, err
 	}
+	if err := f.suspendLocked(m); err != nil {
+		return Info{}, err
+	}
 	return f.describe(m), nil
 }
 

@@ -44,6 +44,12 @@ type record struct {
 	OnExpiry  string            `json:"on_expiry,omitempty"`
 	// Lifetime is the latest that it was given, which a fork gets too.
 	Lifetime config.Duration `json:"lifetime,omitempty"`
+	// SuspendedAt is set while the Suspension is in force.
+	Suspension  *Suspension `json:"suspension,omitempty"`
+	SuspendedAt time.Time   `json:"suspended_at,omitzero"`
+	Ports       *PortAccess `json:"ports,omitempty"`
+	// Sampled has its usage measured at intervals.
+	Sampled bool `json:"sampled,omitempty"`
 	// Discarded says that its files were dropped. Nothing wakes it until it gets a new lifetime or a snapshot's files.
 	Discarded bool `json:"discarded,omitempty"`
 	// Restores counts the times that its store was replaced; see [Fleet.finishRestore].

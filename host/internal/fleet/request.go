@@ -45,8 +45,11 @@ type Request struct {
 	OnExpiry string           `json:"on_expiry"`
 	IdleStop *config.Duration `json:"idle_stop"`
 	Files    []File           `json:"-"`
-	// WidestNetwork asks, in place of Network, for the most that the server allows.
-	WidestNetwork bool `json:"-"`
+	// WidestNetwork asks, in place of Network's mode and allow list, for the most that the server allows.
+	WidestNetwork bool        `json:"-"`
+	Suspension    *Suspension `json:"-"`
+	Ports         *PortAccess `json:"-"`
+	Sampled       bool        `json:"-"`
 
 	// keepsSystem says that the template is that of the sandbox that is copied, and not the caller's choice.
 	keepsSystem bool
@@ -70,6 +73,9 @@ type Change struct {
 	OnExpiry string           `json:"on_expiry"`
 	// Restore names the snapshot whose files replace those of a stopped sandbox; "" is the one that it was made from.
 	Restore *string `json:"-"`
+	// WidestNetwork is as in [Request].
+	WidestNetwork bool        `json:"-"`
+	Suspension    *Suspension `json:"-"`
 }
 
 func invalid(field string, err error) error {
@@ -101,7 +107,7 @@ func (r *Request) check() error {
 	case r.Workspace != "" && sandbox.CheckImageWorkspace(r.Workspace) != nil:
 		return invalid("workspace", sandbox.CheckImageWorkspace(r.Workspace))
 	}
-	return errors.Join(stored.CheckName(r.Name, stored.SandboxPrefix), stored.CheckText("env", r.Env), stored.CheckText("labels", r.Labels))
+	return errors.Join(r.Suspension.check(), r.Ports.check(), stored.CheckName(r.Name, stored.SandboxPrefix), stored.CheckText("env", r.Env), stored.CheckText("labels", r.Labels))
 }
 
 // beyond reports whether a limit allows more than both a template's and the ceiling do.

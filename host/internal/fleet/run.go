@@ -126,6 +126,9 @@ func (f *Fleet) startLocked(m *member) error {
 	}
 	m.run, m.usedAt = r, time.Now()
 	f.watchers.Go(func() { f.stopWhenIdleOrDead(m, r, time.Duration(*t.IdleStop)) })
+	if m.Sampled {
+		f.watchers.Go(func() { m.sampleWhileRunning(r) })
+	}
 	return nil
 }
 

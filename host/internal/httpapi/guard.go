@@ -77,6 +77,9 @@ func (g *Guard) admit(x *exchange) (principal.Principal, error) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return caller, Failure(http.StatusUnauthorized, `%w; send "Authorization: Bearer <token>"`, err)
 	}
+	if x.site != nil && x.site.NeedsToken {
+		return caller, Failure(http.StatusUnauthorized, "%w; this needs the sandbox's token, although the server has none", errNoCredential)
+	}
 	caller = principal.Operator("anonymous")
 	caller.Address = r.RemoteAddr
 	return caller, nil

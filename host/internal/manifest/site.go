@@ -26,6 +26,8 @@ type Site struct {
 	SandboxHeader string `toml:"sandbox_header"`
 	// MissingStatus is the status for a sandbox that is gone, or that a passive route finds asleep.
 	MissingStatus int `toml:"missing_status"`
+	// NeedsToken refuses a request without a valid token or signature, even with auth off.
+	NeedsToken bool `toml:"needs_token"`
 	// ErrorBody replaces the plugin's.
 	ErrorBody ErrorBody `toml:"error_body"`
 

@@ -23,6 +23,7 @@ func (p *Proxy) rewrite(pr *httputil.ProxyRequest, v *visit, to Backend) {
 	out.Host = v.hostFor(to)
 	out.Header.Set("X-Forwarded-Host", v.origin.Host)
 	out.Header.Set("X-Forwarded-Proto", v.origin.Scheme)
+	adapt(out, v.access, v.Target)
 	p.RemoveTokens(out)
 	if from, err := url.Parse(out.Referer()); err == nil {
 		if token, _ := cutToken(from.EscapedPath()); token != "" {

@@ -8,6 +8,7 @@ package ports
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -52,6 +53,8 @@ type Fleet interface {
 	Use(name string, passive bool) (sb *sandbox.Sandbox, leave func(), err error)
 	PortKey(id string, create bool) (*fleet.PortKey, error)
 	RevokePorts(id string) error
+	PortAccess(id string) (*fleet.PortAccess, error)
+	SandboxOf(token string) string
 }
 
 // Options describes a [Proxy].
@@ -97,6 +100,7 @@ func New(opts Options) *Proxy {
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return ctx.Value(dialKey{}).(func(context.Context) (net.Conn, error))(ctx)
 		},
+		TLSClientConfig:    &tls.Config{InsecureSkipVerify: true}, // the connection stays on the sandbox's loopback
 		DisableCompression: true, MaxResponseHeaderBytes: maxReplyHeader, IdleConnTimeout: idleTime, MaxIdleConns: 1024, MaxIdleConnsPerHost: 16,
 	}
 	return p
@@ -111,7 +115,7 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, t Target) {
 		err = p.serveHere(w, p.newVisit(r, t))
 	}
 	if err != nil {
-		fail(w, r, err)
+		fail(w, r, t, err)
 	}
 	// The path is left out, as it is where a credential would be.
 	p.Log.Debug("port request", "sandbox", t.Sandbox, "port", t.Name, "method", r.Method, "error", err)
@@ -128,12 +132,16 @@ func (p *Proxy) serveHere(w http.ResponseWriter, v *visit) error {
 }
 
 // Refuse answers a request on the second listener that names no target.
-func Refuse(w http.ResponseWriter, r *http.Request) { fail(w, r, errNoToken) }
+func Refuse(w http.ResponseWriter, r *http.Request) { fail(w, r, Target{}, errNoToken) }
 
 // gatewayError says that the program gave no reply.
 type gatewayError struct{ error }
 
-func fail(w http.ResponseWriter, r *http.Request, err error) {
+func (e gatewayError) Unwrap() error { return e.error }
+
+var errClosedPort = errors.New("nothing listens")
+
+func fail(w http.ResponseWriter, r *http.Request, t Target, err error) {
 	status := http.StatusForbidden
 	if _, ok := errors.AsType[gatewayError](err); ok {
 		status = http.StatusBadGateway
@@ -150,7 +158,14 @@ func fail(w http.ResponseWriter, r *http.Request, err error) {
 	w.Header().Set(errorHeader, "true")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	http.Error(w, "sandhost: "+err.Error(), status)
+	if !t.Numbered {
+		http.Error(w, "sandhost: "+err.Error(), status)
+		return
+	}
+	status, body := numberedFailure(t, status, err)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // the client has gone
 }
 
 // counted runs serve in one of a sandbox's places for a connection.
@@ -247,7 +262,7 @@ func unreachable(err error) error {
 func noReply(err error, port uint16) error {
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		err = fmt.Errorf("nothing listens on port %d in the sandbox; start a program there, on 127.0.0.1, ::1 or all addresses", port)
+		err = fmt.Errorf("%w on port %d in the sandbox; start a program there, on 127.0.0.1, ::1 or all addresses", errClosedPort, port)
 	case abi.CodeOf(err) == "":
 		err = fmt.Errorf("the program on port %d in the sandbox gave no HTTP reply: %w", port, err)
 	}

@@ -70,6 +70,12 @@ func (w *world) Use(string, bool) (*sandbox.Sandbox, func(), error) {
 	return w.sandbox, func() { w.leases.Add(-1) }, nil
 }
 
+func (*world) PortAccess(id string) (*fleet.PortAccess, error) {
+	return nil, abi.Errorf(abi.CodeNotFound, "there is no sandbox %q", id)
+}
+
+func (*world) SandboxOf(string) string { return "" }
+
 func (w *world) PortKey(id string, _ bool) (*fleet.PortKey, error) {
 	if id != w.sandbox.ID {
 		return nil, abi.Errorf(abi.CodeNotFound, "there is no sandbox %q", id)

@@ -20,6 +20,8 @@ type Target struct {
 	Sandbox string
 	// Name is a port's number or a service's name.
 	Name string
+	// Numbered says that the request came by the host name PORT-ID.
+	Numbered bool
 }
 
 // labelPattern leaves any "--" but the last to the id.
@@ -59,11 +61,15 @@ func (p *Proxy) TargetOf(r *http.Request, second bool) (Target, bool) {
 // ownHost returns the host name that the client has used, if that is a target's own.
 func (p *Proxy) ownHost(r *http.Request) (Target, string, bool) {
 	for _, host := range []string{r.Host, httpapi.Forwarded(r, "X-Forwarded-Host")} {
-		if !strings.Contains(host, "--") {
+		if !strings.Contains(host, "-") {
 			continue
 		}
 		label, domain, _ := strings.Cut(httpapi.Hostname(host), ".")
-		if t, ok := parseLabel(label); ok && (domain == localDomain || p.subdomains && domain == p.public.Hostname()) {
+		t, ok := parseLabel(label)
+		if !ok {
+			t, ok = parseNumbered(label)
+		}
+		if ok && (domain == localDomain || p.subdomains && domain == p.public.Hostname()) {
 			return t, strings.ToLower(host), true
 		}
 	}

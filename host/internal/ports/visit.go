@@ -32,11 +32,15 @@ type visit struct {
 
 	key     *fleet.PortKey
 	expires time.Time
+	// access is nil unless the target is numbered.
+	access *fleet.PortAccess
 }
 
 func (p *Proxy) newVisit(r *http.Request, t Target) *visit {
 	v := &visit{Target: t, r: r, origin: url.URL{Scheme: "http"}}
-	v.token, v.path = cutToken(r.URL.EscapedPath())
+	if v.path = r.URL.EscapedPath(); !t.Numbered {
+		v.token, v.path = cutToken(v.path)
+	}
 	if _, v.origin.Host, v.own = p.ownHost(r); !v.own {
 		v.origin.Host = cmp.Or(p.sharedHost(), httpapi.Forwarded(r, "X-Forwarded-Host"), r.Host)
 	}
@@ -58,6 +62,9 @@ var errForeignPage = errors.New("a page of another origin may reach this port on
 
 // admit checks the token in the path, or else that in a cookie.
 func (v *visit) admit(keys Fleet) (err error) {
+	if v.Numbered {
+		return v.admitNumbered(keys)
+	}
 	tokens := []string{v.token}
 	if v.token == "" {
 		if tokens, err = v.cookieTokens(); err != nil {

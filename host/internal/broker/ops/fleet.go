@@ -79,6 +79,11 @@ func sandboxCreate(c *broker.Call, args abi.NewSandbox) (abi.NamedSandbox, error
 	}
 	target, request := args.Name, requestOf(args)
 	return changeFleet(c, "sandbox.create", &target, func(f *fleet.Fleet) (_ abi.NamedSandbox, err error) {
+		if args.NoPull && args.Image != "" {
+			if _, err := f.Images().Describe(args.Image); err != nil {
+				return abi.NamedSandbox{}, err
+			}
+		}
 		var info fleet.Info
 		if args.Fork != "" {
 			info, err = f.Fork(c.Context(), args.Fork, request)
@@ -134,6 +139,7 @@ func sandboxUpdate(c *broker.Call, args abi.SandboxChange) (abi.NamedSandbox, er
 	change := fleet.Change{
 		Network: networkOf(args.Network), Labels: args.Labels, Lifetime: durationOf(args.Lifetime),
 		Extend: config.Duration(handle.Millis(args.Extend)), OnExpiry: string(args.OnExpiry), Restore: args.Restore,
+		WidestNetwork: isWidest(args.Network), Suspension: suspensionOf(args.Suspension),
 	}
 	return changeFleet(c, "sandbox.update", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
 		return describeSandbox(f.Update(args.Sandbox, change))

@@ -13,18 +13,25 @@ import (
 // The fleet's types are free to change, and the ABI's are not. This file maps between them.
 
 func requestOf(args abi.NewSandbox) fleet.Request {
-	r := fleet.Request{
+	return fleet.Request{
 		Name: args.Name, Template: args.Template, Image: args.Image, Snapshot: args.Snapshot, Workspace: args.Workspace, Env: args.Env, Labels: args.Labels,
 		Lifetime: unlessZero(config.Duration(handle.Millis(args.Lifetime))), OnExpiry: string(args.OnExpiry), IdleStop: durationOf(args.IdleStop),
 		Limits: config.Resources{
 			Memory: unlessZero(config.Size(args.Limits.Memory)), Disk: unlessZero(config.Size(args.Limits.Disk)),
 			CPU: unlessZero(args.Limits.CPU), Processes: unlessZero(args.Limits.Processes),
 		},
+		Network: networkOf(args.Network), WidestNetwork: isWidest(args.Network),
+		Suspension: suspensionOf(args.Suspension), Ports: (*fleet.PortAccess)(args.Ports), Sampled: args.Sampled,
 	}
-	if r.WidestNetwork = args.Network != nil && args.Network.Mode == abi.NetworkWidest; !r.WidestNetwork {
-		r.Network = networkOf(args.Network)
+}
+
+func isWidest(n *abi.Network) bool { return n != nil && n.Mode == abi.NetworkWidest }
+
+func suspensionOf(s *abi.Suspension) *fleet.Suspension {
+	if s == nil {
+		return nil
 	}
-	return r
+	return &fleet.Suspension{ResumeFor: *durationOf(&s.ResumeFor), Retention: *durationOf(&s.Retention)}
 }
 
 func unlessZero[T config.Size | config.Duration | int | float64](value T) *T {
@@ -67,7 +74,10 @@ func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 		Limits:   abi.Resources{Memory: info.Limits.Memory, Disk: info.Limits.Disk, CPU: info.Limits.CPU, Processes: info.Limits.Processes},
 		Network:  abi.Network{Mode: abi.NetworkMode(info.Network.Mode), Allow: info.Network.Allow, Deny: info.Network.Deny},
 		IdleStop: time.Duration(info.IdleStop).Milliseconds(), OnExpiry: abi.Expiry(info.OnExpiry),
-		CreatedAt: timeOf(info.CreatedAt), StartedAt: timeOf(info.StartedAt), ExpiresAt: timeOf(info.ExpiresAt),
+		CreatedAt: timeOf(info.CreatedAt), StartedAt: timeOf(info.StartedAt), ExpiresAt: timeOf(info.ExpiresAt), SuspendedAt: timeOf(info.SuspendedAt),
+	}
+	if s := info.Suspension; s != nil {
+		described.Suspension = &abi.Suspension{ResumeFor: time.Duration(s.ResumeFor).Milliseconds(), Retention: time.Duration(s.Retention).Milliseconds()}
 	}
 	for _, s := range info.Network.Secrets {
 		described.Network.Secrets = append(described.Network.Secrets, abi.Secret{Host: s.Host, Header: s.Header})

@@ -102,6 +102,8 @@ func Table() broker.Table {
 	broker.Register(t, abi.SandboxStop, sandboxStop)
 	broker.Register(t, abi.SandboxPause, sandboxPause)
 	broker.Register(t, abi.SandboxToken, sandboxToken)
+	broker.Register(t, abi.SandboxUsage, sandboxUsage)
+	broker.Register(t, abi.ServerInfo, serverInfo)
 	broker.Register(t, abi.SandboxDelete, sandboxDelete)
 	broker.Register(t, abi.SandboxEnter, sandboxEnter)
 	broker.Register(t, abi.SnapshotCreate, snapshotCreate)

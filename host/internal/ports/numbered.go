@@ -1,0 +1,88 @@
+package ports
+
+import (
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/fleet"
+)
+
+// A sandbox with a [fleet.PortAccess] also has numbered host names, PORT-ID.DOMAIN, which
+// SDKs put together by themselves. Those have no token in the URL, and no cookie.
+
+var numberedPattern = regexp.MustCompile(`^([1-9]\d{0,4})-(sb-[a-z0-9-]{16,20})$`)
+
+func parseNumbered(label string) (Target, bool) {
+	m := numberedPattern.FindStringSubmatch(label)
+	if m == nil {
+		return Target{}, false
+	}
+	t := Target{Sandbox: m[2], Name: m[1], Numbered: true}
+	return t, t.port() != 0
+}
+
+// Domain returns the DOMAIN of the numbered host names, for a client that knows the API as apiURL, or "" if there is none.
+func Domain(settings config.Ports, apiURL string) string {
+	public, subdomains, _ := settings.Public() // checked already
+	api, err := url.Parse(apiURL)
+	switch {
+	case !settings.Enabled:
+		return ""
+	case subdomains:
+		return public.Host
+	case err != nil || !isLoopback(api.Host):
+		return ""
+	case api.Port() == "":
+		return localDomain
+	}
+	return net.JoinHostPort(localDomain, api.Port())
+}
+
+var errNoHeader = errors.New("the sandbox's ports are not public, and the header with its token is missing or wrong")
+
+// admitNumbered is [visit.admit] for a numbered host name.
+func (v *visit) admitNumbered(sandboxes Fleet) (err error) {
+	if v.access, err = sandboxes.PortAccess(v.Sandbox); err != nil {
+		return err
+	} else if !v.access.Public && sandboxes.SandboxOf(v.r.Header.Get(v.access.TokenHeader)) != v.Sandbox {
+		return errNoHeader
+	}
+	v.key, err = sandboxes.PortKey(v.Sandbox, true)
+	v.expires = time.Now().AddDate(1, 0, 0)
+	return err
+}
+
+// adapt applies a sandbox's access settings, if any, to the request that its program gets.
+func adapt(out *http.Request, access *fleet.PortAccess, t Target) {
+	if access == nil {
+		return
+	}
+	out.Header.Del(access.TokenHeader)
+	if host := access.HostFor(t.Name); host != "" {
+		out.Host = host
+	}
+	if slices.Contains(access.TLS, int(t.port())) {
+		out.URL.Scheme = "https"
+	}
+}
+
+// numberedFailure returns the status and JSON body of a failure on a numbered
+// host name. Clients tell a missing sandbox from a closed port by the message.
+func numberedFailure(t Target, status int, err error) (int, []byte) {
+	message := err.Error()
+	if code := abi.CodeOf(err); code == abi.CodeNotFound || code == abi.CodeConflict {
+		status, message = http.StatusBadGateway, "The sandbox was not found"
+	} else if errors.Is(err, errClosedPort) {
+		message = "The sandbox is running but port is not open"
+	}
+	body, _ := json.Marshal(map[string]any{"code": status, "message": message, "detail": err.Error(), "sandboxId": t.Sandbox, "port": t.port()}) // plain values
+	return status, body
+}
