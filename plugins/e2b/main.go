@@ -16,7 +16,8 @@ const (
 )
 
 var settings struct {
-	Template string `json:"template"`
+	Template      string `json:"template"`
+	PublicTraffic bool   `json:"public_traffic"`
 }
 
 func init() { pdk.Settings(&settings) }

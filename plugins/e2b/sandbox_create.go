@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+const (
+	defaultSeconds = 300
+	// longestSeconds is the server's longest lifetime, 100 years.
+	longestSeconds = 100 * 365 * 24 * 3600
+	noVolumes      = "Sandhost has no volumes; use a snapshot, or mounts in a template of sandbox.toml"
+)
+
+type createInput struct {
+	Template        string            `json:"templateID"`
+	Timeout         *int64            `json:"timeout"`
+	CPUs            float64           `json:"cpuCount"`
+	MemoryMB        int64             `json:"memoryMB"`
+	Metadata        map[string]string `json:"metadata"`
+	Env             map[string]string `json:"envVars"`
+	Internet        *bool             `json:"allow_internet_access"`
+	Network         networkOptions    `json:"network"`
+	AutoPause       bool              `json:"autoPause"`
+	AutoPauseMemory *bool             `json:"autoPauseMemory"`
+	AutoResume      struct {
+		Enabled bool `json:"enabled"`
+	} `json:"autoResume"`
+	Retention int64             `json:"pausedRetentionSeconds"`
+	Volumes   []json.RawMessage `json:"volumeMounts"`
+	IAM       struct {
+		Tokens map[string]json.RawMessage `json:"tokens"`
+	} `json:"iam"`
+}
+
+func isFalse(flag *bool) bool { return flag != nil && !*flag }
+
+// lifetimeOf returns a timeout in milliseconds. To the host 0 means no end, and here it means at once.
+func lifetimeOf(seconds *int64) int64 {
+	return max(*cmp.Or(seconds, new(int64(defaultSeconds)))*1000, 1)
+}
+
+// plan returns all of the new sandbox but its source.
+func (in createInput) plan() (args abi.NewSandbox, record sandboxRecord, err error) {
+	args = abi.NewSandbox{
+		Env: in.Env, Lifetime: lifetimeOf(in.Timeout), OnExpiry: abi.ExpiryDelete, IdleStop: new(int64(0)), Sampled: true,
+		Limits: abi.Resources{CPU: in.CPUs, Memory: in.MemoryMB << 20}, Suspension: &abi.Suspension{Retention: in.Retention * 1000},
+	}
+	if in.AutoPause && isFalse(in.AutoPauseMemory) {
+		args.OnExpiry = abi.ExpiryStop
+	} else if in.AutoPause {
+		args.OnExpiry = abi.ExpiryPause
+	}
+	if in.AutoResume.Enabled {
+		args.Suspension.ResumeFor = max(args.Lifetime, defaultSeconds*1000)
+	}
+	switch {
+	case len(in.Volumes) > 0:
+		return args, record, badRequest(noVolumes)
+	case len(in.IAM.Tokens) > 0:
+		return args, record, badRequest("Sandhost issues no workload identity tokens; leave out iam")
+	case in.AutoResume.Enabled && args.OnExpiry == abi.ExpiryStop:
+		return args, record, badRequest("autoResume needs a pause that keeps the memory")
+	}
+	in.Network.Public = cmp.Or(in.Network.Public, &settings.PublicTraffic)
+	args.Ports = in.Network.ports()
+	args.Network, err = in.Network.egress(in.Internet)
+	return args, sandboxRecord{Template: in.Template, Metadata: in.Metadata, Internet: in.Internet, Network: in.Network.withoutSecrets()}, err
+}
+
+func createSandbox(t *pdk.Task, in createInput) (any, error) {
+	args, record, err := in.plan()
+	if err != nil {
+		return nil, err
+	}
+	server, err := describeServer(t)
+	if err != nil {
+		return nil, err
+	}
+	// A name can be taken only once, so a request that is sent again finds what the first one made.
+	if key := t.Request().Headers["idempotency-key"]; key != "" {
+		text, _ := json.Marshal([]any{key, in}) // it came from JSON
+		args.Name, record.Request = fmt.Sprintf("e2b-%.16x", sha256.Sum256([]byte(key))), fmt.Sprintf("%x", sha256.Sum256(text))
+	}
+	args.Labels = record.labels()
+	made, err := createFrom(t, server, in.Template, args)
+	if abi.CodeOf(err) == abi.CodeConflict && args.Name != "" {
+		if made, err = t.GetSandbox(args.Name); abi.CodeOf(err) == abi.CodeNotFound {
+			err = fail(409, "a request with this idempotency key is still in progress")
+		} else if first, _ := boxOf(made); err == nil && first.record.Request != record.Request {
+			err = fail(409, "this idempotency key was used for another request")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return admitNew(t, server, box{made, record})
+}
+
+// admitNew deletes a new sandbox that its client would never hear of.
+func admitNew(t *pdk.Task, server abi.Server, b box) (map[string]any, error) {
+	view, err := b.admission(t, server)
+	if err != nil {
+		_ = t.DeleteSandbox(b.ID) // or its timeout ends it
+	}
+	return view, err
+}
+
+func forkSandbox(t *pdk.Task, in struct {
+	ID      string `json:"id"`
+	Timeout *int64 `json:"timeout"`
+	Count   int    `json:"count"`
+},
+) (any, error) {
+	parent, err := findRunning(t, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	server, err := describeServer(t)
+	if err != nil {
+		return nil, err
+	}
+	record := parent.record
+	record.Request = ""
+	args := abi.NewSandbox{
+		Fork: parent.ID, Lifetime: lifetimeOf(in.Timeout), Labels: record.labels(), Suspension: parent.Suspension, Ports: record.Network.ports(), Sampled: true,
+	}
+	results := make([]map[string]any, in.Count)
+	for i := range results {
+		var view map[string]any
+		made, err := t.CreateSandbox(args)
+		if err == nil {
+			view, err = admitNew(t, server, box{made, record})
+		}
+		if err != nil {
+			results[i] = map[string]any{"error": failureOf(err)}
+			continue
+		}
+		results[i] = map[string]any{"sandbox": view}
+		// Nothing runs in the first fork yet, so copies of it all have the parent's files of one moment.
+		if args.Fork == parent.ID {
+			args.Fork = made.ID
+		}
+	}
+	return results, nil
+}
