@@ -274,7 +274,8 @@ func (f files) Rename(from, to string) error {
 		if same {
 			dirs = dirs[:1]
 		}
-		return f.do(filecall.Call{Op: filecall.Rename, Name: []byte(from), To: []byte(to)}, dirs...)
+		call := filecall.Call{Op: filecall.Rename, Name: []byte(from), To: []byte(to)}
+		return f.renameOrLift(fromDir, from, toDir, func() error { return f.do(call, dirs...) })
 	})
 }
 

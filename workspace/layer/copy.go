@@ -111,7 +111,9 @@ func (w *writer) special(e *entry, to int) error {
 			return err
 		}
 		err = unix.Symlinkat(target, to, e.name)
-	case e.kind() == unix.S_IFIFO || e.deleted():
+	case e.deleted():
+		err = makeWhiteout(to, e.name)
+	case e.kind() == unix.S_IFIFO:
 		err = makeNode(to, e.name, e.kind()|e.perm())
 	default:
 		return nil

@@ -20,6 +20,7 @@ const (
 	minCost = 4 << 10
 
 	opaqueAttribute = "user.overlay.opaque"
+	originAttribute = "user.overlay.origin"
 )
 
 // ErrTooDeep is returned for folders that nest beyond the limit.
@@ -87,6 +88,9 @@ func (v *View) open() (*folder, error) {
 		}
 		f.parts = append(f.parts, part)
 	}
+	if len(f.parts) > 0 {
+		f.view = v.withoutMove(f.parts[0])
+	}
 	return f, nil
 }
 
@@ -105,6 +109,13 @@ func (f *folder) enter(e *entry) (*folder, error) {
 	parents, name := e.in, e.name
 	if f.view.Graft != 0 && e.path == f.view.GraftAt {
 		parents, name = []int{int(f.view.Graft)}, "."
+	}
+	if e.path == f.view.movedFrom {
+		if moved, err := f.view.openMoved(); err == nil {
+			sub.parts = []int{moved}
+		} else if !vanished(err) {
+			return nil, e.fail("open", err)
+		}
 	}
 	for _, parent := range parents {
 		part, err := openDir(parent, name)

@@ -130,7 +130,7 @@ func (im *importer) add(h *tar.Header, content io.Reader) error {
 			im.HasLinks = true
 			return im.inParent(h.Linkname, func(from int, old string) error { return unix.Linkat(from, old, dir, name, 0) })
 		case h.Typeflag == tar.TypeChar && h.Devmajor == 0 && h.Devminor == 0:
-			return makeNode(dir, name, unix.S_IFCHR)
+			return makeWhiteout(dir, name)
 		case h.Typeflag == tar.TypeChar, h.Typeflag == tar.TypeBlock:
 			im.Device = cmp.Or(im.Device, h.Name)
 			return nil

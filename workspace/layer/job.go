@@ -28,8 +28,10 @@ type View struct {
 	Skip []string
 	// SkipNames lists names that are left out in any folder: the drafts of unfinished writes.
 	SkipNames []string
-	// keepPlaceholders also lists what was made only to mount on, since a sandbox can forge the mark.
+	// keepPlaceholders also lists what was made only to mount on, and [movingFolder], since a sandbox can forge both.
 	keepPlaceholders bool
+	// movedFrom is the folder of an unfinished move; see [View.withoutMove].
+	movedFrom string
 }
 
 // Kind is what a [Job] does.
@@ -127,6 +129,9 @@ func (j *Job) Files() (files []*FD) {
 
 // Run does the job.
 func (j *Job) Run() (Result, error) {
+	if j.Kind == Capture || j.Kind == Compare {
+		defer j.lockSource()()
+	}
 	switch j.Kind {
 	case Capture, Merge:
 		return j.copy(nil)

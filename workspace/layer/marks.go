@@ -13,6 +13,13 @@ func MarkDeleted(dir int, name string) error {
 	return unix.Symlinkat(DeletedTarget, dir, name)
 }
 
+// makeWhiteout makes an overlay's mark of deletion in a layer that may later lie over other layers than now. If
+// none of those has the folder, an overlay would list the mark, unless the folder says that it was once copied up.
+func makeWhiteout(dir int, name string) error {
+	_ = unix.Fsetxattr(dir, originAttribute, nil, 0) // a filesystem without attributes carries no overlay
+	return makeNode(dir, name, unix.S_IFCHR)
+}
+
 // IsDeleted reports whether an entry is a mark of deletion.
 func IsDeleted(dir int, name string, stat *unix.Stat_t) bool {
 	if stat.Mode&unix.S_IFMT == unix.S_IFLNK && stat.Size == int64(len(DeletedTarget)) {

@@ -22,7 +22,7 @@ type response struct {
 	id    uint64
 	_     int64
 	errno int32
-	_     uint32
+	flags uint32
 }
 
 // modeGuard serves those calls on a thread of its own.
@@ -32,11 +32,13 @@ type modeGuard struct {
 	thread *actor
 	// ownMounts has the ids of an image's mounts that hold nothing of the host.
 	ownMounts []uint64
+	// lifter serves the renames, which come through the same listener. It is nil without an overlay.
+	lifter *lifter
 }
 
 // startModeGuard starts the thread. It serves the seccomp listener that it is sent, if any.
-func startModeGuard(image *ImageSetup, listener <-chan int) (err error) {
-	g := &modeGuard{}
+func startModeGuard(image *ImageSetup, lifter *lifter, listener <-chan int) (err error) {
+	g := &modeGuard{lifter: lifter}
 	if g.proc, err = openPath(unix.AT_FDCWD, "/proc", unix.O_DIRECTORY, 0); err != nil {
 		return err
 	}
@@ -75,6 +77,8 @@ func (g *modeGuard) serve() {
 			continue
 		} else if errno != 0 {
 			return
+		} else if g.lifter.hear(g, n) {
+			continue
 		}
 		r := response{id: n.id}
 		if err := g.perform(&n); err != nil {

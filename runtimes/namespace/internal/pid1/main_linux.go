@@ -31,7 +31,8 @@ type server struct {
 	null       int
 	privileged chan func()
 	reaper     reaper
-	processes  uint64 // the sandbox's limit, or zero
+	lifter     *lifter // nil without an overlay
+	processes  uint64  // the sandbox's limit, or zero
 }
 
 // run reaps on the main thread, and never returns.
@@ -104,7 +105,13 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 	if tasks = files[len(trees):]; setup.Cgroup {
 		s.cgroup, tasks = tasks[0], tasks[1:]
 	}
+	if s.lifter, err = newLifter(setup, trees[0]); err != nil {
+		return nil, nil, err
+	}
 	if s.root, err = buildRoot(setup, trees); err != nil {
+		return nil, nil, err
+	}
+	if err := s.lifter.start(); err != nil {
 		return nil, nil, err
 	}
 	if s.null, err = unix.Open("/dev/null", unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
@@ -134,8 +141,8 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	s.asPrivileged(func() {}) // waits until the privileged thread has started
 	listener := make(chan int, 1)
-	if setup.NoSetID {
-		if err := startModeGuard(setup.Image, listener); err != nil {
+	if setup.NoSetID || s.lifter != nil {
+		if err := startModeGuard(setup.Image, s.lifter, listener); err != nil {
 			return err
 		}
 	}
@@ -155,13 +162,13 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	}
 	defer close(listener)
 	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup, image: setup.Image}
-	if rules.askForFolders = setup.NoSetID; rules.askForFolders {
-		if fd, err := confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER); err == nil {
+	if rules.askForFolders, rules.askForRenames = setup.NoSetID, s.lifter != nil; rules.askForFolders || rules.askForRenames {
+		if fd, err := confineWithListener(rules); err == nil {
 			listener <- fd
 			return nil
 		}
 		// A process can have only one seccomp listener, and a container's runtime may have installed it.
-		rules.askForFolders = false
+		rules.askForFolders, rules.askForRenames = false, false
 	}
 	_, err := confine(rules, 0)
 	return err
@@ -182,6 +189,9 @@ func (s *server) serve() error {
 		return s.sendFile(unix.Socket(request.Socket, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
 	case request.Gateway:
 		return s.sendGatewaySockets()
+	case request.Lift && s.lifter != nil:
+		s.lifter.liftForServer(files[0], files[1])
+		return s.conn.Send(reply)
 	case request.Inotify:
 		return s.sendFile(unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK))
 	case request.SignalAll != 0:

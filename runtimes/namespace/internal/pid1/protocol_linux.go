@@ -93,6 +93,8 @@ type Request struct {
 	SignalAll syscall.Signal `json:",omitempty"`
 	// RemoveSegments are ids of System V shared memory.
 	RemoveSegments []int `json:",omitempty"`
+	// Lift comes with a folder that is to be renamed and a pipe, which is closed once the overlay allows that.
+	Lift bool `json:",omitempty"`
 	// Inotify asks for an inotify instance, which counts towards the sandbox's share.
 	Inotify bool `json:",omitempty"`
 	// Socket is an address family. The reply brings a TCP socket of it.

@@ -61,6 +61,8 @@ func (p program) then(rest program) program { return append(p, rest...) }
 type filterRules struct {
 	// noSetID refuses set-id bits. With askForFolders, a chmod that has one goes to the [modeGuard].
 	noSetID, askForFolders bool
+	// askForRenames sends every rename to the [lifter].
+	askForRenames bool
 	// keepMark refuses to change the limit that marks a process tree.
 	keepMark bool
 	// image is set for processes that can be root.
@@ -99,6 +101,9 @@ func seccompFilter(rules filterRules) program {
 		for _, call := range calls {
 			p = p.when(unix.BPF_JEQ, call, action)
 		}
+	}
+	if rules.askForRenames {
+		each(renameCalls, verdict(unix.SECCOMP_RET_USER_NOTIF))
 	}
 	chown := slices.AppendSeq([]uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}, maps.Keys(oldChownCalls))
 	switch {

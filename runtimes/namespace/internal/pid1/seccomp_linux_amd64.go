@@ -12,3 +12,5 @@ var (
 
 // oldChownCalls has, for each, the flags of the fchownat that does the same.
 var oldChownCalls = map[uint32]uint64{unix.SYS_CHOWN: 0, unix.SYS_LCHOWN: unix.AT_SYMLINK_NOFOLLOW}
+
+var oldRenameCalls = []uint32{unix.SYS_RENAME}

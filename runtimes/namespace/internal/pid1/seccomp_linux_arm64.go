@@ -7,3 +7,5 @@ const architecture = unix.AUDIT_ARCH_AARCH64
 var oldChmodCalls, oldCreateCalls []modeArgument
 
 var oldChownCalls map[uint32]uint64
+
+var oldRenameCalls []uint32
