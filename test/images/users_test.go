@@ -79,7 +79,8 @@ func TestAPulledImageRunsPostgreSQLAndNginxAndSoDoesItsFork(t *testing.T) {
 		c.post(t, "/v1/bash/exec", harness.J{"session_id": "a", "command": "id -un", "user": "0"}).OK(harness.J{"stdout": "root\n"})
 		c.post(t, "/v1/bash/exec", harness.J{"command": "id", "user": "eve"}).Fails(422, "eve")
 		s.Post(t, "/v1/bash/exec", harness.J{"command": "id", "user": "root"}).Fails(422, "image")
-		if out, err := s.CLI(t, "exec", "--url", s.URL, "--sandbox", c.id, "--user", "postgres", "--", "id", "-un"); err != nil || strings.TrimSpace(out) != "postgres" {
+		cli := harness.Command(t, s.Dir, "exec", "--url", s.URL, "--sandbox", c.id, "--user", "postgres", "--", "id", "-un")
+		if out, err := cli.CombinedOutput(); err != nil || strings.TrimSpace(string(out)) != "postgres" {
 			t.Errorf("the CLI prints %q: %v", out, err)
 		}
 	})
