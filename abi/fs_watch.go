@@ -40,6 +40,8 @@ type ChangesArgs struct {
 	After int64  `json:"after,omitempty"`
 	// Limit is how many to return; the default and most is 1,000.
 	Limit int `json:"limit,omitempty"`
+	// Settle first waits until the changes made before the call are numbered, which takes the watch's debounce.
+	Settle bool `json:"settle,omitempty"`
 }
 
 // Changes is part of a watch's history.

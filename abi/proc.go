@@ -93,6 +93,8 @@ type SpawnArgs struct {
 type Proc struct {
 	Handle  Handle `json:"handle"`
 	Running bool   `json:"running,omitempty"`
+	// PID is its id as the sandbox's processes see it, or 0 in a sandbox that has no real processes.
+	PID int `json:"pid,omitempty"`
 	// ExitCode is as a shell reports it: 128 plus the number of a fatal signal.
 	ExitCode int    `json:"exit_code,omitempty"`
 	Signal   string `json:"signal,omitempty"`

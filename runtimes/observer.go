@@ -12,6 +12,8 @@ type Observer interface {
 	// Catches reports whether the process has a handler for a signal.
 	Catches(syscall.Signal) bool
 	Usage(since Mark) Usage
+	// PID is the id by which the sandbox's processes know the process.
+	PID() int
 }
 
 // Usage is what a process tree has been doing.
@@ -32,6 +34,7 @@ func Observe(p Process) Observer {
 
 type unobserved struct{}
 
+func (unobserved) PID() int                    { return 0 }
 func (unobserved) Flush()                      {}
 func (unobserved) Catches(syscall.Signal) bool { return false }
 func (unobserved) Usage(Mark) Usage            { return Usage{} }

@@ -17,6 +17,8 @@ const (
 	maxWatched = 100_000
 	// maxHints bounds the paths noted in one round. Beyond it, all are looked at.
 	maxHints = 10_000
+	// smallTree is the size up to which [Watcher.Settle] looks at every file, in case a hint is late.
+	smallTree = 1_000
 )
 
 // ErrWatchLimit is returned where there is too much to watch.
@@ -52,6 +54,8 @@ type Watcher struct {
 	mu    sync.Mutex
 	hints map[string]bool // whether each was written; "" stands for all
 	wake  chan struct{}
+	// settle takes a channel to close after the next round.
+	settle chan chan struct{}
 }
 
 // seen is a file as last seen. Only a folder that is being watched has children.
@@ -67,6 +71,7 @@ func Watch(fsys FS, target string, filter Filter, shallow bool) (*Watcher, fs.Fi
 		return nil, nil, err
 	}
 	w := &Watcher{fsys: fsys, target: target, filter: filter, shallow: shallow, top: target, hints: map[string]bool{}, wake: make(chan struct{}, 1)}
+	w.settle = make(chan chan struct{})
 	var err error
 	if w.notifier, err = fsys.Notify(w.note); err != nil {
 		return nil, nil, err
@@ -109,10 +114,12 @@ func (w *Watcher) note(h Hint) {
 func (w *Watcher) Run(ctx context.Context, debounce time.Duration, report func(changes []Change, missed bool)) {
 	defer w.notifier.Close()
 	for {
+		var settled chan struct{}
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.wake:
+		case settled = <-w.settle:
 		}
 		select {
 		case <-ctx.Done():
@@ -123,10 +130,30 @@ func (w *Watcher) Run(ctx context.Context, debounce time.Duration, report func(c
 		hints := w.hints
 		w.hints = map[string]bool{}
 		w.mu.Unlock()
+		if settled != nil && w.count <= smallTree {
+			hints[""] = false
+		}
 		w.look(hints)
 		w.revisitMoved()
 		report(w.reportable(pairRenames(w.changes)), w.missed != nil)
 		w.changes, w.missed = nil, nil
+		if settled != nil {
+			close(settled)
+		}
+	}
+}
+
+// Settle returns when a round that began after the call has been reported, or
+// when ctx, which must end no later than that of [Watcher.Run], has ended.
+func (w *Watcher) Settle(ctx context.Context) {
+	settled := make(chan struct{})
+	select {
+	case w.settle <- settled:
+	case <-ctx.Done():
+	}
+	select {
+	case <-settled:
+	case <-ctx.Done():
 	}
 }
 

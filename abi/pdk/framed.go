@@ -25,3 +25,10 @@ func (t *Task) NextMessage() (abi.Message, []byte, error) {
 
 // NextPart moves to the next part of the request's multipart form.
 func (t *Task) NextPart() (abi.FormPart, error) { return Do(t, abi.BodyPart, abi.None{}) }
+
+// ReplyBytes answers with a whole body of any type.
+func (t *Task) ReplyBytes(args abi.ReplyArgs, body []byte) error {
+	_, _, err := Exchange(t, abi.ReplySend, args, body)
+	t.replied = t.replied || err == nil
+	return err
+}

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -72,6 +73,8 @@ func (p *process) Busy() bool {
 }
 
 func (p *process) Signal(sig syscall.Signal) { p.kill(p.leader.PID, sig) }
+
+func (p *process) PID() int { return cmp.Or(p.leader.InnerPID, p.leader.PID) }
 
 func (p *process) Catches(sig syscall.Signal) bool {
 	return !p.reaped.Load() && catches(p.leader.PID, sig)

@@ -38,6 +38,8 @@ type Group struct {
 // Leader is a process that a [Site] has started.
 type Leader struct {
 	PID int
+	// InnerPID is its id in its own PID namespace, if it has one.
+	InnerPID int
 	// Wait is called once, and reaps it.
 	Wait func() syscall.WaitStatus
 }

@@ -154,7 +154,7 @@ func (p *initProcess) spawn(spawn *pid1.Spawn, files []int) (local.Leader, error
 		_ = unix.PidfdSendSignal(pidfd[0], unix.SIGKILL, nil, 0) // it may have ended
 		return local.Leader{}, errors.Join(err, unsaid)
 	}
-	return local.Leader{PID: pid, Wait: func() syscall.WaitStatus { return <-exit }}, nil
+	return local.Leader{PID: pid, InnerPID: reply.PID, Wait: func() syscall.WaitStatus { return <-exit }}, nil
 }
 
 // hostPID returns the id by which this program knows a process that is not reaped yet.

@@ -10,6 +10,8 @@ var _ runtimes.Observer = (*process)(nil)
 
 func (p *process) Flush() { runtimes.Observe(p.Process).Flush() }
 
+func (p *process) PID() int { return runtimes.Observe(p.Process).PID() }
+
 func (p *process) Catches(sig syscall.Signal) bool { return runtimes.Observe(p.Process).Catches(sig) }
 
 func (p *process) Usage(since runtimes.Mark) runtimes.Usage {

@@ -20,7 +20,9 @@ type fileTree map[string]file
 
 type file struct {
 	abi.FileInfo
-	data []byte
+	data       []byte
+	owner      string
+	attributes map[string]string
 }
 
 // below returns the paths under a folder, relative to it, in the order of a walk.

@@ -59,7 +59,7 @@ func procSpawn(c *call, args abi.SpawnArgs) (abi.Proc, error) {
 		return abi.Proc{}, p.outcome.Err
 	}
 	n := h.attach(owner, "proc", p)
-	p.status = abi.Proc{Handle: n.handle, Running: true}
+	p.status = abi.Proc{Handle: n.handle, Running: true, PID: 2 + len(h.Processes())}
 	if args.Output == abi.OutputSession {
 		p.logs = [2]*log{s.stdout, s.stderr}
 	} else {

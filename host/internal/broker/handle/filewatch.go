@@ -29,6 +29,8 @@ func (s *Scope) BeginFileWatch() (end func(), err error) {
 type FileWatch struct {
 	// Stop ends the watcher.
 	Stop context.CancelFunc
+	// Settle returns when the watcher has recorded what happened before the call.
+	Settle func()
 
 	changed notify.Signal
 

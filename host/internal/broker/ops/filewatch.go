@@ -35,7 +35,7 @@ func fsWatch(c *broker.Call, args abi.WatchArgs) (abi.Watch, error) {
 			return abi.Watch{}, classify(err)
 		}
 		ctx, stop := context.WithCancel(context.Background())
-		w := &handle.FileWatch{Stop: stop}
+		w := &handle.FileWatch{Stop: stop, Settle: func() { watcher.Settle(ctx) }}
 		go func() {
 			defer end()
 			watcher.Run(ctx, max(handle.Millis(args.Debounce), minDebounce), func(changes []workspace.Change, missed bool) {
@@ -67,5 +67,11 @@ func fsChanges(c *broker.Call, args abi.ChangesArgs) (abi.Changes, error) {
 	if args.Limit <= 0 || args.Limit > maxChanges {
 		args.Limit = maxChanges
 	}
-	return w.After(args.After, args.Limit), nil
+	if !args.Settle {
+		return w.After(args.After, args.Limit), nil
+	}
+	return broker.Later(c, func() (abi.Changes, error) {
+		w.Settle()
+		return w.After(args.After, args.Limit), nil
+	})
 }

@@ -142,7 +142,7 @@ func (p *Process) saysBusy() bool {
 // Describe returns the process's status.
 func (p *Process) Describe() abi.Proc {
 	// The status is read first, so that an ended process's logs are complete.
-	info := abi.Proc{Handle: p.handle, Running: !p.HasEnded(), StopCause: p.stopCause()}
+	info := abi.Proc{Handle: p.handle, Running: !p.HasEnded(), PID: runtimes.Observe(p.process).PID(), StopCause: p.stopCause()}
 	if !info.Running {
 		p.mu.Lock()
 		info.ExitCode, info.TimedOut, info.Killed = p.exit.Code, p.timedOut, p.killed

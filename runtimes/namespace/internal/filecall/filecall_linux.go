@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/workspace/xattr"
 )
 
 // Op is what a [Call] does.
@@ -41,18 +43,22 @@ const (
 	Watch
 	// ListHeld comes with no file. Name is the folder of a process or thread in /proc.
 	ListHeld
+	// ReadXattrs and ReplaceXattrs are for the file's extended attributes that start with Name.
+	ReadXattrs
+	ReplaceXattrs
 )
 
 // Call is one call. Names are bytes, since JSON would change those that are not UTF-8.
 type Call struct {
 	Op       Op
-	Name, To []byte          `json:",omitempty"`
-	Names    [][]byte        `json:",omitempty"`
-	Flags    int             `json:",omitempty"`
-	Mode     uint32          `json:",omitempty"`
-	Resolve  uint64          `json:",omitempty"`
-	UID, GID int             `json:",omitempty"`
-	Times    []unix.Timespec `json:",omitempty"`
+	Name, To []byte            `json:",omitempty"`
+	Names    [][]byte          `json:",omitempty"`
+	Flags    int               `json:",omitempty"`
+	Mode     uint32            `json:",omitempty"`
+	Resolve  uint64            `json:",omitempty"`
+	UID, GID int               `json:",omitempty"`
+	Times    []unix.Timespec   `json:",omitempty"`
+	Xattrs   map[string]string `json:",omitempty"`
 }
 
 // Result is what a [Call] has found.
@@ -61,9 +67,10 @@ type Result struct {
 	File   int    `json:"-"`
 	Target []byte `json:",omitempty"`
 	// Stats are beside the names. One that has been removed has nil.
-	Stats []*syscall.Stat_t `json:",omitempty"`
-	Watch int               `json:",omitempty"`
-	Held  []Held            `json:",omitempty"`
+	Stats  []*syscall.Stat_t `json:",omitempty"`
+	Watch  int               `json:",omitempty"`
+	Held   []Held            `json:",omitempty"`
+	Xattrs map[string]string `json:",omitempty"`
 }
 
 // Do makes the call with the rights of the calling thread. Proc is the path of a /proc that shows the caller.
@@ -104,6 +111,10 @@ func (c *Call) Do(proc string, files []int) (r Result, err error) {
 		r.Watch, err = unix.InotifyAddWatch(files[1], path(0), c.Mode)
 	case ListHeld:
 		r.Held, err = listHeld(proc + "/" + name + "/fd")
+	case ReadXattrs:
+		r.Xattrs, err = xattr.Read(path(0), name)
+	case ReplaceXattrs:
+		err = xattr.Replace(path(0), name, c.Xattrs)
 	default:
 		err = fmt.Errorf("there is no file call %d", c.Op)
 	}
