@@ -1,0 +1,34 @@
+# Gives an image the user "user", with sudo and /home/user, as E2B's templates have. It runs as root.
+has() {
+	while IFS=: read -r name _ id _ || [ -n "$name" ]; do
+		if [ "$name" = "$2" ] || [ "$id" = "$2" ]; then return 0; fi
+	done <"$1"
+	return 1
+}
+add() {
+	while read -r unended; do :; done <"$1"
+	printf '%s\n' ${unended:+''} "$2" >>"$1"
+}
+[ -d /etc ] || mkdir /etc
+[ -e /etc/passwd ] || echo 'root:x:0:0::/root:/bin/sh' >/etc/passwd
+[ -e /etc/group ] || echo 'root:x:0:' >/etc/group
+if ! has /etc/passwd user; then
+	uid=1000
+	while has /etc/passwd $uid || has /etc/group $uid; do uid=$((uid + 1)); done
+	if has /etc/group user; then gid=$id; else gid=$uid && add /etc/group "user:x:$gid:"; fi
+	if [ -x /bin/bash ]; then shell=/bin/bash; else shell=/bin/sh; fi
+	add /etc/passwd "user:x:$uid:$gid::/home/user:$shell"
+	[ ! -e /etc/shadow ] || add /etc/shadow 'user:*:1:0:::::'
+	mkdir -p /home/user /etc/sudoers.d
+	[ ! -d /etc/skel ] || cp -Rn /etc/skel/. /home/user
+	chown -R "$uid:$gid" /home/user
+	(umask 0337 && echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user)
+fi
+if [ -d /etc/profile.d ] && [ ! -e /etc/profile.d/00-keep-path.sh ]; then
+	printf '%s\n' \
+		'# /etc/profile has just reset PATH. This puts back the one that the shell started with.' \
+		'while IFS= read -rd "" _entry; do' \
+		'	case $_entry in PATH=*) PATH=${_entry#PATH=} ;; esac' \
+		'done 2>/dev/null </proc/$$/environ' \
+		'unset _entry' >/etc/profile.d/00-keep-path.sh
+fi
