@@ -128,6 +128,19 @@ type CodeRequest struct {
 	// Stateful asks for a session, under SessionID or a new name.
 	Stateful  bool   `json:"stateful,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
+	// Cell comes from plugins that serve a notebook's API, and never from /v1/code.
+	Cell *CellOptions `json:"cell,omitempty"`
+}
+
+// CellOptions marks a streamed [CodeRequest] as a cell of a notebook. The code is interrupted when the caller goes, and
+// a new session never expires. The result may leave out what events have told, and may have an "execution_count".
+type CellOptions struct {
+	// User is as in [UserArgs], for the processes that the request starts.
+	User string `json:"user,omitempty"`
+	// Env is added to the environment while this code runs.
+	Env map[string]string `json:"env,omitempty"`
+	// Setup is code for a Jupyter kernel, which runs silently before the first cell that it gets.
+	Setup string `json:"setup,omitempty"`
 }
 
 // CodeResult is what a language's handler returns. Text is the type of bulk

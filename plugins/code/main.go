@@ -39,6 +39,7 @@ func execute(t *pdk.Task, in abi.CodeRequest) (any, error) {
 		return nil, err
 	}
 	in.Language, in.Runtime, in.Stateful = language.Name, language.Runtime, in.Stateful || in.SessionID != ""
+	in.Cell = nil // a client could make a session that never expires
 	request, err := json.Marshal(in)
 	if err != nil {
 		return nil, err

@@ -41,6 +41,8 @@ type cell struct {
 	journal   journal
 	// taken is the size of the messages so far, by [queuedSize].
 	taken int
+	// tethered says that the cell is to be interrupted when its caller goes.
+	tethered bool
 
 	idle     bool
 	reply    *reply
@@ -95,7 +97,10 @@ func (c *cell) follow(deadline time.Time) error {
 		wakeAt = ""
 	}
 	for !c.idle {
-		waited := c.kernel.await(c.task, c.kernel.IOPub, wakeAt, min(until(c.task, deadline), lull))
+		waited := c.await(wakeAt, min(until(c.task, deadline), lull))
+		if errors.Is(waited, errCallerGone) {
+			return errSilent // as at the timeout
+		}
 		ready, _, err := c.take()
 		if err == nil && !ready {
 			err = waited
@@ -132,6 +137,7 @@ func (c *cell) follow(deadline time.Time) error {
 func (c *cell) run(timeout time.Duration) error {
 	err := c.follow(c.task.Now().Add(timeout))
 	if c.timedOut = errors.Is(err, errSilent); c.timedOut {
+		c.tethered = false
 		return c.kernel.stopCell(c.task, c.follow)
 	}
 	return err

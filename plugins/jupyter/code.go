@@ -17,12 +17,14 @@ const (
 type codeResult struct {
 	abi.CodeResult[pdk.Text, *output]
 	LateOutputs []*output `json:"late_outputs,omitempty"`
+	// ExecutionCount is only for a notebook's cell.
+	ExecutionCount *int `json:"execution_count,omitempty"`
 }
 
 // runCode serves a language of /v1/code.
 func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	once := !in.Stateful && in.SessionID == ""
-	u, err := open(t, target{SessionID: in.SessionID, KernelName: in.Runtime, Cwd: in.Cwd, byLanguage: true, once: once}, once)
+	u, err := open(t, target{SessionID: in.SessionID, KernelName: in.Runtime, Cwd: in.Cwd, byLanguage: true, once: once, notebook: in.Cell}, once)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +44,11 @@ func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	case statusTimeout:
 		result.ExitCode = exitTimeout
 	}
+	defer u.transcribe(ran)
+	if in.Cell != nil && t.Streaming() {
+		result.Code, result.Outputs, result.ExecutionCount = "", []*output{}, ran.ExecutionCount
+		return nil, t.Reply(result)
+	}
 	for _, out := range ran.Outputs {
 		switch {
 		case out.Name == stdout:
@@ -57,7 +64,6 @@ func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 			result.Stderr.Parts = append(result.Stderr.Parts, u.spool.put([]byte(strings.Join(result.Traceback, "\n")+"\n")))
 		}
 	}
-	defer u.transcribe(ran)
 	return nil, t.Reply(result)
 }
 

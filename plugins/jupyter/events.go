@@ -1,6 +1,9 @@
 package main
 
-import "github.com/sandhost/sandhost/abi"
+import (
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
 
 // A client that asks for a stream gets each of the cell's messages as an event, before the collector
 // joins, replaces or bounds them. Late outputs are only in the result.
@@ -20,6 +23,9 @@ func (c *collector) showAs(kind string, out *output) *output {
 	if out != nil && c.streaming() {
 		shown := *out
 		shown.Type, shown.DisplayID = kind, out.displayID
+		if long, isCut := out.Evalue.(pdk.Text); isCut {
+			shown.Evalue = long.Cut(0)
+		}
 		c.task.Output(&shown)
 	}
 	return out

@@ -54,6 +54,9 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 	if err == nil {
 		err = u.prepare(c, timeout)
 	}
+	if err == nil && u.notebook != nil {
+		err = u.prepareNotebook(c)
+	}
 	if err == nil {
 		// From here on the timeout must interrupt the code, client or no client.
 		err = t.Detach()

@@ -25,6 +25,8 @@ type kernel struct {
 	Key     string     `json:"key"`
 	// Folder is its scratch folder.
 	Folder string `json:"folder"`
+	// SetUp says that it has run the set-up of a notebook.
+	SetUp bool `json:"set_up,omitempty"`
 }
 
 // busyFile exists while a Python kernel has work pending; see python/busy.py.
@@ -62,11 +64,13 @@ func lost(err error) bool { return abi.CodeOf(err) == abi.CodeClosed || pdk.Gone
 
 // await waits until a channel has a message with a text, or any if that is empty.
 // It is no error if the timeout comes first.
-func (k *kernel) await(t *pdk.Task, channel abi.Handle, text string, timeout time.Duration) error {
+func (k *kernel) await(t *pdk.Task, channel abi.Handle, text string, timeout time.Duration, others ...abi.Condition) error {
 	// The exit is watched too, as a forked child may hold the socket open.
-	fired, err := t.Wait(timeout, t.Socket(channel).Has(text), t.Process(k.Proc).Exited())
+	fired, err := t.Wait(timeout, append([]abi.Condition{t.Socket(channel).Has(text), t.Process(k.Proc).Exited()}, others...)...)
 	if err == nil && fired.Index == 1 {
 		err = errEnded
+	} else if err == nil && fired.Index > 1 {
+		err = errCallerGone
 	}
 	return err
 }

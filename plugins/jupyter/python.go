@@ -33,18 +33,24 @@ func (k *kernel) preparePython(t *pdk.Task, deadline time.Time) error {
 		{"shutdown", "shell"},
 		{"busy", "shell, " + pythonString(k.busyFile())},
 	} {
-		source, err := pythonFiles.ReadFile("python/" + step.file + ".py")
+		install, err := installCode(step.file, step.args)
 		if err != nil {
 			return err
 		}
-		// A namespace of its own keeps the user's clean.
-		code += `exec(compile(` + pythonString(string(source)+"\ninstall("+step.args+")\n") + `, "<sandhost>", "exec"), {"__name__": "sandhost", "shell": get_ipython()})` + "\n"
+		code += install
 	}
 	answer, err := k.runSilently(t, code, deadline)
 	if err == nil && answer.Status != statusOK {
 		t.Logf("warn", "a Python kernel runs without Sandhost's set-up, which failed: %s", answer.Evalue)
 	}
 	return err
+}
+
+// installCode returns code that calls the install function of one of [pythonFiles].
+func installCode(file, args string) (string, error) {
+	source, err := pythonFiles.ReadFile("python/" + file + ".py")
+	// A namespace of its own keeps the user's clean.
+	return `exec(compile(` + pythonString(string(source)+"\ninstall("+args+")\n") + `, "<sandhost>", "exec"), {"__name__": "sandhost", "shell": get_ipython()})` + "\n", err
 }
 
 // chdir moves a Python kernel to a folder.

@@ -48,6 +48,8 @@ type target struct {
 	byLanguage bool
 	// once asks for a session for this request alone.
 	once bool
+	// notebook is set for a cell that another plugin sends.
+	notebook *abi.CellOptions
 }
 
 // turn is a request's exclusive use of a session.
@@ -64,12 +66,19 @@ type turn struct {
 	once bool
 	// running says that the kernel may still run code of this request's.
 	running bool
+	// notebook is that of its [target].
+	notebook *abi.CellOptions
+	// otherUser says that its kernel is not to be the sandbox's user's, as the spare is.
+	otherUser bool
 }
 
 // open finds or creates a session. A new one that is unnamed may be closed when
 // idle, until a client names it.
 func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
-	u = &turn{task: t, spool: spool{task: t}, once: in.once}
+	u = &turn{task: t, spool: spool{task: t}, once: in.once, notebook: in.notebook}
+	if err := u.chooseUser(); err != nil {
+		return nil, err
+	}
 	if in.Cwd != "" {
 		if u.dir, err = t.Dir("cwd", in.Cwd); err != nil {
 			return nil, err
@@ -108,6 +117,9 @@ func (u *turn) create(in target, unnamed bool) error {
 	create := abi.NewSession{IdleTimeout: settings.IdleTimeout, Limit: settings.MaxSessions, LimitKey: "max_sessions", Evictable: unnamed}
 	// Another program may be a wrapper, which seems to work for as long as its kernel lives.
 	create.WaitForWork = strings.HasPrefix(path.Base(r.Command[0]), python)
+	if u.notebook != nil {
+		create.IdleTimeout = 0
+	}
 	if !u.once {
 		create.Saved = initial.saved()
 	}
@@ -168,7 +180,10 @@ func (u *turn) provide() error {
 			return pdk.Invalid("cwd", "session %q lost its kernel and variables (%s), and cannot start again in %s, which is gone; name another cwd", s.Name, s.State.Lost, dir)
 		}
 	}
-	k, err := takeSpare(t, r, dir)
+	var k *kernel
+	if !u.otherUser {
+		k, err = takeSpare(t, r, dir)
+	}
 	if k == nil && err == nil {
 		k, err = startKernel(t, r, dir)
 	}

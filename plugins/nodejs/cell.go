@@ -19,12 +19,19 @@ const (
 	grace = 3 * time.Second
 )
 
-var errClosing = errors.New("the session is being deleted")
+var (
+	errClosing    = errors.New("the session is being deleted")
+	errCallerGone = errors.New("the caller has gone")
+)
 
 // runCell runs code in a session, after those that came before it.
 func runCell(t *pdk.Task, in executeInput) (*result, error) {
 	// A session that nobody named gives way at the limit, so such executes never reach it.
-	s, err := openSession(t, in.SessionID, in.Cwd, in.Version, abi.NewSession{IdleTimeout: settings.IdleTimeout, Evictable: in.SessionID == ""})
+	create := abi.NewSession{IdleTimeout: settings.IdleTimeout, Evictable: in.SessionID == ""}
+	if in.notebook != nil {
+		create.IdleTimeout = 0
+	}
+	s, err := openSession(t, in.SessionID, in.Cwd, in.Version, create)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +104,9 @@ func (e *execution) prepareCell() (err error) {
 		Number: e.session.State.Cells + 1, Code: e.in.Code, Timeout: pdk.Millis(e.in.timeout()), Dir: e.in.Cwd, Enter: e.in.Cwd != "",
 		// As control strings, the marks stay out of any plain view of the log.
 		Begin: "\x1b]<" + nonce + "\a", End: "\x1b]>" + nonce + "\a",
+	}
+	if e.in.notebook != nil {
+		e.cell.Env, e.cell.TypeScript = e.in.notebook.Env, e.in.typescript
 	}
 	if !e.cell.Enter {
 		if e.cell.Dir, err = e.task.Dir("cwd", e.session.State.Dir); err != nil {
@@ -191,7 +201,17 @@ func (e *execution) converse() error {
 	if err := k.send(t, e.cell); err != nil {
 		return err
 	}
-	if e.outcome, err = k.await(t, e.cell.Number, e.in.timeout()+interruptTime, e.followers); err != nil {
+	var gone []abi.Condition
+	if e.in.notebook != nil && t.Streaming() {
+		gone = append(gone, t.Disconnected())
+	}
+	e.outcome, err = k.await(t, e.cell.Number, e.in.timeout()+interruptTime, e.followers, gone...)
+	if len(gone) > 0 && (errors.Is(err, errCallerGone) || pdk.Gone(err)) {
+		if err = k.cancel(t, e.cell.Number); err == nil {
+			e.outcome, err = k.await(t, e.cell.Number, interruptTime, nil)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if e.overdue = e.outcome == nil || e.outcome.TimedOut; !e.overdue {

@@ -23,6 +23,10 @@ type executeInput struct {
 	SessionID string            `json:"session_id"`
 	Cwd       string            `json:"cwd"`
 	Version   string            `json:"version"`
+
+	// notebook is set for a cell that another plugin sends, which may be typescript.
+	notebook   *abi.CellOptions
+	typescript bool
 }
 
 func (in executeInput) timeout() time.Duration { return pdk.Seconds(float64(in.Timeout)) }
@@ -60,8 +64,17 @@ func run(t *pdk.Task, in executeInput) (*result, error) {
 }
 
 func executeCode(t *pdk.Task, in abi.CodeRequest) (*result, error) {
-	return run(t, executeInput{
+	if in.Cell != nil && in.Cell.User != "" {
+		if _, err := t.ActAs("user", in.Cell.User); err != nil {
+			return nil, err
+		}
+	}
+	r, err := run(t, executeInput{
 		Code: in.Code, Timeout: cmp.Or(max(in.Timeout, 0), defaultTimeout), Cwd: in.Cwd, Version: in.Runtime,
-		Stateful: in.Stateful, SessionID: in.SessionID,
+		Stateful: in.Stateful, SessionID: in.SessionID, notebook: in.Cell, typescript: in.Language == "typescript",
 	})
+	if err == nil && in.Cell != nil && t.Streaming() {
+		r.Code, r.Outputs, r.Stdout, r.Stderr = "", []output{}, pdk.Text{}, pdk.Text{}
+	}
+	return r, err
 }

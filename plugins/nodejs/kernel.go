@@ -2,6 +2,8 @@ package main
 
 import (
 	"encoding/json"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -29,6 +31,9 @@ type cell struct {
 	Written []string `json:"written,omitempty"`
 	Begin   string   `json:"begin"`
 	End     string   `json:"end"`
+
+	Env        map[string]string `json:"env,omitempty"`
+	TypeScript bool              `json:"typescript,omitempty"`
 }
 
 // outcome is the Outcome of driver/control.cjs.
@@ -45,7 +50,7 @@ type outcome struct {
 }
 
 func startKernel(t *pdk.Task, s *session) (*kernel, error) {
-	scratch, err := installDriver(t, "session.cjs", "control.cjs", "busy.cjs", "reload.cjs", "ending.cjs")
+	scratch, err := installDriver(t, "session.cjs", "control.cjs", "busy.cjs", "reload.cjs", "ending.cjs", "notebook.cjs")
 	if err != nil {
 		return nil, err
 	}
@@ -92,16 +97,23 @@ func (k *kernel) send(t *pdk.Task, c cell) error {
 	return t.Socket(k.Sock).Send(line, []byte{'\n'})
 }
 
+// cancel has the driver treat a cell as if its timeout had come.
+func (k *kernel) cancel(t *pdk.Task, number int) error {
+	return t.WriteFile(k.Folder+"/cancel-"+strconv.Itoa(number), nil)
+}
+
 // await returns a cell's outcome, or nil if the time passes first. An error
-// for which [hungUp] holds says that there will be none.
-func (k *kernel) await(t *pdk.Task, number int, patience time.Duration, output followers) (*outcome, error) {
+// for which [hungUp] holds says that there will be none. If gone holds, it fails with [errCallerGone].
+func (k *kernel) await(t *pdk.Task, number int, patience time.Duration, output followers, gone ...abi.Condition) (*outcome, error) {
 	sock, deadline := t.Socket(k.Sock), t.Now().Add(patience)
 	for {
-		fired, err := t.Wait(max(t.Until(deadline), time.Millisecond), append([]abi.Condition{sock.Readable()}, output.grown()...)...)
+		fired, err := t.Wait(max(t.Until(deadline), time.Millisecond), slices.Concat(gone, []abi.Condition{sock.Readable()}, output.grown())...)
 		if err != nil || fired.Index == abi.TimedOut {
 			return nil, err
 		}
-		if fired.Index > 0 {
+		if fired.Index < len(gone) {
+			return nil, errCallerGone
+		} else if fired.Index > len(gone) {
 			if err := output.send(t); err != nil || t.Until(deadline) <= 0 {
 				return nil, err
 			}

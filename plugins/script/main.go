@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,12 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 	if in.Stateful {
 		return result{}, pdk.Invalid("stateful", "%s runs each request as a new process and has no sessions; a Jupyter kernel for it would", in.Language)
 	}
+	cell := cmp.Or(in.Cell, &abi.CellOptions{})
+	if cell.User != "" {
+		if _, err := t.ActAs("user", cell.User); err != nil {
+			return result{}, err
+		}
+	}
 	runtime, err := pdk.Do(t, abi.RuntimeFind, abi.RuntimeArgs{Family: abi.FamilyCustom, Runtime: in.Runtime})
 	if err != nil {
 		return result{}, err
@@ -47,7 +54,7 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 		return result{}, err
 	}
 	step := abi.SpawnArgs{
-		Family: abi.FamilyCustom, Runtime: runtime.Name, Dir: dir, Label: in.Code,
+		Family: abi.FamilyCustom, Runtime: runtime.Name, Dir: dir, Env: cell.Env, Label: in.Code,
 		Vars: map[string]string{"file": file, "dir": scratch.Path, "out": scratch.Path + "/program"},
 	}
 	// A command that names none of the files reads the code from its stdin.
@@ -69,6 +76,9 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 	}
 	if out.Status == "ok" {
 		err = run(t, step, stdin, deadline, &out)
+	}
+	if in.Cell != nil && t.Streaming() {
+		out.Code, out.Stdout, out.Stderr = "", pdk.Text{}, pdk.Text{}
 	}
 	for i, text := range []pdk.Text{out.Stdout, out.Stderr} {
 		if !text.Empty() {

@@ -6,6 +6,7 @@
 // gain fields.
 "use strict";
 
+const { existsSync } = require("node:fs");
 const { Session } = require("node:inspector");
 const { createServer } = require("node:net");
 const { createInterface } = require("node:readline");
@@ -22,6 +23,8 @@ const { writeAll } = require("./stdio.cjs");
  * @property {string} [resume] Where the session's last process had gone from dir.
  * @property {string} [stdin] A file to read as standard input.
  * @property {string[]} [written] Files that the request has just written.
+ * @property {Record<string, string>} [env] Variables for this cell alone.
+ * @property {boolean} [typescript]
  * @property {string} begin Written to stdout and stderr before the cell runs.
  * @property {string} end Written to both after it.
  */
@@ -53,9 +56,10 @@ const { current, terminated } = workerData;
 /**
  * @param {number} number
  * @param {number} milliseconds
+ * @param {() => boolean} [cancelled] Ends the wait early.
  * @returns {Promise<Outcome | undefined>}
  */
-function outcomeWithin(number, milliseconds) {
+function outcomeWithin(number, milliseconds, cancelled) {
   return new Promise((resolve) => {
     const finish = (/** @type {Outcome | undefined} */ outcome) => {
       if (outcome && outcome.number !== number) return; // of a cell that timed out earlier
@@ -68,7 +72,7 @@ function outcomeWithin(number, milliseconds) {
     const tick = (/** @type {number} */ left) => {
       const started = performance.now();
       const spent = () => Math.min(performance.now() - started, LONGEST_TICK_MS);
-      if (left > 0) timer = setTimeout(() => tick(left - spent()), Math.min(left, TICK_MS));
+      if (left > 0 && !cancelled?.()) timer = setTimeout(() => tick(left - spent()), Math.min(left, TICK_MS));
       else finish(undefined);
     };
     tick(milliseconds);
@@ -120,7 +124,8 @@ async function serve(socket) {
     fence(cell.begin);
     Atomics.store(current, 0, cell.number);
     main.postMessage(cell);
-    const outcome = (await outcomeWithin(cell.number, cell.timeout)) ?? (await interrupt(cell.number));
+    const cancelled = () => existsSync(`${__dirname}/cancel-${cell.number}`);
+    const outcome = (await outcomeWithin(cell.number, cell.timeout, cancelled)) ?? (await interrupt(cell.number));
     fence(cell.end);
     socket.write(`${JSON.stringify(outcome)}\n`);
   }

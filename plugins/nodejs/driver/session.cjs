@@ -11,6 +11,7 @@ const { Worker } = require("node:worker_threads");
 const { followWorkers, hasWork, updateBusyFile } = require("./busy.cjs");
 const { exitOnTerminate, recordMoves } = require("./ending.cjs");
 const { allowLateInstalls, bind, hasImported, scopeIn } = require("./loader.cjs");
+const { lendEnv, withoutTypes } = require("./notebook.cjs");
 const { forget } = require("./reload.cjs");
 const { report, show } = require("./report.cjs");
 const { IMPORT, toScript } = require("./source.cjs");
@@ -168,7 +169,8 @@ async function run(cell) {
   forget(cell.written ?? [], hasImported());
   readInputFrom(cell.stdin ?? NO_INPUT);
 
-  const { script, imports } = toScript(cell.code);
+  lendEnv(cell.env);
+  const { script, imports } = toScript(cell.typescript ? withoutTypes(cell.code) : cell.code);
   if (imports.length > 0) {
     waiting.add(cell.number);
     const imported = await bind(imports, scope[IMPORT]);
@@ -198,6 +200,7 @@ async function outcomeOf(cell) {
  * @param {Outcome} outcome
  */
 function answer(outcome) {
+  lendEnv();
   updateBusyFile();
   const earlier = [...waiting].filter((number) => number !== outcome.number);
   for (const number of earlier.slice(0, -MAX_OUTLIVED)) waiting.delete(number);
