@@ -116,6 +116,10 @@ func TestScriptsCoverTheWholeABI(t *testing.T) {
 	delete(d.unused, "Proc.limit")
 	// The scripts' server has no image, so test/vercel reads this one.
 	delete(d.unused, "NamedSandbox.image")
+	// /v1/code never sends these, so test/e2b has them reach each executor.
+	for _, name := range []string{"CodeRequest.cell", "CellOptions.user", "CellOptions.env", "CellOptions.setup"} {
+		delete(d.unused, name)
+	}
 	// No script can bring about a crash or a long freeze, or read its process after a stop. See test/sandboxes and abi/pdk.
 	for _, name := range []string{"Cause=crashed", "Event.frozen", "Proc.stop_cause"} {
 		delete(d.unused, name)

@@ -130,6 +130,8 @@ func (r relay) play(t *testing.T, s script) {
 		got = r.post(t.Context(), t, "/v1/decoded", harness.J{"calls": calls, "data": "aGVsbG8="})
 	case "sandboxes", "sandbox_options":
 		got = postArchive(t, confinedRelay(t, r.wire), calls)
+	case "images":
+		got = postArchive(t, relayWithBuilds(t, r.wire), calls)
 	case "cancel":
 		ctx, leave := context.WithCancel(t.Context())
 		left := make(chan response)

@@ -85,6 +85,7 @@ type server struct {
 
 	sandboxes []*Host // the default one, and then the named ones, oldest first
 	snapshots []*snapshot
+	images    imageStore
 
 	onSpawn   func(Command) Outcome
 	processes []*Process

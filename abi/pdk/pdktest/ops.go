@@ -126,6 +126,7 @@ func operations() map[string]operation {
 	add(ops, abi.SnapshotGet, snapshotGet)
 	add(ops, abi.SnapshotList, snapshotList)
 	add(ops, abi.SnapshotDelete, snapshotDelete)
+	addImageOperations(ops)
 	return ops
 }
 

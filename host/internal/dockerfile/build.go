@@ -38,6 +38,8 @@ type Options struct {
 	Labels map[string]string
 	// NoCache runs every step again. Pull asks the registry again for each image.
 	NoCache, Pull bool
+	// FreshFrom, unless it is 0, is NoCache from the step on that line of the Dockerfile.
+	FreshFrom int
 	// Report is told of each step and its output. It is never called after [Build] has returned.
 	Report func(image.Progress)
 
@@ -168,7 +170,7 @@ func (b *builder) runStage(ctx context.Context, s *stage, p *program) (err error
 		if step.action == nil {
 			continue
 		}
-		b.cached = false
+		b.cached, b.NoCache = false, b.NoCache || b.FreshFrom > 0 && step.line >= b.FreshFrom
 		img, err = step.action.apply(ctx, b, img)
 		b.endStep()
 		if err != nil {

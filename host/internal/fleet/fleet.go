@@ -26,6 +26,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/buildjob"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -84,7 +85,8 @@ type Fleet struct {
 	drivers   *drivers
 	proxy     *egress.Proxy
 	// builds has an element for each build under way.
-	builds chan struct{}
+	builds    chan struct{}
+	buildJobs buildjob.Jobs
 	// watchers counts the goroutines that watch running sandboxes, and the builds.
 	watchers sync.WaitGroup
 	// closing ends, with errClosed, when the fleet begins to close.

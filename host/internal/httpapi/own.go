@@ -14,8 +14,8 @@ type Route[T any] struct {
 	// Route gives the method and path. With a Summary the route appears in
 	// /openapi.json, and with an Input the request is checked as a plugin's is.
 	manifest.Route
-	// Public admits anyone, so it is only for what holds no data: health, and
-	// the static files of a page that then asks for a token.
+	// Public admits anyone, so it is only for what gives out no data: health, the static
+	// files of a page that then asks for a token, and an upload that checks a ticket itself.
 	Public bool
 	// Server marks a route about the whole server. It has no sandbox, and is for
 	// the operator only. Shared also admits the token of the sandbox named by {id}.

@@ -71,7 +71,7 @@ func Routes() (routes []*httpapi.Route[API]) {
 			routes = append(routes, &httpapi.Route[API]{Route: manifest.Route{Method: described.Method, Path: path}, Server: true, Serve: serve})
 		}
 	}
-	return routes
+	return append(routes, uploadRoute())
 }
 
 func (api API) serve(c *httpapi.Call, action string, handle func(call) (any, error)) error {

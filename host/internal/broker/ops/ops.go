@@ -114,6 +114,9 @@ func Table() broker.Table {
 	broker.Register(t, abi.SnapshotList, snapshotList)
 	broker.Register(t, abi.SnapshotDelete, snapshotDelete)
 
+	// Images and their builds: image.go
+	registerImages(t)
+
 	// Runtimes and languages: runtime.go
 	broker.Register(t, abi.RuntimeFind, runtimeFind)
 	broker.Register(t, abi.RuntimeList, runtimeList)
