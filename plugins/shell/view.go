@@ -8,8 +8,8 @@ import (
 const (
 	// maxOutput is in characters, for an exec that truncates and for a view.
 	maxOutput = 30_000
-	// consoleRecords is how many commands a view lists, each with the last
-	// maxRecord bytes of its output.
+	// consoleRecords is how many commands a view lists. All but the newest
+	// have the last maxRecord bytes of their output.
 	consoleRecords = 10
 	maxRecord      = 8 << 10
 	// maxScreenSearch is how far back a full-screen program is looked for.
@@ -201,7 +201,10 @@ func console(t *pdk.Task, s *session, last command) ([]record, error) {
 		records = append(records, recordOf(s, c))
 	}
 	if last.Seq > 0 {
-		records = append(records, recordOf(s, last))
+		// Clients such as deer-flow read a command's output from the last record.
+		newest := recordOf(s, last)
+		newest.Output = pdk.LogText(s.Stdout, last.From, last.To, abi.AsPlain).Cut(maxOutput)
+		records = append(records, newest)
 	}
 	return records, nil
 }
