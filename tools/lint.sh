@@ -58,7 +58,13 @@ lint_python() {
 	check .tools/venv/bin/ruff format --check
 	# A folder at a time, because two of them may each have a main.py.
 	for dir in $(sources '*.py' | grep -v '^\./test/' | sed 's|/[^/]*$||' | sort -u); do
-		check .tools/venv/bin/mypy --strict "$dir"/*.py
+		if [[ ! -f $dir/requirements.txt ]]; then
+			check .tools/venv/bin/mypy --strict "$dir"/*.py
+		elif [[ -f .tools/frameworks/installed ]]; then
+			check .tools/venv/bin/mypy --strict --python-executable ".tools/frameworks/${dir##*/}/bin/python" "$dir"/*.py
+		else
+			missing "the frameworks of tools/frameworks.sh, for mypy in $dir"
+		fi
 	done
 }
 
