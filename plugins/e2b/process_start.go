@@ -1,6 +1,7 @@
 package main
 
 import (
+	"maps"
 	"strconv"
 	"time"
 
@@ -89,6 +90,11 @@ func spawnProcess(t *pdk.Task, s *envdSession, in processStartInput) (*pdk.Proce
 	}
 	if n := len(config.Args); n > 1 && config.Args[n-2] == "-c" {
 		args.Label = config.Args[n-1]
+	}
+	// With no image, /etc/profile is for logins to the host, and takes longer than most commands.
+	if !who.Image && len(config.Args) == 3 && config.Args[0] == "-l" {
+		args.Env = map[string]string{"SANDHOST_SKIP_HOST_PROFILE": "1"}
+		maps.Copy(args.Env, config.Envs)
 	}
 	if config.Cmd == "/bin/bash" {
 		args.Family = abi.FamilyBash

@@ -14,7 +14,9 @@ var loginProfiles = []string{"/etc/profile", "/etc/zprofile", "/etc/zsh/zprofile
 // keepPath runs the host's profile, then puts the folders that PATH had before ahead of
 // those that the profile has added. Relative folders are dropped: a bash that is given no PATH makes one
 // up that has ".". Each profile has its own variables, as one may read another.
+// SANDHOST_SKIP_HOST_PROFILE leaves one shell with its user's profile alone, which starts no program.
 const keepPath = `# Sandhost: a login shell finds the same programs as any other.
+if [ -n "${SANDHOST_SKIP_HOST_PROFILE-}" ]; then unset SANDHOST_SKIP_HOST_PROFILE; return; fi
 _%[2]s_path=${PATH-}
 if [ -r %[1]s ]; then . %[1]s; fi
 _%[2]s_rest=$_%[2]s_path:${PATH-}:

@@ -23,6 +23,7 @@ type benchmark struct {
 func benchmarks() []benchmark {
 	return []benchmark{
 		{"exec", bashExec},
+		{"e2b", e2bCommand},
 		{"create", createSandbox},
 		{"image", createFromImage},
 		{"first-start", firstStart},
