@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,6 +29,22 @@ type processConfig struct {
 	Args []string          `json:"args,omitempty"`
 	Envs map[string]string `json:"envs,omitempty"`
 	Cwd  string            `json:"cwd,omitempty"`
+}
+
+// environment adds what a login shell's profiles need to know to the command's variables.
+func (c processConfig) environment(who account) map[string]string {
+	if !slices.Contains(c.Args, "-l") {
+		return c.Envs
+	}
+	env := map[string]string{}
+	maps.Copy(env, c.Envs)
+	if !who.Image && slices.Contains(c.Args, "-c") {
+		// The host's /etc/profile is for logins to the host, and takes longer than most commands.
+		env["SANDHOST_SKIP_HOST_PROFILE"] = "1"
+	} else if who.Image && c.Envs["PATH"] != "" {
+		env["E2B_COMMAND_PATH"] = c.Envs["PATH"] // see user.sh
+	}
+	return env
 }
 
 type processPTY struct {
@@ -77,7 +94,7 @@ func spawnProcess(t *pdk.Task, s *envdSession, in processStartInput) (*pdk.Proce
 	if err != nil {
 		return nil, err
 	}
-	args := abi.SpawnArgs{Args: config.Args, Env: config.Envs, User: who.spawnAs(), Owner: s.Handle, OpenStdin: in.Stdin, Label: config.Cmd}
+	args := abi.SpawnArgs{Args: config.Args, Env: config.environment(who), User: who.spawnAs(), Owner: s.Handle, OpenStdin: in.Stdin, Label: config.Cmd}
 	if args.Dir, err = who.resolve(config.Cwd); err != nil {
 		return nil, err
 	}
@@ -86,15 +103,10 @@ func spawnProcess(t *pdk.Task, s *envdSession, in processStartInput) (*pdk.Proce
 		return nil, err
 	}
 	if in.PTY != nil {
-		args.Terminal, args.OpenStdin = &in.PTY.Size, true
+		args.Terminal, args.OpenStdin, args.Resident = &in.PTY.Size, true, true
 	}
 	if n := len(config.Args); n > 1 && config.Args[n-2] == "-c" {
 		args.Label = config.Args[n-1]
-	}
-	// With no image, /etc/profile is for logins to the host, and takes longer than most commands.
-	if !who.Image && len(config.Args) == 3 && config.Args[0] == "-l" {
-		args.Env = map[string]string{"SANDHOST_SKIP_HOST_PROFILE": "1"}
-		maps.Copy(args.Env, config.Envs)
 	}
 	if config.Cmd == "/bin/bash" {
 		args.Family = abi.FamilyBash

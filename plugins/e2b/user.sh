@@ -24,11 +24,9 @@ if ! has /etc/passwd user; then
 	chown -R "$uid:$gid" /home/user
 	(umask 0337 && echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user)
 fi
-if [ -d /etc/profile.d ] && [ ! -e /etc/profile.d/00-keep-path.sh ]; then
+if [ -d /etc/profile.d ] && [ ! -e /etc/profile.d/zz-e2b-path.sh ]; then
 	printf '%s\n' \
-		'# /etc/profile has just reset PATH. This puts back the one that the shell started with.' \
-		'while IFS= read -rd "" _entry; do' \
-		'	case $_entry in PATH=*) PATH=${_entry#PATH=} ;; esac' \
-		'done 2>/dev/null </proc/$$/environ' \
-		'unset _entry' >/etc/profile.d/00-keep-path.sh
+		'# Puts back the PATH that a command was given, which /etc/profile has reset.' \
+		'PATH=${E2B_COMMAND_PATH:-$PATH}' \
+		'unset E2B_COMMAND_PATH' >/etc/profile.d/zz-e2b-path.sh
 fi

@@ -52,3 +52,10 @@ test("pty", async () => {
   assert.ok(await pty.kill(terminal.pid));
   await assert.rejects(again.wait(), CommandExitError);
 });
+
+test("the sandbox is killed under a command", async () => {
+  const doomed = await Sandbox.create(process.env.TEMPLATE ?? "base");
+  const handle = await doomed.commands.run("sleep 300", { background: true });
+  await doomed.kill();
+  await assert.rejects(handle.wait(), (e) => e instanceof TimeoutError && e.message.includes("killed or reached its end of life"));
+});

@@ -56,6 +56,15 @@ def test_a_flood_arrives_whole(box: Any) -> None:
     assert sh(box, "seq 500000") == "".join(f"{i}\n" for i in range(1, 500001))
 
 
+@pytest.mark.skipif(OLD or ASYNC, reason="only this SDK can leave a stream unread and drop what it reads")
+def test_a_stalled_reader_blocks_no_other_command(box: Any) -> None:
+    size, sizes = 80 << 20, []
+    stalled = box.commands.run(f"yes | head -c {size}", background=True, retain_output=False, timeout=0)
+    assert sh(box, "echo other") == "other\n"
+    stalled.wait(on_stdout=lambda text: sizes.append(len(text)))
+    assert sum(sizes) == size
+
+
 def test_commands_at_once_keep_apart(box: Any) -> None:
     with ThreadPoolExecutor(10) as pool:
         assert list(pool.map(lambda i: sh(box, f"echo {i}"), range(10))) == [f"{i}\n" for i in range(10)]

@@ -166,6 +166,11 @@ def test_signed_urls(box: Any) -> None:
     assert (status, json.loads(body)) == (401, {"code": 401, "message": "signature is already expired"})
 
 
+def test_a_folder_at_the_top(box: Any) -> None:
+    assert box.files.make_dir("/project")
+    assert sh(box, "touch f; ls", cwd="/project") == "f\n"
+
+
 def test_owners(box: Any) -> None:
     if not TEMPLATE:
         with pytest.raises(e2b.InvalidArgumentException, match="image"):
