@@ -21,12 +21,19 @@ if ! has /etc/passwd user; then
 	[ ! -e /etc/shadow ] || add /etc/shadow 'user:*:1:0:::::'
 	mkdir -p /home/user /etc/sudoers.d
 	[ ! -d /etc/skel ] || cp -Rn /etc/skel/. /home/user
-	chown -R "$uid:$gid" /home/user
+	# What the server has mounted below the home keeps its owners.
+	below=-R
+	while read -r _ point _; do
+		case $point in /home/user/*) below= ;; esac
+	done </proc/self/mounts
+	chown $below "$uid:$gid" /home/user
 	(umask 0337 && echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user)
+elif [ -O /home/user ]; then
+	chown user /home/user # the image lacked it, so the server made it for root
 fi
-if [ -d /etc/profile.d ] && [ ! -e /etc/profile.d/zz-e2b-path.sh ]; then
+if [ -d /etc/profile.d ] && [ ! -e /etc/profile.d/zzz-e2b-path.sh ]; then
 	printf '%s\n' \
 		'# Puts back the PATH that a command was given, which /etc/profile has reset.' \
 		'PATH=${E2B_COMMAND_PATH:-$PATH}' \
-		'unset E2B_COMMAND_PATH' >/etc/profile.d/zz-e2b-path.sh
+		'unset E2B_COMMAND_PATH' >/etc/profile.d/zzz-e2b-path.sh
 fi
