@@ -42,7 +42,7 @@ bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 # "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
 quick=()
 if [[ ${MATRIX:-} != all && ${patterns[*]} == ./... ]]; then
-	packages=$(grep -Ev '/(test/(fuzz|overload|soak|sdk|vercel|e2b|web)|wasicmd)$' <<<"$packages")
+	packages=$(grep -Ev '/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|web)|wasicmd)$' <<<"$packages")
 	quick=(-skip "$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample")
 fi
 units=() plain=() executors=() confined=()
