@@ -59,7 +59,7 @@ pythons: build
 
 test-tools: pythons browser-tools vercel-tools e2b-tools ## install what the tests need
 	@tools/go-install.sh $(GOTESTSUM)
-	@bin/sandhost setup --data-dir .tools/data --python "$$(cat .tools/data/python/default)" --with matplotlib --with ipywidgets --with tqdm --with deno || echo "warning: plots, widgets and Deno cannot be tested" >&2
+	@bin/sandhost setup --data-dir .tools/data --python "$$(cat .tools/data/python/default)" --with matplotlib --with pandas --with ipywidgets --with tqdm --with deno || echo "warning: plots, widgets and Deno cannot be tested" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s test/mcp/node_modules/.package-lock.json || echo "warning: the official MCP client cannot run" >&2
 	@command -v npm >/dev/null && $(MAKE) -s $(WASI_PYTHON)/node_modules/.package-lock.json || echo "warning: CPython's WASI build cannot be tested" >&2

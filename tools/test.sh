@@ -42,14 +42,14 @@ bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 # "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
 quick=()
 if [[ ${MATRIX:-} != all && ${patterns[*]} == ./... ]]; then
-	packages=$(grep -Ev '/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|web)|wasicmd)$' <<<"$packages")
+	packages=$(grep -Ev '/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web)|wasicmd)$' <<<"$packages")
 	quick=(-skip "$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample")
 fi
 units=() plain=() executors=() confined=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
 	test/bash | test/files | test/shell | test/jupyter | test/nodejs) plain+=("$package") executors+=("$package") confined+=("$package") ;;
-	test/sandboxes | test/imagestore | test/network) plain+=("$package") confined+=("$package") ;;
+	test/sandboxes | test/images | test/imagestore | test/network) plain+=("$package") confined+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
 	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
 	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite | host/conformance) plain+=("$package") ;;

@@ -67,8 +67,8 @@ func TestEachFlawIsFound(t *testing.T) {
 
 	t.Run("none", func(t *testing.T) {
 		k, m := prepare(t, "", route+language)
-		if k.checkAll(m); len(k.report) != 13 || len(k.report.Failures()) > 0 {
-			t.Errorf("want 13 checks that pass, got %q", k.report)
+		if k.checkAll(m); len(k.report) != 14 || len(k.report.Failures()) > 0 {
+			t.Errorf("want 14 checks that pass, got %q", k.report)
 		}
 	})
 	t.Run("several", func(t *testing.T) {

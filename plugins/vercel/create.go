@@ -87,7 +87,7 @@ func launch(t *pdk.Task, args abi.NewSandbox, in options, network *abi.Network) 
 		change.Labels[pathLabel], err = findInterpreter(t, in)
 	}
 	if err == nil {
-		_, _ = pdk.Do(t, abi.FSMkdir, abi.PathArgs{Path: vercelHome}) // an image's user may lack the right, and has a home of its own
+		err = makeHome(t)
 	}
 	if err == nil && in.Source != nil {
 		made, err = in.Source.fill(t, made, network)

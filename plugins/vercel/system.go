@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -91,4 +92,21 @@ func findInterpreter(t *pdk.Task, in options) (folder string, _ error) {
 		return "", in.lacksSystem("the template has no such " + family)
 	}
 	return "", in.lacksSystem("the template has only " + family + " " + strings.Join(others, ", "))
+}
+
+// makeHome makes [vercelHome] for the sandbox's user. In an image that user may lack the right, and root then makes it.
+func makeHome(t *pdk.Task) error {
+	if _, err := pdk.Do(t, abi.FSMkdir, abi.PathArgs{Path: vercelHome}); err == nil {
+		return nil
+	}
+	user, err := t.ActAs("user", "")
+	if err != nil || user.UID == 0 { // the sandbox has put something else there
+		return err
+	}
+	owner := strconv.Itoa(user.UID) + ":" + strconv.Itoa(user.GID)
+	p, err := spawnShell(t, abi.SpawnArgs{User: "0", Args: []string{"-c", `mkdir -p "$0" && chown "$1" "$0"`, vercelHome, owner}, Label: "making the home folder"})
+	if err != nil {
+		return err
+	}
+	return p.Wait(0)
 }

@@ -62,8 +62,8 @@ func (s ownSystem) ask(ctx context.Context, program string, args ...string) stri
 	if known.file == file {
 		return known.text
 	}
-	stdout, err := p.Run(ctx, append([]string{name}, args...), s.Path())
-	if err != nil { // starting the runtime itself says what is wrong
+	stdout, _ := p.Run(ctx, append([]string{name}, args...), s.Path()) // starting the runtime itself says what is wrong
+	if ctx.Err() != nil {
 		return ""
 	}
 	text := lastLine(string(stdout[max(0, len(stdout)-maxOutput):]))

@@ -74,9 +74,21 @@ isolation = "virtual"
 		create(t, s, J{"snapshot": id}).prints(t, "kept a=b", `test -e /bin/vi || echo $(cat /etc/note) $FROM_IMAGE`)
 		create(t, s, J{"snapshot": id, "image": "app"})
 		s.Post(t, "/v1/sandboxes", J{"snapshot": id, "image": "plain"}).Fails(422, "another image")
+		create(t, s, J{"snapshot": id, "template": "task"})
+		s.Post(t, create(t, s, J{"image": "plain"}).record("/fork"), J{"template": "task"}).Fails(422, "another image")
 		if r := s.Post(t, "/v1/sandboxes", J{"snapshot": id, "template": "emulated"}); r.Status < 400 || !bytes.Contains(r.Body, []byte("an image needs isolation")) {
 			t.Errorf("a virtual sandbox from an image's snapshot: %d %s", r.Status, r.Body)
 		}
+	})
+	parallel(t, "a USER that the image lacks is the caller's to mend", func(t *testing.T) {
+		importBusyBox(t, s, "nameless", v1.Config{User: "nope"})
+		s.Post(t, "/v1/sandboxes", J{"image": "nameless"}).Fails(422, "nope")
+	})
+	parallel(t, "Vercel's home folder is its user's", func(t *testing.T) {
+		if r := s.Do(t, http.MethodPost, "/v2/sandboxes", J{"name": "vercel", "image": "unprivileged"}); r.Status != http.StatusOK {
+			t.Fatalf("%d %s", r.Status, r.Body)
+		}
+		box{Server: s, id: "vercel"}.runs(t, "touch /home/vercel-sandbox/x")
 	})
 	parallel(t, "changes are those over the image", func(t *testing.T) {
 		b := create(t, s, J{"image": "plain"})
@@ -124,6 +136,7 @@ func TestTheDefaultSandboxHasAStoreForEachImage(t *testing.T) {
 	for _, turn := range []struct{ image, want string }{{"one", "one one"}, {"two", "two one two"}, {"one", "one one one two one"}} {
 		again := start(t, harness.Options{Config: `sandbox.image = "` + turn.image + `"`, Args: []string{"--data-dir", s.DataDir, "--workspace", s.Workspace}})
 		defaultBox(again).prints(t, turn.want, `echo $NAME | tee -a /etc/starts >>starts; echo $(cat /etc/starts starts)`)
+		importBusyBox(t, again, turn.image, v1.Config{Env: []string{"NAME=moved"}}) // which does not move the sandbox
 		again.Stop(t)
 	}
 }

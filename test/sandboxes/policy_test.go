@@ -134,7 +134,7 @@ func TestSecretsOnHTTPS(t *testing.T) {
 		s.Post(t, late.api("/v1/shell/sessions/create"), J{"id": "open"}).OK()
 		run("kept=yes; test ! -e /run/sandhost/ca-bundle.pem").OK(J{"exit_code": 0})
 		s.Do(t, "PATCH", late.record(""), J{"network": network}).OK()
-		run("echo $kept $(curl -sS " + api + ") $(" + strictClient + api + ")").OK().Has("data.output", "yes true true")
+		run("echo $kept $(curl -sS "+api+") $("+strictClient+api+")").OK().Has("data.output", "yes true true")
 	})
 	parallel(t, "an image, as another user", func(t *testing.T) {
 		s.ImportSystem(t, harness.Debian)

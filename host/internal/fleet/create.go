@@ -38,7 +38,7 @@ func (f *Fleet) Create(ctx context.Context, r Request) (Info, error) {
 		}
 		defer f.snapshots.Release(base.ID)
 		if _, ok := f.settings.Load().Template(base.Template); ok && r.Snapshot != "" {
-			r.keepsSystem, r.Template = r.Template == "", cmp.Or(r.Template, base.Template)
+			r.sourcesTemplate, r.Template = r.Template == "", cmp.Or(r.Template, base.Template)
 		}
 	}
 	planned, err := f.plan(r, base)
@@ -71,7 +71,7 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 	env := map[string]string{}
 	maps.Copy(env, m.Env)
 	maps.Copy(env, r.Env)
-	r.keepsSystem = r.Template == ""
+	r.sourcesTemplate = r.Template == ""
 	r.Template, r.Env, r.Limits = cmp.Or(r.Template, m.Template), env, r.Limits.Or(m.Limits)
 	r.Network = denyOver(m.Network, r.Network)
 	if r.IdleStop = cmp.Or(r.IdleStop, m.IdleStop); r.Network == nil && m.Network != nil {
@@ -115,18 +115,26 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 		planned.Lifetime = cmp.Or(*r.Lifetime, t.Lifetime)
 	}
 	planned.ExpiresAt, err = cfg.endOf(time.Duration(planned.Lifetime))
-	return planned, cmp.Or(err, cfg.chooseSystem(&planned, r, t, base), cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
+	if err == nil {
+		planned.wantedImage, err = cfg.chooseSystem(&planned, r, t, base)
+	}
+	return planned, cmp.Or(err, cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
 }
 
 // create stores and starts the sandbox of a planned record, or leaves nothing of it.
 func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Record, r Request) (Info, error) {
-	if r.Image != "" || planned.Image == "" && planned.ImageName != "" {
+	if planned.wantedImage != "" {
 		began := time.Now()
-		img, err := f.useImage(ctx, &planned, base == nil && r.Workspace == "")
+		img, err := f.useImage(ctx, &planned)
 		if err != nil {
 			return Info{}, err
 		}
 		defer f.images.Release(img.ID)
+		if base == nil && r.Workspace == "" {
+			if err := f.followWorkdir(&planned); err != nil {
+				return Info{}, err
+			}
+		}
 		if !planned.ExpiresAt.IsZero() { // a pull takes none of its lifetime
 			planned.ExpiresAt = planned.ExpiresAt.Add(time.Since(began).Truncate(time.Second))
 		}

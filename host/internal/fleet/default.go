@@ -5,29 +5,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/workspace"
 )
-
-// addDefault adds the default sandbox. It pulls its image if that is not stored.
-func (f *Fleet) addDefault(cfg *config.Config) error {
-	r := defaultRecord(cfg, f.opts)
-	if r.ImageName = cfg.Sandbox.Image; r.ImageName != "" {
-		img, err := f.useImage(f.closing, &r, r.ownsHostFolder)
-		if err != nil {
-			return cfg.Errorf([]string{"sandbox", "image"}, "%w; to import or build it, start the server once without this key", err)
-		}
-		// What it wrote over one image would damage another, so each has a store of its own.
-		r.Rooted, r.storeSuffix = true, "-"+hashToken(img.ID)[:16]
-		r.project += r.storeSuffix
-	}
-	f.add(&member{record: r, listed: true, usedAt: time.Now()})
-	return nil
-}
 
 // defaultRecord returns the record of the default sandbox, which each start makes
 // anew from the [sandbox] table. The rest of the fleet treats it as any other.

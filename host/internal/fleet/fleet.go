@@ -149,11 +149,13 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(), Images: f.images,
 		Replica: opts.Replica, IDPrefix: stored.SnapshotPrefix + f.mark(), Closing: f.closing,
 	})
+	builtin := &member{record: defaultRecord(cfg, opts), listed: true, usedAt: time.Now()}
 	if err == nil {
-		err = f.addDefault(cfg)
-	}
-	if err == nil {
+		f.add(builtin)
 		err = f.load()
+	}
+	if err == nil { // only now, as a pull that fails removes what nothing holds
+		err = f.giveDefaultImage(cfg, &builtin.record)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.drivers.close())

@@ -20,55 +20,67 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-// chooseSystem decides what lies below the files of a planned sandbox: the host's system, a
-// rootfs or an image. An image that is not the snapshot's own is only named; see [Fleet.useImage].
-func (s *settings) chooseSystem(planned *record, r Request, t config.Template, base *snapshot.Record) error {
+// chooseSystem decides what lies below the files of a planned sandbox: the host's system, a rootfs
+// or an image. It returns the name of an image that is yet to be found; see [Fleet.useImage].
+func (s *settings) chooseSystem(planned *record, r Request, t config.Template, base *snapshot.Record) (wanted string, _ error) {
+	wanted = r.Image
 	switch {
 	case base != nil && base.Image != "":
 		planned.Image, planned.ImageName = base.Image, base.ImageName
+		if !r.sourcesTemplate && r.Template != "" {
+			wanted = cmp.Or(wanted, s.Templates[r.Template].Image)
+		}
+		if wanted == base.Image || wanted == base.ImageName {
+			wanted = ""
+		}
 	case base != nil && base.Rooted && r.Image != "":
-		return invalid("image", errors.New("the snapshot's files lie over a rootfs, so it needs a template with that rootfs"))
+		return "", invalid("image", errors.New("the snapshot's files lie over a rootfs, so it needs a template with that rootfs"))
 	case base != nil && base.Rooted && t.RootFS == "":
-		return invalid("template", errors.New("the snapshot's files lie over a root filesystem, so it needs a template with a rootfs"))
-	case r.keepsSystem: // although its template may have gained an image since
-	default:
-		planned.ImageName = t.Image
+		return "", invalid("template", errors.New("the snapshot's files lie over a root filesystem, so it needs a template with a rootfs"))
+	case !r.sourcesTemplate: // a source's template may have gained an image since
+		wanted = cmp.Or(wanted, t.Image)
 	}
-	planned.ImageName = cmp.Or(r.Image, planned.ImageName)
-	planned.Rooted = planned.Image != "" || planned.ImageName != "" || t.RootFS != ""
+	hasImage := planned.Image != "" || wanted != ""
+	planned.Rooted = hasImage || t.RootFS != ""
 	planned.Format = stored.FormatFor(planned.Rooted)
-	if level := s.levelOf(planned); !level.Images && (planned.Image != "" || planned.ImageName != "") {
+	if level := s.levelOf(planned); hasImage && !level.Images {
 		able := s.Levels().Where(func(l runtimes.Level) bool { return l.Images })
-		return abi.Errorf(abi.CodeUnsupported, "an image needs isolation %s, and the sandbox would have %q", able.AnyOf(), level.Name)
+		return "", abi.Errorf(abi.CodeUnsupported, "an image needs isolation %s, and the sandbox would have %q", able.AnyOf(), level.Name)
 	}
 	if r.Workspace != "" && !planned.Rooted && sandbox.CheckWorkspace(r.Workspace) != nil {
-		return invalid("workspace", sandbox.CheckWorkspace(r.Workspace))
+		return "", invalid("workspace", sandbox.CheckWorkspace(r.Workspace))
 	}
-	return nil
+	return wanted, nil
 }
 
-// useImage finds or pulls the image that a planned record names, and puts its id in the record.
-// With follow, the workspace becomes the image's working folder. The caller releases the image.
-func (f *Fleet) useImage(ctx context.Context, planned *record, follow bool) (*image.Image, error) {
-	img, err := f.images.Use(ctx, planned.ImageName, nil)
+// useImage finds or pulls the image that a planned record wants, and puts it in the record. The caller releases it.
+func (f *Fleet) useImage(ctx context.Context, planned *record) (*image.Image, error) {
+	img, err := f.images.Use(ctx, planned.wantedImage, nil)
 	if err != nil {
 		return nil, err
+	}
+	if planned.Image != "" && planned.Image != img.ID {
+		f.images.Release(img.ID)
+		return nil, invalid("image", fmt.Errorf("the snapshot's files lie over another image, %s, than %.200q; name no image, and no template with one", planned.Image, planned.wantedImage))
+	}
+	planned.Image, planned.ImageName = img.ID, planned.wantedImage
+	return img, nil
+}
+
+// followWorkdir moves a new sandbox's workspace to the WORKDIR of its image, if that has one.
+func (f *Fleet) followWorkdir(r *record) error {
+	img, err := f.images.Get(r.Image)
+	if err != nil {
+		return err
 	}
 	dir := path.Join("/", img.Config.WorkingDir)
-	switch {
-	case planned.Image != "" && planned.Image != img.ID:
-		err = invalid("image", fmt.Errorf("the snapshot's files lie over another image, %s; leave this out to get that one", planned.Image))
-	case follow && dir != "/" && sandbox.CheckImageWorkspace(dir) != nil:
-		err = invalid("workspace", fmt.Errorf("is needed, as the image's WORKDIR %.255q %w", dir, sandbox.CheckImageWorkspace(dir)))
-	case follow && dir != "/":
-		planned.Workspace = dir
+	if dir == "/" {
+		return nil
+	} else if err := sandbox.CheckImageWorkspace(dir); err != nil {
+		return invalid("workspace", fmt.Errorf("is needed, as the image's WORKDIR %.255q %w", dir, err))
 	}
-	if err != nil {
-		f.images.Release(img.ID)
-		return nil, err
-	}
-	planned.Image = img.ID
-	return img, nil
+	r.Workspace = dir
+	return nil
 }
 
 // system is what a sandbox has in place of the host's system. The zero value stands for the host's.

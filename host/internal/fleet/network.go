@@ -21,7 +21,8 @@ const denyFormat = stored.OwnersFormat
 func narrow(template, asked config.Network) config.Network {
 	deny := slices.Concat(template.Deny, slices.DeleteFunc(slices.Clone(asked.Deny), func(entry string) bool { return slices.Contains(template.Deny, entry) }))
 	if onlyDenies(&asked) {
-		if template.Deny = deny; template.Mode == config.HostNetwork {
+		template.Deny = deny
+		if template.Mode == config.HostNetwork {
 			template.Mode = egress.Public // the host's network has no rules
 		}
 		return template

@@ -55,6 +55,9 @@ type record struct {
 	// Restores counts the times that its store was replaced; see [Fleet.finishRestore].
 	Restores int `json:"restores,omitempty"`
 
+	// wantedImage names, in a record that is only planned, an image that is yet to be found.
+	wantedImage string
+
 	traits
 }
 
@@ -71,8 +74,8 @@ type traits struct {
 	// project names a subfolder for what plugins keep. With forgetsPlugins they keep nothing on disk.
 	project        string
 	forgetsPlugins bool
-	// storeSuffix follows the name of its store.
-	storeSuffix string
+	// storeFolder, if set, is the subfolder that has its store.
+	storeFolder string
 	// bare says that it is a step of a build, into whose files the server must put nothing.
 	bare bool
 }
@@ -84,7 +87,7 @@ func (p paths) sandbox(id string, below ...string) string {
 	return filepath.Join(append([]string{string(p), id}, below...)...)
 }
 
-func (p paths) store(r *record) string { return p.sandbox(r.ID, storeDir+r.storeSuffix) }
+func (p paths) store(r *record) string { return p.sandbox(r.ID, r.storeFolder, storeDir) }
 
 // files returns a sandbox's upper layer.
 func (p paths) files(r *record) string { return filepath.Join(p.store(r), runtimes.FilesDir) }

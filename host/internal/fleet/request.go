@@ -51,8 +51,8 @@ type Request struct {
 	Ports         *PortAccess `json:"-"`
 	Sampled       bool        `json:"-"`
 
-	// keepsSystem says that the template is that of the sandbox that is copied, and not the caller's choice.
-	keepsSystem bool
+	// sourcesTemplate says that the template is that of the sandbox that is copied, and not the caller's choice.
+	sourcesTemplate bool
 }
 
 // File is one that a new sandbox starts with. A relative path is in the workspace.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -122,6 +123,9 @@ func (f *Fleet) startLocked(m *member) error {
 	defer f.mu.Unlock()
 	if err != nil {
 		f.countLocked(m, -1)
+		if errors.Is(err, runtimes.ErrNoUser) {
+			return invalid("image", err)
+		}
 		return stored.Explain(fmt.Sprintf("starting the sandbox %q", m.ID), err)
 	}
 	m.run, m.usedAt = r, time.Now()
