@@ -15,7 +15,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, "make test" goes without the race detector, and "make test-all" uses it if it works here.
 
-.PHONY: help plugins xterm browser-tools vercel-tools e2b-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
+.PHONY: help plugins xterm browser-tools vercel-tools e2b-tools framework-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -57,7 +57,10 @@ test-all: test-tools ## run all of the tests, at each isolation level and as eac
 pythons: build
 	@bin/sandhost setup --data-dir .tools/data || echo "warning: not every Python could be set up" >&2
 
-test-tools: pythons browser-tools vercel-tools e2b-tools ## install what the tests need
+framework-tools: pythons
+	@tools/frameworks.sh || echo "warning: the agent frameworks cannot run" >&2
+
+test-tools: pythons browser-tools vercel-tools e2b-tools framework-tools ## install what the tests need
 	@tools/go-install.sh $(GOTESTSUM)
 	@bin/sandhost setup --data-dir .tools/data --python "$$(cat .tools/data/python/default)" --with matplotlib --with pandas --with ipywidgets --with tqdm --with deno || echo "warning: plots, widgets and Deno cannot be tested" >&2
 	@tools/venv.sh || echo "warning: the SDK's tests cannot run" >&2
@@ -74,7 +77,7 @@ test-kubernetes: build ## check the Helm chart and deploy/agent-sandbox against 
 	@tools/kubernetes.sh || echo "warning: the Kubernetes tools could not be installed" >&2
 	SANDHOST_BIN="$(CURDIR)/bin/sandhost" go test -count 1 -tags deploy -timeout $(TIMEOUT) $(ARGS) ./test/deploy
 
-lint: lint-tools browser-tools vercel-tools e2b-tools ## run the linters; ARGS="go python js shell rust" picks among them
+lint: lint-tools browser-tools vercel-tools e2b-tools framework-tools ## run the linters; ARGS="go python js shell rust" picks among them
 	@tools/venv.sh || echo "warning: Python cannot be linted" >&2
 	@tools/lint.sh $(ARGS)
 
