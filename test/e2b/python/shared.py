@@ -23,6 +23,6 @@ def sh(box: Any, command: str, **options: Any) -> str:
 
 
 def need_users(box: Any) -> None:
-    """Skips unless the sandbox has several users, which takes an image and a server with several uids."""
+    """Skips unless the sandbox has an image, and the server several uids."""
     if not TEMPLATE or sh(box, "cat /proc/self/uid_map").split()[2:] == ["1"]:
         pytest.skip("the sandbox has one user")

@@ -7,8 +7,8 @@ from typing import Any
 
 import e2b
 import pytest
-
 from shared import TEMPLATE, box, need_users, sh  # noqa: F401
+
 from support import ASYNC, OLD, Sandbox, eventually, run
 
 # ruff: noqa: F811
@@ -19,13 +19,23 @@ def alive(box: Any, pid: object) -> bool:
 
 
 def test_run(box: Any) -> None:
-    result = box.commands.run("echo $OF_SANDBOX$OF_CALL $PWD $HOME; printf 'no newline' >&2", envs={"OF_CALL": "c"})
-    assert (result.stdout, result.stderr, result.exit_code) == ("sc /home/user /home/user\n", "no newline", 0)
+    result = box.commands.run(
+        "echo $OF_SANDBOX$OF_CALL $PWD $HOME; printf 'no newline' >&2", envs={"OF_CALL": "c"}
+    )
+    assert (result.stdout, result.stderr, result.exit_code) == (
+        "sc /home/user /home/user\n",
+        "no newline",
+        0,
+    )
     assert sh(box, "cat; echo $OF_CALL") == "\n"
     for pause in ("0", "0.1"):
         with pytest.raises(e2b.CommandExitException) as failure:
             sh(box, f"sleep {pause}; echo bye; exit 7")
-        assert (failure.value.exit_code, failure.value.stdout, failure.value.error) == (7, "bye\n", "exit status 7")
+        assert (failure.value.exit_code, failure.value.stdout, failure.value.error) == (
+            7,
+            "bye\n",
+            "exit status 7",
+        )
 
 
 def test_a_command_reads_its_users_profile(box: Any) -> None:
@@ -35,7 +45,11 @@ def test_a_command_reads_its_users_profile(box: Any) -> None:
 
 def test_cwd(box: Any) -> None:
     sh(box, "mkdir -p sub")
-    assert [sh(box, "pwd", cwd=cwd) for cwd in ("sub", "~/sub", "/tmp")] == ["/home/user/sub\n", "/home/user/sub\n", "/tmp\n"]
+    assert [sh(box, "pwd", cwd=cwd) for cwd in ("sub", "~/sub", "/tmp")] == [
+        "/home/user/sub\n",
+        "/home/user/sub\n",
+        "/tmp\n",
+    ]
     with pytest.raises(e2b.InvalidArgumentException, match="/absent"):
         sh(box, "pwd", cwd="/absent")
 
@@ -48,7 +62,11 @@ def test_another_shell(box: Any) -> None:
 def test_callbacks_get_split_characters_whole(box: Any) -> None:
     out: list[str] = []
     err: list[str] = []
-    box.commands.run(r"printf 'a\xc3'; sleep 0.1; printf '\xa9'; echo e >&2", on_stdout=out.append, on_stderr=err.append)
+    box.commands.run(
+        r"printf 'a\xc3'; sleep 0.1; printf '\xa9'; echo e >&2",
+        on_stdout=out.append,
+        on_stderr=err.append,
+    )
     assert ("".join(out), err) == ("aé", ["e\n"])
 
 
@@ -56,10 +74,14 @@ def test_a_flood_arrives_whole(box: Any) -> None:
     assert sh(box, "seq 500000") == "".join(f"{i}\n" for i in range(1, 500001))
 
 
-@pytest.mark.skipif(OLD or ASYNC, reason="only this SDK can leave a stream unread and drop what it reads")
+@pytest.mark.skipif(
+    OLD or ASYNC, reason="only this SDK can leave a stream unread and drop what it reads"
+)
 def test_a_stalled_reader_blocks_no_other_command(box: Any) -> None:
     size, sizes = 80 << 20, []
-    stalled = box.commands.run(f"yes | head -c {size}", background=True, retain_output=False, timeout=0)
+    stalled = box.commands.run(
+        f"yes | head -c {size}", background=True, retain_output=False, timeout=0
+    )
     assert sh(box, "echo other") == "other\n"
     stalled.wait(on_stdout=lambda text: sizes.append(len(text)))
     assert sum(sizes) == size
@@ -67,7 +89,9 @@ def test_a_stalled_reader_blocks_no_other_command(box: Any) -> None:
 
 def test_commands_at_once_keep_apart(box: Any) -> None:
     with ThreadPoolExecutor(10) as pool:
-        assert list(pool.map(lambda i: sh(box, f"echo {i}"), range(10))) == [f"{i}\n" for i in range(10)]
+        assert list(pool.map(lambda i: sh(box, f"echo {i}"), range(10))) == [
+            f"{i}\n" for i in range(10)
+        ]
 
 
 def test_a_child_that_holds_the_pipe_lives_on(box: Any) -> None:
@@ -80,7 +104,12 @@ def test_kill_ends_the_tree(box: Any) -> None:
     leader, child = eventually(lambda: sh(box, "cat tree; true").split())
     assert int(leader) == handle.pid
     (listed,) = (p for p in box.commands.list() if p.pid == handle.pid)
-    assert (listed.cmd, listed.args[-1], listed.envs, listed.cwd) == ("/bin/bash", command, {"A": "b"}, "/home/user")
+    assert (listed.cmd, listed.args[-1], listed.envs, listed.cwd) == (
+        "/bin/bash",
+        command,
+        {"A": "b"},
+        "/home/user",
+    )
     assert box.commands.kill(handle.pid)
     assert not alive(box, leader)
     eventually(lambda: not alive(box, child))
@@ -196,7 +225,9 @@ def test_users(box: Any) -> None:
     need_users(box)
     assert sh(box, "whoami; stat -c %U .; sudo whoami") == "user\nuser\nroot\n"
     assert sh(box, "echo $(whoami) $HOME $PWD", user="root") == "root /root /root\n"
-    assert sh(box, "echo $PATH", envs={"PATH": "/opt/bin:/usr/bin:/bin"}) == "/opt/bin:/usr/bin:/bin\n"
+    assert (
+        sh(box, "echo $PATH", envs={"PATH": "/opt/bin:/usr/bin:/bin"}) == "/opt/bin:/usr/bin:/bin\n"
+    )
 
 
 @pytest.mark.skipif(not TEMPLATE, reason="the server has no images")

@@ -8,8 +8,8 @@ from typing import Any
 
 import e2b
 import pytest
-
 from shared import TEMPLATE, box, need_users, sh  # noqa: F401
+
 from support import ASYNC, OLD, eventually, run
 
 # ruff: noqa: F811
@@ -20,7 +20,11 @@ DATA = bytes(range(256)) * 4096
 @pytest.mark.parametrize("options", [{}, {"use_octet_stream": True}, {"gzip": True}])
 def test_write_and_read(box: Any, options: dict[str, bool]) -> None:
     info = box.files.write("new/déjà vu/a+b.txt", "é\r\n", **options)
-    assert (info.name, info.path, info.type) == ("a+b.txt", "/home/user/new/déjà vu/a+b.txt", e2b.FileType.FILE)
+    assert (info.name, info.path, info.type) == (
+        "a+b.txt",
+        "/home/user/new/déjà vu/a+b.txt",
+        e2b.FileType.FILE,
+    )
     assert box.files.read("~/new/déjà vu/a+b.txt", gzip=True) == "é\r\n"
     box.files.write("/tmp/data", io.BytesIO(DATA), **options)
     assert box.files.read("/tmp/data", format="bytes") == DATA
@@ -45,20 +49,43 @@ def test_write_many_and_list(box: Any) -> None:
     assert [w.path for w in written] == [f"/home/user/{name}" for name in names]
     assert [box.files.read(name) for name in names] == names
     assert [e.name for e in box.files.list("tree")] == [".hidden", "a", "a.txt"]
-    assert [e.path.removeprefix("/home/user/tree/") for e in box.files.list("tree", depth=2)] == [".hidden", "a", "a/b", "a.txt"]
+    assert [e.path.removeprefix("/home/user/tree/") for e in box.files.list("tree", depth=2)] == [
+        ".hidden",
+        "a",
+        "a/b",
+        "a.txt",
+    ]
     assert "etc" in [e.name for e in box.files.list("/")]
 
 
 def test_info(box: Any) -> None:
-    sh(box, "mkdir info; cd info; echo hi >f; chmod 640 f; touch -d @1000000000 f; ln -s f link; ln -s absent broken")
+    sh(box, "mkdir info; cd info; echo hi >f; chmod 640 f; touch -d @1000000000 f")
+    sh(box, "ln -s f link; ln -s absent broken", cwd="info")
     f, owner = box.files.get_info("info/f"), sh(box, "whoami").strip()
-    assert (f.type, f.size, f.mode, f.permissions, f.owner, f.group) == (e2b.FileType.FILE, 3, 0o640, "-rw-r-----", owner, owner)
-    assert (f.modified_time.replace(tzinfo=UTC), f.symlink_target) == (datetime.fromtimestamp(1e9, UTC), None)
+    assert (f.type, f.size, f.mode, f.permissions, f.owner, f.group) == (
+        e2b.FileType.FILE,
+        3,
+        0o640,
+        "-rw-r-----",
+        owner,
+        owner,
+    )
+    assert (f.modified_time.replace(tzinfo=UTC), f.symlink_target) == (
+        datetime.fromtimestamp(1e9, UTC),
+        None,
+    )
     assert box.files.get_info("info").permissions == "drwxr-xr-x"
     link = box.files.get_info("info/link")
-    assert (link.symlink_target, link.type.value) == ("/home/user/info/f", "file" if OLD else "symlink")
+    assert (link.symlink_target, link.type.value) == (
+        "/home/user/info/f",
+        "file" if OLD else "symlink",
+    )
     assert box.files.get_info("info/broken").symlink_target == "absent"
-    assert [box.files.exists(name) for name in ("info/broken", "info/absent", "info/f/below")] == [True, False, False]
+    assert [box.files.exists(name) for name in ("info/broken", "info/absent", "info/f/below")] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_make_rename_and_remove(box: Any) -> None:
@@ -78,10 +105,21 @@ def test_make_rename_and_remove(box: Any) -> None:
 def test_errors(box: Any) -> None:
     files = box.files
     files.write("plain", "x")
-    for call in (files.read, files.get_info, files.list, lambda name: files.rename(name, "other"), lambda name: watch(box, name)):
+    for call in (
+        files.read,
+        files.get_info,
+        files.list,
+        lambda name: files.rename(name, "other"),
+        lambda name: watch(box, name),
+    ):
         with pytest.raises(e2b.FileNotFoundException, match="absent"):
             call("absent")
-    for call in (files.list, files.make_dir, lambda name: files.write(name + "/below", ""), lambda name: watch(box, name)):
+    for call in (
+        files.list,
+        files.make_dir,
+        lambda name: files.write(name + "/below", ""),
+        lambda name: watch(box, name),
+    ):
         with pytest.raises(e2b.InvalidArgumentException, match="plain"):
             call("plain")
     for call in (files.read, lambda name: files.write(name, "")):
@@ -97,7 +135,9 @@ def test_metadata(box: Any) -> None:
     assert box.files.write("meta/f", "x", metadata={"Author": "me"}).metadata == {"author": "me"}
     sh(box, """python3 -c 'import os; os.setxattr("meta/f", "user.e2b.by", b"command")'""")
     both = {"author": "me", "by": "command"}
-    assert box.files.rename("meta/f", "meta/g").metadata == box.files.list("meta")[0].metadata == both
+    assert (
+        box.files.rename("meta/f", "meta/g").metadata == box.files.list("meta")[0].metadata == both
+    )
     with pytest.raises(e2b.InvalidArgumentException, match="metadata"):
         box.files.write("meta/g", "lost", metadata={"long": "x" * 5000})
     assert box.files.read("meta/g") == "x"
@@ -150,20 +190,28 @@ def test_signed_urls(box: Any) -> None:
     def fetch(url: str, data: bytes | None = None) -> tuple[int, bytes]:
         assert url.startswith("http://127.0.0.1:")
         try:
-            with urllib.request.urlopen(urllib.request.Request(url, data, {"Content-Type": "application/octet-stream"})) as reply:
+            with urllib.request.urlopen(
+                urllib.request.Request(url, data, {"Content-Type": "application/octet-stream"})
+            ) as reply:
                 return reply.status, reply.read()
         except urllib.error.HTTPError as error:
             return error.code, error.read()
 
     status, body = fetch(box.upload_url("signed", use_signature_expiration=600), DATA)
-    assert (status, json.loads(body)) == (200, [{"name": "signed", "type": "file", "path": "/home/user/signed"}])
+    assert (status, json.loads(body)) == (
+        200,
+        [{"name": "signed", "type": "file", "path": "/home/user/signed"}],
+    )
     url = box.download_url("signed")
     assert fetch(url) == (200, DATA)
     for refused in (url.replace("signed", "other"), url.split("?")[0] + "?path=signed"):
         assert fetch(refused)[0] == 401
     assert fetch(url, b"a download's URL")[0] == 401
     status, body = fetch(box.download_url("signed", use_signature_expiration=-10))
-    assert (status, json.loads(body)) == (401, {"code": 401, "message": "signature is already expired"})
+    assert (status, json.loads(body)) == (
+        401,
+        {"code": 401, "message": "signature is already expired"},
+    )
 
 
 def test_a_folder_at_the_top(box: Any) -> None:
@@ -182,9 +230,9 @@ def test_owners(box: Any) -> None:
     assert box.files.write("f", "x", user="root").path == "/root/f"
     box.files.write("/app/src/f", "x")
     box.files.make_dir("/srv/a/b", user="nobody")
-    assert sh(box, "stat -c %U /root/f /app /app/src /app/src/f /srv /srv/a /srv/a/b", user="root").split() == [
-        *("root", "user", "user", "user", "root", "nobody", "nobody")
-    ]
+    assert sh(
+        box, "stat -c %U /root/f /app /app/src /app/src/f /srv /srv/a /srv/a/b", user="root"
+    ).split() == [*("root", "user", "user", "user", "root", "nobody", "nobody")]
     info = box.files.get_info("/srv/a")
     assert (info.owner, info.group) == ("nobody", "nogroup")
     assert box.files.rename("/etc/apt", "/etc/moved").owner == "root"
