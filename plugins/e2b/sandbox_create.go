@@ -102,9 +102,12 @@ func createSandbox(t *pdk.Task, in createInput) (any, error) {
 	return admitNew(t, server, box{made, record})
 }
 
-// admitNew deletes a new sandbox that its client would never hear of.
+// admitNew starts a new sandbox's template. It deletes a sandbox that its client would never hear of.
 func admitNew(t *pdk.Task, server abi.Server, b box) (map[string]any, error) {
 	view, err := b.admission(t, server)
+	if err == nil {
+		err = startTemplate(t, b.NamedSandbox)
+	}
 	if err != nil {
 		_ = t.DeleteSandbox(b.ID) // or its timeout ends it
 	}
@@ -130,22 +133,24 @@ func forkSandbox(t *pdk.Task, in struct {
 	args := abi.NewSandbox{
 		Fork: parent.ID, Lifetime: lifetimeOf(in.Timeout), Labels: record.labels(), Suspension: parent.Suspension, Ports: record.Network.ports(), Sampled: true,
 	}
+	forks, failures := make([]abi.NamedSandbox, in.Count), make([]error, in.Count)
+	for i := range forks {
+		// Nothing runs in the first fork yet, so copies of it all have the parent's files of one moment.
+		if forks[i], failures[i] = t.CreateSandbox(args); failures[i] == nil && args.Fork == parent.ID {
+			args.Fork = forks[i].ID
+		}
+	}
 	results := make([]map[string]any, in.Count)
-	for i := range results {
+	for i, err := range failures {
 		var view map[string]any
-		made, err := t.CreateSandbox(args)
 		if err == nil {
-			view, err = admitNew(t, server, box{made, record})
+			view, err = admitNew(t, server, box{forks[i], record})
 		}
 		if err != nil {
 			results[i] = map[string]any{"error": failureOf(err)}
 			continue
 		}
 		results[i] = map[string]any{"sandbox": view}
-		// Nothing runs in the first fork yet, so copies of it all have the parent's files of one moment.
-		if args.Fork == parent.ID {
-			args.Fork = made.ID
-		}
 	}
 	return results, nil
 }

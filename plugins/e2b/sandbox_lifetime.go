@@ -33,6 +33,9 @@ func connectSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 	} else {
 		err = b.keepAlive(t, lifetimeOf(in.Timeout))
 	}
+	if err == nil && (!b.Running || isFalse(in.Memory)) { // its processes are gone
+		err = startTemplate(t, b.NamedSandbox)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ func createFrom(t *pdk.Task, server abi.Server, name string, args abi.NewSandbox
 	}
 	ofImage := args
 	ofImage.Template, ofImage.Workspace, ofImage.Image, ofImage.NoPull = settings.Template, defaultHome, name, !namesRegistry(name)
+	useBuiltTemplate(t, name, &ofImage)
 	if made, err := t.CreateSandbox(ofImage); abi.CodeOf(err) != abi.CodeNotFound || !ofImage.NoPull {
 		return made, err
 	}

@@ -1,0 +1,298 @@
+package main
+
+// A client registers a build, uploads the files of its COPY steps, starts it, and polls its status.
+// The host runs the build and keeps its log. The rest is a [buildRecord] in the default sandbox's store.
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// The states of a build.
+const (
+	buildWaiting = "waiting"
+	buildRunning = "building"
+	buildReady   = "ready"
+	buildFailed  = "error"
+)
+
+const (
+	buildKeys   = "build/"
+	buildFormat = 1
+	// maxBuildRecords bounds the records. The oldest give way.
+	maxBuildRecords = 512
+)
+
+var (
+	templateNamePattern = regexp.MustCompile(`^[a-z0-9]+(([./]|__?|-+)[a-z0-9]+)*$`)
+	// dockerfileLine starts the host's errors. The client has never seen that Dockerfile.
+	dockerfileLine = regexp.MustCompile(`^Dockerfile line \d+: `)
+)
+
+func init() {
+	route("register_build", 202, registerBuild)
+	route("offer_upload", 201, func(t *pdk.Task, in buildInput) (any, error) {
+		offer, err := pdk.Do(t, abi.UploadOffer, abi.UploadArgs{Name: in.Hash})
+		return map[string]any{"present": offer.Present, "url": t.Request().BaseURL + offer.Path}, err
+	})
+	route("start_build", 202, startBuild)
+	route("build_status", 200, buildStatus)
+	route("list_builds", 0, listBuilds)
+}
+
+type buildRecord struct {
+	Format    int      `json:"format"`
+	ID        string   `json:"id"`
+	Template  string   `json:"template"`
+	Tags      []string `json:"tags"`
+	CPUs      int64    `json:"cpus"`
+	MemoryMB  int64    `json:"memory_mb"`
+	CreatedAt int64    `json:"created_at"`
+	// Status is [buildRunning] until a request has seen the build end.
+	Status  string `json:"status"`
+	EndedAt int64  `json:"ended_at,omitempty"`
+	// Error and Step say why and where it failed.
+	Error string `json:"error,omitempty"`
+	Step  string `json:"step,omitempty"`
+	// Starts is [buildPlan.starts].
+	Starts []int `json:"starts,omitempty"`
+}
+
+type buildInput struct {
+	Template string `json:"id"`
+	Build    string `json:"build"`
+	Hash     string `json:"hash"`
+	Offset   int    `json:"logsOffset"`
+}
+
+// loadKept reads a value of the store that [saveKept] wrote.
+func loadKept(t *pdk.Task, key string, value any) error {
+	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Key: key}, nil)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// saveKept stores a value that outlasts a stop of the task's sandbox.
+func saveKept(t *pdk.Task, key string, value any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Key: key, Keep: true}, data)
+	}
+	return err
+}
+
+// newUUID returns a UUID of version 7, which sorts by its time.
+func newUUID(t *pdk.Task) string {
+	var random [10]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	random[0], random[2] = random[0]&0x0f|0x70, random[2]&0x3f|0x80
+	now := t.Date().UnixMilli()
+	return fmt.Sprintf("%08x-%04x-%x-%x-%x", now>>16, now&0xffff, random[:2], random[2:4], random[4:])
+}
+
+func registerBuild(t *pdk.Task, in struct {
+	Name      string   `json:"name"`
+	Alias     string   `json:"alias"`
+	Tags      []string `json:"tags"`
+	CPUs      int64    `json:"cpuCount"`
+	MaxCPUs   int64    `json:"maxCpuCount"`
+	MemoryMB  int64    `json:"memoryMB"`
+	MaxMemory int64    `json:"maxMemoryMB"`
+	FreeDisk  int64    `json:"minFreeDiskMb"`
+},
+) (any, error) {
+	server, err := describeServer(t)
+	if err != nil {
+		return nil, err
+	}
+	name, tag := splitTag(cmp.Or(in.Name, in.Alias))
+	if tag != "" || len(in.Tags) == 0 {
+		in.Tags = append([]string{cmp.Or(tag, defaultTag)}, slices.DeleteFunc(in.Tags, func(other string) bool { return other == tag })...)
+	}
+	switch {
+	case !templateNamePattern.MatchString(name) || len(name) > 200:
+		return nil, badRequest(`invalid name %.200q: a template's name has letters and digits, with "-", "_", "." or "/" between them`, name)
+	case slices.Contains(server.Templates, name):
+		return nil, badRequest("%q is a template of the server's sandbox.toml, which would hide this one; choose another name", name)
+	case in.FreeDisk > 0:
+		return nil, badRequest("Sandhost reserves no disk space for a sandbox; leave out minFreeDiskMb")
+	}
+	if err := checkTags(in.Tags); err != nil {
+		return nil, err
+	}
+	b := buildRecord{
+		Format: buildFormat, ID: newUUID(t), Template: name, Tags: in.Tags, Status: buildWaiting, CreatedAt: t.Date().UnixMilli(),
+		CPUs: max(in.CPUs, in.MaxCPUs), MemoryMB: max(in.MemoryMB, in.MaxMemory),
+	}
+	keys, err := pdk.Do(t, abi.StoreList, abi.KeyArgs{Key: buildKeys})
+	if err == nil && len(keys.Entries) >= maxBuildRecords {
+		_, err = pdk.Do(t, abi.StoreDelete, abi.KeyArgs{Key: keys.Entries[0].Key})
+	}
+	names := []string{name}
+	return map[string]any{"templateID": name, "buildID": b.ID, "public": false, "names": names, "aliases": names, "tags": b.Tags}, cmp.Or(err, b.save(t))
+}
+
+func (b *buildRecord) save(t *pdk.Task) error { return saveKept(t, buildKeys+b.ID, b) }
+
+func findBuild(t *pdk.Task, in buildInput) (*buildRecord, error) {
+	b := &buildRecord{}
+	err := loadKept(t, buildKeys+in.Build, b)
+	if name, _ := splitTag(in.Template); abi.CodeOf(err) == abi.CodeNotFound || err == nil && b.Template != name {
+		return nil, fail(404, "build '%.100s' of template '%.200s' not found", in.Build, in.Template)
+	}
+	return b, err
+}
+
+func startBuild(t *pdk.Task, in struct {
+	buildInput
+	recipe
+},
+) (any, error) {
+	b, err := findBuild(t, in.buildInput)
+	if err != nil {
+		return nil, err
+	} else if b.Status != buildWaiting {
+		return nil, badRequest("the build has been started already")
+	}
+	var plan *buildPlan
+	step := baseStep
+	from, base, err := findBase(t, in.recipe)
+	if err == nil {
+		plan, step, err = planBuild(in.recipe, from, base)
+	}
+	if err != nil { // as a failure of the build, which the SDKs trace to the caller's line
+		b.Status, b.EndedAt, b.Error, b.Step = buildFailed, t.Date().UnixMilli(), err.Error(), step
+		return abi.None{}, b.save(t)
+	}
+	args := abi.NewBuild{
+		ID: b.ID, Uploads: plan.uploads, FreshFrom: plan.freshFrom, Args: map[string]string{newlineArg: "\n"},
+		Labels: map[string]string{buildLabel: b.ID, cpuLabel: strconv.FormatInt(b.CPUs, 10), memoryLabel: strconv.FormatInt(b.MemoryMB, 10)},
+	}
+	for _, tag := range b.Tags {
+		args.Names = append(args.Names, imageName(b.Template, tag))
+	}
+	if _, _, err := pdk.Exchange(t, abi.BuildStart, args, []byte(plan.text.String())); err != nil {
+		return nil, err
+	}
+	b.Status, b.Starts = buildRunning, plan.starts
+	return abi.None{}, b.save(t)
+}
+
+// refresh brings the record up to date, and returns the build's log from a line on.
+func (b *buildRecord) refresh(t *pdk.Task, from int) ([]abi.BuildLine, error) {
+	build, err := pdk.Do(t, abi.BuildGet, abi.BuildArgs{ID: b.ID, From: from})
+	forgotten := abi.CodeOf(err) == abi.CodeNotFound
+	switch {
+	case err != nil && !forgotten:
+		return nil, err
+	case b.Status != buildRunning, err == nil && build.EndedAt == 0:
+		return build.Log, nil
+	case forgotten:
+		img, err := findImage(t, b.Template+":"+b.ID)
+		if build.EndedAt = img.CreatedAt; err != nil {
+			build.EndedAt, build.Error = t.Date().UnixMilli(), "the build's result is lost, as the server has restarted or has run many builds since"
+		}
+	}
+	if b.Status, b.EndedAt = buildReady, build.EndedAt; build.Error != "" {
+		b.Status, b.Error, b.Step = buildFailed, dockerfileLine.ReplaceAllString(build.Error, ""), stepAt(b.Starts, build.Line)
+	}
+	return build.Log, b.save(t)
+}
+
+func buildStatus(t *pdk.Task, in buildInput) (any, error) {
+	b, err := findBuild(t, in)
+	if err != nil {
+		return nil, err
+	}
+	log, err := b.refresh(t, in.Offset)
+	texts, entries := []string{}, []map[string]string{}
+	for _, line := range log {
+		texts = append(texts, line.Text)
+		entries = append(entries, map[string]string{"timestamp": isoTime(line.At), "level": "info", "message": line.Text})
+	}
+	view := map[string]any{"templateID": b.Template, "buildID": b.ID, "status": b.Status, "logs": texts, "logEntries": entries}
+	if b.Status == buildFailed {
+		view["reason"] = map[string]any{"message": b.Error, "step": b.Step, "logEntries": []string{}}
+	}
+	return view, err
+}
+
+// buildsOf returns the records of a template's builds, oldest first.
+func buildsOf(t *pdk.Task, name string) (builds []*buildRecord, _ error) {
+	keys, err := pdk.Do(t, abi.StoreList, abi.KeyArgs{Key: buildKeys})
+	for _, entry := range keys.Entries {
+		if b := new(buildRecord); loadKept(t, entry.Key, b) == nil && b.Template == name { // it may have given way meanwhile
+			builds = append(builds, b)
+		}
+	}
+	return builds, err
+}
+
+// forgetBuilds drops the records of a template's builds that have ended.
+func forgetBuilds(t *pdk.Task, name string) error {
+	builds, err := buildsOf(t, name)
+	for _, b := range builds {
+		if err == nil && b.EndedAt != 0 {
+			_, err = pdk.Do(t, abi.StoreDelete, abi.KeyArgs{Key: buildKeys + b.ID})
+		}
+	}
+	return err
+}
+
+func listBuilds(t *pdk.Task, in struct {
+	pageInput
+	ID       string `json:"id"`
+	Statuses string `json:"statuses"`
+	Tags     string `json:"tags"`
+},
+) (any, error) {
+	name, _ := splitTag(in.ID)
+	builds, err := buildsOf(t, name)
+	if err != nil {
+		return nil, err
+	}
+	images, err := builtImages(t, name)
+	if err != nil && len(builds) == 0 {
+		return nil, err
+	}
+	for _, b := range builds {
+		if _, err := b.refresh(t, 0); err != nil {
+			return nil, err
+		} else if b.Status != buildReady {
+			continue
+		}
+		b.Tags = []string{} // they may have moved since
+		for _, img := range images {
+			if img.Labels[buildLabel] == b.ID {
+				b.Tags = append(b.Tags, img.tag)
+			}
+		}
+	}
+	allows := func(filter string, values ...string) bool {
+		return filter == "" || slices.ContainsFunc(strings.Split(filter, ","), func(wanted string) bool { return slices.Contains(values, wanted) })
+	}
+	builds = slices.DeleteFunc(builds, func(b *buildRecord) bool { return !allows(in.Statuses, b.Status) || !allows(in.Tags, b.Tags...) })
+	return nil, replyPage(t, in.pageInput, builds, func(b *buildRecord) string { return pageKey(b.CreatedAt, b.ID) }, (*buildRecord).view)
+}
+
+func (b *buildRecord) view() map[string]any {
+	view := map[string]any{
+		"buildID": b.ID, "status": b.Status, "tags": b.Tags, "cpuCount": b.CPUs, "memoryMB": b.MemoryMB,
+		"createdAt": isoTime(b.CreatedAt), "updatedAt": isoTime(max(b.CreatedAt, b.EndedAt)),
+	}
+	if b.EndedAt != 0 {
+		view["finishedAt"] = isoTime(b.EndedAt)
+	}
+	return view
+}
