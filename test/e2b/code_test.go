@@ -1,0 +1,36 @@
+package e2b_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sandhost/sandhost/test/harness"
+)
+
+func TestCodeInterpreter(t *testing.T) {
+	harness.NeedPython(t, "")
+	harness.Need(t, "node")
+	c := start(t, harness.Options{Token: token, Config: "[runtimes.posix]\ncommand = [\"sh\", \"{file}\"]\nextension = \".sh\"\n"})
+	c.runArea(t, "code")
+	t.Run("charts", func(t *testing.T) {
+		t.Parallel()
+		c.runPython(t, "sync", "charts")
+	})
+}
+
+func TestTemplates(t *testing.T) {
+	mirror := harness.AptRepository(t)
+	config := fmt.Sprintf("[templates.build]\nnetwork = { mode = \"public\", private = [%q] }", mirror)
+	c := start(t, harness.Options{Token: token, Config: config}, "APT_ADDRESS="+mirror)
+	c.ImportSystem(t, harness.Debian)
+	c.runArea(t, "templates")
+	t.Run("interpreter", func(t *testing.T) {
+		t.Parallel()
+		c.runPython(t, "sync", "image_code")
+	})
+	t.Run("an upload needs its ticket", func(t *testing.T) {
+		if got := c.Do(t, "PUT", "/v1/uploads/none", "data"); got.Status != 404 {
+			t.Errorf("got status %d, want 404", got.Status)
+		}
+	})
+}

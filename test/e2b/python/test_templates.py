@@ -1,0 +1,103 @@
+"""Template.build, over the image "debian"."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import e2b
+import pytest
+from e2b import Template
+
+from support import OLD, choose, eventually
+
+Templates = choose(e2b.Template, e2b.AsyncTemplate)
+VARIANT = os.environ["VARIANT"]
+
+
+def test_every_step(create: Callable[..., Any], tmp_path: Path) -> None:
+    (tmp_path / "src/deep").mkdir(parents=True)
+    for name in ("src/a.txt", "src/deep/b.txt", "src/c.bin", 'odd "$name".sh'):
+        (tmp_path / name).write_text(name)
+    template = (
+        Template(file_context_path=tmp_path)
+        .from_image("debian")
+        .run_cmd("[[ $(id -un):$PWD == user:/home/user ]]")
+        .run_cmd("echo built-by-$(id -un)\nid -un > /by", user="root")
+        .set_envs({"ODD": 'a "b"\n\\c', "PATH": "/opt/bin:$PATH"})
+        .set_workdir("/app")
+        .copy("src/*.txt", "texts")
+        .copy("src", "all")
+        .copy('odd "$name".sh', "/opt/bin/odd", user="root", mode=0o750)
+        .make_symlink("all", "link")
+        .set_start_cmd("sleep 0.5; id -un >> /tmp/up; sleep 900", e2b.wait_for_file("/tmp/up"))
+    )
+    name, logs = f"steps-{VARIANT}", []
+    assert not Templates.exists(name)
+    Templates.build(template, name, cpu_count=1, memory_mb=768, skip_cache=True, on_build_logs=logs.append)
+    assert Templates.exists(name) and "built-by-root" in [entry.message for entry in logs]
+
+    sandbox = create(name)
+    assert sandbox.files.read("/tmp/up") == "user\n"
+    assert sandbox.get_info().memory_mb == 768
+    script = 'pwd; cat /by; echo "$ODD"; echo "${PATH%%:*}"; ls texts link/deep; stat -c "%U %a" /opt/bin/odd; stat -c %U . all/a.txt; sudo -n id -un'
+    want = '/app\nroot\na "b"\n\\c\n/opt/bin\nlink/deep:\nb.txt\n\ntexts:\na.txt\nroot 750\nuser\nuser\nroot\n'
+    assert sandbox.commands.run(script).stdout == want
+
+    Templates.build(Template().from_template(name).set_user("root").run_cmd("cp all/a.txt /copy"), name + "-child")
+    assert create(name + "-child").commands.run("id -un; cat /copy /tmp/up").stdout == "root\nsrc/a.txtroot\n"
+
+
+def test_dockerfile_in_background_with_tags(create: Callable[..., Any]) -> None:
+    name = f"tags-{VARIANT}"
+    template = Template().from_dockerfile("FROM debian\nARG WORD=hello\nRUN echo $WORD > /word\n")
+    build = Templates.build_in_background(template, name + ":v1", tags=["stable"])
+    eventually(lambda: Templates.get_build_status(build).status.value != "building")
+    assert Templates.get_build_status(build).status.value == "ready"
+    assert create(f"{name}:{build.build_id}").commands.run("cat /word; id -un; pwd").stdout == "hello\nuser\n/home/user\n"
+    assert Templates.assign_tags(name + ":v1", "default").build_id == build.build_id
+    Templates.remove_tags(name, "v1")
+    assert sorted(tag.tag for tag in Templates.get_tags(name)) == ["default", "stable"]
+    with pytest.raises(e2b.TemplateException):
+        Templates.remove_tags(name, "v1")
+    if OLD:
+        return
+    assert Templates.get_info(name).names == [name]
+    assert [name] in [item.names for item in Templates.list().next_items()]
+    assert [sorted(item.tags) for item in Templates.list_builds(name).next_items()] == [["default", "stable"]]
+    assert Templates.delete(name) and not Templates.exists(name)
+    assert not Templates.delete(name) and not Templates.delete("debian")
+
+
+def test_skip_cache_from_a_step_on() -> None:
+    def run_steps() -> list[str]:
+        logs: list[Any] = []
+        template = Template().from_image("debian").run_cmd(f"echo kept-{VARIANT}").skip_cache().run_cmd(f"echo fresh-{VARIANT}")
+        Templates.build(template, f"cache-{VARIANT}", on_build_logs=logs.append)
+        return [entry.message for entry in logs if entry.message.startswith(("kept", "fresh"))]
+
+    assert run_steps() == [f"kept-{VARIANT}", f"fresh-{VARIANT}"]
+    assert run_steps() == [f"fresh-{VARIANT}"]
+
+
+@pytest.mark.parametrize(
+    ("template", "step", "words"),
+    [
+        (Template().from_template("absent"), "base", "not found"),
+        (Template().from_image("debian", username="a", password="b"), "base", "credentials"),
+        (Template().from_image("debian").set_workdir("/w").run_cmd("echo last words; exit 3").run_cmd("true"), "2", "last words"),
+        (Template().from_image("debian").set_user("a b"), "1", "no name for a user"),
+        (Template().from_image("debian").set_start_cmd("exit 4", "false"), "finalize", "exit status 4"),
+    ],
+)
+def test_failures(template: Any, step: str, words: str) -> None:
+    build = Templates.build_in_background(template, f"fails-{VARIANT}")
+    reason = eventually(lambda: Templates.get_build_status(build).reason)
+    assert reason.step == step and words in reason.message, reason
+    assert not Templates.exists(f"fails-{VARIANT}")
+
+
+def test_bad_names() -> None:
+    for name in ("a b", "default", "a:b c"):
+        with pytest.raises(e2b.BuildException):
+            Templates.build(Template().from_image("debian"), name)
