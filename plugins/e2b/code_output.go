@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// maxDecoded bounds a rich output, which is read into this module. Text is not, and has maxEvent, less than a lossless log holds.
-	maxDecoded, maxEvent = 24 << 20, 60 << 20
+	// maxDecoded bounds a rich output, which is read into this module. Text is not, and has maxEvent, as the host splices no more.
+	maxDecoded, maxEvent = 24 << 20, 31 << 20
 	eventEnd             = "\n\n"
 )
 
