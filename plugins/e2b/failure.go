@@ -49,8 +49,7 @@ func route[In any](name string, status int, handle func(*pdk.Task, In) (any, err
 				return none, err
 			}
 		case status == 204:
-			_, err = pdk.Do(t, abi.ReplySend, abi.ReplyArgs{Status: status, Headers: map[string]string{"Content-Type": "text/plain"}})
-			return none, err
+			return none, t.ReplyBytes(abi.ReplyArgs{Status: status, Headers: map[string]string{"Content-Type": "text/plain"}}, nil)
 		case status != 0:
 			return none, t.ReplyJSON(status, body)
 		}

@@ -45,7 +45,7 @@ func replyPage[T any](t *pdk.Task, in pageInput, items []T, key func(T) string, 
 	}
 	body, err := json.Marshal(views)
 	if err == nil {
-		_, _, err = pdk.Exchange(t, abi.ReplySend, abi.ReplyArgs{Headers: headers}, body)
+		err = t.ReplyBytes(abi.ReplyArgs{Headers: headers}, body)
 	}
 	return err
 }
