@@ -11,7 +11,7 @@ func passEvents(t *pdk.Task, events abi.Handle) error {
 	if err != nil {
 		return err
 	}
-	defer stream.Close() //nolint:errcheck // nobody is left to tell
+	defer stream.Close()
 	if _, err := pdk.Do(t, abi.StreamPipe, abi.PipeArgs{Stream: stream.Handle, Log: events, As: abi.AsRaw, Lossless: true}); err != nil {
 		return err
 	}

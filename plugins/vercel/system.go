@@ -80,11 +80,12 @@ func findInterpreter(t *pdk.Task, in options) (folder string, _ error) {
 			continue
 		}
 		program := path.Base(found.Command[0])
-		if version != "" && !strings.HasPrefix(strings.TrimPrefix(found.Version, "v")+".", version+".") {
+		switch {
+		case version != "" && !strings.HasPrefix(strings.TrimPrefix(found.Version, "v")+".", version+"."):
 			others = append(others, found.Version)
-		} else if program == family || program == "python3" { // a program of another name is not what a command would run
+		case program == family || program == "python3": // a program of another name is not what a command would run
 			return path.Dir(found.Command[0]), nil
-		} else if found.Default {
+		case found.Default:
 			return "", nil
 		}
 	}

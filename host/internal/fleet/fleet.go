@@ -87,6 +87,8 @@ type Fleet struct {
 	// builds has an element for each build under way.
 	builds    chan struct{}
 	buildJobs buildjob.Jobs
+	// buildGates has the gates of the builds under way as keys, since their sandboxes are in no list.
+	buildGates sync.Map
 	// watchers counts the goroutines that watch running sandboxes, and the builds.
 	watchers sync.WaitGroup
 	// closing ends, with errClosed, when the fleet begins to close.
@@ -188,6 +190,9 @@ func (f *Fleet) Configure(cfg *config.Config, runtimes *catalog.Catalog) {
 	f.images.Configure(cfg)
 	for _, r := range f.runs() {
 		r.recheck()
+	}
+	for gate := range f.buildGates.Range {
+		gate.(*egress.Gate).Recheck()
 	}
 }
 

@@ -110,12 +110,13 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 	c.Network = denyOver(r.Network, c.Network)
 	r.Labels, r.Network, r.OnExpiry = labels, cmp.Or(c.Network, r.Network), cmp.Or(c.OnExpiry, r.OnExpiry)
 	r.Suspension = cmp.Or(c.Suspension, r.Suspension)
-	if c.Lifetime != nil {
+	switch {
+	case c.Lifetime != nil:
 		r.Lifetime, r.Discarded, r.SuspendedAt = *c.Lifetime, false, time.Time{}
 		r.ExpiresAt, err = s.endOf(time.Duration(r.Lifetime))
-	} else if !r.SuspendedAt.IsZero() {
+	case !r.SuspendedAt.IsZero():
 		r.ExpiresAt = s.suspendedUntil(&r)
-	} else if c.Extend > 0 && !r.ExpiresAt.IsZero() {
+	case c.Extend > 0 && !r.ExpiresAt.IsZero():
 		_, err = s.endOf(max(time.Until(r.ExpiresAt), 0) + time.Duration(c.Extend))
 		r.ExpiresAt = r.ExpiresAt.Add(time.Duration(c.Extend))
 	}

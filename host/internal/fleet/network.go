@@ -120,7 +120,8 @@ func (s *settings) widestWith(template config.Network, rules *config.Network) *c
 	widest := s.widestNetwork(template)
 	if rules == nil || len(rules.Deny)+len(rules.Secrets) == 0 {
 		return widest
-	} else if widest == nil && template.Mode == egress.Allow {
+	}
+	if widest == nil && template.Mode == egress.Allow {
 		widest = &config.Network{Mode: egress.Allow, Allow: slices.Concat(template.Allow, template.Private)}
 	} else if widest == nil {
 		widest = &config.Network{Mode: egress.Public}

@@ -60,7 +60,7 @@ func (b *gzipBody) Read(p []byte) (int, error) {
 	n, err := b.inflated.Read(p)
 	if b.size += int64(n); b.size > int64(b.chain.MaxUpload) {
 		return 0, fmt.Errorf("%w: %w", syscall.EFBIG, b.chain.errUploadSize())
-	} else if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a body that broke off
+	} else if err == nil || err == io.EOF { // a wrapped EOF is a body that broke off
 		return n, err
 	}
 	return n, broken("gzip stream", err)
