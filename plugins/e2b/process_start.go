@@ -31,13 +31,16 @@ type processConfig struct {
 	Cwd  string            `json:"cwd,omitempty"`
 }
 
-// environment adds what a login shell's profiles need to know to the command's variables.
+// environment returns the command's variables, with what a login shell's profiles need to know.
 func (c processConfig) environment(who account) map[string]string {
-	if !slices.Contains(c.Args, "-l") {
-		return c.Envs
-	}
 	env := map[string]string{}
+	if who.StandIn {
+		env["HOME"] = who.Home
+	}
 	maps.Copy(env, c.Envs)
+	if !slices.Contains(c.Args, "-l") {
+		return env
+	}
 	if !who.Image && slices.Contains(c.Args, "-c") {
 		// The host's /etc/profile is for logins to the host, and takes longer than most commands.
 		env["SANDHOST_SKIP_HOST_PROFILE"] = "1"

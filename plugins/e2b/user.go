@@ -27,6 +27,8 @@ type account struct {
 	Dir string `json:"dir"`
 	// Image says that the sandbox has an image, and so other users too.
 	Image bool `json:"image"`
+	// StandIn says that the account stands in for [defaultUser], whose home it has instead of its own.
+	StandIn bool `json:"stand_in,omitempty"`
 }
 
 // spawnAs is the account as [abi.SpawnArgs.User] and [abi.FileChange.Owner] take it.
@@ -113,8 +115,8 @@ func prepareSandbox(t *pdk.Task) (envdState, error) {
 	found, err := lookUpUser(t, cmp.Or(user, defaultUser))
 	if abi.CodeOf(err) == abi.CodeInvalid && user == "" {
 		// The image has no sh, or the server has only one uid to give.
-		found, err = own, nil
-		found.Home = defaultHome
+		standIn := account{Name: own.Name, Home: defaultHome, Dir: cmp.Or(workdir, defaultHome), Image: true, StandIn: true}
+		return envdState{Default: standIn, Workdir: workdir}, nil
 	}
 	return envdState{Default: account{Name: found.Name, Home: found.Home, Dir: cmp.Or(workdir, found.Home), Image: true}, Workdir: workdir}, err
 }
