@@ -56,7 +56,7 @@ func (f files) openIn(dir int, name string, flags int, mode uint32, resolve uint
 // openForServer opens a file of a sandbox with an image, for the server to read.
 func (f files) openForServer(name string) (int, error) {
 	fd, err := f.open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if err == nil && answersToReader(fd) {
+	if err == nil && exposesServer(fd) {
 		wire.Close(fd)
 		return 0, unix.EACCES
 	}
@@ -173,7 +173,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 	defer s.viewMu.RUnlock()
 	var fd int
 	if err := f.as("open", name, func() (err error) {
-		if fd, err = f.open(name, flag|unix.O_NONBLOCK|unix.O_NOCTTY, f.bits(perm&^fs.ModeDir)); err == nil && answersToReader(fd) {
+		if fd, err = f.open(name, flag|unix.O_NONBLOCK|unix.O_NOCTTY, f.bits(perm&^fs.ModeDir)); err == nil && (exposesServer(fd) || f.mayExposeInit(fd)) {
 			wire.Close(fd)
 			return unix.EACCES
 		}
@@ -187,9 +187,9 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 	return &file{readOnly: opened, file: opened, files: f, counted: !free, appends: flag&os.O_APPEND != 0}, nil
 }
 
-// answersToReader reports whether a file would give the server more than it
+// exposesServer reports whether a file would give the server more than it
 // gives the sandbox: one in /proc, or /dev/tty, which would be the server's terminal.
-func answersToReader(fd int) bool {
+func exposesServer(fd int) bool {
 	var info unix.Stat_t
 	var on unix.Statfs_t
 	if unix.Fstat(fd, &info) != nil || unix.Fstatfs(fd, &on) != nil {
@@ -197,6 +197,18 @@ func answersToReader(fd int) bool {
 	}
 	kind := info.Mode & unix.S_IFMT
 	return on.Type == unix.PROC_SUPER_MAGIC && kind != unix.S_IFDIR || kind == unix.S_IFCHR && info.Rdev == unix.Mkdev(5, 0)
+}
+
+// mayExposeInit reports whether a folder lies below /proc in a sandbox with an image. The init makes
+// the file calls there, and Linux shows it its own descriptors and mappings, which the sandbox cannot see.
+func (f files) mayExposeInit(dir int) bool {
+	const procRootInode = 1
+	if f.sandbox.image == nil {
+		return false
+	}
+	var info unix.Stat_t
+	var on unix.Statfs_t
+	return unix.Fstat(dir, &info) != nil || unix.Fstatfs(dir, &on) != nil || on.Type == unix.PROC_SUPER_MAGIC && info.Ino != procRootInode
 }
 
 func (f files) stat(op, name string, flags int) (info fs.FileInfo, err error) {
@@ -218,6 +230,9 @@ func (f files) Stat(name string) (fs.FileInfo, error)  { return f.stat("stat", n
 
 func (f files) Readlink(name string) (target string, err error) {
 	err = f.in("readlink", name, func(dir int, base string) error {
+		if f.mayExposeInit(dir) {
+			return unix.EACCES
+		}
 		result, err := f.call(filecall.Call{Op: filecall.Readlink, Name: []byte(base)}, dir)
 		target = string(result.Target)
 		return err

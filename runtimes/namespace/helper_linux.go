@@ -96,7 +96,7 @@ func (h *Host) Run(ctx context.Context, job *layer.Job) (layer.Result, error) {
 	ids := h.ids()
 	// An owner apart from the forker keeps jobs from counting towards the forker's own threads.
 	owner, _ := ids.forkerIDs.UIDs.Outside(blockSize - 1)
-	if ids.mustOwn {
+	if ids.serverOwnsNamespace {
 		owner = 0
 	}
 	out, _, err := h.send(ctx, ids.forker, forker.Command{Who: ids.forkerIDs, Owner: owner}, errand{Job: job}, files)

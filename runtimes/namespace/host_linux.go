@@ -41,8 +41,8 @@ type Host struct {
 	// ids are for sandboxes with an image, and for jobs. foundIDs has them once they have been asked for.
 	ids      func() *idSpace
 	foundIDs atomic.Pointer[idSpace]
-	// whyShared says why a root server runs all sandboxes with the stored ids, or returns nil.
-	whyShared func() error
+	// noIDMapReason says why a root server runs all sandboxes with the stored ids, or returns nil.
+	noIDMapReason func() error
 
 	mappingsMu sync.Mutex
 	mappings   map[string]*os.File
@@ -50,7 +50,7 @@ type Host struct {
 
 // Open prepares to boot sandboxes. Whether the system allows it shows only at the first boot.
 func Open(opts HostOptions) (*Host, error) {
-	// Since this release a limit on processes holds for each namespace.
+	// Since Linux 5.14 a limit on processes holds for each namespace.
 	if err := checkKernel(5, 14); err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func Open(opts HostOptions) (*Host, error) {
 		h.foundIDs.Store(h.findIDs(opts.FirstID))
 		return h.foundIDs.Load()
 	})
-	h.whyShared = sync.OnceValue(func() error { return h.checkIDMappedMounts(opts.Dir) })
+	h.noIDMapReason = sync.OnceValue(func() error { return h.checkIDMappedMounts(opts.Dir) })
 	// This comes before the forker starts, as a server can hand limits down only while it is alone in its group.
 	h.cgroups = cgroup.Open(!opts.NoCgroup)
 	if h.root = h.uid == 0 && !onlyRootInName(); h.root {

@@ -32,7 +32,7 @@ const (
 	blockSize = 1 << 16
 	// runningBlocks follow the stored one, and bound the sandboxes with an image that run at once.
 	runningBlocks = runtimes.IDCount/blockSize - 1
-	// claimsFile has a lock on one byte for each block that a server on this machine uses.
+	// claimsFile has a lock for each block that a server on this machine uses, on the bytes whose offsets are its ids.
 	claimsFile = "/run/sandhost-ids.lock"
 )
 
@@ -40,16 +40,16 @@ const (
 type idSpace struct {
 	// stored maps a sandbox's ids to those on disk.
 	stored forker.Identity
-	// whyOne says why there is no id but 0, and how to get more. It is "" if there are all.
-	whyOne string
+	// singleIDReason says why there is no id but 0, and how to get more. It is "" if there are all.
+	singleIDReason string
 	// forker starts processes that have these ids, and forkerIDs maps them to the ids that it has.
 	forker    *forker.Forker
 	forkerIDs forker.Identity
 	// first is the start of the blocks of a root server, or 0.
 	first int
-	// mustOwn says that a root server lacks capabilities, as in a container. It then has those over
+	// serverOwnsNamespace says that a root server lacks capabilities, as in a container. It then has those over
 	// a sandbox only as the creator of its namespace, and the limit on processes holds for each user.
-	mustOwn bool
+	serverOwnsNamespace bool
 	// granted lists the ids that /etc/subuid and /etc/subgid give to others.
 	granted []user.SubID
 
@@ -63,7 +63,7 @@ type idSpace struct {
 func (h *Host) findIDs(first int) *idSpace {
 	one := forker.Single(0, h.uid, h.gid)
 	ids := &idSpace{stored: one, forker: &h.forker, forkerIDs: one, used: map[int]bool{}}
-	ids.mustOwn = h.root && !hasCapabilities(1<<unix.CAP_NET_ADMIN|1<<unix.CAP_NET_RAW|1<<unix.CAP_KILL)
+	ids.serverOwnsNamespace = h.root && !hasCapabilities(1<<unix.CAP_NET_ADMIN|1<<unix.CAP_NET_RAW|1<<unix.CAP_KILL)
 	if first = cmp.Or(first, runtimes.DefaultFirstID); h.root && hasIDs(first, runtimes.IDCount) {
 		rest := forker.Span(1, first+1, blockSize-1)
 		ids.stored = forker.Identity{UIDs: slices.Concat(one.UIDs, rest), GIDs: slices.Concat(one.GIDs, rest)}
@@ -88,7 +88,7 @@ func (h *Host) findIDs(first int) *idSpace {
 		}
 	}
 	if err != nil {
-		ids.whyOne = err.Error()
+		ids.singleIDReason = err.Error()
 	}
 	return ids
 }
@@ -179,7 +179,7 @@ func (h *Host) leaseIDs() (*idLease, error) {
 		return nil, err
 	}
 	lease := &idLease{space: ids, slot: slot, host: ids.stored}
-	if ids.first != 0 && h.whyShared() == nil {
+	if ids.first != 0 && h.noIDMapReason() == nil {
 		block := forker.Span(0, ids.first+slot*blockSize, blockSize)
 		lease.host, lease.separate = forker.Identity{UIDs: block, GIDs: block}, true
 	}
@@ -234,13 +234,16 @@ func (l *idLease) fromStored() forker.Identity { return l.space.stored.Inverse()
 
 // apply has a command start in the lease's ids.
 func (l *idLease) apply(c *forker.Command) {
-	if c.Who = l.space.forkerIDs; l.separate {
+	c.Who = l.space.forkerIDs
+	if l.separate {
 		c.Who = l.host
 		c.Owner = l.rootUID()
 	} else {
+		// Linux counts all of a namespace's processes against the user who owns it. Sandboxes that share the
+		// stored ids each need another owner, so each takes the id that is numbered as its slot.
 		c.Owner, _ = c.Who.UIDs.Outside(l.slot) // with one id there is no owner, and none is needed
 	}
-	if l.space.mustOwn {
+	if l.space.serverOwnsNamespace {
 		c.Owner = 0
 	}
 }

@@ -21,11 +21,12 @@ import (
 // homeOfUnlisted is the home of an image's user that is only a number.
 const homeOfUnlisted = "/home/user"
 
-// imageState is what a sandbox with an image has besides.
+// imageState is the part of a [Sandbox] that only one with an image has.
 type imageState struct {
 	ids     *idLease
 	manyIDs bool
-	workers fileWorkers
+	// workers make the file calls. inspector only lists what processes hold, so that no slow call delays the limits.
+	workers, inspector fileWorkers
 	// user is the image's, as it was at the boot.
 	user   account
 	lacks  []string
@@ -36,6 +37,7 @@ type imageState struct {
 func (i *imageState) close() {
 	i.closed.Do(func() {
 		i.workers.close()
+		i.inspector.close()
 		i.ids.release()
 	})
 }
@@ -130,7 +132,7 @@ func (s *Sandbox) adoptImageUser() error {
 	}
 	if !image.manyIDs {
 		image.lacks = append(image.lacks, "The sandbox has no user but root: packages install, but chown, su and sudo -u change nothing, and programs that refuse to run as root, "+
-			"such as PostgreSQL, do not start. The cause is that "+s.host.ids().whyOne)
+			"such as PostgreSQL, do not start. The cause is that "+s.host.ids().singleIDReason)
 		if user.UID != 0 || user.GID != 0 {
 			image.lacks = append(image.lacks, fmt.Sprintf("Commands run as root, in place of the image's user %s.", wanted))
 			user.name, user.User = "root", pid1.User{}
@@ -202,14 +204,14 @@ func (h *Host) usersFinding() runtimes.Finding {
 	}
 	defer lease.release()
 	switch ids := h.ids(); {
-	case ids.whyOne != "":
-		finding.Detail, finding.Fix = "only root: packages install, but su, chown and programs such as PostgreSQL need more users", ids.whyOne
+	case ids.singleIDReason != "":
+		finding.Detail, finding.Fix = "only root: packages install, but su, chown and programs such as PostgreSQL need more users", ids.singleIDReason
 	case hasNoNewPrivileges():
 		finding.Detail, finding.Fix = "all, but sudo does not work for them", "start the server without no-new-privileges"
 	case lease.separate:
 		finding.Detail = "all, in a range of the host's ids for each sandbox"
 	case ids.first != 0:
-		finding.Detail, finding.Fix = "all, in one range of the host's ids for all sandboxes", "for a range each, mend this: "+h.whyShared().Error()
+		finding.Detail, finding.Fix = "all, in one range of the host's ids for all sandboxes", "for a range each, mend this: "+h.noIDMapReason().Error()
 	default:
 		finding.Detail = "all, in the subordinate ids of the server's user"
 	}

@@ -40,9 +40,9 @@ func openImageHost(t *testing.T, manyIDs, cgroups bool) *Host {
 	}
 	if !manyIDs {
 		one := forker.Single(0, h.uid, h.gid)
-		ids := &idSpace{stored: one, forker: &h.forker, forkerIDs: one, used: map[int]bool{}, whyOne: "the test has taken the rest"}
+		ids := &idSpace{stored: one, forker: &h.forker, forkerIDs: one, used: map[int]bool{}, singleIDReason: "the test has taken the rest"}
 		h.ids = func() *idSpace { return ids }
-	} else if why := h.ids().whyOne; why != "" {
+	} else if why := h.ids().singleIDReason; why != "" {
 		missing(t, "subordinate ids: "+why)
 	}
 	return h
@@ -190,7 +190,7 @@ func TestRootInAnImage(t *testing.T) {
 	})
 
 	t.Run("all users share the limit on processes", func(t *testing.T) {
-		if h.ids().mustOwn {
+		if h.ids().serverOwnsNamespace {
 			missing(t, "CAP_NET_ADMIN")
 		}
 		b := bootImage(t, h, runtimes.BootSpec{Image: debian, Port: 8080, Limits: runtimes.Limits{Processes: 20}})

@@ -8,13 +8,14 @@ import (
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
 )
 
-// heldBy lists the files with no name that a process has open. Dir is its folder in proc.
-func (s *Sandbox) heldBy(proc *procFS, dir string) []filecall.Held {
-	call := filecall.Call{Op: filecall.ListHeld, Name: []byte(strings.TrimPrefix(dir, proc.root+"/"))}
+// heldBy lists the files with no name that a process has open. Dir is its folder in proc,
+// and op is [filecall.ListHeld] or [filecall.ListSockets].
+func (s *Sandbox) heldBy(proc *procFS, dir string, op filecall.Op) []filecall.Held {
+	call := filecall.Call{Op: op, Name: []byte(strings.TrimPrefix(dir, proc.root+"/"))}
 	var result filecall.Result
 	var err error
 	if s.image != nil { // the server may have no right to look into another user's process
-		result, err = s.image.workers.call(nil, call)
+		result, err = s.image.inspector.call(nil, call)
 	} else {
 		result, err = call.Do(proc.root, nil)
 	}
@@ -23,11 +24,11 @@ func (s *Sandbox) heldBy(proc *procFS, dir string) []filecall.Held {
 }
 
 // eachHeld calls visit for what [Sandbox.heldBy] lists of every process, and returns the number of processes.
-func (s *Sandbox) eachHeld(visit func(filecall.Held)) (processes int, err error) {
+func (s *Sandbox) eachHeld(op filecall.Op, visit func(filecall.Held)) (processes int, err error) {
 	err = s.withProc(func(proc *procFS) {
 		for _, pid := range proc.pids() {
 			processes++
-			for _, held := range s.heldBy(proc, proc.dir(pid)) {
+			for _, held := range s.heldBy(proc, proc.dir(pid), op) {
 				visit(held)
 			}
 		}
@@ -41,10 +42,8 @@ func (s site) SocketsOf(hostPID int) (inodes []uint64) {
 		_, rest, _ := strings.Cut(string(proc.table("/proc/"+strconv.Itoa(hostPID)+"/status")), "\nNSpid:")
 		line, _, _ := strings.Cut(rest, "\n")
 		pid, _ := strconv.Atoi(line[strings.LastIndexByte(line, '\t')+1:]) // the id in the innermost namespace
-		for _, held := range s.heldBy(proc, proc.dir(pid)) {
-			if held.Kind == filecall.Socket {
-				inodes = append(inodes, held.Inode)
-			}
+		for _, held := range s.heldBy(proc, proc.dir(pid), filecall.ListSockets) {
+			inodes = append(inodes, held.Inode)
 		}
 	})
 	return inodes
@@ -64,8 +63,8 @@ func (s *Sandbox) HasOrphans() (found bool) {
 
 // OwnsSocket reports whether a process of the sandbox holds a socket.
 func (s *Sandbox) OwnsSocket(inode uint64) (found bool) {
-	_, _ = s.eachHeld(func(held filecall.Held) { // a socket that was not seen is not owned
-		found = found || held.Kind == filecall.Socket && held.Inode == inode
+	_, _ = s.eachHeld(filecall.ListSockets, func(held filecall.Held) { // a socket that was not seen is not owned
+		found = found || held.Inode == inode
 	})
 	return found
 }
@@ -73,8 +72,8 @@ func (s *Sandbox) OwnsSocket(inode uint64) (found bool) {
 // deletedBytes adds up the files on disk that are deleted but still open.
 func (s *Sandbox) deletedBytes() (total int64, processes int, err error) {
 	counted := map[uint64]bool{}
-	processes, err = s.eachHeld(func(held filecall.Held) {
-		if held.Kind == filecall.Deleted && !counted[held.Inode] {
+	processes, err = s.eachHeld(filecall.ListHeld, func(held filecall.Held) {
+		if held.Kind == filecall.Deleted && (held.Rest || !counted[held.Inode]) {
 			counted[held.Inode], total = true, total+held.Bytes
 		}
 	})

@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/filecall"
-	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
 )
 
 // memoryInodeCost is about what the kernel keeps for a file in memory, beside its content.
@@ -47,7 +47,10 @@ func (u memoryUse) total() int64 {
 // memoryUse measures the sandbox. Without exact, a shared page counts once for each
 // process that maps it. With exact it counts once, but the kernel must walk the page tables.
 func (s *Sandbox) memoryUse(proc *procFS, exact bool) memoryUse {
-	use := memoryUse{processes: map[int]int64{}, ownerless: s.bytesInFolder(s.inMemory()) + s.bytesInFolder("/dev/shm")}
+	use := memoryUse{processes: map[int]int64{}}
+	for _, folder := range s.memoryFolders {
+		use.ownerless += bytesInTmpfs(folder)
+	}
 	use.addSegments(s.segments)
 	memfds := map[uint64]bool{}
 	dirs := map[int]string{}
@@ -86,17 +89,31 @@ func (s *Sandbox) inMemory() string {
 	return "/run"
 }
 
-func (s *Sandbox) bytesInFolder(name string) int64 {
-	fd, err := s.allFiles().open(name, unix.O_PATH, 0)
+// openMemoryFolders must be called before any process has run.
+func (s *Sandbox) openMemoryFolders() error {
+	for _, name := range []string{s.inMemory(), "/dev/shm"} {
+		fd, err := s.allFiles().open(name, unix.O_PATH|unix.O_DIRECTORY, 0)
+		if err != nil {
+			return fmt.Errorf("opening the sandbox's %s: %w", name, err)
+		}
+		s.memoryFolders = append(s.memoryFolders, os.NewFile(uintptr(fd), name))
+	}
+	return nil
+}
+
+// bytesInTmpfs returns the memory that a tmpfs takes, or 0 once the sandbox is closed.
+func bytesInTmpfs(folder *os.File) (bytes int64) {
+	conn, err := folder.SyscallConn()
 	if err != nil {
 		return 0
 	}
-	defer wire.Close(fd)
-	var on unix.Statfs_t
-	if unix.Fstatfs(fd, &on) != nil || on.Type != unix.TMPFS_MAGIC {
-		return 0
-	}
-	return int64(on.Blocks-on.Bfree)*on.Bsize + int64(on.Files-on.Ffree)*memoryInodeCost
+	_ = conn.Control(func(fd uintptr) { // this fails once the folder is closed
+		var on unix.Statfs_t
+		if unix.Fstatfs(int(fd), &on) == nil && on.Type == unix.TMPFS_MAGIC {
+			bytes = int64(on.Blocks-on.Bfree)*on.Bsize + int64(on.Files-on.Ffree)*memoryInodeCost
+		}
+	})
+	return bytes
 }
 
 // addSegments reads the sandbox's /proc/sysvipc/shm.
@@ -123,8 +140,8 @@ func (u *memoryUse) addSegments(table io.ReaderAt) {
 
 // memfdBytes adds up the memfd files that a process holds open, except those whose inodes are in counted.
 func (s *Sandbox) memfdBytes(proc *procFS, dir string, counted map[uint64]bool) (total int64) {
-	for _, held := range s.heldBy(proc, dir) {
-		if held.Kind == filecall.Memfd && !counted[held.Inode] {
+	for _, held := range s.heldBy(proc, dir, filecall.ListHeld) {
+		if held.Kind == filecall.Memfd && (held.Rest || !counted[held.Inode]) {
 			counted[held.Inode], total = true, total+held.Bytes
 		}
 	}

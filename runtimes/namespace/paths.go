@@ -11,6 +11,9 @@ const processors = "/sys/devices/system/cpu"
 // aptSetting keeps apt from downloading as another user, in an image that has only root.
 const aptSetting = "/etc/apt/apt.conf.d/00sandhost-one-user"
 
+// serverFiles are written by the server for each start. In an image root may edit them, as in Docker.
+var serverFiles = []string{"/etc/hostname", "/etc/hosts", "/etc/resolv.conf"}
+
 // systemFolders are what a sandbox without an image sees of the host.
 var systemFolders = []string{
 	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store",
@@ -30,7 +33,7 @@ func systemPaths() []string {
 
 // mountPointsOf lists where a sandbox with these mounts sees something else than its store, with or without an image.
 func mountPointsOf(mounts []runtimes.Mount) []string {
-	points := []string{"/proc", "/sys", "/dev", runtimes.Scratch, "/etc/hostname", "/etc/hosts", "/etc/resolv.conf", aptSetting}
+	points := append([]string{"/proc", "/sys", "/dev", runtimes.Scratch, aptSetting}, serverFiles...)
 	for _, m := range mounts {
 		points = append(points, m.Path)
 	}

@@ -44,6 +44,8 @@ type Sandbox struct {
 	// memory and cpu are nil if a cgroup enforces that limit, or the sandbox has no such limit.
 	memory *memoryLimit
 	cpu    *cpuLimit
+	// memoryFolders are its tmpfs mounts. They are opened at the boot, so that measuring them needs no lookup.
+	memoryFolders []*os.File
 	// segments is the table of its System V shared memory.
 	segments   *os.File
 	jobControl jobControl
@@ -79,15 +81,24 @@ func (s *Sandbox) boot() error {
 	}
 	s.init, s.cgroups = b.init, b.cgroups
 	if b.ids != nil {
-		s.image = &imageState{ids: b.ids, manyIDs: h.ids().whyOne == ""}
+		s.image = &imageState{ids: b.ids, manyIDs: h.ids().singleIDReason == ""}
 	}
 	if err := s.cgroups.Limit(opts.Limits.Memory, opts.Limits.CPU); err != nil {
 		return err
+	}
+	if s.image != nil {
+		// RLIMIT_NPROC keeps each user out of the init's reserve of threads, but not several together.
+		if err := s.cgroups.LimitProcesses(int(opts.Limits.Processes)); err != nil {
+			return err
+		}
 	}
 	if err := s.setUp(); err != nil {
 		return err
 	}
 	if err := s.openProc(); err != nil {
+		return err
+	}
+	if err := s.openMemoryFolders(); err != nil {
 		return err
 	}
 	if s.gateway, err = s.openGateway(); err != nil {
@@ -102,7 +113,7 @@ func (s *Sandbox) boot() error {
 	}
 	s.disk = h.disks.add(s)
 	s.adoptShared()
-	if err := s.updateView(slices.Concat(systemMounts(s.opts), s.imageMounts(), s.usageMounts(), opts.Mounts(false))); err != nil {
+	if err := s.updateView(slices.Concat(systemMounts(s.opts), s.imageMounts(), s.usageMounts(), procMounts(), opts.Mounts(false))); err != nil {
 		return err
 	}
 	go s.watchView()
@@ -180,7 +191,8 @@ func (s *Sandbox) setUp() error {
 	s.root, s.segments = os.NewFile(uintptr(received[0]), "/"), os.NewFile(uintptr(received[1]), "segments")
 	if s.image != nil {
 		workers := len(received) - pid1.FileWorkers
-		received, s.image.workers = received[:workers], newFileWorkers(received[workers:])
+		s.image.inspector, s.image.workers = newFileWorkers(received[workers:workers+1]), newFileWorkers(received[workers+1:])
+		received = received[:workers]
 	}
 	for _, fd := range received[2:] {
 		socket := os.NewFile(uintptr(fd), "listener")
@@ -313,6 +325,9 @@ func (s *Sandbox) Close() error {
 	if s.proc != nil {
 		err = errors.Join(err, s.proc.Close())
 	}
+	for _, folder := range s.memoryFolders {
+		err = errors.Join(err, folder.Close())
+	}
 	if s.root != nil {
 		s.reopenRoot()
 		err = errors.Join(err, s.root.Close(), s.segments.Close())
@@ -326,6 +341,20 @@ func (s *Sandbox) Close() error {
 	// An overlay leaves a folder there that not even its owner can list, or so remove.
 	_ = os.Chmod(filepath.Join(s.opts.Store, pid1.WorkDir, "work"), 0o700) // there may be none
 	return err
+}
+
+// reopenRoot undoes a "chmod 0 /", after which no command could start, and a plain user's server could not read the store.
+func (s *Sandbox) reopenRoot() {
+	root, err := s.root.SyscallConn()
+	if err != nil {
+		return
+	}
+	_ = root.Control(func(fd uintptr) { // this fails once the sandbox is closed
+		var info unix.Stat_t
+		if unix.Fstat(int(fd), &info) == nil && info.Mode&0o500 != 0o500 {
+			_ = unix.Chmod(byDescriptor(int(fd)), info.Mode&0o7777|0o755) // what follows reports a failure
+		}
+	})
 }
 
 // Probe boots a sandbox that has nothing, to see whether the system allows any.

@@ -71,8 +71,7 @@ func (s site) share(spawn *pid1.Spawn, streams []int, group local.Group) (err er
 	h, uid := s.host, s.host.uid
 	switch {
 	case s.image != nil && spawn.Terminal && spawn.User != nil:
-		const ttyGroup = 5
-		err = s.allFiles().do(filecall.Call{Op: filecall.Chown, UID: spawn.User.UID, GID: ttyGroup}, streams[0])
+		err = s.allFiles().do(filecall.Call{Op: filecall.Chown, UID: spawn.User.UID, GID: pid1.TTYGroup}, streams[0])
 	case s.image != nil && !spawn.Terminal:
 		// The process may become any user. Only those who may inspect it can reach its pipes.
 		for _, fd := range streams {

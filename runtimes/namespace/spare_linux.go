@@ -50,7 +50,8 @@ func (h *Host) newBlank(kind blankKind) (_ blank, err error) {
 			return blank{}, err
 		}
 		by, uid = b.ids.space.forker, b.ids.rootUID()
-		if b.ids.apply(&c); kind.processes > 0 {
+		b.ids.apply(&c)
+		if kind.processes > 0 {
 			c.Processes = uint64(kind.processes) + pid1.OwnThreads
 		}
 		if b.ids.separate {

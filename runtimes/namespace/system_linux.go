@@ -10,9 +10,6 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-// serverFiles are written by the server for each start. In an image root may edit them, as in Docker.
-var serverFiles = []string{"/etc/hostname", "/etc/hosts", "/etc/resolv.conf"}
-
 func (s *Sandbox) isEditable(m runtimes.Mount) bool {
 	return s.opts.Image != nil && m.Text != "" && slices.Contains(serverFiles, m.Path)
 }

@@ -155,7 +155,7 @@ func (h *Host) mapping(owners forker.Identity) (*os.File, error) {
 // OpenTree opens a root filesystem for a job, as sandboxes see it.
 func (h *Host) OpenTree(dir string) (layer.FD, error) {
 	spec := treeSpec{Path: dir, Own: true}
-	if ids := h.ids(); ids.first != 0 && h.whyShared() == nil {
+	if ids := h.ids(); ids.first != 0 && h.noIDMapReason() == nil {
 		spec = folderSpec(dir, ids.stored)
 	}
 	trees, err := h.openTrees([]treeSpec{spec})

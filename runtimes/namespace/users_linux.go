@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/moby/sys/user"
+	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/pid1"
@@ -23,6 +24,8 @@ const (
 	maxUserFile, maxGroups = 4 << 20, 1024
 	// nobody is the id that Linux shows for an owner that a namespace lacks.
 	nobody = 65534
+	// rootIDs names root whatever the sandbox has done to those files, so that they can be repaired.
+	rootIDs = "0:0"
 )
 
 // account is a user of a sandbox with an image.
@@ -76,10 +79,13 @@ func isID(id int) bool { return id >= 0 && id < blockSize }
 // readUserFile returns nothing for what is missing, or is not an ordinary file.
 func (s *Sandbox) readUserFile(name string) ([]byte, error) {
 	fd, err := s.allFiles().openForServer(name)
-	if errors.Is(err, errGone) {
+	switch errno, _ := errors.AsType[unix.Errno](err); {
+	case errors.Is(err, errGone):
 		return nil, err
-	} else if err != nil {
+	case slices.Contains([]unix.Errno{unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.ENAMETOOLONG, unix.EACCES, unix.ENXIO}, errno):
 		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("opening the sandbox's %s: %w", name, err)
 	}
 	f := os.NewFile(uintptr(fd), name)
 	defer f.Close()
@@ -107,7 +113,10 @@ func (s *Sandbox) account(spec string) (account, error) {
 		return image.user, nil
 	}
 	a, err := s.findAccount(spec)
-	if why := s.host.ids().whyOne; err == nil && why != "" && (a.UID != 0 || a.GID != 0) {
+	if spec == rootIDs && errors.Is(err, runtimes.ErrNoUser) {
+		a, err = account{name: "root", home: "/root"}, nil
+	}
+	if why := s.host.ids().singleIDReason; err == nil && why != "" && (a.UID != 0 || a.GID != 0) {
 		return account{}, fmt.Errorf("%w: the sandbox cannot be %q, or any user but root, as %s", runtimes.ErrNoUser, spec, why)
 	} else if err == nil && a.UID == image.user.UID {
 		a.home = image.user.home

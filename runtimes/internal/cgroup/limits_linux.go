@@ -28,6 +28,7 @@ type Sandbox struct {
 
 	made    []string
 	limited map[string]string // the group of each controller
+	hasPids bool              // Work has that controller
 	events  *os.File          // counts the kills for memory
 }
 
@@ -71,6 +72,17 @@ func (g *Sandbox) Limit(memory int64, cores float64) (err error) {
 	return nil
 }
 
+// LimitProcesses bounds the processes and threads in Work, if it has the pids controller. Zero is no limit.
+func (g *Sandbox) LimitProcesses(limit int) error {
+	if !g.hasPids || limit == 0 {
+		return nil
+	}
+	if err := Set(g.Work, "pids.max", strconv.Itoa(limit)); err != nil {
+		return fmt.Errorf("setting the limit on processes: %w", err)
+	}
+	return nil
+}
+
 func (g *Sandbox) makeUnified(s *Server, uid int) error {
 	top, err := os.MkdirTemp(s.unified.Path, "")
 	if err != nil {
@@ -83,6 +95,7 @@ func (g *Sandbox) makeUnified(s *Server, uid int) error {
 		}
 	}
 	if s.hasPids {
+		g.hasPids = true
 		err = errors.Join(err, Set(top, "cgroup.subtree_control", "+pids"))
 	}
 	return errors.Join(err, os.Mkdir(g.Init, 0o755), os.Mkdir(g.Work, 0o755), os.Chmod(g.Work, 0o755), os.Chown(filepath.Join(top, "cgroup.procs"), uid, -1))

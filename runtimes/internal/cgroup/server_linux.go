@@ -22,7 +22,7 @@ type Server struct {
 	unified *Claim            // nil without version 2
 	legacy  map[string]*Claim // by controller
 	vacated string            // the group that the server left for serverGroup, or ""
-	hasPids bool              // that controller limits nothing, and is only for [Sandbox.Display]
+	hasPids bool              // the pids controller is handed down, for [Sandbox.Display] and [Sandbox.LimitProcesses]
 }
 
 // Open claims what this machine offers, or nothing if use is false.

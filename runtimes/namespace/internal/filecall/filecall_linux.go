@@ -41,8 +41,10 @@ const (
 	Connect
 	// Watch adds the first file to the inotify instance that is the second, for the events in Mode.
 	Watch
-	// ListHeld comes with no file. Name is the folder of a process or thread in /proc.
+	// ListHeld lists memfd files and deleted files, and ListSockets sockets. They come
+	// with no file. Name is the folder of a process or thread in /proc.
 	ListHeld
+	ListSockets
 	// ReadXattrs and ReplaceXattrs are for the file's extended attributes that start with Name.
 	ReadXattrs
 	ReplaceXattrs
@@ -110,7 +112,9 @@ func (c *Call) Do(proc string, files []int) (r Result, err error) {
 	case Watch:
 		r.Watch, err = unix.InotifyAddWatch(files[1], path(0), c.Mode)
 	case ListHeld:
-		r.Held, err = listHeld(proc + "/" + name + "/fd")
+		r.Held, err = listHeld(proc+"/"+name+"/fd", namelessFileAt, maxHeld)
+	case ListSockets:
+		r.Held, err = listHeld(proc+"/"+name+"/fd", socketAt, maxHeld)
 	case ReadXattrs:
 		r.Xattrs, err = xattr.Read(path(0), name)
 	case ReplaceXattrs:

@@ -1,8 +1,6 @@
 package pid1
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"runtime"
 	"strconv"
@@ -79,13 +77,8 @@ func limitNamespace(proc int, setup Setup) error {
 		limits["max_inotify_instances"], limits["max_inotify_watches"] = setup.InotifyInstances, setup.InotifyWatches
 	}
 	for name, value := range limits {
-		file, err := unix.Openat(proc, "sys/user/"+name, unix.O_WRONLY|unix.O_CLOEXEC, 0)
-		if err == nil {
-			_, err = unix.Write(file, []byte(strconv.Itoa(value)))
-			err = errors.Join(err, unix.Close(file))
-		}
-		if err != nil {
-			return fmt.Errorf("setting user.%s: %w", name, err)
+		if err := setSysctl(proc, "user/"+name, strconv.Itoa(value)); err != nil {
+			return err
 		}
 	}
 	return nil

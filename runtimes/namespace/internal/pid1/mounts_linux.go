@@ -19,9 +19,8 @@ type root struct {
 	handles map[string]int
 	// mirrored holds the host's folder that lies under each mirror.
 	mirrored map[string]int
-	// drafts is a writable handle of /sys, and draftView the read-only mount that the sandbox has.
-	// Only what is attached can be mounted again, so each new file begins there.
-	drafts, draftView int
+	// drafts is /sys, and editableDrafts the [editableFolder] of a sandbox with an image.
+	drafts, editableDrafts draftFolder
 	// own holds the ids of the mounts in which the sandbox can rename and remove files.
 	own map[uint64]bool
 	// followsOwn is set with an image, whose symlinks to folders are part of its system.
@@ -31,6 +30,12 @@ type root struct {
 	aliasesMade  int
 	// limitsMoveTo is [LimitFiles.MovesTo].
 	limitsMoveTo string
+}
+
+// draftFolder is where a new file is made before it is mounted, since only what is attached can be mounted again.
+type draftFolder struct {
+	// handle is writable, and view is the read-only mount that the sandbox has.
+	handle, view int
 }
 
 func openPath(dir int, name string, flags, resolve uint64) (int, error) {
@@ -166,11 +171,15 @@ func (r *root) addFile(m Mount) error {
 // attachDraft mounts the file or symlink that create makes.
 func (r *root) attachDraft(m Mount, create func(dir int, name string) error) error {
 	const draft = ".draft"
-	defer unix.Unlinkat(r.drafts, draft, 0) //nolint:errcheck // the next draft would report it
-	if err := create(r.drafts, draft); err != nil {
+	drafts := r.drafts
+	if m.Editable {
+		drafts = r.editableDrafts
+	}
+	defer unix.Unlinkat(drafts.handle, draft, 0) //nolint:errcheck // the next draft would report it
+	if err := create(drafts.handle, draft); err != nil {
 		return err
 	}
-	tree, err := unix.OpenTree(r.draftView, draft, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
+	tree, err := unix.OpenTree(drafts.view, draft, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_SYMLINK_NOFOLLOW)
 	if err != nil {
 		return err
 	}

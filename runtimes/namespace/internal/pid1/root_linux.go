@@ -18,8 +18,11 @@ const (
 	// stage is a folder that every host has. It is covered only in this namespace.
 	stage = "/tmp"
 	inert = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
-	// ttyGroup owns the terminals on every common system.
-	ttyGroup = 5
+	// TTYGroup owns the terminals on every common system.
+	TTYGroup = 5
+	// editableFolder holds the files that root may edit, such as /etc/hosts. It is a filesystem
+	// of its own, so that filling them leaves room for the files that the init makes later.
+	editableFolder = "/sys/.editable"
 )
 
 // buildRoot makes the sandbox's files its root, and leaves the host's behind.
@@ -89,15 +92,36 @@ func (r *root) mountSystem(system []placed, image bool) (err error) {
 	} {
 		err = errors.Join(err, os.Symlink(target, "/dev/"+name))
 	}
-	if !image {
+	if image {
+		err = errors.Join(err, protectSysctls(), r.sealDrafts(editableFolder, &r.editableDrafts))
+	} else {
 		err = errors.Join(err, r.seal("/dev"))
 	}
-	if err := errors.Join(err, r.seal("/sys")); err != nil {
+	return errors.Join(err, r.sealDrafts("/sys", &r.drafts))
+}
+
+// protectSysctls makes /proc/sys read-only. Root needs no capability to raise the limits of
+// System V IPC and of message queues there, and only a cgroup would count that memory.
+func protectSysctls() error {
+	tree, err := unix.OpenTree(unix.AT_FDCWD, "/proc/sys", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
+	if err == nil {
+		defer wire.Close(tree)
+		err = errors.Join(restrict(tree, unix.MOUNT_ATTR_RDONLY), unix.MoveMount(tree, "", unix.AT_FDCWD, "/proc/sys", unix.MOVE_MOUNT_F_EMPTY_PATH))
+	}
+	if err != nil {
+		return fmt.Errorf("making /proc/sys read-only: %w", err)
+	}
+	return nil
+}
+
+// sealDrafts makes the mount at name read-only, and opens it as a folder for drafts.
+func (r *root) sealDrafts(name string, drafts *draftFolder) (err error) {
+	if err := r.seal(name); err != nil {
 		return err
 	}
 	// These are kept apart from the handles, as the operator may mount something over /sys.
-	if r.drafts, err = unix.FcntlInt(uintptr(r.handles["/sys"]), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-		r.draftView, err = openPath(unix.AT_FDCWD, "/sys", 0, 0)
+	if drafts.handle, err = unix.FcntlInt(uintptr(r.handles[name]), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		drafts.view, err = openPath(unix.AT_FDCWD, name, 0, 0)
 	}
 	return err
 }
@@ -121,8 +145,8 @@ func systemTrees(setup Setup, groups []idRange) (trees []placed, err error) {
 	if setup.hasImage() {
 		run, runMode = scratch, "mode=1777" // packages keep folders in /run, so the rest of it is the image's
 	}
-	if slices.ContainsFunc(groups, func(r idRange) bool { return r.inside <= ttyGroup && ttyGroup < r.inside+r.count }) {
-		terminals = append(terminals, "gid="+strconv.Itoa(ttyGroup))
+	if slices.ContainsFunc(groups, func(r idRange) bool { return r.inside <= TTYGroup && TTYGroup < r.inside+r.count }) {
+		terminals = append(terminals, "gid="+strconv.Itoa(TTYGroup))
 	}
 	for _, m := range []struct {
 		path, kind string
@@ -142,6 +166,13 @@ func systemTrees(setup Setup, groups []idRange) (trees []placed, err error) {
 			return nil, fmt.Errorf("mounting %s: %w", m.path, err)
 		}
 		trees = append(trees, placed{m.path, tree, m.writable})
+	}
+	if setup.hasImage() {
+		tree, err := newFilesystem("tmpfs", inert, "mode=755", "size=8m")
+		if err != nil {
+			return nil, fmt.Errorf("mounting %s: %w", editableFolder, err)
+		}
+		trees = append(trees, placed{path: editableFolder, tree: tree})
 	}
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		tree, err := unix.OpenTree(unix.AT_FDCWD, "/dev/"+name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)

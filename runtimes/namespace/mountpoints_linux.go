@@ -20,17 +20,3 @@ func (f files) removing(name string, remove func(dir int, base string) error) er
 		return remove(dir, base)
 	})
 }
-
-// reopenRoot undoes a "chmod 0 /", after which no command could start, and a plain user's server could not read the store.
-func (s *Sandbox) reopenRoot() {
-	root, err := s.root.SyscallConn()
-	if err != nil {
-		return
-	}
-	_ = root.Control(func(fd uintptr) { // this fails once the sandbox is closed
-		var info unix.Stat_t
-		if unix.Fstat(int(fd), &info) == nil && info.Mode&0o500 != 0o500 {
-			_ = unix.Chmod(byDescriptor(int(fd)), info.Mode&0o7777|0o755) // what follows reports a failure
-		}
-	})
-}
