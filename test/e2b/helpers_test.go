@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -117,7 +118,7 @@ func (c client) run(t *testing.T, env []string, program string, args ...string) 
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env = filepath.Join(harness.Root(), "test", "e2b"), append(env, c.env...)
+	cmd.Dir, cmd.Env = filepath.Join(harness.Root(), "test", "e2b"), slices.Concat(env, c.env)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", args[len(args)-1], err, output)
