@@ -9,7 +9,7 @@ import (
 )
 
 func imageCommand() *cobra.Command {
-	cmd := group("image", "Pull, import, build, list and remove the images that sandboxes start from")
+	cmd := group("image", "Pull, import, export, build, list and remove the images that sandboxes start from")
 	m := newManager(cmd)
 	cmd.PersistentFlags().StringVar(&m.server.replica, "replica", "", "ask the replica with this `NUMBER`, as each has its own images")
 	cmd.AddCommand(
@@ -17,6 +17,10 @@ func imageCommand() *cobra.Command {
 			Use: "pull NAME...", Short: "Fetch images from their registries", Example: "  sandhost image pull python:3.12",
 		}, client.Fleet.PullImage),
 		imageImportCommand(m),
+		m.command(&cobra.Command{Use: "export NAME FILE", Short: `Save an image as an archive that "image import" takes; FILE may be -`, Args: exactly(2)},
+			func(ctx context.Context, f client.Fleet, args []string) error {
+				return f.ExportImage(ctx, args[0], args[1])
+			}),
 		imageBuildCommand(m),
 		m.list("List the images", client.Fleet.ListImages),
 		m.each(&cobra.Command{Use: "get NAME...", Aliases: []string{"inspect"}, Short: "Describe images, by name or id"}, client.Fleet.GetImage),

@@ -42,6 +42,7 @@ func imageBuildCommand(m manager) *cobra.Command {
 		return nil
 	})
 	flags.StringVar(&in.Target, "target", "", "build the `STAGE` of this name (default: the last one)")
+	flags.StringVar(&in.Platform, "platform", "", "fail unless the server builds for `PLATFORM`, such as linux/amd64")
 	flags.BoolVar(&in.NoCache, "no-cache", false, "run every step again")
 	flags.BoolVar(&in.Pull, "pull", false, "pull each image that the Dockerfile names again")
 	flags.StringVar(&in.Network, "network", "default", "with the `MODE` none, give the steps no network")

@@ -39,5 +39,8 @@ func snapshotImportCommand(m manager) *cobra.Command {
 	cmd := &cobra.Command{Use: "import FILE", Short: "Make a snapshot of an archive; FILE may be -", Args: exactly(1)}
 	var name string
 	nameFlag(cmd.Flags(), &name)
-	return m.command(cmd, func(ctx context.Context, f client.Fleet, args []string) error { return f.Import(ctx, args[0], name) })
+	image := cmd.Flags().String("image", "", "lay the files over the image `REF`, in place of the one that the archive names")
+	return m.command(cmd, func(ctx context.Context, f client.Fleet, args []string) error {
+		return f.Import(ctx, args[0], name, *image)
+	})
 }

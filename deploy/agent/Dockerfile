@@ -29,7 +29,6 @@ export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox"
 EOF
 
 # The environment and npm's prefix are the user's, so "pip install" and "npm install -g" need no sudo.
-USER user
 ENV PATH=/opt/venv/bin:/home/user/.local/bin:$PATH \
     VIRTUAL_ENV=/opt/venv \
     NPM_CONFIG_PREFIX=/home/user/.local \
@@ -37,9 +36,12 @@ ENV PATH=/opt/venv/bin:/home/user/.local/bin:$PATH \
     LANG=C.UTF-8
 # More packages from PyPI, such as "polars duckdb".
 ARG PYTHON_PACKAGES=""
+# Root runs this, so that it also works on a server with one uid. The import makes Matplotlib's cache of fonts.
 RUN python3 -m venv /opt/venv \
     && pip install --no-cache-dir ipykernel beautifulsoup4 matplotlib numpy openpyxl pandas pillow \
         pytest pyyaml requests scikit-learn scipy seaborn ${PYTHON_PACKAGES} \
-    && python -c 'import matplotlib.pyplot' # This makes its cache of fonts, which the first plot would wait for.
+    && HOME=/home/user python -c 'import matplotlib.pyplot' \
+    && chown -R user:user /opt/venv /home/user
 
+USER user
 WORKDIR /workspace

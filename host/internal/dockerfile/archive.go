@@ -2,10 +2,6 @@ package dockerfile
 
 import (
 	"archive/tar"
-	"bufio"
-	"bytes"
-	"compress/bzip2"
-	"compress/gzip"
 	"context"
 	"errors"
 	"io"
@@ -15,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
-	"github.com/therootcompany/xz"
+	"github.com/moby/patternmatcher"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
 
@@ -28,8 +24,6 @@ const (
 	// maxListBytes bounds the names, symlinks and extended attributes of an archive together.
 	maxListBytes = 128 << 20
 	maxPathBytes = 4096
-	// maxWindowBytes bounds the memory of a decompressor.
-	maxWindowBytes = 128 << 20
 )
 
 var (
@@ -44,6 +38,8 @@ type archive struct {
 	sorted  map[string][]*node
 	// entries and listBytes count towards the limits.
 	entries, listBytes int
+	// ignored is the .dockerignore of a context.
+	ignored *patternmatcher.PatternMatcher
 }
 
 func newArchive() *archive {
@@ -64,35 +60,13 @@ func (a *archive) lookUp(name string) (*node, error) {
 	return a.folders[path.Dir(name)][path.Base(name)], nil
 }
 
-// decompress undoes the compression that the first bytes of a stream show, if any.
-func decompress(r io.Reader) (plain io.Reader, done func(), err error) {
-	buffered := bufio.NewReaderSize(r, 64<<10)
-	magic, _ := buffered.Peek(10) // the next read reports a failure
-	plain, done = buffered, func() {}
-	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")):
-		plain, err = gzip.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("BZh")) && bytes.HasSuffix(magic, []byte("1AY&SY")):
-		plain = bzip2.NewReader(buffered)
-	case bytes.HasPrefix(magic, []byte("\xfd7zXZ\x00")):
-		plain, err = xz.NewReader(buffered, maxWindowBytes)
-	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
-		decoder, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
-		if err != nil {
-			return nil, done, err
-		}
-		return decoder, decoder.Close, nil
-	}
-	return plain, done, err
-}
-
 // readArchive reads a tar, which may be compressed. It fails with [errNoArchive] if there is no first entry.
 func readArchive(ctx context.Context, r io.Reader, s *spool) (*archive, error) {
-	plain, done, err := decompress(r)
+	plain, err := image.Decompress(r)
 	if err != nil {
 		return nil, errNoArchive
 	}
-	defer done()
+	defer plain.Close()
 	a, entries := newArchive(), layer.NewTarReader(plain)
 	for first := true; ctx.Err() == nil; first = false {
 		h, err := entries.Next()
@@ -123,7 +97,8 @@ func (a *archive) place(member string) (string, error) {
 	}
 	name := path.Join("/", member)
 	dir, _, err := resolve(a.lookUp, path.Dir(name))
-	if name = path.Join(dir, path.Base(name)); err == nil && max(len(name), len(member)) > maxPathBytes {
+	name = path.Join(dir, path.Base(name))
+	if err == nil && max(len(name), len(member)) > maxPathBytes {
 		err = invalid("the archive's member %.200q has a name of more than %d bytes", member, maxPathBytes)
 	}
 	return name, err
@@ -183,7 +158,8 @@ func (a *archive) put(name string, n *node) error {
 	} else if !parent.isFolder() {
 		return invalid("the archive's member %.200q lies below a file", name)
 	}
-	if a.entries, a.listBytes = a.entries+1, a.listBytes+len(name)+len(n.target); a.entries > maxEntries || a.listBytes > maxListBytes {
+	a.entries, a.listBytes = a.entries+1, a.listBytes+len(name)+len(n.target)
+	if a.entries > maxEntries || a.listBytes > maxListBytes {
 		return errTooManyEntries
 	}
 	if a.folders[name] == nil && n.isFolder() {

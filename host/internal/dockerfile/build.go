@@ -34,6 +34,8 @@ type Options struct {
 	// Target names a stage. It is the last one if empty.
 	Target    string
 	BuildArgs map[string]string
+	// Platform must be the server's own, or empty.
+	Platform string
 	// Labels go over those of the Dockerfile.
 	Labels map[string]string
 	// NoCache runs every step again. Pull asks the registry again for each image.
@@ -79,19 +81,27 @@ type builder struct {
 
 // Build returns the image of a Dockerfile, which the caller releases.
 func Build(ctx context.Context, opts Options) (_ *image.Image, err error) {
+	if err := checkPlatform(opts.Platform); err != nil {
+		return nil, invalid("%v", err)
+	}
+	ctx = image.ReportingWaits(ctx, opts.Report)
 	b := &builder{Options: opts, images: map[origin]*image.Image{}, saved: map[string]bool{}}
 	defer func() {
 		for _, id := range slices.Backward(b.held) {
 			b.Images.Release(id)
 		}
+		_ = b.Images.TrimCache() // the next build tries again
 		if err != nil && ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 	}()
-	if b.spool, err = newSpool(opts.Dir, opts.MaxBytes); err != nil {
+	if b.spool, err = newSpool(opts.Dir, opts.MaxBytes, func(bytes int64) error { return b.Images.Take(ctx, bytes) }); err != nil {
 		return nil, err
 	}
-	defer b.spool.file.Close()
+	defer func() {
+		_ = b.spool.file.Close() // it has no name
+		b.Images.Freed(b.spool.used)
+	}()
 	o, programs, err := b.prepare(ctx)
 	if err != nil {
 		return nil, err
@@ -106,7 +116,17 @@ func Build(ctx context.Context, opts Options) (_ *image.Image, err error) {
 	for name, value := range opts.Labels {
 		put(&config.Labels, name, value)
 	}
-	return b.Images.WithConfig(b.images[origin{stage: target}], config)
+	img := b.images[origin{stage: target}]
+	b.warnOfMissingUser(ctx, img, config.User)
+	return b.Images.WithConfig(img, config)
+}
+
+// warnOfMissingUser reports a USER that the image lacks. As in Docker that is no failure, since the image may be only a base.
+func (b *builder) warnOfMissingUser(ctx context.Context, img *image.Image, user string) {
+	defer b.endStep()
+	if _, err := findOwner(b.browse(ctx, img), user); err != nil {
+		b.Report(image.Progress{Status: fmt.Sprintf("warning: no sandbox can start from this image, whose USER is %.64q: %v", user, err)})
+	}
 }
 
 // prepare reads the context, gets the images that the Dockerfile names, and finds every mistake that needs no step to run.

@@ -108,13 +108,15 @@ func (p *program) compile(in *instruction, buildArgs map[string]string) (_ actio
 	case "STOPSIGNAL":
 		p.config.StopSignal, err = p.expand(in.args[0], p.vars)
 	case "SHELL":
-		if p.config.Shell = in.args; !in.isJSON {
+		p.config.Shell = in.args
+		if !in.isJSON {
 			err = errors.New(`SHELL needs a JSON array, such as ["/bin/bash", "-c"]`)
 		}
 	case "CMD":
 		p.config.Cmd, p.hasCmd = p.command(in), true
 	case "ENTRYPOINT":
-		if p.config.Entrypoint = p.command(in); !p.hasCmd {
+		p.config.Entrypoint = p.command(in)
+		if !p.hasCmd {
 			p.config.Cmd = nil // the base image's was meant for its own entry point
 		}
 	case "VOLUME":

@@ -48,6 +48,7 @@ func openContext(ctx context.Context, body io.Reader, dockerfile string, s *spoo
 		return nil, nil, invalid(".dockerignore cannot be used: %v", err)
 	}
 	clear(a.sorted)
+	a.ignored = ignored
 	return a, text, nil
 }
 
@@ -80,7 +81,8 @@ func (a *archive) trim(dir string, ignored *patternmatcher.PatternMatcher, paren
 		if err != nil {
 			return err
 		}
-		if n.uid, n.gid, n.implied = 0, 0, false; drop && len(a.folders[name]) == 0 {
+		n.uid, n.gid, n.implied = 0, 0, false
+		if drop && len(a.folders[name]) == 0 {
 			delete(a.folders[dir], base)
 			delete(a.folders, name)
 		}
@@ -89,4 +91,13 @@ func (a *archive) trim(dir string, ignored *patternmatcher.PatternMatcher, paren
 		}
 	}
 	return nil
+}
+
+// ignores reports whether a context's .dockerignore lists a path.
+func (a *archive) ignores(name string) bool {
+	if a.ignored == nil {
+		return false
+	}
+	listed, _ := a.ignored.MatchesOrParentMatches(name[1:]) // a bad pattern lists nothing
+	return listed
 }

@@ -68,7 +68,8 @@ func (p *program) compileCopy(in *instruction) (action, error) {
 	}
 	if in.flags["from"] != nil {
 		from, err := p.source(in.flag("from"))
-		if c.from = &from; err != nil {
+		c.from = &from
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -132,6 +133,9 @@ func (c *copyFiles) matches(from tree, source string) ([]string, error) {
 	_, n, err := follow(from, name)
 	if err == nil && n == nil {
 		err = errNotFound(source, c.from)
+		if files, ok := from.(*archive); ok && files.ignores(name) {
+			err = fmt.Errorf("%w, as .dockerignore leaves it out", err)
+		}
 	}
 	return []string{name}, err
 }
@@ -140,7 +144,7 @@ func errNotFound(name string, from *origin) error {
 	if from != nil {
 		return fmt.Errorf("%.200q is not in the stage or image that it is taken from", name)
 	}
-	return fmt.Errorf("%.200q is not in the build's context, or .dockerignore leaves it out", name)
+	return fmt.Errorf("%.200q is not in the build's context", name)
 }
 
 // checkContext finds a source that the context lacks, before any step has run.
@@ -168,7 +172,8 @@ func (c *copyFiles) plan(ctx context.Context, b *builder, from, below tree) (*dr
 	cp := copier{from: from, to: newDraft(below), mode: c.mode, exclude: c.exclude}
 	if c.chown != "" {
 		o, err := findOwner(below, c.chown)
-		if cp.owner = &o; err != nil {
+		cp.owner = &o
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -48,7 +48,7 @@ func must(t *testing.T, err error) {
 
 func newTestSpool(t *testing.T, limit int64) *spool {
 	t.Helper()
-	s, err := newSpool(t.TempDir(), limit)
+	s, err := newSpool(t.TempDir(), limit, func(int64) error { return nil })
 	must(t, err)
 	t.Cleanup(func() { _ = s.file.Close() })
 	return s

@@ -107,7 +107,9 @@ func (t *layerTree) list(dir string) (nodes []*node, err error) {
 	entries, err := t.browser.List(dir)
 	if err != nil {
 		return nil, errUnreadable(err)
-	} else if t.entries += len(entries); t.entries > 2*maxEntries {
+	}
+	t.entries += len(entries)
+	if t.entries > 2*maxEntries {
 		return nil, errTooManyEntries
 	}
 	for _, e := range entries {

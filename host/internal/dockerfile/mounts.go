@@ -51,7 +51,8 @@ func mountOptions(flag string) (map[string]string, error) {
 	options := map[string]string{"type": "bind"}
 	for _, field := range fields {
 		key, value, hasValue := strings.Cut(field, "=")
-		if key = strings.ToLower(key); !hasValue {
+		key = strings.ToLower(key)
+		if !hasValue {
 			value = "true"
 		}
 		options[cmp.Or(mountAliases[key], key)] = value
@@ -80,7 +81,8 @@ func (p *program) compileMount(flag string) (m mount, err error) {
 	}
 	if name, ok := options["from"]; ok {
 		from, err := p.source(name)
-		if m.from = &from; err != nil {
+		m.from = &from
+		if err != nil {
 			return m, err
 		}
 	}
@@ -94,7 +96,8 @@ func (p *program) compileMount(flag string) (m mount, err error) {
 	uid, badUID := strconv.ParseUint(cmp.Or(options["uid"], "0"), 10, 31)
 	gid, badGID := strconv.ParseUint(cmp.Or(options["gid"], "0"), 10, 31)
 	mode, badMode := strconv.ParseUint(cmp.Or(options["mode"], "755"), 8, 12)
-	if m.owner, m.mode = (owner{int(uid), int(gid)}), int64(mode); m.kind == "tmpfs" {
+	m.owner, m.mode = (owner{int(uid), int(gid)}), int64(mode)
+	if m.kind == "tmpfs" {
 		m.mode = 0o1777
 	}
 	switch {

@@ -183,7 +183,8 @@ func (in *instruction) check(flags []string) error {
 		name, value, hasValue := strings.Cut(strings.TrimPrefix(flag, "--"), "=")
 		switch {
 		case slices.Contains(rule.flags, name):
-			if value = strings.ToLower(value); !hasValue {
+			value = strings.ToLower(value)
+			if !hasValue {
 				value = "true"
 			} else if value != "true" && value != "false" {
 				return fmt.Errorf("--%s is true or false", name)
@@ -213,7 +214,8 @@ func (f *file) add(in *instruction) error {
 	case in.keyword == "FROM":
 		s := &stage{from: in}
 		if len(in.args) == 3 && strings.EqualFold(in.args[1], "AS") {
-			if s.name = strings.ToLower(in.args[2]); !stageName.MatchString(s.name) {
+			s.name = strings.ToLower(in.args[2])
+			if !stageName.MatchString(s.name) {
 				return errors.New(`the name of a stage starts with a letter, and has only letters, digits, "_", "." and "-"`)
 			} else if f.stageNamed(s.name) != nil {
 				return fmt.Errorf("an earlier stage is named %s too", s.name)

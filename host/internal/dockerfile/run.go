@@ -22,6 +22,9 @@ import (
 // scriptFolder is where a RUN finds its heredoc, if that starts with "#!".
 const scriptFolder = "/.heredoc"
 
+// maxRefusals bounds those that the error of a RUN lists.
+const maxRefusals = 3
+
 // Sandbox is where one RUN runs.
 type Sandbox struct {
 	Machine runtimes.Machine
@@ -29,6 +32,8 @@ type Sandbox struct {
 	Env map[string]string
 	// Files is its upper layer.
 	Files string
+	// Refused says what its network has refused, the latest first.
+	Refused func() []string
 	// Stop ends all that runs in it. Remove does so too, and removes its files.
 	Stop, Remove func()
 }
@@ -128,7 +133,7 @@ func (r *runCommand) run(ctx context.Context, b *builder, below *image.Image) (*
 	if err := b.saveCaches(ctx, r.mounts, mounts.targets, written, all); err != nil {
 		return nil, err
 	}
-	img, err := b.Images.WithFolder(ctx, below, v1.Config{}, func(dir string, _ int64) (int64, error) { return b.capture(ctx, sb, skip, dir) })
+	img, err := b.Images.WithFolder(ctx, below, v1.Config{}, func(dir string, limit int64) (int64, error) { return b.capture(ctx, sb, skip, dir, limit) })
 	return img, internal(err)
 }
 
@@ -145,7 +150,8 @@ func (r *runCommand) execute(ctx context.Context, b *builder, sb Sandbox, files 
 	env := map[string]string{}
 	if _, isSet := r.env.Get("HOME"); !isSet {
 		home, err := findHome(files, r.user)
-		if env["HOME"] = home; err != nil {
+		env["HOME"] = home
+		if err != nil {
 			return err
 		}
 	}
@@ -173,6 +179,9 @@ func (r *runCommand) execute(ctx context.Context, b *builder, sb Sandbox, files 
 	message := fmt.Sprintf("the command failed with exit code %d", exit.Code)
 	if exit.Limit != "" {
 		message += "; " + strings.TrimSuffix(exit.Limit, ".")
+	}
+	if refused := sb.Refused(); len(refused) > 0 {
+		message += "; the network refused: " + strings.Join(refused[:min(len(refused), maxRefusals)], "; ")
 	}
 	if tail := out.tail(); tail != "" {
 		message += "; its output ends with:\n" + tail
@@ -215,7 +224,8 @@ func (g givenFiles) add(written tree, dir string) error {
 	entries, err := written.list(dir)
 	for _, n := range entries {
 		name := path.Join(dir, n.name)
-		if g[name] = n; n.isFolder() {
+		g[name] = n
+		if n.isFolder() {
 			err = errors.Join(err, g.add(written, name))
 		}
 	}
@@ -249,12 +259,12 @@ func (g givenFiles) untouched(written tree, mounts []string) ([]string, error) {
 }
 
 // capture copies a stopped sandbox's upper layer into a folder, and returns the space that it takes.
-func (b *builder) capture(ctx context.Context, sb Sandbox, skip []string, dir string) (int64, error) {
+func (b *builder) capture(ctx context.Context, sb Sandbox, skip []string, dir string, limit int64) (int64, error) {
 	folders, closeAll, err := openView([]string{sb.Files, dir})
 	if err != nil {
 		return 0, err
 	}
 	defer closeAll()
-	result, err := b.Jobs.Run(ctx, &layer.Job{Kind: layer.Capture, Source: layer.View{Layers: folders.Layers[:1], Skip: skip}, Target: folders.Layers[1]})
+	result, err := b.Jobs.Run(ctx, &layer.Job{Kind: layer.Capture, Source: layer.View{Layers: folders.Layers[:1], Skip: skip}, Target: folders.Layers[1], Limit: limit})
 	return result.Bytes, err
 }

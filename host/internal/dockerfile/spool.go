@@ -20,9 +20,11 @@ import (
 type spool struct {
 	file        *os.File
 	used, limit int64
+	// take counts bytes towards the limit of all images, before they are written.
+	take func(bytes int64) error
 }
 
-func newSpool(dir string, limit int64) (*spool, error) {
+func newSpool(dir string, limit int64, take func(bytes int64) error) (*spool, error) {
 	file, err := os.CreateTemp(dir, ".build-")
 	if err != nil {
 		return nil, stored.Explain("storing the build's context", err)
@@ -30,7 +32,7 @@ func newSpool(dir string, limit int64) (*spool, error) {
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &spool{file: file, limit: limit}, nil
+	return &spool{file: file, limit: limit, take: take}, nil
 }
 
 // Write implements [io.Writer].
@@ -38,8 +40,12 @@ func (s *spool) Write(p []byte) (int, error) {
 	if s.used+int64(len(p)) > s.limit {
 		return 0, abi.Errorf(abi.CodeLimit, "the build's context, downloads and archives take more than %s; list what it does not need in .dockerignore, or raise images.max_size", humanize.IBytes(uint64(s.limit)))
 	}
+	if err := s.take(int64(len(p))); err != nil {
+		return 0, err
+	}
+	s.used += int64(len(p))
 	n, err := s.file.Write(p)
-	if s.used += int64(n); err != nil {
+	if err != nil {
 		return n, internal(stored.Explain("storing the build's context", err))
 	}
 	return n, nil

@@ -40,7 +40,8 @@ type outline struct {
 func (f *file) outline(target string, buildArgs map[string]string) (*outline, error) {
 	last := f.stages[len(f.stages)-1]
 	if target != "" {
-		if last = f.stageNamed(target); last == nil {
+		last = f.stageNamed(target)
+		if last == nil {
 			return nil, invalid("the Dockerfile has no stage %.64q to be the target", target)
 		}
 	}
@@ -182,15 +183,24 @@ var gitSource = regexp.MustCompile(`^(git://|ssh://|[\w.-]+@[\w.-]+:)|^https?://
 
 var errGitSource = unsupported("ADD of a git repository", "use RUN git clone")
 
+// checkPlatform refuses any platform but the server's own.
+func checkPlatform(platform string) error {
+	native := []string{"", "linux", runtime.GOARCH, nativePlatform, map[string]string{"amd64": "linux/x86_64", "arm64": "linux/arm64/v8"}[runtime.GOARCH]}
+	if !slices.Contains(native, platform) {
+		return unsupported(fmt.Sprintf("--platform=%.40s", platform), "this server builds for "+nativePlatform)
+	}
+	return nil
+}
+
 // checkSupport refuses an instruction that needs what a build here lacks.
 func (o *outline) checkSupport(in *instruction) error {
 	platform, err := o.expand(in.flag("platform"), o.globals)
-	native := []string{"", "linux", runtime.GOARCH, nativePlatform, map[string]string{"amd64": "linux/x86_64", "arm64": "linux/arm64/v8"}[runtime.GOARCH]}
+	if err == nil {
+		err = checkPlatform(platform)
+	}
 	switch network := in.flag("network"); {
 	case err != nil:
 		return err
-	case !slices.Contains(native, platform):
-		return unsupported(fmt.Sprintf("--platform=%.40s", platform), "this server builds for "+nativePlatform)
 	case in.keyword == "ONBUILD":
 		return unsupported("ONBUILD", "put the instruction into the Dockerfiles that use this image")
 	case in.flags["device"] != nil:

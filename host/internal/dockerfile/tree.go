@@ -69,7 +69,8 @@ func resolve(lookUp func(name string) (*node, error), name string) (string, *nod
 	resolved, found, rest := "/", rootNode, strings.Split(name, "/")
 	for links := 0; len(rest) > 0; {
 		next := path.Join(resolved, rest[0])
-		if rest = rest[1:]; next == resolved {
+		rest = rest[1:]
+		if next == resolved {
 			continue
 		}
 		n, err := lookUp(next)
@@ -142,7 +143,9 @@ func (g *globber) glob(dir string, parts []string) (matches []string, err error)
 	entries, err := g.list(resolved)
 	if err != nil {
 		return nil, err
-	} else if g.seen += len(entries); g.seen > 4*maxEntries {
+	}
+	g.seen += len(entries)
+	if g.seen > 4*maxEntries {
 		return nil, errTooManyEntries
 	}
 	anyDepth := g.deep && parts[0] == "**"

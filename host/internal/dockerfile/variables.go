@@ -61,7 +61,8 @@ type meteredVariables struct {
 
 func (m *meteredVariables) Get(name string) (string, bool) {
 	value, ok := m.variables.Get(name)
-	if m.left -= len(value); m.left < 0 {
+	m.left -= len(value)
+	if m.left < 0 {
 		return "", ok
 	}
 	return value, ok

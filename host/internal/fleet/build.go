@@ -149,13 +149,30 @@ func (f *Fleet) bootStep(planned record, img *image.Image, offline bool) (docker
 		remove()
 		return dockerfile.Sandbox{}, err
 	}
-	return dockerfile.Sandbox{Machine: r.Machine, Env: stepEnv(r.Sandbox, t), Files: f.paths.files(&m.record), Stop: stop, Remove: remove}, nil
+	return dockerfile.Sandbox{
+		Machine: r.Machine, Env: stepEnv(r.Sandbox, t), Files: f.paths.files(&m.record), Stop: stop, Remove: remove,
+		Refused: func() []string { return refusalMessages(r.gate) },
+	}, nil
+}
+
+// refusalMessages returns why a gate, which may be nil, has refused connections and lookups.
+func refusalMessages(gate *egress.Gate) (messages []string) {
+	if gate == nil {
+		return nil
+	}
+	for _, refusal := range gate.Refusals() {
+		messages = append(messages, refusal.Message)
+	}
+	return messages
 }
 
 // stepEnv returns the variables that a step has beside its Dockerfile's: the operator's, and those that
 // its network needs. It leaves out those that describe a sandbox, which a step under Docker would not have.
 func stepEnv(sb *sandbox.Sandbox, t config.Template) map[string]string {
 	env := maps.Clone(sb.Env)
+	if later := sb.LaterEnv.Load(); later != nil {
+		maps.Copy(env, *later)
+	}
 	for _, name := range []string{"HOME", "USER", "LOGNAME", "SHELL", "LANG", "TERM", "TZ", "WORKSPACE", "SANDBOX_ID", "SANDBOX_BASE_URL"} {
 		if _, ofTemplate := t.Env[name]; !ofTemplate {
 			delete(env, name)

@@ -185,11 +185,23 @@ func takeSnapshot(c call) (any, error) {
 }
 
 func importArchive(c call) (any, error) {
-	var r snapshot.Request
-	if err := decode(c.Input, &r); err != nil {
+	var in struct {
+		Name  string `json:"name"`
+		Image string `json:"image"`
+	}
+	if err := decode(c.Input, &in); err != nil {
 		return nil, err
 	}
-	return c.fleet.Snapshots().Import(c.ctx, c.R.Body, r)
+	var over snapshot.ImageRef
+	if in.Image != "" {
+		img, err := c.fleet.Images().Use(c.ctx, in.Image, nil)
+		if err != nil {
+			return nil, err
+		}
+		defer c.fleet.Images().Release(img.ID)
+		over = snapshot.ImageRef{ID: img.ID, Name: in.Image}
+	}
+	return c.fleet.Snapshots().Import(c.ctx, c.R.Body, snapshot.Request{Name: in.Name}, over)
 }
 
 func changes(c call) (any, error) {

@@ -9,23 +9,26 @@ import (
 	"strings"
 )
 
-// The library refuses a redirect or a token service at any private address, even one that the operator
-// has listed. So it is shown such an address as a made-up name, and the gate alone judges the address.
+// Package transport of go-containerregistry refuses a redirect, or a token service ("realm"), whose host is a private
+// address or localhost. It has no option for those that the operator has listed in images.private. So it is
+// shown such a host as a made-up name, and the gate alone judges the address.
 
 const aliasSuffix = ".alias.invalid"
 
 var realmPattern = regexp.MustCompile(`(?i)\brealm="([^"]*)"`)
 
 // aliasHosts rewrites the URLs that a reply points to, unless they are the registry's own.
-func aliasHosts(header http.Header, registry string) {
+func (t *guardedTransport) aliasHosts(header http.Header) {
 	alias := func(text string) string {
 		u, err := url.Parse(text)
-		if err != nil || u.Host == registry {
+		if err != nil || u.Host == t.registry {
 			return text
 		} else if _, err := netip.ParseAddr(u.Hostname()); err != nil && u.Hostname() != "localhost" {
 			return text
 		}
-		return strings.Replace(text, u.Host, hex.EncodeToString([]byte(u.Host))+aliasSuffix, 1)
+		madeUp := hex.EncodeToString([]byte(u.Host)) + aliasSuffix
+		t.aliases.Store(madeUp, u.Host)
+		return strings.Replace(text, u.Host, madeUp, 1)
 	}
 	if location := header.Get("Location"); location != "" {
 		header.Set("Location", alias(location))
@@ -38,14 +41,13 @@ func aliasHosts(header http.Header, registry string) {
 	}
 }
 
-// withRealHost undoes [aliasHosts] for a request.
-func withRealHost(r *http.Request) *http.Request {
-	encoded, aliased := strings.CutSuffix(r.URL.Host, aliasSuffix)
-	host, err := hex.DecodeString(encoded)
-	if !aliased || err != nil {
+// withRealHost gives a request the host that an alias of this pull stands for.
+func (t *guardedTransport) withRealHost(r *http.Request) *http.Request {
+	host, aliased := t.aliases.Load(r.URL.Host)
+	if !aliased {
 		return r
 	}
 	r = r.Clone(r.Context())
-	r.URL.Host, r.Host = string(host), string(host)
+	r.URL.Host, r.Host = host.(string), host.(string)
 	return r
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -29,9 +28,7 @@ var systemFolders = []string{"bin", "boot", "dev", "etc", "home", "lib", "opt", 
 
 // archive is a tar in a nameless file. An archive of images may list them last, so it cannot be read as a stream.
 type archive struct {
-	store *Store
-	file  *os.File
-	size  int64
+	*scratch
 	// flat says that the tar is a system itself. The file may then hold only its start.
 	flat    bool
 	members map[string]member
@@ -47,39 +44,17 @@ type member struct {
 
 // readArchive reads a tar until it is known to be flat, or else to its end. The caller closes the result.
 func (s *Store) readArchive(ctx context.Context, stream io.Reader) (*archive, error) {
-	room, err := s.reserve(ctx, 0)
+	file, err := s.newScratch(ctx)
 	if err != nil {
 		return nil, err
 	}
-	a := &archive{store: s, members: map[string]member{}}
-	defer func() { s.settle(room, a.size) }()
-	// The next start removes a file with such a name, should a crash leave it.
-	if a.file, err = os.CreateTemp(s.path(recordsDir), ".archive-"); err != nil {
-		return nil, err
-	}
-	if err = os.Remove(a.file.Name()); err == nil {
-		err = a.index(io.TeeReader(&boundedReader{stream, room.bytes, room.exceeded}, a))
-	}
-	if err != nil {
+	a := &archive{scratch: file, members: map[string]member{}}
+	if err := a.index(io.TeeReader(&boundedReader{stream, int64(s.MaxSize()), s.errTooLarge()}, a)); err != nil {
 		a.close()
 		return nil, err
 	}
 	return a, nil
 }
-
-func (a *archive) Write(p []byte) (int, error) {
-	n, err := a.file.Write(p)
-	a.size += int64(n)
-	return n, err
-}
-
-func (a *archive) close() {
-	_ = a.file.Close() // it has no name
-	a.store.freed(a.size)
-}
-
-// start returns what has been read of the tar.
-func (a *archive) start() io.Reader { return io.NewSectionReader(a.file, 0, a.size) }
 
 // index notes where each member lies in the file, which reading from the stream fills.
 func (a *archive) index(stream io.Reader) error {
@@ -93,7 +68,8 @@ func (a *archive) index(stream io.Reader) error {
 		}
 		name := path.Join("/", header.Name)
 		top, _, _ := strings.Cut(name[1:], "/")
-		if a.flat = slices.Contains(systemFolders, top) || count >= maxMembers || len(name)+len(header.Linkname) > maxMemberName; a.flat {
+		a.flat = slices.Contains(systemFolders, top) || count >= maxMembers || len(name)+len(header.Linkname) > maxMemberName
+		if a.flat {
 			return nil
 		}
 		switch header.Typeflag {
@@ -246,7 +222,9 @@ func (a *archive) dockerPlan(configName string, layerNames []string) (p plan, er
 		if err != nil {
 			return p, err
 		}
-		p.layers = append(p.layers, plannedLayer{file.Size(), func(context.Context) (io.ReadCloser, error) { return io.NopCloser(file), nil }})
+		p.layers = append(p.layers, plannedLayer{file.Size(), func(context.Context) (io.ReadCloser, error) {
+			return io.NopCloser(io.NewSectionReader(file, 0, file.Size())), nil
+		}})
 	}
 	return p, nil
 }

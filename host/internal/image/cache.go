@@ -29,27 +29,51 @@ func (s *Store) Cache(key string, img *Image) error {
 	if err := s.setTag(cacheDir, tag{Name: key, Image: img.ID}); err != nil {
 		return err
 	}
+	return s.TrimCache()
+}
+
+// TrimCache brings the cache within its limits. A build calls it once it has released its steps.
+func (s *Store) TrimCache() error {
 	_, err := s.removeTags(cacheDir, s.excessStepsLocked)
 	return err
 }
 
-// excessStepsLocked returns the least recently used steps, without which the cache is within its limits. s.mu must be held.
-func (s *Store) excessStepsLocked() []*tag {
+// excessStepsLocked returns the steps that do not fit into the cache beside those used since. s.mu must be held.
+func (s *Store) excessStepsLocked() (excess []*tag) {
 	lastUse := func(t *tag) time.Time { return cmp.Or(t.usedAt, t.CreatedAt) }
 	steps := slices.SortedFunc(maps.Values(s.cache), func(a, b *tag) int { return lastUse(b).Compare(lastUse(a)) })
 	// Most of a small store is left to the images themselves.
-	room, counted := int64(min(s.settings().MaxCacheSize, s.settings().MaxTotalSize/4)), s.listedLayersLocked()
+	room, counted := int64(min(s.settings().MaxCacheSize, s.settings().MaxTotalSize/4)), s.neededLayersLocked()
 	for i, t := range steps {
-		for _, id := range s.images[t.Image].Layers {
-			if !counted[id] {
-				counted[id], room = true, room-s.layers[id].Bytes
-			}
+		added := slices.DeleteFunc(slices.Clone(s.images[t.Image].Layers), func(id string) bool { return counted[id] })
+		bytes := s.sizeLocked(added)
+		if bytes > room || i-len(excess) == maxCached {
+			excess = append(excess, t)
+			continue
 		}
-		if room < 0 || i == maxCached {
-			return steps[i:]
+		room -= bytes
+		for _, id := range added {
+			counted[id] = true
 		}
 	}
-	return nil
+	return excess
+}
+
+// neededLayersLocked returns the layers that would stay without the cache: those
+// of a name, a sandbox, a snapshot or a running build. s.mu must be held.
+func (s *Store) neededLayersLocked() map[string]bool {
+	cacheHolds, needed := map[string]int{}, map[string]bool{}
+	for _, t := range s.cache {
+		cacheHolds[t.Image]++
+	}
+	for id, e := range s.images {
+		if e.uses > cacheHolds[id] {
+			for _, layerID := range e.Layers {
+				needed[layerID] = true
+			}
+		}
+	}
+	return needed
 }
 
 // listedLayersLocked returns the layers of the images that have a name. s.mu must be held.

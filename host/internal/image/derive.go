@@ -28,14 +28,14 @@ func (s *Store) WithConfig(base *Image, config v1.Config) (*Image, error) {
 
 // WithTar returns the image that has one more layer, from an uncompressed tar.
 func (s *Store) WithTar(ctx context.Context, base *Image, config v1.Config, tar io.Reader) (*Image, error) {
-	return s.derive(ctx, base, config, func(ctx context.Context) (string, error) { return s.unpack(ctx, layersOf(base), tar, "") })
+	return s.derive(ctx, base, config, func(ctx context.Context) (string, error) { return s.unpack(ctx, layersOf(base), tar, "", 0) })
 }
 
 // WithFolder returns the image that has one more layer, which fill writes into an empty folder of the
 // sandboxes' user. It returns the space that the files take, and may fail with EFBIG if that passes limit.
 func (s *Store) WithFolder(ctx context.Context, base *Image, config v1.Config, fill func(dir string, limit int64) (bytes int64, err error)) (*Image, error) {
 	return s.derive(ctx, base, config, func(ctx context.Context) (string, error) {
-		return s.addLayer(ctx, layersOf(base), func(dir string, limit int64) (string, int64, error) {
+		return s.addLayer(ctx, layersOf(base), 0, func(dir string, limit int64) (string, int64, error) {
 			bytes, err := fill(dir, limit)
 			return idPrefix + sum(rand.Text()), bytes, err
 		})

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -24,12 +26,12 @@ func (s *Store) Import(ctx context.Context, stream io.Reader, name string, repor
 	if err := cmp.Or(s.Check(), CheckName(name)); err != nil {
 		return nil, err
 	}
-	ctx, end, err := s.begin(ctx)
+	ctx, end, err := s.begin(ReportingWaits(ctx, report))
 	if err != nil {
 		return nil, err
 	}
 	defer end()
-	plain, err := decompress(&progressReader{Reader: contextReader{ctx, stream}, progress: Progress{Status: "receiving"}, report: report})
+	plain, err := Decompress(&progressReader{Reader: contextReader{ctx, stream}, progress: Progress{Status: "receiving"}, report: report})
 	if err != nil {
 		return nil, unreadable(err)
 	}
@@ -52,11 +54,11 @@ func (s *Store) importTar(ctx context.Context, tar io.Reader, name string, repor
 	}
 	defer a.close()
 	if a.flat {
-		img, err := s.WithTar(ctx, nil, v1.Config{}, io.MultiReader(a.start(), tar))
+		img, err := s.WithTar(ctx, nil, v1.Config{}, io.MultiReader(a.written(), tar))
 		if err != nil {
 			return nil, err
 		}
-		return []namedImage{{img, []string{name}}}, nil
+		return []namedImage{{img, []string{name}}}, checkTop(s.Folders(img)[0])
 	}
 	entries, err := a.images(ctx)
 	if err == nil && name != "" {
@@ -77,6 +79,23 @@ func (s *Store) importTar(ctx context.Context, tar io.Reader, name string, repor
 		images = append(images, namedImage{img, entry.names})
 	}
 	return images, nil
+}
+
+// checkTop refuses the files of a flat tar that was made of a system's folder, and not of its content.
+func checkTop(files string) error {
+	entries, _ := os.ReadDir(files) // what cannot be read is not refused
+	if len(entries) != 1 || !entries[0].IsDir() || slices.Contains(systemFolders, entries[0].Name()) {
+		return nil
+	}
+	top := entries[0].Name()
+	has := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(files, top, name))
+		return err == nil
+	}
+	if has("etc") && (has("bin") || has("usr")) {
+		return badImage("the archive's system lies in the folder %.200q; pack that folder's content, as in: tar -C %.200[1]q -cf system.tar .", top)
+	}
+	return nil
 }
 
 // only returns the one image that is to get a name: the archive's only one, or the one that has that name there.

@@ -102,7 +102,7 @@ func (s *Store) releaseLayers(ids []string) {
 			_ = folder.Close()
 		}
 		s.discard(e.ID)
-		s.freed(e.Bytes)
+		s.Freed(e.Bytes)
 	}
 }
 
@@ -130,15 +130,15 @@ func (s *Store) sizeLocked(ids []string) (bytes int64) {
 // would take more than limit bytes. It returns the layer's id, and the space that it takes.
 type fillFunc func(dir string, limit int64) (id string, bytes int64, err error)
 
-// addLayer makes a layer over those that the caller holds, and returns its id with a hold.
-func (s *Store) addLayer(ctx context.Context, below []string, fill fillFunc) (string, error) {
+// addLayer makes a layer over those that the caller holds, and returns its id with a hold. See [Store.reserve] for the estimate.
+func (s *Store) addLayer(ctx context.Context, below []string, estimate int64, fill fillFunc) (string, error) {
 	if len(below) >= MaxLayers {
 		return "", errTooManyLayers
 	}
 	s.mu.Lock()
 	has := s.sizeLocked(below)
 	s.mu.Unlock()
-	room, err := s.reserve(ctx, has)
+	room, err := s.reserve(ctx, has, estimate)
 	if err != nil {
 		return "", err
 	}

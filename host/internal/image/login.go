@@ -30,26 +30,26 @@ import (
 // login is what a pull tells a registry of who it is.
 type login struct {
 	authenticator authn.Authenticator
-	// story says where it is from, or why there is none, for when the registry refuses it.
-	story string
+	// explanation says where it is from, or why there is none, for when the registry refuses it.
+	explanation string
 }
 
 // findLogin takes a repository's credentials from the first of the server's files that has them.
 // Without any the pull is anonymous, so that a broken helper does not keep public images away.
 func findLogin(ctx context.Context, cfg *config.Config, repository name.Repository) login {
-	exposed, story := cfg.SandboxWritable(), ""
+	exposed, explanation := cfg.SandboxWritable(), ""
 	for _, file := range cfg.RegistryLogins() {
 		if _, err := os.Stat(file); err != nil {
 			continue
 		} else if exposed(file) {
-			story = cmp.Or(story, fmt.Sprintf("%s was not read, as a sandbox can write to it", file))
+			explanation = cmp.Or(explanation, fmt.Sprintf("%s was not read, as a sandbox can write to it", file))
 		} else if found, err := readLogin(ctx, cfg, file, repository); err != nil {
-			story = cmp.Or(story, fmt.Sprintf("%s could not be used: %.300v", file, err))
+			explanation = cmp.Or(explanation, fmt.Sprintf("%s could not be used: %.300v", file, err))
 		} else if found != (authn.AuthConfig{}) {
 			return login{authn.FromConfig(found), "The login of " + file + " was sent"}
 		}
 	}
-	return login{authn.Anonymous, cmp.Or(story, "The server has none for it")}
+	return login{authn.Anonymous, cmp.Or(explanation, "The server has none for it")}
 }
 
 func readLogin(ctx context.Context, cfg *config.Config, path string, repository name.Repository) (none authn.AuthConfig, _ error) {
@@ -73,7 +73,8 @@ func readLogin(ctx context.Context, cfg *config.Config, path string, repository 
 	var helperErr error
 	if helper != "" {
 		var found authn.AuthConfig
-		if found, helperErr = askHelper(ctx, cfg, helper, server); found != none {
+		found, helperErr = askHelper(ctx, cfg, helper, server)
+		if found != none {
 			return found, nil
 		}
 	}

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"hash"
 	"io"
+	"net/http"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -23,6 +25,9 @@ const (
 	maxConfigFile = 4 << 20
 	// maxNesting bounds the indexes that lead to a manifest.
 	maxNesting = 4
+	// maxTries bounds the downloads of one layer. The pause between them grows by retryPause.
+	maxTries   = 3
+	retryPause = 500 * time.Millisecond
 )
 
 // source is a registry's repository, or an archive. Nothing that it returns has been checked.
@@ -222,9 +227,7 @@ func (s *Store) store(ctx context.Context, p plan, verb string, report func(Prog
 		id, progress := chainID(layers, diffID.String()), Progress{Status: "already stored", Layer: diffID.Hex[:12]}
 		err := s.ensureLayer(ctx, id, func() error {
 			progress.Status, progress.Done, progress.Total = "stored", planned.size, planned.size
-			return s.fetchLayer(ctx, layers, planned, diffID.String(), func(blob io.Reader) io.Reader {
-				return &progressReader{Reader: blob, progress: Progress{Status: verb, Layer: progress.Layer, Total: planned.size}, report: report}
-			})
+			return s.fetchWithRetries(ctx, layers, planned, diffID.String(), Progress{Status: verb, Layer: progress.Layer, Total: planned.size}, report)
 		})
 		if err != nil {
 			return nil, err
@@ -235,8 +238,32 @@ func (s *Store) store(ctx context.Context, p plan, verb string, report func(Prog
 	return s.put(idPrefix+sum(string(p.configFile)), file.Config, layers)
 }
 
+// fetchWithRetries fetches a layer, and starts it again if the registry fails or falls silent.
+func (s *Store) fetchWithRetries(ctx context.Context, below []string, planned plannedLayer, diffID string, start Progress, report func(Progress)) error {
+	watch := func(blob io.Reader) io.Reader { return &progressReader{Reader: blob, progress: start, report: report} }
+	// Few layers unpack to more, so a slow download does not keep all the free room from other jobs.
+	estimate := 10*planned.size + 256<<20
+	for tries := 1; ; tries++ {
+		err := s.fetchLayer(ctx, below, planned, diffID, estimate, watch)
+		if errors.Is(err, errOverEstimate) {
+			estimate = 0
+			err = s.fetchLayer(ctx, below, planned, diffID, estimate, watch)
+		}
+		known, ok := errors.AsType[*Error](err)
+		if !ok || tries == maxTries || known.status != http.StatusBadGateway && known.status != http.StatusGatewayTimeout {
+			return err
+		}
+		report(Progress{Status: "trying again", Layer: start.Layer})
+		select {
+		case <-time.After(time.Duration(tries) * retryPause):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
 // fetchLayer unpacks a layer as it arrives. The layer gets its record only once both of its digests have been checked.
-func (s *Store) fetchLayer(ctx context.Context, below []string, planned plannedLayer, diffID string, watch func(io.Reader) io.Reader) error {
+func (s *Store) fetchLayer(ctx context.Context, below []string, planned plannedLayer, diffID string, estimate int64, watch func(io.Reader) io.Reader) error {
 	if planned.size > int64(s.settings().MaxSize) {
 		return s.errTooLarge()
 	}
@@ -246,7 +273,7 @@ func (s *Store) fetchLayer(ctx context.Context, below []string, planned plannedL
 		if err != nil {
 			return nil, err
 		}
-		plain, err := decompress(watch(blob))
+		plain, err := Decompress(watch(blob))
 		if err != nil {
 			_ = blob.Close()
 			return nil, err
@@ -254,7 +281,7 @@ func (s *Store) fetchLayer(ctx context.Context, below []string, planned plannedL
 		return layerStream{plain, blob}, nil
 	}}
 	defer tar.close()
-	_, err := s.unpack(ctx, below, tar, diffID)
+	_, err := s.unpack(ctx, below, tar, diffID, estimate)
 	return err
 }
 

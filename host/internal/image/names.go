@@ -237,7 +237,8 @@ func (s *Store) describe(t tag) Info {
 			info.Names = append(info.Names, name)
 		}
 	}
-	if slices.Sort(info.Names); info.Name == "" && len(info.Names) > 0 {
+	slices.Sort(info.Names)
+	if info.Name == "" && len(info.Names) > 0 {
 		info.Name = info.Names[0]
 	}
 	return info
@@ -270,11 +271,4 @@ func (s *Store) List() []Info {
 	}
 	slices.SortStableFunc(infos, func(a, b Info) int { return a.CreatedAt.Compare(b.CreatedAt) })
 	return infos
-}
-
-// Bytes returns the space that the store takes.
-func (s *Store) Bytes() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.space.used
 }

@@ -129,7 +129,7 @@ func (s *Store) run(ctx context.Context, ref reference, p *pull) {
 
 // fetch stores and names a registry's image, and sets p's image and tag.
 func (s *Store) fetch(ctx context.Context, ref reference, p *pull, report func(Progress)) error {
-	ctx, end, err := s.begin(ctx)
+	ctx, end, err := s.begin(ReportingWaits(ctx, report))
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,8 @@ func (r *boundedReader) Read(p []byte) (int, error) {
 		return 0, r.exceeded
 	}
 	n, err := r.Reader.Read(p[:min(int64(len(p)), r.left+1)])
-	if r.left -= int64(n); r.left < 0 {
+	r.left -= int64(n)
+	if r.left < 0 {
 		return 0, r.exceeded
 	}
 	return n, err

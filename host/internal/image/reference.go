@@ -45,7 +45,8 @@ func parseReference(text string, options ...name.Option) (reference, error) {
 			ref.repository = short
 		}
 	}
-	if ref.text = ref.repository + ":" + parsed.Identifier(); ref.byDigest() {
+	ref.text = ref.repository + ":" + parsed.Identifier()
+	if ref.byDigest() {
 		ref.text = ref.repository + "@" + parsed.Identifier()
 	}
 	return ref, nil

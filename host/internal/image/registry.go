@@ -140,7 +140,7 @@ func (r *registry) explain(ctx context.Context, err error, what string) error {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// The status 401 would tell the client that its token for this server is wrong.
 		return failure(http.StatusForbidden, abi.CodeDenied, `%s refuses access (%.200q): the image does not exist, or needs a login. %s; run "docker login %s" as the server's user`,
-			host, said, r.login.story, host)
+			host, said, r.login.explanation, host)
 	case http.StatusTooManyRequests:
 		return failure(http.StatusTooManyRequests, abi.CodeLimit, "%s limits the rate of pulls (%.200q); try later, or log in", host, said)
 	}

@@ -2,6 +2,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/sandhost/sandhost/abi"
@@ -27,36 +28,76 @@ func (s *Store) errTooLarge() error {
 	return failure(http.StatusRequestEntityTooLarge, abi.CodeLimit, "the image unpacks to more than %v, which is images.max_size", s.settings().MaxSize)
 }
 
-// reserve grants room for the rest of an image that has so many bytes already. Where the store has less,
-// it waits for the other jobs, and then grants what is left. The caller must settle the grant.
-func (s *Store) reserve(ctx context.Context, has int64) (grant, error) {
-	for {
-		limits := s.settings()
-		want := grant{int64(limits.MaxSize) - has, s.errTooLarge()}
-		if want.bytes <= 0 {
-			return grant{}, want.exceeded
+func (s *Store) errFull() error {
+	return failure(http.StatusInsufficientStorage, abi.CodeLimit,
+		`the images would take more than %v, which is images.max_total_size; remove some, run "sandhost image prune", or raise it`, s.settings().MaxTotalSize)
+}
+
+// errOverEstimate ends a job that needs more room than it has asked for. It may try again with no estimate.
+var errOverEstimate = errors.New("the layer is larger than estimated")
+
+// reserve grants room for the rest of an image that has so many bytes already, or for an estimate that is less and
+// not zero. Where the store has less, it waits for the other jobs, and then grants what is left. The caller must settle the grant.
+func (s *Store) reserve(ctx context.Context, has, estimate int64) (grant, error) {
+	want := grant{int64(s.settings().MaxSize) - has, s.errTooLarge()}
+	if want.bytes <= 0 {
+		return grant{}, want.exceeded
+	} else if estimate > 0 && estimate < want.bytes {
+		want = grant{estimate, errOverEstimate}
+	}
+	err := s.awaitRoom(ctx, want.bytes, func(free int64) error {
+		if free <= 0 {
+			return s.errFull()
+		} else if free < want.bytes {
+			want = grant{free, s.errFull()}
 		}
+		s.space.granted += want.bytes
+		return nil
+	})
+	return want, err
+}
+
+// Take counts bytes that the caller is about to write to a temporary file. It gives them back with [Store.Freed].
+func (s *Store) Take(ctx context.Context, bytes int64) error {
+	return s.awaitRoom(ctx, bytes, func(free int64) error {
+		if free < bytes {
+			return s.errFull()
+		}
+		s.space.used += bytes
+		return nil
+	})
+}
+
+// awaitRoom calls claim, with s.mu held, once so many bytes are free or no job has a grant to give back.
+func (s *Store) awaitRoom(ctx context.Context, bytes int64, claim func(free int64) error) error {
+	for first := true; ; first = false {
 		s.mu.Lock()
-		free, changed := int64(limits.MaxTotalSize)-s.space.used-s.space.granted, s.space.changed
-		if free >= want.bytes || s.space.granted == 0 {
+		free, changed := int64(s.settings().MaxTotalSize)-s.space.used-s.space.granted, s.space.changed
+		if free >= bytes || s.space.granted == 0 {
 			defer s.mu.Unlock()
-			if free < want.bytes {
-				want = grant{free, failure(http.StatusInsufficientStorage, abi.CodeLimit,
-					`the images would take more than %v, which is images.max_total_size; remove some, run "sandhost image prune", or raise it`, limits.MaxTotalSize)}
-			}
-			if free <= 0 {
-				return grant{}, want.exceeded
-			}
-			s.space.granted += want.bytes
-			return want, nil
+			return claim(free)
 		}
 		s.mu.Unlock()
+		if first {
+			const status = "waiting for room that another job has set aside; see images.max_total_size"
+			s.opts.Log.Info("an image is " + status)
+			if report, ok := ctx.Value(reportKey{}).(func(Progress)); ok && report != nil {
+				report(Progress{Status: status})
+			}
+		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return grant{}, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
+}
+
+type reportKey struct{}
+
+// ReportingWaits returns a context whose jobs tell report when they have to wait for room.
+func ReportingWaits(ctx context.Context, report func(Progress)) context.Context {
+	return context.WithValue(ctx, reportKey{}, report)
 }
 
 // settle ends a grant, and counts the bytes that its job has left on disk.
@@ -69,5 +110,36 @@ func (s *Store) settle(g grant, bytes int64) {
 	s.space.changed = make(chan struct{})
 }
 
-// freed counts bytes that have left the disk.
-func (s *Store) freed(bytes int64) { s.settle(grant{}, -bytes) }
+// Freed counts bytes that have left the disk.
+func (s *Store) Freed(bytes int64) { s.settle(grant{}, -bytes) }
+
+// Usage is the space that the store takes.
+type Usage struct {
+	Bytes int64 `json:"bytes"`
+	// Unnamed is the part that has no name, and that sandboxes, snapshots or builds hold. Cache is the part that only cached steps hold.
+	Unnamed int64 `json:"unnamed_bytes"`
+	Cache   int64 `json:"cache_bytes"`
+}
+
+// Usage says what holds the store's space.
+func (s *Store) Usage() Usage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	usage := Usage{Bytes: s.space.used}
+	counted := s.listedLayersLocked()
+	for id := range s.neededLayersLocked() {
+		if e := s.layers[id]; e != nil && !counted[id] {
+			counted[id] = true
+			usage.Unnamed += e.Bytes
+		}
+	}
+	for _, t := range s.cache {
+		for _, id := range s.images[t.Image].Layers {
+			if !counted[id] {
+				counted[id] = true
+				usage.Cache += s.layers[id].Bytes
+			}
+		}
+	}
+	return usage
+}

@@ -3,12 +3,15 @@ package image
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +34,8 @@ type guardedTransport struct {
 	plainHTTP []string
 	stallTime time.Duration
 	redirects atomic.Int32
+	// aliases has the real host for each made-up one; see alias.go.
+	aliases sync.Map
 }
 
 // allowsPlain reports whether HOST:PORT may be reached without TLS.
@@ -44,7 +49,7 @@ func (t *guardedTransport) allowsPlain(address string) bool {
 }
 
 func (t *guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = withRealHost(r)
+	r = t.withRealHost(r)
 	host := r.URL.Host
 	plainAllowed := t.allowsPlain(net.JoinHostPort(r.URL.Hostname(), cmp.Or(r.URL.Port(), "80")))
 	if r.URL.Scheme != "https" && !plainAllowed {
@@ -57,12 +62,20 @@ func (t *guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	body.stall = time.AfterFunc(t.stallTime, func() {
 		cancel(failure(http.StatusGatewayTimeout, abi.CodeTimeout, "%.260s sent nothing for %v, which is images.stall_time", host, t.stallTime))
 	})
-	response, err := t.gate.RoundTrip(r.WithContext(ctx))
+	// The gate words its failures as text, and its refusals as replies. The trace tells what the other end really did.
+	var answered, lacksTLS atomic.Bool
+	trace := &httptrace.ClientTrace{
+		GotFirstResponseByte: func() { answered.Store(true) },
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+			_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+			lacksTLS.Store(notTLS)
+		},
+	}
+	response, err := t.gate.RoundTrip(r.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	body.stall.Stop()
 	if err != nil {
 		defer cancel(nil)
-		// The gate's errors are only text.
-		if text := err.Error(); !strings.Contains(text, "HTTP response to HTTPS") && !strings.Contains(text, "not look like a TLS handshake") {
+		if !lacksTLS.Load() {
 			return nil, cmp.Or(context.Cause(ctx), failure(http.StatusBadGateway, abi.CodeUnavailable, "%.500v", err))
 		} else if !plainAllowed {
 			return nil, errPlainHTTP(host)
@@ -70,11 +83,11 @@ func (t *guardedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err // the library tries plain HTTP next, and that outcome is the one to report
 	}
 	body.ReadCloser, response.Body = response.Body, body
-	if reason, refused := strings.CutPrefix(response.Status, "403 Sandhost: "); refused {
+	if response.StatusCode == http.StatusForbidden && !answered.Load() {
 		_ = body.Close()
-		return nil, failure(http.StatusForbidden, abi.CodeDenied, "%.1000s", reason)
+		return nil, failure(http.StatusForbidden, abi.CodeDenied, "%.1000s", strings.TrimPrefix(response.Status, "403 Sandhost: "))
 	}
-	aliasHosts(response.Header, t.registry)
+	t.aliasHosts(response.Header)
 	if response.StatusCode != http.StatusOK || r.Context().Value(blobKey{}) == nil || !isBlobRequest(r) {
 		response.Body = readCloser{&boundedReader{body, maxManifest, failure(http.StatusBadGateway, abi.CodeUnavailable,
 			"%.260s sent a manifest or another reply of more than %v, which is the limit", host, config.Size(maxManifest))}, body}

@@ -22,15 +22,15 @@ import (
 // maxWindow bounds the memory that a zstd or xz stream can ask for.
 const maxWindow = 128 << 20
 
-// decompress returns what a stream holds, be it plain, gzip, zstd, xz or bzip2.
-func decompress(stream io.Reader) (io.ReadCloser, error) {
+// Decompress returns what a stream holds, be it plain, gzip, zstd, xz or bzip2.
+func Decompress(stream io.Reader) (io.ReadCloser, error) {
 	buffered := bufio.NewReaderSize(stream, 256<<10)
 	magic, err := buffered.Peek(10)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")):
 		return gzip.NewReader(buffered)
 	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")), len(magic) > 4 && magic[0]&0xf0 == 0x50 && string(magic[1:4]) == "\x2a\x4d\x18":
 		reader, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
@@ -49,8 +49,8 @@ func decompress(stream io.Reader) (io.ReadCloser, error) {
 
 // unpack makes a layer of an uncompressed tar, and returns its id with a hold. It reads the
 // stream to its end. Unless diffID is empty, that must be the stream's digest.
-func (s *Store) unpack(ctx context.Context, below []string, tar io.Reader, diffID string) (string, error) {
-	return s.addLayer(ctx, below, func(dir string, limit int64) (string, int64, error) {
+func (s *Store) unpack(ctx context.Context, below []string, tar io.Reader, diffID string, estimate int64) (string, error) {
+	return s.addLayer(ctx, below, estimate, func(dir string, limit int64) (string, int64, error) {
 		hash := sha256.New()
 		// Headers and padding take no space on disk, but they must end too.
 		bounded := &boundedReader{tar, 2 * int64(s.settings().MaxSize), s.errTooLarge()}

@@ -14,8 +14,8 @@ import (
 // build builds the Dockerfile in the body's context. Its parameters are spelled as those of Docker's API.
 func build(c call) (any, error) {
 	var in struct {
-		Name, Dockerfile, Target, BuildArgs, Labels, Template, NetworkMode string
-		NoCache, Pull                                                      bool
+		Name, Dockerfile, Target, BuildArgs, Labels, Template, NetworkMode, Platform string
+		NoCache, Pull                                                                bool
 	}
 	if err := json.Unmarshal(c.Input, &in); err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func build(c call) (any, error) {
 		}
 	}
 	request := fleet.BuildRequest{Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
-		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, NoCache: in.NoCache, Pull: in.Pull, Report: c.report,
+		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, Platform: in.Platform, NoCache: in.NoCache, Pull: in.Pull, Report: c.report,
 	}}
 	if err := cmp.Or(decodeMap("buildargs", in.BuildArgs, &request.BuildArgs), decodeMap("labels", in.Labels, &request.Labels)); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -57,7 +58,7 @@ func Routes() (routes []*httpapi.Route[API]) {
 		panic(err) // the file is part of the program
 	}
 	handlers := map[string]func(call) (any, error){
-		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "build": build, "prune": prune,
+		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "build": build, "prune": prune, "export": export,
 	}
 	for _, described := range file.Routes {
 		described.Input["additionalProperties"] = false
@@ -84,6 +85,11 @@ func (api API) serve(c *httpapi.Call, action string, handle func(call) (any, err
 	}
 	if api.Audit != nil && c.R.Method != http.MethodGet {
 		record(api.Audit, action, in, data, err)
+	}
+	if _, sent := data.(sentArchive); sent && err != nil {
+		panic(http.ErrAbortHandler) // the status has gone out, so only a broken connection can tell the client
+	} else if sent {
+		return nil
 	}
 	return out.finish(data, withStatus(err))
 }
@@ -139,8 +145,8 @@ func (c call) target() string {
 func list(c call) (any, error) {
 	return struct {
 		Images []image.Info `json:"images"`
-		Bytes  int64        `json:"bytes"`
-	}{c.images.List(), c.images.Bytes()}, nil
+		image.Usage
+	}{c.images.List(), c.images.Usage()}, nil
 }
 
 func get(c call) (any, error)    { return c.images.Describe(c.target()) }
@@ -168,11 +174,23 @@ func importArchive(c call) (any, error) {
 	return imported{infos[0], infos[1:]}, nil
 }
 
+// sentArchive is the outcome of a handler that has begun the reply itself.
+type sentArchive struct{}
+
+func export(c call) (data any, err error) {
+	err = c.images.Export(c.ctx, c.target(), func() io.Writer {
+		data = sentArchive{}
+		c.W.Header().Set("Content-Type", "application/gzip")
+		return patientWriter{c.W}
+	})
+	return data, err
+}
+
 func prune(c call) (any, error) {
-	before := c.images.Bytes()
+	before := c.images.Usage().Bytes
 	steps, err := c.images.ClearCache()
 	return struct {
 		Steps int   `json:"steps"`
 		Freed int64 `json:"freed_bytes"`
-	}{steps, max(0, before-c.images.Bytes())}, err
+	}{steps, max(0, before-c.images.Usage().Bytes)}, err
 }

@@ -62,7 +62,8 @@ func (r *reply) send(line any) {
 func (r *reply) finish(data any, err error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.ended = true; err != nil && r.call.Route.Upload {
+	r.ended = true
+	if err != nil && r.call.Route.Upload {
 		r.linger()
 	}
 	switch {
@@ -89,6 +90,14 @@ func (r *reply) linger() {
 			return
 		}
 	}
+}
+
+// patientWriter gives up on a client that takes nothing for [stallTime].
+type patientWriter struct{ w http.ResponseWriter }
+
+func (p patientWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(p.w).SetWriteDeadline(time.Now().Add(stallTime))
+	return p.w.Write(data)
 }
 
 // recorder keeps a reply.

@@ -88,8 +88,8 @@ func (s *Store) Pack(ctx context.Context, r *Record, to io.Writer) error {
 }
 
 // Import makes a snapshot of an archive: an export, or a tar, gzipped or not,
-// of a project or with the paths of a sandbox.
-func (s *Store) Import(ctx context.Context, archive io.Reader, request Request) (Info, error) {
+// of a project or with the paths of a sandbox. Unless over is zero, it takes the place of the archive's image.
+func (s *Store) Import(ctx context.Context, archive io.Reader, request Request, over ImageRef) (Info, error) {
 	if err := request.Check(); err != nil {
 		return Info{}, err
 	}
@@ -104,7 +104,14 @@ func (s *Store) Import(ctx context.Context, archive io.Reader, request Request) 
 		head, err := readManifest(result.Manifest)
 		if err != nil {
 			return err
-		} else if err := s.checkImport(head, result); err != nil {
+		}
+		if over.ID != "" {
+			if head.Image == "" {
+				return badArchive("the archive's files lie on no image, so there is none to replace; import it without one, and name the image when you create a sandbox")
+			}
+			head.Image, head.ImageName = over.ID, over.Name
+		}
+		if err := s.checkImport(head, result); err != nil {
 			return err
 		}
 		r.Workspace, r.Rooted, r.Bytes, r.Copied = head.Workspace, head.Rooted, result.Bytes, result.Copied
@@ -126,7 +133,7 @@ func (s *Store) checkImport(head archiveManifest, unpacked layer.Result) error {
 		return badArchive(`the archive has files of several users, and this server's sandboxes have only one; "sandhost doctor" says what they lack`)
 	} else if err := s.retainImage(head.Image); err != nil {
 		return badArchive("the archive's files lie on the image %.200q, with the id %.100q, which this server does not have; "+
-			`get the same image with "sandhost image pull" or "sandhost image import", and then import the archive again`, head.ImageName, head.Image)
+			`get it with "sandhost image pull" or "sandhost image import", or name an image to lay the files over, such as a rebuild of it, with --image NAME (?image=NAME)`, head.ImageName, head.Image)
 	}
 	s.releaseImage(head.Image)
 	return nil
@@ -144,7 +151,8 @@ func (s *Store) unpack(ctx context.Context, archive io.Reader, into string) (lay
 	received := make(chan error)
 	go func() {
 		_, err := io.Copy(packed, archive)
-		if _ = packed.Close(); errors.Is(err, syscall.EPIPE) {
+		_ = packed.Close()
+		if errors.Is(err, syscall.EPIPE) {
 			err = nil // the job has stopped reading, and says why
 		}
 		received <- err

@@ -30,7 +30,8 @@ func (s *Store) expire(id string) {
 	due := false
 	if err == nil && !e.ExpiresAt.IsZero() && s.opts.Closing.Err() == nil {
 		left := time.Until(e.ExpiresAt)
-		if due = left <= 0; !due {
+		due = left <= 0
+		if !due {
 			e.expiry = time.AfterFunc(left, func() { s.expire(id) })
 		}
 	}

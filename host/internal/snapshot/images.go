@@ -9,6 +9,9 @@ type Images interface {
 	Release(id string)
 }
 
+// ImageRef is an image that the caller holds, and the name that it was asked for by.
+type ImageRef struct{ ID, Name string }
+
 // retainImage ignores the id "".
 func (s *Store) retainImage(id string) error {
 	if id == "" {

@@ -39,9 +39,9 @@ func (s *Store) placePlainArchive(ctx context.Context, id string) error {
 	case err != nil:
 		return err
 	case has("oci-layout") && has("blobs"), has("manifest.json") && (has("repositories") || hasImageLayer(root.FS())):
-		return badArchive(`the archive is a container image, as "docker save" writes it, and holds layers instead of files; send it to POST /v1/images/import`)
+		return badArchive(`the archive is a container image, as "docker save" writes it, and holds layers instead of files; use "sandhost image import" (POST /v1/images/import)`)
 	case has("etc") && has("usr") && (has("bin") || !sandboxPaths):
-		return badArchive("the archive holds a system, with etc/ and usr/; send it to POST /v1/images/import, or, %s", keepPaths)
+		return badArchive("the archive holds a system, with etc/ and usr/; use \"sandhost image import\" (POST /v1/images/import), or, %s", keepPaths)
 	case onlyOwn && (has("tmp") || has("var/tmp")), sandboxPaths && hidden == "":
 		return nil
 	case sandboxPaths:

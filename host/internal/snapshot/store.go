@@ -287,7 +287,8 @@ func (s *Store) unlist(name string) (id string, err error) {
 	if err := os.Rename(s.path(e.ID, recordFile), s.path(e.ID, unlistedFile)); err != nil {
 		return "", err
 	}
-	if e.listed, e.uses = false, e.uses+1; e.expiry != nil {
+	e.listed, e.uses = false, e.uses+1
+	if e.expiry != nil {
 		e.expiry.Stop()
 	}
 	return e.ID, nil

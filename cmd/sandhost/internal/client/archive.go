@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/term"
@@ -19,17 +20,22 @@ import (
 // standardStream is the file name that means stdin or stdout.
 const standardStream = "-"
 
-// Export saves a snapshot's archive. A file is replaced only once all of it has arrived.
+// Export saves a snapshot's archive.
 func (f Fleet) Export(ctx context.Context, name, file string) error {
 	path, err := route("snapshots", name, "/export")
 	if err != nil {
 		return err
 	}
+	return f.saveArchive(file, func() (*http.Response, error) { return f.send(ctx, http.MethodGet, f.endpoint(path, nil), "", nil) })
+}
+
+// saveArchive saves the reply to a request. A file is replaced only once all of it has arrived.
+func (f Fleet) saveArchive(file string, request func() (*http.Response, error)) error {
 	if file == standardStream {
 		if term.IsTerminal(int(f.std.Out.Fd())) {
 			return errors.New("an archive is not for a terminal; name a file, or redirect stdout")
 		}
-		return f.receiveArchive(ctx, path, f.std.Out)
+		return f.receiveArchive(request, f.std.Out)
 	}
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		file = target
@@ -43,14 +49,14 @@ func (f Fleet) Export(ctx context.Context, name, file string) error {
 		return fmt.Errorf("writing %s: %w", file, errors.Unwrap(err))
 	}
 	defer func() { _ = partial.Cleanup() }() // the first error says more
-	if err := f.receiveArchive(ctx, path, partial); err != nil {
+	if err := f.receiveArchive(request, partial); err != nil {
 		return err
 	}
 	return partial.CloseAtomicallyReplace()
 }
 
-func (f Fleet) receiveArchive(ctx context.Context, path string, to io.Writer) error {
-	response, err := f.send(ctx, http.MethodGet, f.endpoint(path, nil), "", nil)
+func (f Fleet) receiveArchive(request func() (*http.Response, error), to io.Writer) error {
+	response, err := request()
 	if err != nil {
 		return err
 	}
@@ -64,8 +70,8 @@ func (f Fleet) receiveArchive(ctx context.Context, path string, to io.Writer) er
 	return nil
 }
 
-// Import makes a snapshot of an archive.
-func (f Fleet) Import(ctx context.Context, file, name string) error {
+// Import makes a snapshot of an archive. An image takes the place of the archive's own.
+func (f Fleet) Import(ctx context.Context, file, name, image string) error {
 	from := f.std.In
 	if file != standardStream {
 		var err error
@@ -82,10 +88,16 @@ func (f Fleet) Import(ctx context.Context, file, name string) error {
 	if name != "" {
 		query.Set("name", name)
 	}
+	if image != "" {
+		query.Set("image", image)
+	}
 	bar := newProgress(f.std.Err, info.Size())
 	body := bar.watch(file, from)
 	response, err := f.send(ctx, http.MethodPost, f.endpoint("/v1/snapshots/import", query), "application/gzip", body)
 	if bar.finish(); err != nil {
+		if failed, ok := errors.AsType[*apiError](err); ok {
+			failed.message = strings.TrimPrefix(failed.message, "body: ") // the user has named a file
+		}
 		return cmp.Or(body.failure(), err)
 	}
 	defer response.Body.Close()

@@ -14,10 +14,10 @@ import (
 type Build struct {
 	Names []string
 	// Dockerfile is a local path, "-" for stdin, or "" for the one in the context.
-	Dockerfile                string
-	Args, Labels              map[string]string
-	Target, Template, Network string
-	NoCache, Pull             bool
+	Dockerfile                          string
+	Args, Labels                        map[string]string
+	Target, Template, Network, Platform string
+	NoCache, Pull                       bool
 }
 
 // BuildImage sends the server a folder, and has it build an image with that as the context.
@@ -30,7 +30,7 @@ func (f Fleet) BuildImage(ctx context.Context, dir string, in Build) error {
 	labels, _ := json.Marshal(in.Labels) // likewise
 	query := url.Values{}
 	for name, value := range map[string]string{
-		"name": strings.Join(in.Names, ","), "dockerfile": sentDockerfile, "buildargs": string(args), "labels": string(labels), "target": in.Target,
+		"name": strings.Join(in.Names, ","), "dockerfile": sentDockerfile, "buildargs": string(args), "labels": string(labels), "target": in.Target, "platform": in.Platform,
 		"template": in.Template, "networkmode": in.Network, "nocache": strconv.FormatBool(in.NoCache), "pull": strconv.FormatBool(in.Pull),
 	} {
 		if value != "" {

@@ -55,6 +55,14 @@ func (f Fleet) ImportImage(ctx context.Context, file, name string) error {
 	return cmp.Or(body.failure(), err)
 }
 
+// ExportImage saves an image as an archive that [Fleet.ImportImage] takes.
+func (f Fleet) ExportImage(ctx context.Context, name, file string) error {
+	body, _ := json.Marshal(map[string]string{"image": name}) // cannot fail
+	return f.saveArchive(file, func() (*http.Response, error) {
+		return f.send(ctx, http.MethodPost, f.endpoint("/v1/images/export", nil), "application/json", bytes.NewReader(body))
+	})
+}
+
 // upload is a request's body whose size is known, for showing how much of it has arrived.
 type upload struct {
 	*watched
@@ -152,7 +160,9 @@ type imageInfo struct {
 	Others []imageInfo `json:"others"`
 }
 
-func (i imageInfo) ids() []string { return append([]string{i.ID}, imageList{i.Others}.ids()...) }
+func (i imageInfo) ids() []string {
+	return append([]string{i.ID}, imageList{Images: i.Others}.ids()...)
+}
 
 func (i imageInfo) table() string {
 	text := sheet(slices.Concat([][]string{
@@ -166,7 +176,10 @@ func (i imageInfo) table() string {
 }
 
 type imageList struct {
-	Images []imageInfo `json:"images"`
+	Images  []imageInfo `json:"images"`
+	Bytes   int64       `json:"bytes"`
+	Unnamed int64       `json:"unnamed_bytes"`
+	Cache   int64       `json:"cache_bytes"`
 }
 
 func (l imageList) ids() (ids []string) {
@@ -187,5 +200,15 @@ func (l imageList) table() string {
 			rows = append(rows, []string{name, fmt.Sprintf("%.12s", strings.TrimPrefix(i.ID, "sha256:")), size(i.Bytes), moment(i.CreatedAt)})
 		}
 	}
-	return table(rows)
+	text := table(rows)
+	if l.Bytes > 0 {
+		text += fmt.Sprintf("\nThe store takes %s.\n", size(l.Bytes))
+	}
+	if l.Unnamed > 0 {
+		text += fmt.Sprintf("%s of it has no name, and stays until the sandboxes, snapshots and builds that use it are gone.\n", size(l.Unnamed))
+	}
+	if l.Cache > 0 {
+		text += fmt.Sprintf("%s of it is the cache of builds, which \"sandhost image prune\" empties.\n", size(l.Cache))
+	}
+	return text
 }

@@ -148,6 +148,7 @@ type snapshotInfo struct {
 	Name      string            `json:"name"`
 	Sandbox   string            `json:"sandbox"`
 	Template  string            `json:"template"`
+	Image     string            `json:"image"`
 	Bytes     int64             `json:"bytes"`
 	Labels    map[string]string `json:"labels"`
 	CreatedAt time.Time         `json:"created_at"`
@@ -157,7 +158,7 @@ func (s snapshotInfo) ids() []string { return []string{s.ID} }
 
 func (s snapshotInfo) table() string {
 	return sheet(append([][]string{
-		{"ID", s.ID}, {"Name", s.Name}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
+		{"ID", s.ID}, {"Name", s.Name}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Image", s.Image}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
 	}, labelRows(s.Labels)...))
 }
 
@@ -176,6 +177,12 @@ func (l snapshotList) table() string {
 	rows := [][]string{{"ID", "NAME", "SANDBOX", "TEMPLATE", "SIZE", "CREATED"}}
 	for _, s := range l.Snapshots {
 		rows = append(rows, []string{s.ID, s.Name, s.Sandbox, s.Template, size(s.Bytes), moment(s.CreatedAt)})
+	}
+	if slices.ContainsFunc(l.Snapshots, func(s snapshotInfo) bool { return s.Image != "" }) {
+		rows[0] = append(rows[0], "IMAGE")
+		for i, s := range l.Snapshots {
+			rows[i+1] = append(rows[i+1], s.Image)
+		}
 	}
 	return table(rows)
 }
