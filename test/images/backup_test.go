@@ -66,7 +66,7 @@ func TestBuildsWithinASmallStore(t *testing.T) {
 		build(t, s, "-t", "large", large)
 		harness.Contains(t, build(t, s, "-t", "small", small), "CACHED")
 		harness.Contains(t, build(t, s, "-t", "large", large), "/large\nCACHED", "/after\nCACHED")
-		postBuild(t, s, "", "FROM busybox\nRUN head -c 3000000 /dev/urandom >/large\nRUN false").Fails(422, "exit code 1")
+		postBuild(t, s, "", "FROM busybox\nRUN head -c 3000000 /dev/urandom >/large\nRUN false").Fails(400, "exit code 1")
 		s.Get(t, "/v1/images").OK(harness.J{"cache_bytes": 0})
 	})
 	t.Run("a context counts towards the total", func(t *testing.T) {
@@ -79,12 +79,12 @@ func TestBuildsWithinASmallStore(t *testing.T) {
 		build(t, s, contextDir(t, "FROM busybox\nRUN touch /room"))
 	})
 	t.Run("mistakes are named", func(t *testing.T) {
-		postBuild(t, s, "platform=linux/s390x", "FROM busybox").Fails(422, "this server builds for linux/")
+		postBuild(t, s, "platform=linux/s390x", "FROM busybox").Fails(400, "this server builds for linux/")
 		harness.Contains(t, build(t, s, "--platform", "linux", contextDir(t, "FROM busybox\nUSER nope")), "warning: no sandbox can start", `no user "nope"`)
 		printed, _ := tryBuild(t, s, contextDir(t, "FROM busybox\nCOPY .env /", ".env", "", ".dockerignore", ".env"))
 		harness.Contains(t, printed, "as .dockerignore leaves it out")
 		printed, _ = tryBuild(t, s, contextDir(t, "FROM busybox\nCOPY .env /"))
 		harness.Contains(t, printed, "is not in the build's context\n")
-		postBuild(t, s, "template=closed", "FROM busybox\nRUN wget http://b.example/").Fails(422, "the network refused: ", "b.example")
+		postBuild(t, s, "template=closed", "FROM busybox\nRUN wget http://b.example/").Fails(400, "the network refused: ", "b.example")
 	})
 }

@@ -132,17 +132,16 @@ func (c *copyFiles) matches(from tree, source string) ([]string, error) {
 	}
 	_, n, err := follow(from, name)
 	if err == nil && n == nil {
-		err = errNotFound(source, c.from)
-		if files, ok := from.(*archive); ok && files.ignores(name) {
-			err = fmt.Errorf("%w, as .dockerignore leaves it out", err)
-		}
+		err = errNotFound(from, source, c.from)
 	}
 	return []string{name}, err
 }
 
-func errNotFound(name string, from *origin) error {
+func errNotFound(files tree, name string, from *origin) error {
 	if from != nil {
 		return fmt.Errorf("%.200q is not in the stage or image that it is taken from", name)
+	} else if a, ok := files.(*archive); ok && a.ignores(path.Join("/", name)) {
+		return fmt.Errorf("%.200q is not in the build's context, as .dockerignore leaves it out", name)
 	}
 	return fmt.Errorf("%.200q is not in the build's context", name)
 }
@@ -216,7 +215,7 @@ func (c *copyFiles) addPaths(ctx context.Context, b *builder, cp copier, source 
 		switch {
 		case err != nil:
 		case n == nil:
-			err = errNotFound(resolved, c.from)
+			err = errNotFound(cp.from, resolved, c.from)
 		case n.isFolder():
 			err = cp.folder(resolved, c.dest)
 		default:

@@ -151,7 +151,7 @@ func (b *builder) planMount(ctx context.Context, d *draft, m mount, target strin
 	case m.kind == "bind":
 		files = b.filesOf(ctx, m.from)
 		if source, top, err = follow(files, m.source); err == nil && top == nil {
-			err = errNotFound(m.source, m.from)
+			err = errNotFound(files, m.source, m.from)
 		}
 	case m.kind == "cache" && withCaches && (!b.NoCache || b.saved[m.cacheKey()]):
 		if img := b.Images.Cached(m.cacheKey()); img != nil {
