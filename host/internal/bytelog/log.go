@@ -215,7 +215,10 @@ func (l *Log) write(p []byte, obeyHolds bool) (int, error) {
 		if written == len(p) {
 			return written, nil
 		}
-		if l.end > l.origin && (l.end-l.origin)%l.size == 0 && l.end-l.start+int64(len(p)-written) > l.size {
+		// The ring can grow only at its edge. A lossless one that wraps with bytes unread
+		// would be full before the next edge, and stall a writer that is far below the limit.
+		needsRoom := l.end-l.start+int64(len(p)-written) > l.size || l.lossless && l.end > l.start
+		if l.end > l.origin && (l.end-l.origin)%l.size == 0 && needsRoom {
 			l.origin = l.end - l.size
 			l.grow()
 		}
