@@ -94,23 +94,56 @@ func sessionFor(t *pdk.Task, in execInput) (s *session, err error) {
 			return nil, err
 		}
 	}
-	var dir string
-	if in.ExecDir != "" {
-		if dir, err = t.Dir("exec_dir", in.ExecDir); err != nil {
-			return nil, err
-		}
+	dir, err := execDir(t, in)
+	if err != nil {
+		return nil, err
 	}
 	s, err = openSession(t, in.SessionID, state{Dir: dir}, in.SessionID == "", 0)
 	if err == nil && in.SessionID != "" {
 		err = s.Pin() // the client has kept the id, so the session is no longer a one-off
 	}
+	if err == nil && in.User == "" && s.State.User != "" {
+		if _, err = t.ActAs("user", s.State.User); err == nil && dir != "" {
+			dir, err = t.Dir("exec_dir", in.ExecDir)
+		}
+	}
 	if err == nil && dir != "" && dir != s.State.Dir {
 		err = save(s, state{Dir: dir, Snapshot: s.State.Snapshot, User: s.State.User})
 	}
-	if err == nil && in.User == "" && s.State.User != "" {
-		_, err = t.ActAs("user", s.State.User)
-	}
 	return s, err
+}
+
+// execDir checks exec_dir before a session is made for the request. If the
+// sandbox's user may not reach it, the user of the named session tries.
+func execDir(t *pdk.Task, in execInput) (string, error) {
+	if in.ExecDir == "" {
+		return "", nil
+	}
+	dir, refused := t.Dir("exec_dir", in.ExecDir)
+	if refused == nil || in.User != "" || in.SessionID == "" || !isDenied(t, in.ExecDir) {
+		return dir, refused
+	}
+	s, err := openSession(t, in.SessionID, state{}, false, 0) // only this brings back a lost session
+	if err != nil {
+		return "", err
+	}
+	if s.State.User == "" {
+		if s.Created && t.Hint == "" { // a recovered session has a hint
+			_ = s.Close() // the refusal is the error to tell
+		}
+		return "", refused
+	}
+	if _, err := t.ActAs("user", s.State.User); err != nil {
+		return "", err
+	}
+	return t.Dir("exec_dir", in.ExecDir)
+}
+
+// isDenied reports whether the task's user may not reach a path.
+func isDenied(t *pdk.Task, path string) bool {
+	_, err := t.Stat(path)
+	e, ok := errors.AsType[*abi.Error](err)
+	return ok && e.ErrnoName == "EACCES"
 }
 
 func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {

@@ -175,8 +175,9 @@ type createInput struct {
 func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
 	initial := state{User: in.User}
 	sandbox, err := pdk.Do(t, abi.SandboxInfo, abi.None{})
+	var asked abi.Account
 	if err == nil && in.User != "" {
-		_, err = t.ActAs("user", in.User)
+		asked, err = t.ActAs("user", in.User)
 	}
 	if err == nil && in.ExecDir != "" {
 		initial.Dir, err = t.Dir("exec_dir", in.ExecDir)
@@ -199,7 +200,12 @@ func createSession(t *pdk.Task, in createInput) (sessionInfo, error) {
 		return sessionInfo{}, err
 	}
 	if in.User != "" && in.User != s.State.User {
-		return sessionInfo{}, pdk.Fail(409, "session %q exists already, with another user; close it, or name the user in each exec", s.Name)
+		// One account has several spellings, such as "root", "0" and none at all.
+		if own, err := t.ActAs("user", s.State.User); err != nil {
+			return sessionInfo{}, err
+		} else if own != asked {
+			return sessionInfo{}, pdk.Fail(409, "session %q exists already, with another user; close it, or name the user in each exec", s.Name)
+		}
 	}
 	if !s.Created && t.Hint == "" {
 		t.Message = "The session exists already, and is unchanged"

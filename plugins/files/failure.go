@@ -74,6 +74,7 @@ func route[In request, Out any](name string, handle func(*pdk.Task, In) (Out, er
 			return out, err
 		}
 		f.Operation, f.Path = in.about()
+		suggestSudo(t, in, f)
 		reply := t.Envelope(f)
 		reply.Success, reply.Message = false, f.Message
 		return out, t.ReplyJSON(200, reply)

@@ -42,7 +42,7 @@ func exec(t *pdk.Task, in execInput) (*result, error) {
 		return nil, err
 	}
 	if in.ExecDir != "" {
-		if _, err := t.Dir("exec_dir", in.ExecDir); err != nil && in.Strict {
+		if err := checkExecDir(t, in); err != nil && in.Strict {
 			return nil, err
 		} else if err != nil {
 			in.ExecDir, t.Hint = "", err.Error()+"; the session's directory was used."

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
@@ -30,4 +34,37 @@ func checkUser(t *pdk.Task, s *session, user string) error {
 		return pdk.Fail(409, "session %q runs as %s, and nothing was run; use another session for %s, or sudo in this one", s.Name, own.Name, user)
 	}
 	return err
+}
+
+// checkExecDir checks exec_dir. If the sandbox's user may not reach it, the user of the named session tries.
+func checkExecDir(t *pdk.Task, in execInput) error {
+	_, refused := t.Dir("exec_dir", in.ExecDir)
+	if refused == nil || in.User != "" || in.ID == "" || !isDenied(t, in.ExecDir) {
+		return refused
+	}
+	s, err := openSession(t, in.ID, state{NoChange: defaultNoChange}, false) // only this brings back a lost session
+	if err != nil {
+		return err
+	}
+	if s.Created && s.Lost == nil {
+		_ = s.Close() // the refusal is the error to tell
+		return refused
+	}
+	v, err := savedOf(t, s)
+	if err == nil {
+		err = actAs(t, v.User)
+	}
+	if err != nil {
+		return err
+	}
+	_, refused = t.Dir("exec_dir", in.ExecDir)
+	_, err = t.ActAs("user", "")
+	return cmp.Or(refused, err)
+}
+
+// isDenied reports whether the task's user may not reach a path.
+func isDenied(t *pdk.Task, path string) bool {
+	_, err := t.Stat(path)
+	e, ok := errors.AsType[*abi.Error](err)
+	return ok && e.ErrnoName == "EACCES"
 }

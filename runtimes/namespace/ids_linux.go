@@ -209,11 +209,12 @@ func (ids *idSpace) takeSlot() (int, error) {
 
 // claimLocked reserves a block against other servers, until this one ends. ids.mu must be held.
 func (ids *idSpace) claimLocked(block int) bool {
-	if ids.first == 0 {
+	switch {
+	case ids.first == 0:
 		return true
-	} else if ids.grantee(block) != "" {
+	case ids.grantee(block) != "":
 		return false
-	} else if ids.claims == nil {
+	case ids.claims == nil:
 		ids.claims, _ = os.OpenFile(claimsFile, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600) // /run may be read-only
 	}
 	lock := unix.Flock_t{Type: unix.F_WRLCK, Start: int64(ids.first + block*blockSize), Len: blockSize}

@@ -88,7 +88,7 @@ func (s *Sandbox) boot() error {
 	}
 	if s.image != nil {
 		// RLIMIT_NPROC keeps each user out of the init's reserve of threads, but not several together.
-		if err := s.cgroups.LimitProcesses(int(opts.Limits.Processes)); err != nil {
+		if err := s.cgroups.LimitProcesses(opts.Limits.Processes); err != nil {
 			return err
 		}
 	}

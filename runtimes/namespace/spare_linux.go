@@ -24,7 +24,7 @@ type blankKind struct {
 func kindOf(o runtimes.BootSpec) blankKind {
 	kind := blankKind{image: o.Image != nil, hostNetwork: o.Port == 0}
 	if kind.image {
-		kind.processes = int(o.Limits.Processes)
+		kind.processes = o.Limits.Processes
 	}
 	return kind
 }

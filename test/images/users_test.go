@@ -84,6 +84,12 @@ func TestAPulledImageRunsPostgreSQLAndNginxAndSoDoesItsFork(t *testing.T) {
 			t.Errorf("the CLI prints %q: %v", out, err)
 		}
 	})
+	t.Run("a service that /v1/bash has started serves the command line", func(t *testing.T) {
+		cli := harness.Command(t, s.Dir, "exec", "--url", s.URL, "--sandbox", c.id, "--user", "postgres", "--", "psql", "-Atc", "select 1")
+		if out, err := cli.Output(); err != nil || string(out) != "1\n" {
+			t.Errorf("psql prints %q: %v", out, err)
+		}
+	})
 	t.Run("a shell keeps its user", func(t *testing.T) {
 		c.post(t, "/v1/shell/exec", harness.J{"id": "s", "command": "export A=1; id -un", "user": "ada"}).OK().Has("data.output", "ada")
 		c.post(t, "/v1/shell/exec", harness.J{"id": "s", "command": "id", "user": "root"}).Fails(409, "ada")
@@ -113,10 +119,44 @@ func TestTheFileAPIIsTheImagesUserOrWithSudoRoot(t *testing.T) {
 	s := harness.Start(t, harness.Options{Isolation: harness.Namespace, Config: registry.Config()})
 	c := computerOf(t, s, s.Post(t, "/v1/sandboxes", harness.J{"image": image}))
 	c.post(t, "/v1/file/write", harness.J{"file": "own", "content": "x"}).OK()
-	c.post(t, "/v1/file/write", harness.J{"file": "/etc/refused", "content": "x"})
+	c.post(t, "/v1/file/write", harness.J{"file": "/etc/refused", "content": "x"}).Has("hint", "sudo")
 	c.post(t, "/v1/file/write", harness.J{"file": "/etc/forced", "content": "x", "sudo": true}).OK()
 	c.post(t, "/v1/file/write", harness.J{"file": "own", "content": "y", "sudo": true}).OK()
 	c.prints(t, "", "echo $(id -u) $(cat own) $(stat -c %u:%g own /etc/forced /etc/refused)", "1000 y 1000:1000 0:0")
+
+	t.Run("exec_dir is checked as the session's user", func(t *testing.T) {
+		c.prints(t, "root", "mkdir -p /closed/in; chmod 700 /closed", "")
+		c.post(t, "/v1/bash/sessions/create", harness.J{"session_id": "r", "user": "0"}).OK()
+		exec := harness.J{"session_id": "r", "exec_dir": "/closed/in", "command": "pwd"}
+		c.post(t, "/v1/bash/exec", exec).OK(harness.J{"stdout": "/closed/in\n"})
+		s.Post(t, "/v1/sandboxes/"+c.id+"/stop", harness.J{}).OK()
+		c.post(t, "/v1/bash/exec", exec).OK(harness.J{"stdout": "/closed/in\n"})
+		exec["session_id"] = "new"
+		c.post(t, "/v1/bash/exec", exec).Fails(422, "/closed/in")
+		c.post(t, "/v1/bash/sessions/new/close", nil).Fails(404, "new")
+	})
+	t.Run("exec_dir is checked as the shell's user", func(t *testing.T) {
+		image := registry.PushTar(t, "as-nobody", harness.SystemTar(t, harness.Debian), v1.Config{User: "65534"})
+		c := computerOf(t, s, s.Post(t, "/v1/sandboxes", harness.J{"image": image}))
+		c.post(t, "/v1/shell/exec", harness.J{"id": "r", "command": "mkdir -p /closed/in; chmod 700 /closed", "user": "root"}).OK()
+		c.post(t, "/v1/shell/exec", harness.J{"id": "r", "command": "pwd", "exec_dir": "/closed/in", "strict": true}).OK().Has("data.output", "/closed/in")
+	})
+	t.Run("a session's user has several spellings", func(t *testing.T) {
+		c.post(t, "/v1/bash/sessions/create", harness.J{"session_id": "r", "user": "root"}).OK()
+		c.post(t, "/v1/bash/sessions/create", harness.J{"session_id": "u"}).OK()
+		c.post(t, "/v1/bash/sessions/create", harness.J{"session_id": "u", "user": "1000:1000"}).OK()
+		c.post(t, "/v1/bash/sessions/create", harness.J{"session_id": "u", "user": "root"}).Fails(409, "another user")
+	})
+	t.Run("sudo can repair /etc/passwd", func(t *testing.T) {
+		c.prints(t, "root", "head -c 5000000 /dev/zero >/etc/passwd", "")
+		c.post(t, "/v1/file/write", harness.J{"file": "/etc/passwd", "content": "", "sudo": true}).OK()
+		c.prints(t, "root", "id -u", "0")
+	})
+	t.Run("an image with no shell says what to install", func(t *testing.T) {
+		c.prints(t, "root", "rm /bin/sh", "")
+		c.post(t, "/v1/bash/exec", harness.J{"command": "true"}).Fails(503, "bash")
+		c.post(t, "/v1/bash/exec", harness.J{"command": "true", "exec_dir": "/tmp"}).Fails(503, "bash")
+	})
 }
 
 func TestAForkOfTheDefaultSandboxHasItsPrivateFiles(t *testing.T) {

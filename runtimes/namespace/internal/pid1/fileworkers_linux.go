@@ -72,11 +72,12 @@ func serveFiles(conn wire.Conn) {
 			return
 		}
 		who, caps := User{}, uint64(rootCapabilities)
-		if request.Op == filecall.ListHeld || request.Op == filecall.ListSockets {
+		switch {
+		case request.Op == filecall.ListHeld || request.Op == filecall.ListSockets:
 			caps |= 1 << unix.CAP_SYS_PTRACE
-		} else if request.As != nil && request.As.UID != 0 {
+		case request.As != nil && request.As.UID != 0:
 			who, caps = *request.As, 0
-		} else if request.As != nil {
+		case request.As != nil:
 			who = *request.As
 		}
 		if err == nil {
