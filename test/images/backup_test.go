@@ -1,7 +1,9 @@
 package images
 
 import (
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"testing"
@@ -87,4 +89,33 @@ func TestBuildsWithinASmallStore(t *testing.T) {
 		harness.Contains(t, printed, "is not in the build's context\n")
 		postBuild(t, s, "template=closed", "FROM busybox\nRUN wget http://b.example/").Fails(400, "the network refused: ", "b.example")
 	})
+}
+
+func TestAReloadEndsTheConnectionsOfABuild(t *testing.T) {
+	connected := make(chan struct{}, 1)
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		connected <- struct{}{}
+		<-r.Context().Done()
+	}))
+	defer silent.Close()
+	defer silent.CloseClientConnections()
+	open := fmt.Sprintf("[templates.build]\nnetwork = { mode = 'public', private = [%q] }", silent.Listener.Addr())
+	s := harness.Start(t, harness.Options{Config: open})
+	s.ImportSystem(t, harness.BusyBox)
+	for _, step := range []string{"RUN unset no_proxy; wget " + silent.URL + "/file", "ADD " + silent.URL + "/file /"} {
+		ended, dir := make(chan string, 1), contextDir(t, "FROM busybox\n"+step)
+		go func() {
+			printed, _ := tryBuild(t, s, dir)
+			ended <- printed
+		}()
+		select {
+		case <-connected:
+		case printed := <-ended:
+			t.Fatal(printed)
+		}
+		s.Reload(t, "[templates.build]\nnetwork = { mode = 'public' }")
+		harness.Eventually(t, "the build ends", func() bool { return len(ended) > 0 })
+		harness.Contains(t, <-ended, "Dockerfile line 2")
+		s.Reload(t, open)
+	}
 }

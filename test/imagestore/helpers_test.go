@@ -24,9 +24,9 @@ import (
 
 type J = harness.J
 
-func start(t *testing.T, config string, env ...string) *harness.Server {
+func start(t *testing.T, config string) *harness.Server {
 	t.Helper()
-	env = append([]string{"DOCKER_CONFIG=", "REGISTRY_AUTH_FILE=", "XDG_RUNTIME_DIR=", "XDG_CONFIG_HOME="}, env...)
+	env := []string{"DOCKER_CONFIG=", "REGISTRY_AUTH_FILE=", "XDG_RUNTIME_DIR=", "XDG_CONFIG_HOME="}
 	return harness.Start(t, harness.Options{Isolation: harness.Namespace, Config: config, Env: env})
 }
 

@@ -156,7 +156,7 @@ func TestPull(t *testing.T) {
 	sub("callers share one download, which outlasts the first", func(t *testing.T) {
 		var downloads atomic.Int32
 		proceed := make(chan struct{})
-		instead(topDigest, func(w http.ResponseWriter, r *http.Request) {
+		instead(topDigest, func(w http.ResponseWriter, _ *http.Request) {
 			downloads.Add(1)
 			_ = http.NewResponseController(w).Flush()
 			blob := must(io.ReadAll(must(top.Compressed())))

@@ -75,11 +75,12 @@ func (d *draft) put(name string, n *node) error {
 // makeFolder is mkdir -p, and returns the resolved path. Folders that exist stay as they are.
 func (d *draft) makeFolder(name string, o owner) (string, error) {
 	resolved, n, err := d.resolve(name)
-	if err != nil || n.isFolder() {
+	switch {
+	case err != nil || n.isFolder():
 		return resolved, err
-	} else if n != nil {
+	case n != nil:
 		return "", fmt.Errorf("%s is a file, and not a folder", name)
-	} else if len(resolved) > maxPathBytes {
+	case len(resolved) > maxPathBytes:
 		return "", fmt.Errorf("the path %.100s... has more than %d bytes", resolved, maxPathBytes)
 	}
 	if _, err := d.makeFolder(path.Dir(resolved), o); err != nil {

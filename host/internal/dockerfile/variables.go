@@ -45,13 +45,6 @@ func (v *variables) set(name, value string) {
 	}
 }
 
-// setDefault sets a variable unless it is set.
-func (v *variables) setDefault(name, value string) {
-	if v.index(name) < 0 {
-		v.set(name, value)
-	}
-}
-
 // meteredVariables stops giving values once an expansion has taken too many bytes,
 // so that a Dockerfile that doubles a value on each line cannot fill the server's memory.
 type meteredVariables struct {

@@ -66,6 +66,8 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 	}
 	gate := f.gate(&member{record: downloads})
 	defer gate.Close()
+	f.buildGates.Store(gate, nil)
+	defer f.buildGates.Delete(gate)
 	opts := r.Options
 	opts.Images, opts.Jobs, opts.Network = f.images, f.drivers.own.Layers(), gate
 	opts.Dir, opts.MaxBytes = string(f.paths), int64(f.images.MaxSize())
@@ -149,8 +151,16 @@ func (f *Fleet) bootStep(planned record, img *image.Image, offline bool) (docker
 		remove()
 		return dockerfile.Sandbox{}, err
 	}
+	if r.gate != nil {
+		f.buildGates.Store(r.gate, nil)
+		r.gate.Recheck() // a reload may have come meanwhile
+	}
 	return dockerfile.Sandbox{
-		Machine: r.Machine, Env: stepEnv(r.Sandbox, t), Files: f.paths.files(&m.record), Stop: stop, Remove: remove,
+		Machine: r.Machine, Env: stepEnv(r.Sandbox, t), Files: f.paths.files(&m.record), Stop: stop,
+		Remove: func() {
+			f.buildGates.Delete(r.gate)
+			remove()
+		},
 		Refused: func() []string { return refusalMessages(r.gate) },
 	}, nil
 }

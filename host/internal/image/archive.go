@@ -197,11 +197,12 @@ func (a *archive) dockerImages() (entries []archived, err error) {
 		if err == nil {
 			_, err = p.parse()
 		}
-		if errors.Is(err, errPlatform) {
+		switch {
+		case errors.Is(err, errPlatform):
 			skipped = err
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else {
+		default:
 			entries = append(entries, entry)
 		}
 	}

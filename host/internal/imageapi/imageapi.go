@@ -142,14 +142,16 @@ func (c call) target() string {
 	return in.Image + in.Name
 }
 
-func list(c call) (any, error) {
+func list(c call) (any, error) { //nolint:unparam // every handler has these results
 	return struct {
 		Images []image.Info `json:"images"`
 		image.Usage
 	}{c.images.List(), c.images.Usage()}, nil
 }
 
-func get(c call) (any, error)    { return c.images.Describe(c.target()) }
+func get(c call) (any, error) { return c.images.Describe(c.target()) }
+
+//nolint:unparam // every handler has these results
 func remove(c call) (any, error) { return nil, c.images.Delete(c.target()) }
 
 func pull(c call) (any, error) {
