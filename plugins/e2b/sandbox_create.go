@@ -45,7 +45,7 @@ func lifetimeOf(seconds *int64) int64 {
 	return max(*cmp.Or(seconds, new(int64(defaultSeconds)))*1000, 1)
 }
 
-// plan returns all of the new sandbox but its source.
+// plan returns the settings of the new sandbox, without its template, image or snapshot.
 func (in createInput) plan() (args abi.NewSandbox, record sandboxRecord, err error) {
 	args = abi.NewSandbox{
 		Env: in.Env, Lifetime: lifetimeOf(in.Timeout), OnExpiry: abi.ExpiryDelete, IdleStop: new(int64(0)), Sampled: true,
@@ -90,26 +90,40 @@ func createSandbox(t *pdk.Task, in createInput) (any, error) {
 	args.Labels = record.labels()
 	made, err := createFrom(t, server, in.Template, args)
 	if abi.CodeOf(err) == abi.CodeConflict && args.Name != "" {
-		if made, err = t.GetSandbox(args.Name); abi.CodeOf(err) == abi.CodeNotFound {
-			err = fail(409, "a request with this idempotency key is still in progress")
-		} else if first, _ := boxOf(made); err == nil && first.record.Request != record.Request {
-			err = fail(409, "this idempotency key was used for another request")
-		}
-	}
-	if err != nil {
+		return repeatCreate(t, server, args.Name, record.Request)
+	} else if err != nil {
 		return nil, err
 	}
-	return admitNew(t, server, box{made, record})
+	return startOrDelete(t, server, box{made, record}, args.Lifetime)
 }
 
-// admitNew starts a new sandbox's template. It deletes a sandbox that its client would never hear of.
-func admitNew(t *pdk.Task, server abi.Server, b box) (map[string]any, error) {
+// repeatCreate answers a create that was sent before. It leaves the sandbox as it is.
+func repeatCreate(t *pdk.Task, server abi.Server, name, request string) (any, error) {
+	made, err := t.GetSandbox(name)
+	if abi.CodeOf(err) == abi.CodeNotFound {
+		return nil, fail(409, "a request with this idempotency key is still in progress")
+	} else if err != nil {
+		return nil, err
+	}
+	first, _ := boxOf(made) // one that is not E2B's has no request
+	if first.record.Request != request {
+		return nil, fail(409, "this idempotency key was used for another request")
+	}
+	return first.admission(t, server)
+}
+
+// startOrDelete runs a new sandbox's start command, and then gives the client its whole lifetime.
+// If that fails it deletes the sandbox, which the client would never hear of.
+func startOrDelete(t *pdk.Task, server abi.Server, b box, lifetime int64) (map[string]any, error) {
 	view, err := b.admission(t, server)
 	if err == nil {
 		err = startTemplate(t, b.NamedSandbox)
 	}
+	if err == nil && t.Date().UnixMilli()-b.CreatedAt > 1000 && b.Image != "" {
+		err = b.keepAlive(t, lifetime)
+	}
 	if err != nil {
-		_ = t.DeleteSandbox(b.ID) // or its timeout ends it
+		_ = t.DeleteSandbox(b.ID) // if this fails too, its lifetime ends it
 	}
 	return view, err
 }
@@ -144,7 +158,7 @@ func forkSandbox(t *pdk.Task, in struct {
 	for i, err := range failures {
 		var view map[string]any
 		if err == nil {
-			view, err = admitNew(t, server, box{forks[i], record})
+			view, err = startOrDelete(t, server, box{forks[i], record}, args.Lifetime)
 		}
 		if err != nil {
 			results[i] = map[string]any{"error": failureOf(err)}

@@ -27,13 +27,16 @@ func connectSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if size := b.size(server); in.CPUs != 0 && in.CPUs != size.CPU || in.MemoryMB != 0 && in.MemoryMB != size.Memory>>20 {
+		return nil, badRequest("Sandhost cannot resize a sandbox; take a snapshot, and create one of the new size from it")
+	}
 	status := 200
 	if b.paused() {
-		status, err = 201, b.resume(t, server, in)
+		status, err = 201, b.resume(t, in)
 	} else {
 		err = b.keepAlive(t, lifetimeOf(in.Timeout))
 	}
-	if err == nil && (!b.Running || isFalse(in.Memory)) { // its processes are gone
+	if err == nil && (!b.Running || b.paused() && isFalse(in.Memory)) { // its processes are gone
 		err = startTemplate(t, b.NamedSandbox)
 	}
 	if err != nil {
@@ -54,25 +57,25 @@ func resumeSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 	return connectSandbox(t, in)
 }
 
-func (b box) resume(t *pdk.Task, server abi.Server, in lifetimeInput) error {
-	if size := b.size(server); in.CPUs != 0 && in.CPUs != size.CPU || in.MemoryMB != 0 && in.MemoryMB != size.Memory>>20 {
-		return badRequest("Sandhost cannot resize a sandbox; take a snapshot, and create one of the new size from it")
-	}
-	if isFalse(in.Memory) {
-		if _, err := t.StopSandbox(b.ID); err != nil {
-			return err
-		}
-	}
+func (b box) resume(t *pdk.Task, in lifetimeInput) error {
 	change := abi.SandboxChange{Sandbox: b.ID, Lifetime: new(lifetimeOf(in.Timeout))}
 	if isFalse(in.AutoPause) {
 		change.OnExpiry = abi.ExpiryDelete
-	} else if in.AutoPause != nil {
+	} else if in.AutoPause != nil && b.OnExpiry != abi.ExpiryStop {
 		change.OnExpiry = abi.ExpiryPause
 	}
 	if _, err := t.UpdateSandbox(change); err != nil {
 		return err
 	}
-	_, err := t.Enter(b.ID)
+	var err error
+	if isFalse(in.Memory) { // only now that the lifetime is known to be allowed; the stop clears that again
+		if _, err = t.StopSandbox(b.ID); err == nil {
+			_, err = t.UpdateSandbox(change)
+		}
+	}
+	if err == nil {
+		_, err = t.Enter(b.ID)
+	}
 	if err != nil {
 		_, _ = t.PauseSandbox(b.ID) // or its new timeout would delete it; the first error says more
 	}

@@ -22,13 +22,13 @@ func createFrom(t *pdk.Task, server abi.Server, name string, args abi.NewSandbox
 	if made, err := t.CreateSandbox(ofImage); abi.CodeOf(err) != abi.CodeNotFound || !ofImage.NoPull {
 		return made, err
 	}
-	if slices.Contains(defaultTemplates, name) {
-		return createOfTemplate(t, settings.Template, args)
-	}
 	snapshots, err := snapshotsNamed(t, name)
-	if err != nil {
+	switch {
+	case err != nil:
 		return abi.NamedSandbox{}, err
-	} else if len(snapshots) == 0 {
+	case len(snapshots) == 0 && slices.Contains(defaultTemplates, name):
+		return createOfTemplate(t, settings.Template, args)
+	case len(snapshots) == 0:
 		return abi.NamedSandbox{}, fail(404, `template '%.200s' not found: the server has no template, image or snapshot of that name. `+
 			`Build it, get it with "sandhost image pull", or name an image with its registry's host`, name)
 	}
