@@ -85,8 +85,11 @@ func TestGateway(t *testing.T) {
 		b := box{s, "default"}
 		b.put(t, "/tmp/dial.py", dialer)
 		b.dials(t, refused, privateIPv4, 25)
-		s.Reload(t, config+fmt.Sprintf("network = {private = [%q, 'host.localhost:25']}", privateIPv4))
+		s.Reload(t, config+fmt.Sprintf("network = {private = [%q, 'host.localhost:25', 'host.sandhost.internal:25'], deny = ['bad.localhost']}", privateIPv4))
 		b.dials(t, reached, "host.localhost", 25)
+		b.dials(t, reached, "host.sandhost.internal", 25)
+		b.fails(t, "not known", `python3 -c 'import socket; socket.gethostbyname("bad.localhost")'`)
+		s.Get(t, "/v1/network/refusals").OK(harness.J{"refusals.0.host": "bad.localhost", "refusals.0.reason": "denied"})
 		if address := b.addressOf(t, "app.localhost"); address != "127.0.0.1" {
 			t.Errorf("app.localhost has the address %s", address)
 		}

@@ -144,7 +144,9 @@ func TestSecretsOnHTTPS(t *testing.T) {
 	})
 	parallel(t, "a caller's own certificates are not overridden", func(t *testing.T) {
 		own := strings.TrimSpace(b.runs(t, "sed /END/q $SSL_CERT_FILE").Text("data.stdout"))
-		create(t, s, J{"env": J{"PIP_CERT": "/workspace/own.pem"}, "files": J{"own.pem": own}}).runs(t, `grep -qF "$(sed -n 2p own.pem)" $REQUESTS_CA_BUNDLE`)
+		create(t, s, J{"env": J{"PIP_CERT": "/workspace/own.pem"}, "files": J{"own.pem": own}}).prints(t, "/workspace/own.pem", "echo $PIP_CERT")
+		withSecret := create(t, s, J{"env": J{"PIP_CERT": "/workspace/own.pem"}, "files": J{"own.pem": own}, "network": network})
+		withSecret.runs(t, `grep -qF "$(sed -n 4p own.pem)" $PIP_CERT`)
 	})
 	parallel(t, "the virtual level", func(t *testing.T) {
 		create(t, s, J{"template": "virtual", "network": network}).prints(t, "truefalse", "curl -sS %s; curl -sS %s", api, other)

@@ -117,47 +117,52 @@ var (
 	nat64     = netip.MustParsePrefix("64:ff9b::/96")
 	sixToFour = netip.MustParsePrefix("2002::/16")
 	globalV6  = netip.MustParsePrefix("2000::/3")
-	carrier   = netip.MustParsePrefix("100.64.0.0/10")
-	reserved  = []netip.Prefix{
-		netip.MustParsePrefix("0.0.0.0/8"),
-		netip.MustParsePrefix("168.63.129.16/32"), // how an Azure machine reaches its hypervisor
-		netip.MustParsePrefix("192.0.0.0/24"),
-		netip.MustParsePrefix("192.0.2.0/24"),
-		netip.MustParsePrefix("192.88.99.0/24"),
-		netip.MustParsePrefix("198.18.0.0/15"),
-		netip.MustParsePrefix("198.51.100.0/24"),
-		netip.MustParsePrefix("203.0.113.0/24"),
-		netip.MustParsePrefix("240.0.0.0/4"),
-		netip.MustParsePrefix("2001::/23"), // Teredo is in here
-		netip.MustParsePrefix("2001:db8::/32"),
-		netip.MustParsePrefix("3fff::/20"),
-	}
 )
+
+// notPublic holds the ranges that only private opens. The first that matches names an address.
+var notPublic = []struct {
+	what     string
+	prefixes []netip.Prefix
+}{
+	{"a loopback address", prefixes("127.0.0.0/8", "::1/128")},
+	{"the unspecified address", prefixes("0.0.0.0/32", "::/128")},
+	{"a private address", prefixes("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")},
+	{"a link-local address", prefixes("169.254.0.0/16", "fe80::/10")},
+	{"a multicast address", prefixes("224.0.0.0/4", "ff00::/8")},
+	{"a carrier-grade NAT address", prefixes("100.64.0.0/10")},
+	{reservedAddress, prefixes(
+		"0.0.0.0/8", "192.0.0.0/24", "192.0.2.0/24", "192.88.99.0/24", "198.18.0.0/15", "198.51.100.0/24", "203.0.113.0/24", "240.0.0.0/4",
+		"168.63.129.16/32", // how an Azure machine reaches its hypervisor
+		"2001::/23",        // Teredo is in here
+		"2001:db8::/32", "3fff::/20",
+	)},
+}
+
+const reservedAddress = "a reserved address"
+
+func prefixes(texts ...string) (parsed []netip.Prefix) {
+	for _, text := range texts {
+		parsed = append(parsed, netip.MustParsePrefix(text))
+	}
+	return parsed
+}
 
 // classify says what keeps an address from being public, or "" if it is
 // public. own holds the addresses of this machine.
 func classify(addr netip.Addr, own []netip.Addr) string {
 	addr = addr.WithZone("").Unmap()
+	for _, class := range notPublic {
+		if slices.ContainsFunc(class.prefixes, func(p netip.Prefix) bool { return p.Contains(addr) }) {
+			return class.what
+		}
+	}
 	switch {
-	case addr.IsLoopback():
-		return "a loopback address"
-	case addr.IsUnspecified():
-		return "the unspecified address"
-	case addr.IsPrivate():
-		return "a private address"
-	case addr.IsLinkLocalUnicast():
-		return "a link-local address"
-	case addr.IsMulticast():
-		return "a multicast address"
-	case carrier.Contains(addr):
-		return "a carrier-grade NAT address"
 	case slices.Contains(own, addr):
 		return "an address of the server"
 	case unwrap(addr) != addr:
 		return classify(unwrap(addr), own)
-	case !addr.Is4() && !globalV6.Contains(addr),
-		slices.ContainsFunc(reserved, func(p netip.Prefix) bool { return p.Contains(addr) }):
-		return "a reserved address"
+	case !addr.Is4() && !globalV6.Contains(addr):
+		return reservedAddress
 	}
 	return ""
 }

@@ -19,14 +19,15 @@ type authority struct {
 	key, hostKey *ecdsa.PrivateKey
 }
 
-func newAuthority(sandboxID string) (*authority, error) {
+func newAuthority() (*authority, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	hostKey, hostErr := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err := errors.Join(err, hostErr); err != nil {
 		return nil, err
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{Organization: []string{"Sandhost"}, CommonName: "Sandbox " + sandboxID},
+		// The name of the certificate's file in package trust is a hash of this.
+		Subject:   pkix.Name{Organization: []string{"Sandhost"}, CommonName: "Sandbox CA"},
 		NotBefore: time.Now().Add(-24 * time.Hour), NotAfter: time.Now().AddDate(10, 0, 0),
 		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 	}

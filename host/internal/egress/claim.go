@@ -27,7 +27,7 @@ func (f *flow) claim(c claim) error {
 	known := slices.ContainsFunc(r.claims, func(earlier claim) bool { return earlier.name == c.name && earlier.tls == c.tls })
 	if !known {
 		r.claims = append(slices.Clip(r.claims[max(0, len(r.claims)-maxClaims):]), c)
-		r.web = r.web || c.first
+		r.beganWithClaim = r.beganWithClaim || c.first
 		g.flows[f] = r
 	}
 	g.mu.Unlock()

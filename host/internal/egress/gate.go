@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -58,11 +57,11 @@ type route struct {
 	own      []netip.Addr
 	upstream *url.URL
 	plain    bool // HTTP with no TLS, as against a tunnel or a request with TLS
-	// secrets are those that it adds, and offered those that its target had when it was opened.
-	secrets, offered []Secret
-	// claims are the hosts that the client has named in a tunnel, and web says that it began with one.
-	claims []claim
-	web    bool
+	// secrets are those that it adds, and secretsAtOpen those that its target had when it was opened.
+	secrets, secretsAtOpen []Secret
+	// claims are the hosts that the client has named in a tunnel, and beganWithClaim says that its first message did.
+	claims         []claim
+	beganWithClaim bool
 }
 
 // Close ends the gate's tunnels and requests, and refuses new ones.
@@ -117,6 +116,14 @@ func (g *Gate) permit(current *rules, r route) error {
 	if r.upstream != nil && len(r.addrs) == 0 && isIntranetName(r.target.name) && !anyCovers(current.private, r.target.rule()) {
 		return refusal(reasonPrivate, g.setting("private"), "%s is a name of a private network; to reach it, add it to %s", r.target, g.setting("private"))
 	}
+	if r.upstream != nil && len(r.addrs) == 0 && !anyCovers(current.listed, r.target.rule()) {
+		for _, denied := range current.deny {
+			if denied.name == "" && (denied.port == 0 || denied.port == r.target.port) {
+				return refusal(reasonDenied, g.setting("allow"), "the server cannot resolve %s, so it cannot tell whether that lies in the denied %q; to reach it, add it to %s",
+					r.target, denied.entry, g.setting("allow"))
+			}
+		}
+	}
 	// However the host's loopback is opened up, the server would take a sandbox for a client of its own.
 	for _, addr := range r.addrs {
 		if r.target.port == g.proxy.port && (addr.IsLoopback() || addr.IsUnspecified() || slices.Contains(r.own, addr)) {
@@ -129,7 +136,7 @@ func (g *Gate) permit(current *rules, r route) error {
 		}
 	}
 	// A client that keeps its connections would go on without the new secret.
-	if _, now := current.upgrade(r.target); r.web && !slices.Equal(now, r.offered) {
+	if _, now := current.upgrade(r.target); r.beganWithClaim && !slices.Equal(now, r.secretsAtOpen) {
 		return failed(http.StatusForbidden, "the secrets for %s have changed; connect again", r.target)
 	}
 	kept := current.secretsFor(r.target)
@@ -179,7 +186,7 @@ func (f *flow) plan(t target, u use) error {
 	if err != nil {
 		return err
 	}
-	r.plain, r.offered = u == forHTTP && len(secrets) == 0, secrets
+	r.plain, r.secretsAtOpen = u == forHTTP && len(secrets) == 0, secrets
 	if u != forTunnel {
 		r.secrets = secrets
 	}
@@ -240,7 +247,7 @@ func (p *Proxy) unresolved(t target) (r route, err error) {
 	r.target = t
 	if t.addr.IsValid() {
 		r.addrs = []netip.Addr{t.addr}
-	} else if t.name == "localhost" || strings.HasSuffix(t.name, ".localhost") {
+	} else if isLoopbackName(t.name) {
 		// Not every resolver knows these, and an upstream proxy would take them for itself.
 		r.addrs = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
 	}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"net"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // A hello is what a TLS ClientHello asks for.
@@ -50,31 +52,31 @@ type silentConn struct {
 func (c silentConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 func (silentConn) Write(p []byte) (int, error)  { return len(p), nil }
 
-// match says whether bytes begin a kind of message.
+// match says whether bytes begin a kind of message. A partial match has too few bytes to tell.
 type match int
 
 const (
-	no match = iota
-	maybe
-	yes
+	noMatch match = iota
+	partialMatch
+	fullMatch
 )
 
 // matchPrefix compares data with a pattern in which -1 is any byte.
 func matchPrefix(data []byte, pattern ...int) match {
 	for i, want := range pattern {
 		if i == len(data) {
-			return maybe
+			return partialMatch
 		} else if want >= 0 && int(data[i]) != want {
-			return no
+			return noMatch
 		}
 	}
-	return yes
+	return fullMatch
 }
 
 // The start of a TLS record has its type, its version and its length. That of a handshake message has its type and its length.
 const (
-	cipherRecord, handshakeRecord, dataRecord = 20, 22, 23
-	clientHello                               = 1
+	cipherRecord, alertRecord, handshakeRecord, dataRecord = 20, 21, 22, 23
+	clientHello, warning                                   = 1, 1
 )
 
 // matchHello looks for a record that begins a ClientHello. Once a stream is encrypted
@@ -83,12 +85,22 @@ func matchHello(data []byte, encrypted bool) match {
 	if encrypted {
 		return matchPrefix(data, handshakeRecord, 3, -1, -1, -1, clientHello, 0, -1, -1, 3, 3)
 	}
-	return matchPrefix(data, handshakeRecord, 3, -1, -1, -1, clientHello)
+	// Some servers take any version in a hello's record. Without the version, more must match too.
+	return max(matchPrefix(data, handshakeRecord, 3, -1, -1, -1, clientHello), matchPrefix(data, handshakeRecord, -1, -1, -1, -1, clientHello, 0, -1, -1, 3))
 }
 
-// beginsRecord reports whether data begins a TLS record of any type. A server may skip some that come before a hello.
-func beginsRecord(data []byte) bool {
-	return len(data) >= 3 && data[0] >= cipherRecord && data[0] <= dataRecord && data[1] == 3 && data[2] >= 1 && data[2] <= 4
+// matchFirstRecord looks for a TLS record at the start of a connection: a hello, or one that a server may skip before
+// a hello. The first byte alone does not tell, as other protocols, such as MongoDB's, begin with a length.
+func matchFirstRecord(data []byte) match {
+	if data[0] < cipherRecord || data[0] > dataRecord {
+		return noMatch
+	} else if len(data) >= 3 && data[1] == 3 && data[2] >= 1 && data[2] <= 4 {
+		return fullMatch
+	}
+	return max(
+		matchPrefix(data, handshakeRecord, -1, -1, -1, -1, clientHello), matchPrefix(data, alertRecord, -1, -1, 0, 2, warning),
+		matchPrefix(data, cipherRecord, -1, -1, 0, 1, 1), matchPrefix(data, dataRecord, 3, -1, 0, 0),
+	)
 }
 
 // changeCipherSpec is the record that a client may send before it repeats its hello.
@@ -98,14 +110,14 @@ var changeCipherSpec = []byte{cipherRecord, 3, 3, 0, 1, 1}
 func matchRequest(data []byte) match {
 	line, _, whole := bytes.Cut(bytes.TrimLeft(data, "\r\n"), []byte("\n"))
 	words := bytes.Fields(line)
-	notMethod := func(c rune) bool { return (c < 'A' || c > 'Z') && (c < 'a' || c > 'z') && c != '-' && c != '_' }
+	notMethod := func(c rune) bool { return !httpguts.IsTokenRune(c) }
 	switch {
-	case len(words) > 0 && (len(words[0]) > 32 || bytes.ContainsFunc(words[0], notMethod)):
-		return no
+	case len(words) > 0 && bytes.ContainsFunc(words[0], notMethod):
+		return noMatch
 	case !whole:
-		return maybe
+		return partialMatch
 	case len(words) >= 3 && bytes.HasPrefix(bytes.ToUpper(words[len(words)-1]), []byte("HTTP/1")):
-		return yes
+		return fullMatch
 	}
-	return no
+	return noMatch
 }

@@ -46,16 +46,16 @@ func (s *screen) beginsHTTP(setDeadline func(time.Time)) (web, secure bool) {
 	for len(s.pending) < maxHeaderBytes && s.read() == nil {
 		isHello, isRequest := matchHello(s.pending, false), matchRequest(s.pending)
 		switch {
-		case isHello == yes:
+		case isHello == fullMatch:
 			h, err := readHello(&lookahead{screen: s})
 			name, _, _ := parseHost(h.name) // an address or no name gives ""
 			speaksHTTP := len(h.protocols) == 0 || slices.Contains(h.protocols, "http/1.1") || slices.Contains(h.protocols, "h2")
 			return err == nil && speaksHTTP && (name == "" || name == s.flow.route.target.name), true
-		case isHello == maybe:
-		case isRequest == maybe:
+		case isHello == partialMatch:
+		case isRequest == partialMatch:
 			setDeadline(time.Now().Add(firstLineTime))
 		default:
-			return isRequest == yes, false
+			return isRequest == fullMatch, false
 		}
 	}
 	return false, false
@@ -65,7 +65,7 @@ func (s *screen) beginsHTTP(setDeadline func(time.Time)) (web, secure bool) {
 // each request on to that host with its secrets. Spare is an unused connection to the host.
 func (f *flow) intercept(client, spare net.Conn, secure bool) error {
 	g := f.gate
-	f.route.secrets, f.route.web = f.route.offered, true
+	f.route.secrets, f.route.beganWithClaim = f.route.secretsAtOpen, true
 	if err := f.confirm(); err != nil {
 		return err
 	}

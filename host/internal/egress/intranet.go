@@ -11,3 +11,11 @@ func isIntranetName(name string) bool {
 	domains := []string{"internal", "local", "localdomain", "home.arpa", "lan", "home", "corp", "intranet", "private", "svc"}
 	return !strings.Contains(name, ".") || slices.ContainsFunc(domains, func(domain string) bool { return strings.HasSuffix(name, "."+domain) })
 }
+
+// hostLoopback is a name for the host's loopback. Unlike one below localhost, no client takes it for the sandbox itself.
+const hostLoopback = "host.sandhost.internal"
+
+// isLoopbackName reports whether a name stands for the host's loopback, with no lookup.
+func isLoopbackName(name string) bool {
+	return strings.HasSuffix("."+name, ".localhost") || strings.HasSuffix("."+name, "."+hostLoopback)
+}

@@ -79,7 +79,7 @@ func New(options Options) *Proxy {
 		refused:  map[string]*atomic.Uint64{},
 		port:     uint16(options.ServerPort),
 		roots:    options.RootCAs,
-		upstream: upstreamConfig(options.Environ).ProxyFunc(),
+		upstream: upstreamFunc(options.Environ),
 		lookup:   net.DefaultResolver.LookupNetIP,
 		dial:     new(net.Dialer).DialContext,
 		own:      interfaceAddresses,
@@ -106,6 +106,17 @@ func New(options Options) *Proxy {
 	return p
 }
 
+// upstreamFunc chooses the server's own proxy for a URL. The host's loopback never goes through one.
+func upstreamFunc(environ []string) func(*url.URL) (*url.URL, error) {
+	choose := upstreamConfig(environ).ProxyFunc()
+	return func(to *url.URL) (*url.URL, error) {
+		if isLoopbackName(to.Hostname()) {
+			return nil, nil //nolint:nilnil // no proxy
+		}
+		return choose(to)
+	}
+}
+
 func upstreamConfig(environ []string) *httpproxy.Config {
 	values := make(map[string]string)
 	for _, pair := range environ {
@@ -124,5 +135,5 @@ func upstreamConfig(environ []string) *httpproxy.Config {
 // request. setting turns "mode", "allow", "deny" or "private" into the name of the
 // setting that a refusal cites.
 func (p *Proxy) Gate(id string, policy func() Policy, setting func(key string) string) *Gate {
-	return &Gate{proxy: p, id: id, policy: policy, setting: setting, authority: sync.OnceValues(func() (*authority, error) { return newAuthority(id) })}
+	return &Gate{proxy: p, id: id, policy: policy, setting: setting, authority: sync.OnceValues(newAuthority)}
 }

@@ -23,7 +23,7 @@ func (g *Gate) Reach(host string) (Ports, error) {
 		return Ports{}, badRequest("%v", err)
 	}
 	t := target{name: name, addr: addr}
-	current, err := g.rules()
+	current, err := g.settledRules()
 	if err != nil {
 		return Ports{}, err
 	}
@@ -34,19 +34,30 @@ func (g *Gate) Reach(host string) (Ports, error) {
 	return ports, nil
 }
 
-// Ports is [Gate.Reach] as of the latest [Gate.Recheck]. It notes nothing, and does not read the policy again.
-func (g *Gate) Ports(host string) Ports {
+// settledRules returns the rules as of the latest [Gate.Recheck], so that a DNS query need not parse the policy.
+func (g *Gate) settledRules() (_ *rules, err error) {
 	g.settledMu.Lock()
+	defer g.settledMu.Unlock()
 	if g.settled == nil {
-		g.settled, _ = g.rules() // an invalid policy reaches nothing
+		g.settled, err = g.rules()
 	}
-	current := g.settled
-	g.settledMu.Unlock()
+	return g.settled, err
+}
+
+// Ports is [Gate.Reach], but notes nothing.
+func (g *Gate) Ports(host string) Ports {
+	current, invalid := g.settledRules()
 	name, addr, err := parseHost(host)
-	if current == nil || err != nil {
+	if invalid != nil || err != nil {
 		return Ports{}
 	}
 	return current.ports(target{name: name, addr: addr})
+}
+
+// Lists reports whether any entry of the policy, deny included, matches a name on some port.
+func (g *Gate) Lists(name string) bool {
+	current, err := g.settledRules()
+	return err == nil && len(current.portsOfEntries(target{name: name}, false)) > 0
 }
 
 // ports judges t's host on every port, given the addresses that it is known to have.
@@ -56,7 +67,9 @@ func (r *rules) ports(t target, addrs ...netip.Addr) Ports {
 		return r.permit(to, addrs, nil, func(string) string { return "" }) == nil
 	}
 	ports := Ports{All: reaches(0)}
-	for _, port := range r.namedPorts() {
+	named := append(r.portsOfEntries(t, len(addrs) > 0), 80, 443)
+	slices.Sort(named)
+	for _, port := range slices.Compact(named) { // port 0 adds nothing
 		if allowed := reaches(port); allowed && !ports.All {
 			ports.Only = append(ports.Only, port)
 		} else if !allowed && ports.All {
@@ -70,7 +83,7 @@ func (r *rules) ports(t target, addrs ...netip.Addr) Ports {
 // surely no such host, or the name's addresses are refused on every port.
 func (g *Gate) Exists(ctx context.Context, host string) bool {
 	name, addr, err := parseHost(host)
-	current, invalid := g.rules()
+	current, invalid := g.settledRules()
 	if err != nil || invalid != nil {
 		return false
 	}
@@ -103,16 +116,17 @@ func (g *Gate) Exists(ctx context.Context, host string) bool {
 	return true
 }
 
-// namedPorts returns the ports that the rules may treat unlike the rest.
-func (r *rules) namedPorts() []uint16 {
-	ports := []uint16{80, 443}
-	for _, each := range slices.Concat(r.listed, r.deny) {
-		if each.port != 0 {
-			ports = append(ports, each.port)
+// portsOfEntries returns the port, or 0, of each entry that matches t's host. With anyAddress, every entry of addresses counts.
+func (r *rules) portsOfEntries(t target, anyAddress bool) (ports []uint16) {
+	for _, entries := range [][]rule{r.listed, r.deny} {
+		for _, entry := range entries {
+			t.port = entry.port
+			if anyAddress && entry.name == "" || entry.covers(t.rule()) {
+				ports = append(ports, entry.port)
+			}
 		}
 	}
-	slices.Sort(ports)
-	return slices.Compact(ports)
+	return ports
 }
 
 // Check says, with no lookup, why a host and port may not be reached, and notes
@@ -141,9 +155,6 @@ type Range struct {
 	Port   uint16
 }
 
-// notPublic holds the IPv4 ranges that [classify] refuses, beside those of reserved.
-var notPublic = []string{"10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16", "224.0.0.0/4"}
-
 // Addresses returns the ranges that may be dialled by address. They can overlap,
 // and can hold more than [Gate.Carry] lets through, but never less.
 func (g *Gate) Addresses() []Range {
@@ -160,11 +171,10 @@ func (g *Gate) Addresses() []Range {
 			ranges = append(ranges, Range{r.prefix, r.port})
 		}
 	}
-	for _, prefix := range reserved {
-		ranges = without(ranges, Range{Prefix: prefix})
-	}
-	for _, prefix := range notPublic {
-		ranges = without(ranges, Range{Prefix: netip.MustParsePrefix(prefix)})
+	for _, class := range notPublic {
+		for _, prefix := range class.prefixes {
+			ranges = without(ranges, Range{Prefix: prefix})
+		}
 	}
 	for _, r := range current.private {
 		if r.name == "" {

@@ -25,15 +25,20 @@ type screen struct {
 	sent    int
 	// begun says that the first message is over, and encrypted that there has been a hello.
 	begun, encrypted bool
-	// other counts the bytes that were not part of an HTTP request.
-	other int
+	// opaqueBytes counts the bytes that were not part of an HTTP request.
+	opaqueBytes int
+	// expectsRequest says that the last message was an HTTP request that asked for no other protocol.
+	expectsRequest bool
 }
 
-var errTooLong = errors.New("it is too long")
+var (
+	errTooLong = errors.New("it is too long")
+	errNotHTTP = errors.New("it is not HTTP")
+)
 
 // run passes on all that the client sends.
 func (s *screen) run() error {
-	for s.other < maxScreenedBytes {
+	for s.opaqueBytes < maxScreenedBytes {
 		if err := s.next(); errors.Is(err, io.EOF) && len(s.pending) == s.sent {
 			return nil
 		} else if err != nil {
@@ -53,37 +58,43 @@ func (s *screen) next() error {
 		return s.read()
 	}
 	if s.encrypted && bytes.HasPrefix(s.pending, changeCipherSpec) {
-		s.other += len(changeCipherSpec)
+		s.opaqueBytes += len(changeCipherSpec)
 		return s.pass(len(changeCipherSpec))
 	}
-	isHello, isRequest := matchHello(s.pending, s.encrypted), no
-	if s.other == 0 {
+	isHello, isRequest := matchHello(s.pending, s.encrypted), noMatch
+	if s.opaqueBytes == 0 {
 		isRequest = matchRequest(s.pending)
 	}
+	if !s.begun {
+		isHello = max(isHello, matchFirstRecord(s.pending))
+	}
 	switch {
-	case isHello == yes, !s.begun && beginsRecord(s.pending):
+	case isHello == fullMatch:
 		return s.hello()
-	case isRequest == yes:
+	case isRequest == fullMatch:
 		return s.request()
-	case isHello == maybe && !s.begun && s.flow.gate.checksNames():
+	case isHello == partialMatch && !s.begun && s.flow.gate.checksNames():
 		return s.read()
-	case isRequest == maybe && len(s.pending) >= maxHeaderBytes:
+	case isRequest == partialMatch && len(s.pending) >= maxHeaderBytes:
 		if _, path, _ := bytes.Cut(s.pending, []byte(" ")); bytes.HasPrefix(path, []byte("/")) {
 			return s.unreadable("HTTP request", errTooLong)
 		}
-	case isHello == maybe, isRequest == maybe && (s.sent == 0 || matchHello(s.pending[s.sent:], false) == no || s.sent == len(s.pending)):
+	case isHello == partialMatch, isRequest == partialMatch && (s.sent == 0 || matchHello(s.pending[s.sent:], false) == noMatch || s.sent == len(s.pending)):
 		if _, err := s.remote.Write(s.pending[s.sent:]); err != nil {
 			return err
 		}
 		s.sent = len(s.pending)
 		return s.read()
 	}
+	if s.expectsRequest {
+		return s.unreadable("HTTP request", errNotHTTP)
+	}
 	// If some were passed on already, the rest came later and may begin a hello.
 	n := len(s.pending)
 	if s.sent > 0 {
 		n = s.sent
 	}
-	s.begun, s.other = true, s.other+n
+	s.begun, s.opaqueBytes = true, s.opaqueBytes+n
 	return s.pass(n)
 }
 
@@ -134,8 +145,9 @@ func (s *screen) hello() error {
 	if err := s.flow.claim(claim{name: h.name, tls: true, first: !s.begun}); err != nil {
 		return err
 	}
+	s.expectsRequest = false
 	end := helloSize(s.pending) // what follows is looked at anew
-	s.begun, s.encrypted, s.other = true, true, s.other+end
+	s.begun, s.encrypted, s.opaqueBytes = true, true, s.opaqueBytes+end
 	return s.pass(end)
 }
 
@@ -180,6 +192,10 @@ func (s *screen) request() error {
 	if _, rest, absolute := strings.Cut(words[1], "://"); absolute && words[1][0] != '/' {
 		hosts = append(hosts, rest[:strings.IndexAny(rest+"/", "/?#")])
 	}
+	isConnect := strings.EqualFold(words[0], http.MethodConnect)
+	if isConnect && !strings.Contains(words[1], "/") {
+		hosts = append(hosts, words[1])
+	}
 	for _, host := range hosts {
 		name, _, _ := cutPort(host)
 		if err := s.flow.claim(claim{name: name, first: !s.begun}); err != nil {
@@ -190,7 +206,7 @@ func (s *screen) request() error {
 			return err
 		}
 	}
-	s.begun = true
+	s.begun, s.expectsRequest = true, !isConnect && r.Header.Get("Upgrade") == ""
 	if err := s.pass(end); err != nil {
 		return err
 	} else if len(r.TransferEncoding) > 0 {
@@ -242,7 +258,7 @@ func (s *screen) unreadable(what string, err error) error {
 	if _, broken := errors.AsType[*net.OpError](err); broken || s.flow.ctx.Err() != nil {
 		return err
 	} else if !g.checksNames() {
-		s.other = maxScreenedBytes
+		s.opaqueBytes = maxScreenedBytes
 		return nil
 	}
 	return g.note(t, refusal(reasonName, "", "the %s for %s is malformed, cut short or too long, so the host that it names cannot be checked", what, t))

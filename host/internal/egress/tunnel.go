@@ -73,7 +73,7 @@ func (g *Gate) Carry(conn net.Conn, host string, port uint16) {
 // join serves a client's connection to the flow's target, which has been dialled.
 func (f *flow) join(client, remote net.Conn) {
 	s := &screen{flow: f, client: client, remote: remote}
-	if len(f.route.offered) > 0 {
+	if len(f.route.secretsAtOpen) > 0 {
 		if web, secure := s.opening(); web {
 			f.stop(f.intercept(withEarly(client, s.pending), remote, secure))
 			return

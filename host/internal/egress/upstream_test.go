@@ -89,3 +89,20 @@ func TestUpstreamSOCKS(t *testing.T) {
 	})
 	wantGreeting(t, w, "example.com:22")
 }
+
+func TestADeniedAddressBehindAnUpstreamProxy(t *testing.T) {
+	w := newWorld(t, Policy{Mode: Public, Allow: []string{"listed.test"}, Deny: []string{"203.0.114.0/24:80"}}, "ALL_PROXY=http://me:pw@proxy.test:3128")
+	w.serve("proxy.test:3128", false, upstreamProxy)
+	w.wantGet("http://unknown.test/", "cannot tell whether", "lookup unknown.test")
+	w.wantGet("http://unknown.test:81/", "relayed", "lookup unknown.test, dial proxy.test:3128")
+	w.wantGet("http://listed.test/", "relayed", "lookup listed.test, dial proxy.test:3128")
+	w.wantGet("http://example.com/", "relayed", "lookup example.com, dial proxy.test:3128")
+}
+
+func TestTheNameOfTheHostsLoopback(t *testing.T) {
+	w := newWorld(t, Policy{Mode: Public, Private: []string{hostLoopback + ":80"}}, "ALL_PROXY=http://proxy.test:3128")
+	w.serve("127.0.0.1:80", false, describe)
+	w.wantGet("http://"+hostLoopback+"/", "200 OK", "dial 127.0.0.1:80")
+	w.wantGet("http://"+hostLoopback+":81/", "network.private", "")
+	w.wantGet("http://db."+hostLoopback+"/", "network.private", "")
+}

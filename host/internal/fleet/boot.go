@@ -10,6 +10,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/host/internal/trust"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
@@ -40,6 +41,8 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	} else {
 		sb.Slots = f.opts.Processes.For(m.ID)
 	}
+	certificates := &trust.Store{Sandbox: sb, OwnSystem: sys.image != nil, ServerEnv: sandbox.Inherit(cfg.Environ, "")}
+	spec.Mounts = certificates.WithMounts(spec.Mounts)
 	if sb.Machine, err = driver.Boot(f.closing, spec); err != nil {
 		return nil, err
 	}
@@ -64,7 +67,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	for name, value := range view.Env {
 		sb.Env[name] = cmp.Or(sb.Env[name], value)
 	}
-	f.startTrust(r, cfg)
+	f.startTrust(r, certificates)
 	if len(view.Listeners) > 0 {
 		r.detach = f.serveNetwork(r, view)
 	} else if spec.Port == 0 && !level.Unconfined {

@@ -11,7 +11,7 @@ import (
 const defaultHostname = "sandbox"
 
 // networkEnv returns the variables of a sandbox that has a network of its own. They name the proxy even
-// where there is a gateway: it puts the reason for a refusal in its reply, and leads to the host's loopback.
+// where there is a gateway: it puts the reason for a refusal in its reply.
 func networkEnv(sb *sandbox.Sandbox, proxyURL string) map[string]string {
 	env := map[string]string{}
 	hostname := sb.ID

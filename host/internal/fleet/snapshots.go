@@ -11,6 +11,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/host/internal/trust"
 	"github.com/sandhost/sandhost/workspace"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -125,7 +126,7 @@ func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
 		} else if level.MountPoints != nil {
 			t, _ := cfg.template(&m.record)    // a sandbox that cannot start can still be copied
 			sys, _ := f.systemOf(&m.record, t) // likewise
-			source.View.Skip = level.MountPoints(f.mounts(m.record, sys)(false))
+			source.View.Skip = append(level.MountPoints(f.mounts(m.record, sys)(false)), trust.MountPoints...)
 		}
 		source.View.SkipNames = workspace.Drafts(f.paths.sandbox(m.ID, notesDir))
 		return source, nil

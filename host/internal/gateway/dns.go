@@ -86,8 +86,8 @@ func (g *Gateway) resolve(q dnsmessage.Question, r response) {
 		r.noSuchName()
 	case strings.HasSuffix(name, ".in-addr.arpa"):
 		g.resolveReverse(name, q.Type, r)
-	case name == "localhost" || strings.HasSuffix(name, ".localhost"):
-		// These are the sandbox itself, unless the policy opens the host's loopback under such a name.
+	case name == "localhost" || strings.HasSuffix(name, ".localhost") && !g.gate.Lists(name):
+		// These are the sandbox itself, unless the policy lists the name or opens the host's loopback by its address.
 		own := func() { r.address(netip.AddrFrom4([4]byte{127, 0, 0, 1})) }
 		if ports := g.gate.Ports(name); !wantsAddress {
 			r.noRecord()

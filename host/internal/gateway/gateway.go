@@ -20,6 +20,7 @@ import (
 type Gate interface {
 	Reach(host string) (egress.Ports, error)
 	Ports(host string) egress.Ports
+	Lists(name string) bool
 	Exists(ctx context.Context, name string) bool
 	Addresses() []egress.Range
 	Check(host string, port uint16) error

@@ -1,4 +1,4 @@
-package fleet
+package trust
 
 import (
 	"crypto/sha1" //nolint:gosec // the format's checksum
