@@ -73,11 +73,12 @@ func startInternet(t *testing.T) *internet {
 	needIsolation(t)
 	harness.Need(t, "curl", "python3")
 	web := func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, ".pom") {
+		switch {
+		case strings.HasSuffix(r.URL.Path, ".pom"):
 			fmt.Fprint(w, parentPOM)
-		} else if r.URL.Path == "/" {
+		case r.URL.Path == "/":
 			fmt.Fprint(w, "hello from ", r.Host)
-		} else {
+		default:
 			http.NotFound(w, r)
 		}
 	}

@@ -61,11 +61,12 @@ func (g *Gate) Carry(conn net.Conn, host string, port uint16) {
 	defer f.end()
 	context.AfterFunc(f.ctx, func() { reset(conn) })
 	remote, err := f.connect()
-	if err != nil {
+	switch {
+	case err != nil:
 		_ = f.report(err) // a reset is all that the client can be told
-	} else if f.route.relay() != nil {
+	case f.route.relay() != nil:
 		f.stop(f.intercept(conn, remote, false))
-	} else {
+	default:
 		f.join(conn, remote)
 	}
 }

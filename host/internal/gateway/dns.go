@@ -66,11 +66,12 @@ func (g *Gateway) answer(message []byte, send func([]byte)) (isQuery bool) {
 	}
 	r := response{header: header, send: send}
 	questions, err := parser.AllQuestions()
-	if header.OpCode != 0 {
+	switch {
+	case header.OpCode != 0:
 		r.finish(dnsmessage.RCodeNotImplemented, nil)
-	} else if err != nil || len(questions) != 1 {
+	case err != nil || len(questions) != 1:
 		r.finish(dnsmessage.RCodeFormatError, nil)
-	} else {
+	default:
 		r.questions = questions
 		g.resolve(questions[0], r)
 	}

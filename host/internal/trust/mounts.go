@@ -55,10 +55,8 @@ func (s *Store) mount(authority *x509.Certificate, bundle string, text []byte) {
 		mounts = append(mounts, runtimes.Mount{Path: systemBundles[i], Text: string(text)})
 	}
 	s.mounts.Store(&mounts)
-	if s.Sandbox.Running() == 0 {
-		return
-	}
-	// A driver updates its mounts before it starts a process, so start one for the sake of the open shells.
+	// A driver updates its mounts before it starts a process, so start one. Open shells need them now,
+	// and a build must see the mount points before its step runs, to leave them out of the layer.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
