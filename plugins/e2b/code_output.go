@@ -129,14 +129,17 @@ func (s *cellStream) relay(log abi.Handle) (last languageReply, _ error) {
 	const (
 		isEvent = iota + 1
 		isTooLong
+		isEnd
 	)
-	t, skipping := s.task, false
+	t, skipping, ended := s.task, false, false
 	for from := int64(0); ; {
 		fired, err := t.Wait(0, s.disconnected(), abi.Condition{When: abi.WhenMatch, Handle: log, Offset: from, Text: eventEnd},
 			abi.Condition{When: abi.WhenOutput, Handle: log, Offset: from + maxEvent, As: abi.AsRaw}, abi.Condition{When: abi.WhenEnded, Handle: log})
 		switch {
 		case err != nil:
 			return last, err
+		case fired.Index == isEnd && !ended:
+			ended = true // the last events may have come after the wait looked for one
 		case fired.Closed || fired.Index != isEvent && fired.Index != isTooLong:
 			return last, fail(500, "the interpreter ended without a result")
 		case fired.Index == isTooLong:

@@ -11,7 +11,17 @@ func TestCodeInterpreter(t *testing.T) {
 	harness.NeedPython(t, "")
 	harness.Need(t, "node")
 	c := start(t, harness.Options{Token: token, Config: "[runtimes.posix]\ncommand = [\"sh\", \"{file}\"]\nextension = \".sh\"\n"})
-	c.runArea(t, "code")
+	// The interpreter's SDK needs a newer e2b than the old one.
+	for _, variant := range []string{"sync", "async"} {
+		t.Run(variant, func(t *testing.T) {
+			t.Parallel()
+			c.runPython(t, variant, "code")
+		})
+	}
+	t.Run("js", func(t *testing.T) {
+		t.Parallel()
+		c.runJS(t, "code")
+	})
 	t.Run("charts", func(t *testing.T) {
 		t.Parallel()
 		c.runPython(t, "sync", "charts")
