@@ -83,6 +83,7 @@ func planBuild(r recipe, from string, base abi.Image) (p *buildPlan, step string
 	if r.Force {
 		p.freshFrom = 1
 	}
+	p.addBaseArgs(r)
 	p.add("FROM %s AS template", p.word(from))
 	p.add(`SHELL ["/bin/sh", "-c", "exec \"$(command -v bash || echo /bin/sh)\" -c \"$0\""]`)
 	if r.FromTemplate == "" || base.Labels[buildLabel] == "" {
@@ -106,6 +107,23 @@ func planBuild(r recipe, from string, base abi.Image) (p *buildPlan, step string
 		p.add("FROM template AS start\nRUN sh %s && mkdir /tmp/.e2b-started\nFROM template\nCOPY --from=start /tmp/.e2b-started/ /.e2b/", startFile)
 	}
 	return p, "", nil
+}
+
+// addBaseArgs declares the variables that the base image's name may use. The SDKs send a
+// Dockerfile's first ARGs as ENV steps, so the first value of each name counts.
+func (p *buildPlan) addBaseArgs(r recipe) {
+	if !strings.Contains(r.FromImage, "$") {
+		return
+	}
+	seen := map[string]bool{}
+	for _, s := range r.Steps {
+		for i := 0; s.Type == "ENV" && i+1 < len(s.Args); i += 2 {
+			if name := s.Args[i]; !seen[name] && envNamePattern.MatchString(name) {
+				seen[name] = true
+				p.add("ARG %s=%s", name, p.word(s.Args[i+1]))
+			}
+		}
+	}
 }
 
 func (p *buildPlan) addStep(s recipeStep) error {

@@ -50,7 +50,7 @@ def test_every_step(create: Callable[..., Any], tmp_path: Path) -> None:
 
 def test_dockerfile_in_background_with_tags(create: Callable[..., Any]) -> None:
     name = f"tags-{VARIANT}"
-    template = Template().from_dockerfile("FROM debian\nARG WORD=hello\nRUN echo $WORD > /word\n")
+    template = Template().from_dockerfile("ARG BASE=debian\nFROM ${BASE}\nARG WORD=hello\nRUN echo $WORD > /word\n")
     build = Templates.build_in_background(template, name + ":v1", tags=["stable"])
     eventually(lambda: Templates.get_build_status(build).status.value != "building")
     assert Templates.get_build_status(build).status.value == "ready"
