@@ -82,6 +82,9 @@ func (m machine) View() runtimes.View {
 	if m.image != nil {
 		view.User, view.LookUp, view.Lacks = m.image.user.name, m.lookUp, slices.Clone(m.image.lacks)
 	}
+	if m.noListener != "" {
+		view.Lacks = append(view.Lacks, fmt.Sprintf(noListener, m.noListener))
+	}
 	m.gateway.addTo(&view)
 	return view
 }

@@ -32,13 +32,51 @@ var errContinued = errors.New("it keeps being continued")
 // cgroup freezer, or else with SIGSTOP. After an error they are running. s.held must be
 // locked, since the init would hang on a child that was stopped before its exec.
 func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error) {
-	if s.cgroups.Work != "" {
-		if resume, err = s.cgroups.Freeze(patience); err != nil {
-			return nil, fmt.Errorf("%w: %w", runtimes.ErrNotStill, err)
-		}
-		return resume, nil
+	deadline := time.Now().Add(patience)
+	if resume, err = s.beginPauseLocked(deadline); err != nil {
+		return nil, err
 	}
-	st := &stopper{init: s.init, deadline: time.Now().Add(patience), seen: map[int]bool{}}
+	if s.cgroups.Work == "" {
+		err = s.awaitAll(deadline, isStill)
+	} else if err = s.cgroups.AwaitFrozen(patience); err != nil {
+		err = fmt.Errorf("%w: %w", runtimes.ErrNotStill, err)
+	}
+	if err != nil {
+		resume()
+		return nil, err
+	}
+	return resume, nil
+}
+
+// beginPauseLocked is [Sandbox.pauseLocked] without the wait for processes that are busy in the kernel.
+func (s *Sandbox) beginPauseLocked(deadline time.Time) (resume func(), err error) {
+	var thaw func()
+	if s.cgroups.Work == "" {
+		thaw, err = s.stopLocked(deadline)
+	} else if thaw, err = s.cgroups.Freeze(); err != nil {
+		err = fmt.Errorf("%w: %w", runtimes.ErrNotStill, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.pause.set(true)
+	return func() {
+		s.pause.set(false)
+		thaw()
+	}, nil
+}
+
+// awaitAll waits until every process passes a test.
+func (s *Sandbox) awaitAll(deadline time.Time, still func(*procFS, int) bool) (err error) {
+	if failed := s.withProc(func(proc *procFS) { err = awaitEach(proc, proc.pids(), deadline, still) }); failed != nil {
+		return fmt.Errorf("%w: reading its /proc: %w", runtimes.ErrNotStill, failed)
+	}
+	return err
+}
+
+// stopLocked sends SIGSTOP to every process. s.held must be locked.
+func (s *Sandbox) stopLocked(deadline time.Time) (resume func(), err error) {
+	st := &stopper{init: s.init, deadline: deadline, seen: map[int]bool{}}
 	resume = func() {
 		if (len(st.stopped) > 0 || st.signalledAll) && s.withProc(st.resume) != nil {
 			// This needs no descriptor. It continues jobs that the user had stopped too, which is the lesser harm.
@@ -83,7 +121,7 @@ func (st *stopper) stopAll(proc *procFS) error {
 				st.stopped = append(st.stopped, pid)
 			}
 		}
-		if err := st.await(proc, next); err != nil {
+		if err := awaitEach(proc, next, st.deadline, isStillOrAwaitsInit); err != nil {
 			return err
 		}
 	}
@@ -97,10 +135,8 @@ func (st *stopper) stopAll(proc *procFS) error {
 	}
 	// This also stops processes that fork faster than /proc can be read, and those in the middle of a fork.
 	st.signalledAll = true
-	if _, _, err := st.init.call(pid1.Request{SignalAll: unix.SIGSTOP}); err != nil {
-		return err
-	}
-	return st.await(proc, proc.pids())
+	_, _, err := st.init.call(pid1.Request{SignalAll: unix.SIGSTOP})
+	return err
 }
 
 // nextGeneration returns the new processes whose parents are stopped. Orphans come last:
@@ -124,12 +160,12 @@ func (st *stopper) nextGeneration(proc *procFS) (next []int) {
 	return next
 }
 
-// await returns once every thread of the processes has stopped or ended.
-func (st *stopper) await(proc *procFS, pids []int) error {
+// awaitEach returns once each of the processes has passed a test.
+func awaitEach(proc *procFS, pids []int, deadline time.Time, still func(*procFS, int) bool) error {
 	for pause := 50 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
-		if pids = slices.DeleteFunc(pids, func(pid int) bool { return isStill(proc, pid) }); len(pids) == 0 || proc.err != nil {
+		if pids = slices.DeleteFunc(pids, func(pid int) bool { return still(proc, pid) }); len(pids) == 0 || proc.err != nil {
 			return proc.err
-		} else if time.Now().After(st.deadline) {
+		} else if time.Now().After(deadline) {
 			if wasContinued(proc, pids[0]) {
 				return fmt.Errorf("%w: its process %d does not stop: %w", runtimes.ErrNotStill, pids[0], errContinued)
 			}
@@ -170,11 +206,24 @@ func wasContinued(proc *procFS, pid int) bool {
 
 // isStill reports whether every thread of a process is stopped, has ended, or waits in vfork.
 func isStill(proc *procFS, pid int) bool {
+	return allThreads(proc, pid, func(thread string, state byte) bool {
+		return strings.ContainsRune("TtZX", rune(state)) || state == 'D' && awaitsChild(thread)
+	})
+}
+
+// isStillOrAwaitsInit is [isStill], and also accepts a thread whose call the init is serving.
+func isStillOrAwaitsInit(proc *procFS, pid int) bool {
+	return allThreads(proc, pid, func(thread string, state byte) bool {
+		return strings.ContainsRune("TtZX", rune(state)) || state == 'D' && (awaitsChild(thread) || awaitsInit(thread))
+	})
+}
+
+// allThreads reports whether every living thread of a process passes a test.
+func allThreads(proc *procFS, pid int, test func(thread string, state byte) bool) bool {
 	// A thread that ran when the first list was made may have started another.
 	threads := proc.threads(pid)
 	for _, thread := range threads {
-		stat, alive := proc.stat(thread)
-		if alive && !strings.ContainsRune("TtZX", rune(stat.state)) && (stat.state != 'D' || !awaitsChild(thread)) {
+		if stat, alive := proc.stat(thread); alive && !test(thread, stat.state) {
 			return false
 		}
 	}

@@ -96,8 +96,7 @@ func TestASignalToContinueWaitsForTheRelease(t *testing.T) {
 func TestAStopperGivesUpOnAProcessThatRuns(t *testing.T) {
 	s := bootWithoutCgroup(t, runtimes.BootSpec{})
 	inspect(t, s, func(proc *procFS) {
-		st := &stopper{init: s.init, deadline: time.Now()}
-		if err := st.await(proc, []int{1}); !errors.Is(err, runtimes.ErrNotStill) { // the init is never stopped
+		if err := awaitEach(proc, []int{1}, time.Now(), isStill); !errors.Is(err, runtimes.ErrNotStill) { // the init is never stopped
 			t.Errorf("it gives %v", err)
 		}
 	})

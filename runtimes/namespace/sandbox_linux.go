@@ -49,6 +49,9 @@ type Sandbox struct {
 	// segments is the table of its System V shared memory.
 	segments   *os.File
 	jobControl jobControl
+	pause      pauseState
+	// noListener says why the init has no seccomp listener, if it needs one.
+	noListener string
 
 	// The locks are taken in this order.
 	// changing is locked while its files are copied, and read-locked for each change that the server makes to them.
@@ -184,9 +187,14 @@ func (s *Sandbox) setUp() error {
 	for _, tasks := range s.cgroups.Tasks {
 		given = append(given, int(tasks.Fd()))
 	}
-	_, received, err := s.init.call(setup, given...)
+	reply, received, err := s.init.call(setup, given...)
 	if err != nil {
 		return err
+	}
+	s.noListener = reply.NoListener
+	if last := len(received) - 1; setup.Layers > 0 {
+		go s.servePauses(received[last])
+		received = received[:last]
 	}
 	s.root, s.segments = os.NewFile(uintptr(received[0]), "/"), os.NewFile(uintptr(received[1]), "segments")
 	if s.image != nil {

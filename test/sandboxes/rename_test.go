@@ -64,6 +64,22 @@ print(read.read() + open("moved/sub/log").read())'`)
 	parallel(t, "from inside the folder", func(t *testing.T) {
 		origin.fork(t).prints(t, "1", "(cd src/sub && "+rename+"../../src ../../moved) && cat moved/file")
 	})
+	parallel(t, "another process never finds it half moved", func(t *testing.T) {
+		busy := create(t, s, J{})
+		busy.runs(t, "mkdir d && touch d/{1..2000} && echo first >d/log")
+		busy.fork(t).prints(t, "first 2001 True", `python3 -c '
+import os, subprocess
+mover, lines = subprocess.Popen(["mv", "d", "e"]), 0
+while mover.poll() is None:
+    try:
+        with open("d/log", "a") as log:
+            log.write("more\n")
+        lines += 1
+    except FileNotFoundError:
+        pass
+log = open("e/log").read().split()
+print(log[0], len(os.listdir("e")), len(log) == 1 + lines)'`)
+	})
 	parallel(t, "an exchange", func(t *testing.T) {
 		origin.fork(t).prints(t, "full/o other/f", `python3 -c '
 import ctypes
@@ -99,6 +115,27 @@ func TestARenameThatACrashInterruptsLosesNothing(t *testing.T) {
 	if _, err := os.Lstat(upper + "/.sandhost-moving"); err == nil {
 		t.Error("the start has left the unfinished move")
 	}
+}
+
+func TestANameThatBothHalvesOfAnInterruptedRenameHaveIsKeptTwice(t *testing.T) {
+	t.Parallel()
+	s := start(t, harness.Options{NoRace: true})
+	b := create(t, s, J{"files": J{"src/log": "old"}}).fork(t)
+	b.runs(t, "mkdir -p /tmp/moving/files && mv src/log /tmp/moving/files && ln -s /workspace/src /tmp/moving/path && printf new >src/log")
+	s.Post(t, b.record("/stop"), J{}).OK()
+	upper := filepath.Join(s.DataDir, "sandboxes", b.id, "store/files")
+	if err := os.Rename(upper+"/tmp/moving", upper+"/.sandhost-moving"); err != nil {
+		t.Fatal(err)
+	}
+	b.prints(t, "newold", "cat src/log src/log.moved")
+}
+
+func TestALockOnTheRootHoldsUpNoSnapshot(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "flock")
+	b := create(t, start(t, harness.Options{NoRace: true}), J{})
+	b.runs(t, "setsid flock / sh -c 'touch locked; sleep 600' >/dev/null 2>&1 & until [ -e locked ]; do sleep 0.05; done")
+	b.fork(t).prints(t, "locked", "ls locked")
 }
 
 func TestASnapshotSeesARenameWholeOrNotAtAll(t *testing.T) {

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -18,11 +19,15 @@ type copier struct {
 	before, index index
 	seen          map[[2]uint64]string // where each file with several names went
 	waited        bool
+	limit         int64 // on the bytes, or zero
 }
 
 // copy copies the paths listed in only, or everything if only is nil.
 func (j *Job) copy(only map[string]bool) (Result, error) {
 	c := &copier{writer: j.newWriter(), only: only, before: readIndex(j.OtherIndex), index: index{}, seen: map[[2]uint64]string{}}
+	if j.Kind == Capture {
+		c.limit = j.Limit
+	}
 	top, err := j.Source.open()
 	if err != nil {
 		return Result{}, err
@@ -58,6 +63,8 @@ func (c *copier) folder(from *folder, to int) error {
 			err = c.subfolder(from, e, to)
 		case c.linkToOtherName(e, to):
 			c.Bytes, c.HasLinks = c.Bytes-e.cost(), true
+		case c.limit > 0 && c.Bytes > c.limit:
+			err = fmt.Errorf("the files take more than %d bytes: %w", c.limit, unix.EFBIG)
 		case e.kind() == unix.S_IFREG:
 			err = c.file(e, to)
 		default:

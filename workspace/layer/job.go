@@ -28,7 +28,7 @@ type View struct {
 	Skip []string
 	// SkipNames lists names that are left out in any folder: the drafts of unfinished writes.
 	SkipNames []string
-	// keepPlaceholders also lists what was made only to mount on, and [movingFolder], since a sandbox can forge both.
+	// keepPlaceholders also lists what was made only to mount on, and the folder of an unfinished move, since a sandbox can forge both.
 	keepPlaceholders bool
 	// movedFrom is the folder of an unfinished move; see [View.withoutMove].
 	movedFrom string
@@ -88,7 +88,7 @@ type Job struct {
 	// Digested says that the caller checks the stream's digest. The tar may then lack
 	// its closing blocks, as some builders' layers do.
 	Digested bool
-	// Limit bounds the bytes that are imported or unpacked, or the changes that are listed.
+	// Limit bounds the bytes that are captured, imported or unpacked, or the changes that are listed.
 	Limit int64
 }
 

@@ -21,9 +21,7 @@ func (f *folder) withoutPlaceholders(entries []*entry) []*entry {
 
 // isPlaceholder reports whether an entry is marked, unchanged, and holds nothing but placeholders.
 func (f *folder) isPlaceholder(e *entry) bool {
-	var top unix.Stat_t
-	if e.stat.Mtim.Sec != placeholder.Time || f.view.Graft != 0 && e.path == f.view.GraftAt ||
-		unix.Fstat(int(f.view.Layers[0]), &top) != nil || e.stat.Uid != top.Uid || e.stat.Gid != top.Gid {
+	if e.stat.Mtim.Sec != placeholder.Time || f.view.Graft != 0 && e.path == f.view.GraftAt || (owner{e.stat.Uid, e.stat.Gid}) != jobOwner() {
 		return false
 	}
 	switch e.kind() {

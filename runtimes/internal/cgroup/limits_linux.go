@@ -156,20 +156,22 @@ func (g *Sandbox) MemoryKills() (kills int) {
 	return kills
 }
 
-// Freeze holds the processes in the version 2 group still. It waits up to patience
-// for those that are busy in the kernel. After an error they run.
-func (g *Sandbox) Freeze(patience time.Duration) (thaw func(), err error) {
+// Freeze freezes the processes in the version 2 group. Those that are busy in the kernel freeze when they leave it.
+func (g *Sandbox) Freeze() (thaw func(), err error) {
 	if err := Set(g.Work, "cgroup.freeze", "1"); err != nil {
 		return nil, err
 	}
-	thaw = func() { _ = Set(g.Work, "cgroup.freeze", "0") } // it may have been removed
+	return func() { _ = Set(g.Work, "cgroup.freeze", "0") }, nil // it may have been removed
+}
+
+// AwaitFrozen waits up to patience until every process has frozen.
+func (g *Sandbox) AwaitFrozen(patience time.Duration) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
 		events, err := os.ReadFile(filepath.Join(g.Work, "cgroup.events"))
 		if bytes.Contains(events, []byte("frozen 1")) {
-			return thaw, nil
+			return nil
 		} else if err != nil || time.Now().After(deadline) {
-			thaw()
-			return nil, errors.Join(fmt.Errorf("a process has not frozen within %v", patience), err)
+			return errors.Join(fmt.Errorf("a process has not frozen within %v", patience), err)
 		}
 	}
 }

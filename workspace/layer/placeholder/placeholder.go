@@ -8,8 +8,12 @@ package placeholder
 const (
 	// Time is the modification time of a placeholder, in seconds since 1970.
 	Time = 7_654_321
-	// FileMode and FolderMode are the permissions of a placeholder. TempMode is that of /tmp.
-	FileMode, FolderMode, TempMode = 0o644, 0o755, 0o1777
+	// FileMode is the permissions of a placeholder for a file.
+	FileMode = 0o644
+	// FolderMode is those of one for a folder.
+	FolderMode = 0o755
+	// TempMode is those of one for /tmp.
+	TempMode = 0o1777
 	// Target is where a placeholder for a symlink points.
 	Target = ".sandhost-mount-point"
 )

@@ -6,7 +6,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -62,7 +61,7 @@ func (n *notification) readPath(proc int, address uint64) (string, error) {
 }
 
 // impersonate gives the calling thread the caller's rights to files.
-func (n *notification) impersonate(proc, listener int, thread *actor) error {
+func (n *notification) impersonate(proc int, l listener, thread *actor) error {
 	fd, err := unix.Openat(proc, n.procFile("status"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -74,8 +73,8 @@ func (n *notification) impersonate(proc, listener int, thread *actor) error {
 		return err
 	}
 	// If the caller still waits, its id has not passed to another thread.
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_ID_VALID, uintptr(unsafe.Pointer(&n.id))); errno != 0 {
-		return errno
+	if !l.isWaiting(n.id) {
+		return unix.ENOENT
 	}
 	numbers := func(name string, base int) (all []int) {
 		_, rest, _ := strings.Cut(string(status), "\n"+name+":")

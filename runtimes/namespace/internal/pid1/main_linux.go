@@ -33,6 +33,7 @@ type server struct {
 	reaper     reaper
 	lifter     *lifter // nil without an overlay
 	processes  uint64  // the sandbox's limit, or zero
+	noListener string  // see [Reply]
 }
 
 // run reaps on the main thread, and never returns.
@@ -66,7 +67,7 @@ func run() {
 	s.failIf(<-ready)
 	_, err = confine(filterRules{noSetID: setup.NoSetID}, 0)
 	s.failIf(err)
-	s.failIf(s.conn.Send(Reply{}, handed...))
+	s.failIf(s.conn.Send(Reply{NoListener: s.noListener}, handed...))
 	wire.Close(handed...)
 	close(answered)
 	s.reaper.run()
@@ -133,6 +134,9 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 		workers, err = startFileWorkers()
 		listeners = append(listeners, workers...)
 	}
+	if s.lifter != nil {
+		listeners = append(listeners, s.lifter.serversEnd)
+	}
 	ignoreSandboxSignals()
 	return append([]int{top, segments}, listeners...), tasks, err
 }
@@ -140,9 +144,9 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 // becomeSpawner gives the calling thread all that the sandbox's processes inherit.
 func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	s.asPrivileged(func() {}) // waits until the privileged thread has started
-	listener := make(chan int, 1)
+	listeners := make(chan listener, 1)
 	if setup.NoSetID || s.lifter != nil {
-		if err := startModeGuard(setup.Image, s.lifter, listener); err != nil {
+		if err := startCallServer(setup.Image, &s.root.own, s.lifter, listeners); err != nil {
 			return err
 		}
 	}
@@ -160,15 +164,18 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	if err := errors.Join(lower(unix.RLIMIT_NPROC, setup.Processes), lower(unix.RLIMIT_FSIZE, setup.FileSize), lower(unix.RLIMIT_CORE, 1)); err != nil {
 		return err
 	}
-	defer close(listener)
+	defer close(listeners)
 	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup, image: setup.Image}
-	if rules.askForFolders, rules.askForRenames = setup.NoSetID, s.lifter != nil; rules.askForFolders || rules.askForRenames {
-		if fd, err := confineWithListener(rules); err == nil {
-			listener <- fd
+	rules.askForOwnersAndModes, rules.askForRenames = setup.NoSetID, s.lifter != nil
+	if rules.askForOwnersAndModes || rules.askForRenames {
+		l, err := confineWithListener(rules)
+		if err == nil {
+			listeners <- l
 			return nil
 		}
 		// A process can have only one seccomp listener, and a container's runtime may have installed it.
-		rules.askForFolders, rules.askForRenames = false, false
+		s.noListener = err.Error()
+		rules.askForOwnersAndModes, rules.askForRenames = false, false
 	}
 	_, err := confine(rules, 0)
 	return err
@@ -223,7 +230,8 @@ func (s *server) sendFile(fd int, err error) error {
 func (s *server) spawn(spawn *Spawn, files []int) error {
 	var pidfd int
 	pid, err := s.reaper.adopt(func() (int, error) { return s.fork(spawn, files, &pidfd) })
-	if wire.Close(files...); err != nil {
+	wire.Close(files...)
+	if err != nil {
 		return s.conn.Send(Reply{Failure: wire.NewFailure(err)})
 	}
 	defer wire.Close(pidfd)

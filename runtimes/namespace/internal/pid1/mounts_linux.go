@@ -22,7 +22,7 @@ type root struct {
 	// drafts is /sys, and editableDrafts the [editableFolder] of a sandbox with an image.
 	drafts, editableDrafts draftFolder
 	// own holds the ids of the mounts in which the sandbox can rename and remove files.
-	own map[uint64]bool
+	own mountSet
 	// followsOwn is set with an image, whose symlinks to folders are part of its system.
 	followsOwn bool
 	// groupAliases holds the symlinks of [root.aliasGroup], and aliasesMade counts all that it has made.

@@ -48,7 +48,7 @@ func statAt(fd int) (info unix.Statx_t, err error) {
 func (r *root) noteOwn(mount int) error {
 	info, err := statAt(mount)
 	if err == nil {
-		r.own[info.Mnt_id] = true
+		r.own.set(info.Mnt_id, true)
 	}
 	return err
 }
@@ -56,7 +56,7 @@ func (r *root) noteOwn(mount int) error {
 // isOwn reports whether an open file is in a mount that the sandbox can change.
 func (r *root) isOwn(fd int) bool {
 	info, err := statAt(fd)
-	return err == nil && r.own[info.Mnt_id]
+	return err == nil && r.own.has(info.Mnt_id)
 }
 
 // reach opens a path, and makes it if need be. The caller closes it.
@@ -113,7 +113,7 @@ func (r *root) step(dir place, name string, want goal) (fd int, target string, e
 		}
 		info, err := statAt(fd)
 		kind := uint32(info.Mode) & unix.S_IFMT
-		movable := r.own[info.Mnt_id] && info.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0
+		movable := r.own.has(info.Mnt_id) && info.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0
 		follow := kind == unix.S_IFLNK && want.kind == unix.S_IFDIR && (!movable || r.followsOwn && r.leadsToOwnFolder(dir, name))
 		fits := follow || (kind == unix.S_IFDIR) == (want.kind == unix.S_IFDIR)
 		switch {
@@ -158,7 +158,15 @@ func (r *root) pin(fd int) error {
 		return err
 	}
 	defer wire.Close(tree)
-	return errors.Join(moveMount(tree, fd), r.noteOwn(tree))
+	info, err := statAt(tree)
+	if err != nil {
+		return err
+	}
+	r.own.set(info.Mnt_id, true) // before the sandbox can reach the mount
+	if err = moveMount(tree, fd); err != nil {
+		r.own.set(info.Mnt_id, false) // Linux may give the id to a mount of the host next
+	}
+	return err
 }
 
 func moveAside(dir int, name string) error {
@@ -183,7 +191,7 @@ func (r *root) makePoint(dir place, name string, want goal) error {
 			return unix.Symlinkat(placeholder.Target, dir, name)
 		}
 		return unix.Mknodat(dir, name, unix.S_IFREG|placeholder.FileMode, 0)
-	}); err != nil || want.lasting || !r.own[before.Mnt_id] {
+	}); err != nil || want.lasting || !r.own.has(before.Mnt_id) {
 		return err
 	}
 	if before.Mtime.Sec == placeholder.Time {

@@ -32,7 +32,8 @@ const (
 // Setup is the first message. With it come the tree of the store, those of the
 // layers, that of the cgroup if there is one, and then the version 1 "tasks"
 // files. The reply brings the root folder, the table of System V shared memory,
-// and the listening sockets.
+// and the listening sockets. With layers, a socket for pauses comes last: the init
+// sends a byte to ask for one, is answered with a byte, and ends it with another.
 type Setup struct {
 	Hostname string
 	// Port is listened to on loopback. Zero leaves the network as it is.
@@ -120,6 +121,8 @@ type Spawn struct {
 type Reply struct {
 	Failure *wire.Failure `json:",omitempty"`
 	PID     int           `json:",omitempty"`
+	// NoListener, in the reply to a [Setup], says why the init cannot serve renames, chown and set-id bits.
+	NoListener string `json:",omitempty"`
 	// Skipped says why each mount that could not be made was not, by path.
 	Skipped map[string]*wire.Failure `json:",omitempty"`
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+	"github.com/sandhost/sandhost/workspace/layer/placeholder"
 )
 
 // An overlay refuses to rename a folder that a lower layer has a part in. Its option redirect_dir
@@ -18,16 +19,18 @@ import (
 //
 //  1. The overlay copies each entry up. That can take long, and changes nothing that can be seen.
 //  2. From the deepest folder up, the entries are moved into a new folder, which then replaces
-//     the old one. The files stay the same, so whoever has one open notices nothing.
+//     the old one. The files stay the same, so one that is open stays in use.
 //
-// Step 2 happens in movingFolder, under a lock that snapshots wait for. After a crash the next init moves
-// the entries back, and until then workspace/layer/moving.go shows them in place. It knows these names too.
+// For step 2 the server pauses the sandbox's processes, and snapshots wait for a lock. It happens in
+// [placeholder.MovingFolder]. After a crash the next init moves the entries back, and until then
+// workspace/layer/moving.go shows them in place.
 const (
-	movingFolder = ".sandhost-moving"
-	// movedFiles is the new folder, and movedFrom a symlink with the path of the old one.
-	movedFiles, movedFrom = "files", "path"
 	// newLink is a hard link that is about to replace a file.
 	newLink = "link"
+	// namesPerRead bounds the names that are in memory for each open folder.
+	namesPerRead = 64
+	// maxCopiesBytes bounds [lift.copies], in which an entry takes its path and about copiedFileBytes.
+	maxCopiesBytes, copiedFileBytes = 32 << 20, 96
 )
 
 // errUnwanted ends a lift that nobody waits for any more.
@@ -37,6 +40,10 @@ var errUnwanted = errors.New("the rename is no longer wanted")
 type overlay struct {
 	// merged is a mount of the overlay with nothing mounted in it, and upper the top of its upper layer.
 	merged, upper int
+	// store is the folder above upper, which no process of the sandbox can open. Snapshots lock it.
+	store int
+	// pauses is the socket on which the server is asked to pause the sandbox.
+	pauses int
 }
 
 // lift is the work on one folder that is to be renamed.
@@ -45,12 +52,14 @@ type lift struct {
 	moving int
 	wanted func() bool
 	// copies has the first name of each file that has several, by the file's inode before it was copied.
-	copies map[[2]uint64]copiedFile
+	copies      map[[2]uint64]copiedFile
+	copiesBytes int
 }
 
 type copiedFile struct {
-	path string
-	stat unix.Stat_t
+	path     string
+	inode    uint64
+	modified unix.Timespec
 }
 
 func descriptorPath(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
@@ -61,14 +70,27 @@ func openFolder(dir int, name string) (int, error) {
 	return unix.Openat2(dir, "./"+name, how)
 }
 
-func listNames(dir int) ([]string, error) {
+// forEachName calls do with each name in a folder, until it fails.
+func forEachName(dir int, do func(name string) error) error {
 	fd, err := openFolder(dir, ".")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	f := os.NewFile(uintptr(fd), "folder")
 	defer f.Close()
-	return f.Readdirnames(0)
+	for {
+		names, err := f.Readdirnames(namesPerRead)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := do(name); err != nil {
+				return err
+			}
+		}
+	}
 }
 
 func isFolder(stat *unix.Stat_t) bool { return stat.Mode&unix.S_IFMT == unix.S_IFDIR }
@@ -98,6 +120,31 @@ func hasLowerPart(dir int) bool {
 	return errors.Is(err, unix.EINVAL)
 }
 
+// canRename reports whether an open folder surely needs no lift: it is not the overlay's, or only in the upper layer.
+func (o *overlay) canRename(folder int) bool {
+	var stat, top unix.Stat_t
+	if errors.Join(unix.Fstat(folder, &stat), unix.Fstat(o.merged, &top)) != nil {
+		return false
+	} else if stat.Dev != top.Dev {
+		return true
+	}
+	name, err := os.Readlink(descriptorPath(folder))
+	if err != nil {
+		return false
+	}
+	copied, err := openFolder(o.upper, name)
+	if err != nil {
+		return false
+	}
+	wire.Close(copied)
+	dir, err := openFolder(folder, ".")
+	if err != nil {
+		return false
+	}
+	defer wire.Close(dir)
+	return !hasLowerPart(dir)
+}
+
 // liftFolder makes an open folder one that can be renamed. It leaves alone one
 // that already is, or that is not the overlay's. A failure loses nothing.
 func (o *overlay) liftFolder(folder int, wanted func() bool) error {
@@ -111,45 +158,70 @@ func (o *overlay) liftFolder(folder int, wanted func() bool) error {
 	}
 	defer wire.Close(dir)
 	var asked, found unix.Stat_t
-	if err := errors.Join(unix.Fstat(folder, &asked), unix.Fstat(dir, &found)); err != nil || asked.Dev != found.Dev || asked.Ino != found.Ino || isMountPoint(name) {
+	if err := errors.Join(unix.Fstat(folder, &asked), unix.Fstat(dir, &found)); err != nil {
 		return err
-	} else if err := copyUp(dir, ".", &found); err != nil || !hasLowerPart(dir) {
+	}
+	if asked.Dev != found.Dev || asked.Ino != found.Ino || isMountPoint(name) {
+		return nil
+	}
+	if err := copyUp(dir, ".", &found); err != nil {
 		return err
-	} else if err := o.moveBack(); err != nil {
+	}
+	if !hasLowerPart(dir) {
+		return nil
+	}
+	return o.rebuild(dir, name, wanted)
+}
+
+// rebuild takes a folder with a lower part through both steps.
+func (o *overlay) rebuild(dir int, at string, wanted func() bool) (err error) {
+	if err := o.moveBack(); err != nil {
 		return err
-	} else if err := unix.Mkdirat(o.merged, movingFolder, 0o700); err != nil {
+	}
+	if err := unix.Mkdirat(o.merged, placeholder.MovingFolder, 0o700); err != nil {
 		return err
 	}
 	l := &lift{overlay: o, wanted: wanted, copies: map[[2]uint64]copiedFile{}}
-	if l.moving, err = openFolder(o.merged, movingFolder); err == nil {
+	if l.moving, err = openFolder(o.merged, placeholder.MovingFolder); err == nil {
 		defer wire.Close(l.moving)
 		_ = unix.Fremovexattr(l.moving, "system.posix_acl_default") // it has one only if the top has
-		err = l.copyEntriesUp(dir, name)
+		err = l.copyEntriesUp(dir, at)
 	}
-	if locked := unix.Flock(o.upper, unix.LOCK_EX); err == nil {
-		err = locked
-	}
-	defer unix.Flock(o.upper, unix.LOCK_UN) //nolint:errcheck // an unlock cannot fail
+	err = errors.Join(err, unix.Flock(o.store, unix.LOCK_EX))
+	defer unix.Flock(o.store, unix.LOCK_UN) //nolint:errcheck // an unlock cannot fail
 	if err == nil {
-		err = l.replaceFolders(dir, name)
+		resume := o.pause()
+		defer resume()
+		err = l.replaceFolders(dir, at)
 	}
 	return errors.Join(err, o.moveBack())
 }
 
-// copyEntriesUp is the first step, for a folder with a lower part.
-func (l *lift) copyEntriesUp(dir int, at string) error {
-	if len(at) >= unix.PathMax-1 { // it would not fit in movedFrom
-		return unix.ENAMETOOLONG
-	}
-	names, err := listNames(dir)
-	for _, name := range names {
-		if !l.wanted() {
-			return errUnwanted
-		} else if err := l.copyEntryUp(dir, name, path.Join(at, name)); err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
+// pause has the server pause the sandbox's processes. The socket fails only if the server has gone, and then the init ends.
+func (o *overlay) pause() (resume func()) {
+	send := func() { _ = unix.Send(o.pauses, []byte{0}, unix.MSG_NOSIGNAL) }
+	send()
+	for {
+		if _, err := unix.Read(o.pauses, make([]byte, 1)); !errors.Is(err, unix.EINTR) {
+			return send
 		}
 	}
-	return err
+}
+
+// copyEntriesUp is the first step, for a folder with a lower part.
+func (l *lift) copyEntriesUp(dir int, at string) error {
+	if len(at) >= unix.PathMax-1 { // it would not fit in placeholder.MovedFrom
+		return unix.ENAMETOOLONG
+	}
+	return forEachName(dir, func(name string) error {
+		if !l.wanted() {
+			return errUnwanted
+		}
+		if err := l.copyEntryUp(dir, name, path.Join(at, name)); !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+		return nil
+	})
 }
 
 func (l *lift) copyEntryUp(dir int, name, at string) error {
@@ -169,7 +241,11 @@ func (l *lift) copyEntryUp(dir int, name, at string) error {
 	if isFolder(&stat) {
 		return inLowerFolder(dir, name, func(sub int) error { return l.copyEntriesUp(sub, at) })
 	} else if stat.Nlink > 1 && unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
-		l.copies[inode] = copiedFile{at, stat}
+		l.copiesBytes += len(at) + copiedFileBytes
+		if l.copiesBytes > maxCopiesBytes {
+			return unix.ENOMEM
+		}
+		l.copies[inode] = copiedFile{at, stat.Ino, stat.Mtim}
 	}
 	return nil
 }
@@ -203,7 +279,7 @@ func (l *lift) linkAgain(first copiedFile, dir int, name string) error {
 	var link, folder unix.Stat_t
 	if err := errors.Join(unix.Fstatat(l.moving, newLink, &link, unix.AT_SYMLINK_NOFOLLOW), unix.Fstat(dir, &folder)); err != nil {
 		return err
-	} else if link.Ino != first.stat.Ino || link.Mtim != first.stat.Mtim { // the copy has been changed since
+	} else if link.Ino != first.inode || link.Mtim != first.modified { // the copy has been changed since
 		return unix.ESTALE
 	} else if err := unix.Renameat(l.moving, newLink, dir, name); err != nil {
 		return err
@@ -217,14 +293,10 @@ func (l *lift) replaceFolders(dir int, at string) error {
 	if err := unix.Fstat(dir, &stat); err != nil {
 		return err
 	}
-	names, err := listNames(dir)
-	if err != nil {
+	if err := forEachName(dir, func(name string) error {
+		return inLowerFolder(dir, name, func(sub int) error { return l.replaceFolders(sub, path.Join(at, name)) })
+	}); err != nil {
 		return err
-	}
-	for _, name := range names {
-		if err := inLowerFolder(dir, name, func(sub int) error { return l.replaceFolders(sub, path.Join(at, name)) }); err != nil {
-			return err
-		}
 	}
 	return l.replace(dir, at, &stat)
 }
@@ -236,23 +308,23 @@ func (l *lift) replace(old int, at string, stat *unix.Stat_t) error {
 		return err
 	}
 	defer wire.Close(parent)
-	if err := unix.Mkdirat(l.moving, movedFiles, 0o700); err != nil {
+	if err := unix.Mkdirat(l.moving, placeholder.MovedFiles, 0o700); err != nil {
 		return err
 	}
-	made, err := openFolder(l.moving, movedFiles)
+	made, err := openFolder(l.moving, placeholder.MovedFiles)
 	if err != nil {
 		return err
 	}
 	defer wire.Close(made)
 	if err := errors.Join(unix.Fchown(made, int(stat.Uid), int(stat.Gid)), copyAttributes(made, old), unix.Fchmod(made, stat.Mode&0o7777)); err != nil {
 		return err
-	} else if err := unix.Symlinkat(at, l.moving, movedFrom); err != nil {
+	} else if err := unix.Symlinkat(at, l.moving, placeholder.MovedFrom); err != nil {
 		return err
 	}
-	const tries = 16 // for a folder in which a process keeps making files
+	const tries = 16 // for a folder in which the file API, or a process that did not pause, keeps making files
 	for range tries {
-		if err = errors.Join(moveEntries(old, made, 0), setTimes(made, stat)); err == nil {
-			err = unix.Renameat(l.moving, movedFiles, parent, path.Base(at))
+		if err = errors.Join(moveEntries(old, made, made), setTimes(made, stat)); err == nil {
+			err = unix.Renameat(l.moving, placeholder.MovedFiles, parent, path.Base(at))
 		}
 		if !errors.Is(err, unix.ENOTEMPTY) {
 			break
@@ -261,21 +333,42 @@ func (l *lift) replace(old int, at string, stat *unix.Stat_t) error {
 	if err != nil {
 		return err
 	}
-	return unix.Unlinkat(l.moving, movedFrom, 0)
+	return unix.Unlinkat(l.moving, placeholder.MovedFrom, 0)
 }
 
-// moveEntries moves all that it can, with the flags of renameat2.
-func moveEntries(from, to int, flags uint) error {
-	names, failed := listNames(from)
-	for _, name := range names {
-		if err := unix.Renameat2(from, name, to, name, flags); failed == nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EEXIST) {
+// moveEntries moves all that it can, and replaces nothing. Where both folders have
+// a name, the entry of the folder older, which is one of the two, becomes NAME.moved.
+func moveEntries(from, to, older int) error {
+	var failed error
+	err := forEachName(from, func(name string) error {
+		err := unix.Renameat2(from, name, to, name, unix.RENAME_NOREPLACE)
+		if errors.Is(err, unix.EEXIST) {
+			err = keepAside(older, name, to)
+			if err == nil && older == to {
+				err = unix.Renameat2(from, name, to, name, unix.RENAME_NOREPLACE)
+			}
+		}
+		if failed == nil && !errors.Is(err, unix.ENOENT) {
 			failed = err
 		}
-	}
-	return failed
+		return nil
+	})
+	return errors.Join(failed, err)
 }
 
-// copyAttributes copies a folder's user attributes and ACLs.
+// keepAside moves an entry into a folder as NAME.moved, with a number if that is taken.
+func keepAside(from int, name string, to int) error {
+	const longestStem = unix.NAME_MAX - 32 // leaves room for the suffix
+	stem := name[:min(len(name), longestStem)] + ".moved"
+	err := unix.Renameat2(from, name, to, stem, unix.RENAME_NOREPLACE)
+	for i := 2; errors.Is(err, unix.EEXIST); i++ {
+		err = unix.Renameat2(from, name, to, stem+"."+strconv.Itoa(i), unix.RENAME_NOREPLACE)
+	}
+	return err
+}
+
+// copyAttributes copies a folder's user attributes and ACLs. Package layer has such a
+// function too, but importing it would make every init set up that package's imports.
 func copyAttributes(to, from int) error {
 	size, err := unix.Flistxattr(from, nil)
 	if size <= 0 {
@@ -297,28 +390,28 @@ func copyAttributes(to, from int) error {
 	return nil
 }
 
-// moveBack returns the entries of an unfinished lift to their folder, and removes movingFolder.
-// An entry whose folder has been deleted meanwhile goes too, as does one that has been written anew.
+// moveBack returns the entries of an unfinished lift to their folder, and removes placeholder.MovingFolder.
+// An entry whose folder has been deleted meanwhile goes too.
 func (o *overlay) moveBack() error {
-	moving, err := openFolder(o.merged, movingFolder)
+	moving, err := openFolder(o.merged, placeholder.MovingFolder)
 	if errors.Is(err, unix.ENOENT) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	defer wire.Close(moving)
-	at, err := os.Readlink(descriptorPath(moving) + "/" + movedFrom)
+	at, err := os.Readlink(descriptorPath(moving) + "/" + placeholder.MovedFrom)
 	if err == nil {
 		err = o.returnEntries(moving, at)
 	}
 	if err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
-	return os.RemoveAll(descriptorPath(o.merged) + "/" + movingFolder)
+	return os.RemoveAll(descriptorPath(o.merged) + "/" + placeholder.MovingFolder)
 }
 
 func (o *overlay) returnEntries(moving int, at string) error {
-	moved, err := openFolder(moving, movedFiles)
+	moved, err := openFolder(moving, placeholder.MovedFiles)
 	if err != nil {
 		return err
 	}
@@ -328,5 +421,5 @@ func (o *overlay) returnEntries(moving int, at string) error {
 		return err
 	}
 	defer wire.Close(old)
-	return moveEntries(moved, old, unix.RENAME_NOREPLACE)
+	return moveEntries(moved, old, moved)
 }

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"path"
 	"runtime"
-	"slices"
 	"strings"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -17,8 +15,8 @@ import (
 // In a sandbox with an overlay, every rename waits for the init, which lifts the folders that the overlay
 // would refuse to rename. The call then always goes on in the kernel, which makes every check itself.
 
-// renameCalls are the calls that go to [lifter.hear].
-var renameCalls = append([]uint32{unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2}, oldRenameCalls...)
+// RenameCalls are the calls that wait for the init in a sandbox with an overlay.
+var RenameCalls = append([]uint32{unix.SYS_RENAMEAT, unix.SYS_RENAMEAT2}, oldRenameCalls...)
 
 // maxWaitingLifts bounds the renames of folders that wait. Beyond that, all others wait too.
 const maxWaitingLifts = 64
@@ -27,6 +25,8 @@ const maxWaitingLifts = 64
 type lifter struct {
 	overlay
 	requests chan liftRequest
+	// serversEnd is the other end of [overlay.pauses], until the server has it.
+	serversEnd int
 }
 
 // liftRequest asks for some open folders to be lifted, which are then closed.
@@ -45,7 +45,15 @@ func newLifter(setup Setup, store int) (*lifter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the sandbox's files: %w", err)
 	}
-	return &lifter{overlay: overlay{upper: upper}, requests: make(chan liftRequest, maxWaitingLifts)}, nil
+	lock, err := openFolder(store, ".")
+	if err != nil {
+		return nil, fmt.Errorf("opening the sandbox's store: %w", err)
+	}
+	pauses, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return &lifter{overlay: overlay{upper: upper, store: lock, pauses: pauses[0]}, serversEnd: pauses[1], requests: make(chan liftRequest, maxWaitingLifts)}, nil
 }
 
 // start undoes what a crash has left of a lift, and starts the thread, unless the lifter
@@ -73,19 +81,6 @@ func (l *lifter) start() (err error) {
 	return nil
 }
 
-// confineWithListener is [confine] for a filter that asks the init.
-func confineWithListener(rules filterRules) (int, error) {
-	// With this flag of Linux 5.19, only a fatal signal ends a call that the init has begun to serve.
-	listener, err := confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
-	if errors.Is(err, unix.EINVAL) {
-		listener, err = confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
-	}
-	if err == nil { // from Linux 6.6 on, the caller and the init can then take turns on one processor
-		_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	}
-	return listener, err
-}
-
 // liftForServer lifts a folder, and then closes a pipe. The server gives up by closing the other end.
 func (l *lifter) liftForServer(folder, pipe int) {
 	l.requests <- liftRequest{
@@ -98,25 +93,16 @@ func (l *lifter) liftForServer(folder, pipe int) {
 	}
 }
 
-// hear serves a notification if it is a rename's. It returns at once, and answers when the rename can go on.
-func (l *lifter) hear(g *modeGuard, n notification) bool {
-	if !slices.Contains(renameCalls, n.call) {
-		return false
-	}
-	proceed := func() {
-		r := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-		_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(g.listener), unix.SECCOMP_IOCTL_NOTIF_SEND, uintptr(unsafe.Pointer(&r))) // the caller may have gone
-	}
-	folders := g.foldersToLift(&n)
+// handleRename returns at once, and answers when the rename can go on.
+func (s *callServer) handleRename(n *notification) {
+	id := n.id
+	proceed := func() { s.listener.answer(response{id: id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}) }
+	folders := s.foldersToLift(n)
 	if len(folders) == 0 {
 		proceed()
-		return true
+		return
 	}
-	l.requests <- liftRequest{folders: folders, done: proceed, wanted: func() bool {
-		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(g.listener), unix.SECCOMP_IOCTL_NOTIF_ID_VALID, uintptr(unsafe.Pointer(&n.id)))
-		return errno != unix.ENOENT
-	}}
-	return true
+	s.lifter.requests <- liftRequest{folders: folders, done: proceed, wanted: func() bool { return s.listener.isWaiting(id) }}
 }
 
 // renamed is one of the two paths of a rename.
@@ -146,7 +132,7 @@ func (r *renamed) find() {
 
 // foldersToLift opens the folders that a rename moves. It returns none for a rename that would fail
 // anyway, since a lift takes time and space, and leaves a process that works in the folder behind.
-func (g *modeGuard) foldersToLift(n *notification) (folders []int) {
+func (s *callServer) foldersToLift(n *notification) (folders []int) {
 	p, cwd := n.parameters, int64(unix.AT_FDCWD)
 	if n.call == unix.SYS_RENAMEAT {
 		p[4] = 0
@@ -154,17 +140,17 @@ func (g *modeGuard) foldersToLift(n *notification) (folders []int) {
 		p = [6]uint64{uint64(cwd), p[0], uint64(cwd), p[1]}
 	}
 	exchange := p[4]&unix.RENAME_EXCHANGE != 0
-	if g.thread != nil && g.thread.become(User{}, rootCapabilities|1<<unix.CAP_SYS_PTRACE) != nil {
+	if s.thread != nil && s.thread.become(User{}, rootCapabilities|1<<unix.CAP_SYS_PTRACE) != nil {
 		return nil
 	}
-	old, err := g.openRenamed(n, int32(p[0]), p[1])
+	old, err := s.openRenamed(n, int32(p[0]), p[1])
 	defer old.close()
-	if err != nil || !old.isFolder() && !exchange {
+	if err != nil || !exchange && (!old.isFolder() || s.lifter.canRename(old.entry)) {
 		return nil
 	}
-	target, err := g.openRenamed(n, int32(p[2]), p[3])
+	target, err := s.openRenamed(n, int32(p[2]), p[3])
 	defer target.close()
-	if err != nil || g.thread != nil && n.impersonate(g.proc, g.listener, g.thread) != nil || !g.mayChange(old, old) || !g.mayChange(target, old) {
+	if err != nil || s.thread != nil && n.impersonate(s.proc, s.listener, s.thread) != nil || !s.mayChange(old, old) || !s.mayChange(target, old) {
 		return nil
 	}
 	if !exchange && target.entry >= 0 && (p[4]&unix.RENAME_NOREPLACE != 0 || !isEmptyFolder(target.entry)) || isWithin(target.parent, old.entry) {
@@ -179,13 +165,13 @@ func (g *modeGuard) foldersToLift(n *notification) (folders []int) {
 	return folders
 }
 
-func (g *modeGuard) openRenamed(n *notification, dir int32, address uint64) (*renamed, error) {
+func (s *callServer) openRenamed(n *notification, dir int32, address uint64) (*renamed, error) {
 	r := &renamed{from: -1, parent: -1, entry: -1}
-	name, err := n.readPath(g.proc, address)
+	name, err := n.readPath(s.proc, address)
 	if err != nil {
 		return r, err
 	}
-	from, name, resolve, err := n.openStart(g.proc, dir, name)
+	from, name, resolve, err := n.openStart(s.proc, dir, name)
 	if err != nil {
 		return r, err
 	}
@@ -195,7 +181,7 @@ func (g *modeGuard) openRenamed(n *notification, dir int32, address uint64) (*re
 }
 
 // mayChange opens a path's folder, and reports whether the calling thread may move the entry old out of it or into it.
-func (g *modeGuard) mayChange(r, old *renamed) bool {
+func (s *callServer) mayChange(r, old *renamed) bool {
 	dir, _ := path.Split(r.path)
 	parent, err := openPath(r.from, dir+".", unix.O_DIRECTORY, r.resolve)
 	if err != nil {
@@ -206,16 +192,16 @@ func (g *modeGuard) mayChange(r, old *renamed) bool {
 	err = errors.Join(unix.Statx(parent, "", unix.AT_EMPTY_PATH, unix.STATX_BASIC_STATS|unix.STATX_MNT_ID, &stat), unix.Faccessat2(parent, ".", unix.W_OK|unix.X_OK, unix.AT_EACCESS))
 	if err != nil || stat.Mnt_id != old.stat.Mnt_id {
 		return false
-	} else if g.thread == nil || r.entry < 0 || stat.Mode&unix.S_ISVTX == 0 {
+	} else if s.thread == nil || r.entry < 0 || stat.Mode&unix.S_ISVTX == 0 {
 		return true
 	}
-	user := uint32(g.thread.who.UID)
-	return user == stat.Uid || user == r.stat.Uid || g.thread.caps&(1<<unix.CAP_FOWNER) != 0
+	user := uint32(s.thread.who.UID)
+	return user == stat.Uid || user == r.stat.Uid || s.thread.caps&(1<<unix.CAP_FOWNER) != 0
 }
 
 func isEmptyFolder(entry int) bool {
-	names, err := listNames(entry)
-	return len(names) == 0 && (err == nil || errors.Is(err, unix.EACCES))
+	err := forEachName(entry, func(string) error { return unix.ENOTEMPTY })
+	return err == nil || errors.Is(err, unix.EACCES)
 }
 
 // isWithin reports whether an open folder is another, or lies in it.

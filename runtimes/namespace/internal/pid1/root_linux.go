@@ -52,7 +52,7 @@ func buildRoot(setup Setup, trees []int) (*root, error) {
 	if err := errors.Join(unix.Chdir("merged"), unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/")); err != nil {
 		return nil, fmt.Errorf("changing the root: %w", err)
 	}
-	r := &root{handles: map[string]int{}, mirrored: map[string]int{}, own: map[uint64]bool{}, groupAliases: map[string]bool{}}
+	r := &root{handles: map[string]int{}, mirrored: map[string]int{}, groupAliases: map[string]bool{}}
 	if err := errors.Join(r.noteOwn(unix.AT_FDCWD), r.mountSystem(system, setup.hasImage())); err != nil {
 		return nil, err
 	}

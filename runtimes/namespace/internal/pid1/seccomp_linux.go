@@ -59,10 +59,10 @@ func (p program) then(rest program) program { return append(p, rest...) }
 
 // filterRules are the parts of the filter that not every sandbox has.
 type filterRules struct {
-	// noSetID refuses set-id bits. With askForFolders, a chmod that has one goes to the [modeGuard].
-	noSetID, askForFolders bool
-	// askForRenames sends every rename to the [lifter].
-	askForRenames bool
+	// noSetID refuses set-id bits, and in an image changes of owner.
+	noSetID bool
+	// askForOwnersAndModes sends those calls to the [callServer] instead, and askForRenames every rename.
+	askForOwnersAndModes, askForRenames bool
 	// keepMark refuses to change the limit that marks a process tree.
 	keepMark bool
 	// image is set for processes that can be root.
@@ -103,7 +103,7 @@ func seccompFilter(rules filterRules) program {
 		}
 	}
 	if rules.askForRenames {
-		each(renameCalls, verdict(unix.SECCOMP_RET_USER_NOTIF))
+		each(RenameCalls, verdict(unix.SECCOMP_RET_USER_NOTIF))
 	}
 	chown := slices.AppendSeq([]uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}, maps.Keys(oldChownCalls))
 	switch {
@@ -112,7 +112,7 @@ func seccompFilter(rules filterRules) program {
 	case !rules.image.ManyIDs: // packages' scripts stop when one of these fails
 		each(chown, pretend)
 		each(setIDCalls, pretend)
-	case rules.askForFolders:
+	case rules.askForOwnersAndModes:
 		each(chown, verdict(unix.SECCOMP_RET_USER_NOTIF))
 	case rules.noSetID:
 		each(chown, deny)
@@ -135,7 +135,7 @@ func seccompFilter(rules filterRules) program {
 			}
 		}
 		chmod := deny
-		if rules.askForFolders {
+		if rules.askForOwnersAndModes {
 			chmod = verdict(unix.SECCOMP_RET_USER_NOTIF)
 		}
 		ifSetID(append([]modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}}, oldChmodCalls...), chmod)
