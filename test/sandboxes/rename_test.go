@@ -89,7 +89,7 @@ assert ctypes.CDLL(None).renameat2(-100, b"other", -100, b"full", 2) == 0' && ec
 		b := origin.fork(t)
 		b.runs(t, "mkdir -m 555 closed")
 		for to, cause := range map[string]string{"closed/x": "Permission denied", "src/sub/x": "Invalid argument", "full/f": "Not a directory", "none/x": "No such file", "/dev/shm/x": "cross-device"} {
-			b.exec(t, rename+"src "+to).Has("data.stderr", cause)
+			b.exec(t, rename+"src %s", to).Has("data.stderr", cause)
 		}
 		if _, err := os.Stat(filepath.Join(s.DataDir, "sandboxes", b.id, "store/files/workspace/src/sub/deep")); err == nil {
 			t.Error("the folder was copied")

@@ -64,11 +64,12 @@ func (u *unpacker) read(stream *os.File) error {
 	}
 	for {
 		h, err := next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			_, err = io.Copy(io.Discard, bounded) // the digest covers the padding too
-		} else if h == nil {
+		case h == nil:
 			err = badArchive("the archive is cut short, damaged, or no tar: %v", err)
-		} else {
+		default:
 			err = blameMember(h.Name, u.add(h, faultyReader{archive}))
 		}
 		if bounded.N == 0 {
@@ -133,11 +134,12 @@ func (u *unpacker) addWhiteout(member string, parents []string, name string) err
 	}
 	// Some builders list what was in a folder that a file or symlink has replaced.
 	in, err := u.reach(parents, false)
-	if errors.Is(err, unix.ENOTDIR) {
+	switch {
+	case errors.Is(err, unix.ENOTDIR):
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if name == opaqueMember {
+	case name == opaqueMember:
 		in.plan.opaque = true
 		return nil
 	}
