@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 
@@ -49,7 +50,7 @@ func (s *subsystems) isSiteHost(r *http.Request) bool {
 	defer set.Release()
 	hostname := httpapi.Hostname(cmp.Or(httpapi.Forwarded(r, "X-Forwarded-Host"), r.Host))
 	return slices.ContainsFunc(set.Sites, func(site *broker.Site) bool {
-		_, ok := site.Match(hostname, nil)
+		_, ok := site.Match(hostname, nil, &url.URL{})
 		return ok
 	})
 }

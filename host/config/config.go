@@ -162,7 +162,7 @@ func defaults(levels runtimes.Levels) Config {
 		Server:    Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
 		Auth:      Auth{TicketTTL: Duration(30 * time.Second)},
 		Sandbox:   Sandbox{Isolation: levels.Default().Name, UseCgroup: true, HostID: 65530, FirstID: runtimes.DefaultFirstID},
-		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000},
+		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000, MaxSuspension: Duration(24 * time.Hour)},
 		Images:    defaultImages(),
 		Ports:     defaultPorts(),
 		Cluster:   Cluster{LostAfter: Duration(10 * time.Second)},

@@ -91,6 +91,8 @@ type Sandboxes struct {
 	MaxRunning   int      `toml:"max_running"`
 	MaxSnapshots int      `toml:"max_snapshots"`
 	MaxLifetime  Duration `toml:"max_lifetime"`
+	// MaxSuspension is how long a suspended sandbox keeps its memory; 0 is no limit.
+	MaxSuspension Duration `toml:"max_suspension"`
 	// MaxLimits and MaxNetwork are how far a caller may go beyond a template.
 	MaxLimits  Resources `toml:"max_limits"`
 	MaxNetwork Network   `toml:"max_network"`

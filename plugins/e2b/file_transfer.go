@@ -28,7 +28,7 @@ type transferInput struct {
 	Username string `json:"username"`
 }
 
-// transfer registers a handler of /files twice: for the site, and for signed URLs, which name no sandbox.
+// transfer registers a handler of /files, which runs as the request's user.
 func transfer(name string, status int, handle func(*pdk.Task, account, string) (any, error)) {
 	serve := func(t *pdk.Task, in transferInput) (body any, _ error) {
 		who, err := filesUser(t, in.Username)
@@ -43,18 +43,6 @@ func transfer(name string, status int, handle func(*pdk.Task, account, string) (
 		return body, nil
 	}
 	route(name, status, serve)
-	route(name+"_signed", status, func(t *pdk.Task, in struct {
-		Path      string `json:"path"`
-		Username  string `json:"username"`
-		Signature string `json:"signature"`
-	},
-	) (any, error) {
-		// Unsigned, the task is in the default sandbox.
-		if in.Signature == "" {
-			return nil, fail(401, "missing signature query parameter")
-		}
-		return serve(t, transferInput{in.Path, in.Username})
-	})
 }
 
 func download(t *pdk.Task, who account, given string) (any, error) {

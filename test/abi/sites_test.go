@@ -72,7 +72,7 @@ func TestSites(t *testing.T) {
 		visit(t, s, "/metrics", whereAmI, 401, "fault", "X-Port", "7", "X-Box", id)
 		visit(t, s, "/metrics", whereAmI, 401, "fault", "X-Key", "k_00", "X-Port", "7", "X-Box", "absent")
 		visit(t, s, "/metrics", whereAmI, 403, "fault", "X-Key", otherToken, "X-Port", "7", "X-Box", id)
-		visit(t, s, "/metrics", whereAmI, 502, "fault", "X-Key", strings.Replace(otherToken, other, id, 1), "X-Port", "7", "X-Box", id)
+		visit(t, s, "/metrics", whereAmI, 401, "fault", "X-Key", strings.Replace(otherToken, other, id, 1), "X-Port", "7", "X-Box", id)
 		visit(t, s, "/v1/sandboxes", "", 401, "", "X-Key", key)
 		visit(t, s, "/v1/sandboxes", "", 403, "", "Authorization", "Bearer "+token)
 		visit(t, s, "/metrics", fmt.Sprintf(`[{"op":"sandbox.token","args":{"sandbox":%q}}]`, id), 200, "denied", "X-Key", token, "X-Port", "7", "X-Box", id)

@@ -31,7 +31,7 @@ func (s *Set) addRoutes(p Plugin) (err error) {
 		site.Unrouted.ErrorBody = cmp.Or(site.ErrorBody, m.ErrorBody)
 		for _, other := range s.Sites {
 			if site.Collides(other.Site) {
-				err = errors.Join(err, fmt.Errorf("route conflict: %s and %s have the same host or headers", other.owner, site.owner))
+				err = errors.Join(err, fmt.Errorf("route conflict: %s and %s have the same host or headers, or the same query", other.owner, site.owner))
 			}
 		}
 		sites[name], s.Sites = site, append(s.Sites, site)

@@ -121,7 +121,7 @@ func (c *Cluster) relay(w http.ResponseWriter, r *http.Request, p *peer, ref fle
 func (c *Cluster) address(r *httputil.ProxyRequest, p *peer, why purpose) {
 	in, out := r.In, r.Out
 	out.URL.Scheme, out.URL.Host, out.URL.RawQuery = p.url.Scheme, p.url.Host, in.URL.RawQuery
-	for _, name := range []string{"X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+	for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
 		if values := in.Header[name]; values != nil {
 			out.Header[name] = values
 		}

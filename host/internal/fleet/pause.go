@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -29,10 +30,14 @@ func (f *Fleet) Pause(ctx context.Context, name string) (Info, error) {
 		return Info{}, err
 	}
 	defer m.mu.Unlock()
+	wasPaused := m.paused != nil
 	if err := f.pauseLocked(ctx, m); err != nil {
 		return Info{}, err
 	}
 	if err := f.suspendLocked(m); err != nil {
+		if !wasPaused {
+			f.resumeLocked(m)
+		}
 		return Info{}, err
 	}
 	return f.describe(m), nil
@@ -84,6 +89,20 @@ func (m *member) freezeLocked(ctx context.Context) (runtimes.Frozen, error) {
 	frozen := *m.paused
 	frozen.MountPoints, frozen.Release = slices.Clone(frozen.MountPoints), func() {}
 	return frozen, nil
+}
+
+// errNoRoomLocked refuses a start beyond sandboxes.max_running. f.mu must be held.
+func (f *Fleet) errNoRoomLocked() error {
+	paused, note := 0, ""
+	for _, m := range f.sandboxes {
+		if m.paused != nil && !m.builtin {
+			paused++
+		}
+	}
+	if paused > 0 {
+		note = fmt.Sprintf(" (it counts the %d that are paused with their memory)", paused)
+	}
+	return abi.Errorf(abi.CodeLimit, "%d sandboxes are running, which is the limit%s; stop some, or raise sandboxes.max_running", f.running, note)
 }
 
 // runStatus returns [Info.Status] for a sandbox that has a run.

@@ -110,7 +110,7 @@ func (f *Fleet) startLocked(m *member) error {
 	case f.closed:
 		err = errClosed
 	case !m.builtin && f.running >= cfg.Sandboxes.MaxRunning:
-		err = abi.Errorf(abi.CodeLimit, "%d sandboxes are running, which is the limit; stop some, or raise sandboxes.max_running", f.running)
+		err = f.errNoRoomLocked()
 	default:
 		f.countLocked(m, 1)
 	}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -11,7 +12,7 @@ import (
 )
 
 // Suspension is [abi.Suspension], as a record has it. While a sandbox is suspended, its
-// ExpiresAt is the end of the retention, or else of sandboxes.max_lifetime.
+// ExpiresAt is the first end of the retention, sandboxes.max_suspension and sandboxes.max_lifetime.
 type Suspension struct {
 	ResumeFor config.Duration `json:"resume_for,omitempty"`
 	Retention config.Duration `json:"retention,omitempty"`
@@ -37,10 +38,14 @@ func (r *record) retentionEnd() time.Time {
 // suspendedUntil returns the ExpiresAt of a suspended sandbox.
 func (s *settings) suspendedUntil(r *record) time.Time {
 	ceiling, _ := s.endOf(0) // no lifetime is always allowed
-	if end := r.retentionEnd(); !end.IsZero() && (ceiling.IsZero() || end.Before(ceiling)) {
-		return end
+	ends := []time.Time{ceiling, r.retentionEnd()}
+	if limit := s.Sandboxes.MaxSuspension; limit > 0 {
+		ends = append(ends, r.SuspendedAt.Add(time.Duration(limit)))
 	}
-	return ceiling
+	if ends = slices.DeleteFunc(ends, time.Time.IsZero); len(ends) == 0 {
+		return time.Time{}
+	}
+	return slices.MinFunc(ends, time.Time.Compare)
 }
 
 // suspendLocked makes a pause or stop last, if the sandbox has a [Suspension]. m.mu must be held.
@@ -55,7 +60,7 @@ func (f *Fleet) suspendLocked(m *member) error {
 }
 
 // expireSuspendedLocked deletes a sandbox at the end of its retention. At the end of
-// sandboxes.max_lifetime it only takes its memory. m.mu must be held.
+// sandboxes.max_suspension or max_lifetime it only takes its memory. m.mu must be held.
 func (f *Fleet) expireSuspendedLocked(m *member) error {
 	if end := m.retentionEnd(); !end.IsZero() && !time.Now().Before(end) {
 		return f.deleteLocked(m, causeLifetime)

@@ -70,7 +70,7 @@ func (g *Guard) identify(r *http.Request, path string, endpoint broker.Endpoint)
 // Check returns whose a credential is, if this server has issued it. A ticket is spent by it.
 func (g *Guard) Check(c Credential) (caller principal.Principal, known bool) {
 	if c.Signature != nil {
-		if id := g.Signer(c.Signature.Sandbox, c.Signature.madeWith); id != "" {
+		if id := g.signerOf(c.Signature); id != "" {
 			return principal.Sandbox(id, "signature:"+id), true
 		}
 	} else if c.Ticket != "" {

@@ -2,9 +2,12 @@ package httpapi
 
 import (
 	"bytes"
+	"cmp"
 	"io"
+	"mime"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi/rules"
@@ -82,10 +85,19 @@ func (c *chain) headersFor(r *http.Request, endpoint *manifest.Route) map[string
 	return headers
 }
 
+// acceptsEvents reports whether the client prefers an event stream to JSON. One that names both alike gets JSON.
 func acceptsEvents(r *http.Request) bool {
-	return slices.ContainsFunc(r.Header.Values("Accept"), func(value string) bool {
-		return strings.Contains(strings.ToLower(value), "text/event-stream")
-	})
+	weights := map[string]float64{}
+	for entry := range strings.SplitSeq(strings.Join(r.Header.Values("Accept"), ","), ",") {
+		if kind, params, err := mime.ParseMediaType(entry); err == nil {
+			weights[kind], _ = strconv.ParseFloat(cmp.Or(params["q"], "1"), 64) // a bad weight is 0
+		}
+	}
+	events := weights["text/event-stream"]
+	if plain, named := weights["application/json"]; named {
+		return events > plain
+	}
+	return events > 0 && events >= max(weights["application/*"], weights["*/*"])
 }
 
 // readJSON returns the body, or nil where the route ignores it.

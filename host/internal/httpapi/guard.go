@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
@@ -28,6 +29,8 @@ type Guard struct {
 	Mark string
 
 	tickets tickets
+	// searching is held while a signature is tried against every sandbox.
+	searching sync.Mutex
 }
 
 // authenticate puts the caller's [principal.Principal] in the request's context, and takes the tokens out of the request.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 )
 
 // SandboxPrefix and a sandbox's id or name come before any route to make it that sandbox's.
@@ -24,7 +25,7 @@ func (c *chain) route(next http.Handler) http.Handler {
 			c.findByPath(x)
 		}
 		x.own, x.errorBody = c.own[x.match.Value.Route], x.match.Value.ErrorBody
-		return x.withMissingStatus(x.pass(next))
+		return c.withMissingStatus(x, x.pass(next))
 	})
 }
 
@@ -32,7 +33,7 @@ func (c *chain) route(next http.Handler) http.Handler {
 // even a path that it lacks, which elsewhere would be served in the default sandbox.
 func (x *exchange) findInSite() bool {
 	for _, site := range x.set.Sites() {
-		named, ok := site.Match(Hostname(cmp.Or(Forwarded(x.r, "X-Forwarded-Host"), x.r.Host)), x.r.Header)
+		named, ok := site.Match(Hostname(cmp.Or(Forwarded(x.r, "X-Forwarded-Host"), x.r.Host)), x.r.Header, x.r.URL)
 		if !ok {
 			continue
 		}
@@ -61,9 +62,13 @@ func (c *chain) findByPath(x *exchange) {
 }
 
 // withMissingStatus gives the site's missing_status to the refusal of a request whose sandbox is gone or asleep.
-func (x *exchange) withMissingStatus(err error) error {
+func (c *chain) withMissingStatus(x *exchange, err error) error {
 	if err == nil || x.site == nil || x.site.MissingStatus == 0 || !x.match.Found || x.sandbox != nil {
 		return err
+	}
+	// Only an id is looked up: a stranger must not learn which names exist.
+	if errors.Is(err, errNoSandbox) && fleet.IsID(x.named) && c.Sandboxes.IDOf(x.named) == x.named {
+		return Failure(http.StatusUnauthorized, "the sandbox's token is wrong or has been revoked; connect again for a new one")
 	}
 	code := abi.CodeOf(err)
 	if x.missing = code == abi.CodeNotFound || code == abi.CodeConflict || errors.Is(err, errNoSandbox); x.missing {

@@ -17,7 +17,7 @@ type Signature struct {
 	// Query is the parameter that carries it.
 	Query  string `toml:"query"`
 	Prefix string `toml:"prefix"`
-	// Text has {token} once. Any other {name} is that query parameter, or nothing.
+	// Text has {token} once, after its fields. Any other {name} is that query parameter, or nothing.
 	Text string `toml:"text"`
 	// Expiry is a parameter with a Unix time. If a URL has it, ExpiryJoin and that time follow Text.
 	Expiry     string `toml:"expiry"`
@@ -37,6 +37,9 @@ func (s *Signature) check(r *Route) error {
 		if name != s.Query && name != s.Expiry && !strings.Contains(s.Text, "{"+name+"}") {
 			return errors.New("the signature's text must have {" + name + "}, or the holder of a URL could change it")
 		}
+	}
+	if _, after, _ := strings.Cut(s.Text, tokenMark); placeholder.MatchString(after) {
+		return errors.New("the signature's text may have no {field} after {token}, or the holder of a URL could extend it")
 	}
 	return nil
 }

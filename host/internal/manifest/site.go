@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,13 +16,15 @@ import (
 // sandboxMark stands for a sandbox's id or name in [Site.Host].
 const sandboxMark = "{sandbox}"
 
-// Site is a set of routes that a request chooses by its host name or its headers.
+// Site is a set of routes that a request chooses by its host name, its headers or its query.
 // Their paths conflict with no others, and are not read for a sandbox's prefix.
 type Site struct {
 	// Host is the first label of the host name, such as "api" or "8000-{sandbox}".
 	Host string `toml:"host"`
 	// Headers chooses the site too, if the request has them all. The value "*" is any.
 	Headers map[string]string `toml:"headers"`
+	// Query chooses the site too, if the URL has a parameter of this name.
+	Query string `toml:"query"`
 	// SandboxHeader names the request's sandbox, unless its host name does.
 	SandboxHeader string `toml:"sandbox_header"`
 	// MissingStatus is the status for a sandbox that is gone, or that a passive route finds asleep.
@@ -53,8 +56,8 @@ func (m *Manifest) prepareSites() error {
 
 func (s *Site) prepare(tokenHeaders []string) error {
 	switch {
-	case s.Host == "" && len(s.Headers) == 0:
-		return errors.New("host or headers is required")
+	case s.Host == "" && len(s.Headers) == 0 && s.Query == "":
+		return errors.New("query, host or headers is required")
 	case !hostPattern.MatchString(s.Host) || s.Host != "" && strings.Trim(strings.Replace(s.Host, sandboxMark, "", 1), "-") == "":
 		return errors.New(`host must be the first label of a host name, with some fixed text, such as "api" or "8000-{sandbox}"`)
 	case s.MissingStatus != 0 && (s.MissingStatus < 400 || s.MissingStatus > 599 || !s.NamesSandbox()):
@@ -85,13 +88,16 @@ func (s *Site) NamesSandbox() bool {
 
 // Match reports whether a request is for the site, and returns the sandbox that it names, if any.
 // Hostname is in lower case.
-func (s *Site) Match(hostname string, header http.Header) (sandbox string, ok bool) {
+func (s *Site) Match(hostname string, header http.Header, address *url.URL) (sandbox string, ok bool) {
 	if s.host != nil {
 		if m := s.host.FindStringSubmatch(hostname); len(m) > 1 {
 			return m[1], true
 		} else if m != nil {
 			return header.Get(s.SandboxHeader), true
 		}
+	}
+	if s.Query != "" && address.Query().Has(s.Query) {
+		return header.Get(s.SandboxHeader), true
 	}
 	for name, want := range s.Headers {
 		if got := header.Get(name); got == "" || want != "*" && got != want {
@@ -101,7 +107,7 @@ func (s *Site) Match(hostname string, header http.Header) (sandbox string, ok bo
 	return header.Get(s.SandboxHeader), len(s.Headers) > 0
 }
 
-// Collides reports whether two sites are chosen by the same host or the same headers.
+// Collides reports whether two sites are chosen by the same host, headers or query.
 func (s *Site) Collides(other *Site) bool {
 	canonical := func(headers map[string]string) map[string]string {
 		out := map[string]string{}
@@ -110,5 +116,6 @@ func (s *Site) Collides(other *Site) bool {
 		}
 		return out
 	}
-	return s.Host != "" && s.Host == other.Host || len(s.Headers) > 0 && maps.Equal(canonical(s.Headers), canonical(other.Headers))
+	return s.Host != "" && s.Host == other.Host || s.Query != "" && s.Query == other.Query ||
+		len(s.Headers) > 0 && maps.Equal(canonical(s.Headers), canonical(other.Headers))
 }

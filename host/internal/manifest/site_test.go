@@ -18,6 +18,7 @@ func TestBadSitesTokensAndSignaturesAreRefused(t *testing.T) {
 		"env.'A B' = 'x'":                                               "name of a variable",
 		"env.A = '{secret}'":                                            "{secret}",
 		route + "site = 'absent'":                                       "no [sites.absent]",
+		route + "signature = {query = 's', text = '{token}:{path}'}":    "after {token}",
 		route + "headers = ['*']":                                       "a family",
 		route + "signature = {query = 's', text = '{path}'}":            "{token} once",
 		route + "signature = {query = 's', text = '{token}:{another}'}": "must have {path}",

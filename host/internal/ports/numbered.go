@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -48,12 +49,26 @@ func Domain(settings config.Ports, apiURL string) string {
 
 var errNoHeader = errors.New("the sandbox's ports are not public, and the header with its token is missing or wrong")
 
+var errNotLocal = errors.New("a host name under localhost is public only on the server's own machine; send the header with the sandbox's token, or give ports.public_url a wildcard")
+
+// fromThisMachine reports whether a request has come over loopback, and through no proxy that says so.
+func fromThisMachine(r *http.Request) bool {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // the zero address is not loopback
+	has := func(name string) bool { return r.Header.Get(name) != "" }
+	return peer.Addr().IsLoopback() && !slices.ContainsFunc([]string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP"}, has)
+}
+
 // admitNumbered is [visit.admit] for a numbered host name.
 func (v *visit) admitNumbered(sandboxes Fleet) (err error) {
 	if v.access, err = sandboxes.PortAccess(v.Sandbox); err != nil {
 		return err
-	} else if !v.access.Public && sandboxes.SandboxOf(v.r.Header.Get(v.access.TokenHeader)) != v.Sandbox {
+	}
+	switch {
+	case sandboxes.SandboxOf(v.r.Header.Get(v.access.TokenHeader)) == v.Sandbox:
+	case !v.access.Public:
 		return errNoHeader
+	case !v.published && !fromThisMachine(v.r): // any client can claim a name under localhost
+		return errNotLocal
 	}
 	v.key, err = sandboxes.PortKey(v.Sandbox, true)
 	v.expires = time.Now().AddDate(1, 0, 0)

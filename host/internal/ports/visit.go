@@ -27,6 +27,8 @@ type visit struct {
 	// origin is as the client has it. With own, no other target shares it.
 	origin url.URL
 	own    bool
+	// published says that the operator has given ports host names that other machines can use.
+	published bool
 	// token came in the path, and path is the rest of that, escaped.
 	token, path string
 
@@ -37,7 +39,7 @@ type visit struct {
 }
 
 func (p *Proxy) newVisit(r *http.Request, t Target) *visit {
-	v := &visit{Target: t, r: r, origin: url.URL{Scheme: "http"}}
+	v := &visit{Target: t, r: r, origin: url.URL{Scheme: "http"}, published: p.subdomains}
 	if v.path = r.URL.EscapedPath(); !t.Numbered {
 		v.token, v.path = cutToken(v.path)
 	}

@@ -204,8 +204,8 @@ def test_signed_urls(box: Any) -> None:
     )
     url = box.download_url("signed")
     assert fetch(url) == (200, DATA)
-    for refused in (url.replace("signed", "other"), url.split("?")[0] + "?path=signed"):
-        assert fetch(refused)[0] == 401
+    assert fetch(url.replace("signed", "other"))[0] == 401
+    assert fetch(url.split("?")[0] + "?path=signed")[0] == 404
     assert fetch(url, b"a download's URL")[0] == 401
     status, body = fetch(box.download_url("signed", use_signature_expiration=-10))
     assert (status, json.loads(body)) == (
