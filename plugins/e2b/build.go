@@ -5,9 +5,6 @@ package main
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,7 +25,7 @@ const (
 const (
 	buildKeys   = "build/"
 	buildFormat = 1
-	// maxBuildRecords bounds the records. The oldest give way.
+	// maxBuildRecords bounds the records. The oldest are dropped.
 	maxBuildRecords = 512
 )
 
@@ -74,33 +71,6 @@ type buildInput struct {
 	Offset   int    `json:"logsOffset"`
 }
 
-// loadKept reads a value of the store that [saveKept] wrote.
-func loadKept(t *pdk.Task, key string, value any) error {
-	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Key: key}, nil)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, value)
-}
-
-// saveKept stores a value that outlasts a stop of the task's sandbox.
-func saveKept(t *pdk.Task, key string, value any) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Key: key, Keep: true}, data)
-	}
-	return err
-}
-
-// newUUID returns a UUID of version 7, which sorts by its time.
-func newUUID(t *pdk.Task) string {
-	var random [10]byte
-	_, _ = rand.Read(random[:]) // it never fails
-	random[0], random[2] = random[0]&0x0f|0x70, random[2]&0x3f|0x80
-	now := t.Date().UnixMilli()
-	return fmt.Sprintf("%08x-%04x-%x-%x-%x", now>>16, now&0xffff, random[:2], random[2:4], random[4:])
-}
-
 func registerBuild(t *pdk.Task, in struct {
 	Name      string   `json:"name"`
 	Alias     string   `json:"alias"`
@@ -130,6 +100,8 @@ func registerBuild(t *pdk.Task, in struct {
 	}
 	if err := checkTags(in.Tags); err != nil {
 		return nil, err
+	} else if err := checkTemplateName(t, name, in.Tags); err != nil {
+		return nil, err
 	}
 	b := buildRecord{
 		Format: buildFormat, ID: newUUID(t), Template: name, Tags: in.Tags, Status: buildWaiting, CreatedAt: t.Date().UnixMilli(),
@@ -150,6 +122,8 @@ func findBuild(t *pdk.Task, in buildInput) (*buildRecord, error) {
 	err := loadKept(t, buildKeys+in.Build, b)
 	if name, _ := splitTag(in.Template); abi.CodeOf(err) == abi.CodeNotFound || err == nil && b.Template != name {
 		return nil, fail(404, "build '%.100s' of template '%.200s' not found", in.Build, in.Template)
+	} else if err == nil && b.Format > buildFormat {
+		return nil, fail(500, "build '%.100s' was recorded by a newer version of the server", in.Build)
 	}
 	return b, err
 }
@@ -164,6 +138,8 @@ func startBuild(t *pdk.Task, in struct {
 		return nil, err
 	} else if b.Status != buildWaiting {
 		return nil, badRequest("the build has been started already")
+	} else if err := checkTemplateName(t, b.Template, b.Tags); err != nil { // it may have been taken during the uploads
+		return nil, err
 	}
 	var plan *buildPlan
 	step := baseStep
@@ -232,18 +208,70 @@ func buildStatus(t *pdk.Task, in buildInput) (any, error) {
 func buildsOf(t *pdk.Task, name string) (builds []*buildRecord, _ error) {
 	keys, err := pdk.Do(t, abi.StoreList, abi.KeyArgs{Key: buildKeys})
 	for _, entry := range keys.Entries {
-		if b := new(buildRecord); loadKept(t, entry.Key, b) == nil && b.Template == name { // it may have given way meanwhile
+		if b := new(buildRecord); loadKept(t, entry.Key, b) == nil && b.Template == name && b.Format <= buildFormat { // it may have been dropped meanwhile
 			builds = append(builds, b)
 		}
 	}
 	return builds, err
 }
 
-// forgetBuilds drops the records of a template's builds that have ended.
+// unfinishedBuilds returns the records of a template's builds that run, or have not been started.
+func unfinishedBuilds(t *pdk.Task, name string) ([]*buildRecord, error) {
+	builds, err := buildsOf(t, name)
+	for _, b := range builds {
+		if err == nil && b.Status == buildRunning {
+			_, err = b.refresh(t, 0)
+		}
+	}
+	return slices.DeleteFunc(builds, func(b *buildRecord) bool { return b.EndedAt != 0 }), err
+}
+
+// cancelBuilds keeps a template's unfinished builds from making a tag, or with "" any tag.
+// A build that has no tag left fails. It reports whether there was such a build.
+func cancelBuilds(t *pdk.Task, name, tag string) (found bool, _ error) {
+	builds, err := unfinishedBuilds(t, name)
+	if err != nil {
+		return false, err
+	}
+	for _, b := range builds {
+		kept := []string{}
+		for _, own := range b.Tags {
+			if tag != "" && imageName(name, own) != imageName(name, tag) {
+				kept = append(kept, own)
+			} else if err := b.dropTag(t, own); err != nil {
+				return found, err
+			}
+		}
+		found = found || len(kept) < len(b.Tags)
+		if b.Tags = kept; len(kept) == 0 {
+			b.Status, b.EndedAt, b.Error, b.Step = buildFailed, t.Date().UnixMilli(), "the build was cancelled, as its template was deleted", baseStep
+		}
+		if err := b.save(t); err != nil {
+			return found, err
+		}
+	}
+	return found, nil
+}
+
+// dropTag deletes the image name that a running build is to get. The host then takes
+// that name from the build too, and stops a build that has no name left.
+func (b *buildRecord) dropTag(t *pdk.Task, tag string) error {
+	if b.Status != buildRunning {
+		return nil
+	} else if err := checkImageNames(t, b.Template, []string{tag}); err != nil {
+		return err
+	} else if _, err := pdk.Do(t, abi.ImageDelete, abi.ImageArgs{Image: imageName(b.Template, tag)}); abi.CodeOf(err) != abi.CodeNotFound {
+		return err
+	}
+	return nil
+}
+
+// forgetBuilds drops the records of a template's builds that succeeded.
+// Those of failed ones stay, as a client may still be polling for the reason.
 func forgetBuilds(t *pdk.Task, name string) error {
 	builds, err := buildsOf(t, name)
 	for _, b := range builds {
-		if err == nil && b.EndedAt != 0 {
+		if err == nil && b.Status == buildReady {
 			_, err = pdk.Do(t, abi.StoreDelete, abi.KeyArgs{Key: buildKeys + b.ID})
 		}
 	}

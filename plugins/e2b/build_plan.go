@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,6 +25,8 @@ var (
 	userPattern    = regexp.MustCompile(`^[\w.@$:{}-]+$`)
 	modePattern    = regexp.MustCompile(`^[0-7]{3,4}$`)
 	envNamePattern = regexp.MustCompile(`^[\w.-]+$`)
+	// sdkOnlyWildcard matches the wildcards that an SDK has and a Dockerfile lacks: **, {a,b}, {1..3}, *(a|b) and ?(a|b).
+	sdkOnlyWildcard = regexp.MustCompile(`\*\*|\{[^{}]*(,|\.\.)[^{}]*\}|[*?]\(`)
 )
 
 // recipe is a template as the SDKs send it.
@@ -64,7 +67,7 @@ func (p *buildPlan) add(format string, args ...any) {
 
 // addHeredoc adds an instruction whose first argument is text, exactly as it is.
 func (p *buildPlan) addHeredoc(keyword, text, rest string) {
-	end := fmt.Sprintf("END_%.4x", sha256.Sum256([]byte(text)))
+	end := fmt.Sprintf("END_%x", sha256.Sum256([]byte(text)))
 	p.add("%s <<'%s'%s\n%s\n%[2]s", keyword, end, rest, text)
 }
 
@@ -103,7 +106,7 @@ func planBuild(r recipe, from string, base abi.Image) (p *buildPlan, step string
 	p.starts = append(p.starts, p.lines+1)
 	if r.Start != "" || r.Ready != "" {
 		p.addHeredoc("COPY --chmod=644", startFileText(r.Start, r.Ready), " "+startFile)
-		// The commands are tried in a stage whose files are dropped. The last stage copies an empty folder, so that it needs that one.
+		// The commands are tried in a stage whose files are dropped. The builder skips a stage that nothing uses, so the last one copies an empty folder from it.
 		p.add("FROM template AS start\nRUN sh %s && mkdir /tmp/.e2b-started\nFROM template\nCOPY --from=start /tmp/.e2b-started/ /.e2b/", startFile)
 	}
 	return p, "", nil
@@ -195,9 +198,13 @@ func (p *buildPlan) addCopy(upload, source, target, user, mode string) error {
 	} else if upload == "" || target == "" {
 		return badRequest("COPY needs files and a destination")
 	}
-	if i := strings.IndexAny(source, "*?[{"); i >= 0 {
-		source, target = source[:strings.LastIndex(source[:i], "/")+1], target+"/"
+	// A Dockerfile needs a "/" after the target of many files, so without one, DIR/* has the SDKs' meaning: all that is in DIR.
+	wholeFolder := path.Base(source) == "*" && !strings.ContainsAny(path.Dir(source), "*?[") && !strings.HasSuffix(target, "/")
+	if wholeFolder || sdkOnlyWildcard.MatchString(source) { // copy the folder before the first wildcard
+		plain := source[:strings.IndexAny(source, "*?[{")]
+		source, target = plain[:strings.LastIndex(plain, "/")+1], target+"/"
 	}
+	source = strings.ReplaceAll(source, "[!", "[^") // as a Dockerfile negates a set
 	if !slices.Contains(p.uploads, upload) {
 		p.uploads = append(p.uploads, upload)
 	}

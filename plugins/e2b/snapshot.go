@@ -12,11 +12,17 @@ import (
 const snapshotLabel = "e2b.name"
 
 // withDefaultTag completes a snapshot's name.
-func withDefaultTag(name string) string {
-	if strings.Contains(name, ":") {
-		return name
+func withDefaultTag(text string) string {
+	if _, tag := splitTag(text); tag != "" {
+		return text
 	}
-	return name + ":default"
+	return strings.TrimSuffix(text, ":") + ":" + defaultTag
+}
+
+// clientNamed reports whether a client of this API gave a snapshot that NAME or NAME:TAG.
+func clientNamed(s abi.Snapshot, text string) bool {
+	label := s.Labels[snapshotLabel]
+	return label != "" && imageName(splitTag(label)) == imageName(splitTag(text))
 }
 
 // snapshotsNamed returns the snapshot with that id, or those with that name, oldest first.
@@ -24,7 +30,7 @@ func snapshotsNamed(t *pdk.Task, name string) ([]abi.Snapshot, error) {
 	all, err := t.ListSnapshots("")
 	plain := strings.TrimSuffix(name, ":default")
 	return slices.DeleteFunc(all, func(s abi.Snapshot) bool {
-		return plain == "" || s.ID != plain && s.Name != plain && s.Labels[snapshotLabel] != withDefaultTag(name)
+		return plain == "" || s.ID != plain && s.Name != plain && !clientNamed(s, name)
 	}), err
 }
 
@@ -47,6 +53,9 @@ func createSnapshot(t *pdk.Task, in struct {
 	}
 	args := abi.NewSnapshot{Sandbox: b.ID}
 	if in.Name != "" {
+		if err := checkSnapshotName(t, in.Name); err != nil {
+			return nil, err
+		}
 		args.Labels = map[string]string{snapshotLabel: withDefaultTag(in.Name)}
 	}
 	made, err := t.CreateSnapshot(args)
@@ -64,16 +73,20 @@ func listSnapshots(t *pdk.Task, in struct {
 		return nil, err
 	}
 	all = slices.DeleteFunc(all, func(s abi.Snapshot) bool {
-		tagged := s.Labels[snapshotLabel]
-		name, _, _ := strings.Cut(tagged, ":")
-		return in.Sandbox != "" && s.Sandbox != in.Sandbox || in.Name != "" && !slices.Contains([]string{s.ID, s.Name, name, tagged}, in.Name)
+		name, _ := splitTag(s.Labels[snapshotLabel])
+		named := in.Name == "" || in.Name == s.ID || in.Name == s.Name || strings.EqualFold(in.Name, name) || clientNamed(s, in.Name)
+		return !named || in.Sandbox != "" && s.Sandbox != in.Sandbox
 	})
 	return nil, replyPage(t, in.pageInput, all, func(s abi.Snapshot) string { return pageKey(s.CreatedAt, s.ID) }, viewSnapshot)
 }
 
-// deleteSnapshot removes the snapshot with that id, or all with that name. The SDKs ask for it as for a template's deletion.
+// deleteSnapshot removes the snapshot with that id, or all that clients gave that name.
+// The SDKs ask for it as for a template's deletion.
 func deleteSnapshot(t *pdk.Task, name string) (found bool, _ error) {
 	snapshots, err := snapshotsNamed(t, name)
+	snapshots = slices.DeleteFunc(snapshots, func(s abi.Snapshot) bool {
+		return s.ID != strings.TrimSuffix(name, ":"+defaultTag) && !clientNamed(s, name)
+	})
 	for _, s := range snapshots {
 		if err == nil {
 			err = t.DeleteSnapshot(s.ID)

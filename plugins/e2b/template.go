@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -155,8 +154,6 @@ func templateAlias(t *pdk.Task, in templateInput) (any, error) {
 	return map[string]any{"templateID": in.ID, "public": false}, nil
 }
 
-func isoTime(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339Nano) }
-
 // viewTemplate describes a template by its images, in a form that has the fields of each version of the API.
 func viewTemplate(images []taggedImage) map[string]any {
 	main := images[len(images)-1]
@@ -210,22 +207,34 @@ func getTemplate(t *pdk.Task, in templateInput) (any, error) {
 	return viewTemplate(images), nil
 }
 
-// deleteTemplate removes a snapshot, or else a built template or one tag of it. It leaves all other images alone.
+// deleteTemplate removes a built template or one tag of it, or else a snapshot: the order in
+// which [createFrom] looks. It leaves all other images alone.
 func deleteTemplate(t *pdk.Task, in templateInput) (any, error) {
+	name, tag := splitTag(in.ID)
+	if name == "" {
+		return nil, noTemplate(in.ID)
+	}
+	found, err := cancelBuilds(t, name, tag)
+	if err != nil {
+		return nil, err
+	}
+	images, err := taggedImages(t, buildLabel, name)
+	for _, img := range images {
+		if full := imageName(name, img.tag); err == nil && (tag == "" || full == imageName(name, tag)) {
+			found = true
+			_, err = pdk.Do(t, abi.ImageDelete, abi.ImageArgs{Image: full})
+		}
+	}
+	switch {
+	case err != nil, found && tag != "":
+		return nil, err
+	case found:
+		return nil, forgetBuilds(t, name)
+	}
 	if found, err := deleteSnapshot(t, in.ID); found || err != nil {
 		return nil, err
 	}
-	name, tag := splitTag(in.ID)
-	if tag != "" {
-		return removeTags(t, tagsInput{Name: name, Tags: []string{tag}})
-	}
-	images, err := builtImages(t, name)
-	for _, img := range images {
-		if err == nil {
-			_, err = pdk.Do(t, abi.ImageDelete, abi.ImageArgs{Image: imageName(name, img.tag)})
-		}
-	}
-	return nil, cmp.Or(err, forgetBuilds(t, name))
+	return nil, noTemplate(in.ID)
 }
 
 func getTags(t *pdk.Task, in templateInput) (any, error) {
@@ -254,6 +263,8 @@ func assignTags(t *pdk.Task, in tagsInput) (any, error) {
 	img, err := findImage(t, in.Target)
 	if err == nil && img.Labels[buildLabel] == "" {
 		err = noTemplate(in.Target)
+	} else if err == nil {
+		err = checkImageNames(t, name, in.Tags)
 	}
 	for _, tag := range in.Tags {
 		if err == nil {

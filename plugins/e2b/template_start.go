@@ -15,6 +15,8 @@ const (
 	// startedKey is in the store of a sandbox that has run startFile since it last woke.
 	startedKey   = "started"
 	startTimeout = 11 * time.Minute
+	// readySeconds is how long the ready command is tried.
+	readySeconds = "600"
 )
 
 //go:embed scripts/start.sh
@@ -22,7 +24,7 @@ var startScript string
 
 // startFileText returns the content of [startFile].
 func startFileText(start, ready string) string {
-	return "start=" + pdk.Quote(start) + "\nready=" + pdk.Quote(ready) + "\n" + startScript
+	return "start=" + pdk.Quote(start) + "\nready=" + pdk.Quote(ready) + "\nlimit=" + readySeconds + "\n" + startScript
 }
 
 // startTemplate runs the start command of a sandbox's template, unless that has been done, and

@@ -1,7 +1,10 @@
 package e2b_test
 
 import (
+	"archive/tar"
+	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -33,6 +36,12 @@ func TestTemplates(t *testing.T) {
 	config := fmt.Sprintf("[templates.build]\nnetwork = { mode = \"public\", private = [%q] }", mirror)
 	c := start(t, harness.Options{Token: token, Config: config}, "APT_ADDRESS="+mirror)
 	c.ImportSystem(t, harness.Debian)
+	var archive strings.Builder
+	w := tar.NewWriter(&archive)
+	if err := errors.Join(w.WriteHeader(&tar.Header{Name: "file", Mode: 0o644}), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	c.Do(t, "POST", "/v1/images/import?name=imported", archive.String(), "Content-Type", "application/x-tar").OK()
 	c.runArea(t, "templates")
 	t.Run("interpreter", func(t *testing.T) {
 		t.Parallel()

@@ -3,6 +3,7 @@
 package buildjob
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -24,6 +25,8 @@ const (
 	pageLines = 100
 )
 
+var errCancelled = abi.Errorf(abi.CodeConflict, "the build was cancelled, as the name of its image was deleted")
+
 // Jobs holds the latest builds. The zero value is ready, and safe for concurrent use.
 type Jobs struct {
 	Uploads Uploads
@@ -34,7 +37,12 @@ type Jobs struct {
 
 // job is one build.
 type job struct {
-	key key
+	key    key
+	cancel context.CancelCauseFunc
+
+	// naming guards names, and is held while the image gets them.
+	naming sync.Mutex
+	names  []string
 
 	mu    sync.Mutex
 	state abi.Build
@@ -46,11 +54,11 @@ type job struct {
 }
 
 // Builder builds an image, which the caller releases.
-type Builder func(dockerfile.Options) (*image.Image, error)
+type Builder func(context.Context, dockerfile.Options) (*image.Image, error)
 
 // Start begins a plugin's build of a Dockerfile.
 func (s *Jobs) Start(plugin string, args abi.NewBuild, text []byte, images *image.Store, build Builder) error {
-	j := &job{key: key{plugin, args.ID}, layers: map[string]string{}}
+	j := &job{key: key{plugin, args.ID}, names: slices.Clone(args.Names), layers: map[string]string{}}
 	if err := j.key.check(); err != nil {
 		return err
 	} else if len(args.Names) == 0 {
@@ -64,7 +72,11 @@ func (s *Jobs) Start(plugin string, args abi.NewBuild, text []byte, images *imag
 	archives, err := s.Uploads.hold(plugin, args.Uploads)
 	if err != nil {
 		return err
-	} else if err := s.add(j); err != nil {
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	j.cancel = cancel
+	if err := s.add(j); err != nil {
+		cancel(nil)
 		s.Uploads.release(archives)
 		return err
 	}
@@ -74,7 +86,8 @@ func (s *Jobs) Start(plugin string, args abi.NewBuild, text []byte, images *imag
 		w.CloseWithError(writeContext(w, text, archives))
 	}()
 	go func() {
-		img, err := build(dockerfile.Options{
+		defer cancel(nil)
+		img, err := build(ctx, dockerfile.Options{
 			Context: r, Dockerfile: dockerfileName, BuildArgs: args.Args, Labels: args.Labels, FreshFrom: args.FreshFrom, Report: j.report,
 		})
 		r.CloseWithError(io.ErrClosedPipe)
@@ -83,18 +96,49 @@ func (s *Jobs) Start(plugin string, args abi.NewBuild, text []byte, images *imag
 			return
 		}
 		defer images.Release(img.ID)
-		for _, name := range args.Names {
-			if _, err := images.Name(img, name); err != nil {
-				j.end("", err)
-				return
-			}
+		if err := j.name(img, images); err != nil {
+			j.end("", err)
+			return
 		}
 		j.end(img.ID, nil)
 	}()
 	return nil
 }
 
-// add lists a job. At the limit, the oldest one that has ended gives way.
+// name gives the built image the names that have not been withdrawn.
+func (j *job) name(img *image.Image, images *image.Store) error {
+	j.naming.Lock()
+	defer j.naming.Unlock()
+	if len(j.names) == 0 {
+		return errCancelled
+	}
+	for _, name := range j.names {
+		if _, err := images.Name(img, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Withdraw keeps a plugin's unfinished builds from giving their images a name,
+// spelled as at their start. It cancels those that have no name left.
+func (s *Jobs) Withdraw(plugin, name string) {
+	s.mu.Lock()
+	jobs := slices.Clone(s.jobs)
+	s.mu.Unlock()
+	for _, j := range jobs {
+		if j.key.plugin != plugin {
+			continue
+		}
+		j.naming.Lock()
+		if j.names = slices.DeleteFunc(j.names, func(own string) bool { return own == name }); len(j.names) == 0 {
+			j.cancel(errCancelled)
+		}
+		j.naming.Unlock()
+	}
+}
+
+// add lists a job. At the limit, the oldest one that has ended is dropped.
 func (s *Jobs) add(j *job) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -145,7 +189,9 @@ func (j *job) report(p image.Progress) {
 	}
 	for j.partial += p.Text; j.logged <= maxOutput; {
 		line, rest, whole := strings.Cut(j.partial, "\n")
-		if !whole && len(line) < maxLine {
+		if len(line) > maxLine {
+			line, rest = line[:maxLine], j.partial[maxLine:]
+		} else if !whole {
 			return
 		}
 		j.partial, j.logged = rest, j.logged+len(line)+lineOverhead

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +20,9 @@ const (
 	// UploadPath is followed by a ticket.
 	UploadPath = "/v1/uploads/"
 	maxUploads = 1024
-	// uploadLife is how long an upload and its ticket last after an offer.
+	// maxTickets bounds the unused tickets of one upload. The oldest are dropped.
+	maxTickets = 64
+	// uploadLife is how long an upload and its tickets last after an offer or a build.
 	uploadLife = time.Hour
 )
 
@@ -47,10 +50,12 @@ type Uploads struct {
 // upload is under [Uploads.mu].
 type upload struct {
 	key     key
-	ticket  string
+	tickets []string // the latest ones, oldest first
 	expires time.Time
 	timer   *time.Timer
 	archive *archive // nil until one has arrived
+	// used says that a build has taken the archive since the last offer, so no client counts on it.
+	used bool
 }
 
 // archive is a file with no name, so a crash leaves nothing.
@@ -61,7 +66,7 @@ type archive struct {
 	holders int
 }
 
-// Offer returns the place for a plugin's upload of a name.
+// Offer returns the place for a plugin's upload of a name. Its ticket is new, and admits one PUT, as URLs end up in logs.
 func (s *Uploads) Offer(plugin, name string) (abi.Upload, error) {
 	k := key{plugin, name}
 	if err := k.check(); err != nil {
@@ -73,35 +78,69 @@ func (s *Uploads) Offer(plugin, name string) (abi.Upload, error) {
 		s.byKey, s.tickets = map[key]*upload{}, map[string]*upload{}
 	}
 	u := s.byKey[k]
-	if u == nil && len(s.byKey) >= maxUploads {
+	if u == nil && len(s.byKey) >= maxUploads && !s.dropUsedLocked() {
 		return abi.Upload{}, abi.Errorf(abi.CodeLimit, "there are %d uploads for builds, which is the limit; each goes an hour after its last use", maxUploads)
 	} else if u == nil {
-		u = &upload{key: k, ticket: rand.Text()}
+		u = &upload{key: k}
 		u.timer = time.AfterFunc(uploadLife, func() { s.expire(u) })
-		s.byKey[k], s.tickets[u.ticket] = u, u
+		s.byKey[k] = u
 	}
-	u.expires = time.Now().Add(uploadLife)
-	return abi.Upload{Present: u.archive != nil, Path: UploadPath + u.ticket}, nil
+	if len(u.tickets) == maxTickets {
+		delete(s.tickets, u.tickets[0])
+		u.tickets = slices.Delete(u.tickets, 0, 1)
+	}
+	ticket := rand.Text()
+	u.tickets, s.tickets[ticket] = append(u.tickets, ticket), u
+	u.expires, u.used = time.Now().Add(uploadLife), false
+	return abi.Upload{Present: u.archive != nil, Path: UploadPath + ticket}, nil
 }
 
 func (s *Uploads) expire(u *upload) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if left := time.Until(u.expires); left > 0 {
+	if s.byKey[u.key] != u { // it was dropped as its timer fired
+		return
+	} else if left := time.Until(u.expires); left > 0 {
 		u.timer.Reset(left)
 		return
 	}
+	s.dropLocked(u)
+}
+
+// dropLocked forgets an upload. s.mu must be held.
+func (s *Uploads) dropLocked(u *upload) {
+	u.timer.Stop()
 	delete(s.byKey, u.key)
-	delete(s.tickets, u.ticket)
+	for _, ticket := range u.tickets {
+		delete(s.tickets, ticket)
+	}
 	s.releaseLocked(u.archive)
 }
 
-var errNoTicket = abi.Errorf(abi.CodeNotFound, "this URL for an upload is wrong or has expired")
+// dropUsedLocked makes room: it drops the oldest upload that builds have finished reading, and reports whether there was one. s.mu must be held.
+func (s *Uploads) dropUsedLocked() bool {
+	var oldest *upload
+	for _, u := range s.byKey {
+		if u.used && u.archive.holders == 1 && (oldest == nil || u.expires.Before(oldest.expires)) {
+			oldest = u
+		}
+	}
+	if oldest != nil {
+		s.dropLocked(oldest)
+	}
+	return oldest != nil
+}
+
+var errNoTicket = abi.Errorf(abi.CodeNotFound, "this URL for an upload is wrong, has been used or has expired")
 
 // Receive stores the archive that a ticket stands for, in dir. All archives together may have limit bytes.
 func (s *Uploads) Receive(ticket string, body io.Reader, dir string, limit int64) error {
 	s.mu.Lock()
 	u := s.tickets[ticket]
+	delete(s.tickets, ticket)
+	if u != nil {
+		u.used = false
+	}
 	s.mu.Unlock()
 	if u == nil {
 		return errNoTicket
@@ -116,10 +155,10 @@ func (s *Uploads) Receive(ticket string, body io.Reader, dir string, limit int64
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil && s.tickets[ticket] != u {
+	if err == nil && s.byKey[u.key] != u {
 		err = errNoTicket
 	} else if err == nil {
-		u.archive, a = a, u.archive
+		u.archive, a, u.used = a, u.archive, false
 	}
 	s.releaseLocked(a)
 	return stored.Explain("storing the upload", err)
@@ -137,9 +176,12 @@ func (w *meteredWriter) Write(p []byte) (int, error) {
 	w.uploads.bytes += int64(len(p))
 	w.archive.size += int64(len(p))
 	full := w.uploads.bytes > w.limit
+	for full && w.uploads.dropUsedLocked() {
+		full = w.uploads.bytes > w.limit
+	}
 	w.uploads.mu.Unlock()
 	if full {
-		return 0, abi.Errorf(abi.CodeLimit, "the last hour's uploads for builds take more than %s; raise images.max_size", humanize.IBytes(uint64(w.limit)))
+		return 0, abi.Errorf(abi.CodeLimit, "the uploads that wait for their builds take more than %s; raise images.max_size", humanize.IBytes(uint64(w.limit)))
 	}
 	return w.archive.file.Write(p)
 }
@@ -160,8 +202,10 @@ func (s *Uploads) hold(plugin string, names []string) (map[string]*archive, erro
 	if missing != nil {
 		return nil, missing
 	}
-	for _, a := range held {
+	for name, a := range held {
 		a.holders++
+		u := s.byKey[key{plugin, name}]
+		u.expires, u.used = time.Now().Add(uploadLife), true
 	}
 	return held, nil
 }

@@ -33,6 +33,8 @@ type BuildRequest struct {
 	// Template gives the limits and the network of each step. Offline takes the network away.
 	Template string
 	Offline  bool
+	// DefaultLifetime bounds the build if neither the template nor sandboxes.max_lifetime does. 0 is no bound.
+	DefaultLifetime time.Duration
 }
 
 // Build returns the image of a Dockerfile, which the caller releases.
@@ -58,6 +60,11 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, lifetime, abi.Errorf(abi.CodeTimeout,
 			"the build took more than %v, which is the lifetime of the template %q or sandboxes.max_lifetime", lifetime, planned.Template))
+		defer cancel()
+	} else if r.DefaultLifetime > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, r.DefaultLifetime, abi.Errorf(abi.CodeTimeout,
+			"the build took more than %v; to allow more, give the template %q a lifetime", r.DefaultLifetime, buildTemplate))
 		defer cancel()
 	}
 	downloads := planned

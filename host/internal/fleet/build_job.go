@@ -3,12 +3,16 @@ package fleet
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/buildjob"
 	"github.com/sandhost/sandhost/host/internal/dockerfile"
 	"github.com/sandhost/sandhost/host/internal/image"
 )
+
+// backgroundLifetime bounds a build that no client waits for, unless the settings give a lifetime.
+const backgroundLifetime = time.Hour
 
 // BuildJobs returns the builds that run in the background, and their uploads.
 func (f *Fleet) BuildJobs() *buildjob.Jobs { return &f.buildJobs }
@@ -26,12 +30,12 @@ func (f *Fleet) ReceiveUpload(ticket string, body io.Reader) error {
 	return f.buildJobs.Uploads.Receive(ticket, body, string(f.paths), int64(f.images.MaxSize()))
 }
 
-// StartBuild begins a plugin's build of a Dockerfile, which only the server's shutdown cancels.
+// StartBuild begins a plugin's build of a Dockerfile, in the background.
 func (f *Fleet) StartBuild(plugin string, args abi.NewBuild, text []byte) error {
 	if err := f.CheckBuildJobs(); err != nil {
 		return err
 	}
-	return f.buildJobs.Start(plugin, args, text, f.images, func(opts dockerfile.Options) (*image.Image, error) {
-		return f.Build(context.Background(), BuildRequest{Options: opts})
+	return f.buildJobs.Start(plugin, args, text, f.images, func(ctx context.Context, opts dockerfile.Options) (*image.Image, error) {
+		return f.Build(ctx, BuildRequest{Options: opts, DefaultLifetime: backgroundLifetime})
 	})
 }

@@ -1,4 +1,4 @@
-"""Template.build, over the image "debian"."""
+"""Template.build, over the images "debian" and "imported"."""
 
 import os
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import e2b
 import pytest
 from e2b import Template
 
-from support import OLD, choose, eventually
+from support import OLD, Sandbox, choose, eventually
 
 Templates = choose(e2b.Template, e2b.AsyncTemplate)
 VARIANT = os.environ["VARIANT"]
@@ -26,7 +26,7 @@ def test_every_step(create: Callable[..., Any], tmp_path: Path) -> None:
         .run_cmd("echo built-by-$(id -un)\nid -un > /by", user="root")
         .set_envs({"ODD": 'a "b"\n\\c', "PATH": "/opt/bin:$PATH"})
         .set_workdir("/app")
-        .copy("src/*.txt", "texts")
+        .copy("src/*.txt", "texts/")
         .copy("src", "all")
         .copy('odd "$name".sh', "/opt/bin/odd", user="root", mode=0o750)
         .make_symlink("all", "link")
@@ -98,6 +98,53 @@ def test_failures(template: Any, step: str, words: str) -> None:
 
 
 def test_bad_names() -> None:
-    for name in ("a b", "default", "a:b c"):
+    for name in ("a b", "default", "a:b c", "debian", "docker.io/library/debian:latest"):
         with pytest.raises(e2b.BuildException):
             Templates.build(Template().from_image("debian"), name)
+
+
+def test_wildcards_follow_docker(create: Callable[..., Any], tmp_path: Path) -> None:
+    for name in ("requirements-dev.txt", "src/a/conf.json", "pkg1/x", "pkg1/y", "{{name}}", "lib/deep/z.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(name)
+    template = (
+        Template(file_context_path=tmp_path)
+        .from_image("debian")
+        .copy("requirements*.txt", "/out/req.txt")
+        .copy("src/*/conf.json", "/out/")
+        .copy("pkg*", "/out/")
+        .copy("pkg1/[!a]", "/out/many/")
+        .copy("{{name}}", "/out/braces")
+        .copy("src/*", "/out/whole")
+        .copy("lib/**/*.py", "/out/lib")
+    )
+    Templates.build(template, f"wild-{VARIANT}")
+    found = create(f"wild-{VARIANT}").commands.run("find /out -type f -printf '%P '").stdout
+    assert sorted(found.split()) == ["braces", "conf.json", "lib/deep/z.py", "many/x", "many/y", "req.txt", "whole/a/conf.json", "x", "y"]
+
+
+def test_a_name_has_one_meaning(create: Callable[..., Any]) -> None:
+    built, saved, template = f"built-{VARIANT}", f"saved-{VARIANT}", Template().from_image("debian")
+    Templates.build(template, built + ":v1")
+    sandbox = create()
+    for taken in (built, built.upper() + ":v2", "debian", "default"):
+        with pytest.raises(e2b.SandboxException, match="would hide this snapshot"):
+            sandbox.create_snapshot(name=taken)
+    sandbox.create_snapshot(name=saved)
+    with pytest.raises(e2b.BuildException, match="is a snapshot"):
+        Templates.build(template, saved + ":v1")
+    assert Sandbox.delete_snapshot(saved) and not Sandbox.delete_snapshot(saved)
+
+    Templates.build(template, f"imported:{VARIANT}")
+    with pytest.raises(e2b.TemplateException, match="image of the server's"):
+        Templates.assign_tags(f"imported:{VARIANT}", "default")
+
+
+def test_deleting_cancels_a_running_build() -> None:
+    name = f"endless-{VARIANT}"
+    build = Templates.build_in_background(Template().from_image("debian").run_cmd("echo begun; sleep 900"), name)
+    eventually(lambda: "begun" in Templates.get_build_status(build).logs)
+    delete = Sandbox.delete_snapshot if OLD else Templates.delete  # the same request
+    assert delete(name) and not delete(name)
+    assert "cancelled" in Templates.get_build_status(build).reason.message
+    assert not Templates.exists(name)

@@ -61,7 +61,10 @@ func imageName(c *broker.Call, args abi.ImageNameArgs) (abi.Image, error) {
 }
 
 func imageDelete(c *broker.Call, args abi.ImageArgs) (abi.None, error) {
-	return changeFleet(c, "image.delete", &args.Image, func(f *fleet.Fleet) (abi.None, error) { return abi.None{}, f.Images().Delete(args.Image) })
+	return changeFleet(c, "image.delete", &args.Image, func(f *fleet.Fleet) (abi.None, error) {
+		f.BuildJobs().Withdraw(c.Plugin.Name, args.Image) // or a running build would bring the name back
+		return abi.None{}, f.Images().Delete(args.Image)
+	})
 }
 
 func uploadOffer(c *broker.Call, args abi.UploadArgs) (abi.Upload, error) {

@@ -1,0 +1,42 @@
+package main
+
+// Helpers for the records that the plugin stores and shows.
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// loadKept reads a value of the store that [saveKept] wrote.
+func loadKept(t *pdk.Task, key string, value any) error {
+	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Key: key}, nil)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, value)
+}
+
+// saveKept stores a value that outlasts a stop of the task's sandbox.
+func saveKept(t *pdk.Task, key string, value any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Key: key, Keep: true}, data)
+	}
+	return err
+}
+
+// newUUID returns a UUID of version 7, which sorts by its time.
+func newUUID(t *pdk.Task) string {
+	var random [10]byte
+	_, _ = rand.Read(random[:]) // it never fails
+	random[0], random[2] = random[0]&0x0f|0x70, random[2]&0x3f|0x80
+	now := t.Date().UnixMilli()
+	return fmt.Sprintf("%08x-%04x-%x-%x-%x", now>>16, now&0xffff, random[:2], random[2:4], random[4:])
+}
+
+func isoTime(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339Nano) }
