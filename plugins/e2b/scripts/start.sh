@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2154 # the plugin sets start, ready and limit above this text
 # Starts $start in the background, and exits once $ready succeeds, or after $limit seconds. Either command may be empty.
 shell=$(command -v bash || echo /bin/sh)
 deadline=$(($(date +%s) + limit))
