@@ -70,7 +70,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	proxy := ports.New(ports.Options{
 		Config: res.portSettings, Fleet: sandboxes, Log: opts.Log, Audit: audit,
 		API: res.api.address, Second: res.secondAddress(), TLS: res.api.encrypted,
-		RemoveTokens: guard.RemoveTokens, Relay: peers.RelayPort, Service: programs.Reach,
+		RemoveTokens: guard.RemoveTokens, Relay: peers.RelayPort, Service: programs.Reach, Errors: plugins.PortErrors,
 		// Each request takes two descriptors, and the API needs its own.
 		All: share.New(max(2, int64(limits.Connections/4))),
 	})

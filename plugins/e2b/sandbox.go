@@ -2,6 +2,9 @@ package main
 
 import (
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"math"
 	"time"
@@ -110,8 +113,15 @@ func (b box) summary(server abi.Server) map[string]any {
 func (b box) admission(t *pdk.Task, server abi.Server) (map[string]any, error) {
 	token, err := pdk.Do(t, abi.SandboxToken, abi.SandboxArgs{Sandbox: b.ID})
 	view := b.summary(server)
-	view["envdAccessToken"], view["trafficAccessToken"] = token.Token, token.Token
+	view["envdAccessToken"], view["trafficAccessToken"] = token.Token, visitorToken(token.Token)
 	return view, err
+}
+
+// visitorToken derives the token that admits to a sandbox's ports, but not to its commands or files. See docs/sites.md.
+func visitorToken(token string) string {
+	mac := hmac.New(sha256.New, []byte(token))
+	mac.Write([]byte("visitor"))
+	return hex.EncodeToString(mac.Sum(nil))
 }
 
 // listed is the sandbox as a list has it.

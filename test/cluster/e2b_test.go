@@ -12,7 +12,11 @@ func TestE2BRequestsReachTheirReplica(t *testing.T) {
 	id := c.at[0].Post(t, "/e2b/v2/sandboxes", J{"templateID": "base", "allow_internet_access": false}).Text("sandboxID")
 	snapshot := c.at[1].Post(t, "/e2b/sandboxes/"+id+"/snapshots", J{"name": "named"}).Text("snapshotID")
 	for _, s := range c.at {
-		s.Post(t, "/e2b/v2/sandboxes/"+id+"/connect", J{}).Has("sandboxID", id)
+		connected := s.Post(t, "/e2b/v2/sandboxes/"+id+"/connect", J{})
+		connected.Has("sandboxID", id)
+		if reply := s.Do(t, "GET", "/contexts", nil, "Host", "49999-"+id+".localhost", "Authorization", "", "E2B-Traffic-Access-Token", connected.Text("trafficAccessToken")); reply.Status != 200 {
+			t.Errorf("the traffic token gets %d: %s", reply.Status, reply.Body)
+		}
 		s.Do(t, "GET", "/", nil, "Host", "3000-"+id+".localhost").Has("message", "port is not open")
 		for _, template := range []string{snapshot, "named"} {
 			s.Post(t, "/e2b/v2/sandboxes", J{"templateID": template, "allow_internet_access": false}).Has("templateID", template)

@@ -52,8 +52,10 @@ type Endpoint struct {
 type Set struct {
 	Routes route.Table[Endpoint]
 	// Sites are looked at first, in order.
-	Sites   []*Site
-	Catalog *catalog.Catalog
+	Sites []*Site
+	// PortErrors is nil unless a plugin has them.
+	PortErrors *manifest.PortErrors
+	Catalog    *catalog.Catalog
 
 	broker  *Broker
 	plugins map[string]*generation

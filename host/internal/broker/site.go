@@ -21,10 +21,21 @@ type Site struct {
 	owner string
 }
 
+// PortErrors returns those of the set in force, or nil.
+func (b *Broker) PortErrors() *manifest.PortErrors {
+	set := b.Current()
+	defer set.Release()
+	return set.PortErrors
+}
+
 // addRoutes adds a plugin's routes and sites to a set that is being prepared.
 func (s *Set) addRoutes(p Plugin) (err error) {
 	m, owner := p.Manifest, fmt.Sprintf("plugin %q", p.Name)
 	plain := Endpoint{Plugin: p.Name, ErrorBody: m.ErrorBody, TokenHeaders: m.TokenHeaders, TokenQuery: m.TokenQuery}
+	if m.PortErrors != nil && s.PortErrors != nil {
+		err = fmt.Errorf("%s has port_errors, which only one plugin may have", owner)
+	}
+	s.PortErrors = cmp.Or(s.PortErrors, m.PortErrors)
 	sites := map[string]*Site{}
 	for _, name := range slices.Sorted(maps.Keys(m.Sites)) {
 		site := &Site{Site: m.Sites[name], Unrouted: plain, owner: fmt.Sprintf("site %q of %s", name, owner)}

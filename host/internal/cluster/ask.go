@@ -186,8 +186,8 @@ func (c *Cluster) Identify(ctx context.Context, credential httpapi.Credential) (
 		issuer = fleet.Marked(credential.Ticket)
 	}
 	var peers []*peer
-	// A signature names no replica, nor does a token from before its server was one.
-	if issuer < 0 && isToken || credential.Signature != nil {
+	// A signature or a visitor token names no replica, nor does a token from before its server was one.
+	if issuer < 0 && isToken || credential.Signature != nil || credential.Visitor != nil {
 		peers = c.others()
 	} else if p, err := c.replica(issuer); err == nil {
 		peers = []*peer{p}

@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base32"
+	"encoding/hex"
 	"strings"
 )
 
@@ -37,6 +38,16 @@ func (f *Fleet) derivedOwner(token string) string {
 		return f.Signer(id, func(own string) bool { return hmac.Equal([]byte(own), []byte(token)) })
 	}
 	return ""
+}
+
+// IsVisitorToken returns the test for [Fleet.Signer] that given is a sandbox's visitor token. That admits
+// only to its numbered ports and to routes with a visitor_header, and whoever has [Fleet.Token] can derive it.
+func IsVisitorToken(given string) func(token string) bool {
+	return func(token string) bool {
+		mac := hmac.New(sha256.New, []byte(token))
+		mac.Write([]byte("visitor"))
+		return hmac.Equal([]byte(hex.EncodeToString(mac.Sum(nil))), []byte(given))
+	}
 }
 
 // Signer returns the id of the sandbox whose derived token passes a test, or "".

@@ -69,14 +69,21 @@ func (g *Guard) identify(r *http.Request, path string, endpoint broker.Endpoint)
 
 // Check returns whose a credential is, if this server has issued it. A ticket is spent by it.
 func (g *Guard) Check(c Credential) (caller principal.Principal, known bool) {
-	if c.Signature != nil {
+	switch {
+	case c.Visitor != nil:
+		if id := g.Signer(c.Visitor.Sandbox, fleet.IsVisitorToken(c.Visitor.Token)); id != "" {
+			return principal.Sandbox(id, "visitor:"+id), true
+		}
+	case c.Signature != nil:
 		if id := g.signerOf(c.Signature); id != "" {
 			return principal.Sandbox(id, "signature:"+id), true
 		}
-	} else if c.Ticket != "" {
+	case c.Ticket != "":
 		return g.tickets.redeem(strings.TrimPrefix(c.Ticket, g.Mark))
-	} else if id := g.SandboxOf(c.SandboxToken); id != "" {
-		return principal.Sandbox(id, "token:"+id), true
+	default:
+		if id := g.SandboxOf(c.SandboxToken); id != "" {
+			return principal.Sandbox(id, "token:"+id), true
+		}
 	}
 	return caller, false
 }

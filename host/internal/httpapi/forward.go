@@ -31,6 +31,7 @@ type Credential struct {
 	SandboxToken string     `json:"sandbox_token,omitempty"`
 	Ticket       string     `json:"ticket,omitempty"`
 	Signature    *Signature `json:"signature,omitempty"`
+	Visitor      *Visitor   `json:"visitor,omitempty"`
 }
 
 // Subject names the sandbox or snapshot that decides which replica serves a request.

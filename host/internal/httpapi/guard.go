@@ -64,6 +64,9 @@ func (g *Guard) admit(x *exchange) (principal.Principal, error) {
 		return g.admitSigned(r, rule, x.named)
 	}
 	caller, err := g.identify(r, x.path, x.match.Value)
+	if visitor := x.visitor(); visitor != nil && errors.Is(err, errNoCredential) {
+		caller, err = g.identifyVisitor(r.Context(), visitor)
+	}
 	if abi.CodeOf(err) == abi.CodeUnavailable { // the replica that could tell is lost
 		return caller, err
 	}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
@@ -64,7 +65,7 @@ func (g *Guard) admitSigned(r *http.Request, rule *manifest.Signature, sandbox s
 		return principal.Principal{}, Failure(http.StatusRequestURITooLong, "a URL's signed text may have at most %d bytes", maxSignedText)
 	case rule.Expiry != "" && query.Has(rule.Expiry):
 		if expiry, err := strconv.ParseInt(manifest.Param(query, rule.Expiry), 10, 64); err != nil || expiry < time.Now().Unix() {
-			return principal.Principal{}, Failure(http.StatusUnauthorized, "signature is already expired")
+			return principal.Principal{}, Failure(http.StatusUnauthorized, "%s", cmp.Or(rule.ExpiredMessage, "the URL has expired"))
 		}
 	}
 	caller, known, err := g.checkAnywhere(r.Context(), Credential{

@@ -25,8 +25,9 @@ type Manifest struct {
 	// OnLoad names a subscription handler that runs each time the module is loaded.
 	OnLoad string `toml:"on_load"`
 	// OnStop names one that runs before a sandbox in which the plugin was used shuts down.
-	OnStop    string    `toml:"on_stop"`
-	ErrorBody ErrorBody `toml:"error_body"`
+	OnStop     string      `toml:"on_stop"`
+	ErrorBody  ErrorBody   `toml:"error_body"`
+	PortErrors *PortErrors `toml:"port_errors"`
 	// AlsoUnder lists prefixes, under each of which every route is served too.
 	AlsoUnder []string `toml:"also_under"`
 	// TokenHeaders lists headers that carry a token on the plugin's routes, as the clients of its API send one.
@@ -55,6 +56,8 @@ type Route struct {
 	// NoWake fails the request if its sandbox is stopped or paused, and does not keep that awake.
 	NoWake    bool       `toml:"passive"`
 	Signature *Signature `toml:"signature"`
+	// VisitorHeader is a header in which the sandbox's visitor token admits to this route.
+	VisitorHeader string `toml:"visitor_header"`
 	// Headers lists the request headers that the handler is to see. "x-meta-*" is all with that start.
 	Headers []string `toml:"headers"`
 	// Query lists the fields that a route with a body takes from the query.

@@ -22,6 +22,8 @@ type Signature struct {
 	// Expiry is a parameter with a Unix time. If a URL has it, ExpiryJoin and that time follow Text.
 	Expiry     string `toml:"expiry"`
 	ExpiryJoin string `toml:"expiry_join"`
+	// ExpiredMessage replaces the host's refusal of a URL past that time.
+	ExpiredMessage string `toml:"expired_message"`
 }
 
 func (s *Signature) check(r *Route) error {

@@ -41,6 +41,9 @@ var hostPattern = regexp.MustCompile(`^[a-z0-9-]*(\{sandbox\})?[a-z0-9-]*$`)
 
 // prepareSites checks the sites, and the routes' use of them. The token headers must be prepared.
 func (m *Manifest) prepareSites() error {
+	if !m.PortErrors.valid() {
+		return errors.New(`port_errors.body must be JSON, such as {"error": "{message}"}`)
+	}
 	for _, name := range slices.Sorted(maps.Keys(m.Sites)) {
 		if err := m.Sites[name].prepare(m.TokenHeaders); err != nil {
 			return fmt.Errorf("site %q: %w", name, err)
@@ -49,6 +52,9 @@ func (m *Manifest) prepareSites() error {
 	for _, r := range m.Routes {
 		if r.Site != "" && m.Sites[r.Site] == nil {
 			return fmt.Errorf("route %s %s: there is no [sites.%s]", r.Method, r.Path, r.Site)
+		}
+		if r.VisitorHeader != "" && (r.Site == "" || !m.Sites[r.Site].NamesSandbox() || !slices.Contains(m.TokenHeaders, strings.ToLower(r.VisitorHeader))) {
+			return fmt.Errorf("route %s %s: visitor_header must be among token_headers, and needs a site that names a sandbox", r.Method, r.Path)
 		}
 	}
 	return nil

@@ -19,6 +19,8 @@ func TestBadSitesTokensAndSignaturesAreRefused(t *testing.T) {
 		"env.A = '{secret}'":                                            "{secret}",
 		route + "site = 'absent'":                                       "no [sites.absent]",
 		route + "signature = {query = 's', text = '{token}:{path}'}":    "after {token}",
+		route + "visitor_header = 'X-V'":                                "among token_headers",
+		"port_errors.body = '{'":                                        "must be JSON",
 		route + "headers = ['*']":                                       "a family",
 		route + "signature = {query = 's', text = '{path}'}":            "{token} once",
 		route + "signature = {query = 's', text = '{token}:{another}'}": "must have {path}",

@@ -1,7 +1,7 @@
 package ports
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"net"
 	"net/http"
@@ -14,6 +14,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
 // A sandbox with a [fleet.PortAccess] also has numbered host names, PORT-ID.DOMAIN, which
@@ -63,8 +64,8 @@ func (v *visit) admitNumbered(sandboxes Fleet) (err error) {
 	if v.access, err = sandboxes.PortAccess(v.Sandbox); err != nil {
 		return err
 	}
-	switch {
-	case sandboxes.SandboxOf(v.r.Header.Get(v.access.TokenHeader)) == v.Sandbox:
+	switch token := v.r.Header.Get(v.access.TokenHeader); {
+	case token != "" && (sandboxes.Signer(v.Sandbox, fleet.IsVisitorToken(token)) == v.Sandbox || sandboxes.SandboxOf(token) == v.Sandbox):
 	case !v.access.Public:
 		return errNoHeader
 	case !v.published && !fromThisMachine(v.r): // any client can claim a name under localhost
@@ -89,15 +90,13 @@ func adapt(out *http.Request, access *fleet.PortAccess, t Target) {
 	}
 }
 
-// numberedFailure returns the status and JSON body of a failure on a numbered
-// host name. Clients tell a missing sandbox from a closed port by the message.
-func numberedFailure(t Target, status int, err error) (int, []byte) {
-	message := err.Error()
+// numberedFailure returns the status and JSON body of a failure on a numbered host name.
+func numberedFailure(words *manifest.PortErrors, t Target, status int, err error) (int, []byte) {
+	var message string
 	if code := abi.CodeOf(err); code == abi.CodeNotFound || code == abi.CodeConflict {
-		status, message = http.StatusBadGateway, "The sandbox was not found"
+		status, message = http.StatusBadGateway, words.Missing
 	} else if errors.Is(err, errClosedPort) {
-		message = "The sandbox is running but port is not open"
+		message = words.Closed
 	}
-	body, _ := json.Marshal(map[string]any{"code": status, "message": message, "detail": err.Error(), "sandboxId": t.Sandbox, "port": t.port()}) // plain values
-	return status, body
+	return status, words.Fill(status, cmp.Or(message, err.Error()), err.Error(), t.Sandbox, t.port())
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 )
@@ -55,6 +56,7 @@ type Fleet interface {
 	RevokePorts(id string) error
 	PortAccess(id string) (*fleet.PortAccess, error)
 	SandboxOf(token string) string
+	Signer(name string, signed func(token string) bool) string
 }
 
 // Options describes a [Proxy].
@@ -73,6 +75,8 @@ type Options struct {
 	RemoveTokens func(*http.Request)
 	// Relay returns what hands a request to the replica that has its sandbox, or nil unless that is another.
 	Relay func(r *http.Request, id string) (func(http.ResponseWriter) error, error)
+	// Errors returns how a plugin words the failures on numbered host names, or nil for plain text.
+	Errors func() *manifest.PortErrors
 	// Service returns a service once it listens, and starts it if need be.
 	Service func(ctx context.Context, sb *sandbox.Sandbox, name string) (Backend, error)
 }
@@ -115,7 +119,11 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, t Target) {
 		err = p.serveHere(w, p.newVisit(r, t))
 	}
 	if err != nil {
-		fail(w, r, t, err)
+		var words *manifest.PortErrors
+		if t.Numbered {
+			words = p.Errors()
+		}
+		fail(w, r, t, words, err)
 	}
 	// The path is left out, as it is where a credential would be.
 	p.Log.Debug("port request", "sandbox", t.Sandbox, "port", t.Name, "method", r.Method, "error", err)
@@ -132,7 +140,7 @@ func (p *Proxy) serveHere(w http.ResponseWriter, v *visit) error {
 }
 
 // Refuse answers a request on the second listener that names no target.
-func Refuse(w http.ResponseWriter, r *http.Request) { fail(w, r, Target{}, errNoToken) }
+func Refuse(w http.ResponseWriter, r *http.Request) { fail(w, r, Target{}, nil, errNoToken) }
 
 // gatewayError says that the program gave no reply.
 type gatewayError struct{ error }
@@ -141,7 +149,7 @@ func (e gatewayError) Unwrap() error { return e.error }
 
 var errClosedPort = errors.New("nothing listens")
 
-func fail(w http.ResponseWriter, r *http.Request, t Target, err error) {
+func fail(w http.ResponseWriter, r *http.Request, t Target, words *manifest.PortErrors, err error) {
 	status := http.StatusForbidden
 	if _, ok := errors.AsType[gatewayError](err); ok {
 		status = http.StatusBadGateway
@@ -158,11 +166,11 @@ func fail(w http.ResponseWriter, r *http.Request, t Target, err error) {
 	w.Header().Set(errorHeader, "true")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
-	if !t.Numbered {
+	if words == nil {
 		http.Error(w, "sandhost: "+err.Error(), status)
 		return
 	}
-	status, body := numberedFailure(t, status, err)
+	status, body := numberedFailure(words, t, status, err)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // the client has gone

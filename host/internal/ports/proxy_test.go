@@ -76,6 +76,8 @@ func (*world) PortAccess(id string) (*fleet.PortAccess, error) {
 
 func (*world) SandboxOf(string) string { return "" }
 
+func (*world) Signer(string, func(string) bool) string { return "" }
+
 func (w *world) PortKey(id string, _ bool) (*fleet.PortKey, error) {
 	if id != w.sandbox.ID {
 		return nil, abi.Errorf(abi.CodeNotFound, "there is no sandbox %q", id)
