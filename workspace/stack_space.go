@@ -30,6 +30,10 @@ type Space struct {
 	used         int64
 	known, exact bool
 
+	// holder is locked for the whole of a [Space.Hold]. heldMu guards held, which says that one has mu.
+	holder, heldMu sync.Mutex
+	held           bool
+
 	openMu sync.Mutex
 	open   map[*stackFile]bool
 	// closed says that a file has been closed, which frees it if it was removed.
@@ -44,14 +48,28 @@ func (s *Space) add(member *stack) {
 
 // Hold keeps the stacks from changing until the release.
 func (s *Space) Hold() (release func()) {
+	s.holder.Lock()
+	s.heldMu.Lock()
+	defer s.heldMu.Unlock()
 	s.mu.Lock()
-	return s.mu.Unlock
+	s.held = true
+	return func() {
+		defer s.holder.Unlock()
+		s.heldMu.Lock()
+		defer s.heldMu.Unlock()
+		s.held = false
+		s.mu.Unlock()
+	}
 }
 
-// Used returns the bytes that the stacks take.
+// Used returns the bytes that the stacks take. It does not wait for a hold, which lasts as long as a pause.
 func (s *Space) Used() int64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.heldMu.Lock()
+	defer s.heldMu.Unlock()
+	if !s.held {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+	}
 	s.measure()
 	return s.used
 }
