@@ -1,6 +1,7 @@
 // What a cell of a notebook may ask for: variables of its own, and TypeScript.
 "use strict";
 
+/** @type {typeof import("node:module") & { stripTypeScriptTypes?: (code: string, options?: { mode: string }) => string }} */
 const modules = require("node:module");
 
 const { Error, Object, process } = globalThis; // before a cell declares these names
