@@ -31,6 +31,8 @@ type Log struct {
 	Unsettled int64 `json:"unsettled,omitempty"`
 	// Closed says that nothing more will be written.
 	Closed bool `json:"closed,omitempty"`
+	// Piped is the furthest offset up to which a [StreamPipe] has sent it.
+	Piped int64 `json:"piped,omitempty"`
 }
 
 // EndAs returns the offset up to which the log can be read in an encoding.

@@ -89,6 +89,8 @@ type StreamArgs struct {
 	// limits.output_disk is waiting. The client still gets that after the stream closes.
 	Buffered  bool       `json:"buffered,omitempty"`
 	KeepAlive *KeepAlive `json:"keep_alive,omitempty"`
+	// BreakOnStop breaks the client's connection, instead of ending the reply, if the stream closes once its sandbox has begun to stop.
+	BreakOnStop bool `json:"break_on_stop,omitempty"`
 }
 
 // KeepAlive has the host send up to 4 KiB of Text whenever a stream has been

@@ -15,6 +15,9 @@ import (
 // cellSeconds bounds a cell. A client's own timeout is a disconnect, which interrupts it.
 const cellSeconds = 24 * 3600
 
+// stopCausePrefix begins every [abi.Proc.StopCause], which an interpreter that was cut short as it started quotes.
+const stopCausePrefix = "the sandbox was stopped"
+
 // pythonFiles give a kernel the results that E2B's has. Each has a function named install.
 //
 //go:embed python/*.py
@@ -71,6 +74,9 @@ func runCode(t *pdk.Task, in codeInput) (any, error) {
 	} else if language.Plugin == "" {
 		return nil, runBash(t, c, in, who.spawnAs())
 	}
+	if err := checkCellOptions(t, language, who, in.Env); err != nil {
+		return nil, err
+	}
 	request := abi.CodeRequest{
 		Language: language.Name, Runtime: language.Runtime, Code: in.Code, Timeout: cellSeconds, Cwd: c.Cwd,
 		Cell: &abi.CellOptions{User: who.spawnAs(), Env: in.Env},
@@ -85,6 +91,23 @@ func runCode(t *pdk.Task, in codeInput) (any, error) {
 		request.Cell.Setup = pythonSetup()
 	}
 	return nil, callLanguage(t, c, language, request)
+}
+
+// checkCellOptions refuses a user or variables that a language's handler may ignore.
+// Only the bundled plugins are known to take [abi.CellOptions].
+func checkCellOptions(t *pdk.Task, language abi.Language, who account, env map[string]string) error {
+	if sessionClosers[language.Plugin] != "" || language.Plugin == "script" {
+		return nil
+	}
+	if len(env) > 0 {
+		return badRequest("%s runs in the plugin %q, which cannot be given envs for one execution; set them for the sandbox", language.Name, language.Plugin)
+	}
+	own, err := lookUpUser(t, "")
+	if err == nil && who.Image && own.Name != who.Name {
+		return badRequest("%s runs in the plugin %q, which would run it as %q instead of %q; use a template whose own user is %[4]q",
+			language.Name, language.Plugin, own.Name, who.Name)
+	}
+	return err
 }
 
 // languageReply is the envelope with which a language's handler ends.
@@ -112,6 +135,10 @@ func callLanguage(t *pdk.Task, c *codeContext, language abi.Language, request ab
 	if !reply.Streamed {
 		if err := decodeLog(t, reply.Body.Handle, 0, reply.Body.End, &whole); err != nil {
 			return err
+		}
+		if reply.Status == 503 && strings.Contains(whole.Message, stopCausePrefix) {
+			// To the SDKs, 502 means that the sandbox is gone.
+			return fail(502, "the sandbox was killed while the request was in progress: %s", whole.Message)
 		} else if reply.Status != 200 {
 			return fail(reply.Status, "%s", strings.TrimSpace(whole.Message+" "+whole.Hint))
 		}

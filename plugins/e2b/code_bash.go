@@ -5,6 +5,7 @@ package main
 import (
 	_ "embed" // for the script
 	"fmt"
+	"regexp"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -15,6 +16,12 @@ const bashKind = "code"
 
 //go:embed scripts/cell.bash
 var cellScript string
+
+var (
+	bashName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// reservedBashName matches the variables of [cellScript], and those that bash keeps read-only.
+	reservedBashName = regexp.MustCompile(`^(__e2b_.*|BASHOPTS|BASH_VERSINFO|EUID|PPID|SHELLOPTS|UID)$`)
+)
 
 type bashState struct {
 	Folder string `json:"folder"`
@@ -29,6 +36,16 @@ func closeBash(t *pdk.Task, c *codeContext) error {
 }
 
 func runBash(t *pdk.Task, c *codeContext, in codeInput, user string) error {
+	// Values go in the environment, as any user can read a process's arguments.
+	names, env := []string{}, map[string]string{}
+	for name, value := range in.Env {
+		if !bashName.MatchString(name) {
+			return badRequest("bash cannot have the variable %.100q: a name has letters, digits and _, and starts with no digit", name)
+		} else if reservedBashName.MatchString(name) {
+			return badRequest("the variable %.100q is reserved in a bash cell", name)
+		}
+		names, env["__e2b_env_"+name] = append(names, name), value
+	}
 	if _, err := t.ActAs("user", user); err != nil {
 		return err
 	}
@@ -51,11 +68,8 @@ func runBash(t *pdk.Task, c *codeContext, in codeInput, user string) error {
 	if err := t.WriteFile(s.State.Folder+"/cell", []byte(in.Code)); err != nil {
 		return err
 	}
-	args := []string{"-c", cellScript, "bash", s.State.Folder}
-	for name, value := range in.Env {
-		args = append(args, name+"="+value)
-	}
-	p, err := t.Spawn(abi.SpawnArgs{Runtime: "bash", Args: args, Dir: c.Cwd, Label: in.Code, Timeout: cellSeconds * 1000}, nil)
+	args := append([]string{"-c", cellScript, "bash", s.State.Folder}, names...)
+	p, err := t.Spawn(abi.SpawnArgs{Runtime: "bash", Args: args, Env: env, Dir: c.Cwd, Label: in.Code, Timeout: cellSeconds * 1000}, nil)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxDecoded bounds a rich output, which is read into this module. Text is not, and has maxEvent, as the host splices no more.
+	// maxDecoded bounds a rich output, which is read into this module. Text stays in the host, which splices at most maxEvent.
 	maxDecoded, maxEvent = 24 << 20, 31 << 20
 	eventEnd             = "\n\n"
 )
@@ -59,6 +59,7 @@ func openCell(t *pdk.Task, c *codeContext) (*cellStream, error) {
 	}
 	stream, err := t.OpenStream(abi.StreamArgs{
 		Headers: map[string]string{"Content-Type": "application/x-ndjson"}, KeepAlive: &abi.KeepAlive{After: 15_000, Text: `{"type":"keepalive"}` + "\n"},
+		BreakOnStop: true, // which is how the SDKs learn that the sandbox was killed
 	})
 	return &cellStream{task: t, stream: stream, count: now.Cells}, err
 }
@@ -188,7 +189,7 @@ func (s *cellStream) relayEvent(log abi.Handle, from, to int64, last *languageRe
 	return false, nil
 }
 
-// finish sends what no output has told, and ends the reply.
+// finish sends the error and the hint that only the last event has, and ends the reply.
 func (s *cellStream) finish(last languageReply, err error) {
 	switch data := last.Data; {
 	case err != nil:

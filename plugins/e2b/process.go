@@ -10,7 +10,7 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// processInfoKey is a key of a process's own, which holds a [processInfo].
+// processInfoKey is a store key that the process owns. It holds a [processInfo].
 const processInfoKey = "info"
 
 func init() {

@@ -8,8 +8,8 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// inputPatience is how long a process may leave its input unread, if the call has no timeout.
-const inputPatience = 10 * time.Minute
+// stdinTimeout is how long a process may leave its input unread, if the call has no timeout.
+const stdinTimeout = 10 * time.Minute
 
 func init() {
 	unary("process_input", func(t *pdk.Task, in processInput) (any, error) {
@@ -49,7 +49,7 @@ func writeInput(t *pdk.Task, to processRecord, input processData) error {
 	if err != nil {
 		return err
 	} else if timeout == 0 {
-		timeout = pdk.Millis(inputPatience)
+		timeout = pdk.Millis(stdinTimeout)
 	}
 	_, _, err = pdk.Exchange(t, abi.ProcWrite, abi.WriteArgs{Proc: to.Handle, Timeout: timeout}, data)
 	return err

@@ -10,10 +10,13 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// resumeKey is a key of a process's own, which holds a [resumePoint].
+// resumeKey is a store key that the process owns. It holds a [resumePoint].
 const resumeKey = "resume"
 
-const dataSuffix = "}}}"
+const (
+	dataSuffix     = "}}}"
+	keepAliveEvent = `{"event":{"keepalive":{}}}`
+)
 
 func init() {
 	streaming("process_connect", connectProcess)
@@ -26,7 +29,7 @@ type outputOffsets struct {
 	Stderr int64 `json:"stderr"`
 }
 
-// resumePoint says where a process's output stood when a client left.
+// resumePoint says how much of a process's output had been sent when a client left.
 type resumePoint struct {
 	Process processRecord `json:"process"`
 	From    outputOffsets `json:"from"`
@@ -36,6 +39,18 @@ type resumePoint struct {
 type follower struct {
 	Process processRecord `json:"process"`
 	Stream  abi.Handle    `json:"stream"`
+	// From is where the stream began.
+	From outputOffsets `json:"from"`
+}
+
+// saveResumePoint lets the next client go on with the output that this one was not sent.
+func (f follower) saveResumePoint(t *pdk.Task) error {
+	p := t.Process(f.Process.Handle)
+	if err := p.Refresh(); err != nil {
+		return err
+	}
+	sent := outputOffsets{max(f.From.Stdout, p.Stdout.Piped), max(f.From.Stderr, p.Stderr.Piped)}
+	return putRecord(t, p.Handle, resumeKey, resumePoint{f.Process, sent})
 }
 
 func startEvent(pid int) string { return `{"event":{"start":{"pid":` + strconv.Itoa(pid) + `}}}` }
@@ -93,7 +108,7 @@ func replyEnded(t *pdk.Task, p abi.Proc) error {
 
 // followProcess answers with a stream of a process's events, which lasts for at most timeout unless that is 0.
 func followProcess(t *pdk.Task, record processRecord, p abi.Proc, from outputOffsets, timeout int64) error {
-	return serveStream(t, `{"event":{"keepalive":{}}}`, func(stream pdk.Stream) error {
+	return serveStream(t, keepAliveEvent, func(stream pdk.Stream) error {
 		if err := stream.Send(json.RawMessage(startEvent(p.PID))); err != nil {
 			return err
 		}
@@ -119,7 +134,7 @@ func followProcess(t *pdk.Task, record processRecord, p abi.Proc, from outputOff
 		}
 		if err == nil {
 			until := []abi.Condition{{When: abi.WhenClosed, Handle: stream.Handle}, {When: abi.WhenExit, Handle: p.Handle}}
-			_, err = t.Subscribe(abi.SubscribeArgs{Handler: "process_followed", For: until, Timeout: timeout}, follower{record, stream.Handle})
+			_, err = t.Subscribe(abi.SubscribeArgs{Handler: "process_followed", For: until, Timeout: timeout}, follower{record, stream.Handle, from})
 		}
 		return err
 	})
@@ -130,16 +145,17 @@ func processFollowed(t *pdk.Task, f follower, fired abi.Fired) error {
 	stream := t.Stream(f.Stream)
 	if p := fired.Proc; p != nil {
 		failure := processFailure(*p)
-		if failure == nil {
-			_ = stream.SendWith(abi.SendArgs{Drain: true}, json.RawMessage(endEvent(*p))) // the client may have gone
+		if failure == nil && stream.SendWith(abi.SendArgs{Drain: true}, json.RawMessage(endEvent(*p))) != nil {
+			_ = f.saveResumePoint(t) // the client has gone, and the process's record may have too
 		}
 		return endStream(stream, failure)
 	}
-	p := t.Process(f.Process.Handle)
-	if err := p.Refresh(); err != nil {
+	// The pipes must end first, or they would send output beyond the resume point.
+	_ = stream.SendWith(abi.SendArgs{Drain: true}, json.RawMessage(keepAliveEvent)) // the client may have gone
+	err := f.saveResumePoint(t)
+	if pdk.Gone(err) {
 		return endStream(stream, rpcErrorf("unavailable", "the sandbox was killed or reached its end of life while the command ran"))
 	}
-	err := putRecord(t, p.Handle, resumeKey, resumePoint{f.Process, outputOffsets{p.Stdout.End, p.Stderr.End}})
 	if fired.Index == abi.TimedOut {
 		_ = endStream(stream, rpcTimedOut()) // the client may have gone
 	}

@@ -127,8 +127,8 @@ func addUser(t *pdk.Task) (user, workdir string, _ error) {
 	if err := t.Detach(); err != nil {
 		return "", "", err
 	}
-	const patience = 60_000
-	p, err := t.Spawn(abi.SpawnArgs{Runtime: "sh", Args: []string{"-c", addUserScript + printDefaults}, User: rootIDs, Dir: "/", Timeout: patience}, nil)
+	const timeout = 60_000
+	p, err := t.Spawn(abi.SpawnArgs{Runtime: "sh", Args: []string{"-c", addUserScript + printDefaults}, User: rootIDs, Dir: "/", Timeout: timeout}, nil)
 	if code := abi.CodeOf(err); code == abi.CodeNotFound || code == abi.CodeUnavailable {
 		return "", "", nil
 	} else if err == nil {
@@ -136,6 +136,13 @@ func addUser(t *pdk.Task) (user, workdir string, _ error) {
 	}
 	if err != nil {
 		return "", "", err
+	}
+	if p.ExitCode != 0 || p.TimedOut {
+		cause, _ := t.ReadLog(p.Stderr.Handle, 0, p.Stderr.End) // the failure is reported even without it
+		if p.TimedOut {
+			cause = []byte("it took more than a minute")
+		}
+		return "", "", abi.Errorf(abi.CodeConflict, "cannot set up the user %q in the sandbox's image: %.1000s", defaultUser, strings.TrimSpace(string(cause)))
 	}
 	output, err := t.ReadLog(p.Stdout.Handle, 0, p.Stdout.End)
 	user, workdir, _ = strings.Cut(string(output), "\n")
@@ -153,7 +160,7 @@ func findUser(t *pdk.Task, name string) (account, error) {
 
 func (s envdState) find(t *pdk.Task, name string) (account, error) {
 	switch {
-	case name == "" || name == s.Default.Name || name == defaultUser && !s.Default.Image:
+	case name == "" || name == s.Default.Name || name == defaultUser && (!s.Default.Image || s.Default.StandIn):
 		return s.Default, nil
 	case !s.Default.Image:
 		code := "unauthenticated"

@@ -1,15 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// watcherKey is a key of a polled watch's own, which holds its [watcher].
-const watcherKey = "watcher"
+const (
+	// watcherKey is a store key that a polled watch owns. It holds the [watcher].
+	watcherKey = "watcher"
+	// polledKey is a store key of the sandbox. It lists the polled watches, the most recently used last.
+	polledKey = "polled-watches"
+	// maxPolled leaves some of the host's 96 watches to streams. Nothing tells when a client that polls has gone.
+	maxPolled = 64
+)
 
 func init() {
 	streaming("watch_dir", watchDir)
@@ -22,6 +30,9 @@ func init() {
 		if err == nil {
 			err = t.Move(w.Watch, abi.Sandbox)
 		}
+		if err == nil {
+			err = trackPolled(t, w.Watch, true)
+		}
 		return watcherID{w.Watch}, err
 	})
 	unary("watch_events", pollWatcher)
@@ -29,8 +40,27 @@ func init() {
 		if _, err := findWatcher(t, in.ID); err != nil {
 			return nil, err
 		}
-		return nil, t.Close(in.ID)
+		return nil, cmp.Or(t.Close(in.ID), trackPolled(t, in.ID, false))
 	})
+}
+
+// trackPolled records that a polled watch was used, or else removed. Beyond [maxPolled] it closes the least recently used.
+func trackPolled(t *pdk.Task, watch abi.Handle, used bool) error {
+	lock, err := t.Lock(abi.Sandbox, polledKey, 0)
+	if err != nil {
+		return err
+	}
+	watches, _, err := getRecord[[]abi.Handle](t, abi.Sandbox, polledKey)
+	if err != nil {
+		return err
+	}
+	if watches = slices.DeleteFunc(watches, func(h abi.Handle) bool { return h == watch }); used {
+		watches = append(watches, watch)
+	}
+	if len(watches) > maxPolled {
+		err, watches = t.Close(watches[0]), watches[1:]
+	}
+	return cmp.Or(err, putRecord(t, abi.Sandbox, polledKey, watches), t.Close(lock))
 }
 
 type watcherID struct {
@@ -142,7 +172,7 @@ func (w *watcher) addEntries(t *pdk.Task, events []watchEvent) error {
 func findWatcher(t *pdk.Task, id abi.Handle) (watcher, error) {
 	w, found, err := getRecord[watcher](t, id, watcherKey)
 	if err == nil && !found {
-		err = rpcErrorf("not_found", "watcher with id %.64s not found", id)
+		err = rpcErrorf("not_found", "watcher with id %.64s not found; a sandbox keeps the %d that were polled last", id, maxPolled)
 	}
 	return w, err
 }
@@ -156,7 +186,13 @@ func pollWatcher(t *pdk.Task, in watcherID) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := trackPolled(t, w.Watch, true); err != nil {
+		return nil, err
+	}
 	events, failure := w.next(t, true)
+	if failure != nil && rpcErrorOf(failure).Code != "data_loss" {
+		return nil, failure // the next poll gets these events
+	}
 	if err := putRecord(t, w.Watch, watcherKey, w); err != nil {
 		return nil, err
 	}

@@ -41,8 +41,8 @@ type cell struct {
 	journal   journal
 	// taken is the size of the messages so far, by [queuedSize].
 	taken int
-	// tethered says that the cell is to be interrupted when its caller goes.
-	tethered bool
+	// interruptOnDisconnect says that the cell is to be interrupted when its caller goes.
+	interruptOnDisconnect bool
 
 	idle     bool
 	reply    *reply
@@ -137,7 +137,7 @@ func (c *cell) follow(deadline time.Time) error {
 func (c *cell) run(timeout time.Duration) error {
 	err := c.follow(c.task.Now().Add(timeout))
 	if c.timedOut = errors.Is(err, errSilent); c.timedOut {
-		c.tethered = false
+		c.interruptOnDisconnect = false
 		return c.kernel.stopCell(c.task, c.follow)
 	}
 	return err

@@ -29,13 +29,13 @@ func (u *turn) chooseUser() error {
 // prepareNotebook sets a new kernel up, and lends it the cell's variables.
 func (u *turn) prepareNotebook(c *cell) error {
 	t, options := u.task, u.notebook
-	c.tethered = t.Request().Stream
+	c.interruptOnDisconnect = t.Request().Stream
 	if options.Setup != "" && !c.kernel.SetUp {
 		answer, err := c.kernel.runSilently(t, options.Setup, t.Now().Add(startTimeout))
 		if err != nil {
 			return err
 		} else if answer.Status != statusOK {
-			t.Logf("warn", "the set-up that %s gave a kernel failed: %s", t.Request().Caller, answer.Evalue)
+			t.AddHint("The kernel's set-up failed, so results may lack some of their forms: " + answer.Evalue + ".")
 		}
 		if err := save(u.session, func(s *state) { s.Kernel.SetUp = true }); err != nil {
 			return err
@@ -58,9 +58,9 @@ func (u *turn) prepareNotebook(c *cell) error {
 	return err
 }
 
-// await waits for the kernel's broadcasts. A tethered cell fails with [errCallerGone] once its caller has gone.
+// await waits for the kernel's broadcasts. With interruptOnDisconnect it fails with [errCallerGone] once its caller has gone.
 func (c *cell) await(text string, timeout time.Duration) error {
-	if !c.tethered {
+	if !c.interruptOnDisconnect {
 		return c.kernel.await(c.task, c.kernel.IOPub, text, timeout)
 	}
 	err := c.kernel.await(c.task, c.kernel.IOPub, text, timeout, c.task.Disconnected())

@@ -14,6 +14,7 @@ type log struct {
 	handle abi.Handle
 	data   []byte
 	start  int64
+	piped  int64
 	closed bool
 	grewAt int64
 }
@@ -47,7 +48,7 @@ func (l *log) read(from, to int64) ([]byte, int64) {
 var unsettledEnd = regexp.MustCompile(`(\r|\x1b(\[[0-?]*[ -/]*|\][^\a\x1b]*)?)+$`)
 
 func (l *log) describe() abi.Log {
-	info := abi.Log{Handle: l.handle, Start: l.start, End: int64(len(l.data)), Closed: l.closed}
+	info := abi.Log{Handle: l.handle, Start: l.start, End: int64(len(l.data)), Closed: l.closed, Piped: l.piped}
 	if !l.closed {
 		tail := l.data[max(0, len(l.data)-256):]
 		info.Partial = partial(tail)

@@ -184,7 +184,7 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 		if end := l.describe().EndAs(args.As); from < end && !r.Ended() {
 			piece, _ := encodeValue(l.part(abi.Part{From: from, To: end}, args.As), args.As, 0) // the encoding was checked above
 			r.take(slices.Concat([]byte(args.Prefix), piece, []byte(args.Suffix)))
-			from = end
+			from, l.piped = end, max(l.piped, end)
 		}
 		if until != nil && !until.Running() {
 			h.close(r.stream)

@@ -46,3 +46,17 @@ func (l *Log) heldFromLocked() int64 {
 	}
 	return max(from, l.start)
 }
+
+// MarkSent records that a client has been sent the bytes before an offset.
+func (l *Log) MarkSent(to int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sent = max(l.sent, to)
+}
+
+// Sent returns the furthest offset that [Log.MarkSent] was given.
+func (l *Log) Sent() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sent
+}

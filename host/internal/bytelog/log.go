@@ -55,6 +55,7 @@ type Log struct {
 	diskFull   bool
 	cause      string // why it could not grow, when it last tried
 	start, end int64
+	sent       int64 // see [Log.MarkSent]
 	origin     int64 // the offset that is at position 0 of the ring
 	size       int64 // of the ring
 	limit      int64 // to which it may grow

@@ -95,6 +95,11 @@ func (s *responseStream) Send(_ bool, render func(io.Writer) error) error {
 	return s.control.Flush()
 }
 
+// Break fails the write that would end the body, after which the server drops the connection.
+func (s *responseStream) Break() {
+	_ = s.control.SetWriteDeadline(time.Unix(1, 0)) // it fails only if the connection has gone
+}
+
 func (s *responseStream) Close() {
 	if !s.mu.TryLock() {
 		_ = s.control.SetWriteDeadline(time.Now().Add(closeTime))

@@ -20,14 +20,19 @@ def plain(value: Any, budget: list[int]) -> Any:
     budget[0] -= 1 + (len(value) // 64 if isinstance(value, str) else 0)
     if budget[0] < 0:
         raise OverflowError
-    if type(value).__module__ == "numpy" and value.size <= budget[0]:
+    if type(value).__module__ == "numpy":
+        if value.size > budget[0]:
+            raise OverflowError
         return plain(value.tolist(), budget) if type(value.tolist()) is not type(value) else str(value)
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, dict):
-        return {str(key): plain(item, budget) for key, item in value.items()}
+        members = {str(key): plain(item, budget) for key, item in value.items()}
+        if len(members) < len(value):
+            raise ValueError("two keys have the same text")
+        return members
     if isinstance(value, (list, tuple, set)):
         return [plain(item, budget) for item in value]
     if type(value).__name__ in ("NAType", "NaTType"):
@@ -47,7 +52,7 @@ def as_json(value: Any) -> Any:
 class TableFormatter(BaseFormatter):
     def __call__(self, value: Any) -> Any:
         table = getattr(sys.modules.get("pandas"), "DataFrame", ())
-        if not isinstance(value, table) or value.size > MAX_VALUES:
+        if not isinstance(value, table) or value.size > MAX_VALUES or not value.columns.is_unique:
             return None
         return as_json({name: column.tolist() for name, column in value.items()})
 

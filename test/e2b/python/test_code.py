@@ -3,13 +3,14 @@
 import json
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import e2b
 import e2b_code_interpreter
 import pytest
 
-from support import choose
+from support import choose, eventually
 
 Interpreter = choose(e2b_code_interpreter.Sandbox, e2b_code_interpreter.AsyncSandbox)
 
@@ -140,3 +141,52 @@ def test_kernel_hazards(box: Any) -> None:
     assert box.run_code("import os; os._exit(1)").error.name == "KernelDied"
     after = box.run_code("1 + 1")
     assert after.text == "2" and "restarted" in "".join(after.logs.stderr)
+
+
+def test_bash_keeps_its_state_past_an_exit_trap(box: Any) -> None:
+    context = box.create_code_context(language="bash")
+    assert printed(box.run_code("x=1; cd /tmp; trap 'echo bye $A' EXIT", context=context, envs={"A": "a"})) == "bye a\n"
+    assert printed(box.run_code("echo $x $PWD $A", context=context)) == "1 /tmp\n"
+    box.run_code("x=2; exec true", context=context)
+    after = box.run_code("echo $x", context=context)
+    assert printed(after) == "1\n"
+    assert "before it could save" in "".join(after.logs.stderr)
+
+
+def test_bash_envs_are_checked_and_not_in_arguments(box: Any) -> None:
+    for name in ("A-B", "a[0]", "__e2b_folder", "UID"):
+        with pytest.raises(e2b.SandboxException, match="variable"):
+            box.run_code("true", language="bash", envs={name: "1"})
+    assert printed(box.run_code('echo "$A"; grep -ac "$A" /proc/$$/cmdline; true', language="bash", envs={"A": "s3 cret"})) == "s3 cret\n0\n"
+
+
+def test_a_form_that_would_lose_values_is_left_out(box: Any) -> None:
+    for code in ("import numpy; [numpy.arange(300_000)]", "{1: 'a', '1': 'b'}", "import pandas; pandas.DataFrame([[1, 2]], columns=['a', 'a'])"):
+        (result,) = box.run_code(code).results
+        assert result.text and not result.json and not result.data, code
+
+
+def test_a_failed_set_up_is_reported() -> None:
+    broken = Interpreter.create(envs={"IPYTHONDIR": "/tmp/ipython"})
+    try:
+        broken.files.write("/tmp/ipython/profile_default/startup/break.py", "get_ipython().display_formatter.formatters.pop('application/json')")
+        execution = broken.run_code("print(1)")
+        assert printed(execution) == "1\n"
+        assert "set-up failed" in "".join(execution.logs.stderr)
+    finally:
+        broken.kill()
+
+
+@pytest.mark.parametrize(
+    ("language", "code"), [("python", "open('began', 'w'); import time; time.sleep(600)"), ("bash", "touch began; sleep 600")]
+)
+def test_a_kill_during_a_cell_raises(language: str, code: str) -> None:
+    doomed = Interpreter.create()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(doomed.run_code, code, language=language)
+        try:
+            eventually(lambda: doomed.files.exists("began"))
+        finally:
+            doomed.kill()
+        with pytest.raises(e2b.TimeoutException, match="killed while the request was in progress"):
+            running.result()

@@ -245,3 +245,35 @@ def test_the_sandbox_is_killed_under_a_command() -> None:
     with pytest.raises(e2b.TimeoutException, match="killed or reached its end of life"):
         handle.wait()
     assert not doomed.is_running()
+
+
+def test_connect_goes_on_with_what_a_stalled_client_was_not_sent(box: Any) -> None:
+    if ASYNC or OLD or TEMPLATE:
+        pytest.skip("one client that stalls is enough")
+    # This is far more than the sockets hold, and the handle reads nothing until it is waited for.
+    command = box.commands.run("head -c 24000000 /dev/zero; echo end; touch flooded; read go", background=True, stdin=True, timeout=0)
+    eventually(lambda: box.files.exists("flooded"))
+    command.disconnect()
+    time.sleep(2)  # nothing tells when the server has seen the client go
+    again = box.commands.connect(command.pid, timeout=0)
+    box.commands.send_stdin(command.pid, "\n")
+    assert again.wait().stdout.endswith("\0end\n")
+
+
+def test_the_user_is_added_whatever_the_path(box: Any, create: Callable[..., Any]) -> None:
+    need_users(box)
+    sandbox = create(TEMPLATE, envs={"PATH": "/opt/bin"})
+    assert sh(sandbox, "[ -O /home/user ] && /usr/bin/id -un") == "user\n"
+
+
+def test_a_failure_to_add_the_user_is_an_error(box: Any, create: Callable[..., Any]) -> None:
+    need_users(box)
+    parent = create(TEMPLATE)
+    sh(parent, "sed -i /^user:/d /etc/passwd; rm -r /etc/sudoers.d; touch /etc/sudoers.d", user="root")
+    child = create(parent.create_snapshot().snapshot_id)
+    with pytest.raises(e2b.SandboxException, match="cannot set up the user.*sudoers.d"):
+        sh(child, "id")
+
+
+def test_the_default_user_can_be_named(box: Any) -> None:
+    assert sh(box, "id -u; pwd", user="user") == sh(box, "id -u; pwd")

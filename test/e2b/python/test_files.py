@@ -236,3 +236,17 @@ def test_owners(box: Any) -> None:
     info = box.files.get_info("/srv/a")
     assert (info.owner, info.group) == ("nobody", "nogroup")
     assert box.files.rename("/etc/apt", "/etc/moved").owner == "root"
+
+
+def test_forgotten_watchers_make_room(create: Callable[..., Any]) -> None:
+    if ASYNC or OLD or TEMPLATE:
+        pytest.skip("only the sync SDK polls, and one run is enough")
+    files = create().files
+    polled, forgotten = files.watch_dir("/home/user"), files.watch_dir("/home/user")
+    for _ in range(100):
+        files.watch_dir("/home/user")
+        polled.get_new_events()
+    files.make_dir("seen")
+    assert [event.name for event in polled.get_new_events()] == ["seen"]
+    with pytest.raises(e2b.SandboxException, match="polled last"):
+        forgotten.get_new_events()

@@ -32,7 +32,7 @@ type Output struct {
 
 // Describe returns the log's present extent.
 func (o Output) Describe() abi.Log {
-	info := abi.Log{Handle: o.Handle}
+	info := abi.Log{Handle: o.Handle, Piped: o.Log.Sent()}
 	info.Start, info.End, info.Closed = o.Log.Span()
 	if !info.Closed && info.End > 0 {
 		tail, _ := o.Log.Read(info.End-termtext.Tail, info.End)

@@ -57,7 +57,7 @@ func replyStream(c *broker.Call, args abi.StreamArgs) (abi.HandleArgs, error) {
 		return abi.HandleArgs{}, err
 	}
 	return stream.Open(c, stream.Options{
-		Owner: args.Owner, Status: status, Headers: args.Headers, Framing: args.Framing, Buffered: args.Buffered, KeepAlive: args.KeepAlive,
+		Owner: args.Owner, Status: status, Headers: args.Headers, Framing: args.Framing, Buffered: args.Buffered, BreakOnStop: args.BreakOnStop, KeepAlive: args.KeepAlive,
 	})
 }
 

@@ -128,7 +128,9 @@ func (p *pipe) run() {
 			var err error
 			if size, err = follower.Next(send); err != nil {
 				return
-			} else if p.hold != nil {
+			}
+			log.MarkSent(follower.From)
+			if p.hold != nil {
 				p.hold.Advance(follower.From)
 			}
 		}

@@ -41,6 +41,7 @@ type Stream struct {
 	framing   abi.Framing
 	buffered  bool
 	keepAlive *abi.KeepAlive
+	breaks    bool        // see [abi.StreamArgs.BreakOnStop]
 	silence   *time.Timer // fires when a keep-alive is due; nil without one
 
 	pipesMu sync.Mutex
@@ -53,6 +54,12 @@ type Stream struct {
 	opened chan struct{} // closed when sink or err is set
 	sink   broker.Sink
 	err    error
+}
+
+// breaker is a [broker.Sink] on a connection.
+type breaker interface {
+	// Break, after Close, keeps the end of the reply from the client, who sees a broken connection.
+	Break()
 }
 
 // Kind implements [handle.Resource].
@@ -69,11 +76,12 @@ type Options struct {
 	// Owner is by default the sandbox. A session stays in use while it has a stream.
 	Owner abi.Handle
 	// These are for a streamed reply, as in [abi.StreamArgs].
-	Status    int
-	Headers   map[string]string
-	Framing   abi.Framing
-	Buffered  bool
-	KeepAlive *abi.KeepAlive
+	Status      int
+	Headers     map[string]string
+	Framing     abi.Framing
+	Buffered    bool
+	KeepAlive   *abi.KeepAlive
+	BreakOnStop bool
 	// Message makes it a WebSocket, and describes the task for each message. Relay may be nil.
 	Message *abi.Event
 	Relay   *Relay
@@ -81,7 +89,7 @@ type Options struct {
 
 // Open is an operation that answers the task's request with a stream. It completes when the client is connected.
 func Open(c *broker.Call, opts Options) (_ abi.HandleArgs, err error) {
-	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, message: opts.Message, relay: opts.Relay, opened: make(chan struct{})}
+	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, message: opts.Message, relay: opts.Relay, breaks: opts.BreakOnStop, opened: make(chan struct{})}
 	st.framing, st.buffered, st.keepAlive, st.pipes = opts.Framing, opts.Buffered, opts.KeepAlive, map[*pipe]struct{}{}
 	st.ctx, st.cancel = context.WithCancel(context.Background())
 	if st.relay != nil {
@@ -112,6 +120,13 @@ func (st *Stream) Serve(ctx context.Context, client broker.Client, status int, h
 	} else {
 		socket, st.err = client.WebSocket()
 		st.sink = socket
+	}
+	if connection, ok := st.sink.(breaker); ok && st.breaks {
+		defer func() {
+			if st.scope.Sandbox.StopCause() != "" {
+				connection.Break()
+			}
+		}()
 	}
 	if st.err == nil && st.buffered {
 		st.sink = newBufferedSink(st.sink, st.scope.Logs.NewLossless())
