@@ -260,9 +260,11 @@ def test_connect_goes_on_with_what_a_stalled_client_was_not_sent(box: Any) -> No
     assert again.wait().stdout.endswith("\0end\n")
 
 
-def test_the_user_is_added_whatever_the_path(box: Any, create: Callable[..., Any]) -> None:
+def test_the_user_is_added_though_the_path_has_only_a_shell(box: Any, create: Callable[..., Any]) -> None:
     need_users(box)
-    sandbox = create(TEMPLATE, envs={"PATH": "/opt/bin"})
+    parent = create(TEMPLATE)
+    sh(parent, "mkdir -p /opt/bin; ln -s /bin/sh /opt/bin; chown root /home/user; sed -i /^user:/d /etc/passwd", user="root")
+    sandbox = create(parent.create_snapshot().snapshot_id, envs={"PATH": "/opt/bin"})
     assert sh(sandbox, "[ -O /home/user ] && /usr/bin/id -un") == "user\n"
 
 
