@@ -1,3 +1,4 @@
+# shellcheck shell=sh disable=SC2016 # the profile that this writes expands its own variables
 # Gives an image the user "user", with sudo and /home/user, as E2B's templates have. It runs as root.
 set -e
 PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH

@@ -1,3 +1,4 @@
+# shellcheck shell=bash disable=SC1091,SC2163 # the files and the variables come at run time
 # Runs the file $1/cell with the state that the last cell left in $1/state.
 # The other arguments name variables for this cell alone. The value of NAME is in __e2b_env_NAME.
 __e2b_folder=$1
