@@ -10,13 +10,15 @@ const (
 	// ImageName gives an image one more name, and takes that from any other image.
 	ImageName Op[ImageNameArgs, Image] = "image.name"
 	// ImageDelete removes a name, or by an id all names of an image. Sandboxes and snapshots keep their images.
+	// It also takes the name from the plugin's unfinished builds, and cancels one that has no name left.
 	ImageDelete Op[ImageArgs, None] = "image.delete"
 	// UploadOffer returns where a client may PUT one tar archive, gzipped or not, for builds
-	// to use. The server keeps 1,024 uploads, within images.max_size in all. It drops
-	// one an hour after its last offer, and at a restart.
+	// to use. The server keeps 1,024 uploads, within images.max_size in all. It drops one an hour after
+	// its last use, at a restart, or at a limit if a build has read it. Each offer gives a new path, good for one PUT.
 	UploadOffer Op[UploadArgs, Upload] = "upload.offer"
 	// BuildStart begins to build the Dockerfile in the payload, and completes at once. The build
-	// outlives the task, but not the server. In a cluster it fails with [CodeUnsupported].
+	// outlives the task, but not the server, and gets an hour unless a lifetime is set.
+	// In a cluster it fails with [CodeUnsupported].
 	BuildStart Op[NewBuild, None] = "build.start"
 	// BuildGet describes one of the latest 128 builds, with up to 100 lines of its log.
 	BuildGet Op[BuildArgs, Build] = "build.get"

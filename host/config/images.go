@@ -10,6 +10,8 @@ import (
 
 // Images is the [images] table.
 type Images struct {
+	// Pull lets the server ask registries for images.
+	Pull bool `toml:"pull"`
 	// Private lists the hosts that a pull may reach although their address is not public.
 	Private []string `toml:"private"`
 	// PlainHTTP lists the hosts, beyond loopback, that a pull may reach without TLS.
@@ -26,7 +28,7 @@ type Images struct {
 }
 
 func defaultImages() Images {
-	return Images{Max: 10_000, MaxSize: 32 << 30, MaxTotalSize: 256 << 30, MaxCacheSize: 10 << 30, StallTime: Duration(time.Minute)}
+	return Images{Pull: true, Max: 10_000, MaxSize: 32 << 30, MaxTotalSize: 256 << 30, MaxCacheSize: 10 << 30, StallTime: Duration(time.Minute)}
 }
 
 func (c *Config) checkImages() error {

@@ -171,7 +171,8 @@ func endContext(t *pdk.Task, id string, restart bool) error {
 	c, err := findContext(t, id)
 	if err != nil {
 		return err
-	} else if restart {
+	}
+	if restart {
 		err = newContext(c.ID, c.Language, c.Cwd).save(t)
 	} else {
 		_, err = pdk.Do(t, abi.StoreDelete, abi.KeyArgs{Key: contextKeys + id})

@@ -12,12 +12,13 @@ import (
 )
 
 // Random requests run random commands and write random paths, so no sandbox
-// has a network, or can be given one.
+// has a network, or can be given one. Random names must reach no registry.
 const config = `
 sandbox.network.mode = "none"
 sandbox.limits.disk = "1 GiB"
 sandboxes.max_network.mode = "none"
 sandboxes.max = 16
+images.pull = false
 plugins.jupyter.config.max_sessions = 4
 plugins.nodejs.config.max_sessions = 4
 `
@@ -29,6 +30,7 @@ func TestSchemathesisFindsNoServerError(t *testing.T) {
 	s := harness.Start(t, harness.Options{Isolation: harness.Namespace, Config: config})
 	s.Get(t, "/v1/sandboxes/default").OK(harness.J{"isolation": "namespace", "network.mode": "none"})
 	s.Post(t, "/v1/sandboxes", harness.J{"network": harness.J{"mode": "public"}}).Fails(403, "max_network")
+	s.Post(t, "/v1/images/pull", harness.J{"image": "127.0.0.1:1/x"}).Fails(403, "images.pull")
 	if t.Failed() {
 		t.Fatal("the server is not confined enough to be fuzzed")
 	}

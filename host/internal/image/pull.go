@@ -3,6 +3,7 @@ package image
 import (
 	"context"
 
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
@@ -51,6 +52,9 @@ func (s *Store) Pull(ctx context.Context, name string, report func(Progress)) (*
 	ref, err := parseReference(name)
 	if err != nil {
 		return nil, Info{}, err
+	}
+	if !s.settings().Pull {
+		return nil, Info{}, abi.Errorf(abi.CodeDenied, "this server pulls no images, as images.pull is false in sandbox.toml; import %s instead", ref.text)
 	}
 	reports := make(chan Progress, progressQueue)
 	p := s.join(ref, reports)
