@@ -101,13 +101,43 @@ func (d *draft) renameIfUnshared(info fs.FileInfo) (done bool, _ error) {
 		now, err := old.Stat()
 		return err == nil && Unchanged(info, now) && AttributesOf(now).Links <= 1
 	}
-	if !untouched() {
-		return false, nil
+	drafted, err := d.fsys.Stat(d.temp)
+	if err != nil || !untouched() {
+		return false, err
 	}
 	if err := d.renameTo(d.name); err != nil || untouched() {
 		return true, err
 	}
+	if _, stacked := innermost(old).(*stackFile); stacked {
+		return true, d.insertLate(old, info.Size(), drafted.Size())
+	}
 	return true, d.carryOver(old, info.Size())
+}
+
+// insertLate is [draft.carryOver] for a stack, where no lease holds a writer up. Later lines may be in
+// the new file already, so what the old file has gained past oldSize goes before them, at newSize.
+func (d *draft) insertLate(old File, oldSize, newSize int64) error {
+	awaitWriters(old)
+	late, err := io.ReadAll(io.NewSectionReader(old, oldSize, MaxEdit))
+	if err != nil || len(late) == 0 {
+		return err
+	}
+	f, _, err := OpenRegular(d.fsys, d.name, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	edited := make([]byte, newSize)
+	if err := errors.Join(readAt(f, edited, 0), f.Close()); err != nil {
+		return err
+	}
+	return editInPlace(d.fsys, d.name, edited, append(bytes.Clone(edited), late...))
+}
+
+// awaitWriters gives those who have a file open for writing a moment to close it.
+func awaitWriters(f File) {
+	for deadline := time.Now().Add(leasePatience); !excludeWriters(f) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // carryOver appends to the new file whatever the old file has gained past size. A
@@ -119,9 +149,7 @@ func (d *draft) carryOver(old File, size int64) error {
 	}
 	excludeAll(f) // so that the command's next line comes after this one
 	releaseLease(old)
-	for deadline := time.Now().Add(leasePatience); !excludeWriters(old) && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
+	awaitWriters(old)
 	_, err = io.Copy(f, io.NewSectionReader(old, size, MaxEdit))
 	releaseLease(f)
 	return errors.Join(err, f.Close())

@@ -5,7 +5,13 @@ from datetime import timedelta
 
 import pytest
 from main import connect
-from vercel.sandbox import NetworkPolicy, SandboxApiError, SandboxPathNotFoundError, SandboxResources, SnapshotSource
+from vercel.sandbox import (
+    NetworkPolicy,
+    SandboxApiError,
+    SandboxPathNotFoundError,
+    SandboxResources,
+    SnapshotSource,
+)
 
 
 async def check() -> None:

@@ -29,7 +29,9 @@ def label_of(artist: Any, kind: str, index: int) -> str:
 
 
 def scale_of(axis: Any) -> str:
-    converter = type(axis.get_converter() if hasattr(axis, "get_converter") else axis.converter).__name__
+    converter = type(
+        axis.get_converter() if hasattr(axis, "get_converter") else axis.converter
+    ).__name__
     if "Date" in converter or "Period" in converter:
         return "datetime"
     return "categorical" if "Category" in converter else axis.get_scale()
@@ -41,7 +43,11 @@ def value_on(axis: Any, scale: str, position: float) -> Any:
         return None
     if scale == "datetime":
         if hasattr(axis, "freq"):  # pandas counts periods
-            return sys.modules["pandas"].Period(ordinal=int(position), freq=axis.freq).start_time.isoformat()
+            return (
+                sys.modules["pandas"]
+                .Period(ordinal=int(position), freq=axis.freq)
+                .start_time.isoformat()
+            )
         return sys.modules["matplotlib.dates"].num2date(position).replace(tzinfo=None).isoformat()
     if scale == "categorical":
         return axis.get_major_formatter()(position)
@@ -51,7 +57,9 @@ def value_on(axis: Any, scale: str, position: float) -> Any:
 def name_at(axis: Any, position: float) -> str:
     """Returns the label of the tick that a bar or a box belongs to."""
     ticks = list(zip(axis.get_ticklocs(), axis.get_ticklabels()))
-    named = scale_of(axis) == "categorical" or type(axis.get_major_locator()).__name__ == "FixedLocator"
+    named = (
+        scale_of(axis) == "categorical" or type(axis.get_major_locator()).__name__ == "FixedLocator"
+    )
     if ticks and named:
         return min(ticks, key=lambda tick: abs(tick[0] - position))[1].get_text()
     value = value_on(axis, scale_of(axis), position)
@@ -74,10 +82,21 @@ def point_chart(axes: Any, kind: str, series: list[tuple[str, Any]]) -> Chart:
     for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
         scale = chart[f"{name}_scale"] = scale_of(axis)
         ticks = axis.get_ticklocs()
-        chart[f"{name}_ticks"] = [value_on(axis, scale, tick) if scale == "datetime" else number(tick) for tick in ticks]
+        chart[f"{name}_ticks"] = [
+            value_on(axis, scale, tick) if scale == "datetime" else number(tick) for tick in ticks
+        ]
         chart[f"{name}_tick_labels"] = [label.get_text() for label in axis.get_ticklabels()]
     chart["elements"] = [
-        {"label": label, "points": [[value_on(axes.xaxis, chart["x_scale"], x), value_on(axes.yaxis, chart["y_scale"], y)] for x, y in points]}
+        {
+            "label": label,
+            "points": [
+                [
+                    value_on(axes.xaxis, chart["x_scale"], x),
+                    value_on(axes.yaxis, chart["y_scale"], y),
+                ]
+                for x, y in points
+            ],
+        }
         for label, points in series
     ]
     return chart
@@ -89,7 +108,12 @@ def bar_chart(axes: Any, groups: list[Any]) -> Chart:
     names, values = (axes.yaxis, axes.xaxis) if horizontal else (axes.xaxis, axes.yaxis)
     elements = [
         {
-            "label": name_at(names, bar.get_y() + bar.get_height() / 2 if horizontal else bar.get_x() + bar.get_width() / 2),
+            "label": name_at(
+                names,
+                bar.get_y() + bar.get_height() / 2
+                if horizontal
+                else bar.get_x() + bar.get_width() / 2,
+            ),
             "group": label_of(group, "Group", index),
             "value": number(bar.get_width() if horizontal else bar.get_height()),
         }
@@ -102,7 +126,8 @@ def bar_chart(axes: Any, groups: list[Any]) -> Chart:
 def boxes_along(axes: Any, across: int) -> list[Chart]:
     """Finds the boxes of a box plot whose positions are on the coordinate across (0 is x).
 
-    Matplotlib keeps no record of one. It draws two whiskers, two caps and a median in a row, and then the outliers.
+    Matplotlib keeps no record of one. It draws two whiskers, two caps and a median in a row,
+    and then the outliers.
     """
     along, axis = 1 - across, (axes.xaxis, axes.yaxis)[across]
     lines, boxes = [line.get_xydata() for line in axes.lines], {}
@@ -110,7 +135,11 @@ def boxes_along(axes: Any, across: int) -> list[Chart]:
         low, high, low_cap, high_cap, median = run = lines[i : i + 5]
         if any(len(line) != 2 for line in run) or len({*low[:, across], *high[:, across]}) != 1:
             continue
-        if {*low_cap[:, along]} != {low[1, along]} or {*high_cap[:, along]} != {high[1, along]} or median[0, along] != median[1, along]:
+        if (
+            {*low_cap[:, along]} != {low[1, along]}
+            or {*high_cap[:, along]} != {high[1, along]}
+            or median[0, along] != median[1, along]
+        ):
             continue
         position = low[0, across]
         marks = [line for line in axes.lines[i + 5 : i + 7] if line.get_marker() == "o"]
@@ -134,7 +163,14 @@ def describe_axes(axes: Any) -> Chart:
     if axes.name != "rectilinear":
         return {"type": "unknown", "elements": []}
     if wedges := of_type(axes.patches, "Wedge"):
-        slices = [{"label": w.get_label(), "angle": round(float(abs(w.theta2 - w.theta1)), 4), "radius": float(w.r)} for w in wedges]
+        slices = [
+            {
+                "label": w.get_label(),
+                "angle": round(float(abs(w.theta2 - w.theta1)), 4),
+                "radius": float(w.r),
+            }
+            for w in wedges
+        ]
         return {"type": "pie", "elements": slices}
     if groups := of_type(axes.containers, "BarContainer"):
         return bar_chart(axes, groups)
@@ -142,17 +178,33 @@ def describe_axes(axes: Any) -> Chart:
         if boxes := boxes_along(axes, across):
             return {"type": "box_and_whisker", **axis_labels(names, values), "elements": boxes}
     # A line such as axhline's is no data, and has other coordinates.
-    lines = [line for line in axes.lines if line.get_transform() is axes.transData and len(line.get_xydata())]
+    lines = [
+        line
+        for line in axes.lines
+        if line.get_transform() is axes.transData and len(line.get_xydata())
+    ]
     dots = of_type(axes.collections, "PathCollection")
     if lines and not dots:
-        return point_chart(axes, "line", [(label_of(line, "Line", i), line.get_xydata()) for i, line in enumerate(lines)])
+        return point_chart(
+            axes,
+            "line",
+            [(label_of(line, "Line", i), line.get_xydata()) for i, line in enumerate(lines)],
+        )
     if dots and not lines:
-        return point_chart(axes, "scatter", [(label_of(dot, "Group", i), dot.get_offsets().tolist()) for i, dot in enumerate(dots)])
+        return point_chart(
+            axes,
+            "scatter",
+            [(label_of(dot, "Group", i), dot.get_offsets().tolist()) for i, dot in enumerate(dots)],
+        )
     return {"type": "unknown", "elements": []}
 
 
 def describe(figure: Any) -> Chart | None:
-    charts = [{"title": axes.get_title() or None, **describe_axes(axes)} for axes in figure.axes if axes.get_label() != "<colorbar>"]
+    charts = [
+        {"title": axes.get_title() or None, **describe_axes(axes)}
+        for axes in figure.axes
+        if axes.get_label() != "<colorbar>"
+    ]
     title = figure._suptitle.get_text() if figure._suptitle else None
     if len(charts) > 1:
         return {"type": "superchart", "title": title, "elements": charts}

@@ -23,7 +23,9 @@ def plain(value: Any, budget: list[int]) -> Any:
     if type(value).__module__ == "numpy":
         if value.size > budget[0]:
             raise OverflowError
-        return plain(value.tolist(), budget) if type(value.tolist()) is not type(value) else str(value)
+        return (
+            plain(value.tolist(), budget) if type(value.tolist()) is not type(value) else str(value)
+        )
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, (str, int)):
@@ -77,7 +79,11 @@ class PillowFinder:
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         if name != "PIL.Image":
             return None
-        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        others = (
+            finder
+            for finder in sys.meta_path
+            if finder is not self and hasattr(finder, "find_spec")
+        )
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module

@@ -29,8 +29,14 @@ def printed(execution: Any) -> str:
 
 def test_state_counts_and_files(box: Any) -> None:
     box.files.write("given.txt", "from files")
-    first = box.run_code("import os; x = open('given.txt').read(); open('made.txt', 'w').write(os.getcwd()); x")
-    assert (first.text, first.execution_count, first.results[0].is_main_result) == ("from files", 1, True)
+    first = box.run_code(
+        "import os; x = open('given.txt').read(); open('made.txt', 'w').write(os.getcwd()); x"
+    )
+    assert (first.text, first.execution_count, first.results[0].is_main_result) == (
+        "from files",
+        1,
+        True,
+    )
     second = box.run_code("!whoami")
     assert (printed(second).strip(), second.execution_count) == ("user", 2)
     assert box.commands.run("cat made.txt").stdout == "/home/user"
@@ -52,22 +58,51 @@ raise ValueError("é" * 1_500_000)
         seen.append(item)
         times.append(time.monotonic())
 
-    ran = box.run_code(code, on_stdout=note, on_stderr=note, on_result=note, on_error=note, timeout=60)
+    ran = box.run_code(
+        code, on_stdout=note, on_stderr=note, on_result=note, on_error=note, timeout=60
+    )
     assert (ran.logs.stdout, ran.logs.stderr, len(seen)) == (["out\n"], ["err\n"], 4)
     assert times[-1] - times[0] > 0.5
-    assert (ran.error.name, len(ran.error.value), set(ran.error.value)) == ("ValueError", 1_500_000, {"é"})
+    assert (ran.error.name, len(ran.error.value), set(ran.error.value)) == (
+        "ValueError",
+        1_500_000,
+        {"é"},
+    )
     traceback = box.run_code("1 / 0").error.traceback
-    assert "ZeroDivisionError" in traceback and "\x1b" not in traceback
+    assert "ZeroDivisionError" in traceback
+    assert "\x1b" not in traceback
 
 
 def test_rich_results(box: Any) -> None:
     bundle = {
-        "text/html": "<b>", "text/markdown": "# a", "image/svg+xml": "<svg/>", "image/png": "AAAA", "image/jpeg": "BBBB",
-        "application/pdf": "CCCC", "text/latex": "$x$", "application/json": {"a": 1}, "application/javascript": "f()", "x/y": "z",
-    }  # fmt: skip
-    shown, value = box.run_code(f"display({json.dumps(bundle)}, raw=True); {{'n': [1, float('nan')]}}").results
-    got = [shown.html, shown.markdown, shown.svg, shown.png, shown.jpeg, shown.pdf, shown.latex, shown.json, shown.javascript, shown.extra["x/y"]]
-    assert got == list(bundle.values()) and not shown.is_main_result
+        "text/html": "<b>",
+        "text/markdown": "# a",
+        "image/svg+xml": "<svg/>",
+        "image/png": "AAAA",
+        "image/jpeg": "BBBB",
+        "application/pdf": "CCCC",
+        "text/latex": "$x$",
+        "application/json": {"a": 1},
+        "application/javascript": "f()",
+        "x/y": "z",
+    }
+    shown, value = box.run_code(
+        f"display({json.dumps(bundle)}, raw=True); {{'n': [1, float('nan')]}}"
+    ).results
+    got = [
+        shown.html,
+        shown.markdown,
+        shown.svg,
+        shown.png,
+        shown.jpeg,
+        shown.pdf,
+        shown.latex,
+        shown.json,
+        shown.javascript,
+        shown.extra["x/y"],
+    ]
+    assert got == list(bundle.values())
+    assert not shown.is_main_result
     assert value.json == {"n": [1, None]}
     assert len(printed(box.run_code("print('x' * 3_000_000)"))) == 3_000_001
 
@@ -81,7 +116,10 @@ def test_rich_results(box: Any) -> None:
     ],
 )
 def test_variables_of_one_execution(box: Any, language: str, code: str) -> None:
-    assert printed(box.run_code(code, language=language, envs={"WHOSE": "cell", "NEW": "'a\" $b"})) == "cell 'a\" $b\n"
+    assert (
+        printed(box.run_code(code, language=language, envs={"WHOSE": "cell", "NEW": "'a\" $b"}))
+        == "cell 'a\" $b\n"
+    )
     assert printed(box.run_code(code, language=language)) == "sandbox -\n"
 
 
@@ -93,7 +131,9 @@ def test_variables_of_one_execution(box: Any, language: str, code: str) -> None:
         ("bash", "kept=7; show() { echo $kept; }", "echo before; while :; do :; done", "show"),
     ],
 )
-def test_a_timeout_interrupts_and_keeps_variables(box: Any, language: str, keep: str, spin: str, show: str) -> None:
+def test_a_timeout_interrupts_and_keeps_variables(
+    box: Any, language: str, keep: str, spin: str, show: str
+) -> None:
     printed(box.run_code(keep, language=language))
     lines: list[Any] = []
     with pytest.raises(e2b.TimeoutException):
@@ -105,9 +145,16 @@ def test_a_timeout_interrupts_and_keeps_variables(box: Any, language: str, keep:
 def test_contexts(box: Any) -> None:
     context = box.create_code_context(cwd="/home/user/new/folder")
     listed = box.list_code_contexts()
-    assert (listed[-1].id, listed[-1].language, listed[-1].cwd) == (context.id, "python", "/home/user/new/folder")
+    assert (listed[-1].id, listed[-1].language, listed[-1].cwd) == (
+        context.id,
+        "python",
+        "/home/user/new/folder",
+    )
     assert [c.language for c in listed[:2]] == ["python", "javascript"]
-    assert box.run_code("import os; own = os.getcwd(); os.chdir('..'); own", context=context).text == "/home/user/new/folder"
+    assert (
+        box.run_code("import os; own = os.getcwd(); os.chdir('..'); own", context=context).text
+        == "/home/user/new/folder"
+    )
     assert box.run_code("os.getcwd()", context=context).text == "/home/user/new"
     assert box.run_code("own").error.name == "NameError"
     box.restart_code_context(context)
@@ -120,13 +167,19 @@ def test_contexts(box: Any) -> None:
 
 
 def test_other_languages(box: Any) -> None:
-    assert box.run_code("await Promise.resolve(process.cwd())", language="javascript").text == "/home/user"
+    assert (
+        box.run_code("await Promise.resolve(process.cwd())", language="javascript").text
+        == "/home/user"
+    )
     assert box.run_code("null.x", language="js").error.name == "TypeError"
     typed = box.run_code("enum E { A = 4 }; const n: number = E.A; n", language="ts")
     assert typed.text == "4" if typed.error is None else "Node.js 22.13" in typed.error.value
     assert "3" in box.run_code("cd /tmp; exit 3", language="bash").error.value
     assert printed(box.run_code("pwd", language="bash")) == "/tmp\n"
-    assert printed(box.run_code("echo $FOR_ONE", language="posix", envs={"FOR_ONE": "cell"})) == "cell\n"
+    assert (
+        printed(box.run_code("echo $FOR_ONE", language="posix", envs={"FOR_ONE": "cell"}))
+        == "cell\n"
+    )
     with pytest.raises(e2b.SandboxException, match="install a Jupyter kernel"):
         box.run_code("1", language="cobol")
 
@@ -140,12 +193,18 @@ def test_kernel_hazards(box: Any) -> None:
     assert box.run_code("import fresh_module; fresh_module.answer").text == "42"
     assert box.run_code("import os; os._exit(1)").error.name == "KernelDied"
     after = box.run_code("1 + 1")
-    assert after.text == "2" and "restarted" in "".join(after.logs.stderr)
+    assert after.text == "2"
+    assert "restarted" in "".join(after.logs.stderr)
 
 
 def test_bash_keeps_its_state_past_an_exit_trap(box: Any) -> None:
     context = box.create_code_context(language="bash")
-    assert printed(box.run_code("x=1; cd /tmp; trap 'echo bye $A' EXIT", context=context, envs={"A": "a"})) == "bye a\n"
+    assert (
+        printed(
+            box.run_code("x=1; cd /tmp; trap 'echo bye $A' EXIT", context=context, envs={"A": "a"})
+        )
+        == "bye a\n"
+    )
     assert printed(box.run_code("echo $x $PWD $A", context=context)) == "1 /tmp\n"
     box.run_code("x=2; exec true", context=context)
     after = box.run_code("echo $x", context=context)
@@ -157,19 +216,37 @@ def test_bash_envs_are_checked_and_not_in_arguments(box: Any) -> None:
     for name in ("A-B", "a[0]", "__e2b_folder", "UID"):
         with pytest.raises(e2b.SandboxException, match="variable"):
             box.run_code("true", language="bash", envs={name: "1"})
-    assert printed(box.run_code('echo "$A"; grep -ac "$A" /proc/$$/cmdline; true', language="bash", envs={"A": "s3 cret"})) == "s3 cret\n0\n"
+    assert (
+        printed(
+            box.run_code(
+                'echo "$A"; grep -ac "$A" /proc/$$/cmdline; true',
+                language="bash",
+                envs={"A": "s3 cret"},
+            )
+        )
+        == "s3 cret\n0\n"
+    )
 
 
 def test_a_form_that_would_lose_values_is_left_out(box: Any) -> None:
-    for code in ("import numpy; [numpy.arange(300_000)]", "{1: 'a', '1': 'b'}", "import pandas; pandas.DataFrame([[1, 2]], columns=['a', 'a'])"):
+    for code in (
+        "import numpy; [numpy.arange(300_000)]",
+        "{1: 'a', '1': 'b'}",
+        "import pandas; pandas.DataFrame([[1, 2]], columns=['a', 'a'])",
+    ):
         (result,) = box.run_code(code).results
-        assert result.text and not result.json and not result.data, code
+        assert result.text, code
+        assert not result.json, code
+        assert not result.data, code
 
 
 def test_a_failed_set_up_is_reported() -> None:
     broken = Interpreter.create(envs={"IPYTHONDIR": "/tmp/ipython"})
     try:
-        broken.files.write("/tmp/ipython/profile_default/startup/break.py", "get_ipython().display_formatter.formatters.pop('application/json')")
+        broken.files.write(
+            "/tmp/ipython/profile_default/startup/break.py",
+            "get_ipython().display_formatter.formatters.pop('application/json')",
+        )
         execution = broken.run_code("print(1)")
         assert printed(execution) == "1\n"
         assert "set-up failed" in "".join(execution.logs.stderr)
@@ -178,7 +255,11 @@ def test_a_failed_set_up_is_reported() -> None:
 
 
 @pytest.mark.parametrize(
-    ("language", "code"), [("python", "open('began', 'w'); import time; time.sleep(600)"), ("bash", "touch began; sleep 600")]
+    ("language", "code"),
+    [
+        ("python", "open('began', 'w'); import time; time.sleep(600)"),
+        ("bash", "touch began; sleep 600"),
+    ],
 )
 def test_a_kill_during_a_cell_raises(language: str, code: str) -> None:
     doomed = Interpreter.create()

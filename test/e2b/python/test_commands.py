@@ -251,7 +251,12 @@ def test_connect_goes_on_with_what_a_stalled_client_was_not_sent(box: Any) -> No
     if ASYNC or OLD or TEMPLATE:
         pytest.skip("one client that stalls is enough")
     # This is far more than the sockets hold, and the handle reads nothing until it is waited for.
-    command = box.commands.run("head -c 24000000 /dev/zero; echo end; touch flooded; read go", background=True, stdin=True, timeout=0)
+    command = box.commands.run(
+        "head -c 24000000 /dev/zero; echo end; touch flooded; read go",
+        background=True,
+        stdin=True,
+        timeout=0,
+    )
     eventually(lambda: box.files.exists("flooded"))
     command.disconnect()
     time.sleep(2)  # nothing tells when the server has seen the client go
@@ -260,10 +265,17 @@ def test_connect_goes_on_with_what_a_stalled_client_was_not_sent(box: Any) -> No
     assert again.wait().stdout.endswith("\0end\n")
 
 
-def test_the_user_is_added_though_the_path_has_only_a_shell(box: Any, create: Callable[..., Any]) -> None:
+def test_the_user_is_added_though_the_path_has_only_a_shell(
+    box: Any, create: Callable[..., Any]
+) -> None:
     need_users(box)
     parent = create(TEMPLATE)
-    sh(parent, "mkdir -p /opt/bin; ln -s /bin/sh /opt/bin; chown root /home/user; sed -i /^user:/d /etc/passwd", user="root")
+    sh(
+        parent,
+        "mkdir -p /opt/bin; ln -s /bin/sh /opt/bin; "
+        "chown root /home/user; sed -i /^user:/d /etc/passwd",
+        user="root",
+    )
     sandbox = create(parent.create_snapshot().snapshot_id, envs={"PATH": "/opt/bin"})
     assert sh(sandbox, "[ -O /home/user ] && /usr/bin/id -un") == "user\n"
 
@@ -271,9 +283,13 @@ def test_the_user_is_added_though_the_path_has_only_a_shell(box: Any, create: Ca
 def test_a_failure_to_add_the_user_is_an_error(box: Any, create: Callable[..., Any]) -> None:
     need_users(box)
     parent = create(TEMPLATE)
-    sh(parent, "sed -i /^user:/d /etc/passwd; rm -r /etc/sudoers.d; touch /etc/sudoers.d", user="root")
+    sh(
+        parent,
+        "sed -i /^user:/d /etc/passwd; rm -r /etc/sudoers.d; touch /etc/sudoers.d",
+        user="root",
+    )
     child = create(parent.create_snapshot().snapshot_id)
-    with pytest.raises(e2b.SandboxException, match="cannot set up the user.*sudoers.d"):
+    with pytest.raises(e2b.SandboxException, match=r"cannot set up the user.*sudoers.d"):
         sh(child, "id")
 
 

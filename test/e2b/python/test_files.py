@@ -205,7 +205,7 @@ def test_signed_urls(box: Any) -> None:
     url = box.download_url("signed")
     assert fetch(url) == (200, DATA)
     assert fetch(url.replace("signed", "other"))[0] == 401
-    assert fetch(url.split("?")[0] + "?path=signed")[0] == 404
+    assert fetch(url.split("?")[0] + "?path=signed")[0] in (401, 404)  # with a token, or none
     assert fetch(url, b"a download's URL")[0] == 401
     status, body = fetch(box.download_url("signed", use_signature_expiration=-10))
     assert (status, json.loads(body)) == (

@@ -34,27 +34,47 @@ def test_every_step(create: Callable[..., Any], tmp_path: Path) -> None:
     )
     name, logs = f"steps-{VARIANT}", []
     assert not Templates.exists(name)
-    Templates.build(template, name, cpu_count=1, memory_mb=768, skip_cache=True, on_build_logs=logs.append)
-    assert Templates.exists(name) and "built-by-root" in [entry.message for entry in logs]
+    Templates.build(
+        template, name, cpu_count=1, memory_mb=768, skip_cache=True, on_build_logs=logs.append
+    )
+    assert Templates.exists(name)
+    assert "built-by-root" in [entry.message for entry in logs]
 
     sandbox = create(name)
     assert sandbox.files.read("/tmp/up") == "user\n"
     assert sandbox.get_info().memory_mb == 768
-    script = 'pwd; cat /by; echo "$ODD"; echo "${PATH%%:*}"; ls texts link/deep; stat -c "%U %a" /opt/bin/odd; stat -c %U . all/a.txt; sudo -n id -un'
-    want = '/app\nroot\na "b"\n\\c\n/opt/bin\nlink/deep:\nb.txt\n\ntexts:\na.txt\nroot 750\nuser\nuser\nroot\n'
+    script = (
+        'pwd; cat /by; echo "$ODD"; echo "${PATH%%:*}"; ls texts link/deep; '
+        'stat -c "%U %a" /opt/bin/odd; stat -c %U . all/a.txt; sudo -n id -un'
+    )
+    want = (
+        '/app\nroot\na "b"\n\\c\n/opt/bin\n'
+        "link/deep:\nb.txt\n\ntexts:\na.txt\nroot 750\nuser\nuser\nroot\n"
+    )
     assert sandbox.commands.run(script).stdout == want
 
-    Templates.build(Template().from_template(name).set_user("root").run_cmd("cp all/a.txt /copy"), name + "-child")
-    assert create(name + "-child").commands.run("id -un; cat /copy /tmp/up").stdout == "root\nsrc/a.txtroot\n"
+    Templates.build(
+        Template().from_template(name).set_user("root").run_cmd("cp all/a.txt /copy"),
+        name + "-child",
+    )
+    assert (
+        create(name + "-child").commands.run("id -un; cat /copy /tmp/up").stdout
+        == "root\nsrc/a.txtroot\n"
+    )
 
 
 def test_dockerfile_in_background_with_tags(create: Callable[..., Any]) -> None:
     name = f"tags-{VARIANT}"
-    template = Template().from_dockerfile("ARG BASE=debian\nFROM ${BASE}\nARG WORD=hello\nRUN echo $WORD > /word\n")
+    template = Template().from_dockerfile(
+        "ARG BASE=debian\nFROM ${BASE}\nARG WORD=hello\nRUN echo $WORD > /word\n"
+    )
     build = Templates.build_in_background(template, name + ":v1", tags=["stable"])
     eventually(lambda: Templates.get_build_status(build).status.value != "building")
     assert Templates.get_build_status(build).status.value == "ready"
-    assert create(f"{name}:{build.build_id}").commands.run("cat /word; id -un; pwd").stdout == "hello\nuser\n/home/user\n"
+    assert (
+        create(f"{name}:{build.build_id}").commands.run("cat /word; id -un; pwd").stdout
+        == "hello\nuser\n/home/user\n"
+    )
     assert Templates.assign_tags(name + ":v1", "default").build_id == build.build_id
     Templates.remove_tags(name, "v1")
     assert sorted(tag.tag for tag in Templates.get_tags(name)) == ["default", "stable"]
@@ -64,15 +84,25 @@ def test_dockerfile_in_background_with_tags(create: Callable[..., Any]) -> None:
         return
     assert Templates.get_info(name).names == [name]
     assert [name] in [item.names for item in Templates.list().next_items()]
-    assert [sorted(item.tags) for item in Templates.list_builds(name).next_items()] == [["default", "stable"]]
-    assert Templates.delete(name) and not Templates.exists(name)
-    assert not Templates.delete(name) and not Templates.delete("debian")
+    assert [sorted(item.tags) for item in Templates.list_builds(name).next_items()] == [
+        ["default", "stable"]
+    ]
+    assert Templates.delete(name)
+    assert not Templates.exists(name)
+    assert not Templates.delete(name)
+    assert not Templates.delete("debian")
 
 
 def test_skip_cache_from_a_step_on() -> None:
     def run_steps() -> list[str]:
         logs: list[Any] = []
-        template = Template().from_image("debian").run_cmd(f"echo kept-{VARIANT}").skip_cache().run_cmd(f"echo fresh-{VARIANT}")
+        template = (
+            Template()
+            .from_image("debian")
+            .run_cmd(f"echo kept-{VARIANT}")
+            .skip_cache()
+            .run_cmd(f"echo fresh-{VARIANT}")
+        )
         Templates.build(template, f"cache-{VARIANT}", on_build_logs=logs.append)
         return [entry.message for entry in logs if entry.message.startswith(("kept", "fresh"))]
 
@@ -85,15 +115,28 @@ def test_skip_cache_from_a_step_on() -> None:
     [
         (Template().from_template("absent"), "base", "not found"),
         (Template().from_image("debian", username="a", password="b"), "base", "credentials"),
-        (Template().from_image("debian").set_workdir("/w").run_cmd("echo last words; exit 3").run_cmd("true"), "2", "last words"),
+        (
+            Template()
+            .from_image("debian")
+            .set_workdir("/w")
+            .run_cmd("echo last words; exit 3")
+            .run_cmd("true"),
+            "2",
+            "last words",
+        ),
         (Template().from_image("debian").set_user("a b"), "1", "no name for a user"),
-        (Template().from_image("debian").set_start_cmd("exit 4", "false"), "finalize", "exit status 4"),
+        (
+            Template().from_image("debian").set_start_cmd("exit 4", "false"),
+            "finalize",
+            "exit status 4",
+        ),
     ],
 )
 def test_failures(template: Any, step: str, words: str) -> None:
     build = Templates.build_in_background(template, f"fails-{VARIANT}")
     reason = eventually(lambda: Templates.get_build_status(build).reason)
-    assert reason.step == step and words in reason.message, reason
+    assert reason.step == step, reason
+    assert words in reason.message, reason
     assert not Templates.exists(f"fails-{VARIANT}")
 
 
@@ -104,7 +147,14 @@ def test_bad_names() -> None:
 
 
 def test_wildcards_follow_docker(create: Callable[..., Any], tmp_path: Path) -> None:
-    for name in ("requirements-dev.txt", "src/a/conf.json", "pkg1/x", "pkg1/y", "{{name}}", "lib/deep/z.py"):
+    for name in (
+        "requirements-dev.txt",
+        "src/a/conf.json",
+        "pkg1/x",
+        "pkg1/y",
+        "{{name}}",
+        "lib/deep/z.py",
+    ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(name)
     template = (
@@ -120,7 +170,17 @@ def test_wildcards_follow_docker(create: Callable[..., Any], tmp_path: Path) -> 
     )
     Templates.build(template, f"wild-{VARIANT}")
     found = create(f"wild-{VARIANT}").commands.run("find /out -type f -printf '%P '").stdout
-    assert sorted(found.split()) == ["braces", "conf.json", "lib/deep/z.py", "many/x", "many/y", "req.txt", "whole/a/conf.json", "x", "y"]
+    assert sorted(found.split()) == [
+        "braces",
+        "conf.json",
+        "lib/deep/z.py",
+        "many/x",
+        "many/y",
+        "req.txt",
+        "whole/a/conf.json",
+        "x",
+        "y",
+    ]
 
 
 def test_a_name_has_one_meaning(create: Callable[..., Any]) -> None:
@@ -133,7 +193,8 @@ def test_a_name_has_one_meaning(create: Callable[..., Any]) -> None:
     sandbox.create_snapshot(name=saved)
     with pytest.raises(e2b.BuildException, match="is a snapshot"):
         Templates.build(template, saved + ":v1")
-    assert Sandbox.delete_snapshot(saved) and not Sandbox.delete_snapshot(saved)
+    assert Sandbox.delete_snapshot(saved)
+    assert not Sandbox.delete_snapshot(saved)
 
     Templates.build(template, f"imported:{VARIANT}")
     with pytest.raises(e2b.TemplateException, match="image of the server's"):
@@ -142,9 +203,12 @@ def test_a_name_has_one_meaning(create: Callable[..., Any]) -> None:
 
 def test_deleting_cancels_a_running_build() -> None:
     name = f"endless-{VARIANT}"
-    build = Templates.build_in_background(Template().from_image("debian").run_cmd("echo begun; sleep 900"), name)
+    build = Templates.build_in_background(
+        Template().from_image("debian").run_cmd("echo begun; sleep 900"), name
+    )
     eventually(lambda: "begun" in Templates.get_build_status(build).logs)
     delete = Sandbox.delete_snapshot if OLD else Templates.delete  # the same request
-    assert delete(name) and not delete(name)
+    assert delete(name)
+    assert not delete(name)
     assert "cancelled" in Templates.get_build_status(build).reason.message
     assert not Templates.exists(name)
