@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any, Dict
 
-from IPython.core.formatters import BaseFormatter
+from IPython.core.formatters import BaseFormatter  # type: ignore[import-not-found]
 
 Chart = Dict[str, Any]
 
@@ -61,7 +61,7 @@ def name_at(axis: Any, position: float) -> str:
         scale_of(axis) == "categorical" or type(axis.get_major_locator()).__name__ == "FixedLocator"
     )
     if ticks and named:
-        return min(ticks, key=lambda tick: abs(tick[0] - position))[1].get_text()
+        return str(min(ticks, key=lambda tick: abs(tick[0] - position))[1].get_text())
     value = value_on(axis, scale_of(axis), position)
     return f"{value:g}" if isinstance(value, float) else str(value)
 
@@ -211,7 +211,7 @@ def describe(figure: Any) -> Chart | None:
     return {**charts[0], "title": charts[0]["title"] or title} if charts else None
 
 
-class ChartFormatter(BaseFormatter):
+class ChartFormatter(BaseFormatter):  # type: ignore[misc]
     # It registers no type, as matplotlib's inline backend takes Figure from every formatter.
     def __call__(self, value: Any) -> Chart | None:
         if not isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):

@@ -8,8 +8,8 @@ import os
 import sys
 from typing import Any
 
-from IPython.core.formatters import BaseFormatter
-from IPython.display import display
+from IPython.core.formatters import BaseFormatter  # type: ignore[import-not-found]
+from IPython.display import display  # type: ignore[import-not-found]
 
 # A larger value has only its usual, shortened forms.
 MAX_VALUES = 200_000
@@ -51,7 +51,7 @@ def as_json(value: Any) -> Any:
     return converted
 
 
-class TableFormatter(BaseFormatter):
+class TableFormatter(BaseFormatter):  # type: ignore[misc]
     def __call__(self, value: Any) -> Any:
         table = getattr(sys.modules.get("pandas"), "DataFrame", ())
         if not isinstance(value, table) or value.size > MAX_VALUES or not value.columns.is_unique:
@@ -93,7 +93,7 @@ class PillowFinder:
                 if module.__name__ == name:
                     show_saved_images(module)
 
-            spec.loader.exec_module = execute_and_adapt
+            spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
         return spec
 
 
