@@ -267,7 +267,7 @@ except BlockingIOError:
 	})
 }
 
-func TestEachSandboxOfARootServerHasItsOwnIDs(t *testing.T) {
+func TestEachSandboxHasItsOwnIDsAsRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root has the ids")
 	}

@@ -27,7 +27,7 @@ const buildahListing = `
 RUN echo; echo '<<<'; pwd; id -u; id -g; env | grep ^V_ | sort; cd /t; find . | sort | while read -r f; do stat -c '%N %F %a %u:%g' "$f"; [ ! -f "$f" ] || md5sum <"$f"; done; echo '>>>'
 `
 
-func TestBuildsAgreeWithBuildah(t *testing.T) {
+func TestBuildsAgreeWithBuildahAsRoot(t *testing.T) {
 	harness.Need(t, "buildah", "tar")
 	if os.Geteuid() != 0 {
 		t.Skip("buildah is run as root")
