@@ -13,7 +13,8 @@ import (
 const reachSSH = `head -c 7 </dev/tcp/host.localhost/22; echo
 (: </dev/tcp/host.localhost/23) 2>&1
 (: </dev/tcp/other.example/22) 2>&1
-until curl -s $SANDBOX_BASE_URL/v1/network/refusals | grep -o host.localhost:23; do sleep 1; done`
+refusals() { printf 'GET /v1/network/refusals HTTP/1.0\r\nHost: 127.0.0.1:8080\r\n\r\n' >&3; cat <&3; } 3<>/dev/tcp/127.0.0.1/8080
+for _ in {1..30}; do refusals | grep -o host.localhost:23 && break; sleep 1; done`
 
 // gateway must come first, while the kernel has yet to load the modules for a plain user.
 func gateway(t *testing.T, m *machine) {
