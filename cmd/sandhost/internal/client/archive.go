@@ -70,16 +70,22 @@ func (f Fleet) receiveArchive(request func() (*http.Response, error), to io.Writ
 	return nil
 }
 
+// openArchive opens a file to send, or returns stdin, which closeFile then leaves open.
+func (f Fleet) openArchive(file string) (from *os.File, closeFile func(), err error) {
+	if file == standardStream {
+		return f.std.In, func() {}, nil
+	}
+	from, err = os.Open(file)
+	return from, func() { _ = from.Close() }, err
+}
+
 // Import makes a snapshot of an archive. An image takes the place of the archive's own.
 func (f Fleet) Import(ctx context.Context, file, name, image string) error {
-	from := f.std.In
-	if file != standardStream {
-		var err error
-		if from, err = os.Open(file); err != nil {
-			return err
-		}
-		defer from.Close()
+	from, closeFile, err := f.openArchive(file)
+	if err != nil {
+		return err
 	}
+	defer closeFile()
 	info, err := from.Stat()
 	if err != nil {
 		return err

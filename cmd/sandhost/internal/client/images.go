@@ -11,7 +11,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -32,14 +31,11 @@ func (f Fleet) PullImage(ctx context.Context, name string) error {
 
 // ImportImage sends the server an archive of images, or a tar of a system.
 func (f Fleet) ImportImage(ctx context.Context, file, name string) error {
-	from := f.std.In
-	if file != standardStream {
-		var err error
-		if from, err = os.Open(file); err != nil {
-			return err
-		}
-		defer from.Close()
+	from, closeFile, err := f.openArchive(file)
+	if err != nil {
+		return err
 	}
+	defer closeFile()
 	info, err := from.Stat()
 	if err != nil {
 		return err
