@@ -153,7 +153,7 @@ func (c *Config) check() error {
 	for _, name := range slices.Sorted(maps.Keys(c.Runtimes)) {
 		err = errors.Join(err, c.checkRuntime(name))
 	}
-	return errors.Join(err, c.checkMCP(), c.checkPorts(), c.checkSandboxes(), c.checkImages(), c.checkCluster())
+	return errors.Join(err, c.checkMCP(), c.checkPorts(), c.checkSandboxes(), c.checkTeams(), c.checkImages(), c.checkCluster())
 }
 
 func (c *Config) checkPlugin(name string) error {

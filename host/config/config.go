@@ -21,6 +21,7 @@ type Config struct {
 	Sandbox   Sandbox              `toml:"sandbox"`
 	Sandboxes Sandboxes            `toml:"sandboxes"`
 	Templates map[string]Template  `toml:"templates"`
+	Teams     map[string]Team      `toml:"teams"`
 	Images    Images               `toml:"images"`
 	Ports     Ports                `toml:"ports"`
 	Virtual   VirtualShell         `toml:"virtual"`

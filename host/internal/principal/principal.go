@@ -18,6 +18,7 @@ type kind string
 const (
 	nobodyKind   kind = ""
 	operatorKind kind = "operator"
+	teamKind     kind = "team"
 	sandboxKind  kind = "sandbox"
 )
 
@@ -29,8 +30,8 @@ type Principal struct {
 	Address string
 
 	kind kind
-	// id says which member of the kind this is. The operator has none.
-	id string
+	// id is the sandbox to which it is confined, and team the team that it or that sandbox belongs to.
+	id, team string
 }
 
 // Operator returns a principal that may use the whole server.
@@ -39,10 +40,33 @@ func Operator(subject string) Principal { return Principal{Subject: subject, kin
 // Server returns the principal of the work that no request asked for, such as a plugin's on_load handler.
 func Server() Principal { return Operator("server") }
 
+// Team returns a principal that may use what belongs to the team with this name, and nothing else.
+func Team(name, subject string) Principal {
+	if name == "" { // which stands for the operator
+		return Principal{Subject: subject}
+	}
+	return Principal{Subject: subject, kind: teamKind, team: name}
+}
+
 // Sandbox returns a principal that may use only the sandbox with this id.
+// If that is a team's, follow with [Principal.InTeam].
 func Sandbox(id, subject string) Principal {
 	return Principal{Subject: subject, kind: sandboxKind, id: id}
 }
+
+// InTeam returns a sandbox's principal with the team that has the sandbox. It changes no other kind.
+func (p Principal) InTeam(name string) Principal {
+	if p.kind == sandboxKind {
+		p.team = name
+	}
+	return p
+}
+
+// Team returns the name of p's team, or of its sandbox's. It is "" for the operator and for the operator's sandboxes.
+func (p Principal) Team() string { return p.team }
+
+// IsOperator reports whether p may use the whole server.
+func (p Principal) IsOperator() bool { return p.kind == operatorKind }
 
 // SandboxID returns the id of the sandbox to which p is confined, if it is.
 // A false result grants nothing: ask [Authorize].
@@ -71,12 +95,17 @@ type wireForm struct {
 	Subject, Address, Sandbox string
 	// Kind is absent only from a replica of the previous release, during a rolling update.
 	Kind *kind
+	Team string `json:",omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
 func (p Principal) MarshalJSON() ([]byte, error) {
 	id, _ := p.SandboxID()
-	return json.Marshal(wireForm{Subject: p.Subject, Address: p.Address, Sandbox: id, Kind: &p.kind})
+	if p.kind == teamKind {
+		// A replica of the previous release reads no kind, and takes a caller without a sandbox for the operator.
+		id = "team:" + p.team
+	}
+	return json.Marshal(wireForm{Subject: p.Subject, Address: p.Address, Sandbox: id, Kind: &p.kind, Team: p.team})
 }
 
 // UnmarshalJSON implements [json.Unmarshaler]. The data must come from a replica.
@@ -96,7 +125,11 @@ func (p *Principal) UnmarshalJSON(data []byte) error {
 	}
 	switch stated {
 	case nobodyKind, operatorKind, sandboxKind:
-		*p = Principal{Subject: wire.Subject, Address: wire.Address, kind: stated, id: wire.Sandbox}
+		*p = Principal{Subject: wire.Subject, Address: wire.Address, kind: stated, id: wire.Sandbox}.InTeam(wire.Team)
+		return nil
+	case teamKind:
+		*p = Team(wire.Team, wire.Subject)
+		p.Address = wire.Address
 		return nil
 	}
 	return fmt.Errorf("this replica does not know callers of the kind %.40q; upgrade it", stated)

@@ -46,7 +46,7 @@ func TestAuthorize(t *testing.T) {
 }
 
 func TestPrincipalCrossesToAReplica(t *testing.T) {
-	for _, sent := range []Principal{Operator("token"), Operator(""), Sandbox("sb-1", "token:sb-1"), {Subject: "token"}, {}} {
+	for _, sent := range []Principal{Operator("token"), Operator(""), Sandbox("sb-1", "token:sb-1"), Team("red", "key"), Sandbox("sb-1", "").InTeam("red"), {Subject: "token"}, {}} {
 		sent.Address = "192.0.2.1:1"
 		data, err := json.Marshal(sent)
 		var got Principal
@@ -64,7 +64,7 @@ func TestPrincipalCrossesToAReplica(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", data, got, err)
 		}
 	}
-	if err := json.Unmarshal([]byte(`{"Subject":"s","Kind":"team"}`), new(Principal)); err == nil {
+	if err := json.Unmarshal([]byte(`{"Subject":"s","Kind":"guild"}`), new(Principal)); err == nil {
 		t.Error("an unknown kind was accepted")
 	}
 }
