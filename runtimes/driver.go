@@ -30,6 +30,8 @@ type Level struct {
 	// Images, Mounts and HostNetwork say whether a confined sandbox can have
 	// [BootSpec.Image], [BootSpec.Mounts] and a [BootSpec.Port] of zero.
 	Images, Mounts, HostNetwork bool
+	// Memory says that its machines are [Checkpointer]s, and its driver a [Restorer].
+	Memory bool
 	// Unenforced says why, for each of the [Limits] that the level ignores, by its JSON name.
 	Unenforced map[string]string
 
