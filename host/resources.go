@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/conntable"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 )
 
 // resources is what a server holds of the operating system: sockets, files and a lock.
@@ -23,6 +24,7 @@ type resources struct {
 	portSettings config.Ports
 	control      controlSocket
 	files        *rotatedFiles
+	tracing      *tracing.Exporter
 	// dir is the locked folder with the sandboxes and snapshots, and spill that of nameless files.
 	dir, spill string
 	// release gives everything back.
@@ -45,6 +47,11 @@ func acquire(opts Options) (_ *resources, err error) {
 	cfg, capacity := opts.Config, findCapacity()
 	limits := capacity.fit(cfg.Limits)
 
+	exporter, err := tracing.FromEnvironment(opts.Log, opts.Version)
+	if err != nil {
+		return nil, err
+	}
+	undo = append(undo, exporter.Close)
 	apiSocket, err := listen(cfg)
 	if err != nil {
 		return nil, err
@@ -92,7 +99,7 @@ func acquire(opts Options) (_ *resources, err error) {
 	}
 	return &resources{
 		capacity: capacity, limits: limits, api: api, second: second, portSettings: portSettings, control: control,
-		files: files, dir: filepath.Dir(lock.Name()), spill: spill, release: release,
+		files: files, tracing: exporter, dir: filepath.Dir(lock.Name()), spill: spill, release: release,
 	}, nil
 }
 

@@ -85,7 +85,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 
 	routes := httpapi.Bind(ownRoutes(), parts)
 	api, err := httpapi.New(httpapi.Options{
-		Plugins: httpapi.PluginsOf(plugins), Sandboxes: sandboxes, Guard: guard, Log: opts.Log, Routes: routes,
+		Plugins: httpapi.PluginsOf(plugins), Sandboxes: sandboxes, Guard: guard, Log: opts.Log, Tracing: res.tracing, Routes: routes,
 		MaxBody: limits.RequestBody, MaxUpload: limits.Upload, BodyTime: time.Duration(limits.BodyTime),
 		Memory: share.New(int64(limits.RequestMemory)), Spool: share.Each(int64(limits.Upload)), SpoolDir: res.spill,
 		// Some connections are always left on which to say that there are no more.

@@ -21,7 +21,7 @@ func (t *Task) Audit(action string, err error, details ...any) {
 		return
 	}
 	details = append([]any{
-		"plugin", t.Plugin.Name, "sandbox", t.holder.Load().Scope.Sandbox.ID, "subject", t.Caller.Subject, "address", t.Caller.Address, "task", t.id,
+		"plugin", t.Plugin.Name, "sandbox", t.holder.Load().Scope.Sandbox.ID, t.Caller.Attr(), "task", t.id,
 	}, details...)
 	if err != nil {
 		details = append(details, "error", err.Error())

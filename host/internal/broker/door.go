@@ -103,6 +103,7 @@ func (h handler) start(ctx context.Context, r Request, input []byte) (*Pending, 
 	}
 	t.depth, t.body, t.Form, t.answers = r.depth, r.Body, r.Form, make(chan answer, 1)
 	t.lease.retain() // for Finish
+	t.beginSpan("plugin")
 	if slot := g.requests.For(r.Sandbox.ID); !slot.Take(1) {
 		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)
 	} else {

@@ -118,6 +118,6 @@ func (in Inspector) Close(h abi.Handle, by principal.Principal) error {
 
 func (in Inspector) audit(action, plugin string, by principal.Principal, details ...any) {
 	if log := in.Broker.Audit; log != nil {
-		log.Info(action, append([]any{"plugin", plugin, "sandbox", in.Sandbox.ID, "subject", by.Subject, "address", by.Address}, details...)...)
+		log.Info(action, append([]any{"plugin", plugin, "sandbox", in.Sandbox.ID, by.Attr()}, details...)...)
 	}
 }

@@ -160,6 +160,9 @@ func (t *Task) answer(a answer) error {
 		a.headers = headers
 	}
 	t.answered = true
+	if a.err != nil {
+		t.span.Fail(cmp.Or(string(abi.CodeOf(a.err)), "internal"))
+	}
 	if a.body != nil {
 		t.instance.replies = append(t.instance.replies, heldReply{t.answers, a})
 	} else {

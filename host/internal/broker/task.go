@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/share"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 )
 
 // Task is one run of a handler. It holds a reference to its generation.
@@ -31,6 +32,8 @@ type Task struct {
 	slot       share.Account // of its plugin's requests in flight
 	lane       int
 	lease      lease
+	// span is nil for a task in the background, whose work counts as part of the request that led to it.
+	span *tracing.Span
 	// holder is the task's place in a sandbox, which [Call.Enter] replaces. Each [Call] has its own copy.
 	holder atomic.Pointer[handle.Holder]
 	// chosenUser is nil for the sandbox's own. Each [Call] has its own copy too.
@@ -72,6 +75,17 @@ func newTask(g *generation, s *handle.Scope, handler string, caller principal.Pr
 	return t, nil
 }
 
+// beginSpan gives a task that has not started a span, under which its calls and processes have theirs.
+func (t *Task) beginSpan(kind string) {
+	if !t.Caller.Span.Recording() {
+		return
+	}
+	t.span = t.Caller.Span.Child(kind, t.Plugin.Name+" "+t.handler)
+	t.span.Set("sandhost.plugin", t.Plugin.Name)
+	t.Caller.Span = t.span
+	t.waits = principal.NewContext(t.waits, t.Caller)
+}
+
 // Context is for the task's waits. It ends with the task, or with its client unless the task has detached.
 func (t *Task) Context() context.Context { return t.waits }
 
@@ -91,7 +105,7 @@ func (t *Task) Detach() error {
 
 // Log writes a line to the server's log, under the names of the plugin, the handler and the sandbox.
 func (t *Task) Log(level slog.Level, message string) {
-	t.generation.log.Log(context.Background(), level, message, "handler", t.handler, "sandbox", t.holder.Load().Scope.Sandbox.ID)
+	t.generation.log.Log(context.Background(), level, message, "handler", t.handler, "sandbox", t.holder.Load().Scope.Sandbox.ID, t.Caller.Span.Attr())
 }
 
 // start hands the task to an instance. If that fails, the caller must end the task.
@@ -135,6 +149,7 @@ func (t *Task) end(cause error) {
 		t.slot.Give(1)
 		_ = t.answer(answer{err: cause}) // fails if there was one
 	}
+	t.span.End()
 	t.lease.release()
 	close(t.done)
 	t.generation.release()

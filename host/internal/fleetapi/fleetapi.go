@@ -91,7 +91,7 @@ func Routes() []*httpapi.Route[API] {
 
 func record(audit *slog.Logger, action string, c call, data any, err error) {
 	caller := principal.FromContext(c.ctx)
-	details := []any{"operation", action, "target", c.id, "subject", caller.Subject, "address", caller.Address}
+	details := []any{"operation", action, "target", c.id, caller.Attr()}
 	if err != nil {
 		details = append(details, "error", err.Error())
 	} else if made, ok := data.(fleet.Info); ok {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 )
 
 const (
@@ -25,6 +26,7 @@ var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10
 type client struct {
 	w         http.ResponseWriter
 	r         *http.Request
+	span      *tracing.Span
 	status    int // 0 until the reply has begun
 	failure   error
 	owner     string // the sandbox whose shares it uses; empty for the server's own

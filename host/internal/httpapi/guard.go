@@ -43,6 +43,8 @@ func (c *chain) authenticate(next http.Handler) http.Handler {
 		if id, confined := caller.SandboxID(); confined && x.named == "" && x.signatureRule() != nil {
 			x.named = id // a signed URL need not name its sandbox
 		}
+		caller.Span = x.span
+		x.span.Set("sandhost.team", caller.Team())
 		x.r = c.Guard.withoutCarriers(x.r, x.match.Value).WithContext(principal.NewContext(x.r.Context(), caller))
 		return x.pass(next)
 	})

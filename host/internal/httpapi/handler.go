@@ -19,6 +19,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/route"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 )
 
 // Options describes the API's handler.
@@ -27,6 +28,7 @@ type Options struct {
 	Sandboxes Sandboxes
 	Guard     *Guard
 	Log       *slog.Logger
+	Tracing   *tracing.Exporter
 	// Routes are the host's own. Each set of plugins must reserve them; see [Describe].
 	Routes []*BoundRoute
 	// MaxBody bounds a body that is read whole, and MaxUpload a body that is streamed.
@@ -112,6 +114,10 @@ func (c *chain) respond(next http.Handler) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
 		x := &exchange{}
+		x.span = c.Tracing.Begin(r)
+		defer x.endSpan()
+		x.span.WriteHeader(w.Header())
+		x.span.WriteHeader(r.Header) // for a replica to which the request is forwarded
 		x.w, x.r = w, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
 		if err := x.pass(next); err != nil {
 			x.refuse(err)
@@ -122,7 +128,7 @@ func (c *chain) respond(next http.Handler) http.Handler {
 		}
 		if c.Log.Enabled(r.Context(), level) {
 			// The query is left out, as it is where a credential would be.
-			c.Log.Log(r.Context(), level, "request", "method", r.Method, "path", r.URL.Path, "status", x.status, "took", time.Since(began), "error", x.failure)
+			c.Log.Log(r.Context(), level, "request", "method", r.Method, "path", r.URL.Path, "status", x.status, "took", time.Since(began), "error", x.failure, x.span.Attr())
 		}
 	})
 }

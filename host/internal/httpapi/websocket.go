@@ -29,7 +29,9 @@ func (c *client) WebSocket() (broker.Socket, error) {
 			c.fail(Failure(status, "%v", reason))
 		},
 	}
-	conn, err := upgrader.Upgrade(c.w, c.r, nil)
+	header := http.Header{}
+	c.span.WriteHeader(header)
+	conn, err := upgrader.Upgrade(c.w, c.r, header)
 	if c.status == 0 {
 		c.status = http.StatusSwitchingProtocols
 	}

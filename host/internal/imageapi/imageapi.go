@@ -106,7 +106,7 @@ func (c call) checkReplica() error {
 
 func record(audit *slog.Logger, action string, c call, data any, err error) {
 	caller := principal.FromContext(c.ctx)
-	details := []any{"operation", action + "_image", "target", c.target(), "subject", caller.Subject, "address", caller.Address}
+	details := []any{"operation", action + "_image", "target", c.target(), caller.Attr()}
 	if err != nil {
 		details = append(details, "error", err.Error())
 	} else if made, ok := data.(image.Info); ok {

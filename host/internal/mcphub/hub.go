@@ -168,7 +168,7 @@ func (h *Hub) toolsOf(s *configured) []tool {
 	for i, t := range tools {
 		tools[i].call = func(ctx context.Context, arguments json.RawMessage) *mcp.CallToolResult {
 			caller := principal.FromContext(ctx)
-			h.Broker.Audit.Info("request", "mcp_server", s.name, "sandbox", h.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "tool", t.Name)
+			h.Broker.Audit.Info("request", "mcp_server", s.name, "sandbox", h.Sandbox.ID, caller.Attr(), "tool", t.Name)
 			return t.call(ctx, arguments)
 		}
 	}

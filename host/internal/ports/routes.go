@@ -17,7 +17,7 @@ import (
 func Routes() []*httpapi.Route[*Proxy] {
 	record := func(p *Proxy, c *httpapi.Call, operation string, details ...any) {
 		if caller := principal.FromContext(c.R.Context()); p.Audit != nil {
-			p.Audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address}, details...)...)
+			p.Audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, caller.Attr()}, details...)...)
 		}
 	}
 	link := func(p *Proxy, c *httpapi.Call) error {

@@ -9,6 +9,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
+
+	"github.com/sandhost/sandhost/host/internal/tracing"
 )
 
 // kind is a class of principals that share their rules. A new kind needs a
@@ -28,6 +31,8 @@ type Principal struct {
 	// and Address are for the audit log, and grant nothing.
 	Subject string
 	Address string
+	// Span is the part of a request's work that is done for the principal. It stays on this replica.
+	Span *tracing.Span
 
 	kind kind
 	// id is the sandbox to which it is confined, and team the team that it or that sandbox belongs to.
@@ -75,6 +80,15 @@ func (p Principal) SandboxID() (id string, confined bool) {
 		return "", false
 	}
 	return p.id, true
+}
+
+// Attr returns the fields that say, in the audit log, who has asked and in which request.
+func (p Principal) Attr() slog.Attr {
+	fields := []any{"subject", p.Subject, "address", p.Address}
+	if p.team != "" {
+		fields = append(fields, "team", p.team)
+	}
+	return slog.Group("", append(fields, p.Span.Attr())...)
 }
 
 type contextKey struct{}

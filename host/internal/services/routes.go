@@ -51,7 +51,7 @@ func Routes() []*httpapi.Route[API] {
 		return func(api API, c *httpapi.Call) error {
 			name := c.R.PathValue("name")
 			if caller := principal.FromContext(c.R.Context()); api.Manager.broker.Audit != nil {
-				api.Manager.broker.Audit.Info("service", "operation", operation, "sandbox", c.Sandbox.ID, "subject", caller.Subject, "address", caller.Address, "service", name)
+				api.Manager.broker.Audit.Info("service", "operation", operation, "sandbox", c.Sandbox.ID, caller.Attr(), "service", name)
 			}
 			if err := do(api, c, name); err != nil {
 				return err

@@ -3,12 +3,14 @@ package ops
 import (
 	"bytes"
 	"cmp"
+	"path"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/broker/process"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -24,6 +26,8 @@ func procSpawn(c *broker.Call, args abi.SpawnArgs) (abi.Proc, error) {
 		var p *process.Process
 		spec, err := commandLine(c, args)
 		if err == nil {
+			span := c.Caller.Span.Child("process", path.Base(spec.Argv[0]))
+			defer func() { endWithProcess(span, p) }()
 			p, err = process.Spawn(c.Scope, owner, process.Options{
 				Args: args, Spec: spec, Input: c.Payload, Memory: c.Broker.Input.For(c.Scope.Sandbox.ID), Grace: c.Broker.KillGrace, SpawnerDone: c.Done(),
 			})
@@ -42,6 +46,23 @@ func procSpawn(c *broker.Call, args abi.SpawnArgs) (abi.Proc, error) {
 		c.Audit("spawn", err, fields...)
 		return info, err
 	})
+}
+
+// endWithProcess ends a span when its process has ended. P is nil if it did not start.
+func endWithProcess(span *tracing.Span, p *process.Process) {
+	if !span.Recording() {
+		return
+	}
+	if p == nil {
+		span.Fail("not_started")
+		span.End()
+		return
+	}
+	go func() {
+		<-p.Ended()
+		span.SetInt("process.exit.code", p.Describe().ExitCode)
+		span.End()
+	}()
 }
 
 // commandLine turns the plugin's request into a command line that it may run.

@@ -113,6 +113,9 @@ func (p *Process) supervise() {
 	p.changed.Notify()
 }
 
+// Ended closes when the exit has been published.
+func (p *Process) Ended() <-chan struct{} { return p.ended }
+
 // HasEnded reports whether the exit has been published.
 func (p *Process) HasEnded() bool { return isDone(p.ended) }
 

@@ -98,7 +98,6 @@ func (st *Stream) feedProcess(message []byte) bool {
 // auditInput records only the count, as passwords are typed this way.
 func (st *Stream) auditInput(p *process.Process, size int64) {
 	if log := st.broker.Audit; log != nil && size > 0 {
-		log.Info("stdin", "plugin", st.scope.Plugin, "sandbox", st.scope.Sandbox.ID, "subject", st.caller.Subject,
-			"address", st.caller.Address, "process", p.Handle(), "bytes", size)
+		log.Info("stdin", "plugin", st.scope.Plugin, "sandbox", st.scope.Sandbox.ID, st.caller.Attr(), "process", p.Handle(), "bytes", size)
 	}
 }
