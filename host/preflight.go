@@ -22,7 +22,7 @@ func checkStart(cfg *config.Config) error {
 			return err
 		}
 	}
-	return errors.Join(checkHostNetwork(cfg), checkMounts(cfg))
+	return errors.Join(checkTeamsHaveAuth(cfg), checkHostNetwork(cfg), checkMounts(cfg))
 }
 
 // checkHostNetwork refuses a sandbox that could pass for a local client. Only root runs

@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"regexp"
+
+	"github.com/sandhost/sandhost/host/internal/keys"
 )
 
 // jwtPattern matches the three parts of a signed JWT, whose first two are JSON objects.
@@ -13,11 +15,11 @@ const jwtPattern = `eyJ[\w-]+\.eyJ[\w-]+\.[\w-]*`
 // sandboxTokenPattern matches a sandbox's token, with or without its replica's number, or in hex.
 const sandboxTokenPattern = `sbt_(?:\d+-)?[A-Z2-7]{26}|7362745f[0-9a-f]{52,}`
 
-// withoutToken returns a logger that masks the server's token, any sandbox's and any JWT. The
+// withoutToken returns a logger that masks the server's token, any sandbox's, any key and any JWT. The
 // server logs no credential itself, but a client may put one in a command or a
 // path, which a trace or the audit log would repeat.
 func withoutToken(log *slog.Logger, token string) *slog.Logger {
-	pattern := jwtPattern + "|" + sandboxTokenPattern
+	pattern := jwtPattern + "|" + sandboxTokenPattern + "|" + keys.Pattern
 	if len(token) >= 8 { // a shorter one would match ordinary words
 		pattern += "|" + regexp.QuoteMeta(token) + "|" + hex.EncodeToString([]byte(token))
 	}

@@ -85,13 +85,13 @@ func (s *Server) reload() (changes Changes, err error) {
 	}
 	effective := *s.opts.Config
 	effective.Runtimes, effective.MCP, effective.Templates, effective.Sandboxes = cfg.Runtimes, cfg.MCP, cfg.Templates, cfg.Sandboxes
-	effective.Services, effective.Images = cfg.Services, cfg.Images
+	effective.Services, effective.Images, effective.Teams = cfg.Services, cfg.Images, cfg.Teams
 	effective.Sandbox.PythonVersion, effective.Sandbox.Mounts = cfg.Sandbox.PythonVersion, cfg.Sandbox.Mounts
 	effective.Cluster = reloadCluster(s.effective.Cluster, cfg.Cluster)
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
 		effective.Sandbox.Network = cfg.Sandbox.Network
 	}
-	if err := errors.Join(checkMounts(cfg), checkHostNetwork(&effective)); err != nil {
+	if err := errors.Join(checkMounts(cfg), checkTeamsHaveAuth(&effective), checkHostNetwork(&effective)); err != nil {
 		return changes, err
 	}
 	set, err := s.broker.Prepare(plugins, Runtimes(&effective), s.reserved)
@@ -112,11 +112,17 @@ func (s *Server) reload() (changes Changes, err error) {
 	compare(&changes, "plugin", before, set.Plugins(), broker.Plugin.SameAs)
 	compare(&changes, "runtime", s.effective.Runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
 	compare(&changes, "template", s.effective.Templates, cfg.Templates, func(a, b config.Template) bool { return reflect.DeepEqual(a, b) })
+	compare(&changes, "team", s.effective.Teams, cfg.Teams, func(a, b config.Team) bool { return reflect.DeepEqual(a, b) })
 	compare(&changes, "service", s.effective.Services, cfg.Services, services.Same)
 	compare(&changes, "setting", reloadable(s.effective), reloadable(&effective), reflect.DeepEqual)
 	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
+	if len(s.effective.Teams) > 0 && len(cfg.Teams) == 0 && effective.Auth.JWTKey != nil && cfg.Auth.JWTTeamClaim == "" {
+		changes.Warnings = append(changes.Warnings, "no team is left, so JWTs are refused; after a restart each would be the operator's, unless auth.jwt_team_claim is set")
+	}
 	s.effective = &effective
 	s.fleet.Configure(&effective, set.Catalog)
+	s.guard.SetTeams(cfg.Teams)
+	s.guard.CutOffRevoked()
 	s.cluster.Configure(s.opts.clusterSettings(&effective))
 	s.broker.Apply(set)
 	s.services.Configure(cfg.Services)

@@ -9,6 +9,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/fleetapi"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/imageapi"
+	"github.com/sandhost/sandhost/host/internal/keyapi"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/metrics"
 	"github.com/sandhost/sandhost/host/internal/openapi"
@@ -26,6 +27,7 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		httpapi.Mount(imageapi.Routes(), func(s *subsystems) imageapi.API { return imageapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
 		httpapi.Mount(fleetapi.NetworkRoutes(), func(s *subsystems) *fleet.Fleet { return s.fleet }),
 		httpapi.Mount(httpapi.GuardRoutes(), func(s *subsystems) *httpapi.Guard { return s.guard }),
+		httpapi.Mount(keyapi.Routes(), func(s *subsystems) keyapi.API { return keyapi.API{Guard: s.guard, Audit: s.broker.Audit} }),
 		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {
 			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}

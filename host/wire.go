@@ -10,6 +10,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/cluster"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/keys"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/mcphub"
 	"github.com/sandhost/sandhost/host/internal/metrics"
@@ -47,6 +48,10 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	cfg, limits, replicas := opts.Config, res.limits, opts.clusterSettings(opts.Config)
 	audit := res.files.auditLogger()
 
+	keysPlace, err := keysBackend(cfg)
+	if err != nil {
+		return nil, err
+	}
 	sandboxes, err := fleet.Open(cfg, runtimes, fleet.Options{
 		Log: opts.Log, Audit: audit, Dir: res.dir, URL: res.api.url(), Port: res.api.address.Port,
 		Replica: replicas.Replica, Processes: share.New(res.capacity.processes()),
@@ -55,6 +60,8 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 		return nil, err
 	}
 	guard := &httpapi.Guard{Auth: cfg.Auth, Loopback: res.api.address.IP.IsLoopback(), SandboxOf: sandboxes.SandboxOf, Signer: sandboxes.Signer, Mark: fleet.Mark(replicas.Replica)}
+	guard.Keys = keys.New(keysPlace, opts.Log)
+	guard.SetTeams(cfg.Teams)
 	peers := cluster.New(replicas, sandboxes, guard, opts.Log)
 	plugins := broker.New(broker.Options{
 		Operations: ops.Table(), Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),

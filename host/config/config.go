@@ -64,13 +64,17 @@ type Server struct {
 
 // Auth is the [auth] table.
 type Auth struct {
-	Token          string   `toml:"token"`
-	JWTPublicKey   string   `toml:"jwt_public_key"`
-	JWTIssuer      string   `toml:"jwt_issuer"`
-	JWTAudience    string   `toml:"jwt_audience"`
-	TicketTTL      Duration `toml:"ticket_ttl"`
-	AllowedHosts   []string `toml:"allowed_hosts"`
-	AllowedOrigins []string `toml:"allowed_origins"`
+	Token             string   `toml:"token"`
+	JWTPublicKey      string   `toml:"jwt_public_key"`
+	JWTIssuer         string   `toml:"jwt_issuer"`
+	JWTAudience       string   `toml:"jwt_audience"`
+	JWTTeamClaim      string   `toml:"jwt_team_claim"`
+	KeysFile          string   `toml:"keys_file"`
+	KeysSecret        string   `toml:"keys_secret"`
+	ServiceAccountDir string   `toml:"service_account_dir"`
+	TicketTTL         Duration `toml:"ticket_ttl"`
+	AllowedHosts      []string `toml:"allowed_hosts"`
+	AllowedOrigins    []string `toml:"allowed_origins"`
 	// AllowRemoteWithoutAuth is a flag, not a key, so that no copied file sets it.
 	AllowRemoteWithoutAuth bool `toml:"-"`
 	// JWTKey is JWTPublicKey, parsed.
@@ -161,7 +165,7 @@ func defaults(levels runtimes.Levels) Config {
 	return Config{
 		levels:    levels,
 		Server:    Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
-		Auth:      Auth{TicketTTL: Duration(30 * time.Second)},
+		Auth:      Auth{TicketTTL: Duration(30 * time.Second), ServiceAccountDir: defaultServiceAccount},
 		Sandbox:   Sandbox{Isolation: levels.Default().Name, UseCgroup: true, HostID: 65530, FirstID: runtimes.DefaultFirstID},
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000, MaxSuspension: Duration(24 * time.Hour)},
 		Images:    defaultImages(),

@@ -28,7 +28,7 @@ func (c *Config) UsableLevels() runtimes.Levels {
 // DriverSettings returns what the drivers are told. Dir holds the server's sandboxes.
 func (c *Config) DriverSettings(log *slog.Logger, dir string) runtimes.Settings {
 	s := c.Server
-	hidden := slices.DeleteFunc([]string{c.Home(), s.DataDir, s.CacheDir, s.AuditLog, s.TLSKey, c.Path}, func(name string) bool { return name == "" })
+	hidden := slices.DeleteFunc([]string{c.Home(), s.DataDir, s.CacheDir, s.AuditLog, s.TLSKey, c.Auth.keysPath(), c.Path}, func(name string) bool { return name == "" })
 	hidden = append(hidden, c.RegistryLogins()...)
 	return runtimes.Settings{Log: log, Dir: dir, HostID: c.Sandbox.HostID, FirstID: c.Sandbox.FirstID, NoCgroup: !c.Sandbox.UseCgroup, Hidden: hidden, Shell: c.ShellSettings()}
 }

@@ -110,7 +110,7 @@ func (c *Config) readFile(name string) error {
 		c.realPath = writable.Resolve(here + "/" + path)
 	}
 	dir := filepath.Dir(c.Path)
-	for _, folder := range []*string{&c.Server.DataDir, &c.Server.CacheDir, &c.Server.AuditLog, &c.Server.TLSCert, &c.Server.TLSKey, &c.Sandbox.Workspace} {
+	for _, folder := range []*string{&c.Server.DataDir, &c.Server.CacheDir, &c.Server.AuditLog, &c.Server.TLSCert, &c.Server.TLSKey, &c.Auth.KeysFile, &c.Auth.ServiceAccountDir, &c.Sandbox.Workspace} {
 		*folder = c.absolute(*folder, dir)
 	}
 	for name, plugin := range c.Plugins {
@@ -202,7 +202,7 @@ func (c *Config) applyEnvironment() error {
 	if c.Auth.Token = strings.TrimSpace(token); token != "" && c.Auth.Token == "" {
 		return errors.New("the token (AUTH_TOKEN, SANDBOX_API_KEY or auth.token) is only white space")
 	}
-	return c.applyClusterEnvironment()
+	return errors.Join(c.applyKeysEnvironment(), c.applyClusterEnvironment())
 }
 
 // override is a setting with a check, which a variable and perhaps a flag can give.

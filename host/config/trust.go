@@ -203,6 +203,7 @@ func (c *Config) checkPaths(own writable.Set) (err error) {
 	contents("the cache directory", c.Server.CacheDir)
 	contents("server.tls_cert", c.Server.TLSCert)
 	contents("server.tls_key", c.Server.TLSKey)
+	contents("the place of the keys", c.Auth.keysPath())
 	contents("server.audit_log", c.Server.AuditLog)
 	contents("sandbox.rootfs", c.Sandbox.RootFS)
 	err = errors.Join(err, refusal("the workspace", c.Sandbox.Workspace, all.Redirecting(c.Sandbox.Workspace), "Give its real path"))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/keys"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
@@ -63,8 +64,8 @@ func (g *Guard) isPlainToken(text string) bool {
 	if _, ofASandbox := fleet.TokenOwner(text); ofASandbox && (g.Mark != "" || g.SandboxOf(text) != "") {
 		return true
 	}
-	_, err := g.checkBearer(text)
-	return err == nil
+	_, err := g.verifyJWT(text)
+	return err == nil || g.isServerToken(text) || keys.IsKey(text)
 }
 
 // holdsToken reports whether a header's value is a token, with or without a scheme before it.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/keys"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 )
@@ -27,6 +28,8 @@ const (
 	maxTickets = 10_000
 	// maxSandboxTickets keeps one sandbox from taking them all.
 	maxSandboxTickets = 100
+	// maxTeamTickets does the same for a team, with its sandboxes.
+	maxTeamTickets = 1000
 )
 
 var (
@@ -44,9 +47,9 @@ func (g *Guard) identify(r *http.Request, path string, endpoint broker.Endpoint)
 	query := address.Query()
 	var refusal error // of the first credential that has more to say than that it is wrong
 	for _, token := range tokensOf(r, query, endpoint) {
-		subject, err := g.checkBearer(token)
+		bearer, err := g.checkBearer(token)
 		if err == nil {
-			return principal.Operator(subject), nil
+			return bearer, nil
 		}
 		if holder, known, err := g.checkAnywhere(r.Context(), Credential{SandboxToken: token}); known || err != nil {
 			return holder, err
@@ -59,8 +62,10 @@ func (g *Guard) identify(r *http.Request, path string, endpoint broker.Endpoint)
 	}
 	// A ticket cannot buy another, or one could be renewed for ever.
 	if ticket := query.Get("ticket"); ticket != "" && path != ticketsPath {
-		if holder, known, err := g.checkAnywhere(r.Context(), Credential{Ticket: ticket}); known || err != nil {
+		if holder, known, err := g.checkAnywhere(r.Context(), Credential{Ticket: ticket}); err != nil {
 			return holder, err
+		} else if known {
+			return holder, g.recheck(holder)
 		}
 		refusal = cmp.Or(refusal, errors.New("the ticket is unknown, used or expired"))
 	}
@@ -95,16 +100,25 @@ func (g *Guard) checkAnywhere(ctx context.Context, c Credential) (caller princip
 	return replicasOf(ctx).Identify(ctx, c)
 }
 
-func (g *Guard) checkBearer(token string) (subject string, err error) {
+// checkBearer returns whose a token is, if it is the server's, a team's key or a JWT.
+func (g *Guard) checkBearer(token string) (principal.Principal, error) {
+	switch {
+	case g.isServerToken(token):
+		return principal.Operator("token"), nil
+	case keys.IsKey(token):
+		return g.checkKey(token)
+	}
+	claims, err := g.verifyJWT(token)
+	if err != nil {
+		return principal.Principal{}, err
+	}
+	return g.holderOfJWT(claims)
+}
+
+func (g *Guard) isServerToken(token string) bool {
 	// Comparing hashes hides the token's length too.
 	given, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.Token))
-	if subtle.ConstantTimeCompare(given[:], want[:]) == 1 && g.Token != "" {
-		return "token", nil
-	}
-	if g.JWTKey == nil || strings.Count(token, ".") != 2 {
-		return "", errNoCredential
-	}
-	return g.checkJWT(token)
+	return subtle.ConstantTimeCompare(given[:], want[:]) == 1 && g.Token != ""
 }
 
 // tickets are credentials for one request that can carry no header.
@@ -128,8 +142,11 @@ func (t *tickets) issue(caller principal.Principal, ttl time.Duration) (string, 
 	if len(t.issued) >= maxTickets {
 		return "", Failure(http.StatusTooManyRequests, "%d tickets are unused, which is the limit; each expires after %v", maxTickets, ttl)
 	}
-	if id, confined := caller.SandboxID(); confined && t.heldByLocked(id, now) >= maxSandboxTickets {
+	if id, confined := caller.SandboxID(); confined && t.countLocked(now, func(p principal.Principal) bool { other, _ := p.SandboxID(); return other == id }) >= maxSandboxTickets {
 		return "", Failure(http.StatusTooManyRequests, "%d tickets of this sandbox are unused, which is the limit; each expires after %v", maxSandboxTickets, ttl)
+	}
+	if team := caller.Team(); team != "" && t.countLocked(now, func(p principal.Principal) bool { return p.Team() == team }) >= maxTeamTickets {
+		return "", Failure(http.StatusTooManyRequests, "%d tickets of this team are unused, which is the limit; each expires after %v", maxTeamTickets, ttl)
 	}
 	if t.issued == nil {
 		t.issued = map[[sha256.Size]byte]ticket{}
@@ -139,10 +156,10 @@ func (t *tickets) issue(caller principal.Principal, ttl time.Duration) (string, 
 	return secret, nil
 }
 
-// heldByLocked counts a sandbox's unused tickets. t.mu must be held.
-func (t *tickets) heldByLocked(sandbox string, now time.Time) (count int) {
+// countLocked counts the unused tickets of some callers. t.mu must be held.
+func (t *tickets) countLocked(now time.Time, of func(principal.Principal) bool) (count int) {
 	for _, issued := range t.issued {
-		if id, _ := issued.caller.SandboxID(); id == sandbox && now.Before(issued.expires) {
+		if of(issued.caller) && now.Before(issued.expires) {
 			count++
 		}
 	}
@@ -176,7 +193,12 @@ func GuardRoutes() []*Route[*Guard] {
 	}
 	// A request that gets this far has been admitted.
 	admitted := func(_ *Guard, c *Call) error {
-		return c.JSON(map[string]string{"status": "ok", "subject": principal.FromContext(c.R.Context()).Subject})
+		caller := principal.FromContext(c.R.Context())
+		reply := map[string]string{"status": "ok", "subject": caller.Subject}
+		if caller.Team() != "" {
+			reply["team"] = caller.Team()
+		}
+		return c.JSON(reply)
 	}
 	return []*Route[*Guard]{
 		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=."}, Serve: issue},

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/keys"
 	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
@@ -27,7 +29,12 @@ type Guard struct {
 	Signer func(name string, signed func(token string) bool) string
 	// Mark starts each ticket, to tell other replicas which one can check it.
 	Mark string
+	// Keys are the teams'. They are read only once [Guard.SetTeams] has given a team.
+	Keys *keys.Store
 
+	// teams is nil until the server has had one.
+	teams   atomic.Pointer[map[string]config.Team]
+	open    openRequests
 	tickets tickets
 	// searching is held while a signature is tried against every sandbox.
 	searching sync.Mutex
@@ -46,6 +53,10 @@ func (c *chain) authenticate(next http.Handler) http.Handler {
 		caller.Span = x.span
 		x.span.Set("sandhost.team", caller.Team())
 		x.r = c.Guard.withoutCarriers(x.r, x.match.Value).WithContext(principal.NewContext(x.r.Context(), caller))
+		// The replica that has admitted a request also ends it.
+		if revocable(caller) && x.r.Context().Value(vouchedKey{}) == nil {
+			return c.Guard.serveRevocably(x, caller, next)
+		}
 		return x.pass(next)
 	})
 }
@@ -69,7 +80,7 @@ func (g *Guard) admit(x *exchange) (principal.Principal, error) {
 	if visitor := x.visitor(); visitor != nil && errors.Is(err, errNoCredential) {
 		caller, err = g.identifyVisitor(r.Context(), visitor)
 	}
-	if abi.CodeOf(err) == abi.CodeUnavailable { // the replica that could tell is lost
+	if abi.CodeOf(err) == abi.CodeUnavailable { // the keys cannot be read, or the replica that could tell is lost
 		return caller, err
 	}
 	caller.Address = r.RemoteAddr

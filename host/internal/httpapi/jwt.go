@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 const (
@@ -14,10 +17,15 @@ const (
 	clockLeeway = 15 * time.Second
 	// lastDate bounds a JWT's times, in seconds. A far larger one would overflow.
 	lastDate = 1e15
+	// defaultTeamClaim stands in for an empty auth.jwt_team_claim.
+	defaultTeamClaim = "team"
 )
 
-// checkJWT returns the subject of a JWT that admits to the server.
-func (g *Guard) checkJWT(text string) (subject string, err error) {
+// verifyJWT returns the claims of a JWT that is meant for this server.
+func (g *Guard) verifyJWT(text string) (jwt.MapClaims, error) {
+	if g.JWTKey == nil || strings.Count(text, ".") != 2 {
+		return nil, errNoCredential
+	}
 	options := []jwt.ParserOption{jwt.WithValidMethods([]string{"RS256"}), jwt.WithIssuer(g.JWTIssuer), jwt.WithLeeway(clockLeeway)}
 	if g.JWTAudience != "" {
 		options = append(options, jwt.WithAudience(g.JWTAudience))
@@ -28,12 +36,27 @@ func (g *Guard) checkJWT(text string) (subject string, err error) {
 		err = g.checkMeaning(token.Header, claims)
 	}
 	if err == nil {
-		subject, err = claims.GetSubject()
+		_, err = claims.GetSubject()
 	}
 	if err != nil {
-		return "", fmt.Errorf("the JWT is refused: %w", err)
+		return nil, fmt.Errorf("the JWT is refused: %w", err)
 	}
-	return "jwt:" + cmp.Or(subject, "-"), nil
+	return claims, nil
+}
+
+// holderOfJWT returns the caller whom verified claims name.
+func (g *Guard) holderOfJWT(claims jwt.MapClaims) (principal.Principal, error) {
+	subject, _ := claims.GetSubject() // verified
+	subject = jwtSubject + cmp.Or(subject, "-")
+	if !g.JWTsNameTeams() {
+		return principal.Operator(subject), nil
+	}
+	claim := cmp.Or(g.JWTTeamClaim, defaultTeamClaim)
+	team, _ := claims[claim].(string)
+	if team == "" {
+		return principal.Principal{}, fmt.Errorf("the JWT is refused: its claim %q (auth.jwt_team_claim) must be a string that names its team", claim)
+	}
+	return g.memberOf(team, subject)
 }
 
 // checkMeaning applies the rules of RFC 7515 and 7519 that the library leaves to its caller.

@@ -1,0 +1,38 @@
+package host
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/keys"
+)
+
+// keysFile is in the data directory, unless the settings name another place.
+const keysFile = "keys.json"
+
+// keysBackend returns the place where the teams' keys are kept.
+func keysBackend(cfg *config.Config) (keys.Backend, error) {
+	switch auth := cfg.Auth; {
+	case auth.KeysSecret != "":
+		secret, err := keys.OpenSecret(auth.KeysSecret, auth.ServiceAccountDir, cfg.Getenv("KUBERNETES_SERVICE_HOST"), cfg.Getenv("KUBERNETES_SERVICE_PORT"))
+		if err != nil {
+			return nil, fmt.Errorf("auth.keys_secret: %w", err)
+		}
+		return secret, nil
+	case auth.KeysFile != "":
+		return keys.File(auth.KeysFile), nil
+	case cfg.Cluster.Replica != nil:
+		return keys.Unshared{}, nil
+	}
+	return keys.File(filepath.Join(cfg.Server.DataDir, keysFile)), nil
+}
+
+// checkTeamsHaveAuth refuses teams on a server where anyone is the operator.
+func checkTeamsHaveAuth(cfg *config.Config) error {
+	if len(cfg.Teams) == 0 || cfg.Auth.Enabled() {
+		return nil
+	}
+	return errors.New("refusing [teams] without authentication: whoever sent no key would be the operator. Start the server with AUTH_TOKEN or JWT_PUBLIC_KEY set")
+}
