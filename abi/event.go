@@ -28,6 +28,8 @@ type Event struct {
 	Pending uint64 `json:"pending,omitempty"`
 	// Handler names the code that is to run the task.
 	Handler string `json:"handler,omitempty"`
+	// Principal is for whom the task works. It passes on to the task's calls, subscriptions and WebSocket messages.
+	Principal *Principal `json:"principal,omitempty"`
 	// Request is set where the task must reply: to a client, or to a plugin.
 	Request *Request `json:"request,omitempty"`
 	// State is what the subscription or WebSocket was given to remember.
@@ -56,4 +58,27 @@ type Request struct {
 	Stream bool `json:"stream,omitempty"`
 	// User is the name in a Basic Authorization header that has no password. It proves nothing.
 	User string `json:"user,omitempty"`
+	// Notes holds each [Verdict.Note] that filters have given the request.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Role is a class of callers.
+type Role string
+
+// The choices of [Principal.Role].
+const (
+	RoleOperator Role = "operator" // the server's own credential, or the server itself
+	RoleTeam     Role = "team"     // a team's key or JWT
+	RoleSandbox  Role = "sandbox"  // a sandbox's token, or a process inside it
+)
+
+// Principal is a caller whom the host has authenticated.
+type Principal struct {
+	Role Role `json:"role"`
+	// Subject is as in the audit log, such as "token" or "jwt:alice".
+	Subject string `json:"subject,omitempty"`
+	// Team is the caller's, or that of its sandbox.
+	Team string `json:"team,omitempty"`
+	// Sandbox is the id of the one to which the caller is confined.
+	Sandbox string `json:"sandbox,omitempty"`
 }

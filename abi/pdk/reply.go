@@ -54,8 +54,11 @@ func Invalid(field, format string, args ...any) error {
 // all that a session owns when another request ends it.
 func Gone(err error) bool { return abi.CodeOf(err) == abi.CodeBadHandle }
 
-// Envelope wraps data as a successful reply, with the task's message and hint.
+// Envelope wraps data as a successful reply, with the task's message and hint. The notes of filters join the hint.
 func (t *Task) Envelope(data any) Envelope {
+	for _, note := range t.Request().Notes {
+		t.AddHint(note)
+	}
 	e := Envelope{Success: true, Message: t.Message, Data: data}
 	if e.Message == "" {
 		e.Message = "Operation successful"

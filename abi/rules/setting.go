@@ -1,11 +1,15 @@
 package rules
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
 
 // Setting is a key that operators may set under [plugins.NAME.config].
 type Setting struct {
 	// Type is "string", "boolean", "integer", "count" (an integer from 0),
-	// "duration" or "size".
+	// "duration", "size" or "strings" (a list of them).
 	Type        string `toml:"type"`
 	Default     any    `toml:"default"`
 	Description string `toml:"description"`
@@ -22,6 +26,12 @@ func (s Setting) Value(v any) (any, error) {
 		return ParseSize(v)
 	case "string":
 		_, ok = v.(string)
+	case "strings":
+		list, isList := v.([]any)
+		if !isList || slices.ContainsFunc(list, func(item any) bool { _, isText := item.(string); return !isText }) {
+			return nil, errors.New(`must be a list of strings, such as ["one", "two"]`) // the value may be a secret
+		}
+		return append([]any{}, list...), nil
 	case "boolean":
 		_, ok = v.(bool)
 	case "integer":
@@ -32,7 +42,7 @@ func (s Setting) Value(v any) (any, error) {
 		}
 		return v, nil
 	default:
-		return nil, fmt.Errorf("the type %q is not one of string, boolean, integer, count, duration, size", s.Type)
+		return nil, fmt.Errorf("the type %q is not one of string, boolean, integer, count, duration, size, strings", s.Type)
 	}
 	if !ok {
 		return nil, fmt.Errorf("must be of type %s, not %#v", s.Type, v)

@@ -54,6 +54,8 @@ type T interface {
 type Host struct {
 	// Request describes the caller of the requests that follow.
 	Request abi.Request
+	// Principal is for whom the tasks that follow work. It starts as the operator.
+	Principal abi.Principal
 
 	*server
 	info      abi.NamedSandbox

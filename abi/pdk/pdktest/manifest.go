@@ -28,6 +28,7 @@ type manifest struct {
 	Routes    []route
 	Tools     []route
 	Languages []route
+	Filter    struct{ Setup, Before, After string }
 
 	found  bool
 	config map[string]rules.Setting
@@ -38,6 +39,7 @@ type route struct {
 	Method, Path, Handler string
 	Headers               []string
 	Base64, Body          string
+	Operator              bool
 	Input                 map[string]any
 }
 
@@ -120,6 +122,9 @@ func (h *Host) request(target string, input any, body []byte) *Reply {
 	r, ok := h.manifest.findRoute(target, input)
 	if !ok {
 		h.t.Fatalf("pdktest: plugin.toml has no route, tool or language for %q, so no client could reach it", target)
+	}
+	if r.Operator && h.principal().Role != abi.RoleOperator {
+		return &Reply{Status: 403, Body: h.encode(pdk.Envelope{Message: "only an operator may use this"}), host: h, handler: r.Handler}
 	}
 	payload, err := h.encode(input), error(nil)
 	if r.Body == "prefixed" && body == nil {

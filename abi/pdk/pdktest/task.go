@@ -34,6 +34,7 @@ func (h *Host) newTask() *task {
 
 func (t *task) start(event abi.Event, input []byte) {
 	event.Type, event.Task, t.handler = abi.EventTask, t.id, event.Handler
+	event.Principal = new(t.host.principal())
 	t.host.schedule(func() bool {
 		t.host.deliver(t.instance, event, input)
 		return true

@@ -30,6 +30,11 @@ func (m *Manifest) Handlers() (uses []HandlerUse) {
 	for _, tool := range m.Tools {
 		add(tool.Handler, "the tool "+tool.Name, true)
 	}
+	if f := m.Filter; f != nil {
+		add(f.Setup, "filter.setup", true)
+		add(f.Before, "filter.before", true)
+		add(f.After, "filter.after", true)
+	}
 	add(m.OnLoad, "on_load", false)
 	add(m.OnStop, "on_stop", false)
 	return uses

@@ -42,6 +42,8 @@ type Manifest struct {
 	Routes    []*Route                 `toml:"routes"`
 	Languages []Language               `toml:"languages"`
 	Tools     []*Tool                  `toml:"tools"`
+	// Filter is nil unless the plugin is one.
+	Filter *Filter `toml:"filter"`
 }
 
 // Route is an HTTP route that a handler serves.
@@ -69,6 +71,12 @@ type Route struct {
 	Base64 string `toml:"base64"`
 	// Audit lists the text fields that the audit log records of each request.
 	Audit []string `toml:"audit"`
+	// Runs marks the input's text to be run, for filters. On a WebSocket it also marks that of each message.
+	Runs Runs `toml:"runs"`
+	// Stdin says that what the handler writes to a process is the client's input, whose lines filters are to see.
+	Stdin bool `toml:"stdin"`
+	// Operator refuses teams and sandboxes.
+	Operator bool `toml:"operator"`
 	// SandboxField and SnapshotField name the input that says which sandbox or snapshot
 	// a request is about, so that it goes to the replica that has it. Dots lead into the body.
 	SandboxField  string `toml:"sandbox_field"`
@@ -163,6 +171,9 @@ func Parse(name string, data []byte) (*Manifest, error) {
 			return nil, fmt.Errorf("%s: tool %q: %w", name, tool.Name, err)
 		}
 	}
+	if err := m.checkFilter(); err != nil {
+		return nil, file.Errorf([]string{"filter"}, "%w", err)
+	}
 	for i, language := range m.Languages {
 		if err := language.check(m.Routes); err != nil {
 			return nil, fmt.Errorf("%s: language %d: %w", name, i+1, err)
@@ -207,7 +218,7 @@ func (r *Route) prepare() error {
 	if err := r.CompileInput(); err != nil {
 		return err
 	}
-	return errors.Join(r.checkBody(), r.Signature.check(r), r.checkField("sandbox_field", r.SandboxField), r.checkField("snapshot_field", r.SnapshotField))
+	return errors.Join(r.checkBody(), r.prepareRuns(), r.Signature.check(r), r.checkField("sandbox_field", r.SandboxField), r.checkField("snapshot_field", r.SnapshotField))
 }
 
 func (r *Route) checkField(key, field string) error {

@@ -31,6 +31,10 @@ type Tool struct {
 	Handler     string `toml:"handler"`
 	// Audit lists the text fields that the audit log records of each call.
 	Audit []string `toml:"audit"`
+	// Runs, Stdin and Operator are as in a [Route], and default to those of the route with the same handler.
+	Runs     Runs `toml:"runs"`
+	Stdin    bool `toml:"stdin"`
+	Operator bool `toml:"operator"`
 	// Input is the JSON Schema of the handler's input. Without one, it is that
 	// of the route with the same handler.
 	Input tomlfile.Table `toml:"input"`
@@ -54,7 +58,7 @@ func (t *Tool) CompileInput() error {
 	if t.Schema()["type"] != "object" {
 		return errors.New(`input must have the type "object"`)
 	}
-	t.route = &Route{Method: "TOOL", Path: t.Name, Handler: t.Handler, Audit: t.Audit, Input: t.Input}
+	t.route = &Route{Method: "TOOL", Path: t.Name, Handler: t.Handler, Audit: t.Audit, Input: t.Input, Runs: t.Runs, Stdin: t.Stdin, Operator: t.Operator}
 	return t.route.CompileInput()
 }
 
@@ -67,7 +71,8 @@ func (t *Tool) prepare(m *Manifest) error {
 	case t.Handler == "":
 		return errors.New("handler is required")
 	}
-	if route, _ := m.Serves(t.Handler); route != nil {
+	route, _ := m.Serves(t.Handler)
+	if route != nil {
 		if route.WebSocket {
 			return fmt.Errorf("the handler %q serves a WebSocket, and a tool needs a whole reply", t.Handler)
 		}
@@ -77,6 +82,14 @@ func (t *Tool) prepare(m *Manifest) error {
 		if t.Audit == nil {
 			t.Audit = route.Audit
 		}
+		t.Stdin, t.Operator = t.Stdin || route.Stdin, t.Operator || m.ForOperators(t.Handler)
 	}
-	return t.CompileInput()
+	if err := t.CompileInput(); err != nil {
+		return err
+	}
+	if t.Runs == nil && route != nil && len(route.Runs) > 0 {
+		t.route.Runs = route.Runs // the tool may leave some of those fields out
+		return nil
+	}
+	return t.route.prepareRuns()
 }
