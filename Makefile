@@ -9,6 +9,8 @@ WASI_PYTHON   := runtimes/vsh/internal/wasicmd/testdata/python
 ARGS    =
 PKGS    = ./...
 TIMEOUT = 30m
+# With "rest", "make test-all" leaves out the runs that would only repeat "make test".
+MATRIX  = all
 # For "make soak". Seed 0 is a new one each time.
 SOAK    = 10m
 SEED    = 0
@@ -51,7 +53,7 @@ test: test-tools ## run the unit tests and one end-to-end pass; narrow them with
 	@RACE="$(or $(RACE),0)" MATRIX=0 PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
 test-all: test-tools ## run all of the tests, at each isolation level and as each user, with the race detector
-	@RACE="$(RACE)" MATRIX=all PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
+	@RACE="$(RACE)" MATRIX=$(MATRIX) PKGS="$(PKGS)" tools/test.sh -timeout $(TIMEOUT) $(ARGS)
 
 # Without Python the tests that need it skip and say so. In CI they fail.
 pythons: build

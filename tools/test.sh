@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Tests the packages in $PKGS with these flags of "go test", once "make test-tools"
 # has run. One failure does not stop the rest. With MATRIX=all, the executors are
-# also tested at the other isolation level and as the other user.
+# also tested at the other isolation levels and as the other user. MATRIX=rest is
+# the same, without the runs that would only repeat "make test".
 set -euo pipefail
+MATRIX=${MATRIX:-0}
 cd "$(dirname "$0")/.."
 
 if [[ -z ${RACE:-} ]]; then
@@ -40,10 +42,14 @@ packages=$(go list "${patterns[@]}")
 # These take long, and what they measure is the same at any level and as any user.
 bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 # "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
+slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web)|wasicmd)$'
+slow_tests="$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample"
+# The suites whose server has the race detector, if that is on.
+raced_packages='/test/(shell|sandboxes|virtual)$'
 quick=()
-if [[ ${MATRIX:-} != all && ${patterns[*]} == ./... ]]; then
-	packages=$(grep -Ev '/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web)|wasicmd)$' <<<"$packages")
-	quick=(-skip "$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample")
+if [[ $MATRIX == 0 && ${patterns[*]} == ./... ]]; then
+	packages=$(grep -Ev "$slow_packages" <<<"$packages")
+	quick=(-skip "$slow_tests")
 fi
 units=() plain=() executors=() confined=()
 for package in $packages; do
@@ -71,11 +77,19 @@ run() {
 if ((${#units[@]})); then
 	run "unit tests" "${race_test[@]}" "${units[@]}" "${flags[@]}"
 fi
+if [[ $MATRIX == rest && $RACE != all ]]; then
+	whole=() partly=()
+	for package in "${plain[@]}"; do
+		if [[ $package =~ $slow_packages || $package =~ $raced_packages ]]; then whole+=("$package"); else partly+=("$package"); fi
+	done
+	plain=("${whole[@]}")
+	run "the slow tests of the other suites" env SANDHOST_RACE_BIN="$race_server" go test -p 3 "${partly[@]}" -run "$slow_tests" "${flags[@]}"
+fi
 if ((${#plain[@]})); then
 	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test -p 3 "${plain[@]}" ${quick[@]+"${quick[@]}"} "${flags[@]}"
 fi
 
-if ((${#executors[@]})) && [[ ${MATRIX:-} == all && $(uname) == Linux ]]; then
+if ((${#executors[@]})) && [[ $MATRIX != 0 && $(uname) == Linux ]]; then
 	unconfined=(env SANDHOST_TEST_ISOLATION=none)
 	as_self=(go test -p 3 -skip "$bulk")
 	as_nobody=(go test -p 3 -exec "'$PWD/tools/as-nobody.sh'" -skip "$bulk|AThousandCommands|AsRoot|TwoHundred")

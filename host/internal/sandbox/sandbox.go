@@ -84,7 +84,9 @@ func IsOwnAPI(u *url.URL, serverPort int) bool {
 }
 
 // secretVariables hold the server's credentials.
-var secretVariables = []string{"AUTH_TOKEN", "SANDBOX_API_KEY", "JWT_PUBLIC_KEY", "SANDHOST_CLUSTER_SECRET"}
+var secretVariables = []string{
+	"AUTH_TOKEN", "SANDBOX_API_KEY", "JWT_PUBLIC_KEY", "SANDHOST_CLUSTER_SECRET", "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+}
 
 // Inherit returns what processes may have of the server's environment: not its
 // credentials under any name, nor what describes the server's own shell.

@@ -1,0 +1,39 @@
+package tracing
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+)
+
+func TestVariables(t *testing.T) {
+	const endpoint = "OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:1 "
+	for variables, want := range map[string]string{
+		"":                    "off",
+		"OTEL_SERVICE_NAME=x": "off",
+		endpoint:              "on",
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://127.0.0.1:1/spans": "on",
+		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc":                 "on",
+		endpoint + "OTEL_SDK_DISABLED=TRUE":                           "off",
+		endpoint + "OTEL_TRACES_EXPORTER=none":                        "off",
+		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=thrift":               `OTEL_EXPORTER_OTLP_PROTOCOL is "thrift"`,
+		"OTEL_TRACES_EXPORTER=zipkin":                                 `OTEL_TRACES_EXPORTER is "zipkin"`,
+		"OTEL_EXPORTER_OTLP_ENDPOINT=collector:4318":                  "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL",
+	} {
+		t.Run(variables, func(t *testing.T) {
+			for variable := range strings.FieldsSeq(variables) {
+				name, value, _ := strings.Cut(variable, "=")
+				t.Setenv(name, value)
+			}
+			exporter, err := FromEnvironment(slog.New(slog.DiscardHandler), "test")
+			defer exporter.Close()
+			got := map[bool]string{true: "on", false: "off"}[exporter != nil]
+			if err != nil {
+				got = err.Error()
+			}
+			if !strings.HasPrefix(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
