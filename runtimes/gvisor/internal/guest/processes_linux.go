@@ -1,0 +1,71 @@
+package guest
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxMapped bounds [Reply.Mapped].
+const maxMapped = 4096
+
+// processes lists all but the init.
+func processes() (pids []int) {
+	entries, _ := os.ReadDir("/proc") // a partial list is still of use
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// procFile returns nothing for a process that has ended.
+func procFile(pid int, name string) string {
+	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/" + name)
+	return string(data)
+}
+
+// limitFiles sets the limit of the init, from which new processes inherit it, and of those that run.
+func limitFiles(limit *unix.Rlimit) error {
+	for _, pid := range processes() {
+		_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, limit, nil) // it may have just ended
+	}
+	return unix.Setrlimit(unix.RLIMIT_FSIZE, limit)
+}
+
+// killLargest reports whether there was a process to kill.
+func killLargest() bool {
+	var largest, most int
+	for _, pid := range processes() {
+		var size, resident int
+		if _, err := fmt.Sscan(procFile(pid, "statm"), &size, &resident); err == nil && resident > most {
+			largest, most = pid, resident
+		}
+	}
+	return largest != 0 && unix.Kill(largest, unix.SIGKILL) == nil
+}
+
+func mappedFiles() map[string]Stamp {
+	files, seen := map[string]Stamp{}, map[string]bool{}
+	for _, pid := range processes() {
+		for line := range strings.Lines(procFile(pid, "maps")) {
+			start := strings.IndexByte(line, '/')
+			if start < 0 || len(files) >= maxMapped {
+				continue
+			}
+			var info unix.Stat_t
+			if name := strings.TrimSuffix(line[start:], "\n"); !seen[name] {
+				seen[name] = true
+				// The lookup also makes gVisor notice a file that the host has replaced, and refuse to save it.
+				if unix.Stat(name, &info) == nil {
+					files[name] = Stamp{Size: info.Size, Modified: info.Mtim.Nano()}
+				}
+			}
+		}
+	}
+	return files
+}
