@@ -10,7 +10,7 @@ import (
 // DrainState says how far a server is from holding nothing.
 type DrainState struct {
 	Draining bool `json:"draining"`
-	// Sandboxes and Snapshots count what it has, beside the default sandbox.
+	// Sandboxes and Snapshots count what it has, beside default sandboxes.
 	Sandboxes int `json:"sandboxes"`
 	Snapshots int `json:"snapshots"`
 }
@@ -19,7 +19,7 @@ type DrainState struct {
 // It goes on serving those that it has.
 func (s *Server) Drain(on bool) DrainState {
 	census := s.fleet.Census()
-	return DrainState{Draining: s.cluster.Drain(on), Sandboxes: census.Running + census.Stopped - 1, Snapshots: census.Snapshots}
+	return DrainState{Draining: s.cluster.Drain(on), Sandboxes: census.Named, Snapshots: census.Snapshots}
 }
 
 // RequestDrain is [Server.Drain] for the server that uses cfg's data directory.

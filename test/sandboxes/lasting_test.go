@@ -122,8 +122,8 @@ func TestTheDataDirectoryHasALockAndVersions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	harness.WriteFile(t, record, strings.Replace(string(text), `"format": 1`, `"format": 3`, 1))
-	refused("has format 3")
+	harness.WriteFile(t, record, strings.Replace(string(text), `"format": 1`, `"format": 99`, 1))
+	refused("has format 99")
 	harness.WriteFile(t, record, string(text[:20]))
 	refused("is damaged")
 	harness.WriteFile(t, record, string(text))

@@ -133,8 +133,21 @@ func (s *Uploads) dropUsedLocked() bool {
 
 var errNoTicket = abi.Errorf(abi.CodeNotFound, "this URL for an upload is wrong, has been used or has expired")
 
-// Receive stores the archive that a ticket stands for, in dir. All archives together may have limit bytes.
-func (s *Uploads) Receive(ticket string, body io.Reader, dir string, limit int64) error {
+// Expects reports whether a ticket is one of these uploads', and unused.
+func (s *Uploads) Expects(ticket string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tickets[ticket] != nil
+}
+
+// Limit is how much all archives together may take, and the key of sandbox.toml that says so.
+type Limit struct {
+	Bytes int64
+	Key   string
+}
+
+// Receive stores the archive that a ticket stands for, in dir.
+func (s *Uploads) Receive(ticket string, body io.Reader, dir string, limit Limit) error {
 	s.mu.Lock()
 	u := s.tickets[ticket]
 	delete(s.tickets, ticket)
@@ -168,20 +181,20 @@ func (s *Uploads) Receive(ticket string, body io.Reader, dir string, limit int64
 type meteredWriter struct {
 	uploads *Uploads
 	archive *archive
-	limit   int64
+	limit   Limit
 }
 
 func (w *meteredWriter) Write(p []byte) (int, error) {
 	w.uploads.mu.Lock()
 	w.uploads.bytes += int64(len(p))
 	w.archive.size += int64(len(p))
-	full := w.uploads.bytes > w.limit
+	full := w.uploads.bytes > w.limit.Bytes
 	for full && w.uploads.dropUsedLocked() {
-		full = w.uploads.bytes > w.limit
+		full = w.uploads.bytes > w.limit.Bytes
 	}
 	w.uploads.mu.Unlock()
 	if full {
-		return 0, abi.Errorf(abi.CodeLimit, "the uploads that wait for their builds take more than %s; raise images.max_size", humanize.IBytes(uint64(w.limit)))
+		return 0, abi.Errorf(abi.CodeLimit, "the uploads that wait for their builds take more than %s; raise %s", humanize.IBytes(uint64(w.limit.Bytes)), w.limit.Key)
 	}
 	return w.archive.file.Write(p)
 }

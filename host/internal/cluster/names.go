@@ -34,7 +34,7 @@ type finding struct {
 
 func hashOf(ref fleet.Ref) uint64 {
 	h := fnv.New64a()
-	h.Write([]byte(string(ref.Kind) + " " + ref.Name))
+	h.Write([]byte(ref.Team + string(ref.Kind) + " " + ref.Name))
 	return h.Sum64()
 }
 

@@ -26,15 +26,15 @@ const (
 // Route implements [httpapi.Replicas].
 func (c *Cluster) Route(w http.ResponseWriter, r *http.Request, about httpapi.Subject, here http.Handler) (answered bool, err error) {
 	var owner *peer
-	var ref fleet.Ref
+	ref := fleet.Ref{Team: cmp.Or(principal.FromContext(r.Context()).Team(), about.Team)}
 	switch pinned := r.Header.Get(replicaHeader); {
 	case about.Sandbox != "" && about.Sandbox != sandbox.DefaultID:
-		ref = fleet.Ref{Kind: fleet.SandboxKind, Name: about.Sandbox}
+		ref.Kind, ref.Name = fleet.SandboxKind, about.Sandbox
 		owner, err = c.locate(r.Context(), ref)
 	case pinned != "":
 		owner, err = c.pinned(pinned)
 	case about.Snapshot != "":
-		ref = fleet.Ref{Kind: fleet.SnapshotKind, Name: about.Snapshot}
+		ref.Kind, ref.Name = fleet.SnapshotKind, about.Snapshot
 		owner, err = c.locate(r.Context(), ref)
 		// Several replicas may have imported a snapshot under one name.
 		if _, marked := ref.Owner(); err == nil && about.Creates && marked < 0 {

@@ -20,7 +20,7 @@ import (
 const (
 	// buildTemplate is the template of the builds that name none, if sandbox.toml has it.
 	buildTemplate = "build"
-	// maxBuilds bounds the builds under way. More wait for their turn.
+	// maxBuilds bounds the builds under way, of the operator and of each team. More wait for their turn.
 	maxBuilds = 8
 )
 
@@ -30,6 +30,8 @@ var causeStepEnded = stopCause{key: "build", sentence: "the sandbox was stopped 
 type BuildRequest struct {
 	// Options needs only what describes the build. The fleet fills in where it runs.
 	dockerfile.Options
+	// Team has the build: its images, its cache, and the quotas of its steps.
+	Team string
 	// Template gives the limits and the network of each step. Offline takes the network away.
 	Template string
 	Offline  bool
@@ -39,14 +41,15 @@ type BuildRequest struct {
 
 // Build returns the image of a Dockerfile, which the caller releases.
 func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error) {
-	if err := f.images.Check(); err != nil {
+	images := f.Images(r.Team)
+	if err := images.Check(); err != nil {
 		return nil, err
 	}
 	planned, err := f.planBuild(r)
 	if err != nil {
 		return nil, err
 	}
-	ctx, end, err := f.beginBuild(ctx, r.Report)
+	ctx, end, err := f.beginBuild(ctx, f.team(r.Team), r.Report)
 	if err != nil {
 		return nil, err
 	}
@@ -76,8 +79,8 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 	f.buildGates.Store(gate, nil)
 	defer f.buildGates.Delete(gate)
 	opts := r.Options
-	opts.Images, opts.Jobs, opts.Network = f.images, f.drivers.own.Layers(), gate
-	opts.Dir, opts.MaxBytes = string(f.paths), int64(f.images.MaxSize())
+	opts.Images, opts.Jobs, opts.Network = images, f.drivers.own.Layers(), gate
+	opts.Dir, opts.MaxBytes = string(f.paths), int64(images.MaxSize())
 	opts.Setting = []any{planned.Template, t.Env, t.Mounts, r.Offline}
 	opts.Boot = func(img *image.Image, offline bool) (dockerfile.Sandbox, error) {
 		return f.bootStep(planned, img, offline)
@@ -88,8 +91,8 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 // planBuild returns the record that the sandbox of each step has. With no template
 // of its own a build gets the widest network that its caller could give any sandbox.
 func (f *Fleet) planBuild(r BuildRequest) (record, error) {
-	request := Request{Template: r.Template}
-	if _, ok := f.settings.Load().Templates[buildTemplate]; ok && r.Template == "" {
+	request := Request{Team: r.Team, Template: r.Template}
+	if r.Template == "" && f.settings.Load().offers(r.Team, buildTemplate) {
 		request.Template = buildTemplate
 	}
 	if r.Offline {
@@ -103,7 +106,7 @@ func (f *Fleet) planBuild(r BuildRequest) (record, error) {
 }
 
 // beginBuild waits for the build's turn. The context that it returns also ends when the server shuts down.
-func (f *Fleet) beginBuild(ctx context.Context, report func(image.Progress)) (_ context.Context, end func(), err error) {
+func (f *Fleet) beginBuild(ctx context.Context, t *team, report func(image.Progress)) (_ context.Context, end func(), err error) {
 	f.mu.Lock()
 	if f.closed {
 		f.mu.Unlock()
@@ -118,12 +121,12 @@ func (f *Fleet) beginBuild(ctx context.Context, report func(image.Progress)) (_ 
 		cancel(nil)
 		f.watchers.Done()
 	}
-	if len(f.builds) == maxBuilds {
+	if len(t.builds) == maxBuilds {
 		report(image.Progress{Status: "waiting for another build to end"})
 	}
 	select {
-	case f.builds <- struct{}{}:
-		return ctx, func() { <-f.builds; leave() }, nil
+	case t.builds <- struct{}{}:
+		return ctx, func() { <-t.builds; leave() }, nil
 	case <-ctx.Done():
 		defer leave()
 		return nil, nil, context.Cause(ctx)
@@ -133,8 +136,7 @@ func (f *Fleet) beginBuild(ctx context.Context, report func(image.Progress)) (_ 
 // bootStep starts the sandbox of one RUN. It is in no list, and has no record on disk, so the next start clears away what a crash leaves.
 func (f *Fleet) bootStep(planned record, img *image.Image, offline bool) (dockerfile.Sandbox, error) {
 	m := &member{record: planned}
-	m.ID, m.Image, m.Rooted = stored.NewID(stored.SandboxPrefix+f.mark()), img.ID, true
-	m.Format = stored.OwnersFormat // or starting it would raise the format, and so write a record
+	m.ID, m.Image, m.ImageTeam, m.Rooted = stored.NewID(stored.SandboxPrefix+f.mark()), img.ID, planned.Team, true
 	if offline {
 		m.Network = &config.Network{Mode: egress.None}
 	}

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
@@ -29,15 +28,24 @@ func (f *Fleet) Create(ctx context.Context, r Request) (Info, error) {
 	if err := r.check(); err != nil {
 		return Info{}, err
 	}
-	t, _ := f.settings.Load().Template(cmp.Or(r.Template, config.DefaultTemplate)) // plan reports one that is missing
+	return f.createChecked(ctx, r)
+}
+
+// createChecked is [Fleet.Create] for a request that has been checked, or that is the fleet's own.
+func (f *Fleet) createChecked(ctx context.Context, r Request) (Info, error) {
+	cfg := f.settings.Load()
+	owner, name := r.Team, r.Snapshot
+	if template := cmp.Or(r.Template, cfg.usualTemplate(r.Team)); name == "" && cfg.offers(r.Team, template) { // plan reports one that is missing
+		owner, name = "", cfg.Templates[template].Snapshot
+	}
 	var base *snapshot.Record
-	if name := cmp.Or(r.Snapshot, t.Snapshot); name != "" {
+	if name != "" {
 		var err error
-		if base, err = f.snapshots.Use(name); err != nil {
+		if base, err = f.snapshots.Use(owner, name); err != nil {
 			return Info{}, err
 		}
 		defer f.snapshots.Release(base.ID)
-		if _, ok := f.settings.Load().Template(base.Template); ok && r.Snapshot != "" {
+		if r.Snapshot != "" && cfg.offers(r.Team, base.Template) {
 			r.sourcesTemplate, r.Template = r.Template == "", cmp.Or(r.Template, base.Template)
 		}
 	}
@@ -71,7 +79,7 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 	env := map[string]string{}
 	maps.Copy(env, m.Env)
 	maps.Copy(env, r.Env)
-	r.sourcesTemplate = r.Template == ""
+	r.Team, r.sourcesTemplate = m.Team, r.Template == ""
 	r.Template, r.Env, r.Limits = cmp.Or(r.Template, m.Template), env, r.Limits.Or(m.Limits)
 	r.Network = denyOver(m.Network, r.Network)
 	if r.IdleStop = cmp.Or(r.IdleStop, m.IdleStop); r.Network == nil && m.Network != nil {
@@ -88,21 +96,25 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 // plan returns the record that a request asks for, if it may have it.
 func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 	cfg := f.settings.Load()
-	name := cmp.Or(r.Template, config.DefaultTemplate)
-	t, ok := cfg.Template(name)
+	name := cmp.Or(r.Template, cfg.usualTemplate(r.Team))
+	t, _ := cfg.Template(name)
 	if r.WidestNetwork {
 		r.Network = cfg.widestWith(t.Network, r.Network)
 	}
 	planned := record{
-		ID: stored.NewID(stored.SandboxPrefix + f.mark()), Name: r.Name, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, sandbox.UsualWorkspace),
+		ID: stored.NewID(stored.SandboxPrefix + f.mark()), Name: r.Name, Team: r.Team, Template: name, Isolation: t.Isolation, Workspace: cmp.Or(r.Workspace, sandbox.UsualWorkspace),
 		Env: r.Env, Limits: r.Limits, Network: r.Network, IdleStop: r.IdleStop, Labels: r.Labels, CreatedAt: stored.Now(), OnExpiry: cmp.Or(r.OnExpiry, Delete),
 		Suspension: r.Suspension, Ports: r.Ports, Sampled: r.Sampled,
 	}
 	switch {
-	case f.draining.Load():
+	case f.draining.Load() && planned.isNamed():
 		return planned, errDraining
-	case !ok:
-		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(cfg.templateNames(), ", ")))
+	case r.Team != "" && !cfg.HasTeam(r.Team):
+		return planned, cfg.checkTeam(&planned)
+	case r.Team != "" && !cfg.offers(r.Team, name): // whether or not there is such a template
+		return planned, denied("the team has no template %.64q; teams.%s.templates in sandbox.toml gives it %s", name, r.Team, strings.Join(cfg.templateNames(r.Team), ", "))
+	case !cfg.offers("", name):
+		return planned, invalid("template", fmt.Errorf("there is no template %.64q in sandbox.toml; the templates are %s", name, strings.Join(cfg.templateNames(""), ", ")))
 	case cfg.levelOf(&planned).Unconfined:
 		return planned, cfg.errUnconfined()
 	case base != nil && r.Workspace != "" && r.Workspace != base.Workspace:
@@ -114,7 +126,12 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 	if planned.Lifetime = t.Lifetime; r.Lifetime != nil {
 		planned.Lifetime = cmp.Or(*r.Lifetime, t.Lifetime)
 	}
-	planned.ExpiresAt, err = cfg.endOf(time.Duration(planned.Lifetime))
+	if planned.isTeamDefault() {
+		planned.Lifetime, planned.OnExpiry = 0, ""
+	} else {
+		planned.ExpiresAt, err = cfg.endOf(time.Duration(planned.Lifetime))
+		err = cmp.Or(err, f.checkDisk(r.Team))
+	}
 	if err == nil {
 		planned.wantedImage, err = cfg.chooseSystem(&planned, r, t, base)
 	}
@@ -129,7 +146,7 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 		if err != nil {
 			return Info{}, err
 		}
-		defer f.images.Release(img.ID)
+		defer f.Images(planned.ImageTeam).Release(img.ID)
 		if base == nil && r.Workspace == "" {
 			if err := f.followWorkdir(&planned); err != nil {
 				return Info{}, err
@@ -142,7 +159,7 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	if err := f.checkVisible(&planned, base); err != nil {
 		return Info{}, err
 	}
-	release, err := f.claim(SandboxKind, planned.Name)
+	release, err := f.claim(Ref{SandboxKind, planned.Name, planned.Team})
 	if err != nil {
 		return Info{}, err
 	}
@@ -159,6 +176,9 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 		return Info{}, err
 	}
 	err = errors.Join(f.retain(&m.record), os.Mkdir(f.paths.sandbox(m.ID), 0o700))
+	if err == nil && base != nil && m.isNamed() { // a fork's copy counts from now
+		err = f.keepIfRoom(m.Team, func() { f.uncount(m) })
+	}
 	if err == nil {
 		err = f.keepLinks(m, base, storeDir)
 	}
@@ -174,8 +194,9 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	if err == nil && len(r.Files) > 0 {
 		m.run.recheck() // they may hold certificates that a variable names
 	}
+	saved := m.record
 	if err == nil {
-		err = stored.Write(f.paths.sandbox(m.ID, sandboxFile), m.record)
+		err = f.write(&saved)
 	}
 	if err != nil {
 		f.stopLocked(m, causeFailedCreate)
@@ -183,7 +204,7 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 		return Info{}, stored.Explain("creating the sandbox", err)
 	}
 	f.mu.Lock()
-	m.listed = true
+	m.listed, m.Format = true, saved.Format
 	f.armExpiryLocked(m)
 	f.mu.Unlock()
 	info := f.describe(m)
@@ -210,16 +231,14 @@ func (f *Fleet) keepLinks(m *member, base *snapshot.Record, dir string) error {
 
 // reserve takes a place and a name for a new sandbox.
 func (f *Fleet) reserve(m *member) error {
-	limit := f.settings.Load().Sandboxes.Max
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch {
-	case f.closed:
+	if f.closed {
 		return errClosed
-	case f.named >= limit:
-		return abi.Errorf(abi.CodeLimit, "there are %d sandboxes, which is the limit; delete some, or raise sandboxes.max", limit)
-	case f.names[m.Name] != nil:
-		return abi.Errorf(abi.CodeConflict, "the name %q belongs to the sandbox %s", m.Name, f.names[m.Name].ID)
+	} else if err := f.checkCountLocked(m); err != nil {
+		return err
+	} else if other := f.names[nameKey{m.Team, m.Name}]; other != nil {
+		return abi.Errorf(abi.CodeConflict, "the name %q belongs to the sandbox %s", m.Name, other.ID)
 	}
 	f.addLocked(m)
 	return nil

@@ -38,7 +38,7 @@ func (f *Fleet) retainDefaultImages() (map[string]string, error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err == nil {
-			err = f.images.Retain(r.Image)
+			err = f.Images("").Retain(r.Image)
 		}
 		if err != nil {
 			return nil, err
@@ -61,7 +61,7 @@ func (f *Fleet) giveDefaultImage(cfg *config.Config, r *record) error {
 	folder := f.paths.sandbox(r.ID, r.storeFolder)
 
 	if r.Image == "" {
-		img, err := f.images.Use(f.closing, r.ImageName, nil)
+		img, err := f.Images("").Use(f.closing, r.ImageName, nil)
 		if err != nil {
 			return cfg.Errorf([]string{"sandbox", "image"}, "%w; to import or build it, start the server once without this key", err)
 		}
@@ -72,7 +72,7 @@ func (f *Fleet) giveDefaultImage(cfg *config.Config, r *record) error {
 		if err := stored.Write(filepath.Join(folder, imageFile), imageRecord{stored.OwnersFormat, r.ID, r.Image, r.ImageName}); err != nil {
 			return err
 		}
-	} else if now, err := f.images.Describe(r.ImageName); err == nil && now.ID != r.Image {
+	} else if now, err := f.Images("").Describe(r.ImageName); err == nil && now.ID != r.Image {
 		f.opts.Log.Warn("the default sandbox keeps the image that its files lie on, although that name now means another; "+
 			"to start afresh on the new one, stop the server and delete this folder", "image", r.ImageName, "folder", folder)
 	}

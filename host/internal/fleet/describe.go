@@ -15,6 +15,8 @@ import (
 type Info struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
+	// Team has it, unless it is the operator's.
+	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`
 	// Status is "running", "paused" or "stopped".
@@ -62,7 +64,7 @@ func (f *Fleet) describe(m *member) Info {
 	cfg := f.settings.Load()
 	t, _ := cfg.template(&r) // starting it reports a template that is gone
 	info := Info{
-		ID: r.ID, Name: r.Name, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Base),
+		ID: r.ID, Name: r.Name, Team: r.Team, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Team, r.Base),
 		Image: r.ImageName, ImageID: r.Image, Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
 		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension,
@@ -99,10 +101,10 @@ func (f *Fleet) Get(name string) (Info, error) {
 	return f.describe(m), nil
 }
 
-// List describes the named sandboxes, oldest first.
+// List describes the named sandboxes of the operator and of all teams, oldest first.
 func (f *Fleet) List() []Info {
 	f.mu.Lock()
-	members := slices.DeleteFunc(slices.Collect(maps.Values(f.sandboxes)), func(m *member) bool { return !m.listed || m.builtin })
+	members := slices.DeleteFunc(slices.Collect(maps.Values(f.sandboxes)), func(m *member) bool { return !m.listed || !m.isNamed() })
 	f.mu.Unlock()
 	infos := make([]Info, len(members))
 	for i, m := range members {

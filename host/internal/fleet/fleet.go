@@ -6,7 +6,7 @@
 //
 // Locks are taken in this order: member.mu, member.ports.mu, Fleet.mu. The first is held
 // through slow work, such as a boot or a copy. The last guards only fields, and is
-// never held while a driver, the tenant or the snapshot store is called.
+// never held while a driver, the tenant or the snapshot store is called. team.go has the locks of a team.
 package fleet
 
 import (
@@ -26,9 +26,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/buildjob"
 	"github.com/sandhost/sandhost/host/internal/egress"
-	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
@@ -80,13 +78,9 @@ type Fleet struct {
 	peers     Peers // nil on a single server
 	settings  atomic.Pointer[settings]
 	paths     paths
-	images    *image.Store
 	snapshots *snapshot.Store
 	drivers   *drivers
 	proxy     *egress.Proxy
-	// builds has an element for each build under way.
-	builds    chan struct{}
-	buildJobs buildjob.Jobs
 	// buildGates has the gates of the builds under way as keys, since their sandboxes are in no list.
 	buildGates sync.Map
 	// watchers counts the goroutines that watch running sandboxes, and the builds.
@@ -100,11 +94,13 @@ type Fleet struct {
 
 	mu        sync.Mutex
 	sandboxes map[string]*member // by id
-	names     map[string]*member
+	names     map[nameKey]*member
+	teams     map[string]*team
 	tokens    map[string]*member // by hash
 	// named and running count the sandboxes that sandboxes.max and max_running bound.
 	named, running int
 	closed         bool
+	watchesDisks   bool
 }
 
 // member is one sandbox.
@@ -120,6 +116,10 @@ type member struct {
 	run    *run // nil unless it runs and is not stopping
 	// paused is the freeze of a run that is paused. It changes like run.
 	paused *runtimes.Frozen
+	// counted says that it counts as running, from before its boot until its machine has closed, and memory is its limit then.
+	counted bool
+	memory  int64
+	disk    diskUse
 	// leases counts the requests that keep the sandbox awake.
 	leases int
 	usedAt time.Time
@@ -133,7 +133,7 @@ var errClosed = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
 func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, error) {
 	f := &Fleet{
 		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, Audit: opts.Audit, ServerPort: opts.Port}),
-		sandboxes: map[string]*member{}, names: map[string]*member{}, tokens: map[string]*member{}, builds: make(chan struct{}, maxBuilds),
+		sandboxes: map[string]*member{}, names: map[nameKey]*member{}, teams: map[string]*team{}, tokens: map[string]*member{},
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
@@ -141,14 +141,11 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	if f.drivers, err = openDrivers(f.closing, cfg.Level(), cfg.DriverSettings(opts.Log, opts.Dir)); err != nil {
 		return nil, err
 	}
-	f.images, err = image.Open(cfg, image.Options{
-		Log: opts.Log, Dir: filepath.Join(opts.Dir, "images"), Layers: f.layers(), Proxy: f.proxy, Replica: opts.Replica, Closing: f.closing,
-	})
-	if err != nil {
+	if err := f.loadImages(); err != nil {
 		return nil, errors.Join(err, f.drivers.close())
 	}
 	f.snapshots, err = snapshot.Open(cfg, snapshot.Options{
-		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(), Images: f.images,
+		Log: opts.Log, Dir: filepath.Join(opts.Dir, "snapshots"), Layers: f.layers(), Images: heldImages{f},
 		Replica: opts.Replica, IDPrefix: stored.SnapshotPrefix + f.mark(), Closing: f.closing,
 	})
 	builtin := &member{record: defaultRecord(cfg, opts), listed: true, usedAt: time.Now()}
@@ -163,12 +160,14 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		return nil, errors.Join(err, f.drivers.close())
 	}
 	f.snapshots.Prune()
-	f.images.Prune()
+	for _, s := range f.snapshots.List() {
+		f.team(s.Team) // so that a team that has left sandbox.toml is known by its snapshots too
+	}
+	for _, t := range f.allTeams() {
+		t.images.Prune()
+	}
 	return f, nil
 }
-
-// Images returns the server's images.
-func (f *Fleet) Images() *image.Store { return f.images }
 
 // Start lets sandboxes run and expire. Before it, the fleet only answers
 // questions about its records. Peers is nil on a single server.
@@ -180,6 +179,7 @@ func (f *Fleet) Start(tenant Tenant, peers Peers) {
 	for _, m := range f.sandboxes {
 		f.armExpiryLocked(m)
 	}
+	f.startDiskWatchLocked()
 }
 
 // Configure puts new templates, ceilings and runtimes in force. A running
@@ -187,7 +187,13 @@ func (f *Fleet) Start(tenant Tenant, peers Peers) {
 func (f *Fleet) Configure(cfg *config.Config, runtimes *catalog.Catalog) {
 	f.settings.Store(&settings{cfg, runtimes})
 	f.snapshots.Configure(cfg)
-	f.images.Configure(cfg)
+	for _, t := range f.allTeams() {
+		t.images.Configure(cfg)
+	}
+	f.stopDisallowed()
+	f.mu.Lock()
+	f.startDiskWatchLocked()
+	f.mu.Unlock()
 	for _, r := range f.runs() {
 		r.recheck()
 	}
@@ -225,7 +231,9 @@ func (f *Fleet) Close() {
 	wg.Wait()
 	f.watchers.Wait()
 	f.snapshots.Wait()
-	f.images.Wait()
+	for _, t := range f.allTeams() {
+		t.images.Wait()
+	}
 	if err := f.drivers.close(); err != nil {
 		f.opts.Log.Warn("a driver did not close cleanly", "error", err)
 	}
@@ -241,17 +249,19 @@ func (f *Fleet) add(m *member) {
 // addLocked indexes a sandbox by its id, name and token. f.mu must be held.
 func (f *Fleet) addLocked(m *member) {
 	if f.sandboxes[m.ID] = m; m.Name != "" {
-		f.names[m.Name] = m
+		f.names[nameKey{m.Team, m.Name}] = m
 	}
-	if !m.builtin {
-		f.named++
+	t := f.teamLocked(m.Team)
+	t.members[m] = true
+	if m.isNamed() {
+		f.named, t.named = f.named+1, t.named+1
 	}
 	if m.TokenHash != "" {
 		f.tokens[m.TokenHash] = m
 	}
 }
 
-// find returns a sandbox by its id or name.
+// find returns a sandbox by its id, or by a name of the operator's.
 func (f *Fleet) find(name string) (*member, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -260,12 +270,16 @@ func (f *Fleet) find(name string) (*member, error) {
 
 // findLocked is [Fleet.find]. f.mu must be held.
 func (f *Fleet) findLocked(name string) (*member, error) {
-	for _, m := range []*member{f.sandboxes[f.localID(name)], f.names[name]} {
+	for _, m := range []*member{f.sandboxes[f.localID(name)], f.names[nameKey{name: name}]} {
 		if m != nil && m.listed {
 			return m, nil
 		}
 	}
-	return nil, abi.Errorf(abi.CodeNotFound, "there is no sandbox %.130q; it may have been deleted, or reached the end of its lifetime", name)
+	return nil, errNoSandbox(name)
+}
+
+func errNoSandbox(name string) error {
+	return abi.Errorf(abi.CodeNotFound, "there is no sandbox %.130q; it may have been deleted, or reached the end of its lifetime", name)
 }
 
 // lock finds a sandbox, and returns it with its mu held.
@@ -373,6 +387,8 @@ func (f *Fleet) leaseLocked(m *member) (release func()) {
 // Census counts what there is.
 type Census struct {
 	Running, Stopped, Snapshots, Processes int
+	// Named counts the sandboxes other than the default ones.
+	Named int
 	// Refused counts the connections and lookups that were refused, by reason.
 	Refused map[string]uint64
 }
@@ -382,6 +398,7 @@ func (f *Fleet) Census() (c Census) {
 	c.Snapshots, c.Refused = f.snapshots.Count(), f.proxy.Refused()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	c.Named = f.named
 	for _, m := range f.sandboxes {
 		if m.run != nil {
 			c.Running, c.Processes = c.Running+1, c.Processes+m.run.Running()

@@ -16,7 +16,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
-	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -26,7 +25,7 @@ func (s *settings) chooseSystem(planned *record, r Request, t config.Template, b
 	wanted = r.Image
 	switch {
 	case base != nil && base.Image != "":
-		planned.Image, planned.ImageName = base.Image, base.ImageName
+		planned.Image, planned.ImageName, planned.ImageTeam = base.Image, base.ImageName, base.ImageTeam
 		if !r.sourcesTemplate && r.Template != "" {
 			wanted = cmp.Or(wanted, s.Templates[r.Template].Image)
 		}
@@ -42,7 +41,6 @@ func (s *settings) chooseSystem(planned *record, r Request, t config.Template, b
 	}
 	hasImage := planned.Image != "" || wanted != ""
 	planned.Rooted = hasImage || t.RootFS != ""
-	planned.Format = stored.FormatFor(planned.Rooted)
 	if level := s.levelOf(planned); hasImage && !level.Images {
 		able := s.Levels().Where(func(l runtimes.Level) bool { return l.Images })
 		return "", abi.Errorf(abi.CodeUnsupported, "an image needs isolation %s, and the sandbox would have %q", able.AnyOf(), level.Name)
@@ -55,21 +53,40 @@ func (s *settings) chooseSystem(planned *record, r Request, t config.Template, b
 
 // useImage finds or pulls the image that a planned record wants, and puts it in the record. The caller releases it.
 func (f *Fleet) useImage(ctx context.Context, planned *record) (*image.Image, error) {
-	img, err := f.images.Use(ctx, planned.wantedImage, nil)
+	owner := f.imageOwner(planned.Team, planned.wantedImage)
+	img, err := f.Images(owner).Use(ctx, planned.wantedImage, nil)
 	if err != nil {
 		return nil, err
 	}
 	if planned.Image != "" && planned.Image != img.ID {
-		f.images.Release(img.ID)
+		f.Images(owner).Release(img.ID)
 		return nil, invalid("image", fmt.Errorf("the snapshot's files lie over another image, %s, than %.200q; name no image, and no template with one", planned.Image, planned.wantedImage))
 	}
-	planned.Image, planned.ImageName = img.ID, planned.wantedImage
+	planned.Image, planned.ImageName, planned.ImageTeam = img.ID, planned.wantedImage, owner
 	return img, nil
+}
+
+// givenImages returns the names of the operator's images that a team's templates have.
+func (s *settings) givenImages(team string) (names []string) {
+	for _, name := range s.templateNames(team) {
+		if t, _ := s.Template(name); t.Image != "" {
+			names = append(names, t.Image)
+		}
+	}
+	return names
+}
+
+// imageOwner returns whose image a team means by a name: the operator's if one of its templates has it, or else its own.
+func (f *Fleet) imageOwner(team, name string) string {
+	if team == "" || slices.Contains(f.settings.Load().givenImages(team), name) {
+		return ""
+	}
+	return team
 }
 
 // followWorkdir moves a new sandbox's workspace to the WORKDIR of its image, if that has one.
 func (f *Fleet) followWorkdir(r *record) error {
-	img, err := f.images.Get(r.Image)
+	img, err := f.Images(r.ImageTeam).Get(r.Image)
 	if err != nil {
 		return err
 	}
@@ -97,7 +114,7 @@ func (f *Fleet) systemOf(r *record, t config.Template) (system, error) {
 	} else if r.Image == "" {
 		return system{}, nil
 	}
-	img, err := f.images.Get(r.Image)
+	img, err := f.Images(r.ImageTeam).Get(r.Image)
 	if err != nil {
 		return system{}, err
 	}
@@ -107,7 +124,7 @@ func (f *Fleet) systemOf(r *record, t config.Template) (system, error) {
 			env[name] = value
 		}
 	}
-	return system{&runtimes.Image{Layers: f.images.Folders(img), User: img.Config.User}, env}, nil
+	return system{&runtimes.Image{Layers: f.Images(r.ImageTeam).Folders(img), User: img.Config.User}, env}, nil
 }
 
 // home returns the home folder, or "" for that of the image's user.
@@ -143,13 +160,11 @@ func (s system) profile(searchPath string) []runtimes.Mount {
 	return []runtimes.Mount{{Path: folder + "/zz-sandhost.sh", Text: "export PATH=" + quoted + "\"${PATH:+:$PATH}\"\n"}}
 }
 
-// allowOwnersLocked raises the format of a record over a rootfs, whose files
+// allowOwnersLocked raises the format of a stored record over a rootfs, whose files
 // are about to get owners that format 1 does not have. m.mu must be held.
 func (f *Fleet) allowOwnersLocked(m *member) error {
-	if m.builtin || !m.Rooted || m.Format >= stored.OwnersFormat {
+	if m.Format == 0 || m.Format >= m.format() {
 		return nil
 	}
-	r := m.record
-	r.Format = stored.OwnersFormat
-	return f.saveLocked(m, r)
+	return f.saveLocked(m, m.record)
 }

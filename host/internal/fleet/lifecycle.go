@@ -14,9 +14,13 @@ import (
 func (f *Fleet) forgetLocked(m *member) {
 	m.ports.end()
 	f.mu.Lock()
-	f.named--
+	t := f.teamLocked(m.Team)
+	if m.isNamed() {
+		f.named, t.named = f.named-1, t.named-1
+	}
+	delete(t.members, m)
 	delete(f.sandboxes, m.ID)
-	delete(f.names, m.Name)
+	delete(f.names, nameKey{m.Team, m.Name})
 	delete(f.tokens, m.TokenHash)
 	if m.listed = false; m.expiry != nil {
 		m.expiry.Stop()
@@ -24,7 +28,7 @@ func (f *Fleet) forgetLocked(m *member) {
 	f.mu.Unlock()
 	f.discard(f.paths.sandbox(m.ID))
 	f.snapshots.Release(m.Base)
-	f.images.Release(m.Image)
+	f.Images(m.ImageTeam).Release(m.Image)
 }
 
 // Stop ends a sandbox's processes, after its hooks. Its files stay, and its next request wakes it.
@@ -76,6 +80,8 @@ func (f *Fleet) Update(name string, c Change) (Info, error) {
 	defer m.mu.Unlock()
 	if m.builtin {
 		return Info{}, errBuiltin
+	} else if m.isTeamDefault() {
+		return Info{}, abi.Errorf(abi.CodeConflict, "a team's default sandbox has the settings of its template, and cannot be changed")
 	}
 	changed, err := f.settings.Load().change(m.record, c)
 	if err == nil && c.Network != nil && changed.Network != nil && m.run != nil && m.run.gate == nil {
@@ -125,7 +131,7 @@ func (s *settings) change(r record, c Change) (_ record, err error) {
 
 // saveLocked puts a record in force. m.mu must be held.
 func (f *Fleet) saveLocked(m *member, r record) error {
-	if err := stored.Write(f.paths.sandbox(m.ID, sandboxFile), r); err != nil {
+	if err := f.write(&r); err != nil {
 		return stored.Explain("changing the sandbox", err)
 	}
 	f.mu.Lock()

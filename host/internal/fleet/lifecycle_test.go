@@ -168,8 +168,8 @@ func TestAStartFindsWholeSandboxesAndClearsTheRest(t *testing.T) {
 		w.equal([]int{w.folders("sandboxes"), w.folders("snapshots")}, []int{2, 0})
 
 		w.Close()
-		w.ok(os.WriteFile(w.path("sandboxes", info.ID, "sandbox.json"), []byte(`{"format": 3}`), 0o600))
-		w.refused(errOf(w.tryOpen("")), "", "has format 3")
+		w.ok(os.WriteFile(w.path("sandboxes", info.ID, "sandbox.json"), []byte(`{"format": 99}`), 0o600))
+		w.refused(errOf(w.tryOpen("")), "", "has format 99")
 	})
 }
 

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -10,11 +9,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
-	"github.com/sandhost/sandhost/host/internal/stored"
 )
-
-// denyFormat is the first format of records whose readers know deny lists.
-const denyFormat = stored.OwnersFormat
 
 // narrow returns a template's network with a caller's in its place. The template's deny entries always stay, private
 // addresses where the caller's rules reach them, and the operator's secrets where they name their hosts.
@@ -56,15 +51,6 @@ func denyOver(earlier, asked *config.Network) *config.Network {
 	changed := *earlier
 	changed.Deny = asked.Deny
 	return &changed
-}
-
-// MarshalJSON gives a record with a deny list a format that the first release refuses, as that would drop the list.
-func (r record) MarshalJSON() ([]byte, error) {
-	if r.Network != nil && len(r.Network.Deny) > 0 {
-		r.Format = max(r.Format, denyFormat)
-	}
-	type fields record
-	return json.Marshal(fields(r))
 }
 
 // checkNetwork says why a caller may not have a network.

@@ -95,7 +95,7 @@ func (m *member) freezeLocked(ctx context.Context) (runtimes.Frozen, error) {
 func (f *Fleet) errNoRoomLocked() error {
 	paused, note := 0, ""
 	for _, m := range f.sandboxes {
-		if m.paused != nil && !m.builtin {
+		if m.paused != nil && m.isNamed() {
 			paused++
 		}
 	}

@@ -18,9 +18,12 @@ const (
 
 // record is what lasts of a sandbox, beside its files.
 type record struct {
+	// Format is the version in which it is stored. It is 0 until then.
 	Format int    `json:"format"`
 	ID     string `json:"id"`
 	Name   string `json:"name,omitempty"`
+	// Team has it, unless it is the operator's.
+	Team string `json:"team,omitempty"`
 	// Template is "" for a sandbox that has the settings of the [sandbox] table.
 	Template  string `json:"template"`
 	Isolation string `json:"isolation"`
@@ -33,6 +36,8 @@ type record struct {
 	// Image is the id of its image, and ImageName what that was asked for as.
 	Image     string `json:"image,omitempty"`
 	ImageName string `json:"image_name,omitempty"`
+	// ImageTeam has that image, unless it is the operator's, as that of a template is.
+	ImageTeam string `json:"image_team,omitempty"`
 	// Env, Limits, Network and IdleStop are what its caller asked for, beyond the template.
 	Env       map[string]string `json:"env,omitempty"`
 	Limits    config.Resources  `json:"limits"`
@@ -59,6 +64,21 @@ type record struct {
 	wantedImage string
 
 	traits
+}
+
+// format returns the lowest version that describes the record. An older server refuses a
+// higher one, where it would drop a team, the owners of files, or a deny list.
+func (r *record) format() int {
+	if r.Team != "" || r.ImageTeam != "" {
+		return stored.TeamFormat
+	}
+	return stored.FormatFor(r.Rooted || r.Network != nil && len(r.Network.Deny) > 0)
+}
+
+// write stores a record, and sets its format.
+func (f *Fleet) write(r *record) error {
+	r.Format = r.format()
+	return stored.Write(f.paths.sandbox(r.ID, sandboxFile), r)
 }
 
 // traits is the part of a record that only sandbox.toml can give, and that is never stored.
@@ -121,5 +141,5 @@ func (f *Fleet) loadSandbox(id string) error {
 
 // retain keeps a sandbox's snapshot and image from being removed, until [Fleet.forgetLocked].
 func (f *Fleet) retain(r *record) error {
-	return errors.Join(f.snapshots.Retain(r.Base, f.paths.sandbox(r.ID)), f.images.Retain(r.Image))
+	return errors.Join(f.snapshots.Retain(r.Base, f.paths.sandbox(r.ID)), f.Images(r.ImageTeam).Retain(r.Image))
 }

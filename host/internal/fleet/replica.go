@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
 )
@@ -25,6 +27,8 @@ const (
 type Ref struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
+	// Team is the one that asks, or "" for the operator. It has names of its own, and finds only its own ids.
+	Team string `json:"team,omitempty"`
 }
 
 // Unreachable is a replica that a list leaves out.
@@ -48,7 +52,7 @@ func (r Ref) Owner() (_ Ref, replica int) {
 	if id == "" || strings.HasPrefix(id, stored.SandboxPrefix) != (r.Kind == SandboxKind) {
 		return r, -1
 	}
-	return Ref{r.Kind, id}, replica
+	return Ref{r.Kind, id, r.Team}, replica
 }
 
 // IsID reports whether text starts as an id does.
@@ -87,42 +91,43 @@ func (f *Fleet) Has(r Ref) bool {
 	bare, _ := r.Owner()
 	return slices.ContainsFunc([]string{r.Name, bare.Name}, func(name string) bool {
 		if r.Kind == SnapshotKind {
-			_, err := f.snapshots.Get(name)
+			_, err := f.snapshots.Get(r.Team, name)
 			return err == nil
 		}
-		return f.IDOf(name) != ""
+		_, err := f.lookUp(principal.Server().ActingFor(r.Team), name)
+		return err == nil
 	})
 }
 
 // Aliases returns the names and ids in use here that do not say which replica has them.
 func (f *Fleet) Aliases() (aliases []Ref) {
 	sandboxes, snapshots := stored.SandboxPrefix+f.mark(), stored.SnapshotPrefix+f.mark()
-	add := func(kind Kind, id, name, marked string) {
+	add := func(kind Kind, team, id, name, marked string) {
 		if !strings.HasPrefix(id, marked) {
-			aliases = append(aliases, Ref{kind, id})
+			aliases = append(aliases, slices.Compact([]Ref{{kind, id, ""}, {kind, id, team}})...)
 		}
 		if name != "" {
-			aliases = append(aliases, Ref{kind, name})
+			aliases = append(aliases, Ref{kind, name, team})
 		}
 	}
 	for _, s := range f.snapshots.List() {
-		add(SnapshotKind, s.ID, s.Name, snapshots)
+		add(SnapshotKind, s.Team, s.ID, s.Name, snapshots)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, m := range f.sandboxes {
-		if !m.builtin {
-			add(SandboxKind, m.ID, m.Name, sandboxes)
+		if m.isNamed() {
+			add(SandboxKind, m.Team, m.ID, m.Name, sandboxes)
 		}
 	}
 	return aliases
 }
 
-func (f *Fleet) claim(kind Kind, name string) (release func(), err error) {
-	if name == "" || f.peers == nil {
+func (f *Fleet) claim(ref Ref) (release func(), err error) {
+	if ref.Name == "" || ref.Name == sandbox.DefaultID || f.peers == nil { // each replica has a default sandbox for each team
 		return func() {}, nil
 	}
-	return f.peers.Claim(Ref{kind, name})
+	return f.peers.Claim(ref)
 }
 
 var errDraining = abi.Errorf(abi.CodeUnavailable, "the server is draining, and takes no new sandboxes; to copy a sandbox or snapshot that it has, export it and import it on another")
@@ -157,24 +162,22 @@ func (f *Fleet) Busy() (used bool) {
 	return used || slices.ContainsFunc(runs, func(r *run) bool { return f.tenant.Working(r.Sandbox) })
 }
 
-// ListAll is [Fleet.List] for every replica that answers.
-func (f *Fleet) ListAll(ctx context.Context) ([]Info, []Unreachable) {
-	if f.peers == nil {
-		return f.List(), nil
+// ListAll describes the named sandboxes that a caller sees, of every replica that answers, oldest first.
+func (f *Fleet) ListAll(ctx context.Context, caller principal.Principal) (all []Info, missed []Unreachable) {
+	if f.peers != nil {
+		all, missed = f.peers.Sandboxes(ctx)
 	}
-	theirs, missed := f.peers.Sandboxes(ctx)
-	all := append(f.List(), theirs...)
+	all = slices.DeleteFunc(append(f.List(), all...), func(i Info) bool { return !caller.Sees(i.Team) })
 	slices.SortFunc(all, Info.compare)
 	return all, missed
 }
 
-// ListAllSnapshots is [snapshot.Store.List] for every replica that answers.
-func (f *Fleet) ListAllSnapshots(ctx context.Context) ([]snapshot.Info, []Unreachable) {
-	if f.peers == nil {
-		return f.snapshots.List(), nil
+// ListAllSnapshots is [Fleet.ListAll] for snapshots.
+func (f *Fleet) ListAllSnapshots(ctx context.Context, caller principal.Principal) (all []snapshot.Info, missed []Unreachable) {
+	if f.peers != nil {
+		all, missed = f.peers.Snapshots(ctx)
 	}
-	theirs, missed := f.peers.Snapshots(ctx)
-	all := append(f.snapshots.List(), theirs...)
+	all = slices.DeleteFunc(append(f.snapshots.List(), all...), func(i snapshot.Info) bool { return !caller.Sees(i.Team) })
 	slices.SortFunc(all, snapshot.Info.Compare)
 	return all, missed
 }

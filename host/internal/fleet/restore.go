@@ -34,7 +34,7 @@ func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 	} else if name == "" {
 		return f.discardFilesLocked(m, changed)
 	}
-	base, err := f.snapshots.Use(name)
+	base, err := f.snapshots.Use(m.Team, name)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,11 @@ func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Rec
 	if err == nil {
 		f.tenant.Forget(m.ID)
 	}
-	return stored.Explain("restoring the sandbox", cmp.Or(err, f.finishRestore(m)))
+	err = cmp.Or(err, f.finishRestore(m))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m.disk.settled = false
+	return stored.Explain("restoring the sandbox", err)
 }
 
 // finishRestore puts in place the store that the record's latest restore has

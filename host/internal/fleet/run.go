@@ -73,7 +73,9 @@ func (s *settings) template(r *record) (config.Template, error) {
 	if r.Network != nil {
 		t.Network = narrow(t.Network, *r.Network)
 	}
-	switch {
+	switch err := s.checkTeam(r); {
+	case err != nil:
+		return t, err
 	case !ok:
 		return t, abi.Errorf(abi.CodeConflict, "the sandbox's template %q is no longer in sandbox.toml; put it back, or export the sandbox", r.Template)
 	case r.Image != "":
@@ -105,15 +107,9 @@ func (f *Fleet) startLocked(m *member) error {
 	if err != nil {
 		return err
 	}
+	t.Limits = f.withinQuotas(m, cfg.Teams[m.Team], t.Limits)
 	f.mu.Lock()
-	switch {
-	case f.closed:
-		err = errClosed
-	case !m.builtin && f.running >= cfg.Sandboxes.MaxRunning:
-		err = f.errNoRoomLocked()
-	default:
-		f.countLocked(m, 1)
-	}
+	err = f.admitRunLocked(m, int64(*t.Limits.Memory))
 	f.mu.Unlock()
 	if err != nil {
 		return err
@@ -122,7 +118,7 @@ func (f *Fleet) startLocked(m *member) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {
-		f.countLocked(m, -1)
+		f.releaseRunLocked(m)
 		if errors.Is(err, runtimes.ErrNoUser) {
 			return invalid("image", err)
 		}
@@ -134,11 +130,4 @@ func (f *Fleet) startLocked(m *member) error {
 		f.watchers.Go(func() { m.sampleWhileRunning(r) })
 	}
 	return nil
-}
-
-// countLocked changes the number of running sandboxes. f.mu must be held.
-func (f *Fleet) countLocked(m *member, change int) {
-	if !m.builtin {
-		f.running += change
-	}
 }

@@ -24,7 +24,11 @@ func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (
 	if err := r.Check(); err != nil {
 		return snapshot.Info{}, err
 	}
-	release, err := f.claim(SnapshotKind, r.Name)
+	team := f.TeamOf(name)
+	if err := f.checkDisk(team); err != nil {
+		return snapshot.Info{}, err
+	}
+	release, err := f.claim(Ref{SnapshotKind, r.Name, team})
 	if err != nil {
 		return snapshot.Info{}, err
 	}
@@ -34,7 +38,41 @@ func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (
 		return snapshot.Info{}, err
 	}
 	defer f.snapshots.Release(made.ID)
-	return f.snapshots.Describe(made), nil
+	return f.keepSnapshot(f.snapshots.Describe(made))
+}
+
+// keepSnapshot deletes a new snapshot again if its team has no room for it.
+func (f *Fleet) keepSnapshot(info snapshot.Info) (snapshot.Info, error) {
+	var undone error
+	if err := f.keepIfRoom(info.Team, func() { undone = f.snapshots.Delete(info.ID) }); err != nil {
+		return snapshot.Info{}, errors.Join(err, undone)
+	}
+	return info, nil
+}
+
+// Import makes a team's snapshot of an archive. Unless imageName is "", that image takes the place of the archive's.
+func (f *Fleet) Import(ctx context.Context, team string, archive io.Reader, r snapshot.Request, imageName string) (snapshot.Info, error) {
+	to := snapshot.Destination{Team: team}
+	if imageName != "" {
+		owner := f.imageOwner(team, imageName)
+		img, err := f.Images(owner).Use(ctx, imageName, nil)
+		if err != nil {
+			return snapshot.Info{}, err
+		}
+		defer f.Images(owner).Release(img.ID)
+		to.Over = snapshot.ImageRef{ID: img.ID, Name: imageName, Team: owner}
+	}
+	for _, name := range f.settings.Load().givenImages(team) {
+		if given, err := f.Images("").Describe(name); err == nil {
+			to.Given = append(to.Given, given.ID)
+		}
+	}
+	to.Room, to.Full = f.diskRoom(team)
+	info, err := f.snapshots.Import(ctx, archive, r, to)
+	if err != nil {
+		return info, err
+	}
+	return f.keepSnapshot(info)
 }
 
 // Export is [snapshot.Store.Export] for the files that a sandbox has now.
@@ -75,19 +113,19 @@ func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (sna
 		}
 	}
 	if m.Image != "" {
-		img, err := f.images.Get(m.Image)
+		img, err := f.Images(m.ImageTeam).Get(m.Image)
 		if err != nil {
 			return snapshot.Changes{}, err
 		}
-		c.ImageLayers = f.images.Folders(img)
+		c.ImageLayers = f.Images(m.ImageTeam).Folders(img)
 	}
 	return f.snapshots.Compare(ctx, c, f.freezerLocked(m))
 }
 
 // nextSnapshot returns the record that a snapshot of the sandbox would have.
 func (r *record) nextSnapshot() snapshot.Record {
-	s := snapshot.Record{Parent: r.Base, Source: r.ID, Template: r.Template, Workspace: r.Workspace, Isolation: r.Isolation}
-	s.Rooted, s.Image, s.ImageName = r.Rooted, r.Image, r.ImageName
+	s := snapshot.Record{Team: r.Team, Parent: r.Base, Source: r.ID, Template: r.Template, Workspace: r.Workspace, Isolation: r.Isolation}
+	s.Rooted, s.Image, s.ImageName, s.ImageTeam = r.Rooted, r.Image, r.ImageName, r.ImageTeam
 	if r.hostFolder != "" && sandbox.CheckWorkspace(s.Workspace) != nil {
 		s.Workspace = sandbox.UsualWorkspace
 	}

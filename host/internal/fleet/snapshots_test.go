@@ -116,7 +116,7 @@ func TestAnExportImportsAtALevelThatSeesItsFiles(t *testing.T) {
 		var archive bytes.Buffer
 		w.ok(w.Export(w.t.Context(), "a", func(string) io.Writer { return &archive }))
 		w.equal(w.folders("snapshots"), 0)
-		w.ok(errOf(w.Snapshots().Import(w.t.Context(), &archive, snapshot.Request{Name: "copy"}, snapshot.ImageRef{})))
+		w.ok(errOf(w.Snapshots().Import(w.t.Context(), &archive, snapshot.Request{Name: "copy"}, snapshot.Destination{})))
 
 		w.equal(w.create(fleet.Request{Name: "b", Snapshot: "copy"}).Workspace, "/app")
 		w.equal([]string{w.read("b", "file"), w.read("b", "/data/stray")}, "[text text]")

@@ -100,5 +100,5 @@ func (f *Fleet) endLocked(m *member, r *run, cause stopCause) {
 	f.onHostNetwork.Delete(r)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.countLocked(m, -1)
+	f.releaseRunLocked(m)
 }

@@ -24,11 +24,11 @@ type TemplateInfo struct {
 	IdleStop config.Duration `json:"idle_stop"`
 }
 
-// Templates describes the templates, by name.
-func (f *Fleet) Templates() []TemplateInfo {
+// Templates describes the templates that a team may use, by name. The operator, whose team is "", has them all.
+func (f *Fleet) Templates(team string) []TemplateInfo {
 	cfg := f.settings.Load()
 	var infos []TemplateInfo
-	for _, name := range cfg.templateNames() {
+	for _, name := range cfg.templateNames(team) {
 		t, _ := cfg.Template(name)
 		infos = append(infos, TemplateInfo{
 			Name: name, Isolation: t.Isolation, Image: t.Image, RootFS: t.RootFS != "", Snapshot: t.Snapshot,
@@ -37,10 +37,4 @@ func (f *Fleet) Templates() []TemplateInfo {
 		})
 	}
 	return infos
-}
-
-func (s *settings) templateNames() []string {
-	names := append(slices.Collect(maps.Keys(s.Templates)), config.DefaultTemplate)
-	slices.Sort(names)
-	return slices.Compact(names)
 }

@@ -2,9 +2,9 @@
 package fleetapi
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the routes
-	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -15,11 +15,8 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
-	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
-	"github.com/sandhost/sandhost/host/internal/stored"
 )
 
 //go:embed routes.toml
@@ -33,7 +30,8 @@ type call struct {
 	*httpapi.Call
 	fleet *fleet.Fleet
 	ctx   context.Context
-	id    string
+	// id is what the caller's text in the path has been resolved to.
+	id string
 }
 
 // API is what the routes are served from.
@@ -55,7 +53,7 @@ func Routes() []*httpapi.Route[API] {
 	handlers := map[string]func(call) (any, error){
 		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "pause": pause, "fork": fork,
 		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
-		"list_templates": listTemplates, "list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
+		"list_teams": listTeams, "list_templates": listTemplates, "list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
 	downloads := map[string]func(call) error{
 		"export":          func(c call) error { return download(c, c.fleet.Export) },
@@ -72,45 +70,54 @@ func Routes() []*httpapi.Route[API] {
 		described.Input["additionalProperties"] = false
 		name := described.Handler
 		described.Handler = ""
-		routes[i] = &httpapi.Route[API]{Route: described, Server: true, Shared: name == "get", Upload: name == "import", Serve: func(api API, c *httpapi.Call) (err error) {
-			in := call{c, api.Fleet, c.R.Context(), c.R.PathValue("id")}
+		routes[i] = &httpapi.Route[API]{Route: described, Server: true, ForTeams: true, Shared: name == "get", Upload: name == "import", Serve: func(api API, c *httpapi.Call) error {
+			in := call{Call: c, fleet: api.Fleet, ctx: c.R.Context()}
+			team, err := in.resolve()
 			var data any
-			if downloads[name] != nil {
+			switch {
+			case err != nil:
+			case downloads[name] != nil:
 				err = downloads[name](in)
-			} else if data, err = handlers[name](in); err == nil {
-				err = c.Data(data)
+			default:
+				if data, err = handlers[name](in); err == nil {
+					err = c.Data(data)
+				}
 			}
-			if api.Audit != nil && (described.Method != http.MethodGet || downloads[name] != nil) {
-				record(api.Audit, name, in, data, err)
+			if described.Method != http.MethodGet || downloads[name] != nil {
+				team, made := describeResult(team, data)
+				c.Audit(api.Audit, team, name, c.R.PathValue("id"), err, made...)
 			}
-			return withStatus(err)
+			return httpapi.ExplainUpload(err)
 		}}
 	}
 	return routes
 }
 
-func record(audit *slog.Logger, action string, c call, data any, err error) {
-	caller := principal.FromContext(c.ctx)
-	details := []any{"operation", action, "target", c.id, caller.Attr()}
-	if err != nil {
-		details = append(details, "error", err.Error())
-	} else if made, ok := data.(fleet.Info); ok {
-		details = append(details, "sandbox", made.ID)
-	} else if made, ok := data.(snapshot.Info); ok {
-		details = append(details, "snapshot", made.ID)
+// resolve sets c.id to the id of the sandbox or snapshot in the path, so that no handler can reach
+// one that the caller does not see. It returns the team that has that.
+func (c *call) resolve() (team string, err error) {
+	switch name := c.R.PathValue("id"); {
+	case name == "":
+	case c.Route.SandboxField != "":
+		c.id, err = c.fleet.Resolve(c.Caller(), name)
+		team = c.fleet.TeamOf(c.id)
+	default:
+		var found snapshot.Info
+		found, err = c.fleet.Snapshots().Get(c.Caller().Team(), name)
+		c.id, team = found.ID, found.Team
 	}
-	audit.Info("manage", details...)
+	return team, err
 }
 
-func withStatus(err error) error {
-	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
-	} else if _, full := errors.AsType[*stored.FullError](err); full {
-		return httpapi.Failure(http.StatusInsufficientStorage, "%v", err)
-	} else if known, ok := errors.AsType[*image.Error](err); ok {
-		return httpapi.Failure(known.HTTPStatus(), "%v", err)
+// describeResult returns, for the audit log, the team and the id of what a handler has returned.
+func describeResult(targetsTeam string, data any) (team string, fields []any) {
+	switch made := data.(type) {
+	case fleet.Info:
+		return cmp.Or(made.Team, targetsTeam), []any{"sandbox", made.ID}
+	case snapshot.Info:
+		return cmp.Or(made.Team, targetsTeam), []any{"snapshot", made.ID}
 	}
-	return err
+	return targetsTeam, nil
 }
 
 // described gives a sandbox the address at which this client reaches it.
@@ -125,6 +132,11 @@ func create(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	owner, err := httpapi.ActFor(c.Caller(), r.Team, c.fleet.KnowsTeam)
+	if err != nil {
+		return nil, err
+	}
+	r.Team = owner.Team()
 	return c.described(c.fleet.Create(c.ctx, r))
 }
 
@@ -137,7 +149,7 @@ func fork(c call) (any, error) {
 }
 
 func list(c call) (any, error) {
-	infos, missed := c.fleet.ListAll(c.ctx)
+	infos, missed := c.fleet.ListAll(c.ctx, c.Caller())
 	for i := range infos {
 		infos[i].BaseURL = c.BaseURL + httpapi.SandboxPrefix + infos[i].ID
 	}
@@ -150,7 +162,13 @@ func list(c call) (any, error) {
 func listTemplates(c call) (any, error) {
 	return struct {
 		Templates []fleet.TemplateInfo `json:"templates"`
-	}{c.fleet.Templates()}, nil
+	}{c.fleet.Templates(c.Caller().Team())}, nil
+}
+
+func listTeams(c call) (any, error) {
+	return struct {
+		Teams []fleet.TeamInfo `json:"teams"`
+	}{c.fleet.Teams(c.Caller())}, nil
 }
 
 func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }
@@ -192,16 +210,7 @@ func importArchive(c call) (any, error) {
 	if err := decode(c.Input, &in); err != nil {
 		return nil, err
 	}
-	var over snapshot.ImageRef
-	if in.Image != "" {
-		img, err := c.fleet.Images().Use(c.ctx, in.Image, nil)
-		if err != nil {
-			return nil, err
-		}
-		defer c.fleet.Images().Release(img.ID)
-		over = snapshot.ImageRef{ID: img.ID, Name: in.Image}
-	}
-	return c.fleet.Snapshots().Import(c.ctx, c.R.Body, snapshot.Request{Name: in.Name}, over)
+	return c.fleet.Import(c.ctx, c.Caller().Team(), c.R.Body, snapshot.Request{Name: in.Name}, in.Image)
 }
 
 func changes(c call) (any, error) {
@@ -216,14 +225,14 @@ func changes(c call) (any, error) {
 }
 
 func listSnapshots(c call) (any, error) {
-	infos, missed := c.fleet.ListAllSnapshots(c.ctx)
+	infos, missed := c.fleet.ListAllSnapshots(c.ctx, c.Caller())
 	return struct {
 		Snapshots   []snapshot.Info     `json:"snapshots"`
 		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
 	}{infos, missed}, nil
 }
 
-func getSnapshot(c call) (any, error)    { return c.fleet.Snapshots().Get(c.id) }
+func getSnapshot(c call) (any, error)    { return c.fleet.Snapshots().Get("", c.id) }
 func deleteSnapshot(c call) (any, error) { return nil, c.fleet.Snapshots().Delete(c.id) }
 
 func download(c call, export func(context.Context, string, func(string) io.Writer) error) error {

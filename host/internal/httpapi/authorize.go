@@ -12,6 +12,11 @@ import (
 // Sandboxes finds the sandboxes that requests are about, by id or name.
 type Sandboxes interface {
 	principal.Directory
+	// IDOf returns the id of any sandbox with this id, or of the operator's with this name, or else "".
+	IDOf(name string) string
+	// TeamOf returns the team of the sandbox with this id, and KnowsTeam whether the operator can act for a team.
+	TeamOf(id string) string
+	KnowsTeam(name string) bool
 	// PublicID returns the id by which any replica finds a sandbox.
 	PublicID(id string) string
 	// Use wakes a sandbox, and keeps it awake until leave. With passive it only finds a running sandbox.
@@ -44,8 +49,16 @@ func (c *chain) authorize(next http.Handler) http.Handler {
 		if x.own != nil && x.own.Server {
 			authorize = c.authorizeServer
 		}
-		if err := authorize(x, principal.FromContext(x.r.Context())); err != nil {
+		caller := principal.FromContext(x.r.Context())
+		if id, confined := caller.SandboxID(); confined { // only the sandbox's own replica knows its team
+			caller = caller.InTeam(c.Sandboxes.TeamOf(id))
+		}
+		if err := authorize(x, caller); err != nil {
 			return err
+		}
+		if team := cmp.Or(caller.Team(), c.Sandboxes.TeamOf(x.target)); team != "" {
+			x.span.Set("sandhost.team", team)
+			x.r = x.r.WithContext(principal.NewContext(x.r.Context(), caller.InTeam(team)))
 		}
 		return x.pass(next)
 	})
@@ -56,7 +69,10 @@ func (c *chain) authorizeServer(x *exchange, caller principal.Principal) error {
 	action := principal.Administer()
 	if x.own.Shared {
 		action = principal.UseSandbox(x.match.Params["id"])
+	} else if x.own.ForTeams {
+		action = principal.Manage()
 	}
+	x.owner = shareOf(caller, "")
 	if err := principal.Authorize(caller, action, c.Sandboxes); err != nil {
 		return x.forbidden(caller, err)
 	} else if x.named != "" {
@@ -73,13 +89,21 @@ func (c *chain) authorizeSandbox(x *exchange, caller principal.Principal) error 
 		return nil
 	}
 	// From here on the id stands for the name, which could pass to another sandbox.
-	name := cmp.Or(x.named, sandbox.DefaultID)
-	x.owner = c.Sandboxes.IDOf(name)
-	x.target = cmp.Or(x.owner, name)
-	if err := principal.Authorize(caller, principal.UseSandbox(x.target), c.Sandboxes); err != nil {
+	id, missing := c.Sandboxes.Resolve(caller, cmp.Or(x.named, sandbox.DefaultID))
+	if err := principal.Authorize(caller, principal.UseSandbox(id), c.Sandboxes); err != nil {
 		return x.forbidden(caller, err)
 	}
-	return nil
+	x.owner, x.target = id, id
+	return missing
+}
+
+// shareOf returns the account of connections and memory for a sandbox as the caller has named it,
+// or with "" for no sandbox. What a team names must not draw on the account of another's sandbox.
+func shareOf(caller principal.Principal, name string) string {
+	if caller.Team() == "" {
+		return name
+	}
+	return caller.Team() + " " + name
 }
 
 // forbidden words a refusal of [principal.Authorize] for an HTTP client.

@@ -10,6 +10,8 @@ import (
 	"strconv"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/stored"
 )
@@ -46,6 +48,14 @@ func Failure(status int, format string, args ...any) error {
 	return &statusError{status: status, cause: fmt.Errorf(format, args...)}
 }
 
+// ExplainUpload returns the error of a [Route] with Upload, as a 413 if its body was too large.
+func ExplainUpload(err error) error {
+	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
+	}
+	return err
+}
+
 // Fail answers with an error, as a route of the host's would.
 func Fail(w http.ResponseWriter, r *http.Request, err error) { (&client{w: w, r: r}).fail(err) }
 
@@ -64,6 +74,8 @@ func statusOf(err error) int {
 		return own.status
 	} else if _, ok := errors.AsType[*manifest.InputError](err); ok {
 		return http.StatusUnprocessableEntity
+	} else if known, ok := errors.AsType[*image.Error](err); ok {
+		return known.HTTPStatus()
 	} else if _, full := errors.AsType[*stored.FullError](err); full {
 		return http.StatusInsufficientStorage
 	}

@@ -39,6 +39,17 @@ func (*fakeSandboxes) IDOf(name string) string {
 	return map[string]string{"default": "default", "one": "sb-1", "sb-1": "sb-1", "two": "sb-2", "sb-2": "sb-2"}[name]
 }
 
+func (f *fakeSandboxes) Resolve(_ principal.Principal, name string) (string, error) {
+	if id := f.IDOf(name); id != "" {
+		return id, nil
+	}
+	return "", abi.Errorf(abi.CodeNotFound, "there is no sandbox %q", name)
+}
+
+func (*fakeSandboxes) TeamOf(string) string { return "" }
+
+func (*fakeSandboxes) KnowsTeam(string) bool { return false }
+
 func (*fakeSandboxes) PublicID(id string) string { return id }
 
 func (f *fakeSandboxes) Use(name string, passive bool) (*sandbox.Sandbox, func(), error) {

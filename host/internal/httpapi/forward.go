@@ -37,6 +37,8 @@ type Credential struct {
 // Subject names the sandbox or snapshot that decides which replica serves a request.
 type Subject struct {
 	Sandbox, Snapshot string
+	// Team is the one for which the operator creates a sandbox.
+	Team string
 	// Creates says that it makes something that any replica could hold.
 	Creates bool
 }
@@ -77,7 +79,7 @@ func (c *chain) forward(next, offered http.Handler) http.Handler {
 // relay reports whether the request has been answered, or has failed, by way of the replicas.
 func (c *chain) relay(x *exchange, replicas Replicas, offered http.Handler) (answered bool, err error) {
 	r := x.r
-	x.memory = c.newCharge("")
+	x.memory = c.newCharge(shareOf(principal.FromContext(r.Context()), ""))
 	defer x.memory.release()
 	about := Subject{Sandbox: x.named}
 	// Whatever the holder of a sandbox's token asks for, only that sandbox's replica can judge it.
@@ -89,7 +91,7 @@ func (c *chain) relay(x *exchange, replicas Replicas, offered http.Handler) (ans
 		}
 	}
 	// A sandbox has only its share of this server's connections, wherever it is.
-	requests := c.Requests.For(about.Sandbox)
+	requests := c.Requests.For(shareOf(principal.FromContext(r.Context()), about.Sandbox))
 	if !requests.Take(1) {
 		return true, x.crowded()
 	}
@@ -139,7 +141,11 @@ func (c *chain) subject(out *client, match route.Match[broker.Endpoint]) (Subjec
 		text, _ := value.(string)
 		return text
 	}
-	return Subject{Sandbox: read(endpoint.SandboxField), Snapshot: read(endpoint.SnapshotField), Creates: endpoint.Creates}, nil
+	about := Subject{Sandbox: read(endpoint.SandboxField), Snapshot: read(endpoint.SnapshotField), Creates: endpoint.Creates}
+	if c.own[endpoint] != nil && principal.FromContext(r.Context()).IsOperator() {
+		about.Team = read("team")
+	}
+	return about, nil
 }
 
 // relayWriter takes a reply that may last, for a client that may stall.

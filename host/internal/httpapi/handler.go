@@ -61,7 +61,7 @@ func New(opts Options) (http.Handler, error) {
 	// offered serves a create when the cluster picks this replica. It skips authentication and forwarding.
 	offered := c.respond(c.route(local))
 	// The route comes first, since it says whether a credential is needed and which headers may carry one.
-	return c.respond(c.route(c.serveOpen(c.authenticate(c.forward(local, offered))))), nil
+	return c.respond(c.route(c.serveOpen(c.authenticate(c.chooseTeam(c.forward(local, offered)))))), nil
 }
 
 // exchange is one request on its way along the chain, and its reply.

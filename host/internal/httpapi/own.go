@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"log/slog"
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -18,8 +20,9 @@ type Route[T any] struct {
 	// files of a page that then asks for a token, and an upload that checks a ticket itself.
 	Public bool
 	// Server marks a route about the whole server. It has no sandbox, and is for
-	// the operator only. Shared also admits the token of the sandbox named by {id}.
-	Server, Shared bool
+	// the operator only. ForTeams also admits teams, and the route must then keep to what
+	// the caller sees. Shared admits teams, and the token of the sandbox named by {id}.
+	Server, ForTeams, Shared bool
 	// Passive neither wakes a sandbox nor keeps it awake.
 	Passive bool
 	// Upload lets the body be as large, and take as long, as an upload's.
@@ -38,7 +41,7 @@ func Mount[Whole, Part any](routes []*Route[Part], part func(Whole) Part) []*Rou
 	mounted := make([]*Route[Whole], len(routes))
 	for i, r := range routes {
 		mounted[i] = &Route[Whole]{
-			Route: r.Route, Public: r.Public, Server: r.Server, Shared: r.Shared, Passive: r.Passive, Upload: r.Upload,
+			Route: r.Route, Public: r.Public, Server: r.Server, ForTeams: r.ForTeams, Shared: r.Shared, Passive: r.Passive, Upload: r.Upload,
 			Serve: func(whole Whole, c *Call) error { return r.Serve(part(whole), c) },
 		}
 	}
@@ -74,6 +77,20 @@ type Call struct {
 	HostRoutes []*BoundRoute
 
 	out *client
+}
+
+// Caller returns who has asked.
+func (c *Call) Caller() principal.Principal { return principal.FromContext(c.R.Context()) }
+
+// Audit records an operation on sandboxes, snapshots or images, unless log is nil. Made
+// has the keys and values that name its result, and is left out after an error.
+func (c *Call) Audit(log *slog.Logger, team, operation, target string, err error, made ...any) {
+	if log == nil {
+		return
+	} else if err != nil {
+		made = []any{"error", err.Error()}
+	}
+	log.Info("manage", append([]any{"operation", operation, "target", target, c.Caller().InTeam(team).Attr()}, made...)...)
 }
 
 // Data answers with data in the usual envelope.

@@ -58,7 +58,7 @@ func SandboxRoutes() []*Route[Describer] {
 				sandboxinfo.Context
 			}{success(nil).outcome, d.Source(c.Sandbox).Context(c.R.Context())})
 		}},
-		{Route: Get("/v1/plugins/{name}/env", "List the variables that point a plugin's clients at a server, with their placeholders."), Server: true, Serve: Describer.pluginEnv},
+		{Route: Get("/v1/plugins/{name}/env", "List the variables that point a plugin's clients at a server, with their placeholders."), Server: true, ForTeams: true, Serve: Describer.pluginEnv},
 		{Route: Get("/v1/sandbox/packages/python", "List the default Python's packages, as text."), Serve: packages(sandboxinfo.Source.PythonPackages)},
 		{Route: Get("/v1/sandbox/packages/nodejs", "List the global and the workspace's npm packages, as text."), Serve: packages(sandboxinfo.Source.NodePackages)},
 	}

@@ -171,6 +171,8 @@ func (s *Store) fillLayer(e *layerEntry, room grant, fill fillFunc) (err error) 
 		return room.exceeded
 	} else if err != nil {
 		return err
+	} else if err := s.checkTeamRoom(e.Bytes); err != nil {
+		return err
 	}
 	return layer.Flush(folder)
 }

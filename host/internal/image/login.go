@@ -34,6 +34,9 @@ type login struct {
 	explanation string
 }
 
+// teamLogin is that of a team's pulls.
+var teamLogin = login{authn.Anonymous, "A team pulls without one; import the image, or ask the operator for a template that has it"}
+
 // findLogin takes a repository's credentials from the first of the server's files that has them.
 // Without any the pull is anonymous, so that a broken helper does not keep public images away.
 func findLogin(ctx context.Context, cfg *config.Config, repository name.Repository) login {

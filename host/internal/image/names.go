@@ -195,6 +195,8 @@ type Info struct {
 	Names []string `json:"names"`
 	// Digest is that of the manifest that Name was pulled as.
 	Digest string `json:"digest,omitempty"`
+	// Team has it, unless it is the operator's.
+	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`
 	// Bytes is the space that its layers take, with those that it shares.
@@ -216,7 +218,7 @@ type Info struct {
 func (s *Store) describeLocked(t *tag) Info {
 	e := s.images[t.Image]
 	info := Info{
-		ID: t.Image, Names: []string{}, Digest: t.Digest, Replica: s.opts.Replica, Bytes: s.sizeLocked(e.Layers), Layers: append([]string{}, e.Layers...),
+		ID: t.Image, Names: []string{}, Digest: t.Digest, Team: s.opts.Team, Replica: s.opts.Replica, Bytes: s.sizeLocked(e.Layers), Layers: append([]string{}, e.Layers...),
 		Env: append([]string{}, e.Config.Env...), Workdir: e.Config.WorkingDir, User: e.Config.User, Labels: map[string]string{}, CreatedAt: e.CreatedAt,
 		Entrypoint: e.Config.Entrypoint, Cmd: e.Config.Cmd, Ports: slices.Sorted(maps.Keys(e.Config.ExposedPorts)),
 	}

@@ -3,6 +3,7 @@ package image
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -31,14 +32,18 @@ type registry struct {
 func (s *Store) connect(ctx context.Context, ref reference) (_ *registry, err error) {
 	cfg, host := s.config.Load(), ref.Context().RegistryStr()
 	policy := egress.Policy{Mode: egress.Public, Private: slices.Clone(cfg.Images.Private)}
-	if namedByOperator(cfg, ref) {
+	if s.opts.Team == "" && namedByOperator(cfg, ref) {
 		for _, entry := range withUsualPorts(host) {
 			if (egress.Policy{Mode: egress.Public, Private: []string{entry}}).Check() == nil {
 				policy.Private = append(policy.Private, entry)
 			}
 		}
 	}
-	r := &registry{ref: ref, login: findLogin(ctx, cfg, ref.Context())}
+	r := &registry{ref: ref, login: teamLogin}
+	if s.opts.Team == "" {
+		r.login = findLogin(ctx, cfg, ref.Context())
+		r.login.explanation += fmt.Sprintf(`; run "docker login %s" as the server's user`, loginHost(ref))
+	}
 	r.gate = s.opts.Proxy.Gate("images", func() egress.Policy { return policy }, func(key string) string { return "images." + key + " in sandbox.toml" })
 	guard := &guardedTransport{gate: r.gate, registry: host, plainHTTP: cfg.Images.PlainHTTP, stallTime: time.Duration(cfg.Images.StallTime)}
 	if slices.ContainsFunc(withUsualPorts(host), guard.allowsPlain) {
@@ -115,12 +120,17 @@ func (r explainingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// loginHost returns a registry's host as people write it.
+func loginHost(ref reference) string {
+	if host := ref.Context().RegistryStr(); host != name.DefaultRegistry {
+		return host
+	}
+	return "docker.io"
+}
+
 // explain words the failure to get something from the registry.
 func (r *registry) explain(ctx context.Context, err error, what string) error {
-	host := r.ref.Context().RegistryStr()
-	if host == name.DefaultRegistry {
-		host = "docker.io"
-	}
+	host := loginHost(r.ref)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if known, ok := errors.AsType[*Error](err); ok {
@@ -139,8 +149,7 @@ func (r *registry) explain(ctx context.Context, err error, what string) error {
 		return failure(http.StatusNotFound, abi.CodeNotFound, "%s does not have %s (%.200q)", host, what, said)
 	case http.StatusUnauthorized, http.StatusForbidden:
 		// The status 401 would tell the client that its token for this server is wrong.
-		return failure(http.StatusForbidden, abi.CodeDenied, `%s refuses access (%.200q): the image does not exist, or needs a login. %s; run "docker login %s" as the server's user`,
-			host, said, r.login.explanation, host)
+		return failure(http.StatusForbidden, abi.CodeDenied, "%s refuses access (%.200q): the image does not exist, or needs a login. %s", host, said, r.login.explanation)
 	case http.StatusTooManyRequests:
 		return failure(http.StatusTooManyRequests, abi.CodeLimit, "%s limits the rate of pulls (%.200q); try later, or log in", host, said)
 	}

@@ -33,6 +33,35 @@ func (s *Store) errFull() error {
 		`the images would take more than %v, which is images.max_total_size; remove some, run "sandhost image prune", or raise it`, s.settings().MaxTotalSize)
 }
 
+// capacity returns the most that the store may hold now, and the error for a job that needs more. s.mu must not be held.
+func (s *Store) capacity() (bytes int64, exceeded func() error) {
+	cfg := s.config.Load()
+	if quota := cfg.Teams[s.opts.Team].MaxDisk; quota != nil {
+		if left := int64(*quota) - s.opts.OtherBytes(); left < int64(cfg.Images.MaxTotalSize) {
+			return left, func() error {
+				return failure(http.StatusTooManyRequests, abi.CodeLimit,
+					`the team's sandboxes, snapshots and images would take more than %v; delete some, run "sandhost image prune", or raise teams.%s.max_disk`, *quota, s.opts.Team)
+			}
+		}
+	}
+	return int64(cfg.Images.MaxTotalSize), s.errFull
+}
+
+// checkTeamRoom refuses a finished layer for which the team has no room left, as its sandboxes or snapshots have grown meanwhile.
+func (s *Store) checkTeamRoom(bytes int64) error {
+	if capacity, exceeded := s.capacity(); s.opts.Team != "" && s.Bytes()+bytes > capacity {
+		return exceeded()
+	}
+	return nil
+}
+
+// Bytes returns the space that the store takes.
+func (s *Store) Bytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.space.used
+}
+
 // errOverEstimate ends a job that needs more room than it has asked for. It may try again with no estimate.
 var errOverEstimate = errors.New("the layer is larger than estimated")
 
@@ -45,11 +74,11 @@ func (s *Store) reserve(ctx context.Context, has, estimate int64) (grant, error)
 	} else if estimate > 0 && estimate < want.bytes {
 		want = grant{estimate, errOverEstimate}
 	}
-	err := s.awaitRoom(ctx, want.bytes, func(free int64) error {
+	err := s.awaitRoom(ctx, want.bytes, func(free int64, full func() error) error {
 		if free <= 0 {
-			return s.errFull()
+			return full()
 		} else if free < want.bytes {
-			want = grant{free, s.errFull()}
+			want = grant{free, full()}
 		}
 		s.space.granted += want.bytes
 		return nil
@@ -59,9 +88,9 @@ func (s *Store) reserve(ctx context.Context, has, estimate int64) (grant, error)
 
 // Take counts bytes that the caller is about to write to a temporary file. It gives them back with [Store.Freed].
 func (s *Store) Take(ctx context.Context, bytes int64) error {
-	return s.awaitRoom(ctx, bytes, func(free int64) error {
+	return s.awaitRoom(ctx, bytes, func(free int64, full func() error) error {
 		if free < bytes {
-			return s.errFull()
+			return full()
 		}
 		s.space.used += bytes
 		return nil
@@ -69,13 +98,14 @@ func (s *Store) Take(ctx context.Context, bytes int64) error {
 }
 
 // awaitRoom calls claim, with s.mu held, once so many bytes are free or no job has a grant to give back.
-func (s *Store) awaitRoom(ctx context.Context, bytes int64, claim func(free int64) error) error {
+func (s *Store) awaitRoom(ctx context.Context, bytes int64, claim func(free int64, full func() error) error) error {
 	for first := true; ; first = false {
+		capacity, full := s.capacity()
 		s.mu.Lock()
-		free, changed := int64(s.settings().MaxTotalSize)-s.space.used-s.space.granted, s.space.changed
+		free, changed := capacity-s.space.used-s.space.granted, s.space.changed
 		if free >= bytes || s.space.granted == 0 {
 			defer s.mu.Unlock()
-			return claim(free)
+			return claim(free, full)
 		}
 		s.mu.Unlock()
 		if first {

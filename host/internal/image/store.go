@@ -103,6 +103,10 @@ type Options struct {
 	// Dir holds the store, and nothing else.
 	Dir    string
 	Layers runtimes.Layers
+	// Team has the images, or is "" for the operator. A team's pulls use none of the server's logins.
+	Team string
+	// OtherBytes returns what the team has outside the store, which counts towards its max_disk too.
+	OtherBytes func() int64
 	// Proxy checks and makes the connections of pulls.
 	Proxy *egress.Proxy
 	// Replica is this server's number in a cluster, or nil.
@@ -111,7 +115,7 @@ type Options struct {
 	Closing context.Context
 }
 
-// Store is all of a server's images. It is safe for concurrent use.
+// Store is the images of the operator, or of one team. It is safe for concurrent use.
 type Store struct {
 	opts   Options
 	config atomic.Pointer[config.Config]
@@ -134,9 +138,8 @@ type Store struct {
 	jobEnded sync.Cond
 }
 
-// Open reads the records, and clears away what a crash has left unfinished. The
-// caller then calls [Store.Retain] for each image that it needs, and [Store.Prune].
-func Open(cfg *config.Config, opts Options) (*Store, error) {
+// New returns an empty store. If its folder may exist, call [Store.Load] next.
+func New(cfg *config.Config, opts Options) *Store {
 	s := &Store{
 		opts: opts, pullSlots: make(chan struct{}, maxPulls),
 		images: map[string]*imageEntry{}, layers: map[string]*layerEntry{}, names: map[string]*tag{}, cache: map[string]*tag{},
@@ -144,18 +147,24 @@ func Open(cfg *config.Config, opts Options) (*Store, error) {
 	}
 	s.jobEnded.L = &s.mu
 	s.Configure(cfg)
+	return s
+}
+
+// Load reads the records, and clears away what a crash has left unfinished. The
+// caller then calls [Store.Retain] for each image that it needs, and [Store.Prune].
+func (s *Store) Load() error {
 	// Layers hold set-id programs, which no other user of the host may reach.
-	if err := os.Chmod(opts.Dir, 0o700); errors.Is(err, fs.ErrNotExist) {
-		return s, nil // the first job makes it, so that a server can start on a full disk
+	if err := os.Chmod(s.opts.Dir, 0o700); errors.Is(err, fs.ErrNotExist) {
+		return nil // the first job makes it, so that a server can start on a full disk
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	for _, load := range []func() error{s.loadLayers, s.loadImages, s.loadTags} {
 		if err := load(); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // list returns the names in one of the store's folders.

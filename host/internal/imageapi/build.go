@@ -28,7 +28,7 @@ func build(c call) (any, error) {
 			return nil, err
 		}
 	}
-	request := fleet.BuildRequest{Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
+	request := fleet.BuildRequest{Team: c.Caller().Team(), Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
 		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, Platform: in.Platform, NoCache: in.NoCache, Pull: in.Pull, Report: c.report,
 	}}
 	if err := cmp.Or(decodeMap("buildargs", in.BuildArgs, &request.BuildArgs), decodeMap("labels", in.Labels, &request.Labels)); err != nil {

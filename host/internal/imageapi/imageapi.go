@@ -5,7 +5,6 @@ import (
 	"context"
 	_ "embed" // for the routes
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,12 +13,10 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 //go:embed routes.toml
@@ -44,7 +41,8 @@ type API struct {
 // call is a request to one of the routes.
 type call struct {
 	*httpapi.Call
-	fleet  *fleet.Fleet
+	fleet *fleet.Fleet
+	// images are those of the caller's team.
 	images *image.Store
 	ctx    context.Context
 	// report tells the client of progress, if it has asked for that. It is safe for concurrent use.
@@ -65,11 +63,11 @@ func Routes() (routes []*httpapi.Route[API]) {
 		name := described.Handler
 		described.Handler = ""
 		serve := func(api API, c *httpapi.Call) error { return api.serve(c, name, handlers[name]) }
-		routes = append(routes, &httpapi.Route[API]{Route: described, Server: true, Upload: described.Body != "", Serve: serve})
+		routes = append(routes, &httpapi.Route[API]{Route: described, Server: true, ForTeams: true, Upload: described.Body != "", Serve: serve})
 		// A name with slashes takes several segments. Having no summary, these routes stay out of /openapi.json.
 		for i, path := 0, described.Path; described.Path == imagePath && i < maxSlashes; i++ {
 			path += fmt.Sprintf("/{part%d}", i)
-			routes = append(routes, &httpapi.Route[API]{Route: manifest.Route{Method: described.Method, Path: path}, Server: true, Serve: serve})
+			routes = append(routes, &httpapi.Route[API]{Route: manifest.Route{Method: described.Method, Path: path}, Server: true, ForTeams: true, Serve: serve})
 		}
 	}
 	return append(routes, uploadRoute())
@@ -77,21 +75,21 @@ func Routes() (routes []*httpapi.Route[API]) {
 
 func (api API) serve(c *httpapi.Call, action string, handle func(call) (any, error)) error {
 	out := newReply(c)
-	in := call{c, api.Fleet, api.Fleet.Images(), c.R.Context(), out.report}
+	in := call{c, api.Fleet, api.Fleet.Images(c.Caller().Team()), c.R.Context(), out.report}
 	var data any
 	err := in.checkReplica()
 	if err == nil {
 		data, err = handle(in)
 	}
-	if api.Audit != nil && c.R.Method != http.MethodGet {
-		record(api.Audit, action, in, data, err)
+	if c.R.Method != http.MethodGet {
+		c.Audit(api.Audit, "", action+"_image", in.target(), err, describeResult(data)...)
 	}
 	if _, sent := data.(sentArchive); sent && err != nil {
 		panic(http.ErrAbortHandler) // the status has gone out, so only a broken connection can tell the client
 	} else if sent {
 		return nil
 	}
-	return out.finish(data, withStatus(err))
+	return out.finish(data, httpapi.ExplainUpload(err))
 }
 
 // checkReplica keeps an upload from going to whichever replica a load balancer picks.
@@ -104,26 +102,15 @@ func (c call) checkReplica() error {
 	return nil
 }
 
-func record(audit *slog.Logger, action string, c call, data any, err error) {
-	caller := principal.FromContext(c.ctx)
-	details := []any{"operation", action + "_image", "target", c.target(), caller.Attr()}
-	if err != nil {
-		details = append(details, "error", err.Error())
-	} else if made, ok := data.(image.Info); ok {
-		details = append(details, "image", made.ID)
-	} else if made, ok := data.(imported); ok {
-		details = append(details, "image", made.ID)
+// describeResult returns, for the audit log, the id of what a handler has made.
+func describeResult(data any) []any {
+	switch made := data.(type) {
+	case image.Info:
+		return []any{"image", made.ID}
+	case imported:
+		return []any{"image", made.ID}
 	}
-	audit.Info("manage", details...)
-}
-
-func withStatus(err error) error {
-	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return httpapi.Failure(http.StatusRequestEntityTooLarge, "the archive is larger than %v, which is limits.upload", config.Size(large.Limit))
-	} else if known, ok := errors.AsType[*image.Error](err); ok {
-		return httpapi.Failure(known.HTTPStatus(), "%v", err)
-	}
-	return err
+	return nil
 }
 
 // target returns the name that the request has in its path, query or body.
@@ -146,7 +133,7 @@ func list(c call) (any, error) { //nolint:unparam // every handler has these res
 	return struct {
 		Images []image.Info `json:"images"`
 		image.Usage
-	}{c.images.List(), c.images.Usage()}, nil
+	}{c.fleet.ListImages(c.Caller()), c.images.Usage()}, nil
 }
 
 func get(c call) (any, error) { return c.images.Describe(c.target()) }

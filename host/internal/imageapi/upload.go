@@ -14,7 +14,7 @@ func uploadRoute() *httpapi.Route[API] {
 		Route:  manifest.Route{Method: http.MethodPut, Path: buildjob.UploadPath + "{ticket}", Body: "raw"},
 		Public: true, Upload: true,
 		Serve: func(api API, c *httpapi.Call) error {
-			return withStatus(api.Fleet.ReceiveUpload(c.R.PathValue("ticket"), c.R.Body))
+			return httpapi.ExplainUpload(api.Fleet.ReceiveUpload(c.R.PathValue("ticket"), c.R.Body))
 		},
 	}
 }

@@ -4,22 +4,34 @@ import "github.com/sandhost/sandhost/abi"
 
 // Action is something that a principal asks to do. The zero value is [Administer].
 type Action struct {
-	// usesSandbox says that the action stays within the sandbox with this id or name.
+	// forTeams says that the action stays within what the caller's team has.
+	forTeams bool
+	// usesSandbox says that it stays within the sandbox with this id or name.
 	usesSandbox bool
 	sandbox     string
 }
 
-// Administer is any action that reaches beyond the use of one sandbox: to
-// create, change, stop or delete a sandbox, to touch snapshots, or to see the whole server.
+// Administer is any action about the whole server, which only the operator may take.
 func Administer() Action { return Action{} }
 
+// Manage is to list, create, change or delete sandboxes, snapshots and images.
+// Whoever takes it for a principal must keep to what that [Principal.Sees].
+func Manage() Action { return Action{forTeams: true} }
+
 // UseSandbox is to describe the sandbox with this id or name, or to work in it.
-func UseSandbox(name string) Action { return Action{usesSandbox: true, sandbox: name} }
+// Whoever takes it must find the sandbox with [Directory.Resolve].
+func UseSandbox(name string) Action { return Action{forTeams: true, usesSandbox: true, sandbox: name} }
 
 // Directory knows the sandboxes that actions name.
 type Directory interface {
-	// IDOf returns the id of the sandbox with this id or name, or "" if there is none.
-	IDOf(name string) string
+	// Resolve returns the id of the sandbox that the caller means by an id or name. One
+	// that the caller does not see is not found, with the same error as one that never was.
+	Resolve(caller Principal, name string) (id string, err error)
+}
+
+// Sees reports whether what a team has exists for p. The team "" is the operator's.
+func (p Principal) Sees(team string) bool {
+	return p.kind == operatorKind || p.kind != nobodyKind && p.team == team
 }
 
 // Authorize returns nil if p may take the action, or else an error with
@@ -32,9 +44,16 @@ func Authorize(p Principal, action Action, sandboxes Directory) error {
 	switch p.kind {
 	case operatorKind:
 		return nil
-	case sandboxKind:
-		if action.usesSandbox && p.id != "" && sandboxes.IDOf(action.sandbox) == p.id {
+	case teamKind:
+		if action.forTeams {
 			return nil
+		}
+		return abi.Errorf(abi.CodeDenied, "this is about the whole server, and needs the operator's credential and not a team's")
+	case sandboxKind:
+		if action.usesSandbox {
+			if id, err := sandboxes.Resolve(p, action.sandbox); err == nil && id == p.id {
+				return nil
+			}
 		}
 		return abi.Errorf(abi.CodeDenied, "this caller may only read and use the sandbox %s; anything else needs the server's own credential", p.id)
 	}

@@ -6,6 +6,7 @@
 package principal
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,6 +38,8 @@ type Principal struct {
 	kind kind
 	// id is the sandbox to which it is confined, and team the team that it or that sandbox belongs to.
 	id, team string
+	// visited is the team whose sandbox the operator is using.
+	visited string
 }
 
 // Operator returns a principal that may use the whole server.
@@ -59,10 +62,21 @@ func Sandbox(id, subject string) Principal {
 	return Principal{Subject: subject, kind: sandboxKind, id: id}
 }
 
-// InTeam returns a sandbox's principal with the team that has the sandbox. It changes no other kind.
+// InTeam returns the principal for work in a sandbox of a team. A sandbox's
+// principal then belongs to that team. The operator's only names it in the audit log.
 func (p Principal) InTeam(name string) Principal {
 	if p.kind == sandboxKind {
 		p.team = name
+	} else if p.kind == operatorKind {
+		p.visited = name
+	}
+	return p
+}
+
+// ActingFor returns the operator as one team, with that team's rights and no more. It changes no other kind.
+func (p Principal) ActingFor(team string) Principal {
+	if p.kind == operatorKind && team != "" {
+		p.kind, p.team = teamKind, team
 	}
 	return p
 }
@@ -85,8 +99,8 @@ func (p Principal) SandboxID() (id string, confined bool) {
 // Attr returns the fields that say, in the audit log, who has asked and in which request.
 func (p Principal) Attr() slog.Attr {
 	fields := []any{"subject", p.Subject, "address", p.Address}
-	if p.team != "" {
-		fields = append(fields, "team", p.team)
+	if team := cmp.Or(p.team, p.visited); team != "" {
+		fields = append(fields, "team", team)
 	}
 	return slog.Group("", append(fields, p.Span.Attr())...)
 }

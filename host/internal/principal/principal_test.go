@@ -9,7 +9,12 @@ import (
 
 type directory map[string]string
 
-func (d directory) IDOf(name string) string { return d[name] }
+func (d directory) Resolve(_ Principal, name string) (string, error) {
+	if d[name] == "" {
+		return "", abi.Errorf(abi.CodeNotFound, "there is no sandbox %q", name)
+	}
+	return d[name], nil
+}
 
 func TestAuthorize(t *testing.T) {
 	sandboxes := directory{"sb-1": "sb-1", "mine": "sb-1", "sb-2": "sb-2", "theirs": "sb-2"}
@@ -19,6 +24,7 @@ func TestAuthorize(t *testing.T) {
 		operator, owner bool
 	}{
 		{"administer", Administer(), true, false},
+		{"manage", Manage(), true, false},
 		{"the zero action", Action{}, true, false},
 		{"own sandbox by id", UseSandbox("sb-1"), true, true},
 		{"own sandbox by name", UseSandbox("mine"), true, true},
@@ -31,6 +37,8 @@ func TestAuthorize(t *testing.T) {
 			Operator("token"):         c.operator,
 			Server():                  c.operator,
 			Sandbox("sb-1", "owner"):  c.owner,
+			Team("red", "key"):        c.action != Administer(),
+			Team("", "key"):           false,
 			Sandbox("gone", "orphan"): false,
 			Sandbox("", "no id"):      false,
 			{Subject: "token"}:        false,

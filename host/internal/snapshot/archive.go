@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/sandhost/sandhost/host/internal/manifest"
@@ -34,7 +35,7 @@ func readManifest(text string) (archiveManifest, error) {
 	head := archiveManifest{Format: stored.Format, Workspace: sandbox.UsualWorkspace}
 	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &head); err != nil {
 		return head, badArchive("the archive's manifest is damaged: %v", err)
-	} else if err := stored.CheckFormat(head.Format); err != nil {
+	} else if err := stored.CheckFormat(head.Format, stored.OwnersFormat); err != nil {
 		return head, badArchive("the archive %v", err)
 	}
 	checkWorkspace := sandbox.CheckWorkspace
@@ -58,7 +59,7 @@ func badArchive(format string, args ...any) error {
 
 // Export writes a snapshot's files as a gzipped tar. It calls open for the writer once nothing is left to refuse.
 func (s *Store) Export(ctx context.Context, name string, open func(id string) io.Writer) error {
-	r, err := s.Use(name)
+	r, err := s.Use("", name)
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (s *Store) Export(ctx context.Context, name string, open func(id string) io
 // Pack writes the files of a snapshot that is in use as a gzipped tar.
 func (s *Store) Pack(ctx context.Context, r *Record, to io.Writer) error {
 	head, _ := json.Marshal(archiveManifest{ // cannot fail
-		Format: r.format(), Workspace: r.Workspace, Rooted: r.Rooted, Owners: r.HasOwners, Image: r.Image, ImageName: r.ImageName,
+		Format: r.archiveFormat(), Workspace: r.Workspace, Rooted: r.Rooted, Owners: r.HasOwners, Image: r.Image, ImageName: r.ImageName,
 	})
 	j := s.newJob(layer.Job{Kind: layer.Export, Manifest: string(head) + "\n", Marks: r.Rooted, OneUser: !r.HasOwners})
 	defer j.close()
@@ -87,14 +88,25 @@ func (s *Store) Pack(ctx context.Context, r *Record, to io.Writer) error {
 	return cmp.Or(pipe.Close(), <-sent, err)
 }
 
-// Import makes a snapshot of an archive: an export, or a tar, gzipped or not,
-// of a project or with the paths of a sandbox. Unless over is zero, it takes the place of the archive's image.
-func (s *Store) Import(ctx context.Context, archive io.Reader, request Request, over ImageRef) (Info, error) {
+// Destination says for whom an archive is imported. The zero value is the operator.
+type Destination struct {
+	Team string
+	// Over, unless it is zero, takes the place of the archive's image.
+	Over ImageRef
+	// Given has the ids of the operator's images that the team's templates give it.
+	Given []string
+	// Full, unless it is nil, is the error for an archive that unpacks to more than Room bytes.
+	Room int64
+	Full error
+}
+
+// Import makes a snapshot of an archive: an export, or a tar, gzipped or not, of a project or with the paths of a sandbox.
+func (s *Store) Import(ctx context.Context, archive io.Reader, request Request, to Destination) (Info, error) {
 	if err := request.Check(); err != nil {
 		return Info{}, err
 	}
-	made, err := s.build(Record{}, &request, func(r *Record) error {
-		result, err := s.unpack(ctx, archive, s.files(r.ID))
+	made, err := s.build(Record{Team: to.Team}, &request, func(r *Record) error {
+		result, err := s.unpack(ctx, archive, s.files(r.ID), to)
 		if err == nil && result.Manifest == "" {
 			err = s.placePlainArchive(ctx, r.ID)
 		}
@@ -105,13 +117,16 @@ func (s *Store) Import(ctx context.Context, archive io.Reader, request Request, 
 		if err != nil {
 			return err
 		}
-		if over.ID != "" {
+		if !slices.Contains(to.Given, head.Image) && head.Image != "" {
+			r.ImageTeam = to.Team
+		}
+		if to.Over.ID != "" {
 			if head.Image == "" {
 				return badArchive("the archive's files lie on no image, so there is none to replace; import it without one, and name the image when you create a sandbox")
 			}
-			head.Image, head.ImageName = over.ID, over.Name
+			head.Image, head.ImageName, r.ImageTeam = to.Over.ID, to.Over.Name, to.Over.Team
 		}
-		if err := s.checkImport(head, result); err != nil {
+		if err := s.checkImport(head, r.ImageTeam, result); err != nil {
 			return err
 		}
 		r.Workspace, r.Rooted, r.Bytes, r.Copied = head.Workspace, head.Rooted, result.Bytes, result.Copied
@@ -126,22 +141,26 @@ func (s *Store) Import(ctx context.Context, archive io.Reader, request Request, 
 }
 
 // checkImport refuses an unpacked archive of which this server cannot make the same sandbox.
-func (s *Store) checkImport(head archiveManifest, unpacked layer.Result) error {
+func (s *Store) checkImport(head archiveManifest, imageTeam string, unpacked layer.Result) error {
 	if unpacked.Device != "" {
 		return badArchive("the archive's member %.200q is a device", unpacked.Device)
 	} else if head.Owners && unpacked.LostOwners {
 		return badArchive(`the archive has files of several users, and this server's sandboxes have only one; "sandhost doctor" says what they lack`)
-	} else if err := s.retainImage(head.Image); err != nil {
+	} else if err := s.retainImage(imageTeam, head.Image); err != nil {
 		return badArchive("the archive's files lie on the image %.200q, with the id %.100q, which this server does not have; "+
 			`get it with "sandhost image pull" or "sandhost image import", or name an image to lay the files over, such as a rebuild of it, with --image NAME (?image=NAME)`, head.ImageName, head.Image)
 	}
-	s.releaseImage(head.Image)
+	s.releaseImage(imageTeam, head.Image)
 	return nil
 }
 
-func (s *Store) unpack(ctx context.Context, archive io.Reader, into string) (layer.Result, error) {
-	limit := s.config.Load().Limits.Upload
-	j := s.newJob(layer.Job{Kind: layer.Import, Limit: int64(limit)})
+func (s *Store) unpack(ctx context.Context, archive io.Reader, into string, to Destination) (layer.Result, error) {
+	upload := s.config.Load().Limits.Upload
+	limit, tooLarge := int64(upload), badArchive("the archive unpacks to more than %v, which is limits.upload", upload)
+	if to.Full != nil && to.Room < limit {
+		limit, tooLarge = max(to.Room, 1), to.Full
+	}
+	j := s.newJob(layer.Job{Kind: layer.Import, Limit: limit})
 	defer j.close()
 	pipe, packed, err := os.Pipe()
 	if err != nil {
@@ -162,7 +181,7 @@ func (s *Store) unpack(ctx context.Context, archive io.Reader, into string) (lay
 	case failed != nil:
 		return result, fmt.Errorf("reading it: %w", failed)
 	case errors.Is(err, syscall.EFBIG):
-		return result, badArchive("the archive unpacks to more than %v, which is limits.upload", limit)
+		return result, tooLarge
 	case errors.Is(err, syscall.EINVAL):
 		return result, badArchive("%v", err)
 	}

@@ -121,11 +121,11 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 	}
 	if err == nil {
 		planned.Format = planned.format()
-		err = s.retainImage(planned.Image)
+		err = s.retainImage(planned.ImageTeam, planned.Image)
 	}
 	if err == nil {
 		if err = stored.Write(s.path(planned.ID, file), planned); err != nil {
-			s.releaseImage(planned.Image)
+			s.releaseImage(planned.ImageTeam, planned.Image)
 		}
 	}
 	s.mu.Lock()
@@ -147,18 +147,17 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 
 // reserve takes a place and a name for a new snapshot.
 func (s *Store) reserve(e *entry) error {
-	limit := s.config.Load().Sandboxes.MaxSnapshots
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, other := range s.entries {
-		if e.Name != "" && other.Name == e.Name && (other.listed || other.wanted) {
+		if e.Name != "" && other.Name == e.Name && other.Team == e.Team && (other.listed || other.wanted) {
 			return abi.Errorf(abi.CodeConflict, "the name %q belongs to the snapshot %s", e.Name, other.ID)
 		}
 	}
 	if err := context.Cause(s.opts.Closing); err != nil {
 		return err
-	} else if e.wanted && s.countLocked() >= limit {
-		return abi.Errorf(abi.CodeLimit, "there are %d snapshots, which is the limit; delete some, or raise sandboxes.max_snapshots", limit)
+	} else if err := s.checkCountLocked(e.Team); e.wanted && err != nil {
+		return err
 	}
 	s.entries[e.ID] = e
 	s.building++

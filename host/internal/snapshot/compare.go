@@ -37,7 +37,7 @@ func (s *Store) Compare(ctx context.Context, c Comparison, freeze Freeze) (Chang
 	if c.Since == "" {
 		before = s.useLatest(c.Sandbox.Source, true)
 	} else {
-		named, err := s.Use(c.Since)
+		named, err := s.Use(c.Sandbox.Team, c.Since)
 		if err != nil {
 			return Changes{}, err
 		}
@@ -59,6 +59,6 @@ func (s *Store) Compare(ctx context.Context, c Comparison, freeze Freeze) (Chang
 		j.Below = append(j.Below, c.RootFS)
 	}
 	result, err := j.run(ctx)
-	changes := Changes{Since: cmp.Or(before.ID, s.Listed(base)), Changes: append([]layer.Change{}, result.Changes...), Truncated: result.Truncated}
+	changes := Changes{Since: cmp.Or(before.ID, s.Listed(c.Sandbox.Team, base)), Changes: append([]layer.Change{}, result.Changes...), Truncated: result.Truncated}
 	return changes, stored.Explain("comparing the files", err)
 }

@@ -26,7 +26,7 @@ func (s *Store) Start() {
 // expire deletes a snapshot whose lifetime is over, or has itself called again then.
 func (s *Store) expire(id string) {
 	s.mu.Lock()
-	e, err := s.findLocked(id)
+	e, err := s.findLocked("", id)
 	due := false
 	if err == nil && !e.ExpiresAt.IsZero() && s.opts.Closing.Err() == nil {
 		left := time.Until(e.ExpiresAt)
@@ -40,7 +40,7 @@ func (s *Store) expire(id string) {
 		return
 	} else if err := s.Delete(id); err == nil {
 		s.opts.Log.Info("the snapshot has expired", "snapshot", id)
-	} else if s.Listed(id) != "" {
+	} else if s.Listed("", id) != "" {
 		s.opts.Log.Warn("an expired snapshot could not be deleted; the next start tries again", "snapshot", id, "error", err)
 	}
 }

@@ -41,6 +41,8 @@ type Record struct {
 	Format int    `json:"format"`
 	ID     string `json:"id"`
 	Name   string `json:"name,omitempty"`
+	// Team has it, unless it is the operator's.
+	Team string `json:"team,omitempty"`
 	// Parent is the snapshot below its layer, and Source the sandbox that it was taken of.
 	Parent    string            `json:"parent,omitempty"`
 	Source    string            `json:"source,omitempty"`
@@ -61,10 +63,20 @@ type Record struct {
 	// Image is the id of the image below its layers, and ImageName the reference by which that was asked for.
 	Image     string `json:"image,omitempty"`
 	ImageName string `json:"image_name,omitempty"`
+	// ImageTeam has that image, unless it is the operator's.
+	ImageTeam string `json:"image_team,omitempty"`
 }
 
-// format returns the lowest version that describes the snapshot.
-func (r *Record) format() int { return stored.FormatFor(r.Image != "" || r.HasOwners) }
+// archiveFormat returns the lowest version that describes the snapshot's files.
+func (r *Record) archiveFormat() int { return stored.FormatFor(r.Image != "" || r.HasOwners) }
+
+// format returns the lowest version that describes the record.
+func (r *Record) format() int {
+	if r.Team != "" || r.ImageTeam != "" {
+		return stored.TeamFormat
+	}
+	return r.archiveFormat()
+}
 
 // Options describes a [Store].
 type Options struct {
@@ -116,7 +128,7 @@ func Open(cfg *config.Config, opts Options) (*Store, error) {
 	}
 	for id, e := range s.entries {
 		err = errors.Join(err, s.Retain(e.Parent, s.path(id)))
-		if missing := s.retainImage(e.Image); missing != nil {
+		if missing := s.retainImage(e.ImageTeam, e.Image); missing != nil {
 			err = errors.Join(err, fmt.Errorf("%s is built on the image %s (%w); restore that, or move the folder out of the data directory", s.path(id), e.Image, missing))
 		}
 	}
@@ -169,24 +181,25 @@ func (s *Store) path(id string, below ...string) string {
 
 func (s *Store) files(id string) string { return s.path(id, runtimes.FilesDir) }
 
-// findLocked returns a listed snapshot by its id or name. s.mu must be held.
-func (s *Store) findLocked(name string) (*entry, error) {
-	if e := s.entries[name]; e != nil && e.listed {
+// findLocked returns a team's listed snapshot by its id or name. The operator,
+// whose team is "", also finds those of teams, by their ids. s.mu must be held.
+func (s *Store) findLocked(team, name string) (*entry, error) {
+	if e := s.entries[name]; e != nil && e.listed && (team == "" || e.Team == team) {
 		return e, nil
 	}
 	for _, e := range s.entries {
-		if e.listed && e.Name == name && name != "" {
+		if e.listed && e.Team == team && e.Name == name && name != "" {
 			return e, nil
 		}
 	}
 	return nil, abi.Errorf(abi.CodeNotFound, "there is no snapshot %.130q", name)
 }
 
-// Use finds a listed snapshot by its id or name, and keeps its files until the caller releases it.
-func (s *Store) Use(name string) (*Record, error) {
+// Use finds a listed snapshot as [Store.Get] does, and keeps its files until the caller releases it.
+func (s *Store) Use(team, name string) (*Record, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e, err := s.findLocked(name)
+	e, err := s.findLocked(team, name)
 	if err != nil {
 		return nil, err
 	}
@@ -239,7 +252,7 @@ func (s *Store) Release(id string) {
 			return
 		}
 		stored.Discard(s.opts.Log, s.opts.Layers, s.path(e.ID))
-		s.releaseImage(e.Image)
+		s.releaseImage(e.ImageTeam, e.Image)
 	}
 }
 
@@ -269,7 +282,7 @@ func (s *Store) Folders(id string) (folders []string) {
 	return folders
 }
 
-// Delete removes a snapshot. Its files stay for as long as anything is built on them.
+// Delete removes a snapshot, by its id or by a name of the operator's. Its files stay for as long as anything is built on them.
 func (s *Store) Delete(name string) error {
 	id, err := s.unlist(name)
 	s.Release(id)
@@ -280,7 +293,7 @@ func (s *Store) Delete(name string) error {
 func (s *Store) unlist(name string) (id string, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e, err := s.findLocked(name)
+	e, err := s.findLocked("", name)
 	if err != nil {
 		return "", err
 	}
@@ -298,6 +311,8 @@ func (s *Store) unlist(name string) (id string, err error) {
 type Info struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
+	// Team has it, unless it is the operator's.
+	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`
 	// Sandbox is the one that it was taken of.
@@ -324,29 +339,29 @@ func (i Info) Compare(other Info) int {
 // Describe returns what clients see of a snapshot.
 func (s *Store) Describe(r *Record) Info {
 	info := Info{
-		ID: r.ID, Name: r.Name, Replica: s.opts.Replica, Sandbox: r.Source, Template: r.Template, Workspace: r.Workspace,
+		ID: r.ID, Name: r.Name, Team: r.Team, Replica: s.opts.Replica, Sandbox: r.Source, Template: r.Template, Workspace: r.Workspace,
 		Image: r.ImageName, ImageID: r.Image, Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt, ExpiresAt: r.ExpiresAt,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	return info
 }
 
-// Get describes a snapshot, by its id or name.
-func (s *Store) Get(name string) (Info, error) {
+// Get describes a team's snapshot, by its id or name. With the team "" it is the operator's, or any by its id.
+func (s *Store) Get(team, name string) (Info, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	e, err := s.findLocked(name)
+	e, err := s.findLocked(team, name)
 	if err != nil {
 		return Info{}, err
 	}
 	return s.Describe(&e.Record), nil
 }
 
-// Listed returns id if clients can see that snapshot, or else "".
-func (s *Store) Listed(id string) string {
+// Listed returns id if a team can see that snapshot, or else "".
+func (s *Store) Listed(team, id string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.entries[id]; e != nil && e.listed {
+	if e := s.entries[id]; e != nil && e.listed && (team == "" || e.Team == team) {
 		return id
 	}
 	return ""

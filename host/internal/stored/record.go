@@ -32,6 +32,10 @@ const (
 	Format = 1
 	// OwnersFormat is for files that lie on an image, or may have other owners, set-id bits or capabilities.
 	OwnersFormat = 2
+	// TeamFormat is for a record that names a team. An older server would take it for the operator's. No archive has it.
+	TeamFormat = 3
+	// latestFormat is the highest that this server reads.
+	latestFormat = TeamFormat
 )
 
 // FormatFor returns [OwnersFormat] if it is needed, and otherwise [Format].
@@ -42,10 +46,10 @@ func FormatFor(needsOwners bool) int {
 	return Format
 }
 
-// CheckFormat refuses a version that this server does not know. Its error is to follow a name.
-func CheckFormat(format int) error {
-	if format < Format || format > OwnersFormat {
-		return fmt.Errorf("has format %d, and this Sandhost reads formats up to %d; upgrade it", format, OwnersFormat)
+// CheckFormat refuses a version beyond the latest that this server knows. Its error is to follow a name.
+func CheckFormat(format, latest int) error {
+	if format < Format || format > latest {
+		return fmt.Errorf("has format %d, and this Sandhost reads formats up to %d; upgrade it", format, latest)
 	}
 	return nil
 }
@@ -79,8 +83,8 @@ func Read(name, id string, record any) error {
 		Format int
 		ID     string
 	}
-	if err = json.Unmarshal(data, &head); err == nil && CheckFormat(head.Format) != nil {
-		return fmt.Errorf("%s %w", name, CheckFormat(head.Format))
+	if err = json.Unmarshal(data, &head); err == nil && CheckFormat(head.Format, latestFormat) != nil {
+		return fmt.Errorf("%s %w", name, CheckFormat(head.Format, latestFormat))
 	} else if err == nil && head.ID != id {
 		err = errors.New("its id is not its folder's name")
 	}

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"syscall"
@@ -27,7 +26,7 @@ func readFleet[Out any](c *broker.Call, action principal.Action, read func(*flee
 
 // changeFleet runs an operation that changes the target, which the audit log records.
 func changeFleet[Out any](c *broker.Call, action string, target *string, change func(*fleet.Fleet) (Out, error)) (none Out, _ error) {
-	if err := mayUseFleet(c, config.ManageSandboxes, principal.Administer()); err != nil {
+	if err := mayUseFleet(c, config.ManageSandboxes, principal.Manage()); err != nil {
 		return none, err
 	}
 	return broker.Later(c, func() (Out, error) {
@@ -42,6 +41,20 @@ func changeFleet[Out any](c *broker.Call, action string, target *string, change 
 	})
 }
 
+// inSandbox returns an operation that calls do with the id of the sandbox that the task's caller means by a name.
+func inSandbox[Out any](c *broker.Call, name string, do func(f *fleet.Fleet, id string) (Out, error)) func(*fleet.Fleet) (Out, error) {
+	return func(f *fleet.Fleet) (none Out, err error) {
+		// A name could pass to another sandbox after the check of a confined caller, and an id cannot.
+		id, confined := c.Caller.SandboxID()
+		if !confined {
+			if id, err = f.Resolve(c.Caller, name); err != nil {
+				return none, err
+			}
+		}
+		return do(f, id)
+	}
+}
+
 func sandboxInfo(c *broker.Call, _ abi.None) (abi.SandboxDetail, error) {
 	sb := c.Scope.Sandbox
 	return abi.SandboxDetail{ID: sb.ID, Isolation: sb.Level.Name, Workspace: sb.Workspace, Home: sb.Home}, nil
@@ -54,11 +67,8 @@ func sandboxEnter(c *broker.Call, args abi.EnterArgs) (abi.NamedSandbox, error) 
 	if err := c.CheckIdleLocked(); err != nil {
 		return abi.NamedSandbox{}, err
 	}
-	f := c.Broker.Fleet
-	return broker.Later(c, func() (abi.NamedSandbox, error) {
-		// A name could pass to another sandbox after the check, and an id cannot.
-		own, _ := c.Caller.SandboxID()
-		sb, leave, err := f.Use(cmp.Or(own, args.Sandbox), args.Passive)
+	enter := inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.NamedSandbox, error) {
+		sb, leave, err := f.Use(id, args.Passive)
 		if err != nil {
 			return abi.NamedSandbox{}, err
 		}
@@ -71,6 +81,7 @@ func sandboxEnter(c *broker.Call, args abi.EnterArgs) (abi.NamedSandbox, error) 
 		}
 		return info, err
 	})
+	return broker.Later(c, func() (abi.NamedSandbox, error) { return enter(c.Broker.Fleet) })
 }
 
 func sandboxCreate(c *broker.Call, args abi.NewSandbox) (abi.NamedSandbox, error) {
@@ -78,15 +89,16 @@ func sandboxCreate(c *broker.Call, args abi.NewSandbox) (abi.NamedSandbox, error
 		return abi.NamedSandbox{}, abi.Errorf(abi.CodeInvalid, "a sandbox is made from a snapshot or a fork, not both")
 	}
 	target, request := args.Name, requestOf(args)
+	request.Team = c.Caller.Team()
 	return changeFleet(c, "sandbox.create", &target, func(f *fleet.Fleet) (_ abi.NamedSandbox, err error) {
 		if args.NoPull && args.Image != "" {
-			if _, err := f.Images().Describe(args.Image); err != nil {
+			if _, err := f.Images(request.Team).Describe(args.Image); err != nil {
 				return abi.NamedSandbox{}, err
 			}
 		}
 		var info fleet.Info
 		if args.Fork != "" {
-			info, err = f.Fork(c.Context(), args.Fork, request)
+			info, err = inSandbox(c, args.Fork, func(f *fleet.Fleet, id string) (fleet.Info, error) { return f.Fork(c.Context(), id, request) })(f)
 		} else {
 			info, err = f.Create(c.Context(), request)
 		}
@@ -98,13 +110,18 @@ func sandboxCreate(c *broker.Call, args abi.NewSandbox) (abi.NamedSandbox, error
 }
 
 func sandboxGet(c *broker.Call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
-	return readFleet(c, principal.UseSandbox(args.Sandbox), func(f *fleet.Fleet) (abi.NamedSandbox, error) { return describeSandbox(f.Get(args.Sandbox)) })
+	return readFleet(c, principal.UseSandbox(args.Sandbox), inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Get(id))
+	}))
 }
 
 // fromAll lists what every replica has. A plugin need not know of replicas, so
 // it is the host that tells the client of those that did not answer.
-func fromAll[T any](c *broker.Call, list func(context.Context) ([]T, []fleet.Unreachable)) []T {
-	all, missed := list(c.Context())
+//
+// Plugins find their own things in lists, by names and labels. So their lists have only what
+// the caller's team has, also for the operator: a team's snapshot must not pass for the operator's.
+func fromAll[T any](c *broker.Call, list func(context.Context, principal.Principal) ([]T, []fleet.Unreachable)) []T {
+	all, missed := list(c.Context(), c.Caller)
 	for _, m := range missed {
 		c.NoteUnreachable(m.Replica)
 	}
@@ -112,7 +129,7 @@ func fromAll[T any](c *broker.Call, list func(context.Context) ([]T, []fleet.Unr
 }
 
 func sandboxList(c *broker.Call, args abi.LabelArgs) (abi.NamedSandboxes, error) {
-	action := principal.Administer()
+	action := principal.Manage()
 	own, confined := c.Caller.SandboxID()
 	if confined {
 		action = principal.UseSandbox(own)
@@ -126,7 +143,7 @@ func sandboxList(c *broker.Call, args abi.LabelArgs) (abi.NamedSandboxes, error)
 			infos = fromAll(c, f.ListAll)
 		}
 		for _, info := range infos {
-			if _, has := info.Labels[args.Label]; (has || args.Label == "") && (!confined || own == info.ID) {
+			if _, has := info.Labels[args.Label]; (has || args.Label == "") && info.Team == c.Caller.Team() && (!confined || own == info.ID) {
 				described, _ := describeSandbox(info, nil)
 				list = append(list, described)
 			}
@@ -141,53 +158,55 @@ func sandboxUpdate(c *broker.Call, args abi.SandboxChange) (abi.NamedSandbox, er
 		Extend: config.Duration(handle.Millis(args.Extend)), OnExpiry: string(args.OnExpiry), Restore: args.Restore,
 		WidestNetwork: isWidest(args.Network), Suspension: suspensionOf(args.Suspension),
 	}
-	return changeFleet(c, "sandbox.update", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
-		return describeSandbox(f.Update(args.Sandbox, change))
-	})
+	return changeFleet(c, "sandbox.update", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Update(id, change))
+	}))
 }
 
 func sandboxStop(c *broker.Call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
-	return changeFleet(c, "sandbox.stop", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
-		return describeSandbox(f.Stop(args.Sandbox))
-	})
+	return changeFleet(c, "sandbox.stop", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Stop(id))
+	}))
 }
 
 func sandboxPause(c *broker.Call, args abi.SandboxArgs) (abi.NamedSandbox, error) {
-	return changeFleet(c, "sandbox.pause", &args.Sandbox, func(f *fleet.Fleet) (abi.NamedSandbox, error) {
-		return describeSandbox(f.Pause(c.Context(), args.Sandbox))
-	})
+	return changeFleet(c, "sandbox.pause", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.NamedSandbox, error) {
+		return describeSandbox(f.Pause(c.Context(), id))
+	}))
 }
 
 func sandboxToken(c *broker.Call, args abi.SandboxArgs) (abi.Token, error) {
-	return changeFleet(c, "sandbox.token", &args.Sandbox, func(f *fleet.Fleet) (abi.Token, error) {
-		token, err := f.Token(args.Sandbox)
+	return changeFleet(c, "sandbox.token", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.Token, error) {
+		token, err := f.Token(id)
 		return abi.Token{Token: token}, err
-	})
+	}))
 }
 
 func sandboxDelete(c *broker.Call, args abi.SandboxArgs) (abi.None, error) {
-	return changeFleet(c, "sandbox.delete", &args.Sandbox, func(f *fleet.Fleet) (abi.None, error) { return abi.None{}, f.Delete(args.Sandbox) })
+	return changeFleet(c, "sandbox.delete", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.None, error) {
+		return abi.None{}, f.Delete(id)
+	}))
 }
 
 func snapshotCreate(c *broker.Call, args abi.NewSnapshot) (abi.Snapshot, error) {
-	return changeFleet(c, "snapshot.create", &args.Sandbox, func(f *fleet.Fleet) (abi.Snapshot, error) {
-		info, err := f.Snapshot(c.Context(), args.Sandbox, snapshot.Request{Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime))})
+	return changeFleet(c, "snapshot.create", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.Snapshot, error) {
+		info, err := f.Snapshot(c.Context(), id, snapshot.Request{Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime))})
 		return describeSnapshot(info), err
-	})
+	}))
 }
 
 func snapshotGet(c *broker.Call, args abi.SnapshotArgs) (abi.Snapshot, error) {
-	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Snapshot, error) {
-		info, err := f.Snapshots().Get(args.Snapshot)
+	return readFleet(c, principal.Manage(), func(f *fleet.Fleet) (abi.Snapshot, error) {
+		info, err := f.Snapshots().Get(c.Caller.Team(), args.Snapshot)
 		return describeSnapshot(info), err
 	})
 }
 
 func snapshotList(c *broker.Call, args abi.LabelArgs) (abi.Snapshots, error) {
-	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Snapshots, error) {
+	return readFleet(c, principal.Manage(), func(f *fleet.Fleet) (abi.Snapshots, error) {
 		list := []abi.Snapshot{}
 		for _, info := range fromAll(c, f.ListAllSnapshots) {
-			if _, has := info.Labels[args.Label]; has || args.Label == "" {
+			if _, has := info.Labels[args.Label]; (has || args.Label == "") && info.Team == c.Caller.Team() {
 				list = append(list, describeSnapshot(info))
 			}
 		}
@@ -197,6 +216,10 @@ func snapshotList(c *broker.Call, args abi.LabelArgs) (abi.Snapshots, error) {
 
 func snapshotDelete(c *broker.Call, args abi.SnapshotArgs) (abi.None, error) {
 	return changeFleet(c, "snapshot.delete", &args.Snapshot, func(f *fleet.Fleet) (abi.None, error) {
-		return abi.None{}, f.Snapshots().Delete(args.Snapshot)
+		id, err := f.ResolveSnapshot(c.Caller, args.Snapshot)
+		if err != nil {
+			return abi.None{}, err
+		}
+		return abi.None{}, f.Snapshots().Delete(id)
 	})
 }

@@ -28,13 +28,15 @@ func describeImage(info image.Info, err error) (abi.Image, error) {
 }
 
 func imageGet(c *broker.Call, args abi.ImageArgs) (abi.Image, error) {
-	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Image, error) { return describeImage(f.Images().Describe(args.Image)) })
+	return readFleet(c, principal.Manage(), func(f *fleet.Fleet) (abi.Image, error) {
+		return describeImage(f.Images(c.Caller.Team()).Describe(args.Image))
+	})
 }
 
 func imageList(c *broker.Call, args abi.LabelArgs) (abi.Images, error) {
-	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Images, error) {
+	return readFleet(c, principal.Manage(), func(f *fleet.Fleet) (abi.Images, error) {
 		list := []abi.Image{}
-		for _, info := range f.Images().List() {
+		for _, info := range f.Images(c.Caller.Team()).List() {
 			if _, has := info.Labels[args.Label]; has || args.Label == "" {
 				described, _ := describeImage(info, nil)
 				list = append(list, described)
@@ -46,7 +48,7 @@ func imageList(c *broker.Call, args abi.LabelArgs) (abi.Images, error) {
 
 func imageName(c *broker.Call, args abi.ImageNameArgs) (abi.Image, error) {
 	return changeFleet(c, "image.name", &args.Name, func(f *fleet.Fleet) (abi.Image, error) {
-		images := f.Images()
+		images := f.Images(c.Caller.Team())
 		info, err := images.Describe(args.Image)
 		if err != nil {
 			return abi.Image{}, err
@@ -62,8 +64,8 @@ func imageName(c *broker.Call, args abi.ImageNameArgs) (abi.Image, error) {
 
 func imageDelete(c *broker.Call, args abi.ImageArgs) (abi.None, error) {
 	return changeFleet(c, "image.delete", &args.Image, func(f *fleet.Fleet) (abi.None, error) {
-		f.BuildJobs().Withdraw(c.Plugin.Name, args.Image) // or a running build would bring the name back
-		return abi.None{}, f.Images().Delete(args.Image)
+		f.BuildJobs(c.Caller.Team()).Withdraw(c.Plugin.Name, args.Image) // or a running build would bring the name back
+		return abi.None{}, f.Images(c.Caller.Team()).Delete(args.Image)
 	})
 }
 
@@ -72,15 +74,19 @@ func uploadOffer(c *broker.Call, args abi.UploadArgs) (abi.Upload, error) {
 		if err := f.CheckBuildJobs(); err != nil {
 			return abi.Upload{}, err
 		}
-		return f.BuildJobs().Uploads.Offer(c.Plugin.Name, args.Name)
+		return f.BuildJobs(c.Caller.Team()).Uploads.Offer(c.Plugin.Name, args.Name)
 	})
 }
 
 func buildStart(c *broker.Call, args abi.NewBuild) (abi.None, error) {
 	target, text := strings.Join(args.Names, ","), bytes.Clone(c.Payload)
-	return changeFleet(c, "build.start", &target, func(f *fleet.Fleet) (abi.None, error) { return abi.None{}, f.StartBuild(c.Plugin.Name, args, text) })
+	return changeFleet(c, "build.start", &target, func(f *fleet.Fleet) (abi.None, error) {
+		return abi.None{}, f.StartBuild(c.Caller.Team(), c.Plugin.Name, args, text)
+	})
 }
 
 func buildGet(c *broker.Call, args abi.BuildArgs) (abi.Build, error) {
-	return readFleet(c, principal.Administer(), func(f *fleet.Fleet) (abi.Build, error) { return f.BuildJobs().Get(c.Plugin.Name, args) })
+	return readFleet(c, principal.Manage(), func(f *fleet.Fleet) (abi.Build, error) {
+		return f.BuildJobs(c.Caller.Team()).Get(c.Plugin.Name, args)
+	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func serverInfo(c *broker.Call, args abi.ServerArgs) (info abi.Server, _ error) {
-	action := principal.Administer()
+	action := principal.Manage()
 	own, confined := c.Caller.SandboxID()
 	if confined {
 		action = principal.UseSandbox(own)
@@ -21,7 +21,7 @@ func serverInfo(c *broker.Call, args abi.ServerArgs) (info abi.Server, _ error) 
 		info.PortDomain = c.Broker.PortDomain(args.BaseURL)
 	}
 	if !confined {
-		for _, template := range c.Broker.Fleet.Templates() {
+		for _, template := range c.Broker.Fleet.Templates(c.Caller.Team()) {
 			info.Templates = append(info.Templates, template.Name)
 		}
 	}
@@ -29,8 +29,8 @@ func serverInfo(c *broker.Call, args abi.ServerArgs) (info abi.Server, _ error) 
 }
 
 func sandboxUsage(c *broker.Call, args abi.SandboxArgs) (abi.Samples, error) {
-	return readFleet(c, principal.UseSandbox(args.Sandbox), func(f *fleet.Fleet) (abi.Samples, error) {
-		samples, err := f.Usage(args.Sandbox)
+	return readFleet(c, principal.UseSandbox(args.Sandbox), inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.Samples, error) {
+		samples, err := f.Usage(id)
 		return abi.Samples{Samples: samples}, err
-	})
+	}))
 }
