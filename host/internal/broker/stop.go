@@ -29,7 +29,7 @@ func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 			continue
 		}
 		wg.Go(func() {
-			t := b.StartBackground(s, principal.Server(), abi.Event{Handler: g.Manifest.OnStop, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
+			t := b.StartBackground(s, principal.Server().ActingFor(sb.Team), abi.Event{Handler: g.Manifest.OnStop, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 			if t == nil {
 				return
 			}

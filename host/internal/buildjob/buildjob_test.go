@@ -23,7 +23,7 @@ func offer(t *testing.T, s *Uploads, name string) (ticket string, present bool) 
 // put sends 4 bytes, where all uploads may have 10.
 func put(t *testing.T, s *Uploads, ticket string) error {
 	t.Helper()
-	return s.Receive(ticket, strings.NewReader("data"), t.TempDir(), 10)
+	return s.Receive(ticket, strings.NewReader("data"), t.TempDir(), Limit{10, "images.max_size"})
 }
 
 func TestTicketAdmitsOnePut(t *testing.T) {

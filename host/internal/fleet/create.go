@@ -142,7 +142,7 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Record, r Request) (Info, error) {
 	if planned.wantedImage != "" {
 		began := time.Now()
-		img, err := f.useImage(ctx, &planned)
+		img, err := f.useImage(ctx, &planned, r)
 		if err != nil {
 			return Info{}, err
 		}

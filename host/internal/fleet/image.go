@@ -52,8 +52,11 @@ func (s *settings) chooseSystem(planned *record, r Request, t config.Template, b
 }
 
 // useImage finds or pulls the image that a planned record wants, and puts it in the record. The caller releases it.
-func (f *Fleet) useImage(ctx context.Context, planned *record) (*image.Image, error) {
-	owner := f.imageOwner(planned.Team, planned.wantedImage)
+func (f *Fleet) useImage(ctx context.Context, planned *record, r Request) (*image.Image, error) {
+	owner := "" // a template's image is the operator's, whatever the team has under that name
+	if r.Image != "" {
+		owner = f.imageOwner(planned.Team, r.Image)
+	}
 	img, err := f.Images(owner).Use(ctx, planned.wantedImage, nil)
 	if err != nil {
 		return nil, err
@@ -76,9 +79,9 @@ func (s *settings) givenImages(team string) (names []string) {
 	return names
 }
 
-// imageOwner returns whose image a team means by a name: the operator's if one of its templates has it, or else its own.
+// imageOwner returns whose image a team means by a name: its own, unless it has none and one of its templates names the operator's.
 func (f *Fleet) imageOwner(team, name string) string {
-	if team == "" || slices.Contains(f.settings.Load().givenImages(team), name) {
+	if _, err := f.Images(team).Describe(name); err != nil && slices.Contains(f.settings.Load().givenImages(team), name) {
 		return ""
 	}
 	return team

@@ -50,7 +50,9 @@ func (c *chain) authorize(next http.Handler) http.Handler {
 			authorize = c.authorizeServer
 		}
 		caller := principal.FromContext(x.r.Context())
-		if id, confined := caller.SandboxID(); confined { // only the sandbox's own replica knows its team
+		if inside := Inside(x.r.Context()); inside != nil {
+			caller = caller.InTeam(inside.Team)
+		} else if id, confined := caller.SandboxID(); confined { // only the sandbox's own replica knows its team
 			caller = caller.InTeam(c.Sandboxes.TeamOf(id))
 		}
 		if err := authorize(x, caller); err != nil {
