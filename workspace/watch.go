@@ -51,6 +51,9 @@ type Watcher struct {
 	changes []Change
 	missed  error
 
+	// round is held while the tree is compared and its changes are reported.
+	round sync.Mutex
+
 	mu    sync.Mutex
 	hints map[string]bool // whether each was written; "" stands for all
 	wake  chan struct{}
@@ -130,6 +133,7 @@ func (w *Watcher) Run(ctx context.Context, debounce time.Duration, report func(c
 		hints := w.hints
 		w.hints = map[string]bool{}
 		w.mu.Unlock()
+		w.round.Lock()
 		if settled != nil && w.count <= smallTree {
 			hints[""] = false
 		}
@@ -137,6 +141,7 @@ func (w *Watcher) Run(ctx context.Context, debounce time.Duration, report func(c
 		w.revisitMoved()
 		report(w.reportable(pairRenames(w.changes)), w.missed != nil)
 		w.changes, w.missed = nil, nil
+		w.round.Unlock()
 		if settled != nil {
 			close(settled)
 		}

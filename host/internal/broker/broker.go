@@ -56,6 +56,7 @@ func New(opts Options) *Broker {
 	if opts.Fleet != nil {
 		records = opts.Fleet
 	}
+	opts.Operations = opts.Operations.withWaitsMarked()
 	b := &Broker{
 		Options: opts, scopes: handle.NewRegistry(opts.Log, opts.Logs, records),
 		live: map[*generation]struct{}{}, counters: map[string]*counters{},

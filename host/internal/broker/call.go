@@ -109,7 +109,7 @@ func (c *Call) Enter(sb *sandbox.Sandbox, leave func()) error {
 	} else if c.pending > 1 {
 		return errBusyTask
 	}
-	holder, err := s.NewHolder(c.id, c.Plugin.Limits.Store)
+	holder, err := s.NewHolder(c.id, c.Caller, c.Plugin.Limits.Store)
 	if err != nil {
 		return err
 	}

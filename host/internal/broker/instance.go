@@ -96,7 +96,14 @@ func (in *instance) begin(t *Task, frame []byte) bool {
 // the same goroutine runs that too, which saves a wake-up.
 func (in *instance) work(c *Call) {
 	for c != nil {
-		c = in.complete(c.Task, c.number, c.encode(c.deferred()))
+		result := c.encode(c.deferred())
+		holder := c.holder.Load()
+		holder.BeginEvent()
+		if err := c.checkNotPaused(holder); err != nil {
+			result = failed(err)
+		}
+		c = in.complete(c.Task, c.number, result)
+		holder.EndEvent()
 	}
 }
 

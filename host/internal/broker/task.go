@@ -38,6 +38,8 @@ type Task struct {
 	holder atomic.Pointer[handle.Holder]
 	// chosenUser is nil for the sandbox's own. Each [Call] has its own copy too.
 	chosenUser atomic.Pointer[taskUser]
+	// outlivesPause is set for a task that was acting on the server when its sandbox was paused, as the task that paused it was.
+	outlivesPause atomic.Bool
 
 	// waits ends with the task, or with its client unless the task has detached.
 	waits     context.Context
@@ -64,7 +66,7 @@ func newTask(g *generation, s *handle.Scope, handler string, caller principal.Pr
 		Broker: g.broker, Plugin: &g.Plugin, Caller: caller,
 		id: g.broker.counter.Add(1), handler: handler, generation: g, lane: s.Number % lanes, done: make(chan struct{}),
 	}
-	holder, err := s.NewHolder(t.id, g.Limits.Store)
+	holder, err := s.Admit(t.id, caller, g.Limits.Store)
 	if err != nil {
 		g.release()
 		return nil, err
@@ -121,8 +123,18 @@ func (t *Task) start(event abi.Event, input []byte, cancel <-chan struct{}) erro
 	}
 	for {
 		in, err := t.generation.pick(cancel)
-		if err != nil || in.begin(t, frame) {
+		if err != nil {
 			return err
+		}
+		holder := t.holder.Load()
+		holder.BeginEvent()
+		paused := holder.Scope.Paused()
+		begun := !paused && in.begin(t, frame)
+		holder.EndEvent()
+		if paused {
+			return handle.ErrPaused
+		} else if begun {
+			return nil
 		}
 	}
 }
@@ -139,10 +151,7 @@ func (t *Task) end(cause error) {
 	t.stopWaits()
 	holder := t.holder.Load()
 	for _, rescue := range holder.TakeRescues() {
-		go func() {
-			defer holder.Scope.Close(rescue.Carrier)
-			t.Broker.StartBackground(holder.Scope, t.Caller, rescue.Event, nil, rescue.Carrier)
-		}()
+		t.Broker.Follow(rescue)
 	}
 	holder.Leave()
 	if t.answers != nil {

@@ -50,6 +50,7 @@ type Log struct {
 	mu         sync.Mutex
 	room       sync.Cond // for the writer of a log that is lossless or held
 	lossless   bool
+	window     int64 // see [Store.NewWindow]
 	holds      map[*Hold]struct{}
 	closed     bool
 	diskFull   bool
@@ -90,7 +91,7 @@ func (s *Store) NewLossless() *Log {
 // NewWindow returns a lossless log of that size, which stays in memory.
 func (s *Store) NewWindow(size int64) *Log {
 	l := s.NewLossless()
-	l.size, l.limit = size, size
+	l.size, l.limit, l.window = size, size, size
 	return l
 }
 
@@ -200,12 +201,23 @@ func (l *Log) Trim(to int64) {
 }
 
 // Write appends p. It fails only if the log is closed.
-func (l *Log) Write(p []byte) (int, error) { return l.write(p, true) }
+func (l *Log) Write(p []byte) (int, error) { return l.write(p, true, nil) }
 
 // Append is [Log.Write] for a writer that must not wait for a [Hold].
-func (l *Log) Append(p []byte) (int, error) { return l.write(p, false) }
+func (l *Log) Append(p []byte) (int, error) { return l.write(p, false, nil) }
 
-func (l *Log) write(p []byte, obeyHolds bool) (int, error) {
+// WriteUnless is [Log.Write], but returns a short count in place of a wait if giveUp
+// is true. Whoever makes it true must then call [Log.WakeWriters].
+func (l *Log) WriteUnless(p []byte, giveUp func() bool) (int, error) { return l.write(p, true, giveUp) }
+
+// WakeWriters has each [Log.WriteUnless] that waits ask again whether to give up.
+func (l *Log) WakeWriters() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.room.Broadcast()
+}
+
+func (l *Log) write(p []byte, obeyHolds bool, giveUp func() bool) (int, error) {
 	defer l.Changed.Notify()
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -230,7 +242,9 @@ func (l *Log) write(p []byte, obeyHolds bool) (int, error) {
 		} else if obeyHolds && len(l.holds) > 0 {
 			n = min(n, l.size-(l.end-l.heldFromLocked()))
 		}
-		if n == 0 {
+		if n == 0 && giveUp != nil && giveUp() {
+			return written, nil
+		} else if n == 0 {
 			l.Changed.Notify()
 			l.room.Wait()
 			continue

@@ -13,20 +13,32 @@ type Clock struct {
 	mu       sync.Mutex
 	frozen   time.Duration // the sum of the freezes that are over
 	frozenAt time.Time
+	freezes  int           // counts those in force
 	thawed   chan struct{} // nil unless the clock is frozen
 }
 
-// Freeze stops the clock until thaw is called. Freezes must not overlap.
+// Freeze stops the clock until thaw is called, and that of any other freeze.
 func (c *Clock) Freeze() (thaw func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.frozenAt, c.thawed = time.Now(), make(chan struct{})
+	if c.freezes++; c.freezes == 1 {
+		c.frozenAt, c.thawed = time.Now(), make(chan struct{})
+	}
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		close(c.thawed)
-		c.frozen, c.thawed = c.frozen+time.Since(c.frozenAt), nil
+		if c.freezes--; c.freezes == 0 {
+			close(c.thawed)
+			c.frozen, c.thawed = c.frozen+time.Since(c.frozenAt), nil
+		}
 	}
+}
+
+// Resume has a new clock go on from a saved [Clock.Now]. All the time since counts as frozen.
+func (c *Clock) Resume(reading time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.frozen = max(0, time.Since(reading))
 }
 
 // Thawed returns a channel that is closed when the present freeze ends, or nil if there is none.

@@ -37,13 +37,17 @@ func (s *Scope) IsClosed(n *Node) bool {
 
 // shutDown closes the whole tree, and returns when its processes and folders are gone.
 func (s *Scope) shutDown() {
-	s.mu.Lock()
-	s.closeKeptLocked()
-	gone := s.closeLocked(s.root)
-	s.mu.Unlock()
-	if gone != nil {
+	if gone := s.closeAll(); gone != nil {
 		<-gone
 	}
+}
+
+// closeAll is [Scope.Close] for the root.
+func (s *Scope) closeAll() (gone <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closeKeptLocked()
+	return s.closeLocked(s.root)
 }
 
 // closeLocked is [Scope.Close]. s.mu must be held.
@@ -78,7 +82,7 @@ func (s *Scope) closeTreeLocked(n *Node, inUse *Session, slow *slowWork) {
 	if left.Kill != nil {
 		slow.kills = append(slow.kills, left.Kill)
 	}
-	if left.Remove != nil {
+	if left.Remove != nil && !s.Paused() {
 		slow.removals = append(slow.removals, left.Remove)
 	}
 	if closed := (closedHandle{n.Handle, left.Release}); left.Readable && inUse != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -25,9 +26,9 @@ func (s *Scope) BeginScan(ctx context.Context) (end func(), err error) {
 
 // scratch is a plugin's private folder.
 type scratch struct {
-	scope *Scope
-	path  string
-	files workspace.FS
+	scope      *Scope
+	path, user string
+	files      workspace.FS
 }
 
 func (*scratch) Kind() Kind { return Kind{Prefix: "dir", Noun: "scratch folder"} }
@@ -39,8 +40,30 @@ func (d *scratch) CloseLocked() Teardown {
 	}}
 }
 
-// AddScratch makes a private folder of the user of files, which is removed when its handle closes.
-func (s *Scope) AddScratch(owner *Node, files workspace.FS) (abi.Scratch, error) {
+// savedScratch names the folder. Its files come along with the machine.
+type savedScratch struct{ Path, User string }
+
+func (d *scratch) SaveLocked(*Saver) any { return savedScratch{Path: d.path, User: d.user} }
+
+func restoreScratch(r *Restoring, _ *Node, saved savedScratch) (Resource, error) {
+	s, files := r.Scope, r.Scope.Sandbox.FS
+	if saved.User != "" {
+		account, err := s.Sandbox.Machine.View().Account(saved.User)
+		if errors.Is(err, runtimes.ErrNoUser) { // a command has removed the user since
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		files = account.FS
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scratches[saved.Path] = files
+	return &scratch{s, saved.Path, saved.User, files}, nil
+}
+
+// AddScratch makes a private folder of a user, whose rights files has, which is removed when its handle closes.
+func (s *Scope) AddScratch(owner *Node, user string, files workspace.FS) (abi.Scratch, error) {
 	path := s.Sandbox.Scratch + "/" + s.UniqueName("d")
 	if err := files.MkdirAll(path, 0o700); err != nil {
 		return abi.Scratch{}, err
@@ -51,7 +74,7 @@ func (s *Scope) AddScratch(owner *Node, files workspace.FS) (abi.Scratch, error)
 		return abi.Scratch{}, errors.Join(err, files.Remove(path))
 	}
 	s.scratches[path] = files
-	return abi.Scratch{Handle: s.attachLocked(owner, &scratch{s, path, files}).Handle, Path: path}, nil
+	return abi.Scratch{Handle: s.attachLocked(owner, &scratch{s, path, user, files}).Handle, Path: path}, nil
 }
 
 // ScratchOf returns the scope's open scratch folder that holds a clean path, and the

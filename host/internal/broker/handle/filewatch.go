@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/notify"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 const (
@@ -27,10 +28,13 @@ func (s *Scope) BeginFileWatch() (end func(), err error) {
 
 // FileWatch is the recent history of the changes that a watcher of files has seen.
 type FileWatch struct {
+	Spec WatchSpec
 	// Stop ends the watcher.
 	Stop context.CancelFunc
 	// Settle returns when the watcher has recorded what happened before the call.
 	Settle func()
+	// Remember is [workspace.Watcher.Remember].
+	Remember func(use func([]workspace.Remembered))
 
 	changed notify.Signal
 
@@ -38,6 +42,50 @@ type FileWatch struct {
 	// changes ends with the change numbered last. A change with no kind stands for those that were missed.
 	changes []abi.Change
 	last    int64
+	held    *SavedWatch // set while it is held
+}
+
+// WatchSpec is [abi.WatchArgs] with the path resolved, and the user who watches.
+type WatchSpec struct {
+	Path, User string
+	Filter     abi.Filter
+	Shallow    bool
+	Debounce   int64
+}
+
+// SavedWatch is a watch's history, with the files as they were at its end. A restore
+// compares those with what it finds, so no change is lost or told twice.
+type SavedWatch struct {
+	WatchSpec
+	Changes []abi.Change
+	Last    int64
+	Files   []workspace.Remembered
+}
+
+// History returns a watch that goes on from the saved one, and has no watcher yet.
+func (saved SavedWatch) History() *FileWatch {
+	return &FileWatch{Spec: saved.WatchSpec, changes: saved.Changes, last: saved.Last}
+}
+
+// Hold implements [Holdable]. The watcher runs on, and the watch is saved as of now.
+func (w *FileWatch) Hold() (release func(), err error) {
+	w.Remember(func(files []workspace.Remembered) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.held = &SavedWatch{WatchSpec: w.Spec, Changes: slices.Clone(w.changes), Last: w.last, Files: files}
+	})
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.held = nil
+	}, nil
+}
+
+// SaveLocked implements [Resource].
+func (w *FileWatch) SaveLocked(*Saver) any {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.held
 }
 
 // Kind implements [Resource].

@@ -16,6 +16,8 @@
 // scratch folders and file watches are defined here. Processes and sockets are
 // in package process, and streams in package stream.
 //
+// A [Cut] saves all the trees of a sandbox beside its memory, and [Registry.Restore] brings them back.
+//
 // The package knows nothing of wasm, so a scope outlasts any instance or version
 // of its plugin. One mutex, Scope.mu, guards a whole tree. Package broker gives the lock order.
 package handle
@@ -35,6 +37,9 @@ type Resource interface {
 	// CloseLocked is called once, when the handle or an owner above it closes.
 	// The scope's lock is held, so it must not wait or call the scope.
 	CloseLocked() Teardown
+	// SaveLocked returns the state, for JSON, from which the kind's entry in [Restorers] makes the resource
+	// again. With nil, a restore closes its handle. The scope's lock is held, as for CloseLocked.
+	SaveLocked(*Saver) any
 }
 
 // Kind names a type of [Resource].
@@ -72,6 +77,7 @@ type Job interface {
 // Errors that every part of the broker gives.
 var (
 	ErrShuttingDown = abi.Errorf(abi.CodeUnavailable, "the server is shutting down")
+	ErrPaused       = abi.Errorf(abi.CodeUnavailable, "the sandbox was paused just as this request came, and nothing was run; send it again")
 	ErrCancelled    = abi.Errorf(abi.CodeCancelled, "the client has gone")
 )
 

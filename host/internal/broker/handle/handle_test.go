@@ -15,6 +15,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -27,6 +28,8 @@ type thing struct {
 }
 
 func (*thing) Kind() Kind { return Kind{Prefix: "thing", Noun: "thing"} }
+
+func (*thing) SaveLocked(*Saver) any { return nil }
 
 func (r *thing) CloseLocked() Teardown {
 	r.closes.Add(1)
@@ -73,7 +76,9 @@ func testScope(t *testing.T) *Scope {
 
 var taskIDs atomic.Uint64
 
-func newTask(s *Scope) *Holder { return must(s.NewHolder(taskIDs.Add(1), storeLimit)) }
+func newTask(s *Scope) *Holder {
+	return must(s.NewHolder(taskIDs.Add(1), principal.Server(), storeLimit))
+}
 
 func openSession(h *Holder, name string, create abi.NewSession) *Node {
 	return must(h.Scope.Lookup(must(h.OpenSession(abi.OpenArgs{Name: name, Create: &create})).Handle))
@@ -230,8 +235,11 @@ func TestALockPassesFromARescueToTheNextInItsQueue(t *testing.T) {
 		}()
 		rescues := first.TakeRescues()
 		first.Leave()
-		if len(rescues) != 1 || rescues[0].Event.Handler != "mend" || rescues[0].Event.Fired.Lock != held.Handle || !rescuer.TakeOver(rescues[0].Carrier) {
+		if len(rescues) != 1 {
 			t.Fatalf("rescues: %+v", rescues)
+		}
+		if event, _ := rescues[0].Await(); event.Handler != "mend" || event.Fired.Lock != held.Handle || !rescuer.TakeOver(rescues[0].Node) {
+			t.Fatalf("the rescue: %+v", event)
 		}
 		if synctest.Wait(); granted.Load() {
 			t.Error("the lock passed on before its rescue")
@@ -327,7 +335,7 @@ func TestAStopClosesAllThatRacesWithIt(t *testing.T) {
 				if round == 50 {
 					busy.Done()
 				}
-				h, err := s.NewHolder(taskIDs.Add(1), storeLimit)
+				h, err := s.NewHolder(taskIDs.Add(1), principal.Server(), storeLimit)
 				if err != nil {
 					if !errors.Is(err, sandbox.ErrStopped) {
 						t.Error(err)

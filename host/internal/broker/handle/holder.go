@@ -1,8 +1,11 @@
 package handle
 
 import (
+	"time"
+
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // Holder is one task's presence in a scope. It owns the handles for which the task
@@ -11,10 +14,16 @@ type Holder struct {
 	Scope *Scope
 	Node  *Node
 
-	task uint64
+	task   uint64
+	caller principal.Principal
 	// storeLimit is that of the plugin's version that runs the task.
 	storeLimit config.Size
-	sessions   []*Session // under the scope's lock
+
+	// Under the scope's lock.
+	sessions []*Session
+	// These tell a [Cut] what the task is doing.
+	waits, events int
+	waitingSince  time.Time
 }
 
 // Kind implements [Resource].
@@ -23,13 +32,39 @@ func (*Holder) Kind() Kind { return Kind{Prefix: "task", Noun: "task"} }
 // CloseLocked implements [Resource]. The sessions stay in use until [Holder.Leave].
 func (*Holder) CloseLocked() Teardown { return Teardown{} }
 
-// NewHolder brings a task into the scope. The caller must call [Holder.Leave].
-func (s *Scope) NewHolder(task uint64, storeLimit config.Size) (*Holder, error) {
-	h := &Holder{Scope: s, task: task, storeLimit: storeLimit}
-	var err error
-	if h.Node, err = s.Add(s.root, h); err != nil {
+// SaveLocked implements [Resource]. The task is lost, but a restore needs to know who its rescues run for.
+func (h *Holder) SaveLocked(*Saver) any { return savedHolder{Caller: h.caller} }
+
+type savedHolder struct{ Caller principal.Principal }
+
+func restoreHolder(r *Restoring, n *Node, saved savedHolder) (Resource, error) {
+	return &Holder{Scope: r.Scope, Node: n, task: restoredTask, caller: r.callerFor(saved.Caller)}, nil
+}
+
+// restoredTask is the number of every task in a restored tree. No real one has it.
+const restoredTask = 0
+
+// NewHolder brings a task that is running into the scope. The caller must call [Holder.Leave].
+func (s *Scope) NewHolder(task uint64, caller principal.Principal, storeLimit config.Size) (*Holder, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.newHolderLocked(task, caller, storeLimit)
+}
+
+// Admit is [Scope.NewHolder] for a new task, which waits while the sandbox is being saved.
+func (s *Scope) Admit(task uint64, caller principal.Principal, storeLimit config.Size) (*Holder, error) {
+	s.lockPastCut(holdWaits)
+	defer s.mu.Unlock()
+	return s.newHolderLocked(task, caller, storeLimit)
+}
+
+// newHolderLocked is [Scope.NewHolder]. s.mu must be held.
+func (s *Scope) newHolderLocked(task uint64, caller principal.Principal, storeLimit config.Size) (*Holder, error) {
+	if err := s.checkRoomLocked(s.root); err != nil {
 		return nil, err
 	}
+	h := &Holder{Scope: s, task: task, caller: caller, storeLimit: storeLimit}
+	h.Node = s.attachLocked(s.root, h)
 	return h, nil
 }
 

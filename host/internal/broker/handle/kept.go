@@ -66,7 +66,9 @@ func (s *Scope) closeKeptLocked() {
 		return
 	}
 	reason := "the plugin " + s.Plugin + " was unloaded"
-	if s.Sandbox.Stopped.Load() {
+	if s.Paused() { // a restore takes this back
+		reason = "the sandbox was paused, and then started without its memory"
+	} else if s.Sandbox.Stopped.Load() {
 		reason = cmp.Or(s.Sandbox.StopCause(), "the sandbox was stopped")
 	}
 	if !s.kept.Close(abi.CauseStopped, reason) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/savefile"
 )
 
 const maxRescueState = 1 << 10
@@ -34,6 +35,44 @@ func (l *lock) CloseLocked() Teardown {
 		queue[0].node.Changed.Notify()
 	}
 	return Teardown{}
+}
+
+type savedLock struct {
+	Owner  abi.Handle
+	Name   string
+	Rescue string `json:",omitempty"`
+	State  []byte `json:",omitempty"`
+}
+
+func (l *lock) SaveLocked(*Saver) any {
+	if l.owner.closed {
+		return nil
+	}
+	saved := savedLock{Owner: l.owner.Handle, Name: l.name}
+	if h, ok := l.node.parent.Resource.(*Holder); ok && h.task == l.taker {
+		saved.Rescue, saved.State = l.rescue, l.state
+	}
+	return saved
+}
+
+// restoreLock relies on older locks being restored first, as they are ahead in the queue.
+func restoreLock(r *Restoring, n *Node, saved savedLock) (Resource, error) {
+	l := &lock{owner: r.nodes[saved.Owner], name: saved.Name, node: n, taker: restoredTask, rescue: saved.Rescue, state: saved.State}
+	if l.owner == nil {
+		return nil, savefile.ErrDamaged
+	}
+	r.Scope.mu.Lock()
+	defer r.Scope.mu.Unlock()
+	l.enqueueLocked()
+	return l, nil
+}
+
+// enqueueLocked puts l last in its queue. The scope's lock must be held.
+func (l *lock) enqueueLocked() {
+	if l.owner.locks == nil {
+		l.owner.locks = map[string][]*lock{}
+	}
+	l.owner.locks[l.name] = append(l.owner.locks[l.name], l)
 }
 
 // heldLocked reports whether l is first in its queue. The scope's lock must be held.
@@ -69,10 +108,7 @@ func (h *Holder) Acquire(args abi.LockArgs) (held abi.Lock, wait func(context.Co
 	}
 	l := &lock{owner: owner, name: args.Name, taker: h.task, rescue: args.Rescue, state: args.State}
 	l.node = s.attachLocked(h.Node, l)
-	if owner.locks == nil {
-		owner.locks = map[string][]*lock{}
-	}
-	owner.locks[l.name] = append(owner.locks[l.name], l)
+	l.enqueueLocked()
 	if l.heldLocked() {
 		return l.describeLocked(), nil, nil
 	}
@@ -103,15 +139,9 @@ func (s *Scope) awaitLock(ctx context.Context, l *lock, timeout time.Duration) (
 	return abi.Lock{}, err
 }
 
-// Rescue is a handler that is to start at once, and take over a lock from Carrier.
-type Rescue struct {
-	Event   abi.Event
-	Carrier *Node
-}
-
 // TakeRescues is for a task that is ending. It takes from the task each held lock that names
-// a rescue handler, so that the lock stays held. The caller must close each carrier in the end.
-func (h *Holder) TakeRescues() (rescues []Rescue) {
+// a rescue handler, so that the lock stays held. It returns those handlers as subscriptions that are due.
+func (h *Holder) TakeRescues() (rescues []*Subscription) {
 	s := h.Scope
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,11 +153,10 @@ func (h *Holder) TakeRescues() (rescues []Rescue) {
 		if _, err := s.movableLocked(n.Handle, l.owner); err != nil {
 			continue // the lock has been given its own owner, which is to close with it
 		}
-		sub := &Subscription{scope: s, handler: l.rescue, state: l.state}
+		sub := &Subscription{Scope: s, Caller: h.caller, handler: l.rescue, state: l.state, fired: &abi.Fired{Index: abi.TimedOut, Lock: n.Handle}}
 		sub.Node = s.attachLocked(l.owner, sub)
 		sub.Node.adoptLocked(n)
-		event := abi.Event{Handler: sub.handler, State: sub.state, Fired: &abi.Fired{Index: abi.TimedOut, Lock: n.Handle}}
-		rescues = append(rescues, Rescue{Event: event, Carrier: sub.Node})
+		rescues = append(rescues, sub)
 	}
 	return rescues
 }

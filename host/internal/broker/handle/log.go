@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/savefile"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/splice"
 	"github.com/sandhost/sandhost/host/internal/termtext"
@@ -23,6 +24,16 @@ func (Log) Kind() Kind { return Kind{Prefix: "log", Noun: "log"} }
 
 // CloseLocked implements [Resource].
 func (l Log) CloseLocked() Teardown { return Teardown{Readable: true, Release: l.Release} }
+
+// SaveLocked implements [Resource].
+func (l Log) SaveLocked(sv *Saver) any { return sv.Log(l.Log) }
+
+func restoreLog(r *Restoring, _ *Node, saved LogRef) (Resource, error) {
+	if r.Log(saved) == nil {
+		return nil, savefile.ErrDamaged
+	}
+	return Log{r.Log(saved).Retain()}, nil
+}
 
 // Output is a log and its handle.
 type Output struct {

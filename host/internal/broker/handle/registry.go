@@ -37,6 +37,7 @@ type Registry struct {
 
 	mu      sync.Mutex
 	plugins map[string]*pluginScopes
+	cuts    map[*sandbox.Sandbox]*Cut
 	closed  bool
 }
 
@@ -48,7 +49,10 @@ type pluginScopes struct {
 
 // NewRegistry returns an empty registry. With nil records, nothing is kept on disk.
 func NewRegistry(log *slog.Logger, logs *bytelog.Store, records Records) *Registry {
-	return &Registry{log: log, logs: logs, records: records, tag: strings.ToLower(rand.Text()[:6]), plugins: map[string]*pluginScopes{}}
+	return &Registry{
+		log: log, logs: logs, records: records, tag: strings.ToLower(rand.Text()[:6]),
+		plugins: map[string]*pluginScopes{}, cuts: map[*sandbox.Sandbox]*Cut{},
+	}
 }
 
 // newHandle returns a handle that no scope has had, and its place in the order of all handles.
@@ -75,6 +79,7 @@ func (r *Registry) Scope(plugin string, sb *sandbox.Sandbox) (*Scope, error) {
 	if p.scopes[sb] == nil {
 		p.created++
 		p.scopes[sb] = newScope(r, plugin, sb, p.created)
+		p.scopes[sb].cut.Store(r.cuts[sb])
 	}
 	return p.scopes[sb], nil
 }
@@ -118,7 +123,10 @@ func (r *Registry) RemovePlugin(plugin string) (shutDown func()) {
 }
 
 // EndSandbox marks a sandbox as stopped, and closes and forgets its scopes. It returns when their processes are gone.
-func (r *Registry) EndSandbox(sb *sandbox.Sandbox) {
+func (r *Registry) EndSandbox(sb *sandbox.Sandbox) { shutDownAll(r.forgetSandbox(sb)) }
+
+// forgetSandbox marks a sandbox as stopped, and returns its scopes, which the caller must close.
+func (r *Registry) forgetSandbox(sb *sandbox.Sandbox) []*Scope {
 	sb.Stopped.Store(true)
 	scopes := r.InSandbox(sb)
 	r.mu.Lock()
@@ -127,7 +135,7 @@ func (r *Registry) EndSandbox(sb *sandbox.Sandbox) {
 	}
 	r.mu.Unlock()
 	r.dropUnwrittenOfDeleted()
-	shutDownAll(scopes)
+	return scopes
 }
 
 // Close closes every scope, and refuses new ones.

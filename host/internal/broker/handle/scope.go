@@ -30,6 +30,8 @@ type Scope struct {
 	registry    *Registry
 	root        *Node
 	fileWatches atomic.Int64
+	cut         atomic.Pointer[Cut] // nil unless the sandbox is being saved
+	paused      atomic.Bool
 	scans       chan struct{} // holds a token for each scan under way
 
 	mu         sync.Mutex
@@ -65,6 +67,7 @@ type root struct{}
 
 func (root) Kind() Kind            { return Kind{Noun: "sandbox"} }
 func (root) CloseLocked() Teardown { return Teardown{} }
+func (root) SaveLocked(*Saver) any { return nil }
 
 func newScope(r *Registry, plugin string, sb *sandbox.Sandbox, number int) *Scope {
 	top := &Node{Handle: abi.Sandbox, Resource: root{}}
@@ -94,6 +97,8 @@ func (s *Scope) Add(owner *Node, r Resource) (*Node, error) {
 // checkRoomLocked fails unless an owner can take a few more handles. s.mu must be held.
 func (s *Scope) checkRoomLocked(owner *Node) error {
 	switch {
+	case s.root.closed && s.Paused():
+		return ErrPaused
 	case s.root.closed && s.Sandbox.Stopped.Load():
 		return sandbox.ErrStopped
 	case s.root.closed:

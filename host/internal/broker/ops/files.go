@@ -196,5 +196,5 @@ func fsScratch(c *broker.Call, args abi.HandleArgs) (abi.Scratch, error) {
 	if err != nil {
 		return abi.Scratch{}, err
 	}
-	return broker.Later(c, func() (abi.Scratch, error) { return c.Scope.AddScratch(owner, c.Files()) })
+	return broker.Later(c, func() (abi.Scratch, error) { return c.Scope.AddScratch(owner, c.User(), c.Files()) })
 }

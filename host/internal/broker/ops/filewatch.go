@@ -2,9 +2,11 @@ package ops
 
 import (
 	"context"
+	"io/fs"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/rules"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/workspace"
@@ -25,30 +27,14 @@ func fsWatch(c *broker.Call, args abi.WatchArgs) (abi.Watch, error) {
 		return abi.Watch{}, err
 	}
 	return withFile(c, args.Path, reading, func(fsys workspace.FS, name string) (abi.Watch, error) {
-		end, err := c.Scope.BeginFileWatch()
+		w := &handle.FileWatch{Spec: handle.WatchSpec{Path: name, User: c.User(), Filter: args.Filter, Shallow: args.Shallow, Debounce: args.Debounce}}
+		found, err := startWatcher(c.Scope, fsys, w, nil)
 		if err != nil {
 			return abi.Watch{}, err
 		}
-		watcher, found, err := workspace.Watch(fsys, name, workspace.Filter(args.Filter), args.Shallow)
-		if err != nil {
-			end()
-			return abi.Watch{}, classify(err)
-		}
-		ctx, stop := context.WithCancel(context.Background())
-		w := &handle.FileWatch{Stop: stop, Settle: func() { watcher.Settle(ctx) }}
-		go func() {
-			defer end()
-			watcher.Run(ctx, max(handle.Millis(args.Debounce), minDebounce), func(changes []workspace.Change, missed bool) {
-				described := make([]abi.Change, len(changes))
-				for i, change := range changes {
-					described[i] = describeChange(change)
-				}
-				w.Record(described, missed)
-			})
-		}()
 		n, err := c.Scope.Add(owner, w)
 		if err != nil {
-			stop()
+			w.Stop()
 			return abi.Watch{}, err
 		}
 		out := abi.Watch{Handle: n.Handle, Path: name}
@@ -57,6 +43,58 @@ func fsWatch(c *broker.Call, args abi.WatchArgs) (abi.Watch, error) {
 		}
 		return out, nil
 	})
+}
+
+// startWatcher has changes recorded in w until w.Stop, and returns what is at its path. A watch
+// that goes on from a saved one first gets what has changed since.
+func startWatcher(s *handle.Scope, fsys workspace.FS, w *handle.FileWatch, from *handle.SavedWatch) (found fs.FileInfo, err error) {
+	end, err := s.BeginFileWatch()
+	if err != nil {
+		return nil, err
+	}
+	watcher, found, err := workspace.Watch(fsys, w.Spec.Path, workspace.Filter(w.Spec.Filter), w.Spec.Shallow)
+	if err != nil {
+		end()
+		return nil, classify(err)
+	}
+	record := func(changes []workspace.Change, missed bool) {
+		described := make([]abi.Change, len(changes))
+		for i, change := range changes {
+			described[i] = describeChange(change)
+		}
+		w.Record(described, missed)
+	}
+	if from != nil {
+		record(watcher.Since(from.Files), false)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	w.Stop, w.Settle, w.Remember = stop, func() { watcher.Settle(ctx) }, watcher.Remember
+	go func() {
+		defer end()
+		watcher.Run(ctx, max(handle.Millis(w.Spec.Debounce), minDebounce), record)
+	}()
+	return found, nil
+}
+
+// restoreWatch returns nil for a watch that could not be made today, as when the plugin has lost its grant.
+func restoreWatch(p broker.Plugin, s *handle.Scope, saved handle.SavedWatch) handle.Resource {
+	sb := s.Sandbox
+	folder, files := s.ScratchOf(saved.Path)
+	if files == nil {
+		account, err := sb.Machine.View().Account(saved.User)
+		if err == nil {
+			folder, err = p.Grants.Folder(p.Name, rules.FileAccess{Path: saved.Path, Workspace: sb.Workspace, Home: sb.Home})
+		}
+		if err != nil {
+			return nil
+		}
+		files = account.FS
+	}
+	w := saved.History()
+	if _, err := startWatcher(s, files.Within(folder), w, &saved); err != nil {
+		return nil
+	}
+	return w
 }
 
 func fsChanges(c *broker.Call, args abi.ChangesArgs) (abi.Changes, error) {

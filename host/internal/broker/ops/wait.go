@@ -70,13 +70,6 @@ func subscribe(c *broker.Call, args abi.SubscribeArgs) (abi.HandleArgs, error) {
 	if err != nil {
 		return abi.HandleArgs{}, err
 	}
-	// The goroutine outlasts the task, so it must not refer to the call.
-	b, s, caller := c.Broker, c.Scope, c.Caller
-	go func() {
-		defer s.Close(sub.Node)
-		if event, fired := sub.Await(); fired {
-			b.StartBackground(s, caller, event, nil, sub.Node)
-		}
-	}()
+	c.Broker.Follow(sub)
 	return abi.HandleArgs{Handle: sub.Node.Handle}, nil
 }

@@ -28,10 +28,12 @@ type Process struct {
 	process        runtimes.Process
 	stdin          *stdin        // nil if it has none
 	stdout, stderr handle.Output // the logs that its status reports
+	tees           [2]*tee       // what its stdout and stderr are written to
 	resident       bool
 	busyFile       string // "" if it has none
 	label          string
 	grace          time.Duration
+	deadline       time.Time     // of its timeout, on the sandbox's clock
 	cancelTimeout  func()        // nil if it has none
 	ended          chan struct{} // closed when exit, endedAt and endCause are set
 	endedAt        time.Time
@@ -50,7 +52,10 @@ type Process struct {
 
 	screenMu sync.Mutex
 	screen   *termtext.Screen
-	drawnTo  int64
+	// picture is what a restored process's screen is to show, until there is one.
+	picture *termtext.Picture
+	// The screen shows the output between these offsets.
+	drawnFrom, drawnTo int64
 }
 
 // Kind implements [handle.Resource].
@@ -107,6 +112,8 @@ func (p *Process) supervise() {
 	if stopping != nil {
 		<-stopping
 	}
+	p.tees[0].awaitCaughtUp()
+	p.tees[1].awaitCaughtUp()
 	p.sandbox.Ended()
 	p.endedAt = time.Now()
 	close(p.ended)

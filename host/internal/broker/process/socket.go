@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -19,6 +20,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker/turn"
 	"github.com/sandhost/sandhost/host/internal/framing"
 	"github.com/sandhost/sandhost/host/internal/notify"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -40,12 +42,22 @@ type Socket struct {
 	framed  *framing.Conn
 	sends   turn.Queue
 	changed notify.Signal
+	clock   *sandbox.Clock
+
+	reading, writing valve
+	unsent           []byte // the rest of the message that is being sent; within the valve writing
 
 	mu     sync.Mutex
 	room   sync.Cond
 	queue  [][]framing.Frame
 	queued int
 	err    error // why there will be no more
+}
+
+func newSocket(clock *sandbox.Clock) *Socket {
+	k := &Socket{clock: clock}
+	k.room.L = &k.mu
+	return k
 }
 
 // Kind implements [handle.Resource].
@@ -65,25 +77,38 @@ func weight(message []framing.Frame) (total int) {
 }
 
 func (k *Socket) receive() {
-	for {
-		message, err := k.framed.Receive()
-		k.mu.Lock()
-		if err == nil {
-			k.queue, k.queued = append(k.queue, message), k.queued+weight(message)
-		}
-		k.err = cmp.Or(k.err, err)
-		k.mu.Unlock()
+	for k.awaitRoom() {
+		k.receiveOne()
 		k.changed.Notify()
-		k.mu.Lock()
-		for k.err == nil && k.queued > maxQueued {
-			k.room.Wait()
-		}
-		err = k.err
-		k.mu.Unlock()
-		if err != nil {
+	}
+}
+
+// awaitRoom waits until the queue may grow. It reports false if there will be no more messages.
+func (k *Socket) awaitRoom() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for k.err == nil && k.queued > maxQueued {
+		k.room.Wait()
+	}
+	return k.err == nil
+}
+
+// receiveOne queues the next message, unless the valve is shut first.
+func (k *Socket) receiveOne() {
+	k.reading.enter()
+	defer k.reading.leave()
+	message, err := k.framed.Receive()
+	if errors.Is(err, os.ErrDeadlineExceeded) { // only the valve sets one
+		if err = k.conn.SetReadDeadline(time.Time{}); err == nil {
 			return
 		}
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err == nil {
+		k.queue, k.queued = append(k.queue, message), k.queued+weight(message)
+	}
+	k.err = cmp.Or(k.err, err)
 }
 
 // MessageCondition prepares [abi.WhenMessage].
@@ -154,8 +179,7 @@ func (p *Process) Dial(ctx context.Context, s *handle.Scope, owner *handle.Node,
 	timeout := cmp.Or(handle.Millis(args.Timeout), dialTimeout)
 	dialing, cancel := p.sandbox.Clock.WithTimeout(ctx, timeout)
 	defer cancel()
-	k := &Socket{}
-	k.room.L = &k.mu
+	k := newSocket(&p.sandbox.Clock)
 	if k.conn, err = p.awaitListener(dialing, address, connect); err != nil {
 		if ctx.Err() != nil {
 			return nil, handle.ErrCancelled
@@ -233,13 +257,29 @@ func (k *Socket) Queue(payload []byte, sizes []int) (send func() error, err erro
 	}
 	inTurn := k.sends.Take()
 	return func() (err error) {
-		inTurn(func() {
-			_ = k.conn.SetWriteDeadline(time.Now().Add(writePatience)) // the write fails too
-			if err = k.framed.Send(frames); err != nil {
-				_ = k.conn.Close() // half a message may have gone
-				err = abi.Errorf(abi.CodeClosed, "the socket's peer has gone, or does not read: %v", err)
-			}
-		})
+		inTurn(func() { err = k.send(k.framed.Encode(frames)) })
 		return err
 	}, nil
+}
+
+// send writes an encoded message whose turn it is.
+func (k *Socket) send(message []byte) error {
+	deadline := k.clock.Now().Add(writePatience)
+	for {
+		k.writing.enter()
+		_ = k.conn.SetWriteDeadline(time.Now().Add(deadline.Sub(k.clock.Now()))) // the write fails too
+		n, err := k.conn.Write(message)
+		message, k.unsent = message[n:], nil
+		interrupted := errors.Is(err, os.ErrDeadlineExceeded) && k.clock.Now().Before(deadline)
+		if interrupted {
+			k.unsent = message
+		} else if err != nil {
+			_ = k.conn.Close() // half a message may have gone
+			err = abi.Errorf(abi.CodeClosed, "the socket's peer has gone, or does not read: %v", err)
+		}
+		k.writing.leave()
+		if !interrupted {
+			return err
+		}
+	}
 }

@@ -2,7 +2,6 @@ package process
 
 import (
 	"path"
-	"slices"
 	"strings"
 	"time"
 
@@ -80,7 +79,8 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 		p.stdout.Log, p.stderr.Log = stdout.own, stderr.own
 	}
 	spec.Stdout, spec.Stderr, spec.StderrFirst = stdout, stderr, !p.stderr.Log.Lossless()
-	_, p.drawnTo, _ = p.stdout.Log.Span()
+	_, p.drawnFrom, _ = p.stdout.Log.Span()
+	p.tees, p.drawnTo = [2]*tee{stdout, stderr}, p.drawnFrom
 
 	// Without the delay, a process could start after all were killed.
 	done, err := s.DelayShutdown()
@@ -122,7 +122,7 @@ func (p *Process) start(spec runtimes.Spec, opts Options) (err error) {
 		return err
 	}
 	if opts.Args.Timeout > 0 {
-		p.cancelTimeout = p.sandbox.Clock.AfterFunc(handle.Millis(opts.Args.Timeout), p.expire)
+		p.expireAfter(handle.Millis(opts.Args.Timeout))
 	}
 	if input := p.process.Input(); input != nil {
 		p.stdin = &stdin{input: input, clock: &p.sandbox.Clock, memory: opts.Memory}
@@ -142,41 +142,4 @@ func newLog(store *bytelog.Store, lossless bool, window int64) *bytelog.Log {
 		return store.NewLossless()
 	}
 	return store.New()
-}
-
-// tee writes to a process's own log and to its session's. Several processes
-// share the latter, so each gives it only whole characters.
-type tee struct {
-	own, shared *bytelog.Log
-	held        []byte
-}
-
-// Write ignores a log that is closed: the process is about to be killed, and
-// must not die of a broken pipe first.
-func (w *tee) Write(p []byte) (int, error) {
-	if w.shared != nil {
-		data := p
-		if w.own != nil {
-			if len(w.held) > 0 {
-				data = slices.Concat(w.held, p)
-			}
-			whole := len(data) - termtext.Partial(data)
-			data, w.held = data[:whole], slices.Clone(data[whole:])
-		}
-		_, _ = w.shared.Write(data)
-	}
-	if w.own != nil {
-		_, _ = w.own.Write(p)
-	}
-	return len(p), nil
-}
-
-func (w *tee) Close() error {
-	if w.own == nil {
-		return nil
-	}
-	if w.shared != nil {
-		_, _ = w.shared.Write(w.held)
-	}
-	return w.own.Close()
 }

@@ -51,6 +51,12 @@ type stdin struct {
 	written atomic.Int64
 	closed  atomic.Bool
 
+	// Every write to input passes the valve, which also guards the writes' offsets and the next two fields.
+	valve valve
+	// Feeding says that first is the rest of the process's only input.
+	feeding bool
+	first   []byte
+
 	mu     sync.Mutex
 	queue  []*Write
 	queued int // bytes
@@ -87,19 +93,43 @@ func (w *Write) Wait() (int64, error) {
 // feed writes a process's first input, however long it takes to read it. If
 // that is all of it, stdin counts as closed from the start.
 func (s *stdin) feed(data []byte, thenClose bool) {
-	cost := inputCost(data)
-	s.memory.Force(cost)
-	if !thenClose {
-		s.submit(&Write{data: data, cost: cost}) // the next write reports a process that has ended
+	if thenClose {
+		s.written.Store(int64(len(data)))
+		s.closed.Store(true)
+		s.feedOnly(data)
 		return
 	}
-	s.written.Store(int64(len(data)))
-	s.closed.Store(true)
+	cost := inputCost(data)
+	s.memory.Force(cost)
+	s.submit(&Write{data: data, cost: cost}) // the next write reports a process that has ended
+}
+
+// feedOnly writes data and closes stdin, in the background.
+func (s *stdin) feedOnly(data []byte) {
+	cost := inputCost(data)
+	s.memory.Force(cost)
+	s.feeding, s.first = true, data
 	go func() {
-		_, _ = s.input.Write(data) // a process is free to end without reading it
-		s.memory.Give(cost)
-		_ = s.input.Close()
+		defer s.memory.Give(cost)
+		for more := true; more; {
+			more = s.advanceFirst()
+		}
 	}()
+}
+
+// advanceFirst writes s.first and closes stdin. It reports whether the valve cut that short.
+func (s *stdin) advanceFirst() (more bool) {
+	s.valve.enter()
+	defer s.valve.leave()
+	_ = s.input.SetWriteDeadline(time.Time{}) // the write fails too
+	n, err := s.input.Write(s.first)
+	s.first = s.first[n:]
+	// A process is free to end without reading it.
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(s.input.Close(), os.ErrDeadlineExceeded) {
+		return true
+	}
+	s.feeding, s.first = false, nil
+	return false
 }
 
 // control calls use with the input's descriptor, if it has an open one.
@@ -123,9 +153,10 @@ const AtOnceLimit = 4 << 10
 // writes are ahead. Keys and short lines then need no goroutine and no second event.
 // s.mu must be held.
 func (s *stdin) writeAtOnceLocked(data []byte) (n int) {
-	if len(s.queue) > 0 || s.closed.Load() {
+	if len(s.queue) > 0 || s.closed.Load() || !s.valve.tryEnter() {
 		return 0
 	}
+	defer s.valve.leave()
 	// A file with deadlines does not block. The queue meets any error again, and reports it.
 	s.control(func(fd uintptr) { n, _ = syscall.Write(int(fd), data) })
 	s.written.Add(int64(max(n, 0)))
@@ -210,6 +241,8 @@ func (s *stdin) drain(w *Write) {
 
 // advance writes what is left of w, for at most one slice of time.
 func (s *stdin) advance(w *Write) error {
+	s.valve.enter()
+	defer s.valve.leave()
 	written := s.written.Load()
 	if w.offset == nil {
 		w.offset = &written

@@ -62,6 +62,12 @@ func (p *Process) Render(size runtimes.Size) (abi.Screen, error) {
 	if p.screen == nil {
 		p.screen = termtext.NewScreen(size.Cols, size.Rows)
 	}
+	if picture := p.picture; picture != nil {
+		before, _ := p.stdout.Log.Read(max(p.drawnFrom, p.drawnTo-maxRedraw), p.drawnTo)
+		if p.picture = nil; p.screen.Repaint(picture, before) != nil {
+			p.screen = termtext.NewScreen(size.Cols, size.Rows)
+		}
+	}
 	_, end, _ := p.stdout.Log.Span()
 	output, _ := p.stdout.Log.Read(max(p.drawnTo, end-maxRedraw), end)
 	p.drawnTo = end

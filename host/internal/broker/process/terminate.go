@@ -41,7 +41,11 @@ func (p *Process) stop(sig syscall.Signal, grace time.Duration, timedOut bool) {
 	p.sandbox.StopTree(p.process, sig, "", grace)
 }
 
-func (p *Process) expire() { p.stop(syscall.SIGTERM, p.grace, true) }
+// expireAfter gives the process its timeout, before it is supervised.
+func (p *Process) expireAfter(timeout time.Duration) {
+	p.deadline = p.sandbox.Clock.Now().Add(timeout)
+	p.cancelTimeout = p.sandbox.Clock.AfterFunc(timeout, func() { p.stop(syscall.SIGTERM, p.grace, true) })
+}
 
 // destroy kills the tree and frees the process.
 func (p *Process) destroy() {
