@@ -96,6 +96,9 @@ func (s *Server) controlHandler() http.Handler {
 		}
 		_ = json.NewEncoder(w).Encode(reply) // the operator has gone
 	})
+	mux.HandleFunc("POST /plugins", func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(s.runningPlugins()) // the operator has gone
+	})
 	mux.HandleFunc("POST /drain", func(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(s.Drain(r.FormValue("on") == "true")) // the operator has gone
 	})

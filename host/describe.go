@@ -2,11 +2,15 @@ package host
 
 import (
 	"cmp"
+	"context"
 	"io/fs"
 	"strings"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/writable"
 )
 
 // PluginInfo describes a plugin that a configuration turns on.
@@ -15,15 +19,28 @@ type PluginInfo struct {
 	Version     string `json:"version"`
 	Description string `json:"description"`
 	ABI         int    `json:"abi"`
-	// Source is "bundled", or the plugin's folder.
+	// Source is "bundled", or the plugin's folder or package.
 	Source string `json:"source"`
-	// SHA256 is that of plugin.wasm, as the sha256 key pins it.
-	SHA256    string   `json:"sha256"`
-	Routes    []string `json:"routes"`
-	Languages []string `json:"languages"`
+	// SHA256 is its pin, which covers plugin.toml and plugin.wasm. ModuleSHA256 is that of plugin.wasm.
+	SHA256       string          `json:"sha256"`
+	ModuleSHA256 string          `json:"module_sha256"`
+	Routes       []string        `json:"routes"`
+	Languages    []string        `json:"languages"`
+	Handlers     []PluginHandler `json:"handlers"`
 	// Grants is what it has after the configuration has narrowed them.
 	Grants config.Grants `json:"grants"`
+	// Filter says that it can see and change other plugins' requests.
+	Filter bool `json:"filter"`
 }
+
+// PluginHandler is a handler that a plugin's manifest names.
+type PluginHandler struct {
+	Name string `json:"name"`
+	// Serves says where it is first named, such as "the route GET /v1/things".
+	Serves string `json:"serves"`
+}
+
+const bundledSource = "bundled"
 
 // ListPlugins describes the plugins that cfg turns on. It compiles none.
 func ListPlugins(cfg *config.Config, bundled fs.FS) ([]PluginInfo, error) {
@@ -31,22 +48,71 @@ func ListPlugins(cfg *config.Config, bundled fs.FS) ([]PluginInfo, error) {
 	if err != nil {
 		return nil, err
 	}
+	return describePlugins(cfg, plugins), nil
+}
+
+func describePlugins(cfg *config.Config, plugins []broker.Plugin) []PluginInfo {
 	infos := make([]PluginInfo, len(plugins))
 	for i, p := range plugins {
-		m := p.Manifest
-		info := PluginInfo{
-			Name: p.Name, Version: m.Version, Description: m.Description, ABI: m.ABI, SHA256: sumOf(p),
-			Source: cmp.Or(cfg.Plugins[p.Name].Path, "bundled"), Grants: p.Grants, Routes: []string{}, Languages: []string{},
-		}
-		for _, route := range m.Routes {
-			info.Routes = append(info.Routes, strings.TrimSpace(route.Site+" "+route.Method+" "+route.Path))
-		}
-		for _, language := range m.Languages {
-			info.Languages = append(info.Languages, cmp.Or(language.Name, "that of each "+language.Family+" runtime"))
-		}
-		infos[i] = info
+		infos[i] = describePlugin(p, cmp.Or(cfg.Plugins[p.Name].Path, bundledSource))
 	}
-	return infos, nil
+	return infos
+}
+
+func describePlugin(p broker.Plugin, source string) PluginInfo {
+	m := p.Manifest
+	info := PluginInfo{
+		Name: p.Name, Version: m.Version, Description: m.Description, ABI: m.ABI, Source: source, Grants: p.Grants, Filter: m.Filter != nil,
+		Routes: []string{}, Languages: []string{}, Handlers: []PluginHandler{},
+	}
+	info.SHA256, info.ModuleSHA256 = sumsOf(p)
+	for _, route := range m.Routes {
+		info.Routes = append(info.Routes, strings.TrimSpace(route.Site+" "+route.Method+" "+route.Path))
+	}
+	for _, language := range m.Languages {
+		info.Languages = append(info.Languages, cmp.Or(language.Name, "that of each "+language.Family+" runtime"))
+	}
+	for _, use := range m.Handlers() {
+		info.Handlers = append(info.Handlers, PluginHandler{use.Name, use.Origin})
+	}
+	return info
+}
+
+// pluginsInForce is the plugins that a server runs, and the settings that chose them.
+type pluginsInForce struct {
+	cfg     *config.Config
+	plugins []broker.Plugin
+}
+
+// RunningPlugins is what a server runs, whatever its files now say.
+type RunningPlugins struct {
+	// Config is the file that its reloads read.
+	Config  string       `json:"config"`
+	Plugins []PluginInfo `json:"plugins"`
+}
+
+// Reads reports whether the server's configuration is the file at an absolute path.
+func (r RunningPlugins) Reads(path string) bool {
+	return writable.Resolve(r.Config) == writable.Resolve(path)
+}
+
+func (s *subsystems) runningPlugins() RunningPlugins {
+	now := s.inForce.Load()
+	path, _ := settingsPath(now.cfg) // "" without a working folder
+	return RunningPlugins{path, describePlugins(now.cfg, now.plugins)}
+}
+
+func pluginRoutes() []*httpapi.Route[*subsystems] {
+	return []*httpapi.Route[*subsystems]{{
+		Route: httpapi.Get("/v1/plugins", "List the plugins that the server is running, with their pins, grants and handlers."), Server: true,
+		Serve: func(s *subsystems, c *httpapi.Call) error { return c.Data(s.runningPlugins()) },
+	}}
+}
+
+// RequestPlugins asks the server that uses cfg's data directory what it is running.
+func RequestPlugins(ctx context.Context, cfg *config.Config) (running RunningPlugins, err error) {
+	err = control(ctx, cfg, "/plugins", &running)
+	return running, err
 }
 
 // BundledEnv returns the [env] table of a bundled plugin's manifest, and whether there is such a plugin.

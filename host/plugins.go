@@ -1,12 +1,12 @@
 package host
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,19 +15,13 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/guest"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/pluginpkg"
 	"github.com/sandhost/sandhost/workspace"
 )
 
-const (
-	manifestFile = "plugin.toml"
-	moduleFile   = "plugin.wasm"
-	maxManifest  = 1 << 20
-	maxModule    = 256 << 20
-)
-
-// resolvePlugins reads the plugins that cfg turns on, in order of name.
+// resolvePlugins reads the plugins that cfg turns on, in order of name. With an error it returns those that have none.
 func resolvePlugins(cfg *config.Config, bundled fs.FS) ([]broker.Plugin, error) {
-	manifests, err := fs.Glob(bundled, "*/"+manifestFile)
+	manifests, err := fs.Glob(bundled, "*/"+pluginpkg.ManifestFile)
 	if err != nil {
 		return nil, err
 	}
@@ -46,88 +40,104 @@ func resolvePlugins(cfg *config.Config, bundled fs.FS) ([]broker.Plugin, error) 
 		if entry.Enabled != nil && !*entry.Enabled {
 			continue
 		}
-		plugin, err := resolvePlugin(cfg, name, bundled)
-		plugins, failures = append(plugins, plugin), errors.Join(failures, err)
+		if plugin, err := resolvePlugin(cfg, name, bundled); err != nil {
+			failures = errors.Join(failures, err)
+		} else {
+			plugins = append(plugins, plugin)
+		}
 	}
 	return plugins, failures
 }
 
-func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (broker.Plugin, error) {
-	entry := cfg.Plugins[name]
-	key := func(below ...string) []string { return append([]string{"plugins", name}, below...) }
-	p := broker.Plugin{Name: name, Bundled: entry.Path == "", Limits: entry.Limits.WithDefaults(), Trace: entry.Trace, Preload: entry.Preload}
-
-	folder, label := os.DirFS(entry.Path), entry.Path
-	if p.Bundled {
-		folder, _ = fs.Sub(bundled, name) // the name came from it
-		label = "bundled " + name
+func resolvePlugin(cfg *config.Config, name string, bundled fs.FS) (p broker.Plugin, err error) {
+	if path := cfg.Plugins[name].Path; path == "" {
+		err = readBundled(&p, bundled, name)
+	} else {
+		err = readPlugin(&p, path, moduleCache(cfg))
 	}
-	if err := readPlugin(&p, folder, label, moduleCache(cfg)); err != nil {
-		return p, cfg.Errorf(key("path"), "%w", err)
+	if err != nil {
+		return p, cfg.Errorf([]string{"plugins", name, "path"}, "%w", err)
 	}
-	if entry.SHA256 != "" && !strings.EqualFold(entry.SHA256, sumOf(p)) {
-		return p, cfg.Errorf(key("sha256"), "does not match: the SHA-256 of %s/%s is %s", label, moduleFile, sumOf(p))
-	}
-	var badKey string
-	var err error
-	if p.Settings, badKey, err = p.Manifest.Settings(entry.Config); err != nil {
-		return p, cfg.Errorf(key("config", badKey), "%w", err)
-	}
-	if p.Grants, badKey, err = narrow(p.Manifest.Grants, entry.Grants); err != nil {
-		return p, cfg.Errorf(key("grants", badKey), "%w", err)
-	}
-	return p, nil
+	err = configurePlugin(&p, cfg, name)
+	return p, err
 }
 
-// readPlugin fills in what a plugin's folder holds. Label is what errors call the folder.
-func readPlugin(p *broker.Plugin, folder fs.FS, label, cacheDir string) error {
-	read := func(name string, limit int64, advice string) ([]byte, error) {
-		info, err := fs.Stat(folder, name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("%s has no %s; %s", label, name, advice)
-		case err != nil:
-			return nil, fmt.Errorf("%s: %w", label, err)
-		case !info.Mode().IsRegular() || info.Size() > limit:
-			return nil, fmt.Errorf("%s/%s must be a file of at most %v", label, name, config.Size(limit))
-		}
-		return fs.ReadFile(folder, name)
+// configurePlugin applies a [plugins.NAME] table to a plugin that has been read.
+func configurePlugin(p *broker.Plugin, cfg *config.Config, name string) (err error) {
+	entry := cfg.Plugins[name]
+	key := func(below ...string) []string { return append([]string{"plugins", name}, below...) }
+	p.Name, p.Limits, p.Trace, p.Preload = name, entry.Limits.WithDefaults(), entry.Trace, entry.Preload
+	if err := checkPin(*p, entry.SHA256); err != nil {
+		return cfg.Errorf(key("sha256"), "%w", err)
 	}
-	text, err := read(manifestFile, maxManifest, "the path must be a plugin's folder")
-	if err != nil {
-		return err
+	var badKey string
+	if p.Settings, badKey, err = p.Manifest.Settings(entry.Config); err != nil {
+		return cfg.Errorf(key("config", badKey), "%w", err)
 	}
-	if p.Manifest, err = manifest.Parse(filepath.Join(label, manifestFile), text); err != nil {
-		return err
+	if p.Grants, badKey, err = narrow(p.Manifest.Grants, entry.Grants); err != nil {
+		return cfg.Errorf(key("grants", badKey), "%w", err)
 	}
-	p.ManifestText = string(text)
-	if p.Bundled {
-		// It cannot change, so it stays in the binary's own pages until it is needed.
-		p.Wasm = func() ([]byte, error) { return fs.ReadFile(folder, moduleFile) }
-		return nil
-	}
-	wasm, err := read(moduleFile, maxModule, `run "sandhost plugin build" on it`)
-	if err != nil {
-		return err
-	}
-	if err := guest.Check(wasm, cacheDir); err != nil {
-		return fmt.Errorf("%s/%s: %w", label, moduleFile, err)
-	}
-	p.Wasm = func() ([]byte, error) { return wasm, nil }
-	p.SHA256 = sumOf(*p)
 	return nil
 }
 
-// sumOf returns the SHA-256 of a plugin's module, or "" if that cannot be read.
-func sumOf(p broker.Plugin) string {
-	if p.SHA256 != "" {
-		return p.SHA256
+func readBundled(p *broker.Plugin, bundled fs.FS, name string) error {
+	text, err := fs.ReadFile(bundled, name+"/"+pluginpkg.ManifestFile)
+	if err != nil {
+		return err
 	}
+	// The module cannot change, so it stays in the binary's own pages until it is needed.
+	p.Wasm = func() ([]byte, error) { return fs.ReadFile(bundled, name+"/"+pluginpkg.ModuleFile) }
+	p.Bundled, p.ManifestText = true, string(text)
+	p.Manifest, err = manifest.Parse("bundled "+name+"/"+pluginpkg.ManifestFile, text)
+	return err
+}
+
+// readPlugin fills in what a plugin's folder or package holds.
+func readPlugin(p *broker.Plugin, path, cacheDir string) error {
+	files, err := pluginpkg.Open(path)
+	if err != nil {
+		return err
+	}
+	return fillPlugin(p, files, path, cacheDir)
+}
+
+// fillPlugin checks a plugin's files, and puts them in p. Label is what errors call their folder or package.
+func fillPlugin(p *broker.Plugin, files pluginpkg.Package, label, cacheDir string) (err error) {
+	if p.Manifest, err = manifest.Parse(filepath.Join(label, pluginpkg.ManifestFile), files.Manifest); err != nil {
+		return err
+	}
+	if err := guest.Check(files.Module, cacheDir); err != nil {
+		return fmt.Errorf("%s/%s: %w", label, pluginpkg.ModuleFile, err)
+	}
+	p.Wasm = func() ([]byte, error) { return files.Module, nil }
+	p.ManifestText, p.SHA256 = string(files.Manifest), fmt.Sprintf("%x", sha256.Sum256(files.Module))
+	return nil
+}
+
+// sumsOf returns a plugin's pin, and the SHA-256 of its module alone. Both are "" if that cannot be read.
+func sumsOf(p broker.Plugin) (pin, module string) {
 	wasm, err := p.Wasm()
 	if err != nil {
-		return ""
+		return "", ""
 	}
-	return fmt.Sprintf("%x", sha256.Sum256(wasm))
+	return pluginpkg.Package{Manifest: []byte(p.ManifestText), Module: wasm}.Pin(), fmt.Sprintf("%x", sha256.Sum256(wasm))
+}
+
+// checkPin refuses a plugin that is not the pinned one. The hash of the module alone
+// is no pin, since under it the manifest could come to ask for anything.
+func checkPin(p broker.Plugin, want string) error {
+	if want == "" {
+		return nil
+	}
+	pin, module := sumsOf(p)
+	asks := cmp.Or(strings.Join(powers(broker.Plugin{Manifest: p.Manifest, Grants: p.Manifest.Grants}), ", "), "no grant")
+	switch strings.ToLower(want) {
+	case pin:
+		return nil
+	case module:
+		return fmt.Errorf(`is the hash of plugin.wasm alone, and a pin must cover plugin.toml too. That asks for %s; if you agree, write sha256 = "%s"`, asks, pin)
+	}
+	return fmt.Errorf("does not match: plugin.toml or plugin.wasm has changed. The pin is now %s (the module alone has %s), and the manifest asks for %s", pin, module, asks)
 }
 
 // narrow applies an operator's lists to those that a manifest asks for. On an

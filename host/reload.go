@@ -19,6 +19,8 @@ type Changes struct {
 	Added    []string `json:"added,omitempty"`
 	Replaced []string `json:"replaced,omitempty"`
 	Removed  []string `json:"removed,omitempty"`
+	// Grants says what each plugin gains and loses.
+	Grants []string `json:"grants,omitempty"`
 	// Warnings tell of runtimes that cannot run, and settings that need a restart.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -30,6 +32,9 @@ func (c Changes) Summary() string {
 		if len(entries) > 0 {
 			parts = append(parts, []string{"added ", "replaced ", "removed "}[i]+strings.Join(entries, ", "))
 		}
+	}
+	for _, entry := range c.Grants {
+		parts = append(parts, "grants: "+entry)
 	}
 	if len(parts) == 0 {
 		return "nothing changed"
@@ -110,6 +115,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	}
 
 	compare(&changes, "plugin", before, set.Plugins(), broker.Plugin.SameAs)
+	changes.Grants = compareGrants(before, set.Plugins())
 	compare(&changes, "runtime", s.effective.Runtimes, cfg.Runtimes, func(a, b config.Runtime) bool { return reflect.DeepEqual(a, b) })
 	compare(&changes, "template", s.effective.Templates, cfg.Templates, func(a, b config.Template) bool { return reflect.DeepEqual(a, b) })
 	compare(&changes, "team", s.effective.Teams, cfg.Teams, func(a, b config.Team) bool { return reflect.DeepEqual(a, b) })
@@ -125,6 +131,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	s.guard.CutOffRevoked()
 	s.cluster.Configure(s.opts.clusterSettings(&effective))
 	s.broker.Apply(set)
+	s.inForce.Store(&pluginsInForce{cfg, plugins})
 	s.services.Configure(cfg.Services)
 	compare(&changes, "MCP server", s.hubs.Configure(cfg.MCP), cfg.MCP, mcphub.Same)
 	return changes, nil

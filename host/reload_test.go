@@ -35,8 +35,8 @@ func TestAThousandReloadsAndInstancesLeaveMemoryFlat(t *testing.T) {
 		}
 	}
 	write("sandbox.toml", []byte("[plugins.tiny]\npath = \".\""))
-	write(manifestFile, []byte("name = \"tiny\"\nabi = 1"))
-	write(moduleFile, wasmtest.Module(wasmtest.ReturnZero, ""))
+	write("plugin.toml", []byte("name = \"tiny\"\nabi = 1"))
+	write("plugin.wasm", wasmtest.Module(wasmtest.ReturnZero, ""))
 	cfg, err := config.Load(runtimes.Levels{new(drivertest.Fake).Level()}, config.Flags{File: dir + "/sandbox.toml", Listen: "127.0.0.1:0"}, []string{"HOME=" + dir})
 	if err != nil {
 		t.Fatal(err)
@@ -48,7 +48,7 @@ func TestAThousandReloadsAndInstancesLeaveMemoryFlat(t *testing.T) {
 	defer s.Close()
 	reload := func(times int) {
 		for i := range times {
-			write(moduleFile, wasmtest.Module(wasmtest.ReturnZero, strconv.Itoa(i%10)))
+			write("plugin.wasm", wasmtest.Module(wasmtest.ReturnZero, strconv.Itoa(i%10)))
 			if changes, err := s.Reload(); err != nil || len(changes.Replaced) != 1 {
 				t.Fatal(changes, err)
 			}

@@ -23,6 +23,7 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		httpapi.Mount(httpapi.SandboxRoutes(), func(s *subsystems) httpapi.Describer {
 			return httpapi.Describer{Broker: s.broker, Version: s.opts.Version}
 		}),
+		pluginRoutes(),
 		httpapi.Mount(fleetapi.Routes(), func(s *subsystems) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
 		httpapi.Mount(imageapi.Routes(), func(s *subsystems) imageapi.API { return imageapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
 		httpapi.Mount(fleetapi.NetworkRoutes(), func(s *subsystems) *fleet.Fleet { return s.fleet }),

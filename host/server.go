@@ -117,6 +117,7 @@ func (s *Server) start(plugins []broker.Plugin, runtimes *catalog.Catalog) error
 		return err
 	}
 	s.broker.Apply(set)
+	s.inForce.Store(&pluginsInForce{s.opts.Config, plugins})
 	if _, err := s.hubs.Of(sb); err != nil {
 		return err
 	}

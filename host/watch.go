@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/pluginpkg"
 )
 
 // watchEvery is how often the files are looked at. Looking, unlike listening
@@ -20,13 +21,13 @@ func watchedFiles(cfg *config.Config) []string {
 	files := []string{cmp.Or(cfg.Path, config.DefaultFile)}
 	for _, plugin := range cfg.Plugins {
 		if plugin.Path != "" {
-			files = append(files, filepath.Join(plugin.Path, manifestFile), filepath.Join(plugin.Path, moduleFile))
+			files = append(files, plugin.Path, filepath.Join(plugin.Path, pluginpkg.ManifestFile), filepath.Join(plugin.Path, pluginpkg.ModuleFile))
 		}
 	}
 	return files
 }
 
-// fileStates holds nil for a file that is missing.
+// fileStates holds nil for a file that is missing, and for a folder, whose other files do not matter.
 type fileStates map[string]os.FileInfo
 
 func (s *Server) statWatched() fileStates {
@@ -38,7 +39,10 @@ func (s *Server) statWatched() fileStates {
 func statFiles(files []string) fileStates {
 	states := fileStates{}
 	for _, file := range files {
-		states[file], _ = os.Stat(file)
+		states[file] = nil
+		if info, err := os.Stat(file); err == nil && !info.IsDir() {
+			states[file] = info
+		}
 	}
 	return states
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
@@ -31,6 +32,8 @@ type subsystems struct {
 	ports    *ports.Proxy
 	hubs     *mcphub.Hubs
 	metrics  *metrics.Exporter
+	// inForce is set by the start, and by each reload.
+	inForce atomic.Pointer[pluginsInForce]
 }
 
 // system is the subsystems with the API that is served from them.

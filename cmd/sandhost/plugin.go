@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,24 +18,36 @@ import (
 )
 
 func pluginCommand() *cobra.Command {
-	return group("plugin", "List, make, build and test plugins", pluginListCommand(), pluginNewCommand(), pluginBuildCommand(), pluginTestCommand())
+	return group("plugin", "List, make, build, test and ship plugins",
+		pluginListCommand(), pluginNewCommand(), pluginBuildCommand(), pluginTestCommand(),
+		pluginPackCommand(), pluginPushCommand(), pluginInstallCommand(), pluginRollbackCommand())
 }
 
 func pluginListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list [NAME...]", Aliases: []string{"ls"}, Short: "List the plugins with their versions, hashes, routes and grants"}
+	cmd := &cobra.Command{Use: "list [NAME...]", Aliases: []string{"ls"}, Short: "List the plugins that the server is running, with their pins, grants and handlers"}
 	f, output := configFlags(cmd.Flags()), outputFlags(cmd.Flags(), "print JSON", "print only names")
+	server := remoteFlags(cmd.Flags())
+	offline := cmd.Flags().Bool("settings", false, "list what the settings turn on, and ask no server")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		format, err := output.format()
 		if err != nil {
 			return err
 		}
-		cfg, err := config.Load(levels(), *f, os.Environ())
+		var plugins []host.PluginInfo
+		running, local := true, *offline || f.File != "" || f.DataDir != ""
+		switch {
+		case server.url != "" && *offline:
+			return usagef("--settings cannot go with --url")
+		case server.url != "" || os.Getenv("SANDBOX_BASE_URL") != "" && !local:
+			plugins, err = remotePlugins(cmd.Context(), server)
+		default:
+			plugins, running, err = localPlugins(cmd.Context(), *f, *offline)
+		}
 		if err != nil {
 			return err
 		}
-		plugins, err := host.ListPlugins(cfg, bundle.FS())
-		if err != nil {
-			return err
+		if !running && !*offline && format == client.Table {
+			cmd.PrintErrln("No server is running with these settings and this data directory. It would have:")
 		}
 		if len(names) == 0 {
 			return printPlugins(plugins, format)
@@ -53,6 +66,32 @@ func pluginListCommand() *cobra.Command {
 	return cmd
 }
 
+func remotePlugins(ctx context.Context, server *remote) ([]host.PluginInfo, error) {
+	address, _ := client.SplitURL(server.address())
+	c, err := server.connect(address)
+	if err != nil {
+		return nil, err
+	}
+	var running host.RunningPlugins
+	err = c.Plugins(ctx, &running)
+	return running.Plugins, err
+}
+
+// localPlugins returns those of the server that runs with these settings, or if there is none, of the settings.
+func localPlugins(ctx context.Context, f config.Flags, offline bool) (plugins []host.PluginInfo, running bool, _ error) {
+	cfg, err := config.Load(levels(), f, os.Environ())
+	if err != nil {
+		return nil, false, err
+	}
+	if !offline {
+		if server, err := host.RequestPlugins(ctx, cfg); err == nil && (cfg.Path == "" || server.Reads(cfg.Path)) {
+			return server.Plugins, true, nil
+		}
+	}
+	plugins, err = host.ListPlugins(cfg, bundle.FS())
+	return plugins, false, err
+}
+
 func printPlugins(plugins []host.PluginInfo, format client.Format) error {
 	if format == client.JSON {
 		enc := json.NewEncoder(os.Stdout)
@@ -61,23 +100,44 @@ func printPlugins(plugins []host.PluginInfo, format client.Format) error {
 	}
 	for i, p := range plugins {
 		if format == client.Quiet {
-			fmt.Println(p.Name)
+			fmt.Println(client.OneLine(p.Name))
 			continue
-		}
-		var grants []string
-		for i, list := range [][]string{p.Grants.Spawn, p.Grants.Read, p.Grants.Write, p.Grants.Call, p.Grants.Sandboxes} {
-			if len(list) > 0 {
-				grants = append(grants, []string{"spawn ", "read ", "write ", "call ", "sandboxes "}[i]+strings.Join(list, ", "))
-			}
 		}
 		if i > 0 {
 			fmt.Println()
 		}
-		fmt.Printf("%s %s (%s, ABI %d)\n", p.Name, p.Version, p.Source, p.ABI)
-		fmt.Printf("  sha256     %s\n", p.SHA256)
-		fmt.Printf("  grants     %s\n", cmp.Or(strings.Join(grants, "; "), "none"))
-		fmt.Printf("  languages  %s\n", cmp.Or(strings.Join(p.Languages, ", "), "none"))
-		fmt.Printf("  routes     %s\n", cmp.Or(strings.Join(p.Routes, "\n             "), "none"))
+		printPlugin(p)
 	}
 	return nil
+}
+
+func printPlugin(p host.PluginInfo) {
+	var grants, handlers []string
+	for i, list := range [][]string{p.Grants.Spawn, p.Grants.Read, p.Grants.Write, p.Grants.Call, p.Grants.Sandboxes} {
+		if len(list) > 0 {
+			grants = append(grants, []string{"spawn ", "read ", "write ", "call ", "sandboxes "}[i]+strings.Join(list, ", "))
+		}
+	}
+	for _, h := range p.Handlers {
+		handlers = append(handlers, h.Name+", for "+h.Serves)
+	}
+	fmt.Println(client.OneLine(fmt.Sprintf("%s %s (%s, ABI %d)", p.Name, p.Version, p.Source, p.ABI)))
+	printField("sha256", p.SHA256)
+	printField("module", p.ModuleSHA256)
+	printField("grants", strings.Join(grants, "; "))
+	if p.Filter {
+		printField("filter", "can see and change other plugins' requests")
+	}
+	printField("languages", strings.Join(p.Languages, ", "))
+	printField("routes", p.Routes...)
+	printField("handlers", handlers...)
+}
+
+// printField prints a line for each value. A plugin's author chose them, so none may move the cursor and hide a grant.
+func printField(name string, values ...string) {
+	lines := make([]string, len(values))
+	for i, value := range values {
+		lines[i] = client.OneLine(value)
+	}
+	fmt.Printf("  %-10s %s\n", name, cmp.Or(strings.Join(lines, "\n             "), "none"))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,12 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
+	"github.com/sandhost/sandhost/host"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/conformance"
 )
 
 func pluginTestCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "test PATH...", Short: "Check that a plugin's folder or .wasm file keeps to the ABI", Args: atLeast(1)}
+	cmd := &cobra.Command{Use: "test PATH...", Short: "Check that a plugin's folder, package or .wasm file keeps to the ABI", Args: atLeast(1)}
 	f := configFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		cfg, err := config.Load(levels(), *f, os.Environ())
@@ -39,6 +41,11 @@ func testPlugin(ctx context.Context, cfg *config.Config, path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
 		return fmt.Errorf("%w; name a plugin's folder, or a .wasm file", err)
+	}
+	if info.IsDir() { // its Go tests run outside any sandbox
+		if err := cmp.Or(config.CheckPluginSource(path, cfg.Environ), cfg.CheckPluginSource(path)); err != nil {
+			return err
+		}
 	}
 	wasm, manifest, err := readUnderTest(path, info.IsDir())
 	if err != nil {
@@ -74,6 +81,11 @@ func readUnderTest(path string, isFolder bool) (wasm, manifest []byte, err error
 	module := path
 	if isFolder {
 		module = filepath.Join(path, "plugin.wasm")
+	} else if p, err := host.OpenPackage(path); err == nil {
+		manifest, wasm = p.Files()
+		return wasm, manifest, nil
+	} else if !errors.Is(err, host.ErrNotPackage) {
+		return nil, nil, err
 	}
 	manifest, err = os.ReadFile(filepath.Join(filepath.Dir(module), "plugin.toml"))
 	if missing := errors.Is(err, fs.ErrNotExist); missing && isFolder {

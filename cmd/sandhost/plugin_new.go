@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
+	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/plugins/bundle"
 )
 
@@ -86,14 +86,18 @@ func pluginBuildCommand() *cobra.Command {
 }
 
 func buildPlugin(ctx context.Context, dir string) error {
+	// A build can run the folder's own code, such as a Rust build script.
+	if err := config.CheckPluginSource(dir, os.Environ()); err != nil {
+		return err
+	}
 	path, err := scaffold.Build(ctx, dir, os.Stderr)
 	if err != nil {
 		return err
 	}
-	module, err := os.ReadFile(path)
+	module, err := os.Stat(path)
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Built %s (%.1f MB, sha256 %x)\n", path, float64(len(module))/1e6, sha256.Sum256(module))
+	fmt.Printf("Built %s (%.1f MB)\n", path, float64(module.Size())/1e6)
 	return nil
 }

@@ -23,7 +23,7 @@ func TestReloadAddsReplacesAndRemoves(t *testing.T) {
 	folder := rogueFolder(t, "")
 	s := harness.Start(t, harness.Options{})
 	act(t, s, "count").Fails(404)
-	harness.Contains(t, s.Reload(t, entry(folder, fmt.Sprintf("sha256 = %q", moduleHash(t, folder)))), `added plugin "rogue"`)
+	harness.Contains(t, s.Reload(t, entry(folder, fmt.Sprintf("sha256 = %q", pinOf(t, folder)))), `added plugin "rogue"`)
 	act(t, s, "count").OK(J{"count": 1})
 	harness.Contains(t, s.Reload(t, entry(folder)+"[limits]\nprocesses = 5"), "nothing changed", "[limits] takes effect only after a restart")
 
