@@ -89,9 +89,12 @@ type API struct {
 	NeedsToken bool
 }
 
-// Routes returns GET /openapi.json.
+// Routes returns GET /openapi.json and GET /v1/routes.
 func Routes() []*httpapi.Route[API] {
-	return []*httpapi.Route[API]{{Route: httpapi.Get("/openapi.json", "Describe the routes in force."), Serve: API.serve}}
+	return []*httpapi.Route[API]{
+		{Route: httpapi.Get("/openapi.json", "Describe the routes in force."), Serve: API.serve},
+		{Route: httpapi.Get("/v1/routes", "List every route in force, also those of plugins' sites, with who may call it."), Server: true, Serve: API.listRoutes},
+	}
 }
 
 func (api API) serve(c *httpapi.Call) error {
