@@ -42,7 +42,7 @@ type manager struct {
 
 func newManager(group *cobra.Command) manager {
 	flags := group.PersistentFlags()
-	return manager{remoteFlags(flags), outputFlags(flags, "print the data of each of the server's replies, as a line of JSON", "print only ids")}
+	return manager{remoteFlags(flags).withTeam(flags), outputFlags(flags, "print the data of each of the server's replies, as a line of JSON", "print only ids")}
 }
 
 // command completes cmd, so that it connects to the server and then calls act.

@@ -23,12 +23,23 @@ type remote struct {
 	route string
 	// replica is the server of a cluster that is to answer, if it matters.
 	replica string
+	// team is the one for which the operator acts, if any.
+	team string
 }
 
 func remoteFlags(flags *pflag.FlagSet) *remote {
 	r := &remote{}
 	flags.StringVar(&r.url, "url", "", "use the server at `URL` (default $SANDBOX_BASE_URL, or "+usualURL+")")
 	flags.StringVar(&r.tokenFile, "token-file", "", "read the token from `FILE` (default: the value of $AUTH_TOKEN, or of $SANDBOX_API_KEY)")
+	return r
+}
+
+// withTeam adds --team. It refuses an empty name, which would do to the operator's things what was meant for a team's.
+func (r *remote) withTeam(flags *pflag.FlagSet) *remote {
+	flags.Func("team", "as the operator, act as the team with this `NAME`", func(name string) error {
+		r.team = name
+		return config.CheckName(name)
+	})
 	return r
 }
 
@@ -49,7 +60,7 @@ func (r *remote) connect(address string) (c *client.Client, err error) {
 		}
 	}
 	if c, err = client.New(address, token, client.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}); err == nil {
-		c.Replica = r.replica
+		c.Replica, c.Team = r.replica, r.team
 	}
 	return c, err
 }
@@ -83,7 +94,7 @@ func (r *remote) sandboxAddress(flagged string) (string, error) {
 // name the server and the sandbox, and exits with the code that run returns.
 func inSandbox(cmd *cobra.Command, run func(ctx context.Context, c *client.Client, args []string) (int, error)) *cobra.Command {
 	markClient(cmd)
-	server, sandbox := remoteFlags(cmd.Flags()), sandboxFlag(cmd.Flags())
+	server, sandbox := remoteFlags(cmd.Flags()).withTeam(cmd.Flags()), sandboxFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		address, err := server.sandboxAddress(*sandbox)
 		if err != nil {

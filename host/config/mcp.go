@@ -30,7 +30,8 @@ type MCPServer struct {
 	// Cwd is a path in the sandbox, relative to the workspace.
 	Cwd string `toml:"cwd"`
 	// Hidden keeps it out of /mcp and of the plain list of servers.
-	Hidden bool `toml:"hidden"`
+	Hidden bool    `toml:"hidden"`
+	Teams  GivenTo `toml:"teams"`
 	// StartTime bounds the wait for its list of tools, and CallTime that for a
 	// result. Zero stands for the default.
 	StartTime Duration `toml:"start_time"`

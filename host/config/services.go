@@ -35,6 +35,7 @@ type Service struct {
 	Headers map[string]string `toml:"headers"`
 	// StartTime bounds the wait for its port. Zero stands for the default.
 	StartTime Duration `toml:"start_time"`
+	Teams     GivenTo  `toml:"teams"`
 	// Install tells a user how to get the program, when it is missing.
 	Install string `toml:"install"`
 }
@@ -75,6 +76,9 @@ func builtinServices() map[string]builtinService {
 func (b builtinService) under(entry Service) Service {
 	if len(entry.Command) > 0 {
 		return entry
+	}
+	if b.Teams = entry.Teams; b.Teams == nil && len(entry.Env)+len(entry.Headers) == 0 { // it then holds nothing of the operator's
+		b.Teams = GivenTo{everyTeam}
 	}
 	maps.Copy(b.Env, entry.Env)
 	maps.Copy(b.Headers, entry.Headers)

@@ -30,6 +30,18 @@ func (t Team) AllowedTemplates() []string {
 	return t.Templates
 }
 
+// GivenTo lists the teams in whose sandboxes an MCP server or a service may run. A sandbox can read
+// the command and variables of what runs in it, and so a team gets none that the operator has not given it.
+type GivenTo []string
+
+// everyTeam is the entry of a [GivenTo] that stands for all.
+const everyTeam = "*"
+
+// Has reports whether a team is listed. The operator, whose team is "", always is.
+func (g GivenTo) Has(team string) bool {
+	return team == "" || slices.Contains(g, team) || slices.Contains(g, everyTeam)
+}
+
 // HasTeam reports whether sandbox.toml has the team.
 func (c *Config) HasTeam(name string) bool {
 	_, ok := c.Teams[name]

@@ -4,6 +4,7 @@ import (
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/principal"
 )
@@ -29,6 +30,9 @@ type plugin struct {
 func (con console) server(c *httpapi.Call) error {
 	plugins := []plugin{}
 	for _, s := range con.Broker.Stats() {
+		if c.Caller().Team() != "" { // the figures add up what all teams have done
+			s = broker.Stats{Plugin: s.Plugin}
+		}
 		p := plugin{
 			Name: s.Plugin.Name, Version: s.Plugin.Manifest.Version, Description: s.Plugin.Manifest.Description,
 			Bundled: s.Plugin.Bundled, Grants: s.Plugin.Grants, Sessions: s.Sessions, Instances: s.Instances,

@@ -58,9 +58,10 @@ func (c *chain) authorize(next http.Handler) http.Handler {
 		if err := authorize(x, caller); err != nil {
 			return err
 		}
-		if team := cmp.Or(caller.Team(), c.Sandboxes.TeamOf(x.target)); team != "" {
+		team := cmp.Or(caller.Team(), c.Sandboxes.TeamOf(x.target))
+		if caller = caller.InTeam(team); caller != principal.FromContext(x.r.Context()) {
 			x.span.Set("sandhost.team", team)
-			x.r = x.r.WithContext(principal.NewContext(x.r.Context(), caller.InTeam(team)))
+			x.r = x.r.WithContext(principal.NewContext(x.r.Context(), caller))
 		}
 		return x.pass(next)
 	})

@@ -1,6 +1,7 @@
 package mcphub
 
 import (
+	"maps"
 	"sync"
 
 	"github.com/sandhost/sandhost/host/config"
@@ -35,7 +36,7 @@ func (h *Hubs) Of(sb *sandbox.Sandbox) (*Hub, error) {
 		return nil, err
 	}
 	h.open[sb] = hub
-	hub.Configure(h.servers)
+	hub.Configure(h.serversLocked(sb))
 	return hub, nil
 }
 
@@ -44,10 +45,17 @@ func (h *Hubs) Configure(servers map[string]config.MCPServer) (before map[string
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	before, h.servers = h.servers, servers
-	for _, hub := range h.open {
-		hub.Configure(servers)
+	for sb, hub := range h.open {
+		hub.Configure(h.serversLocked(sb))
 	}
 	return before
+}
+
+// serversLocked returns the entries that a sandbox's team has been given. h.mu must be held.
+func (h *Hubs) serversLocked(sb *sandbox.Sandbox) map[string]config.MCPServer {
+	given := maps.Clone(h.servers)
+	maps.DeleteFunc(given, func(_ string, s config.MCPServer) bool { return !s.Teams.Has(sb.Team) })
+	return given
 }
 
 // End closes the hub of a sandbox that has stopped.

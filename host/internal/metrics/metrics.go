@@ -13,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // Exporter reports a server's figures.
@@ -68,6 +69,17 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge("sandboxes", "Sandboxes, the default one included.", census.Running, prometheus.Labels{"status": "running"})
 	gauge("sandboxes", "Sandboxes, the default one included.", census.Stopped, prometheus.Labels{"status": "stopped"})
 	gauge("snapshots", "Snapshots that are listed.", census.Snapshots, nil)
+	for _, team := range c.broker.Fleet.Teams(principal.Server()) {
+		for resource, quota := range map[string]fleet.Quota{
+			"sandboxes": team.Sandboxes, "running": team.Running, "snapshots": team.Snapshots, "memory_bytes": team.Memory, "disk_bytes": team.Disk,
+		} {
+			labels := prometheus.Labels{"team": team.Name, "resource": resource}
+			gauge("team_used", "What a team has of a resource that a quota can bound.", int(quota.Used), labels)
+			if quota.Max != nil {
+				gauge("team_quota", "How much of a resource a team may have.", int(*quota.Max), labels)
+			}
+		}
+	}
 	for reason, count := range census.Refused {
 		counter("network_refusals_total", "Connections and lookups of sandboxes that were refused.", count, prometheus.Labels{"reason": reason})
 	}

@@ -36,8 +36,8 @@ var ErrStopped = abi.Errorf(abi.CodeUnavailable, "the sandbox was stopped")
 // Sandbox is one place to run processes, from its start to its stop. Its paths
 // are as they see them.
 type Sandbox struct {
-	// Team has the sandbox, or is "" for the operator.
-	ID, Team              string
+	ID                    string
+	Team                  string // "" for the operator's
 	Level                 runtimes.Level
 	Machine               runtimes.Machine
 	FS                    workspace.FS

@@ -48,7 +48,7 @@ func (m *Manager) Configure(entries map[string]config.Service) {
 		for name, r := range runs {
 			if entry, stays := entries[name]; !stays || !Same(entry, r.entry) {
 				active := r.active()
-				if r.stop(); stays && active {
+				if r.stop(); stays && active && entry.Teams.Has(sb.Team) {
 					m.begin(sb, name)
 				}
 			}
@@ -70,13 +70,15 @@ func (m *Manager) End(sb *sandbox.Sandbox) {
 	}
 }
 
-// names needs m.mu.
-func (m *Manager) names() []string { return slices.Sorted(maps.Keys(m.entries)) }
+// names returns the services that a sandbox's team has been given. It needs m.mu.
+func (m *Manager) names(sb *sandbox.Sandbox) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m.entries)), func(name string) bool { return !m.entries[name].Teams.Has(sb.Team) })
+}
 
 // check says why a sandbox has no such service. It needs m.mu.
 func (m *Manager) check(sb *sandbox.Sandbox, name string) error {
-	if _, ok := m.entries[name]; !ok {
-		return abi.Errorf(abi.CodeNotFound, "there is no service %.64q in sandbox.toml; the services are [%s]", name, strings.Join(m.names(), ", "))
+	if entry, ok := m.entries[name]; !ok || !entry.Teams.Has(sb.Team) {
+		return abi.Errorf(abi.CodeNotFound, "there is no service %.64q in sandbox.toml; the services are [%s]", name, strings.Join(m.names(sb), ", "))
 	}
 	return sb.CheckPorts()
 }
@@ -172,7 +174,7 @@ func (m *Manager) Status(sb *sandbox.Sandbox, name string) (Status, error) {
 func (m *Manager) List(sb *sandbox.Sandbox) (list []Status) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, name := range m.names() {
+	for _, name := range m.names(sb) {
 		if sb.CheckPorts() == nil {
 			list = append(list, m.status(sb, name))
 		}

@@ -40,6 +40,8 @@ type Streams struct {
 type Client struct {
 	// Replica, if set, is the number of the server of a cluster that is to answer.
 	Replica string
+	// Team, if set, is the one for which the operator acts.
+	Team string
 
 	base   *url.URL
 	token  string

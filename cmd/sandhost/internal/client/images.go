@@ -145,6 +145,7 @@ func (p pruned) table() string {
 type imageInfo struct {
 	ID        string            `json:"id"`
 	Names     []string          `json:"names"`
+	Team      string            `json:"team"`
 	Digest    string            `json:"digest"`
 	Bytes     int64             `json:"bytes"`
 	Layers    []string          `json:"layers"`
@@ -162,7 +163,7 @@ func (i imageInfo) ids() []string {
 
 func (i imageInfo) table() string {
 	text := sheet(slices.Concat([][]string{
-		{"ID", i.ID}, {"Names", strings.Join(i.Names, ", ")}, {"Digest", i.Digest}, {"Size", size(i.Bytes)}, {"Layers", fmt.Sprint(len(i.Layers))},
+		{"ID", i.ID}, {"Names", strings.Join(i.Names, ", ")}, {"Team", i.Team}, {"Digest", i.Digest}, {"Size", size(i.Bytes)}, {"Layers", fmt.Sprint(len(i.Layers))},
 		{"User", i.User}, {"Workdir", i.Workdir}, {"Stored", moment(i.CreatedAt)},
 	}, labelRows(i.Labels)))
 	for _, other := range i.Others {
@@ -186,17 +187,17 @@ func (l imageList) ids() (ids []string) {
 }
 
 func (l imageList) table() string {
-	rows := [][]string{{"NAME", "ID", "SIZE", "STORED"}}
+	rows := [][]string{{"NAME", "ID", "SIZE", "STORED", "TEAM"}}
 	for _, i := range l.Images {
 		names := i.Names
 		if len(names) == 0 {
 			names = []string{""}
 		}
 		for _, name := range names {
-			rows = append(rows, []string{name, fmt.Sprintf("%.12s", strings.TrimPrefix(i.ID, "sha256:")), size(i.Bytes), moment(i.CreatedAt)})
+			rows = append(rows, []string{name, fmt.Sprintf("%.12s", strings.TrimPrefix(i.ID, "sha256:")), size(i.Bytes), moment(i.CreatedAt), i.Team})
 		}
 	}
-	text := table(rows)
+	text := table(withoutEmpty(rows, "TEAM"))
 	if l.Bytes > 0 {
 		text += fmt.Sprintf("\nThe store takes %s.\n", size(l.Bytes))
 	}

@@ -99,6 +99,9 @@ func (c *Client) header() http.Header {
 	if c.accept != "" {
 		header.Set("Accept", c.accept)
 	}
+	if c.Team != "" {
+		header.Set("Sandhost-Team", c.Team)
+	}
 	if c.Replica != "" {
 		header.Set("Sandhost-Replica", c.Replica)
 	}

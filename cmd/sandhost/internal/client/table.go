@@ -27,6 +27,20 @@ func table(rows [][]string) string {
 	return text.String()
 }
 
+// withoutEmpty drops each of the columns with these headings that has no value in any row.
+func withoutEmpty(rows [][]string, headings ...string) [][]string {
+	for _, heading := range headings {
+		column := slices.Index(rows[0], heading)
+		if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
+			continue
+		}
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, column, column+1)
+		}
+	}
+	return rows
+}
+
 // sheet is a table of names and values, without those that have no value.
 func sheet(rows [][]string) string {
 	return table(slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
@@ -52,6 +66,7 @@ func (c confirmation) table() string { return c.text + "\n" }
 type sandboxInfo struct {
 	ID        string `json:"id"`
 	Name      string `json:"name"`
+	Team      string `json:"team"`
 	Status    string `json:"status"`
 	BaseURL   string `json:"base_url"`
 	Token     string `json:"token"`
@@ -105,7 +120,7 @@ func (s sandboxInfo) table() string {
 		idle = "after " + time.Duration(s.IdleStop*float64(time.Second)).String()
 	}
 	rows := [][]string{
-		{"ID", s.ID}, {"Name", s.Name}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Template", s.Template},
+		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Template", s.Template},
 		{"Image", s.Image}, {"Snapshot", s.Snapshot}, {"Isolation", s.Isolation}, {"Workspace", s.Workspace}, {"Limits", s.limits()},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Unenforced)) {
@@ -132,20 +147,21 @@ func (l sandboxList) ids() (ids []string) {
 }
 
 func (l sandboxList) table() string {
-	rows := [][]string{{"ID", "NAME", "STATUS", "TEMPLATE", "NETWORK", "EXPIRES", "LIMITS"}}
+	rows := [][]string{{"ID", "NAME", "STATUS", "TEMPLATE", "NETWORK", "EXPIRES", "LIMITS", "TEAM"}}
 	for _, s := range l.Sandboxes {
 		expires := "never"
 		if !s.ExpiresAt.IsZero() {
 			expires = moment(s.ExpiresAt)
 		}
-		rows = append(rows, []string{s.ID, s.Name, s.Status, s.Template, s.Network.Mode, expires, s.limits()})
+		rows = append(rows, []string{s.ID, s.Name, s.Status, s.Template, s.Network.Mode, expires, s.limits(), s.Team})
 	}
-	return table(rows)
+	return table(withoutEmpty(rows, "TEAM"))
 }
 
 type snapshotInfo struct {
 	ID        string            `json:"id"`
 	Name      string            `json:"name"`
+	Team      string            `json:"team"`
 	Sandbox   string            `json:"sandbox"`
 	Template  string            `json:"template"`
 	Image     string            `json:"image"`
@@ -158,7 +174,7 @@ func (s snapshotInfo) ids() []string { return []string{s.ID} }
 
 func (s snapshotInfo) table() string {
 	return sheet(append([][]string{
-		{"ID", s.ID}, {"Name", s.Name}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Image", s.Image}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
+		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Image", s.Image}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
 	}, labelRows(s.Labels)...))
 }
 
@@ -174,17 +190,11 @@ func (l snapshotList) ids() (ids []string) {
 }
 
 func (l snapshotList) table() string {
-	rows := [][]string{{"ID", "NAME", "SANDBOX", "TEMPLATE", "SIZE", "CREATED"}}
+	rows := [][]string{{"ID", "NAME", "SANDBOX", "TEMPLATE", "SIZE", "CREATED", "IMAGE", "TEAM"}}
 	for _, s := range l.Snapshots {
-		rows = append(rows, []string{s.ID, s.Name, s.Sandbox, s.Template, size(s.Bytes), moment(s.CreatedAt)})
+		rows = append(rows, []string{s.ID, s.Name, s.Sandbox, s.Template, size(s.Bytes), moment(s.CreatedAt), s.Image, s.Team})
 	}
-	if slices.ContainsFunc(l.Snapshots, func(s snapshotInfo) bool { return s.Image != "" }) {
-		rows[0] = append(rows[0], "IMAGE")
-		for i, s := range l.Snapshots {
-			rows[i+1] = append(rows[i+1], s.Image)
-		}
-	}
-	return table(rows)
+	return table(withoutEmpty(rows, "IMAGE", "TEAM"))
 }
 
 type changeList struct {
