@@ -6,6 +6,9 @@ const (
 	// whole or not at all, and makes its parent folders. It needs a route with
 	// a "body" or "base64" key, and works once.
 	FSReceive Op[PathArgs, FileInfo] = "fs.receive"
+	// FSReceiveAs is [FSReceive] and [FSChange] in one step: the new content never has the old owner or attributes,
+	// unless the file is open for writing or has other names, and if they cannot be set the old content stays.
+	FSReceiveAs Op[FileChange, FileInfo] = "fs.receive_as"
 	// FSUnpack is [FSReceive] for a tar archive, gzipped or not, of up to 100,000
 	// regular files and folders, whose names are relative to the path. Each file
 	// is written whole, with the archive's mode. Those before a failure stay.

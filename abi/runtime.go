@@ -92,6 +92,11 @@ type Language struct {
 	// Sessions is the path under which a client can stop running code, where the manifest
 	// names one: POST PATH/ID/interrupt keeps the session, and DELETE PATH/ID ends it.
 	Sessions string `json:"sessions,omitempty"`
+	// Close is the handler that ends a session, where the manifest has one. Its input has the session's id as CloseField.
+	Close      string `json:"close,omitempty"`
+	CloseField string `json:"close_field,omitempty"`
+	// Cells says that Handler honours [CodeRequest.Cell].
+	Cells bool `json:"cells,omitempty"`
 }
 
 // Languages is a list of languages.

@@ -31,6 +31,20 @@ func (w *Writers) Replace(fsys FS, name string, r io.Reader, perm fs.FileMode) e
 	return err
 }
 
+// ReplaceAndChange is [Writers.Replace] that first calls change with the draft's path, to set its owner or attributes.
+// If the draft is then copied into the file, change is called again with the file's.
+func (w *Writers) ReplaceAndChange(fsys FS, name string, r io.Reader, perm fs.FileMode, change func(path string) error) error {
+	return w.withDraft(fsys, name, r, perm, func(d *draft) error {
+		if err := change(d.temp); err != nil {
+			return d.blame(err)
+		}
+		if err := d.replace(); err != nil || d.gone {
+			return err
+		}
+		return change(name)
+	})
+}
+
 // Create is [Writers.Replace] for a file that must not exist.
 func (w *Writers) Create(fsys FS, name string, r io.Reader, perm fs.FileMode) error {
 	return w.withDraft(fsys, name, r, perm, func(d *draft) error {

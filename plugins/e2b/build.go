@@ -115,12 +115,13 @@ func registerBuild(t *pdk.Task, in struct {
 	return map[string]any{"templateID": name, "buildID": b.ID, "public": false, "names": names, "aliases": names, "tags": b.Tags}, cmp.Or(err, b.save(t))
 }
 
-func (b *buildRecord) save(t *pdk.Task) error { return saveKept(t, buildKeys+b.ID, b) }
+func (b *buildRecord) save(t *pdk.Task) error {
+	return putRecord(t, abi.PutArgs{Key: buildKeys + b.ID, Keep: true}, b)
+}
 
 func findBuild(t *pdk.Task, in buildInput) (*buildRecord, error) {
-	b := &buildRecord{}
-	err := loadKept(t, buildKeys+in.Build, b)
-	if name, _ := splitTag(in.Template); abi.CodeOf(err) == abi.CodeNotFound || err == nil && b.Template != name {
+	b, found, err := getRecord[*buildRecord](t, "", buildKeys+in.Build)
+	if name, _ := splitTag(in.Template); err == nil && (!found || b.Template != name) {
 		return nil, fail(404, "build '%.100s' of template '%.200s' not found", in.Build, in.Template)
 	} else if err == nil && b.Format > buildFormat {
 		return nil, fail(500, "build '%.100s' was recorded by a newer version of the server", in.Build)
@@ -153,7 +154,9 @@ func startBuild(t *pdk.Task, in struct {
 	}
 	args := abi.NewBuild{
 		ID: b.ID, Uploads: plan.uploads, FreshFrom: plan.freshFrom, Args: map[string]string{newlineArg: "\n"},
-		Labels: map[string]string{buildLabel: b.ID, cpuLabel: strconv.FormatInt(b.CPUs, 10), memoryLabel: strconv.FormatInt(b.MemoryMB, 10)},
+		Labels: map[string]string{
+			buildLabel: b.ID, templateLabel: b.Template, cpuLabel: strconv.FormatInt(b.CPUs, 10), memoryLabel: strconv.FormatInt(b.MemoryMB, 10),
+		},
 	}
 	for _, tag := range b.Tags {
 		args.Names = append(args.Names, imageName(b.Template, tag))
@@ -208,7 +211,7 @@ func buildStatus(t *pdk.Task, in buildInput) (any, error) {
 func buildsOf(t *pdk.Task, name string) (builds []*buildRecord, _ error) {
 	keys, err := pdk.Do(t, abi.StoreList, abi.KeyArgs{Key: buildKeys})
 	for _, entry := range keys.Entries {
-		if b := new(buildRecord); loadKept(t, entry.Key, b) == nil && b.Template == name && b.Format <= buildFormat { // it may have been dropped meanwhile
+		if b, found, _ := getRecord[*buildRecord](t, "", entry.Key); found && b.Template == name && b.Format <= buildFormat { // it may have been dropped meanwhile
 			builds = append(builds, b)
 		}
 	}

@@ -89,7 +89,7 @@ func planBuild(r recipe, from string, base abi.Image) (p *buildPlan, step string
 	p.addBaseArgs(r)
 	p.add("FROM %s AS template", p.word(from))
 	p.add(`SHELL ["/bin/sh", "-c", "exec \"$(command -v bash || echo /bin/sh)\" -c \"$0\""]`)
-	if r.FromTemplate == "" || base.Labels[buildLabel] == "" {
+	if r.FromTemplate == "" || !isTemplate(base, r.FromTemplate) {
 		p.add("USER root")
 		p.addHeredoc("RUN", addUserScript, "")
 		p.user = defaultUser

@@ -78,14 +78,11 @@ func runCode(t *pdk.Task, in codeInput) (any, error) {
 		return nil, err
 	}
 	request := abi.CodeRequest{
-		Language: language.Name, Runtime: language.Runtime, Code: in.Code, Timeout: cellSeconds, Cwd: c.Cwd,
+		Language: language.Name, Runtime: language.Runtime, Code: in.Code, Timeout: cellSeconds, Cwd: c.Cwd, Stateful: true, SessionID: c.Session,
 		Cell: &abi.CellOptions{User: who.spawnAs(), Env: in.Env},
 	}
-	if sessionClosers[language.Plugin] != "" {
-		request.Stateful, request.SessionID = true, c.Session
-		if c.Cells > 0 {
-			request.Cwd = "" // the session has its folder, which its code may have changed
-		}
+	if c.Cells > 0 && language.Close != "" {
+		request.Cwd = "" // the session has its folder, which its code may have changed
 	}
 	if language.Name == langPython {
 		request.Cell.Setup = pythonSetup()
@@ -93,10 +90,9 @@ func runCode(t *pdk.Task, in codeInput) (any, error) {
 	return nil, callLanguage(t, c, language, request)
 }
 
-// checkCellOptions refuses a user or variables that a language's handler may ignore.
-// Only the bundled plugins are known to take [abi.CellOptions].
+// checkCellOptions refuses a user or variables that a language's handler would ignore.
 func checkCellOptions(t *pdk.Task, language abi.Language, who account, env map[string]string) error {
-	if sessionClosers[language.Plugin] != "" || language.Plugin == "script" {
+	if language.Cells {
 		return nil
 	}
 	if len(env) > 0 {
@@ -119,6 +115,10 @@ type languageReply struct {
 		ExitCode int          `json:"exit_code"`
 		Count    int          `json:"execution_count"`
 		Outputs  []cellOutput `json:"outputs"`
+		// These have what earlier cells put out after their end.
+		LateOutputs []cellOutput `json:"late_outputs"`
+		LateStdout  string       `json:"late_stdout"`
+		LateStderr  string       `json:"late_stderr"`
 	} `json:"data"`
 }
 
@@ -135,6 +135,11 @@ func callLanguage(t *pdk.Task, c *codeContext, language abi.Language, request ab
 	if !reply.Streamed {
 		if err := decodeLog(t, reply.Body.Handle, 0, reply.Body.End, &whole); err != nil {
 			return err
+		}
+		if (reply.Status == 400 || reply.Status == 422) && request.Stateful && strings.Contains(whole.Message, "stateful") {
+			// A language with no sessions refuses that field, and runs nothing.
+			request.Stateful, request.SessionID, request.Cwd = false, "", c.Cwd
+			return callLanguage(t, c, language, request)
 		}
 		if reply.Status == 503 && strings.Contains(whole.Message, stopCausePrefix) {
 			// To the SDKs, 502 means that the sandbox is gone.

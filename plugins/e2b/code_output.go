@@ -202,10 +202,28 @@ func (s *cellStream) finish(last languageReply, err error) {
 	if last.Hint != "" {
 		s.note(last.Hint)
 	}
-	if last.Data != nil {
-		s.count = cmp.Or(last.Data.Count, s.count)
+	if data := last.Data; data != nil {
+		s.count = cmp.Or(data.Count, s.count)
+		if late := data.LateStdout + data.LateStderr + plainText(data.LateOutputs); late != "" {
+			// E2B's API has no place for it, and in stdout or among the results it would pass for this cell's.
+			s.note("Earlier cells put this out after their end:\n" + strings.TrimSuffix(late, "\n"))
+		}
 	}
 	s.end()
+}
+
+// plainText joins the text of outputs.
+func plainText(outputs []cellOutput) string {
+	var all strings.Builder
+	for _, out := range outputs {
+		all.WriteString(out.Text)
+		if text := ""; json.Unmarshal(out.Data["text/plain"], &text) == nil {
+			all.WriteString(text + "\n")
+		} else if out.Type == "error" {
+			all.WriteString(out.Ename + ": " + out.Evalue + "\n")
+		}
+	}
+	return all.String()
 }
 
 func (s *cellStream) exited(status int) {

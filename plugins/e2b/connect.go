@@ -161,23 +161,3 @@ func rpcTimeout(t *pdk.Task) (int64, error) {
 }
 
 func rpcTimedOut() *rpcError { return rpcErrorf("deadline_exceeded", "the timeout has passed") }
-
-// putRecord stores a value under a key that goes with its owner.
-func putRecord(t *pdk.Task, owner abi.Handle, key string, value any) error {
-	data, err := json.Marshal(value)
-	if err == nil {
-		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Owner: owner, Key: key}, data)
-	}
-	return err
-}
-
-// getRecord reads what [putRecord] has stored. It finds nothing if the owner is gone.
-func getRecord[T any](t *pdk.Task, owner abi.Handle, key string) (value T, found bool, _ error) {
-	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Owner: owner, Key: key}, nil)
-	if abi.CodeOf(err) == abi.CodeNotFound || pdk.Gone(err) {
-		return value, false, nil
-	} else if err == nil {
-		err = json.Unmarshal(data, &value)
-	}
-	return value, err == nil, err
-}

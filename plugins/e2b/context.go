@@ -30,9 +30,6 @@ const (
 	langBash       = "bash"
 )
 
-// sessionClosers has the handler that ends a session, for each plugin whose languages keep state.
-var sessionClosers = map[string]string{"jupyter": "close", "nodejs": "delete"}
-
 // kernelsToInstall names a Jupyter kernel for the languages that E2B has.
 var kernelsToInstall = map[string]string{langPython: "ipykernel", "r": "IRkernel", "java": "IJava", "deno": `Deno's, with "deno jupyter --install"`}
 
@@ -65,7 +62,9 @@ func newContext(id, language, cwd string) *codeContext {
 	return &codeContext{Format: contextFormat, ID: id, Language: language, Cwd: cwd, Session: "e2b-" + pdk.Nonce()}
 }
 
-func (c *codeContext) save(t *pdk.Task) error { return saveKept(t, contextKeys+c.ID, c) }
+func (c *codeContext) save(t *pdk.Task) error {
+	return putRecord(t, abi.PutArgs{Key: contextKeys + c.ID, Keep: true}, c)
+}
 
 // findLanguage returns who runs a language. Its Plugin is "" for bash with no kernel, which this plugin runs.
 func findLanguage(t *pdk.Task, name string) (abi.Language, error) {
@@ -80,7 +79,7 @@ func findLanguage(t *pdk.Task, name string) (abi.Language, error) {
 		language, err = pdk.Do(t, abi.LanguageFind, abi.LanguageArgs{Name: langJavaScript})
 		language.Name = langTypeScript
 	default:
-		err = badRequest("%v. To run %.64s, install a Jupyter kernel for it (%s), or add a [runtimes] entry to sandbox.toml",
+		err = badRequest("%v, and bash and typescript. To run %.64s, install a Jupyter kernel for it (%s), or add a [runtimes] entry to sandbox.toml",
 			err, name, cmp.Or(kernelsToInstall[name], "any that has a kernelspec"))
 	}
 	language.Name = strings.ToLower(language.Name)
@@ -89,8 +88,7 @@ func findLanguage(t *pdk.Task, name string) (abi.Language, error) {
 
 // findContext returns a context. A language's default one always exists, and has a record from its first cell on.
 func findContext(t *pdk.Task, id string) (*codeContext, error) {
-	c := &codeContext{}
-	if err := loadKept(t, contextKeys+id, c); abi.CodeOf(err) != abi.CodeNotFound {
+	if c, found, err := getRecord[*codeContext](t, "", contextKeys+id); found || err != nil {
 		return c, err
 	}
 	if name, isDefault := strings.CutPrefix(id, defaultContextID); isDefault {
@@ -185,9 +183,9 @@ func endContext(t *pdk.Task, id string, restart bool) error {
 		return err
 	} else if language.Plugin == "" {
 		return closeBash(t, c)
-	} else if closer := sessionClosers[language.Plugin]; closer != "" {
-		input, _ := json.Marshal(map[string]string{"session_id": c.Session}) // strings always encode
-		_, _, err = pdk.Exchange(t, abi.PluginCall, abi.CallArgs{Plugin: language.Plugin, Handler: closer}, input)
+	} else if language.Close != "" {
+		input, _ := json.Marshal(map[string]string{language.CloseField: c.Session}) // strings always encode
+		_, _, err = pdk.Exchange(t, abi.PluginCall, abi.CallArgs{Plugin: language.Plugin, Handler: language.Close}, input)
 	}
 	return err
 }

@@ -132,14 +132,7 @@ func receiveFile(t *pdk.Task, who account, given string, metadata map[string]str
 		_, err = ensureFolder(t, who, path.Dir(name))
 	}
 	if err == nil {
-		_, err = pdk.Do(t, abi.FSReceive, abi.PathArgs{Path: name})
-	}
-	if err != nil {
-		return uploaded{}, err
-	}
-	_, err = pdk.Do(t, abi.FSChange, abi.FileChange{Path: name, Owner: who.spawnAs(), Prefix: metadataPrefix, Attributes: metadata})
-	if abi.CodeOf(err) == abi.CodeNotFound { // a command has taken the file already
-		err = nil
+		_, err = pdk.Do(t, abi.FSReceiveAs, abi.FileChange{Path: name, Owner: who.spawnAs(), Prefix: metadataPrefix, Attributes: metadata})
 	}
 	return uploaded{Name: path.Base(name), Type: "file", Path: name, Metadata: metadata}, err
 }

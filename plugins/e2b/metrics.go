@@ -22,7 +22,7 @@ type metric struct {
 
 // metricsOf returns a sandbox's samples, oldest first.
 func metricsOf(t *pdk.Task, id string) ([]metric, error) {
-	b, err := findBox(t, id)
+	b, err := findSandbox(t, id)
 	if err != nil {
 		return nil, err
 	}

@@ -186,7 +186,7 @@ func setNetwork(t *pdk.Task, in struct {
 	Internet *bool  `json:"allow_internet_access"`
 },
 ) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	if err != nil {
 		return nil, err
 	}

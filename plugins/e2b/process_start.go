@@ -85,7 +85,7 @@ func startProcess(t *pdk.Task, in processStartInput) error {
 		_ = t.Close(p.Handle) // nobody could find it
 		return err
 	}
-	return followProcess(t, record, p.Proc, outputOffsets{}, 0)
+	return followProcess(t, p.Proc, resumePoint{Process: record}, 0)
 }
 
 func spawnProcess(t *pdk.Task, s *envdSession, in processStartInput) (*pdk.Process, error) {
@@ -132,9 +132,9 @@ func spawnProcess(t *pdk.Task, s *envdSession, in processStartInput) (*pdk.Proce
 // registerProcess lets later calls find a process by its pid, for as long as it runs.
 func registerProcess(t *pdk.Task, s *envdSession, p *pdk.Process, record processRecord, info processInfo) error {
 	key := abi.KeyArgs{Owner: s.Handle, Key: strconv.Itoa(p.PID)}
-	err := putRecord(t, p.Handle, processInfoKey, info)
+	err := putRecord(t, abi.PutArgs{Owner: p.Handle, Key: processInfoKey}, info)
 	if err == nil {
-		err = putRecord(t, key.Owner, key.Key, record)
+		err = putRecord(t, abi.PutArgs{Owner: key.Owner, Key: key.Key}, record)
 	}
 	if err == nil {
 		_, err = t.Subscribe(abi.SubscribeArgs{Handler: "process_forget", For: []abi.Condition{p.Exited()}, Owner: s.Handle}, key)

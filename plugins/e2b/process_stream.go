@@ -33,6 +33,8 @@ type outputOffsets struct {
 type resumePoint struct {
 	Process processRecord `json:"process"`
 	From    outputOffsets `json:"from"`
+	// Behind says that the client left with output still to be sent, so that the network's buffers likely held more.
+	Behind bool `json:"behind,omitempty"`
 }
 
 // follower is a client's stream of one process's events.
@@ -43,14 +45,14 @@ type follower struct {
 	From outputOffsets `json:"from"`
 }
 
-// saveResumePoint lets the next client go on with the output that this one was not sent.
-func (f follower) saveResumePoint(t *pdk.Task) error {
+// saveResumePoint lets the next client go on with the output that this one was not sent. left says that it broke the stream off.
+func (f follower) saveResumePoint(t *pdk.Task, left bool) error {
 	p := t.Process(f.Process.Handle)
 	if err := p.Refresh(); err != nil {
 		return err
 	}
 	sent := outputOffsets{max(f.From.Stdout, p.Stdout.Piped), max(f.From.Stderr, p.Stderr.Piped)}
-	return putRecord(t, p.Handle, resumeKey, resumePoint{f.Process, sent})
+	return putRecord(t, abi.PutArgs{Owner: p.Handle, Key: resumeKey}, resumePoint{f.Process, sent, left && (sent.Stdout < p.Stdout.End || sent.Stderr < p.Stderr.End)})
 }
 
 func startEvent(pid int) string { return `{"event":{"start":{"pid":` + strconv.Itoa(pid) + `}}}` }
@@ -107,7 +109,8 @@ func replyEnded(t *pdk.Task, p abi.Proc) error {
 }
 
 // followProcess answers with a stream of a process's events, which lasts for at most timeout unless that is 0.
-func followProcess(t *pdk.Task, record processRecord, p abi.Proc, from outputOffsets, timeout int64) error {
+func followProcess(t *pdk.Task, p abi.Proc, start resumePoint, timeout int64) error {
+	record, from := start.Process, start.From
 	return serveStream(t, keepAliveEvent, func(stream pdk.Stream) error {
 		if err := stream.Send(json.RawMessage(startEvent(p.PID))); err != nil {
 			return err
@@ -116,9 +119,15 @@ func followProcess(t *pdk.Task, record processRecord, p abi.Proc, from outputOff
 		if record.Terminal {
 			stdout, stderr = "pty", "pty"
 		}
+		note := ""
+		if start.Behind {
+			note = "sandhost: the last client left in mid-output; what it had been sent but had not read is not sent again\n"
+		}
 		if dropped := max(p.Stdout.Start-from.Stdout, 0) + max(p.Stderr.Start-from.Stderr, 0); dropped > 0 {
-			note := fmt.Appendf(nil, "sandhost: %d bytes of output were dropped while no client read them\n", dropped)
-			if err := stream.Send(json.RawMessage(dataPrefix(stderr) + `"` + base64.StdEncoding.EncodeToString(note) + `"` + dataSuffix)); err != nil {
+			note += fmt.Sprintf("sandhost: %d bytes of output were dropped while no client read them\n", dropped)
+		}
+		if note != "" {
+			if err := stream.Send(json.RawMessage(dataPrefix(stderr) + `"` + base64.StdEncoding.EncodeToString([]byte(note)) + `"` + dataSuffix)); err != nil {
 				return err
 			}
 		}
@@ -146,13 +155,13 @@ func processFollowed(t *pdk.Task, f follower, fired abi.Fired) error {
 	if p := fired.Proc; p != nil {
 		failure := processFailure(*p)
 		if failure == nil && stream.SendWith(abi.SendArgs{Drain: true}, json.RawMessage(endEvent(*p))) != nil {
-			_ = f.saveResumePoint(t) // the client has gone, and the process's record may have too
+			_ = f.saveResumePoint(t, true) // the client has gone, and the process's record may have too
 		}
 		return endStream(stream, failure)
 	}
 	// The pipes must end first, or they would send output beyond the resume point.
 	_ = stream.SendWith(abi.SendArgs{Drain: true}, json.RawMessage(keepAliveEvent)) // the client may have gone
-	err := f.saveResumePoint(t)
+	err := f.saveResumePoint(t, fired.Index != abi.TimedOut)
 	if pdk.Gone(err) {
 		return endStream(stream, rpcErrorf("unavailable", "the sandbox was killed or reached its end of life while the command ran"))
 	}
@@ -185,9 +194,9 @@ func connectProcess(t *pdk.Task, in processInput) error {
 		if _, err := pdk.Do(t, abi.StoreDelete, abi.KeyArgs{Owner: p.Handle, Key: resumeKey}); err != nil {
 			return err
 		}
-		return followProcess(t, resume.Process, p, resume.From, timeout)
+		return followProcess(t, p, resume, timeout)
 	case !running:
 		return err
 	}
-	return followProcess(t, record, p, outputOffsets{p.Stdout.End, p.Stderr.End}, timeout)
+	return followProcess(t, p, resumePoint{Process: record, From: outputOffsets{p.Stdout.End, p.Stderr.End}}, timeout)
 }

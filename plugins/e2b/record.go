@@ -12,22 +12,24 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-// loadKept reads a value of the store that [saveKept] wrote.
-func loadKept(t *pdk.Task, key string, value any) error {
-	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Key: key}, nil)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(data, value)
-}
-
-// saveKept stores a value that outlasts a stop of the task's sandbox.
-func saveKept(t *pdk.Task, key string, value any) error {
+// putRecord stores a value as JSON.
+func putRecord(t *pdk.Task, where abi.PutArgs, value any) error {
 	data, err := json.Marshal(value)
 	if err == nil {
-		_, _, err = pdk.Exchange(t, abi.StorePut, abi.PutArgs{Key: key, Keep: true}, data)
+		_, _, err = pdk.Exchange(t, abi.StorePut, where, data)
 	}
 	return err
+}
+
+// getRecord reads what [putRecord] has stored. It finds nothing if the owner is gone.
+func getRecord[T any](t *pdk.Task, owner abi.Handle, key string) (value T, found bool, _ error) {
+	_, data, err := pdk.Exchange(t, abi.StoreGet, abi.KeyArgs{Owner: owner, Key: key}, nil)
+	if abi.CodeOf(err) == abi.CodeNotFound || pdk.Gone(err) {
+		return value, false, nil
+	} else if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err == nil, err
 }
 
 // newUUID returns a UUID of version 7, which sorts by its time.

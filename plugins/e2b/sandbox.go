@@ -39,32 +39,32 @@ func (r sandboxRecord) labels() map[string]string {
 	return map[string]string{recordLabel: string(text)}
 }
 
-// box is a sandbox that this API has made.
-type box struct {
+// e2bSandbox is a sandbox that this API has made.
+type e2bSandbox struct {
 	abi.NamedSandbox
 	record sandboxRecord
 }
 
-func boxOf(named abi.NamedSandbox) (b box, ok bool) {
+func asE2BSandbox(named abi.NamedSandbox) (b e2bSandbox, ok bool) {
 	b.NamedSandbox = named
 	return b, json.Unmarshal([]byte(named.Labels[recordLabel]), &b.record) == nil && b.record.Format == recordFormat
 }
 
-func findBox(t *pdk.Task, id string) (box, error) {
+func findSandbox(t *pdk.Task, id string) (e2bSandbox, error) {
 	named, err := t.GetSandbox(id)
 	if err != nil {
-		return box{}, err
+		return e2bSandbox{}, err
 	}
-	b, ok := boxOf(named)
+	b, ok := asE2BSandbox(named)
 	if !ok {
 		return b, fail(404, "the sandbox %.130q was not made through this API", id)
 	}
 	return b, nil
 }
 
-// findRunning is findBox for what a paused sandbox cannot do.
-func findRunning(t *pdk.Task, id string) (box, error) {
-	b, err := findBox(t, id)
+// findRunning is findSandbox for what a paused sandbox cannot do.
+func findRunning(t *pdk.Task, id string) (e2bSandbox, error) {
+	b, err := findSandbox(t, id)
 	if err == nil && b.paused() {
 		err = fail(409, "the sandbox %s is paused; connect to it first", b.ID)
 	}
@@ -72,19 +72,19 @@ func findRunning(t *pdk.Task, id string) (box, error) {
 }
 
 // paused is false for a sandbox that only a restart of the server has stopped, as its next request wakes that.
-func (b box) paused() bool { return b.SuspendedAt != 0 }
+func (b e2bSandbox) paused() bool { return b.SuspendedAt != 0 }
 
-func (b box) state() string {
+func (b e2bSandbox) state() string {
 	if b.paused() {
 		return "paused"
 	}
 	return "running"
 }
 
-func (b box) suspension() abi.Suspension { return *cmp.Or(b.Suspension, &abi.Suspension{}) }
+func (b e2bSandbox) suspension() abi.Suspension { return *cmp.Or(b.Suspension, &abi.Suspension{}) }
 
 // size returns the sandbox's limits, or the whole machine where it has none.
-func (b box) size(server abi.Server) abi.Resources {
+func (b e2bSandbox) size(server abi.Server) abi.Resources {
 	return abi.Resources{
 		CPU:    math.Ceil(cmp.Or(b.Limits.CPU, server.Machine.CPU)),
 		Memory: cmp.Or(b.Limits.Memory, server.Machine.Memory), Disk: cmp.Or(b.Limits.Disk, server.Machine.Disk),
@@ -100,7 +100,7 @@ func timestamp(millis int64) string {
 }
 
 // summary is what every reply says of a sandbox.
-func (b box) summary(server abi.Server) map[string]any {
+func (b e2bSandbox) summary(server abi.Server) map[string]any {
 	size := b.size(server)
 	return map[string]any{
 		"sandboxID": b.ID, "templateID": b.record.Template, "alias": b.record.Template, "clientID": clientID, "envdVersion": envdVersion,
@@ -108,9 +108,9 @@ func (b box) summary(server abi.Server) map[string]any {
 	}
 }
 
-// admission is the reply that lets a client use the sandbox. The interpreter's SDK
+// connectionInfo is the reply that lets a client use the sandbox. The interpreter's SDK
 // sends only the traffic token on some requests, so there always is one.
-func (b box) admission(t *pdk.Task, server abi.Server) (map[string]any, error) {
+func (b e2bSandbox) connectionInfo(t *pdk.Task, server abi.Server) (map[string]any, error) {
 	token, err := pdk.Do(t, abi.SandboxToken, abi.SandboxArgs{Sandbox: b.ID})
 	view := b.summary(server)
 	view["envdAccessToken"], view["trafficAccessToken"] = token.Token, visitorToken(token.Token)
@@ -125,7 +125,7 @@ func visitorToken(token string) string {
 }
 
 // listed is the sandbox as a list has it.
-func (b box) listed(server abi.Server) map[string]any {
+func (b e2bSandbox) listed(server abi.Server) map[string]any {
 	view := b.summary(server)
 	view["state"], view["startedAt"], view["endAt"] = b.state(), timestamp(b.CreatedAt), timestamp(cmp.Or(b.SuspendedAt, b.ExpiresAt, b.CreatedAt+longestSeconds*1000))
 	view["diskSizeMB"], view["volumeMounts"], view["metadata"] = b.size(server).Disk>>20, []string{}, map[string]string{}
@@ -146,7 +146,7 @@ type sandboxInput struct {
 }
 
 func getSandbox(t *pdk.Task, in sandboxInput) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	if err != nil {
 		return nil, err
 	}

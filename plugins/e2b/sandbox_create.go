@@ -94,7 +94,7 @@ func createSandbox(t *pdk.Task, in createInput) (any, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return startOrDelete(t, server, box{made, record}, args.Lifetime)
+	return startOrDelete(t, server, e2bSandbox{made, record}, args.Lifetime)
 }
 
 // repeatCreate answers a create that was sent before. It leaves the sandbox as it is.
@@ -105,17 +105,17 @@ func repeatCreate(t *pdk.Task, server abi.Server, name, request string) (any, er
 	} else if err != nil {
 		return nil, err
 	}
-	first, _ := boxOf(made) // one that is not E2B's has no request
+	first, _ := asE2BSandbox(made) // one that is not E2B's has no request
 	if first.record.Request != request {
 		return nil, fail(409, "this idempotency key was used for another request")
 	}
-	return first.admission(t, server)
+	return first.connectionInfo(t, server)
 }
 
 // startOrDelete runs a new sandbox's start command, and then gives the client its whole lifetime.
 // If that fails it deletes the sandbox, which the client would never hear of.
-func startOrDelete(t *pdk.Task, server abi.Server, b box, lifetime int64) (map[string]any, error) {
-	view, err := b.admission(t, server)
+func startOrDelete(t *pdk.Task, server abi.Server, b e2bSandbox, lifetime int64) (map[string]any, error) {
+	view, err := b.connectionInfo(t, server)
 	if err == nil {
 		err = startTemplate(t, b.NamedSandbox)
 	}
@@ -158,7 +158,7 @@ func forkSandbox(t *pdk.Task, in struct {
 	for i, err := range failures {
 		var view map[string]any
 		if err == nil {
-			view, err = startOrDelete(t, server, box{forks[i], record}, args.Lifetime)
+			view, err = startOrDelete(t, server, e2bSandbox{forks[i], record}, args.Lifetime)
 		}
 		if err != nil {
 			results[i] = map[string]any{"error": failureOf(err)}

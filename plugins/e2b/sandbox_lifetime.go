@@ -19,7 +19,7 @@ type lifetimeInput struct {
 }
 
 func connectSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func connectSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	view, err := b.admission(t, server)
+	view, err := b.connectionInfo(t, server)
 	if err != nil {
 		return nil, err
 	}
@@ -51,13 +51,13 @@ func connectSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 
 // resumeSandbox is the older route, which takes only a paused sandbox.
 func resumeSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
-	if b, err := findBox(t, in.ID); err == nil && !b.paused() {
+	if b, err := findSandbox(t, in.ID); err == nil && !b.paused() {
 		return nil, fail(409, "the sandbox %s is already running", b.ID)
 	}
 	return connectSandbox(t, in)
 }
 
-func (b box) resume(t *pdk.Task, in lifetimeInput) error {
+func (b e2bSandbox) resume(t *pdk.Task, in lifetimeInput) error {
 	change := abi.SandboxChange{Sandbox: b.ID, Lifetime: new(lifetimeOf(in.Timeout))}
 	if isFalse(in.AutoPause) {
 		change.OnExpiry = abi.ExpiryDelete
@@ -83,7 +83,7 @@ func (b box) resume(t *pdk.Task, in lifetimeInput) error {
 }
 
 // keepAlive gives a running sandbox a lifetime, unless it has more left.
-func (b box) keepAlive(t *pdk.Task, lifetime int64) (err error) {
+func (b e2bSandbox) keepAlive(t *pdk.Task, lifetime int64) (err error) {
 	if b.ExpiresAt != 0 && b.ExpiresAt < t.Date().UnixMilli()+lifetime {
 		_, err = t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Lifetime: &lifetime})
 	}
@@ -94,7 +94,7 @@ func (b box) keepAlive(t *pdk.Task, lifetime int64) (err error) {
 }
 
 func pauseSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	switch {
 	case err != nil:
 	case b.paused():
@@ -111,7 +111,7 @@ func pauseSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 }
 
 func killSandbox(t *pdk.Task, in sandboxInput) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +143,7 @@ func setRetention(t *pdk.Task, in struct {
 	Retention int64  `json:"pausedRetentionSeconds"`
 },
 ) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	if err == nil {
 		rule := b.suspension()
 		rule.Retention = in.Retention * 1000

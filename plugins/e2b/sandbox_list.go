@@ -75,7 +75,7 @@ func metadataFilter(query string) (map[string]string, error) {
 }
 
 // filter returns what tells the sandboxes that the query asks for.
-func (q sandboxQuery) filter() (func(box) bool, error) {
+func (q sandboxQuery) filter() (func(e2bSandbox) bool, error) {
 	metadata, err := metadataFilter(q.Metadata)
 	if err != nil {
 		return nil, badRequest("metadata: %v", err)
@@ -86,7 +86,7 @@ func (q sandboxQuery) filter() (func(box) bool, error) {
 			return nil, badRequest("startedAfter: %v", err)
 		}
 	}
-	return func(b box) bool {
+	return func(b e2bSandbox) bool {
 		for key, want := range metadata {
 			if got, has := b.record.Metadata[key]; !has || got != want {
 				return false
@@ -109,13 +109,13 @@ func listSandboxes(t *pdk.Task, q sandboxQuery) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	var boxes []box
+	var sandboxes []e2bSandbox
 	for _, named := range all {
-		if b, ok := boxOf(named); ok && wanted(b) {
-			boxes = append(boxes, b)
+		if b, ok := asE2BSandbox(named); ok && wanted(b) {
+			sandboxes = append(sandboxes, b)
 		}
 	}
-	return nil, replyPage(t, q.pageInput, boxes, func(b box) string { return pageKey(b.CreatedAt, b.ID) }, func(b box) map[string]any { return b.listed(server) })
+	return nil, replyPage(t, q.pageInput, sandboxes, func(b e2bSandbox) string { return pageKey(b.CreatedAt, b.ID) }, func(b e2bSandbox) map[string]any { return b.listed(server) })
 }
 
 // listRunningSandboxes is the older route, which has no pages.

@@ -45,7 +45,7 @@ func createSnapshot(t *pdk.Task, in struct {
 	Memory bool   `json:"memory"`
 },
 ) (any, error) {
-	b, err := findBox(t, in.ID)
+	b, err := findSandbox(t, in.ID)
 	if err != nil {
 		return nil, err
 	} else if in.Memory {

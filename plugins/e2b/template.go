@@ -18,6 +18,8 @@ const (
 	buildLabel  = "e2b.build"
 	cpuLabel    = "e2b.cpu"
 	memoryLabel = "e2b.memory_mb"
+	// templateLabel has the template's name. An image that is built FROM it inherits the labels, but has another name.
+	templateLabel = "e2b.template"
 	// E2B's defaultTag is an image's latestTag.
 	defaultTag, latestTag = "default", "latest"
 )
@@ -59,18 +61,24 @@ func checkTags(tags []string) error {
 	return nil
 }
 
+// isTemplate reports whether an image is a build of the template that NAME or NAME:TAG names.
+func isTemplate(img abi.Image, text string) bool {
+	name, _ := splitTag(text)
+	return img.Labels[buildLabel] != "" && img.Labels[templateLabel] == name
+}
+
 // taggedImage is an image under one of its names.
 type taggedImage struct {
 	abi.Image
 	name, tag string
 }
 
-// taggedImages lists the images that have a label, or with "" all, oldest first. A name that is not "" narrows the list.
+// taggedImages lists the built templates, given [buildLabel], or with "" all images, oldest first. A name that is not "" narrows the list.
 func taggedImages(t *pdk.Task, label, name string) (tagged []taggedImage, _ error) {
 	list, err := pdk.Do(t, abi.ImageList, abi.LabelArgs{Label: label})
 	for _, img := range list.Images {
 		for _, full := range img.Names {
-			if own, tag := splitTag(full); name == "" || own == name {
+			if own, tag := splitTag(full); (name == "" || own == name) && (label == "" || isTemplate(img, full)) {
 				if tag == latestTag {
 					tag = defaultTag
 				}
@@ -116,7 +124,7 @@ func labelNumber(img abi.Image, label string) int64 {
 // useBuiltTemplate gives a new sandbox the image and the size of the built template of a name, if there is one.
 func useBuiltTemplate(t *pdk.Task, text string, args *abi.NewSandbox) {
 	img, err := findImage(t, text)
-	if err != nil || img.Labels[buildLabel] == "" {
+	if err != nil || !isTemplate(img, text) {
 		return
 	}
 	if args.Image, args.NoPull = imageName(splitTag(text)), true; !slices.Contains(img.Names, args.Image) {
@@ -261,7 +269,7 @@ func assignTags(t *pdk.Task, in tagsInput) (any, error) {
 		return nil, err
 	}
 	img, err := findImage(t, in.Target)
-	if err == nil && img.Labels[buildLabel] == "" {
+	if err == nil && !isTemplate(img, in.Target) {
 		err = noTemplate(in.Target)
 	} else if err == nil {
 		err = checkImageNames(t, name, in.Tags)

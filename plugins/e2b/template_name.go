@@ -14,7 +14,7 @@ import (
 func checkImageNames(t *pdk.Task, name string, tags []string) error {
 	for _, tag := range tags {
 		img, err := pdk.Do(t, abi.ImageGet, abi.ImageArgs{Image: imageName(name, tag)})
-		if err == nil && img.Labels[buildLabel] == "" {
+		if err == nil && !isTemplate(img, name) {
 			return badRequest("%q is an image of the server's, which this template would replace; choose another name or tag", imageName(name, tag))
 		} else if err != nil && abi.CodeOf(err) != abi.CodeNotFound {
 			return err

@@ -25,7 +25,7 @@ func init() {
 	onPath("watch_create", func(t *pdk.Task, _ account, in fileInput) (any, error) {
 		w, err := beginWatch(t, in)
 		if err == nil {
-			err = putRecord(t, w.Watch, watcherKey, w)
+			err = putRecord(t, abi.PutArgs{Owner: w.Watch, Key: watcherKey}, w)
 		}
 		if err == nil {
 			err = t.Move(w.Watch, abi.Sandbox)
@@ -60,7 +60,7 @@ func trackPolled(t *pdk.Task, watch abi.Handle, used bool) error {
 	if len(watches) > maxPolled {
 		err, watches = t.Close(watches[0]), watches[1:]
 	}
-	return cmp.Or(err, putRecord(t, abi.Sandbox, polledKey, watches), t.Close(lock))
+	return cmp.Or(err, putRecord(t, abi.PutArgs{Owner: abi.Sandbox, Key: polledKey}, watches), t.Close(lock))
 }
 
 type watcherID struct {
@@ -193,7 +193,7 @@ func pollWatcher(t *pdk.Task, in watcherID) (any, error) {
 	if failure != nil && rpcErrorOf(failure).Code != "data_loss" {
 		return nil, failure // the next poll gets these events
 	}
-	if err := putRecord(t, w.Watch, watcherKey, w); err != nil {
+	if err := putRecord(t, abi.PutArgs{Owner: w.Watch, Key: watcherKey}, w); err != nil {
 		return nil, err
 	}
 	return map[string][]watchEvent{"events": events}, failure

@@ -27,6 +27,8 @@ type kernel struct {
 	Folder string `json:"folder"`
 	// SetUp says that it has run the set-up of a notebook.
 	SetUp bool `json:"set_up,omitempty"`
+	// CellEnv says that an R kernel still has the variables of one cell.
+	CellEnv bool `json:"cell_env,omitempty"`
 }
 
 // busyFile exists while a Python kernel has work pending; see python/busy.py.

@@ -3,8 +3,11 @@ package main
 // This file has what [abi.CellOptions] adds to an execute.
 
 import (
+	_ "embed"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -41,6 +44,9 @@ func (u *turn) prepareNotebook(c *cell) error {
 			return err
 		}
 	}
+	if strings.EqualFold(u.session.State.Language, "r") {
+		return u.setREnv(c)
+	}
 	if len(options.Env) == 0 {
 		return nil
 	} else if u.session.State.Language != python {
@@ -52,6 +58,26 @@ func (u *turn) prepareNotebook(c *cell) error {
 		return err
 	}
 	answer, err := c.kernel.runSilently(t, code, t.Now().Add(startTimeout))
+	if err == nil && answer.Status != statusOK {
+		return pdk.Invalid("env", "the kernel cannot set the variables: %s", answer.Evalue)
+	}
+	return err
+}
+
+//go:embed env.R
+var rEnvFunction string
+
+// setREnv takes the last cell's variables from an R kernel, and gives it this one's.
+func (u *turn) setREnv(c *cell) error {
+	t, env := u.task, u.notebook.Env
+	if len(env) == 0 && !c.kernel.CellEnv {
+		return nil
+	}
+	if err := save(u.session, func(s *state) { s.Kernel.CellEnv = len(env) > 0 }); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(env) // strings always encode
+	answer, err := c.kernel.runSilently(t, "("+rEnvFunction+`)("`+base64.StdEncoding.EncodeToString(text)+`")`, t.Now().Add(startTimeout))
 	if err == nil && answer.Status != statusOK {
 		return pdk.Invalid("env", "the kernel cannot set the variables: %s", answer.Evalue)
 	}

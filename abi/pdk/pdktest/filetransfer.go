@@ -19,6 +19,19 @@ func fsReceive(c *call, args abi.PathArgs) (none abi.FileInfo, err error) {
 	return c.host.files[c.host.absolute(args.Path)].FileInfo, err
 }
 
+func fsReceiveAs(c *call, args abi.FileChange) (info abi.FileInfo, err error) {
+	if args.Owner != "" {
+		_, err = c.host.findUser(args.Owner)
+	}
+	if err == nil {
+		info, err = fsReceive(c, abi.PathArgs{Path: args.Path})
+	}
+	if err == nil {
+		_, err = fsChange(c, args)
+	}
+	return info, err
+}
+
 func badArchive(err error) error {
 	return abi.Errorf(abi.CodeInvalid, "the body is not a whole tar archive: %v", err)
 }

@@ -103,6 +103,7 @@ func operations() map[string]operation {
 	add(ops, abi.BodyMessage, bodyMessage)
 	add(ops, abi.BodyPart, bodyPart)
 	add(ops, abi.FSReceive, fsReceive)
+	add(ops, abi.FSReceiveAs, fsReceiveAs)
 	add(ops, abi.FSUnpack, fsUnpack)
 	add(ops, abi.FSLines, fsLines)
 	add(ops, abi.FSEdit, fsEdit)

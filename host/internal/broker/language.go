@@ -82,6 +82,7 @@ func (s *Set) claims(runtimes catalog.Finder) iter.Seq[Claim] {
 
 func expand(runtimes catalog.Finder, plugin string, l manifest.Language) []Claim {
 	base := abi.Language{Name: l.Name, Aliases: l.Aliases, Description: l.Description, Plugin: plugin, Handler: l.Handler, Runtime: l.Runtime, Sessions: l.Sessions}
+	base.Close, base.CloseField, base.Cells = l.CloseHandler, l.CloseField, l.Cells
 	if l.Name != "" {
 		return []Claim{{Language: base, Family: l.Family}}
 	}

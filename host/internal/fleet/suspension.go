@@ -18,7 +18,7 @@ type Suspension struct {
 	Retention config.Duration `json:"retention,omitempty"`
 }
 
-var errSuspended = abi.Errorf(abi.CodeConflict, "the sandbox is paused until a client resumes it, or gives it a new lifetime")
+var errSuspended = abi.Errorf(abi.CodeConflict, "the sandbox is paused; connect to it with the SDK that paused it, or give it a new lifetime")
 
 func (s *Suspension) check() error {
 	if s != nil && (min(s.ResumeFor, s.Retention) < 0 || time.Duration(max(s.ResumeFor, s.Retention)) > maxLifetime) {

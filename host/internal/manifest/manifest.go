@@ -101,6 +101,14 @@ type Language struct {
 	Runtime string `toml:"runtime"`
 	// Sessions is [abi.Language.Sessions]. The plugin must have both of its routes.
 	Sessions string `toml:"sessions"`
+	// Close is the path of the DELETE route that ends a session, less its last "/{id}". It defaults to Sessions.
+	Close string `toml:"close"`
+	// Cells is [abi.Language.Cells].
+	Cells bool `toml:"cells"`
+
+	// CloseHandler and CloseField are the handler and the parameter of the route that Close names.
+	CloseHandler string `toml:"-"`
+	CloseField   string `toml:"-"`
 }
 
 var pathPattern = regexp.MustCompile(`^(/([A-Za-z0-9_~:-][A-Za-z0-9._~:-]*|\{[a-z_][a-z0-9_]*\}))+$`)
@@ -174,8 +182,8 @@ func Parse(name string, data []byte) (*Manifest, error) {
 	if err := m.checkFilter(); err != nil {
 		return nil, file.Errorf([]string{"filter"}, "%w", err)
 	}
-	for i, language := range m.Languages {
-		if err := language.check(m.Routes); err != nil {
+	for i := range m.Languages {
+		if err := m.Languages[i].prepare(m.Routes); err != nil {
 			return nil, fmt.Errorf("%s: language %d: %w", name, i+1, err)
 		}
 	}
@@ -235,16 +243,27 @@ func (r *Route) CompileInput() (err error) {
 	return err
 }
 
-func (l Language) check(routes []*Route) error {
+func (l *Language) prepare(routes []*Route) error {
 	if l.Handler == "" {
 		return errors.New("handler is required")
 	}
-	serves := func(method, action string) bool {
-		pattern := regexp.MustCompile(`^` + regexp.QuoteMeta(l.Sessions) + `/\{\w+\}` + action + `$`)
-		return slices.ContainsFunc(routes, func(r *Route) bool { return r.Method == method && pattern.MatchString(r.Path) })
+	find := func(method, path, action string) (handler, parameter string) {
+		pattern := regexp.MustCompile(`^` + regexp.QuoteMeta(path) + `/\{(\w+)\}` + action + `$`)
+		for _, r := range routes {
+			if match := pattern.FindStringSubmatch(r.Path); path != "" && r.Method == method && match != nil {
+				return r.Handler, match[1]
+			}
+		}
+		return "", ""
 	}
-	if l.Sessions != "" && (!serves("DELETE", "") || !serves("POST", "/interrupt")) {
+	l.CloseHandler, l.CloseField = find("DELETE", l.Sessions, "")
+	if interrupt, _ := find("POST", l.Sessions, "/interrupt"); l.Sessions != "" && (l.CloseHandler == "" || interrupt == "") {
 		return fmt.Errorf("sessions needs the routes DELETE %[1]s/{id} and POST %[1]s/{id}/interrupt", l.Sessions)
+	}
+	if l.Close != "" {
+		if l.CloseHandler, l.CloseField = find("DELETE", l.Close, ""); l.CloseHandler == "" {
+			return fmt.Errorf("close needs the route DELETE %s/{id}", l.Close)
+		}
 	}
 	if l.Name == "" && l.Family != "" {
 		return nil

@@ -187,7 +187,9 @@ def test_other_languages(box: Any) -> None:
 def test_kernel_hazards(box: Any) -> None:
     assert box.run_code("input()").error.name == "StdinNotImplementedError"
     box.run_code("import threading; late = threading.Timer(0.2, print, ['late']); late.start()")
-    assert printed(box.run_code("late.join(); print('own')")) == "own\n"
+    joined = box.run_code("late.join(); print('own')")
+    assert printed(joined) == "own\n"
+    assert joined.logs.stderr == ["[sandhost] Earlier cells put this out after their end:\nlate\n"]
     assert box.run_code("import fresh_module").error.name == "ModuleNotFoundError"
     box.files.write("fresh_module.py", "answer = 42")
     assert box.run_code("import fresh_module; fresh_module.answer").text == "42"
@@ -271,3 +273,25 @@ def test_a_kill_during_a_cell_raises(language: str, code: str) -> None:
             doomed.kill()
         with pytest.raises(e2b.TimeoutException, match="killed while the request was in progress"):
             running.result()
+
+
+def test_what_a_timer_prints_between_cells_is_not_lost(box: Any) -> None:
+    context = box.create_code_context(language="js")
+    timer = """
+        const poll = setInterval(() => {
+          const fs = require('fs');
+          if (!fs.existsSync('timer-go')) return;
+          clearInterval(poll); fs.writeSync(1, 'late\\n'); fs.writeFileSync('timer-done', '');
+        }, 20); 0"""
+    box.run_code(timer, context=context)
+    box.files.write("timer-go", "")
+    eventually(lambda: box.files.exists("timer-done"))
+    after = box.run_code("console.log('own')", context=context)
+    box.remove_code_context(context)
+    assert printed(after) == "own\n"
+    assert "".join(after.logs.stderr).endswith("after their end:\nlate\n")
+
+
+def test_an_unknown_language_lists_bash(box: Any) -> None:
+    with pytest.raises(e2b.SandboxException, match=r"the languages are: .*python.*bash"):
+        box.run_code("1", language="no-such-language")

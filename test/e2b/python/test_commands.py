@@ -262,7 +262,9 @@ def test_connect_goes_on_with_what_a_stalled_client_was_not_sent(box: Any) -> No
     time.sleep(2)  # nothing tells when the server has seen the client go
     again = box.commands.connect(command.pid, timeout=0)
     box.commands.send_stdin(command.pid, "\n")
-    assert again.wait().stdout.endswith("\0end\n")
+    result = again.wait()
+    assert result.stdout.endswith("\0end\n")
+    assert "the last client left in mid-output" in result.stderr
 
 
 def test_the_user_is_added_though_the_path_has_only_a_shell(

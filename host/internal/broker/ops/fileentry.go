@@ -126,14 +126,19 @@ func fsChange(c *broker.Call, args abi.FileChange) (abi.None, error) {
 		} else if !info.IsDir() && !info.Mode().IsRegular() {
 			return none, abi.Errorf(abi.CodeInvalid, "%s is neither a regular file nor a folder", name)
 		}
-		if args.Owner != "" {
-			err = giveTo(c, fsys, name, args.Owner)
-		}
-		if err == nil && args.Prefix != "" {
-			err = workspace.ReplaceXattrs(fsys, name, args.Prefix, args.Attributes)
-		}
-		return none, err
+		return none, applyChange(c, fsys, name, args)
 	})
+}
+
+// applyChange sets the owner and attributes of the resolved path name.
+func applyChange(c *broker.Call, fsys workspace.FS, name string, args abi.FileChange) (err error) {
+	if args.Owner != "" {
+		err = giveTo(c, fsys, name, args.Owner)
+	}
+	if err == nil && args.Prefix != "" {
+		err = workspace.ReplaceXattrs(fsys, name, args.Prefix, args.Attributes)
+	}
+	return err
 }
 
 func giveTo(c *broker.Call, fsys workspace.FS, name, user string) error {

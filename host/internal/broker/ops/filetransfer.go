@@ -35,20 +35,28 @@ func withBody[Out any](c *broker.Call, use func(body io.Reader) (Out, error)) (n
 }
 
 func fsReceive(c *broker.Call, args abi.PathArgs) (abi.FileInfo, error) {
+	return fsReceiveAs(c, abi.FileChange{Path: args.Path})
+}
+
+func fsReceiveAs(c *broker.Call, args abi.FileChange) (abi.FileInfo, error) {
+	if err := checkAttributePrefix(args.Prefix, args.Attributes); err != nil {
+		return abi.FileInfo{}, err
+	}
 	return withBody(c, func(body io.Reader) (abi.FileInfo, error) {
-		info, err := receive(c, body, args.Path)
+		info, err := receive(c, body, args)
 		auditChange(c, "write", args.Path, err)
 		return info, err
 	})
 }
 
-func receive(c *broker.Call, body io.Reader, name string) (abi.FileInfo, error) {
-	return useFile(c, name, writing, func(fsys workspace.FS, name string) (abi.FileInfo, error) {
+func receive(c *broker.Call, body io.Reader, args abi.FileChange) (abi.FileInfo, error) {
+	return useFile(c, args.Path, writing, func(fsys workspace.FS, name string) (abi.FileInfo, error) {
 		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return abi.FileInfo{}, err
 		}
 		counted := &countingReader{r: body}
-		if err := c.Scope.Sandbox.Writers.Replace(fsys, name, counted, 0o644); err != nil {
+		change := func(file string) error { return applyChange(c, fsys, file, args) }
+		if err := c.Scope.Sandbox.Writers.ReplaceAndChange(fsys, name, counted, 0o644, change); err != nil {
 			return abi.FileInfo{}, classify(err)
 		}
 		info := abi.FileInfo{Path: name, Type: abi.TypeFile}

@@ -87,6 +87,7 @@ func Table() broker.Table {
 	broker.Register(t, abi.FSScratch, fsScratch)
 	broker.Register(t, abi.TaskUser, taskUser)
 	broker.Register(t, abi.FSReceive, fsReceive)
+	broker.Register(t, abi.FSReceiveAs, fsReceiveAs)
 	broker.Register(t, abi.FSUnpack, fsUnpack)
 	broker.Register(t, abi.FSLines, fsLines)
 	broker.Register(t, abi.FSEdit, fsEdit)
