@@ -216,7 +216,7 @@ func startContainer(t *testing.T, args []string, env map[string]string) *harness
 func TestKubernetes(t *testing.T) {
 	k := startAPIServer(t)
 	for name, test := range map[string]func(*testing.T, apiServer){
-		"values": testValues, "bad values": testBadValues, "servers": testChartServers, "agent-sandbox": testAgentSandbox,
+		"values": testValues, "bad values": testBadValues, "servers": testChartServers, "agent-sandbox": testAgentSandbox, "keys": testKeys,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -51,10 +51,10 @@ affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [
 topologySpreadConstraints: [{ maxSkew: 1, topologyKey: a, whenUnsatisfiable: ScheduleAnyway, labelSelector: {} }]
 priorityClassName: system-cluster-critical`
 	for _, c := range []struct{ namespace, release, level, values, kinds string }{
-		{"usual", "sandhost", "privileged", "", "configmap networkpolicy secret service service statefulset"},
-		{"kata", "a", "privileged", "{privileged: true, runtimeClass: {name: kata, handler: kata}}", "configmap networkpolicy runtimeclass secret service service statefulset"},
-		{"least", strings.Repeat("long", 13), "restricted", "{isolation: none, replicas: 1, ports: {enabled: false}, networkPolicy: {enabled: false}}", "configmap secret service service statefulset"},
-		{"most", "my-sandhost", "restricted", everything, "configmap ingress networkpolicy runtimeclass service service statefulset"},
+		{"usual", "sandhost", "privileged", "", "configmap networkpolicy role rolebinding secret secret service service serviceaccount statefulset"},
+		{"kata", "a", "privileged", "{privileged: true, runtimeClass: {name: kata, handler: kata}}", "configmap networkpolicy role rolebinding runtimeclass secret secret service service serviceaccount statefulset"},
+		{"least", strings.Repeat("long", 13), "restricted", "{isolation: none, replicas: 1, ports: {enabled: false}, networkPolicy: {enabled: false}}", "configmap role rolebinding secret secret service service serviceaccount statefulset"},
+		{"most", "my-sandhost", "restricted", everything, "configmap ingress networkpolicy role rolebinding runtimeclass secret service service serviceaccount statefulset"},
 	} {
 		t.Run(c.namespace, func(t *testing.T) {
 			t.Parallel()

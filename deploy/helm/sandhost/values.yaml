@@ -27,7 +27,7 @@ runtimeClass:
   handler: "" # such as runsc; with it, the chart makes the RuntimeClass
 
 # Your sandbox.toml, but for [cluster] and [ports], which the chart writes. A change
-# reloads the servers. Its secrets belong in env, and are named by value_env.
+# reloads the servers, but the first team restarts them. Its secrets belong in env, and are named by value_env.
 config: ""
 
 plugins:
@@ -74,6 +74,14 @@ networkPolicy:
   from: []
   # Whether the pods may reach public addresses. Each sandbox's own rules apply too.
   internet: true
+  # With teams in config, the egress rule by which the pods reach Kubernetes' API for their
+  # keys. Narrow it to what "kubectl get endpointslice kubernetes -n default" shows.
+  apiServer:
+    ports: [{ port: 443 }, { port: 6443 }, { port: 8443 }]
+    to:
+      - ipBlock: { cidr: 10.0.0.0/8 }
+      - ipBlock: { cidr: 172.16.0.0/12 }
+      - ipBlock: { cidr: 192.168.0.0/16 }
   # More egress rules, such as for a proxy, or for what network.private lists.
   egress: []
 

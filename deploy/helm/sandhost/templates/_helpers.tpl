@@ -39,6 +39,9 @@ max_connections = {{ int .Values.ports.maxConnections }}
 {{- if regexMatch `(?m)^\s*\[\s*(cluster|ports)\s*\]` .Values.config -}}
 {{- fail "config must not have [cluster] or [ports]: the chart writes them from its values" -}}
 {{- end -}}
+{{- if regexMatch `(?m)^[^#\n]*keys_secret["']?\s*=` .Values.config -}}
+{{- fail "config must not have keys_secret: the chart makes that Secret, and names it" -}}
+{{- end -}}
 {{- $name := include "sandhost.name" . -}}
 {{ with .Values.config }}{{ . }}
 {{ end -}}
@@ -52,3 +55,10 @@ drain_timeout = {{ int .Values.shutdown.timeoutSeconds }}
 
 {{ include "sandhost.portsTable" . }}
 {{ end -}}
+
+{{/* Not empty if the servers keep keys in the chart's Secret: config has teams, and no keys_file. Only then do the pods get credentials. */}}
+{{- define "sandhost.usesKeys" -}}
+{{- if and (regexMatch `(?m)^\s*\[?\s*["']?teams["']?\s*[.\]=]` .Values.config) (not (regexMatch `(?m)^[^#\n]*keys_file["']?\s*=` .Values.config)) -}}
+true
+{{- end -}}
+{{- end -}}

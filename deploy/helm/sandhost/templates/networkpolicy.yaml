@@ -35,6 +35,9 @@ spec:
         - ipBlock:
             cidr: "2000::/3"
     {{- end }}
+    {{- if include "sandhost.usesKeys" . }}
+    {{- toYaml (list .Values.networkPolicy.apiServer) | nindent 4 }}
+    {{- end }}
     {{- with .Values.networkPolicy.egress }}
     {{- toYaml . | nindent 4 }}
     {{- end }}

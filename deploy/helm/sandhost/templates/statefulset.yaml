@@ -29,7 +29,12 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
+      {{- if include "sandhost.usesKeys" . }}
+      serviceAccountName: {{ $name }}
+      automountServiceAccountToken: true
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add (max $shutdown.delaySeconds $shutdown.timeoutSeconds) $shutdown.stopSeconds }}
       {{- with .Values.runtimeClass.name }}
@@ -61,6 +66,9 @@ spec:
             - name: {{ $variable }}
               valueFrom:
                 secretKeyRef: { name: {{ include "sandhost.secret" $ | quote }}, key: {{ $key }}, optional: true }
+            {{- end }}
+            {{- if include "sandhost.usesKeys" . }}
+            - { name: SANDHOST_KEYS_SECRET, value: {{ $name }}-keys }
             {{- end }}
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
