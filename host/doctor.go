@@ -23,7 +23,7 @@ func Doctor(ctx context.Context, cfg *config.Config) []runtimes.Finding {
 	if err := checkStart(cfg); err != nil {
 		findings[0] = runtimes.Finding{Name: "configuration", Detail: err.Error()}
 	}
-	findings = slices.Concat(findings, examineDriver(ctx, cfg), ignoredSettings(cfg), examineDriverSettings(ctx, cfg))
+	findings = slices.Concat(findings, examineDriver(ctx, cfg, cfg.Level()), examineTemplateLevels(ctx, cfg), ignoredSettings(cfg), examineDriverSettings(ctx, cfg))
 	if cfg.Level().Emulated {
 		return findings // it uses none of the machine's runtimes
 	}
@@ -40,8 +40,24 @@ func folderFinding(name, path string) runtimes.Finding {
 	return runtimes.Finding{Name: name, OK: true, Detail: path}
 }
 
-func examineDriver(ctx context.Context, cfg *config.Config) []runtimes.Finding {
-	driver, err := cfg.Level().Open(ctx, offlineSettings(cfg))
+// examineTemplateLevels gives the verdict on each other level that a template has, if that depends on the machine.
+func examineTemplateLevels(ctx context.Context, cfg *config.Config) (findings []runtimes.Finding) {
+	used := map[string]bool{}
+	for _, t := range sandboxKinds(cfg) {
+		used[t.Isolation] = true
+	}
+	for _, level := range cfg.UsableLevels() {
+		if used[level.Name] && level.Name != cfg.Sandbox.Isolation && !level.Emulated {
+			verdict := examineDriver(ctx, cfg, level)[0]
+			verdict.Name += " " + level.Name
+			findings = append(findings, verdict)
+		}
+	}
+	return findings
+}
+
+func examineDriver(ctx context.Context, cfg *config.Config, level runtimes.Level) []runtimes.Finding {
+	driver, err := level.Open(ctx, offlineSettings(cfg))
 	if err != nil {
 		return []runtimes.Finding{{Name: "isolation", Detail: err.Error()}}
 	}

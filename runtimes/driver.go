@@ -21,6 +21,9 @@ type Level struct {
 	// ServerOnly says that the driver opens only as the server's own level.
 	// Other levels also serve templates on a server of any level.
 	ServerOnly bool
+	// Family, if set, names levels whose drivers share what a server must set up at its start.
+	// Each of them also opens on a server of another of them.
+	Family string
 
 	// Unconfined says that processes have all of the server's access. The level then
 	// has no store, limits or network rules, and so no named sandboxes or snapshots.
@@ -50,6 +53,11 @@ type Level struct {
 	CheckSettings func(context.Context, Settings) []Finding
 	// CheckProgram is for a level with programs of its own. It says why a sandbox would lack one.
 	CheckProgram func(settings Settings, name string) error
+}
+
+// OpensUnder reports whether the level can serve a sandbox on a server whose own level is given.
+func (l Level) OpensUnder(own Level) bool {
+	return !l.ServerOnly || l.Name == own.Name || l.Family != "" && l.Family == own.Family
 }
 
 // Ignored says, for each limit that is set and that the level does not enforce, why.
@@ -132,7 +140,9 @@ type Settings struct {
 	NoCgroup bool
 	// Hidden lists the files and folders of the host that no confined sandbox may see.
 	Hidden []string
-	Shell  ShellSettings
+	// Runsc is the path of gVisor's runtime, or "" to look for it.
+	Runsc string
+	Shell ShellSettings
 }
 
 // ShellSettings is for a level that emulates its shell. A limit of zero stands for its default.

@@ -22,7 +22,7 @@ func (c *Config) Level() runtimes.Level {
 
 // UsableLevels returns the levels at which this server can run a sandbox.
 func (c *Config) UsableLevels() runtimes.Levels {
-	return c.levels.Where(func(l runtimes.Level) bool { return !l.ServerOnly || l.Name == c.Sandbox.Isolation })
+	return c.levels.Where(func(l runtimes.Level) bool { return l.OpensUnder(c.Level()) })
 }
 
 // DriverSettings returns what the drivers are told. Dir holds the server's sandboxes.

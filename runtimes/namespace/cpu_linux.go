@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Without a cgroup, the CPU limit is kept by watching: a sandbox that has used more
@@ -19,6 +17,8 @@ const (
 	longestThrottle = time.Second
 	// maxEscapes is how many pauses in a row a sandbox may keep running in, as with a timer's SIGCONT, before it is killed.
 	maxEscapes = 3
+	// leastGuestDebt makes it worth pausing a guest kernel, which takes processor time itself.
+	leastGuestDebt = 200 * time.Millisecond
 )
 
 // cpuLimit tracks one sandbox's processor time. Only [cpuLimit.watch] uses the fields below wake.
@@ -59,7 +59,7 @@ func (c *cpuLimit) watch() {
 				interval = busyInterval
 			}
 		}
-		if c.debt < clockTick {
+		if c.debt < clockTick || c.sandbox.cell != nil && c.debt < leastGuestDebt {
 			continue
 		}
 		escaped, err := c.throttle()
@@ -71,7 +71,7 @@ func (c *cpuLimit) watch() {
 			escapes = 0
 		} else if escapes >= maxEscapes {
 			c.kills.Add(1)
-			c.sandbox.signalAll(unix.SIGKILL)
+			c.sandbox.killAll()
 			escapes, c.debt = 0, 0
 		}
 		if c.debt >= clockTick {
@@ -121,7 +121,7 @@ func (c *cpuLimit) throttle() (escaped bool, _ error) {
 	case <-s.Done():
 	case <-time.After(pause):
 	}
-	return c.charge() > pause/8+2*clockTick && measured, nil
+	return c.charge() > pause/8+2*clockTick && measured && s.cell == nil, nil // a guest's processes cannot escape
 }
 
 func (c *cpuLimit) notice() string {

@@ -219,7 +219,7 @@ func (d *diskLimit) measure(atExit bool) {
 	w.mu.Unlock()
 	if burst {
 		d.events.Add(1)
-		s.signalAll(unix.SIGKILL)
+		s.killAll()
 	}
 	if overdrawn != d.capped {
 		d.capped = overdrawn
@@ -227,7 +227,11 @@ func (d *diskLimit) measure(atExit bool) {
 		if overdrawn {
 			size = cappedFileSize
 		}
-		_, _, _ = s.init.call(pid1.Request{FileSize: size}) // this fails only if the init has ended
+		if s.cell != nil {
+			s.cell.guest.LimitFiles(min(size, uint64(d.limit)))
+		} else {
+			_, _, _ = s.init.call(pid1.Request{FileSize: size}) // this fails only if the init has ended
+		}
 	}
 }
 

@@ -15,17 +15,18 @@ import (
 
 // driver implements [runtimes.Driver].
 type driver struct {
-	host *Host
+	host    *Host
+	release func()
 	// booted says that a sandbox has started, so the system allows namespaces.
 	booted atomic.Bool
 }
 
 func openDriver(_ context.Context, s runtimes.Settings) (runtimes.Driver, error) {
-	host, err := Open(HostOptions{ID: s.HostID, FirstID: s.FirstID, Dir: s.Dir, NoCgroup: s.NoCgroup, Hidden: s.Hidden})
+	host, release, err := OpenShared(s)
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	return &driver{host: host}, nil
+	return &driver{host: host, release: release}, nil
 }
 
 func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Machine, error) {
@@ -52,24 +53,29 @@ func (d *driver) Doctor(context.Context) []runtimes.Finding {
 		return []runtimes.Finding{{Name: "isolation", Detail: unavailable(err).Error()}}
 	}
 	findings := []runtimes.Finding{{Name: "isolation", OK: true, Detail: "namespace: a sandbox starts"}, local.TreeFinding(d.host.UsesCgroup())}
+	return append(findings, d.host.findings(gateway)...)
+}
+
+// findings says how a sandbox's limits, network and users work on this machine.
+func (h *Host) findings(gateway gateway) (findings []runtimes.Finding) {
 	for _, limit := range []struct{ name, detail string }{
 		{"memory", "enforced by cgroup"}, {"cpu", "enforced by cgroup"}, {"processes", "enforced by the kernel"},
 		{"disk", "enforced by watching, so a fast writer passes it by some megabytes"},
 	} {
 		finding := runtimes.Finding{Name: limit.name + " limit", OK: true, Detail: limit.detail}
-		if reason := d.host.Watched()[limit.name]; reason != "" {
+		if reason := h.Watched()[limit.name]; reason != "" {
 			finding.Detail = fmt.Sprintf("enforced by watching, as %s", reason)
 			finding.Fix = "let the server have a cgroup of its own; see docs/security.md#limits"
 		}
 		findings = append(findings, finding)
 	}
-	return append(findings, gateway.finding(), d.host.usersFinding())
+	return append(findings, gateway.finding(), h.usersFinding())
 }
 
 func (d *driver) Layers() runtimes.Layers { return d.host }
 
 func (d *driver) Close() error {
-	d.host.Close()
+	d.release()
 	return nil
 }
 
@@ -112,9 +118,14 @@ func (m machine) Freeze(ctx context.Context) (runtimes.Frozen, error) {
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return runtimes.Frozen{}, err
 	}
-	frozen, err := m.Hold()
-	if err == nil && frozen.Shared != 0 && m.image != nil && m.image.ids.separate {
-		return m.withStoredOwner(frozen)
+	return m.freeze()
+}
+
+// freeze is [Sandbox.Hold], with a shared workspace as jobs must see it.
+func (s *Sandbox) freeze() (runtimes.Frozen, error) {
+	frozen, err := s.Hold()
+	if err == nil && frozen.Shared != 0 && s.image != nil && s.image.ids.separate {
+		return s.withStoredOwner(frozen)
 	}
 	return frozen, err
 }

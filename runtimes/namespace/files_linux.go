@@ -181,10 +181,13 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 	}); err != nil {
 		return nil, err
 	}
-	opts := f.sandbox.opts
-	free := workspace.Contains(s.inMemory(), name) || workspace.Contains("/dev", name) || opts.Shared != "" && !opts.CountShared && workspace.Contains(opts.Workspace, name)
 	opened := os.NewFile(uintptr(fd), name)
-	return &file{readOnly: opened, file: opened, files: f, counted: !free, appends: flag&os.O_APPEND != 0}, nil
+	return &file{readOnly: opened, file: opened, files: f, counted: s.countsTowardsDisk(name), appends: flag&os.O_APPEND != 0}, nil
+}
+
+func (s *Sandbox) countsTowardsDisk(name string) bool {
+	uncounted := s.opts.Shared != "" && !s.opts.CountShared && workspace.Contains(s.opts.Workspace, name)
+	return !uncounted && !workspace.Contains(s.inMemory(), name) && !workspace.Contains("/dev", name)
 }
 
 // exposesServer reports whether a file would give the server more than it

@@ -32,6 +32,9 @@ var errContinued = errors.New("it keeps being continued")
 // cgroup freezer, or else with SIGSTOP. After an error they are running. s.held must be
 // locked, since the init would hang on a child that was stopped before its exec.
 func (s *Sandbox) pauseLocked(patience time.Duration) (resume func(), err error) {
+	if s.cell != nil {
+		return s.cell.guest.Pause()
+	}
 	deadline := time.Now().Add(patience)
 	if resume, err = s.beginPauseLocked(deadline); err != nil {
 		return nil, err

@@ -31,7 +31,7 @@ func (s *Sandbox) openGateway() (g gateway, err error) {
 	case err != nil:
 		g.noSockets = fmt.Errorf("opening its sockets: %w", err)
 	default:
-		g.open = tproxy.Open(sockets, s.Listeners)
+		g.open = tproxy.Open(sockets, s.Listeners, s.cell != nil)
 		s.Listeners = g.open.Listeners
 	}
 	return g, nil

@@ -11,8 +11,8 @@ func Level() runtimes.Level {
 	return runtimes.Level{
 		Name: "namespace", Open: openDriver, Default: runtime.GOOS == "linux",
 		// The driver must divide the server's cgroup before any other process is in it.
-		ServerOnly: true,
-		Images:     true, Mounts: true, HostNetwork: true,
+		ServerOnly: true, Family: "namespace",
+		Images: true, Mounts: true, HostNetwork: true,
 		MissingProgram: "install it in the sandbox, or use an image that has it",
 		MountPoints:    mountPointsOf,
 		SystemPaths:    systemPaths,

@@ -74,7 +74,7 @@ func (s *Sandbox) limitFiles() pid1.LimitFiles {
 // displayChild returns the first name in the path of the sandbox's cgroup, if it is to see
 // the group from [cgroup.Sandbox.Display], or else "". Java 25 accepts only real files of version 2.
 func (s *Sandbox) displayChild() string {
-	if work := s.cgroups.Work; work == "" || s.cgroups.Group(cgroup.Memory) != work || s.cgroups.Group(cgroup.CPU) != work {
+	if work := s.cgroups.Work; work == "" || s.cell != nil || s.cgroups.Group(cgroup.Memory) != work || s.cgroups.Group(cgroup.CPU) != work {
 		return ""
 	}
 	first, _, _ := strings.Cut(strings.TrimPrefix(s.cgroups.Work, pid1.CgroupFolder+"/"), "/")
@@ -83,6 +83,9 @@ func (s *Sandbox) displayChild() string {
 
 // usageMounts adds the kernel's own files to the [Sandbox.limitFiles], where the sandbox has a cgroup.
 func (s *Sandbox) usageMounts() (mounts []runtimes.Mount) {
+	if s.cell != nil { // they would count the guest kernel too
+		return nil
+	}
 	if limits, child := s.opts.Limits, s.displayChild(); child != "" {
 		if group, err := s.cgroups.Display(limits.Memory, limits.CPU, limits.Processes, child); err == nil { // or the plain files stay
 			mounts = append(mounts, runtimes.Mount{Path: pid1.CgroupFolder, Source: group})

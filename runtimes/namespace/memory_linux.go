@@ -107,6 +107,9 @@ func (m *memoryLimit) measure(grown int64) {
 // enforce measures the sandbox, frees memory if it is over its limit, and returns what was in use.
 func (m *memoryLimit) enforce(proc *procFS) memoryUse {
 	s := m.sandbox
+	if s.cell != nil {
+		return m.enforceInGuest(proc)
+	}
 	use := s.memoryUse(proc, false)
 	if use.total() <= m.limit {
 		return use

@@ -47,6 +47,9 @@ func (u memoryUse) total() int64 {
 // memoryUse measures the sandbox. Without exact, a shared page counts once for each
 // process that maps it. With exact it counts once, but the kernel must walk the page tables.
 func (s *Sandbox) memoryUse(proc *procFS, exact bool) memoryUse {
+	if s.cell != nil {
+		return s.cell.memoryUse(proc)
+	}
 	use := memoryUse{processes: map[int]int64{}}
 	for _, folder := range s.memoryFolders {
 		use.ownerless += bytesInTmpfs(folder)

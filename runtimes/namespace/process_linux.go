@@ -70,6 +70,10 @@ func (p *process) await() {
 	p.exit = p.Process.Wait()
 	disk := p.sandbox.disk
 	disk.checkAtExit()
+	if cell := p.sandbox.cell; cell != nil {
+		cell.exits.RLock()
+		defer cell.exits.RUnlock()
+	}
 	p.mu.Lock()
 	var notice string
 	if p.exit.Code != 0 {

@@ -60,8 +60,11 @@ func (s *Sandbox) servePauses(fd int) {
 			return
 		}
 		deadline := time.Now().Add(liftPatience)
-		resume := s.beginOrJoinPause(deadline)
-		_ = s.awaitAll(deadline, s.changesNoFolder) // see liftPatience
+		resume := func() {}
+		if s.cell == nil {
+			resume = s.beginOrJoinPause(deadline)
+			_ = s.awaitAll(deadline, s.changesNoFolder) // see liftPatience
+		}
 		if _, err := socket.Write(message); err == nil {
 			_, _ = socket.Read(message) // the next read fails too
 		}

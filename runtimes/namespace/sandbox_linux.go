@@ -41,6 +41,7 @@ type Sandbox struct {
 	disk     *diskLimit
 	gateway  gateway
 	image    *imageState // nil without an image
+	cell     *Cell       // nil unless a guest kernel runs its processes
 	// memory and cpu are nil if a cgroup enforces that limit, or the sandbox has no such limit.
 	memory *memoryLimit
 	cpu    *cpuLimit
@@ -66,32 +67,37 @@ type Sandbox struct {
 // Boot starts a sandbox.
 func (h *Host) Boot(opts runtimes.BootSpec) (*Sandbox, error) {
 	s := &Sandbox{host: h, opts: opts, view: newView(h.hidden, h.private)}
-	if err := s.boot(); err != nil {
+	b, err := h.blankFor(opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.boot(b); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Sandbox) boot() error {
+// boot takes over a blank, which [Sandbox.Close] frees even after an error.
+func (s *Sandbox) boot(b blank) (err error) {
 	h, opts := s.host, s.opts
-	_, noStore := os.Lstat(opts.Store)
-	if err := h.MakeStore(opts.Store); err != nil {
-		return err
-	}
-	b, err := h.blankFor(opts)
-	if err != nil {
-		return err
-	}
 	s.init, s.cgroups = b.init, b.cgroups
 	if b.ids != nil {
 		s.image = &imageState{ids: b.ids, manyIDs: h.ids().singleIDReason == ""}
 	}
-	if err := s.cgroups.Limit(opts.Limits.Memory, opts.Limits.CPU); err != nil {
+	_, noStore := os.Lstat(opts.Store)
+	if err := h.MakeStore(opts.Store); err != nil {
 		return err
 	}
-	if s.image != nil {
+	limits := opts.Limits
+	if s.cell != nil {
+		limits = withRoomForKernel(limits)
+	}
+	if err := s.cgroups.Limit(limits.Memory, limits.CPU); err != nil {
+		return err
+	}
+	if s.image != nil || s.cell != nil {
 		// RLIMIT_NPROC keeps each user out of the init's reserve of threads, but not several together.
-		if err := s.cgroups.LimitProcesses(opts.Limits.Processes); err != nil {
+		if err := s.cgroups.LimitProcesses(limits.Processes); err != nil {
 			return err
 		}
 	}
@@ -134,7 +140,7 @@ func (s *Sandbox) boot() error {
 // watchLimits starts to enforce the limits that no cgroup enforces.
 func (s *Sandbox) watchLimits() {
 	limits, lacks := s.opts.Limits, s.host.cgroups.Lacks
-	if limits.Memory > 0 && lacks[cgroup.Memory] != nil {
+	if limits.Memory > 0 && (lacks[cgroup.Memory] != nil || s.cell != nil) {
 		s.memory = &memoryLimit{sandbox: s, limit: limits.Memory}
 	}
 	if limits.CPU > 0 && limits.CPU < float64(runtime.NumCPU()) && lacks[cgroup.CPU] != nil {
@@ -151,19 +157,27 @@ func (s *Sandbox) memoryKills() int {
 	return s.cgroups.MemoryKills()
 }
 
+// memoryFolderSizes bounds /run and /dev/shm. Together they leave room for a process that empties them.
+func memoryFolderSizes(limits runtimes.Limits) (run, shared int64) {
+	const largestRun = 1 << 30
+	memory := cmp.Or(limits.Memory, 4*largestRun)
+	return min(memory/4, largestRun), memory / 2
+}
+
 func (s *Sandbox) setUp() error {
-	const memoryFolders = 1 << 30
 	opts := s.opts
-	memory := cmp.Or(opts.Limits.Memory, 4*memoryFolders)
+	runSize, sharedSize := memoryFolderSizes(opts.Limits)
 	setup := pid1.Setup{
 		Hostname: opts.Hostname, Port: opts.Port, Cgroup: s.cgroups.Work != "",
 		Processes: uint64(opts.Limits.Processes), FileSize: uint64(opts.Limits.Disk),
-		// Together these leave room for a process that empties them.
-		RunSize: min(memory/4, memoryFolders), SharedSize: memory / 2,
+		RunSize: runSize, SharedSize: sharedSize,
 		InotifyInstances: inotifyShare("instances"), InotifyWatches: inotifyShare("watches"),
 		Limits: s.limitFiles(),
 		// In a shared workspace a file may belong to the host's root.
 		NoSetID: opts.Shared != "",
+	}
+	if s.cell != nil { // its init starts no process, and the guest has these limits
+		setup.Cgroup, setup.Processes, setup.FileSize, setup.NoSetID = false, 0, 0, false
 	}
 	specs := s.storeSpecs()
 	if s.image != nil {
@@ -230,6 +244,15 @@ func (s *Sandbox) adoptShared() {
 
 // Start starts a process.
 func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
+	return s.startWith(spec, func(spec runtimes.Spec) (runtimes.Process, error) {
+		s.held.RLock()
+		defer s.held.RUnlock()
+		return s.launcher.Start(spec)
+	})
+}
+
+// startWith has launch start a process, with the sandbox's mounts up to date and its limits watched.
+func (s *Sandbox) startWith(spec runtimes.Spec, launch func(runtimes.Spec) (runtimes.Process, error)) (runtimes.Process, error) {
 	if err := s.disk.admitProcess(); err != nil {
 		return nil, err
 	}
@@ -239,10 +262,7 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 		if err = s.show(s.opts.Mounts(fresh)); err != nil {
 			return nil, err
 		}
-		s.held.RLock()
-		p.Process, err = s.launcher.Start(spec)
-		s.held.RUnlock()
-		if !errors.Is(err, fs.ErrNotExist) {
+		if p.Process, err = launch(spec); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
@@ -251,14 +271,19 @@ func (s *Sandbox) Start(spec runtimes.Spec) (runtimes.Process, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	s.activateLimits()
+	go p.await()
+	return p, nil
+}
+
+// activateLimits tells the watches that a process runs.
+func (s *Sandbox) activateLimits() {
 	if s.memory != nil {
 		s.memory.activate()
 	}
 	if s.cpu != nil {
 		s.cpu.activate()
 	}
-	go p.await()
-	return p, nil
 }
 
 // Done is closed when nothing runs in the sandbox any more, for whatever reason.
@@ -270,6 +295,15 @@ func (s *Sandbox) hasEnded() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// killAll kills the sandbox's processes, and leaves the sandbox running.
+func (s *Sandbox) killAll() {
+	if s.cell != nil {
+		s.cell.guest.KillAll()
+	} else {
+		s.signalAll(unix.SIGKILL)
 	}
 }
 

@@ -96,6 +96,14 @@ func (s *Sandbox) isUncovered(name string) (uncovered bool) {
 // updateView changes the sandbox's mounts. An ordinary mount that the sandbox's own files
 // block is skipped. If a mask cannot be mounted, the sandbox is killed.
 func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
+	changed, err := s.changeMounts(wanted)
+	if changed && err == nil && s.cell != nil {
+		err = s.cell.pinMounts()
+	}
+	return err
+}
+
+func (s *Sandbox) changeMounts(wanted []runtimes.Mount) (changed bool, _ error) {
 	s.held.Lock()
 	defer s.held.Unlock()
 	s.viewMu.Lock()
@@ -112,7 +120,7 @@ func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 		steps = append(steps, pid1.Mount{Path: m.Path, Source: m.Source, Writable: m.Writable, Text: m.Text, Link: m.Link, Sealed: m.Sealed, Editable: s.isEditable(m)})
 	}
 	if len(steps) == 0 {
-		return nil
+		return false, nil
 	}
 	// Pause the processes, so that none sees a file before its mask or a half-built mirror. If the pause fails, mount anyway.
 	if !booting && (len(masks) > 0 || slices.ContainsFunc(steps, func(m pid1.Mount) bool { return m.Mirror != nil })) {
@@ -127,10 +135,10 @@ func (s *Sandbox) updateView(wanted []runtimes.Mount) error {
 		}
 		if err != nil {
 			s.init.kill()
-			return err
+			return true, err
 		}
 	}
-	return nil
+	return true, nil
 }
 
 // mountAll sends steps to the init, and returns the error of each that it skipped. s.viewMu must be locked.

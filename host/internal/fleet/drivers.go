@@ -17,7 +17,7 @@ import (
 type drivers struct {
 	settings runtimes.Settings
 	own      runtimes.Driver
-	ownLevel string
+	ownLevel runtimes.Level
 
 	mu   sync.Mutex
 	open map[string]runtimes.Driver
@@ -28,7 +28,7 @@ func openDrivers(ctx context.Context, level runtimes.Level, settings runtimes.Se
 	if err != nil {
 		return nil, err
 	}
-	return &drivers{settings: settings, own: own, ownLevel: level.Name, open: map[string]runtimes.Driver{level.Name: own}}, nil
+	return &drivers{settings: settings, own: own, ownLevel: level, open: map[string]runtimes.Driver{level.Name: own}}, nil
 }
 
 func (d *drivers) get(ctx context.Context, level runtimes.Level) (runtimes.Driver, error) {
@@ -38,8 +38,8 @@ func (d *drivers) get(ctx context.Context, level runtimes.Level) (runtimes.Drive
 		return driver, nil
 	}
 	// A record may also name a level that this build lacks.
-	if level.ServerOnly || level.Open == nil {
-		return nil, abi.Errorf(abi.CodeConflict, "the sandbox needs isolation %q, and the server has %q", level.Name, d.ownLevel)
+	if !level.OpensUnder(d.ownLevel) || level.Open == nil {
+		return nil, abi.Errorf(abi.CodeConflict, "the sandbox needs isolation %q, and the server has %q", level.Name, d.ownLevel.Name)
 	}
 	driver, err := level.Open(ctx, d.settings)
 	if err == nil {
@@ -69,6 +69,9 @@ func (s *settings) checkLevel(level runtimes.Level, t config.Template) error {
 		return nil
 	}
 	able := s.Levels().Where(func(l runtimes.Level) bool { return l.Images && l.HostNetwork })
+	if level.Images {
+		return abi.Errorf(abi.CodeConflict, `the network mode "host" needs isolation %s, and the sandbox has %q`, able.AnyOf(), level.Name)
+	}
 	return abi.Errorf(abi.CodeConflict, `an image, a rootfs and the network mode "host" need isolation %s, and the sandbox has %q`, able.AnyOf(), level.Name)
 }
 

@@ -70,9 +70,12 @@ func limitFiles(size uint64) {
 
 // limitNamespace sets the limits of the sandbox's user namespace. proc is the sandbox's
 // new /proc: a lookup in the host's would scan every other sandbox's entry of the same name.
-func limitNamespace(proc int, setup Setup) error {
+func limitNamespace(proc int, setup Setup, isCell bool) error {
 	// In a nested user namespace, processes would get capabilities back.
 	limits := map[string]int{"max_user_namespaces": 0}
+	if isCell { // the runtime confines its kernel and its file server in one each
+		limits["max_user_namespaces"] = 2
+	}
 	if setup.InotifyInstances > 0 && setup.InotifyWatches > 0 {
 		limits["max_inotify_instances"], limits["max_inotify_watches"] = setup.InotifyInstances, setup.InotifyWatches
 	}

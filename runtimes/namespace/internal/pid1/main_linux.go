@@ -34,6 +34,7 @@ type server struct {
 	lifter     *lifter // nil without an overlay
 	processes  uint64  // the sandbox's limit, or zero
 	noListener string  // see [Reply]
+	isCell     bool    // it has a runner
 }
 
 // run reaps on the main thread, and never returns.
@@ -43,6 +44,14 @@ func run() {
 	s.failIf(unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC))
 	var setup Setup
 	files, err := s.conn.Receive(&setup)
+	if err == nil && setup.Runner != nil {
+		handed, failed := s.startRunner(setup.Runner, files)
+		s.failIf(failed)
+		s.failIf(s.conn.Send(Reply{}, handed...))
+		wire.Close(handed...)
+		setup, s.isCell = Setup{}, true
+		files, err = s.conn.Receive(&setup)
+	}
 	if err != nil {
 		os.Exit(1)
 	}
@@ -90,10 +99,25 @@ func (s *server) failIf(err error) {
 	}
 }
 
-func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error) {
-	// Where the machine itself runs out of memory, a sandbox goes before the server.
+// yieldMemoryFirst has a sandbox go before the server, where the machine itself runs out of memory.
+func yieldMemoryFirst() {
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) // it may be higher already
-	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)           // it is only for ps
+}
+
+// joinCgroups moves the calling thread to the version 1 groups of some "tasks" files, and closes them.
+func joinCgroups(tasks []int) error {
+	defer wire.Close(tasks...)
+	for _, fd := range tasks {
+		if _, err := unix.Write(fd, []byte("0")); err != nil {
+			return fmt.Errorf("joining a cgroup: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error) {
+	yieldMemoryFirst()
+	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0) // it is only for ps
 	if err := setup.Image.shieldLimits(); err != nil {
 		return nil, nil, err
 	}
@@ -109,7 +133,7 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 	if s.lifter, err = newLifter(setup, trees[0]); err != nil {
 		return nil, nil, err
 	}
-	if s.root, err = buildRoot(setup, trees); err != nil {
+	if s.root, err = buildRoot(setup, trees, s.isCell); err != nil {
 		return nil, nil, err
 	}
 	if err := s.lifter.start(); err != nil {
@@ -151,12 +175,9 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 		}
 	}
 	startSpareThreads()
-	for _, fd := range tasks {
-		if _, err := unix.Write(fd, []byte("0")); err != nil {
-			return fmt.Errorf("joining a cgroup: %w", err)
-		}
+	if err := joinCgroups(tasks); err != nil {
+		return err
 	}
-	wire.Close(tasks...)
 	if s.processes = setup.Processes; s.processes > 0 {
 		setup.Processes += OwnThreads
 	}
@@ -194,6 +215,10 @@ func (s *server) serve() error {
 		return s.spawn(request.Spawn, files)
 	case request.Socket != 0:
 		return s.sendFile(unix.Socket(request.Socket, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0))
+	case request.Share:
+		var tree int
+		s.asPrivileged(func() { tree, err = s.root.share() })
+		return s.sendFile(tree, err)
 	case request.Gateway:
 		return s.sendGatewaySockets()
 	case request.Lift && s.lifter != nil:

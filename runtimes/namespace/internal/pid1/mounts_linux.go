@@ -30,6 +30,8 @@ type root struct {
 	aliasesMade  int
 	// limitsMoveTo is [LimitFiles.MovesTo].
 	limitsMoveTo string
+	// shared says that a runner has a copy of the mounts.
+	shared bool
 }
 
 // draftFolder is where a new file is made before it is mounted, since only what is attached can be mounted again.
@@ -138,7 +140,9 @@ func (r *root) addFolder(name string) error {
 		return err
 	}
 	defer wire.Close(tree)
-	if name, err = r.attach(name, tree); err != nil {
+	if r.shared {
+		return r.attachSealed(name, tree)
+	} else if name, err = r.attach(name, tree); err != nil {
 		return err
 	}
 	return r.seal(name)

@@ -60,18 +60,26 @@ func dropPrivileges() error {
 // that all it forks inherit. With the flag for a listener, it returns the listener.
 func confine(rules filterRules, flags uintptr) (listener int, err error) {
 	// The filter comes first, since a thread that set-id programs still work for needs CAP_SYS_ADMIN to install it.
-	filter := seccompFilter(rules)
+	fd, err := installFilter(seccompFilter(rules), flags)
+	switch {
+	case err != nil:
+		return 0, err
+	case rules.image == nil:
+		return fd, dropPrivileges()
+	case rules.noSetID: // a file's capabilities are as dangerous there as its set-id bits
+		return fd, limitCapabilities(rootCapabilities &^ (1 << unix.CAP_SETFCAP))
+	}
+	return fd, limitCapabilities(rootCapabilities)
+}
+
+// installFilter filters the calls of this thread. With the flag for a listener, it returns the listener.
+func installFilter(filter program, flags uintptr) (listener int, err error) {
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
-	switch {
-	case errno != 0:
+	if errno != 0 {
 		return 0, fmt.Errorf("installing a seccomp filter: %w", errno)
-	case rules.image == nil:
-		return int(fd), dropPrivileges()
-	case rules.noSetID: // a file's capabilities are as dangerous there as its set-id bits
-		return int(fd), limitCapabilities(rootCapabilities &^ (1 << unix.CAP_SETFCAP))
 	}
-	return int(fd), limitCapabilities(rootCapabilities)
+	return int(fd), nil
 }
 
 // ignoreSandboxSignals takes away Go's handlers. Linux drops a signal that a

@@ -35,6 +35,8 @@ const (
 // and the listening sockets. With layers, a socket for pauses comes last: the init
 // sends a byte to ask for one, is answered with a byte, and ends it with another.
 type Setup struct {
+	// Runner, if set, is all that the message says. Another [Setup] follows it.
+	Runner   *RunnerSetup `json:",omitempty"`
 	Hostname string
 	// Port is listened to on loopback. Zero leaves the network as it is.
 	Port int
@@ -100,6 +102,8 @@ type Request struct {
 	Inotify bool `json:",omitempty"`
 	// Socket is an address family. The reply brings a TCP socket of it.
 	Socket int `json:",omitempty"`
+	// Share asks for a tree of the sandbox's files, for [RunnerRequest.Attach].
+	Share bool `json:",omitempty"`
 	// Gateway asks for the sockets from [RulesSocket] to [ReplySocket].
 	Gateway bool `json:",omitempty"`
 }

@@ -28,11 +28,27 @@ func (r *reaper) adopt(fork func() (int, error)) (int, error) {
 		return 0, err
 	}
 	r.unseen = append(r.unseen, pid)
+	r.wake()
+	return pid, nil
+}
+
+func (r *reaper) wake() {
 	select {
 	case r.born <- struct{}{}:
 	default:
 	}
-	return pid, nil
+}
+
+// runToEnd runs a fork, and waits for the new process. Nothing else is reaped meanwhile.
+func (r *reaper) runToEnd(fork func() (int, error)) (status unix.WaitStatus, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.wake() // for the orphans that it leaves
+	pid, err := fork()
+	for again := err == nil; again; again = errors.Is(err, unix.EINTR) {
+		_, err = unix.Wait4(pid, &status, 0, nil)
+	}
+	return status, err
 }
 
 // run never returns. The server ignores the processes that it does not know.

@@ -27,7 +27,7 @@ const (
 
 // buildRoot makes the sandbox's files its root, and leaves the host's behind.
 // What it sees of the host is added later, from trees that the server opens.
-func buildRoot(setup Setup, trees []int) (*root, error) {
+func buildRoot(setup Setup, trees []int, isCell bool) (*root, error) {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return nil, fmt.Errorf("making mounts private: %w", err)
 	}
@@ -39,7 +39,7 @@ func buildRoot(setup Setup, trees []int) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = limitNamespace(system[0].tree, setup); err == nil && setup.Port != 0 {
+	if err = limitNamespace(system[0].tree, setup, isCell); err == nil && setup.Port != 0 {
 		err = openNetwork(system[0].tree, groups)
 	}
 	if err != nil {

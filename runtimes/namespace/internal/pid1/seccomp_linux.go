@@ -92,9 +92,7 @@ func seccompFilter(rules filterRules) program {
 	families = families.then(refuse(unix.EAFNOSUPPORT))
 	p = p.when(unix.BPF_JEQ, unix.SYS_SOCKET, families).when(unix.BPF_JEQ, unix.SYS_SOCKETPAIR, families)
 
-	// Space that is claimed in one call would outrun the watch on the disk limit.
-	// The C library then writes it instead.
-	p = p.when(unix.BPF_JEQ, unix.SYS_FALLOCATE, argument(1).when(unix.BPF_JSET, unix.FALLOC_FL_PUNCH_HOLE, allow).then(refuse(unix.EOPNOTSUPP)))
+	p = refuseClaims(p)
 
 	pretend := refuse(0)
 	each := func(calls []uint32, action program) {
@@ -105,7 +103,7 @@ func seccompFilter(rules filterRules) program {
 	if rules.askForRenames {
 		each(RenameCalls, verdict(unix.SECCOMP_RET_USER_NOTIF))
 	}
-	chown := slices.AppendSeq([]uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}, maps.Keys(oldChownCalls))
+	chown := chownCalls()
 	switch {
 	case rules.image == nil:
 		each([]uint32{unix.SYS_CHROOT}, deny)
@@ -128,21 +126,50 @@ func seccompFilter(rules filterRules) program {
 		p = p.when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, argument(1).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, ifNewLimit).then(allow))
 		p = p.when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, argument(0).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, deny).then(allow))
 	}
-	if rules.noSetID {
-		ifSetID := func(calls []modeArgument, action program) {
-			for _, m := range calls {
-				p = p.when(unix.BPF_JEQ, m.call, argument(m.index).when(unix.BPF_JSET, unix.S_ISUID|unix.S_ISGID, action).then(allow))
-			}
-		}
-		chmod := deny
-		if rules.askForOwnersAndModes {
-			chmod = verdict(unix.SECCOMP_RET_USER_NOTIF)
-		}
-		ifSetID(append([]modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}}, oldChmodCalls...), chmod)
-		ifSetID(append([]modeArgument{{unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2}}, oldCreateCalls...), deny)
-		p = p.when(unix.BPF_JEQ, unix.SYS_OPENAT2, refuse(unix.ENOSYS))
+	switch {
+	case rules.noSetID && rules.askForOwnersAndModes:
+		p = refuseSetID(p, verdict(unix.SECCOMP_RET_USER_NOTIF))
+	case rules.noSetID:
+		p = refuseSetID(p, deny)
 	}
-	native := load(architectureOffset)
-	native = append(native, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: architecture, Jt: 1})
-	return native.then(refuse(unix.ENOSYS)).then(p).then(allow)
+	return frame(p)
+}
+
+// frame refuses the calls of other architectures, and allows those that p lets through.
+func frame(p program) program {
+	native := append(load(architectureOffset), unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: architecture, Jt: 1})
+	return native.then(refuse(unix.ENOSYS)).then(p).then(verdict(unix.SECCOMP_RET_ALLOW))
+}
+
+// refuseSetID refuses to create a file with set-id bits. A chmod that would set one gets the verdict chmod.
+func refuseSetID(p, chmod program) program {
+	ifSetID := func(calls []modeArgument, action program) {
+		for _, m := range calls {
+			p = p.when(unix.BPF_JEQ, m.call, argument(m.index).when(unix.BPF_JSET, unix.S_ISUID|unix.S_ISGID, action).then(verdict(unix.SECCOMP_RET_ALLOW)))
+		}
+	}
+	ifSetID(append([]modeArgument{{unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}}, oldChmodCalls...), chmod)
+	ifSetID(append([]modeArgument{{unix.SYS_OPENAT, 3}, {unix.SYS_MKNODAT, 2}}, oldCreateCalls...), refuse(unix.EPERM))
+	return p.when(unix.BPF_JEQ, unix.SYS_OPENAT2, refuse(unix.ENOSYS))
+}
+
+// refuseClaims refuses to claim space in one call, which would outrun the watch on the disk limit.
+// The C library then writes it instead.
+func refuseClaims(p program) program {
+	return p.when(unix.BPF_JEQ, unix.SYS_FALLOCATE, argument(1).when(unix.BPF_JSET, unix.FALLOC_FL_PUNCH_HOLE, verdict(unix.SECCOMP_RET_ALLOW)).then(refuse(unix.EOPNOTSUPP)))
+}
+
+// GuestFilter returns the part of the filter that a cell's guest kernel must apply itself. Image is nil without one.
+func GuestFilter(image *ImageSetup) []unix.SockFilter {
+	p := refuseClaims(load(callOffset))
+	if image != nil && !image.ManyIDs {
+		for _, call := range slices.Concat(chownCalls(), setIDCalls) {
+			p = p.when(unix.BPF_JEQ, call, refuse(0))
+		}
+	}
+	return frame(p)
+}
+
+func chownCalls() []uint32 {
+	return slices.AppendSeq([]uint32{unix.SYS_FCHOWN, unix.SYS_FCHOWNAT}, maps.Keys(oldChownCalls))
 }

@@ -40,7 +40,8 @@ type Gateway struct {
 
 // Open begins to set up the namespace of the sockets that [pid1.Request.Gateway] brought, and takes them over.
 // The listeners are TCP ones on that namespace's loopback: one of IPv4, and then perhaps one of IPv6.
-func Open(sockets []int, listeners []net.Listener) *Gateway {
+// With guest, connections come from the other end of [JoinGuest], and not from the namespace itself.
+func Open(sockets []int, listeners []net.Listener, guest bool) *Gateway {
 	file := func(place int) *os.File { return os.NewFile(uintptr(sockets[place]), "gateway") }
 	g := &Gateway{
 		rules: file(pid1.RulesSocket), log: file(pid1.LogSocket), queries: file(pid1.QuerySocket), replies: file(pid1.ReplySocket),
@@ -61,7 +62,7 @@ func Open(sockets []int, listeners []net.Listener) *Gateway {
 		routes := file(pid1.RoutesSocket)
 		defer routes.Close()
 		if g.failure == nil {
-			g.failure = g.setUp(routes, targets)
+			g.failure = g.setUp(routes, targets, guest)
 		}
 	}()
 	return g
@@ -73,16 +74,20 @@ func (g *Gateway) Wait() error {
 	return g.failure
 }
 
-func (g *Gateway) setUp(routes *os.File, targets []netip.AddrPort) error {
+func (g *Gateway) setUp(routes *os.File, targets []netip.AddrPort, guest bool) error {
 	if err := control(g.queries, bindForQueries); err != nil {
 		return fmt.Errorf("listening for DNS: %w", err)
 	}
 	g.logs = subscribeToLog(g.log) == nil
+	hook, route := uint32(unix.NF_INET_LOCAL_OUT), addRoutes
+	if guest {
+		hook, route = unix.NF_INET_PRE_ROUTING, addGuestRoutes
+	}
 	// The rules come before the routes, without which nothing is sent to an outside address.
-	if err := g.commit(baseRules(targets, g.logs)); err != nil {
+	if err := g.commit(baseRules(targets, g.logs, hook)); err != nil {
 		return fmt.Errorf("adding nftables rules: %w", err)
 	}
-	if err := addRoutes(routes, targets); err != nil {
+	if err := route(routes, targets); err != nil {
 		return fmt.Errorf("adding routes: %w", err)
 	}
 	return nil

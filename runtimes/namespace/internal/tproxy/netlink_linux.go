@@ -83,7 +83,6 @@ func (r *requests) send(socket *os.File) error {
 // of that family, without which the C library takes the family to be unreachable. That goes for IPv6
 // too: with IPv4 alone, "localhost" would mean ::1 to a server that listens and 127.0.0.1 to its client.
 func addRoutes(socket *os.File, targets []netip.AddrPort) error {
-	const create = unix.NLM_F_CREATE | unix.NLM_F_EXCL
 	loopback := binary.NativeEndian.AppendUint32(nil, 1) // its index in every namespace
 	var r requests
 	for _, target := range targets {

@@ -34,12 +34,14 @@ const (
 //		daddr OWN accept
 //		meta l4proto tcp tproxy to LISTENER accept
 //	}
-func baseRules(listeners []netip.AddrPort, logs bool) *batch {
+//
+// The chain output is at outputHook, which is where new connections are first seen.
+func baseRules(listeners []netip.AddrPort, logs bool, outputHook uint32) *batch {
 	b := newBatch()
 	b.message(unix.NFT_MSG_NEWTABLE, unix.NLM_F_CREATE, attribute(unix.NFTA_TABLE_NAME, text(table)))
 	b.chain(filter)
-	b.hookedChain(output, unix.NF_INET_LOCAL_OUT)
-	b.hookedChain(divert, unix.NF_INET_PRE_ROUTING)
+	b.hookedChain(output, outputHook, 0)
+	b.hookedChain(divert, unix.NF_INET_PRE_ROUTING, 1)
 	tcp, udp := protocol(unix.IPPROTO_TCP), protocol(unix.IPPROTO_UDP)
 	accept := verdict(expr.VerdictAccept)
 
@@ -165,9 +167,9 @@ func (b *batch) chain(name string, more ...netlink.Attribute) {
 }
 
 // hookedChain adds a chain that drops what no rule accepts.
-func (b *batch) hookedChain(name string, hook uint32) {
+func (b *batch) hookedChain(name string, hook, priority uint32) {
 	const drop = 0
-	where := b.encode(attribute(unix.NFTA_HOOK_HOOKNUM, number(hook)), attribute(unix.NFTA_HOOK_PRIORITY, number(0)))
+	where := b.encode(attribute(unix.NFTA_HOOK_HOOKNUM, number(hook)), attribute(unix.NFTA_HOOK_PRIORITY, number(priority)))
 	b.chain(name, attribute(unix.NLA_F_NESTED|unix.NFTA_CHAIN_HOOK, where), attribute(unix.NFTA_CHAIN_TYPE, text("filter")), attribute(unix.NFTA_CHAIN_POLICY, number(drop)))
 }
 

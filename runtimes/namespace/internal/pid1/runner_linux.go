@@ -1,0 +1,295 @@
+package pid1
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/wire"
+)
+
+// The init of a cell starts no process in the sandbox's files. It has a runner: a thread with a root
+// and a network of its own, which runs the commands of a container runtime. The runtime shows
+// the files to a kernel of its own. The runner can work before the [Setup] that names those files.
+
+// The paths in a runner's root.
+const (
+	// GuestRoot is a read-only folder for the runtime to use as its container's root.
+	GuestRoot = "/guest"
+	// GuestFiles is where [RunnerRequest.Attach] puts the sandbox's files.
+	GuestFiles = GuestRoot + "/files"
+	// LentFolder has a command's folder while the command runs.
+	LentFolder = "/lent"
+	// RunnerLog takes the standard error of every command.
+	RunnerLog = "/log"
+)
+
+// RunnerSetup starts a runner. With it come the runner's socket, a tree for each mount that has a source,
+// the version 2 cgroup if there is one, and then the version 1 "tasks" files.
+// The reply brings a routing socket of the runner's network, and the [RunnerLog].
+type RunnerSetup struct {
+	// Mounts are made in their order. One with only a path is a folder.
+	Mounts []Mount
+	Cgroup bool
+	// NoSetID refuses set-id bits.
+	NoSetID bool
+}
+
+// RunnerRequest is a message on the runner's socket. The [Reply] comes when the work has ended.
+type RunnerRequest struct {
+	// Attach comes with the tree from [Request.Share].
+	Attach bool `json:",omitempty"`
+	// Argv is a command. With Stdio it comes with its stdin and stdout, and with Lend then with the tree for [LentFolder].
+	Argv        []string `json:",omitempty"`
+	Stdio, Lend bool     `json:",omitempty"`
+}
+
+type runner struct {
+	conn              wire.Conn
+	reaper            *reaper
+	cgroup, null, log int
+}
+
+// startRunner returns the files for the reply.
+func (s *server) startRunner(setup *RunnerSetup, files []int) (handed []int, err error) {
+	yieldMemoryFirst()
+	unix.Umask(0o022)
+	r := &runner{conn: wire.Conn(files[0]), reaper: &s.reaper, cgroup: -1}
+	ready := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		var err error
+		handed, err = r.setUp(setup, files[1:])
+		ready <- err
+		for err == nil {
+			err = r.serve()
+		}
+	}()
+	err = <-ready
+	return handed, err
+}
+
+func (r *runner) setUp(setup *RunnerSetup, files []int) (handed []int, err error) {
+	if err := unix.Unshare(unix.CLONE_FS | unix.CLONE_NEWNS | unix.CLONE_NEWNET); err != nil {
+		return nil, fmt.Errorf("making namespaces for the runtime: %w", err)
+	}
+	if files, err = r.buildRoot(setup.Mounts, files); err != nil {
+		return nil, fmt.Errorf("making a root for the runtime: %w", err)
+	}
+	if setup.Cgroup {
+		r.cgroup, files = files[0], files[1:]
+	}
+	if err := errors.Join(joinCgroups(files), loopbackUp()); err != nil {
+		return nil, err
+	}
+	if _, err := installFilter(runnerFilter(setup), 0); err != nil {
+		return nil, err
+	}
+	routes, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
+	if err != nil {
+		return nil, err
+	}
+	log, err := unix.Open(RunnerLog, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	return []int{routes, log}, err
+}
+
+func runnerFilter(setup *RunnerSetup) program {
+	p := load(callOffset)
+	if os.Geteuid() != 0 {
+		// A runtime changes to its container's user, which is root. Here there is only the id that it has already.
+		p = p.when(unix.BPF_JEQ, unix.SYS_SETUID, refuse(0)).when(unix.BPF_JEQ, unix.SYS_SETGID, refuse(0))
+	}
+	if setup.NoSetID {
+		p = refuseSetID(p, refuse(unix.EPERM))
+	}
+	return frame(p)
+}
+
+// buildRoot leaves the host's files behind, and returns the files that follow the mounts' trees.
+func (r *runner) buildRoot(mounts []Mount, files []int) (rest []int, err error) {
+	if err := errors.Join(
+		unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), unix.Mount("tmpfs", stage, "tmpfs", unix.MS_NOSUID, "mode=755,size=2m"), unix.Chdir(stage),
+		os.Mkdir("proc", 0o755), unix.Mount("proc", "proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""),
+		os.Mkdir("dev", 0o755), os.WriteFile("dev/null", nil, 0o644), unix.Mount("/dev/null", "dev/null", "", unix.MS_BIND, ""),
+		os.Mkdir("."+LentFolder, 0o755), os.Mkdir("."+GuestRoot, 0o755), unix.Mount("tmpfs", "."+GuestRoot, "tmpfs", unix.MS_NOSUID, "mode=755,size=1m"), os.Mkdir("."+GuestFiles, 0o755),
+		unix.PivotRoot(".", "."), unix.Unmount(".", unix.MNT_DETACH), unix.Chdir("/"),
+	); err != nil {
+		return nil, err
+	}
+	for _, m := range mounts {
+		err = os.MkdirAll(path.Dir(m.Path), 0o755)
+		switch {
+		case err != nil:
+		case m.Source != "":
+			err, files = mountAt(m.Path, files[0]), files[1:]
+		case m.Link != "":
+			err = os.Symlink(m.Link, m.Path)
+		case m.Text != "":
+			err = writeNew(unix.AT_FDCWD, m.Path, m.Text, 0o644)
+		default:
+			err = os.Mkdir(m.Path, 0o755)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", m.Path, err)
+		}
+	}
+	// The runtime copies the mounts. Being shared, they pass on what is mounted later.
+	if err := unix.MountSetattr(unix.AT_FDCWD, GuestRoot, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY, Propagation: unix.MS_SHARED}); err != nil {
+		return nil, err
+	}
+	if r.null, err = unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		r.log, err = unix.Open(RunnerLog, unix.O_CREAT|unix.O_WRONLY|unix.O_APPEND|unix.O_CLOEXEC, 0o644)
+	}
+	return files, err
+}
+
+// mountAt makes a mount point for a tree, attaches the tree, and closes it.
+func mountAt(name string, tree int) error {
+	defer wire.Close(tree)
+	info, err := statAt(tree)
+	switch {
+	case err != nil:
+	case info.Mode&unix.S_IFMT == unix.S_IFDIR:
+		err = os.MkdirAll(name, 0o755)
+	default:
+		err = unix.Mknod(name, unix.S_IFREG|0o644, 0)
+	}
+	if err != nil {
+		return err
+	}
+	return unix.MoveMount(tree, "", unix.AT_FDCWD, name, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+// serve answers one request.
+func (r *runner) serve() error {
+	var request RunnerRequest
+	files, err := r.conn.Receive(&request)
+	if err != nil {
+		return err
+	}
+	if request.Attach {
+		err = attachFiles(files[0])
+	} else {
+		err = r.run(request, files)
+	}
+	return r.conn.Send(Reply{Failure: wire.NewFailure(err)})
+}
+
+// attachFiles covers the host's /proc and terminals, which the runtime's kernel has no use for.
+func attachFiles(tree int) error {
+	err := mountAt(GuestFiles, tree)
+	for _, folder := range []string{"/proc", "/dev/pts"} {
+		if err == nil {
+			err = unix.Mount("tmpfs", GuestFiles+folder, "tmpfs", unix.MS_RDONLY, "mode=555")
+		}
+	}
+	return err
+}
+
+func (r *runner) run(request RunnerRequest, files []int) error {
+	stdio := []uintptr{uintptr(r.null), uintptr(r.null), uintptr(r.log)}
+	if request.Stdio {
+		stdio[0], stdio[1] = uintptr(files[0]), uintptr(files[1])
+		defer wire.Close(files[:2]...)
+	}
+	if request.Lend {
+		if err := mountAt(LentFolder, files[len(files)-1]); err != nil {
+			return err
+		}
+		defer unix.Unmount(LentFolder, unix.MNT_DETACH) //nolint:errcheck // it has just been mounted
+	}
+	sys := &syscall.SysProcAttr{UseCgroupFD: r.cgroup >= 0, CgroupFD: r.cgroup}
+	status, err := r.reaper.runToEnd(func() (int, error) {
+		return syscall.ForkExec(request.Argv[0], request.Argv, &syscall.ProcAttr{Env: []string{"PATH=/bin", mapperMark + "=1"}, Files: stdio, Sys: sys})
+	})
+	switch {
+	case err != nil:
+		return err
+	case status.Signaled():
+		return fmt.Errorf("signal: %v", status.Signal())
+	case status.ExitStatus() != 0:
+		return fmt.Errorf("exit status %d", status.ExitStatus())
+	}
+	return nil
+}
+
+// share makes the sandbox's mounts pass on what is mounted later, and returns a copy of them that only receives.
+func (r *root) share() (int, error) {
+	r.shared = true
+	// New files are drafted in /sys.
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""), unix.Mount("", "/sys", "", unix.MS_REC|unix.MS_PRIVATE, "")); err != nil {
+		return 0, err
+	}
+	tree, err := unix.OpenTree(unix.AT_FDCWD, "/", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	if err != nil {
+		return 0, err
+	}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_SLAVE}); err != nil {
+		wire.Close(tree)
+		return 0, err
+	}
+	return tree, nil
+}
+
+// attachSealed is for shared mounts, whose copies would miss a change to read-only after the mount.
+func (r *root) attachSealed(name string, tree int) error {
+	const draft = ".folder"
+	if err := unix.Mkdirat(r.drafts.handle, draft, 0o700); err != nil {
+		return err
+	}
+	defer unix.Unlinkat(r.drafts.handle, draft, unix.AT_REMOVEDIR) //nolint:errcheck // the next draft would report it
+	if err := unix.MoveMount(tree, "", r.drafts.view, draft, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return err
+	}
+	defer unix.Unmount(descriptorPath(tree), unix.MNT_DETACH) //nolint:errcheck // likewise
+	var copies [2]int
+	for i := range copies {
+		var err error
+		if copies[i], err = unix.OpenTree(tree, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH); err != nil {
+			wire.Close(copies[:i]...)
+			return err
+		}
+	}
+	handle, sealed := copies[0], copies[1]
+	defer wire.Close(sealed)
+	err := restrict(sealed, unix.MOUNT_ATTR_RDONLY)
+	if err == nil {
+		name, err = r.attach(name, sealed)
+	}
+	if err != nil {
+		wire.Close(handle)
+		return err
+	}
+	keep(r.handles, name, handle)
+	return nil
+}
+
+// Mappers are the names under which this binary stands in for the programs of shadow-utils,
+// which a runtime calls when it is not root. In a runner only one's own id is ever mapped, which needs no privilege.
+var Mappers = []string{"newuidmap", "newgidmap"}
+
+// mapperMark is a variable that a runner's commands have.
+const mapperMark = "SANDHOST_RUNNER"
+
+func init() {
+	if len(os.Args) != 5 || !slices.Contains(Mappers, os.Args[0]) || os.Getenv(mapperMark) == "" {
+		return
+	}
+	process, line := "/proc/"+os.Args[1], os.Args[2]+" "+os.Args[3]+" "+os.Args[4]
+	file := "/uid_map"
+	if os.Args[0] == Mappers[1] {
+		file = "/gid_map"
+		_ = os.WriteFile(process+"/setgroups", []byte("deny"), 0) // the map then fails
+	}
+	if err := os.WriteFile(process+file, []byte(line), 0); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
