@@ -27,8 +27,9 @@ FROM ${GO_IMAGE} AS server
 ENV CGO_ENABLED=0
 WORKDIR /src
 COPY go.mod go.sum ./
+COPY tools/runsc tools/runsc
 RUN --mount=type=secret,id=ca,target=/etc/ssl/certs/ca-certificates.crt \
-    go mod download
+    go mod download && go -C tools/runsc list -deps tool >/dev/null
 COPY . .
 COPY --from=xterm /web/node_modules web/node_modules
 RUN mkdir -p web/static/xterm \
@@ -55,7 +56,7 @@ RUN apt-get update \
     && install -d -o 1000 -g 1000 /var/lib/sandhost
 COPY --from=runtimes /opt/ /opt/
 COPY --from=runtimes /links/ /usr/local/bin/
-COPY --from=server /out/sandhost /usr/local/bin/
+COPY --from=server /out/sandhost /out/runsc /usr/local/bin/
 COPY --from=server /out/LICENSE /out/NOTICES.txt /usr/local/share/doc/sandhost/
 COPY sandbox.toml /etc/sandhost/
 

@@ -22,6 +22,9 @@ import (
 
 const server = "./cmd/sandhost"
 
+// runsc is the package of gVisor's runtime, which the module in runscModule pins.
+const runsc, runscModule = "gvisor.dev/gvisor/runsc", "tools/runsc"
+
 // linuxFiles are in the archives for Linux alone.
 var linuxFiles = []struct{ name, source string }{
 	{"sandhost.service", "deploy/systemd/sandhost.service"},
@@ -99,7 +102,7 @@ func writeArchives(dir string, platforms []string) error {
 	return os.WriteFile(filepath.Join(dir, "SHA256SUMS"), sums.Bytes(), 0o644)
 }
 
-// assemble returns the binary for a platform, with the licences that must go with it.
+// assemble returns the binaries for a platform, with the licences that must go with them.
 func assemble(platform string) ([]file, error) {
 	licence, err := os.ReadFile("LICENSE")
 	if err != nil {
@@ -109,18 +112,30 @@ func assemble(platform string) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
+	binary, err := build(platform, ".", server)
+	files := []file{{"sandhost", 0o755, binary}, {"LICENSE", 0o644, licence}, {"NOTICES.txt", 0o644, notices}}
+	if err == nil && hasRunsc(platform) {
+		binary, err = build(platform, runscModule, runsc)
+		files = append(files, file{"runsc", 0o755, binary})
+	}
+	return files, err
+}
+
+func hasRunsc(platform string) bool { return strings.HasPrefix(platform, "linux/") }
+
+// build returns the binary of a package, built in a module's folder.
+func build(platform, module, pkg string) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", "sandhost-release")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	built := filepath.Join(scratch, "sandhost")
+	built := filepath.Join(scratch, "binary")
 	// The build id stays: it is a hash of the content, and macOS wants the UUID that is made from it.
-	if _, err := runGo(platform, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", built, server); err != nil {
+	if _, err := runGo(platform, "build", "-C", module, "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", built, pkg); err != nil {
 		return nil, err
 	}
-	binary, err := os.ReadFile(built)
-	return []file{{"sandhost", 0o755, binary}, {"LICENSE", 0o644, licence}, {"NOTICES.txt", 0o644, notices}}, err
+	return os.ReadFile(built)
 }
 
 // runGo runs the go command for a platform, without the caller's settings that would change the result.

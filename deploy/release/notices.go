@@ -26,18 +26,23 @@ type component struct {
 // components are by name and version.
 type components map[string]component
 
-// collectNotices returns the licences of all that is in the binary for a platform.
+// collectNotices returns the licences of all that is in the binaries for a platform.
 func collectNotices(platform string) ([]byte, error) {
 	all := components{}
-	if err := all.addLinked(platform, server); err != nil {
+	if err := all.addLinked(platform, ".", server); err != nil {
 		return nil, err
+	}
+	if hasRunsc(platform) {
+		if err := all.addLinked(platform, runscModule, runsc); err != nil {
+			return nil, err
+		}
 	}
 	manifests, _ := filepath.Glob("plugins/*/plugin.toml") // the pattern is valid
 	var plugins []string
 	for _, manifest := range manifests {
 		plugins = append(plugins, "./"+filepath.Dir(manifest))
 	}
-	if err := all.addLinked("wasip1/wasm", plugins...); err != nil {
+	if err := all.addLinked("wasip1/wasm", ".", plugins...); err != nil {
 		return nil, err
 	}
 	for _, pin := range web.Pins() {
@@ -46,13 +51,13 @@ func collectNotices(platform string) ([]byte, error) {
 	return all.notices()
 }
 
-// addLinked adds Go itself, and each module that some packages import.
-func (all components) addLinked(platform string, packages ...string) error {
+// addLinked adds Go itself, and each module that some packages import, as the module in a folder pins them.
+func (all components) addLinked(platform, module string, packages ...string) error {
 	version, err := runGo(platform, "env", "GOVERSION")
 	if err != nil {
 		return err
 	}
-	listing, err := runGo(platform, append([]string{"list", "-buildvcs=false", "-deps", "-json=Dir,Root,Module"}, packages...)...)
+	listing, err := runGo(platform, append([]string{"list", "-C", module, "-buildvcs=false", "-deps", "-json=Dir,Root,Module"}, packages...)...)
 	if err != nil {
 		return err
 	}
@@ -79,7 +84,7 @@ func (all components) addLinked(platform string, packages ...string) error {
 }
 
 func (all components) notices() ([]byte, error) {
-	text := bytes.NewBufferString("The sandhost binary contains the following works, under these licences.\n")
+	text := bytes.NewBufferString("The programs in this folder contain the following works, under these licences.\n")
 	rule := strings.Repeat("=", 79)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		c := all[name]

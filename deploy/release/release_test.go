@@ -15,14 +15,16 @@ import (
 func TestEveryLinkedModuleHasItsNotice(t *testing.T) {
 	t.Chdir("../..")
 	all := components{}
-	if err := all.addLinked("linux/amd64", server); err != nil {
+	if err := all.addLinked("linux/amd64", ".", server); err != nil {
+		t.Fatal(err)
+	} else if err := all.addLinked("linux/amd64", runscModule, runsc); err != nil {
 		t.Fatal(err)
 	}
 	text, err := all.notices()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"\nGo 1.", "The Go Authors", "\ngithub.com/tetratelabs/wazero v", ": NOTICE\n", "xxhash/LICENSE.txt\n"} {
+	for _, want := range []string{"\nGo 1.", "The Go Authors", "\ngithub.com/tetratelabs/wazero v", ": NOTICE\n", "xxhash/LICENSE.txt\n", "\ngvisor.dev/gvisor v"} {
 		if !bytes.Contains(text, []byte(want)) {
 			t.Errorf("the notices lack %q", want)
 		}
