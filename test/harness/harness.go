@@ -110,6 +110,8 @@ func Command(t testing.TB, dir string, args ...string) *exec.Cmd {
 		"SANDHOST_CONFIG=", "SANDHOST_LISTEN=", "SANDHOST_ISOLATION=", "SANDHOST_DATA_DIR=", "SANDHOST_CACHE_DIR=", "SANDHOST_LOG_LEVEL=", "SANDHOST_LOG_FORMAT=", "SANDHOST_PORTS_LISTEN=",
 		"XDG_DATA_HOME="+filepath.Join(dir, "xdg"), "XDG_STATE_HOME="+filepath.Join(dir, "xdg-state"),
 		"XDG_CACHE_HOME="+Tools("cache"), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	// The pinned runsc is among the tools.
+	cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH")+string(filepath.ListSeparator)+Tools("bin"))
 	// A server leaves a record in its user's home folder. Only the compilers need the tester's.
 	if len(args) < 2 || args[0] != "plugin" || args[1] != "build" && args[1] != "new" {
 		if home, _ := os.UserHomeDir(); os.Getenv("PYENV_ROOT") == "" {

@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"cmp"
 	"os"
+	"os/exec"
 	"sync"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 // The isolation levels.
 const (
 	Namespace = "namespace"
+	GVisor    = "gvisor"
 	None      = "none"
 )
 
@@ -34,6 +37,22 @@ func Isolation() string {
 		return None
 	}
 	return Namespace
+}
+
+// confined is the level of a server whose test names "namespace": $SANDHOST_TEST_CONFINED, if that is set.
+func confined() string { return cmp.Or(os.Getenv("SANDHOST_TEST_CONFINED"), Namespace) }
+
+// Runsc makes the test depend on isolation "gvisor", and returns the pinned runsc, or else the one on PATH.
+func Runsc(t testing.TB) string {
+	t.Helper()
+	NeedNamespaces(t)
+	found, err := exec.LookPath(Tools("bin", "runsc"))
+	if err != nil {
+		if found, err = exec.LookPath("runsc"); err != nil {
+			Missing(t, "runsc, which \"make runsc\" builds")
+		}
+	}
+	return found
 }
 
 // NeedNamespaces makes the test depend on isolation "namespace".

@@ -25,6 +25,9 @@ const ended = math.MaxInt32
 
 // Alive reports whether a process runs. A zombie does not.
 func Alive(pid int) bool {
+	if p, ok := asGuest(pid); ok {
+		return p.alive()
+	}
 	state, err := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
 	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
 }
@@ -84,6 +87,13 @@ func HostPIDs(t testing.TB, server int, pids []int) []int {
 	if len(inits) != 1 {
 		t.Fatalf("the server runs %d sandboxes, so a process id does not name one process", len(inits))
 	}
+	translated := make([]int, len(pids))
+	if runner := runnerOf(inits[0].PID); runner != 0 {
+		for i, pid := range pids {
+			translated[i] = guestProcess{runner, pid}.id()
+		}
+		return translated
+	}
 	level := len(nestedIDs(inits[0].PID)) - 1
 	onHost := map[string]int{}
 	for queue := inits; len(queue) > 0; queue = append(queue[1:], children[queue[0].PID]...) {
@@ -91,7 +101,6 @@ func HostPIDs(t testing.TB, server int, pids []int) []int {
 			onHost[ids[level]] = queue[0].PID
 		}
 	}
-	translated := make([]int, len(pids))
 	for i, pid := range pids {
 		if translated[i] = onHost[strconv.Itoa(pid)]; translated[i] == 0 {
 			translated[i] = ended
@@ -120,6 +129,13 @@ type Child struct {
 func (s *Server) Children(t testing.TB) []Child {
 	t.Helper()
 	table := processTable(t)
+	if s.Isolation == GVisor {
+		for _, init := range s.Inits(t) {
+			if table[init.PID] = nil; runnerOf(init.PID) != 0 {
+				table[init.PID] = guestTable(runnerOf(init.PID))[1]
+			}
+		}
+	}
 	return passing(initName, passing(forkerName, table[s.PID], table), table)
 }
 
@@ -165,12 +181,18 @@ func (s *Server) Descendants(t testing.TB) []Child {
 // processTable returns all processes, by their parents' ids.
 func processTable(t testing.TB) map[int][]Child {
 	t.Helper()
-	table, err := exec.Command("ps", "-A", "-ww", "-o", "ppid=,pid=,stat=,args=").Output()
+	table, err := exec.Command("ps", psArguments...).Output()
 	if err != nil {
 		t.Fatalf("ps: %v", err)
 	}
+	return parseProcesses(string(table))
+}
+
+var psArguments = []string{"-A", "-ww", "-o", "ppid=,pid=,stat=,args="}
+
+func parseProcesses(table string) map[int][]Child {
 	children := map[int][]Child{}
-	for line := range strings.Lines(string(table)) {
+	for line := range strings.Lines(table) {
 		if f := strings.Fields(line); len(f) >= 4 {
 			parent, _ := strconv.Atoi(f[0])
 			pid, _ := strconv.Atoi(f[1])

@@ -65,6 +65,10 @@ func Start(t testing.TB, opts Options) *Server {
 	t.Helper()
 	if opts.Isolation == Namespace {
 		NeedNamespaces(t)
+		opts.Isolation = confined()
+	}
+	if cmp.Or(opts.Isolation, Isolation()) == GVisor {
+		Runsc(t)
 	}
 	dir := TempDir(t)
 	s := &Server{Dir: dir, DataDir: filepath.Join(dir, "data"), Workspace: filepath.Join(dir, "workspace"), token: opts.Token, ended: make(chan struct{})}
