@@ -9,8 +9,6 @@ import (
 	"path"
 	"strings"
 	"syscall"
-
-	"github.com/sandhost/sandhost/workspace/layer"
 )
 
 const (
@@ -59,9 +57,7 @@ func (w *Writers) newDraft(fsys FS, name string, perm fs.FileMode) (*draft, erro
 		w.forget(path.Base(d.temp))
 		return nil, d.blame(err)
 	}
-	_ = withDescriptor(old, func(from int) error { // not every filesystem has attributes
-		return withDescriptor(d.file, func(to int) error { return layer.CopyXattrs(to, from) })
-	})
+	_ = copyXattrs(d.file, old) // not every filesystem has attributes
 	return d, nil
 }
 
@@ -75,7 +71,7 @@ func (d *draft) fill(r io.Reader) error {
 		err = d.file.Chmod(d.old.Mode())
 	}
 	// A command may have moved its folder during a long upload.
-	if now := currentPath(d.file); now != d.temp && path.Base(now) == path.Base(d.temp) {
+	if now := pathOf(d.file); now != d.temp && path.Base(now) == path.Base(d.temp) {
 		if _, err := d.fsys.Lstat(now); err == nil {
 			d.temp = now
 		}

@@ -108,13 +108,13 @@ func (d *draft) renameIfUnshared(info fs.FileInfo) (done bool, _ error) {
 	if err := d.renameTo(d.name); err != nil || untouched() {
 		return true, err
 	}
-	if _, stacked := innermost(old).(*stackFile); stacked {
+	if !keepsLeases(old) {
 		return true, d.insertLate(old, info.Size(), drafted.Size())
 	}
 	return true, d.carryOver(old, info.Size())
 }
 
-// insertLate is [draft.carryOver] for a stack, where no lease holds a writer up. Later lines may be in
+// insertLate is [draft.carryOver] for a file where no lease holds a writer up. Later lines may be in
 // the new file already, so what the old file has gained past oldSize goes before them, at newSize.
 func (d *draft) insertLate(old File, oldSize, newSize int64) error {
 	awaitWriters(old)

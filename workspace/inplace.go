@@ -81,7 +81,7 @@ func overwriteInPlace(fsys FS, name string, content io.ReaderAt, size int64) err
 	if err != nil {
 		return err
 	}
-	if size != info.Size() && hasWriterFrom(info, min(size, info.Size())) {
+	if size != info.Size() && hasPositionedWriter(f, info, min(size, info.Size())) {
 		return errors.Join(errPositionedWriter(name), f.Close())
 	}
 	copyRange := func(from, to int64) error {
@@ -141,7 +141,7 @@ func editInPlace(fsys FS, name string, before, after []byte) (err error) {
 	for same < min(len(before), len(after)) && before[same] == after[same] {
 		same++
 	}
-	if len(after) != len(before) && hasWriterFrom(info, int64(same)) {
+	if len(after) != len(before) && hasPositionedWriter(f, info, int64(same)) {
 		return errPositionedWriter(name)
 	}
 	if len(after) > len(before) {

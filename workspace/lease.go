@@ -63,6 +63,10 @@ func setLease(f File, kind int) error {
 // Another user's file always counts as having a writer: it cannot be leased, that
 // user's descriptors cannot be inspected, and a rename would change its owner.
 func excludeWriters(f File) bool {
+	if remote, ok := asRemote(f); ok {
+		some, _ := remote.Writers()
+		return !some
+	}
 	if stacked, ok := innermost(f).(*stackFile); ok {
 		// A stack opens files with O_NONBLOCK, which fails on a leased file. So the
 		// lease is held only under the stack's lock, which keeps its writers out.
@@ -80,8 +84,7 @@ func excludeWriters(f File) bool {
 // excludeAll takes a write lease on a file that is open for writing, and reports
 // whether it got one. It does only if no other descriptor of the file is open.
 func excludeAll(f File) bool {
-	_, stacked := innermost(f).(*stackFile)
-	return !stacked && setLease(f, syscall.F_WRLCK) == nil
+	return keepsLeases(f) && setLease(f, syscall.F_WRLCK) == nil
 }
 
 func releaseLease(f File) { _ = setLease(f, syscall.F_UNLCK) } // there may be no lease

@@ -12,6 +12,20 @@ import (
 // markMu keeps two forks from seeing each other's mark.
 var markMu sync.Mutex
 
+// limit is a resource limit, and its row in /proc/PID/limits.
+type limit struct {
+	resource int
+	row      string
+}
+
+// markLimit holds the marks. Inside gVisor nobody may set RLIMIT_LOCKS, and RLIMIT_RSS is not enforced.
+var markLimit = sync.OnceValue(func() limit {
+	if insideGVisor() {
+		return limit{unix.RLIMIT_RSS, "Max resident set"}
+	}
+	return limit{unix.RLIMIT_LOCKS, "Max file locks"}
+})
+
 // ForkMarked calls fork, whose child then carries the mark, unless that is 0.
 //
 // The mark is the soft limit RLIMIT_LOCKS, which Linux inherits but does not
@@ -22,9 +36,10 @@ func ForkMarked(mark uint64, fork func()) {
 		markMu.Lock()
 		defer markMu.Unlock()
 		var own unix.Rlimit
+		resource := markLimit().resource
 		// Under a hard limit this fails, and the other ways of following a tree remain.
-		if unix.Getrlimit(unix.RLIMIT_LOCKS, &own) == nil && unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: mark, Max: own.Max}) == nil {
-			defer func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &own) }() // it was in force a moment ago
+		if unix.Getrlimit(resource, &own) == nil && unix.Setrlimit(resource, &unix.Rlimit{Cur: mark, Max: own.Max}) == nil {
+			defer func() { _ = unix.Setrlimit(resource, &own) }() // it was in force a moment ago
 		}
 	}
 	fork()
@@ -33,7 +48,7 @@ func ForkMarked(mark uint64, fork func()) {
 // readLimitMark returns the mark that [ForkMarked] gave a process or its ancestor, or 0.
 func readLimitMark(pid int) uint64 {
 	limits, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/limits") // it may have just ended
-	_, row, _ := strings.Cut(string(limits), "Max file locks")
+	_, row, _ := strings.Cut(string(limits), markLimit().row)
 	soft, _, _ := strings.Cut(strings.TrimSpace(row), " ")
 	mark, _ := strconv.ParseUint(soft, 10, 64) // "unlimited" is no mark
 	return mark

@@ -67,8 +67,16 @@ func (p *process) Input() runtimes.Input { return p.stdio.input }
 
 func (p *process) Resize(size runtimes.Size) error { return p.stdio.resize(size) }
 
+// foreground returns the terminal's foreground process group, or 0.
+func (p *process) foreground() int {
+	if p.leader.Foreground != nil {
+		return p.leader.Foreground()
+	}
+	return p.stdio.foreground()
+}
+
 func (p *process) Busy() bool {
-	group := p.stdio.foreground()
+	group := p.foreground()
 	return group > 0 && group != p.leader.PID && !p.reaped.Load()
 }
 
@@ -81,7 +89,7 @@ func (p *process) Catches(sig syscall.Signal) bool {
 }
 
 func (p *process) SignalForeground(sig syscall.Signal) {
-	group := p.stdio.foreground()
+	group := p.foreground()
 	if group <= 0 {
 		group = p.leader.PID
 	}
@@ -102,7 +110,7 @@ func (p *process) members() []int {
 		return nil
 	}
 	reaped := p.reaped.Load()
-	pids := p.tree.members()
+	pids := slices.DeleteFunc(p.tree.members(), func(pid int) bool { return pid == p.leader.Helper })
 	if reaped && len(pids) == 0 {
 		p.forgetTree()
 	}
@@ -134,7 +142,19 @@ func (p *process) HasChildren() bool {
 	return slices.ContainsFunc(p.members(), func(pid int) bool { return pid != p.leader.PID })
 }
 
-func (*process) Mark() runtimes.Mark { return now().mark() }
+func (p *process) Mark() runtimes.Mark {
+	m := now()
+	if m != (moment{}) {
+		return m.mark()
+	}
+	// Whatever the tree starts from now on comes after its newest member.
+	for _, pid := range p.members() {
+		if e, ok := readEntry(pid); ok && m.precedes(e) {
+			m = moment{e.started, pid}
+		}
+	}
+	return m.mark()
+}
 
 func (p *process) Usage(since runtimes.Mark) (usage runtimes.Usage) {
 	mark, _ := parseMark(since) // the empty one is before every start

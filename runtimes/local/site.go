@@ -42,6 +42,10 @@ type Leader struct {
 	InnerPID int
 	// Wait is called once, and reaps it.
 	Wait func() syscall.WaitStatus
+	// Foreground, if set, returns the foreground group of its terminal, or 0. gVisor does not tell the terminal's master.
+	Foreground func() int
+	// Helper, if not 0, is a process that the site keeps in its session. It is no part of the tree.
+	Helper int
 }
 
 // hostSite is the [Site] of isolation "none".

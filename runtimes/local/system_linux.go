@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -62,7 +63,18 @@ func HideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }
 
 const nanosPerTick = 1e9 / 100 // USER_HZ is 100 on every architecture that Go runs on
 
+// now returns the zero moment under gVisor, which does not tell the last id.
 func now() moment {
+	if insideGVisor() {
+		return moment{}
+	}
+	return readMoment()
+}
+
+// insideGVisor goes by /proc/loadavg, in which gVisor has only zeros.
+var insideGVisor = sync.OnceValue(func() bool { return loadavg() >= 0 && readMoment().lastPID == 0 })
+
+func readMoment() moment {
 	var ts unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &ts) // present since Linux 2.6.39
 	m := moment{clock: ts.Nano() / nanosPerTick}
@@ -136,14 +148,21 @@ func entriesOf(pids []string) []entry {
 func readEntries() []entry {
 	const maxRounds = 8
 	seen := now().lastPID
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1) // whatever was read is of use
+	names := listProc()
 	entries := entriesOf(names)
 	for range maxRounds {
+		if seen == 0 { // without the last id, only another listing shows what is new
+			slices.Sort(names)
+			fresh := slices.DeleteFunc(listProc(), func(name string) bool {
+				_, old := slices.BinarySearch(names, name)
+				return old
+			})
+			if len(fresh) == 0 {
+				break
+			}
+			names, entries = append(names, fresh...), append(entries, entriesOf(fresh)...)
+			continue
+		}
 		last := now().lastPID
 		if last <= seen {
 			break
@@ -157,6 +176,16 @@ func readEntries() []entry {
 		seen = last
 	}
 	return entries
+}
+
+func listProc() []string {
+	dir, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1) // whatever was read is of use
+	return names
 }
 
 func readChildren() []entry {
