@@ -82,7 +82,7 @@ func (s *Server) Do(t testing.TB, method, path string, body any, headers ...stri
 		reply.Status, reply.Header = response.StatusCode, response.Header
 		reply.Body, err = io.ReadAll(response.Body)
 	}
-	if err == nil && reply.Header.Get("Content-Type") == "application/json" {
+	if err == nil && method != http.MethodHead && reply.Header.Get("Content-Type") == "application/json" {
 		if err = json.Unmarshal(reply.Body, &reply.json); err == nil {
 			err = checkContract(method, request.URL.EscapedPath(), reply.Status, reply.json)
 		}

@@ -91,6 +91,12 @@ func (c *chain) authorizeSandbox(x *exchange, caller principal.Principal) error 
 		x.owner, x.target = inside.ID, inside.ID
 		return nil
 	}
+	// These two are about the credential alone, so they make and wake no default sandbox.
+	aboutCaller := x.own != nil && (x.own.Path == authPath || x.own.Path == ticketsPath)
+	if aboutCaller && x.named == "" && principal.Authorize(caller, principal.Manage(), nil) == nil {
+		x.owner = shareOf(caller, "")
+		return nil
+	}
 	// From here on the id stands for the name, which could pass to another sandbox.
 	id, missing := c.Sandboxes.Resolve(caller, cmp.Or(x.named, sandbox.DefaultID))
 	if err := principal.Authorize(caller, principal.UseSandbox(id), c.Sandboxes); err != nil {
