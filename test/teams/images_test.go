@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -69,6 +70,15 @@ func TestTeamHasItsOwnImages(t *testing.T) {
 		equal(t, unique(red), first)
 		equal(t, listed(t, blue, "images"), "blue/base:latest")
 		build(red, "template=absent", dockerfile).Fails(403, "teams.red.templates")
+	})
+
+	t.Run("uploads for E2B's builds", func(t *testing.T) {
+		const path = "/e2b/templates/app/files/abc"
+		upload := strings.TrimPrefix(red.Get(t, path).Text("url"), s.URL)
+		if reply := s.As("").Do(t, "PUT", upload, tarOf(t, "file", "red's")); reply.Status != 200 {
+			t.Errorf("the upload gets %d %s", reply.Status, reply.Body)
+		}
+		equal(t, fmt.Sprint(red.Get(t, path).At("present"), blue.Get(t, path).At("present"), s.Get(t, path).At("present")), "true false false")
 	})
 
 	t.Run("max_disk", func(t *testing.T) {
