@@ -25,12 +25,12 @@ func Check(opts Options) (warnings []string, err error) {
 	if _, err := loadCertificate(cfg); err != nil {
 		return nil, err
 	}
-	set, err := b.Prepare(plugins, Runtimes(cfg), httpapi.Describe(ownRoutes()))
+	set, err := preparePlugins(b, cfg, plugins, Runtimes(cfg), httpapi.Describe(ownRoutes()))
 	if err != nil {
 		return nil, err
 	}
 	defer set.Release()
-	if warnings = runtimeProblems(cfg, set.Catalog); cfg.CheckReplica() != nil {
+	if warnings = append(runtimeProblems(cfg, set.Catalog), idleSettings(cfg, set)...); cfg.CheckReplica() != nil {
 		warnings = append(warnings, fmt.Sprintf("with this environment a server would not start: %v", cfg.CheckReplica()))
 	}
 	return warnings, set.Load(func(broker.Plugin) bool { return true })

@@ -16,6 +16,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/guest"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/pluginpkg"
+	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -32,7 +33,7 @@ func resolvePlugins(cfg *config.Config, bundled fs.FS) ([]broker.Plugin, error) 
 	var plugins []broker.Plugin
 	var failures error
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Clone(bundledNames), maps.Keys(cfg.Plugins))))) {
-		entry := cfg.Plugins[name]
+		entry, named := cfg.Plugins[name]
 		if entry.Path == "" && !slices.Contains(bundledNames, name) {
 			failures = errors.Join(failures, cfg.Errorf([]string{"plugins", name}, "needs a path, as the bundled plugins are only %s", strings.Join(bundledNames, ", ")))
 			continue
@@ -42,7 +43,7 @@ func resolvePlugins(cfg *config.Config, bundled fs.FS) ([]broker.Plugin, error) 
 		}
 		if plugin, err := resolvePlugin(cfg, name, bundled); err != nil {
 			failures = errors.Join(failures, err)
-		} else {
+		} else if named || plugin.Manifest.Filter == nil { // a bundled filter is off until sandbox.toml names it
 			plugins = append(plugins, plugin)
 		}
 	}
@@ -172,4 +173,32 @@ func narrow(asked, allowed config.Grants) (grants config.Grants, key string, err
 		*list.grant = list.allowed
 	}
 	return grants, "", nil
+}
+
+// preparePlugins returns a set of plugins that is ready to be put in force, with its filters loaded.
+func preparePlugins(b *broker.Broker, cfg *config.Config, plugins []broker.Plugin, runtimes *catalog.Catalog, reserved []*manifest.Route) (*broker.Set, error) {
+	set, err := b.Prepare(plugins, runtimes, reserved)
+	if err != nil {
+		return nil, err
+	}
+	if err := set.Choose(cfg); err != nil {
+		set.Release()
+		return nil, err
+	}
+	return set, nil
+}
+
+// idleSettings warns of each plugin that has settings and is not in force.
+func idleSettings(cfg *config.Config, set *broker.Set) (warnings []string) {
+	plugins := set.Plugins()
+	for _, name := range cfg.PluginOrder() {
+		p, on := plugins[name]
+		chosen := func(c config.Choice) bool { return c.Filters == nil || slices.Contains(c.Filters, name) }
+		if !on && len(cfg.Plugins[name].Config) > 0 {
+			warnings = append(warnings, fmt.Sprintf("plugins.%s.config has no effect, as the plugin has enabled = false", name))
+		} else if on && p.Manifest.Filter != nil && !slices.ContainsFunc(slices.Collect(maps.Values(cfg.Choices())), chosen) {
+			warnings = append(warnings, fmt.Sprintf("the filter %q has no effect, as every list of filters leaves it out", name))
+		}
+	}
+	return warnings
 }

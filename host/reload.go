@@ -92,6 +92,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	effective.Runtimes, effective.MCP, effective.Templates, effective.Sandboxes = cfg.Runtimes, cfg.MCP, cfg.Templates, cfg.Sandboxes
 	effective.Services, effective.Images, effective.Teams = cfg.Services, cfg.Images, cfg.Teams
 	effective.Sandbox.PythonVersion, effective.Sandbox.Mounts = cfg.Sandbox.PythonVersion, cfg.Sandbox.Mounts
+	effective.Sandbox.Plugins, effective.Sandbox.Filters, effective.Sandbox.Runtimes = cfg.Sandbox.Plugins, cfg.Sandbox.Filters, cfg.Sandbox.Runtimes
 	effective.Cluster = reloadCluster(s.effective.Cluster, cfg.Cluster)
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
 		effective.Sandbox.Network = cfg.Sandbox.Network
@@ -99,7 +100,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	if err := errors.Join(checkMounts(cfg), checkTeamsHaveAuth(&effective), checkHostNetwork(&effective)); err != nil {
 		return changes, err
 	}
-	set, err := s.broker.Prepare(plugins, Runtimes(&effective), s.reserved)
+	set, err := preparePlugins(s.broker, cfg, plugins, Runtimes(&effective), s.reserved)
 	if err != nil {
 		return changes, err
 	}
@@ -121,7 +122,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	compare(&changes, "team", s.effective.Teams, cfg.Teams, func(a, b config.Team) bool { return reflect.DeepEqual(a, b) })
 	compare(&changes, "service", s.effective.Services, cfg.Services, services.Same)
 	compare(&changes, "setting", reloadable(s.effective), reloadable(&effective), reflect.DeepEqual)
-	changes.Warnings = append(runtimeProblems(cfg, set.Catalog), needRestart(&effective, cfg)...)
+	changes.Warnings = slices.Concat(runtimeProblems(cfg, set.Catalog), idleSettings(cfg, set), needRestart(&effective, cfg))
 	if len(s.effective.Teams) > 0 && len(cfg.Teams) == 0 && effective.Auth.JWTKey != nil && cfg.Auth.JWTTeamClaim == "" {
 		changes.Warnings = append(changes.Warnings, "no team is left, so JWTs are refused; after a restart each would be the operator's, unless auth.jwt_team_claim is set")
 	}
@@ -138,7 +139,7 @@ func (s *Server) reload() (changes Changes, err error) {
 }
 
 func reloadable(cfg *config.Config) map[string]any {
-	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandboxes": cfg.Sandboxes, "images": cfg.Images, "cluster": cfg.Cluster}
+	return map[string]any{"sandbox.network": cfg.Sandbox.Network, "sandbox.mounts": cfg.Sandbox.Mounts, "sandbox.plugins, filters or runtimes": cfg.Choices()[""], "sandboxes": cfg.Sandboxes, "images": cfg.Images, "cluster": cfg.Cluster}
 }
 
 func needRestart(running, wanted *config.Config) (warnings []string) {

@@ -7,6 +7,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/console"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/fleetapi"
+	"github.com/sandhost/sandhost/host/internal/holdapi"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/imageapi"
 	"github.com/sandhost/sandhost/host/internal/keyapi"
@@ -25,10 +26,13 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		}),
 		pluginRoutes(),
 		httpapi.Mount(fleetapi.Routes(), func(s *subsystems) fleetapi.API { return fleetapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
-		httpapi.Mount(imageapi.Routes(), func(s *subsystems) imageapi.API { return imageapi.API{Fleet: s.fleet, Audit: s.broker.Audit} }),
+		httpapi.Mount(imageapi.Routes(), func(s *subsystems) imageapi.API {
+			return imageapi.API{Broker: s.broker, Fleet: s.fleet, Audit: s.broker.Audit}
+		}),
 		httpapi.Mount(fleetapi.NetworkRoutes(), func(s *subsystems) *fleet.Fleet { return s.fleet }),
 		httpapi.Mount(httpapi.GuardRoutes(), func(s *subsystems) *httpapi.Guard { return s.guard }),
 		httpapi.Mount(keyapi.Routes(), func(s *subsystems) keyapi.API { return keyapi.API{Guard: s.guard, Audit: s.broker.Audit} }),
+		httpapi.Mount(holdapi.Routes(), func(s *subsystems) holdapi.API { return holdapi.API{Broker: s.broker, Others: s.cluster.Holds} }),
 		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {
 			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}

@@ -59,7 +59,7 @@ type Server struct {
 }
 
 // Listen checks the configuration, prepares the sandbox and binds the port. It
-// compiles no plugin. The caller must call [Server.Serve] or [Server.Close].
+// compiles no plugin but filters. The caller must call [Server.Serve] or [Server.Close].
 func Listen(opts Options) (*Server, error) {
 	cfg := opts.Config
 	opts.Log = withoutToken(opts.Log, cfg.Auth.Token)
@@ -103,9 +103,12 @@ func Listen(opts Options) (*Server, error) {
 
 // start boots the default sandbox, puts the plugins in force, and answers on the control socket.
 func (s *Server) start(plugins []broker.Plugin, runtimes *catalog.Catalog) error {
-	set, err := s.broker.Prepare(plugins, runtimes, s.reserved)
+	set, err := preparePlugins(s.broker, s.opts.Config, plugins, runtimes, s.reserved)
 	if err != nil {
 		return err
+	}
+	for _, warning := range idleSettings(s.opts.Config, set) {
+		s.opts.Log.Warn(warning)
 	}
 	s.fleet.Start(tenant{system: s.system, port: s.resources.api.address.Port}, s.cluster.Peers())
 	sb, err := s.defaultSandbox()

@@ -26,8 +26,8 @@ type subsystems struct {
 	opts     Options
 	fleet    *fleet.Fleet
 	guard    *httpapi.Guard
-	cluster  *cluster.Cluster
 	broker   *broker.Broker
+	cluster  *cluster.Cluster
 	services *services.Manager
 	ports    *ports.Proxy
 	hubs     *mcphub.Hubs
@@ -65,7 +65,6 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	guard := &httpapi.Guard{Auth: cfg.Auth, Loopback: res.api.address.IP.IsLoopback(), SandboxOf: sandboxes.SandboxOf, Signer: sandboxes.Signer, Mark: fleet.Mark(replicas.Replica)}
 	guard.Keys = keys.New(keysPlace, opts.Log)
 	guard.SetTeams(cfg.Teams)
-	peers := cluster.New(replicas, sandboxes, guard, opts.Log)
 	plugins := broker.New(broker.Options{
 		Operations: ops.Table(), Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),
 		KillGrace: time.Duration(limits.KillGrace), MaxUnpack: int64(limits.Upload),
@@ -76,6 +75,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 			AllMemory: share.New(int64(limits.OutputMemoryTotal)), AllDisk: share.New(int64(limits.OutputDiskTotal)), AllFiles: share.New(res.capacity.spillFiles()),
 		},
 	})
+	peers := cluster.New(replicas, sandboxes, guard, plugins.Holds, opts.Log)
 	programs := services.New(plugins, opts.Log, cfg.Services)
 	proxy := ports.New(ports.Options{
 		Config: res.portSettings, Fleet: sandboxes, Log: opts.Log, Audit: audit,
@@ -95,7 +95,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 
 	routes := httpapi.Bind(ownRoutes(), parts)
 	api, err := httpapi.New(httpapi.Options{
-		Plugins: httpapi.PluginsOf(plugins), Sandboxes: sandboxes, Guard: guard, Log: opts.Log, Tracing: res.tracing, Routes: routes,
+		Plugins: httpapi.PluginsOf(plugins), Masks: plugins.Masks, Sandboxes: sandboxes, Guard: guard, Log: opts.Log, Tracing: res.tracing, Routes: routes,
 		MaxBody: limits.RequestBody, MaxUpload: limits.Upload, BodyTime: time.Duration(limits.BodyTime),
 		Memory: share.New(int64(limits.RequestMemory)), Spool: share.Each(int64(limits.Upload)), SpoolDir: res.spill,
 		// Some connections are always left on which to say that there are no more.

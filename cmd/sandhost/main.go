@@ -89,7 +89,7 @@ func rootCommand() *cobra.Command {
 	section("Run a server:", serveCommand(), mcpCommand(), initCommand(), setupCommand(), doctorCommand(),
 		checkCommand(), reloadCommand(), drainCommand(), healthCommand())
 	section("Work in a sandbox:", execCommand(), runCommand(), attachCommand(), copyCommand(), urlCommand(), shCommand())
-	section("Manage:", sandboxCommand(), snapshotCommand(), imageCommand(), pluginCommand(), keyCommand(), envCommand())
+	section("Manage:", sandboxCommand(), snapshotCommand(), imageCommand(), pluginCommand(), keyCommand(), holdCommand(), envCommand())
 	root.AddCommand(completionCommand(), versionCommand())
 	addCompletions(root)
 	return root

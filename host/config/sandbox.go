@@ -34,6 +34,10 @@ type Sandbox struct {
 	PassEnv       []string          `toml:"pass_env"`
 	Limits        Resources         `toml:"limits"`
 	Network       Network           `toml:"network"`
+	// Plugins, Filters and Runtimes are its [Choice].
+	Plugins  []string `toml:"plugins"`
+	Filters  []string `toml:"filters"`
+	Runtimes []string `toml:"runtimes"`
 }
 
 // Resources bounds all that runs in one sandbox. What is nil is inherited, and zero is no limit.
@@ -110,6 +114,10 @@ type Template struct {
 	IdleStop  *Duration         `toml:"idle_stop"`
 	Limits    Resources         `toml:"limits"`
 	Network   Network           `toml:"network"`
+	// Plugins, Filters and Runtimes are its [Choice].
+	Plugins  []string `toml:"plugins"`
+	Filters  []string `toml:"filters"`
+	Runtimes []string `toml:"runtimes"`
 }
 
 // MachineLimits returns the limits of a template that has all that it inherits.

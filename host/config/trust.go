@@ -101,6 +101,11 @@ func (c *Config) hasSecret() bool {
 	for _, t := range c.Templates {
 		secrets = append(secrets, t.Network.Secrets...)
 	}
+	for _, p := range c.Plugins {
+		if masks, _ := p.Config["mask"].([]any); len(masks) > 0 {
+			return true
+		}
+	}
 	return c.Auth.Token != "" || c.Cluster.Secret != "" || slices.ContainsFunc(secrets, func(s Secret) bool { return s.ValueEnv == "" })
 }
 

@@ -14,9 +14,10 @@ const settleTime = 50 * time.Millisecond
 
 // typeInput types what a client has sent, and notes a line that it enters.
 func typeInput(t *pdk.Task, s *session, shell *pdk.Process, input string) (err error) {
+	atPrompt := false
 	switch {
 	case pressesEnter(input):
-		err = noteLine(t, s, shell, input)
+		atPrompt, err = noteLine(t, s, shell, input)
 	case !s.State.Typed && !s.State.Last.running():
 		// A key can start a program too, as Ctrl-X Ctrl-E does an editor.
 		var since abi.Mark
@@ -32,7 +33,12 @@ func typeInput(t *pdk.Task, s *session, shell *pdk.Process, input string) (err e
 	if err != nil {
 		return err
 	}
-	return shell.Write([]byte(input))
+	err = shell.Write([]byte(input))
+	if code := abi.CodeOf(err); atPrompt && (code == abi.CodeDenied || code == abi.CodeUnavailable || code == abi.CodeLimit) {
+		// A filter has refused the line. Ctrl-C drops what was typed of it, and brings the prompt that the session now waits for.
+		_ = shell.Write([]byte{'\x03'}) // the refusal is the error to tell
+	}
+	return err
 }
 
 // pressesEnter reports whether input has a line end outside a bracketed paste.
@@ -47,18 +53,19 @@ func pressesEnter(input string) bool {
 	return false
 }
 
-func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) error {
+// noteLine notes a line that is about to be entered, and reports whether the shell is waiting for one.
+func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) (atPrompt bool, _ error) {
 	if err := awaitLastPrompt(t, s, shell); err != nil {
-		return err
+		return false, err
 	}
 	atWork, err := busy(t, s, shell)
 	if err != nil {
-		return err
+		return false, err
 	}
 	var since abi.Mark
 	if !atWork {
 		if since, err = pdk.Do(t, abi.ProcMark, abi.HandleArgs{Handle: shell.Handle}); err != nil {
-			return err
+			return false, err
 		}
 	}
 	followed := false
@@ -70,9 +77,9 @@ func noteLine(t *pdk.Task, s *session, shell *pdk.Process, input string) error {
 		}
 	})
 	if err != nil || followed {
-		return err
+		return !atWork, err
 	}
-	return follow(t, follower{Session: s.Handle, Entered: s.State.Entered, From: s.State.LineAt}, abi.Fired{})
+	return !atWork, follow(t, follower{Session: s.Handle, Entered: s.State.Entered, From: s.State.LineAt}, abi.Fired{})
 }
 
 // awaitLastPrompt waits for the prompt that follows the latest exec, which would

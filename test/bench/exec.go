@@ -36,6 +36,10 @@ func bashExec(b *bench) error {
 		result: fmt.Sprintf("%.0f%%", 100*share), goal: "at least 85%", missed: share < 0.85,
 	}.print()
 
+	if err := idleFilter(b, ours); err != nil {
+		return err
+	}
+
 	const work = "The same in a `namespace` sandbox, median"
 	confined, err := b.sandhost("namespace", "")
 	if err != nil {
@@ -50,5 +54,19 @@ func bashExec(b *bench) error {
 		return err
 	}
 	atMost(1.2, "The same, 400 of them from 16 clients", times[0], "Isolation `none`", times[1]).print()
+	return nil
+}
+
+// idleFilter compares a server whose policy matches nothing with one that has no filter.
+func idleFilter(b *bench, unfiltered *server) error {
+	filtered, err := b.sandhost("none", "[plugins.policy.config]\ndeny = ['\\brm\\s+-rf', '^shutdown']\nhold = ['git\\s+push']\nmask = ['sk-live-51Hx9a']\n")
+	if err != nil {
+		return err
+	}
+	times, err := interleave(300, 1500, filtered.echo, unfiltered.echo)
+	if err != nil {
+		return err
+	}
+	atMost(1.1, "The same behind `policy`, with rules that it does not match, median", times[0], "No filter", times[1]).print()
 	return nil
 }

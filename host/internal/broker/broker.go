@@ -42,6 +42,9 @@ type Broker struct {
 
 	scopes  *handle.Registry
 	counter atomic.Uint64 // numbers tasks and pending operations
+	// choices are those of the set in force. Output is masked by them, which must take no lock of the broker's.
+	choices atomic.Pointer[choices]
+	holds   holdTable
 
 	mu       sync.Mutex
 	current  *Set
@@ -61,6 +64,7 @@ func New(opts Options) *Broker {
 		Options: opts, scopes: handle.NewRegistry(opts.Log, opts.Logs, records),
 		live: map[*generation]struct{}{}, counters: map[string]*counters{},
 	}
+	b.scopes.Masks = b.Masks
 	b.current = &Set{broker: b, refs: 1}
 	return b
 }

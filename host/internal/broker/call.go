@@ -78,7 +78,7 @@ func (c *Call) StartCallee(args abi.CallArgs) (*Pending, error) {
 	defer set.Release()
 	return set.Start(c.waits, Request{
 		Sandbox: c.Scope.Sandbox, Target: callee{args.Plugin, args.Handler}, Input: Input{JSON: c.Payload},
-		Request: abi.Request{Caller: c.Plugin.Name, Stream: args.Stream}, depth: c.depth + 1,
+		Request: abi.Request{Caller: c.Plugin.Name, Stream: args.Stream}, depth: c.depth + 1, caller: c.passage,
 	})
 }
 
@@ -98,6 +98,9 @@ func (c *Call) CheckIdleLocked() error {
 // Enter moves the task into another sandbox, and closes what it owned. The task's later calls belong to
 // that sandbox. On success, leave is called when the task and its reply are over. It is for the work of [Later].
 func (c *Call) Enter(sb *sandbox.Sandbox, leave func()) error {
+	if err := c.admitEntry(sb); err != nil {
+		return err
+	}
 	s, err := c.Broker.scopes.Scope(c.Plugin.Name, sb)
 	if err != nil {
 		return err

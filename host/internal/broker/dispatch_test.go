@@ -19,6 +19,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -124,7 +125,7 @@ func (w *world) puppet(t testing.TB, plugin string, sb *sandbox.Sandbox) *puppet
 	g.mu.Lock()
 	g.instances = append([]*instance{p.in}, g.instances...)
 	g.mu.Unlock()
-	if _, err := (handler{plugin: g}).start(context.Background(), Request{Sandbox: sb}, nil); err != nil {
+	if _, err := (handler{plugin: g}).start(context.Background(), Request{Sandbox: sb}, nil, func(*handle.Holder) ([]byte, error) { return nil, nil }); err != nil {
 		t.Fatal(err)
 	}
 	return p

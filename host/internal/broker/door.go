@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -32,6 +33,8 @@ type Request struct {
 
 	// depth counts the plugin calls that led to this request.
 	depth int
+	// caller is the passage of the task that has made the last of them, if it has one.
+	caller *Passage
 }
 
 // Form is a request's multipart form. It is safe for concurrent use.
@@ -63,21 +66,37 @@ type handler struct {
 	schema *manifest.Route
 	// audited lists the input's fields for the audit log. It may be nil.
 	audited *manifest.Route
+	// route is the one that leads to it this time. It is nil for a language's handler that has none.
+	route *manifest.Route
+	via   abi.Via
+	// runs marks the input's text to be run. Operator refuses all other callers.
+	runs     manifest.Runs
+	operator bool
 }
 
 // Start finds the request's handler in this set, checks the input against the
-// handler's schema, and starts the handler for the principal in ctx. It waits
-// for the module to load, unless ctx ends first.
+// handler's schema, passes it through the filters, and starts the handler for the principal
+// in ctx. It waits for the module to load and for a held request's approval, unless ctx ends first.
 func (s *Set) Start(ctx context.Context, r Request) (*Pending, error) {
 	h, err := r.Target.find(s)
 	if err != nil {
 		return nil, err
 	}
+	if h.operator && principal.Authorize(principal.FromContext(ctx), principal.Administer(), nil) != nil {
+		return nil, abi.Errorf(abi.CodeDenied, "only an operator may use the handler %q of the plugin %q", h.name, h.plugin.Name)
+	}
 	input, err := h.check(r.Input)
 	if err != nil {
 		return nil, r.Target.explain(h, err)
 	}
-	return h.start(ctx, r, input)
+	passage, err := s.admit(ctx, r, h, input)
+	if err != nil {
+		return nil, err
+	}
+	if passage != nil {
+		r.Notes = passage.client.Notes
+	}
+	return h.start(ctx, r, passage, func(*handle.Holder) ([]byte, error) { return passage.Input(input), nil })
 }
 
 // check returns the input as the handler gets it: one JSON value, with the schema's defaults.
@@ -90,7 +109,8 @@ func (h handler) check(in Input) ([]byte, error) {
 	return in.JSON, nil
 }
 
-func (h handler) start(ctx context.Context, r Request, input []byte) (*Pending, error) {
+// start runs the handler on what payload returns, which may first give the task handles.
+func (h handler) start(ctx context.Context, r Request, passage *Passage, payload func(*handle.Holder) ([]byte, error)) (*Pending, error) {
 	g, began := h.plugin, time.Now()
 	scope, err := g.broker.scopes.Scope(g.Name, r.Sandbox)
 	if err != nil {
@@ -103,10 +123,18 @@ func (h handler) start(ctx context.Context, r Request, input []byte) (*Pending, 
 	}
 	t.depth, t.body, t.Form, t.answers = r.depth, r.Body, r.Form, make(chan answer, 1)
 	t.lease.retain() // for Finish
-	t.beginSpan("plugin")
-	if slot := g.requests.For(r.Sandbox.ID); !slot.Take(1) {
-		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)
+	t.route, t.passage, t.typing = h.route, passage, h.route != nil && h.route.Stdin
+	if passage != nil && passage.judging {
+		t.beginSpan("filter")
 	} else {
+		t.beginSpan("plugin")
+	}
+	input, err := payload(t.holder.Load())
+	switch slot := g.requests.For(r.Sandbox.ID); {
+	case err != nil:
+	case !slot.Take(1):
+		err = abi.Errorf(abi.CodeLimit, "plugin %q has as many requests in flight as this sandbox may; raise plugins.%s.limits.requests from %d", g.Name, g.Name, g.Limits.Requests)
+	default:
 		t.slot = slot
 		t.auditRequest(h.audited, input)
 		err = t.start(abi.Event{Request: &r.Request}, input, ctx.Done())
@@ -126,7 +154,7 @@ func (e Endpoint) find(s *Set) (handler, error) {
 	}
 	// Routes that share a handler are audited as the first of them.
 	audited, _ := g.Manifest.Serves(e.Route.Handler)
-	return handler{plugin: g, name: e.Route.Handler, schema: e.Route, audited: audited}, nil
+	return handler{plugin: g, name: e.Route.Handler, schema: e.Route, audited: audited, route: e.Route, via: abi.ViaRoute, runs: e.Route.Runs, operator: e.Route.Operator}, nil
 }
 
 func (Endpoint) explain(_ handler, err error) error { return err }
@@ -139,7 +167,8 @@ func (name Tool) find(s *Set) (handler, error) {
 	for _, g := range s.plugins {
 		for _, tool := range g.Manifest.Tools {
 			if tool.Name == string(name) {
-				return handler{plugin: g, name: tool.Handler, schema: tool.Route(), audited: tool.Route()}, nil
+				route := tool.Route()
+				return handler{plugin: g, name: tool.Handler, schema: route, audited: route, route: route, via: abi.ViaTool, runs: route.Runs, operator: route.Operator}, nil
 			}
 		}
 	}
@@ -162,10 +191,16 @@ func (c callee) find(s *Set) (handler, error) {
 	if !public {
 		return handler{}, abi.Errorf(abi.CodeNotFound, "plugin %q has no route or language with the handler %.64q", c.plugin, c.handler)
 	}
-	h := handler{plugin: g, name: c.handler, schema: route, audited: route}
+	h := handler{plugin: g, name: c.handler, schema: route, audited: route, route: route, via: abi.ViaCall, operator: g.Manifest.ForOperators(c.handler)}
+	if route != nil {
+		h.runs = route.Runs
+	}
 	// A language's input is the ABI's, even where its handler also has a route.
 	if slices.ContainsFunc(g.Manifest.Languages, func(l manifest.Language) bool { return l.Handler == c.handler }) {
 		h.schema = nil
+		if !slices.Contains(h.runs, manifest.LanguageCode) {
+			h.runs = append(manifest.Runs{manifest.LanguageCode}, h.runs...)
+		}
 	}
 	return h, nil
 }

@@ -34,6 +34,8 @@ type generation struct {
 	refs     atomic.Int64 // sets and tasks
 	requests *share.Pool
 	crashes  atomic.Int64 // since a task last ended well
+	// filter is nil unless it is one. [Set.Choose] sets it before the generation is in force.
+	filter *filter
 
 	mu        sync.Mutex
 	module    *guest.Module
@@ -189,7 +191,7 @@ func (g *generation) runOnLoad() {
 		return // the requests that need the sandbox report the failure
 	}
 	leave()
-	if s, err := b.scopes.Scope(g.Name, sb); err == nil {
+	if s, err := b.scopes.Scope(g.Name, sb); err == nil && b.Choice(sb).HasPlugin(g.Name) {
 		b.StartBackground(s, principal.Server(), abi.Event{Handler: g.Manifest.OnLoad, Fired: &abi.Fired{Index: abi.TimedOut}}, nil, nil)
 	}
 }

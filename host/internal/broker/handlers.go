@@ -30,21 +30,23 @@ const (
 // trial is what a module did with one task.
 type trial struct {
 	calls [][]byte
-	// status is that of its reply. Worked says that it did more than reply and log.
+	// status and body are those of its reply. Worked says that it did more than reply and log.
 	status       int
+	body         []byte
 	worked, done bool
 }
 
 // handlerTester runs trials on one module.
 type handlerTester struct {
 	generation *generation
+	timeout    time.Duration
 	instance   *guest.Instance // nil until it is needed, and after a trial that did not end
 	current    *trial
 }
 
 // checkHandlers reports each handler that the manifest names and the module lacks. The module must be loaded.
 func (g *generation) checkHandlers() (err error) {
-	tester := &handlerTester{generation: g}
+	tester := &handlerTester{generation: g, timeout: trialTime}
 	defer tester.close()
 	controls := map[bool]*trial{}
 	for _, use := range g.Manifest.Handlers() {
@@ -76,7 +78,7 @@ func (h *handlerTester) run(use manifest.HandlerUse) *trial {
 	if h.instance == nil {
 		var err error
 		h.instance, err = g.module.Instantiate(guest.Options{
-			Memory: uint64(g.Limits.Memory), Timeout: trialTime, Call: h.answer, Log: slog.New(slog.DiscardHandler),
+			Memory: uint64(g.Limits.Memory), Timeout: h.timeout, Call: h.answer, Log: slog.New(slog.DiscardHandler),
 		})
 		if err != nil || !h.deliver(abi.Event{Type: abi.EventInit}, g.Settings) {
 			h.close()
@@ -104,13 +106,13 @@ func (h *handlerTester) answer(frame []byte) []byte {
 		panic(errors.New("the trial is over")) // unwinds the guest, which may be in a loop
 	}
 	var call abi.Call[json.RawMessage]
-	_, _ = abi.DecodeFrame(frame, &call) // a bad frame fails like any operation
+	payload, _ := abi.DecodeFrame(frame, &call) // a bad frame fails like any operation
 	result := abi.Result[abi.None]{OK: &abi.None{}}
 	switch call.Op {
 	case string(abi.ReplySend):
 		reply := abi.ReplyArgs{Status: http.StatusOK}
 		_ = json.Unmarshal(call.Args, &reply) // likewise
-		t.status = reply.Status
+		t.status, t.body = reply.Status, bytes.Clone(payload)
 	case string(abi.TaskDone):
 		t.done = true
 	case string(abi.TaskLog):

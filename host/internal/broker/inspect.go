@@ -49,7 +49,9 @@ func (in Inspector) List() []Work {
 		for _, group := range s.Groups() {
 			w := Work{Handle: group.Handle, Plugin: s.Plugin, Session: group.Session, order: group.Order}
 			for _, p := range process.Of(group.Jobs) {
-				w.Procs = append(w.Procs, ProcView{Proc: p.DescribeFully(), Resident: p.Resident(), Terminal: p.HasTerminal()})
+				view := ProcView{Proc: p.DescribeFully(), Resident: p.Resident(), Terminal: p.HasTerminal()}
+				view.Label = s.Masks().String(view.Label) // before it is shortened
+				w.Procs = append(w.Procs, view)
 			}
 			all = append(all, w)
 		}

@@ -98,14 +98,31 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 		a.status = abi.CodeOf(a.err).HTTPStatus()
 	}
 	t.generation.counters.answered(cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began))
-	switch {
-	case a.body != nil:
+	if a.body != nil {
 		defer a.release()
-		client.Reply(a.status, a.headers, a.body.Render)
-	case a.content != nil:
-		return a.content.Serve(ctx, client, a.status, a.headers)
+		notes, err := t.passage.After(ctx, a.status, time.Since(p.began), a.body.Render)
+		if err == nil {
+			client.Reply(a.status, withNotes(a.headers, notes), a.body.Render)
+		}
+		return err
 	}
+	if a.content != nil {
+		a.err = a.content.Serve(ctx, client, a.status, withNotes(a.headers, t.passage.notes()))
+	}
+	// It is too late to refuse, and a filter's failure is in the server's log.
+	_, _ = t.passage.After(context.WithoutCancel(ctx), cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began), nil)
 	return a.err
+}
+
+// withNotes adds the notes of filters to a reply's headers.
+func withNotes(headers map[string]string, notes []string) map[string]string {
+	if len(notes) == 0 {
+		return headers
+	}
+	noted := map[string]string{}
+	maps.Copy(noted, headers)
+	noted[noteHeader] = strings.Join(notes, "; ")
+	return noted
 }
 
 // abandon notes that the client has gone, unless its answer is already on the way.
@@ -201,6 +218,7 @@ func (c *Call) ReplyLocked(status int, headers map[string]string, splices []abi.
 	if err != nil {
 		return err
 	}
+	body.Mask(c.Masks())
 	a := answer{status: status, headers: headers, body: body}
 	if size := int64(len(c.Payload)); size > freeReply {
 		a.memory, a.size = c.Broker.Replies.For(c.Scope.Sandbox.ID), size

@@ -59,7 +59,8 @@ type Set struct {
 
 	broker  *Broker
 	plugins map[string]*generation
-	refs    int // under broker.mu
+	choices *choices // nil until [Set.Choose]
+	refs    int      // under broker.mu
 }
 
 // Current returns the set in force, which stays usable until [Set.Release].
@@ -149,6 +150,7 @@ func (b *Broker) Apply(s *Set) {
 	b.mu.Lock()
 	old := b.current
 	b.current = s
+	b.choices.Store(s.choices)
 	b.mu.Unlock()
 	old.Release()
 	for _, g := range s.plugins {

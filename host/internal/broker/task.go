@@ -10,6 +10,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/tracing"
@@ -32,6 +33,10 @@ type Task struct {
 	slot       share.Account // of its plugin's requests in flight
 	lane       int
 	lease      lease
+	// These say how its request or message came, and never change once it has started. Route and passage may be nil.
+	route   *manifest.Route
+	passage *Passage
+	typing  bool
 	// span is nil for a task in the background, whose work counts as part of the request that led to it.
 	span *tracing.Span
 	// holder is the task's place in a sandbox, which [Call.Enter] replaces. Each [Call] has its own copy.
@@ -113,7 +118,7 @@ func (t *Task) Log(level slog.Level, message string) {
 // start hands the task to an instance. If that fails, the caller must end the task.
 func (t *Task) start(event abi.Event, input []byte, cancel <-chan struct{}) error {
 	event.Type, event.Task, event.Handler = abi.EventTask, t.id, t.handler
-	event.Frozen = t.frozen()
+	event.Frozen, event.Principal = t.frozen(), describeCaller(t.Caller)
 	frame, err := abi.EncodeFrame(event, input)
 	if err != nil {
 		return err
@@ -168,6 +173,11 @@ func (t *Task) end(cause error) {
 // It returns the task once that has begun, or nil. The task takes over what carrier owns.
 // While the plugin is down it keeps trying, until the carrier closes. Carrier may be nil.
 func (b *Broker) StartBackground(s *handle.Scope, caller principal.Principal, event abi.Event, input []byte, carrier *handle.Node) *Task {
+	return b.startBackground(s, caller, event, input, carrier, func(*Task) {})
+}
+
+// startBackground calls prepare with the task before that starts.
+func (b *Broker) startBackground(s *handle.Scope, caller principal.Principal, event abi.Event, input []byte, carrier *handle.Node, prepare func(*Task)) *Task {
 	for {
 		g, err := b.generation(s.Plugin)
 		if err != nil {
@@ -189,6 +199,7 @@ func (b *Broker) StartBackground(s *handle.Scope, caller principal.Principal, ev
 			t.end(nil)
 			return nil
 		}
+		prepare(t)
 		if err := t.start(event, input, nil); err != nil {
 			g.log.Warn("a handler could not start", "handler", event.Handler, "error", err)
 			t.end(err)

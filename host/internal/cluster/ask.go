@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/principal"
@@ -26,6 +27,7 @@ const (
 	identifyPath  = "/replica/identify"
 	sandboxesPath = "/replica/sandboxes"
 	snapshotsPath = "/replica/snapshots"
+	holdsPath     = "/replica/holds"
 )
 
 const (
@@ -51,6 +53,8 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 		})
 	case sandboxesPath:
 		return reply(w, r, func(struct{}) []fleet.Info { return c.fleet.List() })
+	case holdsPath:
+		return reply(w, r, func(struct{}) []broker.Hold { return c.holds() })
 	case snapshotsPath:
 		return reply(w, r, func(struct{}) []snapshot.Info { return c.fleet.Snapshots().List() })
 	}
@@ -177,6 +181,11 @@ func (c *Cluster) Sandboxes(ctx context.Context) ([]fleet.Info, []fleet.Unreacha
 // Snapshots implements [fleet.Peers].
 func (c *Cluster) Snapshots(ctx context.Context) ([]snapshot.Info, []fleet.Unreachable) {
 	return gather[snapshot.Info](ctx, c, snapshotsPath)
+}
+
+// Holds returns the requests that the other replicas hold for an operator.
+func (c *Cluster) Holds(ctx context.Context) ([]broker.Hold, []fleet.Unreachable) {
+	return gather[broker.Hold](ctx, c, holdsPath)
 }
 
 // Identify implements [httpapi.Replicas].

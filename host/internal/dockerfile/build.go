@@ -49,6 +49,8 @@ type Options struct {
 	Jobs   runtimes.Layers
 	// Boot starts a sandbox of an image, for one RUN. With offline, it has no network.
 	Boot func(img *image.Image, offline bool) (Sandbox, error)
+	// Admit, unless it is nil, is given the command of each RUN before any runs. Its error ends the build.
+	Admit func(commands [][]string) error
 	// Network carries the requests of ADD.
 	Network http.RoundTripper
 	// Setting stands for all that Boot adds to a step. A RUN is cached for one value of it.
@@ -106,6 +108,11 @@ func Build(ctx context.Context, opts Options) (_ *image.Image, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if opts.Admit != nil {
+		if err := opts.Admit(commandsOf(o.needed, programs)); err != nil {
+			return nil, err
+		}
+	}
 	for _, s := range o.needed {
 		if err := b.runStage(ctx, s, programs[s]); err != nil {
 			return nil, err
@@ -119,6 +126,25 @@ func Build(ctx context.Context, opts Options) (_ *image.Image, err error) {
 	img := b.images[origin{stage: target}]
 	b.warnOfMissingUser(ctx, img, config.User)
 	return b.Images.WithConfig(img, config)
+}
+
+// commandsOf returns the command line of each RUN, and the script of one that is a heredoc with "#!".
+func commandsOf(stages []*stage, programs map[*stage]*program) (commands [][]string) {
+	for _, s := range stages {
+		for _, step := range programs[s].steps {
+			run, ok := step.action.(*runCommand)
+			if !ok {
+				continue
+			}
+			commands = append(commands, run.argv)
+			for _, m := range run.mounts {
+				if m.script != "" {
+					commands = append(commands, []string{m.script})
+				}
+			}
+		}
+	}
+	return commands
 }
 
 // warnOfMissingUser reports a USER that the image lacks. As in Docker that is no failure, since the image may be only a base.

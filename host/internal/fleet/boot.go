@@ -30,7 +30,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	if err != nil {
 		return nil, err
 	}
-	sb := &sandbox.Sandbox{ID: m.ID, Team: m.Team, Level: level, MaxProcesses: cfg.Limits.Processes}
+	sb := &sandbox.Sandbox{ID: m.ID, Team: m.Team, Template: m.Template, Level: level, MaxProcesses: cfg.Limits.Processes}
 	r := &run{Sandbox: sb, limits: spec.Limits, startedAt: stored.Now(), stopped: make(chan struct{}), detach: func() {}}
 	if spec.Port != 0 {
 		r.gate = f.gate(m)

@@ -35,6 +35,8 @@ type BuildRequest struct {
 	// Template gives the limits and the network of each step. Offline takes the network away.
 	Template string
 	Offline  bool
+	// Admit, unless it is nil, is given the build's template and the command of each RUN before any runs. Its error ends the build.
+	Admit func(template string, commands [][]string) error
 	// DefaultLifetime bounds the build if neither the template nor sandboxes.max_lifetime does. 0 is no bound.
 	DefaultLifetime time.Duration
 }
@@ -82,6 +84,9 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 	opts.Images, opts.Jobs, opts.Network = images, f.drivers.own.Layers(), gate
 	opts.Dir, opts.MaxBytes = string(f.paths), int64(images.MaxSize())
 	opts.Setting = []any{planned.Template, t.Env, t.Mounts, r.Offline}
+	if r.Admit != nil {
+		opts.Admit = func(commands [][]string) error { return r.Admit(planned.Template, commands) }
+	}
 	opts.Boot = func(img *image.Image, offline bool) (dockerfile.Sandbox, error) {
 		return f.bootStep(planned, img, offline)
 	}

@@ -124,6 +124,9 @@ func (c *chain) serveOwn(x *exchange) (err error) {
 	x.releaseSet()
 	own, out, params := x.own, &x.client, x.match.Params
 	call := &Call{W: statusWriter{x.w, out}, R: x.r, Sandbox: x.sandbox, BaseURL: baseURL(x.r), Route: own, HostRoutes: c.Routes, out: out}
+	if x.sandbox != nil && c.Masks != nil {
+		call.masks = c.Masks(x.sandbox)
+	}
 	call.Body = func() ([]byte, error) { return c.readBody(out) }
 	for name, value := range params {
 		call.R.SetPathValue(name, value)

@@ -16,6 +16,7 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/route"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
@@ -29,6 +30,8 @@ type Options struct {
 	Guard     *Guard
 	Log       *slog.Logger
 	Tracing   *tracing.Exporter
+	// Masks, unless it is nil, returns the strings to hide in a sandbox's output.
+	Masks func(*sandbox.Sandbox) *mask.Set
 	// Routes are the host's own. Each set of plugins must reserve them; see [Describe].
 	Routes []*BoundRoute
 	// MaxBody bounds a body that is read whole, and MaxUpload a body that is streamed.

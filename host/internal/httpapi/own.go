@@ -1,10 +1,13 @@
 package httpapi
 
 import (
+	"bytes"
+	"io"
 	"log/slog"
 	"net/http"
 
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
@@ -77,6 +80,8 @@ type Call struct {
 	HostRoutes []*BoundRoute
 
 	out *client
+	// masks hides strings in the JSON of a route that works in a sandbox.
+	masks *mask.Set
 }
 
 // Caller returns who has asked.
@@ -98,7 +103,18 @@ func (c *Call) Data(data any) error { return c.JSON(success(data)) }
 
 // JSON answers with body as it is.
 func (c *Call) JSON(body any) error {
-	c.out.json(http.StatusOK, body)
+	if c.masks == nil {
+		c.out.json(http.StatusOK, body)
+		return nil
+	}
+	var text bytes.Buffer
+	if err := encode(&text, body); err != nil {
+		return err
+	}
+	c.out.Reply(http.StatusOK, nil, func(w io.Writer) error {
+		_, err := w.Write(c.masks.JSON(text.Bytes()))
+		return err
+	})
 	return nil
 }
 

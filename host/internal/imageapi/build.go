@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
+	"sync/atomic"
 
 	"github.com/sandhost/sandhost/host/internal/dockerfile"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/mask"
 )
 
 // build builds the Dockerfile in the body's context. Its parameters are spelled as those of Docker's API.
@@ -29,10 +31,19 @@ func build(c call) (any, error) {
 		}
 	}
 	request := fleet.BuildRequest{Team: c.Caller().Team(), Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
-		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, Platform: in.Platform, NoCache: in.NoCache, Pull: in.Pull, Report: c.report,
+		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, Platform: in.Platform, NoCache: in.NoCache, Pull: in.Pull,
 	}}
 	if err := cmp.Or(decodeMap("buildargs", in.BuildArgs, &request.BuildArgs), decodeMap("labels", in.Labels, &request.Labels)); err != nil {
 		return nil, err
+	}
+	var masks atomic.Pointer[mask.Set]
+	request.Admit = func(template string, commands [][]string) error {
+		masks.Store(c.broker.TemplateMasks(template))
+		return c.broker.ScreenBuild(c.ctx, template, c.R.Method+" "+c.Route.Path, commands)
+	}
+	request.Report = func(p image.Progress) {
+		p.Status, p.Text = masks.Load().String(p.Status), masks.Load().String(p.Text)
+		c.report(p)
 	}
 	img, err := c.fleet.Build(c.ctx, request)
 	if err != nil {

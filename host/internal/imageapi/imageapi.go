@@ -13,6 +13,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/image"
@@ -33,7 +34,9 @@ const (
 
 // API is what the routes are served from.
 type API struct {
-	Fleet *fleet.Fleet
+	// Broker has the filters that see the commands of builds.
+	Broker *broker.Broker
+	Fleet  *fleet.Fleet
 	// Audit, unless it is nil, records the requests that change something.
 	Audit *slog.Logger
 }
@@ -41,7 +44,8 @@ type API struct {
 // call is a request to one of the routes.
 type call struct {
 	*httpapi.Call
-	fleet *fleet.Fleet
+	fleet  *fleet.Fleet
+	broker *broker.Broker
 	// images are those of the caller's team.
 	images *image.Store
 	ctx    context.Context
@@ -75,7 +79,7 @@ func Routes() (routes []*httpapi.Route[API]) {
 
 func (api API) serve(c *httpapi.Call, action string, handle func(call) (any, error)) error {
 	out := newReply(c)
-	in := call{c, api.Fleet, api.Fleet.Images(c.Caller().Team()), c.R.Context(), out.report}
+	in := call{c, api.Fleet, api.Broker, api.Fleet.Images(c.Caller().Team()), c.R.Context(), out.report}
 	var data any
 	err := in.checkReplica()
 	if err == nil {

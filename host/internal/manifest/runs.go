@@ -18,8 +18,8 @@ import (
 // strings is a command line, and so are paths joined by "+", such as "command + args".
 type Runs []string
 
-// LanguageRuns is the text to be run in an [abi.CodeRequest].
-func LanguageRuns() Runs { return Runs{"code"} }
+// LanguageCode is the text to be run in an [abi.CodeRequest].
+const LanguageCode = "code"
 
 // scriptOption matches the options whose argument is a script, as in "bash -lc" and "node -e".
 var scriptOption = regexp.MustCompile(`^(-[A-Za-z]*[ce]|--eval|--command)$`)
@@ -77,6 +77,15 @@ func (runs Runs) Texts(input []byte) (texts []abi.RunText, _ error) {
 		texts = append(texts, commandLine(words)...)
 	}
 	return slices.DeleteFunc(texts, func(t abi.RunText) bool { return t.Text == "" }), nil
+}
+
+// CommandLine returns the texts of a command that comes from no input.
+func CommandLine(argv []string) []abi.RunText {
+	words := make([]abi.RunText, len(argv))
+	for i, word := range argv {
+		words[i].Text = word
+	}
+	return commandLine(words)
 }
 
 // commandLine returns words joined by spaces, and each of them that is a script by itself.

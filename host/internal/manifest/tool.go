@@ -14,6 +14,9 @@ import (
 // tools. A plugin's tool may not contain it, so the two kinds never collide.
 const ToolSeparator = "__"
 
+// ToolMethod is the method of a [Tool.Route].
+const ToolMethod = "TOOL"
+
 // The host's own tools, whose names no plugin may take.
 const (
 	ToolContext  = "sandbox_get_context"
@@ -58,7 +61,7 @@ func (t *Tool) CompileInput() error {
 	if t.Schema()["type"] != "object" {
 		return errors.New(`input must have the type "object"`)
 	}
-	t.route = &Route{Method: "TOOL", Path: t.Name, Handler: t.Handler, Audit: t.Audit, Input: t.Input, Runs: t.Runs, Stdin: t.Stdin, Operator: t.Operator}
+	t.route = &Route{Method: ToolMethod, Path: t.Name, Handler: t.Handler, Audit: t.Audit, Input: t.Input, Runs: t.Runs, Stdin: t.Stdin, Operator: t.Operator}
 	return t.route.CompileInput()
 }
 

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/ports"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -159,9 +160,12 @@ func (h *Hub) publish() {
 	h.list.replace(tools)
 }
 
-// toolsOf returns a configured server's tools, whose calls the audit log records.
+// toolsOf returns a configured server's tools, whose calls pass the filters and are recorded in the audit log.
 func (h *Hub) toolsOf(s *configured) []tool {
 	tools := s.tools()
+	for i, t := range tools {
+		tools[i] = h.filtered(t, prefixed(s.name, t.Name), manifest.Runs{"*"}) // nothing says which of its arguments are run
+	}
 	if h.Broker.Audit == nil {
 		return tools
 	}

@@ -34,8 +34,14 @@ func describe(t *manifest.Tool) *mcp.Tool {
 func (h *Hub) ownTools() []tool {
 	set := h.Broker.Current()
 	defer set.Release()
-	tools := slices.Clone(h.hostTools)
+	var tools []tool
+	for _, t := range h.hostTools {
+		tools = append(tools, h.filtered(t, t.Name, nil))
+	}
 	for _, p := range set.Plugins() {
+		if !h.Broker.Choice(h.Sandbox).HasPlugin(p.Name) {
+			continue
+		}
 		for _, declared := range p.Manifest.Tools {
 			tools = append(tools, tool{describe(declared), func(ctx context.Context, arguments json.RawMessage) *mcp.CallToolResult {
 				return h.callPlugin(ctx, declared.Name, arguments)

@@ -120,6 +120,7 @@ func (api API) serve(c *httpapi.Call) error {
 		}
 	}
 	plugins := set.Plugins()
+	maps.DeleteFunc(plugins, func(name string, _ broker.Plugin) bool { return !api.Broker.Choice(c.Sandbox).HasPlugin(name) })
 	for _, name := range slices.Sorted(maps.Keys(plugins)) {
 		m := plugins[name].Manifest
 		if len(m.Routes) > 0 {

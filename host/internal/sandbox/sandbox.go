@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
@@ -42,6 +43,10 @@ type Sandbox struct {
 	Machine               runtimes.Machine
 	FS                    workspace.FS
 	User, Workspace, Home string
+	// Template is the name of the one that it was made from. The default sandbox has none.
+	Template string
+	// Masks has the strings that filters' verdicts have asked to hide in its output.
+	Masks mask.Extra
 	// Guest says how it finds programs. It is nil if it sees the host as it is.
 	Guest *catalog.Guest
 	// Scratch holds the private folders of plugins.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
@@ -31,6 +32,7 @@ type value struct {
 	as       abi.Encoding
 	maxChars int
 	parts    []part
+	masks    *mask.Set
 }
 
 type part struct {
@@ -121,9 +123,11 @@ func (v value) render(out *stickyWriter) {
 	out.put([]byte{'"'})
 	if v.as == abi.AsBase64 {
 		enc := base64.NewEncoder(base64.StdEncoding, out)
+		w, flush := v.masked(enc)
 		for _, p := range v.parts {
-			p.copyBytes(enc, false)
+			p.copyBytes(w, false)
 		}
+		flush()
 		_ = enc.Close()
 	} else {
 		v.renderText(out)
@@ -140,7 +144,8 @@ func (v value) renderText(out *stickyWriter) {
 	}
 	valid := &validUTF8{to: w}
 	defer valid.flush()
-	w = valid
+	w, flush := v.masked(valid)
+	defer flush()
 	if v.as == abi.AsPlain {
 		plain := termtext.NewPlain(w)
 		defer func() { _ = plain.Flush() }()

@@ -114,6 +114,20 @@ func (f *File) ErrorAt(value string, err error) error {
 	return err
 }
 
+// Keys returns the keys of a top-level table, in the order in which the file first has them.
+func (f *File) Keys(table string) (keys []string) {
+	if f == nil {
+		return nil
+	}
+	meta, _ := toml.Decode(f.text, &struct{}{}) // it has been decoded before
+	for _, key := range meta.Keys() {
+		if len(key) > 1 && strings.EqualFold(key[0], table) && !slices.Contains(keys, key[1]) { // the library too ignores a table's letter case
+			keys = append(keys, key[1])
+		}
+	}
+	return keys
+}
+
 // refusal fails to decode, since only an error makes the library tell a position.
 type refusal struct{}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -25,6 +26,9 @@ type Records interface {
 
 // Registry has the scopes of all plugins in all sandboxes.
 type Registry struct {
+	// Masks returns the strings to hide in a sandbox's output. It may be nil, and is set before the first scope is made.
+	Masks func(*sandbox.Sandbox) *mask.Set
+
 	log     *slog.Logger
 	logs    *bytelog.Store
 	records Records
@@ -172,4 +176,12 @@ func shutDownAll(scopes []*Scope) {
 		wg.Go(s.shutDown)
 	}
 	wg.Wait()
+}
+
+// Masks returns the strings to hide in the sandbox's output now, or nil.
+func (s *Scope) Masks() *mask.Set {
+	if s.registry.Masks == nil {
+		return nil
+	}
+	return s.registry.Masks(s.Sandbox)
 }

@@ -84,6 +84,9 @@ func (r *Registry) Restore(sb *sandbox.Sandbox, file *savefile.Reader, opts Rest
 	if err := file.Decode(&tree); err != nil {
 		return err
 	}
+	if err := sb.Masks.Add(tree.Masks); err != nil {
+		return err
+	}
 	sb.Clock.Resume(tree.Clock)
 	defer sb.Clock.Freeze()()
 	var logs []*bytelog.Log

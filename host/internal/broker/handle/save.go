@@ -16,6 +16,8 @@ import (
 
 // savedTree is all that plugins hold in a sandbox.
 type savedTree struct {
+	// Masks has the strings that filters' verdicts have asked to hide.
+	Masks []string `json:",omitempty"`
 	// Clock is the reading of the sandbox's clock.
 	Clock  time.Time
 	Scopes []savedScope
@@ -81,7 +83,7 @@ func (sv *Saver) Output(o Output) SavedOutput { return SavedOutput{o.Handle, sv.
 func (c *Cut) Save(w *savefile.Writer) (err error) {
 	sv := &Saver{refs: map[*bytelog.Log]LogRef{}}
 	defer func() { releaseAll(sv.logs) }()
-	tree := savedTree{Clock: c.sandbox.Clock.Now()}
+	tree := savedTree{Clock: c.sandbox.Clock.Now(), Masks: c.sandbox.Masks.Strings()}
 	for _, s := range c.registry.InSandbox(c.sandbox) {
 		saved := savedScope{Plugin: s.Plugin}
 		s.mu.Lock()

@@ -108,7 +108,12 @@ func fsRead(c *broker.Call, args abi.FileReadArgs) (abi.FileInfo, error) {
 			return abi.FileInfo{}, err
 		}
 		defer f.Close()
-		c.Result, err = io.ReadAll(io.NewSectionReader(f, args.Offset, min(cmp.Or(args.Length, maxRead), maxRead)))
+		var content io.ReaderAt = f
+		// A plugin keeps its own state in scratch folders, and must get that back as it was.
+		if _, own := c.Scope.ScratchOf(name); own == nil {
+			content = c.Masks().ReaderAt(f)
+		}
+		c.Result, err = io.ReadAll(io.NewSectionReader(content, args.Offset, min(cmp.Or(args.Length, maxRead), maxRead)))
 		return describeFile(name, info), err
 	})
 }

@@ -34,7 +34,7 @@ func fsLines(c *broker.Call, args abi.LinesArgs) (abi.Lines, error) {
 			return abi.Lines{}, err
 		}
 		out := abi.Lines{Seen: seen, Binary: bytes.IndexByte(text, 0) >= 0, Malformed: !utf8.Valid(text)}
-		out.Log, err = c.Scope.AddLog(c.Holder.Node, c.Scope.Logs.Of(text))
+		out.Log, err = c.Scope.AddLog(c.Holder.Node, c.Scope.Logs.Of(c.Masks().Bytes(text)))
 		return out, err
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/workspace"
+	"github.com/sandhost/sandhost/host/internal/mask"
 )
 
 var errNoBody = abi.Errorf(abi.CodeInvalid, `this task has no streamed body left; its route needs a "body" key in plugin.toml`)
@@ -84,12 +85,13 @@ type download struct {
 	file      workspace.File
 	info      fs.FileInfo
 	unchanged bool
+	masks *mask.Set
 	content   io.ReadSeeker
 }
 
 // ReadAt looks at the file after each read, so that no byte of a newer content is given out.
 func (d *download) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := d.file.ReadAt(p, offset)
+	n, err := d.masks.ReaderAt(d.file).ReadAt(p, offset)
 	if d.unchanged {
 		if now, err := d.file.Stat(); err != nil || !workspace.Unchanged(d.info, now) {
 			return 0, fmt.Errorf("%s: %w", d.info.Name(), workspace.ErrChanged)
@@ -132,7 +134,7 @@ func (d *download) Serve(_ context.Context, client broker.Client, status int, he
 	defer d.file.Close()
 	if ranged, ok := client.(broker.FileClient); ok {
 		tag := fmt.Sprintf("%x-%x-%x", workspace.Inode(d.info), d.info.Size(), d.info.ModTime().UnixNano())
-		if conn, ok := d.file.(syscall.Conn); ok && !d.unchanged && d.info.Size() > 0 {
+		if conn, ok := d.file.(syscall.Conn); ok && !d.unchanged && d.masks == nil && d.info.Size() > 0 {
 			d.content = kernelFile{d.file, conn, d.info.Size()}
 		}
 		ranged.ReplyFile(headers, d.info.ModTime(), tag, d.content)
@@ -155,7 +157,7 @@ func replyFile(c *broker.Call, args abi.FileReplyArgs) (abi.None, error) {
 		if err != nil {
 			return abi.None{}, err
 		}
-		d := &download{file: f, info: info, unchanged: args.Unchanged}
+		d := &download{file: f, info: info, unchanged: args.Unchanged, masks: c.Masks()}
 		if err = d.prepare(); err == nil {
 			err = c.ReplyWith(status, args.Headers, d)
 		}

@@ -167,20 +167,25 @@ func procWrite(c *broker.Call, args abi.WriteArgs) (abi.Written, error) {
 		c.TakeBodyLocked()
 		data = body.Bytes()
 	}
+	if c.TypesForClient() && c.Broker.Filtered(c.Scope.Sandbox) {
+		return writeFiltered(c, p, data, args)
+	}
 	w, err := p.Write(data, args)
 	if err != nil {
 		return abi.Written{}, err
 	}
-	conclude := func() (abi.Written, error) {
-		reached, err := w.Wait()
-		// Only the count is recorded, as passwords are typed this way.
-		c.Audit("stdin", err, "process", p.Handle(), "bytes", len(data))
-		return abi.Written{Offset: reached}, err
-	}
+	p.NoteOwnWrite(data)
 	if w.IsDone() {
-		return conclude()
+		return concludeWrite(c, p, w, len(data))
 	}
-	return broker.Later(c, conclude)
+	return broker.Later(c, func() (abi.Written, error) { return concludeWrite(c, p, w, len(data)) })
+}
+
+func concludeWrite(c *broker.Call, p *process.Process, w *process.Write, size int) (abi.Written, error) {
+	reached, err := w.Wait()
+	// Only the count is recorded, as passwords are typed this way.
+	c.Audit("stdin", err, "process", p.Handle(), "bytes", size)
+	return abi.Written{Offset: reached}, err
 }
 
 func procResize(c *broker.Call, args abi.ResizeArgs) (abi.None, error) {

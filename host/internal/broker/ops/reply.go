@@ -87,6 +87,7 @@ func streamSend(c *broker.Call, args abi.SendArgs) (abi.None, error) {
 	if err != nil {
 		return abi.None{}, err
 	}
+	body.Mask(c.Masks())
 	var send func() error
 	if args.Drain {
 		drained := st.DrainPipes()

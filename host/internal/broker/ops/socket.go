@@ -46,6 +46,10 @@ func sockRecv(c *broker.Call, args abi.HandleArgs) (abi.Messages, error) {
 	for i, message := range batch {
 		for _, frame := range message {
 			info := abi.Frame{Size: frame.Size, Dropped: frame.Dropped()}
+			if !info.Dropped {
+				frame.Data = k.Received.Mask(c.Masks(), frame.Data)
+				info.Size = len(frame.Data)
+			}
 			if len(frame.Data) <= abi.InlineFrame {
 				c.Result = append(c.Result, frame.Data...)
 			} else {

@@ -40,6 +40,7 @@ type Process struct {
 	endCause       string // see [Process.stopCause]
 	spawnerDone    <-chan struct{}
 	changed        notify.Signal
+	typed          typedLine
 
 	mu        sync.Mutex
 	exit      runtimes.Exit

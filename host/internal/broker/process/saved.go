@@ -45,6 +45,8 @@ type savedProcess struct {
 	BusyFile       string      `json:",omitempty"`
 	Label          string      `json:",omitempty"`
 	Grace          time.Duration
+	// Typed is the line that a client has begun.
+	Typed []byte `json:",omitempty"`
 	// TimeLeft is the rest of its timeout, if it has one.
 	TimeLeft time.Duration `json:",omitempty"`
 	// Stopping says that its tree has been told to end.
@@ -71,6 +73,9 @@ func (p *Process) SaveLocked(sv *handle.Saver) any {
 	if !p.deadline.IsZero() {
 		saved.TimeLeft = max(1, p.deadline.Sub(p.sandbox.Clock.Now()))
 	}
+	p.typed.mu.Lock()
+	saved.Typed = p.typed.text
+	p.typed.mu.Unlock()
 	p.screenMu.Lock()
 	saved.Picture, saved.DrawnFrom, saved.DrawnTo = p.picture, p.drawnFrom, p.drawnTo
 	if p.screen != nil {
@@ -104,7 +109,7 @@ func restoreProcess(r *handle.Restoring, n *handle.Node, saved savedProcess, mac
 		tees:     [2]*tee{restoreTee(r, saved.Tees[0]), restoreTee(r, saved.Tees[1])},
 		resident: saved.Resident, busyFile: saved.BusyFile, label: saved.Label, grace: saved.Grace, ended: make(chan struct{}), spawnerDone: spawnerDone,
 		timedOut: saved.TimedOut, killed: saved.Killed, signalled: saved.Signalled, terminal: saved.Terminal,
-		picture: saved.Picture, drawnFrom: saved.DrawnFrom, drawnTo: saved.DrawnTo,
+		picture: saved.Picture, drawnFrom: saved.DrawnFrom, drawnTo: saved.DrawnTo, typed: typedLine{text: saved.Typed},
 	}
 	if p.process, err = machine.TakeProcess(saved.ID, p.tees[0], p.tees[1]); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil // its handle closed between the save and the checkpoint, as with the stream that owned it

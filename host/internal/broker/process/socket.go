@@ -19,6 +19,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/broker/turn"
 	"github.com/sandhost/sandhost/host/internal/framing"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes"
@@ -38,6 +39,9 @@ const (
 
 // Socket is a connection to a spawned process, and the messages that it has sent.
 type Socket struct {
+	// Received masks the messages that its plugin takes.
+	Received mask.Messages
+
 	conn    net.Conn
 	framed  *framing.Conn
 	sends   turn.Queue

@@ -8,6 +8,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/termtext"
 	"github.com/sandhost/sandhost/runtimes"
@@ -73,6 +74,9 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 		p.stdout, p.stderr = owner.Session().Outputs()
 	}
 	stdout, stderr := &tee{shared: p.stdout.Log}, &tee{shared: p.stderr.Log}
+	for _, w := range []*tee{stdout, stderr} {
+		w.maskWith(s.Masks, args.Resident || args.Terminal != nil, mask.Kept{})
+	}
 	ownsLogs := args.Output != abi.OutputSession
 	if ownsLogs {
 		stdout.own, stderr.own = newLog(s.Logs, args.Lossless, args.Window), newLog(s.Logs, false, args.Window)

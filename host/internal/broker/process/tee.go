@@ -7,6 +7,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/termtext"
 )
 
@@ -26,6 +27,12 @@ type tee struct {
 	partial               []byte     // the start of a character, which shared has not had
 	ownAside, sharedAside []byte
 	closeDue              bool
+	masker                mask.Writer
+}
+
+// maskWith has the tee hide strings, which it asks for at each write. Kept is what an earlier tee had kept back.
+func (w *tee) maskWith(masks func() *mask.Set, interactive bool, kept mask.Kept) {
+	w.masker = mask.Writer{To: maskedOutput{w}, Set: masks, Interactive: interactive, Kept: kept}
 }
 
 // Write ignores a log that is closed: the process is about to be killed, and
@@ -33,7 +40,14 @@ type tee struct {
 func (w *tee) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	whole := p
+	return w.masker.Write(p)
+}
+
+// maskedOutput takes what a tee's masker lets through. The tee's mu must be held.
+type maskedOutput struct{ tee *tee }
+
+func (o maskedOutput) Write(p []byte) (int, error) {
+	w, whole := o.tee, p
 	if w.shared != nil && w.own != nil {
 		if len(w.partial) > 0 {
 			whole = slices.Concat(w.partial, p)
@@ -49,6 +63,7 @@ func (w *tee) Write(p []byte) (int, error) {
 func (w *tee) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	_ = w.masker.Flush() // never fails
 	rest := w.partial
 	w.partial, w.closeDue = nil, w.own != nil
 	w.writeLocked(rest, nil)
@@ -115,16 +130,22 @@ func (w *tee) awaitCaughtUp() {
 type savedTee struct {
 	Own, Shared                    handle.LogRef `json:",omitempty"`
 	Partial, OwnAside, SharedAside []byte        `json:",omitempty"`
+	Kept                           mask.Kept     `json:",omitzero"`
+	Interactive                    bool          `json:",omitempty"`
 }
 
 func (w *tee) save(sv *handle.Saver) savedTee {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return savedTee{Own: sv.Log(w.own), Shared: sv.Log(w.shared), Partial: w.partial, OwnAside: w.ownAside, SharedAside: w.sharedAside}
+	return savedTee{
+		Own: sv.Log(w.own), Shared: sv.Log(w.shared), Partial: w.partial, OwnAside: w.ownAside, SharedAside: w.sharedAside,
+		Kept: w.masker.Kept, Interactive: w.masker.Interactive,
+	}
 }
 
 func restoreTee(r *handle.Restoring, saved savedTee) *tee {
 	w := &tee{own: r.Log(saved.Own), shared: r.Log(saved.Shared), partial: saved.Partial, ownAside: saved.OwnAside, sharedAside: saved.SharedAside}
+	w.maskWith(r.Scope.Masks, saved.Interactive, saved.Kept)
 	if len(w.ownAside)+len(w.sharedAside) > 0 {
 		w.caughtUp.Store(new(make(chan struct{})))
 		w.release()

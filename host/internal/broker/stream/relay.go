@@ -110,7 +110,7 @@ func (r *Relay) take(message io.Reader) error {
 	case !ok:
 		return fmt.Errorf("a binary message starts with a channel byte and an offset in %d big-endian bytes", abi.HeadSize-1)
 	case channel == abi.ChannelStdin, channel == abi.ChannelEOF:
-		return r.inbox.Put(offset, message, channel == abi.ChannelEOF)
+		return r.put(offset, message, channel == abi.ChannelEOF)
 	case channel != abi.ChannelStdout && channel != abi.ChannelStderr:
 		return fmt.Errorf("a client cannot send on channel %d", channel)
 	}

@@ -30,6 +30,7 @@ type Stream struct {
 	broker *broker.Broker
 	scope  *handle.Scope
 	caller principal.Principal
+	origin broker.Origin
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event
 	feed    atomic.Pointer[feed]
@@ -89,7 +90,7 @@ type Options struct {
 
 // Open is an operation that answers the task's request with a stream. It completes when the client is connected.
 func Open(c *broker.Call, opts Options) (_ abi.HandleArgs, err error) {
-	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, message: opts.Message, relay: opts.Relay, breaks: opts.BreakOnStop, opened: make(chan struct{})}
+	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, origin: c.Origin(), message: opts.Message, relay: opts.Relay, breaks: opts.BreakOnStop, opened: make(chan struct{})}
 	st.framing, st.buffered, st.keepAlive, st.pipes = opts.Framing, opts.Buffered, opts.KeepAlive, map[*pipe]struct{}{}
 	st.ctx, st.cancel = context.WithCancel(context.Background())
 	if st.relay != nil {
@@ -170,9 +171,14 @@ func (st *Stream) receive(socket broker.Socket) {
 
 // deliver runs the task of one message.
 func (st *Stream) deliver(message []byte) {
+	message, passage, err := st.broker.ScreenMessage(st.asCaller(), st.scope.Sandbox, st.origin, message)
+	if err != nil {
+		st.refuse(err)
+		return
+	}
 	event := *st.message
 	event.Stream = st.node.Handle
-	t := st.broker.StartBackground(st.scope, st.caller, event, message, nil)
+	t := st.broker.StartMessage(st.scope, st.caller, event, message, st.origin, passage)
 	if t == nil {
 		st.cancel()
 		return

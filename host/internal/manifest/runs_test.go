@@ -1,0 +1,41 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestTexts(t *testing.T) {
+	for _, c := range []struct{ runs, input, want string }{
+		{"code", `{"code": "a", "other": "b"}`, "[{code a}]"},
+		{"code", `{"code": ""}`, "[]"},
+		{"cmd + args", `{"cmd": "ls"}`, "[{cmd ls}]"},
+		{"p.cmd + p.args", `{"P": {"cmd": "sh", "args": ["-lc", "a b", "c"]}}`, "[{ sh -lc a b c} {P.args.1 a b}]"},
+		{"steps.*.args", `{"steps": [{"args": ["a", "b"]}, {"args": ["c"]}, 7]}`, "[{ a b} {steps.1.args.0 c}]"},
+		{"*", `{"a": {"b": "x"}, "n": 1}`, "[{a.b x}]"},
+		{"p.cmd", `{"p": {"cmd": "a", "Cmd": "b"}}`, "twice"},
+	} {
+		texts, err := Runs{c.runs}.Texts([]byte(c.input))
+		if got := fmt.Sprint(texts, err); !strings.Contains(got, c.want) {
+			t.Errorf("%s of %s: got %s, want %s", c.runs, c.input, got, c.want)
+		}
+	}
+}
+
+func TestMarks(t *testing.T) {
+	parse := func(lines string) (*Manifest, error) {
+		return Parse("plugin.toml", []byte("name = 'a'\nabi = 1\n[[tools]]\nname = 't'\ndescription = 'd'\nhandler = 'h'\n"+
+			"[[routes]]\nmethod = 'POST'\npath = '/a'\nhandler = 'h'\ninput.properties.code = {}\n"+lines))
+	}
+	for lines, want := range map[string]string{"runs = ['code']": "[code]", "audit = ['code']": "[code]", "audit = ['code']\nruns = []": "[]"} {
+		if m, err := parse(lines); err != nil || fmt.Sprint(m.Routes[0].Runs) != want || want != "[]" && fmt.Sprint(m.Tools[0].Route().Runs) != want {
+			t.Errorf("%s: want the route and its tool to run %s; %v", lines, want, err)
+		}
+	}
+	for lines, want := range map[string]string{"runs = ['cdoe']": "not among", "runs = ['code +']": "must be like", "[filter]\nbefore = 'h'": "cannot also serve", "[filter]": "needs setup"} {
+		if _, err := parse(lines); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", lines, err, want)
+		}
+	}
+}
