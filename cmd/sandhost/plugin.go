@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -80,16 +81,33 @@ func remotePlugins(ctx context.Context, server *remote) ([]host.PluginInfo, erro
 // localPlugins returns those of the server that runs with these settings, or if there is none, of the settings.
 func localPlugins(ctx context.Context, f config.Flags, offline bool) (plugins []host.PluginInfo, running bool, _ error) {
 	cfg, err := config.Load(levels(), f, os.Environ())
+	if !offline {
+		if plugins, running = askLocalServer(ctx, f, cfg); running {
+			return plugins, true, nil
+		}
+	}
 	if err != nil {
 		return nil, false, err
 	}
-	if !offline {
-		if server, err := host.RequestPlugins(ctx, cfg); err == nil && (cfg.Path == "" || server.Reads(cfg.Path)) {
-			return server.Plugins, true, nil
-		}
-	}
 	plugins, err = host.ListPlugins(cfg, bundle.FS())
 	return plugins, false, err
+}
+
+// askLocalServer also finds a server whose file has been broken since it was read. Then cfg is nil.
+func askLocalServer(ctx context.Context, f config.Flags, cfg *config.Config) (_ []host.PluginInfo, running bool) {
+	file, err := filepath.Abs(cmp.Or(f.File, os.Getenv("SANDHOST_CONFIG"), config.DefaultFile))
+	switch {
+	case cfg != nil:
+		file = cfg.Path
+	case err == nil:
+		f.File = os.DevNull
+		cfg, err = config.Load(levels(), f, os.Environ())
+	}
+	if err != nil {
+		return nil, false
+	}
+	server, err := host.RequestPlugins(ctx, cfg)
+	return server.Plugins, err == nil && (file == "" || server.Reads(file))
 }
 
 func printPlugins(plugins []host.PluginInfo, format client.Format) error {

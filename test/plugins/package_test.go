@@ -94,6 +94,8 @@ func TestAPackageIsReproduciblePinnedAndWatched(t *testing.T) {
 	succeeds(t, "rogue 2.0.0", "act, for the route POST /v1/rogue/{act}")(s.CLI(t, "plugin", "list", "rogue"))
 	succeeds(t, "rogue 2.0.0", fileHash(t, file))(runIn(t, t.TempDir(), nil, "plugin", "list", "--url", s.URL))
 	fails(t, "plugin.wasm alone")(s.CLI(t, "plugin", "list", "--settings"))
+	s.Configure(t, "not toml")
+	succeeds(t, "rogue 2.0.0")(s.CLI(t, "plugin", "list"))
 }
 
 func TestPushInstallAndRollBack(t *testing.T) {
