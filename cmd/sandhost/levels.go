@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/gvisor"
 	"github.com/sandhost/sandhost/runtimes/local"
 	"github.com/sandhost/sandhost/runtimes/namespace"
 	"github.com/sandhost/sandhost/runtimes/virtual"
@@ -11,6 +12,7 @@ import (
 func levels() runtimes.Levels {
 	return runtimes.Levels{
 		namespace.Level(),
+		gvisor.Level(),
 		virtual.Level(),
 		local.Level(),
 	}
