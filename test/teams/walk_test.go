@@ -139,7 +139,7 @@ func input(r harness.Route, field, name string) J {
 
 func TestAnotherTeamsKeyGetsNothing(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Namespace, twoTeams+"[images]\npull = false\n")
+	s := start(t, harness.Namespace, twoTeams+"[images]\npull = false\n[plugins.policy]\nenabled = true\n")
 	red := join(t, s, "red")
 	ofRed, ofOperator := stock(t, red, "red"), stock(t, s, "operator")
 	blue := walker{join(t, s, "blue"), holdings{append(ofRed.sandboxes, ofOperator.sandboxes...), append(ofRed.things, ofOperator.things...)}}
