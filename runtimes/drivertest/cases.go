@@ -205,10 +205,8 @@ func testStore(s subject) {
 	s.boot(s.Context(), spec).expect("cat kept", 0, "text")
 }
 
-func testLayers(s subject) {
-	spec := s.spec()
-	source := s.boot(s.Context(), spec)
-	check(s.T, source.write("file", "captured"))
+// capture copies the store of a frozen machine, and returns the new layer.
+func (s subject) capture(spec runtimes.BootSpec, frozen runtimes.Frozen) string {
 	open := func(name string) layer.FD {
 		fd, err := layer.Open(name)
 		check(s.T, err)
@@ -222,12 +220,21 @@ func testLayers(s subject) {
 	defer index.Close()
 	job := layer.Job{Kind: layer.Capture, Target: open(captured), Index: layer.FD(index.Fd())}
 	job.Source.Layers = []layer.FD{open(filepath.Join(spec.Store, runtimes.FilesDir))}
+	job.Source.Skip = frozen.MountPoints
+	if _, err = s.driver.Layers().Run(s.Context(), &job); err != nil {
+		s.Errorf("capturing the store: %v", err) // the caller has yet to release the machine
+	}
+	return captured
+}
+
+func testLayers(s subject) {
+	spec := s.spec()
+	source := s.boot(s.Context(), spec)
+	check(s.T, source.write("file", "captured"))
 	frozen, err := source.Freeze(s.Context())
 	check(s.T, err)
-	job.Source.Skip = frozen.MountPoints
-	_, err = s.driver.Layers().Run(s.Context(), &job)
+	captured := s.capture(spec, frozen)
 	frozen.Release()
-	check(s.T, err)
 
 	// The second fork finds the layer as it was before the first wrote over it.
 	for range 2 {

@@ -22,6 +22,10 @@ import (
 // real, so snapshots work. Its ports are in memory, and its processes are goroutines
 // that know echo, cat, tee, printenv, pwd, sleep and false. The zero value is ready.
 type Fake struct {
+	// Memory, which is set before the first use, makes it a [runtimes.Restorer] of machines that can save
+	// their processes. Each of those has an echo on every Unix socket, and a connection to that is saved too.
+	Memory bool
+
 	mu       sync.Mutex
 	machines []*FakeMachine
 	bootErr  error
@@ -30,7 +34,7 @@ type Fake struct {
 // Level returns a confined level named "fake" that opens f. A test may change its fields.
 func (f *Fake) Level() runtimes.Level {
 	return runtimes.Level{
-		Name: "fake", Default: true,
+		Name: "fake", Default: true, Memory: f.Memory,
 		Open: func(context.Context, runtimes.Settings) (runtimes.Driver, error) { return f, nil },
 	}
 }
@@ -62,6 +66,16 @@ func (*Fake) Close() error { return nil }
 
 // Boot implements [runtimes.Driver].
 func (f *Fake) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Machine, error) {
+	m, err := f.boot(ctx, spec)
+	if err != nil {
+		return nil, err
+	} else if f.Memory {
+		return newMemoryMachine(m, fakeMemory{}), nil
+	}
+	return m, nil
+}
+
+func (f *Fake) boot(ctx context.Context, spec runtimes.BootSpec) (*FakeMachine, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := errors.Join(context.Cause(ctx), f.bootErr); err != nil {

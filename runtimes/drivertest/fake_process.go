@@ -83,8 +83,8 @@ var programs = map[string]func(call) error{
 	},
 }
 
-// Start implements [runtimes.Machine].
-func (m *FakeMachine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.Process, error) {
+// findProgram makes the checks with which a start begins.
+func (m *FakeMachine) findProgram(ctx context.Context, spec runtimes.Spec) (func(call) error, error) {
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return nil, err
 	}
@@ -96,6 +96,15 @@ func (m *FakeMachine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.P
 		return nil, fmt.Errorf("starting %s: %w", spec.Argv[0], fs.ErrNotExist)
 	} else if _, err := m.view.FS.Stat(spec.Dir); err != nil {
 		return nil, fmt.Errorf("cannot enter the working directory %s: %w", spec.Dir, err)
+	}
+	return program, nil
+}
+
+// Start implements [runtimes.Machine].
+func (m *FakeMachine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.Process, error) {
+	program, err := m.findProgram(ctx, spec)
+	if err != nil {
+		return nil, err
 	}
 	p := &fakeProcess{terminal: spec.Terminal != nil, done: make(chan struct{})}
 	c := call{spec: spec, args: spec.Argv[1:], files: m.view.FS, stdin: strings.NewReader(""), stdout: io.Discard}
@@ -140,9 +149,13 @@ func (p *fakeProcess) run(program func(call) error, c call) {
 			_, _ = fmt.Fprintln(c.spec.Stderr, err) // there is no one else to tell
 		}
 	}
-	for _, output := range []io.Closer{c.spec.Stdout, c.spec.Stderr} {
+	closeOutputs(c.spec.Stdout, c.spec.Stderr)
+}
+
+func closeOutputs(outputs ...io.Closer) {
+	for _, output := range outputs {
 		if output != nil {
-			_ = output.Close() // likewise
+			_ = output.Close() // there is no one to tell
 		}
 	}
 }
@@ -152,8 +165,12 @@ func (p *fakeProcess) Wait() runtimes.Exit {
 	return p.exit
 }
 
+func isFatal(sig syscall.Signal) bool {
+	return sig != 0 && sig != syscall.SIGCONT && sig != syscall.SIGWINCH
+}
+
 func (p *fakeProcess) Signal(sig syscall.Signal) {
-	if sig != 0 && sig != syscall.SIGCONT && sig != syscall.SIGWINCH {
+	if isFatal(sig) {
 		p.kill(signalled{sig})
 	}
 }

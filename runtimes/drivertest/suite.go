@@ -59,6 +59,10 @@ func Run(t *testing.T, level runtimes.Level) {
 		{"a closed machine does nothing", true, testClosed},
 		{"an ended context begins nothing", true, testCancelled},
 		{"machines and processes outlive their contexts", true, testOutlives},
+		{"a paused machine gives back its processes", level.Memory, testPause},
+		{"each byte is on one side of a checkpoint", level.Memory, testCut},
+		{"a restored machine can be saved again", level.Memory, testSecondCheckpoint},
+		{"a damaged checkpoint leaves the files", level.Memory, testDamagedCheckpoint},
 	} {
 		if c.applies {
 			t.Run(c.name, func(t *testing.T) { c.test(subject{t, level, driver}) })
@@ -116,6 +120,11 @@ func (s subject) boot(ctx context.Context, spec runtimes.BootSpec) box {
 	s.Helper()
 	m, err := s.driver.Boot(ctx, spec)
 	check(s.T, err)
+	return s.adopt(m)
+}
+
+// adopt closes a machine at the end of the test.
+func (s subject) adopt(m runtimes.Machine) box {
 	b := box{m, s.T, sync.OnceFunc(func() {
 		if err := m.Close(); err != nil {
 			s.Errorf("closing the machine: %v", err)
@@ -132,12 +141,24 @@ type output struct {
 	mu     sync.Mutex
 	buf    bytes.Buffer
 	closed bool
+	grown  func(size int)
+}
+
+// onWrite has grown called after each write, with the size of all that has been written.
+func (o *output) onWrite(grown func(size int)) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.grown = grown
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.buf.Write(p)
+	o.buf.Write(p)
+	if o.grown != nil {
+		o.grown(o.buf.Len())
+	}
+	return len(p), nil
 }
 
 func (o *output) Close() error {

@@ -195,6 +195,14 @@ func take[T lasting](c *Client, wanted func(T) bool) (none T, _ error) {
 	return none, fmt.Errorf("the checkpoint has nothing of that id to give back: %w", fs.ErrNotExist)
 }
 
+// HasTerminal reports whether a process has a terminal. It need not have been taken.
+func (c *Client) HasTerminal(id runtimes.ID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, ok := c.objects[uint64(id)].(*Process)
+	return ok && p.terminal
+}
+
 // TakeProcess is [runtimes.Restored.TakeProcess].
 func (c *Client) TakeProcess(id runtimes.ID, stdout, stderr io.WriteCloser) (*Process, error) {
 	p, err := take(c, func(p *Process) bool { return p.ID() == id })
