@@ -233,6 +233,8 @@ type NewSnapshot struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	// Lifetime has it deleted after so long; 0 means never.
 	Lifetime int64 `json:"lifetime,omitempty"`
+	// KeepEnv gives sandboxes that are made of it the variables that this one was created with, below their own. An export has none.
+	KeepEnv bool `json:"keep_env,omitempty"`
 }
 
 // Snapshot describes a snapshot.

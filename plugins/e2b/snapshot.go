@@ -51,7 +51,7 @@ func createSnapshot(t *pdk.Task, in struct {
 	} else if in.Memory {
 		return nil, badRequest(`Sandhost's snapshots hold files and no memory; ask for the mode "filesystem" or for none, or pause the sandbox`)
 	}
-	args := abi.NewSnapshot{Sandbox: b.ID}
+	args := abi.NewSnapshot{Sandbox: b.ID, KeepEnv: true}
 	if in.Name != "" {
 		if err := checkSnapshotName(t, in.Name); err != nil {
 			return nil, err

@@ -47,6 +47,21 @@ func TestTemplates(t *testing.T) {
 		t.Parallel()
 		c.runPython(t, "sync", "image_code")
 	})
+	t.Run("an image that inherits a template's labels is no template", func(t *testing.T) {
+		var context strings.Builder
+		const dockerfile = "FROM debian\nLABEL e2b.build=1 e2b.template=parent\n"
+		w := tar.NewWriter(&context)
+		err := w.WriteHeader(&tar.Header{Name: "Dockerfile", Mode: 0o644, Size: int64(len(dockerfile))})
+		if _, failed := w.Write([]byte(dockerfile)); errors.Join(err, failed, w.Close()) != nil {
+			t.Fatal(err, failed)
+		}
+		for name, want := range map[string]int{"parent": 200, "child": 404} {
+			c.Do(t, "POST", "/v1/images/build?name="+name, context.String(), "Content-Type", "application/x-tar").OK()
+			if got := c.Do(t, "GET", "/e2b/templates/"+name, nil); got.Status != want {
+				t.Errorf("%s: got status %d, want %d", name, got.Status, want)
+			}
+		}
+	})
 	t.Run("an upload needs its ticket", func(t *testing.T) {
 		if got := c.Do(t, "PUT", "/v1/uploads/none", "data"); got.Status != 404 {
 			t.Errorf("got status %d, want 404", got.Status)

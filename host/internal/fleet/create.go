@@ -45,6 +45,11 @@ func (f *Fleet) createChecked(ctx context.Context, r Request) (Info, error) {
 			return Info{}, err
 		}
 		defer f.snapshots.Release(base.ID)
+		if len(base.Env) > 0 {
+			env := maps.Clone(base.Env)
+			maps.Copy(env, r.Env)
+			r.Env = env
+		}
 		if r.Snapshot != "" && cfg.offers(r.Team, base.Template) {
 			r.sourcesTemplate, r.Template = r.Template == "", cmp.Or(r.Template, base.Template)
 		}

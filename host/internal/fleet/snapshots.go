@@ -92,7 +92,11 @@ func (f *Fleet) capture(ctx context.Context, name string, r *snapshot.Request) (
 		return nil, err
 	}
 	defer m.mu.Unlock()
-	return f.snapshots.Capture(ctx, m.nextSnapshot(), r, f.freezerLocked(m))
+	planned := m.nextSnapshot()
+	if r != nil && r.KeepEnv {
+		planned.Env = m.Env
+	}
+	return f.snapshots.Capture(ctx, planned, r, f.freezerLocked(m))
 }
 
 // Changes lists up to limit changes to a sandbox's files since a snapshot, or with "" since its latest.

@@ -23,6 +23,8 @@ type Request struct {
 	Labels map[string]string `json:"labels"`
 	// Lifetime has it deleted after so long, unless it is zero.
 	Lifetime config.Duration `json:"lifetime"`
+	// KeepEnv is [abi.NewSnapshot.KeepEnv].
+	KeepEnv bool `json:"-"`
 }
 
 // Check says what is wrong with the request by itself.

@@ -65,6 +65,8 @@ type Record struct {
 	ImageName string `json:"image_name,omitempty"`
 	// ImageTeam has that image, unless it is the operator's.
 	ImageTeam string `json:"image_team,omitempty"`
+	// Env has variables for the sandboxes that are made of it. They may be secret, so no reply or export has them.
+	Env map[string]string `json:"env,omitempty"`
 }
 
 // archiveFormat returns the lowest version that describes the snapshot's files.

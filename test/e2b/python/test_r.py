@@ -21,6 +21,6 @@ def test_envs_last_for_one_cell(interpreter: Any) -> None:
         code = 'cat(Sys.getenv(c("KEPT", "NEW"), unset = "unset"))'
         return "".join(interpreter.run_code(code, language="r", envs=envs).logs.stdout)
 
-    assert show(KEPT="it's \\ \"x\"", NEW="1") == "it's \\ \"x\" 1"
+    assert show(KEPT='it\'s \\ "x"', NEW="1") == 'it\'s \\ "x" 1'
     assert show(NEW="2") == "old 2"
     assert show() == "old unset"

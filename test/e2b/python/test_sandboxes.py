@@ -254,3 +254,9 @@ def test_refusals(create: Create) -> None:
         create(network={"egress_proxy": {"address": "proxy.invalid:1080"}})
     with pytest.raises(e2b.AuthenticationException):
         create(api_key="e2b_00")
+
+
+def test_a_snapshot_keeps_envs(create: Create) -> None:
+    snapshot = create(envs={"A": "1", "B": "2"}).create_snapshot().snapshot_id
+    assert sh(create(snapshot, envs={"B": "3"}), "echo $A$B") == "13\n"
+    assert Sandbox.delete_snapshot(snapshot)

@@ -190,7 +190,9 @@ func sandboxDelete(c *broker.Call, args abi.SandboxArgs) (abi.None, error) {
 
 func snapshotCreate(c *broker.Call, args abi.NewSnapshot) (abi.Snapshot, error) {
 	return changeFleet(c, "snapshot.create", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.Snapshot, error) {
-		info, err := f.Snapshot(c.Context(), id, snapshot.Request{Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime))})
+		info, err := f.Snapshot(c.Context(), id, snapshot.Request{
+			Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime)), KeepEnv: args.KeepEnv,
+		})
 		return describeSnapshot(info), err
 	}))
 }
