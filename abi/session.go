@@ -166,6 +166,8 @@ type PutArgs struct {
 	IfVersion *int64 `json:"if_version,omitempty"`
 	// Keep puts a key of [Sandbox] on disk, where it lasts until the sandbox is deleted.
 	Keep bool `json:"keep,omitempty"`
+	// Inherit gives a kept key also to the sandboxes that start from this one's memory, as they get its sessions.
+	Inherit bool `json:"inherit,omitempty"`
 }
 
 // Entry describes a key.
@@ -188,7 +190,9 @@ type LockArgs struct {
 	// Rescue is a handler that is started with the lock if this task ends, or is
 	// lost in a crash, without having closed it or passed it on.
 	Rescue string `json:"rescue,omitempty"`
-	// State is for that handler; at most 1 KiB.
+	// Resume is started in place of Rescue if this task is lost because its sandbox was paused or forked.
+	Resume string `json:"resume,omitempty"`
+	// State is for either handler; at most 1 KiB.
 	State json.RawMessage `json:"state,omitempty"`
 }
 

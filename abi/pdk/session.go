@@ -89,11 +89,17 @@ func (s *Session[State]) Lock(name string, timeout time.Duration) (abi.Handle, e
 // having closed the lock or passed it on, the lock goes to the [Subscription]
 // handler rescue, whose state is the session's handle.
 func (s *Session[State]) LockWithRescue(name string, timeout time.Duration, rescue string) (abi.Handle, error) {
+	return s.LockWithResume(name, timeout, rescue, "")
+}
+
+// LockWithResume is [Session.LockWithRescue]. But if the task is lost because its
+// sandbox was paused or forked, the lock goes to the handler resume.
+func (s *Session[State]) LockWithResume(name string, timeout time.Duration, rescue, resume string) (abi.Handle, error) {
 	state, err := quickjson.Append(make([]byte, 0, 32), &s.Handle)
 	if err != nil {
 		return "", err
 	}
-	return s.lock(abi.LockArgs{Owner: s.Handle, Name: name, Timeout: Millis(timeout), Rescue: rescue, State: state})
+	return s.lock(abi.LockArgs{Owner: s.Handle, Name: name, Timeout: Millis(timeout), Rescue: rescue, Resume: resume, State: state})
 }
 
 func (s *Session[State]) lock(args abi.LockArgs) (abi.Handle, error) {

@@ -65,7 +65,11 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 		err = t.BeginEvents()
 	}
 	if err == nil {
-		err = save(u.session, func(s *state) { s.Running, s.Unsure = true, false })
+		err = save(u.session, func(s *state) {
+			if s.Running, s.Unsure, s.Deadline = true, false, 0; u.notebook == nil {
+				s.Deadline = t.Now().Add(timeout).UnixMilli()
+			}
+		})
 	}
 	if err != nil {
 		return executeResult{}, u.explain(err)
@@ -184,6 +188,27 @@ func died(t *pdk.Task, k *kernel) string {
 
 func ignoredInterrupt() string {
 	return fmt.Sprintf("the kernel ignored an interrupt for %v and was killed", grace())
+}
+
+// resume gives a cell whose request was lost in a pause or a fork the rest of its
+// timeout, as if only its client had gone. Then [rescue] has the lock.
+func resume(t *pdk.Task, handle abi.Handle, fired abi.Fired) error {
+	s, err := pdk.GetSession[state](t, handle)
+	if err != nil {
+		return err
+	}
+	k, left := s.State.Kernel, s.State.Deadline-t.Now().UnixMilli()
+	if k == nil || !s.State.Running || left <= 0 {
+		return rescue(t, handle, fired)
+	}
+	id, err := k.send(t, k.Shell, "execute_request", executeRequest{Silent: true})
+	if err == nil {
+		_, err = t.Subscribe(abi.SubscribeArgs{
+			Handler: "rescue", Owner: handle, Carry: []abi.Handle{fired.Lock}, Timeout: left, Work: true,
+			For: []abi.Condition{t.Socket(k.Shell).Has(id), t.Process(k.Proc).Exited()},
+		}, handle)
+	}
+	return err
 }
 
 // rescue stops a cell that nobody follows any more, as after a crash. It has the

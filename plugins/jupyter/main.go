@@ -27,6 +27,7 @@ func init() {
 	pdk.Subscription("refill", refill)
 	pdk.Subscription("trim", trim)
 	pdk.Subscription("rescue", rescue)
+	pdk.Subscription("resume", resume)
 }
 
 func main() {}

@@ -26,6 +26,8 @@ type state struct {
 	// and may have left Dir, until a client has been told.
 	Running bool `json:"running,omitempty"`
 	Unsure  bool `json:"unsure,omitempty"`
+	// Deadline is when the running cell is to be interrupted, on the sandbox's clock. It is 0 for a cell that ends with its caller.
+	Deadline int64 `json:"deadline,omitempty"`
 	// Once says that the session is for one request alone, and is not saved.
 	Once bool `json:"once,omitempty"`
 	// Closing says that a client has closed the session, and its kernel is exiting.
@@ -101,7 +103,7 @@ func open(t *pdk.Task, in target, unnamed bool) (u *turn, err error) {
 
 // begin waits until the requests before this one are done with the kernel.
 func (u *turn) begin() (err error) {
-	u.lock, err = u.session.LockWithRescue("kernel", 0, "rescue")
+	u.lock, err = u.session.LockWithResume("kernel", 0, "rescue", "resume")
 	if err == nil && u.session.State.Closing {
 		return errClosing
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -182,10 +183,39 @@ func awaitOwn(t *pdk.Task, s *session, lock abi.Handle, deadline time.Time, noCh
 	if lock != "" {
 		err = concludeEarly(t, s, lock)
 	}
-	if c = s.State.Last; err == nil {
+	if c = s.State.Last; err == nil && c.running() {
+		lock, err = leaveIfLost(t, waiter{s.Handle, c.Seq})
+		defer t.Close(lock)
+	}
+	if err == nil {
 		status, err = awaitCommand(t, s, &c, deadline, noChange)
 	}
 	return c, status, err
+}
+
+// waiter names the command that a request waits for.
+type waiter struct {
+	Session abi.Handle `json:"session"`
+	Seq     int        `json:"seq"`
+}
+
+// leaveIfLost has [left] run if the request is lost, as in a crash, before it closes the lock that it gets.
+// Otherwise later requests would queue for ever behind a command that nobody waits for.
+func leaveIfLost(t *pdk.Task, w waiter) (abi.Handle, error) {
+	state, err := pdk.Marshal(&w)
+	if err != nil {
+		return "", err
+	}
+	lock, err := pdk.Do(t, abi.LockAcquire, abi.LockArgs{Owner: w.Session, Name: "waiter " + strconv.Itoa(w.Seq), Rescue: "left", State: state})
+	return lock.Handle, err
+}
+
+func left(t *pdk.Task, w waiter, _ abi.Fired) error {
+	s, err := pdk.GetSession[state](t, w.Session)
+	if err != nil {
+		return err
+	}
+	return leave(s, w.Seq)
 }
 
 // awaitCommand waits for a command to end, and updates it. It returns the

@@ -55,6 +55,8 @@ func rescue(t *pdk.Task, handle abi.Handle, fired abi.Fired) error {
 	s, err := pdk.GetSession[state](t, handle)
 	if err != nil || !s.State.Last.running() {
 		return err
+	} else if err := leave(s, s.State.Last.Seq); err != nil {
+		return err
 	}
 	return watch(t, s, fired.Lock)
 }

@@ -35,6 +35,7 @@ func init() {
 	pdk.Messages("message", onMessage)
 	pdk.Subscription("ping", ping)
 	pdk.Subscription("rescue", rescue)
+	pdk.Subscription("left", left)
 	pdk.Subscription("finish", finish)
 	pdk.Subscription("follow", follow)
 	pdk.Subscription("relay", relay)

@@ -32,6 +32,9 @@ func (l *lock) describe(h abi.Handle) abi.Lock {
 }
 
 func lockAcquire(c *call, args abi.LockArgs) (abi.Lock, error) {
+	if args.Resume != "" && args.Rescue == "" {
+		return abi.Lock{}, abi.Errorf(abi.CodeInvalid, "resume needs a rescue")
+	}
 	h := c.host
 	owner, err := h.open(args.Owner, h.root)
 	if err != nil {

@@ -34,6 +34,8 @@ func storePut(c *call, args abi.PutArgs) (abi.Entry, error) {
 	}
 	if args.Keep && owner != c.host.root {
 		return abi.Entry{}, abi.Errorf(abi.CodeInvalid, "only the sandbox's own keys can be kept")
+	} else if args.Inherit && !args.Keep {
+		return abi.Entry{}, abi.Errorf(abi.CodeInvalid, "inherit needs keep; other keys always come along")
 	}
 	version := owner.store[args.Key].version
 	if args.IfVersion != nil && *args.IfVersion != version {

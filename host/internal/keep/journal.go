@@ -52,6 +52,7 @@ type record struct {
 	Key       string          `json:"key,omitempty"`
 	Value     []byte          `json:"value,omitempty"`
 	Version   int64           `json:"version,omitempty"`
+	Inherit   bool            `json:"inherit,omitempty"`
 	Kind      string          `json:"kind,omitempty"`
 	Name      string          `json:"name,omitempty"`
 	Saved     json.RawMessage `json:"saved,omitempty"`
@@ -186,7 +187,7 @@ func (s *Store) rewrite() error {
 // records returns the present state as changes.
 func (s *Store) records() (records []record) {
 	for key, v := range s.values {
-		records = append(records, record{Op: opPut, Key: key, Value: v.Data, Version: v.Version})
+		records = append(records, record{Op: opPut, Key: key, Value: v.Data, Version: v.Version, Inherit: v.Inherit})
 	}
 	save := func(v *session) record {
 		return record{Op: opSave, Kind: v.Kind, Name: v.Name.Name, Saved: v.saved, Evictable: v.evictable}

@@ -28,6 +28,8 @@ type Name struct{ Kind, Name string }
 type Value struct {
 	Data    []byte
 	Version int64
+	// Inherit is [abi.PutArgs.Inherit].
+	Inherit bool
 }
 
 type session struct {
@@ -56,7 +58,7 @@ func (s *Store) Values() iter.Seq2[string, Value] { return maps.All(s.values) }
 
 // Put sets a key durably, or fails and changes nothing.
 func (s *Store) Put(key string, v Value) error {
-	return s.commitOrUndo(record{Op: opPut, Key: key, Value: v.Data, Version: v.Version})
+	return s.commitOrUndo(record{Op: opPut, Key: key, Value: v.Data, Version: v.Version, Inherit: v.Inherit})
 }
 
 // Delete removes a key durably, or fails and changes nothing.
@@ -145,7 +147,7 @@ func (s *Store) apply(r record) {
 	name := Name{r.Kind, r.Name}
 	switch r.Op {
 	case opPut:
-		s.values[r.Key] = Value{r.Value, r.Version}
+		s.values[r.Key] = Value{r.Value, r.Version, r.Inherit}
 	case opDelete:
 		delete(s.values, r.Key)
 	case opSave:

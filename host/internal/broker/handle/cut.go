@@ -135,7 +135,7 @@ func (c *Cut) Resume() {
 func (c *Cut) End() {
 	var gone []<-chan struct{}
 	for _, s := range c.registry.forgetSandbox(c.sandbox) {
-		s.paused.Store(true)
+		close(s.paused)
 		gone = append(gone, s.closeAll())
 	}
 	// Only now, so that no stream tells its client of an exit that the saved process has not had.
@@ -148,7 +148,14 @@ func (c *Cut) End() {
 }
 
 // Paused reports whether the scope has ended with [Cut.End], and so may live on in another.
-func (s *Scope) Paused() bool { return s.paused.Load() }
+func (s *Scope) Paused() bool {
+	select {
+	case <-s.paused:
+		return true
+	default:
+		return false
+	}
+}
 
 // lockPastCut locks s.mu, once no cut holds back what is of that level.
 func (s *Scope) lockPastCut(level int32) {

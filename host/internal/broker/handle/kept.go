@@ -53,7 +53,7 @@ func (s *Scope) loadKeptLocked() error {
 		}
 	}
 	for key, v := range s.kept.Values() {
-		e := &entry{value: v.Data, version: v.Version, kept: true}
+		e := &entry{value: v.Data, version: v.Version, kept: true, inherit: v.Inherit}
 		s.root.putLocked(key, e)
 		s.storeBytes += e.cost(key)
 	}
@@ -100,7 +100,7 @@ func (r *Registry) dropUnwrittenOfDeleted() {
 func (s *Scope) keepKeyLocked(key string, old, next *entry) (err error) {
 	switch {
 	case next != nil && next.kept:
-		err = s.kept.Put(key, keep.Value{Data: next.value, Version: next.version})
+		err = s.kept.Put(key, keep.Value{Data: next.value, Version: next.version, Inherit: next.inherit})
 	case old != nil && old.kept:
 		err = s.kept.Delete(key)
 	}

@@ -1,6 +1,7 @@
 package handle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -18,9 +19,10 @@ type lock struct {
 	name  string
 	node  *Node
 	// If the task with the id taker ends while it holds the lock, the handler rescue starts and takes the lock over.
-	taker  uint64
-	rescue string
-	state  json.RawMessage
+	taker uint64
+	// Resume takes its place in a restored tree.
+	rescue, resume string
+	state          json.RawMessage
 }
 
 func (*lock) Kind() Kind { return Kind{Prefix: "lock", Noun: "lock"} }
@@ -50,7 +52,7 @@ func (l *lock) SaveLocked(*Saver) any {
 	}
 	saved := savedLock{Owner: l.owner.Handle, Name: l.name}
 	if h, ok := l.node.parent.Resource.(*Holder); ok && h.task == l.taker {
-		saved.Rescue, saved.State = l.rescue, l.state
+		saved.Rescue, saved.State = cmp.Or(l.resume, l.rescue), l.state
 	}
 	return saved
 }
@@ -93,8 +95,10 @@ func (h *Holder) Acquire(args abi.LockArgs) (held abi.Lock, wait func(context.Co
 	if len(args.Name) > maxKey {
 		return held, nil, abi.Errorf(abi.CodeInvalid, "a lock's name may have at most %d bytes", maxKey)
 	}
-	if len(args.State) > maxRescueState || len(args.Rescue) > MaxName {
+	if len(args.State) > maxRescueState || max(len(args.Rescue), len(args.Resume)) > MaxName {
 		return held, nil, abi.Errorf(abi.CodeLimit, "a rescue may have %d bytes of state and %d of name", maxRescueState, MaxName)
+	} else if args.Resume != "" && args.Rescue == "" {
+		return held, nil, abi.Errorf(abi.CodeInvalid, "resume needs a rescue")
 	}
 	s := h.Scope
 	s.mu.Lock()
@@ -106,7 +110,7 @@ func (h *Holder) Acquire(args abi.LockArgs) (held abi.Lock, wait func(context.Co
 	if err != nil {
 		return held, nil, err
 	}
-	l := &lock{owner: owner, name: args.Name, taker: h.task, rescue: args.Rescue, state: args.State}
+	l := &lock{owner: owner, name: args.Name, taker: h.task, rescue: args.Rescue, resume: args.Resume, state: args.State}
 	l.node = s.attachLocked(h.Node, l)
 	l.enqueueLocked()
 	if l.heldLocked() {

@@ -109,7 +109,10 @@ func (r *Registry) Restore(sb *sandbox.Sandbox, file *savefile.Reader, opts Rest
 			return err
 		}
 		restoring := &Restoring{Scope: s, opts: opts, logs: logs}
-		if err := restoring.build(saved.Nodes); err != nil {
+		if err = restoring.build(saved.Nodes); err == nil && opts.Copy != nil {
+			err = s.inherit(saved.Inherited)
+		}
+		if err != nil {
 			return fmt.Errorf("plugin %q: %w", saved.Plugin, err)
 		}
 		all = append(all, restoring)
@@ -187,6 +190,24 @@ func (r *Restoring) linkNodes(nodes []savedNode) error {
 			n.putLocked(key.Key, e)
 			s.storeBytes += e.cost(key.Key)
 		}
+	}
+	return nil
+}
+
+// inherit keeps the keys that a copy gets from its parent.
+func (s *Scope) inherit(keys []savedEntry) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range keys {
+		if err := s.loadKeptLocked(); err != nil {
+			return err
+		}
+		old, e := s.root.store[key.Key], &entry{value: key.Value, version: key.Version, kept: true, inherit: true}
+		if err := s.keepKeyLocked(key.Key, old, e); err != nil {
+			return err
+		}
+		s.root.putLocked(key.Key, e)
+		s.storeBytes += e.cost(key.Key) - old.cost(key.Key)
 	}
 	return nil
 }

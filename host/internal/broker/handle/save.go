@@ -28,6 +28,8 @@ type savedScope struct {
 	Plugin string
 	// Nodes starts with the root, and has each node after its owner.
 	Nodes []savedNode
+	// Inherited has the kept keys that a copy gets. The sandbox itself has all in its journal.
+	Inherited []savedEntry `json:",omitempty"`
 }
 
 type savedNode struct {
@@ -80,17 +82,12 @@ type SavedOutput struct {
 func (sv *Saver) Output(o Output) SavedOutput { return SavedOutput{o.Handle, sv.Log(o.Log)} }
 
 // Save writes the sandbox's trees, for [Registry.Restore]. The sandbox's machine must be held.
-func (c *Cut) Save(w *savefile.Writer) (err error) {
+func (c *Cut) Save(w *savefile.Writer) error {
 	sv := &Saver{refs: map[*bytelog.Log]LogRef{}}
 	defer func() { releaseAll(sv.logs) }()
 	tree := savedTree{Clock: c.sandbox.Clock.Now(), Masks: c.sandbox.Masks.Strings()}
 	for _, s := range c.registry.InSandbox(c.sandbox) {
-		saved := savedScope{Plugin: s.Plugin}
-		s.mu.Lock()
-		if err = s.checkRoomLocked(s.root); !s.root.closed {
-			saved.Nodes, err = c.saveNodeLocked(nil, s.root, sv)
-		}
-		s.mu.Unlock()
+		saved, err := c.saveScope(s, sv)
 		if err != nil {
 			return err
 		}
@@ -104,6 +101,27 @@ func (c *Cut) Save(w *savefile.Writer) (err error) {
 		tree.Logs = append(tree.Logs, savedLog{state, w.Last(state.End - state.Start)})
 	}
 	return w.Commit(tree)
+}
+
+func (c *Cut) saveScope(s *Scope, sv *Saver) (saved savedScope, err error) {
+	hasKept := c.registry.HasKept(s.Plugin, s.Sandbox.ID)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if saved.Plugin = s.Plugin; s.root.closed { // its plugin has just been unloaded
+		return saved, nil
+	}
+	if hasKept {
+		if err := s.loadKeptLocked(); err != nil {
+			return saved, err
+		}
+	}
+	for key, e := range s.root.store {
+		if e.inherit {
+			saved.Inherited = append(saved.Inherited, savedEntry{Key: key, Value: e.value, Version: e.version})
+		}
+	}
+	saved.Nodes, err = c.saveNodeLocked(nil, s.root, sv)
+	return saved, err
 }
 
 // saveNodeLocked appends n and all below it to nodes. The scope's lock must be held.
@@ -121,7 +139,7 @@ func (c *Cut) saveNodeLocked(nodes []savedNode, n *Node, sv *Saver) (_ []savedNo
 		}
 	}
 	for key, e := range n.store {
-		if !e.kept { // the journal has those, for this sandbox alone
+		if !e.kept {
 			saved.Store = append(saved.Store, savedEntry{Key: key, Value: e.value, Version: e.version})
 		}
 	}

@@ -31,8 +31,8 @@ type Scope struct {
 	root        *Node
 	fileWatches atomic.Int64
 	cut         atomic.Pointer[Cut] // nil unless the sandbox is being saved
-	paused      atomic.Bool
-	scans       chan struct{} // holds a token for each scan under way
+	paused      chan struct{}       // closed by [Cut.End]
+	scans       chan struct{}       // holds a token for each scan under way
 
 	mu         sync.Mutex
 	handles    map[abi.Handle]*Node
@@ -73,7 +73,7 @@ func newScope(r *Registry, plugin string, sb *sandbox.Sandbox, number int) *Scop
 	top := &Node{Handle: abi.Sandbox, Resource: root{}}
 	return &Scope{
 		Plugin: plugin, Sandbox: sb, Logs: r.logs.For(sb.ID), Number: number,
-		registry: r, root: top, scans: make(chan struct{}, maxScans), handles: map[abi.Handle]*Node{abi.Sandbox: top},
+		registry: r, root: top, paused: make(chan struct{}), scans: make(chan struct{}, maxScans), handles: map[abi.Handle]*Node{abi.Sandbox: top},
 		sessions: map[sessionKey]*Session{}, byUse: map[string]*list.List{}, scratches: map[string]workspace.FS{},
 	}
 }

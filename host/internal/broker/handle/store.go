@@ -19,7 +19,8 @@ const (
 type entry struct {
 	value   []byte
 	version int64
-	kept    bool
+	// See [abi.PutArgs].
+	kept, inherit bool
 }
 
 func (e *entry) cost(key string) int64 {
@@ -94,8 +95,10 @@ func (h *Holder) PutKey(args abi.PutArgs, value []byte) (abi.Entry, error) {
 	}
 	if args.Keep && owner != s.root {
 		return abi.Entry{}, abi.Errorf(abi.CodeInvalid, "only the sandbox's own keys can be kept")
+	} else if args.Inherit && !args.Keep {
+		return abi.Entry{}, abi.Errorf(abi.CodeInvalid, "inherit needs keep; other keys always come along")
 	}
-	e := &entry{value: bytes.Clone(value), version: version + 1, kept: args.Keep}
+	e := &entry{value: bytes.Clone(value), version: version + 1, kept: args.Keep, inherit: args.Inherit}
 	cost := e.cost(args.Key) - old.cost(args.Key)
 	if err := h.spendLocked(cost); err != nil {
 		return abi.Entry{}, err

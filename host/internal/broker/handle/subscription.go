@@ -81,7 +81,7 @@ func (sub *Subscription) Await() (event abi.Event, fired bool) {
 	s, result := sub.Scope, sub.fired // only this method changes it
 	if result == nil {
 		conditions := append(slices.Clip(sub.conditions), Condition{Node: sub.Node})
-		first, _ := s.Await(context.Background(), conditions, sub.timeLeft()) // cannot be cancelled
+		first, _ := s.Await(context.Background(), conditions, sub.timeLeft()) // fails only in a pause, after which no handler starts
 		result = &first
 	}
 	s.mu.Lock()

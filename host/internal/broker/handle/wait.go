@@ -99,6 +99,8 @@ func (s *Scope) Await(ctx context.Context, conditions []Condition, timeout time.
 		case <-wake:
 		case <-thawed:
 		case <-timer.C:
+		case <-s.paused:
+			return abi.Fired{}, ErrPaused
 		case <-ctx.Done():
 			return abi.Fired{}, ErrCancelled
 		}
