@@ -30,6 +30,12 @@ func probe(t *testing.T, name, manifest string) string {
 	return fmt.Sprintf("[plugins.%s]\npath = %q\n", name, dir)
 }
 
+// echoServer returns an [mcp.NAME] table for a server whose tool answers with its arguments.
+func echoServer(t *testing.T) string {
+	t.Helper()
+	return fmt.Sprintf("[mcp.echo]\ncommand = [\"bash\", \"-c\", %q]\n", harness.ReadFile(t, "echo_server.sh"))
+}
+
 func exec(t *testing.T, s *harness.Server, command string, headers ...string) harness.Reply {
 	t.Helper()
 	return s.Do(t, "POST", "/v1/bash/exec", J{"command": command}, headers...)

@@ -2,7 +2,6 @@ package filters_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -12,10 +11,7 @@ import (
 func TestMasks(t *testing.T) {
 	t.Parallel()
 	const secret, stars = `tok3n"é\Zq81xW`, "***************"
-	mock := filepath.Join(harness.Root(), "test", "filters", "echo_server.sh")
-	s := harness.Start(t, harness.Options{Token: token, Config: fmt.Sprintf(
-		"[plugins.policy.config]\nmask = ['%s']\n[sandbox.env]\nSECRET = '%[1]s'\n[mcp.echo]\ncommand = [\"bash\", \"-c\", %q]\n", secret, harness.ReadFile(t, mock),
-	)})
+	s := harness.Start(t, harness.Options{Token: token, Config: echoServer(t) + fmt.Sprintf("[plugins.policy.config]\nmask = ['%s']\n[sandbox.env]\nSECRET = '%[1]s'\n", secret)})
 	hidden := func(t *testing.T, said string) {
 		t.Helper()
 		harness.Contains(t, said, stars)

@@ -199,6 +199,7 @@ func (p *Passage) After(ctx context.Context, status int, took time.Duration, ren
 	if p == nil || p.judging {
 		return nil, nil
 	}
+	ctx = context.WithoutCancel(ctx) // a client cannot hide a result by leaving
 	after := *p // the handler's task may still be reading p
 	after.masks = nil
 	var body *bytelog.Log

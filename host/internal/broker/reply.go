@@ -110,7 +110,7 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 		a.err = a.content.Serve(ctx, client, a.status, withNotes(a.headers, t.passage.notes()))
 	}
 	// It is too late to refuse, and a filter's failure is in the server's log.
-	_, _ = t.passage.After(context.WithoutCancel(ctx), cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began), nil)
+	_, _ = t.passage.After(ctx, cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began), nil)
 	return a.err
 }
 
