@@ -26,7 +26,7 @@
 //  6. process.Inbox.mu, process.stdin.mu, process.Process.screenMu
 //  7. bytelog.Log.mu, then share.Pool.mu, then notify.Signal.mu
 //  8. the rest, under which none of these is taken: counters.mu, turn.Queue.mu, handle.FileWatch.mu,
-//     process.Process.mu, process.Socket.mu, sandbox.Clock.mu and fleet.Fleet.mu
+//     process.Process.mu, process.Socket.mu, sandbox.Clock.mu, fleet.Fleet.mu, holdTable.mu and mask.Extra.mu
 //
 // No mutex is exported. An operation that has to wait, or to start or stop a sandbox,
 // does so through [Later], with no lock held.
