@@ -48,6 +48,9 @@ func prepare(wasm []byte) (meter.Module, error) {
 	if err == nil && !slices.Contains(metered.Exports, abi.EventExport) {
 		err = fmt.Errorf("the module does not export %q (a Go plugin needs -buildmode=c-shared)", abi.EventExport)
 	}
+	if err == nil {
+		err = checkImports(metered.Imports)
+	}
 	return metered, err
 }
 

@@ -48,7 +48,7 @@ func isDebug(id byte, body []byte) bool {
 // Tick is the argument with which a metered module calls the import.
 const Tick = ^uint64(0)
 
-// Import names a function of type (i64) -> i64 that the module imports.
+// Import names something that the module imports.
 type Import struct{ Module, Name string }
 
 // Module is a rewritten module.
@@ -58,6 +58,8 @@ type Module struct {
 	InitialMemory uint64
 	// Exports lists the functions that it exports.
 	Exports []string
+	// Imports lists all that it imports, of any kind.
+	Imports []Import
 }
 
 const (
@@ -88,7 +90,7 @@ type rewriter struct {
 	module    Module
 }
 
-// Rewrite returns wasm with metering that calls hook with [Tick].
+// Rewrite returns wasm with metering that calls hook, an (i64) -> i64, with [Tick].
 func Rewrite(wasm []byte, hook Import) (Module, error) {
 	if !bytes.HasPrefix(wasm, []byte(header)) {
 		return Module{}, errors.New("not a WebAssembly module")
@@ -170,6 +172,7 @@ func (w *rewriter) readImports(r *reader) {
 	functions := 0
 	for n := r.uint(); n > 0 && r.err == nil; n-- {
 		name := Import{Module: r.name(), Name: r.name()}
+		w.module.Imports = append(w.module.Imports, name)
 		switch kind := r.byte(); kind {
 		case kindFunction:
 			r.uint()
