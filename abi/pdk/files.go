@@ -1,6 +1,10 @@
 package pdk
 
-import "github.com/sandhost/sandhost/abi"
+import (
+	"errors"
+
+	"github.com/sandhost/sandhost/abi"
+)
 
 // Scratch makes a private folder, which is removed when its owner closes.
 func (t *Task) Scratch(owner abi.Handle) (abi.Scratch, error) {
@@ -10,6 +14,13 @@ func (t *Task) Scratch(owner abi.Handle) (abi.Scratch, error) {
 // Stat describes a file, following symlinks.
 func (t *Task) Stat(path string) (abi.FileInfo, error) {
 	return Do(t, abi.FSStat, abi.PathArgs{Path: path})
+}
+
+// IsDenied reports whether the file system keeps the task's user from reaching a path.
+func (t *Task) IsDenied(path string) bool {
+	_, err := t.Stat(path)
+	e, ok := errors.AsType[*abi.Error](err)
+	return ok && e.ErrnoName == "EACCES"
 }
 
 // ReadFile returns a whole file of up to 8 MiB.

@@ -120,7 +120,7 @@ func execDir(t *pdk.Task, in execInput) (string, error) {
 		return "", nil
 	}
 	dir, refused := t.Dir("exec_dir", in.ExecDir)
-	if refused == nil || in.User != "" || in.SessionID == "" || !isDenied(t, in.ExecDir) {
+	if refused == nil || in.User != "" || in.SessionID == "" || !t.IsDenied(in.ExecDir) {
 		return dir, refused
 	}
 	s, err := openSession(t, in.SessionID, state{}, false, 0) // only this brings back a lost session
@@ -137,13 +137,6 @@ func execDir(t *pdk.Task, in execInput) (string, error) {
 		return "", err
 	}
 	return t.Dir("exec_dir", in.ExecDir)
-}
-
-// isDenied reports whether the task's user may not reach a path.
-func isDenied(t *pdk.Task, path string) bool {
-	_, err := t.Stat(path)
-	e, ok := errors.AsType[*abi.Error](err)
-	return ok && e.ErrnoName == "EACCES"
 }
 
 func start(t *pdk.Task, s *session, in execInput) (*pdk.Process, error) {

@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 
-	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
@@ -39,7 +37,7 @@ func checkUser(t *pdk.Task, s *session, user string) error {
 // checkExecDir checks exec_dir. If the sandbox's user may not reach it, the user of the named session tries.
 func checkExecDir(t *pdk.Task, in execInput) error {
 	_, refused := t.Dir("exec_dir", in.ExecDir)
-	if refused == nil || in.User != "" || in.ID == "" || !isDenied(t, in.ExecDir) {
+	if refused == nil || in.User != "" || in.ID == "" || !t.IsDenied(in.ExecDir) {
 		return refused
 	}
 	s, err := openSession(t, in.ID, state{NoChange: defaultNoChange}, false) // only this brings back a lost session
@@ -60,11 +58,4 @@ func checkExecDir(t *pdk.Task, in execInput) error {
 	_, refused = t.Dir("exec_dir", in.ExecDir)
 	_, err = t.ActAs("user", "")
 	return cmp.Or(refused, err)
-}
-
-// isDenied reports whether the task's user may not reach a path.
-func isDenied(t *pdk.Task, path string) bool {
-	_, err := t.Stat(path)
-	e, ok := errors.AsType[*abi.Error](err)
-	return ok && e.ErrnoName == "EACCES"
 }
