@@ -59,6 +59,9 @@ type Runtime struct {
 	Compiles  bool   `json:"compiles,omitempty"`
 	Language  string `json:"language,omitempty"`
 	Extension string `json:"extension,omitempty"`
+	// REPL is set for a resident interpreter. Written to its stdin, that text makes it run
+	// the code in "{file}", and then print "{marker}", perhaps an exit code, and a newline.
+	REPL string `json:"repl,omitempty"`
 	// InterruptMode is a kernel's: "signal" or "message".
 	InterruptMode string `json:"interrupt_mode,omitempty"`
 	// Problem says why it cannot run, and what to do about it.

@@ -26,7 +26,7 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 		r := cfg.Runtimes[name]
 		runtime := catalog.Runtime{
 			Name: name, Family: cmp.Or(catalog.Family(r.Family), catalog.Custom), Aliases: r.Aliases, Description: r.Description,
-			Command: r.Command, Compile: r.Compile, Env: r.Env, Language: strings.ToLower(r.Language),
+			Command: r.Command, Compile: r.Compile, REPL: r.REPL, Env: r.Env, Language: strings.ToLower(r.Language),
 		}
 		if r.Extension != "" {
 			runtime.Extension = "." + strings.TrimPrefix(r.Extension, ".")

@@ -185,6 +185,7 @@ func (c *Config) checkRuntime(name string) error {
 	return c.firstBroken([]string{"runtimes", name},
 		rule{"", CheckName(name)},
 		rule{"command", checkCommand(r.Command, `["perl", "{file}"]`)},
+		rule{"repl", r.checkREPL()},
 		rule{"extension", badExtension},
 		rule{"family", badFamily},
 		rule{"env", CheckEnv(r.Env)},

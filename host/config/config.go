@@ -150,6 +150,7 @@ func (l PluginLimits) WithDefaults() PluginLimits {
 type Runtime struct {
 	Command     []string          `toml:"command"`
 	Compile     []string          `toml:"compile"`
+	REPL        string            `toml:"repl"`
 	Extension   string            `toml:"extension"`
 	Aliases     []string          `toml:"aliases"`
 	Description string            `toml:"description"`

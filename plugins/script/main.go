@@ -1,5 +1,6 @@
 // Command script is the plugin behind language add-ons that have no code: it
-// writes a request's code to a file, and runs a [runtimes.NAME] entry on it.
+// writes a request's code to a file, and runs a [runtimes.NAME] entry on it. An
+// entry with a "repl" key is a resident interpreter, and has sessions.
 package main
 
 import (
@@ -10,36 +11,49 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
+	"github.com/sandhost/sandhost/abi/pdk/repl"
 )
 
 // timeoutCode is the exit code of code that ran out of time, as timeout(1) gives it.
 const timeoutCode = 124
 
-func init() { pdk.Route("execute", execute) }
+var settings repl.Limits
+
+func init() {
+	pdk.Settings(&settings)
+	pdk.Route("execute", execute)
+	pdk.Route("interrupt", repl.Interrupt)
+	pdk.Route("close", repl.Close)
+}
 
 func main() {}
 
-type output struct {
-	Type string   `json:"output_type"`
-	Name string   `json:"name"`
-	Text pdk.Text `json:"text"`
-}
-
-type result = abi.CodeResult[pdk.Text, output]
+type result = repl.Result
 
 func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
-	if in.Stateful {
-		return result{}, pdk.Invalid("stateful", "%s runs each request as a new process and has no sessions; a Jupyter kernel for it would", in.Language)
+	runtime, err := pdk.Do(t, abi.RuntimeFind, abi.RuntimeArgs{Family: abi.FamilyCustom, Runtime: in.Runtime})
+	switch {
+	case err != nil:
+		return result{}, err
+	case runtime.REPL != "":
+		resident := repl.REPL{
+			Spawn: abi.SpawnArgs{Family: abi.FamilyCustom, Runtime: runtime.Name}, Run: runtime.REPL, Extension: runtime.Extension, Limits: settings,
+		}
+		return resident.Execute(t, in)
+	case in.Stateful:
+		return result{}, pdk.Invalid("stateful", "%s runs each request as a new process and has no sessions; a Jupyter kernel for it would, or the key repl under [runtimes.%s]",
+			in.Language, runtime.Name)
 	}
+	return runOnce(t, in, runtime)
+}
+
+// runOnce compiles the code if the runtime does that, and runs it as a new process.
+func runOnce(t *pdk.Task, in abi.CodeRequest, runtime abi.Runtime) (result, error) {
 	cell := cmp.Or(in.Cell, &abi.CellOptions{})
 	if cell.User != "" {
 		if _, err := t.ActAs("user", cell.User); err != nil {
 			return result{}, err
 		}
-	}
-	runtime, err := pdk.Do(t, abi.RuntimeFind, abi.RuntimeArgs{Family: abi.FamilyCustom, Runtime: in.Runtime})
-	if err != nil {
-		return result{}, err
 	}
 	dir, err := t.Dir("cwd", in.Cwd)
 	if err != nil {
@@ -63,7 +77,8 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 		stdin = []byte(in.Code)
 	}
 
-	out := result{Language: in.Language, Code: in.Code, Status: "ok", Outputs: []output{}}
+	var out result
+	out.Language, out.Code, out.Status = in.Language, in.Code, "ok"
 	deadline := t.Now().Add(pdk.Seconds(float64(in.Timeout)))
 	if runtime.Compiles {
 		step.Compile = true
@@ -80,11 +95,7 @@ func execute(t *pdk.Task, in abi.CodeRequest) (result, error) {
 	if in.Cell != nil && t.Streaming() {
 		out.Code, out.Stdout, out.Stderr = "", pdk.Text{}, pdk.Text{}
 	}
-	for i, text := range []pdk.Text{out.Stdout, out.Stderr} {
-		if !text.Empty() {
-			out.Outputs = append(out.Outputs, output{Type: "stream", Name: []string{"stdout", "stderr"}[i], Text: text})
-		}
-	}
+	out.Outputs = pdk.StreamOutputs(out.Stdout, out.Stderr)
 	return out, err
 }
 

@@ -33,6 +33,8 @@ type Runtime struct {
 	Command []string
 	// Compile is the argv that a custom runtime runs before Command.
 	Compile []string
+	// REPL, if it is set, is what a custom runtime's lasting process is sent to make it run a file.
+	REPL string
 	// Env is added to the process's environment.
 	Env map[string]string
 	// Templated says that Env may have $NAME references, and Command a ~, for

@@ -91,6 +91,9 @@ func expand(runtimes catalog.Finder, plugin string, l manifest.Language) []Claim
 		c := Claim{Language: base, Family: l.Family, found: true}
 		c.Name, c.Runtime, c.Description = strings.ToLower(cmp.Or(r.Language, r.Name)), r.Name, cmp.Or(r.Description, l.Description)
 		c.Aliases = slices.DeleteFunc(append(r.Aliases, r.Name), func(alias string) bool { return strings.EqualFold(alias, c.Name) })
+		if r.Family == catalog.Custom && r.REPL == "" {
+			c.Sessions = "" // a command that runs once has none, and clients would name one
+		}
 		claims = append(claims, c)
 	}
 	return claims

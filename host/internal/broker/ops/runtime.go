@@ -71,7 +71,7 @@ func describeRuntime(r catalog.Runtime) abi.Runtime {
 	return abi.Runtime{
 		Name: r.Name, Family: string(r.Family), Version: r.Version, Description: r.Description, Default: r.Default,
 		Command: r.Command, Compiles: len(r.Compile) > 0, Language: r.Language, Extension: r.Extension,
-		InterruptMode: r.InterruptMode, Problem: r.Problem,
+		REPL: r.REPL, InterruptMode: r.InterruptMode, Problem: r.Problem,
 	}
 }
 

@@ -1,0 +1,235 @@
+package repl
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+const (
+	// startTime is how long a new process may take to print its first marker.
+	startTime = 30 * time.Second
+	// interruptGrace is how long interrupted code may go on before its process is stopped.
+	interruptGrace = 3 * time.Second
+
+	// The exit codes of stopped code are those of timeout(1) and of a shell.
+	timeoutCode, interruptCode = 124, 130
+)
+
+// request is one call of [REPL.Execute].
+type request struct {
+	abi.CodeRequest
+	cell abi.CellOptions
+	task *pdk.Task
+	repl *REPL
+
+	// session is nil for a request that has its own process.
+	session *pdk.Session[state]
+	// interrupts is [state.Interrupts] as it was when the request's turn came.
+	interrupts int
+	resident   resident
+	proc       *pdk.Process
+	result     Result
+}
+
+func (q *request) timeout() time.Duration { return pdk.Seconds(float64(q.Timeout)) }
+
+func (q *request) file() string { return q.resident.Folder + "/main" + q.repl.Extension }
+
+func (q *request) runAlone() (err error) {
+	if q.resident.Place, err = q.enter(place{}); err != nil {
+		return err
+	}
+	if err := q.start(""); err != nil {
+		return err
+	}
+	return q.run()
+}
+
+// enter takes on the request's user and checks its cwd. What it leaves out is as in earlier.
+func (q *request) enter(earlier place) (at place, err error) {
+	if at.User = cmp.Or(q.cell.User, earlier.User); at.User != "" {
+		if _, err := q.task.ActAs("user", at.User); err != nil {
+			return at, err
+		}
+	}
+	if at.Dir = earlier.Dir; q.Cwd != "" || at.Dir == "" {
+		at.Dir, err = q.task.Dir("cwd", q.Cwd)
+	}
+	if abi.CodeOf(err) == abi.CodeDenied { // a plugin needs no grant to read the folder in which it spawns
+		return place{Dir: q.Cwd, User: at.User}, nil
+	}
+	return at, err
+}
+
+// start spawns the interpreter and has it run an empty file, which skips its banner and shows that it answers.
+func (q *request) start(owner abi.Handle) (err error) {
+	r := &q.resident
+	if r.Folder == "" {
+		scratch, err := q.task.Scratch(owner)
+		if err != nil {
+			return err
+		}
+		r.Folder = scratch.Path
+	}
+	args := q.repl.Spawn
+	args.Dir, args.OpenStdin, args.Resident, args.Label = r.Place.Dir, true, true, q.Language
+	args.Vars, args.Env, args.Args = map[string]string{"dir": r.Folder}, map[string]string{}, nil
+	maps.Copy(args.Vars, q.repl.Spawn.Vars)
+	maps.Copy(args.Env, q.repl.Spawn.Env)
+	maps.Copy(args.Env, q.cell.Env)
+	for _, arg := range q.repl.Spawn.Args {
+		args.Args = append(args.Args, strings.ReplaceAll(arg, "{dir}", r.Folder))
+	}
+	if q.proc, err = q.task.Spawn(args, nil); err != nil {
+		return err
+	}
+	r.Proc, r.Run, r.Stdout, r.Stderr = q.proc.Handle, q.repl.Run, 0, 0
+
+	ended, err := q.probe(startTime)
+	switch {
+	case err != nil:
+		return err
+	case ended == exited:
+		return pdk.Fail(503, "%s could not start: %s%s", q.Language, q.whyEnded(), q.lastWords())
+	case ended == late:
+		return pdk.Fail(503, "%s printed no end marker within %v of its start; it must print {marker} and a newline, and flush its stdout%s", q.Language, startTime, q.lastWords())
+	}
+	if strings.Contains(q.tail(q.proc.Stdout, 0), q.file()) {
+		return pdk.Fail(503, "%s echoes its input, which would mix with the code's output; start it with a flag that turns that off", q.Language)
+	}
+	if owner == "" {
+		return nil
+	}
+	return q.task.Move(r.Proc, owner) // only now, so that a failed start leaves no process
+}
+
+// probe runs an empty file, and discards the output.
+func (q *request) probe(patience time.Duration) (ending, error) {
+	e, err := q.send("")
+	if err != nil {
+		return 0, err
+	}
+	return e.await(q.task.Now().Add(patience), false)
+}
+
+// run runs the request's code in a process that waits for it, and fills in the result.
+func (q *request) run() error {
+	if err := q.task.BeginEvents(); err != nil {
+		return err
+	}
+	// An interpreter that reads a file may take a BOM or a carriage return for code.
+	e, err := q.send(strings.ReplaceAll(strings.TrimPrefix(q.Code, "\uFEFF"), "\r\n", "\n"))
+	if err != nil {
+		return err
+	}
+	e.streamed = q.task.Streaming()
+	deadline := q.task.Now().Add(q.timeout())
+	ended, err := e.await(deadline, true)
+	if err == nil && (ended == late || ended == interrupted) {
+		err = q.interrupt(e)
+	}
+	if err != nil {
+		return err
+	}
+	q.result.Stdout, q.result.Stderr, q.result.ExitCode = e.stdout.text(), e.stderr.text(), e.exitCode
+	if ended == finished && q.session == nil {
+		if ended, err = q.finishAlone(deadline); err != nil {
+			return err
+		}
+	}
+
+	q.result.Status = "error"
+	switch {
+	case ended == late:
+		q.result.Status, q.result.ExitCode = "timeout", timeoutCode
+	case ended == interrupted:
+		q.result.ExitCode = interruptCode
+		q.task.AddHint("The code was interrupted.")
+	case q.result.ExitCode == 0:
+		q.result.Status = "ok"
+	}
+	if !q.proc.Running {
+		q.resident.Ended = cmp.Or(q.resident.Ended, q.whyEnded())
+	}
+	if q.proc.StopCause != "" {
+		q.task.AddHint("The code was told to end, because " + q.proc.StopCause + ".")
+	}
+	return nil
+}
+
+// interrupt sends SIGINT, and stops the process unless it then takes commands again.
+func (q *request) interrupt(e *execution) error {
+	if err := q.proc.Signal("SIGINT", abi.TargetForeground); pdk.Gone(err) { // any other failure ends in the stop below
+		return err
+	}
+	ended, err := e.await(q.task.Now().Add(interruptGrace), false)
+	if err == nil && ended == finished {
+		// The signal may have come just after the code ended, and be fatal to an idle interpreter.
+		ended, err = q.probe(startTime)
+	}
+	switch {
+	case err != nil || ended == finished:
+		return err
+	case ended == exited:
+		q.resident.Ended = "the interpreter exited when it was interrupted"
+		return nil
+	}
+	q.resident.Ended = fmt.Sprintf("the interpreter was stopped, as it went on for %v after an interrupt", interruptGrace)
+	return q.stop()
+}
+
+func (q *request) stop() error {
+	if err := q.proc.Stop(); err != nil {
+		return err
+	}
+	return q.proc.Wait(0)
+}
+
+// finishAlone lets a process with no session exit by itself, so that it flushes its files and runs its exit hooks.
+func (q *request) finishAlone(deadline time.Time) (ending, error) {
+	if _, err := pdk.Do(q.task, abi.ProcWrite, abi.WriteArgs{Proc: q.proc.Handle, Close: true}); err != nil && abi.CodeOf(err) != abi.CodeClosed {
+		return 0, err
+	}
+	e := q.follow(newMarker()) // which it never prints
+	e.streamed = q.task.Streaming()
+	ended, err := e.await(q.task.Now().Add(max(q.task.Until(deadline), interruptGrace)), true)
+	q.result.Stdout.Parts = append(q.result.Stdout.Parts, e.stdout.text().Parts...)
+	q.result.Stderr.Parts = append(q.result.Stderr.Parts, e.stderr.text().Parts...)
+	q.result.ExitCode = cmp.Or(q.result.ExitCode, e.exitCode)
+	return ended, err
+}
+
+func (q *request) whyEnded() string {
+	switch p := q.proc.Proc; {
+	case p.Limit != "":
+		return "the interpreter was ended by a limit (" + strings.TrimSuffix(p.Limit, ".") + ")"
+	case p.StopCause != "":
+		return "the interpreter ended, as " + p.StopCause
+	case p.Signal != "":
+		return "the interpreter was killed by " + p.Signal
+	}
+	return fmt.Sprintf("the interpreter exited with code %d", q.proc.ExitCode)
+}
+
+// lastWords quotes the end of the stderr that no reply has had, to follow a clause.
+func (q *request) lastWords() string {
+	if text := strings.TrimSpace(q.tail(q.proc.Stderr, q.resident.Stderr)); text != "" {
+		return fmt.Sprintf("; its stderr ends %q", text)
+	}
+	return ""
+}
+
+// tail returns the last bytes of a log, from an offset at the earliest.
+func (q *request) tail(log abi.Log, from int64) string {
+	const most = 2 << 10
+	data, _ := q.task.ReadLog(log.Handle, min(max(from, log.End-most), log.End), log.End) // it only adds to a message
+	return string(data)
+}
+
+func sentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] + "." }
