@@ -19,7 +19,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 )
 
-var update = flag.Bool("update", false, "rewrite the reference in docs/abi.md")
+var update = flag.Bool("update", false, "rewrite what is generated from this package: the reference in docs/abi.md, and the files in kits/")
 
 const (
 	page        = "../docs/abi.md"
@@ -60,6 +60,8 @@ func TestTheReferenceIsInStep(t *testing.T) {
 type reference struct {
 	groups []*ast.GenDecl // of operations
 	types  []*ast.TypeSpec
+	// constants holds those that are no operation, and no choice of a named type.
+	constants []*ast.ValueSpec
 	// values holds the constants of each named type.
 	values map[string][]*ast.ValueSpec
 	// wire maps a Go name, such as "ProcSpawn" or "SpawnArgs.Dir", to its Markdown.
@@ -118,6 +120,12 @@ func (r *reference) read(decl *ast.GenDecl) {
 				}
 			case *ast.Ident:
 				r.values[kind.Name] = append(r.values[kind.Name], spec)
+			}
+			if !decl.Lparen.IsValid() {
+				spec.Doc = decl.Doc
+			}
+			if kind, _ := spec.Type.(*ast.Ident); decl.Tok == token.CONST && spec.Names[0].IsExported() && (spec.Type == nil || kind != nil && kind.Name == "Handle") {
+				r.constants = append(r.constants, spec)
 			}
 		}
 	}

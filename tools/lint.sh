@@ -93,7 +93,7 @@ lint_shell() {
 
 lint_rust() {
 	local manifest PATH=$PWD/.tools/rust/bin:$PATH
-	for manifest in examples/*/Cargo.toml; do
+	for manifest in kits/rust/Cargo.toml examples/*/Cargo.toml; do
 		if ! tools/has-rust.sh; then
 			missing "Rust with clippy, rustfmt and the wasm32-unknown-unknown target"
 			return

@@ -20,7 +20,7 @@ import (
 
 func pluginCommand() *cobra.Command {
 	return group("plugin", "List, make, build, test and ship plugins",
-		pluginListCommand(), pluginNewCommand(), pluginBuildCommand(), pluginTestCommand(),
+		pluginListCommand(), pluginNewCommand(), pluginBuildCommand(), pluginTestCommand(), pluginABICommand(),
 		pluginPackCommand(), pluginPushCommand(), pluginInstallCommand(), pluginRollbackCommand())
 }
 

@@ -42,7 +42,7 @@ func testPlugin(ctx context.Context, cfg *config.Config, path string) error {
 	if err != nil {
 		return fmt.Errorf("%w; name a plugin's folder, or a .wasm file", err)
 	}
-	if info.IsDir() { // its Go tests run outside any sandbox
+	if info.IsDir() { // its own tests run outside any sandbox
 		if err := cmp.Or(config.CheckPluginSource(path, cfg.Environ), cfg.CheckPluginSource(path)); err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func testPlugin(ctx context.Context, cfg *config.Config, path string) error {
 		fmt.Println(c)
 	}
 	if info.IsDir() {
-		runGoTests(ctx, path, show)
+		runOwnTests(ctx, path, show)
 	}
 	// A guest cannot be interrupted, so a signal ends the program around it.
 	ended := make(chan struct{})
@@ -99,15 +99,18 @@ func readUnderTest(path string, isFolder bool) (wasm, manifest []byte, err error
 	return wasm, manifest, err
 }
 
-// runGoTests runs a Go plugin's own tests, if it has any.
-func runGoTests(ctx context.Context, dir string, show func(conformance.Check)) {
-	if tests, _ := fs.Glob(os.DirFS(dir), "*_test.go"); len(tests) == 0 {
+// runOwnTests runs a Go or Rust plugin's own tests, if it has any.
+func runOwnTests(ctx context.Context, dir string, show func(conformance.Check)) {
+	tool, prepare, args := "go", scaffold.Go, []string{"test", "./..."}
+	if _, err := os.Stat(filepath.Join(dir, "Cargo.toml")); err == nil {
+		tool, prepare, args = "cargo", scaffold.Cargo, []string{"test"}
+	} else if tests, _ := fs.Glob(os.DirFS(dir), "*_test.go"); len(tests) == 0 {
 		return
 	}
-	check := conformance.Check{Name: "passes go test"}
-	if _, err := exec.LookPath("go"); err != nil {
-		check.Skipped = "there is no go on PATH"
-	} else if cmd, err := scaffold.Go(ctx, dir, "test", "./..."); err != nil {
+	check := conformance.Check{Name: "passes " + tool + " test"}
+	if _, err := exec.LookPath(tool); err != nil {
+		check.Skipped = "there is no " + tool + " on PATH"
+	} else if cmd, err := prepare(ctx, dir, args...); err != nil {
 		check.Failure = err
 	} else if output, err := cmd.CombinedOutput(); err != nil {
 		check.Failure = fmt.Errorf("%w\n%s", err, bytes.TrimSpace(output))

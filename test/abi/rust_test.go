@@ -2,8 +2,6 @@ package abi_test
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -12,34 +10,17 @@ import (
 	"github.com/sandhost/sandhost/test/harness"
 )
 
-const rustTarget = "wasm32-unknown-unknown"
-
-// rustTools returns the folder of a toolchain that can build for wasm.
-func rustTools(t *testing.T) string {
-	t.Helper()
-	onPath, _ := exec.LookPath("rustc")
-	for _, rustc := range []string{harness.Tools("rust", "bin", "rustc"), onPath} {
-		libraries, err := exec.Command(rustc, "--print", "target-libdir", "--target", rustTarget).Output()
-		if _, missing := os.Stat(strings.TrimSpace(string(libraries))); err == nil && missing == nil {
-			return filepath.Dir(rustc)
-		}
-	}
-	harness.Missing(t, "Rust with the %s target, in .tools/rust or on PATH", rustTarget)
-	return ""
-}
-
 // buildRustExample returns a plugin's folder with the example built into it.
 func buildRustExample(t *testing.T) string {
 	t.Helper()
-	tools, source, target := rustTools(t), filepath.Join(harness.Root(), "examples", "rust-executor"), harness.Tools("cargo-target")
-	cargo := exec.Command(filepath.Join(tools, "cargo"), "build", "--release", "--target", rustTarget, "--target-dir", target)
-	cargo.Dir, cargo.Env = source, append(os.Environ(), "PATH="+tools+string(os.PathListSeparator)+os.Getenv("PATH"))
+	source := filepath.Join(harness.Root(), "examples", "rust-executor")
+	cargo := harness.Cargo(t, source, "build", "--release", "--target", harness.RustTarget)
 	if output, err := cargo.CombinedOutput(); err != nil {
 		t.Fatalf("cargo build: %v\n%s", err, output)
 	}
 	folder := t.TempDir()
 	harness.CopyFile(t, filepath.Join(source, "plugin.toml"), filepath.Join(folder, "plugin.toml"))
-	harness.CopyFile(t, filepath.Join(target, rustTarget, "release", "perl_executor.wasm"), filepath.Join(folder, "plugin.wasm"))
+	harness.CopyFile(t, harness.Tools("cargo-target", harness.RustTarget, "release", "perl_executor.wasm"), filepath.Join(folder, "plugin.wasm"))
 	return folder
 }
 

@@ -19,7 +19,7 @@ func Build(ctx context.Context, dir string, log io.Writer) (string, error) {
 	}
 	compile := buildGo
 	switch {
-	case !exists(dir, "plugin.toml"):
+	case !exists(dir, manifestFile):
 		return "", fmt.Errorf(`%s has no plugin.toml; "sandhost plugin new" makes a plugin's folder`, dir)
 	case exists(dir, "Cargo.toml"):
 		compile = buildRust

@@ -3,8 +3,6 @@
 package scaffold
 
 import (
-	"bytes"
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,13 +10,15 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"text/template"
-
-	"github.com/sandhost/sandhost/abi"
 )
 
-//go:embed template/*
-var templates embed.FS
+const manifestFile = "plugin.toml"
+
+// The languages in which [New] writes a plugin.
+const (
+	LangGo   = "go"
+	LangRust = "rust"
+)
 
 // A name becomes a route, a bare TOML key and a module path, so it is held to
 // what all three take.
@@ -40,43 +40,37 @@ func NameFor(dir string) (string, error) {
 	return name, nil
 }
 
-// New writes a working Go plugin into dir, which must be empty or absent.
-func New(dir, name string) error {
-	if !validName.MatchString(name) {
-		return fmt.Errorf("%q is not a plugin name: use up to 64 lower-case letters, digits, _ and -, starting with a letter or digit", name)
+// New writes a working plugin in a language into dir, which must be empty or absent.
+func New(dir, name, lang string) error {
+	supplyKit := map[string]func(dir string) error{LangGo: supplyPDK, LangRust: supplyRustKit}[lang]
+	if supplyKit == nil {
+		return fmt.Errorf(`there is no kit for %q; there are %s and %s, and "sandhost plugin abi" describes the ABI for any other language`, lang, LangGo, LangRust)
 	}
-	if err := checkEmpty(dir); err != nil {
+	if err := checkTarget(dir, name); err != nil {
 		return err
 	}
-	files, err := template.ParseFS(templates, "template/*")
+	source, err := render(name, "template/*.tmpl", "template/"+lang+"/*.tmpl", "template/"+lang+"/src/*.tmpl")
 	if err != nil {
 		return err
 	}
-	values := struct {
-		Name, Tool, Go string
-		ABI            int
-	}{name, toolName(name), goVersion, abi.Version}
-	for _, file := range files.Templates() {
-		var text bytes.Buffer
-		if err := file.Execute(&text, values); err != nil {
-			return err
-		}
-		if err := writeFile(filepath.Join(dir, strings.TrimSuffix(file.Name(), ".tmpl")), text.Bytes()); err != nil {
-			return err
-		}
+	if err := source.write(dir); err != nil {
+		return err
 	}
-	return supplyPDK(dir)
+	return supplyKit(dir)
 }
 
 // toolName names a plugin's MCP tool, in at most 64 characters and without "__".
-func toolName(plugin string) string {
-	const suffix = "_execute"
-	words := strings.FieldsFunc(plugin[:min(len(plugin), 64-len(suffix))], func(r rune) bool { return r == '_' })
-	return strings.Join(words, "_") + suffix
+func toolName(plugin, action string) string {
+	words := strings.FieldsFunc(plugin[:min(len(plugin), 63-len(action))], func(r rune) bool { return r == '_' })
+	return strings.Join(append(words, action), "_")
 }
 
-// checkEmpty passes a repository that has just been made, with only its .git.
-func checkEmpty(dir string) error {
+// checkTarget checks a new plugin's name, and that its folder is empty. It
+// passes a repository that has just been made, with only its .git.
+func checkTarget(dir, name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q is not a plugin name: use up to 64 lower-case letters, digits, _ and -, starting with a letter or digit", name)
+	}
 	if dir == "" {
 		return errors.New("the folder's name is empty")
 	}
@@ -90,16 +84,4 @@ func checkEmpty(dir string) error {
 		}
 	}
 	return nil
-}
-
-func writeFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o644)
-}
-
-func exists(path ...string) bool {
-	_, err := os.Stat(filepath.Join(path...))
-	return err == nil
 }

@@ -58,23 +58,23 @@ func TestNames(t *testing.T) {
 		_, err := NameFor(dir)
 		fails(t, err, "--name")
 	}
-	fails(t, New(t.TempDir(), `a"b`), "is not a plugin name")
+	fails(t, New(t.TempDir(), `a"b`, LangGo), "is not a plugin name")
 }
 
 func TestNewWritesOnlyIntoAnEmptyFolder(t *testing.T) {
 	dir := folder(t, map[string]string{"main.go": "mine"})
-	fails(t, New(dir, "x"), "not empty (it has main.go)")
-	fails(t, New(filepath.Join(dir, "main.go"), "x"), "cannot be a plugin's folder")
+	fails(t, New(dir, "x", LangGo), "not empty (it has main.go)")
+	fails(t, New(filepath.Join(dir, "main.go"), "x", LangGo), "cannot be a plugin's folder")
 	if got := read(t, dir, "main.go"); got != "mine" {
 		t.Errorf("main.go became %q", got)
 	}
-	check(t, New(folder(t, map[string]string{".git/HEAD": ""}), "x"))
+	check(t, New(folder(t, map[string]string{".git/HEAD": ""}), "x", LangGo))
 }
 
 func TestTheScaffoldIsFormattedAndHasTodaysPDK(t *testing.T) {
 	const root = "../../../.."
 	dir := t.TempDir()
-	check(t, New(dir, "x"))
+	check(t, New(dir, "x", LangGo))
 	for _, name := range []string{"main.go", "main_test.go"} {
 		text := read(t, dir, name)
 		if formatted, err := format.Source([]byte(text)); err != nil || string(formatted) != text {
