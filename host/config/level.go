@@ -30,7 +30,7 @@ func (c *Config) DriverSettings(log *slog.Logger, dir string) runtimes.Settings 
 	s := c.Server
 	hidden := slices.DeleteFunc([]string{c.Home(), s.DataDir, s.CacheDir, s.AuditLog, s.TLSKey, c.Auth.keysPath(), c.Path}, func(name string) bool { return name == "" })
 	hidden = append(hidden, c.RegistryLogins()...)
-	return runtimes.Settings{Log: log, Dir: dir, HostID: c.Sandbox.HostID, FirstID: c.Sandbox.FirstID, NoCgroup: !c.Sandbox.UseCgroup, Hidden: hidden, Shell: c.ShellSettings()}
+	return runtimes.Settings{Log: log, Dir: dir, HostID: c.Sandbox.HostID, FirstID: c.Sandbox.FirstID, NoCgroup: !c.Sandbox.UseCgroup, Hidden: hidden, Runsc: c.Sandbox.Runsc, Shell: c.ShellSettings()}
 }
 
 func (c *Config) checkIsolation(name string) error { return oneOf(name, c.levels.Names()...) }

@@ -27,6 +27,7 @@ type Sandbox struct {
 	UseCgroup     bool              `toml:"use_cgroup"`
 	HostID        int               `toml:"host_id"`
 	FirstID       int               `toml:"first_id"`
+	Runsc         string            `toml:"runsc"`
 	Image         string            `toml:"image"`
 	RootFS        string            `toml:"rootfs"`
 	Mounts        []string          `toml:"mounts"`
@@ -253,6 +254,7 @@ func (c *Config) resolveSandboxes(dir string) error {
 		}
 		return nil
 	}
+	c.Sandbox.Runsc = c.absolute(c.Sandbox.Runsc, dir)
 	err := resolve([]string{"sandbox"}, &c.Sandbox.RootFS, c.Sandbox.Mounts, c.Sandbox.Network)
 	for name, t := range c.Templates {
 		err = errors.Join(err, resolve([]string{"templates", name}, &t.RootFS, t.Mounts, t.Network))

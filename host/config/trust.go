@@ -211,6 +211,7 @@ func (c *Config) checkPaths(own writable.Set) (err error) {
 	contents("the place of the keys", c.Auth.keysPath())
 	contents("server.audit_log", c.Server.AuditLog)
 	contents("sandbox.rootfs", c.Sandbox.RootFS)
+	contents("sandbox.runsc", c.Sandbox.Runsc)
 	err = errors.Join(err, refusal("the workspace", c.Sandbox.Workspace, all.Redirecting(c.Sandbox.Workspace), "Give its real path"))
 	for _, mount := range c.Sandbox.Mounts {
 		place("an entry of sandbox.mounts", mount)

@@ -54,6 +54,10 @@ func Pipes() (ours *Transport, stdin, stdout *os.File, err error) {
 	for _, fd := range []int{toInit[0], fromInit[0]} {
 		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, pipeSize) // past the user's allowance it stays small, which only costs speed
 	}
+	// Go would give a stdin that does not block to its poller for os.Stdin, and then refuse the init's own file for it.
+	for _, fd := range []int{toInit[0], fromInit[1]} {
+		_ = unix.SetNonblock(fd, false) // cannot fail
+	}
 	return &Transport{os.NewFile(uintptr(fromInit[0]), "link"), out}, stdin, os.NewFile(uintptr(fromInit[1]), "stdout"), nil
 }
 
