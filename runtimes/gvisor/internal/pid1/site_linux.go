@@ -172,10 +172,10 @@ func (s siteAs) share(stdio [3]*os.File, terminal bool) (err error) {
 	if terminal && s.user != nil {
 		return stdio[0].Chown(s.user.UID, ttyGroup)
 	}
-	// The process may become any user. Only those who may inspect it can reach its pipes.
+	// gVisor cannot change the mode of a pipe, so only this user and root can open it again.
 	for _, pipe := range stdio {
-		if pipe != nil && !terminal {
-			err = errors.Join(err, pipe.Chmod(0o666))
+		if pipe != nil && s.user != nil {
+			err = errors.Join(err, pipe.Chown(s.user.UID, s.user.GID))
 		}
 	}
 	return err
