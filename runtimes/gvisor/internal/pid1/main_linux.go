@@ -6,6 +6,7 @@ package pid1
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"path"
@@ -34,6 +35,10 @@ func init() {
 func run() error {
 	unix.Umask(0o022)
 	hideMemory()
+	// Whatever else the init was started with is not the sandbox's.
+	if err := unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("closing descriptors: %w", err)
+	}
 	// A collection costs little with so small a heap, and keeps it small.
 	debug.SetGCPercent(50)
 	// Go has raised this limit. Setting it keeps Go from lowering it again for some of the children.

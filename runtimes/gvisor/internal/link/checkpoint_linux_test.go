@@ -1,0 +1,125 @@
+package link
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/workspace"
+)
+
+func TestAConnectionLosesNoByteOverManyRestores(t *testing.T) {
+	m := boot(t)
+	_, address := m.echo("tcp", "127.0.0.1:0")
+	conn, err := m.Dial(t.Context(), netip.MustParseAddrPort(address))
+	check(t, err)
+	all := randomBytes(24 << 20)
+	var got []byte
+	for unsent := all; len(got) < len(all); {
+		written := make(chan int)
+		go func() {
+			n, _ := conn.Write(unsent)
+			written <- n
+		}()
+		piece := make([]byte, min(1<<20+13, len(all)-len(got)))
+		_, err := io.ReadFull(conn, piece)
+		check(t, errors.Join(err, conn.SetWriteDeadline(time.Now())))
+		got, unsent = append(got, piece...), unsent[<-written:]
+		m.hold()
+		m.restore()
+		conn, err = m.TakeConn(runtimes.IDOf(conn))
+		check(t, err)
+	}
+	if !bytes.Equal(got, all) {
+		t.Error("other bytes came back")
+	}
+}
+
+func TestOutputAndAnExitWaitForTheNextServer(t *testing.T) {
+	m, before, release := boot(t), new(output), t.TempDir()+"/release"
+	spec := script("echo early; until [ -e "+release+" ]; do sleep 0.01; done; seq 10000; exit 3", before)
+	p := m.start(spec, nil)
+	eventually(t, "the first line is out", func() bool { return before.String() == "early\n" })
+	m.hold()
+	check(t, os.WriteFile(release, nil, 0o600))
+	eventually(t, "the process has ended", func() bool { return !p.SignalTree(0, "") })
+	m.restore()
+	m.hold()
+	m.restore() // before anybody has taken it
+	after := new(output)
+	again, err := m.TakeProcess(p.ID(), after, new(output))
+	check(t, err)
+	if exit := again.Wait(); exit.Code != 3 || before.String() != "early\n" || after.String() != m.run("seq 10000", nil) {
+		t.Errorf("ended with %+v, after %d and %d bytes", exit, len(before.String()), len(after.String()))
+	}
+}
+
+func TestARestoreKeepsPortsAndClosesTheRest(t *testing.T) {
+	m, at, dir := boot(t), freePort(t), t.TempDir()
+	l, err := m.Listen(t.Context(), at)
+	check(t, err)
+	serve := func() {
+		check(t, m.ServeUDP(t.Context(), at, func(message []byte, reply func([]byte)) { reply(bytes.ToUpper(message)) }))
+	}
+	serve()
+	old, err := net.Dial("tcp", at.String())
+	check(t, err)
+	defer old.Close()
+	_, err = l.Accept()
+	check(t, err)
+	go l.Accept() //nolint:errcheck // it ends with its client
+	_, err = m.Files(nil).OpenFile(dir+"/open", os.O_CREATE|os.O_WRONLY, 0o700)
+	check(t, err)
+	_, err = m.Files(nil).Notify(func(workspace.Hint) {})
+	check(t, err)
+	untaken := m.start(script("exec sleep 600", new(output)), nil)
+	m.hold()
+	m.restore()
+
+	if _, err := old.Read(make([]byte, 1)); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("an accepted connection: %v", err)
+	}
+	early, err := net.Dial("tcp", at.String())
+	check(t, err)
+	defer early.Close()
+	l, err = m.Listen(t.Context(), at)
+	check(t, err)
+	serve()
+	m.CloseRest()
+	if accepted, err := l.Accept(); err != nil || accepted.RemoteAddr().String() != early.LocalAddr().String() {
+		t.Errorf("accepted %v, %v", accepted, err)
+	}
+	udp, err := net.Dial("udp", at.String())
+	check(t, errors.Join(err, udp.SetDeadline(time.Now().Add(time.Minute))))
+	defer udp.Close()
+	send(t, udp, "query")
+	answer := make([]byte, 5)
+	if _, err := udp.Read(answer); err != nil || string(answer) != "QUERY" {
+		t.Errorf("a datagram got %q, %v", answer, err)
+	}
+	if _, err := m.TakeProcess(untaken.ID(), nil, nil); err == nil || strings.Contains(m.run("cat /proc/[0-9]*/comm", nil), "sleep") {
+		t.Error("a process that nobody took lives on")
+	}
+	// A program cannot be run while it is open for writing.
+	check(t, os.WriteFile(dir+"/open", []byte("#!/bin/sh\necho ran"), 0o700))
+	eventually(t, "the file is closed", func() bool { return m.run(dir+"/open", nil) == "ran\n" })
+}
+
+func TestACheckpointOfAnotherVersionIsRefused(t *testing.T) {
+	for _, text := range []string{`{"format":2,"protocol":1,"processes":7}`, `{"format":1,"protocol":99}`, `{}`, `{"format":1,"prot`} {
+		dir := t.TempDir()
+		check(t, os.WriteFile(filepath.Join(dir, savedFile), []byte(text), 0o600))
+		if err := CheckSaved(dir); !errors.Is(err, runtimes.ErrCannotRestore) {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
