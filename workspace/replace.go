@@ -112,7 +112,7 @@ func Append(fsys FS, name string, data []byte, perm fs.FileMode) error {
 	f, info, err := OpenRegular(fsys, name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, perm)
 	if err != nil {
 		return err
-	} else if shared && len(data) > 0 && hasWriterFrom(info, info.Size()) {
+	} else if shared && len(data) > 0 && hasPositionedWriter(f, info, info.Size()) {
 		return errors.Join(errPositionedWriter(name), f.Close())
 	}
 	if n, err := f.Write(data); err != nil {
