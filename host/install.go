@@ -148,7 +148,9 @@ func (in Installer) review(next pluginpkg.Entry, dir string, p *Package) error {
 	var err error
 	source := cmp.Or(entry.Path, bundledSource)
 	if p == nil {
-		plugin, err = resolvePlugin(&cfg, in.Name, in.Bundled)
+		if plugin, err = resolvePlugin(&cfg, in.Name, in.Bundled); err != nil {
+			err = fmt.Errorf(`the earlier entry, for %s, would fail; to take that plugin as it is now, "sandhost plugin install" its path. With that entry: %w`, source, err)
+		}
 	} else if err = fillPlugin(&plugin, p.files, p.Info.Source, moduleCache(&cfg)); err == nil {
 		source, err = p.Info.Source, configurePlugin(&plugin, &cfg, in.Name)
 	}

@@ -16,7 +16,8 @@ const keysFile = "keys.json"
 func keysBackend(cfg *config.Config) (keys.Backend, error) {
 	switch auth := cfg.Auth; {
 	case auth.KeysSecret != "":
-		secret, err := keys.OpenSecret(auth.KeysSecret, auth.ServiceAccountDir, cfg.Getenv("KUBERNETES_SERVICE_HOST"), cfg.Getenv("KUBERNETES_SERVICE_PORT"))
+		host, port := cfg.KubernetesAPI()
+		secret, err := keys.OpenSecret(auth.KeysSecret, auth.ServiceAccountDir, host, port)
 		if err != nil {
 			return nil, fmt.Errorf("auth.keys_secret: %w", err)
 		}

@@ -77,14 +77,14 @@ func pluginInstallCommand() *cobra.Command {
 		Example: "  sandhost plugin install registry.example.com/team/hello:1.0.0\n  sandhost plugin install hello-1.0.0.tar",
 	}
 	name := cmd.Flags().String("name", "", "install it as [plugins.`NAME`] (default: the name in its manifest)")
-	pin := cmd.Flags().String("sha256", "", "refuse the plugin unless it has this `PIN`")
+	pin := cmd.Flags().String("pin", "", "refuse the plugin unless its sha256 is `PIN`")
 	return installerCommand(cmd, func(ctx context.Context, in host.Installer, source string) (done host.Installed, err error) {
 		p, err := host.FetchPackage(ctx, in.Config, source)
 		if err != nil {
 			return done, err
 		}
-		if cmd.Flags().Changed("sha256") && !strings.EqualFold(strings.TrimPrefix(*pin, "sha256:"), p.Info.SHA256) {
-			return done, fmt.Errorf("--sha256 does not match: the pin of %s is %s", source, p.Info.SHA256)
+		if cmd.Flags().Changed("pin") && !strings.EqualFold(strings.TrimPrefix(*pin, "sha256:"), p.Info.SHA256) {
+			return done, fmt.Errorf("--pin does not match: the pin of %s is %s", source, p.Info.SHA256)
 		}
 		in.Name = cmp.Or(*name, p.Info.Name)
 		return in.Install(ctx, p)

@@ -28,6 +28,11 @@ func (c *Config) applyKeysEnvironment() error {
 	return nil
 }
 
+// KubernetesAPI returns the address of the API server, as a pod is told it.
+func (c *Config) KubernetesAPI() (host, port string) {
+	return c.Getenv("KUBERNETES_SERVICE_HOST"), c.Getenv("KUBERNETES_SERVICE_PORT")
+}
+
 // keysPath returns what a sandbox must not see of the keys: their file, or the credentials that can change their Secret.
 func (a Auth) keysPath() string {
 	if a.KeysSecret != "" {

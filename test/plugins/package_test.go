@@ -128,7 +128,7 @@ func TestPushInstallAndRollBack(t *testing.T) {
 	fails(t, "not a plugin")(plugin("install", registry.Push(t, "an-image", harness.NewImage(t, v1.Config{}))))
 	fails(t, "neither a file nor")(plugin("install", "rogue.tar"))
 	fails(t, "not a plugin's package")(plugin("install", settings))
-	fails(t, "does not match")(plugin("install", repository+":2", "--sha256", fileHash(t, first)))
+	fails(t, "does not match")(plugin("install", repository+":2", "--pin", fileHash(t, first)))
 	fails(t, "claimed by both")(plugin("install", rogueFolder(t, "[[routes]]\nmethod = \"POST\"\npath = \"/v1/bash/exec\"\nhandler = \"act\"")))
 	fails(t, "no earlier version")(plugin("rollback", "rogue"))
 	unchanged(written)
