@@ -63,7 +63,7 @@ func newContext(id, language, cwd string) *codeContext {
 }
 
 func (c *codeContext) save(t *pdk.Task) error {
-	return putRecord(t, abi.PutArgs{Key: contextKeys + c.ID, Keep: true}, c)
+	return putRecord(t, abi.PutArgs{Key: contextKeys + c.ID, Keep: true, Inherit: true}, c)
 }
 
 // findLanguage returns who runs a language. Its Plugin is "" for bash with no kernel, which this plugin runs.

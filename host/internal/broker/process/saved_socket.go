@@ -27,6 +27,8 @@ type savedSocket struct {
 	Queue   [][]framing.Frame `json:",omitempty"`
 	// Unsent is the rest of a message that was being sent. Those behind it were of tasks that are lost.
 	Unsent []byte `json:",omitempty"`
+	// MaskTail is [mask.Messages.Tail].
+	MaskTail []byte `json:",omitempty"`
 	// Ended says why there will be no more messages, if so.
 	Ended string `json:",omitempty"`
 }
@@ -35,7 +37,7 @@ type savedSocket struct {
 func (k *Socket) SaveLocked(*handle.Saver) any {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	saved := savedSocket{ID: runtimes.IDOf(k.conn), Framing: k.framed.State(), Queue: slices.Clone(k.queue), Unsent: k.unsent}
+	saved := savedSocket{ID: runtimes.IDOf(k.conn), Framing: k.framed.State(), Queue: slices.Clone(k.queue), Unsent: k.unsent, MaskTail: k.Received.Tail()}
 	if k.err != nil {
 		saved.Ended = k.err.Error()
 	}
@@ -53,6 +55,7 @@ func restoreSocket(r *handle.Restoring, saved savedSocket, machine runtimes.Rest
 	}
 	k := newSocket(&r.Scope.Sandbox.Clock)
 	k.conn, k.framed, k.queue = conn, framing.Resume(conn, saved.Framing), saved.Queue
+	k.Received.Resume(saved.MaskTail)
 	for _, message := range k.queue {
 		k.queued += weight(message)
 	}
