@@ -1196,6 +1196,10 @@ pub struct PutArgs {
     /// Puts a key of `sandbox` on disk, where it lasts until the sandbox is deleted.
     #[serde(skip_serializing_if = "is_default")]
     pub keep: bool,
+    /// Gives a kept key also to the sandboxes that start from this one's memory, as they get its
+    /// sessions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub inherit: bool,
 }
 
 /// Describes a key.
@@ -1229,7 +1233,10 @@ pub struct LockArgs {
     /// having closed it or passed it on.
     #[serde(skip_serializing_if = "is_default")]
     pub rescue: String,
-    /// For that handler; at most 1 KiB.
+    /// Started in place of `rescue` if this task is lost because its sandbox was paused or forked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resume: String,
+    /// For either handler; at most 1 KiB.
     #[serde(skip_serializing_if = "is_default")]
     pub state: Value,
 }
@@ -2580,6 +2587,10 @@ pub struct NewSnapshot {
     /// Has it deleted after so long; 0 means never.
     #[serde(skip_serializing_if = "is_default")]
     pub lifetime: i64,
+    /// Gives sandboxes that are made of it the variables that this one was created with, below
+    /// their own. An export has none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep_env: bool,
 }
 
 /// Describes a snapshot.
