@@ -145,6 +145,9 @@ func renameClaims(manifest, name string) (_ string, changes []string) {
 			continue
 		case isLanguage(table):
 			changes = append(changes, "it still takes over the bundled plugin's languages, which are named by their runtimes")
+		case strings.HasPrefix(table, "port_errors]"):
+			changes = append(changes, "it has no [port_errors], which only one plugin may have")
+			continue
 		case strings.HasPrefix(table, "sites."):
 			prefix := strings.ReplaceAll(name, "_", "-") + "-"
 			table = siteChoice.ReplaceAllString(table, "${1}"+prefix)
