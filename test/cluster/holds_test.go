@@ -7,7 +7,7 @@ import (
 )
 
 func TestAHeldCommandIsListedAndApprovedThroughAnyReplica(t *testing.T) {
-	c := three(t, harness.Virtual, "[plugins.policy.config]\nhold = ['deploy']\n")
+	c := three(t, "virtual", "[plugins.policy.config]\nhold = ['deploy']\n")
 	id, _ := c.create(1, J{})
 	for _, sandbox := range []string{id, "default"} {
 		reply := make(chan harness.Reply, 1)
