@@ -10,7 +10,9 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
@@ -42,10 +44,19 @@ type Claim struct {
 	found bool
 }
 
-// claims yields every claim to a language, strongest first: operators' plugins,
+func (c Claim) allowedBy(chosen config.Choice) bool {
+	language := ""
+	if c.Family == abi.FamilyKernel {
+		language = c.Name
+	}
+	return c.Family == "" && c.Runtime == "" || chosen.HasRuntime(c.Family, c.Runtime, language)
+}
+
+// claims yields every claim to a language that a sandbox may use, strongest first: operators' plugins,
 // [runtimes] entries, bundled plugins, and runtimes that were found. It is
 // lazy, so that asking for Python does not wait for a search for kernels.
-func (s *Set) claims(runtimes catalog.Finder) iter.Seq[Claim] {
+func (s *Set) claims(sb *sandbox.Sandbox) iter.Seq[Claim] {
+	runtimes, chosen := sb.Runtimes(s.Catalog), s.choices.of(sb.Template)
 	rank := func(g *generation, l manifest.Language) int {
 		switch {
 		case l.Name != "" && !g.Bundled:
@@ -66,11 +77,11 @@ func (s *Set) claims(runtimes catalog.Finder) iter.Seq[Claim] {
 		for pass := range 6 {
 			for _, name := range names {
 				for _, l := range s.plugins[name].Manifest.Languages {
-					if rank(s.plugins[name], l) != pass {
+					if rank(s.plugins[name], l) != pass || !chosen.HasPlugin(name) {
 						continue
 					}
 					for _, c := range expand(runtimes, name, l) {
-						if !yield(c) {
+						if c.allowedBy(chosen.Choice) && !yield(c) {
 							return
 						}
 					}
@@ -101,9 +112,9 @@ func expand(runtimes catalog.Finder, plugin string, l manifest.Language) []Claim
 
 // Language finds a language among a sandbox's runtimes by name, or else by alias. An alias that came with
 // a language stays with that language when another plugin takes it over.
-func (s *Set) Language(runtimes catalog.Finder, name string) (abi.Language, bool) {
+func (s *Set) Language(sb *sandbox.Sandbox, name string) (abi.Language, bool) {
 	var stronger []Claim
-	for c := range s.claims(runtimes) {
+	for c := range s.claims(sb) {
 		if strings.EqualFold(c.Name, name) {
 			return c.Language, true
 		}
@@ -120,9 +131,9 @@ func (s *Set) Language(runtimes catalog.Finder, name string) (abi.Language, bool
 }
 
 // Languages returns the strongest claim to each language, by name.
-func (s *Set) Languages(runtimes catalog.Finder) []Claim {
+func (s *Set) Languages(sb *sandbox.Sandbox) []Claim {
 	var all []Claim
-	for c := range s.claims(runtimes) {
+	for c := range s.claims(sb) {
 		if !slices.ContainsFunc(all, func(other Claim) bool { return other.Name == c.Name }) {
 			all = append(all, c)
 		}

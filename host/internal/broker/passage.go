@@ -200,7 +200,7 @@ func (p *Passage) After(ctx context.Context, status int, took time.Duration, ren
 		return nil, nil
 	}
 	ctx = context.WithoutCancel(ctx) // a client cannot hide a result by leaving
-	after := *p // the handler's task may still be reading p
+	after := *p                      // the handler's task may still be reading p
 	after.masks = nil
 	var body *bytelog.Log
 	for _, s := range slices.Backward(p.steps) {

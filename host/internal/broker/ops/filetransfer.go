@@ -12,8 +12,8 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
-	"github.com/sandhost/sandhost/workspace"
 	"github.com/sandhost/sandhost/host/internal/mask"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 var errNoBody = abi.Errorf(abi.CodeInvalid, `this task has no streamed body left; its route needs a "body" key in plugin.toml`)
@@ -85,7 +85,7 @@ type download struct {
 	file      workspace.File
 	info      fs.FileInfo
 	unchanged bool
-	masks *mask.Set
+	masks     *mask.Set
 	content   io.ReadSeeker
 }
 

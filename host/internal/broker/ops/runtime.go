@@ -64,7 +64,16 @@ func grantedRuntime(c *broker.Call, runtimes catalog.Finder, args abi.RuntimeArg
 	if runtime.Templated {
 		runtime = runtime.Expand(c.Scope.Sandbox.Environ(map[string]string{"PATH": runtimes.Path()}))
 	}
-	return runtime, maySpawn(c.Plugin, string(runtime.Family), runtime.Name)
+	return runtime, cmp.Or(maySpawn(c.Plugin, string(runtime.Family), runtime.Name), checkChosen(c, runtime))
+}
+
+// checkChosen refuses a runtime that the sandbox's template leaves out.
+func checkChosen(c *broker.Call, r catalog.Runtime) error {
+	chosen := c.Broker.Choice(c.Scope.Sandbox)
+	if chosen.HasRuntime(string(r.Family), r.Name, r.Language) {
+		return nil
+	}
+	return abi.Errorf(abi.CodeDenied, "the runtime %q is not among those that sandbox.toml chooses for this sandbox, which are %q", r.Name, chosen.Runtimes)
 }
 
 func describeRuntime(r catalog.Runtime) abi.Runtime {
@@ -98,7 +107,7 @@ func runtimeList(c *broker.Call, args abi.RuntimeArgs) (abi.Runtimes, error) {
 	return withSet(c, func(set *broker.Set) (abi.Runtimes, error) {
 		out := abi.Runtimes{Runtimes: []abi.Runtime{}}
 		for _, r := range runtimesOf(c, set).List(context.Background(), catalog.Family(args.Family)) {
-			if maySpawn(c.Plugin, args.Family, r.Name) == nil {
+			if maySpawn(c.Plugin, args.Family, r.Name) == nil && checkChosen(c, r) == nil {
 				out.Runtimes = append(out.Runtimes, describeRuntime(r))
 			}
 		}
@@ -108,11 +117,11 @@ func runtimeList(c *broker.Call, args abi.RuntimeArgs) (abi.Runtimes, error) {
 
 func languageFind(c *broker.Call, args abi.LanguageArgs) (abi.Language, error) {
 	return withSet(c, func(set *broker.Set) (abi.Language, error) {
-		if language, ok := set.Language(runtimesOf(c, set), strings.TrimSpace(args.Name)); ok {
+		if language, ok := set.Language(c.Scope.Sandbox, strings.TrimSpace(args.Name)); ok {
 			return language, nil
 		}
 		var names []string
-		for _, l := range set.Languages(runtimesOf(c, set)) {
+		for _, l := range set.Languages(c.Scope.Sandbox) {
 			names = append(names, l.Name)
 		}
 		return abi.Language{}, abi.Errorf(abi.CodeNotFound, "no executor serves %.64q; the languages are: %s", args.Name, cmp.Or(strings.Join(names, ", "), "none"))
@@ -122,7 +131,7 @@ func languageFind(c *broker.Call, args abi.LanguageArgs) (abi.Language, error) {
 func languageList(c *broker.Call, _ abi.None) (abi.Languages, error) {
 	return withSet(c, func(set *broker.Set) (abi.Languages, error) {
 		out := abi.Languages{Languages: []abi.Language{}}
-		for _, l := range set.Languages(runtimesOf(c, set)) {
+		for _, l := range set.Languages(c.Scope.Sandbox) {
 			if l.Family != "" || l.Runtime != "" {
 				runtime, err := findRuntime(runtimesOf(c, set), abi.RuntimeArgs{Family: l.Family, Runtime: l.Runtime})
 				if l.Version = runtime.Version; err != nil {
