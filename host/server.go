@@ -101,7 +101,7 @@ func Listen(opts Options) (*Server, error) {
 	return s, nil
 }
 
-// start boots the default sandbox, puts the plugins in force, and answers on the control socket.
+// start puts the plugins in force, boots the default sandbox, and answers on the control socket.
 func (s *Server) start(plugins []broker.Plugin, runtimes *catalog.Catalog) error {
 	set, err := preparePlugins(s.broker, s.opts.Config, plugins, runtimes, s.reserved)
 	if err != nil {
@@ -111,16 +111,15 @@ func (s *Server) start(plugins []broker.Plugin, runtimes *catalog.Catalog) error
 		s.opts.Log.Warn(warning)
 	}
 	s.fleet.Start(tenant{system: s.system, port: s.resources.api.address.Port}, s.cluster.Peers())
+	s.broker.Apply(set) // first, as a paused sandbox gets back only the sessions of plugins that are in force
+	s.inForce.Store(&pluginsInForce{s.opts.Config, plugins})
 	sb, err := s.defaultSandbox()
 	if err == nil {
 		err = s.opts.Config.RecordWorkspace()
 	}
 	if err != nil {
-		set.Release()
 		return err
 	}
-	s.broker.Apply(set)
-	s.inForce.Store(&pluginsInForce{s.opts.Config, plugins})
 	if _, err := s.hubs.Of(sb); err != nil {
 		return err
 	}

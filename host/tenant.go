@@ -7,8 +7,11 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/broker/ops"
 	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
@@ -53,4 +56,29 @@ func (t tenant) Forget(id string) { t.broker.ForgetKept(id) }
 
 func (t tenant) Working(sb *sandbox.Sandbox) bool {
 	return broker.Inspector{Broker: t.broker, Sandbox: sb}.Working() || t.services.Working(sb)
+}
+
+func (t tenant) HasHooks(sb *sandbox.Sandbox) bool { return t.broker.HasStopHandlers(sb) }
+
+// Save leaves out the MCP servers, which cannot go on without their client's state. Their next use starts them again.
+func (t tenant) Save(ctx context.Context, sb *sandbox.Sandbox, dir string) (fleet.Saved, error) {
+	saved, err := t.broker.Save(ctx, sb, dir)
+	if err != nil {
+		return nil, err
+	} else if err := t.services.Save(sb, dir); err != nil {
+		saved.Resume()
+		return nil, err
+	}
+	return saved, nil
+}
+
+func (t tenant) Restore(sb *sandbox.Sandbox, dir string, isCopy bool) error {
+	var owner *principal.Principal
+	if isCopy {
+		owner = new(principal.Sandbox(sb.ID, "restored").InTeam(sb.Team))
+	}
+	if err := ops.Restore(t.broker, sb, dir, owner); err != nil {
+		return err
+	}
+	return t.services.Restore(sb, dir)
 }

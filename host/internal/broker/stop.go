@@ -2,9 +2,11 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/broker/process"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -41,6 +43,20 @@ func (b *Broker) AnnounceStop(ctx context.Context, sb *sandbox.Sandbox) {
 		})
 	}
 	wg.Wait()
+}
+
+// HasStopHandlers reports whether [Broker.AnnounceStop] has any handler to run.
+func (b *Broker) HasStopHandlers(sb *sandbox.Sandbox) bool {
+	set := b.Current()
+	defer set.Release()
+	scopes := b.scopes.InSandbox(sb)
+	for name, g := range set.plugins {
+		used := slices.ContainsFunc(scopes, func(s *handle.Scope) bool { return s.Plugin == name })
+		if g.Manifest.OnStop != "" && (used || b.scopes.HasKept(name, sb.ID)) {
+			return true
+		}
+	}
+	return false
 }
 
 // Terminate ends the process trees of all plugins in a sandbox; see [process.Terminate].

@@ -7,13 +7,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/json"
 	"errors"
 	"net"
 	"time"
 )
 
 // An authority signs the certificates that one sandbox is shown for the hosts
-// of its secrets. Its keys are only ever in the server's memory.
+// of its secrets. Its keys are in the server's memory, and on disk only beside a sandbox's saved memory.
 type authority struct {
 	certificate  *x509.Certificate
 	key, hostKey *ecdsa.PrivateKey
@@ -66,4 +67,39 @@ func (g *Gate) Authority() (*x509.Certificate, error) {
 		return nil, err
 	}
 	return a.certificate, nil
+}
+
+// savedAuthority is an authority in DER.
+type savedAuthority struct{ Certificate, Key, HostKey []byte }
+
+// SaveAuthority returns the gate's authority with its keys, or nil while there is no secret.
+func (g *Gate) SaveAuthority() ([]byte, error) {
+	if len(g.policy().Secrets) == 0 {
+		return nil, nil
+	}
+	a, err := g.authority()
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.MarshalECPrivateKey(a.key)
+	hostKey, hostErr := x509.MarshalECPrivateKey(a.hostKey)
+	if err := errors.Join(err, hostErr); err != nil {
+		return nil, err
+	}
+	return json.Marshal(savedAuthority{a.certificate.Raw, key, hostKey})
+}
+
+// UseAuthority gives a gate that is not yet in use what [Gate.SaveAuthority] has returned.
+// Processes that come from saved memory may have loaded that certificate, and trust no other.
+func (g *Gate) UseAuthority(data []byte) error {
+	var saved savedAuthority
+	err := json.Unmarshal(data, &saved)
+	certificate, badCertificate := x509.ParseCertificate(saved.Certificate)
+	key, badKey := x509.ParseECPrivateKey(saved.Key)
+	hostKey, badHostKey := x509.ParseECPrivateKey(saved.HostKey)
+	if errors.Join(err, badCertificate, badKey, badHostKey) != nil {
+		return errors.New("the certificate for its secrets is damaged")
+	}
+	g.authority = func() (*authority, error) { return &authority{certificate, key, hostKey}, nil }
+	return nil
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -15,7 +16,8 @@ import (
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
-// bootLocked has the sandbox's driver start a machine, and connects that to the network and the tenant. m.mu must be held.
+// bootLocked has the sandbox's driver start a machine, from its memory if it is paused on disk,
+// and connects that to the network and the tenant. m.mu must be held.
 func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, error) {
 	level := cfg.levelOf(&m.record)
 	driver, err := f.drivers.get(f.closing, level)
@@ -43,8 +45,24 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	}
 	certificates := &trust.Store{Sandbox: sb, OwnSystem: sys.image != nil, ServerEnv: sandbox.Inherit(cfg.Environ, "")}
 	spec.Mounts = certificates.WithMounts(spec.Mounts)
-	if sb.Machine, err = driver.Boot(f.closing, spec); err != nil {
-		return nil, err
+	saved := m.saved
+	if level.Memory && !m.bare {
+		f.markRunning(&m.record)
+	}
+	var restored runtimes.Restored
+	if saved == nil {
+		if sb.Machine, err = driver.Boot(f.closing, spec); err != nil {
+			return nil, err
+		}
+	} else {
+		if err := f.voidMemoryLocked(m); err != nil {
+			return nil, err
+		}
+		defer f.removeImage(f.paths.beside(&m.record, usedImageDir))
+		if restored, err = f.resumeMachineLocked(m, r, driver, spec, saved); err != nil {
+			return f.bootWithoutMemoryLocked(m, cfg, t, err)
+		}
+		sb.Machine = restored
 	}
 	view := sb.Machine.View()
 	sb.FS, sb.User, sb.Home, sb.Workspace, sb.Scratch = view.FS, view.User, view.Home, view.Workspace, view.Scratch
@@ -74,7 +92,24 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 		f.onHostNetwork.Store(r, nil)
 	}
 	f.openWriters(m.ID, &r.Writers, r.FS)
+	if restored != nil {
+		if err := f.resumeTenantLocked(m, r, restored, saved); err != nil {
+			f.closeRun(r)
+			return f.bootWithoutMemoryLocked(m, cfg, t, err)
+		}
+	}
 	return r, nil
+}
+
+// bootWithoutMemoryLocked starts the files of a sandbox whose image was of no use. m.mu must be held.
+func (f *Fleet) bootWithoutMemoryLocked(m *member, cfg *settings, t config.Template, why error) (*run, error) {
+	f.opts.Log.Warn("a sandbox starts without its memory", "sandbox", m.ID, "error", why)
+	if !errors.Is(why, runtimes.ErrCannotRestore) {
+		why = errCannotRestore(why)
+	}
+	f.setSavedLocked(m, nil)
+	f.setHintLocked(m, why.Error()+onlyFiles)
+	return f.bootLocked(m, cfg, t)
 }
 
 // bootSpec describes a sandbox to its driver, and makes the folders that the driver expects.

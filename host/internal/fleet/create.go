@@ -61,7 +61,7 @@ func (f *Fleet) createChecked(ctx context.Context, r Request) (Info, error) {
 	return f.create(ctx, planned, base, r)
 }
 
-// Fork makes a sandbox from the files that another has now.
+// Fork makes a sandbox from the files that another has now, and its memory if that can be saved.
 func (f *Fleet) Fork(ctx context.Context, name string, r Request) (Info, error) {
 	if err := r.check(); err != nil {
 		return Info{}, err
@@ -71,6 +71,7 @@ func (f *Fleet) Fork(ctx context.Context, name string, r Request) (Info, error) 
 		return Info{}, err
 	}
 	defer f.snapshots.Release(base.ID)
+	defer f.snapshots.DropMemory(base.ID)
 	return f.create(ctx, planned, base, r)
 }
 
@@ -93,7 +94,10 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 	r.Lifetime, r.OnExpiry = cmp.Or(r.Lifetime, new(f.settings.Load().forkLifetime(&m.record))), cmp.Or(r.OnExpiry, m.OnExpiry)
 	// What would be refused is refused before anything is copied.
 	if planned, err = f.plan(r, new(m.nextSnapshot())); err == nil {
-		base, err = f.snapshots.Capture(ctx, m.nextSnapshot(), nil, f.freezerLocked(m))
+		err = f.settings.Load().checkMemoryWish(&m.record, r.Memory)
+	}
+	if err == nil {
+		base, err = f.snapshots.Capture(ctx, m.nextSnapshot(), nil, f.freezerLocked(m, copying{memory: wantsMemory(r.Memory)}))
 	}
 	return planned, base, err
 }
@@ -140,7 +144,7 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 	if err == nil {
 		planned.wantedImage, err = cfg.chooseSystem(&planned, r, t, base)
 	}
-	return planned, cmp.Or(err, cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
+	return planned, cmp.Or(err, cfg.checkMemoryWish(&planned, r.Memory), cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
 }
 
 // create stores and starts the sandbox of a planned record, or leaves nothing of it.
@@ -186,6 +190,9 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	}
 	if err == nil {
 		err = f.keepLinks(m, base, storeDir)
+	}
+	if err == nil && wantsMemory(r.Memory) {
+		f.takeMemoryLocked(m, base)
 	}
 	if err == nil {
 		err = f.startLocked(m)

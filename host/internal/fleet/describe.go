@@ -21,6 +21,8 @@ type Info struct {
 	Replica *int `json:"replica,omitempty"`
 	// Status is "running", "paused" or "stopped".
 	Status string `json:"status"`
+	// Hint says why it lacks memory that it would have had, until it is next stopped or paused.
+	Hint string `json:"hint,omitempty"`
 	// BaseURL is for the caller to fill in.
 	BaseURL   string `json:"base_url"`
 	Token     string `json:"token,omitempty"`
@@ -39,14 +41,16 @@ type Info struct {
 	// Unenforced says, for each limit that is set and that the machine does not enforce, why.
 	Unenforced map[string]string `json:"unenforced"`
 	DiskUsed   int64             `json:"disk_used,omitempty"`
-	Network    config.Network    `json:"network"`
-	Labels     map[string]string `json:"labels"`
-	IdleStop   config.Duration   `json:"idle_stop"`
-	CreatedAt  time.Time         `json:"created_at"`
-	StartedAt  time.Time         `json:"started_at,omitzero"`
-	UsedAt     time.Time         `json:"last_used_at,omitzero"`
-	ExpiresAt  time.Time         `json:"expires_at,omitzero"`
-	OnExpiry   string            `json:"on_expiry,omitempty"`
+	// MemoryBytes is the size of its saved memory while it is paused on disk. DiskUsed includes it.
+	MemoryBytes int64             `json:"memory_bytes,omitempty"`
+	Network     config.Network    `json:"network"`
+	Labels      map[string]string `json:"labels"`
+	IdleStop    config.Duration   `json:"idle_stop"`
+	CreatedAt   time.Time         `json:"created_at"`
+	StartedAt   time.Time         `json:"started_at,omitzero"`
+	UsedAt      time.Time         `json:"last_used_at,omitzero"`
+	ExpiresAt   time.Time         `json:"expires_at,omitzero"`
+	OnExpiry    string            `json:"on_expiry,omitempty"`
 	// SuspendedAt is set while the Suspension is in force. Only a plugin gives a sandbox one.
 	SuspendedAt time.Time   `json:"suspended_at,omitzero"`
 	Suspension  *Suspension `json:"suspension,omitempty"`
@@ -59,7 +63,7 @@ func (i Info) compare(other Info) int {
 
 func (f *Fleet) describe(m *member) Info {
 	f.mu.Lock()
-	r, running, usedAt := m.record, m.run, m.usedAt
+	r, running, saved, hint, usedAt := m.record, m.run, m.saved, m.hint, m.usedAt
 	f.mu.Unlock()
 	cfg := f.settings.Load()
 	t, _ := cfg.template(&r) // starting it reports a template that is gone
@@ -67,7 +71,7 @@ func (f *Fleet) describe(m *member) Info {
 		ID: r.ID, Name: r.Name, Team: r.Team, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Team, r.Base),
 		Image: r.ImageName, ImageID: r.Image, Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
-		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension,
+		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension, Hint: hint,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {
@@ -78,6 +82,8 @@ func (f *Fleet) describe(m *member) Info {
 		} else if info.Network.Mode == config.HostNetwork {
 			info.Network.Mode = egress.None
 		}
+	} else if saved != nil {
+		info.Status, info.StartedAt, info.MemoryBytes, info.DiskUsed = StatusPaused, saved.StartedAt, saved.Bytes, saved.FileBytes+saved.Bytes
 	}
 	info.Network = withoutSecretValues(info.Network)
 	info.Unenforced = cfg.levelOf(&r).Ignored(info.Limits)

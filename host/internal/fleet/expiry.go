@@ -42,7 +42,9 @@ func (f *Fleet) endLifetimeLocked(m *member) (err error) {
 		return f.expireSuspendedLocked(m)
 	}
 	// A sandbox that cannot be paused is stopped instead.
-	if m.OnExpiry != Pause || f.pauseLocked(f.closing, m) != nil {
+	if m.OnExpiry == Pause && m.canSaveLocked() {
+		f.pauseOrStopLocked(m, causeLifetime)
+	} else if m.OnExpiry != Pause || f.pauseLocked(f.closing, m) != nil {
 		f.stopLocked(m, causeLifetime)
 	}
 	switch changed := m.record; m.OnExpiry {

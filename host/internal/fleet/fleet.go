@@ -63,6 +63,20 @@ type Tenant interface {
 	Forget(id string)
 	// Working reports whether the sandbox does more than wait.
 	Working(sb *sandbox.Sandbox) bool
+	// HasHooks reports whether Stopping has anything to run.
+	HasHooks(sb *sandbox.Sandbox) bool
+	// Save holds the sandbox's machine, and adds all that the tenant has in it to a folder. After an error the sandbox runs on.
+	Save(ctx context.Context, sb *sandbox.Sandbox, dir string) (Saved, error)
+	// Restore undoes Save in a new sandbox, on a restored machine. isCopy is false if it goes on from its own pause.
+	Restore(sb *sandbox.Sandbox, dir string, isCopy bool) error
+}
+
+// Saved is what the tenant has in a sandbox, standing still until one of these is called.
+type Saved interface {
+	// Resume lets it go on.
+	Resume()
+	// End drops it, once the machine is closed.
+	End()
 }
 
 // settings is what a reload replaces.
@@ -116,6 +130,11 @@ type member struct {
 	run    *run // nil unless it runs and is not stopping
 	// paused is the freeze of a run that is paused. It changes like run.
 	paused *runtimes.Frozen
+	// saved describes its memory image. With that and no run, it is paused on disk. It changes like run, as do saving and hint.
+	saved *savedMemory
+	// saving has new requests wait, while its memory is written.
+	saving bool
+	hint   string
 	// counted says that it counts as running, from before its boot until its machine has closed, and memory is its limit then.
 	counted bool
 	memory  int64
@@ -155,6 +174,9 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	}
 	if err == nil { // only now, as a pull that fails removes what nothing holds
 		err = f.giveDefaultImage(cfg, &builtin.record)
+	}
+	if err == nil {
+		err = f.loadMemory(builtin)
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.drivers.close())
@@ -213,7 +235,7 @@ func (f *Fleet) runs() (runs []*run) {
 	return runs
 }
 
-// Close stops every sandbox, with its hooks.
+// Close pauses every sandbox whose memory can last, and stops the others, with their hooks.
 func (f *Fleet) Close() {
 	f.mu.Lock()
 	f.closed = true
@@ -225,7 +247,11 @@ func (f *Fleet) Close() {
 		wg.Go(func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			f.stopLocked(m, causeShutdown)
+			if m.forgetsPlugins { // the next client of a private server must get none of it
+				f.stopLocked(m, causeShutdown)
+			} else {
+				f.pauseOrStopLocked(m, causeShutdown)
+			}
 		})
 	}
 	wg.Wait()
@@ -330,15 +356,15 @@ func (f *Fleet) SandboxOf(token string) string {
 func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release func(), err error) {
 	if sb, release, err = f.useRunning(name, passive); sb != nil || err != nil {
 		return sb, release, err
-	} else if passive {
-		return nil, nil, abi.Errorf(abi.CodeConflict, "the sandbox is stopped; a request that uses it wakes it")
 	}
 	m, err := f.lock(name)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer m.mu.Unlock()
-	if m.Discarded {
+	if passive { // its memory was being saved
+		return f.useRunning(m.ID, true)
+	} else if m.Discarded {
 		return nil, nil, errDiscarded
 	}
 	if err := f.wakeSuspendedLocked(m); err != nil {
@@ -356,17 +382,19 @@ func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release fun
 	return m.run.Sandbox, f.leaseLocked(m), nil
 }
 
-// useRunning is the fast path of [Fleet.Use]. It returns nothing for a sandbox that must be woken.
+// useRunning is the fast path of [Fleet.Use]. It returns nothing for a sandbox that must be woken or waited for.
 func (f *Fleet) useRunning(name string, passive bool) (*sandbox.Sandbox, func(), error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	m, err := f.findLocked(name)
 	switch {
-	case err != nil || m.run == nil || m.run.died():
+	case err != nil || m.saving:
 		return nil, nil, err
-	case m.paused != nil && passive:
+	case passive && (m.paused != nil || m.saved != nil):
 		return nil, nil, errPaused
-	case m.paused != nil:
+	case passive && (m.run == nil || m.run.died()):
+		return nil, nil, abi.Errorf(abi.CodeConflict, "the sandbox is stopped; a request that uses it wakes it")
+	case m.run == nil || m.run.died() || m.paused != nil:
 		return nil, nil, nil
 	case passive:
 		return m.run.Sandbox, func() {}, nil

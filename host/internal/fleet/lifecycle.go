@@ -39,6 +39,7 @@ func (f *Fleet) Stop(name string) (Info, error) {
 	}
 	defer m.mu.Unlock()
 	f.stopLocked(m, causeRequest)
+	f.setHintLocked(m, "")
 	if err := f.suspendLocked(m); err != nil {
 		return Info{}, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-// A paused sandbox keeps its run, frozen as for a snapshot. [Fleet.Use] resumes it,
-// and so does a stop, whose hooks need its processes.
+// At a level whose memory lasts, a paused sandbox is on disk; see save.go. At the others it keeps its run,
+// frozen as for a snapshot. [Fleet.Use] resumes it, and so does a stop, whose hooks need its processes.
 
 // Pause is the value of on_expiry that pauses a sandbox.
 const Pause = "pause"
@@ -22,7 +22,7 @@ const StatusPaused = "paused"
 
 var errPaused = abi.Errorf(abi.CodeConflict, "the sandbox is paused; a request that uses it resumes it")
 
-// Pause freezes a sandbox's processes and timeouts, with its memory, until its next use.
+// Pause halts a sandbox's processes and timeouts, and keeps its memory, until its next use.
 // A sandbox that is stopped or paused stays as it is.
 func (f *Fleet) Pause(ctx context.Context, name string) (Info, error) {
 	m, err := f.lock(name)
@@ -50,6 +50,8 @@ func (f *Fleet) pauseLocked(ctx context.Context, m *member) error {
 		return abi.Errorf(abi.CodeUnsupported, "a sandbox with isolation %q cannot be paused", level.Name)
 	case m.run == nil || m.run.died() || m.paused != nil:
 		return nil
+	case level.Memory:
+		return f.pauseToDiskLocked(ctx, m, causeRequest)
 	case level.Emulated && f.tenant.Working(m.run.Sandbox): // only its files can be frozen
 		return abi.Errorf(abi.CodeConflict, "a sandbox with isolation %q cannot be paused while a command runs in it", level.Name)
 	}

@@ -91,13 +91,15 @@ func (f *Fleet) membersOf(t *team) []*member {
 	return slices.Collect(maps.Keys(t.members))
 }
 
-// fileBytes returns what a team's sandboxes and snapshots take. See [Fleet.measure] for maxAge.
+// fileBytes returns what a team's sandboxes and snapshots take, with their saved memory. See [Fleet.measure] for maxAge.
 func (f *Fleet) fileBytes(t *team, maxAge time.Duration) (bytes int64) {
 	var bases []string
 	for _, m := range f.membersOf(t) {
 		bytes += f.measure(m, maxAge)
 		f.mu.Lock()
-		bases = append(bases, m.Base)
+		if bases = append(bases, m.Base); m.saved != nil && m.listed {
+			bytes += m.saved.Bytes
+		}
 		f.mu.Unlock()
 	}
 	return bytes + f.snapshots.BytesOf(t.name, bases)

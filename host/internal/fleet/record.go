@@ -136,7 +136,7 @@ func (f *Fleet) loadSandbox(id string) error {
 	if err := f.finishRestore(m); err != nil {
 		f.opts.Log.Warn("a restore could not be finished; starting the sandbox tries again", "sandbox", id, "error", err)
 	}
-	return f.retain(&m.record)
+	return errors.Join(f.loadMemory(m), f.retain(&m.record))
 }
 
 // retain keeps a sandbox's snapshot and image from being removed, until [Fleet.forgetLocked].

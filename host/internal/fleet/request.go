@@ -46,7 +46,9 @@ type Request struct {
 	// OnExpiry is [Delete], which is the default, [Stop] or [Discard].
 	OnExpiry string           `json:"on_expiry"`
 	IdleStop *config.Duration `json:"idle_stop"`
-	Files    []File           `json:"-"`
+	// Memory, if false, leaves out the processes of the source, snapshot or warm template.
+	Memory *bool  `json:"memory"`
+	Files  []File `json:"-"`
 	// WidestNetwork asks, in place of Network's mode and allow list, for the most that the server allows.
 	WidestNetwork bool        `json:"-"`
 	Suspension    *Suspension `json:"-"`

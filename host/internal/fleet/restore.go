@@ -26,14 +26,46 @@ var errDiscarded = abi.Errorf(abi.CodeConflict, "the sandbox's lifetime has ende
 // stagedDir is where the new store of a sandbox's nth restore is prepared.
 func stagedDir(n int) string { return "staged-" + strconv.Itoa(n) }
 
-// restoreLocked saves a changed record, and gives the sandbox the files of the
-// named snapshot in place of its own. With "" it discards them. m.mu must be held.
+var causeRollback = stopCause{key: "rollback", sentence: "the sandbox was rolled back to a snapshot by a request"}
+
+// Rollback gives a sandbox the files of a snapshot in place of its own, and that snapshot's processes unless memory
+// is false. It keeps its id, token and settings. If it was running, it runs again.
+func (f *Fleet) Rollback(name, to string, memory *bool) (Info, error) {
+	m, err := f.lock(name)
+	if err != nil {
+		return Info{}, err
+	}
+	defer m.mu.Unlock()
+	if m.builtin {
+		return Info{}, errBuiltin
+	}
+	wasRunning := m.run != nil && m.paused == nil
+	err = f.settings.Load().checkMemoryWish(&m.record, memory)
+	if err == nil {
+		err = f.rollBackLocked(m, m.record, to, wantsMemory(memory))
+	}
+	if err == nil && wasRunning {
+		err = f.startLocked(m)
+	}
+	if err != nil {
+		return Info{}, err
+	}
+	return f.describe(m), nil
+}
+
+// restoreLocked saves a changed record, and gives a sandbox that does not run the files and memory
+// of the named snapshot in place of its own. With "" it discards them. m.mu must be held.
 func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 	if m.run != nil {
 		return abi.Errorf(abi.CodeConflict, "the sandbox is running; stop it to restore its files")
 	} else if name == "" {
 		return f.discardFilesLocked(m, changed)
 	}
+	return f.rollBackLocked(m, changed, name, true)
+}
+
+// rollBackLocked saves a changed record, and leaves the sandbox stopped or paused, as the named snapshot has it. m.mu must be held.
+func (f *Fleet) rollBackLocked(m *member, changed record, name string, withMemory bool) error {
 	base, err := f.snapshots.Use(m.Team, name)
 	if err != nil {
 		return err
@@ -56,7 +88,13 @@ func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 		changed.ExpiresAt, changed.OnExpiry, changed.Discarded = time.Time{}, Discard, false
 	}
 	changed.Base = base.ID
-	return f.replaceStoreLocked(m, changed, base)
+	f.stopRunLocked(m, causeRollback)
+	if err := f.replaceStoreLocked(m, changed, base); err != nil {
+		return err
+	} else if withMemory {
+		f.takeMemoryLocked(m, base)
+	}
+	return nil
 }
 
 // discardFilesLocked drops what a stopped sandbox has written, and keeps its record for a day. m.mu must be held.
@@ -77,10 +115,14 @@ func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Rec
 	if err == nil && (base == nil || !base.HasLinks) { // a stopped sandbox can be forked or exported, which reads this folder
 		err = cmp.Or(f.makeLayer(f.paths.sandbox(m.ID, staged)), f.makeLayer(f.paths.sandbox(m.ID, staged, runtimes.FilesDir)))
 	}
+	if err == nil && m.saved != nil { // first, as it fits only the old files
+		err = f.dropMemoryLocked(m)
+	}
 	if err == nil {
 		err = f.saveLocked(m, changed)
 	}
 	if err == nil {
+		f.setHintLocked(m, "")
 		f.tenant.Forget(m.ID)
 	}
 	err = cmp.Or(err, f.finishRestore(m))

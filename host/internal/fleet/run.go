@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -21,9 +22,12 @@ type run struct {
 	// gate is nil if it has the host's network.
 	gate *egress.Gate
 	// detach stops answering its connections.
-	detach    func()
-	startedAt time.Time
-	stopped   chan struct{}
+	detach        func()
+	startedAt     time.Time
+	stopped       chan struct{}
+	machineClosed sync.Once
+	// warmCommand is the command of its warm template, or nil. It has ended, and is held for what it has left running.
+	warmCommand runtimes.Process
 }
 
 func (r *run) died() bool {
@@ -93,7 +97,7 @@ func (f *Fleet) startLocked(m *member) error {
 	if m.run != nil && !m.run.died() {
 		return nil
 	}
-	f.stopLocked(m, causeInitEnded)
+	f.stopRunLocked(m, causeInitEnded)
 	if m.Restores > 0 { // the latest may have failed halfway
 		if err := f.finishRestore(m); err != nil {
 			return stored.Explain("restoring the sandbox", err)
@@ -115,6 +119,9 @@ func (f *Fleet) startLocked(m *member) error {
 		return err
 	}
 	r, err := f.bootLocked(m, cfg, t)
+	if err != nil {
+		f.setHintLocked(m, m.hint) // in place of the mark of a run
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err != nil {
@@ -124,7 +131,7 @@ func (f *Fleet) startLocked(m *member) error {
 		}
 		return stored.Explain(fmt.Sprintf("starting the sandbox %q", m.ID), err)
 	}
-	m.run, m.usedAt = r, time.Now()
+	m.run, m.saved, m.usedAt = r, nil, time.Now()
 	f.watchers.Go(func() { f.stopWhenIdleOrDead(m, r, time.Duration(*t.IdleStop)) })
 	if m.Sampled {
 		f.watchers.Go(func() { m.sampleWhileRunning(r) })

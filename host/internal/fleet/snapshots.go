@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
 	"github.com/sandhost/sandhost/host/internal/trust"
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -19,7 +21,7 @@ import (
 // Snapshots returns the server's snapshots. The fleet itself has only what needs a sandbox.
 func (f *Fleet) Snapshots() *snapshot.Store { return f.snapshots }
 
-// Snapshot keeps the files that a sandbox has now.
+// Snapshot keeps the files that a sandbox has now, and its memory if that can be saved.
 func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (snapshot.Info, error) {
 	if err := r.Check(); err != nil {
 		return snapshot.Info{}, err
@@ -92,11 +94,16 @@ func (f *Fleet) capture(ctx context.Context, name string, r *snapshot.Request) (
 		return nil, err
 	}
 	defer m.mu.Unlock()
-	planned := m.nextSnapshot()
-	if r != nil && r.KeepEnv {
-		planned.Env = m.Env
+	planned, how := m.nextSnapshot(), copying{}
+	if r != nil {
+		if err := f.settings.Load().checkMemoryWish(&m.record, r.Memory); err != nil {
+			return nil, err
+		} else if r.KeepEnv {
+			planned.Env = m.Env
+		}
+		how = copying{memory: wantsMemory(r.Memory), lasts: true}
 	}
-	return f.snapshots.Capture(ctx, planned, r, f.freezerLocked(m))
+	return f.snapshots.Capture(ctx, planned, r, f.freezerLocked(m, how))
 }
 
 // Changes lists up to limit changes to a sandbox's files since a snapshot, or with "" since its latest.
@@ -123,7 +130,7 @@ func (f *Fleet) Changes(ctx context.Context, name, since string, limit int) (sna
 		}
 		c.ImageLayers = f.Images(m.ImageTeam).Folders(img)
 	}
-	return f.snapshots.Compare(ctx, c, f.freezerLocked(m))
+	return f.snapshots.Compare(ctx, c, f.freezerLocked(m, copying{}))
 }
 
 // nextSnapshot returns the record that a snapshot of the sandbox would have.
@@ -136,9 +143,31 @@ func (r *record) nextSnapshot() snapshot.Record {
 	return s
 }
 
+// copying says whether a copy of a sandbox is to have its memory, and whether that is kept beyond the start of one fork.
+type copying struct{ memory, lasts bool }
+
+// freezeWithMemoryLocked is [member.freezeLocked] for a copy that gets the sandbox's memory, which it puts in source.
+// m.mu must be held until the release.
+func (f *Fleet) freezeWithMemoryLocked(ctx context.Context, m *member, lasts bool, source *snapshot.Source) (runtimes.Frozen, error) {
+	f.setSavingLocked(m, true)
+	c, err := f.checkpointLocked(ctx, m, lasts)
+	if err != nil {
+		f.setSavingLocked(m, false)
+		return runtimes.Frozen{}, fmt.Errorf(`%w; "memory": false copies only the files`, err)
+	}
+	frozen, draft := c.frozen, f.paths.beside(&m.record, draftImageDir)
+	source.Memory, source.MemoryBytes = draft, c.Bytes
+	frozen.Release = func() {
+		c.resume()
+		f.setSavingLocked(m, false)
+		f.removeImage(draft)
+	}
+	return frozen, nil
+}
+
 // freezerLocked returns the function with which the snapshot store holds a
 // sandbox still, to read its upper layer. m.mu must be held until the release.
-func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
+func (f *Fleet) freezerLocked(m *member, how copying) snapshot.Freeze {
 	return func(ctx context.Context) (snapshot.Source, error) {
 		cfg := f.settings.Load()
 		level := cfg.levelOf(&m.record)
@@ -153,7 +182,13 @@ func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
 			}
 		}
 		if m.run != nil {
-			frozen, err := m.freezeLocked(ctx)
+			var frozen runtimes.Frozen
+			var err error
+			if how.memory && m.canSaveLocked() {
+				frozen, err = f.freezeWithMemoryLocked(ctx, m, how.lasts, &source)
+			} else {
+				frozen, err = m.freezeLocked(ctx)
+			}
 			if err != nil {
 				return source, err
 			}
@@ -169,6 +204,14 @@ func (f *Fleet) freezerLocked(m *member) snapshot.Freeze {
 			t, _ := cfg.template(&m.record)    // a sandbox that cannot start can still be copied
 			sys, _ := f.systemOf(&m.record, t) // likewise
 			source.View.Skip = append(level.MountPoints(f.mounts(m.record, sys)(false)), trust.MountPoints...)
+		}
+		if how.memory && m.saved != nil {
+			draft := f.paths.beside(&m.record, draftImageDir)
+			source.Memory, source.MemoryBytes, source.Release = draft, m.saved.Bytes, func() { f.removeImage(draft) }
+			if err := linkImage(f.paths.beside(&m.record, imageDir), draft); err != nil {
+				source.Release()
+				return source, err
+			}
 		}
 		source.View.SkipNames = workspace.Drafts(f.paths.sandbox(m.ID, notesDir))
 		return source, nil

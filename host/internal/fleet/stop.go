@@ -1,6 +1,12 @@
 package fleet
 
-import "time"
+import (
+	"context"
+	"time"
+)
+
+// pauseRetryTime is the least time before an idle sandbox that could not be paused is tried again.
+const pauseRetryTime = time.Minute
 
 // stopCause is why a sandbox stops.
 type stopCause struct {
@@ -36,7 +42,7 @@ func (f *Fleet) stopWhenIdleOrDead(m *member, r *run, idle time.Duration) {
 		m.mu.Lock()
 		if m.run == r && r.died() {
 			f.opts.Log.Warn("a sandbox's init has ended; its next request starts it again", "sandbox", m.ID)
-			f.stopLocked(m, causeInitEnded)
+			f.stopRunLocked(m, causeInitEnded)
 		} else if m.run == r {
 			wait = f.stopIfIdleLocked(m, idle)
 		}
@@ -44,7 +50,7 @@ func (f *Fleet) stopWhenIdleOrDead(m *member, r *run, idle time.Duration) {
 	}
 }
 
-// stopIfIdleLocked stops a running sandbox that has been idle for long enough, or else returns
+// stopIfIdleLocked stops or pauses a running sandbox that has been idle for long enough, or else returns
 // when to look again. m.mu must be held.
 func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 	if m.paused != nil { // a stop would lose the memory that the pause is to keep
@@ -57,48 +63,104 @@ func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 		m.usedAt = time.Now()
 	}
 	left := idle - time.Since(m.usedAt)
-	if left <= 0 {
-		m.run = nil // under the same lock as the idle check, so that no request starts in between
+	// Under the same lock as the idle check, so that no request starts in between.
+	if left <= 0 && r.Level.Memory {
+		m.saving = true
+	} else if left <= 0 {
+		m.run = nil
 	}
 	f.mu.Unlock()
-	if left <= 0 {
+	switch {
+	case left > 0:
+		return left
+	case r.Level.Memory:
+		if err := f.pauseToDiskLocked(context.Background(), m, causeIdle); err != nil {
+			f.opts.Log.Warn("an idle sandbox could not be paused", "sandbox", m.ID, "error", err)
+			return max(idle, pauseRetryTime)
+		}
+	default:
 		f.tenant.Stopping(r.Sandbox)
 		f.endLocked(m, r, causeIdle)
 	}
-	return left
+	return idle
 }
 
-// stopLocked runs a sandbox's hooks and ends its run, if it has one. m.mu must be held.
+// stopLocked ends a sandbox's processes after its hooks, whether they run or are paused on disk. m.mu must be held.
 func (f *Fleet) stopLocked(m *member, cause stopCause) {
+	if m.saved != nil && m.saved.HasHooks && !cause.skipHooks {
+		if err := f.startLocked(m); err != nil {
+			f.opts.Log.Warn("a paused sandbox could not be resumed for its hooks", "sandbox", m.ID, "error", err)
+		}
+	}
+	f.stopRunLocked(m, cause)
+	if m.saved != nil {
+		if err := f.dropMemoryLocked(m); err != nil {
+			f.opts.Log.Warn("a sandbox's saved memory could not be removed, so it stays paused", "sandbox", m.ID, "error", err)
+		}
+	}
+}
+
+// stopRunLocked runs a sandbox's hooks and ends its run, if it has one. m.mu must be held.
+func (f *Fleet) stopRunLocked(m *member, cause stopCause) {
 	f.resumeLocked(m)
 	r := m.run
 	if r == nil {
 		return
-	} else if !cause.skipHooks && !r.died() {
+	}
+	died := r.died()
+	if !cause.skipHooks && !died {
 		f.tenant.Stopping(r.Sandbox) // while its API and all that they may need still run
 	}
 	f.mu.Lock()
 	m.run = nil
 	f.mu.Unlock()
 	f.endLocked(m, r, cause)
+	switch {
+	case !r.Level.Memory:
+	case died:
+		f.setHintLocked(m, causeInitEnded.sentence+onlyFiles)
+	case cause.skipHooks:
+		f.setHintLocked(m, cause.sentence+onlyFiles)
+	default:
+		f.setHintLocked(m, "")
+	}
 }
 
 // endLocked terminates the processes of a run that takes no more requests, and frees it. m.mu must be held.
 func (f *Fleet) endLocked(m *member, r *run, cause stopCause) {
 	f.opts.Log.Info("the sandbox is stopping", "sandbox", m.ID, "name", m.Name, "cause", cause.key)
 	r.BeginStop(cause.sentence)
+	f.freeLocked(m, r)
+}
+
+// freeLocked closes a run, and gives back its place. m.mu must be held.
+func (f *Fleet) freeLocked(m *member, r *run) {
+	f.closeRun(r)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.releaseRunLocked(m)
+}
+
+func (f *Fleet) closeRun(r *run) {
 	close(r.stopped)
 	f.tenant.End(r.Sandbox)
+	if r.warmCommand != nil {
+		r.warmCommand.Close()
+	}
 	if r.gate != nil {
 		r.gate.Close()
 	}
 	r.detach()
 	r.Writers.Close(r.FS)
-	if err := r.Machine.Close(); err != nil {
-		f.opts.Log.Warn("a sandbox did not stop cleanly", "sandbox", m.ID, "error", err)
-	}
+	f.closeMachine(r)
 	f.onHostNetwork.Delete(r)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.releaseRunLocked(m)
+}
+
+// closeMachine does nothing the second time, as a pause closes the machine before the rest.
+func (f *Fleet) closeMachine(r *run) {
+	r.machineClosed.Do(func() {
+		if err := r.Machine.Close(); err != nil {
+			f.opts.Log.Warn("a sandbox did not stop cleanly", "sandbox", r.ID, "error", err)
+		}
+	})
 }

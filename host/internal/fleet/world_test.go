@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,9 +38,9 @@ type world struct {
 	driver *drivertest.Fake
 	levels runtimes.Levels
 
-	working atomic.Bool
-	mu      sync.Mutex
-	events  []string // what the tenant was told, such as "hooks"
+	working, hooked, diskFull atomic.Bool
+	mu                        sync.Mutex
+	events                    []string // what the tenant was told, such as "hooks"
 }
 
 // inWorld runs a test on a fleet with a sandbox.toml. Its levels are "fake" and some variations of that.
@@ -58,6 +60,9 @@ func inWorld(t *testing.T, toml string, test func(w *world)) {
 			variant("narrow", func(l *runtimes.Level) { l.SystemPaths = func() []string { return []string{"/data"} } }),
 			variant("emulated", func(l *runtimes.Level) { l.Emulated, l.Unenforced = true, map[string]string{"cpu": "it cannot count"} }),
 		}
+		lasting := (&drivertest.Fake{Memory: true}).Level()
+		lasting.Name, lasting.Default = "lasting", false
+		w.levels = append(w.levels, lasting)
 		w.open(toml)
 		defer func() { w.Close() }()
 		test(w)
@@ -208,3 +213,24 @@ func (tenant) Forget(string)                   {}
 func (t tenant) Working(*sandbox.Sandbox) bool { return t.working.Load() }
 
 func duration(d time.Duration) *config.Duration { return new(config.Duration(d)) }
+
+func (t tenant) HasHooks(*sandbox.Sandbox) bool { return t.hooked.Load() }
+
+func (t tenant) Save(ctx context.Context, sb *sandbox.Sandbox, _ string) (fleet.Saved, error) {
+	if t.diskFull.Load() {
+		return nil, syscall.ENOSPC
+	}
+	release, err := sb.Machine.(runtimes.Checkpointer).Hold(ctx)
+	return heldMachine(release), err
+}
+
+func (t tenant) Restore(_ *sandbox.Sandbox, _ string, isCopy bool) error {
+	t.note(fmt.Sprint("restore copy=", isCopy))
+	return nil
+}
+
+// heldMachine implements [fleet.Saved].
+type heldMachine func()
+
+func (release heldMachine) Resume() { release() }
+func (release heldMachine) End()    { release() }

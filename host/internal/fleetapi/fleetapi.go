@@ -51,7 +51,7 @@ func Routes() []*httpapi.Route[API] {
 		panic(err) // the file is part of the program
 	}
 	handlers := map[string]func(call) (any, error){
-		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "pause": pause, "fork": fork,
+		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "pause": pause, "fork": fork, "rollback": rollback,
 		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
 		"list_teams": listTeams, "list_templates": listTemplates, "list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
 	}
@@ -146,6 +146,17 @@ func fork(c call) (any, error) {
 		return nil, err
 	}
 	return c.described(c.fleet.Fork(c.ctx, c.id, r))
+}
+
+func rollback(c call) (any, error) {
+	var in struct {
+		Snapshot string `json:"snapshot"`
+		Memory   *bool  `json:"memory"`
+	}
+	if err := decode(c.Input, &in); err != nil {
+		return nil, err
+	}
+	return c.described(c.fleet.Rollback(c.id, in.Snapshot, in.Memory))
 }
 
 func list(c call) (any, error) {

@@ -55,6 +55,9 @@ type run struct {
 	done    chan struct{}
 	// activity is nil unless the program listens.
 	activity atomic.Pointer[activity]
+	// restored, unless it is nil, has come with the sandbox's memory and takes the place of the first start.
+	restored       *supervise.Process
+	restoredOutput *supervise.Tail
 
 	mu  sync.Mutex
 	now condition
@@ -140,7 +143,7 @@ func (r *run) supervise(before *run) {
 		<-before.done
 	}
 	var backoff supervise.Backoff
-	for r.ctx.Err() == nil {
+	for r.ctx.Err() == nil || r.restored != nil { // that one must be released
 		ranFor, err := r.runOnce()
 		if r.ctx.Err() != nil {
 			return
@@ -168,13 +171,12 @@ func (r *run) supervise(before *run) {
 
 // runOnce returns when the program has gone, with how long it listened.
 func (r *run) runOnce() (ranFor time.Duration, err error) {
-	if r.listens(r.ctx) {
-		return 0, fmt.Errorf("another program listens on its port, %d; end that, or change services.%s.port", r.entry.Port, r.name)
-	}
-	quoted := &supervise.Tail{Lines: quotedLines}
-	p, err := r.start(quoted)
-	if err != nil {
-		return 0, err
+	p, quoted := r.restored, r.restoredOutput
+	if r.restored = nil; p == nil {
+		quoted = &supervise.Tail{Lines: quotedLines}
+		if p, err = r.start(quoted); err != nil {
+			return 0, err
+		}
 	}
 	defer p.Release()
 	alive, exited := context.WithCancelCause(r.ctx)
@@ -200,19 +202,24 @@ func (r *run) runOnce() (ranFor time.Duration, err error) {
 	return max(time.Since(began), 1), err
 }
 
+// stream returns a writer for one of the program's outputs.
+func (r *run) stream(quoted *supervise.Tail) *supervise.LineWriter {
+	return &supervise.LineWriter{Limit: maxLine, Closed: func() {}, Line: func(line []byte, _ bool) {
+		text := strings.ReplaceAll(string(line), r.secret, "{secret}")
+		r.output.Add(text)
+		quoted.Add(text)
+	}}
+}
+
 func (r *run) start(quoted *supervise.Tail) (*supervise.Process, error) {
+	if r.listens(r.ctx) {
+		return nil, fmt.Errorf("another program listens on its port, %d; end that, or change services.%s.port", r.entry.Port, r.name)
+	}
 	argv, env, err := r.command()
 	if err != nil {
 		return nil, fmt.Errorf("it cannot start: %w", err)
 	}
-	stream := func() *supervise.LineWriter {
-		return &supervise.LineWriter{Limit: maxLine, Closed: func() {}, Line: func(line []byte, _ bool) {
-			text := strings.ReplaceAll(string(line), r.secret, "{secret}")
-			r.output.Add(text)
-			quoted.Add(text)
-		}}
-	}
-	p, err := supervise.Start(r.broker, r.sandbox, runtimes.Spec{Argv: argv, Dir: r.entry.Cwd, Stdout: stream(), Stderr: stream()}, env)
+	p, err := supervise.Start(r.broker, r.sandbox, runtimes.Spec{Argv: argv, Dir: r.entry.Cwd, Stdout: r.stream(quoted), Stderr: r.stream(quoted)}, env)
 	if err == nil {
 		return p, nil
 	}

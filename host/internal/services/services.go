@@ -85,13 +85,18 @@ func (m *Manager) check(sb *sandbox.Sandbox, name string) error {
 
 // begin needs m.mu.
 func (m *Manager) begin(sb *sandbox.Sandbox, name string) *run {
-	if m.runs[sb] == nil {
-		m.runs[sb] = map[string]*run{}
-	}
 	r := m.newRun(sb, name, m.entries[name])
-	go r.supervise(m.runs[sb][name])
-	m.runs[sb][name] = r
+	m.launch(r)
 	return r
+}
+
+// launch needs m.mu.
+func (m *Manager) launch(r *run) {
+	if m.runs[r.sandbox] == nil {
+		m.runs[r.sandbox] = map[string]*run{}
+	}
+	go r.supervise(m.runs[r.sandbox][r.name])
+	m.runs[r.sandbox][r.name] = r
 }
 
 // use returns the run that a request waits for. Only one that insists starts a service that has been given up on.

@@ -30,6 +30,7 @@ func (m *Manager) Working(sb *sandbox.Sandbox) bool {
 
 // activity watches a service's process tree from the moment when it listens.
 type activity struct {
+	id        runtimes.ID
 	process   runtimes.Observer
 	listening runtimes.Mark
 
@@ -40,7 +41,7 @@ type activity struct {
 
 func watchActivity(p runtimes.Process) *activity {
 	mark, observer := p.Mark(), runtimes.Observe(p)
-	return &activity{process: observer, listening: mark, lookedAt: time.Now(), cpu: observer.Usage(mark).CPU}
+	return &activity{id: runtimes.IDOf(p), process: observer, listening: mark, lookedAt: time.Now(), cpu: observer.Usage(mark).CPU}
 }
 
 // working reports whether the tree has a process that began after it listened,

@@ -23,6 +23,8 @@ type Request struct {
 	Labels map[string]string `json:"labels"`
 	// Lifetime has it deleted after so long, unless it is zero.
 	Lifetime config.Duration `json:"lifetime"`
+	// Memory, if false, leaves out the sandbox's processes.
+	Memory *bool `json:"memory"`
 	// KeepEnv is [abi.NewSnapshot.KeepEnv].
 	KeepEnv bool `json:"-"`
 }
@@ -37,8 +39,11 @@ type Source struct {
 	// Dir is the sandbox's upper layer.
 	Dir string
 	// View says what to graft onto that layer, and what to skip. It has no layers.
-	View    layer.View
-	Release func()
+	View layer.View
+	// Memory, unless it is "", is a folder with the memory of the same moment, which the snapshot moves away.
+	Memory      string
+	MemoryBytes int64
+	Release     func()
 }
 
 // Freeze holds a sandbox still. The store calls it as late, and releases the source as early, as it can.
@@ -58,7 +63,7 @@ func (s *Store) Capture(ctx context.Context, planned Record, r *Request, freeze 
 		if err == nil && len(s.Folders(next.Parent)) >= maxLayers {
 			err = s.mergeLayers(ctx, next)
 		}
-		if err == nil && result.Unflushed { // now that the sandbox runs on
+		if err == nil && (result.Unflushed || r != nil && next.MemoryBytes > 0) { // now that the sandbox runs on
 			err = layer.Flush(s.path(next.ID))
 		}
 		return err
@@ -75,7 +80,11 @@ func (s *Store) copyFiles(ctx context.Context, freeze Freeze, r *Record, previou
 	if previous != "" {
 		j.Other.Layers, j.OtherIndex = j.folders(s.files(previous)), j.index(previous)
 	}
-	return j.run(ctx)
+	result, err := j.run(ctx)
+	if err == nil && j.frozen.Memory != "" {
+		r.MemoryBytes, err = j.frozen.MemoryBytes, os.Rename(j.frozen.Memory, s.MemoryFolder(r.ID))
+	}
+	return result, err
 }
 
 // mergeLayers makes an unfinished snapshot stand by itself.

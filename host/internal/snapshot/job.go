@@ -17,6 +17,8 @@ type layerJob struct {
 	store   *Store
 	err     error
 	cleanup []func()
+	// frozen is the sandbox that it reads, if any.
+	frozen Source
 }
 
 // newJob returns a job, which the caller closes.
@@ -67,7 +69,7 @@ func (j *layerJob) freezeSource(ctx context.Context, freeze Freeze) {
 	source, err := freeze(ctx)
 	if j.err = cmp.Or(j.err, err); err == nil {
 		j.cleanup = append(j.cleanup, source.Release)
-		j.Source = source.View
+		j.frozen, j.Source = source, source.View
 		j.Source.Layers = j.folders(source.Dir)
 	}
 }

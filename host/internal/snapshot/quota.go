@@ -43,7 +43,9 @@ func (s *Store) BytesOf(team string, bases []string) (bytes int64) {
 	add := func(e *entry) {
 		for ; e != nil && e.Team == team && !counted[e]; e = s.entries[e.Parent] {
 			counted[e] = true
-			bytes += e.Bytes
+			if bytes += e.Bytes; e.listed {
+				bytes += e.MemoryBytes
+			}
 		}
 	}
 	for _, id := range bases {

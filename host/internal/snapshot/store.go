@@ -54,6 +54,8 @@ type Record struct {
 	Copied    int64             `json:"copied_bytes"`
 	CreatedAt time.Time         `json:"created_at"`
 	ExpiresAt time.Time         `json:"expires_at,omitzero"`
+	// MemoryBytes is the size of the memory that it was made with; see [Store.MemoryFolder].
+	MemoryBytes int64 `json:"memory_bytes,omitempty"`
 	// HasLinks says that a file has several names in its layer.
 	HasLinks bool `json:"has_links,omitempty"`
 	// HasOwners says that its layers may have files of other users than 0, set-id programs or capabilities.
@@ -147,7 +149,9 @@ func (s *Store) load(id string) error {
 		stored.Discard(s.opts.Log, s.opts.Layers, s.path(id))
 		return nil
 	} else if err == nil {
-		s.entries[id] = e
+		if s.entries[id] = e; !e.listed {
+			s.DropMemory(id)
+		}
 	}
 	return err
 }
@@ -287,6 +291,9 @@ func (s *Store) Folders(id string) (folders []string) {
 // Delete removes a snapshot, by its id or by a name of the operator's. Its files stay for as long as anything is built on them.
 func (s *Store) Delete(name string) error {
 	id, err := s.unlist(name)
+	if err == nil {
+		s.DropMemory(id)
+	}
 	s.Release(id)
 	return stored.Explain("deleting the snapshot", err)
 }
@@ -326,11 +333,14 @@ type Info struct {
 	ImageID string `json:"image_id,omitempty"`
 	// Bytes is the size of the files that it has beyond the snapshot that its
 	// sandbox was made from, and Copied how much of that had to be copied.
-	Bytes     int64             `json:"bytes"`
-	Copied    int64             `json:"copied_bytes"`
-	Labels    map[string]string `json:"labels"`
-	CreatedAt time.Time         `json:"created_at"`
-	ExpiresAt time.Time         `json:"expires_at,omitzero"`
+	Bytes  int64 `json:"bytes"`
+	Copied int64 `json:"copied_bytes"`
+	// Memory says that it has the sandbox's processes too, which take MemoryBytes.
+	Memory      bool              `json:"memory"`
+	MemoryBytes int64             `json:"memory_bytes,omitempty"`
+	Labels      map[string]string `json:"labels"`
+	CreatedAt   time.Time         `json:"created_at"`
+	ExpiresAt   time.Time         `json:"expires_at,omitzero"`
 }
 
 // Compare puts the oldest first.
@@ -343,6 +353,7 @@ func (s *Store) Describe(r *Record) Info {
 	info := Info{
 		ID: r.ID, Name: r.Name, Team: r.Team, Replica: s.opts.Replica, Sandbox: r.Source, Template: r.Template, Workspace: r.Workspace,
 		Image: r.ImageName, ImageID: r.Image, Bytes: r.Bytes, Copied: r.Copied, Labels: map[string]string{}, CreatedAt: r.CreatedAt, ExpiresAt: r.ExpiresAt,
+		Memory: r.MemoryBytes > 0, MemoryBytes: r.MemoryBytes,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	return info
