@@ -164,7 +164,7 @@ func TestMemoryLasts(t *testing.T) {
 	t.Run("memory beyond the disk limit", func(t *testing.T) {
 		b := create(t, s, object{"limits": object{"disk": "16 MiB"}})
 		b.remember("lime")
-		b.bash("head -c 20000000 /dev/urandom > /dev/shm/large")
+		b.bash("for name in a b; do head -c 10000000 /dev/urandom > /dev/shm/$name; done")
 		b.manage("pause", object{}).Fails(429, "limits.disk")
 		b.wantWord("lime")
 	})

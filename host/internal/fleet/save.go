@@ -130,6 +130,7 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	f.mu.Lock()
 	m.run = nil
 	f.mu.Unlock()
+	r.BeginStop("the sandbox was paused")
 	f.closeMachine(r)
 	c.unlockWriters()
 	c.tenant.End()
@@ -141,7 +142,6 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 		f.removeImage(draft)
 	}
 	f.opts.Log.Info("the sandbox is paused", "sandbox", m.ID, "name", m.Name, "cause", cause.key, "memory_bytes", c.Bytes)
-	r.BeginStop("the sandbox was paused")
 	f.freeLocked(m, r)
 	f.setHintLocked(m, hint)
 	return stored.Explain("pausing the sandbox", err)

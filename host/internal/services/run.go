@@ -145,7 +145,7 @@ func (r *run) supervise(before *run) {
 	var backoff supervise.Backoff
 	for r.ctx.Err() == nil || r.restored != nil { // that one must be released
 		ranFor, err := r.runOnce()
-		if r.ctx.Err() != nil {
+		if r.ctx.Err() != nil || r.sandbox.StopCause() != "" {
 			return
 		}
 		r.log.Warn("the service is down", "error", err)
