@@ -11,11 +11,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/guest"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/link"
 	"github.com/sandhost/sandhost/runtimes/namespace"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // A checkpoint's folder is private. Beside the link's own file it has these.
@@ -202,7 +204,7 @@ func (d *driver) Restore(ctx context.Context, spec runtimes.BootSpec, dir string
 	if err != nil {
 		return nil, err
 	}
-	m, err := d.newMachine(kindOf(spec), saved.Init)
+	m, err := d.newMachine(namespace.KindOfCell(spec), saved.Init)
 	if err != nil {
 		return nil, err
 	}
@@ -247,9 +249,10 @@ func (m *machine) showSavedFiles(saved manifest) error {
 		}
 	}
 	var gone []runtimes.Mount
-	for name, isFolder := range saved.MountPoints {
-		if _, err := files.Lstat(name); errors.Is(err, fs.ErrNotExist) {
-			gone = append(gone, runtimes.Mount{Path: name, Sealed: !isFolder})
+	for _, name := range slices.Backward(slices.Sorted(maps.Keys(saved.MountPoints))) {
+		isBelow := func(m runtimes.Mount) bool { return workspace.Contains(name, m.Path) } // its mount makes this folder too
+		if _, err := files.Lstat(name); errors.Is(err, fs.ErrNotExist) && !slices.ContainsFunc(gone, isBelow) {
+			gone = append(gone, runtimes.Mount{Path: name, Sealed: !saved.MountPoints[name]})
 		}
 	}
 	return m.cell.Show(gone)

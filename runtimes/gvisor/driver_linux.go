@@ -45,15 +45,8 @@ func openDriver(_ context.Context, s runtimes.Settings) (runtimes.Driver, error)
 	return d, nil
 }
 
-// kind is what must be known of a sandbox before gVisor starts.
-type kind struct{ image, shared bool }
-
-func kindOf(spec runtimes.BootSpec) kind {
-	return kind{image: spec.Image != nil, shared: spec.Shared != ""}
-}
-
 // newMachine returns a machine that has a cell, in which nothing runs yet.
-func (d *driver) newMachine(k kind, initID string) (*machine, error) {
+func (d *driver) newMachine(k namespace.CellKind, initID string) (*machine, error) {
 	runsc, err := examineRunsc(d.runsc)
 	if err != nil {
 		return nil, err
@@ -67,7 +60,7 @@ func (d *driver) newMachine(k kind, initID string) (*machine, error) {
 		libraries = libraryFolders()
 	}
 	cell, err := d.host.NewCell(namespace.CellSpec{
-		Image: k.image, Shared: k.shared, Mounts: cellMounts(runsc.path, init.path, libraries, k.image), Self: namespace.GuestRoot + initPath,
+		Kind: k, Mounts: cellMounts(runsc.path, init.path, libraries, k.Image), Self: namespace.GuestRoot + initPath,
 	})
 	if err != nil {
 		return nil, d.explain(err)
@@ -84,7 +77,7 @@ func (d *driver) explain(err error) error {
 }
 
 // startBlank returns a machine whose init answers, and has no files yet.
-func (d *driver) startBlank(ctx context.Context, k kind) (*machine, error) {
+func (d *driver) startBlank(ctx context.Context, k namespace.CellKind) (*machine, error) {
 	m, err := d.newMachine(k, d.inits.self.id)
 	if err != nil {
 		return nil, err
@@ -103,7 +96,7 @@ var errHostNetwork = errors.New(`isolation "gvisor" cannot share the host's netw
 
 func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Machine, error) {
 	d.tidied.Do(d.inits.removeUnused)
-	m, err := d.boot(ctx, spec, !kindOf(spec).shared)
+	m, err := d.boot(ctx, spec, spec.Shared == "")
 	if err != nil {
 		return nil, err
 	}
@@ -116,12 +109,12 @@ func (d *driver) boot(ctx context.Context, spec runtimes.BootSpec, useSpare bool
 	} else if spec.Port == 0 {
 		return nil, errHostNetwork
 	}
-	k, spare := kindOf(spec), &d.spare
-	if k.image {
+	k, spare := namespace.KindOfCell(spec), &d.spare
+	if k.Image {
 		spare = &d.imageSpare
 	}
 	if useSpare {
-		m = spare.take()
+		m = spare.take(k)
 	}
 	if m == nil {
 		if m, err = d.startBlank(ctx, k); err != nil {
@@ -132,7 +125,7 @@ func (d *driver) boot(ctx context.Context, spec runtimes.BootSpec, useSpare bool
 		return nil, errors.Join(err, m.Close())
 	}
 	if useSpare {
-		spare.refillSoon(func(ctx context.Context) (*machine, error) { return d.startBlank(ctx, k) })
+		spare.refillSoon(k, func(ctx context.Context) (*machine, error) { return d.startBlank(ctx, k) })
 	}
 	return m, nil
 }
@@ -166,7 +159,8 @@ func (d *driver) probe(ctx context.Context) ([]runtimes.Finding, error) {
 func (d *driver) Layers() runtimes.Layers { return d.host }
 
 func (d *driver) Close() error {
-	err := errors.Join(d.spare.close(), d.imageSpare.close())
+	d.spare.close()
+	d.imageSpare.close()
 	d.release()
-	return err
+	return nil
 }

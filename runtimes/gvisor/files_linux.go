@@ -17,7 +17,7 @@ type linkFS interface {
 	workspace.XattrFS
 }
 
-// files adds to the link's files what only the host knows: the disk limit, masks and lower layers.
+// files adds to the link's files what only the host knows: the disk limit, and masks.
 type files struct {
 	linkFS
 	machine *machine
@@ -100,15 +100,4 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 func (f *file) ReadFrom(r io.Reader) (int64, error) {
 	const block = 256 << 10
 	return io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{r}, make([]byte, block))
-}
-
-// Rename first lifts a folder that the overlay refuses to rename, as it has a part in a lower layer.
-func (f files) Rename(from, to string) error {
-	refused := f.linkFS.Rename(from, to)
-	if errors.Is(refused, syscall.EXDEV) {
-		if info, err := f.Lstat(from); err == nil && info.IsDir() && f.machine.cell.Lift(from) == nil {
-			return f.linkFS.Rename(from, to)
-		}
-	}
-	return refused
 }

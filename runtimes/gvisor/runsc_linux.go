@@ -32,7 +32,7 @@ func findRunsc(setting string) (string, error) {
 	if setting != "" {
 		found, err := exec.LookPath(setting)
 		if err != nil {
-			return "", fmt.Errorf("sandbox.runsc cannot be run: %w", errors.Unwrap(err))
+			return "", fmt.Errorf("sandbox.runsc cannot be run: %w", err)
 		}
 		return filepath.Abs(found)
 	}

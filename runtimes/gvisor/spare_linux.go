@@ -4,33 +4,41 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/sandhost/sandhost/runtimes/namespace"
 )
 
 // refillAfter lets the new sandbox run its first command before the next takes the processors.
 const refillAfter = 50 * time.Millisecond
 
-// spare keeps one machine ready, once a sandbox of its kind has booted. Starting gVisor is nearly all of a boot.
+// spare keeps one machine ready, once a sandbox has booted. Starting gVisor is nearly all of a boot.
 type spare struct {
 	mu sync.Mutex
 	// next gives the machine once it has started, or nil after a failure. It is nil while none is coming.
 	next chan *machine
+	kind namespace.CellKind
 	// hurry ends the wait before the next starts, and cancel its start.
 	hurry, cancel func()
 	closed        bool
 }
 
 // take returns the machine, or nil. It waits for one that is on its way.
-func (s *spare) take() *machine {
+// One of another kind is closed, so that the kind last used is the one kept ready.
+func (s *spare) take(kind namespace.CellKind) *machine {
 	s.mu.Lock()
-	next, hurry := s.next, s.hurry
+	next, fits, hurry, cancel := s.next, s.kind == kind && !s.closed, s.hurry, s.cancel
 	s.next = nil
 	s.mu.Unlock()
-	if next == nil {
+	switch {
+	case next == nil:
 		return nil
+	case fits:
+		hurry()
+	default:
+		cancel()
 	}
-	hurry()
 	m := <-next
-	if m != nil && m.hasEnded() {
+	if m != nil && (!fits || m.hasEnded()) {
 		_ = m.Close() // it has no files
 		return nil
 	}
@@ -38,7 +46,7 @@ func (s *spare) take() *machine {
 }
 
 // refillSoon has start make the next machine, unless one is coming.
-func (s *spare) refillSoon(start func(context.Context) (*machine, error)) {
+func (s *spare) refillSoon(kind namespace.CellKind, start func(context.Context) (*machine, error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed || s.next != nil {
@@ -47,7 +55,7 @@ func (s *spare) refillSoon(start func(context.Context) (*machine, error)) {
 	next := make(chan *machine, 1)
 	ctx, cancel := context.WithCancel(context.Background())
 	waiting, hurry := context.WithTimeout(ctx, refillAfter)
-	s.next, s.hurry, s.cancel = next, hurry, cancel
+	s.next, s.kind, s.hurry, s.cancel = next, kind, hurry, cancel
 	go func() {
 		defer cancel()
 		var m *machine
@@ -58,14 +66,9 @@ func (s *spare) refillSoon(start func(context.Context) (*machine, error)) {
 	}()
 }
 
-func (s *spare) close() error {
+func (s *spare) close() {
 	s.mu.Lock()
-	if s.closed = true; s.next != nil {
-		s.cancel()
-	}
+	s.closed = true
 	s.mu.Unlock()
-	if m := s.take(); m != nil {
-		return m.Close()
-	}
-	return nil
+	s.take(namespace.CellKind{})
 }

@@ -60,11 +60,13 @@ type GuestSetup struct {
 // GuestSetup describes a cell that has booted.
 func (c *Cell) GuestSetup() GuestSetup {
 	s := c.sandbox
-	setup := GuestSetup{InMemory: s.inMemory(), Filter: pid1.GuestFilter(nil)}
+	setup := GuestSetup{InMemory: s.inMemory(), ManyIDs: s.image != nil && s.image.manyIDs}
 	setup.InMemorySize, setup.SharedSize = memoryFolderSizes(s.opts.Limits)
+	var image *pid1.ImageSetup
 	if s.image != nil {
-		setup.ManyIDs, setup.Filter = s.image.manyIDs, pid1.GuestFilter(&pid1.ImageSetup{ManyIDs: s.image.manyIDs})
+		image = &pid1.ImageSetup{ManyIDs: setup.ManyIDs}
 	}
+	setup.Filter = pid1.GuestFilter(image, s.opts.Shared != "")
 	return setup
 }
 
@@ -216,11 +218,6 @@ func (c *Cell) AdmitWrite(name string, growth int64) error {
 		return nil
 	}
 	return c.sandbox.disk.admitWrite(growth)
-}
-
-// Lift makes a folder of a lower layer one that can be renamed.
-func (c *Cell) Lift(name string) error {
-	return c.sandbox.allFiles().at("rename", name, c.sandbox.lift)
 }
 
 // Meter returns the sandbox's meter.

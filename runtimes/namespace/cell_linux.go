@@ -64,10 +64,21 @@ type Cell struct {
 	pinning sync.Mutex
 }
 
-// CellSpec is what must be known of a [Cell] before its files.
+// CellKind is what must be known of a sandbox before its [Cell] starts.
+type CellKind struct {
+	// Image and Shared say whether its [runtimes.BootSpec] has those, and Overlay whether it has any lower layer.
+	Image, Shared, Overlay bool
+}
+
+// KindOfCell returns the kind of cell that a sandbox needs.
+func KindOfCell(spec runtimes.BootSpec) CellKind {
+	image := spec.Image != nil
+	return CellKind{Image: image, Shared: spec.Shared != "", Overlay: len(spec.Layers) > 0 || image && (len(spec.Image.Layers) > 0 || spec.Image.Folder != "")}
+}
+
+// CellSpec describes a new [Cell].
 type CellSpec struct {
-	// Image and Shared say whether its [runtimes.BootSpec] will have those.
-	Image, Shared bool
+	Kind CellKind
 	// Mounts are all that its commands see, beside /proc, /dev/null and the paths above.
 	Mounts []runtimes.Mount
 	// Self is the path of this program among the mounts.
@@ -86,7 +97,7 @@ type Command struct {
 
 // NewCell starts a cell that has no files yet.
 func (h *Host) NewCell(spec CellSpec) (*Cell, error) {
-	b, err := h.newBlank(blankKind{image: spec.Image})
+	b, err := h.newBlank(blankKind{image: spec.Kind.Image})
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +109,7 @@ func (h *Host) NewCell(spec CellSpec) (*Cell, error) {
 }
 
 func (c *Cell) startRunner(spec CellSpec) error {
-	setup := &pid1.RunnerSetup{Cgroup: c.blank.cgroups.Work != "", NoSetID: spec.Shared}
+	setup := &pid1.RunnerSetup{Cgroup: c.blank.cgroups.Work != "", NoSetID: spec.Kind.Shared, Overlay: spec.Kind.Overlay}
 	var specs []treeSpec
 	for _, m := range spec.Mounts {
 		setup.Mounts = append(setup.Mounts, pid1.Mount{Path: m.Path, Source: m.Source, Text: m.Text, Link: m.Link})
@@ -220,7 +231,7 @@ func (c *Cell) logSince(offset int64) string {
 	return strings.TrimSpace(strings.ToValidUTF8(string(said), "?"))
 }
 
-// Boot gives the cell a sandbox's files, limits and gateway. The guest is not called before [Cell.Attach].
+// Boot gives the cell the files, limits and gateway of a sandbox of its kind. The guest is not called before [Cell.Attach].
 func (c *Cell) Boot(spec runtimes.BootSpec, guest Guest) error {
 	s := &Sandbox{host: c.host, opts: spec, view: newView(c.host.hidden, c.host.private), cell: c}
 	c.sandbox, c.guest = s, laterGuest{c, guest}

@@ -15,6 +15,8 @@ const (
 	kernelMemory = 128 << 20
 	// overshoot is what processes may take before the watch has seen it.
 	overshoot = 384 << 20
+	// guestIntervals spaces the periodic measurements of a cell, which never leaves the watch.
+	guestIntervals = 5
 	// releaseTime bounds the wait for a guest to give back the memory of a killed process.
 	releaseTime = 5 * time.Second
 )

@@ -55,6 +55,9 @@ func (s *Sandbox) limitFiles() pid1.LimitFiles {
 		"cpu.max": or(quota, "max") + " " + period, "cpu.weight": "100",
 	}
 	paths, legacy := hostCgroupPaths()
+	if s.cell != nil { // gVisor has only version 1
+		paths, legacy = append(paths, legacyControllers...), true
+	}
 	if legacy {
 		memory := or(limits.Memory, noLegacyLimit)
 		files["memory.limit_in_bytes"], files["memory.memsw.limit_in_bytes"], files["memory.soft_limit_in_bytes"] = memory, memory, noLegacyLimit

@@ -75,7 +75,11 @@ func (w *memoryWatch) pollLocked() (pause time.Duration, again bool) {
 	for m := range w.active {
 		room := m.limit - m.used - (w.grown - m.grown)
 		pause = min(pause, time.Duration(float64(room)/fastestAllocator*float64(time.Second)))
-		if !m.busy && now.After(m.restUntil) && (room < 0 || now.Sub(m.measuredAt) > interval) {
+		due := interval
+		if m.sandbox.cell != nil {
+			due *= guestIntervals
+		}
+		if !m.busy && now.After(m.restUntil) && (room < 0 || now.Sub(m.measuredAt) > due) {
 			m.busy, m.started = true, false
 			go m.measure(w.grown)
 		}

@@ -61,7 +61,7 @@ func (s *Sandbox) servePauses(fd int) {
 		}
 		deadline := time.Now().Add(liftPatience)
 		resume := func() {}
-		if s.cell == nil {
+		if s.cell == nil { // a guest kernel looks up no path during a rename
 			resume = s.beginOrJoinPause(deadline)
 			_ = s.awaitAll(deadline, s.changesNoFolder) // see liftPatience
 		}

@@ -27,7 +27,8 @@ func limitChildren() (err error) {
 		err = unix.Capget(&header, &sets[0])
 	}
 	if err == nil {
-		keep := sets[0].Permitted & rootCapabilities
+		// The last frees this thread from the limit on processes. An exec drops it.
+		keep := sets[0].Permitted & (rootCapabilities | 1<<unix.CAP_SYS_RESOURCE)
 		sets = [2]unix.CapUserData{{Effective: keep, Permitted: keep}}
 		err = unix.Capset(&header, &sets[0])
 	}

@@ -123,6 +123,9 @@ func (s siteAs) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) 
 	s.onForkThread(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if err = s.limit.admit(s.user); err != nil {
+			return
+		}
 		local.ForkMarked(group.Mark, func() {
 			if spec.Terminal != nil {
 				leader.PID, watcher, err = forkOnTerminal(program, spec, s.user, stdio[0])

@@ -42,10 +42,15 @@ func (l listener) isWaiting(id uint64) bool {
 
 // confineWithListener is [confine] for a filter that asks the init.
 func confineWithListener(rules filterRules) (listener, error) {
+	return withListener(func(flags uintptr) (int, error) { return confine(rules, flags) })
+}
+
+// withListener has install install a filter with the flags for a listener.
+func withListener(install func(flags uintptr) (int, error)) (listener, error) {
 	// With this flag of Linux 5.19, only a fatal signal ends a call that the init has begun to serve.
-	fd, err := confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+	fd, err := install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
 	if errors.Is(err, unix.EINVAL) {
-		fd, err = confine(rules, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
+		fd, err = install(unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)
 	}
 	if err == nil { // from Linux 6.6 on, the caller and the init can then take turns on one processor
 		_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)

@@ -34,7 +34,7 @@ type server struct {
 	lifter     *lifter // nil without an overlay
 	processes  uint64  // the sandbox's limit, or zero
 	noListener string  // see [Reply]
-	isCell     bool    // it has a runner
+	runner     *runner // nil but in a cell
 }
 
 // run reaps on the main thread, and never returns.
@@ -49,7 +49,7 @@ func run() {
 		s.failIf(failed)
 		s.failIf(s.conn.Send(Reply{}, handed...))
 		wire.Close(handed...)
-		setup, s.isCell = Setup{}, true
+		setup = Setup{}
 		files, err = s.conn.Receive(&setup)
 	}
 	if err != nil {
@@ -130,10 +130,10 @@ func (s *server) setUp(setup Setup, files []int) (handed, tasks []int, err error
 	if tasks = files[len(trees):]; setup.Cgroup {
 		s.cgroup, tasks = tasks[0], tasks[1:]
 	}
-	if s.lifter, err = newLifter(setup, trees[0]); err != nil {
+	if s.lifter, err = newLifter(setup, trees[0], s.runner != nil); err != nil {
 		return nil, nil, err
 	}
-	if s.root, err = buildRoot(setup, trees, s.isCell); err != nil {
+	if s.root, err = buildRoot(setup, trees, s.runner != nil); err != nil {
 		return nil, nil, err
 	}
 	if err := s.lifter.start(); err != nil {
@@ -188,6 +188,10 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	defer close(listeners)
 	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup, image: setup.Image}
 	rules.askForOwnersAndModes, rules.askForRenames = setup.NoSetID, s.lifter != nil
+	if s.runner != nil && s.lifter != nil { // this thread will fork nothing
+		listeners <- s.runner.renames
+		rules.askForRenames = false
+	}
 	if rules.askForOwnersAndModes || rules.askForRenames {
 		l, err := confineWithListener(rules)
 		if err == nil {

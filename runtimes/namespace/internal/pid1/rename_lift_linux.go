@@ -44,6 +44,17 @@ type overlay struct {
 	store int
 	// pauses is the socket on which the server is asked to pause the sandbox.
 	pauses int
+	// inCell says that renames come from a runtime, which has its own copy of the mounts.
+	inCell bool
+}
+
+// pathOf returns the sandbox's path of a folder that is to be renamed.
+func (o *overlay) pathOf(folder int) (string, error) {
+	name, err := os.Readlink(descriptorPath(folder))
+	if o.inCell {
+		name = pathInFiles(name)
+	}
+	return name, err
 }
 
 // lift is the work on one folder that is to be renamed.
@@ -128,7 +139,7 @@ func (o *overlay) canRename(folder int) bool {
 	} else if stat.Dev != top.Dev {
 		return true
 	}
-	name, err := os.Readlink(descriptorPath(folder))
+	name, err := o.pathOf(folder)
 	if err != nil {
 		return false
 	}
@@ -148,7 +159,7 @@ func (o *overlay) canRename(folder int) bool {
 // liftFolder makes an open folder one that can be renamed. It leaves alone one
 // that already is, or that is not the overlay's. A failure loses nothing.
 func (o *overlay) liftFolder(folder int, wanted func() bool) error {
-	name, err := os.Readlink(descriptorPath(folder))
+	name, err := o.pathOf(folder)
 	if err != nil {
 		return err
 	}

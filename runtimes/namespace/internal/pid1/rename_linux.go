@@ -37,7 +37,7 @@ type liftRequest struct {
 }
 
 // newLifter returns nil for a sandbox with no lower layers. It needs the tree of the store, before that is mounted.
-func newLifter(setup Setup, store int) (*lifter, error) {
+func newLifter(setup Setup, store int, inCell bool) (*lifter, error) {
 	if setup.Layers == 0 {
 		return nil, nil
 	}
@@ -53,7 +53,7 @@ func newLifter(setup Setup, store int) (*lifter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &lifter{overlay: overlay{upper: upper, store: lock, pauses: pauses[0]}, serversEnd: pauses[1], requests: make(chan liftRequest, maxWaitingLifts)}, nil
+	return &lifter{overlay: overlay{upper: upper, store: lock, pauses: pauses[0], inCell: inCell}, serversEnd: pauses[1], requests: make(chan liftRequest, maxWaitingLifts)}, nil
 }
 
 // start undoes what a crash has left of a lift, and starts the thread, unless the lifter

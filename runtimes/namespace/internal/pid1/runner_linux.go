@@ -7,6 +7,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -39,6 +40,8 @@ type RunnerSetup struct {
 	Cgroup bool
 	// NoSetID refuses set-id bits.
 	NoSetID bool
+	// Overlay says that the [Setup] will have layers, whose folders must be lifted for a rename.
+	Overlay bool
 }
 
 // RunnerRequest is a message on the runner's socket. The [Reply] comes when the work has ended.
@@ -54,13 +57,16 @@ type runner struct {
 	conn              wire.Conn
 	reaper            *reaper
 	cgroup, null, log int
+	// renames is the listener to its commands' renames, or -1.
+	renames listener
 }
 
 // startRunner returns the files for the reply.
 func (s *server) startRunner(setup *RunnerSetup, files []int) (handed []int, err error) {
 	yieldMemoryFirst()
 	unix.Umask(0o022)
-	r := &runner{conn: wire.Conn(files[0]), reaper: &s.reaper, cgroup: -1}
+	r := &runner{conn: wire.Conn(files[0]), reaper: &s.reaper, cgroup: -1, renames: -1}
+	s.runner = r
 	ready := make(chan error)
 	go func() {
 		runtime.LockOSThread()
@@ -88,7 +94,7 @@ func (r *runner) setUp(setup *RunnerSetup, files []int) (handed []int, err error
 	if err := errors.Join(joinCgroups(files), loopbackUp()); err != nil {
 		return nil, err
 	}
-	if _, err := installFilter(runnerFilter(setup), 0); err != nil {
+	if err := r.confine(setup); err != nil {
 		return nil, err
 	}
 	routes, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, unix.NETLINK_ROUTE)
@@ -99,7 +105,19 @@ func (r *runner) setUp(setup *RunnerSetup, files []int) (handed []int, err error
 	return []int{routes, log}, err
 }
 
-func runnerFilter(setup *RunnerSetup) program {
+func (r *runner) confine(setup *RunnerSetup) error {
+	if setup.Overlay {
+		// gVisor would fail to install a listener of its own below this one, and does without if Linux seems to have none.
+		noOther := argument(1).when(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, refuse(unix.EINVAL)).then(verdict(unix.SECCOMP_RET_ALLOW))
+		p := load(callOffset).when(unix.BPF_JEQ, unix.SYS_SECCOMP, noOther)
+		for _, call := range RenameCalls {
+			p = p.when(unix.BPF_JEQ, call, verdict(unix.SECCOMP_RET_USER_NOTIF))
+		}
+		var err error
+		if r.renames, err = withListener(func(flags uintptr) (int, error) { return installFilter(frame(p), flags) }); err != nil {
+			return err
+		}
+	}
 	p := load(callOffset)
 	if os.Geteuid() != 0 {
 		// A runtime changes to its container's user, which is root. Here there is only the id that it has already.
@@ -108,7 +126,8 @@ func runnerFilter(setup *RunnerSetup) program {
 	if setup.NoSetID {
 		p = refuseSetID(p, refuse(unix.EPERM))
 	}
-	return frame(p)
+	_, err := installFilter(frame(p), 0)
+	return err
 }
 
 // buildRoot leaves the host's files behind, and returns the files that follow the mounts' trees.
@@ -179,6 +198,13 @@ func (r *runner) serve() error {
 		err = r.run(request, files)
 	}
 	return r.conn.Send(Reply{Failure: wire.NewFailure(err)})
+}
+
+// pathInFiles returns the path, among a sandbox's files, of what its runtime has open. The runtime has
+// [GuestRoot] at a place of its own choice.
+func pathInFiles(seen string) string {
+	_, rest, _ := strings.Cut(seen+"/", "/"+path.Base(GuestFiles)+"/")
+	return path.Clean("/" + rest)
 }
 
 // attachFiles covers the host's /proc and terminals, which the runtime's kernel has no use for.

@@ -160,8 +160,11 @@ func refuseClaims(p program) program {
 }
 
 // GuestFilter returns the part of the filter that a cell's guest kernel must apply itself. Image is nil without one.
-func GuestFilter(image *ImageSetup) []unix.SockFilter {
+func GuestFilter(image *ImageSetup, noSetID bool) []unix.SockFilter {
 	p := refuseClaims(load(callOffset))
+	if noSetID { // the runner refuses these too, but gVisor would not report that of a chmod
+		p = refuseSetID(p, refuse(unix.EPERM))
+	}
 	if image != nil && !image.ManyIDs {
 		for _, call := range slices.Concat(chownCalls(), setIDCalls) {
 			p = p.when(unix.BPF_JEQ, call, refuse(0))
