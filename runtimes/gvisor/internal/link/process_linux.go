@@ -156,7 +156,7 @@ type input struct {
 	terminal bool
 }
 
-func (i input) Write(data []byte) (int, error) { return i.stream.Write(data) }
+func (i input) Write(data []byte) (int, error) { return i.stream.WriteThrough(data) }
 
 func (i input) SetWriteDeadline(t time.Time) error {
 	i.stream.SetDeadline(t)

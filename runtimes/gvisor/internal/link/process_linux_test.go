@@ -38,7 +38,7 @@ func TestInputThatIsNotReadCountsExactly(t *testing.T) {
 	p := m.start(spec, nil)
 	check(t, p.Input().SetWriteDeadline(time.Now().Add(100*time.Millisecond)))
 	n, err := p.Input().Write(make([]byte, 8<<20))
-	if !errors.Is(err, os.ErrDeadlineExceeded) || n > 2*wire.Window {
+	if !errors.Is(err, os.ErrDeadlineExceeded) || n > 128<<10 {
 		t.Fatalf("took %d bytes, with %v", n, err)
 	}
 	check(t, errors.Join(p.Input().Close(), os.WriteFile(release, nil, 0o600)))
@@ -48,10 +48,13 @@ func TestInputThatIsNotReadCountsExactly(t *testing.T) {
 }
 
 func TestAClosedInputRefusesWrites(t *testing.T) {
-	spec := script("exec sleep 600 <&-", new(output))
+	out := new(output)
+	spec := script("exec <&-; echo closed; sleep 600", out)
 	spec.Stdin = true
-	if _, err := boot(t).start(spec, nil).Input().Write(make([]byte, 8<<20)); !errors.Is(err, syscall.EPIPE) {
-		t.Errorf("got %v", err)
+	p := boot(t).start(spec, nil)
+	eventually(t, "the input is closed", func() bool { return out.String() != "" })
+	if n, err := p.Input().Write([]byte("a")); n != 0 || !errors.Is(err, syscall.EPIPE) {
+		t.Errorf("took %d bytes, with %v", n, err)
 	}
 }
 

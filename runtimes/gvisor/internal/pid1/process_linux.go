@@ -40,6 +40,7 @@ func (s *server) start(r request, args wire.StartArgs) (pid int, err error) {
 	}
 	if input := p.Input(); input != nil {
 		p.input = s.conn.Inbound(wire.Key{ID: r.New, Slot: wire.SlotInput}, false, wire.InboundState{})
+		p.input.Confirm()
 		go p.feed(input, args.Terminal != nil)
 	}
 	r.fresh.value = p

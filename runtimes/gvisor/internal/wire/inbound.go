@@ -28,6 +28,7 @@ type Inbound struct {
 	errno                        syscall.Errno
 	// delivered says that Deliver has returned.
 	delivered bool
+	confirms  bool
 }
 
 // Inbound opens a stream's reading end, which is new if its state is zero.
@@ -85,7 +86,8 @@ func (in *Inbound) consumeLocked(n int) {
 		chunks.Put(in.chunks[0])
 		in.pieces, in.chunks = slices.Delete(in.pieces, 0, 1), slices.Delete(in.chunks, 0, 1)
 	}
-	if in.consumed += uint64(n); in.consumed-in.credited >= Window/4 && !in.ended {
+	in.consumed += uint64(n)
+	if due := in.confirms || in.consumed-in.credited >= Window/4; due && !in.ended {
 		in.credited = in.consumed
 		in.sendNumberLocked(kindCredit, in.consumed)
 	}
@@ -109,6 +111,13 @@ func (in *Inbound) End() {
 	in.conn.mu.Lock()
 	defer in.conn.mu.Unlock()
 	in.endLocked(0)
+}
+
+// Confirm has the writer told of each byte that is consumed, for [Outbound.WriteThrough].
+func (in *Inbound) Confirm() {
+	in.conn.mu.Lock()
+	defer in.conn.mu.Unlock()
+	in.confirms = true
 }
 
 // Refuse makes the writer fail with EPIPE.
@@ -189,7 +198,9 @@ func (in *Inbound) Deliver(w io.Writer, first *Inbound, finish func(error)) {
 			}
 		}
 		outside(func() { _, failed = w.Write(piece) })
-		in.consumeLocked(len(piece))
+		if failed == nil {
+			in.consumeLocked(len(piece))
+		}
 	}
 	outside(func() { finish(failed) })
 	in.delivered = true

@@ -57,10 +57,13 @@ func (out *Outbound) creditLocked(consumed uint64) error {
 func (out *Outbound) Write(data []byte) (n int, err error) {
 	out.writing.Lock()
 	defer out.writing.Unlock()
-	c := out.conn
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for {
+	out.conn.mu.Lock()
+	defer out.conn.mu.Unlock()
+	return out.writeLocked(data)
+}
+
+func (out *Outbound) writeLocked(data []byte) (n int, err error) {
+	for c := out.conn; ; {
 		room := min(len(data)-n, chunkSize, Window-int(out.Sent-out.Consumed))
 		switch err := out.checkLocked(); {
 		case n > 0 && n == len(data):
@@ -79,6 +82,26 @@ func (out *Outbound) Write(data []byte) (n int, err error) {
 			c.sendLocked(kindData, out.key, data[n:n+room])
 			out.Sent, n = out.Sent+uint64(room), n+room
 		}
+	}
+}
+
+// WriteThrough is Write, but waits until the reader has consumed each chunk, so that a process's input takes
+// little more than its pipe would. The reader must have called [Inbound.Confirm]. A chunk counts unless it is refused.
+func (out *Outbound) WriteThrough(data []byte) (n int, err error) {
+	out.writing.Lock()
+	defer out.writing.Unlock()
+	out.conn.mu.Lock()
+	defer out.conn.mu.Unlock()
+	for sent := 0; ; n += sent {
+		for out.Consumed < out.Sent && !out.Refused && out.conn.err == nil && out.checkLocked() == nil {
+			out.changed.Wait()
+		}
+		if out.Consumed < out.Sent && out.Refused {
+			return n - sent, syscall.EPIPE
+		} else if n == len(data) || err != nil {
+			return n, err
+		}
+		sent, err = out.writeLocked(data[n:min(n+chunkSize, len(data))])
 	}
 }
 
