@@ -37,8 +37,10 @@ __sandhost_report() {
 	[[ $dir != *[!a-zA-Z0-9/._-]* ]] || __sandhost_escape_dir
 	# Readers give up on an escape code of 4 KiB.
 	((${#dir} < 4000)) || dir=
-	builtin printf '\033]7770;%s%s;%s;%s;%s\a' "${3-}" "$1" "$2" "$revision" "$dir" >/dev/tty
+	builtin printf '\033]7770;%s%s;%s;%s;%s\a' "${3-}" "$1" "$2" "$revision" "$dir" >|/dev/tty
 }
+
+# Each redirection to /dev/tty has ">|", as noclobber refuses that file under gVisor.
 
 # Percent-encodes the caller's dir, as the terminal would act on its bytes.
 __sandhost_escape_dir() {
@@ -68,7 +70,7 @@ __sandhost_show() {
 	while [[ $seen == *$'\1'*$'\2'* ]]; do
 		seen=${seen%%$'\1'*}${seen#*$'\2'}
 	done
-	builtin printf '\033[%dA\r\033[J%s%s\n' $(((${#seen} + $1 - 1) / ${COLUMNS:-80} + 1)) "${prompt//[$'\1\2']/}" "$2" >/dev/tty
+	builtin printf '\033[%dA\r\033[J%s%s\n' $(((${#seen} + $1 - 1) / ${COLUMNS:-80} + 1)) "${prompt//[$'\1\2']/}" "$2" >|/dev/tty
 }
 
 # Starts an exec, and fails if it cannot enter the directory. Its arguments are
@@ -77,8 +79,8 @@ __sandhost_begin() {
 	__sandhost_status=$?
 	__sandhost_nonce=("$1" "$2")
 	__sandhost_show "$3" "$4"
-	builtin printf '\033]7770;%s%sB\a' "$1" "$2" >/dev/tty
-	(($# == 4)) || builtin cd "$5" -- "$6" 2>/dev/tty || builtin return
+	builtin printf '\033]7770;%s%sB\a' "$1" "$2" >|/dev/tty
+	(($# == 4)) || builtin cd "$5" -- "$6" 2>|/dev/tty || builtin return
 }
 
 # Gives $? the value that it had before the exec.

@@ -96,7 +96,7 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	return f.File.WriteAt(p, offset)
 }
 
-// ReadFrom keeps the link's own from writing past the limit.
+// ReadFrom makes larger writes than [io.Copy] would, as each is a call into the sandbox.
 func (f *file) ReadFrom(r io.Reader) (int64, error) {
 	const block = 256 << 10
 	return io.CopyBuffer(struct{ io.Writer }{f}, struct{ io.Reader }{r}, make([]byte, block))

@@ -36,10 +36,13 @@ func (k kernel) askBriefly(request guest.Request) (guest.Reply, error) {
 }
 
 func (k kernel) Pause() (resume func(), err error) {
+	thawed := k.link.ExpectSilence()
 	if err := k.cell.Run(namespace.Command{Argv: runsc("pause")}); err != nil {
+		thawed()
 		return nil, err
 	}
 	return func() {
+		defer thawed()
 		if err := k.cell.Run(namespace.Command{Argv: runsc("resume")}); err != nil && !k.hasEnded() {
 			k.driver.log.Warn("a sandbox could not be resumed, and is stopped", "error", err)
 			k.cell.Kill()

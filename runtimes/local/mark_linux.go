@@ -28,18 +28,18 @@ var markLimit = sync.OnceValue(func() limit {
 
 // ForkMarked calls fork, whose child then carries the mark, unless that is 0.
 //
-// The mark is the soft limit RLIMIT_LOCKS, which Linux inherits but does not
-// enforce. So a process keeps it through setsid, a double fork and a cleared
+// The mark is a soft limit that the kernel inherits but does not enforce: RLIMIT_LOCKS,
+// or RLIMIT_RSS inside gVisor. So a process keeps it through setsid, a double fork and a cleared
 // environment, and anyone can read it in /proc.
 func ForkMarked(mark uint64, fork func()) {
 	if mark != 0 {
 		markMu.Lock()
 		defer markMu.Unlock()
 		var own unix.Rlimit
-		resource := markLimit().resource
+		resource, self := markLimit().resource, os.Getpid() // by that id a seccomp filter knows a sandbox's init
 		// Under a hard limit this fails, and the other ways of following a tree remain.
-		if unix.Getrlimit(resource, &own) == nil && unix.Setrlimit(resource, &unix.Rlimit{Cur: mark, Max: own.Max}) == nil {
-			defer func() { _ = unix.Setrlimit(resource, &own) }() // it was in force a moment ago
+		if unix.Getrlimit(resource, &own) == nil && unix.Prlimit(self, resource, &unix.Rlimit{Cur: mark, Max: own.Max}, nil) == nil {
+			defer func() { _ = unix.Prlimit(self, resource, &own, nil) }() // it was in force a moment ago
 		}
 	}
 	fork()

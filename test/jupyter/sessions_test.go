@@ -138,6 +138,11 @@ func TestKernelspecs(t *testing.T) {
 func TestWithNoKernelTheErrorSaysWhatToInstall(t *testing.T) {
 	t.Parallel()
 	empty := t.TempDir()
+	if harness.Isolation() == harness.GVisor {
+		if err := os.Symlink(harness.Runsc(t), empty+"/runsc"); err != nil {
+			t.Fatal(err)
+		}
+	}
 	server := harness.Start(t, harness.Options{OwnPythons: true, Env: []string{"PATH=" + empty, "PYENV_ROOT=" + empty}})
 	if server.Get(t, "/v1/jupyter/info").OK().Len("data.available_kernels") > 0 {
 		t.Skip("this machine has a system-wide kernel")

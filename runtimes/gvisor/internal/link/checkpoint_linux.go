@@ -62,8 +62,8 @@ type savedListener struct {
 	UDP bool           `json:"udp"`
 }
 
-// lasting is an object that outlasts a checkpoint.
-type lasting interface{ saveTo(*saved) }
+// savable is an object that outlasts a checkpoint.
+type savable interface{ saveTo(*saved) }
 
 func (p *Process) saveTo(s *saved) {
 	own := savedProcess{ID: p.id, PID: p.pid, Terminal: p.terminal, StderrFirst: p.stderrFirst, Stdout: p.stdout.State(), Stderr: p.stderr.State()}
@@ -80,7 +80,7 @@ func (k *conn) saveTo(s *saved) {
 func (l *listener) saveTo(s *saved) { s.Listeners = append(s.Listeners, l.savedListener) }
 
 // keep has checkpoints include an object.
-func (c *Client) keep(id uint64, object lasting) {
+func (c *Client) keep(id uint64, object savable) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.objects[id] = object
@@ -103,7 +103,11 @@ func (c *Client) Cut(ctx context.Context, dir string) (resume func(), err error)
 	if !c.conn.IsHeld() {
 		return nil, errors.New("a sandbox must be held before its checkpoint")
 	}
-	resume = sync.OnceFunc(c.conn.Resume)
+	thawed := c.ExpectSilence()
+	resume = sync.OnceFunc(func() {
+		c.conn.Resume()
+		thawed()
+	})
 	ctx, cancel := context.WithTimeoutCause(ctx, processPatience, errSilent)
 	defer cancel()
 	if err = c.conn.Cut(ctx); err == nil {
@@ -121,7 +125,7 @@ func (c *Client) Cut(ctx context.Context, dir string) (resume func(), err error)
 
 func (c *Client) save(dir string) error {
 	c.mu.Lock()
-	s := saved{Format: savedFormat, Protocol: wire.Version, LastID: c.lastID}
+	s := saved{Format: savedFormat, Protocol: c.protocol, LastID: c.lastID}
 	for _, object := range c.objects {
 		if object != nil {
 			object.saveTo(&s)
@@ -139,8 +143,10 @@ func load(dir string) (s saved, err error) {
 	text, err := os.ReadFile(filepath.Join(dir, savedFile))
 	if err == nil {
 		err = json.Unmarshal(text, &s)
+	} else if !errors.Is(err, fs.ErrNotExist) { // another try may succeed
+		return s, err
 	}
-	if s.Format != 0 && (s.Format != savedFormat || s.Protocol != wire.Version) || err == nil && s.Format == 0 {
+	if s.Format != 0 && (s.Format != savedFormat || s.Protocol < wire.OldestVersion || s.Protocol > wire.Version) || err == nil && s.Format == 0 {
 		err = fmt.Errorf("another version of Sandhost has saved it, with format %d and protocol %d; this one has %d and %d", s.Format, s.Protocol, savedFormat, wire.Version)
 	}
 	if err != nil {
@@ -162,7 +168,7 @@ func Reattach(ctx context.Context, t *Transport, dir string) (*Client, error) {
 		return nil, errors.Join(err, t.Close())
 	}
 	c := newClient(t)
-	c.lastID = s.LastID
+	c.lastID, c.protocol = s.LastID, s.Protocol
 	for _, p := range s.Processes {
 		c.untaken[p.ID] = c.openProcess(p)
 	}
@@ -174,8 +180,9 @@ func Reattach(ctx context.Context, t *Transport, dir string) (*Client, error) {
 	}
 	maps.Copy(c.objects, c.untaken)
 	go c.conn.Run(c.receive)
+	keeping := begin(ctx, c, wire.Keep, wire.Head{}, slices.Collect(maps.Keys(c.untaken)))
 	c.conn.Resume()
-	if _, err := call(ctx, c, wire.Keep, wire.Head{}, slices.Collect(maps.Keys(c.untaken))); err != nil {
+	if _, err := keeping.await(ctx); err != nil {
 		c.Close()
 		return nil, fmt.Errorf("connecting to the sandbox's restored init: %w", err)
 	}
@@ -183,7 +190,7 @@ func Reattach(ctx context.Context, t *Transport, dir string) (*Client, error) {
 }
 
 // take claims an object that a restore has brought.
-func take[T lasting](c *Client, wanted func(T) bool) (none T, _ error) {
+func take[T savable](c *Client, wanted func(T) bool) (none T, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id, object := range c.untaken {

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/gvisor/internal/wire"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -121,5 +123,47 @@ func TestACheckpointOfAnotherVersionIsRefused(t *testing.T) {
 		if err := CheckSaved(dir); !errors.Is(err, runtimes.ErrCannotRestore) {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+}
+
+func TestAnInitOutlivesACallOfANewerServer(t *testing.T) {
+	m := boot(t)
+	if _, err := callPromptly(m.Client, wire.Op[string, int](255), 0, "new"); !errors.Is(err, errors.ErrUnsupported) || m.run("echo alive", nil) != "alive\n" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAConnectionDuringTheCutGoesToTheNextServer(t *testing.T) {
+	m, at, dir := boot(t), freePort(t), t.TempDir()
+	l, err := m.Listen(t.Context(), at)
+	check(t, err)
+	go l.Accept() //nolint:errcheck // it ends with its client
+	m.run("true", nil)
+	m.hold()
+	_, err = m.Cut(t.Context(), dir)
+	check(t, err)
+	m.Close()
+	early, err := net.Dial("tcp", at.String())
+	check(t, err)
+	defer early.Close()
+	m.Client, err = Reattach(t.Context(), m.spare.duplicate(t), dir)
+	check(t, err)
+	l, err = m.Listen(t.Context(), at)
+	check(t, err)
+	if accepted, err := l.Accept(); err != nil || accepted.RemoteAddr().String() != early.LocalAddr().String() {
+		t.Errorf("accepted %v, %v", accepted, err)
+	}
+}
+
+func TestFormat1IsKept(t *testing.T) {
+	const text = `{"format":1,"protocol":1,"last_id":9,"processes":[{"id":2,"pid":7,"terminal":true,"stderr_first":true,` +
+		`"input":{"sent":5,"consumed":4,"ended":true,"refused":true},"stdout":{"consumed":1,"unread":"YQ==","ended":true,"errno":104},"stderr":{"consumed":0}}],` +
+		`"connections":[{"id":3,"local":"127.0.0.1:1","remote":"127.0.0.1:2","in":{"consumed":2},"out":{"sent":1,"consumed":1}}],"listeners":[{"id":4,"at":"[::1]:53","udp":true}]}`
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, savedFile), []byte(text), 0o600))
+	s, err := load(dir)
+	check(t, err)
+	if again, _ := json.Marshal(s); string(again) != text {
+		t.Errorf("it was read as %s", again)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/wire"
@@ -128,5 +129,17 @@ func TestACallThatIsGivenUpLeavesNothing(t *testing.T) {
 	err := <-failed
 	if calls, objects := counts(); !errors.Is(err, cause) || calls+objects != 0 {
 		t.Errorf("got %v, and %d calls and %d objects are left", err, calls, objects)
+	}
+}
+
+func TestSilenceEndsTheLinkUnlessTheSandboxIsFrozen(t *testing.T) {
+	c, _ := mockInit(t, map[byte]any{})
+	thawed := c.ExpectSilence()
+	defer c.expectAnswer(time.Millisecond)()
+	time.Sleep(50 * time.Millisecond) // nothing must happen, so there is no event to wait for
+	check(t, c.Err())
+	thawed()
+	if c.HasOrphans(); !errors.Is(c.Err(), errSilent) {
+		t.Errorf("the link has ended with %v", c.Err())
 	}
 }

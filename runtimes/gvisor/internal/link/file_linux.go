@@ -1,6 +1,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,8 @@ import (
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// maxListing bounds the entries that one ReadDir returns.
-const maxListing = 1 << 20
+// maxListing bounds the memory of what one ReadDir returns. Each entry takes entryCost beside its name.
+const maxListing, entryCost = 64 << 20, 176
 
 var _ interface {
 	workspace.Remote
@@ -44,11 +45,11 @@ type File struct {
 func (f *File) fetch(offset int64, size int) ([]byte, error) {
 	data, err := fileCall(f.files, wire.Read, f.id, wire.ReadArgs{Offset: offset, Size: size})
 	if len(data) > size {
-		return nil, f.files.client.breach(fmt.Errorf("%w: it has read more than it was asked to", wire.ErrProtocol))
+		return nil, f.files.client.failProtocol(fmt.Errorf("%w: it has read more than it was asked to", wire.ErrProtocol))
 	} else if err == nil && len(data) == 0 {
 		return nil, io.EOF
 	}
-	return data, blame("read", f.name, err)
+	return data, pathError("read", f.name, err)
 }
 
 // readAtLocked reads at least one byte, or fails. f.mu must be held.
@@ -85,7 +86,7 @@ func (f *File) Read(p []byte) (n int, err error) {
 // ReadAt implements [io.ReaderAt].
 func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
 	if offset < 0 {
-		return 0, blame("readat", f.name, syscall.EINVAL)
+		return 0, pathError("readat", f.name, syscall.EINVAL)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -104,7 +105,7 @@ func (f *File) Seek(offset int64, whence int) (int64, error) {
 	}
 	position, err := fileCall(f.files, wire.Seek, f.id, wire.SeekArgs{Offset: offset, Whence: whence})
 	if err != nil {
-		return 0, blame("seek", f.name, err)
+		return 0, pathError("seek", f.name, err)
 	}
 	f.position, f.run, f.ahead = max(position, 0), 0, nil
 	return f.position, nil
@@ -116,7 +117,7 @@ func (f *File) Write(p []byte) (int, error) { return f.write(p, wire.AtPosition)
 // WriteAt implements [io.WriterAt].
 func (f *File) WriteAt(p []byte, offset int64) (int, error) {
 	if offset < 0 {
-		return 0, blame("writeat", f.name, syscall.EINVAL)
+		return 0, pathError("writeat", f.name, syscall.EINVAL)
 	}
 	return f.write(p, offset)
 }
@@ -136,30 +137,12 @@ func (f *File) write(p []byte, offset int64) (n int, err error) {
 			err = io.ErrShortWrite
 		}
 	}
-	return n, blame("write", f.name, err)
-}
-
-// ReadFrom implements [io.ReaderFrom], with larger writes than [io.Copy] would make.
-func (f *File) ReadFrom(r io.Reader) (total int64, err error) {
-	for buf := make([]byte, 32<<10); ; {
-		n, readErr := r.Read(buf)
-		if n > 0 {
-			n, err = f.Write(buf[:n])
-		}
-		if total += int64(n); err != nil || errors.Is(readErr, io.EOF) {
-			return total, err
-		} else if readErr != nil {
-			return total, readErr
-		}
-		if n == len(buf) && n < wire.MaxBlock {
-			buf = make([]byte, 4*n)
-		}
-	}
+	return n, pathError("write", f.name, err)
 }
 
 // ReadDir implements [workspace.File]. Each entry is described at once.
 func (f *File) ReadDir(n int) (entries []fs.DirEntry, err error) {
-	for n <= 0 || len(entries) < n {
+	for size := 0; n <= 0 || len(entries) < n; {
 		wanted := wire.MaxEntries
 		if n > 0 {
 			wanted = min(wanted, n-len(entries))
@@ -167,18 +150,19 @@ func (f *File) ReadDir(n int) (entries []fs.DirEntry, err error) {
 		batch, err := fileCall(f.files, wire.ReadDir, f.id, wanted)
 		switch {
 		case err != nil:
-			return entries, blame("readdir", f.name, err)
+			return entries, pathError("readdir", f.name, err)
 		case len(batch) == 0 && len(entries) == 0 && n > 0:
 			return nil, io.EOF
 		case len(batch) == 0:
 			return entries, nil
-		case len(entries) >= maxListing:
-			return entries, blame("readdir", f.name, fmt.Errorf("a folder can be listed up to %d entries: %w", maxListing, syscall.EOVERFLOW))
+		case size >= maxListing:
+			return entries, pathError("readdir", f.name, fmt.Errorf("a folder can be listed up to %d MiB at a time: %w", maxListing>>20, syscall.EOVERFLOW))
 		}
 		for _, entry := range batch {
 			if len(batch) > wanted || !isName(entry.Name) {
-				return nil, f.files.client.breach(fmt.Errorf("%w: it has listed %.64q in a folder", wire.ErrProtocol, entry.Name))
+				return nil, f.files.client.failProtocol(fmt.Errorf("%w: it has listed %.64q in a folder", wire.ErrProtocol, entry.Name))
 			}
+			size += len(entry.Name) + entryCost
 			entries = append(entries, fs.FileInfoToDirEntry(&fileInfo{entry.Name, entry.Stat}))
 		}
 	}
@@ -193,7 +177,7 @@ func isName(name string) bool {
 func (f *File) Stat() (fs.FileInfo, error) {
 	stat, err := fileCall(f.files, wire.StatFile, f.id, wire.None{})
 	if err != nil {
-		return nil, blame("stat", f.name, err)
+		return nil, pathError("stat", f.name, err)
 	}
 	return &fileInfo{path.Base(f.name), stat}, nil
 }
@@ -201,32 +185,32 @@ func (f *File) Stat() (fs.FileInfo, error) {
 // Chmod implements [workspace.File].
 func (f *File) Chmod(mode fs.FileMode) error {
 	_, err := fileCall(f.files, wire.ChmodFile, f.id, uint32(mode))
-	return blame("chmod", f.name, err)
+	return pathError("chmod", f.name, err)
 }
 
 // Chown implements [workspace.File].
 func (f *File) Chown(uid, gid int) error {
 	_, err := fileCall(f.files, wire.Chown, f.id, wire.User{UID: uid, GID: gid})
-	return blame("chown", f.name, err)
+	return pathError("chown", f.name, err)
 }
 
 // Truncate implements [workspace.File].
 func (f *File) Truncate(size int64) error {
 	_, err := fileCall(f.files, wire.Truncate, f.id, size)
-	return blame("truncate", f.name, err)
+	return pathError("truncate", f.name, err)
 }
 
 // Close implements [io.Closer]. It waits only for a file that was open for writing.
 func (f *File) Close() error {
 	c := f.files.client
-	if !c.free(f.id) {
-		return blame("close", f.name, fs.ErrClosed)
+	if !c.releaseID(f.id) {
+		return pathError("close", f.name, fs.ErrClosed)
 	} else if f.readOnly {
-		post(c, wire.Close, f.id, wire.None{})
+		callWithoutReply(c, wire.Close, f.id, wire.None{})
 		return nil
 	}
 	_, err := fileCall(f.files, wire.Close, f.id, wire.None{})
-	return blame("close", f.name, err)
+	return pathError("close", f.name, err)
 }
 
 // Writers implements [workspace.Remote].
@@ -248,20 +232,20 @@ func (f *File) CopyXattrs(from workspace.Remote) error {
 		return errors.ErrUnsupported
 	}
 	_, err := fileCall(f.files, wire.CopyXattrs, f.id, source.object())
-	return blame("setxattr", f.name, err)
+	return pathError("setxattr", f.name, err)
 }
 
 func (f *File) object() uint64 { return f.id }
 
 // PauseWriters implements [workspace.Pauser]. The init stops the processes itself, since a freeze would stop it too.
 func (f *File) PauseWriters(do func(workspace.File) error) error {
-	ctx, cancel := within(processPatience)
-	defer cancel()
 	c := f.files.client
-	id, _, err := create(ctx, c, wire.Pause, wire.Head{}, wire.None{})
+	answered := c.expectAnswer(processPatience)
+	id, _, err := create(context.Background(), c, wire.StopProcesses, wire.Head{}, wire.None{})
+	answered()
 	if err != nil {
 		return fmt.Errorf("%w: the sandbox's processes could not be paused to shorten the file; try again", syscall.EBUSY)
 	}
-	defer c.discard(id)
+	defer c.closeObject(id)
 	return do(f)
 }

@@ -32,8 +32,8 @@ func (f files) head(object uint64) wire.Head {
 	return wire.Head{Object: object, User: f.user, Within: f.within}
 }
 
-// blame names the operation and the path in an error.
-func blame(op, name string, err error) error {
+// pathError names the operation and the path in an error.
+func pathError(op, name string, err error) error {
 	if failure, ok := errors.AsType[*wire.Failure](err); ok && failure.Errno != 0 {
 		err = failure.Errno
 	}
@@ -49,22 +49,20 @@ func fileCall[Args, Result any](f files, op wire.Op[Args, Result], object uint64
 	if byte(op) == byte(wire.RemoveAll) {
 		patience = removePatience
 	}
-	ctx, cancel := within(patience)
-	defer cancel()
-	return call(ctx, f.client, op, f.head(object), args)
+	defer f.client.expectAnswer(patience)()
+	return call(context.Background(), f.client, op, f.head(object), args)
 }
 
 func (f files) change(name string, op wire.Op[wire.PathArgs, wire.None], args wire.PathArgs) error {
 	_, err := fileCall(f, op, 0, args)
-	return blame(name, args.Path, err)
+	return pathError(name, args.Path, err)
 }
 
 func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File, error) {
-	ctx, cancel := within(filePatience)
-	defer cancel()
-	id, stat, err := create(ctx, f.client, wire.Open, f.head(0), wire.PathArgs{Path: name, Flags: flag, Mode: uint32(perm)})
+	defer f.client.expectAnswer(filePatience)()
+	id, stat, err := create(context.Background(), f.client, wire.Open, f.head(0), wire.PathArgs{Path: name, Flags: flag, Mode: uint32(perm)})
 	if err != nil {
-		return nil, blame("open", name, err)
+		return nil, pathError("open", name, err)
 	}
 	readOnly := flag&unix.O_ACCMODE == os.O_RDONLY
 	// The files of /proc claim to be empty, and are made anew for each read.
@@ -74,7 +72,7 @@ func (f files) OpenFile(name string, flag int, perm fs.FileMode) (workspace.File
 func (f files) stat(opName string, op wire.Op[wire.PathArgs, wire.Stat], name string) (fs.FileInfo, error) {
 	stat, err := fileCall(f, op, 0, wire.PathArgs{Path: name})
 	if err != nil {
-		return nil, blame(opName, name, err)
+		return nil, pathError(opName, name, err)
 	}
 	return &fileInfo{path.Base(name), stat}, nil
 }
@@ -87,7 +85,7 @@ func (f files) Readlink(name string) (string, error) {
 	if len(target) > unix.PathMax {
 		target, err = "", syscall.ENAMETOOLONG
 	}
-	return target, blame("readlink", name, err)
+	return target, pathError("readlink", name, err)
 }
 
 func (f files) Mkdir(name string, perm fs.FileMode) error {
@@ -130,7 +128,7 @@ func (f files) Chtimes(name string, accessed, modified time.Time) error {
 		return &wire.Time{Seconds: t.Unix(), Nanos: int64(t.Nanosecond())}
 	}
 	_, err := fileCall(f, wire.Chtimes, 0, wire.TimesArgs{Path: name, Accessed: given(accessed), Modified: given(modified)})
-	return blame("chtimes", name, err)
+	return pathError("chtimes", name, err)
 }
 
 func (f files) Xattrs(name, prefix string) (values map[string]string, err error) {
@@ -141,7 +139,7 @@ func (f files) Xattrs(name, prefix string) (values map[string]string, err error)
 	for _, x := range list {
 		values[x.Name] = x.Value
 	}
-	return values, blame("getxattr", name, err)
+	return values, pathError("getxattr", name, err)
 }
 
 func (f files) ReplaceXattrs(name, prefix string, values map[string]string) error {
@@ -150,7 +148,7 @@ func (f files) ReplaceXattrs(name, prefix string, values map[string]string) erro
 		args.Values = append(args.Values, wire.Xattr{Name: name, Value: value})
 	}
 	_, err := fileCall(f, wire.ReplaceXattrs, 0, args)
-	return blame("setxattr", name, err)
+	return pathError("setxattr", name, err)
 }
 
 func (f files) Within(dir string) workspace.FS {
@@ -196,9 +194,8 @@ type notifier struct {
 }
 
 func (f files) Notify(hint func(workspace.Hint)) (workspace.Notifier, error) {
-	ctx, cancel := within(filePatience)
-	defer cancel()
-	id, _, err := create(ctx, f.client, wire.Notify, f.head(0), wire.None{})
+	defer f.client.expectAnswer(filePatience)()
+	id, _, err := create(context.Background(), f.client, wire.Notify, f.head(0), wire.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -219,7 +216,7 @@ func (f files) Notify(hint func(workspace.Hint)) (workspace.Notifier, error) {
 	}()
 	return notifier{f, id, sync.OnceFunc(func() {
 		end()
-		f.client.discard(id)
+		f.client.closeObject(id)
 	})}, nil
 }
 
@@ -228,7 +225,7 @@ func (n notifier) Add(dir string) error {
 	if errors.Is(err, workspace.ErrWatchLimit) {
 		return err
 	}
-	return blame("watch", dir, err)
+	return pathError("watch", dir, err)
 }
 
 func (n notifier) Remove(dir string) {

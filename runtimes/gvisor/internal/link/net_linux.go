@@ -13,9 +13,6 @@ import (
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/wire"
 )
 
-// maxDatagram is the most that UDP can carry.
-const maxDatagram = 64 << 10
-
 // conn is a socket that the init holds.
 type conn struct {
 	client        *Client
@@ -82,8 +79,8 @@ func tcpEnds(ends wire.Ends, known netip.AddrPort) wire.Ends {
 
 func (k *conn) ID() runtimes.ID { return runtimes.ID(k.id) }
 
-// blame gives an error the form that those of package net have.
-func (k *conn) blame(op string, err error) error {
+// opError gives an error the form that those of package net have.
+func (k *conn) opError(op string, err error) error {
 	if err == nil || errors.Is(err, io.EOF) {
 		return err
 	} else if errors.Is(err, os.ErrClosed) {
@@ -94,12 +91,12 @@ func (k *conn) blame(op string, err error) error {
 
 func (k *conn) Read(p []byte) (int, error) {
 	n, err := k.in.Read(p)
-	return n, k.blame("read", err)
+	return n, k.opError("read", err)
 }
 
 func (k *conn) Write(p []byte) (int, error) {
 	n, err := k.out.Write(p)
-	return n, k.blame("write", err)
+	return n, k.opError("write", err)
 }
 
 // CloseWrite is that of a [net.TCPConn].
@@ -109,7 +106,7 @@ func (k *conn) CloseWrite() error { return k.out.Close() }
 func (k *conn) Close() error {
 	k.in.Forget()
 	k.out.Forget()
-	k.client.discard(k.id)
+	k.client.closeObject(k.id)
 	return nil
 }
 
@@ -194,8 +191,8 @@ func (l *listener) Addr() net.Addr { return address(l.At) }
 
 func (l *listener) Close() error {
 	l.end(net.ErrClosed)
-	if l.client.free(l.ID) {
-		_, _ = ask(l.client, wire.Close, l.ID, wire.None{}) // nothing more can be done
+	if l.client.releaseID(l.ID) {
+		_, _ = callPromptly(l.client, wire.Close, l.ID, wire.None{}) // nothing more can be done
 	}
 	return nil
 }
@@ -213,8 +210,8 @@ func (c *Client) ServeUDP(ctx context.Context, at netip.AddrPort, serve func(mes
 			if err != nil {
 				return
 			}
-			if peer, err := netip.ParseAddrPort(got.Peer); err == nil && peer.Addr().Zone() == "" && len(got.Data) <= maxDatagram {
-				serve(got.Data, func(reply []byte) { post(c, wire.SendTo, l.ID, wire.Datagram{Peer: got.Peer, Data: reply}) })
+			if peer, err := netip.ParseAddrPort(got.Peer); err == nil && peer.Addr().Zone() == "" && len(got.Data) <= wire.MaxDatagram {
+				serve(got.Data, func(reply []byte) { callWithoutReply(c, wire.SendTo, l.ID, wire.Datagram{Peer: got.Peer, Data: reply}) })
 			}
 		}
 	}()

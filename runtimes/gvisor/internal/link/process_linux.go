@@ -39,7 +39,7 @@ type Process struct {
 	// gone says that the tree is known to be empty for good.
 	gone      atomic.Bool
 	closeOnce sync.Once
-	// closed ends the wait for the exit and for a flush, should the init not answer.
+	// closed ends the wait for the exit and for a flush.
 	closed context.Context
 	giveUp context.CancelFunc
 }
@@ -138,7 +138,8 @@ func (p *Process) Wait() runtimes.Exit {
 
 // Flush implements [runtimes.Observer].
 func (p *Process) Flush() {
-	_, _ = ask(p.client, wire.Flush, p.id, wire.None{}) // then no more is to come
+	// The answer waits for room in the streams, so it has no time limit. After an error no more output comes.
+	_, _ = call(p.closed, p.client, wire.Flush, wire.Head{Object: p.id}, wire.None{})
 	p.stderr.Flush()
 	p.stdout.Flush()
 }
@@ -177,41 +178,41 @@ func (p *Process) Resize(size runtimes.Size) error {
 	if !p.terminal {
 		return runtimes.ErrNoTerminal
 	}
-	_, err := ask(p.client, wire.Resize, p.id, wire.Size(size))
+	_, err := callPromptly(p.client, wire.Resize, p.id, wire.Size(size))
 	return err
 }
 
-// askTree makes a call about the tree. The result is zero if the tree is empty, or the init does not answer.
-func askTree[Args, Result any](p *Process, op wire.Op[Args, Result], args Args) (result Result) {
+// callOnTree makes a call about the tree. The result is zero if the tree is empty, or the link has ended.
+func callOnTree[Args, Result any](p *Process, op wire.Op[Args, Result], args Args) (result Result) {
 	if !p.gone.Load() {
-		result, _ = ask(p.client, op, p.id, args)
+		result, _ = callPromptly(p.client, op, p.id, args)
 	}
 	return result
 }
 
 // Busy implements [runtimes.Process].
-func (p *Process) Busy() bool { return p.terminal && askTree(p, wire.Busy, wire.None{}) }
+func (p *Process) Busy() bool { return p.terminal && callOnTree(p, wire.Busy, wire.None{}) }
 
 // Signal implements [runtimes.Process].
-func (p *Process) Signal(sig syscall.Signal) { askTree(p, wire.Signal, sig) }
+func (p *Process) Signal(sig syscall.Signal) { callOnTree(p, wire.Signal, sig) }
 
 // SignalForeground implements [runtimes.Process].
-func (p *Process) SignalForeground(sig syscall.Signal) { askTree(p, wire.SignalForeground, sig) }
+func (p *Process) SignalForeground(sig syscall.Signal) { callOnTree(p, wire.SignalForeground, sig) }
 
 // SignalTree implements [runtimes.Process].
 func (p *Process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
-	return askTree(p, wire.SignalTree, wire.TreeSignal{Signal: sig, Since: string(since)})
+	return callOnTree(p, wire.SignalTree, wire.TreeSignal{Signal: sig, Since: string(since)})
 }
 
 // HasChildren implements [runtimes.Process].
-func (p *Process) HasChildren() bool { return askTree(p, wire.HasChildren, wire.None{}) }
+func (p *Process) HasChildren() bool { return callOnTree(p, wire.HasChildren, wire.None{}) }
 
 // Catches implements [runtimes.Observer].
-func (p *Process) Catches(sig syscall.Signal) bool { return askTree(p, wire.Catches, sig) }
+func (p *Process) Catches(sig syscall.Signal) bool { return callOnTree(p, wire.Catches, sig) }
 
 // Mark implements [runtimes.Process].
 func (p *Process) Mark() runtimes.Mark {
-	if mark := askTree(p, wire.Mark, wire.None{}); mark != "" && len(mark) <= maxMark {
+	if mark := callOnTree(p, wire.Mark, wire.None{}); mark != "" && len(mark) <= maxMark {
 		return runtimes.Mark(mark)
 	}
 	return "unknown" // no job has begun after it, whereas the empty mark would stand for the whole tree
@@ -219,13 +220,13 @@ func (p *Process) Mark() runtimes.Mark {
 
 // Usage implements [runtimes.Observer].
 func (p *Process) Usage(since runtimes.Mark) runtimes.Usage {
-	usage := askTree(p, wire.Usage, string(since))
+	usage := callOnTree(p, wire.Usage, string(since))
 	return runtimes.Usage{Spawned: usage.Spawned, CPU: time.Duration(max(usage.CPUNanos, 0))}
 }
 
 // CheckListener implements [runtimes.PortOwner].
 func (p *Process) CheckListener(port uint16) error {
-	_, err := ask(p.client, wire.CheckListener, p.id, port)
+	_, err := callPromptly(p.client, wire.CheckListener, p.id, port)
 	return err
 }
 
@@ -240,8 +241,8 @@ func (p *Process) Dial(ctx context.Context, path string) (net.Conn, error) {
 // Close implements [runtimes.Process]. Output that has arrived is still delivered.
 func (p *Process) Close() {
 	p.closeOnce.Do(func() {
-		p.client.free(p.id)
-		_, _ = ask(p.client, wire.Close, p.id, wire.None{}) // nothing more can be done
+		p.client.releaseID(p.id)
+		_, _ = callPromptly(p.client, wire.Close, p.id, wire.None{}) // nothing more can be done
 		p.gone.Store(true)
 		p.stdout.End()
 		p.stderr.End()

@@ -18,7 +18,6 @@ const (
 	linger = 30 * time.Second
 	// acceptPause follows a failure to accept, such as for want of descriptors.
 	acceptPause = 50 * time.Millisecond
-	maxDatagram = 64 << 10
 )
 
 // A socket borrows a buffer only while there is something to read, so an idle one costs none.
@@ -36,6 +35,8 @@ type socket struct {
 	conn streamConn
 	in   *wire.Inbound
 	out  *wire.Outbound
+	// accepted says that a process of the sandbox has dialled it.
+	accepted bool
 	// written is closed once no more will be written to conn.
 	written chan struct{}
 }
@@ -111,22 +112,26 @@ func (k *socket) Close() error {
 type arrivals[T any] struct {
 	io.Closer
 	next chan T
+	// offer waits until a call takes an arrival, or the socket is closed.
+	offer func(T)
 }
 
 // collect calls receive until the request's object is closed. What nobody has taken by then goes to drop.
 func collect[T any](r request, socket io.Closer, receive func() (T, error), drop func(T)) arrivals[T] {
-	a := arrivals[T]{socket, make(chan T)}
+	life, next := r.fresh.life, make(chan T)
+	a := arrivals[T]{socket, next, func(got T) {
+		select {
+		case next <- got:
+		case <-life.Done():
+			drop(got)
+		}
+	}}
 	go func() {
-		for life := r.fresh.life; life.Err() == nil; {
-			got, err := receive()
-			if err != nil {
+		for life.Err() == nil {
+			if got, err := receive(); err == nil {
+				a.offer(got)
+			} else {
 				time.Sleep(acceptPause)
-				continue
-			}
-			select {
-			case a.next <- got:
-			case <-life.Done():
-				drop(got)
 			}
 		}
 	}()
@@ -134,14 +139,21 @@ func collect[T any](r request, socket io.Closer, receive func() (T, error), drop
 }
 
 // take waits for the next arrival, until the socket is closed or the call is given up.
-func (a arrivals[T]) take(r request, givenUp <-chan struct{}) (got T, err error) {
+func (a arrivals[T]) take(link *wire.Conn, r request, givenUp <-chan struct{}) (none T, _ error) {
 	select {
-	case got = <-a.next:
-		return got, nil
+	case got := <-a.next:
+		// During a cut it is not known which server will go on. If it is another, its own call must get the arrival.
+		link.AwaitResume()
+		select {
+		case <-givenUp:
+			go a.offer(got)
+		default:
+			return got, nil
+		}
 	case <-r.target.life.Done():
 	case <-givenUp:
 	}
-	return got, net.ErrClosed
+	return none, net.ErrClosed
 }
 
 // port is a UDP socket.
@@ -159,7 +171,7 @@ func listenUDP(r request, at string) (wire.None, error) {
 	if err != nil {
 		return none, err
 	}
-	buf := make([]byte, maxDatagram)
+	buf := make([]byte, wire.MaxDatagram)
 	r.fresh.value = port{collect(r, conn, func() (wire.Datagram, error) {
 		n, peer, err := conn.ReadFromUDPAddrPort(buf)
 		return wire.Datagram{Peer: peer.String(), Data: slices.Clone(buf[:max(n, 0)])}, err
@@ -194,14 +206,16 @@ func (s *server) handleNetwork() {
 	})
 	handle(s, wire.ListenTCP, listenTCP)
 	handleOn(s, wire.Accept, func(l arrivals[net.Conn], r request, _ wire.None) (wire.Ends, error) {
-		conn, err := l.take(r, r.fresh.life.Done())
+		conn, err := l.take(s.conn, r, r.fresh.life.Done())
 		if err != nil {
 			return wire.Ends{}, err
 		}
-		return s.relay(r, conn), nil
+		ends := s.relay(r, conn)
+		r.fresh.value.(*socket).accepted = true
+		return ends, nil
 	})
 	handle(s, wire.ListenUDP, listenUDP)
-	handleOn(s, wire.Receive, func(p port, r request, _ wire.None) (wire.Datagram, error) { return p.take(r, r.replaced) })
+	handleOn(s, wire.Receive, func(p port, r request, _ wire.None) (wire.Datagram, error) { return p.take(s.conn, r, r.replaced) })
 	handleOn(s, wire.SendTo, func(p port, _ request, d wire.Datagram) (wire.None, error) {
 		peer, err := netip.ParseAddrPort(d.Peer)
 		if err == nil {

@@ -23,7 +23,7 @@ func limitChildren() (err error) {
 		}
 	}
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
-	if errors.Is(err, unix.EINVAL) { // which says that the last one has gone
+	if errors.Is(err, unix.EINVAL) { // the loop has passed the last capability
 		err = unix.Capget(&header, &sets[0])
 	}
 	if err == nil {

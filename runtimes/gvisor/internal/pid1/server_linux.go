@@ -13,18 +13,18 @@ import (
 	"github.com/sandhost/sandhost/runtimes/local"
 )
 
-// server answers the calls of one link.
+// server is the init's end of the link. It answers the calls of the server outside.
 type server struct {
 	conn     *wire.Conn
 	site     *site
 	table    local.ProcessTable
 	handlers map[byte]handler
-	// starting is held shared by each start of a process, and alone by a pause.
+	// starting is held shared by each start of a process, and alone while the processes are stopped.
 	starting sync.RWMutex
 
 	mu      sync.Mutex
 	objects map[uint64]*object
-	// replaced is that of each [request] from now on.
+	// replaced is closed, and made anew, when another server takes over the link.
 	replaced chan struct{}
 }
 
@@ -92,7 +92,7 @@ func newServer(conn *wire.Conn, site *site) *server {
 	handle(s, wire.Control, func(_ request, message []byte) ([]byte, error) { return guest.Handle(message) })
 	handle(s, wire.LimitProcesses, func(_ request, n int) (wire.None, error) { return none, site.limitProcesses(n) })
 	handle(s, wire.HasOrphans, func(request, wire.None) (bool, error) { return site.hasOrphans(), nil })
-	handle(s, wire.Pause, s.pause)
+	handle(s, wire.StopProcesses, s.stopProcesses)
 	s.handleProcesses()
 	s.handleNetwork()
 	s.handlePaths()
@@ -106,7 +106,10 @@ func (s *server) dispatch(key wire.Key, message []byte) {
 	var r request
 	args, err := wire.Decode(message, &r.Head)
 	serve := s.handlers[key.Slot]
-	if err != nil || serve == nil {
+	if serve == nil { // a newer server's
+		serve = func(request, []byte) (any, error) { return nil, errors.ErrUnsupported }
+	}
+	if err != nil {
 		s.conn.Close(fmt.Errorf("%w: call %d cannot be read", wire.ErrProtocol, key.Slot))
 		return
 	}
@@ -122,6 +125,11 @@ func (s *server) dispatch(key wire.Key, message []byte) {
 		r.target.end()
 	}
 	s.mu.Unlock()
+	if key.Slot == byte(wire.Keep) { // it must be done before the frame that ends the cut is read
+		result, err := serve(r, args)
+		go s.reply(key, result, err)
+		return
+	}
 	go func() {
 		result, err := serve(r, args)
 		if r.fresh != nil {
@@ -176,7 +184,7 @@ func (s *server) keep(_ request, ids []uint64) (wire.None, error) {
 	for _, o := range rest {
 		o.end()
 		go func() {
-			if k, err := valueOf[*socket](o); err == nil {
+			if k, err := valueOf[*socket](o); err == nil && k.accepted {
 				k.reset()
 			}
 			if o.value != nil {

@@ -31,7 +31,7 @@ type site struct {
 	limit processLimit
 
 	mu sync.Mutex // held from a fork until its id is in awaited
-	// awaited has a channel for the status of each leader. A terminal's witness has nil.
+	// awaited has a channel for the status of each leader. A terminal's helper has nil.
 	awaited map[int]chan syscall.WaitStatus
 }
 
@@ -119,7 +119,7 @@ func (s siteAs) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) 
 		stdio[0] = s.null
 	}
 	exit := make(chan syscall.WaitStatus, 1)
-	var watcher *witness
+	var helper *terminalHelper
 	s.onForkThread(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -128,7 +128,7 @@ func (s siteAs) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) 
 		}
 		local.ForkMarked(group.Mark, func() {
 			if spec.Terminal != nil {
-				leader.PID, watcher, err = forkOnTerminal(program, spec, s.user, stdio[0])
+				leader.PID, helper, err = forkOnTerminal(program, spec, s.user, stdio[0])
 			} else {
 				leader.PID, err = forkOnPipes(program, spec, s.user, stdio)
 			}
@@ -136,8 +136,8 @@ func (s siteAs) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) 
 		if err == nil {
 			s.awaited[leader.PID] = exit
 		}
-		if watcher != nil {
-			s.awaited[watcher.pid] = nil
+		if helper != nil {
+			s.awaited[helper.pid] = nil
 		}
 	})
 	select {
@@ -149,10 +149,10 @@ func (s siteAs) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) 
 		return leader, local.StartError(program, spec.Dir, err, func(dir string) (fs.FileInfo, error) { return s.stat(dir + "/.") })
 	}
 	leader.Wait = func() syscall.WaitStatus { return <-exit }
-	if watcher != nil {
-		leader.Helper, leader.Foreground = watcher.pid, watcher.foreground
+	if helper != nil {
+		leader.Helper, leader.Foreground = helper.pid, helper.foreground
 		leader.Wait = func() syscall.WaitStatus {
-			defer watcher.hangUp()
+			defer helper.hangUp()
 			return <-exit
 		}
 	}

@@ -20,14 +20,14 @@ import (
 )
 
 // gVisor tells a terminal's foreground job only to a process in the terminal's session, and no
-// process can join one. So each terminal has a witness: a copy of the init that is forked from the
+// process can join one. So each terminal has a helper: a copy of the init that is forked from the
 // leader before its exec, and answers that one question. Package syscall cannot fork in between.
 
-// witnessPatience bounds the wait for a witness, which the sandbox's root can stop.
-const witnessPatience = 5 * time.Second
+// helperPatience bounds the wait for a helper, which the sandbox's root can stop.
+const helperPatience = 5 * time.Second
 
-// witness is the init's end of a socket to such a process, which ends when the socket is closed.
-type witness struct {
+// terminalHelper is the init's end of a socket to such a process, which ends when the socket is closed.
+type terminalHelper struct {
 	pid int
 
 	mu     sync.Mutex
@@ -37,10 +37,10 @@ type witness struct {
 }
 
 // foreground returns the terminal's foreground process group, or 0.
-func (w *witness) foreground() int {
+func (w *terminalHelper) foreground() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_ = w.socket.SetDeadline(time.Now().Add(witnessPatience)) // the write fails too
+	_ = w.socket.SetDeadline(time.Now().Add(helperPatience)) // the write fails too
 	if _, err := w.socket.Write([]byte{0}); err != nil {
 		return 0
 	}
@@ -53,8 +53,8 @@ func (w *witness) foreground() int {
 	return int(int32(binary.NativeEndian.Uint32(answer[:])))
 }
 
-// hangUp is for when the leader has ended. It signals the foreground job as Linux would, and ends the witness.
-func (w *witness) hangUp() {
+// hangUp is for when the leader has ended. It signals the foreground job as Linux would, and ends the helper.
+func (w *terminalHelper) hangUp() {
 	if group := w.foreground(); group > 1 {
 		_, _ = unix.Kill(-group, unix.SIGHUP), unix.Kill(-group, unix.SIGCONT) // the group may be empty
 	}
@@ -66,14 +66,14 @@ type plan struct {
 	program, dir, name *byte
 	argv, env          []*byte
 	tty, socket        uintptr
-	// reports takes the witness's id, and an errno if the leader cannot start. Each is a [report].
+	// reports takes the helper's id, and an errno if the leader cannot start. Each is a [report].
 	reports  uintptr
 	setUser  bool
 	uid, gid uintptr
 	groups   []uint32
 }
 
-type report struct{ witness, errno uint32 }
+type report struct{ helper, errno uint32 }
 
 func newPlan(program string, spec runtimes.Spec, user *wire.User) (*plan, error) {
 	p := &plan{setUser: user != nil}
@@ -90,7 +90,7 @@ func newPlan(program string, spec runtimes.Spec, user *wire.User) (*plan, error)
 }
 
 // forkOnTerminal starts a program as the leader of a terminal's session. The calling thread must be locked.
-func forkOnTerminal(program string, spec runtimes.Spec, user *wire.User, tty *os.File) (pid int, _ *witness, err error) {
+func forkOnTerminal(program string, spec runtimes.Spec, user *wire.User, tty *os.File) (pid int, _ *terminalHelper, err error) {
 	p, err := newPlan(program, spec, user)
 	if err != nil {
 		return 0, nil, err
@@ -105,7 +105,7 @@ func forkOnTerminal(program string, spec runtimes.Spec, user *wire.User, tty *os
 		return 0, nil, errors.Join(err, reporting.Close())
 	}
 	_ = unix.SetNonblock(ends[0], true) // cannot fail on a new socket
-	w := &witness{socket: os.NewFile(uintptr(ends[0]), "witness")}
+	w := &terminalHelper{socket: os.NewFile(uintptr(ends[0]), "helper")}
 	p.tty, p.socket, p.reports = tty.Fd(), uintptr(ends[1]), reporting.Fd()
 
 	pid, errno := forkSession(p)
@@ -116,13 +116,13 @@ func forkOnTerminal(program string, spec runtimes.Spec, user *wire.User, tty *os
 		if _, err := io.ReadFull(reports, unsafe.Slice((*byte)(unsafe.Pointer(r)), unsafe.Sizeof(*r))); err != nil {
 			return pid, w, nil
 		}
-		w.pid, errno = max(w.pid, int(r.witness)), syscall.Errno(r.errno)
+		w.pid, errno = max(w.pid, int(r.helper)), syscall.Errno(r.errno)
 	}
 	_ = w.socket.Close()
 	return 0, nil, errno
 }
 
-// forkSession forks the leader, which forks the witness and then runs the program.
+// forkSession forks the leader, which forks the helper and then runs the program.
 //
 // A child has only this thread, so it must not enter Go's runtime: it blocks all signals, allocates
 // nothing, and calls only [syscall.RawSyscall] and [syscall.RawSyscall6], which never grow the stack.
@@ -159,17 +159,17 @@ func forkSession(p *plan) (leader int, errno syscall.Errno) {
 		pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0)
 	}
 	if errno == 0 && pid == 0 {
-		// This process ends at once, so that the witness is no child of the program's.
+		// This process ends at once, so that the helper is no child of the program's.
 		if pid, _, errno = syscall.RawSyscall6(unix.SYS_CLONE, uintptr(unix.SIGCHLD), 0, 0, 0, 0, 0); pid != 0 || errno != 0 {
 			said = report{errno: uint32(errno)}
 			if errno == 0 {
-				said.witness = uint32(pid)
+				said.helper = uint32(pid)
 			}
 			_, _, _ = syscall.RawSyscall(unix.SYS_WRITE, p.reports, uintptr(unsafe.Pointer(&said)), unsafe.Sizeof(said))
 			_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, uintptr(errno), 0, 0)
 		}
 
-		// This is the witness. It has a group of its own, its socket as 0, and the terminal as 1.
+		// This is the helper. It has a group of its own, its socket as 0, and the terminal as 1.
 		_, _, _ = syscall.RawSyscall(unix.SYS_SETPGID, 0, 0, 0)
 		_, _, _ = syscall.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(p.name)), 0)
 		_, _, _ = syscall.RawSyscall(unix.SYS_DUP3, p.socket, 0, 0)
@@ -185,7 +185,7 @@ func forkSession(p *plan) (leader int, errno syscall.Errno) {
 	}
 	if errno == 0 {
 		if _, _, errno = syscall.RawSyscall6(unix.SYS_WAIT4, pid, uintptr(unsafe.Pointer(&answer)), 0, 0, 0, 0); answer != 0 {
-			errno = unix.EAGAIN // the witness could not be forked
+			errno = unix.EAGAIN // the helper could not be forked
 		}
 	}
 	if errno == 0 && p.setUser {

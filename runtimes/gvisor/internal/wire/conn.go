@@ -20,9 +20,11 @@ import (
 	"syscall"
 )
 
-// Version is that of the protocol. A memory image keeps its init, so any change to
-// a frame or to a type in ops.go makes the images of earlier versions useless.
-const Version = 1
+// Version is that of the protocol, and OldestVersion that of the oldest init that this server can talk to.
+//
+// A memory image keeps its init, so a server must go on speaking to old ones. Never change a frame, an operation's
+// code or a type in ops.go. Add an operation and raise Version: an older init answers it with [errors.ErrUnsupported].
+const Version, OldestVersion = 1, 1
 
 const (
 	// MaxCall bounds a call, which may hold a command line and an environment. MaxReply bounds its answer.
@@ -30,7 +32,9 @@ const (
 	// Calls and streams wait while roomyQueue bytes are unsent. Only frames that cannot
 	// wait go beyond that, and at maxQueue the other end counts as broken.
 	roomyQueue, maxQueue = 2 << 20, 64 << 20
-	headSize             = 14
+	// maxUnread bounds what the server holds of all streams together. It takes a thousand stalled streams to reach it.
+	maxUnread = 256 << 20
+	headSize  = 14
 )
 
 // kind says what a frame is.
@@ -83,8 +87,10 @@ type Conn struct {
 	cuts, cutsDone  uint64
 	// holds counts the holds in force, and delivering the writes of [Inbound.Deliver] in progress.
 	holds, delivering int
-	inbound           map[Key]*Inbound
-	outbound          map[Key]*Outbound
+	// unread counts the bytes that have arrived on all streams, and have not been consumed.
+	unread   int
+	inbound  map[Key]*Inbound
+	outbound map[Key]*Outbound
 }
 
 // New takes over two pipes, which must be non-blocking. The caller must call [Conn.Run].

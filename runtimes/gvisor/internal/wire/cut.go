@@ -51,6 +51,15 @@ func (c *Conn) Resume() {
 	c.uncutLocked()
 }
 
+// AwaitResume returns when no cut is in force.
+func (c *Conn) AwaitResume() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.isCut && c.err == nil {
+		c.changed.Wait()
+	}
+}
+
 // uncutLocked sends what a cut has kept back. c.mu must be held.
 func (c *Conn) uncutLocked() {
 	c.writeLocked(c.heldBack)

@@ -35,9 +35,9 @@ type Inbound struct {
 func (c *Conn) Inbound(key Key, lasting bool, state InboundState) *Inbound {
 	in := &Inbound{received: state.Consumed, consumed: state.Consumed, credited: state.Consumed, ended: state.Ended, errno: state.Errno}
 	in.open(c, key, lasting)
-	in.store(state.Unread)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	in.storeLocked(state.Unread)
 	c.inbound[key] = in
 	if state.Consumed > 0 { // the writer may know an earlier count
 		in.sendNumberLocked(kindCredit, state.Consumed)
@@ -56,14 +56,18 @@ func (in *Inbound) receiveLocked(data []byte) error {
 	if in.received+uint64(len(data))-in.credited > Window {
 		return fmt.Errorf("%w: a stream has overrun its window", ErrProtocol)
 	}
+	if in.conn.side == Server && in.conn.unread > maxUnread {
+		return fmt.Errorf("the sandbox's streams have left more than %d MiB unread in the server", maxUnread>>20)
+	}
 	if !in.ended {
-		in.store(data)
+		in.storeLocked(data)
 		in.changed.Broadcast()
 	}
 	return nil
 }
 
-func (in *Inbound) store(data []byte) {
+func (in *Inbound) storeLocked(data []byte) {
+	in.conn.unread += len(data)
 	in.received += uint64(len(data))
 	for len(data) > 0 {
 		last := len(in.pieces) - 1
@@ -86,7 +90,7 @@ func (in *Inbound) consumeLocked(n int) {
 		chunks.Put(in.chunks[0])
 		in.pieces, in.chunks = slices.Delete(in.pieces, 0, 1), slices.Delete(in.chunks, 0, 1)
 	}
-	in.consumed += uint64(n)
+	in.consumed, in.conn.unread = in.consumed+uint64(n), in.conn.unread-n
 	if due := in.confirms || in.consumed-in.credited >= Window/4; due && !in.ended {
 		in.credited = in.consumed
 		in.sendNumberLocked(kindCredit, in.consumed)
@@ -96,6 +100,7 @@ func (in *Inbound) consumeLocked(n int) {
 
 // dropLocked gives up what is unread. A delivery may still use its chunk, so none goes back to the pool.
 func (in *Inbound) dropLocked() {
+	in.conn.unread -= int(in.received - in.consumed)
 	in.pieces, in.chunks, in.consumed = nil, nil, in.received
 }
 

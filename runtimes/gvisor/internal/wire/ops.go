@@ -31,15 +31,15 @@ type None struct{}
 const (
 	// Hello returns the init's [Version].
 	Hello Op[None, int] = 1
-	// Keep closes all objects but these, and resets their connections.
+	// Keep closes all objects but these, and resets the accepted connections. A new server sends it before it ends the cut.
 	Keep  Op[[]uint64, None] = 2
 	Close Op[None, None]     = 3
 	// Control carries a request of the driver's, and its answer.
 	Control        Op[[]byte, []byte] = 4
 	LimitProcesses Op[int, None]      = 5
 	HasOrphans     Op[None, bool]     = 6
-	// Pause stops the sandbox's processes until the object that it makes is closed.
-	Pause Op[None, None] = 7
+	// StopProcesses stops the sandbox's processes with SIGSTOP, until the object that it makes is closed.
+	StopProcesses Op[None, None] = 7
 )
 
 // The operations on processes. Most are the methods of the same name.
@@ -101,6 +101,9 @@ const (
 
 // Ends are the addresses of a TCP connection.
 type Ends struct{ Local, Remote string }
+
+// MaxDatagram is the most that UDP can carry.
+const MaxDatagram = 64 << 10
 
 // Datagram is a UDP message.
 type Datagram struct {

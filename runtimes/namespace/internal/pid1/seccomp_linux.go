@@ -117,14 +117,7 @@ func seccompFilter(rules filterRules) program {
 	}
 
 	if rules.keepMark {
-		const anyBit = 1<<32 - 1
-		deny := deny
-		if rules.image != nil { // su and sudo set every limit again, and give up if one is refused
-			deny = pretend
-		}
-		ifNewLimit := argument(2).when(unix.BPF_JSET, anyBit, deny).then(argumentHighHalf(2)).when(unix.BPF_JSET, anyBit, deny).then(allow)
-		p = p.when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, argument(1).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, ifNewLimit).then(allow))
-		p = p.when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, argument(0).when(unix.BPF_JEQ, unix.RLIMIT_LOCKS, deny).then(allow))
+		p = keepMark(p, unix.RLIMIT_LOCKS, rules.image, nil)
 	}
 	switch {
 	case rules.noSetID && rules.askForOwnersAndModes:
@@ -133,6 +126,18 @@ func seccompFilter(rules filterRules) program {
 		p = refuseSetID(p, deny)
 	}
 	return frame(p)
+}
+
+// keepMark refuses to change the limit that marks a process tree, unless exempt allows that call of prlimit.
+func keepMark(p program, limit uint32, image *ImageSetup, exempt program) program {
+	const anyBit = 1<<32 - 1
+	allow, deny := verdict(unix.SECCOMP_RET_ALLOW), refuse(unix.EPERM)
+	if image != nil { // su and sudo set every limit again, and give up if one is refused
+		deny = refuse(0)
+	}
+	ifNewLimit := exempt.then(argument(2)).when(unix.BPF_JSET, anyBit, deny).then(argumentHighHalf(2)).when(unix.BPF_JSET, anyBit, deny).then(allow)
+	p = p.when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, argument(1).when(unix.BPF_JEQ, limit, ifNewLimit).then(allow))
+	return p.when(unix.BPF_JEQ, unix.SYS_SETRLIMIT, argument(0).when(unix.BPF_JEQ, limit, deny).then(allow))
 }
 
 // frame refuses the calls of other architectures, and allows those that p lets through.
@@ -161,7 +166,9 @@ func refuseClaims(p program) program {
 
 // GuestFilter returns the part of the filter that a cell's guest kernel must apply itself. Image is nil without one.
 func GuestFilter(image *ImageSetup, noSetID bool) []unix.SockFilter {
-	p := refuseClaims(load(callOffset))
+	// The guest's init is under this filter too. It sets each mark on itself, by its process id.
+	byInit := argument(0).when(unix.BPF_JEQ, 1, verdict(unix.SECCOMP_RET_ALLOW))
+	p := keepMark(refuseClaims(load(callOffset)), unix.RLIMIT_RSS, image, byInit)
 	if noSetID { // the runner refuses these too, but gVisor would not report that of a chmod
 		p = refuseSetID(p, refuse(unix.EPERM))
 	}
