@@ -188,7 +188,7 @@ func preparePlugins(b *broker.Broker, cfg *config.Config, plugins []broker.Plugi
 	return set, nil
 }
 
-// idleSettings warns of each plugin that has settings and is not in force.
+// idleSettings warns of each plugin that has settings and is not in force, and of runtimes that may be misspelt.
 func idleSettings(cfg *config.Config, set *broker.Set) (warnings []string) {
 	plugins := set.Plugins()
 	for _, name := range cfg.PluginOrder() {
@@ -199,6 +199,9 @@ func idleSettings(cfg *config.Config, set *broker.Set) (warnings []string) {
 		} else if on && p.Manifest.Filter != nil && !slices.ContainsFunc(slices.Collect(maps.Values(cfg.Choices())), chosen) {
 			warnings = append(warnings, fmt.Sprintf("the filter %q has no effect, as every list of filters leaves it out", name))
 		}
+	}
+	for _, name := range cfg.UnknownRuntimes() {
+		warnings = append(warnings, fmt.Sprintf("a list of runtimes has %q, which is no family and no [runtimes] entry; it allows only a kernel or a program of that name", name))
 	}
 	return warnings
 }

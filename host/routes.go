@@ -32,7 +32,9 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		httpapi.Mount(fleetapi.NetworkRoutes(), func(s *subsystems) *fleet.Fleet { return s.fleet }),
 		httpapi.Mount(httpapi.GuardRoutes(), func(s *subsystems) *httpapi.Guard { return s.guard }),
 		httpapi.Mount(keyapi.Routes(), func(s *subsystems) keyapi.API { return keyapi.API{Guard: s.guard, Audit: s.broker.Audit} }),
-		httpapi.Mount(holdapi.Routes(), func(s *subsystems) holdapi.API { return holdapi.API{Broker: s.broker, Others: s.cluster.Holds} }),
+		httpapi.Mount(holdapi.Routes(), func(s *subsystems) holdapi.API {
+			return holdapi.API{Broker: s.broker, Others: s.cluster.Holds, Unguarded: !s.guard.Enabled() && s.opts.Config.Level().Unconfined}
+		}),
 		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {
 			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}

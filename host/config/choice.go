@@ -1,6 +1,8 @@
 package config
 
 import (
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -42,4 +44,27 @@ func (c Choice) HasRuntime(family, name, language string) bool {
 }
 
 // PluginOrder returns the names of the [plugins.NAME] tables in the order in which the file first has them.
-func (c *Config) PluginOrder() []string { return c.file.Keys("plugins") }
+// Those that a program has added to [Config.Plugins] follow, by name.
+func (c *Config) PluginOrder() []string {
+	order := c.file.Keys("plugins")
+	for _, name := range slices.Sorted(maps.Keys(c.Plugins)) {
+		if !slices.Contains(order, name) {
+			order = append(order, name)
+		}
+	}
+	return order
+}
+
+// UnknownRuntimes returns the entries of the lists of runtimes that name no family, Python, Node.js or [runtimes.NAME] table.
+func (c *Config) UnknownRuntimes() (names []string) {
+	usual := regexp.MustCompile(`^(bash|sh|kernel|custom|(python|node)[\d.]*)$`)
+	for _, choice := range c.Choices() {
+		for _, name := range choice.Runtimes {
+			if _, configured := c.Runtimes[name]; !configured && !usual.MatchString(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

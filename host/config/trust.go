@@ -102,8 +102,10 @@ func (c *Config) hasSecret() bool {
 		secrets = append(secrets, t.Network.Secrets...)
 	}
 	for _, p := range c.Plugins {
-		if masks, _ := p.Config["mask"].([]any); len(masks) > 0 {
-			return true
+		for _, value := range p.Config {
+			if list, _ := value.([]any); len(list) > 0 { // a filter's strings to mask are such a list, under whichever key
+				return true
+			}
 		}
 	}
 	return c.Auth.Token != "" || c.Cluster.Secret != "" || slices.ContainsFunc(secrets, func(s Secret) bool { return s.ValueEnv == "" })

@@ -21,6 +21,11 @@ const (
 	maxMark = 4200
 )
 
+// newNonce returns a nonce without digits, in which a filter that masks a PIN or a short key finds nothing to hide.
+func newNonce() string {
+	return strings.Map(func(r rune) rune { return rune("GHJKMNPQRSTVWXYZ"[strings.IndexRune("0123456789abcdef", r)]) }, pdk.Nonce())
+}
+
 func beginMark(nonce string) string { return markPrefix + nonce + "B\a" }
 func endMark(nonce string) string   { return markPrefix + nonce + "E;" }
 
@@ -91,6 +96,9 @@ func readReport(t *pdk.Task, log abi.Handle, at int64) (report, error) {
 		return report{}, err
 	}
 	r := report{revision: fields[3], dir: unescape(fields[4]), size: int64(len(mark) + 1)}
+	if strings.Contains(r.dir, "****") { // a filter has masked a part of it
+		r.dir = ""
+	}
 	if code, err := strconv.Atoi(fields[2]); err == nil {
 		r.code = &code
 	}

@@ -32,7 +32,7 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 	}
 	c := command{
 		Seq: s.State.Last.Seq + 1, Text: shorten(in.Command, maxKeptText), Status: running,
-		Nonce: pdk.Nonce(), From: shell.Stdout.End, Left: in.AsyncMode,
+		Nonce: newNonce(), From: shell.Stdout.End, Left: in.AsyncMode,
 	}
 	dir, err := currentDir(t, s)
 	if err != nil {

@@ -34,7 +34,7 @@ func typeInput(t *pdk.Task, s *session, shell *pdk.Process, input string) (err e
 		return err
 	}
 	err = shell.Write([]byte(input))
-	if code := abi.CodeOf(err); atPrompt && (code == abi.CodeDenied || code == abi.CodeUnavailable || code == abi.CodeLimit) {
+	if code := abi.CodeOf(err); atPrompt && (code == abi.CodeDenied || code == abi.CodeUnavailable || code == abi.CodeLimit || code == abi.CodeCancelled) {
 		// A filter has refused the line. Ctrl-C drops what was typed of it, and brings the prompt that the session now waits for.
 		_ = shell.Write([]byte{'\x03'}) // the refusal is the error to tell
 	}

@@ -2,6 +2,7 @@ package filters_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -46,6 +47,11 @@ filters = []
 	})
 	t.Run("they see the result in reverse order, and can withhold it", func(t *testing.T) {
 		harness.Contains(t, exec(t, s, "echo 7 # probe:after").OK(J{"stdout": "7\n"}).Header.Get("Sandhost-Note"), "A read the result; Z read the result")
+		other, _ := newSandbox(t, s, J{})
+		s.Post(t, "/sandboxes/"+other+"/v1/code/execute", J{"language": "posix", "code": "echo found-in-a-result # probe:after"}).OK(J{"stdout": "*****************\n"})
+		plain, _ := newSandbox(t, s, J{"template": "plain"})
+		entered := s.Post(t, "/sandboxes/"+plain+"/v1/stranger/enter", J{"sandbox": other, "sql": "probe:after"}).OK()
+		harness.Contains(t, entered.Header.Get("Sandhost-Note"), "Z read the result")
 		exec(t, s, "echo $((6*7)) # probe:after").Fails(403, "was carried out", `"abe"`, "it has the answer")
 		events := s.Events(t, "/v1/shell/exec", J{"command": "true # probe:after"})
 		for name, _ := events.Next(); name != ""; name, _ = events.Next() {
@@ -139,7 +145,15 @@ filters = ["policy"]
 			report, _ := s.CLI(t, "reload")
 			harness.Contains(t, report, "templates.narrow."+key, "is not among")
 		}
-		s.Reload(t, config+`plugins = ["shell"]`)
+		session := s.Post(t, in+"/v1/bash/exec", J{"command": "cat", "async_mode": true}).OK().Text("data.session_id")
+		socket := dial(t, s, in+"/v1/bash/ws?session_id="+session)
+		harness.Contains(t, s.Reload(t, config+"plugins = ['shell']\nruntimes = ['pyhton']"), `"pyhton"`)
+		send(t, socket, J{"type": "nothing"})
+		for _, message, err := socket.ReadMessage(); err == nil; _, message, err = socket.ReadMessage() {
+			if strings.Contains(string(message), "error") {
+				t.Fatalf("the plugin still answers on its socket: %s", message)
+			}
+		}
 		s.Post(t, in+"/v1/bash/exec", J{"command": "echo hi"}).Fails(403)
 		if names := tools(); !slices.Contains(names, "sandbox_execute_bash") {
 			t.Errorf("the tools are %q", names)

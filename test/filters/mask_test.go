@@ -55,9 +55,14 @@ func TestMasks(t *testing.T) {
 		}
 		hidden(t, string(s.Post(t, "/v1/file/str_replace_editor", J{"command": "str_replace", "path": "conf", "old_str": "b=1", "new_str": "b=2"}).Body))
 		hidden(t, string(s.Post(t, "/v1/file/str_replace_editor", J{"command": "undo_edit", "path": "conf"}).Body))
+		starred := "a=" + stars + "\nb=3\n"
+		harness.Contains(t, string(s.Post(t, "/v1/file/write", J{"file": "conf", "content": starred}).Body), "would destroy")
+		form := "--x\r\nContent-Disposition: form-data; name=file; filename=conf\r\n\r\n" + starred + "\r\n--x--\r\n"
+		harness.Contains(t, string(s.Do(t, "POST", "/v1/file/upload", form, "Content-Type", "multipart/form-data; boundary=x").Body), "would destroy")
 		if content := harness.ReadFile(t, s.Workspace, "conf"); content != "a="+secret+"\nb=1\n" {
 			t.Errorf("after an edit and its undo the file has %q", content)
 		}
+		s.Post(t, "/v1/file/write", J{"file": "conf", "content": "a=rotated\n"}).OK()
 	})
 	t.Run("a configured MCP server", func(t *testing.T) {
 		hidden(t, string(tool(t, s, "echo__echo", J{"text": secret}).Body))

@@ -27,7 +27,7 @@ func TestPolicyIsOffUntilItIsConfigured(t *testing.T) {
 	readUntil(t, socket, "deny rule")
 
 	for config, want := range map[string]string{
-		`deny = ['fine', 'rm (-rf']`: "config.deny: 'rm (-rf'", `hold = ['*']`: "config.hold: '*'", `mask = [" "]`: "blank", `deny = "rm"`: "list of strings", `denny = []`: "unknown key",
+		`deny = ['fine', 'rm (-rf']`: "config.deny: 'rm (-rf'", `hold = ['*']`: "config.hold: '*'", `mask = ["abc"]`: "4 bytes", `deny = "rm"`: "list of strings", `denny = []`: "unknown key",
 	} {
 		s.Configure(t, "[plugins.policy.config]\n"+config)
 		for _, args := range [][]string{{"reload"}, {"serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir()}} {
@@ -60,7 +60,7 @@ func TestPolicyBindsInputThatComesLater(t *testing.T) {
 				send(t, socket, J{"type": "input", "data": string(key)})
 			}
 		}
-		for _, line := range []string{"touch bad\r", "touch bx\x7fad\r", "true\x15\x1b[200~touch bad\x1b[201~\r"} {
+		for _, line := range []string{"touch bad\r", "touch bx\x7fad\r", "touch bad\x0f\x15", "true\x15\x1b[200~touch bad\x1b[201~\r"} {
 			typeKeys(line)
 			readUntil(t, socket, "deny rule")
 		}
@@ -135,12 +135,21 @@ func TestPolicyBindsInputThatComesLater(t *testing.T) {
 		s.Post(t, "/v1/stranger/batch", J{"steps": []J{{"sql": "select 1", "title": "drop table"}}}).OK()
 		s.Post(t, "/v1/stranger/relay", J{"plugin": "bash", "handler": "exec", "input": J{"command": "touch bad"}}).Fails(403, refusal)
 		s.Post(t, "/v1/stranger/relay", J{"plugin": "jupyter", "handler": "code", "input": J{"Code": "touch bad"}}).Fails(403, refusal)
+		s.Post(t, "/v1/stranger/feed", J{"script": "touch bad"}).Fails(403, refusal)
 		socket := dial(t, s, "/v1/stranger/ws")
+		if err := socket.WriteMessage(websocket.TextMessage, []byte(`{"sql": "drop table t", "sql": null}`)); err != nil {
+			t.Fatal(err)
+		}
+		readUntil(t, socket, "twice")
 		send(t, socket, J{"sql": "drop table t"})
 		send(t, socket, J{"sql": "select 1"})
 		said := readUntil(t, socket, "select 1")
 		harness.Contains(t, said, "deny rule")
 		lacks(t, said, `"sql":"drop`)
+	})
+	t.Run("a plugin's build", func(t *testing.T) {
+		harness.NeedNamespaces(t)
+		s.Post(t, "/v1/stranger/build", J{"dockerfile": "FROM scratch\nRUN touch bad"}).OK().Has("data.error", refusal)
 	})
 	notRun(t, s, "bad")
 }
@@ -170,9 +179,9 @@ func TestHolds(t *testing.T) {
 	}
 
 	t.Run("it runs once it is approved, and only once", func(t *testing.T) {
-		id, reply := hold(t, "/v1/bash/exec", J{"command": "echo \x1b[2Kdeploy >>ran; cat ran"})
+		id, reply := hold(t, "/v1/bash/exec", J{"command": "echo \x1b[2Kdeploy >>ran; cat ran", "env": J{"A": "b"}})
 		notRun(t, s, "ran")
-		harness.Contains(t, cli(t, "list"), id, `"echo \x1b[2Kdeploy >>ran; cat ran"`, "POST /v1/bash/exec", "hold rule 'deploy'")
+		harness.Contains(t, cli(t, "list"), id, `"echo \x1b[2Kdeploy >>ran; cat ran"`, `with env: {"A":"b"}`, "POST /v1/bash/exec", "hold rule 'deploy'")
 		cli(t, "approve", id)
 		(<-reply).OK(J{"stdout": "\x1b[2Kdeploy\n"})
 		s.Post(t, "/v1/holds/"+id+"/approve", nil).Fails(404)
@@ -207,6 +216,14 @@ func TestHolds(t *testing.T) {
 		(<-reply).Fails(503, "stopped")
 		nothingHeld(t)
 	})
+	t.Run("a typed line is dropped when its WebSocket closes", func(t *testing.T) {
+		socket := dial(t, s, "/v1/shell/ws")
+		send(t, socket, J{"type": "input", "data": "touch deploy\r"})
+		harness.Eventually(t, "it is held", func() bool { return s.Get(t, "/v1/holds").Len("data.holds") == 1 })
+		send(t, socket, J{"type": "input", "data": "\x03"})
+		_ = socket.Close()
+		nothingHeld(t)
+	})
 	t.Run("it is dropped with its client, and after its time", func(t *testing.T) {
 		request := s.Request(t, "POST", "/v1/bash/exec", J{"command": "touch deploy"})
 		ctx, leave := context.WithCancel(t.Context())
@@ -223,4 +240,9 @@ func TestHolds(t *testing.T) {
 		nothingHeld(t)
 	})
 	notRun(t, s, "deploy")
+}
+
+func TestAnUnconfinedSandboxCannotApproveOnAServerWithoutAToken(t *testing.T) {
+	t.Parallel()
+	harness.Start(t, harness.Options{Isolation: harness.None}).Post(t, "/v1/holds/default.any/approve", nil).Fails(403, "auth.token")
 }

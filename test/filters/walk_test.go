@@ -53,6 +53,9 @@ var typers = []string{
 	"POST envd:/process.Process/SendInput", "POST envd:/process.Process/StreamInput", "POST envd:/process.Process/CloseStdin",
 }
 
+// carriers are the routes by which tools are called. The walk calls each tool through both.
+var carriers = []string{"POST /mcp", "POST /v1/mcp/{server_name}/tools/{tool_name}"}
+
 // visit is [harness.Server.Visit], with the bodies and signatures that a route needs before its handler is reached.
 func visit(t *testing.T, s *harness.Server, r harness.Route, sandbox, sandboxToken string, fields J) harness.Reply {
 	t.Helper()
@@ -82,7 +85,7 @@ func visit(t *testing.T, s *harness.Server, r harness.Route, sandbox, sandboxTok
 
 func TestThePolicyBindsEveryRouteAndTool(t *testing.T) {
 	t.Parallel()
-	const policy = "[plugins.policy.config]\ndeny = ['^touch forbidden']\n"
+	const policy = "[plugins.policy.config]\ndeny = ['^touch forbidden$']\n"
 	s := harness.Start(t, harness.Options{Token: token, Isolation: harness.Namespace, Config: echoServer(t) + policy})
 	made := s.Post(t, "/e2b/v2/sandboxes", J{"templateID": "base", "timeout": 600})
 	sandbox, sandboxToken := made.Text("sandboxID"), made.Text("envdAccessToken")
@@ -117,7 +120,9 @@ func TestThePolicyBindsEveryRouteAndTool(t *testing.T) {
 				t.Errorf("the server has no %s", name)
 			}
 		}
-		names = slices.DeleteFunc(names, func(name string) bool { return runners()[name] != nil || slices.Contains(typers, name) })
+		names = slices.DeleteFunc(names, func(name string) bool {
+			return runners()[name] != nil || slices.Contains(slices.Concat(typers, carriers), name)
+		})
 		slices.Sort(names)
 		if *update {
 			harness.WriteFile(t, reviewed, strings.Join(names, "\n")+"\n")

@@ -78,7 +78,7 @@ func (c *Call) StartCallee(args abi.CallArgs) (*Pending, error) {
 	defer set.Release()
 	return set.Start(c.waits, Request{
 		Sandbox: c.Scope.Sandbox, Target: callee{args.Plugin, args.Handler}, Input: Input{JSON: c.Payload},
-		Request: abi.Request{Caller: c.Plugin.Name, Stream: args.Stream}, depth: c.depth + 1, caller: c.passage,
+		Request: abi.Request{Caller: c.Plugin.Name, Stream: args.Stream}, depth: c.depth + 1, caller: c.passage.Load(),
 	})
 }
 

@@ -104,26 +104,6 @@ func (b *Broker) Choice(sb *sandbox.Sandbox) config.Choice {
 	return b.choices.Load().of(sb.Template).Choice
 }
 
-// Masks returns the strings to hide in a sandbox's output now. It is nil if there are none.
-func (b *Broker) Masks(sb *sandbox.Sandbox) *mask.Set {
-	all := b.choices.Load()
-	if all == nil || !all.filtered {
-		return nil
-	}
-	return sb.Masks.Over(all.of(sb.Template).masks)
-}
-
-// TemplateMasks returns the strings that a template's filters hide in all its sandboxes, or nil.
-func (b *Broker) TemplateMasks(template string) *mask.Set { return b.choices.Load().of(template).masks }
-
-// Masks is [Broker.Masks] for what the task reads and replies. A filter's own handlers get none.
-func (c *Call) Masks() *mask.Set {
-	if c.passage != nil && c.passage.judging {
-		return nil
-	}
-	return c.Broker.Masks(c.Scope.Sandbox)
-}
-
 func (c *choice) checkPlugin(name string) error {
 	if c.HasPlugin(name) {
 		return nil

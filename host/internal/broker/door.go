@@ -33,7 +33,7 @@ type Request struct {
 
 	// depth counts the plugin calls that led to this request.
 	depth int
-	// caller is the passage of the task that has made the last of them, if it has one.
+	// caller is the passage of the calling task. It is nil for a client's request, and where there are no filters.
 	caller *Passage
 }
 
@@ -69,9 +69,11 @@ type handler struct {
 	// route is the one that leads to it this time. It is nil for a language's handler that has none.
 	route *manifest.Route
 	via   abi.Via
-	// runs marks the input's text to be run. Operator refuses all other callers.
-	runs     manifest.Runs
-	operator bool
+	// These are as in a [manifest.Route].
+	runs            manifest.Runs
+	stdin, operator bool
+	// isFilter marks a handler of a [filter] table.
+	isFilter bool
 }
 
 // Start finds the request's handler in this set, checks the input against the
@@ -123,8 +125,9 @@ func (h handler) start(ctx context.Context, r Request, passage *Passage, payload
 	}
 	t.depth, t.body, t.Form, t.answers = r.depth, r.Body, r.Form, make(chan answer, 1)
 	t.lease.retain() // for Finish
-	t.route, t.passage, t.typing = h.route, passage, h.route != nil && h.route.Stdin
-	if passage != nil && passage.judging {
+	t.origin, t.writesClientInput, t.isFilter = Origin{plugin: g.Name, handler: h.name, route: h.route}, h.stdin, h.isFilter
+	t.passage.Store(passage)
+	if h.isFilter {
 		t.beginSpan("filter")
 	} else {
 		t.beginSpan("plugin")
@@ -154,7 +157,7 @@ func (e Endpoint) find(s *Set) (handler, error) {
 	}
 	// Routes that share a handler are audited as the first of them.
 	audited, _ := g.Manifest.Serves(e.Route.Handler)
-	return handler{plugin: g, name: e.Route.Handler, schema: e.Route, audited: audited, route: e.Route, via: abi.ViaRoute, runs: e.Route.Runs, operator: e.Route.Operator}, nil
+	return handler{plugin: g, name: e.Route.Handler, schema: e.Route, audited: audited, route: e.Route, via: abi.ViaRoute, runs: e.Route.Runs, stdin: e.Route.Stdin, operator: e.Route.Operator}, nil
 }
 
 func (Endpoint) explain(_ handler, err error) error { return err }
@@ -168,7 +171,7 @@ func (name Tool) find(s *Set) (handler, error) {
 		for _, tool := range g.Manifest.Tools {
 			if tool.Name == string(name) {
 				route := tool.Route()
-				return handler{plugin: g, name: tool.Handler, schema: route, audited: route, route: route, via: abi.ViaTool, runs: route.Runs, operator: route.Operator}, nil
+				return handler{plugin: g, name: tool.Handler, schema: route, audited: route, route: route, via: abi.ViaTool, runs: route.Runs, stdin: route.Stdin, operator: route.Operator}, nil
 			}
 		}
 	}
@@ -192,15 +195,10 @@ func (c callee) find(s *Set) (handler, error) {
 		return handler{}, abi.Errorf(abi.CodeNotFound, "plugin %q has no route or language with the handler %.64q", c.plugin, c.handler)
 	}
 	h := handler{plugin: g, name: c.handler, schema: route, audited: route, route: route, via: abi.ViaCall, operator: g.Manifest.ForOperators(c.handler)}
-	if route != nil {
-		h.runs = route.Runs
-	}
+	h.runs, h.stdin = g.Manifest.MarksOf(c.handler)
 	// A language's input is the ABI's, even where its handler also has a route.
 	if slices.ContainsFunc(g.Manifest.Languages, func(l manifest.Language) bool { return l.Handler == c.handler }) {
 		h.schema = nil
-		if !slices.Contains(h.runs, manifest.LanguageCode) {
-			h.runs = append(manifest.Runs{manifest.LanguageCode}, h.runs...)
-		}
 	}
 	return h, nil
 }

@@ -90,9 +90,9 @@ type question struct {
 	request abi.Request
 	// input returns the payload. It may give the task handles.
 	input func(*handle.Holder) (any, error)
-	// within has the filters whose own calls have led here.
-	within []string
-	depth  int
+	// skipFilters has the filters whose own calls have led here.
+	skipFilters []string
+	depth       int
 }
 
 // ask returns the filter's verdict. Its error is the answer to the request, which must not go on.
@@ -120,8 +120,8 @@ func (f *filter) failed(cause error) error {
 }
 
 func (f *filter) run(ctx context.Context, q question) (verdict abi.Verdict, _ error) {
-	h := handler{plugin: f.generation, name: q.handler}
-	own := &Passage{judging: true, within: append(slices.Clip(q.within), f.Name)}
+	h := handler{plugin: f.generation, name: q.handler, isFilter: true}
+	own := &Passage{skipFilters: append(slices.Clip(q.skipFilters), f.Name)}
 	pending, err := h.start(ctx, Request{Sandbox: q.sandbox, Request: q.request, depth: q.depth}, own, func(holder *handle.Holder) ([]byte, error) {
 		input, err := q.input(holder)
 		if err != nil {

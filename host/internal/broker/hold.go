@@ -19,7 +19,7 @@ const (
 	maxHolds        = 1024
 	maxTeamHolds    = 256
 	maxSandboxHolds = 64
-	// maxHeldSize bounds one's input and texts, since the operator is shown all of them.
+	// maxHeldSize bounds the input and texts of a held request, since the operator is shown all of them.
 	maxHeldSize = 256 << 10
 	holdTime    = 10 * time.Minute
 )
@@ -102,9 +102,12 @@ func (p *Passage) hold(ctx context.Context, f *filter, verdict abi.Verdict) erro
 	}
 	waiting, wake := context.WithCancel(ctx)
 	defer wake()
+	if p.clientLeft != nil {
+		defer context.AfterFunc(p.clientLeft, wake)()
+	}
 	timeout, now := cmp.Or(handle.Millis(verdict.Timeout), holdTime), time.Now().UTC().Truncate(time.Millisecond)
 	h := &heldRequest{wake: wake, Hold: Hold{
-		ID: b.Fleet.PublicID(p.request.Sandbox) + "." + strings.ToLower(rand.Text()[:10]), Filter: f.Name, Reason: p.line(verdict.Reason, maxReason),
+		ID: b.Fleet.PublicID(p.request.Sandbox) + "." + strings.ToLower(rand.Text()[:10]), Filter: f.Name, Reason: p.headerSafe(verdict.Reason, maxReason),
 		FilterRequest: p.request, Caller: *describeCaller(principal.FromContext(ctx)), HeldAt: now, ExpiresAt: now.Add(timeout),
 	}}
 	if err := b.holds.add(h); err != nil {

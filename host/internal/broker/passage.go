@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
-	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
@@ -26,7 +23,7 @@ const (
 	noteHeader = "Sandhost-Note"
 )
 
-// Passage is one request's way through the filters. A nil Passage has met none.
+// Passage is one request's way through the filters. It is nil if the server has no filter.
 // It does not change once the request's handler has started.
 type Passage struct {
 	broker *Broker
@@ -36,15 +33,18 @@ type Passage struct {
 	client  abi.Request
 	request abi.FilterRequest
 	runs    manifest.Runs
+	// built says that a schema has built the input, which then has no key twice.
+	built bool
+	// clientLeft, unless it is nil, ends when a WebSocket's client has gone, and so drops a hold.
+	clientLeft context.Context
 	// recheck checks an input that a filter has rewritten. It is nil where the request cannot be rewritten.
 	recheck func([]byte) ([]byte, error)
 	depth   int
 
 	// caller is the passage of the task whose plugin.call this is, if it has one.
 	caller *Passage
-	// judging marks the task of a filter's handler. Within has the filters whose own calls have led here, which are not asked again.
-	judging bool
-	within  []string
+	// skipFilters has the filters whose own calls have led here, which are not asked again.
+	skipFilters []string
 
 	steps []step
 	masks []string
@@ -77,12 +77,17 @@ func (p *Passage) notes() []string {
 // pass asks each filter in turn that has not had the request yet.
 func (p *Passage) pass(ctx context.Context, filters []*filter) (err error) {
 	if len(filters) > 0 && p.request.Texts == nil && p.request.Input != nil {
+		if !p.built {
+			if err := manifest.CheckKeys(p.request.Input); err != nil {
+				return err
+			}
+		}
 		if p.request.Texts, err = p.runs.Texts(p.request.Input); err != nil {
 			return err
 		}
 	}
 	for _, f := range filters {
-		if slices.Contains(p.within, f.Name) || slices.ContainsFunc(p.steps, func(s step) bool { return s.filter == f.Name }) {
+		if slices.Contains(p.skipFilters, f.Name) || slices.ContainsFunc(p.steps, func(s step) bool { return s.filter == f.Name }) {
 			continue
 		}
 		s := step{filter: f.Name, heard: f.hears(p.request.Texts)}
@@ -100,14 +105,14 @@ func (p *Passage) pass(ctx context.Context, filters []*filter) (err error) {
 // askBefore acts on the verdict of a filter's "before" handler, and reports whether an operator has approved the request.
 func (p *Passage) askBefore(ctx context.Context, f *filter) (approved bool, _ error) {
 	request := p.request
-	request.Seen = len(request.Texts) > 0 && p.earlier(f.Name, func(before *Passage, _ step) bool {
+	request.Seen = len(request.Texts) > 0 && p.anyCallerStep(f.Name, func(before *Passage, _ step) bool {
 		return slices.EqualFunc(before.request.Texts, request.Texts, func(a, b abi.RunText) bool { return a.Text == b.Text })
 	})
 	verdict, err := f.ask(ctx, p.question(f.Manifest.Filter.Before, func(*handle.Holder) (any, error) { return request, nil }))
 	if err != nil {
 		return false, err
 	}
-	if err := p.obey(ctx, f, verdict); err != nil {
+	if err := p.applyVerdict(ctx, f, verdict); err != nil {
 		return false, err
 	}
 	if verdict.Input != nil || len(verdict.Rewrite) > 0 {
@@ -119,7 +124,7 @@ func (p *Passage) askBefore(ctx context.Context, f *filter) (approved bool, _ er
 	if verdict.Action != abi.ActionHold {
 		return false, nil
 	}
-	if p.earlier(f.Name, func(before *Passage, s step) bool { return s.approved && covers(before.request.Texts, p.request.Texts) }) {
+	if p.anyCallerStep(f.Name, func(before *Passage, s step) bool { return s.approved && covers(before.request.Texts, p.request.Texts) }) {
 		return true, nil
 	}
 	return true, p.hold(ctx, f, verdict)
@@ -128,30 +133,31 @@ func (p *Passage) askBefore(ctx context.Context, f *filter) (approved bool, _ er
 func (p *Passage) question(handler string, input func(*handle.Holder) (any, error)) question {
 	// The headers that the route asks for are its own plugin's business.
 	client := abi.Request{BaseURL: p.client.BaseURL, Caller: p.client.Caller, Notes: p.client.Notes}
-	return question{handler: handler, sandbox: p.sandbox, request: client, input: input, within: p.within, depth: p.depth}
+	return question{handler: handler, sandbox: p.sandbox, request: client, input: input, skipFilters: p.skipFilters, depth: p.depth}
 }
 
-// obey does what a verdict asks both before and after the handler.
-func (p *Passage) obey(ctx context.Context, f *filter, verdict abi.Verdict) error {
-	if p.masks = append(p.masks, verdict.Mask...); p.request.Sandbox == p.sandbox.ID {
+// applyVerdict does what a verdict asks both before and after the handler.
+func (p *Passage) applyVerdict(ctx context.Context, f *filter, verdict abi.Verdict) error {
+	p.masks = append(p.masks, verdict.Mask...)
+	if p.request.Sandbox == p.sandbox.ID { // or else the masks are added when the task enters that sandbox
 		if err := p.sandbox.Masks.Add(verdict.Mask); err != nil {
-			return f.failed(err)
+			return abi.Errorf(abi.CodeUnavailable, "refused, because the filter %q cannot add a mask: %v", f.Name, err)
 		}
 	}
-	if note := p.line(verdict.Note, maxNote); note != "" && !slices.Contains(p.client.Notes, note) {
+	if note := p.headerSafe(verdict.Note, maxNote); note != "" && !slices.Contains(p.client.Notes, note) {
 		p.client.Notes = append(slices.Clip(p.client.Notes), note)
 		p.audit(ctx, "filter.note", f.Name, "note", note)
 	}
 	if verdict.Action != abi.ActionRefuse {
 		return nil
 	}
-	reason := cmp.Or(p.line(verdict.Reason, maxReason), "it gave no reason")
+	reason := cmp.Or(p.headerSafe(verdict.Reason, maxReason), "it gave no reason")
 	p.audit(ctx, "filter.refuse", f.Name, "reason", reason)
 	return abi.Errorf(abi.CodeDenied, "refused by the filter %q: %s", f.Name, reason)
 }
 
-// line makes a filter's words fit for a header, and for a client that must not see what is masked.
-func (p *Passage) line(text string, limit int) string {
+// headerSafe makes a filter's words fit for a header, and for a client that must not see what is masked.
+func (p *Passage) headerSafe(text string, limit int) string {
 	text = termtext.Shorten(p.broker.Masks(p.sandbox).String(text), limit)
 	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
 }
@@ -176,8 +182,8 @@ func (p *Passage) rewrite(verdict abi.Verdict) (err error) {
 	return err
 }
 
-// earlier reports whether a filter's step passes a test in a request whose plugin calls have led to this one.
-func (p *Passage) earlier(filter string, test func(*Passage, step) bool) bool {
+// anyCallerStep reports whether a filter's step passes a test in a request whose plugin calls have led to this one.
+func (p *Passage) anyCallerStep(filter string, test func(*Passage, step) bool) bool {
 	for before := p.caller; before != nil; before = before.caller {
 		if slices.ContainsFunc(before.steps, func(s step) bool { return s.filter == filter && test(before, s) }) {
 			return true
@@ -186,69 +192,11 @@ func (p *Passage) earlier(filter string, test func(*Passage, step) bool) bool {
 	return false
 }
 
-// covers reports whether each text is one that was approved, or a part of one, or has been wrapped around one.
+// covers reports whether there are texts, and each was shown to the operator, alone or as a part of a longer one.
 func covers(approved, texts []abi.RunText) bool {
-	return !slices.ContainsFunc(texts, func(t abi.RunText) bool {
-		return !slices.ContainsFunc(approved, func(a abi.RunText) bool { return strings.Contains(a.Text, t.Text) || strings.Contains(t.Text, a.Text) })
+	return len(texts) > 0 && !slices.ContainsFunc(texts, func(t abi.RunText) bool {
+		return !slices.ContainsFunc(approved, func(a abi.RunText) bool { return strings.Contains(a.Text, t.Text) })
 	})
-}
-
-// After shows the request's result to the filters that have heard of it, in reverse order, and returns all notes.
-// Render is nil unless the reply is whole. After an error the reply must not be sent.
-func (p *Passage) After(ctx context.Context, status int, took time.Duration, render func(io.Writer) error) (notes []string, _ error) {
-	if p == nil || p.judging {
-		return nil, nil
-	}
-	ctx = context.WithoutCancel(ctx) // a client cannot hide a result by leaving
-	after := *p                      // the handler's task may still be reading p
-	after.masks = nil
-	var body *bytelog.Log
-	for _, s := range slices.Backward(p.steps) {
-		if !s.heard {
-			continue
-		}
-		g, err := p.broker.generation(s.filter)
-		if err != nil {
-			continue // a reload has removed it
-		}
-		defer g.release()
-		f := g.filter
-		if f == nil || f.Manifest.Filter.After == "" {
-			continue
-		}
-		if render != nil && body == nil {
-			body = p.broker.Logs.For(p.sandbox.ID).New()
-			defer body.Release()
-			if err := cmp.Or(LogSink{Log: body}.Send(false, render), body.Close()); err != nil {
-				return nil, err
-			}
-		}
-		if err := after.askAfter(ctx, f, abi.FilterResult{Request: s.request, Status: status, Took: took.Milliseconds()}, body); err != nil {
-			return nil, err
-		}
-	}
-	return after.client.Notes, nil
-}
-
-func (p *Passage) askAfter(ctx context.Context, f *filter, result abi.FilterResult, body *bytelog.Log) error {
-	verdict, err := f.ask(ctx, p.question(f.Manifest.Filter.After, func(holder *handle.Holder) (_ any, err error) {
-		if body != nil {
-			result.Body = new(abi.Log)
-			*result.Body, err = holder.Scope.AddLog(holder.Node, body.Retain())
-		}
-		return result, err
-	}))
-	switch {
-	case err != nil:
-	case verdict.Action == abi.ActionHold || verdict.Input != nil || len(verdict.Rewrite) > 0:
-		err = f.failed(errors.New("it held or rewrote a request that has been carried out"))
-	default:
-		err = p.obey(ctx, f, verdict)
-	}
-	if err != nil {
-		return abi.Errorf(abi.CodeOf(err), "the request was carried out, but its reply is %v", err)
-	}
-	return nil
 }
 
 func (p *Passage) audit(ctx context.Context, action, filter string, details ...any) {

@@ -98,19 +98,23 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 		a.status = abi.CodeOf(a.err).HTTPStatus()
 	}
 	t.generation.counters.answered(cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began))
+	passage := t.passage.Load()
 	if a.body != nil {
 		defer a.release()
-		notes, err := t.passage.After(ctx, a.status, time.Since(p.began), a.body.Render)
+		notes, err := passage.After(ctx, a.status, time.Since(p.began), a.body.Render)
 		if err == nil {
+			if passage != nil && !t.isFilter {
+				a.body.Mask(t.Broker.Masks(passage.sandbox)) // a verdict may have added a mask
+			}
 			client.Reply(a.status, withNotes(a.headers, notes), a.body.Render)
 		}
 		return err
 	}
 	if a.content != nil {
-		a.err = a.content.Serve(ctx, client, a.status, withNotes(a.headers, t.passage.notes()))
+		a.err = a.content.Serve(ctx, client, a.status, withNotes(a.headers, passage.notes()))
 	}
 	// It is too late to refuse, and a filter's failure is in the server's log.
-	_, _ = t.passage.After(ctx, cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began), nil)
+	_, _ = passage.After(ctx, cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began), nil)
 	return a.err
 }
 

@@ -24,12 +24,12 @@ func (s *Set) admit(ctx context.Context, r Request, h handler, input []byte) (*P
 		return nil, err
 	}
 	p := &Passage{
-		broker: s.broker, sandbox: r.Sandbox, client: r.Request, runs: h.runs, depth: r.depth, caller: r.caller,
+		broker: s.broker, sandbox: r.Sandbox, client: r.Request, runs: h.runs, built: h.schema != nil, depth: r.depth, caller: r.caller,
 		request: abi.FilterRequest{Via: h.via, Sandbox: id, Plugin: h.plugin.Name, Handler: h.name, Name: nameOf(h.route), Input: input},
 		recheck: func(rewritten []byte) ([]byte, error) { return h.check(Input{JSON: rewritten, Params: r.Input.Params}) },
 	}
 	if r.caller != nil {
-		p.within, p.client.Notes = r.caller.within, r.caller.client.Notes
+		p.skipFilters, p.client.Notes = r.caller.skipFilters, r.caller.client.Notes
 	}
 	return p, p.pass(ctx, chosen.filters)
 }
@@ -65,19 +65,24 @@ func (c *Call) admitEntry(sb *sandbox.Sandbox) error {
 	set := c.Broker.Current()
 	defer set.Release()
 	chosen := set.choices.of(sb.Template)
-	if c.passage != nil && c.passage.judging {
+	if c.isFilter {
 		return nil
 	}
-	if err := chosen.checkPlugin(c.Plugin.Name); err != nil || c.passage == nil {
+	before := c.passage.Load()
+	if err := chosen.checkPlugin(c.Plugin.Name); err != nil || before == nil {
 		return err
 	}
-	entry := *c.passage
+	entry := *before
 	entry.sandbox, entry.request.Sandbox, entry.recheck = sb, sb.ID, nil
 	entry.steps, entry.masks = slices.Clip(entry.steps), slices.Clip(entry.masks)
 	if err := sb.Masks.Add(entry.masks); err != nil {
 		return abi.Errorf(abi.CodeLimit, "%v", err)
 	}
-	return entry.pass(c.waits, chosen.filters)
+	if err := entry.pass(c.waits, chosen.filters); err != nil {
+		return err
+	}
+	c.passage.Store(&entry)
+	return nil
 }
 
 // Filtered reports whether a sandbox has a filter that hears of requests now.
@@ -88,20 +93,19 @@ func (b *Broker) Filtered(sb *sandbox.Sandbox) bool {
 // Screen passes a request that does not come through the door through a sandbox's filters, for the principal in ctx.
 // It has either its texts already, or an input in which runs marks them. Only an input can be rewritten.
 func (b *Broker) Screen(ctx context.Context, sb *sandbox.Sandbox, request abi.FilterRequest, runs manifest.Runs) (*Passage, error) {
-	return b.screenAs(ctx, sb, sb.Template, request, runs)
+	return b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, runs: runs})
 }
 
-// screenAs is [Broker.Screen] with the filters of any template. Their tasks run in sb.
-func (b *Broker) screenAs(ctx context.Context, sb *sandbox.Sandbox, template string, request abi.FilterRequest, runs manifest.Runs) (*Passage, error) {
+// screen completes a passage, and takes it through the filters of a template. It returns nil if that has none.
+func (b *Broker) screen(ctx context.Context, template string, p *Passage) (*Passage, error) {
 	set := b.Current()
 	defer set.Release()
 	filters := set.choices.of(template).filters
 	if len(filters) == 0 {
 		return nil, nil
 	}
-	request.Sandbox = sb.ID
-	p := &Passage{broker: b, sandbox: sb, request: request, runs: runs}
-	if request.Input != nil {
+	p.broker, p.request.Sandbox = b, p.sandbox.ID
+	if p.request.Input != nil {
 		p.recheck = func(rewritten []byte) ([]byte, error) { return rewritten, nil } // it came out of JSON
 	}
 	return p, p.pass(ctx, filters)
@@ -125,7 +129,7 @@ func (b *Broker) ScreenBuild(ctx context.Context, template, route string, comman
 	for _, argv := range commands {
 		request.Texts = append(request.Texts, manifest.CommandLine(argv)...)
 	}
-	_, err = b.screenAs(ctx, sb, template, request, nil)
+	_, err = b.screen(ctx, template, &Passage{sandbox: sb, request: request})
 	return err
 }
 
@@ -133,10 +137,18 @@ func (b *Broker) ScreenBuild(ctx context.Context, template, route string, comman
 type Origin struct {
 	plugin, handler string
 	route           *manifest.Route // nil for a task without one
+	// ClientLeft ends when a WebSocket's client has gone. It is nil for any other request.
+	ClientLeft context.Context
 }
 
 // Origin returns the task's.
-func (t *Task) Origin() Origin { return Origin{t.Plugin.Name, t.handler, t.route} }
+func (t *Task) Origin() Origin { return t.origin }
+
+// MarksItsText reports whether the route's manifest has marked the text to be run, so that the filters have seen all that the handler runs.
+func (o Origin) MarksItsText() bool { return len(o.route.Marks()) > 0 }
+
+// Name returns [abi.FilterRequest.Name].
+func (o Origin) Name() string { return nameOf(o.route) }
 
 // ScreenMessage passes a WebSocket's message through the filters, and returns it as they leave it.
 func (b *Broker) ScreenMessage(ctx context.Context, sb *sandbox.Sandbox, from Origin, message []byte) ([]byte, *Passage, error) {
@@ -144,35 +156,31 @@ func (b *Broker) ScreenMessage(ctx context.Context, sb *sandbox.Sandbox, from Or
 		return message, nil, nil
 	}
 	request := abi.FilterRequest{Via: abi.ViaMessage, Plugin: from.plugin, Handler: from.handler, Name: nameOf(from.route)}
-	var runs manifest.Runs
-	if from.route != nil {
-		runs = from.route.Runs
-	}
+	runs := from.route.Marks()
 	switch {
 	case json.Valid(message):
 		request.Input = message
 	case len(runs) > 0: // a lenient parser might still find text in it
 		request.Texts = []abi.RunText{{Text: string(message)}}
 	}
-	p, err := b.Screen(ctx, sb, request, runs)
+	p, err := b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, runs: runs, clientLeft: from.ClientLeft})
 	return p.Input(message), p, err
 }
 
 // ScreenLines passes lines that a client has sent to a process through the filters.
 func (b *Broker) ScreenLines(ctx context.Context, sb *sandbox.Sandbox, from Origin, lines string) error {
-	_, err := b.Screen(ctx, sb, abi.FilterRequest{
-		Via: abi.ViaStdin, Plugin: from.plugin, Handler: from.handler, Name: nameOf(from.route), Texts: []abi.RunText{{Text: lines}},
-	}, nil)
+	request := abi.FilterRequest{Via: abi.ViaStdin, Plugin: from.plugin, Handler: from.handler, Name: from.Name(), Texts: []abi.RunText{{Text: lines}}}
+	_, err := b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, clientLeft: from.ClientLeft})
 	return err
 }
 
-// TypesForClient reports whether what the task writes to a process is a client's input that no filter has seen as text.
-func (t *Task) TypesForClient() bool { return t.typing }
+// WritesClientInput reports whether what the task writes to a process is a client's input that no filter has seen as text.
+func (t *Task) WritesClientInput() bool { return t.writesClientInput }
 
 // StartMessage is [Broker.StartBackground] for a WebSocket's message that has passed the filters.
 func (b *Broker) StartMessage(s *handle.Scope, caller principal.Principal, event abi.Event, message []byte, from Origin, p *Passage) *Task {
 	return b.startBackground(s, caller, event, message, nil, func(t *Task) {
-		t.route, t.passage = from.route, p
-		t.typing = from.route == nil || from.route.Stdin || len(from.route.Runs) == 0
+		t.origin, t.writesClientInput = from, !from.MarksItsText() || from.route.Stdin
+		t.passage.Store(p)
 	})
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
-	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/tracing"
@@ -33,10 +32,11 @@ type Task struct {
 	slot       share.Account // of its plugin's requests in flight
 	lane       int
 	lease      lease
-	// These say how its request or message came, and never change once it has started. Route and passage may be nil.
-	route   *manifest.Route
-	passage *Passage
-	typing  bool
+	// These say how its request or message came, and never change once it has started.
+	origin                      Origin
+	isFilter, writesClientInput bool
+	// passage is nil where there are no filters. [Call.Enter] replaces it with one that has also passed the filters there.
+	passage atomic.Pointer[Passage]
 	// span is nil for a task in the background, whose work counts as part of the request that led to it.
 	span *tracing.Span
 	// holder is the task's place in a sandbox, which [Call.Enter] replaces. Each [Call] has its own copy.

@@ -26,6 +26,9 @@ const (
 
 var causeStepEnded = stopCause{key: "build", sentence: "the sandbox was stopped at the end of its step of a build", skipHooks: true}
 
+// Admit is given a build's template and the command of each RUN before any runs. Its error ends the build.
+type Admit func(ctx context.Context, template string, commands [][]string) error
+
 // BuildRequest asks for the image of a Dockerfile.
 type BuildRequest struct {
 	// Options needs only what describes the build. The fleet fills in where it runs.
@@ -35,8 +38,8 @@ type BuildRequest struct {
 	// Template gives the limits and the network of each step. Offline takes the network away.
 	Template string
 	Offline  bool
-	// Admit, unless it is nil, is given the build's template and the command of each RUN before any runs. Its error ends the build.
-	Admit func(template string, commands [][]string) error
+	// Admit may be nil.
+	Admit Admit
 	// DefaultLifetime bounds the build if neither the template nor sandboxes.max_lifetime does. 0 is no bound.
 	DefaultLifetime time.Duration
 }
@@ -85,7 +88,7 @@ func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error)
 	opts.Dir, opts.MaxBytes = string(f.paths), int64(images.MaxSize())
 	opts.Setting = []any{planned.Template, t.Env, t.Mounts, r.Offline}
 	if r.Admit != nil {
-		opts.Admit = func(commands [][]string) error { return r.Admit(planned.Template, commands) }
+		opts.Admit = func(commands [][]string) error { return r.Admit(ctx, planned.Template, commands) }
 	}
 	opts.Boot = func(img *image.Image, offline bool) (dockerfile.Sandbox, error) {
 		return f.bootStep(planned, img, offline)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
@@ -16,6 +17,8 @@ import (
 // API is what the routes are served from.
 type API struct {
 	Broker *broker.Broker
+	// Unguarded says that a command in a sandbox can call the API as the operator.
+	Unguarded bool
 	// Others returns the holds of the other replicas, and the replicas that did not answer.
 	Others func(context.Context) ([]broker.Hold, []fleet.Unreachable)
 }
@@ -47,6 +50,9 @@ func (api API) list(c *httpapi.Call) error {
 }
 
 func (api API) approve(c *httpapi.Call) error {
+	if api.Unguarded {
+		return abi.Errorf(abi.CodeDenied, "this server has no token and does not confine its sandbox, whose commands could therefore approve themselves; set auth.token or AUTH_TOKEN")
+	}
 	hold, err := api.Broker.Approve(c.R.PathValue("id"), principal.FromContext(c.R.Context()))
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package imageapi
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"strings"
 	"sync/atomic"
@@ -37,9 +38,9 @@ func build(c call) (any, error) {
 		return nil, err
 	}
 	var masks atomic.Pointer[mask.Set]
-	request.Admit = func(template string, commands [][]string) error {
+	request.Admit = func(ctx context.Context, template string, commands [][]string) error {
 		masks.Store(c.broker.TemplateMasks(template))
-		return c.broker.ScreenBuild(c.ctx, template, c.R.Method+" "+c.Route.Path, commands)
+		return c.broker.ScreenBuild(ctx, template, c.R.Method+" "+c.Route.Path, commands)
 	}
 	request.Report = func(p image.Progress) {
 		p.Status, p.Text = masks.Load().String(p.Status), masks.Load().String(p.Text)

@@ -87,6 +87,8 @@ type Route struct {
 	Input tomlfile.Table `toml:"input"`
 
 	schema *rules.Schema
+	// marked says that the manifest has written Runs.
+	marked bool
 }
 
 // Language is a language whose code a handler runs.
@@ -179,6 +181,7 @@ func Parse(name string, data []byte) (*Manifest, error) {
 			return nil, fmt.Errorf("%s: tool %q: %w", name, tool.Name, err)
 		}
 	}
+	m.markLanguages()
 	if err := m.checkFilter(); err != nil {
 		return nil, file.Errorf([]string{"filter"}, "%w", err)
 	}

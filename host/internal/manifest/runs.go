@@ -18,8 +18,8 @@ import (
 // strings is a command line, and so are paths joined by "+", such as "command + args".
 type Runs []string
 
-// LanguageCode is the text to be run in an [abi.CodeRequest].
-const LanguageCode = "code"
+// languageCode is the text to be run in an [abi.CodeRequest].
+const languageCode = "code"
 
 // scriptOption matches the options whose argument is a script, as in "bash -lc" and "node -e".
 var scriptOption = regexp.MustCompile(`^(-[A-Za-z]*[ce]|--eval|--command)$`)
@@ -30,6 +30,7 @@ func (r *Route) prepareRuns() error {
 		r.Runs = r.Audit
 		return nil
 	}
+	r.marked = true
 	for _, entry := range r.Runs {
 		for path := range strings.SplitSeq(entry, "+") {
 			keys := strings.Split(strings.TrimSpace(path), ".")
@@ -44,6 +45,54 @@ func (r *Route) prepareRuns() error {
 		}
 	}
 	return nil
+}
+
+// Marks returns the route's Runs if its manifest has written them, and not taken them from elsewhere. The route may be nil.
+func (r *Route) Marks() Runs {
+	if r == nil || !r.marked {
+		return nil
+	}
+	return r.Runs
+}
+
+// with returns the marks of both.
+func (runs Runs) with(more Runs) Runs {
+	for _, entry := range more {
+		if !slices.Contains(runs, entry) {
+			runs = append(slices.Clip(runs), entry)
+		}
+	}
+	return runs
+}
+
+func (m *Manifest) runsLanguage(handler string) bool {
+	return slices.ContainsFunc(m.Languages, func(l Language) bool { return l.Handler == handler })
+}
+
+// markLanguages marks the code of each route and tool whose handler serves a language.
+func (m *Manifest) markLanguages() {
+	routes := slices.Clone(m.Routes)
+	for _, t := range m.Tools {
+		routes = append(routes, t.route)
+	}
+	for _, r := range routes {
+		if m.runsLanguage(r.Handler) {
+			r.Runs = r.Runs.with(Runs{languageCode})
+		}
+	}
+}
+
+// MarksOf returns what any route or language of a handler marks, for a plugin.call, which names no route.
+func (m *Manifest) MarksOf(handler string) (runs Runs, stdin bool) {
+	if m.runsLanguage(handler) {
+		runs = Runs{languageCode}
+	}
+	for _, r := range m.Routes {
+		if r.Handler == handler {
+			runs, stdin = runs.with(r.Runs), stdin || r.Stdin
+		}
+	}
+	return runs, stdin
 }
 
 // Texts returns an input's text to be run. It fails if a handler could read other text than that.
@@ -77,6 +126,40 @@ func (runs Runs) Texts(input []byte) (texts []abi.RunText, _ error) {
 		texts = append(texts, commandLine(words)...)
 	}
 	return slices.DeleteFunc(texts, func(t abi.RunText) bool { return t.Text == "" }), nil
+}
+
+// CheckKeys refuses JSON in which an object has a key twice. Decoders differ in what they make
+// of that, so a handler could read other text than the filters. [Route.BuildInput] never returns such JSON.
+func CheckKeys(input []byte) error {
+	type level struct {
+		keys     map[string]bool // nil in a list
+		wantsKey bool
+	}
+	levels, decoder := []level{{}}, json.NewDecoder(bytes.NewReader(input))
+	decoder.UseNumber()
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return nil //nolint:nilerr // it has ended, or Texts will say that it is not JSON
+		}
+		top := &levels[len(levels)-1]
+		key, isText := token.(string)
+		switch {
+		case token == json.Delim('}') || token == json.Delim(']'):
+			levels = levels[:len(levels)-1]
+		case isText && top.wantsKey && top.keys[key]:
+			return BadValue("is given twice", key)
+		case isText && top.wantsKey:
+			top.keys[key], top.wantsKey = true, false
+		default:
+			top.wantsKey = top.keys != nil
+			if token == json.Delim('{') {
+				levels = append(levels, level{map[string]bool{}, true})
+			} else if token == json.Delim('[') {
+				levels = append(levels, level{})
+			}
+		}
+	}
 }
 
 // CommandLine returns the texts of a command that comes from no input.

@@ -39,3 +39,31 @@ func TestMarks(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckKeys(t *testing.T) {
+	for input, twice := range map[string]bool{
+		`{"a": "a", "b": {"a": ["a", "a", {"a": 1}]}, "c": "b"}`: false, `["a", "a"]`: false, `{"a": "x", "a": null}`: true, `[{"p": {"c": 1}, "\u0070": {}}]`: true,
+	} {
+		if err := CheckKeys([]byte(input)); (err != nil) != twice {
+			t.Errorf("%s: got %v", input, err)
+		}
+	}
+}
+
+func TestMarksOfAnOlderManifest(t *testing.T) {
+	m, err := Parse("plugin.toml", []byte(`name = 'a'
+abi = 1
+languages = [{name = 'l', handler = 'run'}]
+tools = [{name = 't', description = 'd', handler = 'run'}]
+routes = [
+	{method = 'POST', path = '/a', handler = 'run'}, {method = 'POST', path = '/b', handler = 'run', runs = ['more'], stdin = true},
+	{method = 'GET', path = '/ws', handler = 'ws', websocket = true, audit = ['session_id']},
+]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	runs, stdin := m.MarksOf("run")
+	if got := fmt.Sprint(m.Routes[0].Runs, m.Tools[0].Route().Runs, runs, stdin, m.Routes[2].Marks()); got != "[code] [code] [code more] true []" {
+		t.Errorf("got %s", got)
+	}
+}

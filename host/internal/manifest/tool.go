@@ -91,7 +91,7 @@ func (t *Tool) prepare(m *Manifest) error {
 		return err
 	}
 	if t.Runs == nil && route != nil && len(route.Runs) > 0 {
-		t.route.Runs = route.Runs // the tool may leave some of those fields out
+		t.route.Runs, t.route.marked = route.Runs, route.marked // the tool may leave some of those fields out
 		return nil
 	}
 	return t.route.prepareRuns()

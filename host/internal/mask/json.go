@@ -7,6 +7,9 @@ import (
 	"sync"
 )
 
+// minInKey is the length from which a string is hidden in an object's keys too. A shorter one, such as "token", would rename the fields of replies.
+const minInKey = 12
+
 // JSON is [Set.Bytes] for a message that may be JSON, or have JSON in it. It also finds
 // strings that are written with escapes, and leaves the JSON valid and as long as it was.
 func (s *Set) JSON(data []byte) []byte {
@@ -25,6 +28,7 @@ func (s *Set) eachString(data []byte, mask func(key, text []byte) []byte) []byte
 	outside := slices.DeleteFunc(slices.Clone(s.needles), func(needle []byte) bool {
 		return len(bytes.Trim(needle, "0123456789+-.eE,:[]{} ")) == 0 || bytes.Contains([]byte("true false null"), needle)
 	})
+	inKeys := slices.DeleteFunc(slices.Clone(s.needles), func(needle []byte) bool { return len(needle) < minInKey })
 	out := make([]byte, 0, len(data))
 	var last []byte
 	for len(data) > 0 {
@@ -39,9 +43,16 @@ func (s *Set) eachString(data []byte, mask func(key, text []byte) []byte) []byte
 			break
 		}
 		text, ok := unquote(quoted)
-		if !ok {
-			out = append(out, s.Bytes(quoted)...)
-		} else if masked := mask(last, text); bytes.Equal(masked, text) {
+		masked := text
+		switch isKey := bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte(":")); {
+		case !ok:
+			quoted = s.Bytes(quoted)
+		case isKey:
+			masked, _ = hide(text, inKeys)
+		default:
+			masked = mask(last, text)
+		}
+		if bytes.Equal(masked, text) {
 			out = append(out, quoted...)
 		} else {
 			out = appendQuoted(out, masked, len(quoted))

@@ -14,9 +14,12 @@ import (
 
 const (
 	star = '*'
-	// maxStrings bounds a set, and maxLength each of its strings.
+	// maxStrings bounds a set, and maxNeedles its strings with their lines.
 	maxStrings = 1024
-	maxLength  = 16 << 10
+	maxNeedles = 4096
+	// minLength and maxLength bound each string.
+	minLength = 4
+	maxLength = 16 << 10
 	// minLine is the length from which a line of a longer string is hidden by itself too.
 	minLine = 8
 )
@@ -37,13 +40,13 @@ func (s *Set) With(more []string) (*Set, error) {
 	before := len(given)
 	for _, text := range more {
 		switch text = strings.TrimSpace(text); {
-		case text == "":
-			return nil, errors.New("a string to mask cannot be blank")
+		case len(text) < minLength:
+			return nil, fmt.Errorf("a string to mask needs %d bytes that are not blank, or it would hide parts of ordinary output", minLength)
 		case len(text) > maxLength:
 			return nil, fmt.Errorf("a string to mask may have at most %d bytes", maxLength)
 		case slices.Contains(given, text):
 		case len(given) == maxStrings:
-			return nil, fmt.Errorf("a sandbox may have at most %d strings to mask", maxStrings)
+			return nil, fmt.Errorf("a sandbox may have at most %d strings to mask; those that verdicts have added go when it stops", maxStrings)
 		default:
 			given = append(given, text)
 		}
@@ -51,7 +54,11 @@ func (s *Set) With(more []string) (*Set, error) {
 	if len(given) == before {
 		return s, nil
 	}
-	return newSet(given), nil
+	next := newSet(given)
+	if len(next.needles) > maxNeedles {
+		return nil, fmt.Errorf("the strings to mask may have at most %d lines in all", maxNeedles)
+	}
+	return next, nil
 }
 
 func newSet(given []string) *Set {
@@ -185,8 +192,8 @@ func (e *Extra) Strings() []string {
 	return slices.Clone(e.own.given)
 }
 
-// Over returns a set that hides these strings and those of base.
-func (e *Extra) Over(base *Set) *Set {
+// MergedWith returns a set that hides these strings and those of base.
+func (e *Extra) MergedWith(base *Set) *Set {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {

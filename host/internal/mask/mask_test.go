@@ -19,9 +19,9 @@ func setOf(t *testing.T, texts ...string) *Set {
 }
 
 func TestBytes(t *testing.T) {
-	s := setOf(t, "abab", "bcd", "first line\nsecond\n")
+	s := setOf(t, "abab", "bcde", "first line\nsecond\n")
 	for text, want := range map[string]string{
-		"ababab abcd": "****** a***", "ababcd": "******", "first line\r\nsecond": "******************", "1\tfirst line\n2\tsecond": "1\t**********\n2\tsecond",
+		"ababab abcde": "****** a****", "ababcde": "*******", "first line\r\nsecond": "******************", "1\tfirst line\n2\tsecond": "1\t**********\n2\tsecond",
 	} {
 		if got := s.String(text); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
@@ -40,7 +40,7 @@ func TestPiecesAreMaskedAsTheWhole(t *testing.T) {
 		return string(letters)
 	}
 	for range 5000 {
-		masks, text := []string{word(2 + random.IntN(6)), word(1 + random.IntN(5))}, word(random.IntN(40))
+		masks, text := []string{word(4 + random.IntN(4)), word(4 + random.IntN(2))}, word(random.IntN(40))
 		s := setOf(t, masks...)
 		var written, read bytes.Buffer
 		w := &Writer{To: &written, Set: func() *Set { return s }}
@@ -72,6 +72,7 @@ func TestJSONStaysValidAndAsLong(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"a":"\name1 \u1234","n":1234,"t":true}`: `{"a":"\name1 \u1234","n":1234,"t":true}`,
 		`{"a":"name1 1234","b":["\\name1"]}`:      `{"a":"***** ****","b":["\\*****"]}`,
+		`{"name1":"name1"}`:                       `{"name1":"*****"}`,
 		`{"a":"\u00e9\"\u003cx"}`:                 `{"a":"*****"          }`,
 	} {
 		if got := s.JSON([]byte(text)); string(got) != want || !json.Valid(got) || len(got) != len(text) {

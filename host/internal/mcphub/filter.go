@@ -33,6 +33,7 @@ func (h *Hub) filtered(t tool, name string, runs manifest.Runs) tool {
 		if err != nil {
 			return failure("%v", err)
 		}
+		result = h.masked(result) // a verdict may have added a mask
 		for _, note := range notes {
 			result.Content = append(result.Content, text(note))
 		}

@@ -24,6 +24,7 @@ type Body struct {
 	values  []value
 	rest    []byte
 	objects objectCache
+	masks   *mask.Set
 }
 
 // value is a splice, and the literal bytes before it.
@@ -116,7 +117,7 @@ func (b *Body) Render(w io.Writer) error {
 func (v value) render(out *stickyWriter) {
 	if v.as == abi.AsRaw {
 		for _, p := range v.parts {
-			p.copyBytes(out, true)
+			p.copyRaw(out, v.masks)
 		}
 		return
 	}

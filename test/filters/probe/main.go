@@ -24,6 +24,20 @@ func init() {
 	pdk.Route("echo", func(_ *pdk.Task, in json.RawMessage) (json.RawMessage, error) { return in, nil })
 	pdk.Route("relay", relay)
 	pdk.Route("enter", enter)
+	pdk.Route("feed", func(t *pdk.Task, in struct{ Script string }) (any, error) {
+		_, err := t.Spawn(abi.SpawnArgs{Family: abi.FamilyBash}, []byte(in.Script))
+		return nil, err
+	})
+	pdk.Route("build", func(t *pdk.Task, in struct{ Dockerfile string }) (any, error) {
+		if _, _, err := pdk.Exchange(t, abi.BuildStart, abi.NewBuild{ID: "one", Names: []string{"one"}}, []byte(in.Dockerfile)); err != nil {
+			return nil, err
+		}
+		for {
+			if build, err := pdk.Do(t, abi.BuildGet, abi.BuildArgs{ID: "one"}); err != nil || build.EndedAt != 0 || t.Sleep(10*time.Millisecond) != nil {
+				return build, err
+			}
+		}
+	})
 	pdk.Route("socket", func(t *pdk.Task, _ struct{}) (any, error) {
 		_, err := t.AcceptWebSocket(abi.Sandbox, "message", nil)
 		return nil, err
@@ -80,7 +94,7 @@ func after(t *pdk.Task, r abi.FilterResult) (v abi.Verdict, _ error) {
 	if strings.Contains(string(body), `"stdout":"42`) {
 		return pdk.Refuse("it has the answer"), err
 	}
-	return abi.Verdict{Note: settings.Tag + " read the result"}, err
+	return abi.Verdict{Note: settings.Tag + " read the result", Mask: []string{"found-in-a-result"}}, err
 }
 
 // relay passes its input on to another plugin.

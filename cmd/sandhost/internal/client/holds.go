@@ -3,8 +3,11 @@ package client
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,13 +55,21 @@ func (l holdList) table() string {
 }
 
 func quotedTexts(r abi.FilterRequest) string {
-	if len(r.Texts) == 0 {
-		return "  " + strconv.Quote(string(r.Input)) + "\n"
-	}
 	var out strings.Builder
 	for _, t := range r.Texts {
 		for line := range strings.SplitSeq(t.Text, "\n") {
 			out.WriteString("  " + strconv.Quote(line) + "\n")
+		}
+	}
+	// The user, the directory and the environment decide what a text does.
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(r.Input, &fields) != nil && r.Input != nil {
+		fields = map[string]json.RawMessage{"input": r.Input}
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.ContainsFunc(r.Texts, func(t abi.RunText) bool { return t.Field == name }) {
+			quoted := strconv.Quote(name + ": " + string(fields[name]))
+			out.WriteString("  with " + strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`) + "\n")
 		}
 	}
 	return out.String()

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -12,7 +13,7 @@ func classify(err error) error {
 	switch {
 	case errors.Is(err, workspace.ErrArgument):
 		return abi.Errorf(abi.CodeInvalid, "%v", err)
-	case errors.Is(err, workspace.ErrChanged):
+	case errors.Is(err, workspace.ErrChanged), errors.Is(err, mask.ErrStars):
 		return abi.Errorf(abi.CodeConflict, "%v", err)
 	case errors.Is(err, workspace.ErrWritersClosed):
 		return abi.Errorf(abi.CodeUnavailable, "%v", err)

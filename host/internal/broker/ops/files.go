@@ -120,6 +120,15 @@ func fsRead(c *broker.Call, args abi.FileReadArgs) (abi.FileInfo, error) {
 
 func fsWrite(c *broker.Call, args abi.FileWriteArgs) (abi.None, error) {
 	return changeFile(c, "write", args.Path, func(fsys workspace.FS, name string) (abi.None, error) {
+		if !args.Append {
+			content, err := guardMasked(c, fsys, name, bytes.NewReader(c.Payload))
+			if err == nil {
+				_, err = io.Copy(io.Discard, content)
+			}
+			if err != nil {
+				return abi.None{}, classify(err)
+			}
+		}
 		perm := fs.FileMode(cmp.Or(args.Mode, 0o644)).Perm()
 		if !args.Append && !args.InPlace || args.Exclusive {
 			if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {

@@ -55,7 +55,11 @@ func receive(c *broker.Call, body io.Reader, args abi.FileChange) (abi.FileInfo,
 		if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 			return abi.FileInfo{}, err
 		}
-		counted := &countingReader{r: body}
+		guarded, err := guardMasked(c, fsys, name, body)
+		if err != nil {
+			return abi.FileInfo{}, err
+		}
+		counted := &countingReader{r: guarded}
 		change := func(file string) error { return applyChange(c, fsys, file, args) }
 		if err := c.Scope.Sandbox.Writers.ReplaceAndChange(fsys, name, counted, 0o644, change); err != nil {
 			return abi.FileInfo{}, classify(err)

@@ -74,6 +74,9 @@ func unpackMember(c *broker.Call, name string, member *tar.Header, content io.Re
 	if err := fsys.MkdirAll(path.Dir(name), 0o755); err != nil {
 		return err
 	}
+	if content, err = guardMasked(c, fsys, name, content); err != nil {
+		return err
+	}
 	perm := fs.FileMode(member.Mode & 0o777)
 	if err := c.Scope.Sandbox.Writers.Replace(fsys, name, content, perm); err != nil {
 		return classify(err)

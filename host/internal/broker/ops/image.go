@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bytes"
+	"context"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -80,8 +81,15 @@ func uploadOffer(c *broker.Call, args abi.UploadArgs) (abi.Upload, error) {
 
 func buildStart(c *broker.Call, args abi.NewBuild) (abi.None, error) {
 	target, text := strings.Join(args.Names, ","), bytes.Clone(c.Payload)
+	var admit fleet.Admit
+	// The build outlasts the task, so admit must not refer to the call.
+	if b, caller, origin := c.Broker, c.Caller, c.Origin(); !origin.MarksItsText() {
+		admit = func(ctx context.Context, template string, commands [][]string) error {
+			return b.ScreenBuild(principal.NewContext(ctx, caller), template, origin.Name(), commands)
+		}
+	}
 	return changeFleet(c, "build.start", &target, func(f *fleet.Fleet) (abi.None, error) {
-		return abi.None{}, f.StartBuild(c.Caller.Team(), c.Plugin.Name, args, text)
+		return abi.None{}, f.StartBuild(c.Caller.Team(), c.Plugin.Name, args, text, admit)
 	})
 }
 

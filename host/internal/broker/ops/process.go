@@ -24,6 +24,9 @@ func procSpawn(c *broker.Call, args abi.SpawnArgs) (abi.Proc, error) {
 	}
 	return broker.Later(c, func() (info abi.Proc, err error) {
 		var p *process.Process
+		if err := screenFirstInput(c); err != nil {
+			return info, err
+		}
 		spec, err := commandLine(c, args)
 		if err == nil {
 			span := c.Caller.Span.Child("process", path.Base(spec.Argv[0]))
@@ -167,7 +170,7 @@ func procWrite(c *broker.Call, args abi.WriteArgs) (abi.Written, error) {
 		c.TakeBodyLocked()
 		data = body.Bytes()
 	}
-	if c.TypesForClient() && c.Broker.Filtered(c.Scope.Sandbox) {
+	if c.WritesClientInput() && c.Broker.Filtered(c.Scope.Sandbox) {
 		return writeFiltered(c, p, data, args)
 	}
 	w, err := p.Write(data, args)

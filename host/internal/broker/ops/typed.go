@@ -27,3 +27,13 @@ func writeFiltered(c *broker.Call, p *process.Process, data []byte, args abi.Wri
 		return concludeWrite(c, p, w, len(data))
 	})
 }
+
+// screenFirstInput passes the payload of a [abi.ProcSpawn] through the filters, if it is a client's input. It is for the work of [broker.Later].
+func screenFirstInput(c *broker.Call) error {
+	if len(c.Payload) == 0 || !c.WritesClientInput() || !c.Broker.Filtered(c.Scope.Sandbox) {
+		return nil
+	}
+	c.Holder.BeginWait()
+	defer c.Holder.EndWait()
+	return c.Broker.ScreenLines(c.Context(), c.Scope.Sandbox, c.Origin(), string(c.Payload))
+}

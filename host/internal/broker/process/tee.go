@@ -30,7 +30,7 @@ type tee struct {
 	masker                mask.Writer
 }
 
-// maskWith has the tee hide strings, which it asks for at each write. Kept is what an earlier tee had kept back.
+// maskWith has the tee hide the strings that masks returns at each write. Kept is the masker's saved state, after a restore.
 func (w *tee) maskWith(masks func() *mask.Set, interactive bool, kept mask.Kept) {
 	w.masker = mask.Writer{To: maskedOutput{w}, Set: masks, Interactive: interactive, Kept: kept}
 }

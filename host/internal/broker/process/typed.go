@@ -62,7 +62,7 @@ func (p *Process) checkLines(in Input, reached int64, check func(lines string) e
 		if *in.Offset < 0 || *in.Offset > reached {
 			return gapError(*in.Offset, reached)
 		}
-		data = data[min(reached-*in.Offset, int64(len(data))):] // which stdin skips too
+		data = data[min(reached-*in.Offset, int64(len(data))):] // stdin skips the bytes that it has had already
 	}
 	p.typed.mu.Lock()
 	text := slices.Clone(p.typed.text)
@@ -110,6 +110,7 @@ func (p *Process) NoteOwnWrite(data []byte) {
 // The keys that edit a line in every terminal.
 const (
 	keyInterrupt, keyEndOfInput, keyKillLine, keyKillWord = 0x03, 0x04, 0x15, 0x17
+	keyOperate                                            = 0x0f // Ctrl-O, with which bash runs the line
 	keyBackspace, keyDelete                               = 0x08, 0x7f
 )
 
@@ -121,7 +122,7 @@ func typeKeys(text, keys []byte) []byte {
 	start := 0 // of the last line
 	for _, key := range keys {
 		switch key {
-		case '\r', '\n':
+		case '\r', '\n', keyOperate:
 			text = append(text, '\n')
 			start = len(text)
 		case keyEndOfInput:

@@ -73,7 +73,7 @@ func unquote(quoted []byte) []byte {
 // does not take at once is left to the handler, which can tell the client why.
 func (st *Stream) feedProcess(message []byte) bool {
 	f := st.feed.Load()
-	if f == nil || st.broker.Filtered(st.scope.Sandbox) { // filters see what the handler writes
+	if f == nil || st.filtered() { // filters see what the handler writes
 		return false
 	}
 	if _, over := st.scope.Test(f.until); over {

@@ -82,23 +82,28 @@ func (r *Relay) receive(socket broker.Socket) {
 	go r.inbox.Drain()
 	go r.transmit()
 	context.AfterFunc(st.ctx, func() { st.auditInput(r.proc, r.inbox.Stop()) })
-	defer st.cancel()
+	defer st.endReading()
 	for {
 		binary, message, err := socket.Receive()
 		switch {
 		case err != nil:
 			return
-		case st.ctx.Err() != nil: // the client's goodbye is still to come
+		case !st.isOpen(): // the client's goodbye is still to come
 		case binary:
-			if err := r.take(message); err != nil {
-				st.sends.Take()(func() { _ = r.say(abi.ChannelFault, r.inbox.State().Taken, err.Error()) })
-				st.cancel()
-			}
+			r.endOnFault(r.take(message))
 		default:
 			if text, err := io.ReadAll(message); err == nil {
 				texts <- text
 			}
 		}
+	}
+}
+
+// endOnFault tells the client of an error, if there is one, and ends the stream.
+func (r *Relay) endOnFault(err error) {
+	if err != nil {
+		r.stream.sends.Take()(func() { _ = r.say(abi.ChannelFault, r.inbox.State().Taken, err.Error()) })
+		r.stream.cancel()
 	}
 }
 

@@ -31,6 +31,9 @@ type Stream struct {
 	scope  *handle.Scope
 	caller principal.Principal
 	origin broker.Origin
+	// noteLeaving ends origin.ClientLeft.
+	noteLeaving context.CancelFunc
+	backlog     backlog
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event
 	feed    atomic.Pointer[feed]
@@ -93,6 +96,7 @@ func Open(c *broker.Call, opts Options) (_ abi.HandleArgs, err error) {
 	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, origin: c.Origin(), message: opts.Message, relay: opts.Relay, breaks: opts.BreakOnStop, opened: make(chan struct{})}
 	st.framing, st.buffered, st.keepAlive, st.pipes = opts.Framing, opts.Buffered, opts.KeepAlive, map[*pipe]struct{}{}
 	st.ctx, st.cancel = context.WithCancel(context.Background())
+	st.origin.ClientLeft, st.noteLeaving = context.WithCancel(st.ctx)
 	if st.relay != nil {
 		st.relay.bind(st)
 	}
@@ -156,15 +160,19 @@ func (st *Stream) Serve(ctx context.Context, client broker.Client, status int, h
 // receive runs one task a message, each after the last, which keeps input in
 // order and slows a client that sends faster than the plugin can act.
 func (st *Stream) receive(socket broker.Socket) {
-	defer st.cancel()
+	defer st.endReading()
 	for {
 		_, reader, err := socket.Receive()
 		if err != nil {
 			return
 		}
 		// Once the stream has ended, the client's goodbye is still to come.
-		if message, err := io.ReadAll(reader); err == nil && st.ctx.Err() == nil && !st.feedProcess(message) {
-			st.deliver(message)
+		if message, err := io.ReadAll(reader); err == nil && st.isOpen() {
+			st.backlog.handle(st.filtered(), len(message), func() {
+				if st.ctx.Err() == nil && !st.feedProcess(message) {
+					st.deliver(message)
+				}
+			})
 		}
 	}
 }
