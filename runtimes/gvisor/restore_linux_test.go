@@ -16,19 +16,26 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
+// resetPort is where [echo] resets each connection.
+const resetPort = 81
+
 // echo is a gateway's handler that sends back what it receives.
 type echo struct{}
 
-func (echo) Connection(conn net.Conn, _ netip.AddrPort) {
+func (echo) Connection(conn net.Conn, to netip.AddrPort) {
 	go func() {
 		defer conn.Close()
+		if to.Port() == resetPort {
+			_ = conn.(*net.TCPConn).SetLinger(0) // the test then sees an orderly end
+			return
+		}
 		_, _ = io.Copy(conn, conn)
 	}()
 }
-func (echo) Query([]byte, func([]byte)) {}
-func (echo) Refused(netip.AddrPort)     {}
+func (echo) Query(message []byte, reply func([]byte)) { reply(message) }
+func (echo) Refused(netip.AddrPort)                   {}
 
-// serveEcho has the gateway itself answer connections to the addresses that stand for names.
+// serveEcho has the gateway itself answer connections to two addresses.
 func serveEcho(t *testing.T, m runtimes.Machine) {
 	t.Helper()
 	gateway := m.View().Gateway
@@ -36,8 +43,26 @@ func serveEcho(t *testing.T, m runtimes.Machine) {
 		need(t, errors.New(strings.Join(m.View().Lacks, " ")))
 	}
 	gateway.Serve(echo{})
-	outside := netip.MustParseAddr("29.128.0.9")
-	check(t, gateway.Filter([]runtimes.FilterRule{{First: outside, Last: outside, Allow: true}}))
+	v4, v6 := netip.MustParseAddr("29.128.0.9"), netip.MustParseAddr("2001:db8::9")
+	check(t, gateway.Filter([]runtimes.FilterRule{{First: v4, Last: v4, Allow: true}, {First: v6, Last: v6, Allow: true}}))
+}
+
+func TestTheGatewayTakesAllThatLeaves(t *testing.T) {
+	m := boot(t, open(t, t.TempDir(), ""), newSpec(t, "test"))
+	serveEcho(t, m)
+	p := startPython(t, m)
+	p.do(`socket.setdefaulttimeout(2)`)
+	for _, prefix := range []string{"29.128.0.", "2001:db8::"} {
+		p.expect("hi", `[(c := socket.create_connection(("%s9", 80))).send(b"hi"), c.recv(2).decode()][-1]`, prefix)
+		for range 20 {
+			p.expect("ConnectionResetError 104", `socket.create_connection(("%s9", %d)).recv(1)`, prefix, resetPort)
+		}
+		p.expect("ConnectionRefusedError 111", `socket.create_connection(("%s8", 80))`, prefix)
+	}
+	// The resolver leaves port 53 to the sandbox.
+	p.do(`socket.create_server(("", 53)), (udp := socket.socket(type=socket.SOCK_DGRAM)).bind(("", 53))`, `(resolver := (open("/etc/resolv.conf").read().split()[-1], 53))`)
+	p.expect("query", `[udp.sendto(b"query", resolver), udp.recv(9).decode()][-1]`)
+	p.expect("query", `[(c := socket.create_connection(resolver)).send(b"query"), c.recv(9).decode()][-1]`)
 }
 
 func TestOneCheckpointStartsManyForks(t *testing.T) {

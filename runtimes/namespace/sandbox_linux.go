@@ -122,7 +122,7 @@ func (s *Sandbox) boot(b blank) (err error) {
 	}
 	s.disk = h.disks.add(s)
 	s.adoptShared()
-	if err := s.updateView(slices.Concat(systemMounts(s.opts), s.imageMounts(), s.usageMounts(), procMounts(), opts.Mounts(false))); err != nil {
+	if err := s.updateView(slices.Concat(systemMounts(s.opts, s.cell != nil), s.imageMounts(), s.usageMounts(), procMounts(), opts.Mounts(false))); err != nil {
 		return err
 	}
 	go s.watchView()

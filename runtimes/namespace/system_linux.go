@@ -6,8 +6,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/namespace/internal/tproxy"
 )
 
 func (s *Sandbox) isEditable(m runtimes.Mount) bool {
@@ -15,8 +17,8 @@ func (s *Sandbox) isEditable(m runtimes.Mount) bool {
 }
 
 // systemMounts returns what the sandbox sees from the start.
-func systemMounts(opts runtimes.BootSpec) []runtimes.Mount {
-	mounts := append(networkMounts(opts), runtimes.Mount{Path: processors, Source: processors})
+func systemMounts(opts runtimes.BootSpec, isCell bool) []runtimes.Mount {
+	mounts := append(networkMounts(opts, isCell), runtimes.Mount{Path: processors, Source: processors})
 	if opts.Shared != "" {
 		mounts = append(mounts, runtimes.Mount{Path: opts.Workspace, Source: opts.Shared, Writable: true})
 	}
@@ -41,8 +43,11 @@ func systemMounts(opts runtimes.BootSpec) []runtimes.Mount {
 var hostLookups = regexp.MustCompile(`(?m)^[ \t]*hosts:[ \t]*(.*)$`)
 
 // networkMounts returns the [serverFiles], and what else it takes to resolve names.
-func networkMounts(opts runtimes.BootSpec) (mounts []runtimes.Mount) {
+func networkMounts(opts runtimes.BootSpec, isCell bool) (mounts []runtimes.Mount) {
 	hosts, resolver := "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n", runtimes.Mount{Path: "/etc/resolv.conf", Text: runtimes.ResolvConf}
+	if isCell {
+		resolver.Text = strings.Replace(resolver.Text, runtimes.Resolver.Addr().String(), tproxy.GuestResolver.Addr().String(), 1)
+	}
 	if opts.Port == 0 {
 		if own, err := os.ReadFile("/etc/hosts"); err == nil {
 			hosts = string(own) + "\n"

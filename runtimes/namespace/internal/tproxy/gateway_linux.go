@@ -33,6 +33,8 @@ type Gateway struct {
 	log     *os.File
 	logs    bool
 	handler runtimes.GatewayHandler
+	// resolver is where the sandbox sends its queries.
+	resolver netip.AddrPort
 
 	rulesMu sync.Mutex
 	rules   *os.File
@@ -45,7 +47,10 @@ func Open(sockets []int, listeners []net.Listener, guest bool) *Gateway {
 	file := func(place int) *os.File { return os.NewFile(uintptr(sockets[place]), "gateway") }
 	g := &Gateway{
 		rules: file(pid1.RulesSocket), log: file(pid1.LogSocket), queries: file(pid1.QuerySocket), replies: file(pid1.ReplySocket),
-		ready: make(chan struct{}),
+		ready: make(chan struct{}), resolver: runtimes.Resolver,
+	}
+	if guest {
+		g.resolver = GuestResolver
 	}
 	var targets []netip.AddrPort
 	for _, l := range listeners {
@@ -84,7 +89,7 @@ func (g *Gateway) setUp(routes *os.File, targets []netip.AddrPort, guest bool) e
 		hook, route = unix.NF_INET_PRE_ROUTING, addGuestRoutes
 	}
 	// The rules come before the routes, without which nothing is sent to an outside address.
-	if err := g.commit(baseRules(targets, g.logs, hook)); err != nil {
+	if err := g.commit(baseRules(targets, g.resolver, g.logs, hook)); err != nil {
 		return fmt.Errorf("adding nftables rules: %w", err)
 	}
 	if err := route(routes, targets); err != nil {
@@ -142,6 +147,8 @@ func (l listener) Accept() (net.Conn, error) {
 			return conn, nil
 		case l.gateway.handler == nil:
 			conn.Close()
+		case to == l.gateway.resolver:
+			l.gateway.handler.Connection(conn, runtimes.Resolver)
 		default:
 			l.gateway.handler.Connection(conn, to)
 		}

@@ -51,10 +51,10 @@ func (g *Gateway) reply(to *unix.SockaddrInet4, message []byte) {
 	const versionAndLength, timeToLive = 0x45, 64
 	packet := append(make([]byte, ipv4Header+udpHeader), message...)
 	packet[0], packet[ipv4Protocol-1], packet[ipv4Protocol] = versionAndLength, timeToLive, unix.IPPROTO_UDP
-	copy(packet[ipv4Source:], runtimes.Resolver.Addr().AsSlice())
+	copy(packet[ipv4Source:], g.resolver.Addr().AsSlice())
 	copy(packet[ipv4Destination:], to.Addr[:])
 	udp := packet[ipv4Header:]
-	binary.BigEndian.PutUint16(udp, runtimes.Resolver.Port())
+	binary.BigEndian.PutUint16(udp, g.resolver.Port())
 	binary.BigEndian.PutUint16(udp[destinationPort:], uint16(to.Port))
 	binary.BigEndian.PutUint16(udp[udpLength:], uint16(len(udp)))
 	// The client asks again if this is lost.

@@ -36,7 +36,7 @@ const (
 //	}
 //
 // The chain output is at outputHook, which is where new connections are first seen.
-func baseRules(listeners []netip.AddrPort, logs bool, outputHook uint32) *batch {
+func baseRules(listeners []netip.AddrPort, resolverAt netip.AddrPort, logs bool, outputHook uint32) *batch {
 	b := newBatch()
 	b.message(unix.NFT_MSG_NEWTABLE, unix.NLM_F_CREATE, attribute(unix.NFTA_TABLE_NAME, text(table)))
 	b.chain(filter)
@@ -45,9 +45,13 @@ func baseRules(listeners []netip.AddrPort, logs bool, outputHook uint32) *batch 
 	tcp, udp := protocol(unix.IPPROTO_TCP), protocol(unix.IPPROTO_UDP)
 	accept := verdict(expr.VerdictAccept)
 
-	resolver := slices.Concat(destination(runtimes.Resolver.Addr(), runtimes.Resolver.Addr()), port(runtimes.Resolver.Port()))
+	resolver := slices.Concat(destination(resolverAt.Addr(), resolverAt.Addr()), port(resolverAt.Port()))
 	b.rule(divert, udp, resolver, handTo(netip.AddrPortFrom(runtimes.Resolver.Addr(), queryPort)), accept)
 	b.rule(divert, tcp, resolver, handTo(listeners[0]), accept)
+	if !resolverAt.Addr().IsLoopback() {
+		b.rule(output, udp, resolver, accept)
+		b.rule(output, tcp, resolver, accept)
+	}
 	b.rule(output, tcp, notFirstPacket(), accept)
 	for _, own := range [][]expr.Any{
 		destination(netip.AddrFrom4([4]byte{127, 0, 0, 0}), netip.AddrFrom4([4]byte{127, 255, 255, 255})),

@@ -27,6 +27,9 @@ var (
 	hopIPv4, hopIPv6 = netip.MustParseAddr("169.254.0.1"), netip.MustParseAddr("fe80::1")
 )
 
+// GuestResolver takes the place of [runtimes.Resolver], which would be on the guest's own loopback.
+var GuestResolver = netip.AddrPortFrom(hopIPv4, runtimes.Resolver.Port())
+
 const create = unix.NLM_F_CREATE | unix.NLM_F_EXCL
 
 func native(n uint32) []byte { return binary.NativeEndian.AppendUint32(nil, n) }
