@@ -16,7 +16,7 @@ const (
 	// SandboxStop ends a sandbox's processes and all that plugins hold in it.
 	// Its files stay, and its next use wakes it.
 	SandboxStop Op[SandboxArgs, NamedSandbox] = "sandbox.stop"
-	// SandboxPause freezes a sandbox's processes and timeouts, with its memory,
+	// SandboxPause halts a sandbox's processes and timeouts, and keeps its memory,
 	// until its next use. One that is stopped or paused stays as it is.
 	SandboxPause Op[SandboxArgs, NamedSandbox] = "sandbox.pause"
 	// SandboxToken returns a token that admits to one sandbox, to give to its client,
@@ -30,7 +30,7 @@ const (
 	// The sandbox does not stop for idleness until the task and its reply have ended.
 	SandboxEnter Op[EnterArgs, NamedSandbox] = "sandbox.enter"
 
-	// SnapshotCreate keeps the files that a sandbox has now.
+	// SnapshotCreate keeps the files that a sandbox has now, and its memory if that can be saved.
 	SnapshotCreate Op[NewSnapshot, Snapshot] = "snapshot.create"
 	// SnapshotGet describes a snapshot.
 	SnapshotGet Op[SnapshotArgs, Snapshot] = "snapshot.get"
@@ -90,6 +90,9 @@ type NewSandbox struct {
 	// Fork instead names a sandbox whose present files it gets, and whose
 	// template, environment, limits, network, lifetime and idle stop are its defaults.
 	Fork string `json:"fork,omitempty"`
+	// Memory, if false, leaves out the processes of the snapshot, the forked sandbox or the warm
+	// template. If true, it fails with [CodeUnsupported] without [NamedSandbox.SavesMemory].
+	Memory *bool `json:"memory,omitempty"`
 	// Workspace is an absolute path. A snapshot's or a fork's cannot be changed.
 	Workspace string            `json:"workspace,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
@@ -99,7 +102,7 @@ type NewSandbox struct {
 	Network  *Network          `json:"network,omitempty"`
 	Lifetime int64             `json:"lifetime,omitempty"`
 	OnExpiry Expiry            `json:"on_expiry,omitempty"`
-	// IdleStop stops it after so long without work; 0 means never.
+	// IdleStop stops it, or pauses it if it saves its memory, after so long without work; 0 means never.
 	IdleStop *int64 `json:"idle_stop,omitempty"`
 	// Suspension, Ports and Sampled do not pass to a fork.
 	Suspension *Suspension `json:"suspension,omitempty"`
@@ -183,8 +186,8 @@ type SandboxChange struct {
 	OnExpiry Expiry `json:"on_expiry,omitempty"`
 	// Suspension replaces the one that it has, if any.
 	Suspension *Suspension `json:"suspension,omitempty"`
-	// Restore replaces its files with a snapshot's, or if empty does as
-	// [ExpiryDiscard]. It fails with [CodeConflict] while the sandbox runs.
+	// Restore replaces its files and memory with a snapshot's, or if empty does as
+	// [ExpiryDiscard]. It fails with [CodeConflict] unless the sandbox is stopped, or paused on disk.
 	Restore *string `json:"restore,omitempty"`
 }
 
@@ -194,7 +197,11 @@ type NamedSandbox struct {
 	Name    string `json:"name,omitempty"`
 	Running bool   `json:"running,omitempty"`
 	// Paused is set along with Running.
-	Paused    bool   `json:"paused,omitempty"`
+	Paused bool `json:"paused,omitempty"`
+	// SavesMemory says that it pauses to disk, and gives its processes to forks and snapshots.
+	SavesMemory bool `json:"saves_memory,omitempty"`
+	// Hint says why it lacks memory that it would have had.
+	Hint      string `json:"hint,omitempty"`
 	Template  string `json:"template,omitempty"`
 	Isolation string `json:"isolation"`
 	Workspace string `json:"workspace"`
@@ -235,6 +242,8 @@ type NewSnapshot struct {
 	Lifetime int64 `json:"lifetime,omitempty"`
 	// KeepEnv gives sandboxes that are made of it the variables that this one was created with, below their own. An export has none.
 	KeepEnv bool `json:"keep_env,omitempty"`
+	// Memory is as in [NewSandbox].
+	Memory *bool `json:"memory,omitempty"`
 }
 
 // Snapshot describes a snapshot.
@@ -244,6 +253,8 @@ type Snapshot struct {
 	// Sandbox is the id of the one that it was taken of.
 	Sandbox   string `json:"sandbox,omitempty"`
 	Workspace string `json:"workspace"`
+	// Memory says that it has the sandbox's processes too.
+	Memory bool `json:"memory,omitempty"`
 	// Size counts the bytes that it has beyond the snapshot that its sandbox was made from.
 	Size      int64             `json:"size"`
 	Labels    map[string]string `json:"labels,omitempty"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/broker/ops"
+	"github.com/sandhost/sandhost/host/internal/broker/savefile"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
@@ -70,6 +71,14 @@ func (t tenant) Save(ctx context.Context, sb *sandbox.Sandbox, dir string) (flee
 		return nil, err
 	}
 	return saved, nil
+}
+
+func (tenant) CheckSaved(dir string) error {
+	file, err := savefile.Open(dir)
+	if err == nil {
+		file.Close()
+	}
+	return err
 }
 
 func (t tenant) Restore(sb *sandbox.Sandbox, dir string, isCopy bool) error {

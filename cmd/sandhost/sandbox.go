@@ -24,10 +24,11 @@ func sandboxCommand() *cobra.Command {
 		m.list("List the named sandboxes", client.Fleet.List),
 		m.each(&cobra.Command{Use: "get ID...", Aliases: []string{"inspect"}, Short: "Describe sandboxes, without waking them"}, client.Fleet.Get),
 		sandboxExtendCommand(m),
-		m.each(&cobra.Command{Use: "pause ID...", Short: "Freeze sandboxes with their memory, until their next request"}, client.Fleet.Pause),
+		m.each(&cobra.Command{Use: "pause ID...", Short: "Halt sandboxes and keep their memory, until their next request"}, client.Fleet.Pause),
 		m.each(&cobra.Command{Use: "stop ID...", Short: "End sandboxes' processes, and keep their files"}, client.Fleet.Stop),
 		m.each(&cobra.Command{Use: "delete ID...", Aliases: []string{"rm"}, Short: "Delete sandboxes and their files"}, client.Fleet.Delete),
 		sandboxForkCommand(m),
+		sandboxRollbackCommand(m),
 		sandboxChangesCommand(m),
 	)
 	return cmd
@@ -37,6 +38,7 @@ func sandboxCommand() *cobra.Command {
 func newSandboxFlags(flags *pflag.FlagSet) *client.NewSandbox {
 	in := &client.NewSandbox{Env: envFlag(flags), Labels: labelFlag(flags)}
 	nameFlag(flags, &in.Name)
+	filesOnlyFlag(flags, &in.Memory)
 	flags.StringVar(&in.Template, "template", "", "start from the server's [templates.`NAME`]")
 	flags.StringVar(&in.Limits.Memory, "memory", "", "limit its memory to `SIZE`, such as 512MiB")
 	flags.StringVar(&in.Limits.Disk, "disk", "", "limit its files to `SIZE`")
@@ -67,7 +69,7 @@ func newSandboxFlags(flags *pflag.FlagSet) *client.NewSandbox {
 	})
 	flags.StringVar(&in.Lifetime, "lifetime", "", "have it expire after `DURATION`")
 	flags.StringVar(&in.OnExpiry, "on-expiry", "", "then take the `ACTION` delete, which is the default, stop or pause")
-	flags.StringVar(&in.IdleStop, "idle-stop", "", "stop it after `DURATION` without work or requests; 0 for never")
+	flags.StringVar(&in.IdleStop, "idle-stop", "", "stop or pause it after `DURATION` without work or requests; 0 for never")
 	return in
 }
 
@@ -81,9 +83,30 @@ func sandboxCreateCommand(m manager) *cobra.Command {
 }
 
 func sandboxForkCommand(m manager) *cobra.Command {
-	cmd := &cobra.Command{Use: "fork ID", Short: "Create a sandbox with another's files and settings", Args: exactly(1)}
+	cmd := &cobra.Command{Use: "fork ID", Short: "Create a sandbox with another's files, settings and saved processes", Args: exactly(1)}
 	in := newSandboxFlags(cmd.Flags())
 	return m.command(cmd, func(ctx context.Context, f client.Fleet, args []string) error { return f.Fork(ctx, args[0], *in) })
+}
+
+func sandboxRollbackCommand(m manager) *cobra.Command {
+	cmd := &cobra.Command{Use: "rollback ID SNAPSHOT", Short: "Replace a sandbox's files and processes with a snapshot's", Args: exactly(2)}
+	var in client.Rollback
+	filesOnlyFlag(cmd.Flags(), &in.Memory)
+	return m.command(cmd, func(ctx context.Context, f client.Fleet, args []string) error {
+		in.Snapshot = args[1]
+		return f.Rollback(ctx, args[0], in)
+	})
+}
+
+// filesOnlyFlag adds the flag for a request's "memory", as --memory is a limit.
+func filesOnlyFlag(flags *pflag.FlagSet, memory **bool) {
+	flags.BoolFunc("files-only", "leave out running processes and their memory", func(text string) error {
+		filesOnly, err := strconv.ParseBool(text)
+		if *memory = nil; filesOnly {
+			*memory = new(false)
+		}
+		return err
+	})
 }
 
 func sandboxExtendCommand(m manager) *cobra.Command {

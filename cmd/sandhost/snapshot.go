@@ -23,9 +23,10 @@ func snapshotCommand() *cobra.Command {
 }
 
 func snapshotCreateCommand(m manager) *cobra.Command {
-	cmd := &cobra.Command{Use: "create SANDBOX", Short: "Keep a sandbox's files as they are now", Args: exactly(1)}
+	cmd := &cobra.Command{Use: "create SANDBOX", Short: "Keep a sandbox's files as they are now, and its processes if they can be saved", Args: exactly(1)}
 	in := client.NewSnapshot{Labels: labelFlag(cmd.Flags())}
 	nameFlag(cmd.Flags(), &in.Name)
+	filesOnlyFlag(cmd.Flags(), &in.Memory)
 	cmd.Flags().StringVar(&in.Lifetime, "lifetime", "", "delete it after `DURATION`")
 	return m.command(cmd, func(ctx context.Context, f client.Fleet, args []string) error { return f.Snapshot(ctx, args[0], in) })
 }

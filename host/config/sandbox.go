@@ -115,6 +115,9 @@ type Template struct {
 	IdleStop  *Duration         `toml:"idle_stop"`
 	Limits    Resources         `toml:"limits"`
 	Network   Network           `toml:"network"`
+	// Warm is a shell command that runs once, within WarmTime. Sandboxes start from the files and memory that it leaves.
+	Warm     string   `toml:"warm"`
+	WarmTime Duration `toml:"warm_time"`
 	// Plugins, Filters and Runtimes are its [Choice].
 	Plugins  []string `toml:"plugins"`
 	Filters  []string `toml:"filters"`
@@ -148,6 +151,7 @@ func (c *Config) Template(name string) (Template, bool) {
 	}
 	t.Isolation, t.Mounts, t.Env = cmp.Or(t.Isolation, base.Isolation), slices.Concat(base.Mounts, t.Mounts), env
 	t.IdleStop, t.Limits, t.Network = cmp.Or(t.IdleStop, new(Duration(30*time.Minute))), t.Limits.Or(base.Limits), t.Network.WithMode(egress.None)
+	t.WarmTime = cmp.Or(t.WarmTime, Duration(10*time.Minute))
 	t.Network.Deny = slices.Concat(t.Network.Deny, c.Sandboxes.MaxNetwork.Deny)
 	return t, ok || name == DefaultTemplate
 }
@@ -233,6 +237,18 @@ func (c *Config) checkSandboxes() error {
 		))
 	}
 	return err
+}
+
+// checkWarm refuses a warm command at a level that cannot save memory. A flag or a variable may have chosen that level.
+func (c *Config) checkWarm() error {
+	for _, name := range slices.Sorted(maps.Keys(c.Templates)) {
+		t, _ := c.Template(name)
+		if level, _ := c.levels.Find(t.Isolation); t.Warm != "" && !level.Memory {
+			able := c.levels.Where(func(l runtimes.Level) bool { return l.Memory })
+			return c.Errorf([]string{"templates", name, "warm"}, "needs isolation %s, and the template has %q", able.AnyOf(), t.Isolation)
+		}
+	}
+	return nil
 }
 
 // resolveSandboxes makes paths absolute, and reads the secrets that come from the environment.

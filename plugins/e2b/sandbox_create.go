@@ -148,10 +148,21 @@ func forkSandbox(t *pdk.Task, in struct {
 		Fork: parent.ID, Lifetime: lifetimeOf(in.Timeout), Labels: record.labels(), Suspension: parent.Suspension, Ports: record.Network.ports(), Sampled: true,
 	}
 	forks, failures := make([]abi.NamedSandbox, in.Count), make([]error, in.Count)
+	paused := -1
 	for i := range forks {
-		// Nothing runs in the first fork yet, so copies of it all have the parent's files of one moment.
-		if forks[i], failures[i] = t.CreateSandbox(args); failures[i] == nil && args.Fork == parent.ID {
-			args.Fork = forks[i].ID
+		// The first fork stands still and the others are copies of it, so that all are of one moment.
+		if forks[i], failures[i] = t.CreateSandbox(args); failures[i] != nil || args.Fork != parent.ID {
+			continue
+		}
+		if args.Fork = forks[i].ID; forks[i].SavesMemory && i < in.Count-1 {
+			if _, err := t.PauseSandbox(args.Fork); err == nil { // or else they are of several moments
+				paused = i
+			}
+		}
+	}
+	if paused >= 0 {
+		if failures[paused] = (e2bSandbox{forks[paused], record}).resume(t, lifetimeInput{Timeout: in.Timeout}); failures[paused] != nil {
+			_ = t.DeleteSandbox(args.Fork) // the client never hears of it; the first error says more
 		}
 	}
 	results := make([]map[string]any, in.Count)

@@ -36,7 +36,7 @@ func connectSandbox(t *pdk.Task, in lifetimeInput) (any, error) {
 	} else {
 		err = b.keepAlive(t, lifetimeOf(in.Timeout))
 	}
-	if err == nil && (!b.Running || b.paused() && isFalse(in.Memory)) { // its processes are gone
+	if err == nil && (!b.Running || b.Paused) { // its processes may be gone
 		err = startTemplate(t, b.NamedSandbox)
 	}
 	if err != nil {

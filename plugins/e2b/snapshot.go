@@ -42,16 +42,16 @@ func viewSnapshot(s abi.Snapshot) map[string]any {
 func createSnapshot(t *pdk.Task, in struct {
 	ID     string `json:"id"`
 	Name   string `json:"name"`
-	Memory bool   `json:"memory"`
+	Memory *bool  `json:"memory"`
 },
 ) (any, error) {
 	b, err := findSandbox(t, in.ID)
 	if err != nil {
 		return nil, err
-	} else if in.Memory {
-		return nil, badRequest(`Sandhost's snapshots hold files and no memory; ask for the mode "filesystem" or for none, or pause the sandbox`)
+	} else if in.Memory != nil && *in.Memory && !b.SavesMemory {
+		return nil, badRequest(`a snapshot holds memory only with isolation "gvisor"; ask for the mode "filesystem" or for none, or pause the sandbox`)
 	}
-	args := abi.NewSnapshot{Sandbox: b.ID, KeepEnv: true}
+	args := abi.NewSnapshot{Sandbox: b.ID, KeepEnv: true, Memory: in.Memory}
 	if in.Name != "" {
 		if err := checkSnapshotName(t, in.Name); err != nil {
 			return nil, err

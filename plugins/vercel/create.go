@@ -55,7 +55,7 @@ func fork(t *pdk.Task, in options) (any, error) {
 	}
 	in.inherited = systemLabels(parent.Labels)
 	in.inherited[retentionLabel] = parent.Labels[retentionLabel]
-	return launch(t, abi.NewSandbox{Fork: parent.ID, Network: network}, in, nil)
+	return launch(t, abi.NewSandbox{Fork: parent.ID, Memory: new(false), Network: network}, in, nil)
 }
 
 // systemLabels picks the labels that go with a sandbox's files.
@@ -78,7 +78,7 @@ func launch(t *pdk.Task, args abi.NewSandbox, in options, network *abi.Network) 
 		return nil, err
 	}
 	persistent := in.Persistent == nil || *in.Persistent
-	change := abi.SandboxChange{Sandbox: made.ID, Lifetime: &timeout, OnExpiry: expiryOf(persistent), Labels: map[string]string{}}
+	change := abi.SandboxChange{Sandbox: made.ID, Lifetime: &timeout, OnExpiry: asBox(made).expiry(persistent), Labels: map[string]string{}}
 	maps.Copy(change.Labels, in.inherited)
 	if in.Runtime != "" || in.Image != "" {
 		change.Labels[runtimeLabel], change.Labels[pathLabel] = in.Runtime, ""
@@ -102,7 +102,7 @@ func launch(t *pdk.Task, args abi.NewSandbox, in options, network *abi.Network) 
 		_ = t.DeleteSandbox(change.Sandbox) // the first error says more
 		return nil, err
 	}
-	return box(made).state(), nil
+	return asBox(made).state(), nil
 }
 
 func sessionLabels(running abi.NamedSandbox, timeout int64, persistent bool) map[string]string {

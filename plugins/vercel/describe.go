@@ -40,6 +40,14 @@ const (
 // box is a sandbox of this API.
 type box abi.NamedSandbox
 
+// asBox takes a sandbox that is paused on disk for a stopped one: its session has ended, and the next gets its processes.
+func asBox(s abi.NamedSandbox) box {
+	if s.Paused && s.SavesMemory {
+		s.Running, s.StartedAt = false, 0
+	}
+	return box(s)
+}
+
 func (b box) number(label string) int64 {
 	n, _ := strconv.ParseInt(b.Labels[label], 10, 64) // one that was edited by hand counts as 0
 	return n
@@ -49,7 +57,7 @@ func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
 func (b box) ours() bool       { return b.Labels[timeoutLabel] != "" }
 func (b box) name() string     { return cmp.Or(b.Name, b.ID) }
-func (b box) persistent() bool { return b.OnExpiry == abi.ExpiryStop }
+func (b box) persistent() bool { return b.OnExpiry == abi.ExpiryStop || b.OnExpiry == abi.ExpiryPause }
 func (b box) startedAt() int64 { return cmp.Or(b.StartedAt, b.number(startedLabel)) }
 
 // sessionID names the sandbox and the start of its latest run, so it needs no table.

@@ -5,11 +5,15 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk"
 )
 
-func expiryOf(persistent bool) abi.Expiry {
-	if persistent {
-		return abi.ExpiryStop
+// expiry returns what ends its sessions.
+func (b box) expiry(persistent bool) abi.Expiry {
+	switch {
+	case !persistent:
+		return abi.ExpiryDiscard
+	case b.SavesMemory:
+		return abi.ExpiryPause
 	}
-	return abi.ExpiryDiscard
+	return abi.ExpiryStop
 }
 
 // keepsFiles reports whether the files of its latest session are there for the next.
@@ -36,7 +40,14 @@ func (b box) snapshotLabels(id string) map[string]string {
 }
 
 // end ends the running session. A sandbox that does not persist loses its files, and keeps its record.
+// One that does also keeps its memory, if that can be saved.
 func (b box) end(t *pdk.Task) (box, error) {
+	if b.persistent() && b.SavesMemory {
+		if _, err := t.PauseSandbox(b.ID); err == nil { // Vercel promises only the files
+			b.Running = false
+			return b, nil
+		}
+	}
 	_, err := t.StopSandbox(b.ID)
 	if b.Running = false; err != nil || b.persistent() {
 		return b, err
@@ -50,7 +61,7 @@ func (b box) end(t *pdk.Task) (box, error) {
 
 // prepareSession gives a stopped sandbox the lifetime and the files of its next session.
 func (b box) prepareSession(t *pdk.Task, timeout int64) error {
-	change := abi.SandboxChange{Sandbox: b.ID, Lifetime: &timeout, OnExpiry: expiryOf(b.persistent())}
+	change := abi.SandboxChange{Sandbox: b.ID, Lifetime: &timeout, OnExpiry: b.expiry(b.persistent())}
 	if b.keepsFiles() {
 		_, err := t.UpdateSandbox(change)
 		return err

@@ -11,10 +11,10 @@ import (
 
 func find(t *pdk.Task, name string) (box, error) {
 	found, err := t.GetSandbox(name)
-	if err == nil && !box(found).ours() {
+	if err == nil && !asBox(found).ours() {
 		err = fail(404, "not_found", "the sandbox %.130q was not made through the Vercel API, or is still being made", name)
 	}
-	return box(found), err
+	return asBox(found), err
 }
 
 type sandboxInput struct {
@@ -42,7 +42,7 @@ func get(t *pdk.Task, in sandboxInput) (any, error) {
 	if err == nil {
 		woken, err = t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Labels: sessionLabels(woken, timeout, b.persistent())})
 	}
-	s := box(woken).state()
+	s := asBox(woken).state()
 	s.Resumed = true
 	return s, err
 }
@@ -52,7 +52,7 @@ func list(t *pdk.Task, in listInput) (any, error) {
 	var views []sandboxView
 	tag, value, _ := strings.Cut(in.Tag, ":")
 	for _, found := range all {
-		v := box(found).state().Sandbox
+		v := asBox(found).state().Sandbox
 		if got, has := v.Tags[tag]; strings.HasPrefix(v.Name, in.NamePrefix) && (in.Tag == "" || has && got == value) {
 			views = append(views, v)
 		}
@@ -84,7 +84,7 @@ func update(t *pdk.Task, in options) (any, error) {
 	}
 	change := abi.SandboxChange{Sandbox: b.ID, Network: network, Labels: in.labels()}
 	if in.Persistent != nil && *in.Persistent != b.persistent() {
-		if change.OnExpiry = expiryOf(*in.Persistent); b.Running {
+		if change.OnExpiry = b.expiry(*in.Persistent); b.Running {
 			change.Labels[discardsLabel] = discardsText(*in.Persistent)
 		} else {
 			// Its files are to go when its next session ends, not when the last one would have.
@@ -100,7 +100,7 @@ func update(t *pdk.Task, in options) (any, error) {
 		maps.Copy(change.Labels, b.snapshotLabels(to.ID))
 	}
 	changed, err := t.UpdateSandbox(change)
-	return box(changed).state(), err
+	return asBox(changed).state(), err
 }
 
 func remove(t *pdk.Task, in sandboxInput) (any, error) {

@@ -51,7 +51,7 @@ func enterBox(t *pdk.Task, session string) (box, error) {
 		return box{}, err
 	}
 	entered, err := t.EnterRunning(id)
-	b := box(entered)
+	b := asBox(entered)
 	switch {
 	case err != nil && abi.CodeOf(err) != abi.CodeConflict:
 		return b, err
@@ -72,7 +72,7 @@ func listSessions(t *pdk.Task, in listInput) (any, error) {
 	all, err := t.ListSandboxes(timeoutLabel)
 	var views []sessionView
 	for _, found := range all {
-		if b := box(found); in.Name == "" || in.Name == b.name() {
+		if b := asBox(found); in.Name == "" || in.Name == b.name() {
 			views = append(views, b.state().Session)
 		}
 	}
@@ -102,7 +102,7 @@ func extend(t *pdk.Task, in sessionInput) (any, error) {
 	}
 	allowed := map[string]string{allowedLabel: decimal(b.number(allowedLabel) + in.Duration)}
 	changed, err := t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Extend: in.Duration, Labels: allowed})
-	return box(changed).stateOf(in.Session), err
+	return asBox(changed).stateOf(in.Session), err
 }
 
 // setPolicy takes the policy's fields beside the session's id.
@@ -120,5 +120,5 @@ func setPolicy(t *pdk.Task, in map[string]json.RawMessage) (any, error) {
 		return nil, err
 	}
 	changed, err := t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Network: network})
-	return box(changed).stateOf(session), err
+	return asBox(changed).stateOf(session), err
 }

@@ -94,7 +94,7 @@ func takeSnapshot(t *pdk.Task, in sessionInput) (any, error) {
 	labels := systemLabels(b.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	labels[sessionLabel], labels[sandboxLabel] = in.Session, b.name()
-	taken, err := t.CreateSnapshot(abi.NewSnapshot{Sandbox: b.ID, Labels: labels, Lifetime: *cmp.Or(in.Expiration, new(b.snapshotLifetime()))})
+	taken, err := t.CreateSnapshot(abi.NewSnapshot{Sandbox: b.ID, Memory: new(false), Labels: labels, Lifetime: *cmp.Or(in.Expiration, new(b.snapshotLifetime()))})
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func takeSnapshot(t *pdk.Task, in sessionInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b, err = box(changed).end(t); err == nil {
+	if b, err = asBox(changed).end(t); err == nil {
 		err = b.evict(t)
 	}
 	s := b.state()

@@ -5,6 +5,7 @@
 package e2b_test
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/url"
@@ -31,10 +32,10 @@ type client struct {
 	env []string
 }
 
-// start starts a server with namespaces, and points a client at it. env adds to the client's environment.
+// start starts a server, by default with namespaces, and points a client at it. env adds to the client's environment.
 func start(t *testing.T, opts harness.Options, env ...string) client {
 	t.Helper()
-	opts.Isolation = harness.Namespace
+	opts.Isolation = cmp.Or(opts.Isolation, harness.Namespace)
 	s := harness.Start(t, opts)
 	command := harness.Command(t, s.Dir, "env", "e2b", "--url", s.URL)
 	command.Env = append(command.Environ(), "AUTH_TOKEN="+opts.Token)

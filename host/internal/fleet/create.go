@@ -57,6 +57,8 @@ func (f *Fleet) createChecked(ctx context.Context, r Request) (Info, error) {
 	planned, err := f.plan(r, base)
 	if err != nil {
 		return Info{}, err
+	} else if r.Snapshot == "" && cfg.Templates[planned.Template].Warm != "" {
+		return f.createWarm(ctx, r, base)
 	}
 	return f.create(ctx, planned, base, r)
 }
@@ -197,6 +199,9 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	if err == nil {
 		err = f.startLocked(m)
 	}
+	if err == nil && r.needsMemory && m.hint != "" {
+		err = errStaleWarm
+	}
 	if err == nil && base != nil && !base.Rooted && m.Rooted {
 		err = adoptFiles(m.run.Machine.View())
 	}
@@ -207,7 +212,7 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 		m.run.recheck() // they may hold certificates that a variable names
 	}
 	saved := m.record
-	if err == nil {
+	if err == nil && !m.warming {
 		err = f.write(&saved)
 	}
 	if err != nil {

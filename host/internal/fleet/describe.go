@@ -28,6 +28,8 @@ type Info struct {
 	Token     string `json:"token,omitempty"`
 	Template  string `json:"template,omitempty"`
 	Isolation string `json:"isolation"`
+	// SavesMemory says that its level pauses to disk, and gives its processes to forks and snapshots.
+	SavesMemory bool `json:"saves_memory,omitempty"`
 	// Image is the name by which its image was asked for, and ImageID what that name meant then.
 	Image     string `json:"image,omitempty"`
 	ImageID   string `json:"image_id,omitempty"`
@@ -71,7 +73,7 @@ func (f *Fleet) describe(m *member) Info {
 		ID: r.ID, Name: r.Name, Team: r.Team, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Team, r.Base),
 		Image: r.ImageName, ImageID: r.Image, Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
-		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension, Hint: hint,
+		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension, Hint: hint, SavesMemory: cfg.levelOf(&r).Memory,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {

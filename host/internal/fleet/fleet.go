@@ -67,6 +67,8 @@ type Tenant interface {
 	HasHooks(sb *sandbox.Sandbox) bool
 	// Save holds the sandbox's machine, and adds all that the tenant has in it to a folder. After an error the sandbox runs on.
 	Save(ctx context.Context, sb *sandbox.Sandbox, dir string) (Saved, error)
+	// CheckSaved refuses a folder in which what Save wrote is damaged, or of another version.
+	CheckSaved(dir string) error
 	// Restore undoes Save in a new sandbox, on a restored machine. isCopy is false if it goes on from its own pause.
 	Restore(sb *sandbox.Sandbox, dir string, isCopy bool) error
 }
@@ -111,6 +113,8 @@ type Fleet struct {
 	names     map[nameKey]*member
 	teams     map[string]*team
 	tokens    map[string]*member // by hash
+	// warmTurns has, by team and template, a channel that is full while the warm command runs.
+	warmTurns map[nameKey]chan struct{}
 	// named and running count the sandboxes that sandboxes.max and max_running bound.
 	named, running int
 	closed         bool
@@ -153,6 +157,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	f := &Fleet{
 		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, Audit: opts.Audit, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[nameKey]*member{}, teams: map[string]*team{}, tokens: map[string]*member{},
+		warmTurns: map[nameKey]chan struct{}{},
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
@@ -181,6 +186,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	if err != nil {
 		return nil, errors.Join(err, f.drivers.close())
 	}
+	f.dropOutdatedWarm()
 	f.snapshots.Prune()
 	for _, s := range f.snapshots.List() {
 		f.team(s.Team) // so that a team that has left sandbox.toml is known by its snapshots too
@@ -213,6 +219,7 @@ func (f *Fleet) Configure(cfg *config.Config, runtimes *catalog.Catalog) {
 		t.images.Configure(cfg)
 	}
 	f.stopDisallowed()
+	f.dropOutdatedWarm()
 	f.mu.Lock()
 	f.startDiskWatchLocked()
 	f.mu.Unlock()
@@ -247,7 +254,7 @@ func (f *Fleet) Close() {
 		wg.Go(func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
-			if m.forgetsPlugins { // the next client of a private server must get none of it
+			if m.warming || m.bare || m.forgetsPlugins { // the next client of a private server must get none of it
 				f.stopLocked(m, causeShutdown)
 			} else {
 				f.pauseOrStopLocked(m, causeShutdown)

@@ -96,6 +96,8 @@ type traits struct {
 	forgetsPlugins bool
 	// storeFolder, if set, is the subfolder that has its store.
 	storeFolder string
+	// warming says that it runs its template's warm command. It has no stored record, is in no list, and counts towards no limit.
+	warming bool
 	// bare says that it is a step of a build, into whose files the server must put nothing.
 	bare bool
 }

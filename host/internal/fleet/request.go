@@ -57,6 +57,8 @@ type Request struct {
 
 	// sourcesTemplate says that the template is that of the sandbox that is copied, and not the caller's choice.
 	sourcesTemplate bool
+	// needsMemory has the create fail with errStaleWarm, in place of going on without memory.
+	needsMemory bool
 }
 
 // File is one that a new sandbox starts with. A relative path is in the workspace.

@@ -104,6 +104,8 @@ func (f *Fleet) resumeMachineLocked(m *member, r *run, driver runtimes.Driver, s
 		return nil, errCannotRestore(err)
 	} else if !able || r.gate == nil {
 		return nil, errCannotRestore(errors.New("the sandbox's isolation or network has changed"))
+	} else if err := f.tenant.CheckSaved(dir); err != nil { // before any process runs
+		return nil, errCannotRestore(err)
 	}
 	keys, err := os.ReadFile(filepath.Join(dir, authorityFile))
 	if err == nil {
@@ -124,12 +126,12 @@ func errCannotRestore(why error) error { return fmt.Errorf("%w: %w", runtimes.Er
 // resumeTenantLocked gives a restored machine's processes back to those who held them, and ends the rest. m.mu must be held.
 func (f *Fleet) resumeTenantLocked(m *member, r *run, machine runtimes.Restored, saved *savedMemory) error {
 	dir := f.paths.beside(&m.record, usedImageDir)
-	if saved.WarmCommand != 0 {
-		p, err := machine.TakeProcess(saved.WarmCommand, nowhere{}, nowhere{})
+	for _, id := range saved.WarmCommands {
+		p, err := machine.TakeProcess(id, new(outputTail), new(outputTail))
 		if err != nil {
 			return errCannotRestore(err)
 		}
-		r.warmCommand = p
+		r.warmCommands = append(r.warmCommands, p)
 	}
 	_, notOwn := os.Lstat(filepath.Join(dir, ownFile))
 	if err := f.tenant.Restore(r.Sandbox, dir, notOwn != nil); err != nil {
@@ -138,9 +140,3 @@ func (f *Fleet) resumeTenantLocked(m *member, r *run, machine runtimes.Restored,
 	machine.CloseRest()
 	return nil
 }
-
-// nowhere discards a process's output.
-type nowhere struct{}
-
-func (nowhere) Write(p []byte) (int, error) { return len(p), nil }
-func (nowhere) Close() error                { return nil }

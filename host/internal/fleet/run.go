@@ -26,8 +26,8 @@ type run struct {
 	startedAt     time.Time
 	stopped       chan struct{}
 	machineClosed sync.Once
-	// warmCommand is the command of its warm template, or nil. It has ended, and is held for what it has left running.
-	warmCommand runtimes.Process
+	// warmCommands are those of the warm templates that it comes from. They have ended, and are held for what they have left running.
+	warmCommands []runtimes.Process
 }
 
 func (r *run) died() bool {

@@ -53,8 +53,11 @@ func (f *Fleet) checkpointLocked(ctx context.Context, m *member, lasts bool) (_ 
 	}()
 	c := &checkpoint{savedMemory: savedMemory{
 		Format: savedFormat, Team: m.Team, Isolation: m.Isolation, Workspace: m.Workspace, Rooted: m.Rooted, Image: m.Image,
-		MemoryLimit: r.limits.Memory, StartedAt: r.startedAt, WarmCommand: runtimes.IDOf(r.warmCommand),
+		MemoryLimit: r.limits.Memory, StartedAt: r.startedAt,
 	}}
+	for _, p := range r.warmCommands {
+		c.WarmCommands = append(c.WarmCommands, runtimes.IDOf(p))
+	}
 	if lasts {
 		c.FileBytes = r.measureDisk()
 	}

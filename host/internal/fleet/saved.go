@@ -62,8 +62,8 @@ type savedMemory struct {
 	FileBytes int64 `json:"file_bytes,omitempty"`
 	// HasHooks says that a stop has hooks to run, and so must first resume it.
 	HasHooks bool `json:"has_hooks,omitempty"`
-	// WarmCommand is [run.warmCommand].
-	WarmCommand runtimes.ID `json:"warm_command,omitempty"`
+	// WarmCommands are [run.warmCommands].
+	WarmCommands []runtimes.ID `json:"warm_commands,omitempty"`
 }
 
 // beside returns a path next to a sandbox's store.

@@ -144,8 +144,8 @@ func (f *Fleet) freeLocked(m *member, r *run) {
 func (f *Fleet) closeRun(r *run) {
 	close(r.stopped)
 	f.tenant.End(r.Sandbox)
-	if r.warmCommand != nil {
-		r.warmCommand.Close()
+	for _, p := range r.warmCommands {
+		p.Close()
 	}
 	if r.gate != nil {
 		r.gate.Close()

@@ -39,7 +39,7 @@ func (r *record) retentionEnd() time.Time {
 func (s *settings) suspendedUntil(r *record) time.Time {
 	ceiling, _ := s.endOf(0) // no lifetime is always allowed
 	ends := []time.Time{ceiling, r.retentionEnd()}
-	if limit := s.Sandboxes.MaxSuspension; limit > 0 {
+	if limit := s.Sandboxes.MaxSuspension; limit > 0 && !s.levelOf(r).Memory { // it bounds only what holds RAM
 		ends = append(ends, r.SuspendedAt.Add(time.Duration(limit)))
 	}
 	if ends = slices.DeleteFunc(ends, time.Time.IsZero); len(ends) == 0 {

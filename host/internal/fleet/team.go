@@ -180,7 +180,7 @@ func (f *Fleet) ResolveSnapshot(caller principal.Principal, name string) (id str
 func (r *record) isTeamDefault() bool { return r.Name == sandbox.DefaultID }
 
 // isNamed reports whether the sandbox is in lists and counts towards the limits on sandboxes, as no default one does.
-func (r *record) isNamed() bool { return !r.builtin && !r.isTeamDefault() }
+func (r *record) isNamed() bool { return !r.builtin && !r.warming && !r.isTeamDefault() }
 
 // usualTemplate returns the template of a team's sandbox that names none.
 func (s *settings) usualTemplate(team string) string {

@@ -16,6 +16,8 @@ type TemplateInfo struct {
 	// RootFS says that its system is a folder of the host.
 	RootFS   bool   `json:"rootfs,omitempty"`
 	Snapshot string `json:"snapshot,omitempty"`
+	// Warm says that its sandboxes start from the memory that a command has left.
+	Warm bool `json:"warm,omitempty"`
 	// Env has only the names of the variables.
 	Env      []string        `json:"env"`
 	Limits   runtimes.Limits `json:"limits"`
@@ -31,7 +33,7 @@ func (f *Fleet) Templates(team string) []TemplateInfo {
 	for _, name := range cfg.templateNames(team) {
 		t, _ := cfg.Template(name)
 		infos = append(infos, TemplateInfo{
-			Name: name, Isolation: t.Isolation, Image: t.Image, RootFS: t.RootFS != "", Snapshot: t.Snapshot,
+			Name: name, Isolation: t.Isolation, Image: t.Image, RootFS: t.RootFS != "", Snapshot: t.Snapshot, Warm: t.Warm != "",
 			Env: append([]string{}, slices.Sorted(maps.Keys(t.Env))...), Limits: t.MachineLimits(), Network: withoutSecretValues(t.Network),
 			Lifetime: t.Lifetime, IdleStop: *t.IdleStop,
 		})

@@ -224,6 +224,8 @@ func (t tenant) Save(ctx context.Context, sb *sandbox.Sandbox, _ string) (fleet.
 	return heldMachine(release), err
 }
 
+func (tenant) CheckSaved(string) error { return nil }
+
 func (t tenant) Restore(_ *sandbox.Sandbox, _ string, isCopy bool) error {
 	t.note(fmt.Sprint("restore copy=", isCopy))
 	return nil

@@ -63,7 +63,7 @@ func (s *Store) Capture(ctx context.Context, planned Record, r *Request, freeze 
 		if err == nil && len(s.Folders(next.Parent)) >= maxLayers {
 			err = s.mergeLayers(ctx, next)
 		}
-		if err == nil && (result.Unflushed || r != nil && next.MemoryBytes > 0) { // now that the sandbox runs on
+		if err == nil && (result.Unflushed || next.MemoryBytes > 0 && (r != nil || next.Warm != "")) { // now that the sandbox runs on
 			err = layer.Flush(s.path(next.ID))
 		}
 		return err
@@ -142,6 +142,7 @@ func (s *Store) build(planned Record, r *Request, fill func(*Record) error) (*Re
 	s.mu.Lock()
 	if err == nil {
 		e.Record, e.listed, e.pending = planned, e.wanted, false
+		e.keepIfWarm()
 		if parent := s.entries[e.Parent]; parent != nil {
 			parent.uses++
 		}

@@ -34,7 +34,7 @@ func (s *Store) checkCountLocked(team string) error {
 	}
 }
 
-// BytesOf adds up a team's snapshots that are listed or among bases, and its snapshots below those.
+// BytesOf adds up a team's snapshots that are listed, warm or among bases, and its snapshots below those.
 // That leaves out the copy that an export makes for a moment.
 func (s *Store) BytesOf(team string, bases []string) (bytes int64) {
 	s.mu.Lock()
@@ -43,7 +43,7 @@ func (s *Store) BytesOf(team string, bases []string) (bytes int64) {
 	add := func(e *entry) {
 		for ; e != nil && e.Team == team && !counted[e]; e = s.entries[e.Parent] {
 			counted[e] = true
-			if bytes += e.Bytes; e.listed {
+			if bytes += e.Bytes; e.listed || e.warm {
 				bytes += e.MemoryBytes
 			}
 		}
@@ -52,7 +52,7 @@ func (s *Store) BytesOf(team string, bases []string) (bytes int64) {
 		add(s.entries[id])
 	}
 	for _, e := range s.entries {
-		if e.listed {
+		if e.listed || e.warm {
 			add(e)
 		}
 	}

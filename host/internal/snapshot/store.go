@@ -56,6 +56,8 @@ type Record struct {
 	ExpiresAt time.Time         `json:"expires_at,omitzero"`
 	// MemoryBytes is the size of the memory that it was made with; see [Store.MemoryFolder].
 	MemoryBytes int64 `json:"memory_bytes,omitempty"`
+	// Warm is the key by which [Store.UseWarm] finds it.
+	Warm string `json:"warm,omitempty"`
 	// HasLinks says that a file has several names in its layer.
 	HasLinks bool `json:"has_links,omitempty"`
 	// HasOwners says that its layers may have files of other users than 0, set-id programs or capabilities.
@@ -113,6 +115,8 @@ type Store struct {
 type entry struct {
 	Record
 	listed bool
+	// warm says that it is kept for [Store.UseWarm].
+	warm bool
 	// uses counts the sandboxes, snapshots and requests that need it.
 	uses int
 	// pending says that its record is not written yet, and wanted that it is to be listed then.
@@ -149,7 +153,10 @@ func (s *Store) load(id string) error {
 		stored.Discard(s.opts.Log, s.opts.Layers, s.path(id))
 		return nil
 	} else if err == nil {
-		if s.entries[id] = e; !e.listed {
+		if _, err := os.Stat(s.MemoryFolder(id)); err == nil {
+			e.keepIfWarm()
+		}
+		if s.entries[id] = e; !e.listed && !e.warm {
 			s.DropMemory(id)
 		}
 	}

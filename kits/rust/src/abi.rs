@@ -2359,6 +2359,10 @@ pub struct NewSandbox {
     /// limits, network, lifetime and idle stop are its defaults.
     #[serde(skip_serializing_if = "is_default")]
     pub fork: String,
+    /// `memory`, if false, leaves out the processes of the snapshot, the forked sandbox or the warm
+    /// template. If true, it fails with `unsupported` without `NamedSandbox`.`saves_memory`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<bool>,
     /// An absolute path. A snapshot's or a fork's cannot be changed.
     #[serde(skip_serializing_if = "is_default")]
     pub workspace: String,
@@ -2374,7 +2378,7 @@ pub struct NewSandbox {
     pub lifetime: i64,
     #[serde(skip_serializing_if = "is_default")]
     pub on_expiry: Expiry,
-    /// Stops it after so long without work; 0 means never.
+    /// Stops it, or pauses it if it saves its memory, after so long without work; 0 means never.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idle_stop: Option<i64>,
     /// `suspension`, `ports` and `sampled` do not pass to a fork.
@@ -2511,8 +2515,8 @@ pub struct SandboxChange {
     /// Replaces the one that it has, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspension: Option<Suspension>,
-    /// Replaces its files with a snapshot's, or if empty does as `discard`. It fails with `conflict`
-    /// while the sandbox runs.
+    /// Replaces its files and memory with a snapshot's, or if empty does as `discard`. It fails
+    /// with `conflict` unless the sandbox is stopped, or paused on disk.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<String>,
 }
@@ -2529,6 +2533,12 @@ pub struct NamedSandbox {
     /// Set along with `running`.
     #[serde(skip_serializing_if = "is_default")]
     pub paused: bool,
+    /// Says that it pauses to disk, and gives its processes to forks and snapshots.
+    #[serde(skip_serializing_if = "is_default")]
+    pub saves_memory: bool,
+    /// Says why it lacks memory that it would have had.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hint: String,
     #[serde(skip_serializing_if = "is_default")]
     pub template: String,
     pub isolation: String,
@@ -2591,6 +2601,9 @@ pub struct NewSnapshot {
     /// their own. An export has none.
     #[serde(skip_serializing_if = "is_default")]
     pub keep_env: bool,
+    /// As in `NewSandbox`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<bool>,
 }
 
 /// Describes a snapshot.
@@ -2604,6 +2617,9 @@ pub struct Snapshot {
     #[serde(skip_serializing_if = "is_default")]
     pub sandbox: String,
     pub workspace: String,
+    /// Says that it has the sandbox's processes too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory: bool,
     /// Counts the bytes that it has beyond the snapshot that its sandbox was made from.
     pub size: i64,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "null_as_default")]

@@ -287,8 +287,8 @@ pub const SANDBOX_UPDATE: Op<SandboxChange, NamedSandbox> = Op::new("sandbox.upd
 /// wakes it.
 pub const SANDBOX_STOP: Op<SandboxArgs, NamedSandbox> = Op::new("sandbox.stop");
 
-/// Freezes a sandbox's processes and timeouts, with its memory, until its next use. One that is
-/// stopped or paused stays as it is.
+/// Halts a sandbox's processes and timeouts, and keeps its memory, until its next use. One that
+/// is stopped or paused stays as it is.
 pub const SANDBOX_PAUSE: Op<SandboxArgs, NamedSandbox> = Op::new("sandbox.pause");
 
 /// Returns a token that admits to one sandbox, to give to its client, and does not wake it. It
@@ -303,7 +303,7 @@ pub const SANDBOX_DELETE: Op<SandboxArgs, Empty> = Op::new("sandbox.delete");
 /// pending. The sandbox does not stop for idleness until the task and its reply have ended.
 pub const SANDBOX_ENTER: Op<EnterArgs, NamedSandbox> = Op::new("sandbox.enter");
 
-/// Keeps the files that a sandbox has now.
+/// Keeps the files that a sandbox has now, and its memory if that can be saved.
 pub const SNAPSHOT_CREATE: Op<NewSnapshot, Snapshot> = Op::new("snapshot.create");
 
 /// Describes a snapshot.
@@ -771,8 +771,8 @@ impl Task {
         self.call(SANDBOX_STOP, &args)
     }
 
-    /// Freezes a sandbox's processes and timeouts, with its memory, until its next use. One that is
-    /// stopped or paused stays as it is.
+    /// Halts a sandbox's processes and timeouts, and keeps its memory, until its next use. One that
+    /// is stopped or paused stays as it is.
     pub fn sandbox_pause(&self, args: SandboxArgs) -> Operation<NamedSandbox> {
         self.call(SANDBOX_PAUSE, &args)
     }
@@ -795,7 +795,7 @@ impl Task {
         self.call(SANDBOX_ENTER, &args)
     }
 
-    /// Keeps the files that a sandbox has now.
+    /// Keeps the files that a sandbox has now, and its memory if that can be saved.
     pub fn snapshot_create(&self, args: NewSnapshot) -> Operation<Snapshot> {
         self.call(SNAPSHOT_CREATE, &args)
     }

@@ -57,6 +57,14 @@ type NewSandbox struct {
 	Lifetime string  `json:"lifetime,omitempty"`
 	OnExpiry string  `json:"on_expiry,omitempty"`
 	IdleStop string  `json:"idle_stop,omitempty"`
+	// Memory is false to leave out running processes.
+	Memory *bool `json:"memory,omitempty"`
+}
+
+// Rollback is what a sandbox is rolled back with.
+type Rollback struct {
+	Snapshot string `json:"snapshot"`
+	Memory   *bool  `json:"memory,omitempty"`
 }
 
 // Network is what a sandbox may reach.
@@ -68,6 +76,7 @@ type Network struct {
 
 // NewSnapshot is what a snapshot is made with.
 type NewSnapshot struct {
+	Memory   *bool             `json:"memory,omitempty"`
 	Lifetime string            `json:"lifetime,omitempty"`
 	Name     string            `json:"name,omitempty"`
 	Labels   map[string]string `json:"labels,omitempty"`
@@ -183,6 +192,11 @@ func (f Fleet) Fork(ctx context.Context, name string, in NewSandbox) error {
 	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/fork", in, &sandboxInfo{})
 }
 
+// Rollback replaces a sandbox's files and processes with a snapshot's.
+func (f Fleet) Rollback(ctx context.Context, name string, in Rollback) error {
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/rollback", in, &sandboxInfo{})
+}
+
 // List lists the named sandboxes that the selector picks.
 func (f Fleet) List(ctx context.Context, selector Selector) error {
 	return f.list(ctx, "sandboxes", selector, &sandboxList{})
@@ -203,7 +217,7 @@ func (f Fleet) Stop(ctx context.Context, name string) error {
 	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/stop", struct{}{}, &confirmation{"Stopped " + name})
 }
 
-// Pause freezes a sandbox until its next request.
+// Pause halts a sandbox until its next request.
 func (f Fleet) Pause(ctx context.Context, name string) error {
 	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/pause", struct{}{}, &confirmation{"Paused " + name})
 }

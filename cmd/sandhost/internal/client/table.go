@@ -68,6 +68,7 @@ type sandboxInfo struct {
 	Name      string `json:"name"`
 	Team      string `json:"team"`
 	Status    string `json:"status"`
+	Hint      string `json:"hint"`
 	BaseURL   string `json:"base_url"`
 	Token     string `json:"token"`
 	Template  string `json:"template"`
@@ -120,7 +121,7 @@ func (s sandboxInfo) table() string {
 		idle = "after " + time.Duration(s.IdleStop*float64(time.Second)).String()
 	}
 	rows := [][]string{
-		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Template", s.Template},
+		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Hint", s.Hint}, {"Template", s.Template},
 		{"Image", s.Image}, {"Snapshot", s.Snapshot}, {"Isolation", s.Isolation}, {"Workspace", s.Workspace}, {"Limits", s.limits()},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Unenforced)) {
@@ -159,22 +160,28 @@ func (l sandboxList) table() string {
 }
 
 type snapshotInfo struct {
-	ID        string            `json:"id"`
-	Name      string            `json:"name"`
-	Team      string            `json:"team"`
-	Sandbox   string            `json:"sandbox"`
-	Template  string            `json:"template"`
-	Image     string            `json:"image"`
-	Bytes     int64             `json:"bytes"`
-	Labels    map[string]string `json:"labels"`
-	CreatedAt time.Time         `json:"created_at"`
+	ID          string            `json:"id"`
+	Name        string            `json:"name"`
+	Team        string            `json:"team"`
+	Sandbox     string            `json:"sandbox"`
+	Template    string            `json:"template"`
+	Image       string            `json:"image"`
+	Bytes       int64             `json:"bytes"`
+	MemoryBytes int64             `json:"memory_bytes"`
+	Labels      map[string]string `json:"labels"`
+	CreatedAt   time.Time         `json:"created_at"`
 }
 
 func (s snapshotInfo) ids() []string { return []string{s.ID} }
 
 func (s snapshotInfo) table() string {
+	var memory string
+	if s.MemoryBytes > 0 {
+		memory = size(s.MemoryBytes)
+	}
 	return sheet(append([][]string{
-		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Image", s.Image}, {"Size", size(s.Bytes)}, {"Created", moment(s.CreatedAt)},
+		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Image", s.Image},
+		{"Size", size(s.Bytes)}, {"Memory", memory}, {"Created", moment(s.CreatedAt)},
 	}, labelRows(s.Labels)...))
 }
 

@@ -191,7 +191,7 @@ func sandboxDelete(c *broker.Call, args abi.SandboxArgs) (abi.None, error) {
 func snapshotCreate(c *broker.Call, args abi.NewSnapshot) (abi.Snapshot, error) {
 	return changeFleet(c, "snapshot.create", &args.Sandbox, inSandbox(c, args.Sandbox, func(f *fleet.Fleet, id string) (abi.Snapshot, error) {
 		info, err := f.Snapshot(c.Context(), id, snapshot.Request{
-			Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime)), KeepEnv: args.KeepEnv,
+			Name: args.Name, Labels: args.Labels, Lifetime: config.Duration(handle.Millis(args.Lifetime)), KeepEnv: args.KeepEnv, Memory: args.Memory,
 		})
 		return describeSnapshot(info), err
 	}))

@@ -21,7 +21,7 @@ func requestOf(args abi.NewSandbox) fleet.Request {
 			CPU: unlessZero(args.Limits.CPU), Processes: unlessZero(args.Limits.Processes),
 		},
 		Network: networkOf(args.Network), WidestNetwork: isWidest(args.Network),
-		Suspension: suspensionOf(args.Suspension), Ports: (*fleet.PortAccess)(args.Ports), Sampled: args.Sampled,
+		Suspension: suspensionOf(args.Suspension), Ports: (*fleet.PortAccess)(args.Ports), Sampled: args.Sampled, Memory: args.Memory,
 	}
 }
 
@@ -69,7 +69,7 @@ func timeOf(t time.Time) int64 {
 func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 	described := abi.NamedSandbox{
 		ID: info.ID, Name: info.Name, Running: !info.StartedAt.IsZero(), Paused: info.Status == fleet.StatusPaused,
-		Template: info.Template, Isolation: info.Isolation,
+		Template: info.Template, Isolation: info.Isolation, SavesMemory: info.SavesMemory, Hint: info.Hint,
 		Workspace: info.Workspace, Image: info.Image, Snapshot: info.Snapshot, Labels: info.Labels,
 		Limits:   abi.Resources{Memory: info.Limits.Memory, Disk: info.Limits.Disk, CPU: info.Limits.CPU, Processes: info.Limits.Processes},
 		Network:  abi.Network{Mode: abi.NetworkMode(info.Network.Mode), Allow: info.Network.Allow, Deny: info.Network.Deny},
@@ -87,7 +87,7 @@ func describeSandbox(info fleet.Info, err error) (abi.NamedSandbox, error) {
 
 func describeSnapshot(info snapshot.Info) abi.Snapshot {
 	return abi.Snapshot{
-		ID: info.ID, Name: info.Name, Sandbox: info.Sandbox, Workspace: info.Workspace, Size: info.Bytes, Labels: info.Labels,
+		ID: info.ID, Name: info.Name, Sandbox: info.Sandbox, Workspace: info.Workspace, Size: info.Bytes, Memory: info.Memory, Labels: info.Labels,
 		CreatedAt: timeOf(info.CreatedAt), ExpiresAt: timeOf(info.ExpiresAt),
 	}
 }
