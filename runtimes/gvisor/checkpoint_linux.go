@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/guest"
@@ -97,13 +99,12 @@ func (m *machine) Checkpoint(ctx context.Context, dir string) (runtimes.Frozen, 
 	return frozen, nil
 }
 
-// describe returns the manifest, but for its sizes.
+// describe returns the manifest. [machine.save] adds the sizes.
 func (m *machine) describe(ctx context.Context) (manifest, error) {
-	reply, err := m.ask(ctx, guest.Request{ListMapped: true})
+	reply, err := m.ask(ctx, guest.Request{MappedIn: m.cell.HostPaths()})
 	if err != nil {
 		return manifest{}, err
 	}
-	maps.DeleteFunc(reply.Mapped, func(name string, _ guest.Stamp) bool { return !m.cell.FromHost(name) })
 	saved := manifest{
 		Format: format, Runsc: m.runsc.id, Init: m.init.id, Image: m.spec.Image != nil, ManyIDs: m.cell.GuestSetup().ManyIDs,
 		Sizes: map[string]int64{}, Mapped: reply.Mapped, MountPoints: map[string]bool{},
@@ -122,6 +123,9 @@ func (m *machine) describe(ctx context.Context) (manifest, error) {
 
 // save needs a frozen machine.
 func (m *machine) save(saved manifest, dir string) error {
+	if err := m.cell.CheckRoomToSave(); err != nil {
+		return err
+	}
 	folder := filepath.Join(dir, kernelFolder)
 	if err := errors.Join(os.Mkdir(folder, 0o700), os.Chmod(folder, 0o777)); err != nil {
 		return err
@@ -185,7 +189,7 @@ func (d *driver) readManifest(dir string) (saved manifest, err error) {
 // firstChanged returns a file that is not as it was, or "".
 func firstChanged(files map[string]guest.Stamp, stat func(string) (fs.FileInfo, error)) string {
 	for name, stamp := range files {
-		if stampOf(stat(name)) != stamp {
+		if stampOf(stat(name)) != stamp || stamp == (guest.Stamp{}) {
 			return name
 		}
 	}
@@ -230,12 +234,18 @@ func (m *machine) restore(ctx context.Context, spec runtimes.BootSpec, saved man
 		Folder: filepath.Join(dir, kernelFolder),
 	}
 	err := m.connect(ctx, command, func(ctx context.Context, t *link.Transport) (*link.Client, error) { return link.Reattach(ctx, t, dir) })
-	if err != nil && ctx.Err() == nil && !errors.Is(err, runtimes.ErrCannotRestore) {
+	if isRefusal(err) {
 		return cannotRestore("runsc refuses it, as it does on another kind of processor, or where a file that was open has gone: %w", err)
 	} else if err != nil {
 		return err
 	}
 	return m.finishStart(ctx, nil)
+}
+
+// isRefusal reports whether runsc has failed for a reason that a later try would meet too. It gives its reasons only as text.
+func isRefusal(err error) bool {
+	shortages := []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOSPC, syscall.EAGAIN}
+	return errors.Is(err, namespace.ErrExitCode) && !slices.ContainsFunc(shortages, func(e syscall.Errno) bool { return strings.Contains(err.Error(), e.Error()) })
 }
 
 // showSavedFiles checks the host's files that the sandbox had. A mount that it no longer has stays as an empty one, since gVisor looks for it.

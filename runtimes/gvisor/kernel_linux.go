@@ -4,16 +4,19 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/guest"
 	"github.com/sandhost/sandhost/runtimes/namespace"
 )
 
-// limitPatience bounds a request that enforces a limit, which waits while the sandbox is frozen. The next measurement repeats it.
-const limitPatience = 5 * time.Second
+// limitPatience is how long the init may take over a request that enforces a limit or guards a mount.
+// Time in which the sandbox is frozen does not count. The sandbox's root can stop the init, so the sandbox is then killed.
+const limitPatience = 15 * time.Second
 
 // kernel implements [namespace.Guest].
 type kernel struct{ *machine }
@@ -29,10 +32,34 @@ func (m *machine) ask(ctx context.Context, request guest.Request) (reply guest.R
 	return reply, err
 }
 
-func (k kernel) askBriefly(request guest.Request) (guest.Reply, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), limitPatience)
+// demand is [machine.ask] for a request that the sandbox must not outlive unanswered.
+func (k kernel) demand(request guest.Request) (guest.Reply, error) {
+	const step = 100 * time.Millisecond
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	return k.ask(ctx, request)
+	go func() {
+		defer cancel()
+		for waited := time.Duration(0); waited < limitPatience; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(step):
+			}
+			if !k.cell.IsFrozen() {
+				waited += step
+			}
+		}
+	}()
+	reply, err := k.ask(ctx, request)
+	if err != nil && !errors.Is(err, runtimes.ErrStopped) {
+		k.End("its init has not enforced a limit or guarded a mount: " + err.Error())
+	}
+	return reply, err
+}
+
+func (k kernel) End(cause string) {
+	k.driver.log.Warn("a sandbox is killed", "hostname", k.spec.Hostname, "cause", cause)
+	k.cell.Kill()
 }
 
 func (k kernel) Pause() (resume func(), err error) {
@@ -51,12 +78,12 @@ func (k kernel) Pause() (resume func(), err error) {
 }
 
 func (k kernel) Pin(paths []string) error {
-	_, err := k.ask(context.Background(), guest.Request{Pins: paths})
+	_, err := k.demand(guest.Request{Pins: paths})
 	return err
 }
 
 func (k kernel) Processes() int {
-	reply, err := k.askBriefly(guest.Request{Count: true})
+	reply, err := k.demand(guest.Request{Count: true})
 	if err != nil {
 		return 1
 	}
@@ -64,16 +91,16 @@ func (k kernel) Processes() int {
 }
 
 func (k kernel) KillAll() {
-	_, _ = k.askBriefly(guest.Request{KillAll: true}) // see limitPatience
+	_, _ = k.demand(guest.Request{KillAll: true}) // a failure ends the sandbox
 }
 
 func (k kernel) KillLargest() bool {
-	reply, _ := k.askBriefly(guest.Request{KillLargest: true}) // see limitPatience
+	reply, _ := k.demand(guest.Request{KillLargest: true}) // a failure ends the sandbox
 	return reply.Killed
 }
 
 func (k kernel) LimitFiles(size uint64) {
-	_, _ = k.askBriefly(guest.Request{FileSize: k.fileLimit(size)}) // the watch on the disk limit goes on
+	_, _ = k.demand(guest.Request{FileSize: k.fileLimit(size)}) // a failure ends the sandbox
 }
 
 // fileLimit returns the RLIMIT_FSIZE of the sandbox's processes. A soft limit of zero stands for the hard one.

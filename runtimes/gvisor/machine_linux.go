@@ -95,7 +95,7 @@ func (m *machine) bootCell(spec runtimes.BootSpec) error {
 
 // finishStart tells the init who the sandbox is, and makes the view. enter is nil after a restore.
 func (m *machine) finishStart(ctx context.Context, enter *guest.Enter) error {
-	if _, err := m.ask(ctx, guest.Request{Enter: enter, Hostname: m.spec.Hostname, FileSize: m.fileLimit(0)}); err != nil {
+	if _, err := m.ask(ctx, guest.Request{Enter: enter, Hostname: m.spec.Hostname, FileSize: m.fileLimit(0), OnlyLower: true}); err != nil {
 		return fmt.Errorf("setting the sandbox up in gVisor: %w", err)
 	}
 	if err := errors.Join(m.cell.Attach(enter == nil), m.link.LimitProcesses(ctx, m.spec.Limits.Processes)); err != nil {

@@ -193,6 +193,16 @@ func TestWhatCannotBeRestoredIsToldApart(t *testing.T) {
 	t.Run("a mount that nothing used may have gone", func(t *testing.T) {
 		p.in(t, restore(t, driver, fork(t), memory)).expect("None", "child.poll()")
 	})
+	t.Run("deleted files that would not fit in memory are not saved", func(t *testing.T) {
+		p.do(`(sparse := open("sparse", "wb")).truncate(20 << 30), os.remove("sparse")`)
+		release, err := m.(runtimes.Checkpointer).Hold(t.Context())
+		check(t, err)
+		_, err = m.(runtimes.Checkpointer).Checkpoint(t.Context(), t.TempDir())
+		if release(); err == nil || !strings.Contains(err.Error(), "20 GiB of deleted files") {
+			t.Errorf("got %v", err)
+		}
+		p.expect("None", "child.poll()")
+	})
 	t.Run("the init is kept for later builds", func(t *testing.T) {
 		kept, err := filepath.Glob(filepath.Join(data, "gvisor", strings.Repeat("?", 32)))
 		check(t, err)

@@ -52,6 +52,8 @@ func runsc(command ...string) []string {
 		runscPath, "--root=/state", "--panic-log=" + namespace.CellLog,
 		"--ignore-cgroups", "--host-settings=ignore", // the cell has the limits
 		"--network=sandbox", "--allow-suid",
+		// Without this, each lookup of a path would be a round trip to another process.
+		"--directfs",
 		// Writes go straight to the store, and the host may change or mount files at any time.
 		"--overlay2=none", "--file-access=shared",
 		// The spec has nothing of the sandbox in it, but a newer server may word it otherwise.
@@ -59,7 +61,7 @@ func runsc(command ...string) []string {
 	}, command, []string{container})
 }
 
-// rootCapabilities are those of root in an image, as at isolation "namespace".
+// rootCapabilities, together with the last four of [initCapabilities], are those of root in an image.
 var rootCapabilities = []string{
 	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_NET_BIND_SERVICE", "CAP_SYS_CHROOT", "CAP_AUDIT_WRITE", "CAP_SETFCAP",
 }

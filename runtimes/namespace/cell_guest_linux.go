@@ -29,22 +29,34 @@ type Guest interface {
 	KillLargest() bool
 	// LimitFiles sets the soft RLIMIT_FSIZE of every process.
 	LimitFiles(size uint64)
+	// End kills the whole cell, where the guest has failed to keep a limit.
+	End(cause string)
 }
 
-// laterGuest is a [Guest] that needs no pause until it has the sandbox's files.
-type laterGuest struct {
+// pausableGuest is a [Guest] whose pauses the cell keeps track of. It needs none until it has the sandbox's files.
+type pausableGuest struct {
 	cell *Cell
 	Guest
 }
 
-func (g laterGuest) Pause() (resume func(), err error) {
+func (g pausableGuest) Pause() (func(), error) {
 	if !g.cell.attached.Load() {
 		return func() {}, nil
-	} else if resume, err = g.Guest.Pause(); err != nil {
+	}
+	g.cell.frozen.Store(true)
+	resume, err := g.Guest.Pause()
+	if err != nil {
+		g.cell.frozen.Store(false)
 		return nil, fmt.Errorf("%w: %w", runtimes.ErrNotStill, err)
 	}
-	return resume, nil
+	return func() {
+		resume()
+		g.cell.frozen.Store(false)
+	}, nil
 }
+
+// IsFrozen reports whether the guest is paused, and so answers nothing.
+func (c *Cell) IsFrozen() bool { return c.frozen.Load() }
 
 // GuestSetup is what a [Guest] must give the sandbox's processes by itself.
 type GuestSetup struct {
@@ -142,16 +154,17 @@ func (c *Cell) MountPoints() (paths []string, err error) {
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 
-// FromHost reports whether a path of the sandbox shows a file of the host.
-func (c *Cell) FromHost(name string) bool {
+// HostPaths lists the paths at which the sandbox sees files or folders of the host that it cannot change.
+func (c *Cell) HostPaths() (paths []string) {
 	s := c.sandbox
 	s.viewMu.RLock()
 	defer s.viewMu.RUnlock()
-	m, placed := s.view.placed[name]
-	if !placed {
-		m, _ = s.view.cover(name)
+	for name, m := range s.view.placed {
+		if m.Source != "" && !m.Writable {
+			paths = append(paths, name)
+		}
 	}
-	return m.Source != "" && !m.Writable
+	return paths
 }
 
 // Show adds mounts to those that the sandbox's spec asks for.

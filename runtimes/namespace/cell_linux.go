@@ -56,6 +56,7 @@ type Cell struct {
 
 	// attached says that the guest has the sandbox's files.
 	attached atomic.Bool
+	frozen   atomic.Bool
 	// kernel lists the processes that the runtime has left, by their ids in the cell.
 	kernel []int
 	// exits is read-locked while the end of a process is reported.
@@ -84,6 +85,9 @@ type CellSpec struct {
 	// Self is the path of this program among the mounts.
 	Self string
 }
+
+// ErrExitCode is returned for a [Command] that has itself reported a failure.
+var ErrExitCode = errors.New("exit code")
 
 // Command is a program that a [Cell] runs to its end.
 type Command struct {
@@ -210,6 +214,8 @@ func (c *Cell) askRunner(request pid1.RunnerRequest, files ...int) error {
 		return runtimes.ErrStopped
 	} else if reply.Failure != nil {
 		return reply.Failure
+	} else if reply.ExitCode != 0 {
+		return fmt.Errorf("%w %d", ErrExitCode, reply.ExitCode)
 	}
 	return nil
 }
@@ -234,7 +240,7 @@ func (c *Cell) logSince(offset int64) string {
 // Boot gives the cell the files, limits and gateway of a sandbox of its kind. The guest is not called before [Cell.Attach].
 func (c *Cell) Boot(spec runtimes.BootSpec, guest Guest) error {
 	s := &Sandbox{host: c.host, opts: spec, view: newView(c.host.hidden, c.host.private), cell: c}
-	c.sandbox, c.guest = s, laterGuest{c, guest}
+	c.sandbox, c.guest = s, pausableGuest{c, guest}
 	if err := s.boot(c.blank); err != nil {
 		return err
 	}

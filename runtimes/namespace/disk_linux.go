@@ -194,7 +194,8 @@ func (d *diskLimit) growthWhileFull(before int64) int64 {
 func (d *diskLimit) measure(atExit bool) {
 	s, w := d.sandbox, &d.sandbox.host.disks
 	w.measuring <- struct{}{}
-	defer func() { <-w.measuring }()
+	endMeasuring := sync.OnceFunc(func() { <-w.measuring })
+	defer endMeasuring()
 	d.active.Store(false)
 	w.mu.Lock()
 	w.sample(s.opts.Store)
@@ -211,12 +212,20 @@ func (d *diskLimit) measure(atExit bool) {
 		return
 	}
 	used += stored
+	if s.cell != nil { // its kernel's own processes have kept it on the watch, whatever it says here
+		endMeasuring()
+		processes = s.cell.guest.Processes()
+	}
 
 	w.mu.Lock()
+	before := d.used
 	d.used, d.shrunk, d.measuredAt, d.idle = used, shrunk, time.Now(), processes == 0 && procErr == nil
 	burst := d.judgeLocked(atExit)
 	overdrawn := d.fullAt > 0 && used > d.fullAt+overdraft
 	w.mu.Unlock()
+	if burst && s.cell != nil && used > 2*d.limit+hopeless && before > 2*d.limit+hopeless {
+		s.cell.guest.End("it keeps writing far past its disk limit (limits.disk)")
+	}
 	if burst {
 		d.events.Add(1)
 		s.killAll()

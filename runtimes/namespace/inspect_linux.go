@@ -77,8 +77,5 @@ func (s *Sandbox) deletedBytes() (total int64, processes int, err error) {
 			counted[held.Inode], total = true, total+held.Bytes
 		}
 	})
-	if s.cell != nil { // those were the guest kernel's
-		processes = s.cell.guest.Processes()
-	}
 	return total, processes, err
 }

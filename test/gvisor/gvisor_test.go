@@ -85,7 +85,7 @@ func TestConfinement(t *testing.T) {
 	b := box{s, "default"}
 	b.prints(t, "1000 0000000000000000", `echo $(id -u) $(awk '/CapEff/ {print $2}' /proc/self/status)`)
 	for _, command := range []string{
-		"touch /usr/x", "mv /usr /x", "mv /tmp /x", "mount -t tmpfs none /tmp", "kill -9 1", "ulimit -u unlimited", "cat /proc/1/environ", "ls /proc/1/fd/", "ls " + s.DataDir + "/sandboxes",
+		"touch /usr/x", "mv /usr /x", "mv /tmp /x", "mount -t tmpfs none /tmp", "kill -9 1", "unshare -Urm true", "ulimit -u unlimited", "cat /proc/1/environ", "ls /proc/1/fd/", "ls " + s.DataDir + "/sandboxes",
 		"touch f && chmod u+s f", "fallocate -l 1G big",
 	} {
 		b.prints(t, "refused", "if "+command+"; then echo allowed; else echo refused; fi")

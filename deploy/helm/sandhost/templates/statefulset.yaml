@@ -1,5 +1,5 @@
 {{- $name := include "sandhost.name" . }}
-{{- $confines := eq .Values.isolation "namespace" }}
+{{- $confines := has .Values.isolation (list "namespace" "gvisor") }}
 {{- if and .Values.privileged (not $confines) }}
 {{- fail "privileged is only for isolation \"namespace\"; the other levels need no privilege" }}
 {{- end }}

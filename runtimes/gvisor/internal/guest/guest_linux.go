@@ -21,13 +21,16 @@ type Request struct {
 	Pins []string `json:",omitempty"`
 	// FileSize is the new RLIMIT_FSIZE of every process.
 	FileSize *unix.Rlimit `json:",omitempty"`
+	// OnlyLower keeps FileSize from raising that of a process that runs.
+	OnlyLower bool `json:",omitempty"`
 	// KillAll kills every process but the init.
 	KillAll bool `json:",omitempty"`
 	// KillLargest kills the process that has the most memory.
 	KillLargest bool `json:",omitempty"`
-	// Count asks for [Reply.Processes], and ListMapped for [Reply.Mapped].
-	Count      bool `json:",omitempty"`
-	ListMapped bool `json:",omitempty"`
+	// Count asks for [Reply.Processes].
+	Count bool `json:",omitempty"`
+	// MappedIn asks for [Reply.Mapped], of the files at or below these paths.
+	MappedIn []string `json:",omitempty"`
 }
 
 // Reply answers a [Request].
@@ -66,7 +69,7 @@ func Handle(message []byte) ([]byte, error) {
 		err = errors.Join(err, pin(request.Pins))
 	}
 	if request.FileSize != nil {
-		err = errors.Join(err, limitFiles(request.FileSize))
+		err = errors.Join(err, limitFiles(request.FileSize, request.OnlyLower))
 	}
 	if request.KillAll {
 		_ = unix.Kill(-1, unix.SIGKILL) // there may be none
@@ -77,8 +80,8 @@ func Handle(message []byte) ([]byte, error) {
 	if request.Count {
 		reply.Processes = len(processes())
 	}
-	if request.ListMapped {
-		reply.Mapped = mappedFiles()
+	if request.MappedIn != nil && err == nil {
+		reply.Mapped, err = mappedFiles(request.MappedIn)
 	}
 	if err != nil {
 		return nil, err

@@ -107,7 +107,7 @@ func pin(paths []string) error {
 	return err
 }
 
-// pinOne also brings up what one of gVisor's own filesystems covers. mounts must be locked.
+// pinOne also mounts a path that lies under one of gVisor's own filesystems, such as /run, onto that filesystem. mounts must be locked.
 func pinOne(name string) error {
 	source := name
 	for folder, fd := range mounts.covered {

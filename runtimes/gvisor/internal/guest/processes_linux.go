@@ -3,6 +3,7 @@ package guest
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,9 +31,15 @@ func procFile(pid int, name string) string {
 }
 
 // limitFiles sets the limit of the init, from which new processes inherit it, and of those that run.
-func limitFiles(limit *unix.Rlimit) error {
+func limitFiles(limit *unix.Rlimit, onlyLower bool) error {
 	for _, pid := range processes() {
-		_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, limit, nil) // it may have just ended
+		var own unix.Rlimit
+		if unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &own) != nil {
+			continue
+		} else if !onlyLower {
+			own.Cur = own.Max
+		}
+		_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: min(own.Cur, limit.Cur), Max: min(own.Max, limit.Max)}, nil) // it may have just ended
 	}
 	return unix.Setrlimit(unix.RLIMIT_FSIZE, limit)
 }
@@ -49,17 +56,22 @@ func killLargest() bool {
 	return largest != 0 && unix.Kill(largest, unix.SIGKILL) == nil
 }
 
-func mappedFiles() map[string]Stamp {
+func mappedFiles(within []string) (map[string]Stamp, error) {
 	files, seen := map[string]Stamp{}, map[string]bool{}
 	for _, pid := range processes() {
 		for line := range strings.Lines(procFile(pid, "maps")) {
 			start := strings.IndexByte(line, '/')
-			if start < 0 || len(files) >= maxMapped {
+			if start < 0 {
 				continue
 			}
 			var info unix.Stat_t
 			if name := strings.TrimSuffix(line[start:], "\n"); !seen[name] {
 				seen[name] = true
+				if !slices.ContainsFunc(within, func(top string) bool { return strings.HasPrefix(name+"/", top+"/") }) {
+					continue
+				} else if len(files) >= maxMapped {
+					return nil, fmt.Errorf("processes have mapped more than the limit of %d of the host's files", maxMapped)
+				}
 				// The lookup also makes gVisor notice a file that the host has replaced, and refuse to save it.
 				if unix.Stat(name, &info) == nil {
 					files[name] = Stamp{Size: info.Size, Modified: info.Mtim.Nano()}
@@ -67,5 +79,5 @@ func mappedFiles() map[string]Stamp {
 			}
 		}
 	}
-	return files
+	return files, nil
 }

@@ -26,6 +26,8 @@ type Held struct {
 	Kind  HeldKind
 	Inode uint64
 	Bytes int64 `json:",omitempty"`
+	// Size is the length of a [Deleted] file, holes included.
+	Size int64 `json:",omitempty"`
 	// Rest says that Bytes is the sum for the files of this kind that did not fit in the list. There is no Inode.
 	Rest bool `json:",omitempty"`
 }
@@ -89,7 +91,7 @@ func namelessFileAt(link string) (Held, bool) {
 		return Held{}, false
 	}
 	if on.Type != unix.TMPFS_MAGIC && on.Type != unix.HUGETLBFS_MAGIC {
-		return Held{Kind: Deleted, Inode: info.Ino, Bytes: info.Blocks * 512}, true
+		return Held{Kind: Deleted, Inode: info.Ino, Bytes: info.Blocks * 512, Size: info.Size}, true
 	}
 	return Held{Kind: Memfd, Inode: info.Ino, Bytes: info.Blocks * 512}, strings.HasPrefix(target, "/memfd:")
 }

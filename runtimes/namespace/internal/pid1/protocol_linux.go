@@ -125,6 +125,8 @@ type Spawn struct {
 type Reply struct {
 	Failure *wire.Failure `json:",omitempty"`
 	PID     int           `json:",omitempty"`
+	// ExitCode is that of a runner's command.
+	ExitCode int `json:",omitempty"`
 	// NoListener, in the reply to a [Setup], says why the init cannot serve renames, chown and set-id bits.
 	NoListener string `json:",omitempty"`
 	// Skipped says why each mount that could not be made was not, by path.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -119,6 +118,9 @@ func (r *runner) confine(setup *RunnerSetup) error {
 		}
 	}
 	p := load(callOffset)
+	for _, call := range riskyCalls {
+		p = p.when(unix.BPF_JEQ, call, refuse(unix.EPERM))
+	}
 	if os.Geteuid() != 0 {
 		// A runtime changes to its container's user, which is root. Here there is only the id that it has already.
 		p = p.when(unix.BPF_JEQ, unix.SYS_SETUID, refuse(0)).when(unix.BPF_JEQ, unix.SYS_SETGID, refuse(0))
@@ -192,12 +194,14 @@ func (r *runner) serve() error {
 	if err != nil {
 		return err
 	}
+	var reply Reply
 	if request.Attach {
 		err = attachFiles(files[0])
 	} else {
-		err = r.run(request, files)
+		reply.ExitCode, err = r.run(request, files)
 	}
-	return r.conn.Send(Reply{Failure: wire.NewFailure(err)})
+	reply.Failure = wire.NewFailure(err)
+	return r.conn.Send(reply)
 }
 
 // pathInFiles returns the path, among a sandbox's files, of what its runtime has open. The runtime has
@@ -218,7 +222,7 @@ func attachFiles(tree int) error {
 	return err
 }
 
-func (r *runner) run(request RunnerRequest, files []int) error {
+func (r *runner) run(request RunnerRequest, files []int) (exitCode int, _ error) {
 	stdio := []uintptr{uintptr(r.null), uintptr(r.null), uintptr(r.log)}
 	if request.Stdio {
 		stdio[0], stdio[1] = uintptr(files[0]), uintptr(files[1])
@@ -226,7 +230,7 @@ func (r *runner) run(request RunnerRequest, files []int) error {
 	}
 	if request.Lend {
 		if err := mountAt(LentFolder, files[len(files)-1]); err != nil {
-			return err
+			return 0, err
 		}
 		defer unix.Unmount(LentFolder, unix.MNT_DETACH) //nolint:errcheck // it has just been mounted
 	}
@@ -234,88 +238,8 @@ func (r *runner) run(request RunnerRequest, files []int) error {
 	status, err := r.reaper.runToEnd(func() (int, error) {
 		return syscall.ForkExec(request.Argv[0], request.Argv, &syscall.ProcAttr{Env: []string{"PATH=/bin", mapperMark + "=1"}, Files: stdio, Sys: sys})
 	})
-	switch {
-	case err != nil:
-		return err
-	case status.Signaled():
-		return fmt.Errorf("signal: %v", status.Signal())
-	case status.ExitStatus() != 0:
-		return fmt.Errorf("exit status %d", status.ExitStatus())
+	if err == nil && status.Signaled() {
+		err = fmt.Errorf("signal: %v", status.Signal())
 	}
-	return nil
-}
-
-// share makes the sandbox's mounts pass on what is mounted later, and returns a copy of them that only receives.
-func (r *root) share() (int, error) {
-	r.shared = true
-	// New files are drafted in /sys.
-	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""), unix.Mount("", "/sys", "", unix.MS_REC|unix.MS_PRIVATE, "")); err != nil {
-		return 0, err
-	}
-	tree, err := unix.OpenTree(unix.AT_FDCWD, "/", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
-	if err != nil {
-		return 0, err
-	}
-	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Propagation: unix.MS_SLAVE}); err != nil {
-		wire.Close(tree)
-		return 0, err
-	}
-	return tree, nil
-}
-
-// attachSealed is for shared mounts, whose copies would miss a change to read-only after the mount.
-func (r *root) attachSealed(name string, tree int) error {
-	const draft = ".folder"
-	if err := unix.Mkdirat(r.drafts.handle, draft, 0o700); err != nil {
-		return err
-	}
-	defer unix.Unlinkat(r.drafts.handle, draft, unix.AT_REMOVEDIR) //nolint:errcheck // the next draft would report it
-	if err := unix.MoveMount(tree, "", r.drafts.view, draft, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
-		return err
-	}
-	defer unix.Unmount(descriptorPath(tree), unix.MNT_DETACH) //nolint:errcheck // likewise
-	var copies [2]int
-	for i := range copies {
-		var err error
-		if copies[i], err = unix.OpenTree(tree, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_EMPTY_PATH); err != nil {
-			wire.Close(copies[:i]...)
-			return err
-		}
-	}
-	handle, sealed := copies[0], copies[1]
-	defer wire.Close(sealed)
-	err := restrict(sealed, unix.MOUNT_ATTR_RDONLY)
-	if err == nil {
-		name, err = r.attach(name, sealed)
-	}
-	if err != nil {
-		wire.Close(handle)
-		return err
-	}
-	keep(r.handles, name, handle)
-	return nil
-}
-
-// Mappers are the names under which this binary stands in for the programs of shadow-utils,
-// which a runtime calls when it is not root. In a runner only one's own id is ever mapped, which needs no privilege.
-var Mappers = []string{"newuidmap", "newgidmap"}
-
-// mapperMark is a variable that a runner's commands have.
-const mapperMark = "SANDHOST_RUNNER"
-
-func init() {
-	if len(os.Args) != 5 || !slices.Contains(Mappers, os.Args[0]) || os.Getenv(mapperMark) == "" {
-		return
-	}
-	process, line := "/proc/"+os.Args[1], os.Args[2]+" "+os.Args[3]+" "+os.Args[4]
-	file := "/uid_map"
-	if os.Args[0] == Mappers[1] {
-		file = "/gid_map"
-		_ = os.WriteFile(process+"/setgroups", []byte("deny"), 0) // the map then fails
-	}
-	if err := os.WriteFile(process+file, []byte(line), 0); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	os.Exit(0)
+	return max(status.ExitStatus(), 0), err
 }

@@ -9,9 +9,15 @@ import (
 
 // refusedCalls change the system or its namespaces, or open large parts of the
 // kernel that no ordinary program needs. Most also need a capability.
-var refusedCalls = []uint32{
+var refusedCalls = slices.Concat(mountCalls, riskyCalls)
+
+// mountCalls are those of them that a container runtime needs.
+var mountCalls = []uint32{
 	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
 	unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT, unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR, unix.SYS_SETNS,
+}
+
+var riskyCalls = []uint32{
 	unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 	unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_FANOTIFY_INIT,
 	unix.SYS_INIT_MODULE, unix.SYS_FINIT_MODULE, unix.SYS_DELETE_MODULE, unix.SYS_KEXEC_LOAD, unix.SYS_KEXEC_FILE_LOAD,
@@ -169,6 +175,11 @@ func GuestFilter(image *ImageSetup, noSetID bool) []unix.SockFilter {
 	// The guest's init is under this filter too. It sets each mark on itself, by its process id.
 	byInit := argument(0).when(unix.BPF_JEQ, 1, verdict(unix.SECCOMP_RET_ALLOW))
 	p := keepMark(refuseClaims(load(callOffset)), unix.RLIMIT_RSS, image, byInit)
+	// In a user namespace, a process could make mounts of its own, which lack the pins. The flags of clone3 cannot be seen.
+	for _, call := range []uint32{unix.SYS_CLONE, unix.SYS_UNSHARE} {
+		p = p.when(unix.BPF_JEQ, call, argument(0).when(unix.BPF_JSET, newNamespaces, refuse(unix.EPERM)).then(verdict(unix.SECCOMP_RET_ALLOW)))
+	}
+	p = p.when(unix.BPF_JEQ, unix.SYS_CLONE3, refuse(unix.ENOSYS))
 	if noSetID { // the runner refuses these too, but gVisor would not report that of a chmod
 		p = refuseSetID(p, refuse(unix.EPERM))
 	}
