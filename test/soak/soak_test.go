@@ -47,17 +47,22 @@ func (c *tally) add(what string) {
 	c.counts[what]++
 }
 
+func chooseSeed(t *testing.T) uint64 {
+	chosen := *seed
+	if chosen == 0 {
+		chosen = uint64(time.Now().UnixNano())
+	}
+	t.Logf("seed %d; to make the same choices again: make soak SEED=%[1]d SOAK=%v CLIENTS=%d", chosen, *duration, *clients)
+	return chosen
+}
+
 func TestSoak(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("needs Linux's /proc")
 	}
 	harness.NeedPython(t, "")
 	harness.Need(t, "node")
-	chosen := *seed
-	if chosen == 0 {
-		chosen = uint64(time.Now().UnixNano())
-	}
-	t.Logf("seed %d; to make the same choices again: make soak SEED=%[1]d SOAK=%v CLIENTS=%d", chosen, *duration, *clients)
+	chosen := chooseSeed(t)
 
 	w := &world{t: t, plugins: newPlugins(t), ledger: &ledger{marks: map[string]fate{}}}
 	w.Server = harness.Start(t, harness.Options{Config: w.plugins.config(), NoRace: true})
