@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -108,9 +109,11 @@ func (s siteAs) stat(name string) (fs.FileInfo, error) {
 }
 
 func (s siteAs) Spawn(spec runtimes.Spec, stdio [3]*os.File, group local.Group) (leader local.Leader, err error) {
-	program, err := as(s.user, func() (string, error) { return local.LookPath(spec, os.Stat) })
-	if err != nil {
-		return leader, err
+	program := spec.Argv[0]
+	if !strings.Contains(program, "/") { // a path needs no search, and so no change of user
+		if program, err = as(s.user, func() (string, error) { return local.LookPath(spec, os.Stat) }); err != nil {
+			return leader, err
+		}
 	}
 	if err := s.share(stdio, spec.Terminal != nil); err != nil {
 		return leader, fmt.Errorf("giving the process its streams: %w", err)
