@@ -57,9 +57,8 @@ type savedConn struct {
 }
 
 type savedListener struct {
-	ID  uint64         `json:"id"`
-	At  netip.AddrPort `json:"at"`
-	UDP bool           `json:"udp"`
+	ID uint64         `json:"id"`
+	At netip.AddrPort `json:"at"`
 }
 
 // savable is an object that outlasts a checkpoint.

@@ -69,10 +69,6 @@ func TestARestoreKeepsPortsAndClosesTheRest(t *testing.T) {
 	m, at, dir := boot(t), freePort(t), t.TempDir()
 	l, err := m.Listen(t.Context(), at)
 	check(t, err)
-	serve := func() {
-		check(t, m.ServeUDP(t.Context(), at, func(message []byte, reply func([]byte)) { reply(bytes.ToUpper(message)) }))
-	}
-	serve()
 	old, err := net.Dial("tcp", at.String())
 	check(t, err)
 	defer old.Close()
@@ -95,18 +91,9 @@ func TestARestoreKeepsPortsAndClosesTheRest(t *testing.T) {
 	defer early.Close()
 	l, err = m.Listen(t.Context(), at)
 	check(t, err)
-	serve()
 	m.CloseRest()
 	if accepted, err := l.Accept(); err != nil || accepted.RemoteAddr().String() != early.LocalAddr().String() {
 		t.Errorf("accepted %v, %v", accepted, err)
-	}
-	udp, err := net.Dial("udp", at.String())
-	check(t, errors.Join(err, udp.SetDeadline(time.Now().Add(time.Minute))))
-	defer udp.Close()
-	send(t, udp, "query")
-	answer := make([]byte, 5)
-	if _, err := udp.Read(answer); err != nil || string(answer) != "QUERY" {
-		t.Errorf("a datagram got %q, %v", answer, err)
 	}
 	if _, err := m.TakeProcess(untaken.ID(), nil, nil); err == nil || strings.Contains(m.run("cat /proc/[0-9]*/comm", nil), "sleep") {
 		t.Error("a process that nobody took lives on")
@@ -158,7 +145,7 @@ func TestAConnectionDuringTheCutGoesToTheNextServer(t *testing.T) {
 func TestFormat1IsKept(t *testing.T) {
 	const text = `{"format":1,"protocol":1,"last_id":9,"processes":[{"id":2,"pid":7,"terminal":true,"stderr_first":true,` +
 		`"input":{"sent":5,"consumed":4,"ended":true,"refused":true},"stdout":{"consumed":1,"unread":"YQ==","ended":true,"errno":104},"stderr":{"consumed":0}}],` +
-		`"connections":[{"id":3,"local":"127.0.0.1:1","remote":"127.0.0.1:2","in":{"consumed":2},"out":{"sent":1,"consumed":1}}],"listeners":[{"id":4,"at":"[::1]:53","udp":true}]}`
+		`"connections":[{"id":3,"local":"127.0.0.1:1","remote":"127.0.0.1:2","in":{"consumed":2},"out":{"sent":1,"consumed":1}}],"listeners":[{"id":4,"at":"[::1]:80"}]}`
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, savedFile), []byte(text), 0o600))
 	s, err := load(dir)

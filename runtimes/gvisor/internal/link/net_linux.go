@@ -134,7 +134,7 @@ func (k *conn) SetWriteDeadline(t time.Time) error {
 	return nil
 }
 
-// listener is a TCP or UDP socket on which the init listens. It stays bound through a
+// listener is a socket on which the init listens. It stays bound through a
 // checkpoint, so a restored process never finds the port closed.
 type listener struct {
 	client *Client
@@ -149,26 +149,17 @@ func (c *Client) openListener(s savedListener) *listener {
 	return l
 }
 
-func (c *Client) listen(ctx context.Context, op wire.Op[string, wire.None], at netip.AddrPort) (*listener, error) {
-	udp := op == wire.ListenUDP
-	if l, err := take(c, func(l *listener) bool { return l.At == at && l.UDP == udp }); err == nil {
-		return l, nil
-	}
-	id, _, err := create(ctx, c, op, wire.Head{}, at.String())
-	if err != nil {
-		return nil, err
-	}
-	l := c.openListener(savedListener{ID: id, At: at, UDP: udp})
-	c.keep(id, l)
-	return l, nil
-}
-
 // Listen accepts TCP connections inside the sandbox. After a restore it returns the listener that the address had.
 func (c *Client) Listen(ctx context.Context, at netip.AddrPort) (net.Listener, error) {
-	l, err := c.listen(ctx, wire.ListenTCP, at)
+	if l, err := take(c, func(l *listener) bool { return l.At == at }); err == nil {
+		return l, nil
+	}
+	id, _, err := create(ctx, c, wire.ListenTCP, wire.Head{}, at.String())
 	if err != nil {
 		return nil, err
 	}
+	l := c.openListener(savedListener{ID: id, At: at})
+	c.keep(id, l)
 	return l, nil
 }
 
@@ -194,26 +185,5 @@ func (l *listener) Close() error {
 	if l.client.releaseID(l.ID) {
 		_, _ = callPromptly(l.client, wire.Close, l.ID, wire.None{}) // nothing more can be done
 	}
-	return nil
-}
-
-// ServeUDP passes each datagram for an address inside the sandbox to serve, one at a time, until the link ends.
-// serve may reply later. After a restore it goes on with the socket that the address had.
-func (c *Client) ServeUDP(ctx context.Context, at netip.AddrPort, serve func(message []byte, reply func([]byte))) error {
-	l, err := c.listen(ctx, wire.ListenUDP, at)
-	if err != nil {
-		return err
-	}
-	go func() {
-		for {
-			got, err := call(l.life, c, wire.Receive, wire.Head{Object: l.ID}, wire.None{})
-			if err != nil {
-				return
-			}
-			if peer, err := netip.ParseAddrPort(got.Peer); err == nil && peer.Addr().Zone() == "" && len(got.Data) <= wire.MaxDatagram {
-				serve(got.Data, func(reply []byte) { callWithoutReply(c, wire.SendTo, l.ID, wire.Datagram{Peer: got.Peer, Data: reply}) })
-			}
-		}
-	}()
 	return nil
 }

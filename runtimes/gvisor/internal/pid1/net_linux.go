@@ -1,11 +1,10 @@
 package pid1
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
-	"net/netip"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -108,85 +107,59 @@ func (k *socket) Close() error {
 	return k.conn.Close()
 }
 
-// arrivals hands over what a listening socket receives, one at a time, so a wait for the next can be given up.
-type arrivals[T any] struct {
-	io.Closer
-	next chan T
-	// offer waits until a call takes an arrival, or the socket is closed.
-	offer func(T)
+// listener hands over the connections that it accepts one at a time, so a wait for the next can be given up.
+type listener struct {
+	net.Listener
+	life context.Context
+	next chan net.Conn
 }
 
-// collect calls receive until the request's object is closed. What nobody has taken by then goes to drop.
-func collect[T any](r request, socket io.Closer, receive func() (T, error), drop func(T)) arrivals[T] {
-	life, next := r.fresh.life, make(chan T)
-	a := arrivals[T]{socket, next, func(got T) {
-		select {
-		case next <- got:
-		case <-life.Done():
-			drop(got)
-		}
-	}}
+func listen(r request, at string) (wire.None, error) {
+	config := net.ListenConfig{KeepAlive: -1} // the peer is on the same kernel
+	config.SetMultipathTCP(false)
+	socket, err := config.Listen(r.fresh.life, "tcp", at)
+	if err != nil {
+		return none, err
+	}
+	l := listener{socket, r.fresh.life, make(chan net.Conn)}
+	r.fresh.value = l
 	go func() {
-		for life.Err() == nil {
-			if got, err := receive(); err == nil {
-				a.offer(got)
+		for l.life.Err() == nil {
+			if conn, err := l.Accept(); err == nil {
+				l.offer(conn)
 			} else {
 				time.Sleep(acceptPause)
 			}
 		}
 	}()
-	return a
-}
-
-// take waits for the next arrival, until the socket is closed or the call is given up.
-func (a arrivals[T]) take(link *wire.Conn, r request, givenUp <-chan struct{}) (none T, _ error) {
-	select {
-	case got := <-a.next:
-		// During a cut it is not known which server will go on. If it is another, its own call must get the arrival.
-		link.AwaitResume()
-		select {
-		case <-givenUp:
-			go a.offer(got)
-		default:
-			return got, nil
-		}
-	case <-r.target.life.Done():
-	case <-givenUp:
-	}
-	return none, net.ErrClosed
-}
-
-// port is a UDP socket.
-type port struct {
-	arrivals[wire.Datagram]
-	conn *net.UDPConn
-}
-
-func listenUDP(r request, at string) (wire.None, error) {
-	address, err := netip.ParseAddrPort(at)
-	if err != nil {
-		return none, err
-	}
-	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(address))
-	if err != nil {
-		return none, err
-	}
-	buf := make([]byte, wire.MaxDatagram)
-	r.fresh.value = port{collect(r, conn, func() (wire.Datagram, error) {
-		n, peer, err := conn.ReadFromUDPAddrPort(buf)
-		return wire.Datagram{Peer: peer.String(), Data: slices.Clone(buf[:max(n, 0)])}, err
-	}, func(wire.Datagram) {}), conn}
 	return none, nil
 }
 
-func listenTCP(r request, at string) (wire.None, error) {
-	config := net.ListenConfig{KeepAlive: -1} // the peer is on the same kernel
-	config.SetMultipathTCP(false)
-	l, err := config.Listen(r.fresh.life, "tcp", at)
-	if err == nil {
-		r.fresh.value = collect(r, l, l.Accept, func(conn net.Conn) { _ = conn.Close() })
+// offer waits until a call takes a connection, or the listener is closed.
+func (l listener) offer(conn net.Conn) {
+	select {
+	case l.next <- conn:
+	case <-l.life.Done():
+		_ = conn.Close()
 	}
-	return none, err
+}
+
+// accept waits for the next connection, until the listener is closed or the call is given up.
+func (s *server) accept(l listener, r request) (wire.Ends, error) {
+	select {
+	case conn := <-l.next:
+		// During a cut it is not known which server will go on. If it is another, its own call must get the connection.
+		s.conn.AwaitResume()
+		if r.fresh.life.Err() == nil {
+			ends := s.relay(r, conn)
+			r.fresh.value.(*socket).accepted = true
+			return ends, nil
+		}
+		go l.offer(conn)
+	case <-l.life.Done():
+	case <-r.fresh.life.Done():
+	}
+	return wire.Ends{}, net.ErrClosed
 }
 
 func (s *server) handleNetwork() {
@@ -204,23 +177,6 @@ func (s *server) handleNetwork() {
 		}
 		return none, err
 	})
-	handle(s, wire.ListenTCP, listenTCP)
-	handleOn(s, wire.Accept, func(l arrivals[net.Conn], r request, _ wire.None) (wire.Ends, error) {
-		conn, err := l.take(s.conn, r, r.fresh.life.Done())
-		if err != nil {
-			return wire.Ends{}, err
-		}
-		ends := s.relay(r, conn)
-		r.fresh.value.(*socket).accepted = true
-		return ends, nil
-	})
-	handle(s, wire.ListenUDP, listenUDP)
-	handleOn(s, wire.Receive, func(p port, r request, _ wire.None) (wire.Datagram, error) { return p.take(s.conn, r, r.replaced) })
-	handleOn(s, wire.SendTo, func(p port, _ request, d wire.Datagram) (wire.None, error) {
-		peer, err := netip.ParseAddrPort(d.Peer)
-		if err == nil {
-			_, err = p.conn.WriteToUDPAddrPort(d.Data, peer)
-		}
-		return none, err
-	})
+	handle(s, wire.ListenTCP, listen)
+	handleOn(s, wire.Accept, func(l listener, r request, _ wire.None) (wire.Ends, error) { return s.accept(l, r) })
 }

@@ -24,8 +24,6 @@ type server struct {
 
 	mu      sync.Mutex
 	objects map[uint64]*object
-	// replaced is closed, and made anew, when another server takes over the link.
-	replaced chan struct{}
 }
 
 // object is something that the server has an id for.
@@ -43,8 +41,6 @@ type request struct {
 	wire.Head
 	// target and fresh are the objects that its head names, or nil.
 	target, fresh *object
-	// replaced is closed when another server takes over the link, after a restore.
-	replaced <-chan struct{}
 }
 
 // handler serves a call whose arguments are still encoded.
@@ -85,7 +81,7 @@ func valueOf[T any](o *object) (value T, err error) {
 var none wire.None
 
 func newServer(conn *wire.Conn, site *site) *server {
-	s := &server{conn: conn, site: site, handlers: map[byte]handler{}, objects: map[uint64]*object{}, replaced: make(chan struct{})}
+	s := &server{conn: conn, site: site, handlers: map[byte]handler{}, objects: map[uint64]*object{}}
 	handle(s, wire.Hello, func(request, wire.None) (int, error) { return wire.Version, nil })
 	handle(s, wire.Keep, s.keep)
 	handleOn(s, wire.Close, func(value io.Closer, _ request, _ wire.None) (wire.None, error) { return none, value.Close() })
@@ -114,7 +110,7 @@ func (s *server) dispatch(key wire.Key, message []byte) {
 		return
 	}
 	s.mu.Lock()
-	r.target, r.replaced = s.objects[r.Object], s.replaced
+	r.target = s.objects[r.Object]
 	if r.New != 0 {
 		r.fresh = &object{made: make(chan struct{})}
 		r.fresh.life, r.fresh.end = context.WithCancel(context.Background())
@@ -171,8 +167,6 @@ func (s *server) remove(id uint64) {
 func (s *server) keep(_ request, ids []uint64) (wire.None, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	close(s.replaced)
-	s.replaced = make(chan struct{})
 	rest := s.objects
 	s.objects = map[uint64]*object{}
 	for _, id := range ids {

@@ -93,23 +93,10 @@ const (
 	DialTCP   Op[string, Ends] = 40
 	ListenTCP Op[string, None] = 41
 	Accept    Op[None, Ends]   = 42
-	ListenUDP Op[string, None] = 43
-	// Receive waits for a datagram.
-	Receive Op[None, Datagram] = 44
-	SendTo  Op[Datagram, None] = 45
 )
 
 // Ends are the addresses of a TCP connection.
 type Ends struct{ Local, Remote string }
-
-// MaxDatagram is the most that UDP can carry.
-const MaxDatagram = 64 << 10
-
-// Datagram is a UDP message.
-type Datagram struct {
-	Peer string
-	Data []byte
-}
 
 // The operations on paths.
 const (

@@ -40,7 +40,7 @@ func TestVersion1IsKept(t *testing.T) {
 		Encode(Head{Object: 300, User: &User{UID: -1, Groups: []int{2}}, Within: "/a"}, true, []byte{7}),
 		Hello, Keep, Close, Control, LimitProcesses, HasOrphans, StopProcesses,
 		Start, Wait, Flush, Resize, Busy, Signal, SignalForeground, SignalTree, HasChildren, Mark, Catches, Usage, CheckListener, DialUnix,
-		DialTCP, ListenTCP, Accept, ListenUDP, Receive, SendTo,
+		DialTCP, ListenTCP, Accept,
 		Open, Lstat, StatPath, Readlink, Mkdir, MkdirAll, Symlink, Link, Chmod, Chtimes, Rename, Remove, RemoveAll, Xattrs, ReplaceXattrs,
 		Read, Write, Seek, ReadDir, StatFile, ChmodFile, Chown, Truncate, Writers, CurrentPath, CopyXattrs,
 		Notify, Watch, Unwatch, NextHints,
