@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -172,11 +173,21 @@ func (p *process) Dial(ctx context.Context, path string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if pid, err := peerPID(conn.(*net.UnixConn)); err != nil || !slices.Contains(p.members(), pid) {
+	if pid, err := peerPID(conn.(*net.UnixConn)); err != nil || !p.hasThread(pid) {
 		_ = conn.Close()
 		return nil, fmt.Errorf("%s does not belong to this process: %w", path, syscall.EPERM)
 	}
 	return conn, nil
+}
+
+// hasThread reports whether an id is that of a process of the tree, or of one of their
+// threads. gVisor names a socket's peer by the thread that listens, where Linux names the process.
+func (p *process) hasThread(id int) bool {
+	members := p.members()
+	return slices.Contains(members, id) || slices.ContainsFunc(members, func(pid int) bool {
+		_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", pid, id))
+		return err == nil
+	})
 }
 
 func (p *process) Close() {
