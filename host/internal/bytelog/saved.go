@@ -1,11 +1,8 @@
 package bytelog
 
-import (
-	"errors"
-	"io"
-)
+import "io"
 
-// State is all of a log but its content.
+// State is all of a log but its content. It is stored: keep the names of its fields.
 type State struct {
 	Start, End int64
 	Sent       int64  `json:",omitempty"`
@@ -14,9 +11,6 @@ type State struct {
 	Window     int64  `json:",omitempty"`
 	Cause      string `json:",omitempty"`
 }
-
-// ErrNoRoom is returned by [Store.Restore] for a lossless log that its owner's limits no longer hold.
-var ErrNoRoom = errors.New("output that has not been read does not fit limits.output_disk and limits.output_disk_total")
 
 // copyPiece is how much of a log is copied at a time.
 const copyPiece = 256 << 10
@@ -42,28 +36,22 @@ func (l *Log) Save(w io.Writer) (State, error) {
 }
 
 // Restore returns a log, with one reference, that has the offsets of a saved one. It is subject
-// to the store's limits of today, so one that is not lossless may drop its oldest bytes.
+// to the store's limits of today, so it may drop its oldest bytes, unless it is lossless.
 func (s *Store) Restore(state State, content io.Reader) (*Log, error) {
 	l := s.New()
 	if state.Window > 0 {
 		l.size, l.limit, l.window = state.Window, state.Window, state.Window
 	}
 	l.start, l.end, l.origin, l.sent, l.lossless, l.cause = state.Start, state.Start, state.Start, state.Sent, state.Lossless, state.Cause
-	if _, err := io.CopyN(impatient{l}, content, state.End-state.Start); err != nil {
+	if size := state.End - state.Start; l.lossless && size > l.size {
+		// Its reader counts on every byte. If the disk has no room now, it overdraws its share of memory.
+		l.spill(size)
+		l.size = size
+	}
+	if _, err := io.CopyN(l, content, state.End-state.Start); err != nil {
 		l.Release()
 		return nil, err
 	}
 	l.closed = state.Closed
 	return l, nil
-}
-
-// impatient writes to a log, and fails where it would have to wait.
-type impatient struct{ log *Log }
-
-func (w impatient) Write(p []byte) (int, error) {
-	n, err := w.log.WriteUnless(p, func() bool { return true })
-	if err == nil && n < len(p) {
-		err = ErrNoRoom
-	}
-	return n, err
 }

@@ -2,8 +2,9 @@ package bytelog
 
 import (
 	"bytes"
-	"errors"
 	"testing"
+
+	"github.com/sandhost/sandhost/host/internal/share"
 )
 
 func saveAndRestore(t *testing.T, l *Log, to *Store) (*Log, error) {
@@ -60,10 +61,14 @@ func TestARestoredWindowIsStillFull(t *testing.T) {
 	}
 }
 
-func TestALosslessLogThatNoLongerFitsIsRefused(t *testing.T) {
-	l := (&Store{Memory: 64 << 10}).NewLossless()
-	_, _ = l.Write(make([]byte, 32<<10))
-	if _, err := saveAndRestore(t, l, &Store{Memory: 8 << 10}); !errors.Is(err, ErrNoRoom) {
-		t.Errorf("got %v", err)
+func TestALosslessLogIsWholeThoughItNoLongerFits(t *testing.T) {
+	l, content := (&Store{Memory: 64 << 10}).NewLossless(), bytes.Repeat([]byte("123"), 10<<10)
+	_, _ = l.Write(content)
+	restored, err := saveAndRestore(t, l, &Store{Memory: 8 << 10, AllMemory: share.New(1), AllDisk: share.New(1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := restored.Read(0, 1<<20); !bytes.Equal(got, content) {
+		t.Errorf("it has %d of %d bytes", len(got), len(content))
 	}
 }

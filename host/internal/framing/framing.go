@@ -56,7 +56,7 @@ type Partial struct {
 	Left  int  `json:",omitempty"`
 }
 
-// State is all that a [Conn] has read and not returned.
+// State is all that a [Conn] has read and not returned. It is stored: keep the names of its fields, and of those within.
 type State struct {
 	Protocol abi.Protocol
 	Partial  Partial

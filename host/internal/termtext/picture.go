@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Picture is the text and the cursor of a [Screen], without its modes.
+// Picture is the text and the cursor of a [Screen], without its modes. It is stored: keep the names of its fields.
 type Picture struct {
 	Cols, Rows int
 	Text       string

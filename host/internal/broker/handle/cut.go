@@ -157,12 +157,12 @@ func (s *Scope) Paused() bool {
 	}
 }
 
-// lockPastCut locks s.mu, once no cut holds back what is of that level.
-func (s *Scope) lockPastCut(level int32) {
+// lockPastCut waits for the end of a cut that has reached that step, and locks s.mu.
+func (s *Scope) lockPastCut(step int32) {
 	for {
 		s.mu.Lock()
 		c := s.cut.Load()
-		if c == nil || c.holds.Load() < level {
+		if c == nil || c.holds.Load() < step {
 			return
 		}
 		s.mu.Unlock()

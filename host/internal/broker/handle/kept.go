@@ -66,7 +66,7 @@ func (s *Scope) closeKeptLocked() {
 		return
 	}
 	reason := "the plugin " + s.Plugin + " was unloaded"
-	if s.Paused() { // a restore takes this back
+	if s.Paused() { // a restore marks the sessions as open again
 		reason = "the sandbox was paused, and then started without its memory"
 	} else if s.Sandbox.Stopped.Load() {
 		reason = cmp.Or(s.Sandbox.StopCause(), "the sandbox was stopped")

@@ -36,8 +36,8 @@ type RestoreOptions struct {
 	Kinds Restorers
 	// Wanted reports whether to restore a plugin's tree.
 	Wanted func(plugin string) bool
-	// Copy is set for a fork or a rollback. Saved handlers then run for it, and not for the callers that asked for them.
-	Copy *principal.Principal
+	// CopyRunsAs is set for a fork or a rollback. Saved handlers then run for it, and not for the callers that asked for them.
+	CopyRunsAs *principal.Principal
 	// Prepare turns the ABI's condition into one that the scope can test.
 	Prepare func(*Scope, abi.Condition) (Condition, error)
 	// Follow is given each subscription, as if [Holder.Subscribe] had returned it.
@@ -50,6 +50,7 @@ type Restoring struct {
 
 	opts          RestoreOptions
 	logs          []*bytelog.Log
+	inherited     []savedEntry
 	nodes         map[abi.Handle]*Node
 	subscriptions []*Subscription
 }
@@ -67,7 +68,7 @@ func (r *Restoring) Output(o SavedOutput) Output { return Output{o.Handle, r.Log
 
 // callerFor returns who a saved handler runs for.
 func (r *Restoring) callerFor(saved principal.Principal) principal.Principal {
-	return *cmp.Or(r.opts.Copy, &saved)
+	return *cmp.Or(r.opts.CopyRunsAs, &saved)
 }
 
 // absent stands for a resource that has not come along, until its node is closed.
@@ -108,14 +109,18 @@ func (r *Registry) Restore(sb *sandbox.Sandbox, file *savefile.Reader, opts Rest
 		if err != nil {
 			return err
 		}
-		restoring := &Restoring{Scope: s, opts: opts, logs: logs}
-		if err = restoring.build(saved.Nodes); err == nil && opts.Copy != nil {
-			err = s.inherit(saved.Inherited)
-		}
-		if err != nil {
+		restoring := &Restoring{Scope: s, opts: opts, logs: logs, inherited: saved.Inherited}
+		if err := restoring.build(saved.Nodes); err != nil {
 			return fmt.Errorf("plugin %q: %w", saved.Plugin, err)
 		}
 		all = append(all, restoring)
+	}
+	for _, restoring := range all {
+		if opts.CopyRunsAs == nil {
+			break
+		} else if err := restoring.Scope.inherit(restoring.inherited); err != nil {
+			return err
+		}
 	}
 	// Nothing can fail from here on, so no handler runs in a sandbox that is then given up.
 	for _, restoring := range all {
@@ -228,13 +233,24 @@ func (r *Restoring) start() {
 			ending = append(ending, n)
 		}
 	}
+	var finishing []*Subscription
 	s.mu.Lock()
+	for _, n := range ending {
+		if h, ok := n.Resource.(*Holder); ok {
+			if sub := h.letJobFinishLocked(); sub != nil {
+				finishing = append(finishing, sub)
+			}
+		}
+	}
 	for _, n := range ending {
 		s.closeLocked(n)
 	}
 	s.resumeSessionsLocked()
 	s.mu.Unlock()
-	for _, sub := range r.subscriptions {
+	for _, sub := range finishing {
+		sub.prepare(r.opts.Prepare)
+	}
+	for _, sub := range append(r.subscriptions, finishing...) {
 		r.opts.Follow(sub)
 	}
 }

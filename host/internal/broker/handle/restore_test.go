@@ -39,7 +39,7 @@ func restore(r *Registry, id, dir string, owner *principal.Principal) (s *Scope,
 	sb, file := &sandbox.Sandbox{ID: id}, must(savefile.Open(dir))
 	defer file.Close()
 	err = r.Restore(sb, file, RestoreOptions{
-		Copy: owner, Wanted: func(string) bool { return true }, Follow: func(sub *Subscription) { subs = append(subs, sub) },
+		CopyRunsAs: owner, Wanted: func(string) bool { return true }, Follow: func(sub *Subscription) { subs = append(subs, sub) },
 		Prepare: func(s *Scope, c abi.Condition) (Condition, error) {
 			n, err := s.Lookup(c.Handle)
 			return Condition{Node: n}, err

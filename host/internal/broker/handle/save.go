@@ -12,7 +12,8 @@ import (
 )
 
 // The types named saved…, here and beside each kind of resource, are a stored format: a later
-// server must read them. Add fields freely. For any other change, raise [savefile.Version].
+// server must read them, and the types of other packages that they hold.
+// Add fields freely. For any other change, raise [savefile.Version].
 
 // savedTree is all that plugins hold in a sandbox.
 type savedTree struct {
@@ -61,6 +62,7 @@ type LogRef int
 type Saver struct {
 	logs []*bytelog.Log
 	refs map[*bytelog.Log]LogRef
+	size int // of the states so far
 }
 
 // Log has a log saved, once however many refer to it. The log may be nil.
@@ -130,11 +132,13 @@ func (c *Cut) saveNodeLocked(nodes []savedNode, n *Node, sv *Saver) (_ []savedNo
 	if n.parent != nil {
 		saved.Owner = n.parent.Handle
 	}
-	// One that was not held has come since, from an operation whose task will never learn of it.
+	// A process or socket that was made after the cut began is still changing, so it is left out.
 	if _, holdable := n.Resource.(Holdable); !holdable || c.held[n] {
 		if state := n.Resource.SaveLocked(sv); state != nil {
 			if saved.State, err = json.Marshal(state); err != nil {
 				return nil, err
+			} else if sv.size += len(saved.State); sv.size > savefile.MaxRecord {
+				return nil, savefile.ErrTooLarge
 			}
 		}
 	}

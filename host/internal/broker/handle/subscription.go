@@ -19,6 +19,7 @@ type Subscription struct {
 	Caller principal.Principal
 
 	handler    string
+	noHandler  bool
 	state      json.RawMessage
 	asked      []abi.Condition
 	conditions []Condition
@@ -99,24 +100,29 @@ func (sub *Subscription) timeLeft() time.Duration {
 }
 
 type savedSubscription struct {
-	Caller   principal.Principal
-	Handler  string
-	State    []byte
-	For      []abi.Condition
-	TimeLeft time.Duration
-	Cost     int64
-	Fired    *abi.Fired
+	Caller    principal.Principal
+	Handler   string
+	State     []byte
+	For       []abi.Condition
+	TimeLeft  time.Duration
+	Cost      int64
+	Fired     *abi.Fired
+	NoHandler bool `json:",omitempty"`
 }
 
 // SaveLocked implements [Resource].
 func (sub *Subscription) SaveLocked(*Saver) any {
-	return savedSubscription{Caller: sub.Caller, Handler: sub.handler, State: sub.state, For: sub.asked, TimeLeft: sub.timeLeft(), Cost: sub.cost, Fired: sub.fired}
+	return savedSubscription{
+		Caller: sub.Caller, Handler: sub.handler, State: sub.state, For: sub.asked, TimeLeft: sub.timeLeft(), Cost: sub.cost, Fired: sub.fired,
+		NoHandler: sub.noHandler,
+	}
 }
 
 func restoreSubscription(r *Restoring, n *Node, saved savedSubscription) (Resource, error) {
 	s := r.Scope
 	sub := &Subscription{
 		Node: n, Scope: s, Caller: r.callerFor(saved.Caller), handler: saved.Handler, state: saved.State, asked: saved.For, cost: saved.Cost, fired: saved.Fired,
+		noHandler: saved.NoHandler,
 	}
 	if saved.TimeLeft > 0 {
 		sub.deadline = s.Sandbox.Clock.Now().Add(saved.TimeLeft)

@@ -15,11 +15,11 @@ import (
 // No request may have reached the sandbox. What a plugin held that is no longer in force is left for
 // [runtimes.Restored.CloseRest].
 //
-// Owner is nil if the sandbox goes on from its own pause. For a fork or a rollback it is the
+// CopyRunsAs is nil if the sandbox goes on from its own pause. For a fork or a rollback it is the
 // sandbox's own principal: saved handlers then have those rights, and not their first callers'.
 //
 // Each error is [runtimes.ErrCannotRestore]. The caller must then end the sandbox, and can start it from its files.
-func Restore(b *broker.Broker, sb *sandbox.Sandbox, dir string, owner *principal.Principal) error {
+func Restore(b *broker.Broker, sb *sandbox.Sandbox, dir string, copyRunsAs *principal.Principal) error {
 	machine, ok := sb.Machine.(runtimes.Restored)
 	if !ok {
 		return fmt.Errorf("%w: its machine was not restored", runtimes.ErrCannotRestore)
@@ -32,7 +32,7 @@ func Restore(b *broker.Broker, sb *sandbox.Sandbox, dir string, owner *principal
 		return restoreWatch(plugins[r.Scope.Plugin], r.Scope, saved), nil
 	})
 	return b.Restore(sb, dir, handle.RestoreOptions{
-		Kinds: kinds, Copy: owner, Prepare: prepareCondition,
+		Kinds: kinds, CopyRunsAs: copyRunsAs, Prepare: prepareCondition,
 		Wanted: func(plugin string) bool { return plugins[plugin].Manifest != nil },
 	})
 }

@@ -36,6 +36,12 @@ func (p *Process) Hold() (release func(), err error) {
 	return release, nil
 }
 
+// RunsAlone implements [handle.Unattended].
+func (p *Process) RunsAlone() (alone, hasTimeout bool) {
+	needsInput := p.stdin != nil && !p.stdin.closed.Load()
+	return !p.HasEnded() && !p.resident && !needsInput && !p.stdout.Log.Lossless(), !p.deadline.IsZero()
+}
+
 type savedProcess struct {
 	ID             runtimes.ID
 	Stdout, Stderr handle.SavedOutput
@@ -161,9 +167,11 @@ func (s *stdin) save() *savedStdin {
 	defer s.mu.Unlock()
 	saved := &savedStdin{Written: s.written.Load(), Closed: s.closed.Load(), Feeding: s.feeding, First: s.first}
 	for _, w := range s.queue {
-		if w.abandoned == nil { // a WebSocket's client sends again what stdin has not taken
-			saved.Queue = append(saved.Queue, savedWrite{Data: w.data, Offset: w.offset, Close: w.close, Patience: w.patience})
+		patience := w.patience
+		if w.abandoned != nil { // its WebSocket will be gone, and cannot end the wait
+			patience = writePatience
 		}
+		saved.Queue = append(saved.Queue, savedWrite{Data: w.data, Offset: w.offset, Close: w.close, Patience: patience})
 	}
 	return saved
 }

@@ -38,6 +38,9 @@ const (
 // ErrDamaged is returned for a file that is not as it was written.
 var ErrDamaged = errors.New("the file of its sessions is damaged")
 
+// ErrTooLarge is returned for a record beyond [MaxRecord].
+var ErrTooLarge = abi.Errorf(abi.CodeLimit, "the sandbox's sessions hold more than %d MiB beside their output, which is the most that can be saved; close some", MaxRecord>>20)
+
 func newChecksum() hash.Hash32 { return crc32.New(crc32.MakeTable(crc32.Castagnoli)) }
 
 // Blob is a range of the file.
@@ -79,7 +82,7 @@ func (w *Writer) Commit(record any) error {
 	if err != nil {
 		return err
 	} else if len(data) > MaxRecord {
-		return abi.Errorf(abi.CodeLimit, "the sandbox's sessions hold more than %d MiB beside their output, which is the most that can be saved; close some", MaxRecord>>20)
+		return ErrTooLarge
 	}
 	trailer := binary.BigEndian.AppendUint64(nil, uint64(w.size))
 	_, _ = w.Write(data) // the flush fails too
