@@ -6,33 +6,45 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 )
 
-// powers lists each thing that a plugin may do, such as `spawn "bash"`. To be a filter counts as one.
-func powers(p broker.Plugin) (list []string) {
-	g, kinds := p.Grants, []string{"spawn", "read", "write", "call", "sandboxes"}
-	for i, entries := range [][]string{g.Spawn, g.Read, g.Write, g.Call, g.Sandboxes} {
-		for _, entry := range entries {
-			list = append(list, fmt.Sprintf("%s %q", kinds[i], entry))
+// grantsBeyond lists each thing that a plugin may do and another may not, such as `spawn "bash"`. To be a filter counts as one.
+func grantsBeyond(p, other broker.Plugin) (beyond []string) {
+	others := config.GrantLists(&other.Grants)
+	for i, list := range config.GrantLists(&p.Grants) {
+		for _, entry := range *list.Entries {
+			if !others[i].Allows(entry) {
+				beyond = append(beyond, fmt.Sprintf("%s %q", list.Key, entry))
+			}
 		}
 	}
-	if p.Manifest != nil && p.Manifest.Filter != nil {
-		list = append(list, "the filtering of other plugins' requests")
+	if isFilter(p) && !isFilter(other) {
+		beyond = append(beyond, "the filtering of other plugins' requests")
 	}
-	return list
+	return beyond
 }
 
-// grantChanges says what a plugin gains and loses, or returns "".
+func isFilter(p broker.Plugin) bool { return p.Manifest != nil && p.Manifest.Filter != nil }
+
+// grantChanges says what a plugin gains and loses, and what it keeps of a grant that is narrowed. It returns "" for no change.
 func grantChanges(before, after broker.Plugin) string {
+	gains, loses := grantsBeyond(after, before), grantsBeyond(before, after)
+	var keeps []string
+	if len(loses) > 0 {
+		known := append(grantsBeyond(before, broker.Plugin{}), gains...)
+		keeps = slices.DeleteFunc(grantsBeyond(after, broker.Plugin{}), func(grant string) bool { return slices.Contains(known, grant) })
+	}
 	var parts []string
-	add := func(verb string, list, except []string) {
-		if list = slices.DeleteFunc(list, func(power string) bool { return slices.Contains(except, power) }); len(list) > 0 {
-			parts = append(parts, verb+" "+strings.Join(list, ", "))
+	add := func(verb string, grants []string) {
+		if len(grants) > 0 {
+			parts = append(parts, verb+" "+strings.Join(grants, ", "))
 		}
 	}
-	add("gains", powers(after), powers(before))
-	add("loses", powers(before), powers(after))
+	add("gains", gains)
+	add("loses", loses)
+	add("keeps", keeps)
 	return strings.Join(parts, " and ")
 }
 

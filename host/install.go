@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
@@ -28,6 +27,8 @@ type Proposal struct {
 	Replaces *PluginInfo
 	// GrantChanges compares the two, or is empty.
 	GrantChanges string
+	// Risk, unless it is empty, says why this is more than a first install or an upgrade.
+	Risk string
 	// Disabled says that the settings switch the plugin off.
 	Disabled bool
 }
@@ -54,27 +55,32 @@ type Installed struct {
 
 // Install copies a package to the folder of installed plugins, and pins it in the configuration.
 func (in Installer) Install(ctx context.Context, p *Package) (Installed, error) {
-	return in.change(ctx, p, func(current pluginpkg.Entry, earlier []pluginpkg.Entry) (pluginpkg.Entry, []pluginpkg.Entry, error) {
+	return in.change(ctx, p, func(current pluginpkg.Entry, h pluginpkg.History) (pluginpkg.History, error) {
 		next := pluginpkg.Entry{Path: fmt.Sprintf("./%s/%s-%.12s.tar", installFolder, p.Title(), p.Info.SHA256), SHA256: p.Info.SHA256}
 		if _, err := fs.Stat(in.Bundled, in.Name); next != current && (current.Path != "" || err == nil) {
-			earlier = append(earlier, current)
+			h.Earlier = append(h.Earlier, current)
 		}
-		return next, earlier, nil
+		h.Written = next
+		return h, nil
 	})
 }
 
 // Rollback puts back the entry that the latest install has replaced. It needs no registry.
 func (in Installer) Rollback(ctx context.Context) (Installed, error) {
-	return in.change(ctx, nil, func(_ pluginpkg.Entry, earlier []pluginpkg.Entry) (pluginpkg.Entry, []pluginpkg.Entry, error) {
-		if len(earlier) == 0 {
-			return pluginpkg.Entry{}, nil, fmt.Errorf(`plugin %q has no earlier version: "sandhost plugin install" has replaced none`, in.Name)
+	return in.change(ctx, nil, func(current pluginpkg.Entry, h pluginpkg.History) (pluginpkg.History, error) {
+		last := len(h.Earlier) - 1
+		if last < 0 {
+			return h, fmt.Errorf(`plugin %q has no earlier version: "sandhost plugin install" has replaced none`, in.Name)
+		} else if current != h.Written {
+			return h, fmt.Errorf(`[plugins.%s] has been edited since it was set to %s, and a rollback would lose that edit; "sandhost plugin install" the version that you want, which keeps this entry to roll back to`,
+				in.Name, cmp.Or(h.Written.Path, "the bundled plugin"))
 		}
-		return earlier[len(earlier)-1], earlier[:len(earlier)-1], nil
+		return pluginpkg.History{Written: h.Earlier[last], Earlier: h.Earlier[:last]}, nil
 	})
 }
 
-// chooser returns the entry to write, and the history to go with it.
-type chooser func(current pluginpkg.Entry, earlier []pluginpkg.Entry) (pluginpkg.Entry, []pluginpkg.Entry, error)
+// chooser returns the new history, which has the entry to write.
+type chooser func(current pluginpkg.Entry, h pluginpkg.History) (pluginpkg.History, error)
 
 // change writes the entry that choose returns. Unless p is nil, it first saves p at that entry's path.
 func (in Installer) change(ctx context.Context, p *Package, choose chooser) (done Installed, err error) {
@@ -88,7 +94,7 @@ func (in Installer) change(ctx context.Context, p *Package, choose chooser) (don
 	defer file.lock.Close()
 	done.File = file.path
 	historyFile := filepath.Join(file.dir, installFolder, in.Name+".history.json")
-	earlier, err := pluginpkg.ReadHistory(historyFile)
+	before, err := pluginpkg.ReadHistory(historyFile)
 	if err != nil {
 		return done, err
 	}
@@ -96,10 +102,11 @@ func (in Installer) change(ctx context.Context, p *Package, choose chooser) (don
 	if err != nil {
 		return done, err
 	}
-	next, history, err := choose(current, slices.Clone(earlier))
+	history, err := choose(current, before)
 	if err != nil {
 		return done, err
 	}
+	next := history.Written
 	edited, err := file.withEntry(in.Name, next)
 	if err != nil {
 		return done, err
@@ -125,7 +132,7 @@ func (in Installer) change(ctx context.Context, p *Package, choose chooser) (don
 		done.Reloaded, err = in.reloadServer(context.WithoutCancel(ctx), file.path) // an interrupt would leave the outcome unknown
 	}
 	if err != nil {
-		if failed := errors.Join(file.write(file.text), pluginpkg.WriteHistory(historyFile, earlier)); failed != nil {
+		if failed := errors.Join(file.restore(), pluginpkg.WriteHistory(historyFile, before)); failed != nil {
 			return done, errors.Join(err, failed)
 		}
 		return done, fmt.Errorf("%s is as it was: %w", file.path, err)
@@ -159,24 +166,42 @@ func (in Installer) review(next pluginpkg.Entry, dir string, p *Package) error {
 	}
 
 	proposal := Proposal{Plugin: describePlugin(plugin, source), Disabled: entry.Enabled != nil && !*entry.Enabled}
-	// Another plugin's fault must not keep this one from being repaired, so those are left out.
-	others, _ := resolvePlugins(in.Config, in.Bundled)
-	if i := slices.IndexFunc(others, func(other broker.Plugin) bool { return other.Name == in.Name }); i >= 0 {
-		old := describePlugin(others[i], cmp.Or(in.Config.Plugins[in.Name].Path, bundledSource))
-		proposal.Replaces, proposal.GrantChanges = &old, grantChanges(others[i], plugin)
-		others = slices.Delete(others, i, i+1)
+	old, err := resolvePlugin(in.Config, in.Name, in.Bundled)
+	if err == nil {
+		proposal.Replaces = new(describePlugin(old, cmp.Or(in.Config.Plugins[in.Name].Path, bundledSource)))
+		proposal.GrantChanges = grantChanges(old, plugin)
+	}
+	if old.Bundled {
+		proposal.Risk = fmt.Sprintf("it replaces the bundled plugin %q", in.Name)
+	} else if isFilter(old) && !isFilter(plugin) {
+		proposal.Risk = fmt.Sprintf("it replaces the filter %q, and is not one", in.Name)
 	}
 	if err := in.Approve(proposal); err != nil || proposal.Disabled {
 		return err
 	}
+	return in.try(&cfg, plugin)
+}
 
-	b := broker.New(broker.Options{Operations: ops.Table(), Log: in.Log, CacheDir: moduleCache(&cfg)})
+// try finds what would fail a reload of cfg, once that has the plugin.
+func (in Installer) try(cfg *config.Config, plugin broker.Plugin) error {
+	rest, off := *cfg, cfg.Plugins[in.Name]
+	rest.Plugins, off.Enabled = maps.Clone(cfg.Plugins), new(false)
+	rest.Plugins[in.Name] = off
+	// Another plugin's fault must not keep this one from being repaired, so those are left out.
+	others, othersFault := resolvePlugins(&rest, in.Bundled)
+
+	b := broker.New(broker.Options{Operations: ops.Table(), Log: in.Log, CacheDir: moduleCache(cfg)})
 	defer b.Close()
-	set, err := b.Prepare(append(others, plugin), Runtimes(&cfg), httpapi.Describe(ownRoutes()))
+	set, err := b.Prepare(append(others, plugin), Runtimes(cfg), httpapi.Describe(ownRoutes()))
 	if err != nil {
 		return err
 	}
 	defer set.Release()
+	if othersFault == nil { // otherwise the templates' lists may name one that was left out
+		if err := set.Choose(cfg); err != nil {
+			return err
+		}
+	}
 	return set.Load(func(loaded broker.Plugin) bool { return loaded.Name == in.Name })
 }
 

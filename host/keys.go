@@ -1,7 +1,6 @@
 package host
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -28,12 +27,4 @@ func keysBackend(cfg *config.Config) (keys.Backend, error) {
 		return keys.Unshared{}, nil
 	}
 	return keys.File(filepath.Join(cfg.Server.DataDir, keysFile)), nil
-}
-
-// checkTeamsHaveAuth refuses teams on a server where anyone is the operator.
-func checkTeamsHaveAuth(cfg *config.Config) error {
-	if len(cfg.Teams) == 0 || cfg.Auth.Enabled() {
-		return nil
-	}
-	return errors.New("refusing [teams] without authentication: whoever sent no key would be the operator. Start the server with AUTH_TOKEN or JWT_PUBLIC_KEY set")
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/pluginpkg"
 	"github.com/sandhost/sandhost/runtimes/catalog"
-	"github.com/sandhost/sandhost/workspace"
 )
 
 // resolvePlugins reads the plugins that cfg turns on, in order of name. With an error it returns those that have none.
@@ -131,7 +130,7 @@ func checkPin(p broker.Plugin, want string) error {
 		return nil
 	}
 	pin, module := sumsOf(p)
-	asks := cmp.Or(strings.Join(powers(broker.Plugin{Manifest: p.Manifest, Grants: p.Manifest.Grants}), ", "), "no grant")
+	asks := cmp.Or(strings.Join(grantsBeyond(broker.Plugin{Manifest: p.Manifest, Grants: p.Manifest.Grants}, broker.Plugin{}), ", "), "no grant")
 	switch strings.ToLower(want) {
 	case pin:
 		return nil
@@ -148,29 +147,19 @@ func narrow(asked, allowed config.Grants) (grants config.Grants, key string, err
 		return grants, key, err
 	}
 
-	name := func(wide, narrow string) bool { return wide == "*" || wide == narrow }
 	grants = asked
-	for _, list := range []struct {
-		key     string
-		grant   *[]string
-		allowed []string
-		covers  func(wide, narrow string) bool
-	}{
-		{"spawn", &grants.Spawn, allowed.Spawn, func(wide, narrow string) bool { return name(wide, narrow) || strings.HasPrefix(narrow, wide+":") }},
-		{"read", &grants.Read, allowed.Read, workspace.Contains},
-		{"write", &grants.Write, allowed.Write, workspace.Contains},
-		{"call", &grants.Call, allowed.Call, name},
-		{"sandboxes", &grants.Sandboxes, allowed.Sandboxes, name},
-	} {
-		if list.allowed == nil {
+	narrowed := config.GrantLists(&allowed)
+	for i, list := range config.GrantLists(&grants) {
+		entries := *narrowed[i].Entries
+		if entries == nil {
 			continue
 		}
-		for _, entry := range list.allowed {
-			if !slices.ContainsFunc(*list.grant, func(wide string) bool { return list.covers(wide, entry) }) {
-				return grants, list.key, fmt.Errorf("%q goes beyond what the plugin's manifest asks for, which is %q", entry, *list.grant)
+		for _, entry := range entries {
+			if !list.Allows(entry) {
+				return grants, list.Key, fmt.Errorf("%q goes beyond what the plugin's manifest asks for, which is %q", entry, *list.Entries)
 			}
 		}
-		*list.grant = list.allowed
+		*list.Entries = entries
 	}
 	return grants, "", nil
 }

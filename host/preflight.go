@@ -9,7 +9,9 @@ import (
 	"slices"
 
 	"github.com/sandhost/sandhost/host/config"
+	"github.com/sandhost/sandhost/host/internal/writable"
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // checkStart finds what is wrong with running a server on these settings, on this machine and as this user.
@@ -22,7 +24,28 @@ func checkStart(cfg *config.Config) error {
 			return err
 		}
 	}
-	return errors.Join(checkTeamsHaveAuth(cfg), checkHostNetwork(cfg), checkMounts(cfg))
+	return errors.Join(checkTeamsHaveAuth(cfg), checkWorkspaceHidden(cfg), checkHostNetwork(cfg), checkMounts(cfg))
+}
+
+// checkTeamsHaveAuth refuses teams on a server where anyone is the operator.
+func checkTeamsHaveAuth(cfg *config.Config) error {
+	if len(cfg.Teams) == 0 || cfg.Auth.Enabled() {
+		return nil
+	}
+	return errors.New("refusing [teams] without authentication: whoever sent no key would be the operator. Start the server with AUTH_TOKEN or JWT_PUBLIC_KEY set")
+}
+
+// checkWorkspaceHidden refuses teams if their sandboxes would see the operator's workspace among the system's folders.
+func checkWorkspaceHidden(cfg *config.Config) error {
+	if len(cfg.Teams) == 0 || !slices.ContainsFunc(cfg.UsableLevels(), func(l runtimes.Level) bool { return l.Mounts && !l.Unconfined }) {
+		return nil
+	}
+	for _, folder := range runtimes.SystemFolders {
+		if workspace.Contains(writable.Resolve(folder), writable.Resolve(cfg.Sandbox.Workspace)) {
+			return fmt.Errorf("refusing [teams] with the workspace %s: every sandbox without an image can read %s. Choose another with --workspace", cfg.Sandbox.Workspace, folder)
+		}
+	}
+	return nil
 }
 
 // checkHostNetwork refuses a sandbox that could pass for a local client. Only root runs

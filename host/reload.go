@@ -97,7 +97,7 @@ func (s *Server) reload() (changes Changes, err error) {
 	if (cfg.Sandbox.Network.Mode == config.HostNetwork) == (effective.Sandbox.Network.Mode == config.HostNetwork) {
 		effective.Sandbox.Network = cfg.Sandbox.Network
 	}
-	if err := errors.Join(checkMounts(cfg), checkTeamsHaveAuth(&effective), checkHostNetwork(&effective)); err != nil {
+	if err := errors.Join(checkMounts(cfg), checkTeamsHaveAuth(&effective), checkWorkspaceHidden(&effective), checkHostNetwork(&effective)); err != nil {
 		return changes, err
 	}
 	set, err := preparePlugins(s.broker, cfg, plugins, Runtimes(&effective), s.reserved)
@@ -109,6 +109,9 @@ func (s *Server) reload() (changes Changes, err error) {
 	before := current.Plugins()
 	if err = set.Load(func(p broker.Plugin) bool { return !p.SameAs(before[p.Name]) }); err == nil {
 		err = s.resources.files.reopen()
+	}
+	if err == nil {
+		_, err = rememberTeams(&effective)
 	}
 	if err != nil {
 		set.Release()
@@ -124,10 +127,11 @@ func (s *Server) reload() (changes Changes, err error) {
 	compare(&changes, "setting", reloadable(s.effective), reloadable(&effective), reflect.DeepEqual)
 	changes.Warnings = slices.Concat(runtimeProblems(cfg, set.Catalog), idleSettings(cfg, set), needRestart(&effective, cfg))
 	if len(s.effective.Teams) > 0 && len(cfg.Teams) == 0 && effective.Auth.JWTKey != nil && cfg.Auth.JWTTeamClaim == "" {
-		changes.Warnings = append(changes.Warnings, "no team is left, so JWTs are refused; after a restart each would be the operator's, unless auth.jwt_team_claim is set")
+		changes.Warnings = append(changes.Warnings, "no team is left, so JWTs are refused; after a restart one that names no team would be the operator's, unless auth.jwt_team_claim is set")
 	}
 	s.effective = &effective
 	s.fleet.Configure(&effective, set.Catalog)
+	changes.Warnings = append(changes.Warnings, s.fleet.OutdatedDefaults()...)
 	s.guard.SetTeams(cfg.Teams)
 	s.guard.CutOffRevoked()
 	s.cluster.Configure(s.opts.clusterSettings(&effective))

@@ -47,7 +47,7 @@ func acquire(opts Options) (_ *resources, err error) {
 	cfg, capacity := opts.Config, findCapacity()
 	limits := capacity.fit(cfg.Limits)
 
-	exporter, err := tracing.FromEnvironment(opts.Log, opts.Version)
+	exporter, err := tracing.FromEnvironment(cfg.Getenv, opts.Log, opts.Version)
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,29 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 	for name, value := range fleet.ServerEnv(cfg) {
 		opts.Env = append(opts.Env, name+"="+value)
 	}
+	byTeam := map[string]*catalog.Catalog{}
+	// A team that has left sandbox.toml keeps only what is everyone's.
+	opts.OfTeam = func(team string) *catalog.Catalog { return cmp.Or(byTeam[team], byTeam[config.EveryTeam]) }
+	// Those that are given the same share a catalog, and so its probes.
+	byEntries := map[string]*catalog.Catalog{}
+	for _, team := range slices.AppendSeq([]string{"", config.EveryTeam}, maps.Keys(cfg.Teams)) {
+		given := withEntries(opts, cfg, team)
+		key := fmt.Sprintf("%#v %q", given.Configured, given.Commands)
+		if byEntries[key] == nil {
+			byEntries[key] = catalog.New(given)
+		}
+		byTeam[team] = byEntries[key]
+	}
+	return byTeam[""]
+}
+
+// withEntries adds the runtimes, MCP servers and services that a team has been given.
+func withEntries(opts catalog.Options, cfg *config.Config, team string) catalog.Options {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Runtimes)) {
 		r := cfg.Runtimes[name]
+		if !r.GivenTo().Has(team) {
+			continue
+		}
 		runtime := catalog.Runtime{
 			Name: name, Family: cmp.Or(catalog.Family(r.Family), catalog.Custom), Aliases: r.Aliases, Description: r.Description,
 			Command: r.Command, Compile: r.Compile, REPL: r.REPL, Env: r.Env, Language: strings.ToLower(r.Language),
@@ -33,13 +54,17 @@ func Runtimes(cfg *config.Config) *catalog.Catalog {
 		}
 		opts.Configured = append(opts.Configured, runtime)
 	}
-	for _, server := range cfg.MCP {
-		opts.Commands = append(opts.Commands, server.Command)
+	for _, name := range slices.Sorted(maps.Keys(cfg.MCP)) {
+		if server := cfg.MCP[name]; server.Teams.Has(team) {
+			opts.Commands = append(opts.Commands, server.Command)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(cfg.Services)) {
-		opts.Commands = append(opts.Commands, cfg.Services[name].Command)
+		if service := cfg.Services[name]; service.Teams.Has(team) {
+			opts.Commands = append(opts.Commands, service.Command)
+		}
 	}
-	return catalog.New(opts)
+	return opts
 }
 
 // runtimeProblems tells of the [runtimes] entries that cannot run. That is no

@@ -23,6 +23,7 @@ type settingsFile struct {
 	// dir is the folder from which its paths start, and target is path without symlinks.
 	path, dir, target string
 	text              string
+	existed           bool
 	// lock keeps other installs out until it is closed.
 	lock *os.File
 }
@@ -49,7 +50,7 @@ func openSettings(cfg *config.Config) (f settingsFile, err error) {
 		_ = f.lock.Close() // it was only read
 		return f, err
 	}
-	f.text = string(text)
+	f.text, f.existed = string(text), err == nil
 	return f, nil
 }
 
@@ -76,6 +77,14 @@ func (f settingsFile) withEntry(name string, entry pluginpkg.Entry) (string, err
 		return "", fmt.Errorf("%s: %w", f.path, err)
 	}
 	return text, nil
+}
+
+// restore puts back what was there when the file was opened, which may be no file.
+func (f settingsFile) restore() error {
+	if !f.existed {
+		return os.Remove(f.target)
+	}
+	return f.write(f.text)
 }
 
 // write replaces the file in one step, and keeps its mode and owner: it may hold a token, for the server's user alone.

@@ -55,6 +55,10 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 	if err != nil {
 		return nil, err
 	}
+	teamClaims, err := rememberTeams(cfg)
+	if err != nil {
+		return nil, err
+	}
 	sandboxes, err := fleet.Open(cfg, runtimes, fleet.Options{
 		Log: opts.Log, Audit: audit, Dir: res.dir, URL: res.api.url(), Port: res.api.address.Port,
 		Replica: replicas.Replica, Processes: share.New(res.capacity.processes()),
@@ -63,7 +67,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 		return nil, err
 	}
 	guard := &httpapi.Guard{Auth: cfg.Auth, Loopback: res.api.address.IP.IsLoopback(), SandboxOf: sandboxes.SandboxOf, Signer: sandboxes.Signer, Mark: fleet.Mark(replicas.Replica)}
-	guard.Keys = keys.New(keysPlace, opts.Log)
+	guard.Keys, guard.FormerTeamClaims = keys.New(keysPlace, opts.Log), teamClaims
 	guard.SetTeams(cfg.Teams)
 	plugins := broker.New(broker.Options{
 		Operations: ops.Table(), Fleet: sandboxes, Log: opts.Log, Audit: audit, CacheDir: moduleCache(cfg),

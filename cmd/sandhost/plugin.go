@@ -131,9 +131,9 @@ func printPlugins(plugins []host.PluginInfo, format client.Format) error {
 
 func printPlugin(p host.PluginInfo) {
 	var grants, handlers []string
-	for i, list := range [][]string{p.Grants.Spawn, p.Grants.Read, p.Grants.Write, p.Grants.Call, p.Grants.Sandboxes} {
-		if len(list) > 0 {
-			grants = append(grants, []string{"spawn ", "read ", "write ", "call ", "sandboxes "}[i]+strings.Join(list, ", "))
+	for _, list := range config.GrantLists(&p.Grants) {
+		if len(*list.Entries) > 0 {
+			grants = append(grants, list.Key+" "+strings.Join(*list.Entries, ", "))
 		}
 	}
 	for _, h := range p.Handlers {

@@ -105,7 +105,7 @@ var errDryRun = errors.New("this is a dry run")
 func installerCommand(cmd *cobra.Command, change func(ctx context.Context, in host.Installer, arg string) (host.Installed, error)) *cobra.Command {
 	flags := cmd.Flags()
 	f := configFlags(flags)
-	yes := flags.BoolP("yes", "y", false, "do not ask, even on a terminal")
+	yes := flags.BoolP("yes", "y", false, "do not ask; off a terminal, needed to replace a bundled plugin, or a filter with what is not one")
 	dryRun := flags.Bool("dry-run", false, "only show the plugin and its grants")
 	noReload := flags.Bool("no-reload", false, "do not have the running server reload")
 	cmd.Args = exactly(1)
@@ -120,10 +120,14 @@ func installerCommand(cmd *cobra.Command, change func(ctx context.Context, in ho
 			switch {
 			case *dryRun:
 				return errDryRun
-			case *yes || !term.IsTerminal(int(os.Stdin.Fd())):
+			case *yes:
 				return nil
+			case term.IsTerminal(int(os.Stdin.Fd())):
+				return confirm(cmd.Context())
+			case p.Risk != "":
+				return fmt.Errorf("nothing changed: %s; pass --yes if you mean that", p.Risk)
 			}
-			return confirm(cmd.Context())
+			return nil
 		}
 		done, err := change(cmd.Context(), in, args[0])
 		if errors.Is(err, errDryRun) {
@@ -144,6 +148,9 @@ func printProposal(p host.Proposal) {
 	}
 	if slices.ContainsFunc([][]string{p.Plugin.Grants.Spawn, p.Plugin.Grants.Call}, func(list []string) bool { return len(list) > 0 }) {
 		fmt.Println("A plugin that may spawn a shell or an interpreter, or call one that may, can do all that the sandbox can.")
+	}
+	if p.Risk != "" {
+		printField("take care", p.Risk)
 	}
 	if p.Disabled {
 		fmt.Println("Its entry has enabled = false, so it stays off.")

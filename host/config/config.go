@@ -159,6 +159,8 @@ type Runtime struct {
 	// a language of its own.
 	Family   string `toml:"family"`
 	Language string `toml:"language"`
+	// Teams is as it is written. See [Runtime.GivenTo].
+	Teams GivenTo `toml:"teams"`
 }
 
 // defaults returns the settings that do not depend on the machine.

@@ -78,7 +78,7 @@ func (b builtinService) under(entry Service) Service {
 		return entry
 	}
 	if b.Teams = entry.Teams; b.Teams == nil && len(entry.Env)+len(entry.Headers) == 0 { // it then holds nothing of the operator's
-		b.Teams = GivenTo{everyTeam}
+		b.Teams = GivenTo{EveryTeam}
 	}
 	maps.Copy(b.Env, entry.Env)
 	maps.Copy(b.Headers, entry.Headers)

@@ -1,19 +1,21 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 )
 
-// Team is a [teams.NAME] table. A quota that is nil is no limit, and 0 allows nothing.
+// Team is a [teams.NAME] table. A quota that is nil is no limit, and a count of 0 allows nothing.
 type Team struct {
-	// MaxSandboxes counts the named ones. MaxRunning also counts the team's default sandbox, and its builds' steps.
+	// MaxSandboxes counts the named ones. MaxRunning also counts its builds' steps. Neither counts its
+	// default sandbox, which only a MaxRunning of 0 refuses.
 	MaxSandboxes *int `toml:"max_sandboxes"`
 	MaxRunning   *int `toml:"max_running"`
 	MaxSnapshots *int `toml:"max_snapshots"`
-	// MaxMemory bounds the sum of the memory limits of its running sandboxes.
+	// MaxMemory bounds the sum of the memory limits of its running sandboxes, the default one among them.
 	MaxMemory *Size `toml:"max_memory"`
 	// MaxDisk bounds its sandboxes, snapshots and images together.
 	MaxDisk *Size `toml:"max_disk"`
@@ -30,17 +32,28 @@ func (t Team) AllowedTemplates() []string {
 	return t.Templates
 }
 
-// GivenTo lists the teams in whose sandboxes an MCP server or a service may run. A sandbox can read
+// GivenTo lists the teams in whose sandboxes an MCP server, a service or a runtime may run. A sandbox can read
 // the command and variables of what runs in it, and so a team gets none that the operator has not given it.
 type GivenTo []string
 
-// everyTeam is the entry of a [GivenTo] that stands for all.
-const everyTeam = "*"
+// EveryTeam is the entry of a [GivenTo] that stands for all.
+const EveryTeam = "*"
 
 // Has reports whether a team is listed. The operator, whose team is "", always is.
 func (g GivenTo) Has(team string) bool {
-	return team == "" || slices.Contains(g, team) || slices.Contains(g, everyTeam)
+	return team == "" || slices.Contains(g, team) || slices.Contains(g, EveryTeam)
 }
+
+// GivenTo returns the teams that may use the runtime. Unless it lists them, that is all while it has no variables.
+func (r Runtime) GivenTo() GivenTo {
+	if r.Teams == nil && len(r.Env) == 0 {
+		return GivenTo{EveryTeam}
+	}
+	return r.Teams
+}
+
+// TeamClaim returns the claim that names a JWT's team, on a server with teams.
+func (a Auth) TeamClaim() string { return cmp.Or(a.JWTTeamClaim, "team") }
 
 // HasTeam reports whether sandbox.toml has the team.
 func (c *Config) HasTeam(name string) bool {

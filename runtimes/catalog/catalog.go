@@ -41,6 +41,8 @@ type Options struct {
 	Shared string
 	// Writable reports whether the same holds for an absolute path outside Shared. It may be nil.
 	Writable func(path string) bool
+	// OfTeam, unless it is nil, answers [Catalog.OfTeam].
+	OfTeam func(team string) *Catalog
 }
 
 // Catalog knows the runtimes of one machine. It is safe for concurrent use.
@@ -52,6 +54,7 @@ type Catalog struct {
 	commands   [][]string
 	shared     string
 	writable   func(string) bool
+	ofTeam     func(string) *Catalog
 	wantMinor  string // from PythonVersion
 	wantErr    error  // why PythonVersion is unusable
 
@@ -75,6 +78,7 @@ func New(opts Options) *Catalog {
 		commands:   opts.Commands,
 		shared:     opts.Shared,
 		writable:   opts.Writable,
+		ofTeam:     opts.OfTeam,
 		now:        time.Now,
 		systemDir:  "/",
 	}
@@ -104,6 +108,14 @@ func New(opts Options) *Catalog {
 		}}
 	}
 	return c
+}
+
+// OfTeam returns the catalog for a team's sandboxes, which lacks the runtimes and commands that the team was not given.
+func (c *Catalog) OfTeam(team string) *Catalog {
+	if team == "" || c.ofTeam == nil {
+		return c
+	}
+	return c.ofTeam(team)
 }
 
 // Path returns the PATH for sandbox processes. It starts no process, and

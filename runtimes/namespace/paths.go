@@ -14,16 +14,10 @@ const aptSetting = "/etc/apt/apt.conf.d/00sandhost-one-user"
 // serverFiles are written by the server for each start. In an image root may edit them, as in Docker.
 var serverFiles = []string{"/etc/hostname", "/etc/hosts", "/etc/resolv.conf"}
 
-// systemFolders are what a sandbox without an image sees of the host.
-var systemFolders = []string{
-	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/nix/store",
-	"/var/lib/dpkg", "/var/cache/fontconfig",
-}
-
 // systemPaths lists the mounts that every sandbox without an image has on this host.
 func systemPaths() []string {
 	paths := []string{"/proc", "/sys", "/dev", "/run"}
-	for _, folder := range systemFolders {
+	for _, folder := range runtimes.SystemFolders {
 		if _, err := os.Lstat(folder); err == nil {
 			paths = append(paths, folder)
 		}

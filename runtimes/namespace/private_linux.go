@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sandhost/sandhost/runtimes"
 )
 
 // A plain user's sandboxes run as that user, so the kernel lets them read what only that
@@ -165,7 +167,7 @@ func isPrivate(dir string, entry fs.FileInfo) bool {
 // is private there, so modes do not show which are secrets, and nothing in it is masked.
 func isWhollyPrivate(dir string) bool {
 	info, err := os.Stat(dir)
-	if err != nil || info.Mode()&unix.X_OK != 0 || slices.Contains(systemFolders, dir) {
+	if err != nil || info.Mode()&unix.X_OK != 0 || slices.Contains(runtimes.SystemFolders, dir) {
 		return false
 	}
 	lead := 0

@@ -25,7 +25,7 @@ func systemMounts(opts runtimes.BootSpec, isCell bool) []runtimes.Mount {
 	if opts.Image != nil {
 		return mounts
 	}
-	for _, folder := range systemFolders {
+	for _, folder := range runtimes.SystemFolders {
 		if target, err := os.Readlink(folder); err == nil {
 			mounts = append(mounts, runtimes.Mount{Path: folder, Link: target})
 		} else {

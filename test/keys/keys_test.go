@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -25,8 +26,9 @@ import (
 type J = harness.J
 
 const (
-	token = "the-operator's-token"
-	teams = "[teams.red]\n[teams.blue]\n"
+	token   = "the-operator's-token"
+	teams   = "[teams.red]\n[teams.blue]\n"
+	audited = "[server]\naudit_log = \"audit.log\"\n"
 )
 
 func must[T any](value T, err error) T {
@@ -51,7 +53,7 @@ func newKey(t *testing.T, s *harness.Server, team string) (key, id string) {
 
 func TestKeys(t *testing.T) {
 	t.Parallel()
-	s := harness.Start(t, harness.Options{Token: token, Config: teams, Args: []string{"--log-level", "debug"}})
+	s := harness.Start(t, harness.Options{Token: token, Config: audited + teams, Args: []string{"--log-level", "debug"}})
 	key, id := newKey(t, s, "red")
 	whoIs(t, s, key).Has("team", "red").Has("subject", id)
 	s.Do(t, "GET", "/auth?api_key="+key, nil, "Authorization", "").Has("team", "red")
@@ -61,6 +63,15 @@ func TestKeys(t *testing.T) {
 	s.Do(t, "GET", "/v1/keys", nil, as(key)...).Fails(403)
 	s.Do(t, "DELETE", "/v1/keys/"+id, nil, as(key)...).Fails(403)
 	s.Do(t, "DELETE", "/v1/keys/"+key, nil).Fails(404)
+
+	s.Do(t, "POST", "/v1/keys", J{"team": "red"}, "X-Request-Id", "make-1").OK()
+	s.Do(t, "DELETE", "/v1/keys/key-absent", nil, "X-Request-Id", "revoke-1").Fails(404)
+	audit := harness.ReadFile(t, s.Dir, "audit.log")
+	for _, record := range []string{`"create_key".*"team":"red".*"request_id":"make-1"`, `"revoke_key".*"request_id":"revoke-1".*"error"`} {
+		if !regexp.MustCompile(record).MatchString(audit) {
+			t.Errorf("no record matches %s:\n%s", record, audit)
+		}
+	}
 
 	cli := func(args ...string) string {
 		cmd := harness.Command(t, s.Dir, append(append([]string{"key"}, args...), "--url", s.URL)...)
@@ -74,11 +85,11 @@ func TestKeys(t *testing.T) {
 	whoIs(t, s, blue).Fails(401, "revoked")
 	whoIs(t, s, key).Has("team", "red")
 
-	harness.Contains(t, s.Reload(t, "[teams.blue]"), `removed team "red"`)
+	harness.Contains(t, s.Reload(t, audited+"[teams.blue]"), `removed team "red"`)
 	whoIs(t, s, key).Fails(401, `team "red"`)
 
 	file := filepath.Join(s.DataDir, "keys.json")
-	for what, text := range map[string]string{"list": string(s.Get(t, "/v1/keys").OK().Body), "file": harness.ReadFile(t, file), "log": s.Log()} {
+	for what, text := range map[string]string{"list": string(s.Get(t, "/v1/keys").OK().Body), "audit log": audit, "file": harness.ReadFile(t, file), "log": s.Log()} {
 		if strings.Contains(text, key) {
 			t.Errorf("the key is in the %s", what)
 		}
@@ -205,6 +216,10 @@ func TestAJWTNamesItsTeam(t *testing.T) {
 	}
 	harness.Contains(t, s.Reload(t, ""), "no team is left")
 	whoIs(t, s, red).Fails(401)
+	s.Stop(t)
+	restarted := harness.Start(t, harness.Options{Env: env, Args: []string{"--data-dir", s.DataDir}})
+	whoIs(t, restarted, red).Fails(401, "no longer has teams")
+	restarted.Do(t, "GET", "/v1/keys", nil, as(signed(J{"sub": "operator"}))...).OK()
 
 	named := harness.Start(t, harness.Options{Env: env, Config: `auth.jwt_team_claim = "org"`})
 	whoIs(t, named, red).Fails(401, `"org"`)

@@ -159,7 +159,9 @@ func TestPushInstallAndRollBack(t *testing.T) {
 	for name, content := range harness.BundledAs(t, "bash", "9") {
 		harness.WriteFile(t, filepath.Join(bash, name), content)
 	}
-	succeeds(t, "(bundled)", "no grant")(plugin("install", bash))
+	fails(t, `replaces the bundled plugin "bash"`, "--yes")(plugin("install", bash))
+	unchanged(withFirst)
+	succeeds(t, "(bundled)", "no grant")(plugin("install", bash, "--yes"))
 	s.AwaitPlugin(t, "bash", "9")
 	succeeds(t, `replaced plugin "bash"`)(plugin("rollback", "bash"))
 	succeeds(t, "(bundled, ABI 1)")(plugin("list", "bash"))
@@ -170,6 +172,38 @@ func TestInstallMakesTheFirstSettings(t *testing.T) {
 	dir := t.TempDir()
 	succeeds(t, "next start")(runIn(t, dir, nil, "plugin", "install", pack(t, rogueFolder(t, "")), "--name", "mine"))
 	succeeds(t, "No server is running", "mine 1.0.0")(runIn(t, dir, nil, "plugin", "list"))
+}
+
+func TestInstallOverAFilter(t *testing.T) {
+	t.Parallel()
+	dir, filter, plain := t.TempDir(), t.TempDir(), rogueFolder(t, "")
+	for name, content := range harness.BundledAs(t, "policy", "9") {
+		harness.WriteFile(t, filepath.Join(filter, name), content)
+	}
+	harness.WriteFile(t, dir+"/sandbox.toml", "[sandbox]\nfilters = [\"guard\"]\n")
+	fails(t, `replaces the bundled plugin "policy"`)(runIn(t, dir, nil, "plugin", "install", filter))
+	succeeds(t, "Wrote")(runIn(t, dir, nil, "plugin", "install", filter, "--name", "guard"))
+	installed := harness.ReadFile(t, dir, "sandbox.toml")
+	fails(t, `replaces the filter "guard"`, "--yes")(runIn(t, dir, nil, "plugin", "install", plain, "--name", "guard"))
+	fails(t, "not among the filters")(runIn(t, dir, nil, "plugin", "install", plain, "--name", "guard", "--yes"))
+	if got := harness.ReadFile(t, dir, "sandbox.toml"); got != installed {
+		t.Errorf("sandbox.toml has become %q", got)
+	}
+}
+
+func TestRollbackLosesNoEntryThatWasWrittenByHand(t *testing.T) {
+	t.Parallel()
+	dir, first, second := t.TempDir(), rogueFolder(t, ""), widened(t)
+	plugin := func(args ...string) (string, error) {
+		return runIn(t, dir, nil, append([]string{"plugin"}, args...)...)
+	}
+	succeeds(t)(plugin("install", first))
+	succeeds(t)(plugin("install", second))
+	harness.WriteFile(t, dir+"/sandbox.toml", entry(first))
+	fails(t, "has been edited", "rogue-2.0.0")(plugin("rollback", "rogue"))
+	succeeds(t)(plugin("install", second))
+	succeeds(t)(plugin("rollback", "rogue"))
+	harness.Contains(t, harness.ReadFile(t, dir, "sandbox.toml"), first)
 }
 
 func TestWhatASandboxWroteIsNeverBuiltOrShipped(t *testing.T) {

@@ -70,7 +70,7 @@ func TestTracing(t *testing.T) {
 	var c collector
 	endpoint := httptest.NewServer(&c)
 	defer endpoint.Close()
-	s := harness.Start(t, harness.Options{Env: []string{
+	s := harness.Start(t, harness.Options{Config: "[services.brief]\ncommand = [\"false\"]\nport = 8001\n", Env: []string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + endpoint.URL, "OTEL_EXPORTER_OTLP_HEADERS=x-key=collector-key", "OTEL_SERVICE_NAME=traced-server",
 	}})
 	reply := s.Do(t, "POST", "/v1/bash/exec", harness.J{"command": "env # private-text"}, "Traceparent", traceParent).OK()
@@ -83,12 +83,17 @@ func TestTracing(t *testing.T) {
 	}
 	call := harness.J{"name": "sandbox_execute_bash", "arguments": harness.J{"cmd": "true"}}
 	s.Do(t, "POST", "/mcp", harness.J{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}, "Traceparent", traceParent)
+	s.Do(t, "POST", "/v1/services/brief/start", nil, "Traceparent", traceParent).Fails(503)
+	s.Do(t, "GET", "/v1/sandbox/packages/python", nil, "Traceparent", traceParent)
 	s.Stop(t) // which sends what is left
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	paths := c.below(clientSpan)
-	for _, want := range []string{"POST /v1/bash/exec > plugin bash exec > process ", "POST /mcp > plugin "} {
+	for _, want := range []string{
+		"POST /v1/bash/exec > plugin bash exec > process ", "POST /mcp > plugin ",
+		"POST /v1/services/{name}/start > process false", "GET /v1/sandbox/packages/python > process ",
+	} {
 		if !slices.ContainsFunc(paths, func(path string) bool { return strings.HasPrefix(path, want) }) {
 			t.Errorf("no spans %q among %q", want, paths)
 		}

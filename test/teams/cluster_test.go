@@ -11,7 +11,8 @@ import (
 func TestTeamsAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	addresses := harness.ReplicaAddresses(t)
-	config := fmt.Sprintf("[auth]\nkeys_file = %q\n[cluster]\npeer_url = \"http://%s\"\nreplicas = 2\n[teams.red]\n[teams.blue]\n[teams.one]\nmax_sandboxes = 1\n",
+	config := fmt.Sprintf("[auth]\nkeys_file = %q\n[cluster]\npeer_url = \"http://%s\"\nreplicas = 2\n[teams.red]\n[teams.blue]\n[teams.one]\nmax_sandboxes = 1\n"+
+		"[teams.running]\nmax_running = 1\n[teams.memory]\nmax_memory = \"100 MiB\"\n",
 		filepath.Join(harness.TempDir(t), "keys.json"), addresses)
 	var at [2]*harness.Server
 	for n := range at {
@@ -56,9 +57,25 @@ func TestTeamsAcrossReplicas(t *testing.T) {
 		t.Errorf("the default sandboxes are %s and %s", own, other)
 	}
 
-	// Each replica counts by itself, and a create goes on to one that has room.
-	for n := range at {
-		one[0].Post(t, "/v1/sandboxes", J{}).OK(J{"replica": n})
-	}
-	one[0].Post(t, "/v1/sandboxes", J{}).Fails(429, "teams.one.max_sandboxes")
+	t.Run("quotas count all replicas", func(t *testing.T) {
+		for key, team := range map[string][2]*harness.Server{"one.max_sandboxes": one, "running.max_running": joinBoth("running"), "memory.max_memory": joinBoth("memory")} {
+			race(t, 1, key, func(i int) harness.Reply {
+				return team[i%2].Post(t, "/v1/sandboxes", J{"limits": J{"memory": "60 MiB"}})
+			})
+			id := team[0].Get(t, "/v1/sandboxes").Text("data.sandboxes.0.id")
+			for n := range at {
+				team[n].Get(t, "/v1/teams").OK(J{"teams.0.sandboxes.used": 1, "teams.0.running.used": 1, "teams.0.memory.used": 60 << 20})
+				team[n].Post(t, "/v1/sandboxes/"+id+"/fork", J{}).Fails(429, key)
+			}
+			team[0].Do(t, "DELETE", "/v1/sandboxes/"+id, nil).OK()
+		}
+	})
+
+	t.Run("a replica that is down counts with what it last had", func(t *testing.T) {
+		one[1].Post(t, "/v1/sandboxes", J{}).OK(J{"replica": 1})
+		one[0].Post(t, "/v1/sandboxes", J{}).Fails(429, "teams.one.max_sandboxes")
+		at[1].Kill(t)
+		one[0].Post(t, "/v1/sandboxes", J{}).Fails(429, "teams.one.max_sandboxes")
+		create(t, blue[0], J{})
+	})
 }

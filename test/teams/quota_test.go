@@ -2,10 +2,13 @@ package teams_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/sandhost/sandhost/test/harness"
 )
@@ -43,6 +46,10 @@ max_running = %d
 [teams.memory]
 max_memory = "250 MiB"
 [teams.free]
+[teams.idle]
+max_running = 0
+[teams.small]
+max_memory = "120 MiB"
 `, running)
 	}
 	s := start(t, virtual, config(10))
@@ -86,6 +93,19 @@ max_memory = "250 MiB"
 		team.Post(t, "/v1/sandboxes/"+small+"/stop", nil).OK()
 		create(t, team, J{"limits": J{"memory": "16 MiB"}})
 		team.Get(t, "/sandboxes/"+small+"/v1/sandbox").Fails(429, "teams.memory.max_memory")
+	})
+
+	t.Run("the default sandbox", func(t *testing.T) {
+		join(t, s, "idle").Post(t, "/v1/bash/exec", J{"command": "true"}).Fails(429, "teams.idle.max_running")
+		team := join(t, s, "small")
+		team.Get(t, "/v1/sandboxes/default").OK(J{"limits.memory": 60 << 20})
+		team.Post(t, "/v1/sandboxes", J{}).Fails(429, "teams.small.max_memory")
+		team.Post(t, "/v1/sandboxes/default/stop", nil).OK()
+		id := create(t, team, J{})
+		equal(t, run(t, team, "default", "echo awake"), "awake")
+		team.Do(t, "DELETE", "/v1/sandboxes/"+id, nil).OK()
+		team.Do(t, "DELETE", "/v1/sandboxes/default", nil).OK()
+		team.Get(t, "/v1/teams").OK(J{"teams.0.memory.used": 0})
 	})
 
 	t.Run("the server's limit tells a team no count", func(t *testing.T) {
@@ -134,4 +154,38 @@ func TestDiskQuota(t *testing.T) {
 		equal(t, run(t, blue, "b", "rm file; echo removed"), "removed")
 		harness.Eventually(t, "the team has room", func() bool { return blue.Post(t, "/v1/sandboxes", J{}).Status == 200 })
 	})
+}
+
+func TestAnImportUnderWayKeepsItsRoom(t *testing.T) {
+	t.Parallel()
+	red := join(t, start(t, virtual, "[teams.red]\nmax_disk = \"60 MiB\"\n"), "red")
+	archive := tarOf(t, "file", strings.Repeat("x", 40<<20))
+	body, sender := io.Pipe()
+	defer sender.Close()
+	first := red.Request(t, "POST", "/v1/snapshots/import", nil)
+	first.Body, first.GetBody, first.ContentLength = body, nil, int64(len(archive))
+	var imports sync.WaitGroup
+	defer imports.Wait()
+	imports.Go(func() {
+		response, err := http.DefaultClient.Do(first)
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer response.Body.Close()
+		equal(t, response.Status, "200 OK")
+	})
+	// No socket holds this much, so the server has begun to unpack it.
+	_, _ = io.WriteString(sender, archive[:39<<20]) // the request reports a failure
+	answered := make(chan struct{})
+	imports.Go(func() {
+		defer close(answered)
+		red.Post(t, "/v1/snapshots/import", archive).Fails(429, "teams.red.max_disk")
+	})
+	select {
+	case <-answered:
+	case <-time.After(2 * time.Second): // it waits for its turn, as it should
+	}
+	_, _ = io.WriteString(sender, archive[39<<20:]) // likewise
+	_ = sender.Close()
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -53,8 +54,31 @@ func stock(t *testing.T, s *harness.Server, owner string) holdings {
 	return h
 }
 
-// neverWas returns an id or name of the same form as a real one.
-func neverWas(real string) string {
+// programsOfRed returns the settings of programs that hold the secret, in their variables or in scripts that it writes to a folder.
+func programsOfRed(t *testing.T, folder string) string {
+	for _, name := range []string{"mcp", "service", "runtime"} {
+		harness.WriteFile(t, folder+"/"+name, secret)
+	}
+	return fmt.Sprintf(`[mcp.given]
+command = ["false", "%[1]s/mcp"]
+teams = ["red"]
+[services.given]
+command = ["false", "%[1]s/service"]
+port = 8001
+teams = ["red"]
+[runtimes.given]
+command = ["cat", "%[1]s/runtime"]
+teams = ["red"]
+[runtimes.kept]
+command = ["env"]
+env = { PASSWORD = %[2]q }
+[runtimes.common]
+command = ["cat"]
+`, folder, secret)
+}
+
+// madeUp returns an unused id or name of the same form as a real one.
+func madeUp(real string) string {
 	id, rest, dotted := strings.Cut(real, ".")
 	changed := id[:len(id)-4] + "aaaa"
 	if dotted {
@@ -65,15 +89,15 @@ func neverWas(real string) string {
 
 // These match what differs between any two replies.
 var (
-	madeAnew     = regexp.MustCompile(`(?i)^(date|content-length|traceparent|.*request-id)$`)
-	uploadTicket = regexp.MustCompile(`/v1/uploads/\w+`)
+	varyingHeader = regexp.MustCompile(`(?i)^(date|content-length|traceparent|.*request-id)$`)
+	uploadTicket  = regexp.MustCompile(`/v1/uploads/\w+`)
 )
 
 // outline is all of a reply that a client can compare, with the text that it has named taken out.
 func outline(reply harness.Reply, named string) string {
 	text := fmt.Sprintln(reply.Status, uploadTicket.ReplaceAllString(string(reply.Body), ""))
 	for _, name := range slices.Sorted(maps.Keys(reply.Header)) {
-		if !madeAnew.MatchString(name) {
+		if !varyingHeader.MatchString(name) {
 			text += fmt.Sprintln(name, reply.Header[name])
 		}
 	}
@@ -88,8 +112,8 @@ type walker struct {
 	others holdings
 }
 
-// ignorant checks that a reply tells of nobody else's things, beyond repeating what was named.
-func (w walker) ignorant(t *testing.T, what any, reply harness.Reply, named string) {
+// checkTellsNothing checks that a reply tells of nobody else's things, beyond repeating what was named.
+func (w walker) checkTellsNothing(t *testing.T, what any, reply harness.Reply, named string) {
 	t.Helper()
 	text := fmt.Sprint(reply.Header, string(reply.Body))
 	for _, other := range append([]string{secret}, w.others.things...) {
@@ -99,11 +123,11 @@ func (w walker) ignorant(t *testing.T, what any, reply harness.Reply, named stri
 	}
 }
 
-// absent checks that a request about another's thing is answered as one about a thing that never was, and returns the reply.
+// absent checks that a request about another's thing is answered as one about a thing that does not exist, and returns the reply.
 func (w walker) absent(t *testing.T, what any, real string, ask func(name string) harness.Reply) harness.Reply {
 	t.Helper()
-	reply, made := ask(real), neverWas(real)
-	w.ignorant(t, what, reply, real)
+	reply, made := ask(real), madeUp(real)
+	w.checkTellsNothing(t, what, reply, real)
 	if got, want := outline(reply, real), outline(ask(made), made); got != want {
 		t.Errorf("%v with %s:\n%.1000s\nand with %s:\n%.1000s", what, real, got, made, want)
 	}
@@ -139,7 +163,8 @@ func input(r harness.Route, field, name string) J {
 
 func TestAnotherTeamsKeyGetsNothing(t *testing.T) {
 	t.Parallel()
-	s := start(t, harness.Namespace, twoTeams+"[images]\npull = false\n[plugins.policy]\nenabled = true\n")
+	const settings = twoTeams + "[images]\npull = false\n[plugins.policy]\nenabled = true\n"
+	s := start(t, harness.Namespace, settings)
 	red := join(t, s, "red")
 	ofRed, ofOperator := stock(t, red, "red"), stock(t, s, "operator")
 	blue := walker{join(t, s, "blue"), holdings{append(ofRed.sandboxes, ofOperator.sandboxes...), append(ofRed.things, ofOperator.things...)}}
@@ -149,6 +174,8 @@ func TestAnotherTeamsKeyGetsNothing(t *testing.T) {
 			run(t, red, ofRed.sandboxes[0], "ls; cat note"), run(t, s, "default", "ls; cat note"), s.Get(t, "/v1/sandboxes/"+ofOperator.sandboxes[0]).Text("data.status"))
 	}
 	before, routes, tools := state(), s.Routes(t), s.Tools(t)
+	scripts := harness.TempDir(t)
+	s.Reload(t, quickStops+settings+programsOfRed(t, scripts)) // only now, as its MCP server has no tools to list
 
 	t.Run("each route has been thought about", func(t *testing.T) { checkReviewed(t, routes, tools) })
 
@@ -187,16 +214,46 @@ func TestAnotherTeamsKeyGetsNothing(t *testing.T) {
 		}
 	})
 
+	t.Run("programs that it was not given are absent", func(t *testing.T) {
+		read := fmt.Sprintf("cat %[1]s/mcp %[1]s/service %[1]s/runtime", scripts)
+		for _, given := range []*harness.Server{s, red} {
+			equal(t, run(t, given, "default", read), strings.Repeat(secret, 3))
+			harness.Contains(t, string(given.Post(t, "/v1/code/execute", J{"language": "given", "code": "x"}).OK().Body), secret)
+		}
+		harness.Contains(t, string(s.Post(t, "/v1/code/execute", J{"language": "kept", "code": "x"}).OK().Body), secret)
+		blue.Post(t, "/v1/code/execute", J{"language": "common", "code": "x"}).OK()
+		blue.checkTellsNothing(t, "cat", blue.Post(t, "/v1/bash/exec", J{"command": read + " " + s.Workspace + "/note"}).OK(), "")
+		for _, language := range []string{"given", "kept"} {
+			blue.absent(t, "a runtime", language, func(name string) harness.Reply {
+				return blue.Post(t, "/v1/code/execute", J{"language": name, "code": "x"})
+			})
+		}
+	})
+
+	t.Run("an empty team is not the operator", func(t *testing.T) {
+		s.Do(t, "GET", "/v1/sandboxes", nil, "Sandhost-Team", "").Fails(400, "Sandhost-Team")
+		twice := s.Request(t, "GET", "/v1/sandboxes", nil)
+		twice.Header["Sandhost-Team"] = []string{"blue", "red"}
+		response, err := http.DefaultClient.Do(twice)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		equal(t, response.Status, "400 Bad Request")
+		s.Post(t, "/v1/sandboxes", J{"team": ""}).Fails(422, "team")
+		s.Get(t, "/v1/keys?team=").Fails(422, "team")
+	})
+
 	t.Run("its own requests tell of nobody else", func(t *testing.T) {
 		for _, r := range routes {
 			reply := blue.Visit(t, r, "", nil)
-			if blue.ignorant(t, r, reply, ""); r.Access == "operator" && reply.Status != 403 {
+			if blue.checkTellsNothing(t, r, reply, ""); r.Access == "operator" && reply.Status != 403 {
 				t.Errorf("%v is for the operator, and answers a team with %d", r, reply.Status)
 			}
 		}
 		for _, tool := range tools {
 			reply := blue.Do(t, "POST", "/mcp", toolCall(tool), "Content-Type", "application/json", "Accept", "application/json, text/event-stream")
-			blue.ignorant(t, tool.Name, reply.Has("jsonrpc", "2.0"), "")
+			blue.checkTellsNothing(t, tool.Name, reply.Has("jsonrpc", "2.0"), "")
 		}
 	})
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"sync"
@@ -27,6 +28,7 @@ const (
 	identifyPath  = "/replica/identify"
 	sandboxesPath = "/replica/sandboxes"
 	snapshotsPath = "/replica/snapshots"
+	demandsPath   = "/replica/demands"
 	holdsPath     = "/replica/holds"
 )
 
@@ -53,6 +55,8 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 		})
 	case sandboxesPath:
 		return reply(w, r, func(struct{}) []fleet.Info { return c.fleet.List() })
+	case demandsPath:
+		return reply(w, r, c.fleet.Demands)
 	case holdsPath:
 		return reply(w, r, func(struct{}) []broker.Hold { return c.holds() })
 	case snapshotsPath:
@@ -181,6 +185,28 @@ func (c *Cluster) Sandboxes(ctx context.Context) ([]fleet.Info, []fleet.Unreacha
 // Snapshots implements [fleet.Peers].
 func (c *Cluster) Snapshots(ctx context.Context) ([]snapshot.Info, []fleet.Unreachable) {
 	return gather[snapshot.Info](ctx, c, snapshotsPath)
+}
+
+// Demands implements [fleet.Peers].
+func (c *Cluster) Demands(ctx context.Context, team string) map[string]fleet.Demand {
+	sums := map[string]fleet.Demand{}
+	for _, r := range askAll[map[string]fleet.Demand](ctx, c, c.others(), demandsPath, team) {
+		r.peer.mu.Lock()
+		if r.err != nil {
+			r.answer = maps.Clone(r.peer.demands)
+		} else {
+			maps.Copy(r.peer.demands, r.answer)
+		}
+		r.peer.mu.Unlock()
+		for name, demand := range r.answer {
+			sum := sums[name]
+			if sum.Used = sum.Used.Plus(demand.Used); r.err == nil {
+				sum.Wanted = sum.Wanted.Plus(demand.Wanted)
+			}
+			sums[name] = sum
+		}
+	}
+	return sums
 }
 
 // Holds returns the requests that the other replicas hold for an operator.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"sync"
 	"time"
@@ -32,6 +33,8 @@ type hello struct {
 	Version uint64 `json:"version"`
 	// Aliases is left out of an answer if the caller has that version.
 	Aliases []uint64 `json:"aliases,omitempty"`
+	// Demands is only in an answer.
+	Demands map[string]fleet.Demand `json:"demands,omitempty"`
 }
 
 // peer is another replica.
@@ -56,10 +59,12 @@ type peer struct {
 	// aliases has the hash of each of its names. It is nil until it has said.
 	aliases map[uint64]bool
 	version uint64
+	// demands is what each team had there when it last said.
+	demands map[string]fleet.Demand
 }
 
 func newPeer(running context.Context, number int, address string, target *url.URL) *peer {
-	p := &peer{number: number, address: address, url: target, running: running, tried: make(chan struct{}), poke: make(chan struct{}, 1), heard: time.Now()}
+	p := &peer{demands: map[string]fleet.Demand{}, number: number, address: address, url: target, running: running, tried: make(chan struct{}), poke: make(chan struct{}, 1), heard: time.Now()}
 	p.member, p.remove = context.WithCancel(running)
 	p.alive, p.lose = context.WithCancelCause(running)
 	return p
@@ -169,6 +174,10 @@ func (c *Cluster) greet(p *peer, lostAfter time.Duration) (lost bool) {
 		}
 		return lost
 	}
+	p.mu.Lock()
+	clear(p.demands)
+	maps.Copy(p.demands, answer.Demands)
+	p.mu.Unlock()
 	if answer.Version != call.Version {
 		p.learn(answer.Version, answer.Aliases)
 	}
@@ -188,7 +197,7 @@ func (c *Cluster) answerHello(from int, call hello) hello {
 		c.log.Info("a replica answers", "replica", p.number)
 		p.wake()
 	}
-	answer := hello{status: c.status()}
+	answer := hello{status: c.status(), Demands: c.fleet.Demands("")}
 	if answer.Version, answer.Aliases = c.aliases(); answer.Version == call.Version {
 		answer.Aliases = nil
 	}

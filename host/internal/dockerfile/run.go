@@ -15,6 +15,7 @@ import (
 	"github.com/moby/sys/user"
 
 	"github.com/sandhost/sandhost/host/internal/image"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -166,14 +167,16 @@ func (r *runCommand) execute(ctx context.Context, b *builder, sb Sandbox, files 
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		spec.Env = append(spec.Env, name+"="+env[name])
 	}
+	span := principal.FromContext(ctx).Span.Process(r.argv[0])
 	p, err := sb.Machine.Start(ctx, spec)
 	if err != nil {
+		span.NotStarted()
 		return fmt.Errorf("%.100s could not be started: %w", r.argv[0], err)
 	}
 	defer p.Close()
 	defer context.AfterFunc(ctx, p.Close)()
 	exit := p.Wait()
-	if exit.Code == 0 {
+	if span.Exited(exit.Code); exit.Code == 0 {
 		return context.Cause(ctx)
 	}
 	message := fmt.Sprintf("the command failed with exit code %d", exit.Code)

@@ -163,7 +163,7 @@ func (f *Fleet) mounts(r record, sys system) func(fresh bool) []runtimes.Mount {
 	return func(fresh bool) []runtimes.Mount {
 		cfg, mounts := f.settings.Load(), profile
 		if !r.Rooted {
-			mounts = cfg.runtimes.Mounts(fresh)
+			mounts = cfg.runtimes.OfTeam(r.Team).Mounts(fresh)
 		}
 		mounts = slices.Clip(mounts)
 		for _, name := range slices.Concat(cfg.Sandbox.Mounts, cfg.Templates[r.Template].Mounts) {

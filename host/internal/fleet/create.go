@@ -35,7 +35,7 @@ func (f *Fleet) Create(ctx context.Context, r Request) (Info, error) {
 func (f *Fleet) createChecked(ctx context.Context, r Request) (Info, error) {
 	cfg := f.settings.Load()
 	owner, name := r.Team, r.Snapshot
-	if template := cmp.Or(r.Template, cfg.usualTemplate(r.Team)); name == "" && cfg.offers(r.Team, template) { // plan reports one that is missing
+	if template := cmp.Or(r.Template, cfg.defaultTemplate(r.Team)); name == "" && cfg.offers(r.Team, template) { // plan reports one that is missing
 		owner, name = "", cfg.Templates[template].Snapshot
 	}
 	var base *snapshot.Record
@@ -107,7 +107,7 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 // plan returns the record that a request asks for, if it may have it.
 func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 	cfg := f.settings.Load()
-	name := cmp.Or(r.Template, cfg.usualTemplate(r.Team))
+	name := cmp.Or(r.Template, cfg.defaultTemplate(r.Team))
 	t, _ := cfg.Template(name)
 	if r.WidestNetwork {
 		r.Network = cfg.widestWith(t.Network, r.Network)
@@ -175,6 +175,11 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 		return Info{}, err
 	}
 	defer release()
+	releaseRoom, err := f.claimRoom(ctx, &planned)
+	if err != nil {
+		return Info{}, err
+	}
+	defer releaseRoom()
 	token := tokenPrefix + f.mark() + rand.Text()
 	m := &member{record: planned}
 	m.TokenHash = hashToken(token)
@@ -188,7 +193,7 @@ func (f *Fleet) create(ctx context.Context, planned record, base *snapshot.Recor
 	}
 	err = errors.Join(f.retain(&m.record), os.Mkdir(f.paths.sandbox(m.ID), 0o700))
 	if err == nil && base != nil && m.isNamed() { // a fork's copy counts from now
-		err = f.keepIfRoom(m.Team, func() { f.uncount(m) })
+		err = f.undoIfOverQuota(m.Team, func() { f.leaveDiskCount(m) })
 	}
 	if err == nil {
 		err = f.keepLinks(m, base, storeDir)

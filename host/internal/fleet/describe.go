@@ -15,7 +15,7 @@ import (
 type Info struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
-	// Team has it, unless it is the operator's.
+	// Team is the owner, and empty for the operator.
 	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`

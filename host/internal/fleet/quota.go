@@ -5,12 +5,11 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/host/internal/principal"
-	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
 
 // A count is checked and raised under one hold of Fleet.mu, so concurrent requests cannot pass a quota together.
-// A reload that lowers a quota ends nothing: it refuses more. quota_disk.go has max_disk.
+// A reload that lowers a quota ends nothing: it refuses more. quota_disk.go has max_disk,
+// and quota_peers.go what a cluster adds.
 
 // errServerFull tells a team of a limit of the whole server, without a count that is not its own.
 func errServerFull(key string) error {
@@ -19,12 +18,12 @@ func errServerFull(key string) error {
 
 // checkCountLocked refuses a new sandbox beyond its team's limit or the server's. f.mu must be held.
 func (f *Fleet) checkCountLocked(m *member) error {
-	cfg, t := f.settings.Load(), f.teamLocked(m.Team)
-	switch quota := cfg.Teams[m.Team].MaxSandboxes; {
+	cfg := f.settings.Load()
+	switch full := f.teamLocked(m.Team).useLocked().checkCount(m.Team, cfg.Teams[m.Team]); {
 	case !m.isNamed():
 		return nil
-	case quota != nil && t.named >= *quota:
-		return abi.Errorf(abi.CodeLimit, "the team has %d sandboxes, and may have %d; delete some, or raise teams.%s.max_sandboxes", t.named, *quota, t.name)
+	case full != nil:
+		return full
 	case f.named < cfg.Sandboxes.Max:
 		return nil
 	case m.Team != "":
@@ -41,41 +40,71 @@ func (f *Fleet) admitRunLocked(m *member, memory int64) error {
 	} else if err := cfg.checkTeam(&m.record); err != nil { // again, as a reload may have come
 		return err
 	}
-	// A team's default sandbox is always admitted: plugins' routes run there, also those that free the quota.
+	// A full team's default sandbox is still admitted: plugins' routes run there, also those that free the quota.
 	if m.isNamed() {
-		if err := t.checkRunLocked(cfg.Teams[m.Team], memory); err != nil {
+		if err := t.useLocked().checkRun(m.Team, cfg.Teams[m.Team], memory); err != nil {
 			return err
 		} else if full := f.running >= cfg.Sandboxes.MaxRunning; full && m.Team != "" {
 			return errServerFull("sandboxes.max_running")
 		} else if full {
 			return f.errNoRoomLocked()
 		}
-		f.running, t.running, t.memory = f.running+1, t.running+1, t.memory+memory
+		f.running, t.running = f.running+1, t.running+1
+	} else if most := cfg.Teams[m.Team].MaxRunning; most != nil && *most == 0 {
+		return abi.Errorf(abi.CodeLimit, "the team may run nothing, as teams.%s.max_running is 0", m.Team)
 	}
+	if m.warming { // it counts towards no limit
+		memory = 0
+	}
+	t.memory += memory
 	m.counted, m.memory, m.disk.settled = true, memory, false
 	return nil
 }
 
 // releaseRunLocked undoes [Fleet.admitRunLocked]. f.mu must be held.
 func (f *Fleet) releaseRunLocked(m *member) {
-	if t := f.teamLocked(m.Team); m.isNamed() {
-		f.running, t.running, t.memory = f.running-1, t.running-1, t.memory-m.memory
+	t := f.teamLocked(m.Team)
+	if t.memory -= m.memory; m.isNamed() {
+		f.running, t.running = f.running-1, t.running-1
 	}
 	m.counted = false
 }
 
-// checkRunLocked refuses one more running sandbox beyond the team's quotas. Fleet.mu must be held.
-func (t *team) checkRunLocked(quotas config.Team, memory int64) error {
+// Use is what a team has of the things that max_sandboxes, max_running and max_memory bound.
+type Use struct {
+	Sandboxes int   `json:"sandboxes,omitempty"`
+	Running   int   `json:"running,omitempty"`
+	Memory    int64 `json:"memory,omitempty"`
+}
+
+// Plus returns the sum.
+func (u Use) Plus(other Use) Use {
+	return Use{u.Sandboxes + other.Sandboxes, u.Running + other.Running, u.Memory + other.Memory}
+}
+
+// useLocked returns what the team has on this server. Fleet.mu must be held.
+func (t *team) useLocked() Use { return Use{t.named, t.running, t.memory} }
+
+// checkCount refuses one more sandbox beyond a team's quota.
+func (u Use) checkCount(team string, quotas config.Team) error {
+	if most := quotas.MaxSandboxes; most != nil && u.Sandboxes >= *most {
+		return abi.Errorf(abi.CodeLimit, "the team has %d sandboxes, and may have %d; delete some, or raise teams.%s.max_sandboxes", u.Sandboxes, *most, team)
+	}
+	return nil
+}
+
+// checkRun refuses one more running sandbox beyond a team's quotas.
+func (u Use) checkRun(team string, quotas config.Team, memory int64) error {
 	switch most := quotas.MaxMemory; {
-	case quotas.MaxRunning != nil && t.running >= *quotas.MaxRunning:
+	case quotas.MaxRunning != nil && u.Running >= *quotas.MaxRunning:
 		return abi.Errorf(abi.CodeLimit, "the team has %d sandboxes that run, are paused or build, and may have %d; stop some, or raise teams.%s.max_running",
-			t.running, *quotas.MaxRunning, t.name)
+			u.Running, *quotas.MaxRunning, team)
 	case most == nil:
 	case memory == 0:
-		return abi.Errorf(abi.CodeLimit, "the sandbox has no limits.memory, which it needs under teams.%s.max_memory", t.name)
-	case t.memory+memory > int64(*most):
-		return abi.Errorf(abi.CodeLimit, "the sandbox's limits.memory is %v, and the team's running sandboxes have %v of its %v; stop some, ask for less, or raise teams.%s.max_memory",
-			config.Size(memory), config.Size(t.memory), *most, t.name)
+		return abi.Errorf(abi.CodeLimit, "the sandbox has no limits.memory, which it needs under teams.%s.max_memory", team)
+	case u.Memory+memory > int64(*most):
+		return abi.Errorf(abi.CodeLimit, "the sandbox's limits.memory is %v, and the team's running sandboxes, with its default one, have %v of its %v; stop some, ask for less, or raise teams.%s.max_memory",
+			config.Size(memory), config.Size(u.Memory), *most, team)
 	}
 	return nil
 }
@@ -83,8 +112,8 @@ func (t *team) checkRunLocked(quotas config.Team, memory int64) error {
 // withinQuotas lowers the limits with which a sandbox starts to what its team's quotas can give. m.mu must be held.
 func (f *Fleet) withinQuotas(m *member, quotas config.Team, limits config.Resources) config.Resources {
 	atMost := func(limit *config.Size, most config.Size) *config.Size { return new(min(cmp.Or(*limit, most), most)) }
-	if quotas.MaxMemory != nil && m.isTeamDefault() {
-		limits.Memory = atMost(limits.Memory, max(*quotas.MaxMemory, leastMemory))
+	if quotas.MaxMemory != nil && m.isTeamDefault() { // it must leave room for those that its routes create
+		limits.Memory = atMost(limits.Memory, max(*quotas.MaxMemory/2, leastMemory))
 	}
 	if quotas.MaxDisk != nil {
 		limits.Disk = atMost(limits.Disk, f.diskAllowance(m, *quotas.MaxDisk))
@@ -94,60 +123,3 @@ func (f *Fleet) withinQuotas(m *member, quotas config.Team, limits config.Resour
 
 // leastMemory is the smallest limit that a sandbox can have.
 const leastMemory = 16 << 20
-
-// TeamInfo describes a team, with what it uses on this server.
-type TeamInfo struct {
-	Name string `json:"name"`
-	// Removed says that sandbox.toml no longer has the team.
-	Removed   bool     `json:"removed,omitempty"`
-	Templates []string `json:"templates"`
-	// DefaultSandbox is the id of its default sandbox, once that has been used.
-	DefaultSandbox string `json:"default_sandbox,omitempty"`
-	Sandboxes      Quota  `json:"sandboxes"`
-	Running        Quota  `json:"running"`
-	Snapshots      Quota  `json:"snapshots"`
-	Memory         Quota  `json:"memory"`
-	Disk           Quota  `json:"disk"`
-}
-
-// Quota is how much of something a team uses, and may use. Max is nil if there is no limit.
-type Quota struct {
-	Used int64  `json:"used"`
-	Max  *int64 `json:"max"`
-}
-
-func quotaOf[T ~int | ~int64](used int64, most *T) Quota {
-	if most == nil {
-		return Quota{Used: used}
-	}
-	return Quota{used, new(int64(*most))}
-}
-
-// Teams describes the teams that a caller sees, by name. One that was removed is listed while it has anything.
-func (f *Fleet) Teams(caller principal.Principal) []TeamInfo {
-	cfg, infos := f.settings.Load(), []TeamInfo{}
-	for _, t := range f.allTeams() {
-		if t.name == "" || !caller.Sees(t.name) {
-			continue
-		}
-		quotas := cfg.Teams[t.name]
-		info := TeamInfo{
-			Name: t.name, Removed: !cfg.HasTeam(t.name), Templates: []string{},
-			Snapshots: quotaOf(int64(f.snapshots.CountOf(t.name)), quotas.MaxSnapshots), Disk: quotaOf(f.diskBytes(t), quotas.MaxDisk),
-		}
-		f.mu.Lock()
-		info.Sandboxes, info.Running, info.Memory = quotaOf(int64(t.named), quotas.MaxSandboxes), quotaOf(int64(t.running), quotas.MaxRunning), quotaOf(t.memory, quotas.MaxMemory)
-		if m := f.names[nameKey{t.name, sandbox.DefaultID}]; m != nil && m.listed {
-			info.DefaultSandbox = m.ID
-		}
-		hasSandboxes := len(t.members) > 0
-		f.mu.Unlock()
-		if !info.Removed {
-			info.Templates = quotas.AllowedTemplates()
-		}
-		if !info.Removed || hasSandboxes || info.Snapshots.Used+info.Disk.Used > 0 {
-			infos = append(infos, info)
-		}
-	}
-	return infos
-}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,7 +22,7 @@ import (
 const (
 	// watchInterval is the least time between two rounds of [Fleet.watchDisks].
 	watchInterval = 2 * time.Second
-	// The watcher measures for at most 1/watchShare of the time, and requests for 1/requestShare.
+	// The watcher measures a team for at most 1/watchShare of the time, and requests for 1/requestShare.
 	watchShare, requestShare = 50, 10
 	// diskSlack is how much a sandbox of a full team may still grow, so that it can run the commands that delete.
 	diskSlack = 1 << 20
@@ -126,9 +127,25 @@ func (f *Fleet) checkDisk(name string) error {
 	return nil
 }
 
-// keepIfRoom calls undo for what a team has just stored, if that has taken it past its
+// awaitImportTurn lets a team with a max_disk import one archive at a time, as each may fill all the room that is left.
+func (f *Fleet) awaitImportTurn(ctx context.Context, name string) (end func(), _ error) {
+	if f.settings.Load().Teams[name].MaxDisk == nil {
+		return func() {}, nil
+	}
+	t := f.team(name)
+	select {
+	case t.importing <- struct{}{}:
+		return func() { <-t.importing }, nil
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-f.closing.Done():
+		return nil, errClosed
+	}
+}
+
+// undoIfOverQuota calls undo for what a team has just stored, if that has taken it past its
 // quota. Checks take turns, so that what one has undone does not count against the next.
-func (f *Fleet) keepIfRoom(name string, undo func()) error {
+func (f *Fleet) undoIfOverQuota(name string, undo func()) error {
 	t := f.team(name)
 	t.admitting.Lock()
 	defer t.admitting.Unlock()
@@ -140,8 +157,8 @@ func (f *Fleet) keepIfRoom(name string, undo func()) error {
 	return exceeded
 }
 
-// uncount takes a sandbox that is about to be removed out of its team's use of the disk.
-func (f *Fleet) uncount(m *member) {
+// leaveDiskCount takes a sandbox that is about to be removed out of its team's use of the disk.
+func (f *Fleet) leaveDiskCount(m *member) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.teamLocked(m.Team).members, m)
@@ -163,19 +180,28 @@ func (f *Fleet) diskAllowance(m *member, quota config.Size) config.Size {
 
 // watchDisks stops the sandboxes that grow while their team is over its quota, until the fleet closes.
 func (f *Fleet) watchDisks() {
-	for pause := watchInterval; ; {
-		select {
-		case <-f.closing.Done():
-			return
-		case <-time.After(pause):
-		}
-		began := time.Now()
+	for f.pauseWatch(watchInterval) {
 		for name, quotas := range f.settings.Load().Teams {
-			if quotas.MaxDisk != nil {
-				f.stopGrowing(f.team(name), *quotas.MaxDisk)
+			// Each team has its own rounds, so one whose files are slow to measure delays no other's.
+			if t := f.team(name); quotas.MaxDisk != nil && t.watchingDisk.CompareAndSwap(false, true) {
+				f.watchers.Go(func() {
+					defer t.watchingDisk.Store(false)
+					began := time.Now()
+					f.stopGrowing(t, *quotas.MaxDisk)
+					f.pauseWatch(watchShare * time.Since(began))
+				})
 			}
 		}
-		pause = max(watchInterval, watchShare*time.Since(began))
+	}
+}
+
+// pauseWatch waits, and reports whether the fleet is still open.
+func (f *Fleet) pauseWatch(pause time.Duration) bool {
+	select {
+	case <-f.closing.Done():
+		return false
+	case <-time.After(pause):
+		return true
 	}
 }
 

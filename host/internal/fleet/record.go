@@ -22,7 +22,7 @@ type record struct {
 	Format int    `json:"format"`
 	ID     string `json:"id"`
 	Name   string `json:"name,omitempty"`
-	// Team has it, unless it is the operator's.
+	// Team is the owner, and empty for the operator.
 	Team string `json:"team,omitempty"`
 	// Template is "" for a sandbox that has the settings of the [sandbox] table.
 	Template  string `json:"template"`

@@ -41,6 +41,8 @@ type Unreachable struct {
 type Peers interface {
 	// Claim refuses a name that another replica has, and keeps them all from taking it until release.
 	Claim(Ref) (release func(), err error)
+	// Demands adds up their [Fleet.Demands]. One that cannot be asked counts with what it last had.
+	Demands(ctx context.Context, team string) map[string]Demand
 	Sandboxes(context.Context) ([]Info, []Unreachable)
 	Snapshots(context.Context) ([]snapshot.Info, []Unreachable)
 }

@@ -30,7 +30,7 @@ const maxLifetime = 100 * 365 * 24 * time.Hour
 type Request struct {
 	Name     string `json:"name"`
 	Template string `json:"template"`
-	// Team is to have the sandbox, and the names in the request are its own. A fork belongs to its source's team.
+	// Team will own the sandbox, and the names in the request are its own. A fork belongs to its source's team.
 	Team string `json:"team"`
 	// Image is the name or id of a stored image, or else a reference to pull.
 	Image string `json:"image"`

@@ -120,7 +120,7 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 		return stored.Explain("pausing the sandbox", err)
 	}
 	f.setSavedLocked(m, &c.savedMemory)
-	err = f.keepIfRoom(m.Team, func() { f.setSavedLocked(m, nil) })
+	err = f.undoIfOverQuota(m.Team, func() { f.setSavedLocked(m, nil) })
 	if err == nil { // the flush covers the sandbox's files too
 		err = cmp.Or(os.WriteFile(filepath.Join(draft, ownFile), nil, 0o600), layer.Flush(draft))
 	}

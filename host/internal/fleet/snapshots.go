@@ -22,11 +22,11 @@ import (
 func (f *Fleet) Snapshots() *snapshot.Store { return f.snapshots }
 
 // Snapshot keeps the files that a sandbox has now, and its memory if that can be saved.
-func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (snapshot.Info, error) {
+func (f *Fleet) Snapshot(ctx context.Context, id string, r snapshot.Request) (snapshot.Info, error) {
 	if err := r.Check(); err != nil {
 		return snapshot.Info{}, err
 	}
-	team := f.TeamOf(name)
+	team := f.TeamOf(id)
 	if err := f.checkDisk(team); err != nil {
 		return snapshot.Info{}, err
 	}
@@ -35,7 +35,7 @@ func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (
 		return snapshot.Info{}, err
 	}
 	defer release()
-	made, err := f.capture(ctx, name, &r)
+	made, err := f.capture(ctx, id, &r)
 	if err != nil {
 		return snapshot.Info{}, err
 	}
@@ -46,7 +46,7 @@ func (f *Fleet) Snapshot(ctx context.Context, name string, r snapshot.Request) (
 // keepSnapshot deletes a new snapshot again if its team has no room for it.
 func (f *Fleet) keepSnapshot(info snapshot.Info) (snapshot.Info, error) {
 	var undone error
-	if err := f.keepIfRoom(info.Team, func() { undone = f.snapshots.Delete(info.ID) }); err != nil {
+	if err := f.undoIfOverQuota(info.Team, func() { undone = f.snapshots.Delete(info.ID) }); err != nil {
 		return snapshot.Info{}, errors.Join(err, undone)
 	}
 	return info, nil
@@ -69,6 +69,11 @@ func (f *Fleet) Import(ctx context.Context, team string, archive io.Reader, r sn
 			to.Given = append(to.Given, given.ID)
 		}
 	}
+	endTurn, err := f.awaitImportTurn(ctx, team)
+	if err != nil {
+		return snapshot.Info{}, err
+	}
+	defer endTurn()
 	to.Room, to.Full = f.diskRoom(team)
 	info, err := f.snapshots.Import(ctx, archive, r, to)
 	if err != nil {

@@ -105,7 +105,7 @@ func (f *Fleet) useWarm(ctx context.Context, r Request, base *snapshot.Record) (
 		return nil, err
 	}
 	f.dropReplacedWarm(warm)
-	if err := f.keepIfRoom(warm.Team, func() { f.snapshots.DropWarm(warm.ID) }); err != nil {
+	if err := f.undoIfOverQuota(warm.Team, func() { f.snapshots.DropWarm(warm.ID) }); err != nil {
 		f.snapshots.Release(warm.ID)
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func Routes() []*httpapi.Route[API] {
 }
 
 // resolve sets c.id to the id of the sandbox or snapshot in the path, so that no handler can reach
-// one that the caller does not see. It returns the team that has that.
+// one that the caller does not see. It returns the team that owns it.
 func (c *call) resolve() (team string, err error) {
 	switch name := c.R.PathValue("id"); {
 	case name == "":
@@ -103,7 +103,7 @@ func (c *call) resolve() (team string, err error) {
 		team = c.fleet.TeamOf(c.id)
 	default:
 		var found snapshot.Info
-		found, err = c.fleet.Snapshots().Get(c.Caller().Team(), name)
+		found, err = c.fleet.ResolveSnapshot(c.Caller(), name)
 		c.id, team = found.ID, found.Team
 	}
 	return team, err
@@ -179,7 +179,7 @@ func listTemplates(c call) (any, error) {
 func listTeams(c call) (any, error) {
 	return struct {
 		Teams []fleet.TeamInfo `json:"teams"`
-	}{c.fleet.Teams(c.Caller())}, nil
+	}{c.fleet.AllTeams(c.ctx, c.Caller())}, nil
 }
 
 func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }

@@ -31,6 +31,8 @@ type Guard struct {
 	Mark string
 	// Keys are the teams'. They are read only once [Guard.SetTeams] has given a team.
 	Keys *keys.Store
+	// FormerTeamClaims have named a JWT's team in earlier runs of the server. A JWT with one is never the operator's.
+	FormerTeamClaims []string
 
 	// teams is nil until the server has had one.
 	teams   atomic.Pointer[map[string]config.Team]

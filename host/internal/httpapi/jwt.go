@@ -17,8 +17,6 @@ const (
 	clockLeeway = 15 * time.Second
 	// lastDate bounds a JWT's times, in seconds. A far larger one would overflow.
 	lastDate = 1e15
-	// defaultTeamClaim stands in for an empty auth.jwt_team_claim.
-	defaultTeamClaim = "team"
 )
 
 // verifyJWT returns the claims of a JWT that is meant for this server.
@@ -45,18 +43,33 @@ func (g *Guard) verifyJWT(text string) (jwt.MapClaims, error) {
 }
 
 // holderOfJWT returns the caller whom verified claims name.
-func (g *Guard) holderOfJWT(claims jwt.MapClaims) (principal.Principal, error) {
+func (g *Guard) holderOfJWT(claims jwt.MapClaims) (caller principal.Principal, err error) {
 	subject, _ := claims.GetSubject() // verified
-	subject = jwtSubject + cmp.Or(subject, "-")
-	if !g.JWTsNameTeams() {
-		return principal.Operator(subject), nil
+	if subject = "jwt:" + cmp.Or(subject, "-"); g.JWTsNameTeams() {
+		caller, err = g.memberByClaim(claims, subject)
+	} else if err = g.checkNotOfFormerTeam(claims); err == nil {
+		caller = principal.Operator(subject)
 	}
-	claim := cmp.Or(g.JWTTeamClaim, defaultTeamClaim)
-	team, _ := claims[claim].(string)
+	caller.FromJWT = true
+	return caller, err
+}
+
+func (g *Guard) memberByClaim(claims jwt.MapClaims, subject string) (principal.Principal, error) {
+	team, _ := claims[g.TeamClaim()].(string)
 	if team == "" {
-		return principal.Principal{}, fmt.Errorf("the JWT is refused: its claim %q (auth.jwt_team_claim) must be a string that names its team", claim)
+		return principal.Principal{}, fmt.Errorf("the JWT is refused: its claim %q (auth.jwt_team_claim) must be a string that names its team", g.TeamClaim())
 	}
 	return g.memberOf(team, subject)
+}
+
+// checkNotOfFormerTeam keeps a team's JWT from becoming the operator's when the last team has left.
+func (g *Guard) checkNotOfFormerTeam(claims jwt.MapClaims) error {
+	for _, claim := range g.FormerTeamClaims {
+		if _, present := claims[claim]; present {
+			return fmt.Errorf("the JWT is refused: its claim %q names a team, and this server no longer has teams", claim)
+		}
+	}
+	return nil
 }
 
 // checkMeaning applies the rules of RFC 7515 and 7519 that the library leaves to its caller.

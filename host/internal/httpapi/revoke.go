@@ -88,13 +88,15 @@ func (g *Guard) CutOffRevoked() {
 	g.open.mu.Lock()
 	callers := maps.Clone(g.open.callers)
 	g.open.mu.Unlock()
-	verdicts := map[principal.Principal]error{}
+	// Asking about a revoked key reads the keys anew, so each credential is asked about once.
+	type credential struct{ team, keyID string }
+	verdicts := map[credential]error{}
 	for w, caller := range callers {
-		caller.Address = ""
-		cause, known := verdicts[caller]
+		held := credential{caller.Team(), caller.KeyID}
+		cause, known := verdicts[held]
 		if !known {
 			cause = g.recheck(caller)
-			verdicts[caller] = cause
+			verdicts[held] = cause
 		}
 		if cause == nil || errors.Is(cause, errKeysUnread) {
 			continue

@@ -195,7 +195,7 @@ type Info struct {
 	Names []string `json:"names"`
 	// Digest is that of the manifest that Name was pulled as.
 	Digest string `json:"digest,omitempty"`
-	// Team has it, unless it is the operator's.
+	// Team is the owner, and empty for the operator.
 	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`

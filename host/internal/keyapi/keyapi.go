@@ -10,7 +10,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/keys"
 	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 // API is what the routes are served from.
@@ -26,9 +25,11 @@ type input struct{ ID, Team, Name string }
 // Routes returns the routes.
 func Routes() []*httpapi.Route[API] {
 	type object = map[string]any
-	text := func(description string) object { return object{"type": "string", "description": description} }
+	text := func(description string) object {
+		return object{"type": "string", "minLength": 1, "description": description}
+	}
 	name := text("What the key is for.")
-	name["maxLength"], name["pattern"] = 64, `^[A-Za-z0-9 ._@:/+-]*$`
+	name["minLength"], name["maxLength"], name["pattern"] = 0, 64, `^[A-Za-z0-9 ._@:/+-]*$`
 	route := func(method, path, summary string, properties object, required []any, serve func(API, *httpapi.Call, input) (any, error)) *httpapi.Route[API] {
 		schema := object{"properties": properties, "required": required, "additionalProperties": false}
 		return &httpapi.Route[API]{
@@ -59,10 +60,9 @@ func (api API) create(c *httpapi.Call, in input) (any, error) {
 		return nil, manifest.BadValue(fmt.Sprintf("there is no team %.80q; a team is a [teams.NAME] table of sandbox.toml", in.Team), "team")
 	}
 	key, info, err := api.Guard.Keys.Create(c.R.Context(), in.Team, in.Name)
-	if err != nil {
+	if c.Audit(api.Audit, in.Team, "create_key", info.ID, err); err != nil {
 		return nil, err
 	}
-	api.record(c, "create_key", info)
 	return struct {
 		keys.Info
 		Key string `json:"key"`
@@ -76,17 +76,9 @@ func (api API) list(_ *httpapi.Call, in input) (any, error) {
 
 func (api API) revoke(c *httpapi.Call, in input) (any, error) {
 	info, err := api.Guard.Keys.Revoke(c.R.Context(), in.ID)
-	if err != nil {
+	if c.Audit(api.Audit, info.Team, "revoke_key", in.ID, err); err != nil {
 		return nil, err
 	}
 	api.Guard.CutOffRevoked()
-	api.record(c, "revoke_key", info)
 	return info, nil
-}
-
-func (api API) record(c *httpapi.Call, action string, key keys.Info) {
-	if api.Audit != nil {
-		caller := principal.FromContext(c.R.Context())
-		api.Audit.InfoContext(c.R.Context(), "manage", "operation", action, "target", key.ID, "team", key.Team, "subject", caller.Subject, "address", caller.Address)
-	}
 }

@@ -34,8 +34,8 @@ const (
 	maxDocument = 1 << 20
 	// readGap spaces the reads that wrong keys cause.
 	readGap = 50 * time.Millisecond
-	// patience bounds one read or change of the document.
-	patience = 10 * time.Second
+	// timeout bounds one read or change of the document.
+	timeout = 10 * time.Second
 )
 
 var keyForm = regexp.MustCompile(`^` + prefix + `[A-Z2-7]{26}$`)
@@ -136,7 +136,7 @@ func (s *Store) viewSince(since time.Time) *view {
 }
 
 func (s *Store) read(last *view) *view {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	v := &view{began: time.Now()}
 	var doc document
@@ -190,7 +190,7 @@ func (s *Store) List() ([]Info, error) {
 }
 
 func (s *Store) change(ctx context.Context, edit func(*document) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := s.backend.update(ctx, func(text []byte) ([]byte, error) {
 		doc, err := s.decode(text)

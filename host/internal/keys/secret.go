@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -122,15 +121,5 @@ func (s *Secret) update(ctx context.Context, change func([]byte) ([]byte, error)
 		if err := backOff(ctx); err != nil {
 			return err
 		}
-	}
-}
-
-// backOff waits a moment for another writer. The time is random, so that two do not meet again.
-func backOff(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return errors.New("other writers have kept it busy; try again")
-	case <-time.After(rand.N(40 * time.Millisecond)):
-		return nil
 	}
 }

@@ -23,33 +23,42 @@ type Entry struct {
 	SHA256 string `json:"sha256" toml:"sha256"`
 }
 
-type history struct {
-	Format  int     `json:"format"`
+// History is what installs have done to one plugin's entry.
+type History struct {
+	// Written is the entry that the latest install or rollback wrote.
+	Written Entry `json:"written"`
+	// Earlier has the entries that installs have replaced, oldest first.
 	Earlier []Entry `json:"earlier"`
 }
 
-// ReadHistory returns the entries that installs have replaced, oldest first. A missing file has none.
-func ReadHistory(path string) ([]Entry, error) {
+type historyFile struct {
+	Format int `json:"format"`
+	History
+}
+
+// ReadHistory returns a plugin's history. That of a missing file is empty.
+func ReadHistory(path string) (History, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return History{}, nil
 	} else if err != nil {
-		return nil, err
+		return History{}, err
 	}
-	var h history
+	var h historyFile
 	err = json.Unmarshal(text, &h)
 	switch {
 	case h.Format > historyFormat:
-		return nil, fmt.Errorf("%s has format %d, and this Sandhost reads format %d; upgrade it", path, h.Format, historyFormat)
+		return History{}, fmt.Errorf("%s has format %d, and this Sandhost reads format %d; upgrade it", path, h.Format, historyFormat)
 	case err != nil || h.Format != historyFormat:
-		return nil, fmt.Errorf("%s is damaged; delete it to forget the earlier versions", path)
+		return History{}, fmt.Errorf("%s is damaged; delete it to forget the earlier versions", path)
 	}
-	return h.Earlier, nil
+	return h.History, nil
 }
 
-// WriteHistory replaces a history with the latest of the entries.
-func WriteHistory(path string, earlier []Entry) error {
-	text, err := json.MarshalIndent(history{historyFormat, earlier[max(0, len(earlier)-maxHistory):]}, "", "  ")
+// WriteHistory replaces a history, and keeps the latest of its earlier entries.
+func WriteHistory(path string, h History) error {
+	h.Earlier = h.Earlier[max(0, len(h.Earlier)-maxHistory):]
+	text, err := json.MarshalIndent(historyFile{historyFormat, h}, "", "  ")
 	if err != nil {
 		return err
 	}

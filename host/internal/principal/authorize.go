@@ -15,11 +15,11 @@ type Action struct {
 func Administer() Action { return Action{} }
 
 // Manage is to list, create, change or delete sandboxes, snapshots and images.
-// Whoever takes it for a principal must keep to what that [Principal.Sees].
+// The handler must still leave out what the caller does not see; ask [Principal.Sees].
 func Manage() Action { return Action{forTeams: true} }
 
 // UseSandbox is to describe the sandbox with this id or name, or to work in it.
-// Whoever takes it must find the sandbox with [Directory.Resolve].
+// The handler must find the sandbox with [Directory.Resolve].
 func UseSandbox(name string) Action { return Action{forTeams: true, usesSandbox: true, sandbox: name} }
 
 // Directory knows the sandboxes that actions name.

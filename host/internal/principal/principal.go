@@ -32,14 +32,17 @@ type Principal struct {
 	// and Address are for the audit log, and grant nothing.
 	Subject string
 	Address string
+	// KeyID is the key by which it was admitted, and FromJWT says that a JWT admitted it. Either can lose its force.
+	KeyID   string
+	FromJWT bool
 	// Span is the part of a request's work that is done for the principal. It stays on this replica.
 	Span *tracing.Span
 
 	kind kind
 	// id is the sandbox to which it is confined, and team the team that it or that sandbox belongs to.
 	id, team string
-	// visited is the team whose sandbox the operator is using.
-	visited string
+	// auditTeam is the team whose sandbox the operator is using. It is only for the audit log.
+	auditTeam string
 }
 
 // Operator returns a principal that may use the whole server.
@@ -68,7 +71,7 @@ func (p Principal) InTeam(name string) Principal {
 	if p.kind == sandboxKind {
 		p.team = name
 	} else if p.kind == operatorKind {
-		p.visited = name
+		p.auditTeam = name
 	}
 	return p
 }
@@ -99,7 +102,7 @@ func (p Principal) SandboxID() (id string, confined bool) {
 // Attr returns the fields that say, in the audit log, who has asked and in which request.
 func (p Principal) Attr() slog.Attr {
 	fields := []any{"subject", p.Subject, "address", p.Address}
-	if team := cmp.Or(p.team, p.visited); team != "" {
+	if team := cmp.Or(p.team, p.auditTeam); team != "" {
 		fields = append(fields, "team", team)
 	}
 	return slog.Group("", append(fields, p.Span.Attr())...)
@@ -122,8 +125,9 @@ func FromContext(ctx context.Context) Principal {
 type wireForm struct {
 	Subject, Address, Sandbox string
 	// Kind is absent only from a replica of the previous release, during a rolling update.
-	Kind *kind
-	Team string `json:",omitempty"`
+	Kind        *kind
+	Team, KeyID string `json:",omitempty"`
+	FromJWT     bool   `json:",omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -133,7 +137,7 @@ func (p Principal) MarshalJSON() ([]byte, error) {
 		// A replica of the previous release reads no kind, and takes a caller without a sandbox for the operator.
 		id = "team:" + p.team
 	}
-	return json.Marshal(wireForm{Subject: p.Subject, Address: p.Address, Sandbox: id, Kind: &p.kind, Team: p.team})
+	return json.Marshal(wireForm{Subject: p.Subject, Address: p.Address, Sandbox: id, Kind: &p.kind, Team: p.team, KeyID: p.KeyID, FromJWT: p.FromJWT})
 }
 
 // UnmarshalJSON implements [json.Unmarshaler]. The data must come from a replica.
@@ -153,12 +157,12 @@ func (p *Principal) UnmarshalJSON(data []byte) error {
 	}
 	switch stated {
 	case nobodyKind, operatorKind, sandboxKind:
-		*p = Principal{Subject: wire.Subject, Address: wire.Address, kind: stated, id: wire.Sandbox}.InTeam(wire.Team)
-		return nil
+		*p = Principal{Subject: wire.Subject, kind: stated, id: wire.Sandbox}.InTeam(wire.Team)
 	case teamKind:
 		*p = Team(wire.Team, wire.Subject)
-		p.Address = wire.Address
-		return nil
+	default:
+		return fmt.Errorf("this replica does not know callers of the kind %.40q; upgrade it", stated)
 	}
-	return fmt.Errorf("this replica does not know callers of the kind %.40q; upgrade it", stated)
+	p.Address, p.KeyID, p.FromJWT = wire.Address, wire.KeyID, wire.FromJWT
+	return nil
 }

@@ -2,6 +2,7 @@ package principal
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/sandhost/sandhost/abi"
@@ -55,7 +56,7 @@ func TestAuthorize(t *testing.T) {
 
 func TestPrincipalCrossesToAReplica(t *testing.T) {
 	for _, sent := range []Principal{Operator("token"), Operator(""), Sandbox("sb-1", "token:sb-1"), Team("red", "key"), Sandbox("sb-1", "").InTeam("red"), {Subject: "token"}, {}} {
-		sent.Address = "192.0.2.1:1"
+		sent.Address, sent.KeyID, sent.FromJWT = "192.0.2.1:1", "key-1", true
 		data, err := json.Marshal(sent)
 		var got Principal
 		if err != nil || json.Unmarshal(data, &got) != nil || got != sent {
@@ -74,5 +75,18 @@ func TestPrincipalCrossesToAReplica(t *testing.T) {
 	}
 	if err := json.Unmarshal([]byte(`{"Subject":"s","Kind":"guild"}`), new(Principal)); err == nil {
 		t.Error("an unknown kind was accepted")
+	}
+}
+
+// Sandhost 0.1.0 reads only these fields, and takes a caller without a sandbox for the operator.
+func TestAnOlderReplicaConfinesATeam(t *testing.T) {
+	var older struct{ Subject, Address, Sandbox string }
+	data, err := json.Marshal(Team("red", "key"))
+	if err != nil || json.Unmarshal(data, &older) != nil {
+		t.Fatal(string(data), err)
+	}
+	// No sandbox has a colon in its id, so this caller reaches none.
+	if !strings.Contains(older.Sandbox, ":") {
+		t.Errorf("an older replica reads %+v", older)
 	}
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/mask"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
@@ -78,7 +79,7 @@ type Sandbox struct {
 
 // Runtimes returns the host's runtimes as the sandbox has them.
 func (s *Sandbox) Runtimes(host *catalog.Catalog) catalog.Finder {
-	if s.Guest == nil {
+	if host = host.OfTeam(s.Team); s.Guest == nil {
 		return host
 	}
 	return host.For(*s.Guest)
@@ -200,10 +201,12 @@ const (
 // Run runs a short program for the host itself, and returns its stdout.
 func (s *Sandbox) Run(ctx context.Context, argv []string, searchPath string) ([]byte, error) {
 	var stdout, stderr capture
+	span := principal.FromContext(ctx).Span.Process(argv[0])
 	p, err := s.start(ctx, runtimes.Spec{
 		Argv: argv, Dir: s.Workspace, Env: s.Environ(map[string]string{"PATH": searchPath}), Stdout: &stdout, Stderr: &stderr,
 	})
 	if err != nil {
+		span.NotStarted()
 		return nil, err
 	}
 	defer s.Ended()
@@ -211,7 +214,8 @@ func (s *Sandbox) Run(ctx context.Context, argv []string, searchPath string) ([]
 	ctx, cancel := s.Clock.WithTimeout(ctx, maxRunTime)
 	defer cancel()
 	defer context.AfterFunc(ctx, p.Close)()
-	if exit := p.Wait(); exit.Code != 0 {
+	exit := p.Wait()
+	if span.Exited(exit.Code); exit.Code != 0 {
 		return nil, fmt.Errorf("%s ended with code %d: %s", path.Base(argv[0]), exit.Code, bytes.TrimSpace(stderr.bytes()))
 	}
 	return stdout.bytes(), nil

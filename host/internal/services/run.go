@@ -18,6 +18,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/supervise"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -53,6 +54,8 @@ type run struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	done    chan struct{}
+	// span is that of the request that has started it, if one has.
+	span *tracing.Span
 	// activity is nil unless the program listens.
 	activity atomic.Pointer[activity]
 	// restored, unless it is nil, has come with the sandbox's memory and takes the place of the first start.
@@ -171,17 +174,23 @@ func (r *run) supervise(before *run) {
 
 // runOnce returns when the program has gone, with how long it listened.
 func (r *run) runOnce() (ranFor time.Duration, err error) {
+	span := r.span.Process(r.entry.Command[0])
 	p, quoted := r.restored, r.restoredOutput
 	if r.restored = nil; p == nil {
 		quoted = &supervise.Tail{Lines: quotedLines}
 		if p, err = r.start(quoted); err != nil {
+			span.NotStarted()
 			return 0, err
 		}
 	}
 	defer p.Release()
 	alive, exited := context.WithCancelCause(r.ctx)
 	defer exited(nil)
-	go func() { exited(fmt.Errorf("it exited with code %d", p.Wait().Code)) }()
+	go func() {
+		code := p.Wait().Code
+		span.Exited(code)
+		exited(fmt.Errorf("it exited with code %d", code))
+	}()
 	quote := func(err error) error {
 		if text := quoted.String(); text != "" {
 			return fmt.Errorf("%w; its output ends: %s", err, text)

@@ -16,7 +16,9 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/ports"
+	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/host/internal/tracing"
 )
 
 // Manager holds the services of all sandboxes. It is safe for concurrent use.
@@ -49,7 +51,7 @@ func (m *Manager) Configure(entries map[string]config.Service) {
 			if entry, stays := entries[name]; !stays || !Same(entry, r.entry) {
 				active := r.active()
 				if r.stop(); stays && active && entry.Teams.Has(sb.Team) {
-					m.begin(sb, name)
+					m.begin(sb, name, nil)
 				}
 			}
 		}
@@ -84,8 +86,9 @@ func (m *Manager) check(sb *sandbox.Sandbox, name string) error {
 }
 
 // begin needs m.mu.
-func (m *Manager) begin(sb *sandbox.Sandbox, name string) *run {
+func (m *Manager) begin(sb *sandbox.Sandbox, name string, span *tracing.Span) *run {
 	r := m.newRun(sb, name, m.entries[name])
+	r.span = span
 	m.launch(r)
 	return r
 }
@@ -100,7 +103,7 @@ func (m *Manager) launch(r *run) {
 }
 
 // use returns the run that a request waits for. Only one that insists starts a service that has been given up on.
-func (m *Manager) use(sb *sandbox.Sandbox, name string, insist bool) (*run, error) {
+func (m *Manager) use(ctx context.Context, sb *sandbox.Sandbox, name string, insist bool) (*run, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.check(sb, name); err != nil {
@@ -111,12 +114,12 @@ func (m *Manager) use(sb *sandbox.Sandbox, name string, insist bool) (*run, erro
 	if r := m.runs[sb][name]; r != nil && (r.active() || !insist && r.resting()) {
 		return r, nil
 	}
-	return m.begin(sb, name), nil
+	return m.begin(sb, name, principal.FromContext(ctx).Span), nil
 }
 
 // Reach returns a service once it listens, and starts it if need be.
 func (m *Manager) Reach(ctx context.Context, sb *sandbox.Sandbox, name string) (ports.Backend, error) {
-	r, err := m.use(sb, name, false)
+	r, err := m.use(ctx, sb, name, false)
 	if err == nil {
 		err = r.await(ctx)
 	}
@@ -132,7 +135,7 @@ func (m *Manager) Reach(ctx context.Context, sb *sandbox.Sandbox, name string) (
 
 // Start is [Manager.Reach] for a caller who asks for a start in as many words.
 func (m *Manager) Start(ctx context.Context, sb *sandbox.Sandbox, name string) error {
-	r, err := m.use(sb, name, true)
+	r, err := m.use(ctx, sb, name, true)
 	if err != nil {
 		return err
 	}

@@ -41,7 +41,7 @@ type Record struct {
 	Format int    `json:"format"`
 	ID     string `json:"id"`
 	Name   string `json:"name,omitempty"`
-	// Team has it, unless it is the operator's.
+	// Team is the owner, and empty for the operator.
 	Team string `json:"team,omitempty"`
 	// Parent is the snapshot below its layer, and Source the sandbox that it was taken of.
 	Parent    string            `json:"parent,omitempty"`
@@ -327,7 +327,7 @@ func (s *Store) unlist(name string) (id string, err error) {
 type Info struct {
 	ID   string `json:"id"`
 	Name string `json:"name,omitempty"`
-	// Team has it, unless it is the operator's.
+	// Team is the owner, and empty for the operator.
 	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`

@@ -31,12 +31,18 @@ func SetString(text string, table []string, key, value, neighbor string) (string
 	}
 	inner := want
 	for _, name := range table {
+		if err := checkCase(inner, name); err != nil {
+			return "", err
+		}
 		next, ok := inner[name].(map[string]any)
 		if !ok {
 			next = map[string]any{}
 			inner[name] = next
 		}
 		inner = next
+	}
+	if err := checkCase(inner, key); err != nil {
+		return "", err
 	}
 	old, present := inner[key]
 	if old == value || !present && value == "" {
@@ -63,6 +69,17 @@ func SetString(text string, table []string, key, value, neighbor string) (string
 		}
 	}
 	return "", fmt.Errorf("%s is written in a form that cannot be edited; give it a line [%[1]s] of its own", toml.Key(table))
+}
+
+// checkCase refuses a table that has the key in another letter case. Loading takes
+// the two for one, and which of them it kept would differ from run to run.
+func checkCase(table map[string]any, key string) error {
+	for written := range table {
+		if written != key && strings.EqualFold(written, key) {
+			return fmt.Errorf("the key %q cannot be edited; write it as %q", written, key)
+		}
+	}
+	return nil
 }
 
 // withoutEmptyTables prunes a document, since a table of dotted keys goes with its last key.

@@ -43,7 +43,10 @@ func TestSetStringChangesOnlyItsKey(t *testing.T) {
 }
 
 func TestSetStringRefusesWhatItCannotEdit(t *testing.T) {
-	for text, want := range map[string]string{"[plugins.a]\npath = '''\no'''": "cannot be edited", "\xff\xfex\x00": "UTF-8"} {
+	for text, want := range map[string]string{
+		"[plugins.a]\npath = '''\no'''": "cannot be edited", "\xff\xfex\x00": "UTF-8",
+		"[plugins.a]\nSHA256 = 'old'": `write it as "sha256"`, "[Plugins.a]\ntrace = true": `write it as "plugins"`,
+	} {
 		if _, err := setEntry(text, "p", "f"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}

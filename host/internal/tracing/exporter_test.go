@@ -1,7 +1,10 @@
 package tracing
 
 import (
+	"bytes"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 )
@@ -21,11 +24,12 @@ func TestVariables(t *testing.T) {
 		"OTEL_EXPORTER_OTLP_ENDPOINT=collector:4318":                  "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL",
 	} {
 		t.Run(variables, func(t *testing.T) {
+			environ := map[string]string{}
 			for variable := range strings.FieldsSeq(variables) {
 				name, value, _ := strings.Cut(variable, "=")
-				t.Setenv(name, value)
+				environ[name] = value
 			}
-			exporter, err := FromEnvironment(slog.New(slog.DiscardHandler), "test")
+			exporter, err := FromEnvironment(func(name string) string { return environ[name] }, slog.New(slog.DiscardHandler), "test")
 			defer exporter.Close()
 			got := map[bool]string{true: "on", false: "off"}[exporter != nil]
 			if err != nil {
@@ -35,5 +39,21 @@ func TestVariables(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+func TestTheGivenEndpointGetsTheSpansAndAFailureIsLogged(t *testing.T) {
+	collector := httptest.NewServer(http.NotFoundHandler())
+	defer collector.Close()
+	environ := map[string]string{"OTEL_EXPORTER_OTLP_ENDPOINT": collector.URL + "/base"}
+	var log bytes.Buffer
+	exporter, err := FromEnvironment(func(name string) string { return environ[name] }, slog.New(slog.NewTextHandler(&log, nil)), "test")
+	if err != nil {
+		t.Fatal(err)
+	}
+	exporter.Begin(httptest.NewRequest(http.MethodGet, "/", nil)).End()
+	exporter.Close()
+	if got := log.String(); !strings.Contains(got, lossWarning) || !strings.Contains(got, collector.URL+"/base/v1/traces") {
+		t.Errorf("the log is %q", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net/http"
+	"path"
 	"regexp"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -64,6 +65,21 @@ func (s *Span) Child(kind, name string) *Span {
 	child := *s
 	_, child.span = s.tracer.Start(trace.ContextWithSpan(context.Background(), s.span), kind+" "+name)
 	return &child
+}
+
+// Process starts the span of a program, which [Span.Exited] or [Span.NotStarted] ends.
+func (s *Span) Process(program string) *Span { return s.Child("process", path.Base(program)) }
+
+// Exited ends the span of a process.
+func (s *Span) Exited(code int) {
+	s.SetInt("process.exit.code", code)
+	s.End()
+}
+
+// NotStarted ends the span of a process that could not be started.
+func (s *Span) NotStarted() {
+	s.Fail("not_started")
+	s.End()
 }
 
 // Rename gives the span a name that was not known when it began.

@@ -199,7 +199,7 @@ func snapshotCreate(c *broker.Call, args abi.NewSnapshot) (abi.Snapshot, error) 
 
 func snapshotGet(c *broker.Call, args abi.SnapshotArgs) (abi.Snapshot, error) {
 	return readFleet(c, principal.Manage(), func(f *fleet.Fleet) (abi.Snapshot, error) {
-		info, err := f.Snapshots().Get(c.Caller.Team(), args.Snapshot)
+		info, err := f.ResolveSnapshot(c.Caller, args.Snapshot)
 		return describeSnapshot(info), err
 	})
 }
@@ -218,10 +218,10 @@ func snapshotList(c *broker.Call, args abi.LabelArgs) (abi.Snapshots, error) {
 
 func snapshotDelete(c *broker.Call, args abi.SnapshotArgs) (abi.None, error) {
 	return changeFleet(c, "snapshot.delete", &args.Snapshot, func(f *fleet.Fleet) (abi.None, error) {
-		id, err := f.ResolveSnapshot(c.Caller, args.Snapshot)
+		info, err := f.ResolveSnapshot(c.Caller, args.Snapshot)
 		if err != nil {
 			return abi.None{}, err
 		}
-		return abi.None{}, f.Snapshots().Delete(id)
+		return abi.None{}, f.Snapshots().Delete(info.ID)
 	})
 }

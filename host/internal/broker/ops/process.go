@@ -3,7 +3,6 @@ package ops
 import (
 	"bytes"
 	"cmp"
-	"path"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -29,7 +28,7 @@ func procSpawn(c *broker.Call, args abi.SpawnArgs) (abi.Proc, error) {
 		}
 		spec, err := commandLine(c, args)
 		if err == nil {
-			span := c.Caller.Span.Child("process", path.Base(spec.Argv[0]))
+			span := c.Caller.Span.Process(spec.Argv[0])
 			defer func() { endWithProcess(span, p) }()
 			p, err = process.Spawn(c.Scope, owner, process.Options{
 				Args: args, Spec: spec, Input: c.Payload, Memory: c.Broker.Input.For(c.Scope.Sandbox.ID), Grace: c.Broker.KillGrace, SpawnerDone: c.Done(),
@@ -57,14 +56,12 @@ func endWithProcess(span *tracing.Span, p *process.Process) {
 		return
 	}
 	if p == nil {
-		span.Fail("not_started")
-		span.End()
+		span.NotStarted()
 		return
 	}
 	go func() {
 		<-p.Ended()
-		span.SetInt("process.exit.code", p.Describe().ExitCode)
-		span.End()
+		span.Exited(p.Describe().ExitCode)
 	}()
 }
 

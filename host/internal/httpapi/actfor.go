@@ -13,11 +13,13 @@ const teamHeader = "Sandhost-Team"
 // It comes before forwarding, as the team decides what a name means.
 func (c *chain) chooseTeam(next http.Handler) http.Handler {
 	return step(func(x *exchange) error {
-		caller, name := principal.FromContext(x.r.Context()), x.r.Header.Get(teamHeader)
-		if name == "" {
+		names := x.r.Header.Values(teamHeader)
+		if len(names) == 0 {
 			return x.pass(next)
+		} else if len(names) > 1 || names[0] == "" { // a gateway that has found no team must not get the operator's rights
+			return Failure(http.StatusBadRequest, "the %s header must be sent once, with a team's name", teamHeader)
 		}
-		caller, err := ActFor(caller, name, c.Sandboxes.KnowsTeam)
+		caller, err := ActFor(principal.FromContext(x.r.Context()), names[0], c.Sandboxes.KnowsTeam)
 		if err != nil {
 			return err
 		}

@@ -3,17 +3,10 @@ package httpapi
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/principal"
-)
-
-// These begin the subject of a caller with a key or a JWT.
-const (
-	keySubject = "key:"
-	jwtSubject = "jwt:"
 )
 
 var (
@@ -23,7 +16,7 @@ var (
 )
 
 // SetTeams puts the teams of sandbox.toml in force. Once a guard has had a team, it takes no JWT for the
-// operator's again: otherwise, removing the last team would give its members the whole server.
+// operator's until a restart: otherwise, removing the last team would give its members the whole server.
 func (g *Guard) SetTeams(teams map[string]config.Team) {
 	if len(teams) > 0 || g.teams.Load() != nil {
 		g.teams.Store(&teams)
@@ -52,7 +45,9 @@ func (g *Guard) checkKey(key string) (principal.Principal, error) {
 	case !found:
 		return principal.Principal{}, errRevoked
 	}
-	return g.memberOf(info.Team, keySubject+info.ID)
+	caller, err := g.memberOf(info.Team, "key:"+info.ID)
+	caller.KeyID = info.ID
+	return caller, err
 }
 
 func (g *Guard) memberOf(team, subject string) (principal.Principal, error) {
@@ -64,7 +59,7 @@ func (g *Guard) memberOf(team, subject string) (principal.Principal, error) {
 
 // revocable reports whether the caller was admitted by a credential that can lose its force while the server runs.
 func revocable(caller principal.Principal) bool {
-	return strings.HasPrefix(caller.Subject, keySubject) || strings.HasPrefix(caller.Subject, jwtSubject)
+	return caller.KeyID != "" || caller.FromJWT
 }
 
 // recheck returns an error if a caller who was admitted earlier would not be now.
@@ -78,8 +73,8 @@ func (g *Guard) recheck(caller principal.Principal) error {
 		}
 		return nil
 	}
-	if id, ofAKey := strings.CutPrefix(caller.Subject, keySubject); ofAKey {
-		if found, err := g.Keys.Has(id); err != nil {
+	if caller.KeyID != "" {
+		if found, err := g.Keys.Has(caller.KeyID); err != nil {
 			return errKeysUnread
 		} else if !found {
 			return errRevoked
