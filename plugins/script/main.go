@@ -14,9 +14,6 @@ import (
 	"github.com/sandhost/sandhost/abi/pdk/repl"
 )
 
-// timeoutCode is the exit code of code that ran out of time, as timeout(1) gives it.
-const timeoutCode = 124
-
 var settings repl.Limits
 
 func init() {
@@ -85,17 +82,15 @@ func runOnce(t *pdk.Task, in abi.CodeRequest, runtime abi.Runtime) (result, erro
 		if err := run(t, step, nil, deadline, &out); err != nil {
 			return out, err
 		}
-		if step.Compile = false; out.Status != "ok" {
+		step.Compile = false
+		if out.Status != "ok" {
 			t.AddHint("The compile step failed, so nothing was run.")
 		}
 	}
 	if out.Status == "ok" {
 		err = run(t, step, stdin, deadline, &out)
 	}
-	if in.Cell != nil && t.Streaming() {
-		out.Code, out.Stdout, out.Stderr = "", pdk.Text{}, pdk.Text{}
-	}
-	out.Outputs = pdk.StreamOutputs(out.Stdout, out.Stderr)
+	out.SetOutputs(t, in)
 	return out, err
 }
 
@@ -117,16 +112,15 @@ func run(t *pdk.Task, step abi.SpawnArgs, stdin []byte, deadline time.Time, out 
 	if err != nil {
 		return err
 	}
-	if p.StopCause != "" {
-		t.AddHint("The code was told to end, because " + p.StopCause + ".")
-	}
+	repl.HintIfStopped(t, p)
 	stdout := p.StdoutText().Parts
 	if step.Compile { // what a compiler says is not the program's output
 		out.Stderr.Parts, stdout = stdout, nil
 	}
 	out.Stdout.Parts, out.Stderr.Parts = stdout, append(out.Stderr.Parts, p.StderrText().Parts...)
-	if out.ExitCode = p.ExitCode; p.TimedOut {
-		out.Status, out.ExitCode = "timeout", timeoutCode
+	out.ExitCode = p.ExitCode
+	if p.TimedOut {
+		out.Status, out.ExitCode = "timeout", repl.TimeoutExitCode
 	} else if p.ExitCode != 0 {
 		out.Status = "error"
 	}

@@ -173,11 +173,16 @@ func TestREPLsFromTheConfiguration(t *testing.T) {
 		s.prints("p $n", "10\n")
 	})
 	ruby("late output is no other request's", func(t *testing.T, s session) {
-		s.prints("Thread.new { sleep 0.01 until File.exist?('speak'); puts 'late'; File.write('spoken', '') }", "")
+		// The padding is more than a pipe and the host's read buffer hold. So once it is written, the host has logged the line before it.
+		const padding = 400_000
+		s.prints(fmt.Sprintf("Thread.new { sleep 0.01 until File.exist?('speak'); puts 'late'; print '.' * %d; File.write('spoken', '') }", padding), "")
 		harness.WriteFile(t, filepath.Join(s.Workspace, "speak"), "")
 		harness.AwaitFile(t, s.Workspace, "spoken")
-		s.Get(t, "/v1/code/info").OK() // which gives the host's reader a turn
-		s.prints("puts 'own'", "own\n").OK(J{"late_stdout": "late\n"})
+		reply := s.run("puts 'own'").OK()
+		late, own := reply.Text("data.late_stdout"), reply.Text("data.stdout")
+		if strings.TrimRight(late, ".") != "late\n" || strings.TrimLeft(own, ".") != "own\n" || strings.Count(late+own, ".") != padding {
+			t.Errorf("late_stdout has %d bytes, %.20q, and stdout %d, %.20q", len(late), late, len(own), own)
+		}
 	})
 	ruby("a flood", func(t *testing.T, s session) {
 		stdout := s.run("x = 1; line = 'y' * 1023 + \"\\n\"; 20_000.times { print line }; puts 'end'").OK(J{"status": "ok"}).Text("data.stdout")
@@ -254,6 +259,15 @@ func TestREPLsFromTheConfiguration(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestTheManualsREPL(t *testing.T) {
+	t.Parallel()
+	harness.Need(t, "sqlite3")
+	const header = "[runtimes.sqlite]\n"
+	_, rest, _ := strings.Cut(harness.ReadFile(t, harness.Root(), "docs", "plugins.md"), header)
+	entry, _, _ := strings.Cut(rest, "```")
+	testSQLite(t, harness.Start(t, harness.Options{Config: header + entry}), "/v1/script/sessions/")
 }
 
 func TestTheREPLPlugin(t *testing.T) {

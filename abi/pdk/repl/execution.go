@@ -16,7 +16,7 @@ type ending int
 const (
 	finished    ending = iota + 1 // the marker came
 	exited                        // the process ended without it
-	late                          // the deadline passed
+	timedOut                      // the deadline passed
 	interrupted                   // a client asked for that, or a cell's caller has gone
 )
 
@@ -34,11 +34,10 @@ type execution struct {
 	// markerAt is the marker's offset in stdout, or -1. The next search starts at searchFrom.
 	markerAt, searchFrom int64
 	stdout, stderr       span
-	streamed             bool
 	exitCode             int
 }
 
-// span is the part of a log that is the code's output. Events have had it up to sent.
+// span is the part of a log that is the code's output. The bytes before the offset sent have been streamed.
 type span struct {
 	log            abi.Handle
 	from, sent, to int64
@@ -49,8 +48,8 @@ func (s span) text() pdk.Text { return pdk.LogText(s.log, s.from, s.to, abi.AsTe
 // newMarker returns a word that needs no quoting in any language, and that no code can guess.
 func newMarker() string { return "__end_" + pdk.Nonce() }
 
-// follow begins where the last execution's output ended.
-func (q *request) follow(marker string) *execution {
+// newExecution follows output from where the last execution's output ended.
+func (q *request) newExecution(marker string) *execution {
 	out, errs := q.resident.Stdout, q.resident.Stderr
 	return &execution{
 		request: q, marker: marker, markerAt: -1, searchFrom: out,
@@ -58,15 +57,19 @@ func (q *request) follow(marker string) *execution {
 	}
 }
 
-// send saves the code, and tells the interpreter to run it.
-func (q *request) send(code string) (*execution, error) {
+// saveCode writes the file that [request.send] has the interpreter run.
+func (q *request) saveCode(code string) error {
+	// An interpreter that reads a file may take a BOM or a carriage return for code.
+	code = strings.ReplaceAll(strings.TrimPrefix(code, "\uFEFF"), "\r\n", "\n")
 	if code != "" && !strings.HasSuffix(code, "\n") {
 		code += "\n"
 	}
-	if err := q.task.WriteFile(q.file(), []byte(code)); err != nil {
-		return nil, err
-	}
-	e := q.follow(newMarker())
+	return q.task.WriteFile(q.file(), []byte(code))
+}
+
+// send tells the interpreter to run the saved code.
+func (q *request) send() (*execution, error) {
+	e := q.newExecution(newMarker())
 	fill := strings.NewReplacer("{file}", q.file(), "{marker}", e.marker, "{dir}", q.resident.Folder, "\r\n", "\n")
 	command := strings.TrimRight(fill.Replace(q.resident.Run), "\n") + "\n"
 	if err := q.proc.Write([]byte(command)); err != nil && abi.CodeOf(err) != abi.CodeClosed { // await finds a process that has ended
@@ -77,17 +80,17 @@ func (q *request) send(code string) (*execution, error) {
 
 // await waits for the code to end, and streams its output meanwhile.
 func (e *execution) await(deadline time.Time, interruptible bool) (ending, error) {
-	// Other code goes on in its session when the client leaves.
+	// A client that disconnects interrupts a notebook's cell, and code that has no session. All other code runs to its end.
 	needsClient := interruptible && e.task.Streaming() && (e.Cell != nil || e.session == nil)
 	for clientGone := false; ; {
-		ended, err := e.look()
+		ended, err := e.readNewOutput()
 		switch {
 		case err != nil || ended != 0:
 			return ended, err
 		case clientGone, interruptible && e.session != nil && e.session.State.Interrupts != e.interrupts:
 			return interrupted, nil
 		case e.task.Until(deadline) <= 0:
-			return late, nil
+			return timedOut, nil
 		}
 
 		next := abi.Condition{When: abi.WhenMatch, Handle: e.stdout.log, Offset: e.searchFrom, Text: e.marker}
@@ -102,7 +105,7 @@ func (e *execution) await(deadline time.Time, interruptible bool) (ending, error
 			conditions = append(conditions, e.session.Changed())
 		}
 		conditions = append(conditions, next, e.proc.Exited())
-		if e.streamed {
+		if e.task.Streaming() {
 			for _, log := range []abi.Log{e.proc.Stdout, e.proc.Stderr} {
 				conditions = append(conditions, abi.Condition{When: abi.WhenOutput, Handle: log.Handle, Offset: log.End, As: abi.AsRaw})
 			}
@@ -110,7 +113,7 @@ func (e *execution) await(deadline time.Time, interruptible bool) (ending, error
 		fired, err := e.task.Wait(max(e.task.Until(deadline), time.Millisecond), conditions...)
 		switch {
 		case needsClient && (pdk.Gone(err) || err == nil && fired.Index == 0):
-			clientGone = true // if it is the session that has gone, the next look fails
+			clientGone = true // a closed session also gives pdk.Gone, which readNewOutput then returns
 		case err != nil:
 			return 0, err
 		case fired.Index >= 0 && conditions[fired.Index].When == abi.WhenChanged:
@@ -121,8 +124,20 @@ func (e *execution) await(deadline time.Time, interruptible bool) (ending, error
 	}
 }
 
-// look takes in the new output, and returns 0 if the code is still running.
-func (e *execution) look() (ended ending, err error) {
+// stopProcess ends the interpreter, and reads what it prints as it ends.
+func (e *execution) stopProcess() error {
+	if err := e.proc.Stop(); err != nil {
+		return err
+	}
+	if err := e.proc.Wait(0); err != nil {
+		return err
+	}
+	_, err := e.readNewOutput()
+	return err
+}
+
+// readNewOutput extends the spans and streams what is new. It returns 0 if the code is still running.
+func (e *execution) readNewOutput() (ended ending, err error) {
 	if err := e.proc.Refresh(); err != nil {
 		return 0, err
 	}
@@ -137,9 +152,7 @@ func (e *execution) look() (ended ending, err error) {
 			return 0, err
 		}
 		ended, e.stdout.to = finished, e.markerAt
-		if e.exitCode, err = strconv.Atoi(status); status == "" && e.proc.Stderr.End > e.stderr.from || status != "" && err != nil {
-			e.exitCode = 1
-		}
+		e.exitCode = exitCodeOf(status, e.proc.Stderr.End > e.stderr.from)
 	case e.markerAt >= 0:
 		e.stdout.to = e.markerAt
 	case e.proc.Running:
@@ -152,18 +165,30 @@ func (e *execution) look() (ended ending, err error) {
 	if ended == 0 && !e.proc.Running {
 		ended, e.exitCode = exited, e.proc.ExitCode
 	}
-	if e.stderr.to = e.proc.Stderr.End; ended == 0 {
+	e.stderr.to = e.proc.Stderr.End
+	if ended == 0 {
 		e.stderr.to = max(e.stderr.from, e.proc.Stderr.EndAs(abi.AsText))
 	}
 	e.resident.Stdout = max(e.stdout.to, lineEnd)
 	if ended == finished {
 		e.resident.Stderr = e.stderr.to
 	}
-	if e.streamed {
+	if e.task.Streaming() {
 		e.stream("stderr", &e.stderr, e.proc.Stderr.Start)
 		e.stream("stdout", &e.stdout, e.proc.Stdout.Start)
 	}
 	return ended, nil
+}
+
+// exitCodeOf reads the text after the marker. With none, code that wrote to stderr has failed.
+func exitCodeOf(status string, wroteStderr bool) int {
+	if status == "" && !wroteStderr {
+		return 0
+	}
+	if code, err := strconv.Atoi(status); err == nil {
+		return code
+	}
+	return 1
 }
 
 // findMarker returns the rest of the marker's line and the offset after that line, or 0 if it is not whole yet.

@@ -55,6 +55,25 @@ type Result struct {
 	LateStderr *pdk.Text `json:"late_stderr,omitempty"`
 }
 
+// TimeoutExitCode is the exit code of code that ran out of time, as timeout(1) gives it.
+const TimeoutExitCode = 124
+
+// SetOutputs fills in Outputs from Stdout and Stderr. For a streamed cell it
+// empties the code and the output instead, since the events have carried the output.
+func (r *Result) SetOutputs(t *pdk.Task, in abi.CodeRequest) {
+	if in.Cell != nil && t.Streaming() {
+		r.Code, r.Stdout, r.Stderr = "", pdk.Text{}, pdk.Text{}
+	}
+	r.Outputs = pdk.StreamOutputs(r.Stdout, r.Stderr)
+}
+
+// HintIfStopped tells the client why the host stopped a process, if it did.
+func HintIfStopped(t *pdk.Task, p *pdk.Process) {
+	if p.StopCause != "" {
+		t.AddHint("The code was told to end, because " + p.StopCause + ".")
+	}
+}
+
 // Execute is the handler of a language. A request that names a session, or asks
 // for one, runs in that session's process. Any other gets a process of its own.
 func (r *REPL) Execute(t *pdk.Task, in abi.CodeRequest) (Result, error) {
@@ -76,10 +95,7 @@ func (r *REPL) Execute(t *pdk.Task, in abi.CodeRequest) (Result, error) {
 	} else if err != nil {
 		return Result{}, err
 	}
-	if in.Cell != nil && t.Streaming() { // the events have told all of it
-		q.result.Code, q.result.Stdout, q.result.Stderr = "", pdk.Text{}, pdk.Text{}
-	}
-	q.result.Outputs = pdk.StreamOutputs(q.result.Stdout, q.result.Stderr)
+	q.result.SetOutputs(t, in)
 	return q.result, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,8 +18,8 @@ const (
 	// interruptGrace is how long interrupted code may go on before its process is stopped.
 	interruptGrace = 3 * time.Second
 
-	// The exit codes of stopped code are those of timeout(1) and of a shell.
-	timeoutCode, interruptCode = 124, 130
+	// interruptExitCode is what a shell gives for SIGINT.
+	interruptExitCode = 130
 )
 
 // request is one call of [REPL.Execute].
@@ -34,6 +35,11 @@ type request struct {
 	interrupts int
 	resident   resident
 	proc       *pdk.Process
+	// newHandles are the process and the folder that this request has made. The task
+	// owns them until [request.commit], so a request that fails earlier leaves neither.
+	newHandles []abi.Handle
+	// exitedProc is the session's last process, if that ended between requests.
+	exitedProc abi.Handle
 	result     Result
 }
 
@@ -42,23 +48,27 @@ func (q *request) timeout() time.Duration { return pdk.Seconds(float64(q.Timeout
 func (q *request) file() string { return q.resident.Folder + "/main" + q.repl.Extension }
 
 func (q *request) runAlone() (err error) {
-	if q.resident.Place, err = q.enter(place{}); err != nil {
+	if q.resident.Place, err = q.resolveUserAndDir(place{}); err != nil {
 		return err
 	}
-	if err := q.start(""); err != nil {
+	if err := q.start(); err != nil {
+		return err
+	}
+	if err := q.prepareCode(); err != nil {
 		return err
 	}
 	return q.run()
 }
 
-// enter takes on the request's user and checks its cwd. What it leaves out is as in earlier.
-func (q *request) enter(earlier place) (at place, err error) {
+// resolveUserAndDir takes on the request's user and checks its cwd. Both default to those of earlier.
+func (q *request) resolveUserAndDir(earlier place) (at place, err error) {
 	if at.User = cmp.Or(q.cell.User, earlier.User); at.User != "" {
 		if _, err := q.task.ActAs("user", at.User); err != nil {
 			return at, err
 		}
 	}
-	if at.Dir = earlier.Dir; q.Cwd != "" || at.Dir == "" {
+	at.Dir = earlier.Dir
+	if q.Cwd != "" || at.Dir == "" {
 		at.Dir, err = q.task.Dir("cwd", q.Cwd)
 	}
 	if abi.CodeOf(err) == abi.CodeDenied { // a plugin needs no grant to read the folder in which it spawns
@@ -68,14 +78,15 @@ func (q *request) enter(earlier place) (at place, err error) {
 }
 
 // start spawns the interpreter and has it run an empty file, which skips its banner and shows that it answers.
-func (q *request) start(owner abi.Handle) (err error) {
+func (q *request) start() (err error) {
 	r := &q.resident
 	if r.Folder == "" {
-		scratch, err := q.task.Scratch(owner)
+		scratch, err := q.task.Scratch("")
 		if err != nil {
 			return err
 		}
 		r.Folder = scratch.Path
+		q.newHandles = append(q.newHandles, scratch.Handle)
 	}
 	args := q.repl.Spawn
 	args.Dir, args.OpenStdin, args.Resident, args.Label = r.Place.Dir, true, true, q.Language
@@ -90,105 +101,123 @@ func (q *request) start(owner abi.Handle) (err error) {
 		return err
 	}
 	r.Proc, r.Run, r.Stdout, r.Stderr = q.proc.Handle, q.repl.Run, 0, 0
+	q.newHandles = append(q.newHandles, r.Proc)
 
-	ended, err := q.probe(startTime)
+	_, ended, err := q.probe()
 	switch {
 	case err != nil:
 		return err
 	case ended == exited:
 		return pdk.Fail(503, "%s could not start: %s%s", q.Language, q.whyEnded(), q.lastWords())
-	case ended == late:
+	case ended == timedOut:
 		return pdk.Fail(503, "%s printed no end marker within %v of its start; it must print {marker} and a newline, and flush its stdout%s", q.Language, startTime, q.lastWords())
 	}
 	if strings.Contains(q.tail(q.proc.Stdout, 0), q.file()) {
 		return pdk.Fail(503, "%s echoes its input, which would mix with the code's output; start it with a flag that turns that off", q.Language)
 	}
-	if owner == "" {
-		return nil
-	}
-	return q.task.Move(r.Proc, owner) // only now, so that a failed start leaves no process
+	return nil
 }
 
-// probe runs an empty file, and discards the output.
-func (q *request) probe(patience time.Duration) (ending, error) {
-	e, err := q.send("")
+// probe runs an empty file, to see that the interpreter takes commands.
+func (q *request) probe() (*execution, ending, error) {
+	if err := q.saveCode(""); err != nil {
+		return nil, 0, err
+	}
+	e, err := q.send()
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
-	return e.await(q.task.Now().Add(patience), false)
+	ended, err := e.await(q.task.Now().Add(startTime), false)
+	return e, ended, err
 }
 
-// run runs the request's code in a process that waits for it, and fills in the result.
+// prepareCode does all that can fail before the interpreter is told to run the request's code.
+func (q *request) prepareCode() error {
+	if err := q.saveCode(q.Code); err != nil {
+		return err
+	}
+	return q.task.BeginEvents()
+}
+
+// run runs the saved code in a process that waits for it, and fills in the result.
 func (q *request) run() error {
-	if err := q.task.BeginEvents(); err != nil {
-		return err
-	}
-	// An interpreter that reads a file may take a BOM or a carriage return for code.
-	e, err := q.send(strings.ReplaceAll(strings.TrimPrefix(q.Code, "\uFEFF"), "\r\n", "\n"))
+	e, err := q.send()
 	if err != nil {
 		return err
 	}
-	e.streamed = q.task.Streaming()
 	deadline := q.task.Now().Add(q.timeout())
 	ended, err := e.await(deadline, true)
-	if err == nil && (ended == late || ended == interrupted) {
-		err = q.interrupt(e)
-	}
 	if err != nil {
 		return err
 	}
-	q.result.Stdout, q.result.Stderr, q.result.ExitCode = e.stdout.text(), e.stderr.text(), e.exitCode
+	if ended == timedOut || ended == interrupted {
+		err = q.interrupt(e)
+	} else {
+		q.addOutput(e)
+	}
+	q.result.ExitCode = e.exitCode
 	if ended == finished && q.session == nil {
-		if ended, err = q.finishAlone(deadline); err != nil {
-			return err
-		}
+		ended, err = q.finishAlone(deadline)
+	}
+	if err != nil {
+		return err
 	}
 
 	q.result.Status = "error"
 	switch {
-	case ended == late:
-		q.result.Status, q.result.ExitCode = "timeout", timeoutCode
+	case ended == timedOut:
+		q.result.Status, q.result.ExitCode = "timeout", TimeoutExitCode
 	case ended == interrupted:
-		q.result.ExitCode = interruptCode
+		q.result.ExitCode = interruptExitCode
 		q.task.AddHint("The code was interrupted.")
 	case q.result.ExitCode == 0:
 		q.result.Status = "ok"
 	}
-	if !q.proc.Running {
+	// A process that ended after its marker stays in the session, so that the next request reports its last output.
+	if ended != finished && !q.proc.Running {
 		q.resident.Ended = cmp.Or(q.resident.Ended, q.whyEnded())
 	}
-	if q.proc.StopCause != "" {
-		q.task.AddHint("The code was told to end, because " + q.proc.StopCause + ".")
-	}
+	HintIfStopped(q.task, q.proc)
 	return nil
 }
 
+// addOutput appends an execution's output to the result.
+func (q *request) addOutput(e *execution) {
+	q.result.Stdout = appendText(q.result.Stdout, e.stdout.text())
+	q.result.Stderr = appendText(q.result.Stderr, e.stderr.text())
+}
+
+func appendText(text, more pdk.Text) pdk.Text {
+	more.Parts = slices.Concat(text.Parts, more.Parts)
+	return more
+}
+
 // interrupt sends SIGINT, and stops the process unless it then takes commands again.
+// It adds the execution's output to the result, and all that is printed meanwhile.
 func (q *request) interrupt(e *execution) error {
 	if err := q.proc.Signal("SIGINT", abi.TargetForeground); pdk.Gone(err) { // any other failure ends in the stop below
 		return err
 	}
-	ended, err := e.await(q.task.Now().Add(interruptGrace), false)
+	waited := interruptGrace
+	ended, err := e.await(q.task.Now().Add(waited), false)
 	if err == nil && ended == finished {
+		q.addOutput(e)
 		// The signal may have come just after the code ended, and be fatal to an idle interpreter.
-		ended, err = q.probe(startTime)
+		e, ended, err = q.probe()
+		waited = startTime
 	}
-	switch {
-	case err != nil || ended == finished:
+	if err != nil {
 		return err
-	case ended == exited:
+	}
+	switch ended {
+	case exited:
 		q.resident.Ended = "the interpreter exited when it was interrupted"
-		return nil
+	case timedOut:
+		q.resident.Ended = fmt.Sprintf("the interpreter was stopped, as it went on for %v after an interrupt", waited)
+		err = e.stopProcess()
 	}
-	q.resident.Ended = fmt.Sprintf("the interpreter was stopped, as it went on for %v after an interrupt", interruptGrace)
-	return q.stop()
-}
-
-func (q *request) stop() error {
-	if err := q.proc.Stop(); err != nil {
-		return err
-	}
-	return q.proc.Wait(0)
+	q.addOutput(e)
+	return err
 }
 
 // finishAlone lets a process with no session exit by itself, so that it flushes its files and runs its exit hooks.
@@ -196,11 +225,9 @@ func (q *request) finishAlone(deadline time.Time) (ending, error) {
 	if _, err := pdk.Do(q.task, abi.ProcWrite, abi.WriteArgs{Proc: q.proc.Handle, Close: true}); err != nil && abi.CodeOf(err) != abi.CodeClosed {
 		return 0, err
 	}
-	e := q.follow(newMarker()) // which it never prints
-	e.streamed = q.task.Streaming()
+	e := q.newExecution(newMarker()) // the process is never given this marker, so await lasts until it exits
 	ended, err := e.await(q.task.Now().Add(max(q.task.Until(deadline), interruptGrace)), true)
-	q.result.Stdout.Parts = append(q.result.Stdout.Parts, e.stdout.text().Parts...)
-	q.result.Stderr.Parts = append(q.result.Stderr.Parts, e.stderr.text().Parts...)
+	q.addOutput(e)
 	q.result.ExitCode = cmp.Or(q.result.ExitCode, e.exitCode)
 	return ended, err
 }

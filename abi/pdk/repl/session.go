@@ -76,10 +76,13 @@ func (q *request) runInSession() error {
 		}
 		return err
 	}
+	if err := q.commit(); err != nil {
+		return err
+	}
 	if err := q.run(); err != nil {
 		return err
 	}
-	if !q.proc.Running {
+	if q.resident.Ended != "" {
 		q.task.AddHint(fmt.Sprintf("%s The session's next request starts a new one.", sentence(q.resident.Ended)))
 		// The task keeps the logs until its reply has been made of them.
 		if err := q.task.Move(q.proc.Handle, ""); err != nil {
@@ -127,13 +130,14 @@ func (q *request) takeTurn() (err error) {
 	return err
 }
 
-// prepare sees that the session has a process that waits for code, and marks it as busy.
+// prepare finds or starts a process that waits for code, and saves the code. It stores
+// nothing, so after a failure the next request finds the same process and late output.
 func (q *request) prepare() error {
 	r := &q.resident
 	if err := q.findResident(); err != nil {
 		return err
 	}
-	wanted, err := q.enter(r.Place)
+	wanted, err := q.resolveUserAndDir(r.Place)
 	switch {
 	case err != nil:
 		return err
@@ -142,20 +146,40 @@ func (q *request) prepare() error {
 	case r.Proc != "" && wanted.Dir != r.Place.Dir:
 		return pdk.Invalid("cwd", "the session's %s was started in %s; change directory in the code, or use a new session", q.Language, r.Place.Dir)
 	}
-	var update abi.UpdateArgs
 	if r.Proc == "" {
 		r.Place = wanted
-		if err := q.start(q.session.Handle); err != nil {
+		if err := q.start(); err != nil {
 			return err
 		}
-		if r.Ended != "" {
-			q.task.AddHint("This code ran in a new process, without what the last one held in memory: " + r.Ended + ".")
+	}
+	return q.prepareCode()
+}
+
+// commit gives the session what prepare has made, and marks its process as busy.
+func (q *request) commit() error {
+	r := &q.resident
+	for _, handle := range q.newHandles {
+		if err := q.task.Move(handle, q.session.Handle); err != nil {
+			return err
 		}
-		r.Ended = ""
+	}
+	if q.exitedProc != "" { // the task keeps the logs for its reply
+		if err := q.task.Move(q.exitedProc, ""); err != nil {
+			return err
+		}
+	}
+	if q.result.LateStdout != nil || q.result.LateStderr != nil {
+		q.task.AddHint("The session printed more after its last request; see late_stdout and late_stderr.")
+	}
+	if r.Ended != "" {
+		q.task.AddHint("This code ran in a new process, without what the last one held in memory: " + r.Ended + ".")
+	}
+	r.Ended, r.Busy = "", true
+	var update abi.UpdateArgs
+	if len(q.newHandles) > 0 {
 		q.session.State.set(q.repl.Spawn.Runtime, *r)
 		update.Saved = q.session.State.saved()
 	}
-	r.Busy = true
 	return q.store(update)
 }
 
@@ -176,23 +200,22 @@ func (q *request) findResident() error {
 		r.Proc, r.Ended = "", "an earlier request was cut short, so the interpreter was stopped"
 		return q.task.Close(q.proc.Handle)
 	}
-	q.result.LateStdout, q.result.LateStderr = q.takeLate(q.proc.Stdout, &r.Stdout), q.takeLate(q.proc.Stderr, &r.Stderr)
-	if q.proc.Running {
-		return nil
+	q.result.LateStdout, q.result.LateStderr = takeLate(q.proc.Stdout, &r.Stdout), takeLate(q.proc.Stderr, &r.Stderr)
+	if !q.proc.Running {
+		q.exitedProc = r.Proc
+		r.Proc, r.Ended = "", q.whyEnded()
 	}
-	r.Proc, r.Ended = "", q.whyEnded()
-	return q.task.Move(q.proc.Handle, "") // the task keeps the logs for its reply
+	return nil
 }
 
 // takeLate returns what a log has beyond an offset, if anything, and moves the offset to its end.
-func (q *request) takeLate(log abi.Log, offset *int64) *pdk.Text {
+func takeLate(log abi.Log, offset *int64) *pdk.Text {
 	end := log.EndAs(abi.AsText)
 	if end <= *offset {
 		return nil
 	}
 	text := pdk.LogText(log.Handle, *offset, end, abi.AsText)
 	*offset = end
-	q.task.AddHint("The session printed more after its last request; see late_stdout and late_stderr.")
 	return &text
 }
 
