@@ -16,12 +16,14 @@ var reference string
 // ReferenceConfig returns the sandbox.toml that shows every key, commented out.
 func ReferenceConfig() string { return reference }
 
-// The patterns take every folder but plugins/bundle, which has the built modules.
+// Files are named by kind, so that a plugin.wasm or a .pdk that a build has left in a folder stays out.
 //
-//go:embed plugins/[^b]* plugins/b[^u]*
+//go:embed plugins/*/plugin.toml plugins/*/*.go plugins/*/*.sh plugins/*/*.bash plugins/*/*.R
+//go:embed plugins/e2b/python/*.py plugins/e2b/scripts plugins/jupyter/python/*.py plugins/nodejs/driver/*.cjs
 var pluginSources embed.FS
 
 // PluginSources returns the source and tests of the bundled plugins, a folder each.
+// A folder with no plugin.toml is not a plugin.
 func PluginSources() fs.FS {
 	sources, _ := fs.Sub(pluginSources, "plugins") // fails only for a name that is not valid
 	return sources

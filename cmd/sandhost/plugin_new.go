@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sandhost/sandhost/cmd/sandhost/internal/scaffold"
-	"github.com/sandhost/sandhost/host/config"
-	"github.com/sandhost/sandhost/kits"
 )
 
 const stepsAfterNew = `
@@ -52,14 +48,16 @@ func pluginNewCommand() *cobra.Command {
 	cmd.Flags().StringVar(&p.lang, "lang", scaffold.LangGo, "write it in `LANGUAGE`: go or rust")
 	cmd.Flags().StringVar(&p.from, "from", "", "start from the source of the bundled `PLUGIN`: "+strings.Join(scaffold.Bundled(), ", "))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if p.dir = args[0]; p.name == "" {
+		p.dir = args[0]
+		namedAfterFolder := p.name == ""
+		if namedAfterFolder {
 			if p.name, err = scaffold.NameFor(p.dir); err != nil {
 				return err
 			}
 		}
 		p.lang = strings.ToLower(p.lang)
 		if cmd.Flags().Changed("from") {
-			return p.copyBundled()
+			return p.copyBundled(namedAfterFolder)
 		}
 		return p.makeScaffold()
 	}
@@ -77,16 +75,19 @@ func (p newPlugin) makeScaffold() error {
 	return nil
 }
 
-func (p newPlugin) copyBundled() error {
+func (p newPlugin) copyBundled(namedAfterFolder bool) error {
 	if p.lang != scaffold.LangGo {
 		return fmt.Errorf("the bundled plugins are written in Go, so --from cannot go with --lang %s", p.lang)
+	}
+	if namedAfterFolder && p.name != p.from && slices.Contains(scaffold.Bundled(), p.name) {
+		return fmt.Errorf("named after its folder, the copy would replace the bundled plugin %q; give another name with --name, or --name %[1]s if you mean that", p.name)
 	}
 	changes, err := scaffold.From(p.dir, p.name, p.from)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("Made the plugin %q in %s, from the source of the bundled %s.\n", p.name, shellWord(p.path()), p.from)
-	if p.name != p.from {
+	if p.name != p.from && scaffold.CanRunBeside(p.from) {
 		fmt.Printf("It can run beside %s. For one that replaces it and keeps its routes, give --name %[1]s.\n", p.from)
 	}
 	for _, change := range changes {
@@ -113,46 +114,12 @@ func (p newPlugin) printSteps() {
 	fmt.Printf(stepsAfterNew, p.name, shellWord(p.path()), tomlPath)
 }
 
-func pluginABICommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "abi", Short: "Print the plugin ABI as JSON, with a schema of each type", Args: exactly(0),
-		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Print(kits.Description())
-			return err
-		},
-	}
-}
+var plainShellWord = regexp.MustCompile(`^[\w./+-]+$`)
 
 // shellWord quotes text where a shell would not take it as one word.
 func shellWord(text string) string {
-	if regexp.MustCompile(`^[\w./+-]+$`).MatchString(text) {
+	if plainShellWord.MatchString(text) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-func pluginBuildCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "build DIR...", Short: "Compile a Go or Rust plugin to DIR/plugin.wasm", Args: atLeast(1),
-		RunE: func(cmd *cobra.Command, dirs []string) error {
-			return forEach(cmd, dirs, func(dir string) error { return buildPlugin(cmd.Context(), dir) })
-		},
-	}
-}
-
-func buildPlugin(ctx context.Context, dir string) error {
-	// A build can run the folder's own code, such as a Rust build script.
-	if err := config.CheckPluginSource(dir, os.Environ()); err != nil {
-		return err
-	}
-	path, err := scaffold.Build(ctx, dir, os.Stderr)
-	if err != nil {
-		return err
-	}
-	module, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("Built %s (%.1f MB)\n", path, float64(module.Size())/1e6)
-	return nil
 }

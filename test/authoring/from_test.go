@@ -83,6 +83,21 @@ func TestACopyOfBashRunsBesideItOrReplacesIt(t *testing.T) {
 	}
 }
 
+func TestNewSaysWhatACopyDisplaces(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	output, err := offline(harness.Command(t, dir, "plugin", "new", "shell", "--from", "bash"))
+	if _, absent := os.Stat(filepath.Join(dir, "shell")); err == nil || absent == nil || !strings.Contains(output, `would replace the bundled plugin "shell"`) {
+		t.Errorf("got %v and %s, want a refusal and no folder", err, output)
+	}
+	harness.Contains(t, succeeds(t, harness.Command(t, dir, "plugin", "new", "shell", "--from", "bash", "--name", "shell")), `"shell" it replaces the bundled plugin`)
+	harness.Contains(t, succeeds(t, harness.Command(t, dir, "plugin", "new", "code", "--from", "jupyter", "--name", "mine")), "can run beside jupyter")
+	output = succeeds(t, harness.Command(t, dir, "plugin", "new", "mine", "--from", "script"))
+	if strings.Contains(output, "beside") || !strings.Contains(output, "takes over") {
+		t.Errorf("a copy of script was announced as:\n%s", output)
+	}
+}
+
 func TestNewRefusesWhatItCannotMake(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

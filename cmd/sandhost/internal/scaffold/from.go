@@ -57,7 +57,17 @@ func From(dir, name, bundled string) (changes []string, _ error) {
 	return changes, supplyPDK(dir)
 }
 
-// rename changes all that two plugins cannot share.
+// CanRunBeside reports whether a renamed copy leaves a bundled plugin all of its work.
+// That is not so if its languages have no names to change, but take those of runtimes.
+func CanRunBeside(bundled string) bool {
+	type language struct{ Name string }
+	var manifest struct{ Languages []language }
+	_, err := toml.DecodeFS(sandhost.PluginSources(), path.Join(bundled, manifestFile), &manifest)
+	isNamed := func(l language) bool { return l.Name != "" }
+	return err == nil && (len(manifest.Languages) == 0 || slices.ContainsFunc(manifest.Languages, isNamed))
+}
+
+// rename gives a copy its own routes, settings, tools, languages and sites, and returns a line for each change.
 func rename(source files, old, name string) (changes []string, _ error) {
 	var manifest struct {
 		Routes []struct{ Path, Site string }
@@ -77,7 +87,7 @@ func rename(source files, old, name string) (changes []string, _ error) {
 	for _, from := range slices.Sorted(maps.Keys(moves)) {
 		quoted = append(quoted, regexp.QuoteMeta(from))
 	}
-	mention := regexp.MustCompile(`(\W|pdk\.)(` + strings.Join(quoted, "|") + `)(\W)`)
+	mention := regexp.MustCompile(`(\W)(` + strings.Join(quoted, "|") + `)(\W)`)
 	for file, text := range source {
 		moved := mention.ReplaceAllFunc(text, func(match []byte) []byte {
 			parts := mention.FindSubmatch(match)
