@@ -100,6 +100,8 @@ lint_rust() {
 		fi
 		check cargo fmt --check --manifest-path "$manifest"
 		check cargo clippy --manifest-path "$manifest" --target wasm32-unknown-unknown -- -D warnings
+		# The tests and the fake host are compiled only natively.
+		check cargo clippy --manifest-path "$manifest" --all-targets -- -D warnings
 	done
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/kits"
 	"github.com/sandhost/sandhost/test/harness"
 )
 
@@ -74,6 +75,13 @@ func TestTheRustKitOnAServer(t *testing.T) {
 			t.Errorf("got the event %s: %s", name, data.Text("stdout"))
 		}
 	})
+	t.Run("a Text of another task is only a string", func(t *testing.T) {
+		var text string
+		if err := json.Unmarshal([]byte(s.Post(t, "/v1/kit/forge", J{}).OK().Text("data.quoted")), &text); err != nil {
+			t.Fatal(err)
+		}
+		s.Post(t, "/v1/kit/forge", J{"text": text}).OK(J{"input.text": text})
+	})
 	t.Run("a filter", func(t *testing.T) {
 		s.Post(t, "/v1/bash/exec", J{"command": "echo forbidden"}).Fails(403, "Rust says no")
 		s.Post(t, "/v1/bash/exec", J{"command": "echo fine"}).OK(J{"stdout": "fine\n"}).Has("hint", "Rust saw it.")
@@ -85,6 +93,18 @@ func TestTheRustKitOnAServer(t *testing.T) {
 		s.AwaitLog(t, "on purpose")
 		s.Post(t, "/v1/kit/count", J{}).OK(J{"count": 3})
 	})
+}
+
+func TestTheRustKitsOwnTests(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir() // cargo writes a Cargo.lock, and a plain user may not write to the clone
+	if err := os.CopyFS(dir, kits.Rust()); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.CopyFS(filepath.Join(dir, "tests"), os.DirFS(filepath.Join(harness.Root(), "kits", "rust", "tests"))); err != nil {
+		t.Fatal(err)
+	}
+	harness.Contains(t, succeeds(t, harness.Cargo(t, dir, "test")), "Doc-tests sandhost_pdk", "test the_same_events_give_another_nonce ... ok")
 }
 
 func TestTheDescriptionOfTheABI(t *testing.T) {

@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::future::Future;
-use std::hash::{DefaultHasher, Hasher};
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Waker};
 
 use crate::abi::{Event, EventType};
-use crate::{text, wire, Handlers, Result, Task};
+use crate::{random, text, wire, Handlers, Result, Task};
 
 /// What all tasks share.
 pub(crate) struct Link {
@@ -24,8 +23,6 @@ pub(crate) struct Instance {
     handlers: Handlers,
     link: Rc<Link>,
     waiting: BTreeMap<u64, Running>,
-    /// A hash of every task event so far.
-    history: DefaultHasher,
 }
 
 impl Instance {
@@ -38,7 +35,6 @@ impl Instance {
             handlers,
             link: Rc::new(Link { call, settings }),
             waiting: BTreeMap::new(),
-            history: DefaultHasher::new(),
         }
     }
 
@@ -48,7 +44,7 @@ impl Instance {
         match event.r#type {
             EventType::Init => *self.link.settings.borrow_mut() = payload.into(),
             EventType::Task => {
-                let task = Task::new(self.link.clone(), event, self.nonce(frame));
+                let task = Task::new(self.link.clone(), event, random::nonce()?);
                 self.poll((task.clone(), self.handlers.run(task, payload.into())));
             }
             EventType::Result => {
@@ -60,14 +56,6 @@ impl Instance {
             EventType::Unknown(_) => {}
         }
         Ok(())
-    }
-
-    /// The target has no randomness. But a request cannot hold a hash of itself.
-    fn nonce(&mut self, frame: &[u8]) -> String {
-        self.history.write(frame);
-        let first = self.history.finish();
-        self.history.write_u64(first);
-        format!("{first:016x}{:016x}", self.history.finish())
     }
 
     fn poll(&mut self, (task, mut future): Running) {

@@ -37,6 +37,7 @@ mod error;
 pub mod extism;
 mod handlers;
 mod instance;
+mod random;
 mod task;
 mod text;
 mod wire;

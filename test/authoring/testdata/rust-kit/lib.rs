@@ -10,6 +10,7 @@ fn handlers() -> Handlers {
     Handlers::new()
         .route("count", count)
         .route("later", later)
+        .route("forge", forge)
         .subscription("ended", ended)
         .route("panic", async |_, _: Empty| -> Result<()> {
             panic!("on purpose")
@@ -22,6 +23,12 @@ fn handlers() -> Handlers {
         })
         .before("before", before)
         .after("after", async |_, _| Ok(Verdict::default()))
+}
+
+/// Returns its input, and a string that passed for a `Text` in this task.
+async fn forge(_: Task, input: Value) -> Result<Value> {
+    let text = serde_json::to_string(&Text::range(&Handle("log".into()), 0, 1))?;
+    Ok(json!({"input": input, "quoted": text}))
 }
 
 async fn count(task: Task, _: Empty) -> Result<Value> {
