@@ -17,7 +17,7 @@ SEED    = 0
 CLIENTS = 6
 # RACE is 0, 1 or all. Unset, "make test" goes without the race detector, and "make test-all" uses it if it works here.
 
-.PHONY: help plugins xterm browser-tools vercel-tools e2b-tools framework-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
+.PHONY: help plugins runsc xterm browser-tools vercel-tools e2b-tools framework-tools build run pythons test test-all test-tools lint lint-tools bench soak dist image test-image test-deploy test-kubernetes test-services test-vm service-tools clean
 
 help: ## list these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -43,7 +43,10 @@ vercel-tools:
 e2b-tools:
 	@tools/e2b.sh || echo "warning: E2B's SDKs cannot run" >&2
 
-build: plugins xterm ## build bin/sandhost
+runsc: ## build gVisor's runtime, for isolation "gvisor"
+	@tools/runsc.sh || echo "warning: isolation \"gvisor\" cannot be used" >&2
+
+build: plugins xterm runsc ## build bin/sandhost
 	CGO_ENABLED=0 go build -o bin/sandhost ./cmd/sandhost
 
 run: build ## set up Python and serve; ARGS="--listen ..." goes to the server

@@ -42,7 +42,7 @@ packages=$(go list "${patterns[@]}")
 # These take long, and what they measure is the same at any level and as any user.
 bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 # "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
-slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web)|wasicmd)$'
+slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web|gvisor|memory|pausing)|wasicmd)$'
 slow_tests="$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample"
 # The suites whose server has the race detector, if that is on.
 raced_packages='/test/(shell|sandboxes|virtual)$'
@@ -51,11 +51,12 @@ if [[ $MATRIX == 0 && ${patterns[*]} == ./... ]]; then
 	packages=$(grep -Ev "$slow_packages" <<<"$packages")
 	quick=(-skip "$slow_tests")
 fi
-units=() plain=() executors=() confined=()
+units=() plain=() executors=() confined=() gvisor=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
 	test/bash | test/files | test/shell | test/jupyter | test/nodejs) plain+=("$package") executors+=("$package") confined+=("$package") ;;
 	test/sandboxes | test/images | test/imagestore | test/network) plain+=("$package") confined+=("$package") ;;
+	test/gvisor | test/memory | test/pausing | runtimes/gvisor) gvisor+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
 	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
 	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite | host/conformance) plain+=("$package") ;;
@@ -88,10 +89,16 @@ fi
 if ((${#plain[@]})); then
 	run "end to end" env SANDHOST_RACE_BIN="$race_server" go test -p 3 "${plain[@]}" ${quick[@]+"${quick[@]}"} "${flags[@]}"
 fi
+# gVisor's threads spin while they wait, so many sandboxes at once starve one another.
+few_at_once=(-p 1 -parallel 2)
+if ((${#gvisor[@]})); then
+	run "gVisor" go test "${few_at_once[@]}" "${gvisor[@]}" "${flags[@]}"
+fi
 
 if ((${#executors[@]})) && [[ $MATRIX != 0 && $(uname) == Linux ]]; then
 	unconfined=(env SANDHOST_TEST_ISOLATION=none)
 	as_self=(go test -p 3 -skip "$bulk")
+	on_gvisor=(env SANDHOST_TEST_ISOLATION=gvisor)
 	as_nobody=(go test -p 3 -exec "'$PWD/tools/as-nobody.sh'" -skip "$bulk|AThousandCommands|AsRoot|TwoHundred")
 	if ((EUID != 0)); then
 		echo "SKIP: the executors as root; run the tests as root for both users"
@@ -102,7 +109,9 @@ if ((${#executors[@]})) && [[ $MATRIX != 0 && $(uname) == Linux ]]; then
 			run "confined, as nobody" "${as_nobody[@]}" "${confined[@]}" "${flags[@]}"
 		fi
 		run "executors as nobody, isolation none" "${unconfined[@]}" "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
+		run "gVisor and the executors on it, as nobody" "${on_gvisor[@]}" "${as_nobody[@]}" "${few_at_once[@]}" ${gvisor[@]+"${gvisor[@]}"} "${executors[@]}" "${flags[@]}"
 	fi
+	run "executors on gVisor" "${on_gvisor[@]}" "${as_self[@]}" "${few_at_once[@]}" "${executors[@]}" "${flags[@]}"
 	run "executors, isolation none" "${unconfined[@]}" "${as_self[@]}" "${executors[@]}" "${flags[@]}"
 fi
 
