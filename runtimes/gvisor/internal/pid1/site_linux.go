@@ -188,7 +188,7 @@ func (s siteAs) share(stdio [3]*os.File, terminal bool) (err error) {
 }
 
 func (siteAs) OpenTerminal() (master, tty *os.File, err error) {
-	if master, err = os.OpenFile("/dev/pts/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
+	if master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
 		return nil, nil, err
 	}
 	var number uint32
