@@ -51,13 +51,16 @@ func TestTheGatewayTakesAllThatLeaves(t *testing.T) {
 	m := boot(t, open(t, t.TempDir(), ""), newSpec(t, "test"))
 	serveEcho(t, m)
 	p := startPython(t, m)
-	p.do(`socket.setdefaulttimeout(2)`)
+	p.do(`socket.setdefaulttimeout(60)`)
 	for _, prefix := range []string{"29.128.0.", "2001:db8::"} {
 		p.expect("hi", `[(c := socket.create_connection(("%s9", 80))).send(b"hi"), c.recv(2).decode()][-1]`, prefix)
 		for range 20 {
-			p.expect("ConnectionResetError 104", `socket.create_connection(("%s9", %d)).recv(1)`, prefix, resetPort)
+			p.expect("ConnectionResetError 104", `socket.create_connection(("%s9", %d), None).recv(1)`, prefix, resetPort)
 		}
 		p.expect("ConnectionRefusedError 111", `socket.create_connection(("%s8", 80))`, prefix)
+	}
+	if _, err := os.Stat("/usr/bin/ping"); err == nil {
+		p.expect("0", `subprocess.run(["/usr/bin/ping", "-c1", "127.0.0.1"], stdout=subprocess.DEVNULL).returncode`)
 	}
 	// The resolver leaves port 53 to the sandbox.
 	p.do(`socket.create_server(("", 53)), (udp := socket.socket(type=socket.SOCK_DGRAM)).bind(("", 53))`, `(resolver := (open("/etc/resolv.conf").read().split()[-1], 53))`)

@@ -52,6 +52,7 @@ func runsc(command ...string) []string {
 		runscPath, "--root=/state", "--panic-log=" + namespace.CellLog,
 		"--ignore-cgroups", "--host-settings=ignore", // the cell has the limits
 		"--network=sandbox", "--allow-suid",
+		"--net-raw", // or a program with that file capability, such as ping, could not even start
 		// Without this, each lookup of a path would be a round trip to another process.
 		"--directfs",
 		// Writes go straight to the store, and the host may change or mount files at any time.
@@ -63,7 +64,7 @@ func runsc(command ...string) []string {
 
 // rootCapabilities, together with the last four of [initCapabilities], are those of root in an image.
 var rootCapabilities = []string{
-	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_NET_BIND_SERVICE", "CAP_SYS_CHROOT", "CAP_AUDIT_WRITE", "CAP_SETFCAP",
+	"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SYS_CHROOT", "CAP_AUDIT_WRITE", "CAP_SETFCAP",
 }
 
 // initCapabilities are gVisor's, and none of the host. The init keeps them from its children.
