@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/broker"
@@ -27,6 +28,8 @@ type Proposal struct {
 	Replaces *PluginInfo
 	// GrantChanges compares the two, or is empty.
 	GrantChanges string
+	// RemovedRoutes has the routes of Replaces that Plugin lacks.
+	RemovedRoutes []string
 	// Risk, unless it is empty, says why this is more than a first install or an upgrade.
 	Risk string
 	// Disabled says that the settings switch the plugin off.
@@ -70,7 +73,7 @@ func (in Installer) Rollback(ctx context.Context) (Installed, error) {
 	return in.change(ctx, nil, func(current pluginpkg.Entry, h pluginpkg.History) (pluginpkg.History, error) {
 		last := len(h.Earlier) - 1
 		if last < 0 {
-			return h, fmt.Errorf(`plugin %q has no earlier version: "sandhost plugin install" has replaced none`, in.Name)
+			return h, fmt.Errorf(`plugin %q has no earlier version: "sandhost plugin install" has replaced none, or each has been rolled back to`, in.Name)
 		} else if current != h.Written {
 			return h, fmt.Errorf(`[plugins.%s] has been edited since it was set to %s, and a rollback would lose that edit; "sandhost plugin install" the version that you want, which keeps this entry to roll back to`,
 				in.Name, cmp.Or(h.Written.Path, "the bundled plugin"))
@@ -170,6 +173,7 @@ func (in Installer) review(next pluginpkg.Entry, dir string, p *Package) error {
 	if err == nil {
 		proposal.Replaces = new(describePlugin(old, cmp.Or(in.Config.Plugins[in.Name].Path, bundledSource)))
 		proposal.GrantChanges = grantChanges(old, plugin)
+		proposal.RemovedRoutes = slices.DeleteFunc(slices.Clone(proposal.Replaces.Routes), func(route string) bool { return slices.Contains(proposal.Plugin.Routes, route) })
 	}
 	if old.Bundled {
 		proposal.Risk = fmt.Sprintf("it replaces the bundled plugin %q", in.Name)

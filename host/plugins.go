@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -188,9 +189,16 @@ func idleSettings(cfg *config.Config, set *broker.Set) (warnings []string) {
 		} else if on && p.Manifest.Filter != nil && !slices.ContainsFunc(slices.Collect(maps.Values(cfg.Choices())), chosen) {
 			warnings = append(warnings, fmt.Sprintf("the filter %q has no effect, as every list of filters leaves it out", name))
 		}
+		if i := slices.IndexFunc(set.MasksOf(name), looksLikeVariable); i >= 0 { // it is not quoted, as it may be the secret itself
+			warnings = append(warnings, fmt.Sprintf("mask %d of the filter %q looks like $NAME, but masks are literal: no variable's value is hidden", i+1, name))
+		}
 	}
 	for _, name := range cfg.UnknownRuntimes() {
 		warnings = append(warnings, fmt.Sprintf("a list of runtimes has %q, which is no family and no [runtimes] entry; it allows only a kernel or a program of that name", name))
 	}
 	return warnings
+}
+
+func looksLikeVariable(text string) bool {
+	return regexp.MustCompile(`^\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})$`).MatchString(text)
 }

@@ -37,7 +37,7 @@ func pluginPackCommand() *cobra.Command {
 		if err := p.Save(file); err != nil {
 			return err
 		}
-		fmt.Printf("Packed %s\n  sha256     %s\n", file, p.Info.SHA256)
+		fmt.Printf("Packed %s\n  sha256     %s (its pin)\n", file, p.Info.SHA256)
 		return nil
 	}
 	return cmd
@@ -65,7 +65,7 @@ func pluginPushCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("Pushed %s\n  digest     %s\n  sha256     %s\n", args[1], byDigest, p.Info.SHA256)
+		fmt.Printf("Pushed %s\n  digest     %s\n  sha256     %s (its pin)\n", args[1], byDigest, p.Info.SHA256)
 		return nil
 	}
 	return cmd
@@ -133,7 +133,7 @@ func installerCommand(cmd *cobra.Command, change func(ctx context.Context, in ho
 		if errors.Is(err, errDryRun) {
 			return nil
 		} else if err == nil {
-			printInstalled(done)
+			printInstalled(done, in)
 		}
 		return err
 	}
@@ -145,6 +145,9 @@ func printProposal(p host.Proposal) {
 	if old := p.Replaces; old != nil {
 		printField("replaces", fmt.Sprintf("%s %s (%s)", old.Name, old.Version, old.Source))
 		printField("changes", cmp.Or(p.GrantChanges, "no grant"))
+		if len(p.RemovedRoutes) > 0 {
+			printField("removes", p.RemovedRoutes...)
+		}
 	}
 	if slices.ContainsFunc([][]string{p.Plugin.Grants.Spawn, p.Plugin.Grants.Call}, func(list []string) bool { return len(list) > 0 }) {
 		fmt.Println("A plugin that may spawn a shell or an interpreter, or call one that may, can do all that the sandbox can.")
@@ -174,13 +177,16 @@ func confirm(ctx context.Context) error {
 	return errors.New("nothing changed")
 }
 
-func printInstalled(done host.Installed) {
+func printInstalled(done host.Installed, in host.Installer) {
 	if done.Unchanged {
 		fmt.Println(done.File, "has this entry already")
 	} else {
 		fmt.Println("Wrote", done.File)
 	}
 	if done.Reloaded == nil {
+		if in.Reload {
+			fmt.Println("No server was found that runs on this file. If one does, check --data-dir.")
+		}
 		fmt.Println(`It takes effect at the server's next start, or with "sandhost reload".`)
 		return
 	}

@@ -16,8 +16,12 @@ func createFrom(t *pdk.Task, server abi.Server, name string, args abi.NewSandbox
 	if slices.Contains(server.Templates, name) {
 		return createOfTemplate(t, name, args)
 	}
+	template := settings.Template
+	if t.Principal().Team != "" && !slices.Contains(server.Templates, template) {
+		template = "" // the host takes the team's first
+	}
 	ofImage := args
-	ofImage.Template, ofImage.Workspace, ofImage.Image, ofImage.NoPull = settings.Template, defaultHome, name, !namesRegistry(name)
+	ofImage.Template, ofImage.Workspace, ofImage.Image, ofImage.NoPull = template, defaultHome, name, !namesRegistry(name)
 	useBuiltTemplate(t, name, &ofImage)
 	if made, err := t.CreateSandbox(ofImage); abi.CodeOf(err) != abi.CodeNotFound || !ofImage.NoPull {
 		return made, err
@@ -27,7 +31,7 @@ func createFrom(t *pdk.Task, server abi.Server, name string, args abi.NewSandbox
 	case err != nil:
 		return abi.NamedSandbox{}, err
 	case len(snapshots) == 0 && slices.Contains(defaultTemplates, name):
-		return createOfTemplate(t, settings.Template, args)
+		return createOfTemplate(t, template, args)
 	case len(snapshots) == 0:
 		return abi.NamedSandbox{}, fail(404, `template '%.200s' not found: the server has no template, image or snapshot of that name. `+
 			`Build it, get it with "sandhost image pull", or name an image with its registry's host`, name)

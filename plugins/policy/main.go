@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -38,13 +39,27 @@ func setup() (abi.FilterSetup, error) {
 	}
 	for key, patterns := range map[string][]string{"deny": settings.Deny, "hold": settings.Hold} {
 		for _, pattern := range patterns {
-			if _, err := regexp.Compile(pattern); err != nil {
-				return s, fmt.Errorf("config.%s: '%s' is not a regular expression: %w", key, pattern, err)
+			if err := checkRule(pattern); err != nil {
+				return s, fmt.Errorf("config.%s: %w", key, err)
 			}
 			s.Hear, s.Match = abi.HearText, append(s.Match, eachLine(pattern))
 		}
 	}
 	return s, nil
+}
+
+// checkRule refuses a rule that cannot be what its author meant.
+func checkRule(pattern string) error {
+	matcher, err := regexp.Compile(pattern)
+	switch {
+	case strings.Contains(pattern, "\b"):
+		return fmt.Errorf(`%q has a backspace, which is what TOML makes of \b in double quotes; write the rule in single quotes`, pattern)
+	case err != nil:
+		return fmt.Errorf("'%s' is not a regular expression: %w", pattern, err)
+	case matcher.MatchString(""):
+		return fmt.Errorf("'%s' matches the empty text; a rule must need at least one character, and '.' matches every command", pattern)
+	}
+	return nil
 }
 
 func check(_ *pdk.Task, r abi.FilterRequest) (abi.Verdict, error) {

@@ -39,3 +39,15 @@ func TestABadPatternIsNamed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAMistakenRuleIsRefused(t *testing.T) {
+	for rule, want := range map[string]string{"\bword\b": "single quotes", "": "empty text", "foo|": "empty text", "x*": "empty text"} {
+		t.Run(want, func(t *testing.T) {
+			h := pdktest.New(t)
+			h.Settings(map[string]any{"deny": []string{rule}, "hold": []string{}})
+			if _, err := h.Setup(); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%q: got %v, want %q", rule, err, want)
+			}
+		})
+	}
+}

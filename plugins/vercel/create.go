@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -22,7 +23,11 @@ func createV2(t *pdk.Task, in options) (any, error) {
 	if err = cmp.Or(err, in.Source.check()); err != nil {
 		return nil, err
 	}
-	args := abi.NewSandbox{Template: settings.Template, Workspace: workspace, Network: network}
+	template, err := defaultTemplate(t)
+	if err != nil {
+		return nil, err
+	}
+	args := abi.NewSandbox{Template: template, Workspace: workspace, Network: network}
 	if in.Source != nil && in.Source.Type == "snapshot" {
 		args.Template, args.Workspace, args.Snapshot = "", "", in.Source.SnapshotID
 		in.Source = nil
@@ -37,6 +42,18 @@ func createV2(t *pdk.Task, in options) (any, error) {
 		args.Network = &abi.Network{Mode: abi.NetworkWidest}
 	}
 	return launch(t, args, in, network)
+}
+
+// defaultTemplate returns the configured template. For a team that lacks it that is "", for which the host takes the team's first.
+func defaultTemplate(t *pdk.Task) (string, error) {
+	if t.Principal().Team == "" {
+		return settings.Template, nil
+	}
+	server, err := pdk.Do(t, abi.ServerInfo, abi.ServerArgs{BaseURL: t.Request().BaseURL})
+	if err != nil || !slices.Contains(server.Templates, settings.Template) {
+		return "", err
+	}
+	return settings.Template, nil
 }
 
 func fork(t *pdk.Task, in options) (any, error) {

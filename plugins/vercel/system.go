@@ -33,7 +33,7 @@ func createOnSystem(t *pdk.Task, args abi.NewSandbox, in options) (made abi.Name
 	if name := cmp.Or(stock, in.Image); name != "" {
 		named := args
 		named.Template = name
-		if made, err = t.CreateSandbox(named); abi.CodeOf(err) != abi.CodeInvalid || !strings.Contains(err.Error(), "there is no template") {
+		if made, err = t.CreateSandbox(named); !isMissingTemplate(err) {
 			return made, "", err
 		}
 	}
@@ -46,6 +46,13 @@ func createOnSystem(t *pdk.Task, args abi.NewSandbox, in options) (made abi.Name
 	}
 	made, err = t.CreateSandbox(args)
 	return made, stock, err
+}
+
+// isMissingTemplate reports whether a create named a template that the server, or the caller's team, does not have.
+func isMissingTemplate(err error) bool {
+	code := abi.CodeOf(err)
+	return code == abi.CodeInvalid && strings.Contains(err.Error(), "there is no template") ||
+		code == abi.CodeDenied && strings.Contains(err.Error(), "the team has no template")
 }
 
 func (o options) lacksSystem(why string) error {

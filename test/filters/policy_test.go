@@ -191,6 +191,7 @@ func TestHolds(t *testing.T) {
 		id, reply := hold(t, "/v1/shell/exec", J{"command": "touch deploy"})
 		cli(t, "reject", id, "--reason", "not on a Friday")
 		(<-reply).Fails(403, "not on a Friday")
+		harness.Contains(t, harness.ReadFile(t, filepath.Join(s.Dir, "audit.log")), `"reason":"not on a Friday"`)
 		exec(t, s, "touch deploy prod").Fails(403, "deny rule")
 	})
 	t.Run("code that passes through two plugins is held once, also across a reload", func(t *testing.T) {
@@ -198,6 +199,13 @@ func TestHolds(t *testing.T) {
 		s.Reload(t, rest+"hold_timeout = \"11m\"")
 		s.Post(t, "/v1/holds/"+id+"/approve", nil).OK(J{"texts.0.text": "echo deploy"})
 		(<-reply).OK(J{"stdout": "deploy\n"})
+	})
+	t.Run("a rule that a reload adds meanwhile still refuses it", func(t *testing.T) {
+		id, reply := hold(t, "/v1/bash/exec", J{"command": "touch deploy"})
+		s.Reload(t, strings.Replace(rest, "'prod'", "'touch'", 1))
+		cli(t, "approve", id)
+		(<-reply).Fails(403, "deny rule 'touch'")
+		s.Reload(t, rest)
 	})
 	t.Run("neither its sandbox nor its team can decide", func(t *testing.T) {
 		key := s.Post(t, "/v1/keys", J{"team": "red"}).OK().Text("data.key")

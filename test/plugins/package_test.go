@@ -46,7 +46,7 @@ func runIn(t *testing.T, dir string, env []string, args ...string) (string, erro
 func pack(t *testing.T, folder string) (file string) {
 	t.Helper()
 	file = filepath.Join(t.TempDir(), "packed")
-	succeeds(t, "Packed")(runIn(t, t.TempDir(), nil, "plugin", "pack", folder, "--output", file))
+	succeeds(t, "Packed", "(its pin)")(runIn(t, t.TempDir(), nil, "plugin", "pack", folder, "--output", file))
 	return file
 }
 
@@ -144,7 +144,7 @@ func TestPushInstallAndRollBack(t *testing.T) {
 	unchanged(withFirst)
 	act(t, s, "nothing").OK(J{"label": "first"})
 	act(t, s, "count").OK(J{"count": 2})
-	fails(t, "no earlier version")(plugin("rollback", "rogue"))
+	fails(t, "no earlier version", "rolled back")(plugin("rollback", "rogue"))
 	if info, err := os.Stat(settings); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("sandbox.toml has lost its mode: %v %v", info, err)
 	}
@@ -161,6 +161,7 @@ func TestPushInstallAndRollBack(t *testing.T) {
 	}
 	fails(t, `replaces the bundled plugin "bash"`, "--yes")(plugin("install", bash))
 	unchanged(withFirst)
+	succeeds(t, "removes    ", "POST /v1/bash/exec")(plugin("install", first, "--name", "bash", "--dry-run"))
 	succeeds(t, "(bundled)", "no grant")(plugin("install", bash, "--yes"))
 	s.AwaitPlugin(t, "bash", "9")
 	succeeds(t, `replaced plugin "bash"`)(plugin("rollback", "bash"))
@@ -170,7 +171,7 @@ func TestPushInstallAndRollBack(t *testing.T) {
 func TestInstallMakesTheFirstSettings(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	succeeds(t, "next start")(runIn(t, dir, nil, "plugin", "install", pack(t, rogueFolder(t, "")), "--name", "mine"))
+	succeeds(t, "No server was found", "next start")(runIn(t, dir, nil, "plugin", "install", pack(t, rogueFolder(t, "")), "--name", "mine"))
 	succeeds(t, "No server is running", "mine 1.0.0")(runIn(t, dir, nil, "plugin", "list"))
 }
 

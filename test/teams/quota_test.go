@@ -99,9 +99,10 @@ max_memory = "120 MiB"
 		join(t, s, "idle").Post(t, "/v1/bash/exec", J{"command": "true"}).Fails(429, "teams.idle.max_running")
 		team := join(t, s, "small")
 		team.Get(t, "/v1/sandboxes/default").OK(J{"limits.memory": 60 << 20})
-		team.Post(t, "/v1/sandboxes", J{}).Fails(429, "teams.small.max_memory")
+		whole := J{"limits": J{"memory": "100 MiB"}}
+		team.Post(t, "/v1/sandboxes", whole).Fails(429, "teams.small.max_memory")
 		team.Post(t, "/v1/sandboxes/default/stop", nil).OK()
-		id := create(t, team, J{})
+		id := create(t, team, whole)
 		equal(t, run(t, team, "default", "echo awake"), "awake")
 		team.Do(t, "DELETE", "/v1/sandboxes/"+id, nil).OK()
 		team.Do(t, "DELETE", "/v1/sandboxes/default", nil).OK()

@@ -99,6 +99,14 @@ func (s *Set) checkChoices(cfg *config.Config, filters map[string]*filter) (err 
 	return err
 }
 
+// MasksOf returns the strings that a filter's setup has asked to mask, once [Set.Choose] has loaded it.
+func (s *Set) MasksOf(filter string) []string {
+	if g := s.plugins[filter]; g != nil && g.filter != nil {
+		return g.filter.Mask
+	}
+	return nil
+}
+
 // Choice returns what a sandbox may use now.
 func (b *Broker) Choice(sb *sandbox.Sandbox) config.Choice {
 	return b.choices.Load().of(sb.Template).Choice

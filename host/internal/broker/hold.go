@@ -146,19 +146,20 @@ func (b *Broker) Approve(id string, by principal.Principal) (Hold, error) {
 
 // Reject refuses a held request, and tells its client the reason, which may be empty. The caller must be an operator.
 func (b *Broker) Reject(id, reason string, by principal.Principal) (Hold, error) {
+	message := "held for approval, and rejected by an operator"
 	if reason != "" {
-		reason = ": " + reason
+		message += ": " + reason
 	}
-	return b.decide("hold.reject", id, by, abi.Errorf(abi.CodeDenied, "held for approval, and rejected by an operator%s", reason))
+	return b.decide("hold.reject", id, by, abi.Errorf(abi.CodeDenied, "%s", message), "reason", reason)
 }
 
-func (b *Broker) decide(action, id string, by principal.Principal, refusal error) (Hold, error) {
+func (b *Broker) decide(action, id string, by principal.Principal, refusal error, details ...any) (Hold, error) {
 	h := b.holds.settle(id, refusal)
 	if h == nil {
 		return Hold{}, abi.Errorf(abi.CodeNotFound, "no request is held as %.100q; it may have been decided, run out of time, or lost its client", id)
 	}
 	if b.Audit != nil {
-		b.Audit.Info(action, "filter", h.Filter, "plugin", h.Plugin, "sandbox", h.Sandbox, by.Attr(), "hold", id)
+		b.Audit.Info(action, append([]any{"filter", h.Filter, "plugin", h.Plugin, "sandbox", h.Sandbox, by.Attr(), "hold", id}, details...)...)
 	}
 	return h.Hold, nil
 }

@@ -74,8 +74,8 @@ func (p *Passage) notes() []string {
 	return p.client.Notes
 }
 
-// pass asks each filter in turn that has not had the request yet.
-func (p *Passage) pass(ctx context.Context, filters []*filter) (err error) {
+// pass asks each of a template's filters in turn that has not had the request yet.
+func (p *Passage) pass(ctx context.Context, template string, filters []*filter) (err error) {
 	if len(filters) > 0 && p.request.Texts == nil && p.request.Input != nil {
 		if !p.built {
 			if err := manifest.CheckKeys(p.request.Input); err != nil {
@@ -86,6 +86,7 @@ func (p *Passage) pass(ctx context.Context, filters []*filter) (err error) {
 			return err
 		}
 	}
+	approved := false
 	for _, f := range filters {
 		if slices.Contains(p.skipFilters, f.Name) || slices.ContainsFunc(p.steps, func(s step) bool { return s.filter == f.Name }) {
 			continue
@@ -97,7 +98,30 @@ func (p *Passage) pass(ctx context.Context, filters []*filter) (err error) {
 			}
 		}
 		s.request = p.request
-		p.steps = append(p.steps, s)
+		p.steps, approved = append(p.steps, s), approved || s.approved
+	}
+	if approved {
+		return p.askReloaded(ctx, template, filters)
+	}
+	return nil
+}
+
+// askReloaded lets the filters that a reload has added or changed during a hold refuse the request.
+// They cannot hold or rewrite it, since an operator has just approved it as it is.
+func (p *Passage) askReloaded(ctx context.Context, template string, asked []*filter) error {
+	set := p.broker.Current()
+	defer set.Release()
+	for _, f := range set.choices.of(template).filters {
+		if slices.Contains(asked, f) || slices.Contains(p.skipFilters, f.Name) || f.Manifest.Filter.Before == "" || !f.hears(p.request.Texts) {
+			continue
+		}
+		verdict, err := f.ask(ctx, p.question(f.Manifest.Filter.Before, func(*handle.Holder) (any, error) { return p.request, nil }))
+		if err != nil {
+			return err
+		}
+		if err := p.applyVerdict(ctx, f, verdict); err != nil {
+			return err
+		}
 	}
 	return nil
 }

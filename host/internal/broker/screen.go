@@ -31,7 +31,7 @@ func (s *Set) admit(ctx context.Context, r Request, h handler, input []byte) (*P
 	if r.caller != nil {
 		p.skipFilters, p.client.Notes = r.caller.skipFilters, r.caller.client.Notes
 	}
-	return p, p.pass(ctx, chosen.filters)
+	return p, p.pass(ctx, template, chosen.filters)
 }
 
 // subjectOf returns the sandbox that a request is about, and its template. That is the request's own, unless the
@@ -78,7 +78,7 @@ func (c *Call) admitEntry(sb *sandbox.Sandbox) error {
 	if err := sb.Masks.Add(entry.masks); err != nil {
 		return abi.Errorf(abi.CodeLimit, "%v", err)
 	}
-	if err := entry.pass(c.waits, chosen.filters); err != nil {
+	if err := entry.pass(c.waits, sb.Template, chosen.filters); err != nil {
 		return err
 	}
 	c.passage.Store(&entry)
@@ -108,7 +108,7 @@ func (b *Broker) screen(ctx context.Context, template string, p *Passage) (*Pass
 	if p.request.Input != nil {
 		p.recheck = func(rewritten []byte) ([]byte, error) { return rewritten, nil } // it came out of JSON
 	}
-	return p, p.pass(ctx, filters)
+	return p, p.pass(ctx, template, filters)
 }
 
 // ScreenBuild passes the commands of an image's build through its template's filters, whose tasks run in the caller's default sandbox.

@@ -109,16 +109,17 @@ func (u Use) checkRun(team string, quotas config.Team, memory int64) error {
 	return nil
 }
 
-// withinQuotas lowers the limits with which a sandbox starts to what its team's quotas can give. m.mu must be held.
+// withinQuotas lowers the disk limit with which a sandbox starts to what its team's quota can give. m.mu must be held.
 func (f *Fleet) withinQuotas(m *member, quotas config.Team, limits config.Resources) config.Resources {
-	atMost := func(limit *config.Size, most config.Size) *config.Size { return new(min(cmp.Or(*limit, most), most)) }
-	if quotas.MaxMemory != nil && m.isTeamDefault() { // it must leave room for those that its routes create
-		limits.Memory = atMost(limits.Memory, max(*quotas.MaxMemory/2, leastMemory))
-	}
 	if quotas.MaxDisk != nil {
 		limits.Disk = atMost(limits.Disk, f.diskAllowance(m, *quotas.MaxDisk))
 	}
 	return limits
+}
+
+// atMost lowers a limit, of which 0 is none.
+func atMost(limit *config.Size, most config.Size) *config.Size {
+	return new(min(cmp.Or(*limit, most), most))
 }
 
 // leastMemory is the smallest limit that a sandbox can have.

@@ -89,6 +89,10 @@ func (s *settings) template(r *record) (config.Template, error) {
 	case !r.Rooted:
 		t.RootFS = ""
 	}
+	if quota := s.Teams[r.Team].MaxMemory; quota != nil && r.Limits.Memory == nil {
+		// Half, so that one sandbox fits beside the team's default one, in which the E2B and Vercel routes run.
+		t.Limits.Memory = atMost(t.Limits.Memory, max(*quota/2, leastMemory))
+	}
 	return t, nil
 }
 

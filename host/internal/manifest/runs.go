@@ -14,7 +14,8 @@ import (
 )
 
 // Runs says which fields of an input are text to be run. Each entry is a path, in which dots
-// lead into objects and "*" stands for every member, such as "steps.*.script". A list of
+// lead into objects and "*" stands for every member, such as "steps.*.script".
+// "*[type=RUN]" stands for the members that have that field and value, in any letter case. A list of
 // strings is a command line, and so are paths joined by "+", such as "command + args".
 type Runs []string
 
@@ -35,8 +36,8 @@ func (r *Route) prepareRuns() error {
 		for path := range strings.SplitSeq(entry, "+") {
 			keys := strings.Split(strings.TrimSpace(path), ".")
 			switch _, declared := r.schema.Properties[keys[0]]; {
-			case slices.Contains(keys, ""):
-				return fmt.Errorf(`runs: %q must be like "code", "steps.*.script" or "command + args"`, entry)
+			case slices.ContainsFunc(keys, isBadKey):
+				return fmt.Errorf(`runs: %q must be like "code", "steps.*.script", "steps.*[type=RUN].script" or "command + args"`, entry)
 			case keys[0] == r.Base64 || keys[0] == r.FileField():
 				return fmt.Errorf("runs: filters do not see the content of %q; if it goes to a process, set stdin = true", keys[0])
 			case !declared && r.schema.Properties != nil && !r.WebSocket && keys[0] != "*":
@@ -194,11 +195,10 @@ func visit(value any, path []string, field string, found func(field string, valu
 	}
 	matches := 0
 	for _, m := range membersOf(value) {
-		// Many JSON decoders ignore the case of keys, Go's among them.
-		if path[0] != "*" && !strings.EqualFold(m.key, path[0]) {
+		if !selects(path[0], m.key, m.value) {
 			continue
 		}
-		if matches++; matches > 1 && path[0] != "*" {
+		if matches++; matches > 1 && !strings.HasPrefix(path[0], "*") {
 			return BadValue("is given twice, in different letter case", joinField(field, path[0]))
 		}
 		if err := visit(m.value, path[1:], joinField(field, m.key), found); err != nil {
@@ -206,6 +206,33 @@ func visit(value any, path []string, field string, found func(field string, valu
 		}
 	}
 	return nil
+}
+
+// selects reports whether one key of a path stands for a member. Many JSON decoders ignore the case of keys, Go's among them.
+func selects(pathKey, key string, value any) bool {
+	field, want, conditional := conditionOf(pathKey)
+	if !conditional {
+		return pathKey == "*" || strings.EqualFold(key, pathKey)
+	}
+	for _, m := range membersOf(value) {
+		if text, _ := m.value.(string); strings.EqualFold(m.key, field) && strings.EqualFold(text, want) {
+			return true
+		}
+	}
+	return false
+}
+
+// conditionOf returns the parts of a key like "*[type=RUN]".
+func conditionOf(pathKey string) (field, value string, ok bool) {
+	inner, opened := strings.CutPrefix(pathKey, "*[")
+	inner, closed := strings.CutSuffix(inner, "]")
+	field, value, _ = strings.Cut(inner, "=")
+	return field, value, opened && closed && field != "" && value != ""
+}
+
+func isBadKey(pathKey string) bool {
+	_, _, conditional := conditionOf(pathKey)
+	return pathKey == "" || strings.HasPrefix(pathKey, "*") && pathKey != "*" && !conditional
 }
 
 // stringsIn returns every string in the value of a field, at any depth.

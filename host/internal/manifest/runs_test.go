@@ -13,6 +13,7 @@ func TestTexts(t *testing.T) {
 		{"cmd + args", `{"cmd": "ls"}`, "[{cmd ls}]"},
 		{"p.cmd + p.args", `{"P": {"cmd": "sh", "args": ["-lc", "a b", "c"]}}`, "[{ sh -lc a b c} {P.args.1 a b}]"},
 		{"steps.*.args", `{"steps": [{"args": ["a", "b"]}, {"args": ["c"]}, 7]}`, "[{ a b} {steps.1.args.0 c}]"},
+		{"s.*[type=RUN].args.0", `{"s": [{"type": "ENV", "args": ["a"]}, {"type": "run", "args": ["b", "root"]}, {"type": "USER", "Type": "RUN", "args": ["c"]}, 7]}`, "[{s.1.args.0 b} {s.2.args.0 c}]"},
 		{"*", `{"a": {"b": "x"}, "n": 1}`, "[{a.b x}]"},
 		{"p.cmd", `{"p": {"cmd": "a", "Cmd": "b"}}`, "twice"},
 	} {
@@ -33,7 +34,7 @@ func TestMarks(t *testing.T) {
 			t.Errorf("%s: want the route and its tool to run %s; %v", lines, want, err)
 		}
 	}
-	for lines, want := range map[string]string{"runs = ['cdoe']": "not among", "runs = ['code +']": "must be like", "[filter]\nbefore = 'h'": "cannot also serve", "[filter]": "needs setup"} {
+	for lines, want := range map[string]string{"runs = ['cdoe']": "not among", "runs = ['code +']": "must be like", "runs = ['code.*[type]']": "must be like", "[filter]\nbefore = 'h'": "cannot also serve", "[filter]": "needs setup"} {
 		if _, err := parse(lines); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", lines, err, want)
 		}

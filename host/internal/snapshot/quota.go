@@ -24,7 +24,7 @@ func (s *Store) checkCountLocked(team string) error {
 	cfg := s.config.Load()
 	switch quota, limit := cfg.Teams[team].MaxSnapshots, cfg.Sandboxes.MaxSnapshots; {
 	case quota != nil && s.countOfLocked(team) >= *quota:
-		return abi.Errorf(abi.CodeLimit, "the team may have %d snapshots; delete some, or raise teams.%s.max_snapshots", *quota, team)
+		return abi.Errorf(abi.CodeLimit, "the team has reached its limit on snapshots, which is %d; delete some, or raise teams.%s.max_snapshots", *quota, team)
 	case s.countLocked() < limit:
 		return nil
 	case team != "": // the count is not its own

@@ -33,17 +33,7 @@ func (c *Client) PrintEnv(plugin string, variables map[string]string) error {
 		if !variableName.MatchString(name) {
 			return fmt.Errorf("plugin %q names the variable %q, which a shell cannot export", plugin, name)
 		}
-		fmt.Fprintf(&lines, "export %s=%s\n", name, quoteValue(fill.Replace(variables[name])))
+		fmt.Fprintf(&lines, "export %s=%s\n", name, quoteIfNeeded(fill.Replace(variables[name])))
 	}
 	return emit(c.std.Out, []byte(lines.String()))
-}
-
-var plainValue = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// quoteValue quotes only where it must.
-func quoteValue(value string) string {
-	if plainValue.MatchString(value) {
-		return value
-	}
-	return quote(value)
 }

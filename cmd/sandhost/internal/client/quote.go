@@ -2,15 +2,25 @@ package client
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
-// Words returns the script that makes bash see exactly these words.
+// reservedWords are those made of letters that bash takes for its own syntax at the start of a command.
+var reservedWords = []string{"case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if", "in", "select", "then", "time", "until", "while"}
+
+// Words returns the script that makes bash see exactly these words. It quotes
+// only those that need it, so that a filter sees the command as one would type it.
 func Words(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
-		quoted[i] = quote(word)
+		if i == 0 && (strings.Contains(word, "=") || slices.Contains(reservedWords, word)) {
+			quoted[i] = quote(word)
+		} else {
+			quoted[i] = quoteIfNeeded(word)
+		}
 	}
 	return strings.Join(quoted, " ")
 }
@@ -24,6 +34,16 @@ func Script(text string, args ...string) string {
 		return text
 	}
 	return "set -- " + Words(args...) + "; " + text
+}
+
+func quoteIfNeeded(word string) string {
+	special := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_@%+=:,./-", r)
+	}
+	if word == "" || strings.ContainsFunc(word, special) {
+		return quote(word)
+	}
+	return word
 }
 
 func quote(word string) string {
