@@ -34,7 +34,7 @@ func TestWarmTemplates(t *testing.T) {
 	harness.Need(t, "curl")
 	harness.NeedPython(t, "")
 	dataDir := harness.TempDir(t)
-	options := harness.Options{Isolation: harness.GVisor, Config: fmt.Sprintf(warmConfig, "ready"), Args: []string{"--data-dir", dataDir}}
+	options := harness.Options{Isolation: harness.GVisor, Token: "the-token-of-the-warm-test", Config: fmt.Sprintf(warmConfig, "ready"), Args: []string{"--data-dir", dataDir}}
 	s := harness.Start(t, options)
 	s.Post(t, "/v1/sandboxes", object{"template": "failing"}).Fails(409, "templates.failing.warm", "code 3", "no such module")
 	s.Post(t, "/v1/sandboxes", object{"template": "slow"}).Fails(409, "warm_time")
