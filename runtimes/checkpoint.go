@@ -37,6 +37,7 @@ type Restorer interface {
 	// Restore starts a machine from a folder that [Checkpointer.Checkpoint] has written. The spec's store and
 	// layers must together hold the files of that moment. The folder is only read, and can start many machines.
 	// If the memory is of no use here, the error is [ErrCannotRestore], and [Driver.Boot] can still start the files.
+	// After any other error, but that of the context, no process has run.
 	Restore(ctx context.Context, spec BootSpec, dir string) (Restored, error)
 }
 

@@ -83,7 +83,7 @@ func sandboxCreateCommand(m manager) *cobra.Command {
 }
 
 func sandboxForkCommand(m manager) *cobra.Command {
-	cmd := &cobra.Command{Use: "fork ID", Short: "Create a sandbox with another's files, settings and saved processes", Args: exactly(1)}
+	cmd := &cobra.Command{Use: "fork ID", Short: "Create a sandbox with another's files and settings, and its processes if they can be saved", Args: exactly(1)}
 	in := newSandboxFlags(cmd.Flags())
 	return m.command(cmd, func(ctx context.Context, f client.Fleet, args []string) error { return f.Fork(ctx, args[0], *in) })
 }
@@ -102,7 +102,8 @@ func sandboxRollbackCommand(m manager) *cobra.Command {
 func filesOnlyFlag(flags *pflag.FlagSet, memory **bool) {
 	flags.BoolFunc("files-only", "leave out running processes and their memory", func(text string) error {
 		filesOnly, err := strconv.ParseBool(text)
-		if *memory = nil; filesOnly {
+		*memory = nil
+		if filesOnly {
 			*memory = new(false)
 		}
 		return err

@@ -53,7 +53,7 @@ func Load(levels runtimes.Levels, flags Flags, environ []string) (*Config, error
 		return nil, c.file.ErrorAt(c.unexpanded, fmt.Errorf(`%q: of a path's start only "~/" is expanded; write that or the full path, or put "./" before it`, c.unexpanded))
 	}
 	// This depends on the isolation, which a flag or a variable may have chosen.
-	if err := cmp.Or(c.checkUnconfined(), c.checkWarm()); err != nil {
+	if err := c.checkUnconfined(); err != nil {
 		return nil, err
 	}
 	if err := c.fillFolders(); err != nil {

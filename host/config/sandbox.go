@@ -233,20 +233,17 @@ func (c *Config) checkSandboxes() error {
 		}
 		err = errors.Join(err, c.firstBroken([]string{"templates", name},
 			rule{"", CheckName(name)}, rule{"isolation", badLevel}, rule{"image", c.checkImage(t)}, rule{"env", CheckEnv(t.Env)}, rule{"idle_stop", CheckIdleStop(t.IdleStop)},
-			t.Limits.rule("limits"), t.Network.rule("network", egress.None),
+			t.Limits.rule("limits"), t.Network.rule("network", egress.None), rule{"warm", c.CheckWarm(t)},
 		))
 	}
 	return err
 }
 
-// checkWarm refuses a warm command at a level that cannot save memory. A flag or a variable may have chosen that level.
-func (c *Config) checkWarm() error {
-	for _, name := range slices.Sorted(maps.Keys(c.Templates)) {
-		t, _ := c.Template(name)
-		if level, _ := c.levels.Find(t.Isolation); t.Warm != "" && !level.Memory {
-			able := c.levels.Where(func(l runtimes.Level) bool { return l.Memory })
-			return c.Errorf([]string{"templates", name, "warm"}, "needs isolation %s, and the template has %q", able.AnyOf(), t.Isolation)
-		}
+// CheckWarm refuses a template's warm command at a level that cannot save memory. It passes a template
+// that names no level, as only the server knows its own, which a flag may have chosen.
+func (c *Config) CheckWarm(t Template) error {
+	if level, found := c.levels.Find(t.Isolation); t.Warm != "" && t.Isolation != "" && found && !level.Memory {
+		return fmt.Errorf("needs isolation %s, and the template has %q", c.levels.Where(func(l runtimes.Level) bool { return l.Memory }).AnyOf(), t.Isolation)
 	}
 	return nil
 }

@@ -148,21 +148,20 @@ func forkSandbox(t *pdk.Task, in struct {
 		Fork: parent.ID, Lifetime: lifetimeOf(in.Timeout), Labels: record.labels(), Suspension: parent.Suspension, Ports: record.Network.ports(), Sampled: true,
 	}
 	forks, failures := make([]abi.NamedSandbox, in.Count), make([]error, in.Count)
-	paused := -1
 	for i := range forks {
 		// The first fork stands still and the others are copies of it, so that all are of one moment.
-		if forks[i], failures[i] = t.CreateSandbox(args); failures[i] != nil || args.Fork != parent.ID {
-			continue
+		if args.Fork == parent.ID && parent.SavesMemory && i < in.Count-1 {
+			forks[i], failures[i] = forkAndPause(t, args)
+		} else {
+			forks[i], failures[i] = t.CreateSandbox(args)
 		}
-		if args.Fork = forks[i].ID; forks[i].SavesMemory && i < in.Count-1 {
-			if _, err := t.PauseSandbox(args.Fork); err == nil { // or else they are of several moments
-				paused = i
-			}
+		if failures[i] == nil && args.Fork == parent.ID {
+			args.Fork = forks[i].ID
 		}
 	}
-	if paused >= 0 {
-		if failures[paused] = (e2bSandbox{forks[paused], record}).resume(t, lifetimeInput{Timeout: in.Timeout}); failures[paused] != nil {
-			_ = t.DeleteSandbox(args.Fork) // the client never hears of it; the first error says more
+	for i, fork := range forks {
+		if failures[i] == nil && fork.Paused {
+			failures[i] = resumeFork(t, fork.ID, args)
 		}
 	}
 	results := make([]map[string]any, in.Count)
@@ -178,4 +177,30 @@ func forkSandbox(t *pdk.Task, in struct {
 		results[i] = map[string]any{"sandbox": view}
 	}
 	return results, nil
+}
+
+// forkAndPause makes a paused fork. It has no suspension yet, so its lifetime ends it if this task is lost.
+func forkAndPause(t *pdk.Task, args abi.NewSandbox) (abi.NamedSandbox, error) {
+	args.Suspension = nil
+	made, err := t.CreateSandbox(args)
+	if err != nil {
+		return made, err
+	}
+	paused, err := t.PauseSandbox(made.ID)
+	if err != nil {
+		_ = t.DeleteSandbox(made.ID) // if this fails too, its lifetime ends it
+	}
+	return paused, err
+}
+
+// resumeFork makes what [forkAndPause] has made a fork like any other, or else deletes it.
+func resumeFork(t *pdk.Task, id string, args abi.NewSandbox) error {
+	_, err := t.UpdateSandbox(abi.SandboxChange{Sandbox: id, Lifetime: &args.Lifetime, Suspension: args.Suspension})
+	if err == nil {
+		_, err = t.Enter(id)
+	}
+	if err != nil {
+		_ = t.DeleteSandbox(id) // if this fails too, its lifetime ends it
+	}
+	return err
 }

@@ -72,6 +72,7 @@ func fork(t *pdk.Task, in options) (any, error) {
 	}
 	in.inherited = systemLabels(parent.Labels)
 	in.inherited[retentionLabel] = parent.Labels[retentionLabel]
+	// Code for Vercel expects a fork with no processes, and has no way to ask for that.
 	return launch(t, abi.NewSandbox{Fork: parent.ID, Memory: new(false), Network: network}, in, nil)
 }
 

@@ -94,6 +94,7 @@ func takeSnapshot(t *pdk.Task, in sessionInput) (any, error) {
 	labels := systemLabels(b.Labels)
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	labels[sessionLabel], labels[sandboxLabel] = in.Session, b.name()
+	// Code for Vercel expects a snapshot to start with no processes.
 	taken, err := t.CreateSnapshot(abi.NewSnapshot{Sandbox: b.ID, Memory: new(false), Labels: labels, Lifetime: *cmp.Or(in.Expiration, new(b.snapshotLifetime()))})
 	if err != nil {
 		return nil, err

@@ -239,7 +239,10 @@ func (m *machine) restore(ctx context.Context, spec runtimes.BootSpec, saved man
 	} else if err != nil {
 		return err
 	}
-	return m.finishStart(ctx, nil)
+	if err := m.finishStart(ctx, nil); err != nil { // its processes have run by now
+		return cannotRestore("%w", err)
+	}
+	return nil
 }
 
 // isRefusal reports whether runsc has failed for a reason that a later try would meet too. It gives its reasons only as text.

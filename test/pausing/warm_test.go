@@ -17,7 +17,7 @@ spare = false
 [templates.default]
 warm = """
 set -e
-cat /proc/sys/kernel/random/uuid > stamp
+head -c 12 /dev/urandom | base64 > stamp
 mkfifo /run/word
 (while :; do echo %s >/run/word; sleep 0.05; done) &
 curl -sf $SANDBOX_BASE_URL/v1/jupyter/execute -d '{"session_id": "main", "code": "x = 41", "timeout": 120}' | grep -q '"status":"ok"'

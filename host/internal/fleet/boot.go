@@ -33,7 +33,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 		return nil, err
 	}
 	sb := &sandbox.Sandbox{ID: m.ID, Team: m.Team, Template: m.Template, Level: level, MaxProcesses: cfg.Limits.Processes}
-	r := &run{Sandbox: sb, limits: spec.Limits, startedAt: stored.Now(), stopped: make(chan struct{}), detach: func() {}}
+	r := &run{Sandbox: sb, limits: spec.Limits, rootFS: t.RootFS, startedAt: stored.Now(), stopped: make(chan struct{}), detach: func() {}}
 	if spec.Port != 0 {
 		r.gate = f.gate(m)
 	}
@@ -58,8 +58,12 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 		if err := f.voidMemoryLocked(m); err != nil {
 			return nil, err
 		}
-		defer f.removeImage(f.paths.beside(&m.record, usedImageDir))
-		if restored, err = f.resumeMachineLocked(m, r, driver, spec, saved); err != nil {
+		defer f.removeMemoryDir(f.paths.beside(&m.record, usedMemoryDir))
+		if restored, err = f.restoreMachineLocked(m, r, driver, spec, saved); err != nil {
+			// A passing failure, in which no process has run, leaves the sandbox paused.
+			if !errors.Is(err, runtimes.ErrCannotRestore) && f.undoVoidLocked(m) == nil {
+				return nil, err
+			}
 			return f.bootWithoutMemoryLocked(m, cfg, t, err)
 		}
 		sb.Machine = restored
@@ -93,7 +97,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	}
 	f.openWriters(m.ID, &r.Writers, r.FS)
 	if restored != nil {
-		if err := f.resumeTenantLocked(m, r, restored, saved); err != nil {
+		if err := f.restoreTenantLocked(m, r, restored, saved); err != nil {
 			f.closeRun(r)
 			return f.bootWithoutMemoryLocked(m, cfg, t, err)
 		}

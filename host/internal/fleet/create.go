@@ -57,7 +57,7 @@ func (f *Fleet) createChecked(ctx context.Context, r Request) (Info, error) {
 	planned, err := f.plan(r, base)
 	if err != nil {
 		return Info{}, err
-	} else if r.Snapshot == "" && cfg.Templates[planned.Template].Warm != "" {
+	} else if r.Snapshot == "" && planned.isNamed() && cfg.Templates[planned.Template].Warm != "" {
 		return f.createWarm(ctx, r, base)
 	}
 	return f.create(ctx, planned, base, r)
@@ -96,7 +96,7 @@ func (f *Fleet) planFork(ctx context.Context, name string, r Request) (planned r
 	r.Lifetime, r.OnExpiry = cmp.Or(r.Lifetime, new(f.settings.Load().forkLifetime(&m.record))), cmp.Or(r.OnExpiry, m.OnExpiry)
 	// What would be refused is refused before anything is copied.
 	if planned, err = f.plan(r, new(m.nextSnapshot())); err == nil {
-		err = f.settings.Load().checkMemoryWish(&m.record, r.Memory)
+		err = f.settings.Load().checkMemoryField(&m.record, r.Memory, m.canSaveLocked() || m.saved != nil)
 	}
 	if err == nil {
 		base, err = f.snapshots.Capture(ctx, m.nextSnapshot(), nil, f.freezerLocked(m, copying{memory: wantsMemory(r.Memory)}))
@@ -146,7 +146,7 @@ func (f *Fleet) plan(r Request, base *snapshot.Record) (record, error) {
 	if err == nil {
 		planned.wantedImage, err = cfg.chooseSystem(&planned, r, t, base)
 	}
-	return planned, cmp.Or(err, cfg.checkMemoryWish(&planned, r.Memory), cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
+	return planned, cmp.Or(err, cfg.checkMemoryField(&planned, r.Memory, r.Snapshot == "" || base == nil || base.MemoryBytes > 0), cfg.checkLimits(t.Limits, r.Limits), cfg.checkNetwork(t.Network, r.Network))
 }
 
 // create stores and starts the sandbox of a planned record, or leaves nothing of it.

@@ -7,6 +7,7 @@
 // Locks are taken in this order: member.mu, member.ports.mu, Fleet.mu. The first is held
 // through slow work, such as a boot or a copy. The last guards only fields, and is
 // never held while a driver, the tenant or the snapshot store is called. team.go has the locks of a team.
+// A turn to warm comes before them all. A save holds the tenant, the writers and the machine, in that order, under member.mu.
 package fleet
 
 import (
@@ -19,6 +20,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -113,8 +115,8 @@ type Fleet struct {
 	names     map[nameKey]*member
 	teams     map[string]*team
 	tokens    map[string]*member // by hash
-	// warmTurns has, by team and template, a channel that is full while the warm command runs.
-	warmTurns map[nameKey]chan struct{}
+	// warmTurns is by team and template.
+	warmTurns map[nameKey]*warmTurn
 	// named and running count the sandboxes that sandboxes.max and max_running bound.
 	named, running int
 	closed         bool
@@ -127,6 +129,8 @@ type member struct {
 	mu    sync.Mutex
 	ports portKeys
 	usage usage
+	// resumesForHooks, which is under mu, admits a start beyond the limits on running sandboxes, as a stop follows.
+	resumesForHooks bool
 
 	// The rest is under Fleet.mu. The record and run change only with mu held too, so either lock is enough to read them.
 	record
@@ -157,7 +161,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	f := &Fleet{
 		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, Audit: opts.Audit, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[nameKey]*member{}, teams: map[string]*team{}, tokens: map[string]*member{},
-		warmTurns: map[nameKey]chan struct{}{},
+		warmTurns: map[nameKey]*warmTurn{},
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})
@@ -181,7 +185,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 		err = f.giveDefaultImage(cfg, &builtin.record)
 	}
 	if err == nil {
-		err = f.loadMemory(builtin)
+		err = errors.Join(f.loadMemory(builtin), f.dropOtherDefaultMemory(&builtin.record))
 	}
 	if err != nil {
 		return nil, errors.Join(err, f.drivers.close())
@@ -250,10 +254,16 @@ func (f *Fleet) Close() {
 	members := slices.Collect(maps.Values(f.sandboxes))
 	f.mu.Unlock()
 	var wg sync.WaitGroup
+	// Few save at once, so that a kill in mid-shutdown loses only those that are left.
+	saves := make(chan struct{}, runtime.GOMAXPROCS(0))
 	for _, m := range members {
 		wg.Go(func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
+			if m.canSaveLocked() {
+				saves <- struct{}{}
+				defer func() { <-saves }()
+			}
 			if m.warming || m.bare || m.forgetsPlugins { // the next client of a private server must get none of it
 				f.stopLocked(m, causeShutdown)
 			} else {
@@ -383,7 +393,7 @@ func (f *Fleet) Use(name string, passive bool) (sb *sandbox.Sandbox, release fun
 	if err := f.startLocked(m); err != nil {
 		return nil, nil, err
 	}
-	f.resumeLocked(m)
+	f.thawLocked(m)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return m.run.Sandbox, f.leaseLocked(m), nil

@@ -12,6 +12,9 @@ const hintFile = "hint"
 
 const crashHint = "the server ended without pausing the sandbox, so its memory was lost" + onlyFiles
 
+// notPausedHint begins the hint of a sandbox that has lost nothing.
+const notPausedHint = "the sandbox is idle, and runs on because it could not be paused: "
+
 const onlyFiles = "; the sandbox has its files, and none of the earlier processes"
 
 func lostHint(what string, why error) string { return fmt.Sprintf("%s: %v%s", what, why, onlyFiles) }
@@ -22,7 +25,7 @@ func (f *Fleet) setHintLocked(m *member, hint string) {
 	m.hint = hint
 	f.mu.Unlock()
 	switch name := f.paths.beside(&m.record, hintFile); {
-	case m.run != nil:
+	case m.run != nil: // the file stays empty
 	case hint == "":
 		_ = os.Remove(name) // there may be none
 	default:

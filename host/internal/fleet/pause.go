@@ -36,7 +36,7 @@ func (f *Fleet) Pause(ctx context.Context, name string) (Info, error) {
 	}
 	if err := f.suspendLocked(m); err != nil {
 		if !wasPaused {
-			f.resumeLocked(m)
+			f.thawLocked(m)
 		}
 		return Info{}, err
 	}
@@ -67,8 +67,8 @@ func (f *Fleet) pauseLocked(ctx context.Context, m *member) error {
 	return nil
 }
 
-// resumeLocked ends a sandbox's pause, if it has one. m.mu must be held.
-func (f *Fleet) resumeLocked(m *member) {
+// thawLocked ends a sandbox's pause, if it has one. m.mu must be held.
+func (f *Fleet) thawLocked(m *member) {
 	if m.paused != nil {
 		m.paused.Release()
 		f.setPausedLocked(m, nil)

@@ -41,10 +41,10 @@ func (f *Fleet) admitRunLocked(m *member, memory int64) error {
 		return err
 	}
 	// A full team's default sandbox is still admitted: plugins' routes run there, also those that free the quota.
-	if m.isNamed() {
-		if err := t.useLocked().checkRun(m.Team, cfg.Teams[m.Team], memory); err != nil {
+	if m.isNamed() || m.warming {
+		if err := t.useLocked().checkRun(m.Team, cfg.Teams[m.Team], memory); err != nil && !m.resumesForHooks {
 			return err
-		} else if full := f.running >= cfg.Sandboxes.MaxRunning; full && m.Team != "" {
+		} else if full := f.running >= cfg.Sandboxes.MaxRunning && !m.resumesForHooks; full && m.Team != "" {
 			return errServerFull("sandboxes.max_running")
 		} else if full {
 			return f.errNoRoomLocked()
@@ -52,9 +52,6 @@ func (f *Fleet) admitRunLocked(m *member, memory int64) error {
 		f.running, t.running = f.running+1, t.running+1
 	} else if most := cfg.Teams[m.Team].MaxRunning; most != nil && *most == 0 {
 		return abi.Errorf(abi.CodeLimit, "the team may run nothing, as teams.%s.max_running is 0", m.Team)
-	}
-	if m.warming { // it counts towards no limit
-		memory = 0
 	}
 	t.memory += memory
 	m.counted, m.memory, m.disk.settled = true, memory, false
@@ -64,7 +61,8 @@ func (f *Fleet) admitRunLocked(m *member, memory int64) error {
 // releaseRunLocked undoes [Fleet.admitRunLocked]. f.mu must be held.
 func (f *Fleet) releaseRunLocked(m *member) {
 	t := f.teamLocked(m.Team)
-	if t.memory -= m.memory; m.isNamed() {
+	t.memory -= m.memory
+	if m.isNamed() || m.warming {
 		f.running, t.running = f.running-1, t.running-1
 	}
 	m.counted = false

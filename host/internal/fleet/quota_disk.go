@@ -98,7 +98,8 @@ func (f *Fleet) fileBytes(t *team, maxAge time.Duration) (bytes int64) {
 	for _, m := range f.membersOf(t) {
 		bytes += f.measure(m, maxAge)
 		f.mu.Lock()
-		if bases = append(bases, m.Base); m.saved != nil && m.listed {
+		bases = append(bases, m.Base)
+		if m.saved != nil && m.listed {
 			bytes += m.saved.Bytes
 		}
 		f.mu.Unlock()

@@ -78,6 +78,9 @@ func (r *record) format() int {
 // write stores a record, and sets its format.
 func (f *Fleet) write(r *record) error {
 	r.Format = r.format()
+	if f.settings.Load().levelOf(r).Memory { // an older server would run it at another level, and leave its saved memory stale
+		r.Format = max(r.Format, stored.TeamFormat)
+	}
 	return stored.Write(f.paths.sandbox(r.ID, sandboxFile), r)
 }
 
@@ -96,7 +99,7 @@ type traits struct {
 	forgetsPlugins bool
 	// storeFolder, if set, is the subfolder that has its store.
 	storeFolder string
-	// warming says that it runs its template's warm command. It has no stored record, is in no list, and counts towards no limit.
+	// warming says that it runs its template's warm command. It has no stored record, is in no list, and counts only as running.
 	warming bool
 	// bare says that it is a step of a build, into whose files the server must put nothing.
 	bare bool

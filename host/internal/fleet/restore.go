@@ -40,10 +40,7 @@ func (f *Fleet) Rollback(name, to string, memory *bool) (Info, error) {
 		return Info{}, errBuiltin
 	}
 	wasRunning := m.run != nil && m.paused == nil
-	err = f.settings.Load().checkMemoryWish(&m.record, memory)
-	if err == nil {
-		err = f.rollBackLocked(m, m.record, to, wantsMemory(memory))
-	}
+	err = f.rollBackLocked(m, m.record, to, memory)
 	if err == nil && wasRunning {
 		err = f.startLocked(m)
 	}
@@ -61,11 +58,11 @@ func (f *Fleet) restoreLocked(m *member, changed record, name string) error {
 	} else if name == "" {
 		return f.discardFilesLocked(m, changed)
 	}
-	return f.rollBackLocked(m, changed, name, true)
+	return f.rollBackLocked(m, changed, name, nil)
 }
 
 // rollBackLocked saves a changed record, and leaves the sandbox stopped or paused, as the named snapshot has it. m.mu must be held.
-func (f *Fleet) rollBackLocked(m *member, changed record, name string, withMemory bool) error {
+func (f *Fleet) rollBackLocked(m *member, changed record, name string, memory *bool) error {
 	base, err := f.snapshots.Use(m.Team, name)
 	if err != nil {
 		return err
@@ -83,25 +80,28 @@ func (f *Fleet) rollBackLocked(m *member, changed record, name string, withMemor
 		return abi.Errorf(abi.CodeInvalid, "the snapshot has another workspace or image than the sandbox; create a sandbox from it")
 	} else if err := f.checkVisible(&m.record, base); err != nil {
 		return err
+	} else if err := f.settings.Load().checkMemoryField(&m.record, memory, base.MemoryBytes > 0); err != nil {
+		return err
 	}
 	if changed.Discarded { // the day for which its record was kept is no lifetime
 		changed.ExpiresAt, changed.OnExpiry, changed.Discarded = time.Time{}, Discard, false
 	}
 	changed.Base = base.ID
-	f.stopRunLocked(m, causeRollback)
-	if err := f.replaceStoreLocked(m, changed, base); err != nil {
-		return err
-	} else if withMemory {
+	err = f.replaceStoreLocked(m, changed, base)
+	if err == nil && wantsMemory(memory) {
 		f.takeMemoryLocked(m, base)
 	}
-	return nil
+	f.setHintLocked(m, m.hint) // in place of the mark that replaceStoreLocked leaves for a crash
+	return err
 }
 
 // discardFilesLocked drops what a stopped sandbox has written, and keeps its record for a day. m.mu must be held.
 func (f *Fleet) discardFilesLocked(m *member, changed record) error {
 	ceiling := cmp.Or(time.Duration(f.settings.Load().Sandboxes.MaxLifetime), discardedLifetime)
 	changed.ExpiresAt, changed.OnExpiry, changed.Discarded = stored.Now().Add(min(ceiling, discardedLifetime)), Delete, true
-	return f.replaceStoreLocked(m, changed, f.snapshots.Retained(m.Base))
+	err := f.replaceStoreLocked(m, changed, f.snapshots.Retained(m.Base))
+	f.setHintLocked(m, m.hint) // as after a rollback
+	return err
 }
 
 // replaceStoreLocked gives a sandbox an empty store over base. Saving the record
@@ -115,14 +115,10 @@ func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Rec
 	if err == nil && (base == nil || !base.HasLinks) { // a stopped sandbox can be forked or exported, which reads this folder
 		err = cmp.Or(f.makeLayer(f.paths.sandbox(m.ID, staged)), f.makeLayer(f.paths.sandbox(m.ID, staged, runtimes.FilesDir)))
 	}
-	if err == nil && m.saved != nil { // first, as it fits only the old files
-		err = f.dropMemoryLocked(m)
+	if err == nil { // only now that the new files are staged
+		err = f.endMemoryAndSaveLocked(m, changed)
 	}
 	if err == nil {
-		err = f.saveLocked(m, changed)
-	}
-	if err == nil {
-		f.setHintLocked(m, "")
 		f.tenant.Forget(m.ID)
 	}
 	err = cmp.Or(err, f.finishRestore(m))
@@ -130,6 +126,32 @@ func (f *Fleet) replaceStoreLocked(m *member, changed record, base *snapshot.Rec
 	defer f.mu.Unlock()
 	m.disk.settled = false
 	return stored.Explain("restoring the sandbox", err)
+}
+
+// endMemoryAndSaveLocked ends the processes and memory that fit only a sandbox's old files, and then saves the record that replaces those.
+// If the save fails, a sandbox that was paused on disk stays so. m.mu must be held.
+func (f *Fleet) endMemoryAndSaveLocked(m *member, changed record) error {
+	ran := m.run != nil
+	f.stopRunLocked(m, causeRollback)
+	if f.settings.Load().levelOf(&m.record).Memory {
+		f.markRunning(&m.record)
+	}
+	defer f.removeMemoryDir(f.paths.beside(&m.record, usedMemoryDir))
+	err := f.voidMemoryLocked(m)
+	if err == nil {
+		err = f.saveLocked(m, changed)
+	}
+	lost := ran || m.saved != nil
+	if err != nil && (!lost || m.saved != nil && f.undoVoidLocked(m) == nil) {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m.saved, m.hint = nil, ""
+	if err != nil {
+		m.hint = lostHint("the sandbox was stopped for a rollback that failed", err)
+	}
+	return err
 }
 
 // finishRestore puts in place the store that the record's latest restore has

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
@@ -15,33 +16,63 @@ import (
 
 // loadMemory finds out, while the fleet opens, whether a sandbox is paused or has lost its memory.
 func (f *Fleet) loadMemory(m *member) error {
-	f.removeImage(f.paths.beside(&m.record, draftImageDir))
-	f.removeImage(f.paths.beside(&m.record, usedImageDir))
-	dir := f.paths.beside(&m.record, imageDir)
+	f.removeMemoryDir(f.paths.beside(&m.record, draftMemoryDir))
+	f.removeMemoryDir(f.paths.beside(&m.record, usedMemoryDir))
+	dir := f.paths.beside(&m.record, memoryDir)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		m.hint = f.readHint(&m.record)
 		return nil
 	}
 	saved, err := readSaved(dir)
-	if err != nil {
+	if isPassing(err) {
+		return err
+	} else if err != nil {
 		f.setHintLocked(m, lostHint("the sandbox's memory cannot be restored", err))
 	}
 	if err != nil || m.forgetsPlugins { // a private server's memory was another client's
 		return f.dropMemoryLocked(m)
 	}
 	m.saved = saved
+	if hint := f.readHint(&m.record); hint != crashHint {
+		m.hint = hint
+	}
 	return nil
+}
+
+// dropOtherDefaultMemory removes what the default sandbox has saved under other values of sandbox.image. They share its workspace, which is about to change.
+func (f *Fleet) dropOtherDefaultMemory(r *record) (err error) {
+	entries, _ := os.ReadDir(f.paths.sandbox(r.ID)) // there may be no folder yet
+	folders := []string{""}
+	for _, entry := range entries {
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), imageFolderPrefix) {
+			folders = append(folders, entry.Name())
+		}
+	}
+	for _, folder := range folders {
+		other := &member{record: *r}
+		other.storeFolder = folder
+		if _, absent := os.Lstat(f.paths.beside(&other.record, memoryDir)); absent == nil && folder != r.storeFolder {
+			f.setHintLocked(other, "its memory was dropped when the server ran with another sandbox.image"+onlyFiles)
+			err = errors.Join(err, f.dropMemoryLocked(other))
+		}
+	}
+	return err
+}
+
+// undoVoidLocked gives back the image that [Fleet.voidMemoryLocked] has just renamed. No process may have run since. m.mu must be held.
+func (f *Fleet) undoVoidLocked(m *member) error {
+	return renameDurably(f.paths.beside(&m.record, usedMemoryDir), f.paths.beside(&m.record, memoryDir))
 }
 
 // voidMemoryLocked renames a sandbox's image, if it has one, so that nothing can start from it again. m.mu must be held.
 func (f *Fleet) voidMemoryLocked(m *member) error {
-	used := f.paths.beside(&m.record, usedImageDir)
-	f.removeImage(used)
+	used := f.paths.beside(&m.record, usedMemoryDir)
+	f.removeMemoryDir(used)
 	rename := renameDurably
 	if m.Format == 0 && !m.builtin { // it has no record yet, so a crash leaves nothing of it
 		rename = os.Rename
 	}
-	if err := rename(f.paths.beside(&m.record, imageDir), used); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := rename(f.paths.beside(&m.record, memoryDir), used); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -53,14 +84,19 @@ func (f *Fleet) dropMemoryLocked(m *member) error {
 		return err
 	}
 	f.setSavedLocked(m, nil)
-	f.removeImage(f.paths.beside(&m.record, usedImageDir))
+	f.removeMemoryDir(f.paths.beside(&m.record, usedMemoryDir))
 	return nil
 }
 
-// checkMemoryWish refuses a request that asks in as many words for memory, at a level that cannot save it.
-func (s *settings) checkMemoryWish(r *record, wish *bool) error {
-	if wish == nil || !*wish || s.levelOf(r).Memory {
+// checkMemoryField refuses "memory": true at a level that cannot save memory, or if the source has none.
+func (s *settings) checkMemoryField(r *record, wish *bool, sourceHasIt bool) error {
+	switch {
+	case wish == nil || !*wish:
 		return nil
+	case s.levelOf(r).Memory && sourceHasIt:
+		return nil
+	case s.levelOf(r).Memory:
+		return abi.Errorf(abi.CodeConflict, `"memory": true needs a sandbox that runs or is paused, or a snapshot that has memory`)
 	}
 	able := s.Levels().Where(func(l runtimes.Level) bool { return l.Memory })
 	return abi.Errorf(abi.CodeUnsupported, `"memory": true needs isolation %s, and the sandbox has %q`, able.AnyOf(), r.Isolation)
@@ -75,20 +111,19 @@ func (f *Fleet) takeMemoryLocked(m *member, base *snapshot.Record) {
 	if base == nil || base.MemoryBytes == 0 {
 		return
 	}
-	from, draft := f.snapshots.MemoryFolder(base.ID), f.paths.beside(&m.record, draftImageDir)
-	t, _ := f.settings.Load().template(&m.record) // starting it reports a template that is gone
+	from, draft := f.snapshots.MemoryFolder(base.ID), f.paths.beside(&m.record, draftMemoryDir)
 	saved, err := readSaved(from)
 	if err == nil {
-		err = saved.checkFits(&m.record, t.MachineLimits().Memory)
+		err = saved.checkFits(f.settings.Load(), &m.record)
 	}
 	if err == nil {
-		err = linkImage(from, draft)
+		err = linkMemory(from, draft)
 	}
 	if err == nil {
-		err = os.Rename(draft, f.paths.beside(&m.record, imageDir))
+		err = os.Rename(draft, f.paths.beside(&m.record, memoryDir))
 	}
 	if err != nil {
-		f.removeImage(draft)
+		f.removeMemoryDir(draft)
 		f.setHintLocked(m, lostHint("the saved memory cannot be used", err))
 		return
 	}
@@ -96,15 +131,17 @@ func (f *Fleet) takeMemoryLocked(m *member, base *snapshot.Record) {
 	f.setSavedLocked(m, saved)
 }
 
-// resumeMachineLocked restores the machine of a sandbox whose image has just been made void. m.mu must be held.
-func (f *Fleet) resumeMachineLocked(m *member, r *run, driver runtimes.Driver, spec runtimes.BootSpec, saved *savedMemory) (runtimes.Restored, error) {
-	dir := f.paths.beside(&m.record, usedImageDir)
+// restoreMachineLocked restores the machine of a sandbox whose image has just been made void. m.mu must be held.
+func (f *Fleet) restoreMachineLocked(m *member, r *run, driver runtimes.Driver, spec runtimes.BootSpec, saved *savedMemory) (runtimes.Restored, error) {
+	dir := f.paths.beside(&m.record, usedMemoryDir)
 	restorer, able := driver.(runtimes.Restorer)
-	if err := saved.checkFits(&m.record, spec.Limits.Memory); err != nil {
+	if err := saved.checkFits(f.settings.Load(), &m.record); err != nil {
 		return nil, errCannotRestore(err)
 	} else if !able || r.gate == nil {
 		return nil, errCannotRestore(errors.New("the sandbox's isolation or network has changed"))
-	} else if err := f.tenant.CheckSaved(dir); err != nil { // before any process runs
+	} else if err := f.tenant.CheckSaved(dir); isPassing(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, errCannotRestore(err)
 	}
 	keys, err := os.ReadFile(filepath.Join(dir, authorityFile))
@@ -114,7 +151,9 @@ func (f *Fleet) resumeMachineLocked(m *member, r *run, driver runtimes.Driver, s
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = copyIfThere(filepath.Join(dir, namesFile), f.paths.sandbox(m.ID, namesFile))
 	}
-	if err != nil {
+	if isPassing(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, errCannotRestore(err)
 	}
 	// A shutdown waits for this, and then pauses the sandbox again.
@@ -123,9 +162,9 @@ func (f *Fleet) resumeMachineLocked(m *member, r *run, driver runtimes.Driver, s
 
 func errCannotRestore(why error) error { return fmt.Errorf("%w: %w", runtimes.ErrCannotRestore, why) }
 
-// resumeTenantLocked gives a restored machine's processes back to those who held them, and ends the rest. m.mu must be held.
-func (f *Fleet) resumeTenantLocked(m *member, r *run, machine runtimes.Restored, saved *savedMemory) error {
-	dir := f.paths.beside(&m.record, usedImageDir)
+// restoreTenantLocked gives a restored machine's processes back to those who held them, and ends the rest. m.mu must be held.
+func (f *Fleet) restoreTenantLocked(m *member, r *run, machine runtimes.Restored, saved *savedMemory) error {
+	dir := f.paths.beside(&m.record, usedMemoryDir)
 	for _, id := range saved.WarmCommands {
 		p, err := machine.TakeProcess(id, new(outputTail), new(outputTail))
 		if err != nil {
@@ -133,8 +172,9 @@ func (f *Fleet) resumeTenantLocked(m *member, r *run, machine runtimes.Restored,
 		}
 		r.warmCommands = append(r.warmCommands, p)
 	}
-	_, notOwn := os.Lstat(filepath.Join(dir, ownFile))
-	if err := f.tenant.Restore(r.Sandbox, dir, notOwn != nil); err != nil {
+	_, err := os.Lstat(filepath.Join(dir, ownFile))
+	isCopy := err != nil // if in doubt, as a copy has fewer rights
+	if err := f.tenant.Restore(r.Sandbox, dir, isCopy); err != nil {
 		return err
 	}
 	machine.CloseRest()

@@ -19,6 +19,7 @@ import (
 type run struct {
 	*sandbox.Sandbox
 	limits runtimes.Limits
+	rootFS string
 	// gate is nil if it has the host's network.
 	gate *egress.Gate
 	// detach stops answering its connections.
@@ -26,7 +27,7 @@ type run struct {
 	startedAt     time.Time
 	stopped       chan struct{}
 	machineClosed sync.Once
-	// warmCommands are those of the warm templates that it comes from. They have ended, and are held for what they have left running.
+	// warmCommands have ended. They are held because closing one would kill what it has left in the background.
 	warmCommands []runtimes.Process
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -18,7 +19,7 @@ import (
 // saveTime bounds the waits of a save. The writing itself takes as long as the disk needs.
 const saveTime = time.Minute
 
-// checkpoint is a run that stands still, with its memory in the sandbox's draftImageDir.
+// checkpoint is a run that stands still, with its memory in the sandbox's draftMemoryDir.
 type checkpoint struct {
 	savedMemory
 	frozen        runtimes.Frozen
@@ -33,7 +34,7 @@ func (c *checkpoint) resume() {
 	c.tenant.Resume()
 }
 
-// setSavingLocked has new requests wait for m.mu, or no longer. m.mu must be held.
+// setSavingLocked sets [member.saving]. m.mu must be held.
 func (f *Fleet) setSavingLocked(m *member, saving bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -43,16 +44,17 @@ func (f *Fleet) setSavingLocked(m *member, saving bool) {
 // checkpointLocked saves the memory of a running sandbox. If the image is to last, it must fit the
 // sandbox's disk limit. After an error the sandbox runs on. m.mu must be held, and m.saving set.
 func (f *Fleet) checkpointLocked(ctx context.Context, m *member, lasts bool) (_ *checkpoint, err error) {
-	r, dir := m.run, f.paths.beside(&m.record, draftImageDir)
+	r, dir := m.run, f.paths.beside(&m.record, draftMemoryDir)
 	ctx, cancel := context.WithTimeout(ctx, saveTime)
 	defer cancel()
 	defer func() {
 		if err != nil {
-			f.removeImage(dir)
+			f.removeMemoryDir(dir)
 		}
 	}()
 	c := &checkpoint{savedMemory: savedMemory{
 		Format: savedFormat, Team: m.Team, Isolation: m.Isolation, Workspace: m.Workspace, Rooted: m.Rooted, Image: m.Image,
+		Template: m.Template, RootFS: r.rootFS,
 		MemoryLimit: r.limits.Memory, StartedAt: r.startedAt,
 	}}
 	for _, p := range r.warmCommands {
@@ -114,7 +116,10 @@ func (f *Fleet) saveNetwork(r *run, dir string) error {
 func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCause) error {
 	f.setSavingLocked(m, true)
 	defer f.setSavingLocked(m, false)
-	r, draft := m.run, f.paths.beside(&m.record, draftImageDir)
+	r, draft := m.run, f.paths.beside(&m.record, draftMemoryDir)
+	if err := f.checkDisk(m.Team); err != nil { // before anything is written
+		return err
+	}
 	c, err := f.checkpointLocked(ctx, m, true)
 	if err != nil {
 		return stored.Explain("pausing the sandbox", err)
@@ -127,7 +132,7 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	if err != nil {
 		c.resume()
 		f.setSavedLocked(m, nil)
-		f.removeImage(draft)
+		f.removeMemoryDir(draft)
 		return stored.Explain("pausing the sandbox", err)
 	}
 	f.mu.Lock()
@@ -138,11 +143,14 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	c.unlockWriters()
 	c.tenant.End()
 	// Only now can no process change the files any more.
-	hint := ""
-	if err = renameDurably(draft, f.paths.beside(&m.record, imageDir)); err != nil {
+	hint := m.hint // a pause that no client asked for must not hide a loss
+	if cause == causeRequest || strings.HasPrefix(hint, notPausedHint) {
+		hint = ""
+	}
+	if err = renameDurably(draft, f.paths.beside(&m.record, memoryDir)); err != nil {
 		hint = lostHint("its memory could not be saved", err)
 		err = errors.Join(err, f.dropMemoryLocked(m))
-		f.removeImage(draft)
+		f.removeMemoryDir(draft)
 	}
 	f.opts.Log.Info("the sandbox is paused", "sandbox", m.ID, "name", m.Name, "cause", cause.key, "memory_bytes", c.Bytes)
 	f.freeLocked(m, r)
@@ -171,8 +179,8 @@ func (f *Fleet) setSavedLocked(m *member, saved *savedMemory) {
 	m.saved = saved
 }
 
-// removeImage removes an image that is a draft or void. It logs a failure, and the server's next start tries again.
-func (f *Fleet) removeImage(dir string) {
+// removeMemoryDir removes an image that is a draft or void. It logs a failure, and the server's next start tries again.
+func (f *Fleet) removeMemoryDir(dir string) {
 	if err := os.RemoveAll(dir); err != nil {
 		f.opts.Log.Warn("saved memory that is no longer needed could not be removed", "path", dir, "error", err)
 	}

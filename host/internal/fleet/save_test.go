@@ -138,6 +138,8 @@ func TestARefusedRollbackEndsNothing(t *testing.T) {
 		before := w.wake("a")
 		w.snapshot(w.create(fleet.Request{Workspace: "/elsewhere"}).ID, "other")
 		w.refused(errOf(w.Rollback("a", "other", nil)), abi.CodeInvalid, "another workspace")
+		w.ok(errOf(w.Snapshot(w.t.Context(), "a", snapshot.Request{Name: "files", Memory: new(false)})))
+		w.refused(errOf(w.Rollback("a", "files", new(true))), abi.CodeConflict, "has memory")
 		w.refused(errOf(w.Rollback("a", "missing", nil)), abi.CodeNotFound, "no snapshot")
 		w.equal(w.wake("a") == before, true)
 	})
@@ -156,5 +158,28 @@ func TestSavedMemoryCountsTowardsATeamsDisk(t *testing.T) {
 		w.equal(used(), stopped+paused.MemoryBytes)
 		taken := w.snapshot(id, "")
 		w.equal(used(), stopped+2*paused.MemoryBytes+taken.Bytes)
+	})
+}
+
+func TestAPassingFailureToResumeKeepsTheMemory(t *testing.T) {
+	inWorld(t, lasting, func(w *world) {
+		id := w.create(fleet.Request{}).ID
+		w.ok(errOf(w.Pause(w.t.Context(), id)))
+		// A folder in place of a file cannot be read, and is not missing.
+		unreadable := w.path("sandboxes", id, "memory", "authority")
+		w.ok(os.Mkdir(unreadable, 0o700))
+		_, _, err := w.Use(id, false)
+		w.refused(err, "", "starting the sandbox")
+		w.equal(w.status(id), "paused")
+
+		w.ok(os.Remove(unreadable))
+		w.wake(id)
+		w.equal(w.restores(), []string{"restore copy=false"})
+	})
+}
+
+func TestAWarmCommandNeedsALevelThatSavesMemory(t *testing.T) {
+	inWorld(t, "[templates.default]\nwarm = \"true\"\n", func(w *world) {
+		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{})), abi.CodeConflict, `needs isolation "lasting"`)
 	})
 }

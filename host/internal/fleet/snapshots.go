@@ -101,7 +101,7 @@ func (f *Fleet) capture(ctx context.Context, name string, r *snapshot.Request) (
 	defer m.mu.Unlock()
 	planned, how := m.nextSnapshot(), copying{}
 	if r != nil {
-		if err := f.settings.Load().checkMemoryWish(&m.record, r.Memory); err != nil {
+		if err := f.settings.Load().checkMemoryField(&m.record, r.Memory, m.canSaveLocked() || m.saved != nil); err != nil {
 			return nil, err
 		} else if r.KeepEnv {
 			planned.Env = m.Env
@@ -160,12 +160,12 @@ func (f *Fleet) freezeWithMemoryLocked(ctx context.Context, m *member, lasts boo
 		f.setSavingLocked(m, false)
 		return runtimes.Frozen{}, fmt.Errorf(`%w; "memory": false copies only the files`, err)
 	}
-	frozen, draft := c.frozen, f.paths.beside(&m.record, draftImageDir)
+	frozen, draft := c.frozen, f.paths.beside(&m.record, draftMemoryDir)
 	source.Memory, source.MemoryBytes = draft, c.Bytes
 	frozen.Release = func() {
 		c.resume()
 		f.setSavingLocked(m, false)
-		f.removeImage(draft)
+		f.removeMemoryDir(draft)
 	}
 	return frozen, nil
 }
@@ -211,9 +211,9 @@ func (f *Fleet) freezerLocked(m *member, how copying) snapshot.Freeze {
 			source.View.Skip = append(level.MountPoints(f.mounts(m.record, sys)(false)), trust.MountPoints...)
 		}
 		if how.memory && m.saved != nil {
-			draft := f.paths.beside(&m.record, draftImageDir)
-			source.Memory, source.MemoryBytes, source.Release = draft, m.saved.Bytes, func() { f.removeImage(draft) }
-			if err := linkImage(f.paths.beside(&m.record, imageDir), draft); err != nil {
+			draft := f.paths.beside(&m.record, draftMemoryDir)
+			source.Memory, source.MemoryBytes, source.Release = draft, m.saved.Bytes, func() { f.removeMemoryDir(draft) }
+			if err := linkMemory(f.paths.beside(&m.record, memoryDir), draft); err != nil {
 				source.Release()
 				return source, err
 			}

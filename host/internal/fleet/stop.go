@@ -76,6 +76,7 @@ func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 	case r.Level.Memory:
 		if err := f.pauseToDiskLocked(context.Background(), m, causeIdle); err != nil {
 			f.opts.Log.Warn("an idle sandbox could not be paused", "sandbox", m.ID, "error", err)
+			f.setHintLocked(m, notPausedHint+err.Error())
 			return max(idle, pauseRetryTime)
 		}
 	default:
@@ -88,7 +89,10 @@ func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 // stopLocked ends a sandbox's processes after its hooks, whether they run or are paused on disk. m.mu must be held.
 func (f *Fleet) stopLocked(m *member, cause stopCause) {
 	if m.saved != nil && m.saved.HasHooks && !cause.skipHooks {
-		if err := f.startLocked(m); err != nil {
+		m.resumesForHooks = true
+		err := f.startLocked(m)
+		m.resumesForHooks = false
+		if err != nil {
 			f.opts.Log.Warn("a paused sandbox could not be resumed for its hooks", "sandbox", m.ID, "error", err)
 		}
 	}
@@ -102,7 +106,7 @@ func (f *Fleet) stopLocked(m *member, cause stopCause) {
 
 // stopRunLocked runs a sandbox's hooks and ends its run, if it has one. m.mu must be held.
 func (f *Fleet) stopRunLocked(m *member, cause stopCause) {
-	f.resumeLocked(m)
+	f.thawLocked(m)
 	r := m.run
 	if r == nil {
 		return

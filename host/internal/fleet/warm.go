@@ -19,7 +19,7 @@ import (
 
 // A template with a warm command starts its sandboxes from an unlisted snapshot, which has the files and memory that
 // the command left. The first create that needs that snapshot makes it, in a sandbox of the same team. Its key is the
-// digest of the template, and after a dot that of what else lies below the command: snapshot, image and workspace.
+// digest of the template, and after a dot the digest of the snapshot, image and workspace that the command started with.
 
 const (
 	// maxWarm bounds the snapshots that one team has of one template. The oldest gives way.
@@ -54,16 +54,16 @@ func (f *Fleet) createWarm(ctx context.Context, r Request, base *snapshot.Record
 		var info Info
 		planned, err := f.plan(r, warm)
 		if err == nil {
-			t, _ := f.settings.Load().template(&planned) // starting it reports a template that is gone
 			saved, damaged := readSaved(f.snapshots.MemoryFolder(warm.ID))
-			r.needsMemory = !isRetry && (damaged != nil || saved.checkFits(&planned, t.MachineLimits().Memory) == nil)
+			r.needsMemory = !isRetry && (damaged != nil || saved.checkFits(f.settings.Load(), &planned) == nil)
 			info, err = f.create(ctx, planned, warm, r)
 		}
 		stale := errors.Is(err, errStaleWarm) // as with another runsc or processor
 		if stale {
 			f.snapshots.DropWarm(warm.ID)
 		}
-		if f.snapshots.Release(warm.ID); !stale {
+		f.snapshots.Release(warm.ID)
+		if !stale {
 			return info, err
 		}
 	}
@@ -81,6 +81,11 @@ func (f *Fleet) useWarm(ctx context.Context, r Request, base *snapshot.Record) (
 	if err != nil {
 		return nil, err
 	}
+	cfg := f.settings.Load()
+	t, _ := cfg.Template(planned.Template)
+	if err := cfg.CheckWarm(t); err != nil {
+		return nil, abi.Errorf(abi.CodeConflict, "templates.%s.warm in sandbox.toml %v", planned.Template, err)
+	}
 	if planned.wantedImage != "" {
 		img, err := f.useImage(ctx, &planned, own)
 		if err != nil {
@@ -92,7 +97,14 @@ func (f *Fleet) useWarm(ctx context.Context, r Request, base *snapshot.Record) (
 	if warm := f.snapshots.UseWarm(planned.Team, key); warm != nil {
 		return warm, nil
 	}
-	leave, err := f.awaitTurnToWarm(ctx, nameKey{planned.Team, planned.Template})
+	f.mu.Lock()
+	err = f.checkCountLocked(&member{record: planned}) // so that no command runs for a create that would be refused
+	f.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	turn, leave, err := f.awaitTurnToWarm(ctx, nameKey{planned.Team, planned.Template})
 	if err != nil {
 		return nil, err
 	}
@@ -100,36 +112,48 @@ func (f *Fleet) useWarm(ctx context.Context, r Request, base *snapshot.Record) (
 	if warm := f.snapshots.UseWarm(planned.Team, key); warm != nil {
 		return warm, nil
 	}
+	if turn.failedKey == key && turn.failedAt.After(began) { // the attempt that this request has waited for
+		return nil, turn.failure
+	}
 	warm, err := f.makeWarm(planned, base, own, key)
 	if err != nil {
+		turn.failedKey, turn.failedAt, turn.failure = key, time.Now(), err
 		return nil, err
 	}
-	f.dropReplacedWarm(warm)
 	if err := f.undoIfOverQuota(warm.Team, func() { f.snapshots.DropWarm(warm.ID) }); err != nil {
 		f.snapshots.Release(warm.ID)
 		return nil, err
 	}
+	f.dropReplacedWarm(warm)
 	return warm, nil
 }
 
+// warmTurn is one team's use of a template's warm command. Whoever has filled taken may use the other fields.
+type warmTurn struct {
+	taken     chan struct{}
+	failedKey string
+	failedAt  time.Time
+	failure   error
+}
+
 // awaitTurnToWarm lets a team run one warm command of a template at a time. The fleet's close waits for leave.
-func (f *Fleet) awaitTurnToWarm(ctx context.Context, template nameKey) (leave func(), err error) {
+func (f *Fleet) awaitTurnToWarm(ctx context.Context, template nameKey) (_ *warmTurn, leave func(), err error) {
 	f.mu.Lock()
 	if f.closed {
 		f.mu.Unlock()
-		return nil, errClosed
+		return nil, nil, errClosed
 	} else if f.warmTurns[template] == nil {
-		f.warmTurns[template] = make(chan struct{}, 1)
+		f.warmTurns[template] = &warmTurn{taken: make(chan struct{}, 1)}
 	}
 	turn := f.warmTurns[template]
 	f.watchers.Add(1)
 	f.mu.Unlock()
 	select {
-	case turn <- struct{}{}:
-		return func() { <-turn; f.watchers.Done() }, nil
+	case turn.taken <- struct{}{}:
+		return turn, func() { <-turn.taken; f.watchers.Done() }, nil
 	case <-ctx.Done():
 		f.watchers.Done()
-		return nil, context.Cause(ctx)
+		return nil, nil, context.Cause(ctx)
 	}
 }
 
@@ -208,7 +232,7 @@ func (f *Fleet) dropReplacedWarm(made *snapshot.Record) {
 	for _, old := range slices.Backward(f.snapshots.Warm()) {
 		switch {
 		case old.ID == made.ID || old.Team != made.Team || old.Template != made.Template:
-		case kept == maxWarm || old.ImageName == made.ImageName && old.Workspace == made.Workspace && old.Image != made.Image:
+		case kept == maxWarm || old.ImageName == made.ImageName && old.Workspace == made.Workspace && (old.Image != made.Image || old.Parent != made.Parent):
 			f.snapshots.DropWarm(old.ID)
 		default:
 			kept++

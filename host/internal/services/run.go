@@ -146,7 +146,7 @@ func (r *run) supervise(before *run) {
 		<-before.done
 	}
 	var backoff supervise.Backoff
-	for r.ctx.Err() == nil || r.restored != nil { // that one must be released
+	for r.ctx.Err() == nil || r.restored != nil { // runOnce frees a restored process, also after a stop
 		ranFor, err := r.runOnce()
 		if r.ctx.Err() != nil || r.sandbox.StopCause() != "" {
 			return
@@ -176,7 +176,8 @@ func (r *run) supervise(before *run) {
 func (r *run) runOnce() (ranFor time.Duration, err error) {
 	span := r.span.Process(r.entry.Command[0])
 	p, quoted := r.restored, r.restoredOutput
-	if r.restored = nil; p == nil {
+	r.restored = nil
+	if p == nil {
 		quoted = &supervise.Tail{Lines: quotedLines}
 		if p, err = r.start(quoted); err != nil {
 			span.NotStarted()

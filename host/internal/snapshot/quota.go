@@ -43,7 +43,8 @@ func (s *Store) BytesOf(team string, bases []string) (bytes int64) {
 	add := func(e *entry) {
 		for ; e != nil && e.Team == team && !counted[e]; e = s.entries[e.Parent] {
 			counted[e] = true
-			if bytes += e.Bytes; e.listed || e.warm {
+			bytes += e.Bytes
+			if e.listed || e.warm {
 				bytes += e.MemoryBytes
 			}
 		}

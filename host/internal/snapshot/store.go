@@ -156,7 +156,8 @@ func (s *Store) load(id string) error {
 		if _, err := os.Stat(s.MemoryFolder(id)); err == nil {
 			e.keepIfWarm()
 		}
-		if s.entries[id] = e; !e.listed && !e.warm {
+		s.entries[id] = e
+		if !e.listed && !e.warm {
 			s.DropMemory(id)
 		}
 	}

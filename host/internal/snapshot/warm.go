@@ -2,7 +2,7 @@ package snapshot
 
 import "slices"
 
-// An unlisted snapshot with [Record.Warm] holds a use of itself, also through a restart, for as long as it has its memory.
+// An unlisted snapshot with [Record.Warm] counts as in use, so that it stays, also through a restart, for as long as it has its memory.
 
 // UseWarm returns a team's warm snapshot with that key, which the caller releases, or nil.
 func (s *Store) UseWarm(team, key string) *Record {
@@ -45,9 +45,10 @@ func (s *Store) DropWarm(id string) {
 	}
 }
 
-// keepIfWarm has a snapshot that is whole hold its own use, if it is a warm one.
+// keepIfWarm counts a warm snapshot as in use.
 func (e *entry) keepIfWarm() {
-	if e.warm = e.Warm != ""; e.warm {
+	if e.Warm != "" {
+		e.warm = true
 		e.uses++
 	}
 }

@@ -20,12 +20,12 @@ import (
 //
 // An image fits the files of one moment only. So a sandbox's own has three names in turn:
 const (
-	// draftImageDir is being written.
-	draftImageDir = "memory.draft"
-	// imageDir is whole, and nothing has run over the sandbox's files since.
-	imageDir = "memory"
-	// usedImageDir is void. It has this name, durably, before any process runs.
-	usedImageDir = "memory.used"
+	// draftMemoryDir is being written.
+	draftMemoryDir = "memory.draft"
+	// memoryDir is whole, and nothing has run over the sandbox's files since.
+	memoryDir = "memory"
+	// usedMemoryDir is void. It has this name, durably, before any process runs.
+	usedMemoryDir = "memory.used"
 )
 
 // What an image has, beside the tenant's files and a namesFile.
@@ -52,6 +52,8 @@ type savedMemory struct {
 	Team      string `json:"team,omitempty"`
 	Isolation string `json:"isolation"`
 	Workspace string `json:"workspace"`
+	Template  string `json:"template,omitempty"`
+	RootFS    string `json:"rootfs,omitempty"`
 	Rooted    bool   `json:"rooted,omitempty"`
 	Image     string `json:"image,omitempty"`
 	// MemoryLimit and StartedAt are those of the run that was saved.
@@ -69,13 +71,18 @@ type savedMemory struct {
 // beside returns a path next to a sandbox's store.
 func (p paths) beside(r *record, name string) string { return p.sandbox(r.ID, r.storeFolder, name) }
 
+// isPassing reports whether a file that exists could not be read, which says nothing about its content.
+func isPassing(err error) bool {
+	_, unread := errors.AsType[*fs.PathError](err)
+	return unread && !errors.Is(err, fs.ErrNotExist)
+}
+
 func readSaved(dir string) (*savedMemory, error) {
 	var saved savedMemory
 	text, err := os.ReadFile(filepath.Join(dir, savedFile))
-	if err == nil {
-		err = json.Unmarshal(text, &saved)
-	}
-	if err != nil {
+	if isPassing(err) {
+		return nil, err
+	} else if err != nil || json.Unmarshal(text, &saved) != nil {
 		return nil, errors.New("its description is missing or damaged")
 	} else if saved.Format != savedFormat {
 		return nil, fmt.Errorf("it has format %d, and this Sandhost reads format %d", saved.Format, savedFormat)
@@ -95,15 +102,19 @@ func (s *savedMemory) write(dir string) error {
 	return cmp.Or(err, os.WriteFile(filepath.Join(dir, savedFile), text, 0o600))
 }
 
-// checkFits says why a sandbox with a memory limit cannot run from the image.
-func (s *savedMemory) checkFits(r *record, limit int64) error {
+// checkFits says why a sandbox cannot run from the image.
+func (s *savedMemory) checkFits(cfg *settings, r *record) error {
+	t, _ := cfg.template(r) // starting it reports a template that is gone
+	limit := t.MachineLimits().Memory
 	lowered := limit > 0 && (s.MemoryLimit == 0 || limit < s.MemoryLimit)
 	switch {
 	case s.Team != r.Team:
 		return errors.New("memory never passes between teams, or between a team and the operator")
 	case s.Isolation != r.Isolation:
 		return fmt.Errorf("it needs isolation %q, and the sandbox has %q", s.Isolation, r.Isolation)
-	case s.Rooted != r.Rooted || s.Image != r.Image:
+	case s.Template != r.Template && s.Template != "" && !cfg.offers(r.Team, s.Template): // its processes have that template's variables
+		return fmt.Errorf("it was saved under the template %q, which is no longer offered", s.Template)
+	case s.Rooted != r.Rooted || s.Image != r.Image || s.RootFS != t.RootFS:
 		return errors.New("it was saved over another image or rootfs")
 	case s.Workspace != r.Workspace:
 		return fmt.Errorf("it was saved with the workspace at %s", s.Workspace)
@@ -113,8 +124,8 @@ func (s *savedMemory) checkFits(r *record, limit int64) error {
 	return nil
 }
 
-// linkImage copies an image to a new folder.
-func linkImage(from, to string) error {
+// linkMemory copies an image to a new folder.
+func linkMemory(from, to string) error {
 	err := filepath.Walk(from, func(name string, info fs.FileInfo, err error) error {
 		below, _ := filepath.Rel(from, name) // it is below
 		switch copied := filepath.Join(to, below); {
