@@ -20,7 +20,9 @@ set -e
 head -c 12 /dev/urandom | base64 > stamp
 mkfifo /run/word
 (while :; do echo %s >/run/word; sleep 0.05; done) &
-curl -sf $SANDBOX_BASE_URL/v1/jupyter/execute -d '{"session_id": "main", "code": "x = 41", "timeout": 120}' | grep -q '"status":"ok"'
+curl -s $SANDBOX_BASE_URL/v1/jupyter/execute -d '{"session_id": "main", "code": "x = 41", "timeout": 120}' > reply
+cat reply
+grep -q '"status":"ok"' reply
 """
 [templates.failing]
 warm = "echo no such module >&2; exit 3"
@@ -33,8 +35,7 @@ func TestWarmTemplates(t *testing.T) {
 	t.Parallel()
 	harness.Need(t, "curl")
 	harness.NeedPython(t, "")
-	dataDir := harness.TempDir(t)
-	options := harness.Options{Isolation: harness.GVisor, Token: "the-token-of-the-warm-test", Config: fmt.Sprintf(warmConfig, "ready"), Args: []string{"--data-dir", dataDir}}
+	options := harness.Options{Isolation: harness.GVisor, Token: "the-token-of-the-warm-test", Config: fmt.Sprintf(warmConfig, "ready")}
 	s := harness.Start(t, options)
 	s.Post(t, "/v1/sandboxes", object{"template": "failing"}).Fails(409, "templates.failing.warm", "code 3", "no such module")
 	s.Post(t, "/v1/sandboxes", object{"template": "slow"}).Fails(409, "warm_time")
@@ -60,14 +61,14 @@ func TestWarmTemplates(t *testing.T) {
 		}
 	}
 	wantNewRun("another team", object{"team": "red"}, "ready")
-	for _, image := range images(dataDir) {
+	for _, image := range images(s.DataDir) {
 		if err := os.Remove(filepath.Join(image, "machine", "gvisor.json")); err != nil {
 			t.Fatal(err)
 		}
 	}
 	wantNewRun("memory that cannot be restored", object{}, "ready")
 	s.Reload(t, fmt.Sprintf(warmConfig, "changed"))
-	if left := images(dataDir); len(left) > 0 {
+	if left := images(s.DataDir); len(left) > 0 {
 		t.Errorf("outdated memory is left in %v", left)
 	}
 	wantNewRun("a changed template", object{}, "changed")
