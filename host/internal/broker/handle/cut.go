@@ -128,6 +128,7 @@ func (c *Cut) Resume() {
 		release()
 	}
 	c.registry.setCut(c.sandbox, nil)
+	c.holds.Store(0) // the scopes of a paused sandbox still have this cut
 	close(c.over)
 }
 

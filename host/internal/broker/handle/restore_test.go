@@ -183,6 +183,20 @@ func TestACutLetsWorkFinishAndHoldsTheRestBack(t *testing.T) {
 	})
 }
 
+func TestAPauseEndsTheWaitsOfTasks(t *testing.T) {
+	s := testScope(t)
+	h := newTask(s)
+	h.BeginWait()
+	cut, _ := save(t, s)
+	cut.End()
+	_, err := s.Await(t.Context(), nil, time.Hour)
+	wantCode(t, err, abi.CodeUnavailable)
+	h.EndWait()
+	h.BeginEvent()
+	_, err = s.Admit(taskIDs.Add(1), principal.Server(), storeLimit)
+	wantCode(t, err, abi.CodeUnavailable)
+}
+
 // novelty is a kind of handle that only a later server can restore.
 type novelty struct{ thing }
 
