@@ -179,11 +179,12 @@ func endContext(t *pdk.Task, id string, restart bool) error {
 		return err
 	}
 	language, err := findLanguage(t, c.Language)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if language.Plugin == "" {
+	case language.Plugin == "":
 		return closeBash(t, c)
-	} else if language.Close != "" {
+	case language.Close != "":
 		input, _ := json.Marshal(map[string]string{language.CloseField: c.Session}) // strings always encode
 		_, _, err = pdk.Exchange(t, abi.PluginCall, abi.CallArgs{Plugin: language.Plugin, Handler: language.Close}, input)
 	}

@@ -89,7 +89,7 @@ func save(t *testing.T, driver runtimes.Driver, m runtimes.Machine, spec runtime
 	for folder, fd := range map[string]*layer.FD{files: &job.Target, filepath.Join(spec.Store, runtimes.FilesDir): &job.Source.Layers[0]} {
 		*fd, err = layer.Open(folder)
 		check(t, err)
-		defer syscall.Close(int(*fd)) //nolint:errcheck // it is only a folder
+		defer syscall.Close(int(*fd))
 	}
 	_, err = driver.Layers().Run(t.Context(), &job)
 	check(t, err)

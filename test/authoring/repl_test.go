@@ -86,7 +86,7 @@ func TestREPLsFromTheConfiguration(t *testing.T) {
 	testSQLite(t, s, "/v1/script/sessions/")
 
 	ruby := sessions(t, s, "ruby")
-	ruby("variables last, and each session has its own", func(t *testing.T, s session) {
+	ruby("variables last, and each session has its own", func(_ *testing.T, s session) {
 		s.prints("x = 6; def twice(n) = n * 2", "")
 		s.prints("print 'é', twice(x) # and no newline", "é12").OK(J{"outputs.0.text": "é12"})
 		s.run("p x", J{"session_id": "another"}).OK(J{"status": "error", "exit_code": 1}).Has("data.stderr", "NameError")
@@ -193,7 +193,8 @@ func TestREPLsFromTheConfiguration(t *testing.T) {
 	})
 	ruby("output is streamed, without the marker", func(t *testing.T, s session) {
 		events := s.Events(t, "/v1/code/execute", s.request(`print "one__e"; sleep 0.01 until File.exist?('more'); print "x\xC3"; sleep 0.1; print "\xA9"`))
-		name, data := events.Next()
+		var name string
+		_, data := events.Next()
 		streamed := data.Text("text")
 		harness.WriteFile(t, filepath.Join(s.Workspace, "more"), "")
 		for name, data = events.Next(); name == "output"; name, data = events.Next() {

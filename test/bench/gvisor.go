@@ -134,7 +134,7 @@ func gvisorIdle(b *bench) error {
 	}
 	grow := func(count int) error {
 		return spread(1, count, func(int) error {
-			_, err := ours.newSandbox("{}", "true", "")
+			_, err := ours.newSandbox("{}", "true")
 			return err
 		})
 	}

@@ -53,7 +53,7 @@ func gvisorFork(b *bench) error {
 	}
 	// On both sides the program reads a FIFO, and answers in another.
 	script := "mkfifo /tmp/in /tmp/out; python3 -c '" + holdMemory + "' <>/tmp/in 1<>/tmp/out 2>/dev/null"
-	source, err := ours.newSandbox("{}", "PATH=/usr/bin:/bin; "+script+" & "+awaitReady, "")
+	source, err := ours.newSandbox("{}", "PATH=/usr/bin:/bin; "+script+" & "+awaitReady)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func gvisorPaused(b *bench) error {
 	}
 	grow := func(count int) error {
 		return spread(1, count, func(int) error {
-			id, err := ours.newSandbox("{}", "sleep 1000 &", "")
+			id, err := ours.newSandbox("{}", "sleep 1000 &")
 			if err != nil {
 				return err
 			}

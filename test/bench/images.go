@@ -46,7 +46,7 @@ func createFromImage(b *bench) error {
 	const count, goal = 200, 4e6
 	all, err := ours.costOf(func() error {
 		return spread(2, count, func(int) error {
-			_, err := ours.newSandbox(withImage, "true", "")
+			_, err := ours.newSandbox(withImage, "true")
 			return err
 		})
 	})

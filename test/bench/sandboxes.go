@@ -9,14 +9,14 @@ import (
 )
 
 // newSandbox creates a sandbox with a request's body, runs a command in it, and returns its id.
-func (s *server) newSandbox(body, command, wantStdout string) (string, error) {
+func (s *server) newSandbox(body, command string) (string, error) {
 	var created struct {
 		ID string `json:"id"`
 	}
 	if err := s.call(context.Background(), http.MethodPost, "/v1/sandboxes", body, &created); err != nil {
 		return "", err
 	}
-	return created.ID, s.runIn(created.ID, command, wantStdout)
+	return created.ID, s.runIn(created.ID, command, "")
 }
 
 func (s *server) runIn(id, command, wantStdout string) error {
@@ -31,7 +31,7 @@ func (s *server) timeCreate(body string) func() (time.Duration, error) {
 	return func() (time.Duration, error) {
 		defer time.Sleep(teardownTime)
 		began := time.Now()
-		id, err := s.newSandbox(body, "true", "")
+		id, err := s.newSandbox(body, "true")
 		if took := time.Since(began); err == nil {
 			return took, s.call(context.Background(), http.MethodDelete, "/v1/sandboxes/"+id, "", nil)
 		}
@@ -89,7 +89,7 @@ func manySandboxes(b *bench, isolation string, count int, goal float64) error {
 	ids := make([]string, count)
 	grow := func(from, to int) error {
 		return spread(2, to-from, func(i int) (err error) {
-			ids[from+i], err = ours.newSandbox("{}", fmt.Sprintf("echo %d >mine", from+i), "")
+			ids[from+i], err = ours.newSandbox("{}", fmt.Sprintf("echo %d >mine", from+i))
 			return err
 		})
 	}

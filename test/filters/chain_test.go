@@ -54,7 +54,8 @@ filters = []
 		harness.Contains(t, entered.Header.Get("Sandhost-Note"), "Z read the result")
 		exec(t, s, "echo $((6*7)) # probe:after").Fails(403, "was carried out", `"abe"`, "it has the answer")
 		events := s.Events(t, "/v1/shell/exec", J{"command": "true # probe:after"})
-		for name, _ := events.Next(); name != ""; name, _ = events.Next() {
+		for name := "first"; name != ""; {
+			name, _ = events.Next()
 		}
 		s.AwaitLog(t, "Z saw a stream end with 200")
 	})

@@ -36,9 +36,9 @@ func echoServer(t *testing.T) string {
 	return fmt.Sprintf("[mcp.echo]\ncommand = [\"bash\", \"-c\", %q]\n", harness.ReadFile(t, "echo_server.sh"))
 }
 
-func exec(t *testing.T, s *harness.Server, command string, headers ...string) harness.Reply {
+func exec(t *testing.T, s *harness.Server, command string) harness.Reply {
 	t.Helper()
-	return s.Do(t, "POST", "/v1/bash/exec", J{"command": command}, headers...)
+	return s.Post(t, "/v1/bash/exec", J{"command": command})
 }
 
 func tool(t *testing.T, s *harness.Server, name string, arguments J, headers ...string) harness.Reply {

@@ -78,8 +78,8 @@ command = ["cat"]
 }
 
 // madeUp returns an unused id or name of the same form as a real one.
-func madeUp(real string) string {
-	id, rest, dotted := strings.Cut(real, ".")
+func madeUp(existing string) string {
+	id, rest, dotted := strings.Cut(existing, ".")
 	changed := id[:len(id)-4] + "aaaa"
 	if dotted {
 		return changed + "." + rest
@@ -124,12 +124,12 @@ func (w walker) checkTellsNothing(t *testing.T, what any, reply harness.Reply, n
 }
 
 // absent checks that a request about another's thing is answered as one about a thing that does not exist, and returns the reply.
-func (w walker) absent(t *testing.T, what any, real string, ask func(name string) harness.Reply) harness.Reply {
+func (w walker) absent(t *testing.T, what any, existing string, ask func(name string) harness.Reply) harness.Reply {
 	t.Helper()
-	reply, made := ask(real), madeUp(real)
-	w.checkTellsNothing(t, what, reply, real)
-	if got, want := outline(reply, real), outline(ask(made), made); got != want {
-		t.Errorf("%v with %s:\n%.1000s\nand with %s:\n%.1000s", what, real, got, made, want)
+	reply, made := ask(existing), madeUp(existing)
+	w.checkTellsNothing(t, what, reply, existing)
+	if got, want := outline(reply, existing), outline(ask(made), made); got != want {
+		t.Errorf("%v with %s:\n%.1000s\nand with %s:\n%.1000s", what, existing, got, made, want)
 	}
 	return reply
 }

@@ -24,9 +24,10 @@ func (s *Set) eachString(data []byte, mask func(key, text []byte) []byte) []byte
 	if !looksLikeJSON(data) {
 		return s.Bytes(data)
 	}
+	keywords := []byte("true false null")
 	// Stars in the place of a number or a keyword would break the JSON.
 	outside := slices.DeleteFunc(slices.Clone(s.needles), func(needle []byte) bool {
-		return len(bytes.Trim(needle, "0123456789+-.eE,:[]{} ")) == 0 || bytes.Contains([]byte("true false null"), needle)
+		return len(bytes.Trim(needle, "0123456789+-.eE,:[]{} ")) == 0 || bytes.Contains(keywords, needle)
 	})
 	inKeys := slices.DeleteFunc(slices.Clone(s.needles), func(needle []byte) bool { return len(needle) < minInKey })
 	out := make([]byte, 0, len(data))
@@ -37,7 +38,7 @@ func (s *Set) eachString(data []byte, mask func(key, text []byte) []byte) []byte
 		if string(bytes.TrimSpace(between)) != ":" {
 			last = nil
 		}
-		between, _ = hide(between, outside)
+		between = hide(between, outside)
 		out = append(out, between...)
 		if len(quoted) == 0 {
 			break
@@ -48,7 +49,7 @@ func (s *Set) eachString(data []byte, mask func(key, text []byte) []byte) []byte
 		case !ok:
 			quoted = s.Bytes(quoted)
 		case isKey:
-			masked, _ = hide(text, inKeys)
+			masked = hide(text, inKeys)
 		default:
 			masked = mask(last, text)
 		}

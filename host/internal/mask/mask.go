@@ -85,8 +85,7 @@ func (s *Set) Bytes(data []byte) []byte {
 	if s == nil {
 		return data
 	}
-	out, _ := hide(data, s.needles)
-	return out
+	return hide(data, s.needles)
 }
 
 // String is [Set.Bytes] for a string.
@@ -98,8 +97,8 @@ func (s *Set) String(text string) string {
 }
 
 // hide looks for every needle in the original, so that overlapping matches are all hidden.
-func hide(data []byte, needles [][]byte) (out []byte, changed bool) {
-	out = data
+func hide(data []byte, needles [][]byte) []byte {
+	out, changed := data, false
 	for _, needle := range needles {
 		for from, filled := 0, 0; ; from++ {
 			at := bytes.Index(data[from:], needle)
@@ -114,7 +113,7 @@ func hide(data []byte, needles [][]byte) (out []byte, changed bool) {
 			filled = from + len(needle)
 		}
 	}
-	return out, changed
+	return out
 }
 
 func fill(data []byte) {

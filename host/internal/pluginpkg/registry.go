@@ -60,7 +60,7 @@ func explain(r *image.Remote, err error) error {
 			return fmt.Errorf(`%s refuses access to %s; run "docker login %[1]s". %[3]s`, host, r.Reference, r.Login)
 		}
 	}
-	return fmt.Errorf("%s: %.1000q", r.Reference, err)
+	return fmt.Errorf("%s: %.1000q", r.Reference, err.Error())
 }
 
 // rawManifest implements [remote.Taggable].

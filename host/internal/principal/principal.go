@@ -68,9 +68,10 @@ func Sandbox(id, subject string) Principal {
 // InTeam returns the principal for work in a sandbox of a team. A sandbox's
 // principal then belongs to that team. The operator's only names it in the audit log.
 func (p Principal) InTeam(name string) Principal {
-	if p.kind == sandboxKind {
+	switch p.kind {
+	case sandboxKind:
 		p.team = name
-	} else if p.kind == operatorKind {
+	case operatorKind:
 		p.auditTeam = name
 	}
 	return p

@@ -30,7 +30,7 @@ func TestVariables(t *testing.T) {
 				environ[name] = value
 			}
 			exporter, err := FromEnvironment(func(name string) string { return environ[name] }, slog.New(slog.DiscardHandler), "test")
-			defer exporter.Close()
+			t.Cleanup(exporter.Close)
 			got := map[bool]string{true: "on", false: "off"}[exporter != nil]
 			if err != nil {
 				got = err.Error()

@@ -60,7 +60,7 @@ func TestOutputAndAnExitWaitForTheNextServer(t *testing.T) {
 	after := new(output)
 	again, err := m.TakeProcess(p.ID(), after, new(output))
 	check(t, err)
-	if exit := again.Wait(); exit.Code != 3 || before.String() != "early\n" || after.String() != m.run("seq 10000", nil) {
+	if exit := again.Wait(); exit.Code != 3 || before.String() != "early\n" || after.String() != m.run("seq 10000") {
 		t.Errorf("ended with %+v, after %d and %d bytes", exit, len(before.String()), len(after.String()))
 	}
 }
@@ -95,12 +95,12 @@ func TestARestoreKeepsPortsAndClosesTheRest(t *testing.T) {
 	if accepted, err := l.Accept(); err != nil || accepted.RemoteAddr().String() != early.LocalAddr().String() {
 		t.Errorf("accepted %v, %v", accepted, err)
 	}
-	if _, err := m.TakeProcess(untaken.ID(), nil, nil); err == nil || strings.Contains(m.run("cat /proc/[0-9]*/comm", nil), "sleep") {
+	if _, err := m.TakeProcess(untaken.ID(), nil, nil); err == nil || strings.Contains(m.run("cat /proc/[0-9]*/comm"), "sleep") {
 		t.Error("a process that nobody took lives on")
 	}
 	// A program cannot be run while it is open for writing.
 	check(t, os.WriteFile(dir+"/open", []byte("#!/bin/sh\necho ran"), 0o700))
-	eventually(t, "the file is closed", func() bool { return m.run(dir+"/open", nil) == "ran\n" })
+	eventually(t, "the file is closed", func() bool { return m.run(dir+"/open") == "ran\n" })
 }
 
 func TestACheckpointOfAnotherVersionIsRefused(t *testing.T) {
@@ -115,7 +115,7 @@ func TestACheckpointOfAnotherVersionIsRefused(t *testing.T) {
 
 func TestAnInitOutlivesACallOfANewerServer(t *testing.T) {
 	m := boot(t)
-	if _, err := callPromptly(m.Client, wire.Op[string, int](255), 0, "new"); !errors.Is(err, errors.ErrUnsupported) || m.run("echo alive", nil) != "alive\n" {
+	if _, err := callPromptly(m.Client, wire.Op[string, int](255), 0, "new"); !errors.Is(err, errors.ErrUnsupported) || m.run("echo alive") != "alive\n" {
 		t.Errorf("got %v", err)
 	}
 }
@@ -125,7 +125,7 @@ func TestAConnectionDuringTheCutGoesToTheNextServer(t *testing.T) {
 	l, err := m.Listen(t.Context(), at)
 	check(t, err)
 	go l.Accept() //nolint:errcheck // it ends with its client
-	m.run("true", nil)
+	m.run("true")
 	m.hold()
 	_, err = m.Cut(t.Context(), dir)
 	check(t, err)

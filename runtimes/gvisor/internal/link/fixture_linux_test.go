@@ -174,10 +174,10 @@ func (m *machine) start(spec runtimes.Spec, user *User) *Process {
 }
 
 // run returns what a script writes.
-func (m *machine) run(text string, user *User) string {
+func (m *machine) run(text string) string {
 	m.t.Helper()
 	out := new(output)
-	m.start(script(text, out), user).Wait()
+	m.start(script(text, out), nil).Wait()
 	return out.String()
 }
 

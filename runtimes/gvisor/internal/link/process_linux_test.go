@@ -19,7 +19,7 @@ func TestAStalledOutputHoldsUpNothingElse(t *testing.T) {
 	stalled.gate.Lock()
 	flood := m.start(script("head -c 20000000 /dev/zero", stalled), nil)
 	eventually(t, "the window is full", func() bool { return len(flood.stdout.State().Unread) == wire.Window })
-	if got := m.run("echo other", nil); got != "other\n" {
+	if got := m.run("echo other"); got != "other\n" {
 		t.Errorf("another command wrote %q", got)
 	}
 	if !flood.SignalTree(0, "") {
@@ -109,7 +109,7 @@ func TestATerminalKnowsItsForegroundJob(t *testing.T) {
 		t.Errorf("ended with %+v", exit)
 	}
 	p.Close()
-	eventually(t, "nothing of it is left", func() bool { return m.run("cat /proc/[0-9]*/comm 2>&- | grep -c 'sleep\\|sandhost-tty'", nil) == "0\n" })
+	eventually(t, "nothing of it is left", func() bool { return m.run("cat /proc/[0-9]*/comm 2>&- | grep -c 'sleep\\|sandhost-tty'") == "0\n" })
 }
 
 func TestAFailedStartSaysWhy(t *testing.T) {

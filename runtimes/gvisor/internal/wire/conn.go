@@ -24,11 +24,16 @@ import (
 //
 // A memory image keeps its init, so a server must go on speaking to old ones. Never change a frame, an operation's
 // code or a type in ops.go. Add an operation and raise Version: an older init answers it with [errors.ErrUnsupported].
-const Version, OldestVersion = 1, 1
+const (
+	Version       = 1
+	OldestVersion = 1
+)
 
 const (
-	// MaxCall bounds a call, which may hold a command line and an environment. MaxReply bounds its answer.
-	MaxCall, MaxReply = 8 << 20, 1 << 20
+	// MaxCall bounds a call, which may hold a command line and an environment.
+	MaxCall = 8 << 20
+	// MaxReply bounds its answer.
+	MaxReply = 1 << 20
 	// Calls and streams wait while roomyQueue bytes are unsent. Only frames that cannot
 	// wait go beyond that, and at maxQueue the other end counts as broken.
 	roomyQueue, maxQueue = 2 << 20, 64 << 20
@@ -64,7 +69,10 @@ type Key struct {
 type Side bool
 
 // The sides.
-const Server, Init Side = true, false
+const (
+	Server Side = true
+	Init   Side = false
+)
 
 // ErrProtocol ends a link on which the other end has broken a rule.
 var ErrProtocol = errors.New("the sandbox's init has broken the protocol")

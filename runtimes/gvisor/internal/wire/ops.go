@@ -172,8 +172,10 @@ const (
 )
 
 const (
-	// MaxBlock bounds one Read or Write, and MaxEntries one ReadDir.
-	MaxBlock, MaxEntries = 512 << 10, 1024
+	// MaxBlock bounds one Read or Write.
+	MaxBlock = 512 << 10
+	// MaxEntries bounds one ReadDir.
+	MaxEntries = 1024
 	// AtPosition is the offset that stands for the file's own position.
 	AtPosition = -1
 )

@@ -123,7 +123,7 @@ func (r *root) seal(name string) error {
 		return err
 	}
 	keep(r.handles, name, handle)
-	return restrict(mount, unix.MOUNT_ATTR_RDONLY)
+	return makeReadOnly(mount)
 }
 
 // keep stores a descriptor, and closes the one whose place it takes.

@@ -106,7 +106,7 @@ func protectSysctls() error {
 	tree, err := unix.OpenTree(unix.AT_FDCWD, "/proc/sys", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err == nil {
 		defer wire.Close(tree)
-		err = errors.Join(restrict(tree, unix.MOUNT_ATTR_RDONLY), unix.MoveMount(tree, "", unix.AT_FDCWD, "/proc/sys", unix.MOVE_MOUNT_F_EMPTY_PATH))
+		err = errors.Join(makeReadOnly(tree), unix.MoveMount(tree, "", unix.AT_FDCWD, "/proc/sys", unix.MOVE_MOUNT_F_EMPTY_PATH))
 	}
 	if err != nil {
 		return fmt.Errorf("making /proc/sys read-only: %w", err)
@@ -177,7 +177,7 @@ func systemTrees(setup Setup, groups []idRange) (trees []placed, err error) {
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		tree, err := unix.OpenTree(unix.AT_FDCWD, "/dev/"+name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 		if err == nil {
-			err = restrict(tree, unix.MOUNT_ATTR_RDONLY)
+			err = makeReadOnly(tree)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("mounting /dev/%s: %w", name, err)
@@ -203,6 +203,6 @@ func newFilesystem(kind string, attributes int, options ...string) (int, error) 
 	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, attributes)
 }
 
-func restrict(mount int, attributes uint64) error {
-	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: attributes})
+func makeReadOnly(mount int) error {
+	return unix.MountSetattr(mount, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }

@@ -47,7 +47,7 @@ func (r *root) attachSealed(name string, tree int) error {
 	}
 	handle, sealed := copies[0], copies[1]
 	defer wire.Close(sealed)
-	err := restrict(sealed, unix.MOUNT_ATTR_RDONLY)
+	err := makeReadOnly(sealed)
 	if err == nil {
 		name, err = r.attach(name, sealed)
 	}
