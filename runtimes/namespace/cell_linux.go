@@ -113,7 +113,7 @@ func (h *Host) NewCell(spec CellSpec) (*Cell, error) {
 }
 
 func (c *Cell) startRunner(spec CellSpec) error {
-	setup := &pid1.RunnerSetup{Cgroup: c.blank.cgroups.Work != "", NoSetID: spec.Kind.Shared, Overlay: spec.Kind.Overlay}
+	setup := &pid1.RunnerSetup{Cgroup: c.blank.cgroups.Work != "", NoSetID: spec.Kind.Shared, Overlay: spec.Kind.Overlay, KeepOwners: spec.Kind.Shared && spec.Kind.Image}
 	var specs []treeSpec
 	for _, m := range spec.Mounts {
 		setup.Mounts = append(setup.Mounts, pid1.Mount{Path: m.Path, Source: m.Source, Text: m.Text, Link: m.Link})

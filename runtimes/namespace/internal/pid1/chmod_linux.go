@@ -2,6 +2,7 @@ package pid1
 
 import (
 	"errors"
+	"path"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -22,6 +23,37 @@ func (s *callServer) handleChange(n *notification) {
 		r.errno = -int32(max(errno, unix.EPERM))
 	}
 	s.listener.answer(r)
+}
+
+// handleRuntimeChown lets a cell's runtime change the owner of one of the sandbox's own files. For one of the host's it only reports success.
+func (s *callServer) handleRuntimeChown(n *notification) {
+	r := response{id: n.id}
+	if own, err := s.runtimeHasOwn(n); err != nil {
+		errno, _ := errors.AsType[unix.Errno](err)
+		r.errno = -int32(max(errno, unix.EPERM))
+	} else if own {
+		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+	}
+	s.listener.answer(r)
+}
+
+// runtimeHasOwn is [callServer.isOwn] for the descriptor of a runtime's call. The runtime has its own copy of the mounts,
+// so the file is looked up by its path. If it has been removed or renamed, a folder above it is on the same mount.
+func (s *callServer) runtimeHasOwn(n *notification) (bool, error) {
+	if err := s.thread.become(User{}, rootCapabilities|1<<unix.CAP_SYS_PTRACE); err != nil {
+		return false, err
+	}
+	seen := make([]byte, unix.PathMax)
+	size, err := unix.Readlinkat(s.proc, n.procFile("fd/"+strconv.Itoa(int(n.change().dir))), seen)
+	if err != nil {
+		return false, err
+	}
+	for name := pathInFiles(string(seen[:size])); ; name = path.Dir(name) {
+		var info unix.Statx_t
+		if err := unix.Statx(unix.AT_FDCWD, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_MNT_ID, &info); err == nil || name == "/" {
+			return s.isOwn(&info), err
+		}
+	}
 }
 
 // change is a chmod or a chown, in any of their forms.

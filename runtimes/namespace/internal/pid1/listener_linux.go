@@ -107,6 +107,8 @@ func (s *callServer) serve() {
 			return
 		case slices.Contains(RenameCalls, n.call):
 			s.handleRename(&n)
+		case s.lifter != nil && s.lifter.inCell:
+			s.handleRuntimeChown(&n)
 		default:
 			s.handleChange(&n)
 		}

@@ -189,7 +189,7 @@ func (s *server) becomeSpawner(setup Setup, tasks []int) error {
 	rules := filterRules{noSetID: setup.NoSetID, keepMark: !setup.Cgroup, image: setup.Image}
 	rules.askForOwnersAndModes, rules.askForRenames = setup.NoSetID, s.lifter != nil
 	if s.runner != nil && s.lifter != nil { // this thread will fork nothing
-		listeners <- s.runner.renames
+		listeners <- s.runner.calls
 		rules.askForRenames = false
 	}
 	if rules.askForOwnersAndModes || rules.askForRenames {

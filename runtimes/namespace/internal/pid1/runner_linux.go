@@ -41,6 +41,8 @@ type RunnerSetup struct {
 	NoSetID bool
 	// Overlay says that the [Setup] will have layers, whose folders must be lifted for a rename.
 	Overlay bool
+	// KeepOwners, with Overlay, has a chown change nothing in the host's files.
+	KeepOwners bool
 }
 
 // RunnerRequest is a message on the runner's socket. The [Reply] comes when the work has ended.
@@ -56,15 +58,15 @@ type runner struct {
 	conn              wire.Conn
 	reaper            *reaper
 	cgroup, null, log int
-	// renames is the listener to its commands' renames, or -1.
-	renames listener
+	// calls is the listener to its commands' renames and changes of owner, or -1.
+	calls listener
 }
 
 // startRunner returns the files for the reply.
 func (s *server) startRunner(setup *RunnerSetup, files []int) (handed []int, err error) {
 	yieldMemoryFirst()
 	unix.Umask(0o022)
-	r := &runner{conn: wire.Conn(files[0]), reaper: &s.reaper, cgroup: -1, renames: -1}
+	r := &runner{conn: wire.Conn(files[0]), reaper: &s.reaper, cgroup: -1, calls: -1}
 	s.runner = r
 	ready := make(chan error)
 	go func() {
@@ -112,8 +114,12 @@ func (r *runner) confine(setup *RunnerSetup) error {
 		for _, call := range RenameCalls {
 			p = p.when(unix.BPF_JEQ, call, verdict(unix.SECCOMP_RET_USER_NOTIF))
 		}
+		if setup.KeepOwners { // gVisor changes a file's owner only in this form, and not before the Setup, until which nobody answers
+			byDescriptor := argument(4).when(unix.BPF_JSET, unix.AT_EMPTY_PATH, verdict(unix.SECCOMP_RET_USER_NOTIF)).then(verdict(unix.SECCOMP_RET_ALLOW))
+			p = p.when(unix.BPF_JEQ, unix.SYS_FCHOWNAT, byDescriptor)
+		}
 		var err error
-		if r.renames, err = withListener(func(flags uintptr) (int, error) { return installFilter(frame(p), flags) }); err != nil {
+		if r.calls, err = withListener(func(flags uintptr) (int, error) { return installFilter(frame(p), flags) }); err != nil {
 			return err
 		}
 	}
