@@ -48,6 +48,8 @@ type manifest struct {
 	// gVisor would map whatever has that path now. Libraries has those of the init, by the host's paths.
 	Mapped    map[string]guest.Stamp `json:"mapped,omitempty"`
 	Libraries map[string]guest.Stamp `json:"libraries,omitempty"`
+	// Held has the files that processes have open or mapped in a workspace of the host, by their paths below it.
+	Held map[string]guest.Stamp `json:"held,omitempty"`
 	// MountPoints says for each whether it is a folder.
 	MountPoints map[string]bool `json:"mount_points,omitempty"`
 }
@@ -99,15 +101,22 @@ func (m *machine) Checkpoint(ctx context.Context, dir string) (runtimes.Frozen, 
 	return frozen, nil
 }
 
-// describe returns the manifest. [machine.save] adds the sizes.
+// describe returns the manifest. [machine.save] adds the sizes, and the stamps of [manifest.Held].
 func (m *machine) describe(ctx context.Context) (manifest, error) {
-	reply, err := m.ask(ctx, guest.Request{MappedIn: m.cell.HostPaths()})
+	request := guest.Request{MappedIn: m.cell.HostPaths()}
+	if m.spec.Shared != "" {
+		request.HeldIn = m.spec.Workspace
+	}
+	reply, err := m.ask(ctx, request)
 	if err != nil {
 		return manifest{}, err
 	}
 	saved := manifest{
 		Format: format, Runsc: m.runsc.id, Init: m.init.id, Image: m.spec.Image != nil, ManyIDs: m.cell.GuestSetup().ManyIDs,
-		Sizes: map[string]int64{}, Mapped: reply.Mapped, MountPoints: map[string]bool{},
+		Sizes: map[string]int64{}, Mapped: reply.Mapped, Held: map[string]guest.Stamp{}, MountPoints: map[string]bool{},
+	}
+	for _, name := range reply.Held {
+		saved.Held[name] = guest.Stamp{}
 	}
 	if m.init.dynamic {
 		saved.Libraries = ownLibraries()
@@ -147,6 +156,9 @@ func (m *machine) save(saved manifest, dir string) error {
 			return err
 		}
 		saved.Sizes[entry.Name()] = info.Size()
+	}
+	if err := stampHeld(m.spec.Shared, saved.Held); err != nil { // only now has gVisor written all to them
+		return err
 	}
 	text, err := json.Marshal(saved)
 	if err != nil {
@@ -206,6 +218,8 @@ func (d *driver) Restore(ctx context.Context, spec runtimes.BootSpec, dir string
 	d.tidied.Do(d.inits.removeUnused)
 	saved, err := d.readManifest(dir)
 	if err != nil {
+		return nil, err
+	} else if err := checkHeld(spec.Shared, saved.Held); err != nil {
 		return nil, err
 	}
 	m, err := d.newMachine(namespace.KindOfCell(spec), saved.Init)

@@ -2,12 +2,15 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/host/config"
@@ -62,6 +65,8 @@ type savedMemory struct {
 	// Bytes is the image's size, and FileBytes that of the sandbox's own files then, if they were measured.
 	Bytes     int64 `json:"bytes"`
 	FileBytes int64 `json:"file_bytes,omitempty"`
+	// Files is the [digestFiles] of the default sandbox's store. An older server runs that sandbox, and leaves its image in place.
+	Files string `json:"files,omitempty"`
 	// HasHooks says that a stop has hooks to run, and so must first resume it.
 	HasHooks bool `json:"has_hooks,omitempty"`
 	// WarmCommands are [run.warmCommands].
@@ -100,6 +105,19 @@ func (s *savedMemory) write(dir string) error {
 	})
 	text, _ := json.Marshal(s) // cannot fail
 	return cmp.Or(err, os.WriteFile(filepath.Join(dir, savedFile), text, 0o600))
+}
+
+// digestFiles returns a hash that changes when anything below dir is added, removed or written.
+func digestFiles(dir string) string {
+	hash := sha256.New()
+	_ = filepath.Walk(dir, func(name string, info fs.FileInfo, _ error) error { // what cannot be read counts by its name
+		fmt.Fprintf(hash, "%q", strings.TrimPrefix(name, dir))
+		if info != nil && !info.IsDir() {
+			fmt.Fprintln(hash, info.Size(), info.ModTime().UnixNano())
+		}
+		return nil
+	})
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // checkFits says why a sandbox cannot run from the image.

@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/workspace/layer"
 )
 
 // loadMemory finds out, while the fleet opens, whether a sandbox is paused or has lost its memory.
@@ -24,6 +25,9 @@ func (f *Fleet) loadMemory(m *member) error {
 		return nil
 	}
 	saved, err := readSaved(dir)
+	if err == nil && m.builtin && saved.Files != digestFiles(f.paths.files(&m.record)) {
+		err = errors.New("its files have changed since the pause, as they do when an older Sandhost runs it")
+	}
 	if isPassing(err) {
 		return err
 	} else if err != nil {
@@ -119,8 +123,12 @@ func (f *Fleet) takeMemoryLocked(m *member, base *snapshot.Record) {
 	if err == nil {
 		err = linkMemory(from, draft)
 	}
+	rename := os.Rename
+	if err == nil && m.Format != 0 { // after a rollback it can stay paused, unlike a new sandbox, which has no record yet
+		rename, err = renameDurably, layer.Flush(draft)
+	}
 	if err == nil {
-		err = os.Rename(draft, f.paths.beside(&m.record, memoryDir))
+		err = rename(draft, f.paths.beside(&m.record, memoryDir))
 	}
 	if err != nil {
 		f.removeMemoryDir(draft)

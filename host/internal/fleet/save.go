@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,9 @@ import (
 
 // saveTime bounds the waits of a save. The writing itself takes as long as the disk needs.
 const saveTime = time.Minute
+
+// releaseTime is how long a machine is given to hand back some of the memory that its processes have freed.
+const releaseTime = 500 * time.Millisecond
 
 // checkpoint is a run that stands still, with its memory in the sandbox's draftMemoryDir.
 type checkpoint struct {
@@ -62,6 +66,9 @@ func (f *Fleet) checkpointLocked(ctx context.Context, m *member, lasts bool) (_ 
 	}
 	if lasts {
 		c.FileBytes = r.measureDisk()
+		if err := r.checkMemoryFitsDisk(c.FileBytes); err != nil {
+			return nil, err
+		}
 	}
 	if err := cmp.Or(os.RemoveAll(dir), os.MkdirAll(filepath.Join(dir, machineDir), 0o700)); err != nil {
 		return nil, err
@@ -75,18 +82,44 @@ func (f *Fleet) checkpointLocked(ctx context.Context, m *member, lasts bool) (_ 
 		c.tenant.Resume()
 		return nil, err
 	}
+	if m.builtin && lasts {
+		c.Files = digestFiles(f.paths.files(&m.record))
+	}
 	if err = f.saveNetwork(r, dir); err == nil {
 		err = c.write(dir)
 	}
 	if limit := r.limits.Disk; err == nil && lasts && limit > 0 && c.FileBytes+c.Bytes > limit {
-		err = abi.Errorf(abi.CodeLimit, "the sandbox's memory of %d MiB and its files of %d MiB do not fit its limits.disk of %v; free some of either",
-			c.Bytes>>20, c.FileBytes>>20, config.Size(limit))
+		err = errOverDiskLimit(c.Bytes, c.FileBytes, limit)
 	}
 	if err != nil {
 		c.resume()
 		return nil, err
 	}
 	return c, nil
+}
+
+func errOverDiskLimit(memory, files, limit int64) error {
+	return abi.Errorf(abi.CodeLimit, "the sandbox's memory of %d MiB and its files of %d MiB do not fit its limits.disk of %v; free some of either",
+		memory>>20, files>>20, config.Size(limit))
+}
+
+// checkMemoryFitsDisk refuses, before anything is written, memory that is far beyond what the disk limit leaves.
+// An image can be somewhat smaller than the memory in use, so a close case is decided once it is written.
+func (r *run) checkMemoryFitsDisk(fileBytes int64) error {
+	meter, ok := r.Machine.(runtimes.Meter)
+	if !ok || r.limits.Disk == 0 {
+		return nil
+	}
+	// Memory that has just been freed still counts for a moment, so this waits while the use falls.
+	for before := int64(math.MaxInt64); ; time.Sleep(releaseTime) {
+		reading, err := meter.Measure()
+		if tooLarge := err == nil && fileBytes+reading.Memory*3/4 > r.limits.Disk; !tooLarge {
+			return nil
+		} else if reading.Memory > before-before/16 {
+			return errOverDiskLimit(reading.Memory, fileBytes, r.limits.Disk)
+		}
+		before = reading.Memory
+	}
 }
 
 // measureDisk returns what the sandbox's own files take.
@@ -126,8 +159,8 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	}
 	f.setSavedLocked(m, &c.savedMemory)
 	err = f.undoIfOverQuota(m.Team, func() { f.setSavedLocked(m, nil) })
-	if err == nil { // the flush covers the sandbox's files too
-		err = cmp.Or(os.WriteFile(filepath.Join(draft, ownFile), nil, 0o600), layer.Flush(draft))
+	if err == nil {
+		err = cmp.Or(os.WriteFile(filepath.Join(draft, ownFile), nil, 0o600), flushWithFiles(draft, m.hostFolder))
 	}
 	if err != nil {
 		c.resume()
@@ -156,6 +189,18 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	f.freeLocked(m, r)
 	f.setHintLocked(m, hint)
 	return stored.Explain("pausing the sandbox", err)
+}
+
+// flushWithFiles brings an image to the disk, with the store beside it and the workspace of the host, which may be on another disk.
+func flushWithFiles(image, hostFolder string) error {
+	if err := layer.Flush(image); err != nil || hostFolder == "" {
+		return err
+	}
+	folder, err := filepath.EvalSymlinks(hostFolder)
+	if err != nil {
+		return err
+	}
+	return layer.Flush(folder)
 }
 
 // canSaveLocked reports whether a sandbox runs, at a level whose memory lasts. m.mu must be held.

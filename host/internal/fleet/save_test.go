@@ -3,6 +3,7 @@ package fleet_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -182,4 +183,36 @@ func TestAWarmCommandNeedsALevelThatSavesMemory(t *testing.T) {
 	inWorld(t, "[templates.default]\nwarm = \"true\"\n", func(w *world) {
 		w.refused(errOf(w.Create(w.t.Context(), fleet.Request{})), abi.CodeConflict, `needs isolation "lasting"`)
 	})
+}
+
+func TestTheDefaultSandboxResumesOnlyOverTheFilesThatItLeft(t *testing.T) {
+	const config = "[sandbox]\nisolation = \"lasting\"\n"
+	for name, c := range map[string]struct {
+		meanwhile func(w *world)
+		hint      string
+	}{
+		"an edit in the workspace": {func(w *world) { w.ok(os.WriteFile(w.path("workspace", "new"), nil, 0o600)) }, ""},
+		"an older server": {func(w *world) {
+			w.ok(os.WriteFile(w.path("sandboxes", "default", "store", "files", "tmp", "note"), []byte("newer"), 0o600))
+		}, "files have changed"},
+		"another level": {func(w *world) {
+			w.open("")
+			w.wake("default")
+			w.Close()
+		}, "isolation"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, config, func(w *world) {
+				w.write("default", "/tmp/note", "old")
+				w.Close()
+				c.meanwhile(w)
+				w.open(config)
+				w.wake("default")
+				w.equal(len(w.restores()) > 0 && w.hint("default") == "", c.hint == "")
+				if hint := w.hint("default"); !strings.Contains(hint, c.hint) {
+					t.Errorf("the hint is %q", hint)
+				}
+			})
+		})
+	}
 }

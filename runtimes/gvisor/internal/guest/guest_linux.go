@@ -31,6 +31,8 @@ type Request struct {
 	Count bool `json:",omitempty"`
 	// MappedIn asks for [Reply.Mapped], of the files at or below these paths.
 	MappedIn []string `json:",omitempty"`
+	// HeldIn asks for [Reply.Held], of the paths below this folder.
+	HeldIn string `json:",omitempty"`
 }
 
 // Reply answers a [Request].
@@ -40,6 +42,8 @@ type Reply struct {
 	Killed    bool `json:",omitempty"`
 	// Mapped has the files that processes have mapped, such as programs and libraries, by their paths.
 	Mapped map[string]Stamp `json:",omitempty"`
+	// Held lists what processes have open or mapped, relative to [Request.HeldIn].
+	Held []string `json:",omitempty"`
 }
 
 // Stamp tells one version of a file from another.
@@ -82,6 +86,9 @@ func Handle(message []byte) ([]byte, error) {
 	}
 	if request.MappedIn != nil && err == nil {
 		reply.Mapped, err = mappedFiles(request.MappedIn)
+	}
+	if request.HeldIn != "" && err == nil {
+		reply.Held, err = heldFiles(request.HeldIn)
 	}
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxMapped bounds [Reply.Mapped].
+// maxMapped bounds [Reply.Mapped] and [Reply.Held].
 const maxMapped = 4096
 
 // processes lists all but the init.
@@ -80,4 +81,30 @@ func mappedFiles(within []string) (map[string]Stamp, error) {
 		}
 	}
 	return files, nil
+}
+
+func heldFiles(folder string) ([]string, error) {
+	held := map[string]bool{}
+	add := func(name string) {
+		if below, ok := strings.CutPrefix(name, folder+"/"); ok {
+			held[below] = true
+		}
+	}
+	for _, pid := range processes() {
+		for line := range strings.Lines(procFile(pid, "maps")) {
+			if start := strings.IndexByte(line, '/'); start >= 0 {
+				add(strings.TrimSuffix(line[start:], "\n"))
+			}
+		}
+		descriptors := "/proc/" + strconv.Itoa(pid) + "/fd/"
+		entries, _ := os.ReadDir(descriptors) // it may have just ended
+		for _, entry := range entries {
+			name, _ := os.Readlink(descriptors + entry.Name()) // it may have just been closed
+			add(name)
+		}
+		if len(held) > maxMapped {
+			return nil, fmt.Errorf("processes hold more than the limit of %d files of the host's workspace open", maxMapped)
+		}
+	}
+	return slices.Collect(maps.Keys(held)), nil
 }
