@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"math"
 	"time"
 
@@ -124,14 +125,21 @@ func visitorToken(token string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
+// metadataWithHint adds to its metadata why it lacks memory that it would have had. The SDKs drop any field that they do not know.
+func (b e2bSandbox) metadataWithHint() map[string]string {
+	metadata := map[string]string{}
+	maps.Copy(metadata, b.record.Metadata)
+	if b.Hint != "" {
+		metadata["sandhost.hint"] = b.Hint
+	}
+	return metadata
+}
+
 // listed is the sandbox as a list has it.
 func (b e2bSandbox) listed(server abi.Server) map[string]any {
 	view := b.summary(server)
 	view["state"], view["startedAt"], view["endAt"] = b.state(), timestamp(b.CreatedAt), timestamp(cmp.Or(b.SuspendedAt, b.ExpiresAt, b.CreatedAt+longestSeconds*1000))
-	view["diskSizeMB"], view["volumeMounts"], view["metadata"] = b.size(server).Disk>>20, []string{}, map[string]string{}
-	if b.record.Metadata != nil {
-		view["metadata"] = b.record.Metadata
-	}
+	view["diskSizeMB"], view["volumeMounts"], view["metadata"] = b.size(server).Disk>>20, []string{}, b.metadataWithHint()
 	view["pausedRetentionSeconds"], view["expiresAt"] = nil, nil
 	if retention := b.suspension().Retention; retention > 0 {
 		if view["pausedRetentionSeconds"] = retention / 1000; b.paused() {

@@ -30,6 +30,8 @@ const (
 	// runtimeLabel is the runtime that it was asked for, and pathLabel a folder that commands need on their PATH for that.
 	runtimeLabel = "vercel.runtime"
 	pathLabel    = "vercel.path"
+	// lostLabel says why its latest stop could not keep the memory.
+	lostLabel = "vercel.memory_lost"
 )
 
 const (
@@ -145,7 +147,7 @@ func (b box) state() state {
 		Sandbox: sandboxView{
 			Name: b.name(), Persistent: b.persistent(), Status: status, CurrentSessionID: b.sessionID(), Region: region, Image: cmp.Or(b.Image, b.Template),
 			Runtime: b.Labels[runtimeLabel], KeepLastSnapshots: retentionOf(b.Labels[retentionLabel]),
-			Cwd: b.Workspace, VCPUs: cpus, Memory: memory, Timeout: b.number(timeoutLabel), NetworkPolicy: policy, Tags: b.tags(),
+			Cwd: b.Workspace, VCPUs: cpus, Memory: memory, Timeout: b.number(timeoutLabel), NetworkPolicy: policy, Tags: b.tagsWithHint(),
 			CreatedAt: b.CreatedAt, UpdatedAt: start, StatusUpdatedAt: start, ExpiresAt: expiry,
 			CurrentSnapshotID: b.currentSnapshot(), SnapshotExpiration: b.number(expirationLabel),
 		},

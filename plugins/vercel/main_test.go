@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -135,4 +136,28 @@ func TestARepositoryGetsTheFolderThatGitWouldMake(t *testing.T) {
 			t.Errorf("%s goes to %q, not %q", url, got, want)
 		}
 	}
+}
+
+func TestAStopThatCannotKeepTheMemorySaysSo(t *testing.T) {
+	h := withSandbox(t)
+	one := abi.NamedSandbox{ID: "sb-1", Running: true, SavesMemory: true, OnExpiry: abi.ExpiryPause, StartedAt: 7, Labels: map[string]string{timeoutLabel: "1000"}}
+	pauseErr := error(abi.Errorf(abi.CodeLimit, "the disk is full"))
+	found := func(abi.SandboxArgs, []byte) (abi.NamedSandbox, []byte, error) { return one, nil, nil }
+	pdktest.Override(h, abi.SandboxGet, found)
+	pdktest.Override(h, abi.SandboxStop, found)
+	pdktest.Override(h, abi.SandboxPause, func(abi.SandboxArgs, []byte) (abi.NamedSandbox, []byte, error) { return one, nil, pauseErr })
+	pdktest.Override(h, abi.SandboxUpdate, func(change abi.SandboxChange, _ []byte) (abi.NamedSandbox, []byte, error) {
+		maps.Copy(one.Labels, change.Labels)
+		return one, nil, nil
+	})
+	session := sessionInput{Session: "sb-1.7"}
+	expect(t, h.Call("stop", session), 200, "could not be saved: the disk is full")
+	expect(t, h.Call("get_session", session), 200, `"sandhost.hint":"the sandbox was stopped`)
+
+	pauseErr = nil
+	if reply := h.Call("stop", session); reply.Status != 200 || strings.Contains(string(reply.Body), "sandhost.hint") {
+		t.Errorf("after a stop that kept the memory: %d %s", reply.Status, reply.Body)
+	}
+	one.Hint = "another runsc"
+	expect(t, h.Call("get_session", session), 200, `"sandhost.hint":"another runsc"`)
 }

@@ -1,6 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
 )
@@ -43,10 +47,7 @@ func (b box) snapshotLabels(id string) map[string]string {
 // One that does also keeps its memory, if that can be saved.
 func (b box) end(t *pdk.Task) (box, error) {
 	if b.persistent() && b.SavesMemory {
-		if _, err := t.PauseSandbox(b.ID); err == nil { // Vercel promises only the files
-			b.Running = false
-			return b, nil
-		}
+		return b.pauseOrStop(t)
 	}
 	_, err := t.StopSandbox(b.ID)
 	if b.Running = false; err != nil || b.persistent() {
@@ -57,6 +58,33 @@ func (b box) end(t *pdk.Task) (box, error) {
 		err = nil
 	}
 	return b, err
+}
+
+// pauseOrStop ends the session even if its memory cannot be saved, as Vercel promises only the files. It then notes why.
+func (b box) pauseOrStop(t *pdk.Task) (box, error) {
+	lost := "" // which removes the label
+	ended, err := t.PauseSandbox(b.ID)
+	if err != nil {
+		lost = fmt.Sprintf("the sandbox was stopped with its files, and none of its processes, as their memory could not be saved: %.300s", err.Error())
+		ended, err = t.StopSandbox(b.ID)
+	}
+	if err == nil && lost != b.Labels[lostLabel] {
+		ended, err = t.UpdateSandbox(abi.SandboxChange{Sandbox: b.ID, Labels: map[string]string{lostLabel: lost}})
+	}
+	if err == nil {
+		b.Running, b.Hint, b.Labels[lostLabel] = false, ended.Hint, lost
+	}
+	return b, err
+}
+
+// tagsWithHint adds to its tags why it lacks memory that it would have had. The SDKs drop any field that they do not know.
+func (b box) tagsWithHint() map[string]string {
+	tags := map[string]string{}
+	maps.Copy(tags, b.tags())
+	if hint := cmp.Or(b.Hint, b.Labels[lostLabel]); hint != "" {
+		tags["sandhost.hint"] = hint
+	}
+	return tags
 }
 
 // prepareSession gives a stopped sandbox the lifetime and the files of its next session.
