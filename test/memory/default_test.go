@@ -45,7 +45,10 @@ func TestChownChangesNothingInAWorkspaceOfTheHost(t *testing.T) {
 	t.Parallel()
 	registry := harness.StartRegistry(t, false)
 	image := registry.PushTar(t, "busybox", harness.SystemTar(t, harness.BusyBox), v1.Config{})
-	s := harness.Start(t, harness.Options{Isolation: harness.GVisor, Config: registry.Config() + fmt.Sprintf("[sandbox]\nimage = %q\n", image)})
+	options := harness.Options{
+		Isolation: harness.GVisor, Args: []string{"--data-dir", harness.TempDir(t)}, Config: registry.Config() + fmt.Sprintf("[sandbox]\nimage = %q\n", image),
+	}
+	s := harness.Start(t, options)
 	p := place{t, s, "default"}
 	const script = "mkdir d; touch d/f; ln -s f d/l; chown -hR 33:33 d && echo $(stat -c %u:%g d d/f d/l)"
 	harness.Contains(t, p.bash(script), "0:0 0:0 0:0")
@@ -57,6 +60,12 @@ func TestChownChangesNothingInAWorkspaceOfTheHost(t *testing.T) {
 	if os.Geteuid() == 0 { // a plain user may have no other ids
 		harness.Contains(t, p.bash("cd /tmp; "+script), "33:33 33:33 33:33")
 	}
+
+	p.bash("echo kept >/dev/shm/note")
+	s.Stop(t)
+	options.Args = append(options.Args, "--workspace", s.Workspace)
+	p.server = harness.Start(t, options)
+	harness.Contains(t, p.bash("cat /dev/shm/note; rm -r d; "+script), "kept\n0:0 0:0 0:0")
 }
 
 func TestMemoryThatCannotFitTheDiskLimitIsRefused(t *testing.T) {

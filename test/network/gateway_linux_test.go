@@ -60,12 +60,17 @@ func TestGateway(t *testing.T) {
 		b.dials(t, noSuchName, other, 25)
 		b.dials(t, refused, publicIPv4, 25)
 	})
-	parallel(t, "UDP and ping to the outside fail at once", func(t *testing.T) {
+	parallel(t, "UDP and ping do not reach the outside", func(t *testing.T) {
 		harness.Need(t, "ping")
 		b := create(t, s, J{"network": J{"mode": "public"}})
 		for _, host := range []string{publicIPv4, allowed} {
-			b.fails(t, "PermissionError", `python3 -c 'import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("%s", 53))'`, host)
-			b.fails(t, "+1 errors", "ping -c 1 %s", host)
+			if s.Isolation == harness.GVisor { // it drops them, and reports no error
+				testDatagramIsDropped(t, b, host)
+				b.fails(t, "1 packets transmitted, 0 received", "ping -c 1 -W 1 %s", host)
+			} else {
+				b.fails(t, "PermissionError", `python3 -c 'import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("%s", 53))'`, host)
+				b.fails(t, "+1 errors", "ping -c 1 %s", host)
+			}
 		}
 	})
 	parallel(t, "a change of policy applies at once", func(t *testing.T) {
@@ -120,6 +125,25 @@ func TestGateway(t *testing.T) {
 			t.Errorf("the first name had %s, and the second has %s", first, second)
 		}
 	})
+}
+
+// testDatagramIsDropped listens where the datagram would arrive, and wants its own to be the first.
+func testDatagramIsDropped(t *testing.T, b box, host string) {
+	outside, err := net.ListenPacket("udp", ":0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer outside.Close()
+	port := outside.LocalAddr().(*net.UDPAddr).Port
+	b.prints(t, "6", `python3 -c 'import socket; print(socket.socket(type=socket.SOCK_DGRAM).sendto(b"inside", ("%s", %d)))'`, host, port)
+	b.dials(t, reached, host, 25) // what was sent before has passed the gateway by now
+	if _, err := outside.WriteTo([]byte("last"), &net.UDPAddr{IP: net.ParseIP(publicIPv4), Port: port}); err != nil {
+		t.Fatal(err)
+	}
+	first := make([]byte, 16)
+	if size, _, err := outside.ReadFrom(first); err != nil || string(first[:size]) != "last" {
+		t.Errorf("%s has received %q: %v", host, first[:size], err)
+	}
 }
 
 const ownServer = `import socket, subprocess, sys
