@@ -46,7 +46,7 @@ func TestOptionsAndVariablesHaveTheirEffect(t *testing.T) {
 		`A=1 env -S 'printf [%s] ${A} "" a"b c"\tb\_c \$x #d' -i z; env -u A -S '-i B=1 env'`,
 		`nohup bash -c 'kill -HUP $$; echo alive' 2>/dev/null | cat`,
 		`timeout 60 bash -c '(until [ -e go ]; do sleep 0.01; done; echo late) &' | (: > go; cat)`,
-		`timeout --preserve-status 2 bash -c 'trap "echo bye; exit 3" TERM; sleep 60 & wait'; echo $?`,
+		`timeout --preserve-status 2 bash -c 'trap "trap \"\" TERM; echo bye; exit 3" TERM; sleep 60 & wait'; echo $?`,
 		`timeout -s USR1 -k 0.1 2 bash -c 'trap "" USR1; sleep 60' 2>/dev/null; echo $?`,
 		`QUOTING_STYLE=c ls f; SIMPLE_BACKUP_SUFFIX=.bak cp -b a/x f; ls f*; BLOCK_SIZE=1 du --apparent-size f`,
 		`BASH_COMPAT=5.2 EXECIGNORE=; echo $BASH_COMPAT`,
