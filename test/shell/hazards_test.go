@@ -70,7 +70,7 @@ var hazardCases = map[string]func(*testing.T, terminal){
 
 		dump := s.exec("set -x; set; env; history; set +x; echo dumped-$((1+1))", J{"truncate": false}).OK().Text("data.output")
 		watcher.sees("dumped-2\r\n")
-		marks := regexp.MustCompile("\x1b]7770;([0-9a-f]{32})B").FindAllStringSubmatch(watcher.text, -1)
+		marks := regexp.MustCompile("\x1b]7770;([A-Z]{32})B").FindAllStringSubmatch(watcher.text, -1)
 		lacks(t, dump, marks[len(marks)-1][1])
 	},
 	"CreatingAnIDTwice": func(_ *testing.T, s terminal) {
