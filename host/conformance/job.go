@@ -83,6 +83,33 @@ func jobsOf(m *manifest.Manifest) []job {
 			jobs = append(jobs, hook)
 		}
 	}
+	if m.Filter != nil {
+		jobs = append(jobs, filterJobs(*m.Filter)...)
+	}
+	return jobs
+}
+
+// filterJobs returns a job for each handler of a filter, about a command that is sent to bash.
+func filterJobs(f manifest.Filter) (jobs []job) {
+	request := func(text string) abi.FilterRequest {
+		input, _ := json.Marshal(map[string]string{"command": text}) // strings always encode
+		return abi.FilterRequest{
+			Via: abi.ViaRoute, Sandbox: "default", Plugin: "bash", Handler: "exec", Name: "POST /v1/bash/exec",
+			Input: input, Texts: []abi.RunText{{Field: "command", Text: text}},
+		}
+	}
+	for _, j := range []job{
+		{handler: f.Setup, origin: "filter.setup", input: constant([]byte("{}"))},
+		{handler: f.Before, origin: "filter.before", input: func(text string) ([]byte, error) { return json.Marshal(request(text)) }},
+		{handler: f.After, origin: "filter.after", input: func(text string) ([]byte, error) {
+			return json.Marshal(abi.FilterResult{Request: request(text), Status: 200, Took: 1})
+		}},
+	} {
+		if j.handler != "" {
+			j.event = abi.Event{Request: &abi.Request{}}
+			jobs = append(jobs, j)
+		}
+	}
 	return jobs
 }
 

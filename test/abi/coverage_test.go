@@ -124,6 +124,21 @@ func TestScriptsCoverTheWholeABI(t *testing.T) {
 	for _, name := range []string{"Cause=crashed", "Event.frozen", "Proc.stop_cause"} {
 		delete(d.unused, name)
 	}
+	// The scripts' server has no credentials, so test/filters has each kind of caller reach a plugin.
+	for _, name := range []string{"Principal.subject", "Principal.team", "Principal.sandbox", "Role=team", "Role=sandbox"} {
+		delete(d.unused, name)
+	}
+	// Only a filter gets or gives these, and the frozen plugin is none. See test/filters, with its probe and the bundled policy.
+	for _, name := range strings.Fields(`
+		FilterSetup.hear FilterSetup.mask FilterSetup.match Hear=none Hear=text
+		FilterRequest.handler FilterRequest.input FilterRequest.name FilterRequest.plugin FilterRequest.sandbox
+		FilterRequest.seen FilterRequest.texts FilterRequest.via RunText.field RunText.text
+		Via=call Via=message Via=route Via=stdin Via=tool
+		FilterResult.body FilterResult.request FilterResult.status FilterResult.took
+		Verdict.action Verdict.input Verdict.mask Verdict.note Verdict.reason Verdict.rewrite Verdict.timeout
+		Action=hold Action=pass Action=refuse Request.notes`) {
+		delete(d.unused, name)
+	}
 	for _, s := range loadScripts(t) {
 		for _, step := range slices.Concat(s.first, s.later) {
 			var unknown []string

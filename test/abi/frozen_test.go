@@ -61,6 +61,9 @@ extension = ".b"
 description = "Has two steps."
 [runtimes.missing]
 command = ["no-such-program"]
+[runtimes.repl]
+command = ["cat"]
+repl = "run {file} {marker}"
 [runtimes.frozen]
 family = "kernel"
 language = "frozen"
@@ -130,6 +133,8 @@ func (r relay) play(t *testing.T, s script) {
 		got = r.post(t.Context(), t, "/v1/decoded", harness.J{"calls": calls, "data": "aGVsbG8="})
 	case "sandboxes", "sandbox_options":
 		got = postArchive(t, confinedRelay(t, r.wire), calls)
+	case "memory":
+		got = postArchive(t, confinedRelayAt(t, harness.GVisor, r.wire, "[templates.plain]", `isolation = "namespace"`), calls)
 	case "images":
 		got = postArchive(t, relayWithBuilds(t, r.wire), calls)
 	case "cancel":

@@ -17,12 +17,17 @@ import (
 
 // confinedRelay starts a server with named sandboxes, and the frozen module under a manifest that may use them.
 func confinedRelay(t *testing.T, wire bool, config ...string) relay {
+	return confinedRelayAt(t, harness.Namespace, wire, config...)
+}
+
+// confinedRelayAt is [confinedRelay] at an isolation level.
+func confinedRelayAt(t *testing.T, isolation string, wire bool, config ...string) relay {
 	dir := t.TempDir()
 	for from, name := range map[string]string{frozen + "/plugin.wasm": "plugin.wasm", "testdata/confined.toml": "plugin.toml"} {
 		harness.CopyFile(t, from, filepath.Join(dir, name))
 	}
 	entry := fmt.Sprintf("[plugins.confined]\npath = %q\nconfig.wire = %t\n", dir, wire) + strings.Join(config, "\n")
-	return relay{harness.Start(t, harness.Options{Config: entry, Isolation: harness.Namespace}), wire}
+	return relay{harness.Start(t, harness.Options{Config: entry, Isolation: isolation}), wire}
 }
 
 func archiveOf(members ...tar.Header) []byte {

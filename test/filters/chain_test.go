@@ -41,6 +41,20 @@ filters = []
 		send(t, socket, J{"sql": "| probe:tag"})
 		readUntil(t, socket, "ZA|")
 	})
+	t.Run("they are told how a request came, whom it is for, and how long it took", func(t *testing.T) {
+		const text = "true # probe:describe "
+		s.Post(t, "/sandboxes/"+id+"/v1/bash/exec", J{"command": text}).OK()
+		s.AwaitLog(t, "Z was asked via route in "+id+" for bash.exec as POST /v1/bash/exec, with an input: true.")
+		s.Post(t, "/v1/stranger/relay", J{"plugin": "bash", "handler": "exec", "input": J{"command": text}}).OK()
+		s.AwaitLog(t, "Z was asked via call in default for bash.exec")
+		send(t, dial(t, s, "/v1/stranger/ws"), J{"sql": text})
+		s.AwaitLog(t, "Z was asked via message in default for stranger.")
+		session := s.Post(t, "/v1/bash/exec", J{"command": "head -n 1", "async_mode": true}).OK().Text("data.session_id")
+		s.Post(t, "/v1/bash/write", J{"session_id": session, "input": text + "\n"}).OK()
+		s.AwaitLog(t, "Z was asked via stdin in default")
+		exec(t, s, "sleep 0.2 # probe:after").OK()
+		s.AwaitLog(t, "Z saw a slow one")
+	})
 	t.Run("notes reach the client", func(t *testing.T) {
 		reply := s.Do(t, "POST", "/sandboxes/"+id+"/v1/bash/exec", J{"command": "true # probe:note"}, bearer(own)...).OK().Has("hint", "Z saw a sandbox A saw a sandbox")
 		harness.Contains(t, reply.Header.Get("Sandhost-Note"), "Z saw a sandbox; A saw a sandbox")

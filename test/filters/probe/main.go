@@ -72,6 +72,8 @@ func before(t *pdk.Task, r abi.FilterRequest) (v abi.Verdict, _ error) {
 			}
 		case "note":
 			v.Note = settings.Tag + " saw a " + string(t.Principal().Role)
+		case "describe":
+			t.Logf("info", "%s was asked via %s in %s for %s.%s as %s, with an input: %t.", settings.Tag, r.Via, r.Sandbox, r.Plugin, r.Handler, r.Name, strings.Contains(string(r.Input), "probe:describe"))
 		case "mask":
 			v.Mask = []string{rest}
 		case "call":
@@ -85,6 +87,9 @@ func before(t *pdk.Task, r abi.FilterRequest) (v abi.Verdict, _ error) {
 func after(t *pdk.Task, r abi.FilterResult) (v abi.Verdict, _ error) {
 	if len(r.Request.Texts) == 0 || !strings.Contains(r.Request.Texts[0].Text, "probe:after") {
 		return v, nil
+	}
+	if r.Took >= 100 {
+		t.Logf("info", "%s saw a slow one", settings.Tag)
 	}
 	if r.Body == nil {
 		t.Logf("info", "%s saw a stream end with %d", settings.Tag, r.Status)
