@@ -248,9 +248,14 @@ func TestShutdownLeavesNoChildBehind(t *testing.T) {
 		harness.Need(t, "setsid")
 		var wg sync.WaitGroup
 		wg.Go(func() {
-			s.Post(t, execPath, J{"command": `
+			reply := s.Post(t, execPath, J{"command": `
 				(env -i setsid /bin/sh -c 'trap "" TERM HUP; echo $$ >>pids; exec sleep 999' &)
-				echo $$ >>pids; sleep 999`}).OK(J{"status": "killed"})
+				echo $$ >>pids; sleep 999`})
+			if s.Isolation == harness.GVisor { // which saves them, and still leaves no process
+				reply.Fails(503, "paused during this request")
+			} else {
+				reply.OK(J{"status": "killed"})
+			}
 		})
 		pids := s.AwaitPIDs(t, filepath.Join(s.Workspace, "pids"), 2)
 		s.Stop(t)

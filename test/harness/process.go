@@ -139,6 +139,13 @@ func (s *Server) Children(t testing.TB) []Child {
 	return passing(initName, passing(forkerName, table[s.PID], table), table)
 }
 
+// KillInside kills a process by the id that the default sandbox has printed, and returns when it has been reaped.
+func (s *Server) KillInside(t testing.TB, printedID string) {
+	t.Helper()
+	const command = "kill -9 $ID && while kill -0 $ID; do sleep 0.01; done"
+	s.Post(t, "/v1/bash/exec", J{"command": command, "env": J{"ID": strings.TrimSpace(printedID)}, "hard_timeout": 120}).OK(J{"exit_code": 0})
+}
+
 // Inits lists the first process of each confined sandbox, and the spare one.
 func (s *Server) Inits(t testing.TB) []Child {
 	t.Helper()

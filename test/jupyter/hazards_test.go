@@ -111,11 +111,7 @@ func TestAKernelThatDiesIsReplaced(t *testing.T) {
 		}
 	})
 	t.Run("killed between executes", func(t *testing.T) {
-		pid := s.pid(t)
-		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
-		harness.Eventually(t, "the kernel is reaped", func() bool { return syscall.Kill(pid, 0) != nil })
+		s.server.KillInside(t, s.run(t, "import os; print(os.getpid())").Text("data.outputs.0.text"))
 		s.server.AwaitExits(t, s.id)
 		s.prints(t, isNew, "False\n").Has("hint", "restarted", "SIGKILL")
 	})

@@ -3,7 +3,6 @@ package nodejs_test
 import (
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/sandhost/sandhost/test/harness"
@@ -61,11 +60,7 @@ var hazardTests = map[string]func(*testing.T, server){
 	},
 	"KernelDeathBetweenExecutes": func(t *testing.T, s server) {
 		session := s.session(t)
-		pids := s.PIDs(t, session.run(t, "let lost = 1; console.log(process.pid)").Text("data.stdout"))
-		if err := syscall.Kill(pids[0], syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
-		harness.Eventually(t, "the server has reaped it", func() bool { return syscall.Kill(pids[0], 0) != nil })
+		s.KillInside(t, session.run(t, "let lost = 1; console.log(process.pid)").Text("data.stdout"))
 		s.AwaitExits(t, session.id)
 		session.gives(t, "typeof lost", "'undefined'").Has("hint", "SIGKILL", "new one")
 	},

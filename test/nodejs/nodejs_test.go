@@ -32,7 +32,7 @@ func TestNodejs(t *testing.T) {
 	prefix := t.TempDir()
 	writePackage(t, filepath.Join(prefix, "lib"), "global-package", "global")
 	s := start(t, harness.Options{Config: "[plugins.nodejs.config]\nmax_sessions = 0", Env: []string{"npm_config_prefix=" + prefix}})
-	if s.Isolation == harness.Namespace { // where "npm install -g" puts it there
+	if s.Isolation != harness.None { // where "npm install -g" puts it there
 		writePackage(t, filepath.Join(s.Workspace, "global"), "global-package", "global")
 		s.run(t, `require("fs").cpSync("global", process.env.NPM_CONFIG_PREFIX + "/lib", {recursive: true})`, J{"cwd": s.Workspace}).OK(J{"status": "ok"})
 	}
