@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -112,7 +113,12 @@ func (t *Task) Detach() error {
 
 // Log writes a line to the server's log, under the names of the plugin, the handler and the sandbox.
 func (t *Task) Log(level slog.Level, message string) {
-	t.generation.log.Log(context.Background(), level, message, "handler", t.handler, "sandbox", t.holder.Load().Scope.Sandbox.ID, t.Caller.Span.Attr())
+	sb := t.holder.Load().Scope.Sandbox
+	// A pause, stop or delete cuts short all work in the background. A warning that names it as the cause needs no operator.
+	if cause := sb.StopCause(); level == slog.LevelWarn && t.answers == nil && cause != "" && strings.Contains(message, cause) {
+		level = slog.LevelDebug
+	}
+	t.generation.log.Log(context.Background(), level, message, "handler", t.handler, "sandbox", sb.ID, t.Caller.Span.Attr())
 }
 
 // start hands the task to an instance. If that fails, the caller must end the task.

@@ -219,7 +219,7 @@ func (f Fleet) Stop(ctx context.Context, name string) error {
 
 // Pause halts a sandbox until its next request.
 func (f Fleet) Pause(ctx context.Context, name string) error {
-	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/pause", struct{}{}, &confirmation{"Paused " + name})
+	return f.manageOne(ctx, http.MethodPost, "sandboxes", name, "/pause", struct{}{}, &pauseOutcome{name: name})
 }
 
 // Delete deletes a sandbox.

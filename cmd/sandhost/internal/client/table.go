@@ -48,6 +48,14 @@ func sheet(rows [][]string) string {
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
+// sizeIfAny is empty for 0, which leaves its row or column out.
+func sizeIfAny(bytes int64) string {
+	if bytes == 0 {
+		return ""
+	}
+	return size(bytes)
+}
+
 func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
 
 func labelRows(labels map[string]string) (rows [][]string) {
@@ -62,6 +70,21 @@ type confirmation struct{ text string }
 
 func (confirmation) ids() []string   { return nil }
 func (c confirmation) table() string { return c.text + "\n" }
+
+// pauseOutcome says what a pause has done, which is nothing to a stopped sandbox.
+type pauseOutcome struct {
+	name   string
+	Status string `json:"status"`
+}
+
+func (pauseOutcome) ids() []string { return nil }
+
+func (p pauseOutcome) table() string {
+	if p.Status == "stopped" {
+		return p.name + " is stopped, so there is nothing to pause\n"
+	}
+	return "Paused " + p.name + "\n"
+}
 
 type sandboxInfo struct {
 	ID        string `json:"id"`
@@ -82,14 +105,15 @@ type sandboxInfo struct {
 		CPU       float64 `json:"cpu"`
 		Processes int     `json:"processes"`
 	} `json:"limits"`
-	Unenforced map[string]string `json:"unenforced"`
-	Lacks      []string          `json:"lacks"`
-	Network    Network           `json:"network"`
-	Labels     map[string]string `json:"labels"`
-	IdleStop   float64           `json:"idle_stop"`
-	CreatedAt  time.Time         `json:"created_at"`
-	ExpiresAt  time.Time         `json:"expires_at"`
-	OnExpiry   string            `json:"on_expiry"`
+	Unenforced  map[string]string `json:"unenforced"`
+	Lacks       []string          `json:"lacks"`
+	Network     Network           `json:"network"`
+	Labels      map[string]string `json:"labels"`
+	IdleStop    float64           `json:"idle_stop"`
+	CreatedAt   time.Time         `json:"created_at"`
+	ExpiresAt   time.Time         `json:"expires_at"`
+	OnExpiry    string            `json:"on_expiry"`
+	MemoryBytes int64             `json:"memory_bytes"`
 }
 
 // limits lists those that are set, and marks those that do not hold.
@@ -121,7 +145,8 @@ func (s sandboxInfo) table() string {
 		idle = "after " + time.Duration(s.IdleStop*float64(time.Second)).String()
 	}
 	rows := [][]string{
-		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Hint", s.Hint}, {"Template", s.Template},
+		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Base URL", s.BaseURL}, {"Token", s.Token}, {"Status", s.Status}, {"Hint", s.Hint},
+		{"Saved memory", sizeIfAny(s.MemoryBytes)}, {"Template", s.Template},
 		{"Image", s.Image}, {"Snapshot", s.Snapshot}, {"Isolation", s.Isolation}, {"Workspace", s.Workspace}, {"Limits", s.limits()},
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Unenforced)) {
@@ -175,13 +200,9 @@ type snapshotInfo struct {
 func (s snapshotInfo) ids() []string { return []string{s.ID} }
 
 func (s snapshotInfo) table() string {
-	var memory string
-	if s.MemoryBytes > 0 {
-		memory = size(s.MemoryBytes)
-	}
 	return sheet(append([][]string{
 		{"ID", s.ID}, {"Name", s.Name}, {"Team", s.Team}, {"Sandbox", s.Sandbox}, {"Template", s.Template}, {"Image", s.Image},
-		{"Size", size(s.Bytes)}, {"Memory", memory}, {"Created", moment(s.CreatedAt)},
+		{"Size", size(s.Bytes)}, {"Memory", sizeIfAny(s.MemoryBytes)}, {"Created", moment(s.CreatedAt)},
 	}, labelRows(s.Labels)...))
 }
 
@@ -197,11 +218,11 @@ func (l snapshotList) ids() (ids []string) {
 }
 
 func (l snapshotList) table() string {
-	rows := [][]string{{"ID", "NAME", "SANDBOX", "TEMPLATE", "SIZE", "CREATED", "IMAGE", "TEAM"}}
+	rows := [][]string{{"ID", "NAME", "SANDBOX", "TEMPLATE", "SIZE", "CREATED", "IMAGE", "TEAM", "MEMORY"}}
 	for _, s := range l.Snapshots {
-		rows = append(rows, []string{s.ID, s.Name, s.Sandbox, s.Template, size(s.Bytes), moment(s.CreatedAt), s.Image, s.Team})
+		rows = append(rows, []string{s.ID, s.Name, s.Sandbox, s.Template, size(s.Bytes), moment(s.CreatedAt), s.Image, s.Team, sizeIfAny(s.MemoryBytes)})
 	}
-	return table(withoutEmpty(rows, "IMAGE", "TEAM"))
+	return table(withoutEmpty(rows, "IMAGE", "TEAM", "MEMORY"))
 }
 
 type changeList struct {
