@@ -51,12 +51,14 @@ if [[ $MATRIX == 0 && ${patterns[*]} == ./... ]]; then
 	packages=$(grep -Ev "$slow_packages" <<<"$packages")
 	quick=(-skip "$slow_tests")
 fi
-units=() plain=() executors=() confined=() gvisor=()
+units=() plain=() executors=() confined=() gvisor=() gvisor_as_nobody=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
 	test/bash | test/files | test/shell | test/jupyter | test/nodejs) plain+=("$package") executors+=("$package") confined+=("$package") ;;
 	test/sandboxes | test/images | test/imagestore | test/network) plain+=("$package") confined+=("$package") ;;
-	test/gvisor | test/memory | test/pausing | runtimes/gvisor) gvisor+=("$package") ;;
+	test/gvisor | test/pausing | runtimes/gvisor) gvisor+=("$package") gvisor_as_nobody+=("$package") ;;
+	# This one compiles a plugin, for which the user nobody has no cache.
+	test/memory) gvisor+=("$package") ;;
 	workspace | runtimes/namespace) units+=("$package") confined+=("$package") ;;
 	# An end-to-end test needs the race detector in the server, and the rest run on one goroutine.
 	test/* | runtimes/vsh/internal/* | runtimes/vsh/sqlite | host/conformance) plain+=("$package") ;;
@@ -109,7 +111,8 @@ if ((${#executors[@]})) && [[ $MATRIX != 0 && $(uname) == Linux ]]; then
 			run "confined, as nobody" "${as_nobody[@]}" "${confined[@]}" "${flags[@]}"
 		fi
 		run "executors as nobody, isolation none" "${unconfined[@]}" "${as_nobody[@]}" "${executors[@]}" "${flags[@]}"
-		run "gVisor and the executors on it, as nobody" "${on_gvisor[@]}" "${as_nobody[@]}" "${few_at_once[@]}" ${gvisor[@]+"${gvisor[@]}"} "${executors[@]}" "${flags[@]}"
+		run "gVisor and the executors on it, as nobody" "${on_gvisor[@]}" "${as_nobody[@]}" "${few_at_once[@]}" \
+			${gvisor_as_nobody[@]+"${gvisor_as_nobody[@]}"} "${executors[@]}" "${flags[@]}"
 	fi
 	run "executors on gVisor" "${on_gvisor[@]}" "${as_self[@]}" "${few_at_once[@]}" "${executors[@]}" "${flags[@]}"
 	run "executors, isolation none" "${unconfined[@]}" "${as_self[@]}" "${executors[@]}" "${flags[@]}"

@@ -104,13 +104,8 @@ func TestSessionsComeAlong(t *testing.T) {
 	harness.Need(t, "go", "node", "sqlite3", "vim")
 	harness.NeedPython(t, "")
 	example := harness.TempDir(t)
-	source := filepath.Join(harness.Root(), "examples", "go-executor")
-	if out, err := harness.Command(t, t.TempDir(), "plugin", "build", source).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	for _, name := range []string{"plugin.toml", "plugin.wasm"} {
-		harness.CopyFile(t, filepath.Join(source, name), filepath.Join(example, name))
-	}
+	harness.CopyFile(t, filepath.Join(harness.Root(), "examples", "go-executor", "plugin.toml"), filepath.Join(example, "plugin.toml"))
+	harness.WriteFile(t, filepath.Join(example, "plugin.wasm"), string(harness.BuildModule(t, "./examples/go-executor")))
 	dataDir := harness.TempDir(t)
 	if err := os.Symlink(harness.Tools("data", "python"), filepath.Join(dataDir, "python")); err != nil {
 		t.Fatal(err)
