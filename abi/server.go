@@ -5,7 +5,7 @@ const (
 	// ServerInfo says what the server has to offer to a sandbox.
 	ServerInfo Op[ServerArgs, Server] = "server.info"
 	// SandboxUsage measures a sandbox if it is running, and returns its samples of up to the last hour,
-	// oldest first. It does not wake it. Only isolation "namespace" can be measured.
+	// oldest first. It does not wake it. Only the isolations "namespace" and "gvisor" can be measured.
 	SandboxUsage Op[SandboxArgs, Samples] = "sandbox.usage"
 )
 

@@ -319,7 +319,7 @@ pub const SNAPSHOT_DELETE: Op<SnapshotArgs, Empty> = Op::new("snapshot.delete");
 pub const SERVER_INFO: Op<ServerArgs, Server> = Op::new("server.info");
 
 /// Measures a sandbox if it is running, and returns its samples of up to the last hour, oldest
-/// first. It does not wake it. Only isolation "namespace" can be measured.
+/// first. It does not wake it. Only the isolations "namespace" and "gvisor" can be measured.
 pub const SANDBOX_USAGE: Op<SandboxArgs, Samples> = Op::new("sandbox.usage");
 
 /// Makes the task's later file operations, scratch folders and processes those of a user, until
@@ -821,7 +821,7 @@ impl Task {
     }
 
     /// Measures a sandbox if it is running, and returns its samples of up to the last hour, oldest
-    /// first. It does not wake it. Only isolation "namespace" can be measured.
+    /// first. It does not wake it. Only the isolations "namespace" and "gvisor" can be measured.
     pub fn sandbox_usage(&self, args: SandboxArgs) -> Operation<Samples> {
         self.call(SANDBOX_USAGE, &args)
     }
