@@ -258,5 +258,5 @@ def test_refusals(create: Create) -> None:
 
 def test_a_snapshot_keeps_envs(create: Create) -> None:
     snapshot = create(envs={"A": "1", "B": "2"}).create_snapshot().snapshot_id
-    assert sh(create(snapshot, envs={"B": "3"}), "echo $A$B") == "13\n"
+    assert sh(create(snapshot, envs={"B": "3"}), "echo $A$B") == "13"
     assert Sandbox.delete_snapshot(snapshot)
