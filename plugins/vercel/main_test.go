@@ -141,7 +141,7 @@ func TestARepositoryGetsTheFolderThatGitWouldMake(t *testing.T) {
 func TestAStopThatCannotKeepTheMemorySaysSo(t *testing.T) {
 	h := withSandbox(t)
 	one := abi.NamedSandbox{ID: "sb-1", Running: true, SavesMemory: true, OnExpiry: abi.ExpiryPause, StartedAt: 7, Labels: map[string]string{timeoutLabel: "1000"}}
-	pauseErr := error(abi.Errorf(abi.CodeLimit, "the disk is full"))
+	pauseErr := abi.Errorf(abi.CodeLimit, "the disk is full")
 	found := func(abi.SandboxArgs, []byte) (abi.NamedSandbox, []byte, error) { return one, nil, nil }
 	pdktest.Override(h, abi.SandboxGet, found)
 	pdktest.Override(h, abi.SandboxStop, found)

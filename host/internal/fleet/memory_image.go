@@ -85,11 +85,12 @@ func isPassing(err error) bool {
 func readSaved(dir string) (*savedMemory, error) {
 	var saved savedMemory
 	text, err := os.ReadFile(filepath.Join(dir, savedFile))
-	if isPassing(err) {
+	switch {
+	case isPassing(err):
 		return nil, err
-	} else if err != nil || json.Unmarshal(text, &saved) != nil {
+	case err != nil || json.Unmarshal(text, &saved) != nil:
 		return nil, errors.New("its description is missing or damaged")
-	} else if saved.Format != savedFormat {
+	case saved.Format != savedFormat:
 		return nil, fmt.Errorf("it has format %d, and this Sandhost reads format %d", saved.Format, savedFormat)
 	}
 	return &saved, nil

@@ -17,7 +17,8 @@ def test_a_running_command_comes_along(create: Callable[..., Any]) -> None:
     forks = parent.fork(count=2)
     assert [has_it(fork) for fork in forks] == [True, True]
     assert forks[0].commands.kill(pid)
-    assert has_it(forks[1]) and has_it(parent)
+    assert has_it(forks[1])
+    assert has_it(parent)
     for fork in forks:
         fork.kill()
 
