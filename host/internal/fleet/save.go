@@ -157,7 +157,7 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	if err != nil {
 		return stored.Explain("pausing the sandbox", err)
 	}
-	f.setSavedLocked(m, &c.savedMemory)
+	f.setSavedLocked(m, new(c.savedMemory)) // a pointer into c would keep the whole run in memory
 	err = f.undoIfOverQuota(m.Team, func() { f.setSavedLocked(m, nil) })
 	if err == nil {
 		err = cmp.Or(os.WriteFile(filepath.Join(draft, ownFile), nil, 0o600), flushWithFiles(draft, m.hostFolder))
