@@ -109,7 +109,7 @@ warm = '''curl -sf $SANDBOX_BASE_URL/v1/jupyter/execute -d '{"session_id": "main
 		ours.timeFirstResult("/v1/sandboxes", `{"template":"warm"}`, sum("")),
 		ours.timeFirstResult("/v1/sandboxes", "{}", sum("import pandas as pd; ")))
 	if err == nil {
-		faster(3, work, times[0], "a cold kernel that imports it", times[1]).print()
+		faster(3, work, times[0], "A cold kernel that imports it", times[1]).print()
 	}
 	return err
 }
