@@ -82,7 +82,7 @@ func Handle(message []byte) ([]byte, error) {
 		reply.Killed = killLargest()
 	}
 	if request.Count {
-		reply.Processes = len(processes())
+		reply.Processes = len(Processes())
 	}
 	if request.MappedIn != nil && err == nil {
 		reply.Mapped, err = mappedFiles(request.MappedIn)

@@ -14,11 +14,21 @@ import (
 // maxMapped bounds [Reply.Mapped] and [Reply.Held].
 const maxMapped = 4096
 
-// processes lists all but the init.
-func processes() (pids []int) {
-	entries, _ := os.ReadDir("/proc") // a partial list is still of use
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+// ListFolder returns the names in a folder of /proc, or none if its process has ended.
+func ListFolder(name string) []string {
+	dir, err := os.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(-1) // whatever was read is of use
+	return names
+}
+
+// Processes lists all but the init.
+func Processes() (pids []int) {
+	for _, name := range ListFolder("/proc") {
+		if pid, err := strconv.Atoi(name); err == nil && pid > 1 {
 			pids = append(pids, pid)
 		}
 	}
@@ -33,7 +43,7 @@ func procFile(pid int, name string) string {
 
 // limitFiles sets the limit of the init, from which new processes inherit it, and of those that run.
 func limitFiles(limit *unix.Rlimit, onlyLower bool) error {
-	for _, pid := range processes() {
+	for _, pid := range Processes() {
 		var own unix.Rlimit
 		if unix.Prlimit(pid, unix.RLIMIT_FSIZE, nil, &own) != nil {
 			continue
@@ -48,7 +58,7 @@ func limitFiles(limit *unix.Rlimit, onlyLower bool) error {
 // killLargest reports whether there was a process to kill.
 func killLargest() bool {
 	var largest, most int
-	for _, pid := range processes() {
+	for _, pid := range Processes() {
 		var size, resident int
 		if _, err := fmt.Sscan(procFile(pid, "statm"), &size, &resident); err == nil && resident > most {
 			largest, most = pid, resident
@@ -59,7 +69,7 @@ func killLargest() bool {
 
 func mappedFiles(within []string) (map[string]Stamp, error) {
 	files, seen := map[string]Stamp{}, map[string]bool{}
-	for _, pid := range processes() {
+	for _, pid := range Processes() {
 		for line := range strings.Lines(procFile(pid, "maps")) {
 			start := strings.IndexByte(line, '/')
 			if start < 0 {
@@ -90,7 +100,7 @@ func heldFiles(folder string) ([]string, error) {
 			held[below] = true
 		}
 	}
-	for _, pid := range processes() {
+	for _, pid := range Processes() {
 		for line := range strings.Lines(procFile(pid, "maps")) {
 			if start := strings.IndexByte(line, '/'); start >= 0 {
 				add(strings.TrimSuffix(line[start:], "\n"))

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sandhost/sandhost/runtimes"
+	"github.com/sandhost/sandhost/runtimes/gvisor/internal/guest"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/wire"
 	"github.com/sandhost/sandhost/runtimes/local"
 )
@@ -88,7 +89,7 @@ func (s *site) reap() {
 func (s *site) hasOrphans() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, pid := range listProcesses() {
+	for _, pid := range guest.Processes() {
 		if _, known := s.awaited[pid]; !known {
 			if state, parent := readState(pid); parent == 1 && state != 'Z' {
 				return true

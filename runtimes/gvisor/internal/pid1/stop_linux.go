@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/gvisor/internal/guest"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/wire"
 )
 
@@ -25,7 +26,7 @@ func (s *server) stopProcesses(r request, _ wire.None) (wire.None, error) {
 	still, signalled := map[int]bool{0: true, 1: true}, map[int]bool{}
 	for deadline := time.Now().Add(stopPatience); time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
 		running := false
-		for _, pid := range listProcesses() {
+		for _, pid := range guest.Processes() {
 			if still[pid] {
 				continue
 			}

@@ -9,14 +9,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/sandhost/sandhost/runtimes/gvisor/internal/guest"
 	"github.com/sandhost/sandhost/runtimes/gvisor/internal/wire"
 )
 
 // findWriters looks for the processes that have a file open for writing. gVisor has no leases, and does not tell positions.
 func findWriters(file wire.Stat) (found wire.Writing) {
-	for _, pid := range listProcesses() {
+	for _, pid := range guest.Processes() {
 		dir := "/proc/" + strconv.Itoa(pid)
-		for _, fd := range listFolder(dir + "/fd") {
+		for _, fd := range guest.ListFolder(dir + "/fd") {
 			var held unix.Stat_t
 			if unix.Stat(dir+"/fd/"+fd, &held) != nil || held.Ino != file.Inode || held.Dev != file.Device {
 				continue
