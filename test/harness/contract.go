@@ -14,13 +14,15 @@ import (
 )
 
 // ContractPath is where the AIO contract is, if it is anywhere.
-func ContractPath() string { return filepath.Join(Root(), "..", "shared", "aio", "openapi.json") }
+func ContractPath() string {
+	return filepath.Join(Root(), "..", "shared", "aio", "openapi-full.json")
+}
 
 // NeedContract makes the test depend on the contract.
 func NeedContract(t testing.TB) {
 	t.Helper()
 	if _, err := os.Stat(ContractPath()); err != nil {
-		Missing(t, "the AIO contract at ../shared/aio/openapi.json")
+		Missing(t, "the AIO contract at ../shared/aio/openapi-full.json")
 	}
 }
 
