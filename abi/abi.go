@@ -39,7 +39,7 @@ const NextEvent = 1
 const MaxFrame = 32 << 20
 
 // Handle names something that the host holds for a plugin: a session, process,
-// log, socket, stream, lock, subscription or scratch folder. It is valid only
+// log, socket, stream, lock, subscription, activity or scratch folder. It is valid only
 // for that plugin and the sandbox in which it was made.
 //
 // Every handle has an owner and is closed with it. Where an operation takes an

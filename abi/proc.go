@@ -84,8 +84,11 @@ type SpawnArgs struct {
 	BusyFile string `json:"busy_file,omitempty"`
 	// Timeout stops the process's tree, as [SignalArgs.Stop] does; 0 means never.
 	Timeout int64 `json:"timeout,omitempty"`
-	// Label says what runs, for lists. The host keeps its first 32 KiB.
+	// Label says what runs, for lists. The host keeps its first 32 KiB. A process
+	// that has one and is not resident is on the sandbox's timeline, with its output.
 	Label string `json:"label,omitempty"`
+	// Kind is as [NewActivity.Kind], for such a process.
+	Kind  string `json:"kind,omitempty"`
 	Owner Handle `json:"owner,omitempty"`
 }
 

@@ -10,7 +10,7 @@ import (
 // node is a handle's place in the tree of owners.
 type node struct {
 	handle   abi.Handle
-	value    any // *session, *Process, *log, *Reply, *lock, *Socket, *fileWatch, scratch, workSubscription or nil
+	value    any // *session, *Process, *log, *Reply, *lock, *Socket, *fileWatch, *Activity, scratch, workSubscription or nil
 	parent   *node
 	children []*node
 	closed   bool

@@ -79,7 +79,9 @@ type server struct {
 	settings []byte
 	tasks    map[uint64]*task
 	counter  uint64
-	logged   []abi.LogLine
+	// activities has the ended ones too.
+	activities []*Activity
+	logged     []abi.LogLine
 
 	now      int64
 	jobs     []*job

@@ -145,6 +145,11 @@ func (q *request) run() error {
 	if err != nil {
 		return err
 	}
+	activity := q.task.BeginActivity(abi.NewActivity{
+		Label: q.Code, Kind: "cell", Proc: q.proc.Handle,
+		Stdout: &abi.ActivityOutput{Log: e.stdout.log, From: e.stdout.from, Until: e.marker},
+		Stderr: &abi.ActivityOutput{Log: e.stderr.log, From: e.stderr.from},
+	})
 	deadline := q.task.Now().Add(q.timeout())
 	ended, err := e.await(deadline, true)
 	if err != nil {
@@ -164,15 +169,17 @@ func (q *request) run() error {
 	}
 
 	q.result.Status = "error"
+	outcome := abi.OutcomeError
 	switch {
 	case ended == timedOut:
-		q.result.Status, q.result.ExitCode = "timeout", TimeoutExitCode
+		q.result.Status, q.result.ExitCode, outcome = "timeout", TimeoutExitCode, abi.OutcomeTimeout
 	case ended == interrupted:
-		q.result.ExitCode = interruptExitCode
+		q.result.ExitCode, outcome = interruptExitCode, abi.OutcomeKilled
 		q.task.AddHint("The code was interrupted.")
 	case q.result.ExitCode == 0:
-		q.result.Status = "ok"
+		q.result.Status, outcome = "ok", abi.OutcomeOK
 	}
+	activity.End(outcome, &q.result.ExitCode, nil)
 	// A process that ended after its marker stays in the session, so that the next request reports its last output.
 	if ended != finished && !q.proc.Running {
 		q.resident.Ended = cmp.Or(q.resident.Ended, q.whyEnded())

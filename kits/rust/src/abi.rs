@@ -712,9 +712,13 @@ pub struct SpawnArgs {
     /// Stops the process's tree, as `SignalArgs`.`stop` does; 0 means never.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: i64,
-    /// Says what runs, for lists. The host keeps its first 32 KiB.
+    /// Says what runs, for lists. The host keeps its first 32 KiB. A process that has one and is
+    /// not resident is on the sandbox's timeline, with its output.
     #[serde(skip_serializing_if = "is_default")]
     pub label: String,
+    /// As `NewActivity`.`kind`, for such a process.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: String,
     #[serde(skip_serializing_if = "is_default")]
     pub owner: Handle,
 }
@@ -1250,6 +1254,80 @@ pub struct Lock {
     /// again.
     #[serde(skip_serializing_if = "is_default")]
     pub version: i64,
+}
+
+/// Describes a piece of work that begins.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NewActivity {
+    /// The command or code, or else a few words. The host keeps its first 8 KiB.
+    pub label: String,
+    /// A word for people, such as "cell"; at most 32 bytes. The default is "command".
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: String,
+    /// The process that does the work. The console shows the two together, and can kill the
+    /// process.
+    #[serde(skip_serializing_if = "is_default")]
+    pub proc: Handle,
+    /// Says that SIGINT to the foreground of `proc` ends the work and spares the process. The
+    /// console then offers that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interruptible: bool,
+    /// `stdout` and `stderr` are where the host finds the output as it grows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdout: Option<ActivityOutput>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<ActivityOutput>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub owner: Handle,
+}
+
+/// The part of a log that is an activity's output.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ActivityOutput {
+    pub log: Handle,
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: i64,
+    /// `after` and `until` are markers of at most 1 KiB, which are not shown. The output starts
+    /// behind the first `after` from the offset on, and stops at the next `until`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub until: String,
+}
+
+/// How an activity ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    #[serde(rename = "ok")]
+    Ok,
+    #[serde(rename = "error")]
+    Error,
+    #[serde(rename = "timeout")]
+    Timeout,
+    /// or interrupted
+    #[serde(rename = "killed")]
+    Killed,
+    /// A value that this kit does not know, or none.
+    #[serde(untagged)]
+    Unknown(String),
+}
+
+impl Default for Outcome {
+    fn default() -> Self {
+        Self::Unknown(String::new())
+    }
+}
+
+/// Ends an activity.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ActivityResult {
+    pub activity: Handle,
+    pub outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i64>,
 }
 
 /// Gives a WebSocket's binary messages to the host, which carries a process's stdin and output

@@ -143,6 +143,17 @@ pub const STORE_LIST: Op<KeyArgs, Entries> = Op::new("store.list");
 /// lock.
 pub const LOCK_ACQUIRE: Op<LockArgs, Lock> = Op::new("lock.acquire");
 
+/// Shows a piece of work as running, and adds it to the sandbox's timeline. If the returned
+/// handle closes before `activity.end`, the work is shown as lost.
+pub const ACTIVITY_BEGIN: Op<NewActivity, HandleArgs> = Op::new("activity.begin");
+
+/// Adds the payload to the output of an activity, after what its logs hold. The host keeps the
+/// end of it.
+pub const ACTIVITY_WRITE: Op<HandleArgs, Empty> = Op::new("activity.write");
+
+/// Records how the work ended, and closes its handle. The payload is as for `activity.write`.
+pub const ACTIVITY_END: Op<ActivityResult, Empty> = Op::new("activity.end");
+
 /// Returns the body's next message in `prefixed` as the payload. It waits for the client to
 /// send one.
 pub const BODY_MESSAGE: Op<Empty, Message> = Op::new("body.message");
@@ -545,6 +556,23 @@ impl Task {
     /// lock.
     pub fn lock_acquire(&self, args: LockArgs) -> Operation<Lock> {
         self.call(LOCK_ACQUIRE, &args)
+    }
+
+    /// Shows a piece of work as running, and adds it to the sandbox's timeline. If the returned
+    /// handle closes before `activity.end`, the work is shown as lost.
+    pub fn activity_begin(&self, args: NewActivity) -> Operation<HandleArgs> {
+        self.call(ACTIVITY_BEGIN, &args)
+    }
+
+    /// Adds the payload to the output of an activity, after what its logs hold. The host keeps the
+    /// end of it.
+    pub fn activity_write(&self, args: HandleArgs) -> Operation<Empty> {
+        self.call(ACTIVITY_WRITE, &args)
+    }
+
+    /// Records how the work ended, and closes its handle. The payload is as for `activity.write`.
+    pub fn activity_end(&self, args: ActivityResult) -> Operation<Empty> {
+        self.call(ACTIVITY_END, &args)
     }
 
     /// Returns the body's next message in `prefixed` as the payload. It waits for the client to
