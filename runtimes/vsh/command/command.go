@@ -58,6 +58,9 @@ type Call struct {
 	// code. If there is none to run it returns [fs.ErrNotExist] or
 	// [fs.ErrPermission], and prints nothing.
 	Exec func(Child) (int, error)
+	// CatchInterrupts makes SIGINT arrive on a channel from now on, instead of
+	// ending the command. It is nil for a command that no shell has started.
+	CatchInterrupts func() <-chan struct{}
 
 	reserved int64
 	status   int

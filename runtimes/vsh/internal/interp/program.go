@@ -253,6 +253,7 @@ func (t *task) runCommand(cmd *command.Command, args, env []string) (code int) {
 	return cmd.Invoke(&command.Call{
 		Context: t.ctx, Args: args, Stdin: &ports[0], Stdout: &ports[1], Stderr: &ports[2], FS: t.view(), Dir: t.dir, Env: env,
 		Umask: t.umask, Budget: t.meter.Budget, Exec: func(c command.Child) (int, error) { return t.exec(c, env) },
+		CatchInterrupts: t.proc.CatchInterrupts,
 	})
 }
 

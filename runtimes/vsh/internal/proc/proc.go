@@ -207,6 +207,20 @@ func (p *Proc) Wakeable(ctx context.Context) (context.Context, context.CancelFun
 	return ctx, cancel
 }
 
+// CatchInterrupts traps SIGINT for a command, which gets it on the channel.
+func (p *Proc) CatchInterrupts() <-chan struct{} {
+	interrupts := make(chan struct{}, 1)
+	defer p.lock().Unlock()
+	p.trapped |= Interrupt.Set()
+	p.wake = func() {
+		select {
+		case interrupts <- struct{}{}:
+		default: // one is waiting already
+		}
+	}
+	return interrupts
+}
+
 // Signal signals the process alone.
 func (p *Proc) Signal(s Signal) {
 	defer p.lock().Unlock()

@@ -50,6 +50,9 @@ type Module struct {
 	// CacheDir is a folder of the host that keeps the compiled code for the next process. No sandbox may write to it.
 	CacheDir string
 
+	// reactor is set for a module that has no _start, as a [Run.Drive] calls its exports.
+	reactor bool
+
 	mu      sync.Mutex
 	program *program
 }
@@ -78,6 +81,12 @@ func Commands(options Options) (commands []command.Command) {
 		commands = append(commands, command.Command{Name: m.Name, Run: m.run, FailureCode: cannotExecute})
 	}
 	return commands
+}
+
+// Reactor marks a module as one that needs no _start, and returns it.
+func Reactor(m *Module) *Module {
+	m.reactor = true
+	return m
 }
 
 // Load checks and compiles the module now, so that its first run need not wait.
@@ -179,7 +188,7 @@ func (m *Module) compile(p *program) (err error) {
 	if p.compiled, err = p.runtime.CompileModule(ctx, code); err != nil {
 		return err
 	}
-	if p.compiled.ExportedFunctions()["_start"] == nil {
+	if !m.reactor && p.compiled.ExportedFunctions()["_start"] == nil {
 		return errors.New("it exports no _start, so it is not a command")
 	}
 	for _, f := range p.compiled.ImportedFunctions() {

@@ -28,7 +28,7 @@ func (p *program) poll(ctx context.Context, m api.Module, in, out, count, countO
 	const (
 		subscriptionSize, eventSize, mostSubscriptions = 48, 32, 4096
 		clockEvent, realTime, absolute                 = 0, 0, 1
-		fault, invalid                                 = 21, 28
+		fault, interrupted, invalid                    = 21, 27, 28
 	)
 	if count == 0 || count > mostSubscriptions {
 		return invalid
@@ -58,12 +58,8 @@ func (p *program) poll(ctx context.Context, m api.Module, in, out, count, countO
 			events = append(events, event[:]...)
 		}
 	}
-	timer := time.NewTimer(time.Duration(first))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-		leave()
+	if instance, _ := ctx.Value(instanceKey{}).(*Instance); !instance.sleep(ctx, time.Duration(first)) {
+		return interrupted
 	}
 	if !m.Memory().Write(out, events) || !m.Memory().WriteUint32Le(countOut, uint32(len(events)/eventSize)) {
 		return fault

@@ -18,64 +18,116 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/workspace"
 )
 
 // The exit codes of a module that does not load, and of one that traps, which are a shell's and SIGABRT's.
 const cannotExecute, aborted = 126, 134
 
+// Run is one run of a module, for the commands that are built on one.
+type Run struct {
+	// Args is the whole command line, with the program's name. Env has all the variables.
+	Args []string
+	Env  map[string]string
+	// Mounts are read-only folders that only this run sees, by their absolute paths.
+	Mounts map[string]workspace.FS
+	// Devices are files in [DeviceFolder], by name. Their reads and writes run on the module's goroutine.
+	Devices map[string]io.ReadWriter
+	// Drive, if it is set, is called in place of _start. It may return a [command.Exit].
+	Drive func(context.Context, *Instance) error
+
+	// dir is the working directory of a module that cannot be told of one.
+	dir string
+	// strict makes the memory limit stop the script. Otherwise an allocation past it fails.
+	strict bool
+}
+
+// run is the command of a module about which nothing more is known.
 func (m *Module) run(c *command.Call) error {
+	p, err := m.load(c.Context)
+	if err != nil {
+		return err
+	}
+	r := Run{Args: slices.Concat([]string{m.Name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), strict: true}
+	if m.isPython() {
+		preparePython(c, r.Args, r.Env)
+	} else if !p.readsPWD {
+		r.dir = c.Dir
+	}
+	return Execute(c, m, r)
+}
+
+// Environment returns a call's variables and its PWD, over some defaults that are given as KEY=value.
+func Environment(c *command.Call, defaults ...string) map[string]string {
+	env := map[string]string{}
+	for _, entry := range slices.Concat(defaults, c.Env, []string{"PWD=" + c.Dir}) {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+// Execute runs a module on a call's files and streams, and returns what the command should.
+// The module starts in "/", so it must be given absolute paths.
+func Execute(c *command.Call, m *Module, r Run) error {
 	p, err := m.load(c.Context)
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(c.Context)
 	defer stop(nil)
-	args, env := slices.Concat([]string{m.Name}, m.Args, c.Args[1:]), map[string]string{}
-	for _, entry := range slices.Concat(m.Env, c.Env, []string{"PWD=" + c.Dir}) {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
 	open := map[*file]bool{}
-	root := &tree{fs: c.FS, umask: c.Umask, open: open}
-	if m.isPython() {
-		preparePython(c, args, env)
-	} else if !p.readsPWD {
-		root.dir = c.Dir
-	}
-	mounts := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(root, "/")
-	for _, at := range slices.Sorted(maps.Keys(p.folders)) {
-		mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&tree{fs: p.folders[at], readOnly: true, open: open}, at)
-	}
-	config := wazero.NewModuleConfig().WithName("").WithArgs(args...).WithFSConfig(mounts).
+	config := wazero.NewModuleConfig().WithName("").WithStartFunctions().WithArgs(r.Args...).WithFSConfig(p.mounts(c, r, open)).
 		WithStdin(struct{ io.Reader }{c.Stdin}).WithStdout(output{c.Stdout, stop}).WithStderr(output{c.Stderr, stop}).
 		WithSysWalltime().WithNanotime(p.monotonic, 1).WithRandSource(rand.Reader).WithOsyield(runtime.Gosched)
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		config = config.WithEnv(name, env[name])
+	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
+		config = config.WithEnv(name, r.Env[name])
 	}
-	err = p.execute(experimental.WithMemoryAllocator(ctx, &memory{call: c}), config)
+	heap := &memory{call: c, strict: r.strict}
+	err = p.execute(experimental.WithMemoryAllocator(ctx, heap), c, config, r.Drive)
 	for f := range open {
 		_ = f.Close() // a stopped module may leave some
 	}
-	exit, exited := errors.AsType[*sys.ExitError](err)
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
-	case exited:
-		return command.Exit(exit.ExitCode())
-	case err != nil:
+	}
+	code, exited := errors.AsType[command.Exit](err)
+	if exit, ok := errors.AsType[*sys.ExitError](err); ok {
+		code, exited = command.Exit(exit.ExitCode()), true
+	}
+	if err != nil && !exited {
 		reason, _, _ := strings.Cut(err.Error(), "\n") // the rest is a stack trace
 		c.Warnf("%s", reason)
-		return command.Exit(aborted)
+		code = aborted
 	}
-	return nil
+	if code != 0 && heap.refused != nil {
+		c.Warnf("%v", heap.refused)
+	}
+	return code
 }
 
-func (p *program) execute(ctx context.Context, config wazero.ModuleConfig) error {
-	instance, err := p.runtime.InstantiateModule(ctx, p.compiled, config.WithStartFunctions())
-	if err != nil {
+// mounts returns the files that a run sees. Those that it has open are kept in open.
+func (p *program) mounts(c *command.Call, r Run, open map[*file]bool) wazero.FSConfig {
+	mounts := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(&tree{fs: c.FS, umask: c.Umask, dir: r.dir, open: open}, "/")
+	for _, folders := range []map[string]workspace.FS{p.folders, r.Mounts} {
+		for _, at := range slices.Sorted(maps.Keys(folders)) {
+			mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&tree{fs: folders[at], readOnly: true, open: open}, at)
+		}
+	}
+	if r.Devices != nil {
+		mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&deviceFolder{devices: r.Devices}, DeviceFolder)
+	}
+	return mounts
+}
+
+func (p *program) execute(ctx context.Context, c *command.Call, config wazero.ModuleConfig, drive func(context.Context, *Instance) error) (err error) {
+	instance := &Instance{call: c}
+	ctx = context.WithValue(ctx, instanceKey{}, instance)
+	if instance.Module, err = p.runtime.InstantiateModule(ctx, p.compiled, config); err != nil {
 		return err
 	}
 	defer instance.Close(ctx)
+	defer instance.stopCatching()
 	if flag, ticks := instance.ExportedGlobal(stopGlobal).(api.MutableGlobal); ticks {
 		set := make(chan struct{})
 		withdraw := context.AfterFunc(ctx, func() {
@@ -87,6 +139,9 @@ func (p *program) execute(ctx context.Context, config wazero.ModuleConfig) error
 				<-set
 			}
 		}()
+	}
+	if drive != nil {
+		return drive(ctx, instance)
 	}
 	_, err = instance.ExportedFunction("_start").Call(ctx)
 	return err
@@ -106,32 +161,3 @@ func (o output) Write(p []byte) (int, error) {
 	}
 	return n, nil
 }
-
-// memory is a module's linear memory, counted against the script's limit.
-type memory struct {
-	call *command.Call
-	most uint64
-	data []byte
-}
-
-// Allocate implements [experimental.MemoryAllocator].
-func (m *memory) Allocate(_, most uint64) experimental.LinearMemory {
-	m.most = most
-	return m
-}
-
-// Reallocate implements [experimental.LinearMemory]. The first size cannot be
-// refused, but it is within the module's own cap, and the script is stopped.
-func (m *memory) Reallocate(size uint64) []byte {
-	if m.call.Reserve(int64(size)-int64(len(m.data))) != nil && m.data != nil {
-		return nil
-	}
-	if m.data == nil || size > uint64(cap(m.data)) {
-		m.data = append(make([]byte, 0, min(size+size/2, m.most)), m.data...)
-	}
-	m.data = m.data[:size]
-	return m.data
-}
-
-// Free implements [experimental.LinearMemory]. The command's end gives back what it reserved.
-func (m *memory) Free() {}

@@ -136,6 +136,12 @@ func (v *vector) add(entry ...byte) uint64 {
 	return v.count - 1
 }
 
+// addBody appends a function without locals to the code section.
+func (v *vector) addBody(instructions []byte) {
+	const noLocals = 0
+	v.add(sized(slices.Concat([]byte{noLocals}, instructions, []byte{opEnd}))...)
+}
+
 // withTicks returns the module with countdowns, or false if it is of a kind that is not handled here.
 func withTicks(module []byte) ([]byte, bool) {
 	r := reader{rest: module}
@@ -167,9 +173,13 @@ func withTicks(module []byte) ([]byte, bool) {
 	if !code.afterEachLoop(slices.Concat(get, []byte{opConst, 1, opSub}, set, get, []byte{opEqz, opIf, noResult, opCall}, leb(tick), []byte{opEnd})) {
 		return nil, false
 	}
-	const noLocals = 0
-	code.add(sized(slices.Concat([]byte{noLocals}, thousand, set,
-		[]byte{opConst, 0, opMemoryGrow, 0, opDrop, opGlobalGet}, stop, []byte{opIf, noResult, opUnreachable, opEnd, opEnd}))...)
+	body := slices.Concat(thousand, set, []byte{opConst, 0, opMemoryGrow, 0, opDrop, opGlobalGet}, stop, []byte{opIf, noResult, opUnreachable, opEnd})
+	if !canInterrupt(sections) {
+		code.addBody(body)
+	} else {
+		code.addBody(slices.Concat(body, []byte{opCall}, leb(tick+1)))
+		addInterrupts(sections, tick+1)
+	}
 	ticking := slices.Clone(header)
 	for _, id := range order {
 		ticking = append(append(ticking, id), sized(append(leb(sections[id].count), sections[id].entries...))...)
