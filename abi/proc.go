@@ -137,6 +137,17 @@ type WriteArgs struct {
 	Close bool `json:"close,omitempty"`
 	// Timeout is how long the process may take nothing; the default is 30 seconds.
 	Timeout int64 `json:"timeout,omitempty"`
+	// Echo is for a process on a terminal.
+	Echo *Echo `json:"echo,omitempty"`
+}
+
+// Echo keeps a line that a plugin types out of a terminal's output. Wherever the terminal or a
+// line editor echoes Line, however it wraps it, the log gets Show instead. That lasts until
+// the process prints Until, or for 10 seconds. Line and Until have 1 to 4,096 bytes, and Show up to 64 KiB.
+type Echo struct {
+	Line  string `json:"line"`
+	Show  string `json:"show,omitempty"`
+	Until string `json:"until"`
 }
 
 // Written counts all the bytes that a process's stdin has taken.

@@ -107,6 +107,19 @@ type WebSocketArgs struct {
 	// Owner is as in [StreamArgs].
 	Owner  Handle  `json:"owner,omitempty"`
 	Attach *Attach `json:"attach,omitempty"`
+	// Holds is for a WebSocket that is not attached.
+	Holds *HoldNotices `json:"holds,omitempty"`
+}
+
+// HoldNotices tells a WebSocket's client that a filter holds one of its messages for approval.
+// The host sends Prefix, a JSON string and Suffix: the filter's reason when the wait begins,
+// and an empty string when it ends.
+type HoldNotices struct {
+	Prefix string `json:"prefix,omitempty"`
+	Suffix string `json:"suffix,omitempty"`
+	// Withdraw is text that ends the wait if a later message contains it. What was
+	// held then fails with [CodeCancelled], and the messages between the two are dropped.
+	Withdraw string `json:"withdraw,omitempty"`
 }
 
 // SendArgs heads a write to a stream.
@@ -135,6 +148,35 @@ type PipeArgs struct {
 	// Lossless stalls the log's process, for as long as the pipe lasts, instead of
 	// dropping what the client has yet to take. A log that is lossless itself is trimmed as it is sent.
 	Lossless bool `json:"lossless,omitempty"`
+	// Screen takes the place of From, and needs [AsText].
+	Screen *Repaints `json:"screen,omitempty"`
+	Pace   *Pace     `json:"pace,omitempty"`
+}
+
+// Repaints has a pipe keep a client's terminal emulator like the terminal of Proc, whose stdout
+// is the pipe's log. The pipe sends Prefix, a [Repaint] and Suffix at its start, after each
+// resize, and in place of the output whenever it is more than 1 MiB behind.
+type Repaints struct {
+	Proc   Handle `json:"proc"`
+	Prefix string `json:"prefix,omitempty"`
+	Suffix string `json:"suffix,omitempty"`
+}
+
+// Repaint is the whole state of a terminal. Text resets an emulator of this size, and draws
+// the scrollback, both screens, the cursor and the modes. It has no query to answer.
+type Repaint struct {
+	Cols int    `json:"cols"`
+	Rows int    `json:"rows"`
+	Text string `json:"text"`
+}
+
+// Pace keeps a pipe from getting far ahead of a WebSocket's client, which a browser cannot do by
+// itself. The pipe sends the message Ask after every 64 KiB or so, and waits while 256 KiB are
+// unanswered. The client sends the message Answer for each Ask, and that starts no task.
+// A stream can have one such pipe.
+type Pace struct {
+	Ask    string `json:"ask"`
+	Answer string `json:"answer"`
 }
 
 // FeedArgs takes each message that is Prefix, a JSON string and Suffix, and

@@ -151,6 +151,11 @@ func (t *Task) AttachWebSocket(owner abi.Handle, to abi.Attach, handler string, 
 	return t.upgrade(abi.WebSocketArgs{Handler: handler, Owner: owner, Attach: &to}, state)
 }
 
+// AcceptWebSocketWith is [Task.AcceptWebSocket] with all of the operation's arguments.
+func (t *Task) AcceptWebSocketWith(args abi.WebSocketArgs, state any) (Stream, error) {
+	return t.upgrade(args, state)
+}
+
 func (t *Task) upgrade(args abi.WebSocketArgs, state any) (_ Stream, err error) {
 	if args.State, err = json.Marshal(state); err != nil {
 		return Stream{}, err

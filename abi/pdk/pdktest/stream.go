@@ -176,6 +176,18 @@ func streamPipe(c *call, args abi.PipeArgs) (none abi.None, _ error) {
 	} else if args.From < 0 {
 		return none, abi.Errorf(abi.CodeInvalid, "a pipe needs an offset from 0")
 	}
+	if args.Screen != nil {
+		// The fake has no emulator: its repaint is a reset, and all of the log follows as output.
+		p, err := find[*Process](h, args.Screen.Proc, "process")
+		if err != nil {
+			return none, err
+		} else if p.Terminal == nil {
+			return none, abi.Errorf(abi.CodeInvalid, "the process has no terminal")
+		}
+		repaint, _ := json.Marshal(abi.Repaint{Cols: p.Terminal.Cols, Rows: p.Terminal.Rows, Text: "\x1bc"}) // it always encodes
+		r.take(slices.Concat([]byte(args.Screen.Prefix), repaint, []byte(args.Screen.Suffix)))
+		args.From = 0
+	}
 	from, logNode, drained := args.From, h.handles[args.Log], false
 	step := func() bool {
 		if drained {

@@ -569,6 +569,25 @@ pub struct WebSocketArgs {
     pub owner: Handle,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attach: Option<Attach>,
+    /// For a WebSocket that is not attached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holds: Option<HoldNotices>,
+}
+
+/// Tells a WebSocket's client that a filter holds one of its messages for approval. The host
+/// sends `prefix`, a JSON string and `suffix`: the filter's reason when the wait begins, and an
+/// empty string when it ends.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HoldNotices {
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub suffix: String,
+    /// Text that ends the wait if a later message contains it. What was held then fails with `cancelled`,
+    /// and the messages between the two are dropped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub withdraw: String,
 }
 
 /// Heads a write to a stream.
@@ -610,6 +629,45 @@ pub struct PipeArgs {
     /// has yet to take. A log that is lossless itself is trimmed as it is sent.
     #[serde(skip_serializing_if = "is_default")]
     pub lossless: bool,
+    /// Takes the place of `from`, and needs `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub screen: Option<Repaints>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pace: Option<Pace>,
+}
+
+/// Has a pipe keep a client's terminal emulator like the terminal of `proc`, whose stdout is
+/// the pipe's log. The pipe sends `prefix`, a `Repaint` and `suffix` at its start, after each
+/// resize, and in place of the output whenever it is more than 1 MiB behind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Repaints {
+    pub proc: Handle,
+    #[serde(skip_serializing_if = "is_default")]
+    pub prefix: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub suffix: String,
+}
+
+/// The whole state of a terminal. `text` resets an emulator of this size, and draws the
+/// scrollback, both screens, the cursor and the modes. It has no query to answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Repaint {
+    pub cols: i64,
+    pub rows: i64,
+    pub text: String,
+}
+
+/// Keeps a pipe from getting far ahead of a WebSocket's client, which a browser cannot do by
+/// itself. The pipe sends the message `ask` after every 64 KiB or so, and waits while 256 KiB
+/// are unanswered. The client sends the message `answer` for each `ask`, and that starts no
+/// task. A stream can have one such pipe.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pace {
+    pub ask: String,
+    pub answer: String,
 }
 
 /// Takes each message that is `prefix`, a JSON string and `suffix`, and writes the string's
@@ -788,6 +846,22 @@ pub struct WriteArgs {
     /// How long the process may take nothing; the default is 30 seconds.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: i64,
+    /// For a process on a terminal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Echo>,
+}
+
+/// Keeps a line that a plugin types out of a terminal's output. Wherever the terminal or a line
+/// editor echoes `line`, however it wraps it, the log gets `show` instead. That lasts until the
+/// process prints `until`, or for 10 seconds. `line` and `until` have 1 to 4,096 bytes, and `show`
+/// up to 64 KiB.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Echo {
+    pub line: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub show: String,
+    pub until: String,
 }
 
 /// Counts all the bytes that a process's stdin has taken.
