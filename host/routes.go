@@ -39,6 +39,9 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {
 			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}
 		}),
+		httpapi.Mount(console.CallerRoutes(), func(s *subsystems) console.CallerAPI {
+			return console.CallerAPI{Fleet: s.fleet, Version: s.opts.Version}
+		}),
 		httpapi.Mount(mcphub.Routes(), func(s *subsystems) *mcphub.Hubs { return s.hubs }),
 		httpapi.Mount(ports.Routes(), func(s *subsystems) *ports.Proxy { return s.ports }),
 		httpapi.Mount(services.Routes(), func(s *subsystems) services.API { return services.API{Manager: s.services, Proxy: s.ports} }),

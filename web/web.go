@@ -65,7 +65,10 @@ func New(xterm fs.FS) (*Site, error) {
 	}
 
 	type link struct{ URL, Integrity string }
-	var links struct{ Scripts, Styles []link }
+	var links struct {
+		Scripts, Styles []link
+		Panes           []pane
+	}
 	var remoteScripts, remoteStyles string
 	for _, pin := range Pins() {
 		list, remote := &links.Scripts, &remoteScripts
@@ -82,6 +85,9 @@ func New(xterm fs.FS) (*Site, error) {
 		*list = append(*list, link{address, pin.Integrity})
 	}
 
+	if links.Panes, err = s.readPanes(); err != nil {
+		return nil, err
+	}
 	pages, err := template.ParseFS(embedded, "pages/*.html")
 	if err != nil {
 		return nil, err
@@ -97,6 +103,31 @@ func New(xterm fs.FS) (*Site, error) {
 		s.add(page.path, file{data: html.Bytes(), contentType: "text/html; charset=utf-8", policy: page.policy})
 	}
 	return s, nil
+}
+
+// pane is one view of the console: pages/panes/NAME.html, and static/NAME.css if it has styles of its own.
+type pane struct {
+	Name      string
+	Markup    template.HTML
+	HasStyles bool
+}
+
+func (s *Site) readPanes() ([]pane, error) {
+	entries, err := embedded.ReadDir("pages/panes")
+	if err != nil {
+		return nil, err
+	}
+	var panes []pane
+	for _, entry := range entries {
+		markup, err := embedded.ReadFile("pages/panes/" + entry.Name())
+		if err != nil {
+			return nil, err
+		}
+		name := strings.TrimSuffix(entry.Name(), ".html")
+		_, hasStyles := s.files["/assets/"+name+".css"]
+		panes = append(panes, pane{name, template.HTML(markup), hasStyles}) //nolint:gosec // the file is part of the program
+	}
+	return panes, nil
 }
 
 func (s *Site) addAsset(name string, data []byte) {

@@ -67,3 +67,18 @@ export async function assertInert(page) {
   assert.equal(await page.locator(".injected").count(), 0);
   assert.equal(await page.evaluate("window.pwned"), undefined);
 }
+
+/** An image that leaves a trace if it is ever parsed in the page. */
+export const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="30" height="30" class="injected" onload="top.pwned=1"/>`;
+
+/** @param {import("playwright-core").Locator} image */
+export const drawn = (image) => eventually(() => image.evaluate((img) => img instanceof HTMLImageElement && img.naturalWidth > 0));
+
+/**
+ * Checks what the open dialog asks, and presses one of its buttons.
+ * @type {(page: import("playwright-core").Page, question: string | RegExp, button: string) => Promise<void>}
+ */
+export const answer = (page, question, button) => page.locator("dialog[open]", { hasText: question }).getByRole("button", { name: button, exact: true }).click();
+
+/** @type {(page: import("playwright-core").Page, title: string) => Promise<void>} */
+export const goToPane = (page, title) => page.getByRole("navigation").getByRole("link", { name: title }).first().click();

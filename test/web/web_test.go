@@ -75,13 +75,7 @@ func browse(t *testing.T, script string, opts harness.Options) {
 	harness.Browse(t, script, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
 }
 
-func TestTerminal(t *testing.T) {
-	t.Parallel()
-	browse(t, "terminal.js", harness.Options{})
-}
-
 func TestConsole(t *testing.T) {
-	harness.NeedPython(t, "")
 	t.Parallel()
 	browse(t, "console.js", harness.Options{})
 }

@@ -12,9 +12,40 @@ export const server = `${location.origin}${named?.[1] ?? base}`;
 /** The id or name of the sandbox that this page is about. */
 export const sandbox = named?.[2] ?? "default";
 
-// Servers behind one proxy share an origin, but not a token. A server's token is good for its sandboxes too.
-const tokenKey = `sandhost-token ${location.origin}${base}`;
-const currentToken = () => sessionStorage.getItem(tokenKey) ?? sessionStorage.getItem(`sandhost-token ${server}`);
+/**
+ * Returns the base URL of a sandbox, as this browser reaches it.
+ * @param {string} id
+ */
+export const baseOf = (id) => (id === "default" ? server : `${server}sandboxes/${encodeURIComponent(id)}/`);
+
+/**
+ * Returns the key under which this tab keeps something until it signs out. Servers behind one proxy share an origin, but no key.
+ * @param {string} name
+ */
+export const storageKey = (name) => `sandhost ${server} ${name}`;
+
+const tokenKey = storageKey("token");
+const currentToken = () => sessionStorage.getItem(tokenKey);
+
+export const isSignedIn = () => currentToken() !== null;
+
+// A terminal that the console has opened has a copy of its token.
+const signOuts = new BroadcastChannel(storageKey("sign-out"));
+signOuts.onmessage = forgetAll;
+
+function forgetAll() {
+  for (const key of Object.keys(sessionStorage)) if (key.startsWith(storageKey(""))) sessionStorage.removeItem(key);
+  location.reload();
+}
+
+/** Signs out every tab that shows this server. */
+export function signOut() {
+  signOuts.postMessage(null);
+  forgetAll();
+}
+
+// Back must not bring up a page as it was before signing out.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 export class ApiError extends Error {
   /**
@@ -32,6 +63,7 @@ export const isNotFound = (error) => error instanceof ApiError && error.status =
 
 /** @type {Promise<void> | undefined} */
 let asking;
+let identified = false;
 
 /**
  * Asks for the token once, however many requests wait for it.
@@ -47,6 +79,8 @@ function askForToken(complaint) {
     byId("login-form").onsubmit = (event) => {
       event.preventDefault();
       sessionStorage.setItem(tokenKey, field.value.trim());
+      // The new token may be another caller's, with other views.
+      if (identified) return location.reload();
       field.value = "";
       asking = undefined;
       dialog.close();
@@ -58,9 +92,19 @@ function askForToken(complaint) {
 }
 
 /**
+ * A browser tells a page no more of a failed connection than a TypeError such as "Failed to fetch".
+ * @param {unknown} error
+ */
+function whyUnreachable(error) {
+  if (error instanceof DOMException && error.name === "TimeoutError") return "it did not answer in time";
+  if (error instanceof TypeError) return navigator.onLine ? "the connection was refused or lost" : "this browser is offline";
+  return messageOf(error);
+}
+
+/**
  * Returns a successful response. On a 401 it asks for the token and tries again.
  * @param {string} path
- * @param {RequestInit} init
+ * @param {RequestInit & {headers?: Record<string, string>}} init
  * @param {number} [patience] milliseconds that each try may take
  */
 export async function request(path, init = {}, patience) {
@@ -68,20 +112,18 @@ export async function request(path, init = {}, patience) {
     const token = currentToken();
     const response = await fetch(path, {
       cache: "no-store",
-      headers: token ? { Authorization: `Bearer ${token}` } : {},
       signal: patience ? AbortSignal.timeout(patience) : null,
       ...init,
+      headers: { ...(token && { Authorization: `Bearer ${token}` }), ...init.headers },
     }).catch((error) => {
-      throw new ApiError(0, `Cannot reach the server: ${messageOf(error)}`);
+      throw new ApiError(0, `Cannot reach the server: ${whyUnreachable(error)}`);
     });
     if (response.ok) return response;
     const reply = await response.json().catch(() => null);
     const message = String(reply?.message ?? `The server answered ${response.status} ${response.statusText}`);
     // Behind a proxy that rewrites Host, a request with no valid token gets a 403 that says so.
     if (response.status !== 401 && !(response.status === 403 && message.includes("needs a token"))) throw new ApiError(response.status, message);
-    if (token === currentToken()) {
-      await askForToken(token || response.status === 403 ? `Refused: ${message.split("; send")[0]}` : "");
-    }
+    if (token === currentToken()) await askForToken(token || response.status === 403 ? `Refused: ${message.split("; send")[0]}` : "");
   }
 }
 
@@ -113,4 +155,46 @@ export const get = async (path) => (await call("GET", path)).data;
 export async function ticketed(path, query) {
   const { ticket } = await (await request("tickets", { method: "POST" }, 30_000)).json();
   return new URL(`${path}?${new URLSearchParams({ ...query, ticket })}`, location.href);
+}
+
+/**
+ * @typedef {object} Caller
+ * @property {"operator" | "team" | "sandbox"} kind
+ * @property {string} [team]
+ * @property {string} [sandbox] the id of the one sandbox that its token is good for
+ * @property {string} version the server's
+ */
+
+/**
+ * Signs in if that is needed, and returns who the user is. A sandbox's token leads from the server's page to that sandbox's.
+ * @returns {Promise<Caller>}
+ */
+export async function identify() {
+  for (;;) {
+    /** @type {Caller} */
+    const caller = await get(`${server}v1/console/caller`);
+    const ownPage = caller.sandbox && caller.sandbox !== sandbox ? baseOf(caller.sandbox) : "";
+    if (ownPage && !named) {
+      location.replace(ownPage + location.href.slice(server.length));
+      await new Promise(() => {});
+    }
+    if (!ownPage || (await mayUse(sandbox))) {
+      identified = true;
+      return caller;
+    }
+    typed("login-own", HTMLAnchorElement).href = ownPage;
+    byId("login-own").hidden = false;
+    await askForToken(`That token is good only for the sandbox ${caller.sandbox}, and not for ${sandbox}.`);
+    byId("login-own").hidden = true;
+  }
+}
+
+/** @param {string} name */
+async function mayUse(name) {
+  try {
+    return Boolean(await get(`${server}v1/sandboxes/${name}`));
+  } catch (error) {
+    if (error instanceof ApiError && error.status === 403) return false;
+    throw error;
+  }
 }

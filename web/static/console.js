@@ -1,95 +1,133 @@
-// The console page: switches between panes, and keeps the open one current.
+// The console page: shows the pane that the address names, and keeps it current.
 
-import { refreshActivity } from "./activity.js";
-import { ApiError, get } from "./api.js";
-import { refreshCode } from "./code.js";
-import { byId, setText } from "./dom.js";
-import { refreshFiles } from "./files.js";
+import { paneName } from "./address.js";
+import { ApiError, get, identify, isSignedIn, sandbox, server, signOut } from "./api.js";
+import { attempt } from "./dialogs.js";
+import { byId, h, onAction, patch, setText, typed } from "./dom.js";
 import { messageOf } from "./format.js";
-import { refreshPlugins } from "./plugins.js";
-import { refreshSandboxes, showSelected } from "./sandboxes.js";
-import { refreshServices } from "./services.js";
+import { sandboxPanes, serverPanes } from "./panes.js";
+import { keepRefreshing, refreshNow } from "./poll.js";
 
 /** @typedef {{version: string, isolation: string, workspace: string, plugins: import("./plugins.js").Plugin[]}} Server */
+/** @typedef {(typeof sandboxPanes | typeof serverPanes)[number]} Pane */
 
-const pollInterval = 1000;
+const atRoot = new URL(".", location.href).href === server;
 
-/**
- * Each pane's refresh is told whether the pane has just been opened.
- * @type {Record<string, (server: Server, opened: boolean) => void | Promise<void>>}
- */
-const panes = { activity: refreshActivity, sandboxes: refreshSandboxes, services: refreshServices, plugins: refreshPlugins, code: refreshCode, files: refreshFiles };
+/** @type {import("./api.js").Caller | undefined} */
+let caller;
+/** @type {Pane | undefined} the pane that has been refreshed since it came into view */
+let open;
 
-let pane = "activity";
-let opened = true;
-let wake = () => {};
+const allowedServerPanes = () => serverPanes.filter((pane) => caller?.kind === "operator" || (caller?.kind === "team" && !pane.forOperator));
 
-function showPane() {
-  const name = location.hash.slice(1);
-  pane = Object.hasOwn(panes, name) ? name : "activity";
-  for (const each of Object.keys(panes)) byId(`${each}-pane`).hidden = each !== pane;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.getAttribute("href") === `#${pane}` ? "page" : null;
-  byId("stopped").hidden = true;
-  setText(byId("start-error"), "");
-  opened = true;
-  wake();
+/** @param {Pane} [shown] hides all the others */
+function showOnly(shown) {
+  for (const pane of [...serverPanes, ...sandboxPanes]) byId(`${pane.name}-pane`).hidden = pane !== shown;
+  if (shown) byId("unavailable").hidden = true;
+  if (open === shown) return;
+  open?.leave?.();
+  open = undefined;
 }
 
-/** @returns {Promise<Server | null>} null while the sandbox is stopped, which looking does not change */
+/** @param {(Node | string)[]} why is shown in place of the pane */
+function showUnavailable(...why) {
+  showOnly();
+  patch(byId("unavailable"), why.map((part) => (typeof part === "string" ? h("p", {}, part) : part)));
+  byId("unavailable").hidden = false;
+}
+
+/** @param {Pane} current */
+function showNavigation(current) {
+  /** @type {(pane: Pane, page: string) => HTMLElement} */
+  const link = (pane, page) => h("a", { href: `${page}#${pane.name}`, ...(pane === current && { "aria-current": "page" }) }, pane.title);
+  patch(byId("server-nav"), allowedServerPanes().map((pane) => link(pane, atRoot ? "" : server)));
+  patch(byId("sandbox-links"), sandboxPanes.map((pane) => link(pane, "")));
+  byId("sandbox-nav").hidden = false;
+  byId(`${current.name}-pane`).ariaLabel = current.title;
+  document.title = `${current.title} · Sandhost`;
+}
+
+/** @returns {Promise<Server | null>} null while the sandbox does not run, which looking does not change */
 async function describe() {
   try {
     return await get("v1/console/server");
   } catch (error) {
-    // The way to another sandbox stays open when this one is gone.
-    if (error instanceof ApiError && (error.status === 409 || (error.status === 404 && pane === "sandboxes"))) return null;
+    if (error instanceof ApiError && error.status === 409) return null;
     throw error;
   }
 }
 
-async function refresh() {
-  const server = await describe();
-  const stopped = !server && pane !== "sandboxes";
-  byId("stopped").hidden = !stopped;
-  byId(`${pane}-pane`).hidden = stopped;
-  if (!server) {
-    opened = true;
-    if (!stopped) await refreshSandboxes();
-    return;
+/** @type {<Subject>(pane: import("./panes.js").Pane<Subject> & Pane, subject: Subject) => Promise<void>} */
+async function refreshPane(pane, subject) {
+  showOnly(pane);
+  const opened = open !== pane;
+  open = pane;
+  try {
+    await pane.refresh(subject, opened);
+  } catch (error) {
+    if (opened && open === pane) open = undefined;
+    throw error;
   }
-  /** @param {string} name */
-  const has = (name) => server.plugins.some((plugin) => plugin.name === name);
-  setText(byId("about"), `${server.version} · isolation: ${server.isolation}`);
-  byId("new-terminal").hidden = !has("shell");
-  for (const name of ["code", "files"]) {
-    byId(`${name}-on`).hidden = !has(name);
-    byId(`${name}-off`).hidden = has(name);
-  }
-  if (document.getElementById(`${pane}-on`)?.hidden) return;
-  const first = opened;
-  opened = false;
-  await panes[pane](server, first);
 }
 
-addEventListener("hashchange", showPane);
-document.addEventListener("visibilitychange", () => wake());
-// Any request but the console's own wakes a sandbox.
-byId("start").addEventListener("click", () => get("v1/sandbox").then(() => wake(), (error) => setText(byId("start-error"), messageOf(error))));
-void showSelected();
-showPane();
-for (;;) {
-  const before = pane;
-  if (!document.hidden) {
-    try {
-      await refresh();
-      setText(byId("offline"), "");
-    } catch (error) {
-      setText(byId("offline"), `${messageOf(error)}. Trying again.`);
-      opened = true;
-    }
+/** @type {(pane: (typeof sandboxPanes)[number], isCurrent: () => boolean) => Promise<void>} */
+async function refreshSandboxPane(pane, isCurrent) {
+  const running = await describe();
+  if (!isCurrent()) return;
+  if (!running && pane.refreshStopped) {
+    showOnly(pane);
+    await pane.refreshStopped();
+  } else if (running) {
+    /** @param {string} name */
+    const has = (name) => running.plugins.some((plugin) => plugin.name === name);
+    byId("new-terminal").hidden = !has("shell");
+    if (pane.plugin && !has(pane.plugin)) showUnavailable(`The ${pane.plugin} plugin is disabled. Enable it under [plugins.${pane.plugin}] in sandbox.toml.`);
+    else await refreshPane(pane, running);
+  } else {
+    showUnavailable("This sandbox is stopped. Its files are kept, and its next request wakes it.", h("button", { class: "primary", name: "start" }, "Start it"));
   }
-  if (pane !== before) continue;
-  await new Promise((resolve) => {
-    wake = () => resolve(undefined);
-    if (!document.hidden) setTimeout(resolve, pollInterval);
-  });
 }
+
+async function signIn() {
+  const who = await identify();
+  setText(byId("about"), `${who.kind === "team" ? `team ${who.team}` : who.kind} · ${who.version}`);
+  byId("sign-out").hidden = !isSignedIn();
+  if (who.kind !== "sandbox") typed("home", HTMLAnchorElement).href = `${server}#sandboxes`;
+  return who;
+}
+
+/** @param {() => boolean} isCurrent */
+async function refresh(isCurrent) {
+  caller ??= await signIn();
+  if (!isCurrent()) return;
+  const ofServer = allowedServerPanes().find(({ name }) => name === paneName());
+  const ofSandbox = sandboxPanes.find(({ name }) => name === paneName());
+  if (ofSandbox) {
+    showNavigation(ofSandbox);
+    await refreshSandboxPane(ofSandbox, isCurrent);
+  } else if (ofServer && atRoot) {
+    showNavigation(ofServer);
+    await refreshPane(ofServer, caller);
+  } else if (ofServer) {
+    location.replace(server + location.hash);
+  } else {
+    location.replace(`#${(atRoot && allowedServerPanes()[0]?.name) || sandboxPanes[0].name}`);
+  }
+}
+
+addEventListener("hashchange", () => {
+  if (open?.name !== paneName()) {
+    showOnly();
+    byId("unavailable").hidden = true;
+  }
+  void refreshNow();
+});
+byId("skip").addEventListener("click", () => byId("main").focus());
+byId("sign-out").addEventListener("click", signOut);
+// Any request but the console's own wakes a sandbox.
+onAction(byId("unavailable"), "start", () => attempt(`start ${sandbox}`, () => get("v1/sandbox").then(refreshNow)));
+setText(byId("selected"), sandbox);
+keepRefreshing(async (isCurrent) => {
+  const problem = await refresh(isCurrent).then(() => "", (error) => `${messageOf(error)}. Trying again.`);
+  if (isCurrent()) setText(byId("offline"), problem);
+});

@@ -94,16 +94,6 @@ export async function refreshSandboxes() {
   setText(byId("sandboxes-note"), all ? cut : "This token is good for this sandbox alone.");
 }
 
-/** Names the page's sandbox in the top bar. */
-export async function showSelected() {
-  setText(byId("selected"), sandbox);
-  if (sandbox === "default") return;
-  // The pane that is open reports why the server does not answer.
-  const name = await getSelected().then(nameOf, () => sandbox);
-  setText(byId("selected"), name);
-  document.title = `${name} · Sandhost`;
-}
-
 /** @param {() => Promise<unknown>} action */
 async function act(action) {
   setText(byId("sandboxes-error"), "");

@@ -70,9 +70,12 @@ func (c *chain) authorize(next http.Handler) http.Handler {
 // authorizeServer is for a route about the whole server.
 func (c *chain) authorizeServer(x *exchange, caller principal.Principal) error {
 	action := principal.Administer()
-	if x.own.Shared {
+	switch {
+	case x.own.ForAll:
+		action = principal.DescribeSelf()
+	case x.own.Shared:
 		action = principal.UseSandbox(x.match.Params["id"])
-	} else if x.own.ForTeams {
+	case x.own.ForTeams:
 		action = principal.Manage()
 	}
 	x.owner = shareOf(caller, "")

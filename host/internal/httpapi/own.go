@@ -25,7 +25,8 @@ type Route[T any] struct {
 	// Server marks a route about the whole server. It has no sandbox, and is for
 	// the operator only. ForTeams also admits teams, and the route must then keep to what
 	// the caller sees. Shared admits teams, and the token of the sandbox named by {id}.
-	Server, ForTeams, Shared bool
+	// ForAll admits whoever has been authenticated, and is for what a caller may know of itself.
+	Server, ForTeams, Shared, ForAll bool
 	// Passive neither wakes a sandbox nor keeps it awake.
 	Passive bool
 	// Upload lets the body be as large, and take as long, as an upload's.
@@ -44,7 +45,7 @@ func Mount[Whole, Part any](routes []*Route[Part], part func(Whole) Part) []*Rou
 	mounted := make([]*Route[Whole], len(routes))
 	for i, r := range routes {
 		mounted[i] = &Route[Whole]{
-			Route: r.Route, Public: r.Public, Server: r.Server, ForTeams: r.ForTeams, Shared: r.Shared, Passive: r.Passive, Upload: r.Upload,
+			Route: r.Route, Public: r.Public, Server: r.Server, ForTeams: r.ForTeams, Shared: r.Shared, ForAll: r.ForAll, Passive: r.Passive, Upload: r.Upload,
 			Serve: func(whole Whole, c *Call) error { return r.Serve(part(whole), c) },
 		}
 	}

@@ -52,7 +52,7 @@ func (api API) listRoutes(c *httpapi.Call) error {
 		switch entry.InSandbox = !r.Public && !r.Server; {
 		case r.Public:
 			entry.Access = "public"
-		case !r.Server || r.Shared:
+		case !r.Server || r.Shared || r.ForAll:
 		case r.ForTeams:
 			entry.Access = "team"
 		default:

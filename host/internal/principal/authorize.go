@@ -9,6 +9,8 @@ type Action struct {
 	// usesSandbox says that it stays within the sandbox with this id or name.
 	usesSandbox bool
 	sandbox     string
+	// aboutSelf says that it tells only of the caller.
+	aboutSelf bool
 }
 
 // Administer is any action about the whole server, which only the operator may take.
@@ -21,6 +23,9 @@ func Manage() Action { return Action{forTeams: true} }
 // UseSandbox is to describe the sandbox with this id or name, or to work in it.
 // The handler must find the sandbox with [Directory.Resolve].
 func UseSandbox(name string) Action { return Action{forTeams: true, usesSandbox: true, sandbox: name} }
+
+// DescribeSelf is to ask who one is, which any authenticated caller may.
+func DescribeSelf() Action { return Action{forTeams: true, aboutSelf: true} }
 
 // Directory knows the sandboxes that actions name.
 type Directory interface {
@@ -50,6 +55,9 @@ func Authorize(p Principal, action Action, sandboxes Directory) error {
 		}
 		return abi.Errorf(abi.CodeDenied, "this is about the whole server, and needs the operator's credential and not a team's")
 	case sandboxKind:
+		if action.aboutSelf {
+			return nil
+		}
 		if action.usesSandbox {
 			if id, err := sandboxes.Resolve(p, action.sandbox); err == nil && id == p.id {
 				return nil

@@ -1,0 +1,36 @@
+package console
+
+import (
+	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/httpapi"
+)
+
+// CallerAPI is what [CallerRoutes] are served from.
+type CallerAPI struct {
+	Fleet   *fleet.Fleet
+	Version string
+}
+
+// CallerRoutes returns the route by which a page learns which views its token admits to.
+func CallerRoutes() []*httpapi.Route[CallerAPI] {
+	return []*httpapi.Route[CallerAPI]{{
+		Route:  httpapi.Get("/v1/console/caller", "Say whether the caller is the operator, a team or one sandbox, and which."),
+		Server: true, ForAll: true, Serve: CallerAPI.describe,
+	}}
+}
+
+func (api CallerAPI) describe(c *httpapi.Call) error {
+	caller := c.Caller()
+	reply := struct {
+		Kind    string `json:"kind"`
+		Team    string `json:"team,omitempty"`
+		Sandbox string `json:"sandbox,omitempty"`
+		Version string `json:"version"`
+	}{Kind: "team", Team: caller.Team(), Version: api.Version}
+	if id, confined := caller.SandboxID(); confined {
+		reply.Kind, reply.Sandbox = "sandbox", api.Fleet.PublicID(id)
+	} else if caller.IsOperator() {
+		reply.Kind = "operator"
+	}
+	return c.Data(reply)
+}
