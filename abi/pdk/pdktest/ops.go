@@ -93,6 +93,7 @@ func operations() map[string]operation {
 	add(ops, abi.FSScratch, fsScratch)
 	add(ops, abi.TaskUser, taskUser)
 	add(ops, abi.SandboxInfo, sandboxInfo)
+	add(ops, abi.SandboxLink, sandboxLink)
 	add(ops, abi.RuntimeFind, runtimeFind)
 	add(ops, abi.RuntimeList, runtimeList)
 	add(ops, abi.LanguageFind, languageFind)

@@ -222,7 +222,7 @@ func (c *Cluster) Identify(ctx context.Context, credential httpapi.Credential) (
 	}
 	var peers []*peer
 	// A signature or a visitor token names no replica, nor does a token from before its server was one.
-	if issuer < 0 && isToken || credential.Signature != nil || credential.Visitor != nil {
+	if issuer < 0 && isToken || credential.Signature != nil || credential.Visitor != nil || credential.Link != nil {
 		peers = c.others()
 	} else if p, err := c.replica(issuer); err == nil {
 		peers = []*peer{p}

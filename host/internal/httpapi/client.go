@@ -24,16 +24,17 @@ var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10
 
 // client implements [broker.Client] for one HTTP request.
 type client struct {
-	w         http.ResponseWriter
-	r         *http.Request
-	span      *tracing.Span
-	status    int // 0 until the reply has begun
-	failure   error
-	owner     string // the sandbox whose shares it uses; empty for the server's own
-	memory    charge
-	bodyRead  bool
-	upload    *upload            // if the route streams its body
-	errorBody manifest.ErrorBody // if its plugin has one
+	w            http.ResponseWriter
+	r            *http.Request
+	span         *tracing.Span
+	status       int // 0 until the reply has begun
+	failure      error
+	owner        string // the sandbox whose shares it uses; empty for the server's own
+	memory       charge
+	bodyRead     bool
+	upload       *upload            // if the route streams its body
+	errorBody    manifest.ErrorBody // if its plugin has one
+	messageLimit int64              // if its WebSocket takes more than maxMessage
 }
 
 func (c *client) head(status int, headers map[string]string) {

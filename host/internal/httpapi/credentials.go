@@ -79,6 +79,10 @@ func (g *Guard) Check(c Credential) (caller principal.Principal, known bool) {
 		if id := g.Signer(c.Visitor.Sandbox, fleet.IsVisitorToken(c.Visitor.Token)); id != "" {
 			return principal.Sandbox(id, "visitor:"+id), true
 		}
+	case c.Link != nil:
+		if id := g.sandboxOfLink(c.Link); id != "" {
+			return principal.Sandbox(id, "link:"+id), true
+		}
 	case c.Signature != nil:
 		if id := g.signerOf(c.Signature); id != "" {
 			return principal.Sandbox(id, "signature:"+id), true

@@ -39,6 +39,9 @@ func (c *chain) pluginRequest(x *exchange) (request broker.Request, err error) {
 	if endpoint.WebSocket && !isUpgrade(r) {
 		return request, Failure(http.StatusUpgradeRequired, "%s is a WebSocket; connect to it with ws://", r.URL.Path)
 	}
+	if endpoint.LargeMessages {
+		x.messageLimit = maxLargeMessage
+	}
 	request = broker.Request{Sandbox: x.sandbox, Target: x.match.Value, Input: broker.Input{Query: r.URL.Query(), Params: x.match.Params}}
 	switch {
 	case endpoint.Base64 != "":

@@ -32,6 +32,7 @@ type Credential struct {
 	Ticket       string     `json:"ticket,omitempty"`
 	Signature    *Signature `json:"signature,omitempty"`
 	Visitor      *Visitor   `json:"visitor,omitempty"`
+	Link         *Link      `json:"link,omitempty"`
 }
 
 // Subject names the sandbox or snapshot that decides which replica serves a request.

@@ -49,8 +49,8 @@ func (c *chain) authenticate(next http.Handler) http.Handler {
 		if err != nil {
 			return err
 		}
-		if id, confined := caller.SandboxID(); confined && x.named == "" && x.signatureRule() != nil {
-			x.named = id // a signed URL need not name its sandbox
+		if id, confined := caller.SandboxID(); confined && x.named == "" && (x.signatureRule() != nil || x.link() != nil) {
+			x.named = id // a signed URL or a link need not name its sandbox
 		}
 		caller.Span = x.span
 		x.span.Set("sandhost.team", caller.Team())
@@ -77,6 +77,9 @@ func (g *Guard) admit(x *exchange) (principal.Principal, error) {
 	}
 	if rule := x.signatureRule(); rule != nil && r.URL.Query().Has(rule.Query) {
 		return g.admitSigned(r, rule, x.named)
+	}
+	if link := x.link(); link != nil {
+		return g.admitLink(r.Context(), link, r.RemoteAddr)
 	}
 	caller, err := g.identify(r, x.path, x.match.Value)
 	if visitor := x.visitor(); visitor != nil && errors.Is(err, errNoCredential) {

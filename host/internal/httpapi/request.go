@@ -38,5 +38,9 @@ func baseURL(r *http.Request) string {
 	if r.TLS != nil || Forwarded(r, "X-Forwarded-Proto") == "https" {
 		scheme = "https"
 	}
-	return scheme + "://" + cmp.Or(Forwarded(r, "X-Forwarded-Host"), r.Host)
+	address := scheme + "://" + cmp.Or(Forwarded(r, "X-Forwarded-Host"), r.Host)
+	if prefix := strings.Trim(Forwarded(r, "X-Forwarded-Prefix"), "/"); prefix != "" {
+		address += "/" + prefix
+	}
+	return address
 }

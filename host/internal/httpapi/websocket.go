@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,8 +15,9 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 )
 
-// maxMessage bounds a message from a client. A larger one closes the socket with 1009.
-const maxMessage = 1 << 20
+// maxMessage bounds a message from a client, and maxLargeMessage one on a route with large_messages.
+// A larger one closes the socket with 1009.
+const maxMessage, maxLargeMessage = 1 << 20, 16 << 20
 
 var frameBuffers sync.Pool
 
@@ -38,12 +40,13 @@ func (c *client) WebSocket() (broker.Socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &socket{conn: conn, memory: c.memory, readEnded: make(chan struct{})}, nil
+	return &socket{conn: conn, limit: cmp.Or(c.messageLimit, maxMessage), memory: c.memory, readEnded: make(chan struct{})}, nil
 }
 
 // socket is a WebSocket as a [broker.Socket]. The broker sends one message at a time.
 type socket struct {
 	conn      *websocket.Conn
+	limit     int64
 	readEnded chan struct{}
 
 	// These are about the message that is being read.
@@ -88,11 +91,11 @@ func (s *socket) Read(p []byte) (int, error) {
 		return 0, s.refused
 	}
 	n, err := s.message.Read(p)
-	if s.size += int64(n); s.size > maxMessage {
-		return 0, s.refuse(websocket.CloseMessageTooBig, fmt.Errorf("a message may have at most %d MiB", maxMessage>>20))
+	if s.size += int64(n); s.size > s.limit {
+		return 0, s.refuse(websocket.CloseMessageTooBig, fmt.Errorf("a message may have at most %d MiB", s.limit>>20))
 	}
 	if s.size > max(freeBytes, s.memory.held) {
-		if err := s.memory.cover(context.Background(), min(4*s.size, maxMessage)); err != nil {
+		if err := s.memory.cover(context.Background(), min(4*s.size, s.limit)); err != nil {
 			return 0, s.refuse(websocket.CloseTryAgainLater, err)
 		}
 	}

@@ -60,11 +60,15 @@ type Route struct {
 	Signature *Signature `toml:"signature"`
 	// VisitorHeader is a header in which the sandbox's visitor token admits to this route.
 	VisitorHeader string `toml:"visitor_header"`
+	// Link lets the key of [abi.SandboxLink] admit to this route.
+	Link bool `toml:"link"`
 	// Headers lists the request headers that the handler is to see. "x-meta-*" is all with that start.
 	Headers []string `toml:"headers"`
 	// Query lists the fields that a route with a body takes from the query.
 	Query     []string `toml:"query"`
 	WebSocket bool     `toml:"websocket"`
+	// LargeMessages lets a WebSocket's messages have 16 MiB, and not 1.
+	LargeMessages bool `toml:"large_messages"`
 	// Body is [BodyRaw], [BodyMultipart] or [BodyPrefixed] for one that is streamed, and not JSON.
 	Body string `toml:"body"`
 	// Base64 names a field of a JSON body that the host decodes and holds, in place of a streamed body.
@@ -218,6 +222,8 @@ func (r *Route) prepare() error {
 		return errors.New("handler is required")
 	case r.WebSocket && r.Method != "GET":
 		return errors.New("a WebSocket route must be GET")
+	case r.LargeMessages && !r.WebSocket:
+		return errors.New("large_messages needs a WebSocket route")
 	}
 	for i, header := range r.Headers {
 		if r.Headers[i] = strings.ToLower(header); isCredentialHeader(r.Headers[i]) {

@@ -2232,6 +2232,14 @@ pub struct BuildLine {
     pub text: String,
 }
 
+/// The credential of a URL.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Link {
+    /// Needs no escaping in a URL.
+    pub key: String,
+}
+
 /// Describes a sandbox.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -262,6 +262,11 @@ pub const BUILD_START: Op<NewBuild, Empty> = Op::new("build.start");
 /// Describes one of the latest 128 builds, with up to 100 lines of its log.
 pub const BUILD_GET: Op<BuildArgs, Build> = Op::new("build.get");
 
+/// Returns a key with which a URL admits to this plugin's routes that have "link = true", in
+/// the task's sandbox and nowhere else. It goes in the query parameter "link", and is the same
+/// each time until the sandbox's URLs are revoked.
+pub const SANDBOX_LINK: Op<Empty, Link> = Op::new("sandbox.link");
+
 /// Describes the task's sandbox.
 pub const SANDBOX_INFO: Op<Empty, SandboxDetail> = Op::new("sandbox.info");
 
@@ -739,6 +744,13 @@ impl Task {
     /// Describes one of the latest 128 builds, with up to 100 lines of its log.
     pub fn build_get(&self, args: BuildArgs) -> Operation<Build> {
         self.call(BUILD_GET, &args)
+    }
+
+    /// Returns a key with which a URL admits to this plugin's routes that have "link = true", in
+    /// the task's sandbox and nowhere else. It goes in the query parameter "link", and is the same
+    /// each time until the sandbox's URLs are revoked.
+    pub fn sandbox_link(&self) -> Operation<Link> {
+        self.call(SANDBOX_LINK, &Empty {})
     }
 
     /// Describes the task's sandbox.

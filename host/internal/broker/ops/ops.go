@@ -99,6 +99,7 @@ func Table() broker.Table {
 
 	// Sandboxes and snapshots: fleet.go
 	broker.Register(t, abi.SandboxInfo, sandboxInfo)
+	broker.Register(t, abi.SandboxLink, sandboxLink)
 	broker.Register(t, abi.SandboxCreate, sandboxCreate)
 	broker.Register(t, abi.SandboxGet, sandboxGet)
 	broker.Register(t, abi.SandboxList, sandboxList)
