@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/broker/ops"
@@ -30,7 +31,7 @@ func Check(opts Options) (warnings []string, err error) {
 		return nil, err
 	}
 	defer set.Release()
-	if warnings = append(runtimeProblems(cfg, set.Catalog), idleSettings(cfg, set)...); cfg.CheckReplica() != nil {
+	if warnings = slices.Concat(runtimeProblems(cfg, set.Catalog), idleSettings(cfg, set), ignoredVariables(cfg, plugins)); cfg.CheckReplica() != nil {
 		warnings = append(warnings, fmt.Sprintf("with this environment a server would not start: %v", cfg.CheckReplica()))
 	}
 	return warnings, set.Load(func(broker.Plugin) bool { return true })

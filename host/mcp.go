@@ -26,6 +26,12 @@ func (s *Server) ServeMCP(ctx context.Context, in io.ReadCloser, out io.WriteClo
 		defer stop()
 		served <- s.Serve(ctx)
 	}()
+	select {
+	case <-s.prepared:
+	case <-ctx.Done():
+		stop()
+		return <-served
+	}
 	hub, err := s.defaultHub()
 	if err == nil {
 		err = hub.ServeStdio(ctx, in, out)

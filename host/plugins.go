@@ -71,8 +71,12 @@ func configurePlugin(p *broker.Plugin, cfg *config.Config, name string) (err err
 	if err := checkPin(*p, entry.SHA256); err != nil {
 		return cfg.Errorf(key("sha256"), "%w", err)
 	}
+	given, err := p.Manifest.WithVariables(entry.Config, cfg.Getenv)
+	if err != nil {
+		return err
+	}
 	var badKey string
-	if p.Settings, badKey, err = p.Manifest.Settings(entry.Config); err != nil {
+	if p.Settings, badKey, err = p.Manifest.Settings(given); err != nil {
 		return cfg.Errorf(key("config", badKey), "%w", err)
 	}
 	if p.Grants, badKey, err = narrow(p.Manifest.Grants, entry.Grants); err != nil {
@@ -106,6 +110,9 @@ func readPlugin(p *broker.Plugin, path, cacheDir string) error {
 func fillPlugin(p *broker.Plugin, files pluginpkg.Package, label, cacheDir string) (err error) {
 	if p.Manifest, err = manifest.Parse(filepath.Join(label, pluginpkg.ManifestFile), files.Manifest); err != nil {
 		return err
+	}
+	if err := p.Manifest.CheckReplies(); err != nil {
+		return fmt.Errorf("%s/%s: %w", label, pluginpkg.ManifestFile, err)
 	}
 	if err := guest.Check(files.Module, cacheDir); err != nil {
 		return fmt.Errorf("%s/%s: %w", label, pluginpkg.ModuleFile, err)
@@ -197,6 +204,15 @@ func idleSettings(cfg *config.Config, set *broker.Set) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("a list of runtimes has %q, which is no family and no [runtimes] entry; it allows only a kernel or a program of that name", name))
 	}
 	return warnings
+}
+
+// ignoredVariables warns of each variable of AIO Sandbox's that is set, and that neither the server nor a plugin reads.
+func ignoredVariables(cfg *config.Config, plugins []broker.Plugin) []string {
+	var taken []string
+	for _, p := range plugins {
+		taken = slices.AppendSeq(taken, maps.Keys(p.Manifest.Variables))
+	}
+	return cfg.IgnoredVariables(taken)
 }
 
 func looksLikeVariable(text string) bool {

@@ -24,7 +24,8 @@ func checkStart(cfg *config.Config) error {
 			return err
 		}
 	}
-	return errors.Join(checkTeamsHaveAuth(cfg), checkWorkspaceHidden(cfg), checkHostNetwork(cfg), checkMounts(cfg))
+	_, badHooks := cfg.StrictHooks()
+	return errors.Join(badHooks, checkTeamsHaveAuth(cfg), checkWorkspaceHidden(cfg), checkHostNetwork(cfg), checkMounts(cfg))
 }
 
 // checkTeamsHaveAuth refuses teams on a server where anyone is the operator.

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,6 +51,8 @@ type Server struct {
 	resources *resources
 	http      *http.Server
 	closing   sync.Once
+	// prepared is closed when the start hooks that requests wait for have ended.
+	prepared chan struct{}
 	// started is how the watched files were before they were first read.
 	started fileStates
 
@@ -85,12 +88,12 @@ func Listen(opts Options) (*Server, error) {
 		res.release()
 		return nil, err
 	}
-	s := &Server{system: sys, resources: res, http: sys.frontServer(res.api), started: started, effective: cfg, watched: watched}
+	s := &Server{system: sys, resources: res, http: sys.frontServer(res.api), prepared: make(chan struct{}), started: started, effective: cfg, watched: watched}
 	if err := s.start(plugins, runtimes); err != nil {
 		s.shutDown()
 		return nil, err
 	}
-	for _, warning := range append(levelWarnings(cfg), trustWarnings(cfg)...) {
+	for _, warning := range slices.Concat(levelWarnings(cfg), trustWarnings(cfg), ignoredVariables(cfg, plugins)) {
 		opts.Log.Warn(warning)
 	}
 	names := make([]string, len(plugins))
@@ -146,19 +149,34 @@ func (opts Options) newHTTPServer(handler http.Handler) *http.Server {
 // URL is the address at which this machine reaches the server.
 func (s *Server) URL() string { return s.resources.api.url() }
 
-// Serve answers requests until ctx ends, and then drains and closes the server.
+// Serve runs the start hooks, answers requests until ctx ends, and then drains and closes the server.
 func (s *Server) Serve(ctx context.Context) error {
-	if second := s.resources.second; second != nil {
-		defer s.serveSecond(second)()
-	}
+	stopSecond := func() {}
+	defer func() { stopSecond() }()
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	defer s.Close()
 	s.cluster.Start()
 	defer context.AfterFunc(ctx, func() {
 		s.cluster.Leave()
 		s.Close()
 	})()
+	if err := s.runStartHooks(ctx, config.HookInit, config.HookPreServices); err != nil {
+		return err
+	}
+	close(s.prepared)
+	if second := s.resources.second; second != nil {
+		stopSecond = s.serveSecond(second)
+	}
+	go func() {
+		if err := s.runStartHooks(ctx, config.HookPostReady); err != nil {
+			stop(err)
+		}
+	}()
 	if err := s.http.Serve(s.resources.api); !errors.Is(err, http.ErrServerClosed) {
 		return err
+	} else if errors.Is(context.Cause(ctx), errStrictHook) {
+		return context.Cause(ctx)
 	}
 	return nil
 }

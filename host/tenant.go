@@ -51,6 +51,7 @@ func (t tenant) End(sb *sandbox.Sandbox) {
 	t.broker.EndSandbox(sb)
 	t.hubs.End(sb)
 	t.services.End(sb)
+	t.hooks.end(sb)
 }
 
 func (t tenant) Forget(id string) { t.broker.ForgetKept(id) }

@@ -32,6 +32,7 @@ type subsystems struct {
 	ports    *ports.Proxy
 	hubs     *mcphub.Hubs
 	metrics  *metrics.Exporter
+	hooks    hookProcesses
 	// inForce is set by the start, and by each reload.
 	inForce atomic.Pointer[pluginsInForce]
 }

@@ -99,7 +99,7 @@ func (c *Config) settleServices() (err error) {
 			}
 		}
 		if text := strings.TrimSpace(c.Getenv(builtin.offVariable)); text != "" {
-			off, err := parseSwitch(text)
+			off, err := ParseSwitch(text)
 			if err != nil {
 				return fmt.Errorf("%s: %w", builtin.offVariable, err)
 			} else if off {
@@ -123,7 +123,8 @@ func (c *Config) settleServices() (err error) {
 	return err
 }
 
-func parseSwitch(text string) (bool, error) {
+// ParseSwitch reads a variable that is true or false.
+func ParseSwitch(text string) (bool, error) {
 	on := slices.Contains([]string{"true", "1", "yes", "on"}, strings.ToLower(text))
 	if !on && !slices.Contains([]string{"false", "0", "no", "off"}, strings.ToLower(text)) {
 		return false, fmt.Errorf("%q is neither true nor false", text)

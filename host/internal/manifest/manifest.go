@@ -42,6 +42,10 @@ type Manifest struct {
 	Routes    []*Route                 `toml:"routes"`
 	Languages []Language               `toml:"languages"`
 	Tools     []*Tool                  `toml:"tools"`
+	// Variables names, for a variable of the server's environment, the setting that it gives.
+	Variables map[string]string `toml:"variables"`
+	// Schemas holds the JSON Schemas that routes' replies share, as "#/schemas/NAME".
+	Schemas tomlfile.Table `toml:"schemas"`
 	// Filter is nil unless the plugin is one.
 	Filter *Filter `toml:"filter"`
 }
@@ -89,6 +93,13 @@ type Route struct {
 	Creates bool `toml:"creates"`
 	// Input is the JSON Schema of the handler's input.
 	Input tomlfile.Table `toml:"input"`
+	// Reply is the JSON Schema of the "data" in the usual reply, for /openapi.json.
+	Reply tomlfile.Table `toml:"reply"`
+	// Responses describes other replies: by status and then by media type, the JSON Schema of the whole body.
+	Responses tomlfile.Table `toml:"responses"`
+	// Data and Whole are for a route of the host's: a value of the type that it answers with, in the envelope or as it is.
+	Data  any `toml:"-"`
+	Whole any `toml:"-"`
 
 	schema *rules.Schema
 	// marked says that the manifest has written Runs.
@@ -162,6 +173,9 @@ func Parse(name string, data []byte) (*Manifest, error) {
 		if _, err := setting.Value(setting.Default); err != nil {
 			return nil, file.Errorf([]string{"config", key, "default"}, "%w", err)
 		}
+	}
+	if variable, err := m.checkVariables(); err != nil {
+		return nil, file.Errorf([]string{"variables", variable}, "%w", err)
 	}
 	for _, route := range m.Routes {
 		if err := route.prepare(); err != nil {
