@@ -40,7 +40,7 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}
 		}),
 		httpapi.Mount(console.CallerRoutes(), func(s *subsystems) console.CallerAPI {
-			return console.CallerAPI{Fleet: s.fleet, Version: s.opts.Version}
+			return console.CallerAPI{Fleet: s.fleet, Replicas: s.cluster.Size(), Version: s.opts.Version}
 		}),
 		httpapi.Mount(mcphub.Routes(), func(s *subsystems) *mcphub.Hubs { return s.hubs }),
 		httpapi.Mount(ports.Routes(), func(s *subsystems) *ports.Proxy { return s.ports }),

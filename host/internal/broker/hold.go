@@ -31,9 +31,12 @@ type Hold struct {
 	Filter string `json:"filter"`
 	Reason string `json:"reason"`
 	abi.FilterRequest
-	Caller    abi.Principal `json:"caller"`
-	HeldAt    time.Time     `json:"held_at"`
-	ExpiresAt time.Time     `json:"expires_at"`
+	// SandboxName is empty if the sandbox has none, and Team if it is the operator's.
+	SandboxName string        `json:"sandbox_name,omitempty"`
+	Team        string        `json:"team,omitempty"`
+	Caller      abi.Principal `json:"caller"`
+	HeldAt      time.Time     `json:"held_at"`
+	ExpiresAt   time.Time     `json:"expires_at"`
 }
 
 // heldRequest is a [Hold] and the way to end its wait.
@@ -110,6 +113,9 @@ func (p *Passage) hold(ctx context.Context, f *filter, verdict abi.Verdict) erro
 		ID: b.Fleet.PublicID(p.request.Sandbox) + "." + strings.ToLower(rand.Text()[:10]), Filter: f.Name, Reason: p.headerSafe(verdict.Reason, maxReason),
 		FilterRequest: p.request, Caller: *describeCaller(principal.FromContext(ctx)), HeldAt: now, ExpiresAt: now.Add(timeout),
 	}}
+	if info, err := b.Fleet.Get(p.request.Sandbox); err == nil { // the step of a build is in no list
+		h.SandboxName, h.Team = info.Name, info.Team
+	}
 	if err := b.holds.add(h); err != nil {
 		return err
 	}

@@ -92,6 +92,16 @@ func (c *Cluster) Peers() fleet.Peers {
 	return c
 }
 
+// Size returns how many replicas the settings name, or 0 on a single server.
+func (c *Cluster) Size() int {
+	if c.self < 0 {
+		return 0
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.settings.Size()
+}
+
 // warnOfForeignIDs tells the operator if the fleet has ids that name another replica.
 func (c *Cluster) warnOfForeignIDs() {
 	for _, ref := range c.fleet.Aliases() {

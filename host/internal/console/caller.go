@@ -7,8 +7,10 @@ import (
 
 // CallerAPI is what [CallerRoutes] are served from.
 type CallerAPI struct {
-	Fleet   *fleet.Fleet
-	Version string
+	Fleet *fleet.Fleet
+	// Replicas is 0 on a single server.
+	Replicas int
+	Version  string
 }
 
 // CallerRoutes returns the route by which a page learns which views its token admits to.
@@ -22,13 +24,14 @@ func CallerRoutes() []*httpapi.Route[CallerAPI] {
 func (api CallerAPI) describe(c *httpapi.Call) error {
 	caller := c.Caller()
 	reply := struct {
-		Kind    string `json:"kind"`
-		Team    string `json:"team,omitempty"`
-		Sandbox string `json:"sandbox,omitempty"`
-		Version string `json:"version"`
-	}{Kind: "team", Team: caller.Team(), Version: api.Version}
+		Kind     string `json:"kind"`
+		Team     string `json:"team,omitempty"`
+		Sandbox  string `json:"sandbox,omitempty"`
+		Version  string `json:"version"`
+		Replicas int    `json:"replicas,omitempty"`
+	}{Kind: "team", Team: caller.Team(), Version: api.Version, Replicas: api.Replicas}
 	if id, confined := caller.SandboxID(); confined {
-		reply.Kind, reply.Sandbox = "sandbox", api.Fleet.PublicID(id)
+		reply.Kind, reply.Sandbox, reply.Replicas = "sandbox", api.Fleet.PublicID(id), 0
 	} else if caller.IsOperator() {
 		reply.Kind = "operator"
 	}

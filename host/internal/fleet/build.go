@@ -13,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/dockerfile"
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/image"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/stored"
 )
@@ -29,6 +30,9 @@ var causeStepEnded = stopCause{key: "build", sentence: "the sandbox was stopped 
 // Admit is given a build's template and the command of each RUN before any runs. Its error ends the build.
 type Admit func(ctx context.Context, template string, commands [][]string) error
 
+// Masks returns the strings that are hidden in the output of a template's sandboxes.
+type Masks func(template string) *mask.Set
+
 // BuildRequest asks for the image of a Dockerfile.
 type BuildRequest struct {
 	// Options needs only what describes the build. The fleet fills in where it runs.
@@ -38,6 +42,9 @@ type BuildRequest struct {
 	// Template gives the limits and the network of each step. Offline takes the network away.
 	Template string
 	Offline  bool
+	// Name is what its log is listed under, and Masks returns the strings that a template hides there.
+	Name  string
+	Masks Masks
 	// Admit may be nil.
 	Admit Admit
 	// DefaultLifetime bounds the build if neither the template nor sandboxes.max_lifetime does. 0 is no bound.
@@ -46,19 +53,32 @@ type BuildRequest struct {
 
 // Build returns the image of a Dockerfile, which the caller releases.
 func (f *Fleet) Build(ctx context.Context, r BuildRequest) (*image.Image, error) {
-	images := f.Images(r.Team)
-	if err := images.Check(); err != nil {
+	if err := f.Images(r.Team).Check(); err != nil {
 		return nil, err
 	}
 	planned, err := f.planBuild(r)
 	if err != nil {
 		return nil, err
 	}
+	log, report := f.team(r.Team).buildHistory.Begin(r.Name, func(text string) string { return r.Masks(planned.Template).String(text) }), r.Report
+	r.Report = func(p image.Progress) {
+		log.Report(p)
+		report(p)
+	}
 	ctx, end, err := f.beginBuild(ctx, f.team(r.Team), r.Report)
 	if err != nil {
+		log.End(nil, err)
 		return nil, err
 	}
 	defer end()
+	img, err := f.runBuild(ctx, r, planned)
+	log.End(img, err)
+	return img, err
+}
+
+// runBuild is [Fleet.Build] once the build has its turn.
+func (f *Fleet) runBuild(ctx context.Context, r BuildRequest, planned record) (*image.Image, error) {
+	images := f.Images(r.Team)
 	cfg := f.settings.Load()
 	t, err := cfg.template(&planned)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -38,12 +39,12 @@ func (f *Fleet) ReceiveUpload(ticket string, body io.Reader) error {
 	return t.buildJobs.Uploads.Receive(ticket, body, string(f.paths), buildjob.Limit{Bytes: int64(limit), Key: key})
 }
 
-// StartBuild begins a plugin's build of a Dockerfile for a team, in the background. Admit is [BuildRequest.Admit].
-func (f *Fleet) StartBuild(team, plugin string, args abi.NewBuild, text []byte, admit Admit) error {
+// StartBuild begins a plugin's build of a Dockerfile for a team, in the background. Admit and masks are as in [BuildRequest].
+func (f *Fleet) StartBuild(team, plugin string, args abi.NewBuild, text []byte, admit Admit, masks Masks) error {
 	if err := f.CheckBuildJobs(); err != nil {
 		return err
 	}
 	return f.BuildJobs(team).Start(plugin, args, text, f.Images(team), func(ctx context.Context, opts dockerfile.Options) (*image.Image, error) {
-		return f.Build(ctx, BuildRequest{Options: opts, Team: team, Admit: admit, DefaultLifetime: backgroundLifetime})
+		return f.Build(ctx, BuildRequest{Options: opts, Team: team, Name: strings.Join(args.Names, ","), Masks: masks, Admit: admit, DefaultLifetime: backgroundLifetime})
 	})
 }

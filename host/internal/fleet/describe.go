@@ -21,6 +21,8 @@ type Info struct {
 	Replica *int `json:"replica,omitempty"`
 	// Status is "running", "paused" or "stopped".
 	Status string `json:"status"`
+	// Stopping says that its stop hooks run, or that its processes are being ended.
+	Stopping bool `json:"stopping,omitempty"`
 	// Hint says why it lacks memory that it would have had, until it is next stopped or paused.
 	Hint string `json:"hint,omitempty"`
 	// BaseURL is for the caller to fill in.
@@ -73,7 +75,7 @@ func (f *Fleet) describe(m *member) Info {
 		ID: r.ID, Name: r.Name, Team: r.Team, Replica: f.opts.Replica, Status: "stopped", Template: r.Template, Isolation: r.Isolation, Workspace: r.Workspace, Snapshot: f.snapshots.Listed(r.Team, r.Base),
 		Image: r.ImageName, ImageID: r.Image, Limits: t.MachineLimits(), Network: t.Network, Labels: map[string]string{}, IdleStop: *t.IdleStop,
 		CreatedAt: r.CreatedAt, UsedAt: usedAt.UTC().Truncate(time.Microsecond), ExpiresAt: r.ExpiresAt, OnExpiry: r.OnExpiry,
-		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension, Hint: hint, SavesMemory: cfg.levelOf(&r).Memory,
+		SuspendedAt: r.SuspendedAt, Suspension: r.Suspension, Hint: hint, Stopping: m.stopping.Load(), SavesMemory: cfg.levelOf(&r).Memory,
 	}
 	maps.Copy(info.Labels, r.Labels)
 	if running != nil {

@@ -131,6 +131,8 @@ type member struct {
 	usage usage
 	// resumesForHooks, which is under mu, admits a start beyond the limits on running sandboxes, as a stop follows.
 	resumesForHooks bool
+	// stopping is set from before its stop hooks until its processes have ended.
+	stopping atomic.Bool
 
 	// The rest is under Fleet.mu. The record and run change only with mu held too, so either lock is enough to read them.
 	record

@@ -80,8 +80,10 @@ func (f *Fleet) stopIfIdleLocked(m *member, idle time.Duration) time.Duration {
 			return max(idle, pauseRetryTime)
 		}
 	default:
+		m.stopping.Store(true)
 		f.tenant.Stopping(r.Sandbox)
 		f.endLocked(m, r, causeIdle)
+		m.stopping.Store(false)
 	}
 	return idle
 }
@@ -111,6 +113,8 @@ func (f *Fleet) stopRunLocked(m *member, cause stopCause) {
 	if r == nil {
 		return
 	}
+	m.stopping.Store(true)
+	defer m.stopping.Store(false)
 	died := r.died()
 	if !cause.skipHooks && !died {
 		f.tenant.Stopping(r.Sandbox) // while its API and all that they may need still run

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/buildjob"
+	"github.com/sandhost/sandhost/host/internal/buildlog"
 	"github.com/sandhost/sandhost/host/internal/image"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
@@ -22,8 +23,9 @@ type team struct {
 	// images is a store of its own, so that no digest, layer or cached step of another team can be reached.
 	images *image.Store
 	// builds has an element for each build under way.
-	builds    chan struct{}
-	buildJobs buildjob.Jobs
+	builds       chan struct{}
+	buildJobs    buildjob.Jobs
+	buildHistory *buildlog.History
 	// makingDefault is held while its default sandbox is created, and admitting
 	// while a new sandbox or snapshot is checked against max_disk. Both come before Fleet.mu.
 	makingDefault, admitting sync.Mutex
@@ -61,6 +63,7 @@ func (f *Fleet) teamLocked(name string) *team {
 		f.teams[name] = &team{
 			name: name, members: map[*member]bool{}, promised: map[string]int64{}, importing: make(chan struct{}, 1),
 			builds: make(chan struct{}, maxBuilds), images: image.New(f.settings.Load().Config, f.imageOptions(name)),
+			buildHistory: f.newBuildHistory(name),
 		}
 	}
 	return f.teams[name]

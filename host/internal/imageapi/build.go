@@ -31,7 +31,7 @@ func build(c call) (any, error) {
 			return nil, err
 		}
 	}
-	request := fleet.BuildRequest{Team: c.Caller().Team(), Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
+	request := fleet.BuildRequest{Name: in.Name, Masks: c.broker.TemplateMasks, Team: c.Caller().Team(), Template: in.Template, Offline: in.NetworkMode == "none", Options: dockerfile.Options{
 		Context: c.R.Body, Dockerfile: cmp.Or(in.Dockerfile, "Dockerfile"), Target: in.Target, Platform: in.Platform, NoCache: in.NoCache, Pull: in.Pull,
 	}}
 	if err := cmp.Or(decodeMap("buildargs", in.BuildArgs, &request.BuildArgs), decodeMap("labels", in.Labels, &request.Labels)); err != nil {
@@ -66,3 +66,9 @@ func decodeMap(parameter, text string, into *map[string]string) error {
 	}
 	return nil
 }
+
+func listBuilds(c call) (any, error) { //nolint:unparam // every handler has these results
+	return map[string]any{"builds": c.fleet.ListBuilds(c.Caller())}, nil
+}
+
+func getBuild(c call) (any, error) { return c.fleet.GetBuild(c.Caller(), c.target()) }

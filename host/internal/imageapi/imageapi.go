@@ -61,6 +61,7 @@ func Routes() (routes []*httpapi.Route[API]) {
 	}
 	handlers := map[string]func(call) (any, error){
 		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "build": build, "prune": prune, "export": export,
+		"list_builds": listBuilds, "get_build": getBuild,
 	}
 	for _, described := range file.Routes {
 		described.Input["additionalProperties"] = false

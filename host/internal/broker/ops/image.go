@@ -89,7 +89,7 @@ func buildStart(c *broker.Call, args abi.NewBuild) (abi.None, error) {
 		}
 	}
 	return changeFleet(c, "build.start", &target, func(f *fleet.Fleet) (abi.None, error) {
-		return abi.None{}, f.StartBuild(c.Caller.Team(), c.Plugin.Name, args, text, admit)
+		return abi.None{}, f.StartBuild(c.Caller.Team(), c.Plugin.Name, args, text, admit, c.Broker.TemplateMasks)
 	})
 }
 
