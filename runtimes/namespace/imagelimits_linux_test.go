@@ -63,7 +63,9 @@ func TestRootCannotGetInTheWayOfTheServer(t *testing.T) {
 	t.Run("a failed read of the users is not a missing user", func(t *testing.T) {
 		var err error
 		withoutDescriptors(t, func() { _, err = b.View().LookUp("root") })
-		if !errors.Is(err, unix.EMFILE) || errors.Is(err, runtimes.ErrNoUser) {
+		// The same limit counts the descriptors that any process of this user has sent over a socket.
+		exhausted := errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ETOOMANYREFS)
+		if !exhausted || errors.Is(err, runtimes.ErrNoUser) {
 			t.Errorf("with no descriptor left: %v", err)
 		}
 	})

@@ -15,7 +15,8 @@ func TestOverTheDiskLimitARewriteWorks(t *testing.T) {
 	t.Parallel()
 	b := create(t, start(t, harness.Options{NoRace: true}), J{"limits": J{"disk": "20 MiB"}})
 	b.runs(t, "seq 100000 >small; head -c 12M /dev/urandom >large; cp large /dev/shm/copy")
-	b.exec(t, "head -c 12M /dev/zero >filler; sleep 600").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
+	// In one call, so that the kill cannot leave the sandbox barely over its limit.
+	b.exec(t, "fallocate -l 12M filler; sleep 600").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
 	b.prints(t, "588895", "seq 100000 >small && wc -c <small")
 	b.prints(t, "588895 9", "sed -i s/1/9/g small && echo $(wc -c <small) $(head -1 small)")
 	// Meanwhile the sandbox is under its limit, and is measured so.
