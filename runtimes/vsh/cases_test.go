@@ -11,6 +11,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh"
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/cmdtest"
+	"github.com/sandhost/sandhost/runtimes/vsh/sqlite"
 )
 
 type recordedCase struct {
@@ -22,7 +23,7 @@ type recordedCase struct {
 func (c recordedCase) passes(t *testing.T) bool {
 	sh, err := vsh.New(vsh.Options{
 		Files: c.Files, Env: map[string]string{"TMP": "/home/user", "SH": "bash", "LC_ALL": "C.UTF-8", "TZ": "UTC"},
-		Limits: command.Limits{Time: 20 * time.Second},
+		Commands: sqlite.Commands(sqlite.Options{}), Limits: command.Limits{Time: 20 * time.Second},
 	})
 	if err != nil {
 		t.Error(err)
@@ -38,7 +39,7 @@ func (c recordedCase) passes(t *testing.T) bool {
 
 // TestRecordedCases fails when fewer cases pass than did before. With -v it lists those that do not.
 func TestRecordedCases(t *testing.T) {
-	for name, floor := range map[string]int{"language": 1345, "commands": 520} {
+	for name, floor := range map[string]int{"language": 1345, "commands": 520, "agent": 81} {
 		t.Run(name, func(t *testing.T) {
 			data, err := os.ReadFile("../../../shared/shell-cases/" + name + ".jsonl")
 			if err != nil {

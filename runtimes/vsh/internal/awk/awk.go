@@ -21,6 +21,7 @@ Run a program over the records of files.
   -F SEPARATOR    set FS
   -v NAME=VALUE   set a variable before BEGIN
   -f FILE         read the program from a file; -e TEXT adds to it
+  -i inplace      replace each file with what is printed for it; INPLACE_SUFFIX keeps a copy
   -b              take text as bytes, as mawk and the C locale do
 Beyond POSIX it has gensub, match with an array, asort, asorti, strftime, systime,
 mktime, strtonum, and, or, xor, lshift, rshift, isarray, length of an array, arrays
@@ -37,7 +38,7 @@ func Commands() (commands []command.Command) {
 }
 
 func run(c *command.Call) error {
-	flags, err := command.ParseFlags("+ F|field-separator= v|assign= f|file= e|source= V|version W= posix re-interval b|characters-as-bytes", c.Args[1:])
+	flags, err := command.ParseFlags("+ F|field-separator= v|assign= f|file= e|source= i|include= V|version W= posix re-interval b|characters-as-bytes", c.Args[1:])
 	if err != nil {
 		return err
 	}
@@ -52,6 +53,10 @@ func run(c *command.Call) error {
 		return err
 	}
 	m := &machine{call: c, globals: map[string]*cell{}, random: rand.New(rand.NewPCG(rand.Uint64(), 0))}
+	if m.inPlace, err = wantsInPlace(flags); err != nil {
+		return err
+	}
+	defer m.abandonEdit()
 	m.chooseDialect(flags)
 	defer m.Watch(c, m.countHeld)()
 	m.openStandard()
@@ -136,6 +141,9 @@ func (m *machine) prepare(flags command.Flags) {
 // assign carries out an argument of the form name=value, if it is one.
 func (m *machine) assign(argument string) bool {
 	name, setting, found := strings.Cut(argument, "=")
+	if name == "inplace::suffix" {
+		name = "INPLACE_SUFFIX"
+	}
 	if !found || name == "" || isDigit(name[0]) || strings.Trim(name, nameBytes) != "" {
 		return false
 	}
@@ -172,7 +180,9 @@ func (m *machine) execute(prog program) {
 			ended = phase(func() flow { m.endFile(); return onward })
 		}
 	}
+	m.finishEdit()
 	phase(end)
+	m.finishEdit() // of a file that getline opened in END
 }
 
 // next reads a record of the main input.
@@ -237,7 +247,9 @@ func (m *machine) startFile() bool {
 	for name := m.nextOperand(); name != ""; name = m.nextOperand() {
 		m.anyFile, m.filename.value, m.fnr.value, m.errno.value = true, fromInput(name), number(0), text("")
 		var err error
-		m.current, err = m.openFile(name)
+		if m.current, err = m.openFile(name); m.inPlace {
+			m.startEdit(name)
+		}
 		switch skip := m.fileRule(m.onBeginFile); {
 		case skip:
 			m.endFile()

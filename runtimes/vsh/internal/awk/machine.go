@@ -51,6 +51,7 @@ type machine struct {
 	splitting
 	lastASCII string // a long text that is known to have only ASCII
 	streams
+	editing
 	patterns [2]map[string]*regex.Regexp // minding case, and ignoring it
 	stack    []value                     // operands that wait for others
 	pieces   []string                    // of the concatenation at hand

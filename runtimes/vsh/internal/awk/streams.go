@@ -23,9 +23,11 @@ type streams struct {
 	stdout, stderr *stream
 	// The commands of pipes write to these too, at the same time.
 	sharedOut, sharedErr io.Writer
-	stdin                *stream
-	outputs, inputs      map[string]*stream
-	opened               []*stream
+	// realOut is sharedOut, except while a file is edited in place.
+	realOut         io.Writer
+	stdin           *stream
+	outputs, inputs map[string]*stream
+	opened          []*stream
 	// current is the main input, and operand its place in ARGV.
 	current *stream
 	operand int
@@ -59,6 +61,7 @@ func (w lockedWriter) Write(p []byte) (int, error) {
 func (m *machine) openStandard() {
 	lock := &sync.Mutex{}
 	m.sharedOut, m.sharedErr = lockedWriter{lock, m.call.Stdout}, lockedWriter{lock, m.call.Stderr}
+	m.realOut = m.sharedOut
 	m.stdout, m.stderr = &stream{out: bufio.NewWriter(m.sharedOut)}, &stream{out: bufio.NewWriter(m.sharedErr)}
 	m.stdin, m.outputs, m.inputs = &stream{in: m.call.Stdin}, map[string]*stream{}, map[string]*stream{}
 }

@@ -16,9 +16,10 @@ import (
 // Commands returns them all.
 func Commands() []command.Command {
 	return gnu.Commands(
-		catTool(), cpTool(), mvTool(), lnTool(), installTool(), rmTool(), rmdirTool(), mkdirTool(), mktempTool(), touchTool(), truncateTool(), chmodTool(),
+		catTool(), cpTool(), mvTool(), lnTool(), installTool(), rmTool(), rmdirTool(), mkdirTool(), mktempTool(), touchTool(), truncateTool(), chmodTool(), chownTool(),
 		readlinkTool(), realpathTool(), lsTool(), statTool(), duTool(), treeTool(), findTool(), splitTool(), fileTool(),
-		gzipTool("gzip"), gzipTool("gunzip", "-d"), gzipTool("zcat", "-dc"), tarTool(),
+		gzipTool("gzip"), gzipTool("gunzip", "-d"), gzipTool("zcat", "-dc"), xzTool("xz"), xzTool("unxz", "-d"), xzTool("xzcat", "-dc"),
+		tarTool(), zipTool(), unzipTool(), ddTool(),
 		gnu.Tool{Name: "mkfifo", Usage: "NAME...", About: "Named pipes are not supported.", Flags: "m|mode=", Run: func(*gnu.Run) error {
 			return errors.New("the virtual shell has no named pipes; use a pipeline, <(...) or a file")
 		}},

@@ -15,7 +15,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"github.com/therootcompany/xz"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 )
@@ -23,7 +22,7 @@ import (
 func tarTool() gnu.Tool {
 	return gnu.Tool{
 		Name: "tar", Usage: "-c|-x|-t|-r|-u [OPTION]... [FILE]...", FailureCode: 2, Run: runTar, Unread: "TAR_OPTIONS TAPE", Rewrite: dashTarBundle,
-		About: "Make, extract or list an archive. It reads gzip, bzip2, xz and zstd, and writes gzip and zstd.",
+		About: "Make, extract or list an archive. It reads gzip, bzip2, xz and zstd, and writes all but bzip2.",
 		Flags: "c|create x|extract|get t|list r|append u|update f|file= C|directory= v|verbose z|gzip|gunzip j|bzip2 J|xz zstd a|auto-compress " +
 			"T|files-from= null exclude= X|exclude-from= exclude-vcs recursion no-recursion h|dereference remove-files P|absolute-names " +
 			"O|to-stdout strip-components= wildcards k|keep-old-files skip-old-files overwrite m|touch p|preserve-permissions|same-permissions " +
@@ -159,7 +158,9 @@ func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
 			format = "z"
 		case ".zst", ".tzst":
 			format = "zstd"
-		case ".bz2", ".tbz", ".tbz2", ".tz2", ".xz", ".txz", ".lz", ".lzma", ".tlz", ".lzo", ".Z", ".taZ":
+		case ".xz", ".txz":
+			format = "J"
+		case ".bz2", ".tbz", ".tbz2", ".tz2", ".lz", ".lzma", ".tlz", ".lzo", ".Z", ".taZ":
 			format = ending
 		}
 	}
@@ -170,11 +171,13 @@ func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
 		w := gzip.NewWriter(out)
 		w.OS, w.ModTime = 3, time.Unix(0, 0)
 		return w, a.Reserve(deflateMemory)
+	case "J":
+		return newXZWriter(a.Run, out)
 	case "zstd":
 		w, err := zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 		return w, cmp.Or(err, a.Reserve(8<<20))
 	}
-	return nil, errors.New("only gzip and zstd can be written; use -z or --zstd")
+	return nil, errors.New("only gzip, xz and zstd can be written; use -z, -J or --zstd")
 }
 
 type nopCloser struct{ io.Writer }
@@ -183,7 +186,6 @@ func (nopCloser) Close() error { return nil }
 
 // decompress goes by the content.
 func (a *archiver) decompress(in io.Reader) (io.ReadCloser, error) {
-	const window = 64 << 20 // that of xz -9
 	buffered := bufio.NewReaderSize(a.Meter(in), 32<<10)
 	head, _ := buffered.Peek(10) // the next read meets the error again
 	switch magic := string(head); {
@@ -191,15 +193,12 @@ func (a *archiver) decompress(in io.Reader) (io.ReadCloser, error) {
 		return gzip.NewReader(buffered)
 	case strings.HasPrefix(magic, "BZh") && strings.HasSuffix(magic, "1AY&SY"):
 		return io.NopCloser(bzip2.NewReader(buffered)), a.Reserve(4 << 20)
-	case strings.HasPrefix(magic, "\xfd7zXZ\x00"):
-		if err := a.Reserve(window); err != nil {
-			return nil, err
-		}
-		reader, err := xz.NewReader(buffered, window)
+	case strings.HasPrefix(magic, xzMagic):
+		reader, err := newXZReader(a.Run, buffered)
 		return io.NopCloser(reader), err
 	case strings.HasPrefix(magic, "\x28\xb5\x2f\xfd"):
-		reader, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(window), zstd.WithDecoderMaxMemory(window))
-		if err = cmp.Or(err, a.Reserve(window)); err != nil {
+		reader, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(largestWindow), zstd.WithDecoderMaxMemory(largestWindow))
+		if err = cmp.Or(err, a.Reserve(largestWindow)); err != nil {
 			return nil, err
 		}
 		return reader.IOReadCloser(), nil

@@ -11,12 +11,13 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/grep"
 )
 
 func treeTool() gnu.Tool {
 	return gnu.Tool{
 		Name: "tree", Usage: "[OPTION]... [DIRECTORY]...", About: "Draw the files below folders.", Run: tree,
-		Flags: "a d f F i L= I= P= ignore-case prune noreport dirsfirst filesfirst r t v U s h p N n C charset=",
+		Flags: "a d f F i L= I= P= gitignore ignore-case prune noreport dirsfirst filesfirst r t v U s h p N n C charset=",
 	}
 }
 
@@ -26,6 +27,8 @@ type drawer struct {
 	folders, files int
 	// lines has the branch to an entry and to a last one, and the indent below each.
 	lines [4]string
+	// ignores is nil without --gitignore.
+	ignores *grep.GitIgnores
 }
 
 type branch struct {
@@ -45,6 +48,9 @@ func tree(r *gnu.Run) (err error) {
 		d.lines = [4]string{}
 	} else if !strings.HasPrefix(strings.ToLower(r.Get("charset", "utf")), "utf") {
 		d.lines = [4]string{"|-- ", "`-- ", "|   ", "    "}
+	}
+	if r.Has("gitignore") {
+		d.ignores = grep.NewGitIgnores(r.Call)
 	}
 	for _, name := range r.OperandsOr(".") {
 		info, statErr := r.FS.Stat(r.Path(name))
@@ -92,9 +98,13 @@ func (d *drawer) matches(option string, b branch) bool {
 }
 
 func (d *drawer) grow(b *branch, depth int) {
+	if d.ignores != nil {
+		d.Report(d.ignores.Enter(b.path))
+		defer d.ignores.Leave()
+	}
 	err := eachEntry(d.Run, b.path, func(name string, entry fs.DirEntry) {
 		info, err := entry.Info()
-		if err != nil || entry.Name()[0] == '.' && !d.Has("a") {
+		if err != nil || entry.Name()[0] == '.' && !d.Has("a") || d.ignores != nil && d.ignores.Ignores(entry) {
 			return
 		}
 		child := branch{listed: listed{name: entry.Name(), path: name, info: info}, folder: info.IsDir() || isLink(info) && isFolder(d.Run, name)}

@@ -1,4 +1,4 @@
-// Package grep has the commands that search files: grep, egrep, fgrep and rg.
+// Package grep has the commands that search files: grep and its kin, rg and fd.
 package grep
 
 import (
@@ -15,16 +15,20 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
-// Commands returns grep, egrep, fgrep and rg.
+// Commands returns them all.
 func Commands() []command.Command {
 	with := func(name, syntax string) command.Command {
 		return command.Command{Name: name, Help: grepHelp, FailureCode: 2, Run: func(c *command.Call) error { return grep(c, syntax) }}
 	}
-	return []command.Command{with("grep", "G"), with("egrep", "E"), with("fgrep", "F"), {Name: "rg", Help: rgHelp, FailureCode: 2, Run: rg}}
+	return []command.Command{
+		with("grep", "G"), with("egrep", "E"), with("fgrep", "F"), with("zgrep", "G"),
+		{Name: "rg", Help: rgHelp, FailureCode: 2, Run: rg}, {Name: "fd", Help: fdHelp, Run: fd},
+	}
 }
 
 const grepHelp = `Usage: grep [OPTION]... PATTERNS [FILE]...
 Print the lines that match. The exit code is 0 if any does, 1 if none, 2 on an error.
+zgrep searches what files in the gzip format hold.
   -G, -E, -F, -P    basic, extended, fixed or Perl patterns
   -e PATTERNS       a pattern, one a line; -f FILE reads them
   -i                ignore case
@@ -64,6 +68,7 @@ func grep(c *command.Call, syntax string) error {
 		return err
 	}
 	w := newWalker(c, flags.Has("R"), flags.Has("s"))
+	w.gunzip = path.Base(c.Args[0]) == "zgrep"
 	if err := w.configureGrep(flags); err != nil {
 		return err
 	}

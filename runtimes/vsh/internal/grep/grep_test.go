@@ -1,7 +1,10 @@
 package grep_test
 
 import (
+	"compress/gzip"
 	"errors"
+	"io/fs"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,4 +62,34 @@ func TestLongLinesAndLimits(t *testing.T) {
 	if limit, ok := errors.AsType[*command.LimitError](cmdtest.Run(t, grep.Commands(), c).Stopped); !ok || limit.Option != "Memory" {
 		t.Errorf("got %v", limit)
 	}
+}
+
+func TestRipgrepReportsAsJSON(t *testing.T) {
+	base := tree()
+	base.Files["raw"] = "\xff <fish>\n"
+	// Times differ, as do the bytes searched where a search stops early. The real summary has its keys in another order.
+	base.Normalize = func(text string) string {
+		return regexp.MustCompile(`"elapsed":\{[^}]*\}|(?m)^[\d.]+ seconds|^.*"summary".*$`).ReplaceAllString(text, "")
+	}
+	compare(t, base, "rg --sort path", `--json fish a.txt src raw ; --json -C1 -i two a.txt ; --json -N last a.txt ; --json -U 'x\ny' a.txt ; --json nothing a.txt ; --json -l fish .
+--stats fish a.txt src ; --stats -n -i two a.txt ; --stats nothing src ; -M 10 --max-columns-preview fish a.txt`)
+}
+
+func TestZgrep(t *testing.T) {
+	var packed strings.Builder
+	w := gzip.NewWriter(&packed)
+	if _, err := w.Write([]byte(poem)); err != nil || w.Close() != nil {
+		t.Fatal(err)
+	}
+	base := cmdtest.Case{Stdin: packed.String(), Files: map[string]string{"a.gz": packed.String(), "b": "fish\n"}}
+	compare(t, base, "zgrep", `fish a.gz ; -c fish a.gz b ; -n -E 'x|y' ; -l last a.gz b ; -h -i two a.gz b ; nothing a.gz ; fish missing b`)
+}
+
+func TestFd(t *testing.T) {
+	base := tree()
+	base.Real, base.Unordered, base.Modes = "fdfind", true, map[string]fs.FileMode{"bin": 0o755}
+	lines := `. ; py ; -e py -e GO ; -H -E .git ; -I log ; -u gen ; -t d ; -t f . src ; -tl ; -tx ; -u -te ; -d 1 ; --min-depth 3 ; --exact-depth 2 ; -g '*.{go,py}' ; -F . ; M.GO ; -i M.GO
+-p src/deep ; -a m.go ; -0 m.go ; -L n.py ; . ./src ; -q m.go ; -q nothing ; nothing ; . missing ; *.py ; -e go -x grep -c fish ; -e go -x grep -H fish {//}/{/.}.go ; -e go -e py -X grep -l fish`
+	lines = "fd " + strings.NewReplacer(" ; ", "\nfd ", "\n", "\nfd ").Replace(lines)
+	cmdtest.Compare(t, grep.Commands(), cmdtest.Lines(base, strings.Split(lines, "\n")...))
 }

@@ -17,13 +17,31 @@ type selection struct {
 	call                 *command.Call
 	globs, types         []rule
 	onlyGlobs, onlyTypes bool
-	hidden, plain, git   bool // plain is for .ignore and .rgignore
+	hidden, plain, git   bool // plain is for .ignore and ownFile
+	ownFile              string
 	parents, needsRepo   bool
 	maxSize              int64
 	levels               []level
 	outer                int // how many levels are for the folders above an operand
 	extra                []rule
 }
+
+// GitIgnores follows the .gitignore files of a walk that another command makes.
+type GitIgnores struct{ chosen selection }
+
+// NewGitIgnores reads those files whether or not they are in a repository.
+func NewGitIgnores(c *command.Call) *GitIgnores {
+	return &GitIgnores{selection{call: c, git: true, hidden: true}}
+}
+
+// Enter reads a folder's rules, which hold until [GitIgnores.Leave].
+func (g *GitIgnores) Enter(dir string) error { return g.chosen.enter(dir + "/") }
+
+// Leave undoes the last [GitIgnores.Enter].
+func (g *GitIgnores) Leave() { g.chosen.leave() }
+
+// Ignores is for an entry of the folder that was last entered.
+func (g *GitIgnores) Ignores(entry fs.DirEntry) bool { return !g.chosen.wanted(entry.Name(), entry) }
 
 // level has the ignore rules of one folder.
 type level struct {
@@ -70,7 +88,7 @@ func (s *selection) enter(dir string) (err error) {
 func (s *selection) push(dir string) (err error) {
 	l := level{dir: strings.TrimSuffix(dir, "/") + "/"}
 	if s.plain {
-		l.plain, err = s.read(l.dir+".ignore", l.dir+".rgignore")
+		l.plain, err = s.read(l.dir+".ignore", l.dir+s.ownFile)
 	}
 	if s.git && err == nil {
 		_, missing := s.call.FS.Lstat(l.dir + ".git")
@@ -165,7 +183,7 @@ func newSelection(c *command.Call, flags command.Flags) (*selection, error) {
 	unrestricted := len(flags.Values("u"))
 	s := &selection{
 		call: c, hidden: flags.Last("hidden", "no-hidden") == "hidden" || unrestricted > 1,
-		parents: !flags.Has("no-ignore-parent"), needsRepo: !flags.Has("no-require-git"),
+		ownFile: ".rgignore", parents: !flags.Has("no-ignore-parent"), needsRepo: !flags.Has("no-require-git"),
 		plain: unrestricted == 0 && !flags.Has("no-ignore", "no-ignore-dot"), git: unrestricted == 0 && !flags.Has("no-ignore", "no-ignore-vcs"),
 	}
 	for _, flag := range flags.List {

@@ -1,6 +1,7 @@
 package grep
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -12,6 +13,7 @@ type format struct {
 	only, perMatch, passthrough      bool
 	heading, trim, tab, nulAfterName bool
 	strictText                       bool // a line that is not UTF-8 counts as binary
+	json, preview                    bool // preview shows the start of a line that is longer than maxColumns
 	maxColumns                       int
 	separator, replacement           *string
 	colors                           palette
@@ -91,6 +93,9 @@ func (f *search) eachMatch(text string, visit func(at []int)) error {
 
 // print prints a selected line, whose mark is ':', or one of context.
 func (f *search) print(l line, mark byte) error {
+	if f.json {
+		return f.printJSON(l, mark)
+	}
 	if f.strictText && !f.only && !utf8.ValidString(l.text) {
 		f.withheld = true
 		return nil
@@ -174,10 +179,14 @@ func (f *search) emit(l line, column int, mark byte) {
 		if f.trim {
 			text = strings.TrimLeft(text, " \t")
 		}
-		if f.maxColumns > 0 && len(text) >= f.maxColumns {
-			if text = "[Omitted long matching line]"; mark != ':' {
-				text = "[Omitted long context line]"
-			}
+		switch {
+		case f.maxColumns == 0 || len(text) < f.maxColumns:
+		case f.preview:
+			text = fmt.Sprintf("%.*s [... omitted end of long line]", f.maxColumns, text)
+		case mark == ':':
+			text = "[Omitted long matching line]"
+		default:
+			text = "[Omitted long context line]"
 		}
 		_, _ = f.out.WriteString(text)
 		_ = f.out.WriteByte(f.eol)

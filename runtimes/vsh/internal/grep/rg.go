@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
@@ -27,7 +28,8 @@ Search folders for a pattern. Hidden, binary and ignored files are skipped.
   -o, -r TEXT           print only matches, or TEXT in their place, with $1 and $name
   -n, -N, -b, -H, -I    line numbers or none, byte offsets, file names or none
   -A, -B, -C NUM        add lines after, before or around
-  -M NUM                omit longer lines
+  -M NUM                omit longer lines, or with --max-columns-preview their ends
+  --json, --stats       print JSON lines; add statistics
   -g GLOB, --iglob GLOB only these files; !GLOB leaves them out
   -t TYPE, -T TYPE      only this type, or not; see --type-list and --type-add
   -u, -uu, -uuu         search ignored files, hidden ones too, and binary ones too
@@ -43,7 +45,7 @@ const rgFlags = "e|regexp= f|file= F|fixed-strings P|pcre2 i|ignore-case s|case-
 	"glob-case-insensitive t|type= T|type-not= type-list type-add= u|unrestricted hidden|. no-hidden no-ignore no-ignore-vcs no-ignore-dot " +
 	"no-ignore-parent no-ignore-global no-require-git ignore-file= a|text binary L|follow 0|null null-data d|max-depth|maxdepth= max-filesize= " +
 	"sort= sort-files column no-column vimgrep heading no-heading p|pretty trim passthru|passthrough color= no-messages no-config j|threads= " +
-	"line-buffered mmap no-mmap V|version h|help"
+	"json stats no-stats max-columns-preview line-buffered mmap no-mmap V|version h|help"
 
 func rg(c *command.Call) error {
 	flags, err := command.ParseFlags(rgFlags, c.Args[1:])
@@ -80,7 +82,10 @@ func rg(c *command.Call) error {
 	} else if w.re, err = compileRipgrep(c, &flags); err != nil {
 		return err
 	}
-	err = w.ripgrepOperands(flags)
+	began := time.Now()
+	if err = w.ripgrepOperands(flags); err == nil && w.totals != nil {
+		w.printTotals(time.Since(began))
+	}
 	if w.report == reportOthers {
 		w.found = w.printed
 	}
@@ -191,6 +196,15 @@ func (w *walker) configureRipgrep(flags command.Flags) error {
 	w.report = reports[cmp.Or(flags.Last("q"), flags.Last("c", "count-matches"), flags.Last("l", "files-without-match"))]
 	if w.report == reportCount && w.only {
 		w.report = reportMatchCount
+	}
+	if w.preview, w.json = flags.Has("max-columns-preview"), flags.Has("json"); w.json {
+		if flags.Has("c", "count-matches", "l", "files-without-match", "files") {
+			return errors.New("--json cannot be used with -c, -l, --files or their like")
+		}
+		w.numbers = flags.Last("n", "N") != "N"
+	}
+	if w.json || flags.Last("stats", "no-stats") == "stats" && !flags.Has("files") {
+		w.totals = &stats{}
 	}
 	w.passthrough = flags.Has("passthru") && w.report == reportLines
 	if flags.Has("null-data") {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
@@ -35,9 +36,12 @@ const (
 // searcher is the part that grep and rg share: it selects and prints the lines of one file after another.
 type searcher struct {
 	format
-	call *command.Call
-	re   *regex.Regexp
-	out  *bufio.Writer
+	call   *command.Call
+	re     *regex.Regexp
+	out    *bufio.Writer
+	stdout *countingWriter
+	// totals is nil unless statistics are asked for.
+	totals *stats
 
 	report             report
 	binaries           binaries
@@ -63,6 +67,8 @@ type search struct {
 	heldBytes      int64
 	nul            int // the offset of the first NUL, or -1
 	withheld, done bool
+	bytesRead      int
+	stats          stats
 }
 
 type line struct {
@@ -71,19 +77,24 @@ type line struct {
 }
 
 func newSearcher(c *command.Call) *searcher {
-	return &searcher{call: c, out: bufio.NewWriter(c.Stdout), eol: '\n', max: -1}
+	stdout := &countingWriter{to: c.Stdout}
+	return &searcher{call: c, stdout: stdout, out: bufio.NewWriter(stdout), eol: '\n', max: -1}
 }
 
 // file searches one input. An error that is no [readError] ends the command.
 func (s *searcher) file(r io.Reader, name string) error {
 	f := search{searcher: s, name: name, nul: -1, lastPrinted: -1, done: s.max == 0}
 	defer func() { s.call.Release(f.heldBytes) }()
+	if s.totals != nil {
+		defer f.finishStats(time.Now(), s.bytesPrinted())
+	}
 	var failure error
 	for filled, atEnd := 0, false; !atEnd && !f.done; {
 		if err := f.prepare(filled); err != nil {
 			return err
 		}
 		n, err := r.Read(s.buf[filled:])
+		f.bytesRead += n
 		fresh := s.buf[filled : filled+n]
 		if atEnd = err != nil; atEnd && !errors.Is(err, io.EOF) {
 			failure = readError{err}
@@ -253,13 +264,18 @@ func (f *search) take(l line, selected bool) (err error) {
 func (f *search) selectLine(l line) error {
 	f.count++
 	f.found = true
+	if f.totals != nil {
+		if err := f.countSelected(l); err != nil {
+			return err
+		}
+	}
 	switch {
 	case f.report == reportMatchCount:
 		return f.eachMatch(l.text, func([]int) { f.matches++ })
 	case f.report != reportLines:
-		f.done = f.report != reportCount
+		f.done = f.report != reportCount && f.totals == nil
 		return nil
-	case f.nul >= 0:
+	case f.nul >= 0 && !f.json:
 		f.withheld, f.done = true, true
 		return nil
 	}

@@ -19,13 +19,17 @@ var errEnough = errors.New("a match is found")
 type walker struct {
 	*searcher
 	follow, silent, failed bool
+	gunzip                 bool
 	maxDepth               int // negative for any
 	// enter and leave are called around a folder's entries, if they are set.
 	enter func(dir string) error
 	leave func()
 	// wanted says whether an entry of a folder is searched.
 	wanted func(name string, entry fs.DirEntry) bool
-	visit  func(name string) error
+	// meet, if set, is called for each wanted entry of any kind. Those of the operand have depth 1.
+	meet func(name string, entry fs.DirEntry, depth int) error
+	// visit is called for each wanted regular file.
+	visit func(name string) error
 	// output is the regular file that stdout goes to, or nil.
 	output fs.FileInfo
 }
@@ -69,11 +73,18 @@ func (w *walker) read(r io.Reader, name string) error {
 		w.fail(name, errors.New("input file is also the output"))
 		return nil
 	}
-	err := w.file(r, name)
+	var err error
+	if w.gunzip {
+		if r, err = expanded(r); err != nil {
+			w.fail(name, err)
+			return nil
+		}
+	}
+	err = w.file(r, name)
 	if failure, ok := errors.AsType[readError](err); ok {
 		w.fail(name, failure.error)
 		return nil
-	} else if err == nil && w.found && w.report == reportNothing {
+	} else if err == nil && w.found && w.report == reportNothing && w.totals == nil {
 		return errEnough
 	}
 	return err
@@ -119,8 +130,13 @@ func (w *walker) folder(dir string, above []string) error {
 			}
 			entry = fs.FileInfoToDirEntry(info)
 		}
-		switch err = w.call.Err(); {
-		case err != nil || !w.wanted(name, entry):
+		if err = w.call.Err(); err == nil && !w.wanted(name, entry) {
+			continue
+		} else if err == nil && w.meet != nil {
+			err = w.meet(name, entry, len(above)+1)
+		}
+		switch {
+		case err != nil:
 		case entry.IsDir():
 			err = w.folder(name, append(above, full))
 		case entry.Type().IsRegular():

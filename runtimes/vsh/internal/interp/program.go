@@ -95,7 +95,7 @@ func (sh *Shell) external(args []string, searchPath string, final bool) int {
 			delete(child.functions.edit(child), f.Name)
 			return sh.wait(child, func() { child.invoke(f, append([]string{f.Name}, args...)) })
 		}
-		return sh.failf(127, "%s: command not found", args[0])
+		return sh.failf(127, "%s: command not found (this is a virtual shell; the isolation levels namespace, gvisor and none have real programs)", args[0])
 	}
 	if known.hits++; !final && known.path != args[0] && sh.options.has(optHashall) && (hashed || sh.usable(known.path, true)) {
 		sh.hashed.edit(sh)[args[0]] = known

@@ -3,13 +3,10 @@ package sed
 import (
 	"bufio"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
-	"github.com/sandhost/sandhost/workspace"
 )
 
 // output withholds the newline that the input's last line lacked, until more follows.
@@ -74,12 +71,6 @@ func (e *editor) create(name string) (*output, error) {
 		e.files[name] = &output{Writer: bufio.NewWriter(f), closer: f}
 	}
 	return e.files[name], nil
-}
-
-func createDraft(fsys workspace.FS, dir string) (workspace.File, string, error) {
-	name := dir + "sed" + rand.Text()[:10]
-	f, err := fsys.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	return f, name, err
 }
 
 // source is an open input. Without lines it has ended.

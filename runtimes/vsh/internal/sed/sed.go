@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 	"github.com/sandhost/sandhost/workspace"
 )
@@ -139,38 +140,43 @@ func (e *editor) editInPlace(name, suffix string, follow bool) error {
 		e.call.Warnf("couldn't edit %s: not a regular file", name)
 		return badIO
 	}
-	dir, base := path.Split(full)
-	draft, draftName, err := createDraft(fsys, dir)
+	draft, err := gnu.NewDraft(fsys, full)
 	if err != nil {
 		e.call.Warnf("couldn't open a temporary file for %s: %s", name, command.Reason(err))
 		return badIO
 	}
-	defer func() { e.out, _ = e.stdout, fsys.Remove(draftName) }()
+	defer draft.Discard()
+	defer func() { e.out = e.stdout }()
 	e.out = newOutput(draft)
 	earlier := e.failure
 	e.failure = nil
 	outcome := e.edit([]string{full})
-	err = cmp.Or(e.out.Flush(), draft.Chmod(info.Mode()), draft.Close(), e.call.Err())
+	err = cmp.Or(e.out.Flush(), e.call.Err())
 	unread := e.failure != nil
 	if e.failure = cmp.Or(e.failure, earlier); unread || outcome != nil && !errors.Is(outcome, errQuit) {
 		return outcome
 	}
-	if suffix != "" && err == nil {
-		if !strings.Contains(suffix, "*") {
-			suffix = "*" + suffix
-		}
-		backup := strings.ReplaceAll(suffix, "*", base)
-		if !path.IsAbs(backup) {
-			backup = dir + backup
-		}
-		err = fsys.Rename(full, backup)
-	}
 	if err == nil {
-		err = fsys.Rename(draftName, full)
+		err = draft.Commit(info.Mode(), backupName(full, suffix))
 	}
 	if err != nil {
 		e.call.Warnf("couldn't write %s: %s", name, command.Reason(err))
 		return badIO
 	}
 	return outcome
+}
+
+// backupName applies the suffix of -i, in which "*" stands for the file's name. It returns "" for no suffix.
+func backupName(full, suffix string) string {
+	if suffix == "" {
+		return ""
+	} else if !strings.Contains(suffix, "*") {
+		return full + suffix
+	}
+	dir, base := path.Split(full)
+	backup := strings.ReplaceAll(suffix, "*", base)
+	if path.IsAbs(backup) {
+		return backup
+	}
+	return dir + backup
 }

@@ -16,7 +16,7 @@ func Commands() (commands []command.Command) {
 	for _, t := range []tool{
 		headTool(), tailTool(), wcTool(), cutTool(), uniqTool(), trTool(), sortTool(), tacTool(), revTool(), shufTool(), odTool(),
 		nlTool(), pasteTool(), commTool(), joinTool(), columnTool(), foldTool(), expandTool(), unexpandTool(),
-		xxdTool(), stringsTool(), base64Tool(), base32Tool(),
+		xxdTool(), hexdumpTool(), fmtTool(), numfmtTool(), iconvTool(), envsubstTool(), stringsTool(), base64Tool(), base32Tool(),
 		checksum{"MD5", md5.New}.tool(), checksum{"SHA1", sha1.New}.tool(), checksum{"SHA224", sha256.New224}.tool(),
 		checksum{"SHA256", sha256.New}.tool(), checksum{"SHA384", sha512.New384}.tool(), checksum{"SHA512", sha512.New}.tool(),
 	} {
