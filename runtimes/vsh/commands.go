@@ -8,6 +8,7 @@ import (
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/awk"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/bc"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/diffcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/expr"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/filecmd"
@@ -32,7 +33,7 @@ type Module = wasicmd.Module
 // bundled is the one table of commands that all shells share. It is never changed.
 var bundled = sync.OnceValue(func() map[string]*command.Command {
 	return byName(slices.Concat(
-		textcmd.Commands(), diffcmd.Commands(), grep.Commands(), sed.Commands(), awk.Commands(), jq.Commands(), expr.Commands(),
+		textcmd.Commands(), diffcmd.Commands(), grep.Commands(), sed.Commands(), awk.Commands(), jq.Commands(), expr.Commands(), bc.Commands(),
 		filecmd.Commands(), syscmd.Commands(), netcmd.Commands(Network{}),
 	))
 })
