@@ -16,6 +16,12 @@ var reference string
 // ReferenceConfig returns the sandbox.toml that shows every key, commented out.
 func ReferenceConfig() string { return reference }
 
+//go:embed go.mod go.sum
+var module embed.FS
+
+// Module returns go.mod and go.sum, for the versions of the libraries that bundled plugins use.
+func Module() fs.FS { return module }
+
 // Files are named by kind, so that a plugin.wasm or a .pdk that a build has left in a folder stays out.
 //
 //go:embed plugins/*/plugin.toml plugins/*/*.go plugins/*/*.sh plugins/*/*.bash plugins/*/*.R

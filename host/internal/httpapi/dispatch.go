@@ -130,6 +130,9 @@ func (c *chain) serveOwn(x *exchange) (err error) {
 	if x.sandbox != nil && c.Masks != nil {
 		call.masks = c.Masks(x.sandbox)
 	}
+	if x.named != "" {
+		call.SandboxPrefix = strings.TrimSuffix(x.r.URL.EscapedPath(), x.path)
+	}
 	call.Body = func() ([]byte, error) { return c.readBody(out) }
 	for name, value := range params {
 		call.R.SetPathValue(name, value)

@@ -72,6 +72,8 @@ type Call struct {
 	Sandbox *sandbox.Sandbox
 	// BaseURL is the server's address as the client knows it, without a sandbox's prefix.
 	BaseURL string
+	// SandboxPrefix is that of the request's path, as the client wrote it, or "".
+	SandboxPrefix string
 	// Input is the checked input, where the route has a schema.
 	Input []byte
 	// Body reads the whole body of a route without a schema, within the usual limits.

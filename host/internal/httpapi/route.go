@@ -15,6 +15,12 @@ import (
 // SandboxPrefix and a sandbox's id or name come before any route to make it that sandbox's.
 const SandboxPrefix = "/sandboxes/"
 
+// A request with a port's number in PortHeader is for its path under PortPrefix and that number, as in AIO Sandbox.
+const (
+	PortHeader = "X-AIO-Proxy-Port"
+	PortPrefix = "/proxy/"
+)
+
 // route looks the request up in the set of plugins in force. It refuses
 // nothing: a stranger must not learn which routes exist, and another replica may have the route.
 func (c *chain) route(next http.Handler) http.Handler {
@@ -52,6 +58,10 @@ func (x *exchange) findInSite() bool {
 func (c *chain) findByPath(x *exchange) {
 	path := x.r.URL.EscapedPath()
 	x.named, x.path = cutSandbox(path)
+	if port := x.r.Header.Get(PortHeader); port != "" {
+		x.match = x.set.Find(x.r.Method, PortPrefix+url.PathEscape(port)+x.path)
+		return
+	}
 	x.match = x.set.Find(x.r.Method, x.path)
 	if own := c.own[x.match.Value.Route]; x.named == "" || x.match.Found && (own == nil || !own.Server) {
 		return

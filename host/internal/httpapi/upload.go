@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"mime/multipart"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -101,7 +103,10 @@ func (c *chain) openUpload(out *client, endpoint *manifest.Route) (input []byte,
 	fields := map[string]string{}
 	if endpoint.Body == manifest.BodyMultipart {
 		boundary := formBoundary(out.r)
-		if boundary == "" {
+		if boundary == "" && endpoint.FileIsOptional() {
+			input, err = readPlainForm(body)
+			return input, http.NoBody, err
+		} else if boundary == "" {
 			return nil, nil, formError("", "must be multipart/form-data, as curl -F sends")
 		}
 		parts := multipart.NewReader(bufio.NewReaderSize(body, formBuffer), boundary)
@@ -112,6 +117,27 @@ func (c *chain) openUpload(out *client, endpoint *manifest.Route) (input []byte,
 	}
 	encoded, _ := json.Marshal(fields) // cannot fail
 	return encoded, body, nil
+}
+
+// readPlainForm returns as JSON the fields of a form without a file, which clients send URL-encoded or as JSON.
+func readPlainForm(body io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(body, maxFormField+1))
+	if err != nil {
+		return nil, err
+	} else if len(text) > maxFormField {
+		return nil, formError("", "may have at most %d bytes, unless it is multipart/form-data, as curl -F sends", maxFormField)
+	} else if bytes.HasPrefix(bytes.TrimLeft(text, "\ufeff \t\r\n"), []byte("{")) {
+		return text, nil
+	}
+	values, err := url.ParseQuery(string(text))
+	if err != nil {
+		return nil, formError("", "is not a form: %v", err)
+	}
+	fields := map[string]string{}
+	for name := range values {
+		fields[name] = values.Get(name)
+	}
+	return json.Marshal(fields)
 }
 
 func formError(field, format string, args ...any) error {
@@ -139,7 +165,9 @@ func (f *form) open() (io.Reader, error) {
 	if err := f.readFields(); err != nil {
 		return nil, err
 	}
-	if f.file == nil {
+	if f.file == nil && f.route.FileIsOptional() {
+		return http.NoBody, nil
+	} else if f.file == nil {
 		return nil, formError(f.route.FileField(), "is required")
 	}
 	if f.route.HasAllFields(f.fields) {

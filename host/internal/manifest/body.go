@@ -42,6 +42,9 @@ func (r *Route) FileField() (field string) {
 	return field
 }
 
+// FileIsOptional reports whether a form may come without its file, which it may if that property has a default.
+func (r *Route) FileIsOptional() bool { return r.schema.Properties[r.FileField()].Default != nil }
+
 // HasAllFields reports whether a form has given every property that a form can.
 func (r *Route) HasAllFields(fields map[string]string) bool {
 	for name := range r.schema.Properties {

@@ -2,6 +2,7 @@ package ports
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -12,6 +13,9 @@ import (
 
 // sharedPolicy gives a page on the origin that all targets share an origin of its own, without storage.
 const sharedPolicy = "sandbox allow-scripts allow-forms allow-popups allow-modals allow-downloads"
+
+// inertPolicy lets a page do nothing.
+const inertPolicy = "sandbox; default-src 'none'"
 
 // rewrite makes the request that the program gets, which has no credential of ours.
 func (p *Proxy) rewrite(pr *httputil.ProxyRequest, v *visit, to Backend) {
@@ -67,14 +71,22 @@ func (v *visit) confine(h http.Header, to Backend) {
 	}
 	cookies := h.Values("Set-Cookie")
 	h.Del("Set-Cookie")
-	if v.own {
+	switch {
+	case v.onAPI:
+		// Here nothing may run, and which pages may read a reply is the API's to say.
+		maps.DeleteFunc(h, func(name string, _ []string) bool {
+			return strings.HasPrefix(name, "Access-Control-") || name == "Service-Worker-Allowed"
+		})
+		h.Set("Content-Security-Policy", inertPolicy)
+		h.Set("X-Content-Type-Options", "nosniff")
+	case v.own:
 		h.Set("Origin-Agent-Cluster", "?1") // or document.domain could join it to a sibling
 		for _, cookie := range cookies {
 			if !isOurCookie(cookie) {
 				h.Add("Set-Cookie", withoutDomain(cookie))
 			}
 		}
-	} else {
+	default:
 		h.Add("Content-Security-Policy", sharedPolicy)
 	}
 	if v.token != "" {
@@ -107,7 +119,7 @@ func (v *visit) relocate(location string, to Backend) string {
 	if absolutePath := u.Scheme == "" && u.Host == "" && strings.HasPrefix(u.Path, "/"); !itself && !absolutePath {
 		return location
 	}
-	prefix := v.origin.String()
+	prefix := v.origin.String() + v.prefix
 	if v.token != "" {
 		prefix += tokenMark + v.token
 	}

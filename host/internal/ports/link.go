@@ -28,12 +28,10 @@ type Link struct {
 // apiURL, which may be empty. A lifetime of zero is the longest.
 func (p *Proxy) Link(sb *sandbox.Sandbox, name, apiURL string, lifetime time.Duration) (Link, error) {
 	t, longest := Target{Sandbox: p.Fleet.PublicID(sb.ID), Name: name}, time.Duration(p.Config.URLLifetime)
-	if !p.Config.Enabled {
-		return Link{}, abi.Errorf(abi.CodeUnsupported, "this server gives no URLs for ports; that is ports.enabled in sandbox.toml")
+	if err := p.checkTarget(sb, t); err != nil {
+		return Link{}, err
 	} else if lifetime > longest {
 		return Link{}, abi.Errorf(abi.CodeDenied, "a URL lasts at most %v, which is ports.url_lifetime in sandbox.toml", config.Duration(longest))
-	} else if err := cmp.Or(sb.CheckPorts(), p.checkPort(t.port())); err != nil {
-		return Link{}, err
 	}
 	base, err := p.base(t, apiURL)
 	if err != nil {
@@ -45,6 +43,14 @@ func (p *Proxy) Link(sb *sandbox.Sandbox, name, apiURL string, lifetime time.Dur
 	}
 	expires := time.Now().Add(cmp.Or(lifetime, longest) + time.Second - 1).Truncate(time.Second).UTC()
 	return Link{URL: base.String() + tokenMark + sign(key.Secret, t, expires) + "/", ExpiresAt: expires}, nil
+}
+
+// checkTarget says why a sandbox's port or service cannot be reached at all, or returns nil.
+func (p *Proxy) checkTarget(sb *sandbox.Sandbox, t Target) error {
+	if !p.Config.Enabled {
+		return abi.Errorf(abi.CodeUnsupported, "this server gives no URLs for ports; that is ports.enabled in sandbox.toml")
+	}
+	return cmp.Or(sb.CheckPorts(), p.checkPort(t.port()))
 }
 
 // checkPort keeps the server's own ports out of reach. On the host's network they

@@ -165,7 +165,7 @@ func fail(w http.ResponseWriter, r *http.Request, t Target, words *manifest.Port
 	}
 	w.Header().Set(errorHeader, "true")
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	w.Header().Set("Content-Security-Policy", inertPolicy)
 	if words == nil {
 		http.Error(w, "sandhost: "+err.Error(), status)
 		return
@@ -208,7 +208,7 @@ func (p *Proxy) count(id string) (release func(), err error) {
 }
 
 // forward returns when the reply or the WebSocket has ended. Until then the sandbox stays awake.
-func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
+func (p *Proxy) forward(w http.ResponseWriter, v *visit) error {
 	sb, leave, err := p.Fleet.Use(v.Sandbox, false)
 	if err != nil {
 		return unreachable(err)
@@ -217,7 +217,13 @@ func (p *Proxy) forward(w http.ResponseWriter, v *visit) (failure error) {
 	ctx, cancel := context.WithDeadline(v.r.Context(), v.expires)
 	defer cancel()
 	defer context.AfterFunc(v.key.Revoked, cancel)()
+	return p.pass(ctx, w, v, sb)
+}
+
+// pass has the program in a running sandbox answer, until ctx ends.
+func (p *Proxy) pass(ctx context.Context, w http.ResponseWriter, v *visit, sb *sandbox.Sandbox) (failure error) {
 	defer cutStalled(ctx, w)()
+	var err error
 	to := Backend{Port: v.port()}
 	if to.Port == 0 {
 		if to, err = p.Service(ctx, sb, v.Name); abi.CodeOf(err) == abi.CodeUnavailable {

@@ -9,17 +9,24 @@ import (
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
-	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/tomlfile"
 )
 
-// Routes returns the routes that give out URLs and revoke them.
-func Routes() []*httpapi.Route[*Proxy] {
-	record := func(p *Proxy, c *httpapi.Call, operation string, details ...any) {
-		if caller := principal.FromContext(c.R.Context()); p.Audit != nil {
-			p.Audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, caller.Attr()}, details...)...)
-		}
+// record notes in the audit log that a URL was given out, or that all were revoked.
+func (p *Proxy) record(c *httpapi.Call, operation string, details ...any) {
+	if p.Audit != nil {
+		p.Audit.Info("ports", append([]any{"operation", operation, "sandbox", c.Sandbox.ID, c.Caller().Attr()}, details...)...)
 	}
+}
+
+// portLink is a [Link] as the API gives it.
+type portLink struct {
+	Port uint16 `json:"port"`
+	Link
+}
+
+// Routes returns the routes that give out URLs and revoke them, and those that lead to ports.
+func Routes() []*httpapi.Route[*Proxy] {
 	link := func(p *Proxy, c *httpapi.Call) error {
 		var in struct {
 			Port     uint16          `json:"port"`
@@ -32,21 +39,18 @@ func Routes() []*httpapi.Route[*Proxy] {
 		if err != nil {
 			return err
 		}
-		record(p, c, "link", "port", in.Port)
+		p.record(c, "link", "port", in.Port)
 		c.W.Header().Set("Cache-Control", "no-store")
-		return c.Data(struct {
-			Port uint16 `json:"port"`
-			Link
-		}{in.Port, link})
+		return c.Data(portLink{in.Port, link})
 	}
 	revoke := func(p *Proxy, c *httpapi.Call) error {
 		if err := p.Fleet.RevokePorts(c.Sandbox.ID); err != nil {
 			return err
 		}
-		record(p, c, "revoke")
+		p.record(c, "revoke")
 		return c.Data(nil)
 	}
-	return []*httpapi.Route[*Proxy]{
+	return append(pathRoutes(), []*httpapi.Route[*Proxy]{
 		{Serve: link, Route: manifest.Route{
 			Method: "GET", Path: "/v1/ports/{port}", Summary: "Get a URL for an HTTP port in the sandbox. Whoever has the URL can use that port.",
 			Input: tomlfile.Table{"required": []any{"port"}, "additionalProperties": false, "properties": map[string]any{
@@ -58,5 +62,5 @@ func Routes() []*httpapi.Route[*Proxy] {
 			Method: "DELETE", Path: "/v1/ports", Summary: "Revoke every URL of the sandbox's ports and services, and cut their connections.",
 			Input: manifest.Only(nil),
 		}},
-	}
+	}...)
 }

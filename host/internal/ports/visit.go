@@ -31,6 +31,9 @@ type visit struct {
 	published bool
 	// token came in the path, and path is the rest of that, escaped.
 	token, path string
+	// onAPI says that the origin is the API's, where prefix comes before path.
+	onAPI  bool
+	prefix string
 
 	key     *fleet.PortKey
 	expires time.Time

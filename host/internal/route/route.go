@@ -10,6 +10,14 @@ import (
 	"strings"
 )
 
+const (
+	// AnyMethod stands for every method, in a route whose path ends in [Rest].
+	AnyMethod = "ANY"
+	// Rest, as the last segment of a path, takes all that no other route there does. It is also the
+	// key of its parameter, which is the rest of the path as it was escaped: "", or from a slash on.
+	Rest = "{rest...}"
+)
+
 // Table maps routes to values of type T. The zero Table is empty.
 type Table[T any] struct{ root node[T] }
 
@@ -17,6 +25,7 @@ type node[T any] struct {
 	literals map[string]*node[T]
 	wildcard *node[T]
 	methods  map[string]entry[T]
+	rest     *entry[T]
 }
 
 type entry[T any] struct {
@@ -29,7 +38,10 @@ type entry[T any] struct {
 func (t *Table[T]) Add(method, path, owner string, value T) error {
 	n, segments := &t.root, strings.Split(strings.TrimSuffix(path, "/"), "/")[1:]
 	for _, segment := range segments {
-		if strings.HasPrefix(segment, "{") {
+		if segment == Rest {
+			n.rest = &entry[T]{owner: owner, segments: segments, value: value}
+			return nil
+		} else if strings.HasPrefix(segment, "{") {
 			if n.wildcard == nil {
 				n.wildcard = &node[T]{}
 			}
@@ -73,7 +85,7 @@ func (t *Table[T]) Find(method, escapedPath string) Match[T] {
 		}
 	}
 	var m Match[T]
-	if t.root.find(method, segments, 0, &m); m.Found {
+	if t.root.find(request{method, escapedPath, segments}, 0, &m); m.Found {
 		m.Allowed = nil
 	}
 	slices.Sort(m.Allowed)
@@ -81,31 +93,46 @@ func (t *Table[T]) Find(method, escapedPath string) Match[T] {
 	return m
 }
 
-func (n *node[T]) find(method string, segments []string, depth int, m *Match[T]) {
+// request is what is looked up. Its segments are unescaped.
+type request struct {
+	method, escapedPath string
+	segments            []string
+}
+
+func (n *node[T]) find(r request, depth int, m *Match[T]) {
 	if n == nil || m.Found {
 		return
 	}
-	if depth < len(segments) {
-		n.literals[segments[depth]].find(method, segments, depth+1, m)
-		if segments[depth] != "" {
-			n.wildcard.find(method, segments, depth+1, m)
+	if depth < len(r.segments) {
+		n.literals[r.segments[depth]].find(r, depth+1, m)
+		if r.segments[depth] != "" {
+			n.wildcard.find(r, depth+1, m)
 		}
-		return
-	}
-	e, ok := n.methods[method]
-	if !ok {
+	} else if e, ok := n.methods[r.method]; ok {
+		e.fill(r, m)
+	} else {
 		for allowed := range n.methods {
 			m.Allowed = append(m.Allowed, allowed)
 		}
-		return
 	}
+	if n.rest != nil && !m.Found {
+		n.rest.fill(r, m)
+	}
+}
+
+func (e entry[T]) fill(r request, m *Match[T]) {
 	m.Found, m.Value = true, e.value
 	for i, segment := range e.segments {
-		if name, ok := strings.CutPrefix(segment, "{"); ok {
-			if m.Params == nil {
-				m.Params = map[string]string{}
-			}
-			m.Params[strings.TrimSuffix(name, "}")] = segments[i]
+		if !strings.HasPrefix(segment, "{") {
+			continue
+		} else if m.Params == nil {
+			m.Params = map[string]string{}
+		}
+		if segment == Rest {
+			before := strings.Split(r.escapedPath, "/")[:i+1]
+			m.Params[Rest] = r.escapedPath[len(strings.Join(before, "/")):]
+		} else {
+			m.Params[strings.Trim(segment, "{}")] = r.segments[i]
 		}
 	}
 }

@@ -51,10 +51,39 @@ func From(dir, name, bundled string) (changes []string, _ error) {
 		return nil, err
 	}
 	maps.Copy(source, module)
+	if err := requireLibraries(source); err != nil {
+		return nil, err
+	}
 	if err := source.write(dir); err != nil {
 		return nil, err
 	}
 	return changes, supplyPDK(dir)
+}
+
+var (
+	// libraryImport matches a line of an import block whose path starts with a host name.
+	libraryImport = regexp.MustCompile(`(?m)^\t(?:\w+ )?"([\w-]+\.[\w.-]+/[^" ]+)"$`)
+	requireBlock  = regexp.MustCompile(`(?ms)^require \(.*?^\)\n`)
+)
+
+// requireLibraries gives a copy that imports libraries Sandhost's own requirements, so that it builds with the same versions.
+func requireLibraries(source files) error {
+	isLibrary := func(match [][]byte) bool { return !bytes.HasPrefix(match[1], []byte(pdkModule+"/")) }
+	for name, text := range source {
+		if path.Ext(name) != ".go" || !slices.ContainsFunc(libraryImport.FindAllSubmatch(text, -1), isLibrary) {
+			continue
+		}
+		ours, err := fs.ReadFile(sandhost.Module(), "go.mod")
+		if err != nil {
+			return err
+		}
+		for _, block := range requireBlock.FindAll(ours, -1) {
+			source["go.mod"] = slices.Concat(source["go.mod"], []byte("\n"), block)
+		}
+		source["go.sum"], err = fs.ReadFile(sandhost.Module(), "go.sum")
+		return err
+	}
+	return nil
 }
 
 // CanRunBeside reports whether a renamed copy leaves a bundled plugin all of its work.
