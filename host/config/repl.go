@@ -17,7 +17,7 @@ func (r Runtime) checkREPL() error {
 	switch {
 	case r.REPL == "":
 		return nil
-	case !strings.Contains(r.REPL, "{file}") || !strings.Contains(r.REPL, "{marker}"):
+	case r.REPL != "{request}" && (!strings.Contains(r.REPL, "{file}") || !strings.Contains(r.REPL, "{marker}")):
 		return errors.New(`must make the interpreter run {file} and then print {marker}, as in ".read '{file}'\n.print {marker}"`)
 	case len(r.REPL) > maxREPL:
 		return fmt.Errorf("must be at most %v", Size(maxREPL))

@@ -71,8 +71,6 @@ func runCode(t *pdk.Task, in codeInput) (any, error) {
 	who, err := findUser(t, "")
 	if err != nil {
 		return nil, err
-	} else if language.Plugin == "" {
-		return nil, runBash(t, c, in, who.spawnAs())
 	}
 	if err := checkCellOptions(t, language, who, in.Env); err != nil {
 		return nil, err

@@ -73,13 +73,11 @@ func findLanguage(t *pdk.Task, name string) (abi.Language, error) {
 	language, err := pdk.Do(t, abi.LanguageFind, abi.LanguageArgs{Name: name})
 	switch {
 	case abi.CodeOf(err) != abi.CodeNotFound:
-	case name == langBash:
-		return abi.Language{Name: langBash}, nil
 	case name == langTypeScript:
 		language, err = pdk.Do(t, abi.LanguageFind, abi.LanguageArgs{Name: langJavaScript})
 		language.Name = langTypeScript
 	default:
-		err = badRequest("%v, and bash and typescript. To run %.64s, install a Jupyter kernel for it (%s), or add a [runtimes] entry to sandbox.toml",
+		err = badRequest("%v, and typescript. To run %.64s, install a Jupyter kernel for it (%s), or add a [runtimes] entry to sandbox.toml",
 			err, name, cmp.Or(kernelsToInstall[name], "any that has a kernelspec"))
 	}
 	language.Name = strings.ToLower(language.Name)
@@ -182,8 +180,6 @@ func endContext(t *pdk.Task, id string, restart bool) error {
 	switch {
 	case err != nil:
 		return err
-	case language.Plugin == "":
-		return closeBash(t, c)
 	case language.Close != "":
 		input, _ := json.Marshal(map[string]string{language.CloseField: c.Session}) // strings always encode
 		_, _, err = pdk.Exchange(t, abi.PluginCall, abi.CallArgs{Plugin: language.Plugin, Handler: language.Close}, input)

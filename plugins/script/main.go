@@ -1,6 +1,7 @@
 // Command script is the plugin behind language add-ons that have no code: it
 // writes a request's code to a file, and runs a [runtimes.NAME] entry on it. An
-// entry with a "repl" key is a resident interpreter, and has sessions.
+// entry with a "repl" key is a resident interpreter, and has sessions. It also
+// serves bash.
 package main
 
 import (
@@ -19,6 +20,7 @@ var settings repl.Limits
 func init() {
 	pdk.Settings(&settings)
 	pdk.Route("execute", execute)
+	pdk.Route("bash", executeBash)
 	pdk.Route("interrupt", repl.Interrupt)
 	pdk.Route("close", repl.Close)
 }
@@ -65,12 +67,14 @@ func runOnce(t *pdk.Task, in abi.CodeRequest, runtime abi.Runtime) (result, erro
 		return result{}, err
 	}
 	step := abi.SpawnArgs{
-		Family: abi.FamilyCustom, Runtime: runtime.Name, Dir: dir, Env: cell.Env, Label: in.Code,
+		Family: runtime.Family, Runtime: runtime.Name, Dir: dir, Env: cell.Env, Label: in.Code, Kind: "cell",
 		Vars: map[string]string{"file": file, "dir": scratch.Path, "out": scratch.Path + "/program"},
 	}
 	// A command that names none of the files reads the code from its stdin.
 	var stdin []byte
-	if !runtime.Compiles && !slices.ContainsFunc(runtime.Command, func(arg string) bool { return strings.Contains(arg, "{file}") || strings.Contains(arg, "{dir}") }) {
+	if runtime.Family == abi.FamilyBash {
+		step.Args = []string{file}
+	} else if !runtime.Compiles && !slices.ContainsFunc(runtime.Command, func(arg string) bool { return strings.Contains(arg, "{file}") || strings.Contains(arg, "{dir}") }) {
 		stdin = []byte(in.Code)
 	}
 

@@ -67,11 +67,14 @@ func (q *request) saveCode(code string) error {
 	return q.task.WriteFile(q.file(), []byte(code))
 }
 
-// send tells the interpreter to run the saved code.
-func (q *request) send() (*execution, error) {
+// send tells the interpreter to run the saved code. Of with, it uses the folder and the variables.
+func (q *request) send(with Request) (*execution, error) {
 	e := q.newExecution(newMarker())
 	fill := strings.NewReplacer("{file}", q.file(), "{marker}", e.marker, "{dir}", q.resident.Folder, "\r\n", "\n")
 	command := strings.TrimRight(fill.Replace(q.resident.Run), "\n") + "\n"
+	if q.takesRequests() {
+		command = q.line(e.marker, with) + "\n"
+	}
 	if err := q.proc.Write([]byte(command)); err != nil && abi.CodeOf(err) != abi.CodeClosed { // await finds a process that has ended
 		return nil, err
 	}

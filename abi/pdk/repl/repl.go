@@ -15,6 +15,7 @@ package repl
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -30,7 +31,11 @@ type REPL struct {
 	// interpreter run the code in "{file}" and then, even if that fails, print
 	// "{marker}" and a newline to stdout. An exit code may stand between those
 	// two. Without one, the code has failed if it wrote to stderr.
+	// With [JSONRequests], the interpreter gets a [Request] instead.
 	Run string
+	// Line takes the place of Run for an interpreter that honours all of a
+	// [Request], in a syntax of its own. It returns one line, without the newline.
+	Line func(Request) string
 	// Extension ends the name of the code's file, as in ".rb".
 	Extension string
 	Limits    Limits
@@ -49,10 +54,13 @@ const defaultMaxSessions = 32
 
 // Result is what [REPL.Execute] returns.
 type Result struct {
-	abi.CodeResult[pdk.Text, pdk.StreamOutput]
+	abi.CodeResult[pdk.Text, any]
 	// LateStdout and LateStderr have what the session printed between its last request and this one.
 	LateStdout *pdk.Text `json:"late_stdout,omitempty"`
 	LateStderr *pdk.Text `json:"late_stderr,omitempty"`
+
+	// values are the outputs that the interpreter wrote to [Request.Outputs].
+	values []json.RawMessage
 }
 
 // TimeoutExitCode is the exit code of code that ran out of time, as timeout(1) gives it.
@@ -61,10 +69,20 @@ const TimeoutExitCode = 124
 // SetOutputs fills in Outputs from Stdout and Stderr. For a streamed cell it
 // empties the code and the output instead, since the events have carried the output.
 func (r *Result) SetOutputs(t *pdk.Task, in abi.CodeRequest) {
+	r.Outputs = []any{}
 	if in.Cell != nil && t.Streaming() {
-		r.Code, r.Stdout, r.Stderr = "", pdk.Text{}, pdk.Text{}
+		r.Code, r.Stdout, r.Stderr, r.Traceback = "", pdk.Text{}, pdk.Text{}, nil
+		return
 	}
-	r.Outputs = pdk.StreamOutputs(r.Stdout, r.Stderr)
+	for _, output := range pdk.StreamOutputs(r.Stdout, r.Stderr) {
+		r.Outputs = append(r.Outputs, output)
+	}
+	for _, value := range r.values {
+		r.Outputs = append(r.Outputs, value)
+	}
+	if len(r.Traceback) > 0 { // a script's traceback is on its stderr, and clients look for it there
+		r.Stderr = appendText(r.Stderr, pdk.Literal(strings.Join(r.Traceback, "\n")+"\n"))
+	}
 }
 
 // HintIfStopped tells the client why the host stopped a process, if it did.
@@ -77,7 +95,7 @@ func HintIfStopped(t *pdk.Task, p *pdk.Process) {
 // Execute is the handler of a language. A request that names a session, or asks
 // for one, runs in that session's process. Any other gets a process of its own.
 func (r *REPL) Execute(t *pdk.Task, in abi.CodeRequest) (Result, error) {
-	if !strings.Contains(r.Run, "{file}") || !strings.Contains(r.Run, "{marker}") {
+	if r.Line == nil && r.Run != JSONRequests && (!strings.Contains(r.Run, "{file}") || !strings.Contains(r.Run, "{marker}")) {
 		return Result{}, pdk.Fail(500, "the REPL's Run must have {file} and {marker}")
 	}
 	if in.Timeout < 1 {

@@ -93,14 +93,16 @@ func (q *request) start() (err error) {
 	args.Vars, args.Env, args.Args = map[string]string{"dir": r.Folder}, map[string]string{}, nil
 	maps.Copy(args.Vars, q.repl.Spawn.Vars)
 	maps.Copy(args.Env, q.repl.Spawn.Env)
-	maps.Copy(args.Env, q.cell.Env)
+	if r.Run = q.repl.Run; !q.takesRequests() {
+		maps.Copy(args.Env, q.cell.Env)
+	}
 	for _, arg := range q.repl.Spawn.Args {
 		args.Args = append(args.Args, strings.ReplaceAll(arg, "{dir}", r.Folder))
 	}
 	if q.proc, err = q.task.Spawn(args, nil); err != nil {
 		return err
 	}
-	r.Proc, r.Run, r.Stdout, r.Stderr = q.proc.Handle, q.repl.Run, 0, 0
+	r.Proc, r.Stdout, r.Stderr = q.proc.Handle, 0, 0
 	q.newHandles = append(q.newHandles, r.Proc)
 
 	_, ended, err := q.probe()
@@ -123,7 +125,7 @@ func (q *request) probe() (*execution, ending, error) {
 	if err := q.saveCode(""); err != nil {
 		return nil, 0, err
 	}
-	e, err := q.send()
+	e, err := q.send(Request{})
 	if err != nil {
 		return nil, 0, err
 	}
@@ -141,7 +143,11 @@ func (q *request) prepareCode() error {
 
 // run runs the saved code in a process that waits for it, and fills in the result.
 func (q *request) run() error {
-	e, err := q.send()
+	with := Request{Env: q.cell.Env}
+	if q.Cwd != "" {
+		with.Cwd = q.resident.Place.Dir
+	}
+	e, err := q.send(with)
 	if err != nil {
 		return err
 	}
@@ -192,6 +198,9 @@ func (q *request) run() error {
 func (q *request) addOutput(e *execution) {
 	q.result.Stdout = appendText(q.result.Stdout, e.stdout.text())
 	q.result.Stderr = appendText(q.result.Stderr, e.stderr.text())
+	if e.markerAt >= 0 && q.takesRequests() {
+		q.addValues()
+	}
 }
 
 func appendText(text, more pdk.Text) pdk.Text {

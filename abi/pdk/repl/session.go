@@ -64,7 +64,7 @@ func (st *state) saved() json.RawMessage {
 }
 
 func (q *request) runInSession() error {
-	if len(q.cell.Env) > 0 {
+	if len(q.cell.Env) > 0 && q.repl.Line == nil && q.repl.Run != JSONRequests {
 		return pdk.Invalid("env", "%s runs in one lasting process, which cannot be given variables for one execution; set them for the sandbox", q.Language)
 	}
 	if err := q.takeTurn(); err != nil {
@@ -143,11 +143,10 @@ func (q *request) prepare() error {
 		return err
 	case r.Folder != "" && wanted.User != r.Place.User:
 		return pdk.Invalid("user", "the session belongs to another user; use a new session")
-	case r.Proc != "" && wanted.Dir != r.Place.Dir:
+	case r.Proc != "" && wanted.Dir != r.Place.Dir && !q.takesRequests():
 		return pdk.Invalid("cwd", "the session's %s was started in %s; change directory in the code, or use a new session", q.Language, r.Place.Dir)
 	}
-	if r.Proc == "" {
-		r.Place = wanted
+	if r.Place = wanted; r.Proc == "" {
 		if err := q.start(); err != nil {
 			return err
 		}

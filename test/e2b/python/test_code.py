@@ -215,7 +215,7 @@ def test_bash_keeps_its_state_past_an_exit_trap(box: Any) -> None:
 
 
 def test_bash_envs_are_checked_and_not_in_arguments(box: Any) -> None:
-    for name in ("A-B", "a[0]", "__e2b_folder", "UID"):
+    for name in ("A-B", "a[0]", "__cell_folder", "UID"):
         with pytest.raises(e2b.SandboxException, match="variable"):
             box.run_code("true", language="bash", envs={name: "1"})
     assert (
