@@ -3,7 +3,9 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -84,10 +86,28 @@ func runtimeProblems(cfg *config.Config, runtimes *catalog.Catalog) (problems []
 	return problems
 }
 
-// Setup installs ipykernel into private environments in the data directory.
-func Setup(ctx context.Context, cfg *config.Config, opts catalog.SetupOptions) error {
+// Setup installs what the levels' settings ask for, and ipykernel into private environments in the data directory.
+// A server whose sandboxes are all emulated, and have interpreters of their own, gets ipykernel only if opts asks for it.
+func Setup(ctx context.Context, cfg *config.Config, opts catalog.SetupOptions) (failed error) {
 	if _, err := prepareDataDir(cfg.Server.DataDir); err != nil {
 		return err
 	}
-	return Runtimes(cfg).Setup(ctx, opts)
+	if opts.Progress == nil {
+		opts.Progress = io.Discard
+	}
+	needsKernel := true
+	for _, level := range cfg.UsableLevels() {
+		if level.Setup != nil {
+			needed, err := level.Setup(ctx, offlineSettings(cfg), opts.Progress)
+			needsKernel, failed = needsKernel && !needed, errors.Join(failed, err)
+		}
+	}
+	for _, t := range sandboxKinds(cfg) {
+		level, _ := cfg.Levels().Find(t.Isolation) // checked with the configuration
+		needsKernel = needsKernel || !level.Emulated
+	}
+	if needsKernel || len(opts.Versions) > 0 || len(opts.Packages) > 0 {
+		return errors.Join(failed, Runtimes(cfg).Setup(ctx, opts))
+	}
+	return failed
 }

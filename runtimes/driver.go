@@ -2,6 +2,7 @@ package runtimes
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"slices"
 	"strings"
@@ -53,6 +54,8 @@ type Level struct {
 	CheckSettings func(context.Context, Settings) []Finding
 	// CheckProgram is for a level with programs of its own. It says why a sandbox would lack one.
 	CheckProgram func(settings Settings, name string) error
+	// Setup installs what the level's settings ask for, and reports whether there is any such thing.
+	Setup func(ctx context.Context, settings Settings, progress io.Writer) (needed bool, _ error)
 }
 
 // OpensUnder reports whether the level can serve a sandbox on a server whose own level is given.
@@ -151,8 +154,17 @@ type ShellSettings struct {
 	Memory, Jobs, CallDepth, Output, FileBytes, Commands, LoopIterations int64
 	Time                                                                 time.Duration
 	Modules                                                              []ShellModule
-	// CacheDir keeps the compiled modules.
-	CacheDir string
+	Python, JavaScript                                                   ShellLanguage
+	// PythonPackages is a folder of the host, or "".
+	PythonPackages string
+	// CacheDir keeps the compiled modules, and BuildsDir the interpreters.
+	CacheDir, BuildsDir string
+}
+
+// ShellLanguage is the switch of an emulated shell's interpreter. Source and SHA256 replace those of its pinned build.
+type ShellLanguage struct {
+	On             bool
+	Source, SHA256 string
 }
 
 // ShellModule is a WASI module that an emulated shell has as a command.

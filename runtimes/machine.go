@@ -108,6 +108,18 @@ type View struct {
 	LookUp func(user string) (Account, error)
 	// Lacks says, a sentence each, what does not work in the sandbox as it would on a machine of its own, and what would mend it.
 	Lacks []string
+	// Interpreters returns those that the level itself provides. It may be nil.
+	Interpreters func() []Interpreter
+}
+
+// Interpreter serves a language in one level's sandboxes, in place of the runtimes of a family.
+type Interpreter struct {
+	Language, Family, Description, Extension, Version string
+	Aliases                                           []string
+	// Command starts a process that reads a line of JSON for each cell, as abi/pdk/repl sends it.
+	Command []string
+	// Problem says why it cannot run, and what to do.
+	Problem string
 }
 
 // Frozen is a machine whose files can be copied as of one moment.

@@ -229,6 +229,13 @@ func (c *Config) checkPaths(own writable.Set) (err error) {
 			contents("the plugin "+name, p.Path, filepath.Join(p.Path, "plugin.toml"), filepath.Join(p.Path, "plugin.wasm"))
 		}
 	}
+	contents("virtual.python_packages", c.Virtual.PythonPackages)
+	if v := c.Virtual; !isURL(v.PythonSource) {
+		contents("virtual.python_source", v.PythonSource)
+	}
+	if v := c.Virtual; !isURL(v.JavaScriptSource) {
+		contents("virtual.javascript_source", v.JavaScriptSource)
+	}
 	// A WASI module itself is pinned by its sha256.
 	for _, name := range slices.Sorted(maps.Keys(c.Virtual.Modules)) {
 		for _, folder := range slices.Sorted(maps.Values(c.Virtual.Modules[name].Folders)) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 
+	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -31,6 +32,8 @@ type Guest struct {
 	NoSockets bool
 	// Missing is the advice for a program that such a sandbox lacks.
 	Missing string
+	// Interpreters returns those of a sandbox with its own system that its level provides. It may be nil.
+	Interpreters func() []runtimes.Interpreter
 }
 
 // For returns the runtimes of a guest.

@@ -23,7 +23,9 @@ func (s ownSystem) List(ctx context.Context, family Family) []Runtime {
 		found[i].Family, found[i].Default = family, i == 0
 	}
 	found = merge(found, s.configuredIn(family))
-	if family == Kernel {
+	if family == Custom {
+		found = append(found, s.interpreters()...) // last, so that an entry of sandbox.toml can take a language
+	} else if family == Kernel {
 		found = uniqueBy(append(found, s.kernelspecs(ctx)...), func(r Runtime) string { return strings.ToLower(r.Name) })
 	}
 	for i := range found {
@@ -32,7 +34,10 @@ func (s ownSystem) List(ctx context.Context, family Family) []Runtime {
 			r.Language = strings.ToLower(r.Name)
 		}
 		if family == Kernel && s.NoSockets {
-			r.Problem = "this sandbox can run no Jupyter kernel; " + s.Missing
+			r.Problem = "this sandbox can run no Jupyter kernel; " + s.Missing + s.otherWay(Python)
+			continue
+		} else if family == Node && s.NoSockets && (s.provides(Node) || s.LookPath(r.Command[0]) == "") {
+			r.Problem = "this sandbox has no Node.js; " + s.Missing + s.otherWay(Node)
 			continue
 		}
 		for _, argv := range [][]string{r.Compile, r.Command} {
@@ -69,7 +74,7 @@ func (s ownSystem) builtIn(ctx context.Context, family Family) []Runtime {
 	case Bash:
 		shells := []Runtime{{Name: "bash", Command: []string{"bash"}}}
 		if s.LookPath("bash") == "" && s.LookPath("sh") != "" {
-			shells = append(shells, Runtime{Name: "sh", Command: []string{"sh"}})
+			shells = append(shells, Runtime{Name: "sh", Language: "bash", Command: []string{"sh"}})
 		}
 		return shells
 	case Node:

@@ -42,6 +42,8 @@ type Runtime struct {
 	Templated bool
 	// Language is the lower-case language of a kernel or custom runtime.
 	Language string
+	// StandsFor is the family whose place a level's own interpreter takes.
+	StandsFor Family
 	// Extension is the suffix of a custom runtime's source file.
 	Extension string
 	// Description is a kernelspec's display name, or a configured entry's text.

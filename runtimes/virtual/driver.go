@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/vsh"
@@ -17,9 +18,15 @@ const noCPULimit = `isolation "virtual" runs commands on the server's own thread
 func Level() runtimes.Level {
 	return runtimes.Level{
 		Name: "virtual", Default: true, Emulated: true, Unenforced: map[string]string{"cpu": noCPULimit},
-		Alternative: "namespace", MissingProgram: Advice, CheckSettings: checkModules, CheckProgram: checkProgram,
+		Alternative: "namespace", MissingProgram: Advice, CheckSettings: checkModules, CheckProgram: checkProgram, Setup: setUp,
 		Open: func(_ context.Context, s runtimes.Settings) (runtimes.Driver, error) {
-			return &driver{shell: ShellOptions(s.Shell), hidden: s.Hidden, layers: runtimes.NewPlainLayers(s)}, nil
+			d := &driver{shell: ShellOptions(s.Shell), languages: languagesOf(s.Shell), hidden: s.Hidden, layers: runtimes.NewPlainLayers(s)}
+			for _, in := range d.interpreters() {
+				if in.Problem != "" {
+					s.Log.Warn("virtual sandboxes cannot run a language", "language", in.Language, "error", in.Problem)
+				}
+			}
+			return d, nil
 		},
 	}
 }
@@ -39,6 +46,9 @@ func ShellOptions(s runtimes.ShellSettings) vsh.Options {
 	if s.SQLite {
 		o.Commands = append(o.Commands, sqlite.Commands(sqlite.Options{})...)
 	}
+	for _, l := range languagesOf(s) {
+		*l.option(&o) = l.module(s.CacheDir)
+	}
 	for _, m := range s.Modules {
 		o.Modules = append(o.Modules, &vsh.Module{
 			Name: m.Name, Path: m.Path, SHA256: m.SHA256, Args: m.Args, Env: m.Env, Folders: m.Folders, Memory: m.Memory, CacheDir: s.CacheDir,
@@ -57,7 +67,7 @@ func checkModules(ctx context.Context, s runtimes.Settings) (findings []runtimes
 		}
 		findings = append(findings, finding)
 	}
-	return findings
+	return append(findings, checkLanguages(ctx, s.Shell)...)
 }
 
 func checkProgram(s runtimes.Settings, name string) error {
@@ -72,9 +82,12 @@ func checkProgram(s runtimes.Settings, name string) error {
 // driver implements [runtimes.Driver].
 type driver struct {
 	// shell has the commands and limits that all machines share.
-	shell  vsh.Options
-	hidden []string
-	layers runtimes.PlainLayers
+	shell     vsh.Options
+	languages []language
+	// preload compiles the languages, from the first sandbox's start on.
+	preload sync.Once
+	hidden  []string
+	layers  runtimes.PlainLayers
 }
 
 func (d *driver) Layers() runtimes.Layers { return d.layers }
@@ -92,6 +105,11 @@ func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Mac
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
+	d.preload.Do(func() {
+		for _, l := range d.languages {
+			go func() { _ = (*l.option(&d.shell)).Load(context.WithoutCancel(ctx)) }() // a failure comes again at the first use
+		}
+	})
 	m := &machine{done: make(chan struct{})}
 	files, err := d.openFiles(m, spec)
 	if err != nil {
@@ -113,6 +131,6 @@ func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Mac
 	if m.launcher.Shell, err = vsh.New(o); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	m.view = runtimes.View{FS: m.launcher.Shell.View(), User: "user", Home: spec.Home, Workspace: spec.Workspace, Scratch: runtimes.Scratch}
+	m.view = runtimes.View{FS: m.launcher.Shell.View(), User: "user", Home: spec.Home, Workspace: spec.Workspace, Scratch: runtimes.Scratch, Interpreters: d.interpreters}
 	return m, nil
 }

@@ -30,6 +30,10 @@ type Rule = netcmd.Rule
 // Module is a WASI program that becomes a command, such as CPython.
 type Module = wasicmd.Module
 
+// The paths at which Python looks among its [Module.Folders]: for pure-Python packages, and
+// for the folder that holds python3.N, in a build whose standard library is not inside the module.
+const PythonPackages, PythonLibrary = wasicmd.PythonPackages, wasicmd.PythonLibrary
+
 // bundled is the one table of commands that all shells share. It is never changed.
 var bundled = sync.OnceValue(func() map[string]*command.Command {
 	return byName(slices.Concat(
@@ -53,7 +57,11 @@ func (o Options) commands() (map[string]*command.Command, error) {
 			return nil, fmt.Errorf("the command %q needs a name without a slash, and a Run function", c.Name)
 		}
 	}
-	added := wasicmd.Commands(wasicmd.Options{Modules: o.Modules})
+	var added []command.Command
+	if o.Python != nil {
+		added = wasicmd.Python(o.Python)
+	}
+	added = append(added, wasicmd.Commands(wasicmd.Options{Modules: o.Modules})...)
 	if o.Network != nil {
 		if err := o.Network.Validate(); err != nil {
 			return nil, err

@@ -45,6 +45,9 @@ type Options struct {
 	Network *Network
 	// Modules are added as commands. Shells that share one compile it once.
 	Modules []*Module
+	// Python is a WASI build of CPython, which becomes python3 and python. JavaScript is one of
+	// QuickJS, which becomes node and js-exec. They need no Name. Package builds fetches both.
+	Python, JavaScript *Module
 }
 
 // Shell is a set of files and commands. It is safe for concurrent use, and

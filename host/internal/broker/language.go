@@ -42,6 +42,8 @@ type Claim struct {
 	Family string
 	// found says that a runtime brought the language, not the manifest.
 	found bool
+	// standsFor is [catalog.Runtime.StandsFor].
+	standsFor catalog.Family
 }
 
 func (c Claim) allowedBy(chosen config.Choice) bool {
@@ -49,7 +51,12 @@ func (c Claim) allowedBy(chosen config.Choice) bool {
 	if c.Family == abi.FamilyKernel {
 		language = c.Name
 	}
-	return c.Family == "" && c.Runtime == "" || chosen.HasRuntime(c.Family, c.Runtime, language)
+	return c.Family == "" && c.Runtime == "" || chosen.HasRuntime(c.Family, c.Runtime, language) || ChoosesFamily(chosen, c.standsFor)
+}
+
+// ChoosesFamily reports whether a list of runtimes has the default one of the family that a level's own interpreter stands for.
+func ChoosesFamily(chosen config.Choice, family catalog.Family) bool {
+	return family == catalog.Python && chosen.HasRuntime(abi.FamilyKernel, "python3", "python") || family == catalog.Node && chosen.HasRuntime(abi.FamilyNode, "node", "")
 }
 
 // claims yields every claim to a language that a sandbox may use, strongest first: operators' plugins,
@@ -99,8 +106,11 @@ func expand(runtimes catalog.Finder, plugin string, l manifest.Language) []Claim
 	}
 	var claims []Claim
 	for _, r := range runtimes.List(context.Background(), catalog.Family(l.Family)) {
-		c := Claim{Language: base, Family: l.Family, found: true}
+		c := Claim{Language: base, Family: l.Family, found: true, standsFor: r.StandsFor}
 		c.Name, c.Runtime, c.Description = strings.ToLower(cmp.Or(r.Language, r.Name)), r.Name, cmp.Or(r.Description, l.Description)
+		if r.Default {
+			r.Aliases = append(r.Aliases, l.Aliases...)
+		}
 		c.Aliases = slices.DeleteFunc(append(r.Aliases, r.Name), func(alias string) bool { return strings.EqualFold(alias, c.Name) })
 		if r.Family == catalog.Custom && r.REPL == "" {
 			c.Sessions = "" // a command that runs once has none, and clients would name one

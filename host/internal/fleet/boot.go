@@ -81,6 +81,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 		maps.Copy(sb.Env, m.Env)
 		sb.Guest = &catalog.Guest{
 			FS: sb.FS, Home: sb.Home, Before: sys.userPrograms(), Path: sb.Env["PATH"], OwnSystem: ownSystem, NoSockets: level.Emulated, Missing: level.MissingProgram,
+			Interpreters: view.Interpreters,
 		}
 		if sys.image != nil {
 			sb.Guest.Prober = &catalog.Prober{Run: sb.Run}

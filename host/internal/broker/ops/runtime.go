@@ -70,7 +70,7 @@ func grantedRuntime(c *broker.Call, runtimes catalog.Finder, args abi.RuntimeArg
 // checkChosen refuses a runtime that the sandbox's template leaves out.
 func checkChosen(c *broker.Call, r catalog.Runtime) error {
 	chosen := c.Broker.Choice(c.Scope.Sandbox)
-	if chosen.HasRuntime(string(r.Family), r.Name, r.Language) {
+	if chosen.HasRuntime(string(r.Family), r.Name, r.Language) || broker.ChoosesFamily(chosen, r.StandsFor) {
 		return nil
 	}
 	return abi.Errorf(abi.CodeDenied, "the runtime %q is not among those that sandbox.toml chooses for this sandbox, which are %q", r.Name, chosen.Runtimes)

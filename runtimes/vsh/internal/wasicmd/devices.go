@@ -8,8 +8,8 @@ import (
 	"github.com/tetratelabs/wazero/sys"
 )
 
-// DeviceFolder is where a module finds [Run.Devices].
-const DeviceFolder = "/.host"
+// devicePath is where a module finds [Run.devices].
+const devicePath = "/.host"
 
 // deviceFolder is a [wasi.FS] of devices.
 type deviceFolder struct {

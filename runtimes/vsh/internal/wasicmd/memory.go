@@ -16,21 +16,28 @@ type memory struct {
 	call *command.Call
 	// strict is [Run.strict].
 	strict bool
-	most   uint64
-	data   []byte
+	// ceiling is [Run.most], and most is the module's own maximum.
+	ceiling int64
+	most    uint64
+	data    []byte
 	// refused names the limit for which an allocation has failed.
 	refused error
 }
 
 // Allocate implements [experimental.MemoryAllocator].
 func (m *memory) Allocate(_, most uint64) experimental.LinearMemory {
-	m.most = most
+	if m.most = most; m.ceiling > 0 {
+		m.most = min(most, uint64(m.ceiling))
+	}
 	return m
 }
 
 // Reallocate implements [experimental.LinearMemory]. The first size cannot be
 // refused, but it is within the module's own cap, and the script is stopped.
 func (m *memory) Reallocate(size uint64) []byte {
+	if m.data != nil && size > m.most {
+		return nil
+	}
 	more := int64(size) - int64(len(m.data))
 	if budget := m.call.Budget; !m.strict && m.data != nil && more > budget.Room()-spareMemory {
 		m.refused = fmt.Errorf("memory was refused at %d MiB; raise the limit option %s", len(m.data)>>20, memoryOption(budget.Limits, int64(size)))
@@ -40,7 +47,7 @@ func (m *memory) Reallocate(size uint64) []byte {
 		return nil
 	}
 	if m.data == nil || size > uint64(cap(m.data)) {
-		m.data = append(make([]byte, 0, min(size+size/2, m.most)), m.data...)
+		m.data = append(make([]byte, 0, max(size, min(size+size/2, m.most))), m.data...)
 	}
 	m.data = m.data[:size]
 	return m.data

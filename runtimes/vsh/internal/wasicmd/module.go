@@ -41,17 +41,17 @@ type Module struct {
 	Bytes []byte
 	// SHA256, in hex, is checked if it is set.
 	SHA256 string
+	// Locate, if it is set, gives Path and more Folders when the module is compiled, for a file that may be installed later.
+	Locate func() (path string, folders map[string]string, err error)
 	// Args come before the caller's. Env, as KEY=value, gives way to the caller's.
 	Args, Env []string
 	// Folders maps paths that only this module sees to read-only folders of the host, such as a standard library.
 	Folders map[string]string
-	// Memory is the most bytes that a run can allocate; 128 MiB if it is zero. They count against the script's limit too.
+	// Memory is the most bytes that a run can allocate; 128 MiB if it is zero. They count against the script's limit too,
+	// which alone bounds a shell's Python and JavaScript if this is zero.
 	Memory int64
 	// CacheDir is a folder of the host that keeps the compiled code for the next process. No sandbox may write to it.
 	CacheDir string
-
-	// reactor is set for a module that has no _start, as a [Run.Drive] calls its exports.
-	reactor bool
 
 	mu      sync.Mutex
 	program *program
@@ -60,6 +60,8 @@ type Module struct {
 const (
 	pageSize      = 64 << 10
 	defaultMemory = 128 << 20
+	// mostMemory is what a C program can use, whose sizes have a sign.
+	mostMemory = 2 << 30
 )
 
 // program is a compiled module. Its other fields may be read once ready is closed.
@@ -78,15 +80,13 @@ type program struct {
 // Commands returns a command for each module.
 func Commands(options Options) (commands []command.Command) {
 	for _, m := range options.Modules {
-		commands = append(commands, command.Command{Name: m.Name, Run: m.run, FailureCode: cannotExecute})
+		run := m.run
+		if strings.HasPrefix(m.Name, "python") {
+			run = func(c *command.Call) error { return m.runPython(c, m.ownCap()) }
+		}
+		commands = append(commands, command.Command{Name: m.Name, Run: run, FailureCode: cannotExecute})
 	}
 	return commands
-}
-
-// Reactor marks a module as one that needs no _start, and returns it.
-func Reactor(m *Module) *Module {
-	m.reactor = true
-	return m
 }
 
 // Load checks and compiles the module now, so that its first run need not wait.
@@ -105,7 +105,9 @@ func (m *Module) load(ctx context.Context) (*program, error) {
 		go func() {
 			defer close(p.ready)
 			if err := m.compile(p); err != nil {
-				p.err = fmt.Errorf("WASI module %q: %w", m.Name, err)
+				if p.err = err; m.Locate == nil {
+					p.err = fmt.Errorf("WASI module %q: %w", cmp.Or(m.Name, m.Path), err)
+				}
 				_ = p.close()
 				m.forget(p) // the file may be put right
 			}
@@ -150,9 +152,17 @@ func (p *program) close() (err error) {
 }
 
 func (m *Module) compile(p *program) (err error) {
-	code := m.Bytes
+	code, file, folders := m.Bytes, m.Path, map[string]string{}
+	if m.Locate != nil {
+		var more map[string]string
+		if file, more, err = m.Locate(); err != nil {
+			return err
+		}
+		maps.Copy(folders, more)
+	}
+	maps.Copy(folders, m.Folders)
 	if code == nil {
-		if code, err = os.ReadFile(m.Path); err != nil {
+		if code, err = os.ReadFile(file); err != nil {
 			return err
 		}
 	}
@@ -160,13 +170,13 @@ func (m *Module) compile(p *program) (err error) {
 		return fmt.Errorf("its SHA-256 is %x, not %s", sum, m.SHA256)
 	}
 	p.readsPWD = bytes.Contains(code[:min(len(code), 256)], []byte("go:buildid"))
-	if err := m.openFolders(p); err != nil {
+	if err := p.openFolders(folders); err != nil {
 		return err
 	}
-	pages := cmp.Or(m.Memory, defaultMemory) / pageSize
-	if pages < 1 || pages > 1<<16 {
+	if m.Memory != 0 && (m.Memory < pageSize || m.Memory > 4<<30) {
 		return errors.New("its memory must be from 64 KiB to 4 GiB")
 	}
+	pages := cmp.Or(m.Memory, mostMemory) / pageSize
 	ctx := experimental.WithCompilationWorkers(context.Background(), runtime.GOMAXPROCS(0))
 	ticking, ticks := withTicks(code)
 	if ticks {
@@ -188,7 +198,7 @@ func (m *Module) compile(p *program) (err error) {
 	if p.compiled, err = p.runtime.CompileModule(ctx, code); err != nil {
 		return err
 	}
-	if !m.reactor && p.compiled.ExportedFunctions()["_start"] == nil {
+	if p.compiled.ExportedFunctions()["_start"] == nil {
 		return errors.New("it exports no _start, so it is not a command")
 	}
 	for _, f := range p.compiled.ImportedFunctions() {
@@ -199,19 +209,16 @@ func (m *Module) compile(p *program) (err error) {
 	return nil
 }
 
-func (m *Module) openFolders(p *program) (err error) {
-	for _, at := range slices.Sorted(maps.Keys(m.Folders)) {
+func (p *program) openFolders(folders map[string]string) error {
+	for _, at := range slices.Sorted(maps.Keys(folders)) {
 		if !path.IsAbs(at) || path.Clean(at) == "/" {
 			return fmt.Errorf("the folder %q needs an absolute path below /", at)
 		}
-		folder, err := workspace.OpenFolder(m.Folders[at])
+		folder, err := workspace.OpenFolder(folders[at])
 		if err != nil {
 			return err
 		}
 		p.folders[path.Clean(at)], p.closers = folder, append(p.closers, folder.Close)
 	}
-	if m.isPython() {
-		p.folders[pythonSite], err = newPythonSite()
-	}
-	return err
+	return nil
 }

@@ -58,7 +58,7 @@ func (p *program) poll(ctx context.Context, m api.Module, in, out, count, countO
 			events = append(events, event[:]...)
 		}
 	}
-	if instance, _ := ctx.Value(instanceKey{}).(*Instance); !instance.sleep(ctx, time.Duration(first)) {
+	if running, _ := ctx.Value(instanceKey{}).(*instance); !running.sleep(ctx, time.Duration(first)) {
 		return interrupted
 	}
 	if !m.Memory().Write(out, events) || !m.Memory().WriteUint32Le(countOut, uint32(len(events)/eventSize)) {

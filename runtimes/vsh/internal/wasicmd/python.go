@@ -1,51 +1,165 @@
 package wasicmd
 
 import (
+	_ "embed" // for the Python files
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strings"
+	"sync"
+	"syscall"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/workspace"
 )
 
-// WASI has no working directory: C programs start in "/" and keep their own.
-// CPython is led to the shell's by a sitecustomize, in a folder that only it sees.
+// Where CPython looks among [Module.Folders].
 const (
-	pythonSite    = "/.python-site"
-	sitecustomize = `import posix, sys
-posix.chdir(posix.environ[b"PWD"])
-sys.path.remove("` + pythonSite + `")
-if b"_PYTHON_SCRIPT" in posix.environ:
-    sys.argv[0] = posix.environ[b"_PYTHON_SCRIPT"].decode(errors="surrogateescape")
-`
+	// PythonPackages is for pure-Python packages.
+	PythonPackages = "/opt/python/site-packages"
+	// PythonLibrary is for the folder that holds python3.N, in a build whose standard library is not inside the module.
+	PythonLibrary = "/usr/local/lib"
 )
 
-func (m *Module) isPython() bool { return strings.HasPrefix(m.Name, "python") }
+// WASI has no working directory: C programs start in "/" and keep their own.
+// CPython is led to the shell's by a sitecustomize, in a folder that only it sees.
+const pythonSite = "/.python-site"
 
-func newPythonSite() (workspace.FS, error) {
+var (
+	//go:embed python/sitecustomize.py
+	sitecustomize string
+	//go:embed python/session.py
+	sessionDriver string
+)
+
+var siteFiles = sync.OnceValues(func() (workspace.FS, error) {
 	site := workspace.NewMemory(workspace.MemoryLimits{})
-	return site, workspace.WriteFiles(site, map[string]string{"/sitecustomize.py": sitecustomize})
+	return site, workspace.WriteFiles(site, map[string]string{"/sitecustomize.py": sitecustomize, "/session/driver.py": sessionDriver})
+})
+
+// Python returns the commands python3 and python, which run a WASI build of CPython.
+func Python(m *Module) []command.Command {
+	run := func(c *command.Call) error { return m.runPython(c, m.Memory) }
+	return []command.Command{{Name: "python3", Run: run, FailureCode: cannotExecute}, {Name: "python", Run: run, FailureCode: cannotExecute}}
 }
 
-// preparePython makes absolute what CPython resolves before it imports sitecustomize.
-func preparePython(c *command.Call, args []string, env map[string]string) {
+// runPython runs CPython with at most so much memory, or with 0 as much as the script has.
+func (m *Module) runPython(c *command.Call, most int64) error {
+	p, err := m.load(c.Context)
+	if err != nil {
+		return err
+	}
+	site, err := siteFiles()
+	if err != nil {
+		return err
+	}
+	name := path.Base(c.Args[0])
+	r := Run{Args: slices.Concat([]string{name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), mounts: map[string]workspace.FS{pythonSite: site}, most: most}
+	if len(c.Args) == 2 && c.Args[1] == "--session" {
+		asSession(c, &r)
+	} else if len(c.Args) == 1 && isTerminal(c.Stdin) {
+		r.Args = append(r.Args, "-i") // WASI hides that stdin is a terminal
+	}
+	if isTerminal(c.Stdout) {
+		r.Args = slices.Insert(r.Args, 1, "-u")
+	}
+	preparePython(c, &r)
+	if r.Env["_PYTHON_PROGRAM"] = "/usr/bin/" + name; p.folders[PythonLibrary] != nil && r.Env["PYTHONHOME"] == "" {
+		r.Env["PYTHONHOME"] = path.Dir(PythonLibrary)
+	}
+	return Execute(c, m, r)
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(interface{ Stat() (fs.FileInfo, error) })
+	if !ok {
+		return false
+	}
+	info, err := f.Stat()
+	return err == nil && info.Mode()&fs.ModeCharDevice != 0 && info.Name() == "tty"
+}
+
+// preparePython makes absolute what CPython resolves before it imports sitecustomize,
+// and takes over the flags that would keep it from importing that.
+func preparePython(c *command.Call, r *Run) {
+	flags, rest := splitPythonFlags(r.Args[1:])
+	args := []string{r.Args[0]}
+	for _, flag := range flags {
+		if flag[0] == "-I" || flag[0] == "-E" {
+			maps.DeleteFunc(r.Env, func(name, _ string) bool { return strings.HasPrefix(name, "PYTHON") })
+		}
+		switch flag[0] {
+		case "-E":
+		case "-S":
+			args = append(args, "-s")
+		case "-I":
+			args = append(args, "-s", "-P")
+		default:
+			args = append(args, flag...)
+		}
+	}
+	if len(rest) > 0 && rest[0] == "--" {
+		args, rest = append(args, "--"), rest[1:]
+	}
+	if len(rest) > 0 && rest[0] != "" && !strings.HasPrefix(rest[0], "-") {
+		r.Env["_PYTHON_SCRIPT"], rest[0] = rest[0], path.Clean(c.Path(rest[0]))
+	}
 	search := []string{pythonSite}
-	for dir := range strings.FieldsFuncSeq(env["PYTHONPATH"], func(r rune) bool { return r == ':' }) {
+	for dir := range strings.FieldsFuncSeq(r.Env["PYTHONPATH"], func(r rune) bool { return r == ':' }) {
 		search = append(search, path.Clean(c.Path(dir)))
 	}
-	env["PYTHONPATH"], env["PYTHONDONTWRITEBYTECODE"] = strings.Join(search, ":"), "1"
-	for i := 1; i < len(args) && args[i] != "-"; i++ {
-		arg := args[i]
-		if !strings.HasPrefix(arg, "-") {
-			env["_PYTHON_SCRIPT"], args[i] = arg, path.Clean(c.Path(arg))
-			return
+	r.Args, r.Env["PYTHONPATH"], r.Env["PYTHONDONTWRITEBYTECODE"] = append(args, rest...), strings.Join(search, ":"), "1"
+}
+
+// splitPythonFlags returns CPython's flags one by one, each with its value. The rest starts with -c, -m or the script.
+func splitPythonFlags(args []string) (flags [][]string, rest []string) {
+	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && args[0] != "--" {
+		arg, n := args[0], 1
+		switch letter := arg[1]; {
+		case letter == 'c' || letter == 'm':
+			return flags, args
+		case arg == "-W" || arg == "-X" || arg == "--check-hash-based-pycs":
+			n = min(2, len(args))
+		case len(arg) > 2 && letter != '-' && letter != 'W' && letter != 'X' && arg[2] != '-':
+			args = slices.Concat([]string{arg[:2], "-" + arg[2:]}, args[1:])
 		}
-		switch at := strings.IndexAny(arg, "cmWX"); {
-		case at < 0 || strings.HasPrefix(arg, "--"):
-		case arg[at] == 'c' || arg[at] == 'm':
-			return
-		case at == len(arg)-1:
-			i++ // its value
-		}
+		flags, args = append(flags, args[:n:n]), args[n:]
 	}
+	return flags, args
+}
+
+// asSession makes a run serve cells. The requests and markers go through a device, where no cell can read or close them.
+func asSession(c *command.Call, r *Run) {
+	r.instance = &instance{}
+	r.Args = append(r.Args[:len(r.Args)-1], "-u", pythonSite+"/session/driver.py")
+	r.devices = map[string]io.ReadWriter{"interrupt": &pythonInterrupts{r.instance}, "session": struct {
+		io.Reader
+		io.Writer
+	}{c.Stdin, c.Stdout}}
+	c.Stdin = strings.NewReader("")
+}
+
+// pythonInterrupts is a device. The session's driver writes to it the addresses of
+// _thread.interrupt_main and of an empty tuple, so that SIGINT becomes a KeyboardInterrupt.
+type pythonInterrupts struct{ instance *instance }
+
+func (*pythonInterrupts) Read([]byte) (int, error) { return 0, io.EOF }
+
+func (d *pythonInterrupts) Write(p []byte) (int, error) {
+	// The offsets of m_ml in a PyCFunctionObject and of ml_meth in a PyMethodDef, which the stable ABI keeps.
+	const definitionOffset, pointerOffset = 8, 4
+	var function, arguments uint32
+	if _, err := fmt.Sscan(string(p), &function, &arguments); err != nil {
+		return 0, syscall.EINVAL
+	}
+	definition, found := d.instance.Memory().ReadUint32Le(function + definitionOffset)
+	pointer, ok := d.instance.Memory().ReadUint32Le(definition + pointerOffset)
+	if !found || !ok {
+		return 0, syscall.EINVAL
+	}
+	d.instance.onInterrupt(pointer, 0, arguments)
+	return len(p), nil
 }

@@ -1,6 +1,7 @@
 package wasicmd
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -29,18 +30,23 @@ type Run struct {
 	// Args is the whole command line, with the program's name. Env has all the variables.
 	Args []string
 	Env  map[string]string
-	// Mounts are read-only folders that only this run sees, by their absolute paths.
-	Mounts map[string]workspace.FS
-	// Devices are files in [DeviceFolder], by name. Their reads and writes run on the module's goroutine.
-	Devices map[string]io.ReadWriter
-	// Drive, if it is set, is called in place of _start. It may return a [command.Exit].
-	Drive func(context.Context, *Instance) error
 
+	// mounts are read-only folders that only this run sees, by their absolute paths.
+	mounts map[string]workspace.FS
+	// devices are files in [devicePath], by name. Their reads and writes run on the module's goroutine.
+	devices map[string]io.ReadWriter
+	// instance, unless it is nil, is filled in for a device that needs it.
+	instance *instance
 	// dir is the working directory of a module that cannot be told of one.
 	dir string
 	// strict makes the memory limit stop the script. Otherwise an allocation past it fails.
 	strict bool
+	// most, unless it is zero, bounds the memory.
+	most int64
 }
+
+// ownCap is the most memory of a module that is a command under its own name.
+func (m *Module) ownCap() int64 { return cmp.Or(m.Memory, defaultMemory) }
 
 // run is the command of a module about which nothing more is known.
 func (m *Module) run(c *command.Call) error {
@@ -48,10 +54,8 @@ func (m *Module) run(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	r := Run{Args: slices.Concat([]string{m.Name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), strict: true}
-	if m.isPython() {
-		preparePython(c, r.Args, r.Env)
-	} else if !p.readsPWD {
+	r := Run{Args: slices.Concat([]string{m.Name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), strict: true, most: m.ownCap()}
+	if !p.readsPWD {
 		r.dir = c.Dir
 	}
 	return Execute(c, m, r)
@@ -83,8 +87,8 @@ func Execute(c *command.Call, m *Module, r Run) error {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		config = config.WithEnv(name, r.Env[name])
 	}
-	heap := &memory{call: c, strict: r.strict}
-	err = p.execute(experimental.WithMemoryAllocator(ctx, heap), c, config, r.Drive)
+	heap := &memory{call: c, strict: r.strict, ceiling: r.most}
+	err = p.execute(experimental.WithMemoryAllocator(ctx, heap), c, config, cmp.Or(r.instance, &instance{}))
 	for f := range open {
 		_ = f.Close() // a stopped module may leave some
 	}
@@ -109,19 +113,19 @@ func Execute(c *command.Call, m *Module, r Run) error {
 // mounts returns the files that a run sees. Those that it has open are kept in open.
 func (p *program) mounts(c *command.Call, r Run, open map[*file]bool) wazero.FSConfig {
 	mounts := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(&tree{fs: c.FS, umask: c.Umask, dir: r.dir, open: open}, "/")
-	for _, folders := range []map[string]workspace.FS{p.folders, r.Mounts} {
+	for _, folders := range []map[string]workspace.FS{p.folders, r.mounts} {
 		for _, at := range slices.Sorted(maps.Keys(folders)) {
 			mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&tree{fs: folders[at], readOnly: true, open: open}, at)
 		}
 	}
-	if r.Devices != nil {
-		mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&deviceFolder{devices: r.Devices}, DeviceFolder)
+	if r.devices != nil {
+		mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&deviceFolder{devices: r.devices}, devicePath)
 	}
 	return mounts
 }
 
-func (p *program) execute(ctx context.Context, c *command.Call, config wazero.ModuleConfig, drive func(context.Context, *Instance) error) (err error) {
-	instance := &Instance{call: c}
+func (p *program) execute(ctx context.Context, c *command.Call, config wazero.ModuleConfig, instance *instance) (err error) {
+	instance.call = c
 	ctx = context.WithValue(ctx, instanceKey{}, instance)
 	if instance.Module, err = p.runtime.InstantiateModule(ctx, p.compiled, config); err != nil {
 		return err
@@ -139,9 +143,6 @@ func (p *program) execute(ctx context.Context, c *command.Call, config wazero.Mo
 				<-set
 			}
 		}()
-	}
-	if drive != nil {
-		return drive(ctx, instance)
 	}
 	_, err = instance.ExportedFunction("_start").Call(ctx)
 	return err

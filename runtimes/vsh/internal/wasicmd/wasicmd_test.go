@@ -187,7 +187,7 @@ func TestPython(t *testing.T) {
 	if !withoutRace(t) {
 		return
 	}
-	python := commands(t, &wasicmd.Module{Name: "python3", Path: wasm})
+	python := commands(t, &wasicmd.Module{Name: "python3", Path: wasm, CacheDir: "../../../../.tools/cache/sandhost/modules"})
 	base := cmdtest.Case{Stdin: "print(6 * 7)\n", Env: []string{"PYTHONPATH=lib"}, Files: map[string]string{
 		"tmp/data.json": `{"é": 1}`, "lib/helper.py": "x = 'helped'",
 		"s.py": "import helper, json, os, sys\nprint(helper.x, sys.argv, os.getcwd(), json.load(open('tmp/data.json')), sorted(os.listdir()))\nopen('out', 'a').write(input())\n",
