@@ -56,6 +56,9 @@ func write(t *pdk.Task, in writeInput) (statusResult, error) {
 		err = tellDoubt(t, s, true)
 	}
 	if err == nil {
+		err = restoreSize(t, s)
+	}
+	if err == nil {
 		err = awaitBegin(t, s, shell)
 	}
 	if err == nil {

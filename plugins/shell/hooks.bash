@@ -56,31 +56,14 @@ __sandhost_escape_dir() {
 	done
 }
 
-# Redraws the line that the plugin typed as if a person had typed the command.
-# Its arguments are the length of that line, and the command.
-__sandhost_show() {
-	builtin local prompt="${PWD-}\$ " seen
-	builtin history -s -- "$2"
-	if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)); then
-		prompt=${PS1-}
-		prompt=${prompt@P}
-	fi
-	prompt=${prompt##*$'\n'}
-	seen=$prompt
-	while [[ $seen == *$'\1'*$'\2'* ]]; do
-		seen=${seen%%$'\1'*}${seen#*$'\2'}
-	done
-	builtin printf '\033[%dA\r\033[J%s%s\n' $(((${#seen} + $1 - 1) / ${COLUMNS:-80} + 1)) "${prompt//[$'\1\2']/}" "$2" >|/dev/tty
-}
-
 # Starts an exec, and fails if it cannot enter the directory. Its arguments are
-# the halves of the nonce, the two of __sandhost_show, and perhaps those of cd.
+# the halves of the nonce, the command for the history, and perhaps those of cd.
 __sandhost_begin() {
 	__sandhost_status=$?
 	__sandhost_nonce=("$1" "$2")
-	__sandhost_show "$3" "$4"
+	builtin history -s -- "$3"
 	builtin printf '\033]7770;%s%sB\a' "$1" "$2" >|/dev/tty
-	(($# == 4)) || builtin cd "$5" -- "$6" 2>|/dev/tty || builtin return
+	(($# == 3)) || builtin cd "$4" -- "$5" 2>|/dev/tty || builtin return
 }
 
 # Gives $? the value that it had before the exec.

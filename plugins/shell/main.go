@@ -34,6 +34,7 @@ func init() {
 	pdk.Route("attach", attach)
 	pdk.Messages("message", onMessage)
 	pdk.Subscription("ping", ping)
+	pdk.Subscription("depart", depart)
 	pdk.Subscription("rescue", rescue)
 	pdk.Subscription("left", left)
 	pdk.Subscription("finish", finish)

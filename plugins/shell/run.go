@@ -27,7 +27,7 @@ const (
 // start types a command, and hands the lock to the subscription that ends it.
 // If the request is to have a head start on that, it returns the lock instead.
 func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) (held abi.Handle, err error) {
-	if err := awaitEditor(t, s, shell); err != nil {
+	if err := cmp.Or(awaitEditor(t, s, shell), restoreSize(t, s)); err != nil {
 		return "", err
 	}
 	c := command{
@@ -66,14 +66,21 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 		return "", err
 	}
 	// The subscription reports a shell that has just ended.
-	if err := shell.Write([]byte(clearLine + typedLine + "\r")); abi.CodeOf(err) != abi.CodeClosed {
+	echo := abi.Echo{Line: typedLine, Show: strings.ReplaceAll(shown(in.Command), "\n", "\r\n"), Until: beginMark(c.Nonce)}
+	if err := typeLine(t, shell, echo); abi.CodeOf(err) != abi.CodeClosed {
 		return held, err
 	}
 	return held, nil
 }
 
+// typeLine enters a line of the plugin's own at the prompt. The terminal shows echo.Show in its place.
+func typeLine(t *pdk.Task, shell *pdk.Process, echo abi.Echo) error {
+	_, _, err := pdk.Exchange(t, abi.ProcWrite, abi.WriteArgs{Proc: shell.Handle, Echo: &echo}, []byte(clearLine+echo.Line+"\r"))
+	return err
+}
+
 // awaitEditor waits until the shell shows its prompt, and so reads keys itself.
-// Before that the terminal would echo the typed line where no hook erases it.
+// Before that the terminal would echo the line too, and the command would be shown twice.
 func awaitEditor(t *pdk.Task, s *session, shell *pdk.Process) error {
 	if shell.Stdout.End > s.State.Prompt || s.State.Mute {
 		return nil
@@ -95,7 +102,7 @@ func overwrite(t *pdk.Task, path string, data []byte) error {
 
 // runFile fills in the arguments of __sandhost_begin.
 func runFile(nonce string, in execInput, preserveSymlinks bool) []byte {
-	args := []string{nonce[:len(nonce)/2], nonce[len(nonce)/2:], strconv.Itoa(len(typedLine)), pdk.Quote(shown(in.Command))}
+	args := []string{nonce[:len(nonce)/2], nonce[len(nonce)/2:], pdk.Quote(shown(in.Command))}
 	if in.ExecDir != "" && (in.PreserveSymlinks || preserveSymlinks) {
 		args = append(args, "-L", pdk.Quote(in.ExecDir))
 	} else if in.ExecDir != "" {

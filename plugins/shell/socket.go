@@ -28,7 +28,15 @@ type seat struct {
 	Shell   abi.Handle `json:"shell"`
 }
 
-func attach(t *pdk.Task, in sessionPath) (any, error) {
+type attachInput struct {
+	sessionPath
+	Screen bool `json:"screen"`
+}
+
+// holdNotices has Ctrl-C withdraw a line that waits for approval. JSON has no other way to write that key.
+var holdNotices = abi.HoldNotices{Prefix: `{"type":"held","data":`, Suffix: "}", Withdraw: `\u0003`}
+
+func attach(t *pdk.Task, in attachInput) (any, error) {
 	var s *session
 	var err error
 	if in.SessionID == "" {
@@ -43,20 +51,21 @@ func attach(t *pdk.Task, in sessionPath) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	from, err := scrollbackStart(t, shell.Stdout)
-	if err != nil {
+	pipe := abi.PipeArgs{Log: s.Stdout, As: abi.AsText, Prefix: `{"type":"output","data":`, Suffix: "}", Until: shell.Handle}
+	if in.Screen {
+		pipe.Screen = &abi.Repaints{Proc: shell.Handle, Prefix: `{"type":"screen","data":`, Suffix: "}"}
+		pipe.Pace = &abi.Pace{Ask: `{"type":"sync"}`, Answer: `{"type":"synced"}`}
+	} else if pipe.From, err = scrollbackStart(t, shell.Stdout); err != nil {
 		return nil, err
 	}
-	socket, err := t.AcceptWebSocket(s.Handle, "message", seat{Session: s.Handle, Shell: shell.Handle})
+	socket, err := t.AcceptWebSocketWith(abi.WebSocketArgs{Owner: s.Handle, Handler: "message", Holds: &holdNotices}, seat{Session: s.Handle, Shell: shell.Handle})
 	if err != nil {
 		return nil, err
 	}
 	err = errors.Join(socket.Send(message[string]{"session_id", s.Name}), socket.Send(message[string]{"ready", "Terminal ready"}))
 	if err == nil {
-		_, err = pdk.Do(t, abi.StreamPipe, abi.PipeArgs{
-			Stream: socket.Handle, Log: s.Stdout, From: from, As: abi.AsText,
-			Prefix: `{"type":"output","data":`, Suffix: "}", Until: shell.Handle,
-		})
+		pipe.Stream = socket.Handle
+		_, err = pdk.Do(t, abi.StreamPipe, pipe)
 	}
 	if err == nil {
 		err = schedulePing(t, socket.Handle)
@@ -114,8 +123,11 @@ func (at seat) handle(t *pdk.Task, from pdk.Stream, data []byte) error {
 		if json.Unmarshal(m.Data, &size) != nil {
 			return errors.New(`the data of resize must be like {"cols":80,"rows":24}`)
 		}
-		_, err := pdk.Do(t, abi.ProcResize, abi.ResizeArgs{Proc: at.Shell, Size: size})
-		return err
+		s, err := pdk.GetSession[state](t, at.Session)
+		if err != nil {
+			return err
+		}
+		return setViewerSize(t, s, viewer{from.Handle, size})
 	case "ping":
 		return from.Send(message[int64]{"pong", t.Date().UnixMilli()})
 	case "pong":

@@ -22,6 +22,7 @@ const (
 	commandLock = "command" // held from an exec's turn to its command's end
 	startLock   = "start"   // held while a shell starts
 	killLock    = "kill"    // held while a typed program is being stopped
+	sizeLock    = "size"    // held while the terminal's size is changed
 )
 
 const (
@@ -54,6 +55,10 @@ type state struct {
 	// says that the shell has once shown none.
 	Prompt int64 `json:"prompt,omitempty"`
 	Mute   bool  `json:"mute,omitempty"`
+
+	// Viewers has the sockets that have sent a size, and Resized says that the terminal may not have the default.
+	Viewers []viewer `json:"viewers,omitempty"`
+	Resized bool     `json:"resized,omitempty"`
 
 	// Last is the latest exec. Its Seq is 0 if there was none.
 	Last command `json:"last"`

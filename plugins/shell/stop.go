@@ -104,7 +104,7 @@ func (j job) rehook(t *pdk.Task, s *session) error {
 	if err := t.WriteFile(hooks, hooksScript); err != nil {
 		return err
 	}
-	err := j.shell.Write([]byte(clearLine + `\builtin . ` + pdk.Quote(hooks) + "; __sandhost_hook; " + j.rearm + "\r"))
+	err := typeLine(t, j.shell, abi.Echo{Line: `\builtin . ` + pdk.Quote(hooks) + "; __sandhost_hook; " + j.rearm, Until: markPrefix})
 	if code := abi.CodeOf(err); code == abi.CodeClosed || code == abi.CodeTimeout {
 		return nil // the next step deals with a shell that does not read
 	}

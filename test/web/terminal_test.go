@@ -7,6 +7,10 @@ import (
 )
 
 func TestTerminal(t *testing.T) {
+	harness.Need(t, "vim")
 	t.Parallel()
-	browse(t, "terminal.js", harness.Options{})
+	browse(t, "terminal.js", harness.Options{Isolation: harness.Namespace, Config: `
+		sandbox = { use_cgroup = false, filters = [] }
+		templates.guarded.filters = ["policy"]
+		plugins.policy.config.hold = ["deploy"]`})
 }

@@ -1,4 +1,4 @@
-// xterm.js, set up to fill an element and follow the colour scheme.
+// xterm.js, set up to follow the colour scheme. The server decides its size, since others may view the same terminal.
 
 /**
  * What the page's classic scripts define, if they loaded.
@@ -9,6 +9,8 @@
  */
 
 const scrollbackLines = 10_000;
+/** The server's limit on columns and on rows. */
+const maxSize = 1000;
 
 /** xterm.js's own palette is for a dark background. */
 const lightColours = {
@@ -17,7 +19,7 @@ const lightColours = {
 };
 
 /**
- * Throws if xterm.js has not loaded.
+ * Returns the terminal, and a function that gives the size that would fill the element. Throws if xterm.js has not loaded.
  * @param {HTMLElement} element
  */
 export function openEmulator(element) {
@@ -48,8 +50,12 @@ export function openEmulator(element) {
   terminal.unicode.activeVersion = "11";
   terminal.open(element);
   fit.fit();
-  new ResizeObserver(() => fit.fit()).observe(element);
-  return terminal;
+  const room = () => {
+    const { cols = 0, rows = 0 } = fit.proposeDimensions() ?? {};
+    // A frame that is hidden has no size to ask for.
+    return element.clientWidth && cols && rows ? { cols: Math.min(cols, maxSize), rows: Math.min(rows, maxSize) } : undefined;
+  };
+  return { terminal, room };
 }
 
 /**

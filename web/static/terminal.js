@@ -5,11 +5,9 @@ import { byId, setText, typed } from "./dom.js";
 import { isAnswer, openEmulator } from "./emulator.js";
 import { messageOf } from "./format.js";
 
-/** Characters of output that may wait to be drawn. A flood beyond it is skipped. */
-const maxBacklog = 4 << 20;
 const maxPaste = 4 << 20;
-/** The server's limit on columns and on rows. */
-const maxSize = 1000;
+/** Milliseconds for which the window must keep a size before the server hears of it. */
+const resizePause = 100;
 
 /**
  * @param {string} text empty to clear it
@@ -29,79 +27,95 @@ function showState(text, tone = "") {
   byId("state").className = `badge ${tone}`;
 }
 
-/** @param {import("@xterm/xterm").Terminal} terminal */
-function run(terminal) {
-  let backlog = 0;
-  let skipping = false;
-  // A replay holds old queries, whose answers would be typed into the shell,
-  // and the protocol does not mark its end. So nothing is answered until the
-  // user has typed, and all that the server had sent by then has been drawn.
-  /** @type {"watching" | "syncing" | "answering"} */
-  let phase = "watching";
+/** @param {ReturnType<typeof openEmulator>} emulator */
+function run({ terminal, room }) {
+  // Each viewer's emulator would answer a program's queries, and those answers are typed into the
+  // session. So one who only watches stays silent.
+  let hasTyped = false;
+  let resizing = 0;
 
-  const sendSize = () => connection.send("resize", { cols: Math.min(terminal.cols, maxSize), rows: Math.min(terminal.rows, maxSize) });
-  const connect = () => {
-    showProblem("");
-    showState("Connecting");
-    terminal.focus();
-    void connection.open();
+  /** @type {typeof showProblem} */
+  const tell = (text, remedy) => {
+    // The notice keeps clear of the cursor.
+    byId("problem").classList.toggle("low", terminal.buffer.active.cursorY < terminal.rows / 2);
+    showProblem(text, remedy);
   };
+  const dismiss = () => {
+    showProblem("");
+    terminal.focus();
+  };
+  const showSharing = () => {
+    const { cols = 0, rows = 0 } = room() ?? {};
+    byId("shared").hidden = terminal.cols >= cols && terminal.rows >= rows;
+    setText(byId("shared"), `${terminal.cols} × ${terminal.rows}, to fit a smaller viewer`);
+  };
+  const sendSize = () => {
+    const size = room();
+    if (size) connection.send("resize", size);
+  };
+  /** @param {"open" | "restart"} how */
+  const connect = (how) => {
+    dismiss();
+    showState("Connecting");
+    void connection[how]();
+  };
+  /** @type {[string, () => void]} */
+  const newShell = ["Start a new shell", () => connect("restart")];
+
   const connection = new Connection(new URLSearchParams(location.search).get("session_id") ?? "", {
     joined(id) {
-      phase = "watching";
-      terminal.write("\x1bc"); // a reset, queued behind older output, so that the replay doubles nothing
+      hasTyped = false;
       history.replaceState(null, "", `?${new URLSearchParams({ session_id: id })}`);
       document.title = `${id} · Sandhost`;
       setText(byId("session"), id);
       sendSize();
     },
-    output(text) {
-      if (backlog > maxBacklog) {
-        if (!skipping) terminal.write("\x18\r\n[output came too fast to draw, and some was skipped]\r\n");
-        skipping = true;
-        return;
-      }
-      skipping = false;
-      backlog += text.length;
-      terminal.write(text, () => (backlog -= text.length));
+    screen({ cols, rows, text }) {
+      // The size changes in its turn, after the output that was meant for the old one.
+      terminal.write("", () => terminal.resize(cols, rows));
+      terminal.write(text, showSharing);
     },
-    pong: () => terminal.write("", () => phase === "syncing" && (phase = "answering")),
-    refused: (cause) => showProblem(cause, ["Dismiss", dismiss]),
+    output: (text) => terminal.write(text),
+    sync: (answer) => terminal.write("", answer),
+    held(reason) {
+      showState(reason ? "Held" : "Connected", reason ? "" : "good");
+      tell(reason && `This line waits for an operator's approval: ${reason}`, ["Withdraw (Ctrl-C)", () => {
+        connection.input("\x03");
+        terminal.focus();
+      }]);
+      if (!reason) sendSize(); // a withdrawal drops the messages that waited behind the line
+    },
+    refused: (cause) => tell(cause, ["Dismiss", dismiss]),
     state(state, cause = "") {
       switch (state) {
         case "connected":
           showState("Connected", "good");
-          return showProblem("");
+          return tell("");
         case "reconnecting":
           showState("Reconnecting");
-          return showProblem(cause);
+          return tell(cause);
         case "exited":
           showState("Exited", "bad");
-          showProblem("The shell has exited, or its session was closed.", ["Start a new shell", connect]);
+          tell(cause, newShell);
           return byId("home").focus();
         case "unknown":
           showState("Unknown session", "bad");
-          return showProblem(`There is no session "${connection.id}". It may have expired or been closed.`, ["Start a new session", () => location.assign("terminal")]);
+          return tell(cause, newShell);
         case "failed":
           showState("Not connected", "bad");
-          return showProblem(cause, ["Try again", connect]);
+          return tell(cause, ["Try again", () => connect("open")]);
       }
     },
   });
-  const dismiss = () => {
-    showProblem("");
-    terminal.focus();
-  };
 
-  terminal.onResize(sendSize);
+  new ResizeObserver(() => {
+    clearTimeout(resizing);
+    resizing = window.setTimeout(sendSize, resizePause);
+  }).observe(byId("terminal"));
   terminal.onData((data) => {
-    if (data.length > maxPaste) return showProblem("A paste may have 4 Mi characters. Upload a file in the console instead.", ["Dismiss", dismiss]);
-    if (phase !== "answering" && isAnswer(data)) return;
-    if (phase === "watching") {
-      phase = "syncing";
-      connection.send("ping", 0);
-    }
-    connection.input(data);
+    if (data.length > maxPaste) return tell("A paste may have 4 Mi characters. Upload a file in the console instead.", ["Dismiss", dismiss]);
+    hasTyped ||= !isAnswer(data);
+    if (hasTyped) connection.input(data);
   });
   terminal.attachCustomKeyEventHandler((event) => {
     if (!event.ctrlKey || !event.shiftKey || (event.code !== "Period" && event.code !== "KeyC")) return true;
@@ -113,7 +127,7 @@ function run(terminal) {
   });
   const reader = typed("reader", HTMLInputElement);
   reader.onchange = () => (terminal.options.screenReaderMode = reader.checked);
-  connect();
+  connect("open");
 }
 
 try {

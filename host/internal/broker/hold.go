@@ -24,6 +24,8 @@ const (
 	holdTime    = 10 * time.Minute
 )
 
+var errWithdrawn = abi.Errorf(abi.CodeCancelled, "held for approval, and withdrawn")
+
 // Hold describes a request that waits for an operator.
 type Hold struct {
 	// ID starts with the id of a sandbox and a dot, by which any replica finds it.
@@ -121,6 +123,11 @@ func (p *Passage) hold(ctx context.Context, f *filter, verdict abi.Verdict) erro
 	}
 	f.log.Info("a request waits for an operator's approval", "hold", h.ID)
 	p.audit(ctx, "filter.hold", f.Name, "hold", h.ID, "reason", h.Reason)
+	if p.watchHold != nil {
+		defer p.watchHold(h.Reason, func() {
+			_, _ = b.decide("hold.withdraw", h.ID, principal.FromContext(ctx), errWithdrawn) // an operator may have come first
+		})()
+	}
 
 	fired, unanswered := scope.Await(waiting, []handle.Condition{{Node: root}}, timeout)
 	if unanswered == nil && fired.Index == abi.TimedOut {

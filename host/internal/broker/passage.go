@@ -37,6 +37,7 @@ type Passage struct {
 	built bool
 	// clientLeft, unless it is nil, ends when a WebSocket's client has gone, and so drops a hold.
 	clientLeft context.Context
+	watchHold  HoldWatcher // may be nil
 	// recheck checks an input that a filter has rewritten. It is nil where the request cannot be rewritten.
 	recheck func([]byte) ([]byte, error)
 	depth   int

@@ -139,7 +139,12 @@ type Origin struct {
 	route           *manifest.Route // nil for a task without one
 	// ClientLeft ends when a WebSocket's client has gone. It is nil for any other request.
 	ClientLeft context.Context
+	// WatchHold is nil unless the client is to hear of holds.
+	WatchHold HoldWatcher
 }
+
+// HoldWatcher is called when a request begins to wait for an operator, and over when that ends. Withdraw refuses the request.
+type HoldWatcher func(reason string, withdraw func()) (over func())
 
 // Origin returns the task's.
 func (t *Task) Origin() Origin { return t.origin }
@@ -163,14 +168,14 @@ func (b *Broker) ScreenMessage(ctx context.Context, sb *sandbox.Sandbox, from Or
 	case len(runs) > 0: // a lenient parser might still find text in it
 		request.Texts = []abi.RunText{{Text: string(message)}}
 	}
-	p, err := b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, runs: runs, clientLeft: from.ClientLeft})
+	p, err := b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, runs: runs, clientLeft: from.ClientLeft, watchHold: from.WatchHold})
 	return p.Input(message), p, err
 }
 
 // ScreenLines passes lines that a client has sent to a process through the filters.
 func (b *Broker) ScreenLines(ctx context.Context, sb *sandbox.Sandbox, from Origin, lines string) error {
 	request := abi.FilterRequest{Via: abi.ViaStdin, Plugin: from.plugin, Handler: from.handler, Name: from.Name(), Texts: []abi.RunText{{Text: lines}}}
-	_, err := b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, clientLeft: from.ClientLeft})
+	_, err := b.screen(ctx, sb.Template, &Passage{sandbox: sb, request: request, clientLeft: from.ClientLeft, watchHold: from.WatchHold})
 	return err
 }
 

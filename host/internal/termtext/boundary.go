@@ -1,5 +1,5 @@
 // Package termtext turns the bytes that programs print into text: whole
-// characters, without escape codes, cut to a length, or laid out as a screen.
+// characters, without escape codes, or cut to a length.
 package termtext
 
 import "unicode/utf8"

@@ -173,3 +173,22 @@ func (p *Plain) Flush() error {
 	p.line, p.cursor, p.scanner = p.line[:0], 0, scanner{}
 	return p.send()
 }
+
+// FindDrawn returns the range of output in which the bytes of text are drawn in order, with anything
+// between them, or -1 if they are not. Bytes within escape codes do not count.
+func FindDrawn(output, text []byte) (from, to int) {
+	var s scanner
+	found := 0
+	for i, b := range output {
+		if !s.visible(b) || b != text[found] {
+			continue
+		}
+		if found == 0 {
+			from = i
+		}
+		if found++; found == len(text) {
+			return from, i + 1
+		}
+	}
+	return -1, -1
+}

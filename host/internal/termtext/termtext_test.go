@@ -79,10 +79,3 @@ func TestBoundaries(t *testing.T) {
 		}
 	}
 }
-
-func TestScreenDrawsAndIgnoresQueries(t *testing.T) {
-	s := NewScreen(20, 4)
-	if err := s.Draw([]byte("old\x1b[?1049h\x1b[2J\x1b[6n\x1b[c\x1b[2;3Hé here"), 20, 4); err != nil || s.Text() != "\n  é here" {
-		t.Errorf("screen %q, %v", s.Text(), err)
-	}
-}

@@ -201,9 +201,8 @@ func screenRender(c *broker.Call, args abi.HandleArgs) (abi.Screen, error) {
 	if err != nil {
 		return abi.Screen{}, err
 	}
-	size, err := p.TerminalSize()
-	if err != nil {
+	if err := p.CheckTerminal(); err != nil {
 		return abi.Screen{}, err
 	}
-	return broker.Later(c, func() (abi.Screen, error) { return p.Render(size) })
+	return broker.Later(c, p.Render)
 }

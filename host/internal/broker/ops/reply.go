@@ -65,7 +65,7 @@ func replyWebSocket(c *broker.Call, args abi.WebSocketArgs) (abi.HandleArgs, err
 	if len(args.State) > handle.MaxState {
 		return abi.HandleArgs{}, abi.Errorf(abi.CodeLimit, "a WebSocket may have at most %d bytes of state", handle.MaxState)
 	}
-	opts := stream.Options{Owner: args.Owner, Message: &abi.Event{Handler: args.Handler, State: args.State}}
+	opts := stream.Options{Owner: args.Owner, Message: &abi.Event{Handler: args.Handler, State: args.State}, Holds: args.Holds}
 	if args.Attach != nil {
 		var err error
 		if opts.Relay, err = stream.NewRelay(c.Scope, *args.Attach); err != nil {

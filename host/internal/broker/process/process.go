@@ -14,7 +14,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/notify"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
-	"github.com/sandhost/sandhost/host/internal/termtext"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -50,13 +49,12 @@ type Process struct {
 	killed    bool
 	signalled syscall.Signal
 	terminal  *runtimes.Size
+	// resizes has those that the display has yet to draw.
+	resizes     []resize
+	resizeCount int
 
-	screenMu sync.Mutex
-	screen   *termtext.Screen
-	// picture is what a restored process's screen is to show, until there is one.
-	picture *termtext.Picture
-	// The screen shows the output between these offsets.
-	drawnFrom, drawnTo int64
+	resized notify.Signal
+	display display
 }
 
 // Kind implements [handle.Resource].

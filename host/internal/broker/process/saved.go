@@ -8,8 +8,8 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/screen"
 	"github.com/sandhost/sandhost/host/internal/share"
-	"github.com/sandhost/sandhost/host/internal/termtext"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -59,12 +59,13 @@ type savedProcess struct {
 	Stopping, TimedOut, Killed bool           `json:",omitempty"`
 	Signalled                  syscall.Signal `json:",omitempty"`
 	// Exit is set if it has ended.
-	Exit     *runtimes.Exit    `json:",omitempty"`
-	EndedAt  time.Time         `json:",omitzero"`
-	Terminal *runtimes.Size    `json:",omitempty"`
-	Picture  *termtext.Picture `json:",omitempty"`
-	// DrawnFrom and DrawnTo are the offsets of the output that Picture shows.
-	DrawnFrom, DrawnTo int64 `json:",omitempty"`
+	Exit     *runtimes.Exit  `json:",omitempty"`
+	EndedAt  time.Time       `json:",omitzero"`
+	Terminal *runtimes.Size  `json:",omitempty"`
+	Picture  *screen.Picture `json:",omitempty"`
+	// DrawnTo is the offset up to which Picture shows the output, and Resizes has those that came later.
+	DrawnTo int64    `json:",omitempty"`
+	Resizes []resize `json:",omitempty"`
 }
 
 // SaveLocked implements [handle.Resource].
@@ -82,14 +83,15 @@ func (p *Process) SaveLocked(sv *handle.Saver) any {
 	p.typed.mu.Lock()
 	saved.Typed = p.typed.text
 	p.typed.mu.Unlock()
-	p.screenMu.Lock()
-	saved.Picture, saved.DrawnFrom, saved.DrawnTo = p.picture, p.drawnFrom, p.drawnTo
-	if p.screen != nil {
-		saved.Picture = p.screen.Picture()
+	p.display.mu.Lock()
+	defer p.display.mu.Unlock()
+	saved.Picture, saved.DrawnTo = p.display.picture, p.display.drawnTo
+	if p.display.screen != nil {
+		saved.Picture = p.display.screen.Picture()
 	}
-	p.screenMu.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	saved.Resizes = p.resizes
 	saved.Stopping, saved.TimedOut, saved.Killed, saved.Signalled, saved.Terminal = p.stopping != nil, p.timedOut, p.killed, p.signalled, p.terminal
 	if p.HasEnded() {
 		saved.Exit, saved.EndedAt = new(p.exit), p.endedAt
@@ -115,7 +117,10 @@ func restoreProcess(r *handle.Restoring, n *handle.Node, saved savedProcess, mac
 		tees:     [2]*tee{restoreTee(r, saved.Tees[0]), restoreTee(r, saved.Tees[1])},
 		resident: saved.Resident, busyFile: saved.BusyFile, label: saved.Label, grace: saved.Grace, ended: make(chan struct{}), spawnerDone: spawnerDone,
 		timedOut: saved.TimedOut, killed: saved.Killed, signalled: saved.Signalled, terminal: saved.Terminal,
-		picture: saved.Picture, drawnFrom: saved.DrawnFrom, drawnTo: saved.DrawnTo, typed: typedLine{text: saved.Typed},
+		display: display{picture: saved.Picture, drawnTo: saved.DrawnTo}, resizes: saved.Resizes, typed: typedLine{text: saved.Typed},
+	}
+	if saved.Terminal != nil && saved.Picture == nil {
+		p.display.picture = &screen.Picture{Cols: saved.Terminal.Cols, Rows: saved.Terminal.Rows}
 	}
 	if p.process, err = machine.TakeProcess(saved.ID, p.tees[0], p.tees[1]); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil // its handle closed between the save and the checkpoint, as with the stream that owned it

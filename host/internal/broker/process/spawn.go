@@ -9,6 +9,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/mask"
+	"github.com/sandhost/sandhost/host/internal/screen"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/termtext"
 	"github.com/sandhost/sandhost/runtimes"
@@ -83,8 +84,11 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 		p.stdout.Log, p.stderr.Log = stdout.own, stderr.own
 	}
 	spec.Stdout, spec.Stderr, spec.StderrFirst = stdout, stderr, !p.stderr.Log.Lossless()
-	_, p.drawnFrom, _ = p.stdout.Log.Span()
-	p.tees, p.drawnTo = [2]*tee{stdout, stderr}, p.drawnFrom
+	p.tees = [2]*tee{stdout, stderr}
+	if spec.Terminal != nil {
+		p.display.picture = &screen.Picture{Cols: spec.Terminal.Cols, Rows: spec.Terminal.Rows}
+		_, p.display.drawnTo, _ = p.stdout.Log.Span()
+	}
 
 	// Without the delay, a process could start after all were killed.
 	done, err := s.DelayShutdown()

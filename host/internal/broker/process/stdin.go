@@ -303,6 +303,11 @@ func (p *Process) HasStdin() bool { return p.stdin != nil }
 
 // Write queues data for stdin, which the process must have, as [abi.ProcWrite] describes. It does not wait.
 func (p *Process) Write(data []byte, args abi.WriteArgs) (*Write, error) {
+	if args.Echo != nil {
+		if err := p.hideEcho(*args.Echo); err != nil {
+			return nil, err
+		}
+	}
 	cost := inputCost(data)
 	if !p.stdin.memory.Take(cost) {
 		return nil, errInputMemory

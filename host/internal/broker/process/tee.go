@@ -22,12 +22,15 @@ type tee struct {
 	held atomic.Bool
 	// caughtUp, unless it is nil, closes when a hold is over and what it set aside is written.
 	caughtUp atomic.Pointer[chan struct{}]
+	// nextEcho takes the place of echo at the next write.
+	nextEcho atomic.Pointer[echoFilter]
 
 	mu                    sync.Mutex // held for all of a write
 	partial               []byte     // the start of a character, which shared has not had
 	ownAside, sharedAside []byte
 	closeDue              bool
 	masker                mask.Writer
+	echo                  *echoFilter // nil unless an echo is awaited
 }
 
 // maskWith has the tee hide the strings that masks returns at each write. Kept is the masker's saved state, after a restore.
@@ -40,7 +43,10 @@ func (w *tee) maskWith(masks func() *mask.Set, interactive bool, kept mask.Kept)
 func (w *tee) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.masker.Write(p)
+	if passed := w.filterEchoLocked(p); len(passed) > 0 {
+		_, _ = w.masker.Write(passed) // never fails
+	}
+	return len(p), nil
 }
 
 // maskedOutput takes what a tee's masker lets through. The tee's mu must be held.
@@ -63,6 +69,7 @@ func (o maskedOutput) Write(p []byte) (int, error) {
 func (w *tee) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.endEchoLocked()
 	_ = w.masker.Flush() // never fails
 	rest := w.partial
 	w.partial, w.closeDue = nil, w.own != nil
@@ -105,6 +112,7 @@ func (w *tee) hold() (aside int) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.endEchoLocked() // a filter is not saved
 	return len(w.ownAside) + len(w.sharedAside)
 }
 

@@ -27,6 +27,8 @@ type pipe struct {
 	logNode *handle.Node
 	until   []handle.Condition
 	hold    *bytelog.Hold // nil unless it is lossless
+	screen  *repainter    // nil unless it has repaints
+	pacer   *pacer        // nil unless it has a pace
 	// drain is closed to have it send what the log holds and end, and done when it has ended.
 	drain, done chan struct{}
 }
@@ -58,6 +60,16 @@ func StartPipe(s *handle.Scope, args abi.PipeArgs) error {
 			return err
 		}
 		p.until = []handle.Condition{exit}
+	}
+	if args.Screen != nil {
+		if p.screen, err = newRepainter(s, args, p.log.Log); err != nil {
+			return err
+		}
+	}
+	if args.Pace != nil {
+		if p.pacer, err = newPacer(st, *args.Pace); err != nil {
+			return err
+		}
 	}
 	n, err := s.Add(owner, p)
 	if err != nil {
@@ -110,23 +122,23 @@ func (p *pipe) run() {
 	for _, c := range p.until {
 		signals = append(signals, c.Signal)
 	}
+	if p.screen != nil {
+		signals = append(signals, p.screen.proc.Resized())
+	}
 	for _, signal := range signals {
 		signal.Watch(wake)
 		defer signal.Unwatch(wake)
 	}
 	follower := splice.Follower{Log: log, As: p.As, Prefix: []byte(p.Prefix), Suffix: []byte(p.Suffix), From: p.From}
-	send := func(render func(io.Writer) error) error {
-		return st.Queue(p.As == abi.AsRaw, render)()
-	}
 	for draining := false; ; {
 		// These are tested first, so that all the output before them is sent.
 		_, exited := st.scope.Test(p.until)
 		closed := st.scope.IsClosed(p.logNode)
 		_, end, _ := log.Span()
 		var size int64
-		for more := follower.From < end; more; more = size > 0 && follower.From < end {
+		for more := follower.From < end || p.screen != nil; more; more = size > 0 && follower.From < end {
 			var err error
-			if size, err = follower.Next(send); err != nil {
+			if size, err = p.next(&follower); err != nil {
 				return
 			}
 			log.MarkSent(follower.From)
@@ -151,4 +163,28 @@ func (p *pipe) run() {
 			return
 		}
 	}
+}
+
+// next sends what is due, when the client is ready for it, and returns how many of the log's bytes that took.
+func (p *pipe) next(follower *splice.Follower) (int64, error) {
+	if p.pacer != nil {
+		p.pacer.wait(p.drain)
+	}
+	if p.screen == nil {
+		return follower.Next(p.send)
+	}
+	if from := follower.From; p.screen.due(follower.Log, from) {
+		var err error
+		follower.From, err = p.screen.repaint(p.send)
+		return follower.From - from, err
+	}
+	defer func() { p.screen.keepUp(follower.From) }()
+	return follower.Next(p.send)
+}
+
+func (p *pipe) send(render func(io.Writer) error) error {
+	if p.pacer != nil {
+		return p.pacer.send(p.As == abi.AsRaw, render)
+	}
+	return p.stream.Queue(p.As == abi.AsRaw, render)()
 }

@@ -37,7 +37,9 @@ type Stream struct {
 	// message describes the task for each message; nil unless it is a WebSocket.
 	message *abi.Event
 	feed    atomic.Pointer[feed]
-	relay   *Relay // nil unless a process is attached
+	pacer   atomic.Pointer[pacer]
+	holds   *holdNotices // nil unless the plugin has asked for them
+	relay   *Relay       // nil unless a process is attached
 	ctx     context.Context
 	cancel  context.CancelFunc
 	sends   turn.Queue
@@ -86,17 +88,25 @@ type Options struct {
 	Buffered    bool
 	KeepAlive   *abi.KeepAlive
 	BreakOnStop bool
-	// Message makes it a WebSocket, and describes the task for each message. Relay may be nil.
+	// Message makes it a WebSocket, and describes the task for each message. Relay and Holds may be nil.
 	Message *abi.Event
 	Relay   *Relay
+	Holds   *abi.HoldNotices
 }
 
 // Open is an operation that answers the task's request with a stream. It completes when the client is connected.
 func Open(c *broker.Call, opts Options) (_ abi.HandleArgs, err error) {
+	if h := opts.Holds; h != nil && (opts.Relay != nil || len(h.Prefix)+len(h.Suffix)+len(h.Withdraw) > maxAffix) {
+		return abi.HandleArgs{}, abi.Errorf(abi.CodeInvalid, "notices of holds need a WebSocket that is not attached, and have at most %d bytes of text", maxAffix)
+	}
 	st := &Stream{broker: c.Broker, scope: c.Scope, caller: c.Caller, origin: c.Origin(), message: opts.Message, relay: opts.Relay, breaks: opts.BreakOnStop, opened: make(chan struct{})}
 	st.framing, st.buffered, st.keepAlive, st.pipes = opts.Framing, opts.Buffered, opts.KeepAlive, map[*pipe]struct{}{}
 	st.ctx, st.cancel = context.WithCancel(context.Background())
 	st.origin.ClientLeft, st.noteLeaving = context.WithCancel(st.ctx)
+	if opts.Holds != nil {
+		st.holds = &holdNotices{HoldNotices: *opts.Holds, stream: st}
+		st.origin.WatchHold = st.holds.watch
+	}
 	if st.relay != nil {
 		st.relay.bind(st)
 	}
@@ -167,9 +177,10 @@ func (st *Stream) receive(socket broker.Socket) {
 			return
 		}
 		// Once the stream has ended, the client's goodbye is still to come.
-		if message, err := io.ReadAll(reader); err == nil && st.isOpen() {
+		if message, err := io.ReadAll(reader); err == nil && st.isOpen() && !st.pacer.Load().takeAnswer(message) {
+			number := st.holds.receive(message)
 			st.backlog.handle(st.filtered(), len(message), func() {
-				if st.ctx.Err() == nil && !st.feedProcess(message) {
+				if st.ctx.Err() == nil && st.holds.takeTurn(number) && !st.feedProcess(message) {
 					st.deliver(message)
 				}
 			})
@@ -235,10 +246,15 @@ func (st *Stream) send(binary bool, flags int, render func(io.Writer) error) err
 }
 
 func (st *Stream) sendKeepAlive() {
-	_ = st.Queue(false, func(w io.Writer) error { // a failure ends the stream
-		_, err := io.WriteString(w, st.keepAlive.Text)
+	_ = st.queueText(st.keepAlive.Text)() // a failure ends the stream
+}
+
+// queueText is [Stream.Queue] for a text message.
+func (st *Stream) queueText(text string) (send func() error) {
+	return st.Queue(false, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
 		return err
-	})()
+	})
 }
 
 // Framing returns [abi.StreamArgs.Framing].

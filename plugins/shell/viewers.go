@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/abi/pdk"
+)
+
+// A terminal has one size, and many may view it. It takes the fewest columns and rows that any viewer has
+// asked for, so that each sees all of it. It keeps its size when the last viewer goes, as that may be
+// a page that is reloading, and has the default again once a request types into it.
+
+const (
+	// maxViewers bounds the sockets of a session that have sent a size, which its state must hold.
+	maxViewers = 256
+	// maxSize is the host's limit on columns and on rows.
+	maxSize = 1000
+)
+
+// viewer is a socket that has sent its size.
+type viewer struct {
+	Socket abi.Handle `json:"socket"`
+	Size   abi.Size   `json:"size"`
+}
+
+// departure is the state of the subscription that waits for a viewer to go.
+type departure struct {
+	Session abi.Handle `json:"session"`
+	Socket  abi.Handle `json:"socket"`
+}
+
+func (st state) otherViewers(socket abi.Handle) []viewer {
+	return slices.DeleteFunc(slices.Clone(st.Viewers), func(v viewer) bool { return v.Socket == socket })
+}
+
+// setViewerSize notes the size that a socket has asked for.
+func setViewerSize(t *pdk.Task, s *session, v viewer) error {
+	if min(v.Size.Cols, v.Size.Rows) < 1 || max(v.Size.Cols, v.Size.Rows) > maxSize {
+		return pdk.Fail(422, "a terminal has 1 to %d columns and rows, not %d by %d", maxSize, v.Size.Cols, v.Size.Rows)
+	}
+	others := len(s.State.otherViewers(v.Socket))
+	if others >= maxViewers {
+		return pdk.Fail(429, "at most %d viewers of a session may set its size", maxViewers)
+	}
+	isNew := others == len(s.State.Viewers)
+	err := changeViewers(t, s, func(st *state) {
+		// A viewer that is known, and then is not, has departed while this size was on its way.
+		if rest := st.otherViewers(v.Socket); isNew || len(rest) < len(st.Viewers) {
+			st.Viewers, st.Resized = append(rest, v), true
+		}
+	})
+	if !isNew {
+		return err
+	}
+	d, closed := departure{s.Handle, v.Socket}, []abi.Condition{{When: abi.WhenClosed, Handle: v.Socket}}
+	if _, failure := t.Subscribe(abi.SubscribeArgs{Handler: "depart", Owner: s.Handle, For: closed}, d); failure != nil {
+		// The socket may have closed meanwhile.
+		return cmp.Or(depart(t, d, abi.Fired{}), failure)
+	}
+	return err
+}
+
+// depart forgets the size of a viewer that has gone.
+func depart(t *pdk.Task, d departure, _ abi.Fired) error {
+	s, err := pdk.GetSession[state](t, d.Session)
+	if err == nil {
+		err = changeViewers(t, s, func(st *state) { st.Viewers = st.otherViewers(d.Socket) })
+	}
+	if pdk.Gone(err) {
+		return nil
+	}
+	return err
+}
+
+// restoreSize gives the default size back to a terminal that nobody views any more.
+func restoreSize(t *pdk.Task, s *session) error {
+	if !s.State.Resized || len(s.State.Viewers) > 0 {
+		return nil
+	}
+	return changeViewers(t, s, func(st *state) { st.Resized = len(st.Viewers) > 0 })
+}
+
+// changeViewers updates the session, and gives its terminal the size that follows.
+func changeViewers(t *pdk.Task, s *session, change func(*state)) error {
+	lock, err := s.Lock(sizeLock, 0)
+	if err != nil {
+		return err
+	}
+	defer t.Close(lock)
+	if err := s.Update(change); err != nil || s.State.Resized && len(s.State.Viewers) == 0 {
+		return err
+	}
+	size := abi.Size{Cols: defaultCols, Rows: defaultRows}
+	for i, v := range s.State.Viewers {
+		if i == 0 {
+			size = v.Size
+		}
+		size = abi.Size{Cols: min(size.Cols, v.Size.Cols), Rows: min(size.Rows, v.Size.Rows)}
+	}
+	if _, err = pdk.Do(t, abi.ProcResize, abi.ResizeArgs{Proc: s.State.Shell, Size: size}); abi.CodeOf(err) == abi.CodeClosed {
+		return nil // the shell has ended
+	}
+	return err
+}
