@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { newPage, open, proxy, shows, signIn } from "./support.js";
+import { goToPane, newPage, open, proxy, shows, signIn } from "./support.js";
 
 test("a wrong token is refused, and the right one lasts through a reload", async (t) => {
   const page = await newPage(t);
@@ -30,13 +30,48 @@ test("a hidden tab does not poll, and a lost server is reported", async (t) => {
   await shows(page, "#offline", "Cannot reach the server: unplugged");
 });
 
-test("every pane fits a narrow window, and follows the colour scheme", async (t) => {
+test("each view has an address, and the default sandbox's are one click from the list", async (t) => {
   const page = await open(t, "");
-  await page.setViewportSize({ width: 360, height: 700 });
-  for (const [pane, ready] of [["Activity", "#totals dd"], ["Sandboxes", "#sandbox-rows tr"], ["Services", "#service-rows tr"], ["Plugins", "#plugin-rows tr"], ["Code", "#language option"], ["Files", "#file-rows li"]]) {
-    await page.getByRole("link", { name: pane }).press("Enter");
-    await page.locator(ready).first().waitFor({ state: "attached" });
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, pane);
+  await shows(page, "#sandbox-rows", "default");
+  await goToPane(page, "Services");
+  await page.reload();
+  await page.locator("#service-rows tr").first().waitFor();
+  await shows(page, "#heading h1", "default");
+  await page.goBack();
+  await page.locator("#sandboxes-pane").waitFor();
+  await page.keyboard.press("/");
+  await page.keyboard.insertText("no such");
+  await shows(page, "#sandbox-rows", 'No sandbox matches "no such"');
+  assert.equal(page.url(), `${proxy}/box/#sandboxes?q=no+such`);
+  await page.goBack();
+  await shows(page, "#sandbox-rows th", "default");
+  assert.equal(await page.getByLabel("Search the sandboxes").inputValue(), "");
+});
+
+/** Runs in the page. Returns the texts that leave their cell or their link, and the links of the side bar that touch. */
+function findCrowded() {
+  const crowded = [...document.querySelectorAll("#side a, .list :is(th, td)")].filter((each) => each.scrollWidth > each.clientWidth + 1);
+  const links = [...document.querySelectorAll("#side nav a")];
+  const touching = links.slice(1).filter((link, i) => {
+    const [before, own] = [links[i].getBoundingClientRect(), link.getBoundingClientRect()];
+    return own.width > 0 && before.top === own.top && own.left - before.right < 4;
+  });
+  return [...crowded, ...touching].map((each) => each.textContent);
+}
+
+test("every pane fits a phone and a desktop, and follows the colour scheme", async (t) => {
+  const page = await open(t, "");
+  await page.locator("#sandbox-links a").first().waitFor();
+  for (const link of await page.locator("#server-nav a, #sandbox-links a").all()) {
+    const pane = `${await link.getAttribute("href")}-pane`;
+    await link.press("Enter");
+    await page.locator(`${pane}:visible, #unavailable:visible`).waitFor();
+    if (await page.locator(`${pane} .list`).count()) await page.locator(`${pane} tbody tr`).first().waitFor();
+    for (const width of [360, 900, 1440]) {
+      await page.setViewportSize({ width, height: 700 });
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width, pane);
+      assert.deepEqual(await page.evaluate(findCrowded), [], `${pane} at ${width}`);
+    }
   }
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await background();

@@ -50,6 +50,7 @@ test("the console starts, opens and stops a service", async (t) => {
   await page.goto(`${servers[0].api}/sandboxes/${id}/#services`);
   const row = page.locator('#service-rows [data-key="app"]');
   await row.getByRole("button", { name: "Stop" }).click();
+  await page.getByRole("dialog", { name: "Stop the service app?" }).getByRole("button", { name: "Stop" }).click();
   await row.getByRole("button", { name: "Start" }).click();
   await row.getByText("running").waitFor();
   const [opened] = await Promise.all([context.waitForEvent("page"), row.getByRole("link", { name: "Open" }).click()]);

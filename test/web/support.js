@@ -82,3 +82,21 @@ export const answer = (page, question, button) => page.locator("dialog[open]", {
 
 /** @type {(page: import("playwright-core").Page, title: string) => Promise<void>} */
 export const goToPane = (page, title) => page.getByRole("navigation").getByRole("link", { name: title }).first().click();
+
+/** @type {(page: import("playwright-core").Page, name: string) => import("playwright-core").Locator} */
+export const button = (page, name) => page.getByRole("button", { name, exact: true });
+
+/**
+ * Presses a button twice, in each way that people do: by a double click, and by Enter while the first request is under way.
+ * @type {(page: import("playwright-core").Page, name: string, route: string) => Promise<void>}
+ */
+export async function pressTwice(page, name, route) {
+  let release = () => {};
+  const released = new Promise((resolve) => (release = () => resolve(undefined)));
+  /** @param {import("playwright-core").Route} request */
+  const delay = (request) => (request.request().method() === "POST" ? released.then(() => request.continue()) : request.continue());
+  await page.route(`**/${route}`, delay);
+  await button(page, name).dblclick();
+  await page.keyboard.press("Enter");
+  release();
+}

@@ -71,8 +71,13 @@ func browse(t *testing.T, script string, opts harness.Options) {
 		harness.Missing(t, `xterm.js, which "make test" installs with npm`)
 	}
 	opts.Token = token
-	s := harness.Start(t, opts)
-	harness.Browse(t, script, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)
+	browseServer(t, script, harness.Start(t, opts))
+}
+
+// browseServer is [browse] for a server that the test has started, with [token].
+func browseServer(t *testing.T, script string, s *harness.Server, env ...string) {
+	t.Helper()
+	harness.Browse(t, script, append(env, "PROXY_URL="+proxy(t, s), "TOKEN="+token, "WORKSPACE="+s.Workspace)...)
 }
 
 func TestConsole(t *testing.T) {
@@ -84,7 +89,9 @@ func TestSandboxes(t *testing.T) {
 	t.Parallel()
 	browse(t, "sandboxes.js", harness.Options{Isolation: harness.Namespace, Config: `
 		sandbox.use_cgroup = false
-		templates.small = { limits.memory = "256 MiB", network.allow = ["example.com"] }`})
+		templates.small = { limits.memory = "256 MiB", network.allow = ["example.com"] }
+		teams.red = { max_sandboxes = 2 }
+		plugins.policy.config.hold = ['deploy']`})
 }
 
 func TestDisabledAndCrashedPlugins(t *testing.T) {

@@ -63,7 +63,8 @@ export const isNotFound = (error) => error instanceof ApiError && error.status =
 
 /** @type {Promise<void> | undefined} */
 let asking;
-let identified = false;
+/** @type {Caller | undefined} */
+let identified;
 
 /**
  * Asks for the token once, however many requests wait for it.
@@ -132,10 +133,11 @@ export async function request(path, init = {}, patience) {
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
+ * @param {Record<string, string>} [headers]
  * @returns {Promise<{data: any, hint: string | null}>}
  */
-export async function call(method, path, body) {
-  const init = { method, body: body instanceof FormData ? body : JSON.stringify(body) };
+export async function call(method, path, body, headers) {
+  const init = { method, headers, body: body instanceof FormData ? body : JSON.stringify(body) };
   // A poll that hangs would freeze the view and say nothing.
   const response = await request(path, init, method === "GET" ? 30_000 : undefined);
   const reply = await response.json();
@@ -163,6 +165,7 @@ export async function ticketed(path, query) {
  * @property {string} [team]
  * @property {string} [sandbox] the id of the one sandbox that its token is good for
  * @property {string} version the server's
+ * @property {number} [replicas] how many a cluster has
  */
 
 /**
@@ -179,7 +182,7 @@ export async function identify() {
       await new Promise(() => {});
     }
     if (!ownPage || (await mayUse(sandbox))) {
-      identified = true;
+      identified = caller;
       return caller;
     }
     typed("login-own", HTMLAnchorElement).href = ownPage;
@@ -187,6 +190,12 @@ export async function identify() {
     await askForToken(`That token is good only for the sandbox ${caller.sandbox}, and not for ${sandbox}.`);
     byId("login-own").hidden = true;
   }
+}
+
+/** Returns what {@link identify} has found. */
+export function whoAmI() {
+  if (!identified) throw new Error("nobody has signed in yet");
+  return identified;
 }
 
 /** @param {string} name */

@@ -1,14 +1,18 @@
 // The console page: shows the pane that the address names, and keeps it current.
 
 import { paneName } from "./address.js";
-import { ApiError, get, identify, isSignedIn, sandbox, server, signOut } from "./api.js";
-import { attempt } from "./dialogs.js";
-import { byId, h, onAction, patch, setText, typed } from "./dom.js";
-import { messageOf } from "./format.js";
+import { ApiError, get, identify, isNotFound, isSignedIn, sandbox, server, signOut } from "./api.js";
+import { confirmed } from "./dialogs.js";
+import { badge, byId, h, patch, setText, typed } from "./dom.js";
+import { messageOf, sentence } from "./format.js";
+import { describeSandbox, drawHeading } from "./heading.js";
+import { countHolds } from "./holds.js";
+import { buttonsFor, nameOf, statusOf } from "./lifecycle.js";
 import { sandboxPanes, serverPanes } from "./panes.js";
 import { keepRefreshing, refreshNow } from "./poll.js";
+import { drawSecrets, hasSecrets } from "./secrets.js";
 
-/** @typedef {{version: string, isolation: string, workspace: string, plugins: import("./plugins.js").Plugin[]}} Server */
+/** @typedef {{version: string, isolation: string, workspace: string, scope: "server" | "sandbox", plugins: import("./plugins.js").Plugin[]}} Server */
 /** @typedef {(typeof sandboxPanes | typeof serverPanes)[number]} Pane */
 
 const atRoot = new URL(".", location.href).href === server;
@@ -39,12 +43,12 @@ function showUnavailable(...why) {
 /** @param {Pane} current */
 function showNavigation(current) {
   /** @type {(pane: Pane, page: string) => HTMLElement} */
-  const link = (pane, page) => h("a", { href: `${page}#${pane.name}`, ...(pane === current && { "aria-current": "page" }) }, pane.title);
+  const link = (pane, page) => h("a", { href: `${page}#${pane.name}`, ...(pane === current && { "aria-current": "page" }) },
+    pane.title, pane.count?.() ? badge(String(pane.count()), "warn") : "");
   patch(byId("server-nav"), allowedServerPanes().map((pane) => link(pane, atRoot ? "" : server)));
   patch(byId("sandbox-links"), sandboxPanes.map((pane) => link(pane, "")));
   byId("sandbox-nav").hidden = false;
   byId(`${current.name}-pane`).ariaLabel = current.title;
-  document.title = `${current.title} · Sandhost`;
 }
 
 /** @returns {Promise<Server | null>} null while the sandbox does not run, which looking does not change */
@@ -70,21 +74,44 @@ async function refreshPane(pane, subject) {
   }
 }
 
+/** @param {import("./lifecycle.js").Sandbox} box */
+function showAsleep(box) {
+  if (statusOf(box) !== box.status || box.status === "running") return showUnavailable(`This sandbox is ${box.status === statusOf(box) ? "starting" : statusOf(box)}.`);
+  const [start] = buttonsFor(box);
+  start.className = "primary";
+  start.ariaLabel = null;
+  start.append(" it");
+  const kept = box.status === "paused" ? "Its processes stand still" : "Its files are kept";
+  return showUnavailable(`This sandbox is ${box.status}. ${kept}, and its next request wakes it.`, start);
+}
+
 /** @type {(pane: (typeof sandboxPanes)[number], isCurrent: () => boolean) => Promise<void>} */
 async function refreshSandboxPane(pane, isCurrent) {
-  const running = await describe();
+  const box = await describeSandbox().catch((error) => {
+    if (!isNotFound(error)) throw error;
+    return messageOf(error);
+  });
   if (!isCurrent()) return;
-  if (!running && pane.refreshStopped) {
-    showOnly(pane);
-    await pane.refreshStopped();
-  } else if (running) {
+  byId("heading").hidden = typeof box === "string";
+  if (typeof box === "string") {
+    showUnavailable(sentence(box), h("a", { class: "button", href: `${server}#sandboxes` }, "Show all sandboxes"));
+    return;
+  }
+  drawHeading(box);
+  document.title = `${nameOf(box)} · ${pane.title} · Sandhost`;
+  const running = box.status === "running" ? await describe() : null;
+  if (!isCurrent()) return;
+  if (running) {
     /** @param {string} name */
     const has = (name) => running.plugins.some((plugin) => plugin.name === name);
     byId("new-terminal").hidden = !has("shell");
     if (pane.plugin && !has(pane.plugin)) showUnavailable(`The ${pane.plugin} plugin is disabled. Enable it under [plugins.${pane.plugin}] in sandbox.toml.`);
     else await refreshPane(pane, running);
+  } else if (pane.refreshStopped) {
+    showOnly(pane);
+    await pane.refreshStopped();
   } else {
-    showUnavailable("This sandbox is stopped. Its files are kept, and its next request wakes it.", h("button", { class: "primary", name: "start" }, "Start it"));
+    showAsleep(box);
   }
 }
 
@@ -93,6 +120,7 @@ async function signIn() {
   setText(byId("about"), `${who.kind === "team" ? `team ${who.team}` : who.kind} · ${who.version}`);
   byId("sign-out").hidden = !isSignedIn();
   if (who.kind !== "sandbox") typed("home", HTMLAnchorElement).href = `${server}#sandboxes`;
+  drawSecrets();
   return who;
 }
 
@@ -100,6 +128,7 @@ async function signIn() {
 async function refresh(isCurrent) {
   caller ??= await signIn();
   if (!isCurrent()) return;
+  if (caller.kind === "operator" && paneName() !== "holds") countHolds();
   const ofServer = allowedServerPanes().find(({ name }) => name === paneName());
   const ofSandbox = sandboxPanes.find(({ name }) => name === paneName());
   if (ofSandbox) {
@@ -107,6 +136,8 @@ async function refresh(isCurrent) {
     await refreshSandboxPane(ofSandbox, isCurrent);
   } else if (ofServer && atRoot) {
     showNavigation(ofServer);
+    byId("heading").hidden = true;
+    document.title = `${ofServer.title} · Sandhost`;
     await refreshPane(ofServer, caller);
   } else if (ofServer) {
     location.replace(server + location.hash);
@@ -123,11 +154,11 @@ addEventListener("hashchange", () => {
   void refreshNow();
 });
 byId("skip").addEventListener("click", () => byId("main").focus());
-byId("sign-out").addEventListener("click", signOut);
-// Any request but the console's own wakes a sandbox.
-onAction(byId("unavailable"), "start", () => attempt(`start ${sandbox}`, () => get("v1/sandbox").then(refreshNow)));
+byId("sign-out").addEventListener("click", async () => {
+  if (!hasSecrets() || (await confirmed("Sign out?", "A new token or key is still shown on this page, and cannot be shown again.", "Sign out"))) signOut();
+});
 setText(byId("selected"), sandbox);
 keepRefreshing(async (isCurrent) => {
-  const problem = await refresh(isCurrent).then(() => "", (error) => `${messageOf(error)}. Trying again.`);
+  const problem = await refresh(isCurrent).then(() => "", (error) => `${sentence(messageOf(error))} Trying again.`);
   if (isCurrent()) setText(byId("offline"), problem);
 });

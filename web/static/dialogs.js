@@ -4,6 +4,7 @@ import { byId, h, setText } from "./dom.js";
 import { messageOf } from "./format.js";
 
 const maxProblems = 4;
+const doneTime = 20_000;
 
 // The second click of a double click would repeat an action, or land on whatever has taken the button's place.
 addEventListener("click", (event) => {
@@ -37,7 +38,7 @@ export function ask({ title, body, action, danger = false, submit }) {
   const error = h("p", { class: "notice bad", role: "alert" });
   const cancel = h("button", { type: "button" }, "Cancel");
   const agree = h("button", { class: danger ? "danger" : "primary" }, action);
-  const form = h("form", {}, h("h2", {}, title), ...body.map((part) => (typeof part === "string" ? h("p", {}, part) : part)), error, h("div", { class: "buttons" }, cancel, agree));
+  const form = h("form", {}, h("h2", {}, title), ...body.filter(Boolean).map((part) => (typeof part === "string" ? h("p", {}, part) : part)), error, h("div", { class: "buttons" }, cancel, agree));
   const dialog = h("dialog", { class: "question", "aria-label": title }, form);
   (form.querySelector("input, select") ?? (danger ? cancel : agree)).setAttribute("autofocus", "");
   cancel.onclick = () => dialog.close();
@@ -78,17 +79,33 @@ export const confirmed = (title, consequence, action) => ask({ title, body: [con
 /** @type {(label: string, control: HTMLElement, help?: string) => HTMLElement} */
 export const field = (label, control, help) => h("div", { class: "field" }, h("label", { class: "field" }, label, control), help ? h("p", { class: "muted" }, help) : "");
 
+/** @type {(name: string, placeholder: string, attributes?: Record<string, string>) => HTMLInputElement} */
+export const textInput = (name, placeholder, attributes = {}) => h("input", { name, placeholder, spellcheck: "false", autocomplete: "off", autocapitalize: "off", ...attributes });
+
+/** @type {(tone: string, parts: (Node | string)[]) => HTMLElement} */
+function showNotice(tone, parts) {
+  const list = byId("problems");
+  const dismiss = h("button", {}, "Dismiss");
+  const notice = h("div", { class: `notice ${tone}` }, h("p", { class: "grow" }, ...parts), dismiss);
+  dismiss.onclick = () => notice.remove();
+  const others = [...list.children].filter((each) => each.textContent !== notice.textContent);
+  list.replaceChildren(...others.slice(1 - maxProblems), notice);
+  return notice;
+}
+
 /**
  * Shows an error until it is dismissed.
  * @param {string} text
  */
-export function showProblem(text) {
-  const list = byId("problems");
-  const dismiss = h("button", {}, "Dismiss");
-  const notice = h("div", { class: "notice bad" }, h("p", { class: "grow" }, text), dismiss);
-  dismiss.onclick = () => notice.remove();
-  const others = [...list.children].filter((each) => each.firstChild?.textContent !== text);
-  list.replaceChildren(...others.slice(1 - maxProblems), notice);
+export const showProblem = (text) => void showNotice("bad", [text]);
+
+/**
+ * Says for a while that something has been done whose result the view does not show.
+ * @param {(Node | string)[]} parts
+ */
+export function showDone(...parts) {
+  const notice = showNotice("done", parts);
+  setTimeout(() => notice.remove(), doneTime);
 }
 
 /** @type {Set<string>} */

@@ -75,12 +75,12 @@ function update(kept, fresh) {
  * Handles clicks on the buttons in a list that have a name, with their value.
  * @param {HTMLElement} list
  * @param {string} name
- * @param {(value: string) => void} act
+ * @param {(value: string, button: HTMLButtonElement) => unknown} act
  */
 export function onAction(list, name, act) {
   list.addEventListener("click", ({ target }) => {
     const button = target instanceof Element && target.closest("button");
-    if (button && button.name === name) act(button.value);
+    if (button && button.name === name) act(button.value, button);
   });
 }
 

@@ -27,3 +27,25 @@ export function until(time) {
 
 /** @param {unknown} error */
 export const messageOf = (error) => (error instanceof Error ? error.message : String(error));
+
+/** @param {string} message the server's have no capital and no full stop */
+export const sentence = (message) => `${message.charAt(0).toUpperCase()}${message.slice(1).replace(/\.$/, "")}.`;
+
+/** @param {number} ms */
+export function elapsed(ms) {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 60) return `${seconds} s`;
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes} min`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : `${Math.floor(minutes / (24 * 60))} days`;
+}
+
+/** @param {number} count as a percentage of one core */
+export const cores = (count) => `${Math.round(count * 100)}%`;
+
+/**
+ * Drops colours from a program's output, and what a carriage return has written over.
+ * @param {string} text
+ */
+// eslint-disable-next-line no-control-regex
+export const plainText = (text) => text.replace(/\x1b\[[0-9;?]*[ -/]*[@-~]/g, "").split("\n").map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");

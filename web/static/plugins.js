@@ -1,7 +1,8 @@
 // The plugins pane.
 
-import { badge, byId, h, patch } from "./dom.js";
+import { badge, byId, h, setText } from "./dom.js";
 import { ago, duration } from "./format.js";
+import { drawRows } from "./lists.js";
 
 /**
  * @typedef {object} Plugin
@@ -21,8 +22,8 @@ import { ago, duration } from "./format.js";
  * @property {number} [last_crash_at]
  */
 
-/** @param {Plugin} plugin */
-function row(plugin) {
+/** @type {(plugin: Plugin, ofServer: boolean) => HTMLElement} */
+function row(plugin, ofServer) {
   /** @type {(value: number, bad?: boolean) => HTMLElement} */
   const count = (value, bad) => h("td", { class: bad && value ? "number alarm" : "number" }, value.toLocaleString());
   /** @param {number} ms */
@@ -34,14 +35,16 @@ function row(plugin) {
       h("strong", {}, plugin.name), " ", h("span", { class: "muted" }, plugin.version + (plugin.bundled ? "" : " · add-on")), " ",
       plugin.instances ? badge("loaded", "good") : "",
       h("p", { class: "muted" }, plugin.description),
+      h("div", {}, ...grants),
       plugin.last_crash_at ? h("pre", { class: "crash alarm" }, `Crashed ${ago(plugin.last_crash_at)}: ${plugin.last_crash}`) : ""),
-    h("td", {}, ...(grants.length ? grants : [h("span", { class: "muted" }, "none")])),
     count(plugin.sessions), count(plugin.requests), count(plugin.failures, true),
-    latency(plugin.median_ms), latency(plugin.p95_ms), count(plugin.crashes, true));
+    latency(plugin.median_ms), latency(plugin.p95_ms), ...(ofServer ? [count(plugin.crashes, true)] : []));
 }
 
 /** @param {import("./console.js").Server} server */
-export function refreshPlugins({ plugins }) {
-  const none = h("tr", {}, h("td", { colspan: "8", class: "empty" }, "No plugin is enabled."));
-  patch(byId("plugin-rows"), plugins.length ? plugins.map(row) : [none]);
+export function refreshPlugins({ plugins, scope }) {
+  const ofServer = scope !== "sandbox";
+  byId("plugin-crashes").hidden = !ofServer;
+  setText(byId("plugins-scope"), `The figures are ${ofServer ? "the whole server's" : "this sandbox's"}. Latency covers the latest requests.`);
+  drawRows(byId("plugin-rows"), plugins.map((plugin) => row(plugin, ofServer)), "No plugin is enabled.");
 }

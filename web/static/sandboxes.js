@@ -1,135 +1,122 @@
-// The sandboxes pane: lists, creates, stops and deletes them. Selecting one opens the console under its base URL.
+// The view of the fleet: every sandbox that the user may see, with what it uses and what it runs.
 
-import { ApiError, call, get, sandbox, server } from "./api.js";
-import { badge, byId, h, onAction, patch, setText, typed } from "./dom.js";
-import { bytes, messageOf, until } from "./format.js";
+import { linkWith, param } from "./address.js";
+import { ApiError, baseOf, get, server } from "./api.js";
+import { createSandbox } from "./create.js";
+import { badge, byId, h, onAction, patch, typed } from "./dom.js";
+import { bytes, cores, elapsed, until } from "./format.js";
+import { heldIn } from "./holds.js";
+import { buttonsFor, handleButtons, nameOf, statusBadge } from "./lifecycle.js";
+import { bindSearch, drawPager, drawRows, drawUnreachable, gauge, latestOnly, pageSize, sandboxLink, subline, when } from "./lists.js";
 
 /**
- * @typedef {object} Sandbox
- * @property {string} id
- * @property {string} [name]
- * @property {string} status
- * @property {string} [template]
- * @property {string} isolation
- * @property {Record<string, number>} limits
- * @property {Record<string, string>} unenforced
- * @property {{mode: string, allow?: string[]}} network
- * @property {Record<string, string>} labels
- * @property {string} [expires_at]
- * @property {string} [on_expiry]
+ * @typedef {{command: string, kind: string, background: boolean, elapsed_ms?: number, quiet_ms?: number}} Work
+ * @typedef {import("./lifecycle.js").Sandbox & {labels_total: number, usage: {cpu?: number, memory?: number, disk?: number}, running: Work[] | null, running_total: number}} Row
+ * @typedef {object} Listing
+ * @property {Row[]} sandboxes
+ * @property {Row} [default]
+ * @property {number} total
+ * @property {number} matched
+ * @property {number} offset
+ * @property {Record<string, number>} counts
+ * @property {string} [previous]
+ * @property {string} [next]
+ * @property {string} [last]
+ * @property {import("./lists.js").Unreachable[]} unreachable
  */
 
-const maxRows = 500;
-const maxLabels = 8;
-const collection = `${server}v1/sandboxes`;
+/** A command is cut to so many characters, or to its first line, until its row is unfolded. */
+const foldedLength = 110;
+const foldedLabels = 2;
+/** A command that has printed nothing for this long may be stuck. */
+const longSilence = 60_000;
 
-const rows = byId("sandbox-rows");
-const form = typed("sandbox-form", HTMLFormElement);
+const body = byId("sandbox-rows");
+const latest = latestOnly();
 
-/** @type {Sandbox[]} */
-let sandboxes = [];
-/** Counts listings, so that a slow reply cannot overwrite a later one. */
-let latest = 0;
+/** @type {Row[]} */
+let rows = [];
+/** @type {Set<string>} ids */
+const unfolded = new Set();
 
-/** @param {Sandbox} box */
-const nameOf = (box) => box.name || box.id;
+/** @param {string} command */
+const fold = (command) => [...command.trim().split("\n")[0]].slice(0, foldedLength).join("");
 
-/** @param {Sandbox} box */
-const isSelected = (box) => box.id === sandbox || box.name === sandbox;
-
-/** @param {Sandbox} box */
-function limits(box) {
-  const set = Object.entries(box.limits).filter(([, value]) => value > 0);
-  if (!set.length) return [h("span", { class: "muted" }, "none")];
-  return set.map(([name, value]) =>
-    h("div", { class: "limit" },
-      h("span", { class: "muted" }, name),
-      h("span", {}, name === "memory" || name === "disk" ? bytes(value) : value.toLocaleString(), " ",
-        name in box.unenforced ? h("span", { class: "badge bad", title: box.unenforced[name] }, "not enforced") : "")));
+/** @type {(work: Work, whole: boolean) => HTMLElement} */
+function workLine({ command, background, elapsed_ms: age, quiet_ms: quiet = 0 }, whole) {
+  const text = whole || fold(command) === command.trim() ? command.trim() : `${fold(command)}…`;
+  return h("div", { class: "work" }, h("code", {}, text), " ",
+    h("span", { class: "muted" }, `${age === undefined ? "" : elapsed(age)}${background ? " in the background" : ""}`), " ",
+    quiet >= longSilence && !background ? badge(`silent for ${elapsed(quiet)}`, "warn") : "");
 }
 
-/** @type {(box: Sandbox, manages: boolean) => HTMLElement} */
-function row(box, manages) {
-  const isDefault = box.id === "default";
-  const labels = Object.entries(box.labels).map(([name, value]) => h("code", { class: "label muted clip" }, `${name}=${value}`));
-  if (labels.length > maxLabels) labels.splice(maxLabels, Infinity, h("span", { class: "muted" }, `and ${labels.length - maxLabels} more labels`));
-  /** @type {(name: string, text: string) => HTMLElement} */
-  const action = (name, text) => h("button", { class: name === "delete" ? "danger" : "", name, value: box.id, "aria-label": `${text} ${nameOf(box)}` }, text);
+/** @param {Row} box */
+function doing(box) {
+  const running = box.running ?? [];
+  const whole = unfolded.has(box.id);
+  const held = heldIn(box.id);
+  const others = box.running_total - 1;
+  const folds = others > 0 || running.some(({ command }) => fold(command) !== command.trim());
+  const parts = running.slice(0, whole ? undefined : 1).map((work) => workLine(work, whole));
+  if (held) parts.unshift(h("a", { class: "badge warn", href: `#holds?q=${box.id}` }, `${held} waiting for approval`));
+  if (folds) parts.push(h("button", { class: "link", name: "fold", value: box.id, "aria-expanded": String(whole) }, whole ? "Show less" : `Show all${others ? ` ${others + 1}` : ""}`));
+  if (whole && box.running_total > running.length) parts.push(h("a", { class: "more", href: `${baseOf(box.id)}#activity` }, `${box.running_total - running.length} more in Activity`));
+  if (parts.length) return parts;
+  return [h("span", { class: "muted" }, box.status === "running" ? "idle" : "", ...(box.status !== "running" && box.last_used_at ? ["last used ", when(box.last_used_at)] : []))];
+}
+
+/** @param {Row} box */
+function row(box) {
+  const labels = Object.entries(box.labels).slice(0, foldedLabels).map(([name, value]) => `${name}=${value}`);
+  const about = subline(box.team && `team ${box.team}`, box.image || (box.template !== "default" && box.template), box.replica !== undefined && `replica ${box.replica}`,
+    ...labels, box.labels_total > labels.length && `+${box.labels_total - labels.length}`);
+  /** @type {(name: "cpu" | "memory" | "disk", format: (amount: number) => string) => HTMLElement} */
+  const usage = (name, format) => h("td", { class: box.usage[name] === undefined ? "number unknown" : "number" }, gauge(box.usage[name], box.limits[name] || null, format));
   return h("tr", { "data-key": box.id },
-    h("th", { scope: "row" },
-      h("a", { href: `${server}${isDefault ? "" : `sandboxes/${box.id}/`}#activity`, "aria-current": String(isSelected(box)) }, nameOf(box)),
-      box.name ? h("code", { class: "label muted" }, box.id) : "", ...labels),
-    h("td", {}, badge(box.status, box.status === "running" ? "good" : "")),
-    h("td", {}, box.template || "–", h("p", { class: "muted" }, box.isolation)),
-    h("td", {}, ...limits(box)),
-    h("td", {}, box.network.mode, h("p", { class: "muted" }, box.network.allow?.join(", ") ?? "")),
-    h("td", { title: box.expires_at ?? "" }, box.expires_at ? until(Date.parse(box.expires_at)) : "never",
-      h("p", { class: "muted" }, box.expires_at ? `then ${box.on_expiry ?? "delete"}` : "")),
-    h("td", { class: "actions" }, ...(manages && !isDefault ? [box.status !== "stopped" ? action("stop", "Stop") : "", action("delete", "Delete")] : [])));
+    h("th", { scope: "row" }, sandboxLink(box.id, nameOf(box)), about),
+    h("td", { class: "status" }, statusBadge(box)),
+    h("td", { class: "wide" }, ...doing(box)),
+    usage("cpu", cores), usage("memory", bytes), usage("disk", bytes),
+    h("td", { class: box.expires_at ? "expiry" : "expiry unknown" }, box.expires_at ? until(Date.parse(box.expires_at)) : h("span", { class: "muted" }, "never")),
+    h("td", { class: "actions" }, ...buttonsFor(box)));
 }
 
-/** Returns every sandbox, or null if the token is one sandbox's own. */
-async function listAll() {
-  try {
-    const [named, usual] = await Promise.all([get(collection), get(`${collection}/default`)]);
-    return [usual, ...named.sandboxes];
-  } catch (error) {
-    if (error instanceof ApiError && error.status === 403) return null;
-    throw error;
-  }
-}
-
-/** @returns {Promise<Sandbox>} */
-const getSelected = () => get(`${collection}/${sandbox}`);
-
-export async function refreshSandboxes() {
-  const mine = ++latest;
-  const all = await listAll();
-  const found = all ?? [await getSelected()];
-  if (mine !== latest) return;
-  sandboxes = found;
-  form.hidden = !all;
-  patch(rows, sandboxes.slice(0, maxRows).map((box) => row(box, Boolean(all))));
-  const cut = sandboxes.length > maxRows ? `Only the first ${maxRows} of ${sandboxes.length} sandboxes are listed.` : "";
-  setText(byId("sandboxes-note"), all ? cut : "This token is good for this sandbox alone.");
-}
-
-/** @param {() => Promise<unknown>} action */
-async function act(action) {
-  setText(byId("sandboxes-error"), "");
-  try {
-    await action();
-    await refreshSandboxes();
-  } catch (error) {
-    setText(byId("sandboxes-error"), messageOf(error));
-  }
-}
-
-async function create() {
-  const { network, ...given } = Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
-  const { data } = await call("POST", collection, { ...given, network: network && { mode: network } });
-  form.reset();
-  patch(byId("created"), [
-    h("span", {}, `Created ${nameOf(data)} at `), h("code", {}, data.base_url),
-    h("span", {}, ". Its token is shown only now: "), h("code", { id: "created-token" }, data.token),
+/** @param {Listing} listing */
+function drawFilters({ total, counts }) {
+  /** @type {(status: string, text: string, count?: number) => HTMLElement} */
+  const filter = (status, text, count) => h("a", { href: linkWith({ status, page: "" }), "aria-current": String(status === param("status")) },
+    text, count === undefined ? "" : h("span", { class: "count" }, count.toLocaleString()));
+  patch(byId("sandbox-filters"), [
+    filter("", "All", total), filter("busy", "Busy", counts.busy), filter("running", "Running", counts.running),
+    filter("paused", "Paused", counts.paused), filter("stopped", "Stopped", counts.stopped),
   ]);
 }
 
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const button = byId("create-sandbox");
-  if (button.ariaDisabled) return;
-  button.ariaDisabled = "true";
-  await act(create);
-  button.ariaDisabled = null;
+const drawTable = () => drawRows(body, rows.map(row), `No ${param("status")} sandbox ${param("q") ? `matches "${param("q")}"` : "is on this page"}. `, h("a", { href: "#sandboxes" }, "Show all"));
+
+export async function refreshSandboxes() {
+  const query = new URLSearchParams(Object.entries({ q: param("q"), status: param("status"), cursor: param("page"), limit: String(pageSize) }).filter(([, value]) => value));
+  try {
+    /** @type {Listing | null} */
+    const listing = await latest(get(`${server}v1/console/fleet?${query}`));
+    if (!listing) return;
+    rows = [...(listing.default ? [listing.default] : []), ...listing.sandboxes];
+    drawFilters(listing);
+    drawUnreachable(byId("sandboxes-unreachable"), listing.unreachable, "sandboxes");
+    drawTable();
+    drawPager(byId("sandboxes-pager"), { ...listing, shown: listing.sandboxes.length });
+    byId("sandboxes-note").hidden = listing.total > 0 || listing.unreachable.length > 0 || !rows.length;
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 422)) throw error;
+    byId("sandboxes-pager").hidden = true;
+    drawRows(body, [], `This address is not valid: ${error.message}. `, h("a", { href: "#sandboxes" }, "Show all"));
+  }
+}
+
+bindSearch(typed("sandbox-search", HTMLInputElement), "sandboxes");
+handleButtons(body, (id) => rows.find((box) => box.id === id));
+onAction(body, "fold", (id) => {
+  if (!unfolded.delete(id)) unfolded.add(id);
+  drawTable();
 });
-onAction(rows, "stop", (id) => act(() => call("POST", `${collection}/${id}/stop`)));
-onAction(rows, "delete", (id) => {
-  const box = sandboxes.find((each) => each.id === id);
-  if (!box || !confirm(`Delete sandbox "${nameOf(box)}" and all its files?`)) return;
-  void act(async () => {
-    await call("DELETE", `${collection}/${id}`);
-    patch(byId("created"), []);
-    if (isSelected(box)) location.assign(`${server}#sandboxes`);
-  });
-});
+byId("new-sandbox").addEventListener("click", () => createSandbox());

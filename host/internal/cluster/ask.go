@@ -60,7 +60,7 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 	case holdsPath:
 		return reply(w, r, func(struct{}) []broker.Hold { return c.holds() })
 	case snapshotsPath:
-		return reply(w, r, func(struct{}) []snapshot.Info { return c.fleet.Snapshots().List() })
+		return reply(w, r, func(struct{}) []snapshot.Info { return c.fleet.ListSnapshots() })
 	}
 	return fmt.Errorf("this replica does not know the question %.100s", r.URL.Path)
 }

@@ -179,7 +179,22 @@ func (f *Fleet) ListAllSnapshots(ctx context.Context, caller principal.Principal
 	if f.peers != nil {
 		all, missed = f.peers.Snapshots(ctx)
 	}
-	all = slices.DeleteFunc(append(f.snapshots.List(), all...), func(i snapshot.Info) bool { return !caller.Sees(i.Team) })
+	all = slices.DeleteFunc(append(f.ListSnapshots(), all...), func(i snapshot.Info) bool { return !caller.Sees(i.Team) })
 	slices.SortFunc(all, snapshot.Info.Compare)
 	return all, missed
+}
+
+// ListSnapshots describes this server's snapshots, each with what has become of its sandbox.
+func (f *Fleet) ListSnapshots() []snapshot.Info {
+	infos := f.snapshots.List()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for i := range infos {
+		if m := f.sandboxes[f.localID(infos[i].Sandbox)]; m != nil {
+			infos[i].SandboxName = m.Name
+		} else {
+			infos[i].SandboxDeleted = infos[i].Sandbox != ""
+		}
+	}
+	return infos
 }

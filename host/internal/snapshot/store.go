@@ -332,10 +332,12 @@ type Info struct {
 	Team string `json:"team,omitempty"`
 	// Replica is the server of a cluster that has it.
 	Replica *int `json:"replica,omitempty"`
-	// Sandbox is the one that it was taken of.
-	Sandbox   string `json:"sandbox,omitempty"`
-	Template  string `json:"template,omitempty"`
-	Workspace string `json:"workspace"`
+	// Sandbox is the one that it was taken of. A list also has that one's name, or says that it is deleted.
+	Sandbox        string `json:"sandbox,omitempty"`
+	SandboxName    string `json:"sandbox_name,omitempty"`
+	SandboxDeleted bool   `json:"sandbox_deleted,omitempty"`
+	Template       string `json:"template,omitempty"`
+	Workspace      string `json:"workspace"`
 	// Image is the reference of the image that it lies on, and ImageID that image's id.
 	Image   string `json:"image,omitempty"`
 	ImageID string `json:"image_id,omitempty"`

@@ -1,0 +1,30 @@
+// The line above a sandbox's panes: its name, its status and its buttons.
+
+import { get, sandbox, server, whoAmI } from "./api.js";
+import { byId, h, patch, setText } from "./dom.js";
+import { until } from "./format.js";
+import { heldIn } from "./holds.js";
+import { buttonsFor, handleButtons, nameOf, statusBadge } from "./lifecycle.js";
+import { subline } from "./lists.js";
+
+/** @type {import("./lifecycle.js").Sandbox | undefined} */
+let shown;
+
+/** @returns {Promise<import("./lifecycle.js").Sandbox>} the page's sandbox, which this does not wake */
+export const describeSandbox = () => get(`${server}v1/sandboxes/${sandbox}`);
+
+/** @param {import("./lifecycle.js").Sandbox} box */
+export function drawHeading(box) {
+  shown = box;
+  const held = heldIn(box.id);
+  setText(byId("selected"), nameOf(box));
+  patch(byId("heading"), [
+    h("h1", {}, nameOf(box)), statusBadge(box),
+    held ? h("a", { class: "badge warn", href: `${server}#holds?q=${box.id}` }, `${held} waiting for approval`) : h("span", { hidden: "" }),
+    subline(box.team && whoAmI().kind === "operator" && `team ${box.team}`, box.image, box.isolation, box.replica !== undefined && `replica ${box.replica}`,
+      box.expires_at && `expires ${until(Date.parse(box.expires_at))}`),
+    h("div", { class: "buttons" }, ...buttonsFor(box)),
+  ]);
+}
+
+for (const id of ["heading", "unavailable"]) handleButtons(byId(id), () => shown, () => location.assign(`${server}#sandboxes`));
