@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/base64"
+	"math"
 	"strings"
 
 	"github.com/sandhost/sandhost/abi"
@@ -19,7 +20,9 @@ func (in readInput) about() (string, string) { return "read", in.File }
 
 type readResult struct {
 	Content pdk.Text `json:"content"`
-	File    string   `json:"file"`
+	// LineCount counts the lines of Content.
+	LineCount int64  `json:"line_count"`
+	File      string `json:"file"`
 }
 
 const malformedHint = "Bytes that are not UTF-8 are shown as U+FFFD; GET /v1/file/download gives them exactly."
@@ -34,7 +37,15 @@ func read(t *pdk.Task, in readInput) (readResult, error) {
 	if lines.Malformed {
 		t.Hint = malformedHint
 	}
-	return readResult{Content: textOf(lines.Log), File: in.File}, err
+	first := in.StartLine
+	if first < 0 && err == nil { // it counts from the end, which a read up to end_line has not seen
+		all := lines
+		if in.EndLine != nil {
+			all, err = pdk.Do(t, abi.FSLines, abi.LinesArgs{Path: in.File, From: math.MaxInt64})
+		}
+		first = max(0, all.Seen+first)
+	}
+	return readResult{Content: textOf(lines.Log), LineCount: max(0, lines.Seen-first), File: in.File}, err
 }
 
 type writeInput struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -17,6 +18,8 @@ type failure struct {
 	Retryable bool    `json:"retryable"`
 	Errno     *int    `json:"errno"`
 	ErrnoName *string `json:"errno_name"`
+	// Exception is what Python raises for Errno. AIO's clients may go by it.
+	Exception *string `json:"exception_type"`
 }
 
 func (f *failure) Error() string { return f.Message }
@@ -31,6 +34,11 @@ var errnoTypes = map[string]string{
 	"ENAMETOOLONG": "invalid_path", "ELOOP": "invalid_path", "EILSEQ": "invalid_path", "EROFS": "read_only_filesystem",
 	"ENOSPC": "no_space_left", "EDQUOT": "no_space_left", "EFBIG": "too_large",
 	"EMFILE": "limit", "ENFILE": "limit", "EBUSY": "conflict", "EAGAIN": "conflict",
+}
+
+var pythonExceptions = map[string]string{
+	"ENOENT": "FileNotFoundError", "EACCES": "PermissionError", "EPERM": "PermissionError", "EEXIST": "FileExistsError",
+	"EISDIR": "IsADirectoryError", "ENOTDIR": "NotADirectoryError", "EAGAIN": "BlockingIOError",
 }
 
 var codeTypes = map[abi.Code]string{
@@ -54,7 +62,7 @@ func explain(err error) *failure {
 		f.Type = kind
 	}
 	if e.Errno != 0 {
-		f.Errno, f.ErrnoName = &e.Errno, &e.ErrnoName
+		f.Errno, f.ErrnoName, f.Exception = &e.Errno, &e.ErrnoName, new(cmp.Or(pythonExceptions[e.ErrnoName], "OSError"))
 	}
 	f.Retryable = f.Type == "conflict" || f.Type == "limit" || f.Type == "timeout" || e.Code == abi.CodeClosed
 	return f
