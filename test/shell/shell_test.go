@@ -18,7 +18,7 @@ const token = "the-servers-secret-token"
 func TestShell(t *testing.T) {
 	t.Parallel()
 	server := harness.Start(t, harness.Options{Token: token, Config: "[limits]\nkill_grace = \"300ms\"\n"})
-	for _, group := range []map[string]func(*testing.T, terminal){execCases, hazardCases, stopCases, inputCases, eventCases, socketCases} {
+	for _, group := range []map[string]func(*testing.T, terminal){execCases, hazardCases, stopCases, inputCases, eventCases, socketCases, viewerCases} {
 		for name, run := range group {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
