@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -120,9 +121,12 @@ func (p *process) members() []int {
 
 func (p *process) SignalTree(sig syscall.Signal, since runtimes.Mark) bool {
 	pids := p.members()
-	if since != "" {
+	switch listed, isJob := strings.CutPrefix(string(since), jobPrefix); {
+	case isJob:
+		pids = inJob(pids, p.leader.PID, listed)
+	case since != "":
 		pids = jobsSince(pids, p.leader.PID, since)
-	} else if sig == syscall.SIGKILL && len(pids) > 0 {
+	case sig == syscall.SIGKILL && len(pids) > 0:
 		p.mu.Lock()
 		if p.tree != nil {
 			p.tree.killAtomically()

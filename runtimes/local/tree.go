@@ -57,12 +57,7 @@ func jobsSince(pids []int, leader int, mark runtimes.Mark) []int {
 	if !ok {
 		return nil
 	}
-	entries := map[int]entry{}
-	for _, pid := range pids {
-		if e, ok := readEntry(pid); ok && pid != leader {
-			entries[pid] = e
-		}
-	}
+	entries := entriesBeside(pids, leader)
 	return slices.DeleteFunc(pids, func(pid int) bool {
 		e, ok := entries[pid]
 		if !ok {

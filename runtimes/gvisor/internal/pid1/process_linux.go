@@ -116,6 +116,12 @@ func (s *server) handleProcesses() {
 	onProcess(s, wire.HasChildren, func(p runtimes.Process, _ wire.None) bool { return p.HasChildren() })
 	onProcess(s, wire.Mark, func(p runtimes.Process, _ wire.None) string { return string(p.Mark()) })
 	onProcess(s, wire.Catches, func(p runtimes.Process, sig syscall.Signal) bool { return runtimes.Observe(p).Catches(sig) })
+	onProcess(s, wire.Jobs, func(p runtimes.Process, since string) (jobs []wire.Job) {
+		for _, job := range runtimes.JobsOf(p, runtimes.Mark(since)) {
+			jobs = append(jobs, wire.Job{ID: job.ID, Command: job.Command, Mark: string(job.Mark), AgeNanos: int64(job.Age), Foreground: job.Foreground})
+		}
+		return jobs
+	})
 	onProcess(s, wire.Usage, func(p runtimes.Process, since string) wire.TreeUsage {
 		usage := runtimes.Observe(p).Usage(runtimes.Mark(since))
 		return wire.TreeUsage{Spawned: usage.Spawned, CPUNanos: int64(usage.CPU)}

@@ -60,6 +60,8 @@ const (
 	Usage            Op[string, TreeUsage]    = 31
 	CheckListener    Op[uint16, None]         = 32
 	DialUnix         Op[string, None]         = 33
+	// Jobs is newer than the rest, so an init may answer that it does not know it.
+	Jobs Op[string, []Job] = 34
 )
 
 // StartArgs describes a process.
@@ -86,6 +88,14 @@ type TreeSignal struct {
 type TreeUsage struct {
 	Spawned  bool
 	CPUNanos int64
+}
+
+// Job is something that runs in a tree beside its process.
+type Job struct {
+	ID            int
+	Command, Mark string
+	AgeNanos      int64
+	Foreground    bool
 }
 
 // The operations on the network. An address is "host:port".
