@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -97,7 +98,8 @@ func spawnProcess(t *pdk.Task, s *envdSession, in processStartInput) (*pdk.Proce
 	if err != nil {
 		return nil, err
 	}
-	args := abi.SpawnArgs{Args: config.Args, Env: config.environment(who), User: who.spawnAs(), Owner: s.Handle, OpenStdin: in.Stdin, Label: config.Cmd}
+	args := abi.SpawnArgs{Args: config.Args, Env: config.environment(who), User: who.spawnAs(), Owner: s.Handle, OpenStdin: in.Stdin}
+	args.Label = strings.Join(append([]string{config.Cmd}, config.Args...), " ")
 	if args.Dir, err = who.resolve(config.Cwd); err != nil {
 		return nil, err
 	}

@@ -97,6 +97,7 @@ func (c *cell) follow(deadline time.Time) error {
 		wakeAt = ""
 	}
 	for !c.idle {
+		c.own.activity.flush()
 		waited := c.await(wakeAt, min(until(c.task, deadline), lull))
 		if errors.Is(waited, errCallerGone) {
 			return errSilent // as at the timeout

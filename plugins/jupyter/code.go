@@ -44,7 +44,6 @@ func runCode(t *pdk.Task, in abi.CodeRequest) (any, error) {
 	case statusTimeout:
 		result.ExitCode = exitTimeout
 	}
-	defer u.transcribe(ran)
 	if in.Cell != nil && t.Streaming() {
 		result.Code, result.Outputs, result.ExecutionCount = "", []*output{}, ran.ExecutionCount
 		return nil, t.Reply(result)

@@ -58,6 +58,8 @@ type collector struct {
 	*spool
 	// late says that the messages are of earlier executes, which each output names.
 	late bool
+	// activity is nil but for the outputs of a client's own cell.
+	activity *activity
 
 	outputs []*output
 	size    int
@@ -117,8 +119,9 @@ func (c *collector) add(m message) {
 		c.omit(m.content.Size)
 		c.show(streamOutput(stderr, fmt.Sprintf("[a message of %d bytes is left out, as it is over 32 MiB]\n", m.content.Size)))
 	case m.kind == "stream":
-		c.showText(m.content)
-		c.addText(m)
+		text := m.content.smallText(c.task)
+		c.showText(m.content, text)
+		c.addText(m, text)
 	case m.kind == "error":
 		c.addOutput(m, c.show(errorOutput(c.task, m.content)))
 	case m.kind == "update_display_data":
@@ -217,7 +220,8 @@ func (c *collector) update(m message, out *output) {
 	}
 }
 
-func (c *collector) addText(m message) {
+// addText takes the message's text too, if that is small.
+func (c *collector) addText(m message, text string) {
 	chunk := m.content
 	var out *output
 	if !c.full {
@@ -241,11 +245,7 @@ func (c *collector) addText(m message) {
 		out.Text.Parts = append(out.Text.Parts, chunk.member("text", abi.AsText).Parts...)
 		out.logs = append(out.logs, chunk.Log)
 	default:
-		var small struct {
-			Text string `json:"text"`
-		}
-		chunk.decode(c.task, &small)
-		out.tail = append(out.tail, small.Text...)
+		out.tail = append(out.tail, text...)
 	}
 	out.size, c.size = out.size+size, c.size+size
 	if len(out.tail) > abi.InlineFrame {

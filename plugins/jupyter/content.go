@@ -74,6 +74,17 @@ func (c content) streamName(t *pdk.Task) string {
 	return stdout
 }
 
+// smallText returns the text of a chunk that is in the guest, and "" for one in a log.
+func (c content) smallText(t *pdk.Task) string {
+	var small struct {
+		Text string `json:"text"`
+	}
+	if c.Log == "" {
+		c.decode(t, &small)
+	}
+	return small.Text
+}
+
 // textHead returns the text that lies within a chunk's first size bytes.
 func (c content) textHead(t *pdk.Task, size int) string {
 	encoded := bytes.ToValidUTF8(afterKey(c.head(t, min(size, maxHead)), "text"), nil)

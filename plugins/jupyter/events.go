@@ -20,7 +20,10 @@ func (c *collector) show(out *output) *output {
 
 // showAs is [collector.show] under another output_type.
 func (c *collector) showAs(kind string, out *output) *output {
-	if out != nil && c.streaming() {
+	if out == nil {
+		return nil
+	}
+	if c.activity.addOutput(out); c.streaming() {
 		shown := *out
 		shown.Type, shown.DisplayID = kind, out.displayID
 		if long, isCut := out.Evalue.(pdk.Text); isCut {
@@ -31,17 +34,15 @@ func (c *collector) showAs(kind string, out *output) *output {
 	return out
 }
 
-func (c *collector) showText(chunk content) {
-	if !c.streaming() {
+// showText takes the chunk's text too, if that is small.
+func (c *collector) showText(chunk content, text string) {
+	if chunk.Log != "" {
+		c.activity.addLarge(chunk)
+	}
+	if c.activity.add(text); !c.streaming() {
 		return
 	}
-	var small struct {
-		Text string `json:"text"`
-	}
-	if chunk.Log == "" {
-		chunk.decode(c.task, &small)
-	}
-	out := streamOutput(chunk.streamName(c.task), small.Text)
+	out := streamOutput(chunk.streamName(c.task), text)
 	if chunk.Log != "" {
 		out.Text = new(chunk.member("text", abi.AsText))
 	}

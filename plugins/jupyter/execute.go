@@ -41,7 +41,6 @@ func execute(t *pdk.Task, in executeInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer u.transcribe(result)
 	return nil, t.Reply(result)
 }
 
@@ -75,6 +74,7 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 		return executeResult{}, u.explain(err)
 	}
 	c.id, err = c.kernel.send(t, c.kernel.Shell, "execute_request", executeRequest{Code: code, StoreHistory: true})
+	c.own.activity = u.beginActivity(c.kernel, code)
 	if err == nil {
 		// The session stays even if this code costs it the kernel.
 		u.fresh, u.running = false, true
@@ -89,7 +89,9 @@ func (u *turn) execute(code string, timeout time.Duration) (executeResult, error
 		t.AddHint("The new kernel started in " + cmp.Or(u.session.State.Dir, "the workspace") + ".")
 		_ = u.session.Update(func(s *state) { s.Lost = "" }) // at worst it is said twice
 	}
-	return u.conclude(c, code, timeout, err), nil
+	result := u.conclude(c, code, timeout, err)
+	c.own.activity.end(result.Status)
+	return result, nil
 }
 
 // prepare gives the cell a live kernel in the right folder.

@@ -57,6 +57,7 @@ type execution struct {
 	overdue bool
 	// followers is empty unless the client has asked for a stream.
 	followers followers
+	activity  pdk.Activity
 }
 
 func (e *execution) run() (*result, error) {
@@ -201,6 +202,13 @@ func (e *execution) converse() error {
 	if err := k.send(t, e.cell); err != nil {
 		return err
 	}
+	output := func(log abi.Handle, from int64) *abi.ActivityOutput {
+		return &abi.ActivityOutput{Log: log, From: from, After: e.cell.Begin, Until: e.cell.End}
+	}
+	s := e.session
+	e.activity = t.BeginActivity(abi.NewActivity{
+		Label: e.in.Code, Kind: "cell", Proc: k.Proc, Stdout: output(s.Stdout, s.State.StdoutRead), Stderr: output(s.Stderr, s.State.StderrRead),
+	})
 	var gone []abi.Condition
 	if e.in.notebook != nil && t.Streaming() {
 		gone = append(gone, t.Disconnected())
@@ -248,6 +256,7 @@ func (e *execution) finish() (*result, error) {
 		r.Outputs = append(r.Outputs, output{Type: "execute_result", Data: &plainText{*e.outcome.Result}})
 	}
 
+	e.activity.End(abi.Outcome(r.Status), nil, r.ending())
 	if e.outcome != nil {
 		e.outcome.hintAtRunningCode(t)
 	}

@@ -56,7 +56,7 @@ func startKernel(t *pdk.Task, s *session) (*kernel, error) {
 	}
 	p, err := t.Spawn(abi.SpawnArgs{
 		Family: abi.FamilyNode, Runtime: s.State.Node, Dir: s.State.Dir, Owner: s.Handle, Output: abi.OutputSession,
-		Resident: true, BusyFile: scratch.Path + "/busy",
+		Resident: true, BusyFile: scratch.Path + "/busy", Label: "node",
 		// A callback that a timeout terminates never leaves its async context, and Node's check for that aborts.
 		Args: []string{"--no-force-async-hooks-checks", scratch.Path + "/session.cjs"},
 	}, nil)

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -80,6 +81,16 @@ func (r *result) fail(exitCode int, cause *failure) {
 func (r *result) timeOut(seconds int) {
 	r.fail(timeoutExitCode, failuref("TimeoutError", "the code was still running after its timeout of %d s", seconds))
 	r.Status = "timeout"
+}
+
+// ending returns, for the console, the value or the exception with which a cell has ended.
+func (r *result) ending() []byte {
+	if n := len(r.Outputs); n > 0 && r.Outputs[n-1].Data != nil {
+		return []byte(r.Outputs[n-1].Data.Text + "\n")
+	} else if len(r.Traceback) > 0 {
+		return []byte(strings.Join(r.Traceback, "\n") + "\n")
+	}
+	return nil
 }
 
 // howEnded completes the sentence "Node.js …" for a process that has ended.

@@ -20,6 +20,7 @@ func runScript(t *pdk.Task, in executeInput) (*result, error) {
 	}
 	args := abi.SpawnArgs{
 		Family: abi.FamilyNode, Runtime: node, Args: []string{scratch.Path + "/script.cjs"}, Dir: in.Cwd, Timeout: pdk.Millis(in.timeout()),
+		Label: in.Code, Kind: "cell",
 	}
 	if len(in.Files) > 0 && in.Cwd == "" {
 		workspace, err := workspaceDir(t)
