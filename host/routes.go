@@ -37,7 +37,7 @@ func ownRoutes() []*httpapi.Route[*subsystems] {
 		}),
 		httpapi.Mount(cluster.Routes(), func(s *subsystems) *cluster.Cluster { return s.cluster }),
 		httpapi.Mount(console.Routes(), func(s *subsystems) console.API {
-			return console.API{Broker: s.broker, Pages: s.opts.Pages, Version: s.opts.Version}
+			return console.API{Broker: s.broker, Fleet: s.fleet, Others: s.cluster.Overview, Pages: s.opts.Pages, Version: s.opts.Version}
 		}),
 		httpapi.Mount(console.CallerRoutes(), func(s *subsystems) console.CallerAPI {
 			return console.CallerAPI{Fleet: s.fleet, Replicas: s.cluster.Size(), Version: s.opts.Version}

@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
@@ -59,6 +60,8 @@ func (t tenant) Forget(id string) { t.broker.ForgetKept(id) }
 func (t tenant) Working(sb *sandbox.Sandbox) bool {
 	return broker.Inspector{Broker: t.broker, Sandbox: sb}.Working() || t.services.Working(sb)
 }
+
+func (t tenant) Masks(sb *sandbox.Sandbox) *mask.Set { return t.broker.Masks(sb) }
 
 func (t tenant) HasHooks(sb *sandbox.Sandbox) bool { return t.broker.HasStopHandlers(sb) }
 

@@ -80,7 +80,7 @@ func wire(opts Options, res *resources, runtimes *catalog.Catalog) (*system, err
 			AllMemory: share.New(int64(limits.OutputMemoryTotal)), AllDisk: share.New(int64(limits.OutputDiskTotal)), AllFiles: share.New(res.capacity.spillFiles()),
 		},
 	})
-	peers := cluster.New(replicas, sandboxes, guard, plugins.Holds, opts.Log)
+	peers := cluster.New(replicas, sandboxes, guard, plugins, opts.Log)
 	programs := services.New(plugins, opts.Log, cfg.Services)
 	proxy := ports.New(ports.Options{
 		Config: res.portSettings, Fleet: sandboxes, Log: opts.Log, Audit: audit,

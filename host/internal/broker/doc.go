@@ -23,10 +23,10 @@
 //  3. instance.mu, held while the guest runs, and so during every operation that is not pending
 //  4. Broker.mu, generation.mu, Task.mu, lease.mu
 //  5. handle.Scope.mu, handle.Registry.mu
-//  6. process.Inbox.mu, process.stdin.mu, process.Process.screenMu
+//  6. process.Inbox.mu, process.stdin.mu, process.Process.screenMu; process.shown.mu, then timeline.Work.mu
 //  7. bytelog.Log.mu, then share.Pool.mu, then notify.Signal.mu
 //  8. the rest, under which none of these is taken: counters.mu, turn.Queue.mu, handle.FileWatch.mu,
-//     process.Process.mu, process.Socket.mu, sandbox.Clock.mu, fleet.Fleet.mu, holdTable.mu and mask.Extra.mu
+//     process.Process.mu, process.Socket.mu, sandbox.Clock.mu, fleet.Fleet.mu, holdTable.mu, timeline.Timeline.mu and mask.Extra.mu
 //
 // No mutex is exported. An operation that has to wait, or to start or stop a sandbox,
 // does so through [Later], with no lock held.

@@ -144,7 +144,7 @@ func (h handler) start(ctx context.Context, r Request, passage *Passage, payload
 	}
 	if err != nil {
 		t.end(err)
-		g.counters.answered(abi.CodeOf(err).HTTPStatus(), time.Since(began))
+		t.count(abi.CodeOf(err).HTTPStatus(), time.Since(began))
 		return nil, err
 	}
 	return &Pending{task: t, began: began, input: input}, nil

@@ -97,7 +97,7 @@ func (p *Pending) Finish(ctx context.Context, client Client) error {
 	if a.err != nil {
 		a.status = abi.CodeOf(a.err).HTTPStatus()
 	}
-	t.generation.counters.answered(cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began))
+	t.count(cmp.Or(a.status, http.StatusSwitchingProtocols), time.Since(p.began))
 	passage := t.passage.Load()
 	if a.body != nil {
 		defer a.release()

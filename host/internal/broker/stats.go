@@ -1,30 +1,19 @@
 package broker
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sandhost/sandhost/host/internal/broker/handle"
+	"github.com/sandhost/sandhost/host/internal/broker/tally"
 )
-
-// recentRequests is how many of a plugin's latest requests its percentiles cover.
-const recentRequests = 512
-
-// latencyBounds are the upper ends, in seconds, of the buckets of [Stats.Buckets].
-var latencyBounds = [...]float64{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300}
 
 // Stats describes a plugin in force. Its counts run on through reloads.
 type Stats struct {
 	Plugin Plugin
-	// Requests counts the answered ones by HTTP status.
-	Requests map[int]uint64
-	// Seconds sums their times to the start of the reply, and Buckets counts
-	// those that took at most so many seconds.
-	Seconds float64
-	Buckets map[float64]uint64
-	// Median and P95 cover the latest requests.
-	Median, P95 time.Duration
+	tally.Totals
 
 	Crashes     uint64
 	LastCrash   string
@@ -35,12 +24,9 @@ type Stats struct {
 
 // counters is what a plugin has done, in all its generations.
 type counters struct {
+	requests tally.Counter
+
 	mu          sync.Mutex
-	requests    map[int]uint64
-	seconds     float64
-	buckets     [len(latencyBounds)]uint64
-	recent      []time.Duration
-	total       uint64
 	crashes     uint64
 	lastCrash   string
 	lastCrashAt time.Time
@@ -49,24 +35,15 @@ type counters struct {
 // countersOfLocked returns a plugin's counters. b.mu must be held.
 func (b *Broker) countersOfLocked(plugin string) *counters {
 	if b.counters[plugin] == nil {
-		b.counters[plugin] = &counters{requests: map[int]uint64{}}
+		b.counters[plugin] = &counters{}
 	}
 	return b.counters[plugin]
 }
 
-func (c *counters) answered(status int, took time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.requests[status]++
-	c.seconds += took.Seconds()
-	if i, _ := slices.BinarySearch(latencyBounds[:], took.Seconds()); i < len(c.buckets) {
-		c.buckets[i]++
-	}
-	if len(c.recent) < recentRequests {
-		c.recent = append(c.recent, 0)
-	}
-	c.recent[c.total%recentRequests] = took
-	c.total++
+// count records that the task's request was answered, for its plugin and for the sandbox in which it ended up.
+func (t *Task) count(status int, took time.Duration) {
+	t.generation.counters.requests.Add(status, took)
+	t.holder.Load().Scope.Requests.Add(status, took)
 }
 
 func (c *counters) crashed(cause error) {
@@ -79,19 +56,7 @@ func (c *counters) crashed(cause error) {
 func (c *counters) snapshot() Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := Stats{
-		Requests: maps.Clone(c.requests), Seconds: c.seconds, Buckets: map[float64]uint64{},
-		Crashes: c.crashes, LastCrash: c.lastCrash, LastCrashAt: c.lastCrashAt,
-	}
-	var within uint64
-	for i, bound := range latencyBounds {
-		within += c.buckets[i]
-		s.Buckets[bound] = within
-	}
-	if times := slices.Sorted(slices.Values(c.recent)); len(times) > 0 {
-		s.Median, s.P95 = times[len(times)/2], times[len(times)*95/100]
-	}
-	return s
+	return Stats{Totals: c.requests.Totals(), Crashes: c.crashes, LastCrash: c.lastCrash, LastCrashAt: c.lastCrashAt}
 }
 
 // Stats describes the plugins in force, by name.
@@ -110,6 +75,26 @@ func (b *Broker) Stats() []Stats {
 		}
 		all = append(all, stats)
 	}
+	return byName(all)
+}
+
+// Stats is [Broker.Stats] with only the requests and sessions of the sandbox, since it last started.
+func (in Inspector) Stats() []Stats {
+	set := in.Broker.Current()
+	defer set.Release()
+	var all []Stats
+	scopes := in.scopes()
+	for _, g := range set.plugins {
+		stats := Stats{Plugin: g.Plugin}
+		if i := slices.IndexFunc(scopes, func(s *handle.Scope) bool { return s.Plugin == g.Name }); i >= 0 {
+			stats.Totals, stats.Sessions = scopes[i].Requests.Totals(), scopes[i].CountSessions()
+		}
+		all = append(all, stats)
+	}
+	return byName(all)
+}
+
+func byName(all []Stats) []Stats {
 	slices.SortFunc(all, func(a, b Stats) int { return strings.Compare(a.Plugin.Name, b.Plugin.Name) })
 	return all
 }

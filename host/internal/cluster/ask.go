@@ -17,6 +17,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/overview"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 )
@@ -30,6 +31,7 @@ const (
 	snapshotsPath = "/replica/snapshots"
 	demandsPath   = "/replica/demands"
 	holdsPath     = "/replica/holds"
+	overviewPath  = "/replica/overview"
 )
 
 const (
@@ -59,6 +61,8 @@ func (c *Cluster) answer(w http.ResponseWriter, r *http.Request, from int) error
 		return reply(w, r, c.fleet.Demands)
 	case holdsPath:
 		return reply(w, r, func(struct{}) []broker.Hold { return c.holds() })
+	case overviewPath:
+		return reply(w, r, func(q overview.Query) overview.Part { return c.overview.Answer(r.Context(), q) })
 	case snapshotsPath:
 		return reply(w, r, func(struct{}) []snapshot.Info { return c.fleet.ListSnapshots() })
 	}
@@ -212,6 +216,18 @@ func (c *Cluster) Demands(ctx context.Context, team string) map[string]fleet.Dem
 // Holds returns the requests that the other replicas hold for an operator.
 func (c *Cluster) Holds(ctx context.Context) ([]broker.Hold, []fleet.Unreachable) {
 	return gather[broker.Hold](ctx, c, holdsPath)
+}
+
+// Overview implements [overview.Others].
+func (c *Cluster) Overview(ctx context.Context, q overview.Query) (parts []overview.Part, missed []fleet.Unreachable) {
+	for _, r := range askAll[overview.Part](ctx, c, c.others(), overviewPath, q) {
+		if r.err != nil {
+			missed = append(missed, fleet.Unreachable{Replica: r.peer.number, Error: r.err.Error()})
+		} else {
+			parts = append(parts, r.answer)
+		}
+	}
+	return parts, missed
 }
 
 // Identify implements [httpapi.Replicas].

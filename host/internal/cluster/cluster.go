@@ -23,6 +23,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
+	"github.com/sandhost/sandhost/host/internal/overview"
 )
 
 const (
@@ -45,6 +46,7 @@ type Cluster struct {
 	fleet     *fleet.Fleet
 	guard     *httpapi.Guard
 	holds     func() []broker.Hold
+	overview  overview.Local
 	// began tells one run of this server from the next.
 	began   time.Time
 	running context.Context
@@ -66,9 +68,10 @@ type Cluster struct {
 
 // New returns a cluster that does nothing until [Cluster.Start]. Other replicas
 // may ask what the fleet has and which requests are held, and have the guard check the credentials that it has issued.
-func New(settings config.Cluster, f *fleet.Fleet, guard *httpapi.Guard, holds func() []broker.Hold, log *slog.Logger) *Cluster {
+func New(settings config.Cluster, f *fleet.Fleet, guard *httpapi.Guard, plugins *broker.Broker, log *slog.Logger) *Cluster {
 	c := &Cluster{
-		self: -1, log: log, fleet: f, guard: guard, holds: holds, notary: newNotary(settings.Secret), began: time.Now(),
+		self: -1, log: log, fleet: f, guard: guard, holds: plugins.Holds, overview: overview.Local{Fleet: f, Broker: plugins},
+		notary: newNotary(settings.Secret), began: time.Now(),
 		settings: settings, peers: map[int]*peer{}, claims: map[fleet.Ref]int{},
 		// It has no proxy, whatever the environment says: that is for the way out of the cluster.
 		transport: &http.Transport{

@@ -1,5 +1,5 @@
 // Package console serves the operator's pages, and the routes behind their
-// view of sessions, processes and plugins. It knows no executor.
+// view of sandboxes, sessions, processes and plugins. It knows no executor.
 package console
 
 import (
@@ -10,8 +10,10 @@ import (
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
+	"github.com/sandhost/sandhost/host/internal/overview"
 	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
@@ -23,6 +25,8 @@ type console struct {
 // API is what the routes are served from.
 type API struct {
 	Broker *broker.Broker
+	Fleet  *fleet.Fleet
+	Others overview.Others
 	// Pages serves the static files, and may be nil.
 	Pages   http.Handler
 	Version string
@@ -58,15 +62,18 @@ func Routes() []*httpapi.Route[API] {
 			return nil
 		}}
 	}
-	return []*httpapi.Route[API]{
+	return append(timelineRoutes(), []*httpapi.Route[API]{
+		fleetRoute(),
 		page("/"), page("/terminal"), page("/assets/{name}"),
 		get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes.", console.server),
 		get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first.", console.activity),
 		handleRoute("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", console.detail),
-		handleRoute("GET", "/v1/console/output/{id}", "Return the end of a session's or process's output, as plain text.", console.output),
+		handleRoute("GET", "/v1/console/output/{id}", "Return the end of the output of a session, process or activity, as plain text.", console.output),
 		handleRoute("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", console.kill),
 		handleRoute("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", console.close),
-	}
+		handleRoute("POST", "/v1/console/activity/{id}/interrupt", "Interrupt a cell or a shell's command, and spare its kernel or shell.", console.interrupt),
+		killJobRoute(),
+	}...)
 }
 
 // handleRoute makes a route that acts on the handle in its path.
@@ -90,6 +97,29 @@ func (con console) kill(c *httpapi.Call, id abi.Handle) error {
 		return err
 	}
 	return c.Data(nil)
+}
+
+func (con console) interrupt(c *httpapi.Call, id abi.Handle) error {
+	if err := con.Interrupt(id, c.Caller()); err != nil {
+		return err
+	}
+	return c.Data(nil)
+}
+
+func killJobRoute() *httpapi.Route[API] {
+	const summary = "Stop one job that a process has started, and spare the process."
+	route := handleRoute("POST", "/v1/console/processes/{id}/jobs/{job}/kill", summary, func(con console, c *httpapi.Call, id abi.Handle) error {
+		var in struct{ Job int }
+		if err := json.Unmarshal(c.Input, &in); err != nil {
+			return httpapi.Failure(http.StatusUnprocessableEntity, "job: %v", err)
+		} else if err := con.KillJob(id, in.Job, c.Caller()); err != nil {
+			return err
+		}
+		return c.Data(nil)
+	})
+	route.Input["required"] = []any{"id", "job"}
+	route.Input["properties"].(map[string]any)["job"] = map[string]any{"type": "integer", "description": "The id of one of its jobs."}
+	return route
 }
 
 func (con console) close(c *httpapi.Call, id abi.Handle) error {

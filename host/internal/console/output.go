@@ -1,52 +1,63 @@
 package console
 
 import (
-	"bytes"
-	"unicode/utf8"
+	"slices"
+	"strings"
 
 	"github.com/sandhost/sandhost/abi"
-	"github.com/sandhost/sandhost/host/internal/bytelog"
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
-	"github.com/sandhost/sandhost/host/internal/termtext"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 )
 
-// maxTail is how much of each stream a reply covers.
-const maxTail = 64 << 10
-
-// tail is the end of a stream. It is sent whole each time, rather than by
+// output sends the end of each stream whole each time, rather than by
 // offset, because a carriage return can redraw what was sent before.
-type tail struct {
-	Text string `json:"text"`
-	// Omitted counts the bytes before it.
-	Omitted int64 `json:"omitted"`
-}
-
 func (con console) output(c *httpapi.Call, id abi.Handle) error {
-	stdout, stderr, err := con.Logs(id)
+	stdout, stderr, err := con.Output(id)
+	if err == nil && stdout == (timeline.Tail{}) && stderr == (timeline.Tail{}) {
+		stdout, err = con.transcript(id)
+	}
 	if err != nil {
 		return err
 	}
-	defer stdout.Release()
-	defer stderr.Release()
 	return c.Data(struct {
-		Stdout tail `json:"stdout"`
-		Stderr tail `json:"stderr"`
-	}{tailOf(stdout), tailOf(stderr)})
+		Stdout timeline.Tail `json:"stdout"`
+		Stderr timeline.Tail `json:"stderr"`
+	}{stdout, stderr})
 }
 
-func tailOf(log *bytelog.Log) tail {
-	start, end, closed := log.Span()
-	data, from := log.Read(max(start, end-maxTail), end)
-	if from > 0 {
-		// The cut goes at a line if one starts soon, and else at a character.
-		skip := bytes.IndexByte(data[:len(data)/4], '\n') + 1
-		for skip < min(len(data), utf8.UTFMax-1) && !utf8.RuneStart(data[skip]) {
-			skip++
+// transcript stands for the output of an entry whose own logs are empty, as a kernel's are. It has each piece of its work, with the output of that.
+func (con console) transcript(id abi.Handle) (timeline.Tail, error) {
+	work, found := con.Find(id)
+	if !found {
+		return timeline.Tail{}, nil
+	}
+	history, err := con.Sandbox.Timeline.Read()
+	var text strings.Builder
+	for _, e := range slices.Backward(eventsOf(work, history)) {
+		if e.Process == string(id) && !work.Procs[0].Resident { // a lone process that has printed nothing
+			continue
 		}
-		data, from = data[skip:], from+int64(skip)
+		stdout, stderr := history.Output(e)
+		for _, part := range []string{">>> " + strings.TrimSpace(e.Label), stdout.Text, stderr.Text} {
+			if text.WriteString(part); part != "" && !strings.HasSuffix(part, "\n") {
+				text.WriteByte('\n')
+			}
+		}
 	}
-	if !closed {
-		data = data[:len(data)-termtext.Partial(data)]
+	all := con.Broker.Masks(con.Sandbox).String(text.String()) // before it is cut
+	skip := max(0, len(all)-timeline.MaxTail)
+	return timeline.NewTail([]byte(all[skip:]), int64(skip), false), err
+}
+
+// eventsOf returns the events of an entry's processes, or that its plugin has given its session, newest first.
+func eventsOf(w broker.Work, history timeline.History) []timeline.Event {
+	processes := map[string]bool{}
+	for _, p := range w.Procs {
+		processes[string(p.Handle)] = true
 	}
-	return tail{Text: string(termtext.ToPlain(data)), Omitted: from}
+	return slices.DeleteFunc(slices.Clone(history.Events), func(e timeline.Event) bool {
+		s := w.Session
+		return !processes[e.Process] && (s == nil || e.Plugin != w.Plugin || e.Session != s.Name || e.StartedAt < s.CreatedAt.UnixMilli())
+	})
 }

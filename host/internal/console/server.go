@@ -15,46 +15,57 @@ type plugin struct {
 	Description string        `json:"description"`
 	Bundled     bool          `json:"bundled"`
 	Grants      config.Grants `json:"grants"`
-	Requests    uint64        `json:"requests"`
-	// Failures counts the replies with a 5xx status.
-	Failures    uint64  `json:"failures"`
+	counts
 	MedianMs    float64 `json:"median_ms"`
 	P95Ms       float64 `json:"p95_ms"`
-	Sessions    int     `json:"sessions"`
 	Instances   int     `json:"instances"`
 	Crashes     uint64  `json:"crashes"`
 	LastCrash   string  `json:"last_crash,omitempty"`
 	LastCrashAt int64   `json:"last_crash_at,omitempty"`
 }
 
-func (con console) server(c *httpapi.Call) error {
-	plugins := []plugin{}
-	for _, s := range con.Broker.Stats() {
-		if c.Caller().Team() != "" { // the figures add up what all teams have done
-			s = broker.Stats{Plugin: s.Plugin}
+// counts is what one plugin has done, or several together.
+type counts struct {
+	Requests uint64 `json:"requests"`
+	// Failures counts the replies with a 5xx status.
+	Failures uint64 `json:"failures"`
+	Sessions int    `json:"sessions"`
+}
+
+func (c *counts) add(s broker.Stats) {
+	c.Sessions += s.Sessions
+	for status, count := range s.Requests {
+		if c.Requests += count; status >= http.StatusInternalServerError {
+			c.Failures += count
 		}
+	}
+}
+
+func (con console) server(c *httpapi.Call) error {
+	// The server's figures add up what all sandboxes have done, and a crash may quote another's request.
+	scope, stats := "sandbox", con.Stats
+	if principal.Authorize(c.Caller(), principal.Administer(), nil) == nil {
+		scope, stats = "server", con.Broker.Stats
+	}
+	plugins := []plugin{}
+	for _, s := range stats() {
 		p := plugin{
 			Name: s.Plugin.Name, Version: s.Plugin.Manifest.Version, Description: s.Plugin.Manifest.Description,
-			Bundled: s.Plugin.Bundled, Grants: s.Plugin.Grants, Sessions: s.Sessions, Instances: s.Instances,
+			Bundled: s.Plugin.Bundled, Grants: s.Plugin.Grants, Instances: s.Instances,
 			MedianMs: s.Median.Seconds() * 1000, P95Ms: s.P95.Seconds() * 1000, Crashes: s.Crashes, LastCrash: s.LastCrash,
-		}
-		if principal.Authorize(principal.FromContext(c.R.Context()), principal.Administer(), nil) != nil {
-			p.LastCrash = "" // it may quote another sandbox's request
 		}
 		if s.Crashes > 0 {
 			p.LastCrashAt = s.LastCrashAt.UnixMilli()
 		}
-		for status, count := range s.Requests {
-			if p.Requests += count; status >= http.StatusInternalServerError {
-				p.Failures += count
-			}
-		}
+		p.add(s)
 		plugins = append(plugins, p)
 	}
 	return c.Data(struct {
-		Version   string   `json:"version"`
-		Isolation string   `json:"isolation"`
-		Workspace string   `json:"workspace"`
-		Plugins   []plugin `json:"plugins"`
-	}{con.version, con.Sandbox.Level.Name, con.Sandbox.Workspace, plugins})
+		Version   string `json:"version"`
+		Isolation string `json:"isolation"`
+		Workspace string `json:"workspace"`
+		// Scope says whose counts the plugins have.
+		Scope   string   `json:"scope"`
+		Plugins []plugin `json:"plugins"`
+	}{con.version, con.Sandbox.Level.Name, con.Sandbox.Workspace, scope, plugins})
 }

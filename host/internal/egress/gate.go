@@ -16,6 +16,9 @@ import (
 // A Gate applies one sandbox's policy. It is an [http.Handler] for proxy
 // requests, and an [http.RoundTripper] for requests made inside the server.
 type Gate struct {
+	// OnRefusal, if it is set before the gate is used, is told of each attempt that fails. It must not wait.
+	OnRefusal func(Refusal)
+
 	proxy     *Proxy
 	id        string
 	policy    func() Policy

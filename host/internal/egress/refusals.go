@@ -79,6 +79,9 @@ func (g *Gate) note(t target, err error) error {
 	}
 	g.proxy.refused[known.reason].Add(1)
 	r := Refusal{Host: t.host(), Port: t.port, Reason: known.reason, Message: printable(known.text), Setting: known.setting}
+	if g.OnRefusal != nil {
+		g.OnRefusal(r)
+	}
 	j := &g.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -37,6 +37,7 @@ func (f *Fleet) bootLocked(m *member, cfg *settings, t config.Template) (*run, e
 	if spec.Port != 0 {
 		r.gate = f.gate(m)
 	}
+	f.openTimeline(&m.record, r)
 	if level.Emulated {
 		network := &emulatedNetwork{tenant: f.tenant, port: spec.Port, sandbox: sb, gate: r.gate}
 		spec.HTTP, r.detach = network, network.close

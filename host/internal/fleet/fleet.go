@@ -4,8 +4,8 @@
 // A sandbox is its files and its record. While it runs it also has a
 // [sandbox.Sandbox], a new one at each start.
 //
-// Locks are taken in this order: member.mu, member.ports.mu, Fleet.mu. The first is held
-// through slow work, such as a boot or a copy. The last guards only fields, and is
+// Locks are taken in this order: member.mu, member.ports.mu, Fleet.mu, gauge.mu. The first is held
+// through slow work, such as a boot or a copy. Fleet.mu guards only fields, and is
 // never held while a driver, the tenant or the snapshot store is called. team.go has the locks of a team.
 // A turn to warm comes before them all. A save holds the tenant, the writers and the machine, in that order, under member.mu.
 package fleet
@@ -29,10 +29,12 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/egress"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 )
@@ -65,6 +67,8 @@ type Tenant interface {
 	Forget(id string)
 	// Working reports whether the sandbox does more than wait.
 	Working(sb *sandbox.Sandbox) bool
+	// Masks returns the strings to hide in what is recorded of the sandbox, or nil.
+	Masks(sb *sandbox.Sandbox) *mask.Set
 	// HasHooks reports whether Stopping has anything to run.
 	HasHooks(sb *sandbox.Sandbox) bool
 	// Save holds the sandbox's machine, and adds all that the tenant has in it to a folder. After an error the sandbox runs on.
@@ -109,6 +113,8 @@ type Fleet struct {
 	// onHostNetwork holds each confined *run on the host's network, until its processes have gone.
 	onHostNetwork sync.Map
 	draining      atomic.Bool
+	// diskTurns holds a token for each measurement of [Fleet.Gauge] that is under way.
+	diskTurns chan struct{}
 
 	mu        sync.Mutex
 	sandboxes map[string]*member // by id
@@ -129,6 +135,7 @@ type member struct {
 	mu    sync.Mutex
 	ports portKeys
 	usage usage
+	gauge gauge
 	// resumesForHooks, which is under mu, admits a start beyond the limits on running sandboxes, as a stop follows.
 	resumesForHooks bool
 	// stopping is set from before its stop hooks until its processes have ended.
@@ -138,6 +145,8 @@ type member struct {
 	record
 	listed bool // it has been created, and not deleted
 	run    *run // nil unless it runs and is not stopping
+	// timeline is that of its run, until the run has ended.
+	timeline *timeline.Timeline
 	// paused is the freeze of a run that is paused. It changes like run.
 	paused *runtimes.Frozen
 	// saved describes its memory image. With that and no run, it is paused on disk. It changes like run, as do saving and hint.
@@ -163,7 +172,7 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	f := &Fleet{
 		opts: opts, paths: paths(filepath.Join(opts.Dir, "sandboxes")), proxy: egress.New(egress.Options{Environ: cfg.Environ, Log: opts.Log, Audit: opts.Audit, ServerPort: opts.Port}),
 		sandboxes: map[string]*member{}, names: map[nameKey]*member{}, teams: map[string]*team{}, tokens: map[string]*member{},
-		warmTurns: map[nameKey]*warmTurn{},
+		warmTurns: map[nameKey]*warmTurn{}, diskTurns: make(chan struct{}, diskTurns),
 	}
 	f.closing, f.beginClosing = context.WithCancelCause(context.Background())
 	f.settings.Store(&settings{cfg, runtimes})

@@ -63,6 +63,7 @@ func (f *Fleet) pauseLocked(ctx context.Context, m *member) error {
 		f.setPausedLocked(m, nil)
 		return stored.Explain("pausing the sandbox", err)
 	}
+	m.run.Timeline.Note("the sandbox was paused")
 	f.opts.Log.Info("the sandbox is paused", "sandbox", m.ID, "name", m.Name)
 	return nil
 }
@@ -71,6 +72,7 @@ func (f *Fleet) pauseLocked(ctx context.Context, m *member) error {
 func (f *Fleet) thawLocked(m *member) {
 	if m.paused != nil {
 		m.paused.Release()
+		m.timeline.Note("the sandbox was resumed")
 		f.setPausedLocked(m, nil)
 	}
 }

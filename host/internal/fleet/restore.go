@@ -101,7 +101,10 @@ func (f *Fleet) discardFilesLocked(m *member, changed record) error {
 	changed.ExpiresAt, changed.OnExpiry, changed.Discarded = stored.Now().Add(min(ceiling, discardedLifetime)), Delete, true
 	err := f.replaceStoreLocked(m, changed, f.snapshots.Retained(m.Base))
 	f.setHintLocked(m, m.hint) // as after a rollback
-	return err
+	if err != nil {
+		return err
+	}
+	return stored.Explain("discarding the sandbox's timeline", f.dropTimeline(&m.record))
 }
 
 // replaceStoreLocked gives a sandbox an empty store over base. Saving the record

@@ -136,7 +136,12 @@ func (f *Fleet) startLocked(m *member) error {
 		}
 		return stored.Explain(fmt.Sprintf("starting the sandbox %q", m.ID), err)
 	}
-	m.run, m.saved, m.usedAt = r, nil, time.Now()
+	if m.saved != nil {
+		r.Timeline.Note("the sandbox was resumed")
+	} else {
+		r.Timeline.Note("the sandbox was started")
+	}
+	m.run, m.timeline, m.saved, m.usedAt = r, r.Timeline, nil, time.Now()
 	f.watchers.Go(func() { f.stopWhenIdleOrDead(m, r, time.Duration(*t.IdleStop)) })
 	if m.Sampled {
 		f.watchers.Go(func() { m.sampleWhileRunning(r) })

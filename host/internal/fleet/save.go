@@ -13,6 +13,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/stored"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/workspace/layer"
 )
@@ -171,6 +172,8 @@ func (f *Fleet) pauseToDiskLocked(ctx context.Context, m *member, cause stopCaus
 	f.mu.Lock()
 	m.run = nil
 	f.mu.Unlock()
+	r.Timeline.Note("the sandbox was paused")
+	r.Timeline.Close(timeline.Paused) // before its processes seem to end
 	r.BeginStop("the sandbox was paused")
 	f.closeMachine(r)
 	c.unlockWriters()

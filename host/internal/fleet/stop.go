@@ -3,6 +3,8 @@ package fleet
 import (
 	"context"
 	"time"
+
+	"github.com/sandhost/sandhost/host/internal/timeline"
 )
 
 // pauseRetryTime is the least time before an idle sandbox that could not be paused is tried again.
@@ -137,6 +139,7 @@ func (f *Fleet) stopRunLocked(m *member, cause stopCause) {
 // endLocked terminates the processes of a run that takes no more requests, and frees it. m.mu must be held.
 func (f *Fleet) endLocked(m *member, r *run, cause stopCause) {
 	f.opts.Log.Info("the sandbox is stopping", "sandbox", m.ID, "name", m.Name, "cause", cause.key)
+	r.Timeline.Note(cause.sentence)
 	r.BeginStop(cause.sentence)
 	f.freeLocked(m, r)
 }
@@ -146,6 +149,7 @@ func (f *Fleet) freeLocked(m *member, r *run) {
 	f.closeRun(r)
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	m.timeline = nil
 	f.releaseRunLocked(m)
 }
 
@@ -158,6 +162,7 @@ func (f *Fleet) closeRun(r *run) {
 	if r.gate != nil {
 		r.gate.Close()
 	}
+	r.Timeline.Close(timeline.Lost)
 	r.detach()
 	r.Writers.Close(r.FS)
 	f.closeMachine(r)

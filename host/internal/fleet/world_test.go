@@ -20,6 +20,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/fleet"
+	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/snapshot"
@@ -213,6 +214,8 @@ func (tenant) Forget(string)                   {}
 func (t tenant) Working(*sandbox.Sandbox) bool { return t.working.Load() }
 
 func duration(d time.Duration) *config.Duration { return new(config.Duration(d)) }
+
+func (tenant) Masks(*sandbox.Sandbox) *mask.Set { return nil }
 
 func (t tenant) HasHooks(*sandbox.Sandbox) bool { return t.hooked.Load() }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
 )
@@ -74,7 +75,8 @@ func (c *chain) authorizeServer(x *exchange, caller principal.Principal) error {
 	case x.own.ForAll:
 		action = principal.DescribeSelf()
 	case x.own.Shared:
-		action = principal.UseSandbox(x.match.Params["id"])
+		own, _ := caller.SandboxID()
+		action = principal.UseSandbox(cmp.Or(x.match.Params["id"], own))
 	case x.own.ForTeams:
 		action = principal.Manage()
 	}
@@ -158,7 +160,9 @@ func (c *chain) wake(next http.Handler) http.Handler {
 			return x.pass(next)
 		}
 		sb, leave, err := c.Sandboxes.Use(x.target, x.own != nil && x.own.Passive || x.match.Value.Route.NoWake)
-		if err != nil {
+		if x.own != nil && x.own.WhileStopped && abi.CodeOf(err) == abi.CodeConflict {
+			return x.pass(next)
+		} else if err != nil {
 			return err
 		}
 		defer leave()

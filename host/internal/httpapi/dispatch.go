@@ -126,7 +126,7 @@ func (c *chain) readBase64(out *client, endpoint *manifest.Route) ([]byte, io.Re
 func (c *chain) serveOwn(x *exchange) (err error) {
 	x.releaseSet()
 	own, out, params := x.own, &x.client, x.match.Params
-	call := &Call{W: statusWriter{x.w, out}, R: x.r, Sandbox: x.sandbox, BaseURL: baseURL(x.r), Route: own, HostRoutes: c.Routes, out: out}
+	call := &Call{W: statusWriter{x.w, out}, R: x.r, Sandbox: x.sandbox, SandboxID: x.target, BaseURL: baseURL(x.r), Route: own, HostRoutes: c.Routes, out: out}
 	if x.sandbox != nil && c.Masks != nil {
 		call.masks = c.Masks(x.sandbox)
 	}

@@ -24,11 +24,14 @@ type Route[T any] struct {
 	Public bool
 	// Server marks a route about the whole server. It has no sandbox, and is for
 	// the operator only. ForTeams also admits teams, and the route must then keep to what
-	// the caller sees. Shared admits teams, and the token of the sandbox named by {id}.
+	// the caller sees. Shared admits teams, and the token of the sandbox named by {id},
+	// or on a route without {id} the token of any sandbox.
 	// ForAll admits whoever has been authenticated, and is for what a caller may know of itself.
 	Server, ForTeams, Shared, ForAll bool
 	// Passive neither wakes a sandbox nor keeps it awake.
 	Passive bool
+	// WhileStopped has a passive route served for a stopped or paused sandbox too, with a nil [Call.Sandbox].
+	WhileStopped bool
 	// Upload lets the body be as large, and take as long, as an upload's.
 	Upload bool
 	// Serve answers, or returns the error to answer with.
@@ -45,7 +48,7 @@ func Mount[Whole, Part any](routes []*Route[Part], part func(Whole) Part) []*Rou
 	mounted := make([]*Route[Whole], len(routes))
 	for i, r := range routes {
 		mounted[i] = &Route[Whole]{
-			Route: r.Route, Public: r.Public, Server: r.Server, ForTeams: r.ForTeams, Shared: r.Shared, ForAll: r.ForAll, Passive: r.Passive, Upload: r.Upload,
+			Route: r.Route, Public: r.Public, Server: r.Server, ForTeams: r.ForTeams, Shared: r.Shared, ForAll: r.ForAll, Passive: r.Passive, WhileStopped: r.WhileStopped, Upload: r.Upload,
 			Serve: func(whole Whole, c *Call) error { return r.Serve(part(whole), c) },
 		}
 	}
@@ -68,8 +71,9 @@ type Call struct {
 	// path's values, the [principal.Principal] in its context, and a bounded body.
 	W http.ResponseWriter
 	R *http.Request
-	// Sandbox is nil for a route that is Public or Server.
-	Sandbox *sandbox.Sandbox
+	// Sandbox is nil, and SandboxID empty, for a route that is Public or Server.
+	Sandbox   *sandbox.Sandbox
+	SandboxID string
 	// BaseURL is the server's address as the client knows it, without a sandbox's prefix.
 	BaseURL string
 	// SandboxPrefix is that of the request's path, as the client wrote it, or "".

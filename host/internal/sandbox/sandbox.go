@@ -24,6 +24,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/principal"
 	"github.com/sandhost/sandhost/host/internal/share"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 	"github.com/sandhost/sandhost/runtimes"
 	"github.com/sandhost/sandhost/runtimes/catalog"
 	"github.com/sandhost/sandhost/workspace"
@@ -69,6 +70,10 @@ type Sandbox struct {
 
 	// Spawning counts the processes that may be running and have no handle yet, so a stop cannot find them.
 	Spawning atomic.Int64
+
+	// Timeline records what happens in it. Activities counts those that plugins have open.
+	Timeline   *timeline.Timeline
+	Activities atomic.Int64
 
 	// Clock is what the timeouts of its work are measured on.
 	Clock Clock

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker/tally"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/keep"
 	"github.com/sandhost/sandhost/host/internal/notify"
@@ -26,6 +27,8 @@ type Scope struct {
 	Logs *bytelog.Store
 	// Number is 1 for the plugin's first scope, 2 for its second, and so on.
 	Number int
+	// Requests counts those that the plugin has answered in the sandbox.
+	Requests tally.Counter
 
 	registry    *Registry
 	root        *Node
@@ -92,6 +95,29 @@ func (s *Scope) Add(owner *Node, r Resource) (*Node, error) {
 		return nil, err
 	}
 	return s.attachLocked(owner, r), nil
+}
+
+// AddBound is [Scope.Add] for a resource that must know its handle. It calls bind before anyone can find the resource.
+func (s *Scope) AddBound(owner *Node, r Resource, bind func(self abi.Handle)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.checkRoomLocked(owner); err != nil {
+		return err
+	}
+	bind(s.attachLocked(owner, r).Handle)
+	return nil
+}
+
+// SessionName returns the name of the session that a node is or belongs to, or "".
+func (s *Scope) SessionName(n *Node) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for ; n != nil; n = n.parent {
+		if session := n.Session(); session != nil {
+			return session.name
+		}
+	}
+	return ""
 }
 
 // checkRoomLocked fails unless an owner can take a few more handles. s.mu must be held.

@@ -61,6 +61,11 @@ func Table() broker.Table {
 	broker.Register(t, abi.ProcMark, procMark)
 	broker.Register(t, abi.ScreenRender, screenRender)
 
+	// Activities: activity.go
+	broker.Register(t, abi.ActivityBegin, activityBegin)
+	broker.Register(t, abi.ActivityWrite, activityWrite)
+	broker.Register(t, abi.ActivityEnd, activityEnd)
+
 	// Sockets: socket.go
 	broker.Register(t, abi.SockDial, sockDial)
 	broker.Register(t, abi.SockSend, sockSend)

@@ -1,5 +1,5 @@
-// Package process has the two kinds of handle that lead to a program in a sandbox:
-// a [Process], with its stdin, output and terminal, and a [Socket] to a process.
+// Package process has the kinds of handle that lead to a program in a sandbox: a [Process], with
+// its stdin, output and terminal, a [Socket] to a process, and an [Activity], which says what one is doing.
 // It checks no grants; package ops does that first.
 package process
 
@@ -40,6 +40,9 @@ type Process struct {
 	spawnerDone    <-chan struct{}
 	changed        notify.Signal
 	typed          typedLine
+	shown          shown
+	// added closes once it has its handle, or has been refused one.
+	added chan struct{}
 
 	mu        sync.Mutex
 	exit      runtimes.Exit
@@ -70,9 +73,6 @@ func (p *Process) Handle() abi.Handle { return p.handle }
 
 // Outputs returns the process's own logs, or its session's if it has none.
 func (p *Process) Outputs() (stdout, stderr handle.Output) { return p.stdout, p.stderr }
-
-// Resident is [abi.SpawnArgs.Resident].
-func (p *Process) Resident() bool { return p.resident }
 
 // Mark is [abi.ProcMark].
 func (p *Process) Mark() abi.Mark { return abi.Mark{Mark: string(p.process.Mark())} }
@@ -113,6 +113,8 @@ func (p *Process) supervise() {
 	}
 	p.tees[0].awaitCaughtUp()
 	p.tees[1].awaitCaughtUp()
+	<-p.added
+	p.endWork()
 	p.sandbox.Ended()
 	p.endedAt = time.Now()
 	close(p.ended)

@@ -50,6 +50,7 @@ type savedProcess struct {
 	Resident       bool        `json:",omitempty"`
 	BusyFile       string      `json:",omitempty"`
 	Label          string      `json:",omitempty"`
+	Shown          savedShown  `json:",omitzero"`
 	Grace          time.Duration
 	// Typed is the line that a client has begun.
 	Typed []byte `json:",omitempty"`
@@ -72,7 +73,7 @@ type savedProcess struct {
 func (p *Process) SaveLocked(sv *handle.Saver) any {
 	saved := savedProcess{
 		ID: runtimes.IDOf(p.process), Stdout: sv.Output(p.stdout), Stderr: sv.Output(p.stderr), Tees: [2]savedTee{p.tees[0].save(sv), p.tees[1].save(sv)},
-		Resident: p.resident, BusyFile: p.busyFile, Label: p.label, Grace: p.grace,
+		Resident: p.resident, BusyFile: p.busyFile, Label: p.label, Shown: p.shown.save(), Grace: p.grace,
 	}
 	if p.stdin != nil {
 		saved.Stdin = p.stdin.save()
@@ -99,11 +100,13 @@ func (p *Process) SaveLocked(sv *handle.Saver) any {
 	return saved
 }
 
-// AddRestorers adds processes and sockets, which a restored machine gives back. Input counts the bytes that wait for the processes.
+// AddRestorers adds processes and sockets, which a restored machine gives back, and activities.
+// Input counts the bytes that wait for the processes.
 func AddRestorers(all handle.Restorers, machine runtimes.Restored, input share.Account) {
 	handle.AddRestorer(all, (*Process).Kind(nil), func(r *handle.Restoring, n *handle.Node, saved savedProcess) (handle.Resource, error) {
 		return restoreProcess(r, n, saved, machine, input)
 	})
+	handle.AddRestorer(all, (*Activity).Kind(nil), restoreActivity)
 	handle.AddRestorer(all, (*Socket).Kind(nil), func(r *handle.Restoring, _ *handle.Node, saved savedSocket) (handle.Resource, error) {
 		return restoreSocket(r, saved, machine)
 	})
@@ -115,12 +118,16 @@ func restoreProcess(r *handle.Restoring, n *handle.Node, saved savedProcess, mac
 	p := &Process{
 		handle: n.Handle, sandbox: sb, stdout: r.Output(saved.Stdout), stderr: r.Output(saved.Stderr),
 		tees:     [2]*tee{restoreTee(r, saved.Tees[0]), restoreTee(r, saved.Tees[1])},
-		resident: saved.Resident, busyFile: saved.BusyFile, label: saved.Label, grace: saved.Grace, ended: make(chan struct{}), spawnerDone: spawnerDone,
+		resident: saved.Resident, busyFile: saved.BusyFile, label: saved.Label, grace: saved.Grace, ended: make(chan struct{}), spawnerDone: spawnerDone, added: spawnerDone,
 		timedOut: saved.TimedOut, killed: saved.Killed, signalled: saved.Signalled, terminal: saved.Terminal,
 		display: display{picture: saved.Picture, drawnTo: saved.DrawnTo}, resizes: saved.Resizes, typed: typedLine{text: saved.Typed},
 	}
 	if saved.Terminal != nil && saved.Picture == nil {
 		p.display.picture = &screen.Picture{Cols: saved.Terminal.Cols, Rows: saved.Terminal.Rows}
+	}
+	p.shown.restore(saved.Shown)
+	if saved.Shown.Event != nil && saved.Exit == nil {
+		p.keepTails()
 	}
 	if p.process, err = machine.TakeProcess(saved.ID, p.tees[0], p.tees[1]); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil // its handle closed between the save and the checkpoint, as with the stream that owned it
@@ -137,6 +144,9 @@ func restoreProcess(r *handle.Restoring, n *handle.Node, saved savedProcess, mac
 		return p, nil
 	}
 	sb.Adopt()
+	if e := saved.Shown.Event; e != nil {
+		p.beginWork(*e)
+	}
 	if saved.Stopping {
 		p.stopping = make(chan struct{})
 		go func() {

@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/screen"
 	"github.com/sandhost/sandhost/host/internal/share"
 	"github.com/sandhost/sandhost/host/internal/termtext"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 	"github.com/sandhost/sandhost/runtimes"
 )
 
@@ -33,6 +34,9 @@ func Check(s *handle.Scope, owner *handle.Node, args abi.SpawnArgs) error {
 	}
 	if args.Window < 0 || args.Window > maxWindow || args.Window > 0 && args.Output == abi.OutputSession {
 		return abi.Errorf(abi.CodeInvalid, "a window has at most %d bytes, and needs logs of the process's own", maxWindow)
+	}
+	if len(args.Kind) > maxKind {
+		return abi.Errorf(abi.CodeInvalid, "a kind has at most %d bytes", maxKind)
 	}
 	for name, value := range args.Env {
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
@@ -69,7 +73,7 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 	args, spec := opts.Args, opts.Spec
 	p := &Process{
 		sandbox: s.Sandbox, grace: opts.Grace, resident: args.Resident, busyFile: args.BusyFile, label: termtext.Shorten(args.Label, maxLabel),
-		ended: make(chan struct{}), spawnerDone: opts.SpawnerDone, terminal: spec.Terminal,
+		ended: make(chan struct{}), added: make(chan struct{}), spawnerDone: opts.SpawnerDone, terminal: spec.Terminal,
 	}
 	if args.Output != abi.OutputOwn {
 		p.stdout, p.stderr = owner.Session().Outputs()
@@ -90,6 +94,11 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 		_, p.display.drawnTo, _ = p.stdout.Log.Span()
 	}
 
+	p.shown.commandLine, p.shown.kind, p.shown.startedAt = commandLineOf(args, spec.Argv), args.Kind, time.Now()
+	if p.isOnTimeline() {
+		p.keepTails()
+	}
+
 	// Without the delay, a process could start after all were killed.
 	done, err := s.DelayShutdown()
 	if err != nil {
@@ -101,12 +110,16 @@ func Spawn(s *handle.Scope, owner *handle.Node, opts Options) (*Process, error) 
 	if err := p.start(spec, opts); err != nil {
 		return nil, err
 	}
+	session := s.SessionName(owner)
 	err = s.AddJob(owner, p, func(self abi.Handle, addLog func(*bytelog.Log) abi.Handle) {
-		p.handle = self
+		if p.handle = self; p.isOnTimeline() {
+			p.beginWork(timeline.Event{Kind: args.Kind, Plugin: s.Plugin, Session: session, Process: string(self), Label: p.label})
+		}
 		if ownsLogs {
 			p.stdout.Handle, p.stderr.Handle = addLog(p.stdout.Log), addLog(p.stderr.Log)
 		}
 	})
+	close(p.added)
 	if err != nil {
 		p.destroy()
 		if ownsLogs {

@@ -4,11 +4,13 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 	"github.com/sandhost/sandhost/host/internal/mask"
 	"github.com/sandhost/sandhost/host/internal/termtext"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 )
 
 // tee writes to a process's own log and to its session's. Several processes
@@ -18,6 +20,10 @@ import (
 // so a tee that is held sets aside what does not fit, and writes it after the release.
 type tee struct {
 	own, shared *bytelog.Log
+
+	// tail, unless it is nil, gets the output too. wroteAt is the time of the latest, in milliseconds since the epoch.
+	tail    atomic.Pointer[timeline.Buffer]
+	wroteAt atomic.Int64
 
 	held atomic.Bool
 	// caughtUp, unless it is nil, closes when a hold is over and what it set aside is written.
@@ -54,6 +60,10 @@ type maskedOutput struct{ tee *tee }
 
 func (o maskedOutput) Write(p []byte) (int, error) {
 	w, whole := o.tee, p
+	w.wroteAt.Store(time.Now().UnixMilli())
+	if tail := w.tail.Load(); tail != nil {
+		tail.Append(p, nil)
+	}
 	if w.shared != nil && w.own != nil {
 		if len(w.partial) > 0 {
 			whole = slices.Concat(w.partial, p)
