@@ -35,7 +35,7 @@ func (s *subsystems) runningPlugins() RunningPlugins {
 
 func pluginRoutes() []*httpapi.Route[*subsystems] {
 	return []*httpapi.Route[*subsystems]{{
-		Route: httpapi.Get("/v1/plugins", "List the plugins that the server is running, with their pins, grants and handlers."), Server: true,
+		Route: httpapi.Get("/v1/plugins", "List the plugins that the server is running, with their pins, grants and handlers.").WithData(RunningPlugins{}), Server: true,
 		Serve: func(s *subsystems, c *httpapi.Call) error { return c.Data(s.runningPlugins()) },
 	}}
 }

@@ -87,6 +87,9 @@ func (s *Server) Do(t testing.TB, method, path string, body any, headers ...stri
 			err = checkContract(method, request.URL.EscapedPath(), reply.Status, reply.json)
 		}
 	}
+	if err == nil {
+		err = s.checkDescribed(method, request.URL.EscapedPath(), reply)
+	}
 	if err != nil {
 		reply.fail("%v", err)
 	}

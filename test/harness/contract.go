@@ -33,6 +33,9 @@ type operation struct {
 	replies map[string]*jsonschema.Schema
 }
 
+// pointer writes a route's path as one step of a JSON pointer in a URL.
+var pointer = strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D")
+
 var contract = sync.OnceValues(func() ([]operation, error) {
 	file, err := os.Open(ContractPath())
 	if err != nil {
@@ -50,7 +53,6 @@ var contract = sync.OnceValues(func() ([]operation, error) {
 		return nil, err
 	}
 	var operations []operation
-	pointer := strings.NewReplacer("/", "~1", "{", "%7B", "}", "%7D")
 	for path, methods := range doc.(J)["paths"].(J) {
 		pattern := regexp.MustCompile("^" + regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, "[^/]+") + "$")
 		for method, spec := range methods.(J) {

@@ -108,11 +108,16 @@ func (c *Cluster) ready(call *httpapi.Call) error {
 		}
 		return unavailable("the server is full, by sandboxes.max or sandboxes.max_running; it serves the sandboxes that it has")
 	}
-	answer := map[string]string{"status": state}
+	answer := readiness{Status: state}
 	if state == stateFull && c.fleet.DiskFull() {
-		answer["cause"] = "the server's disk is full"
+		answer.Cause = "the server's disk is full"
 	}
 	return call.Data(answer)
+}
+
+type readiness struct {
+	Status string `json:"status"`
+	Cause  string `json:"cause,omitempty"`
 }
 
 // replicaView is a replica as this one last saw it.
@@ -125,11 +130,13 @@ type replicaView struct {
 	Error string `json:"error,omitempty"`
 }
 
+type replicaList struct {
+	Replica  *int          `json:"replica"`
+	Replicas []replicaView `json:"replicas"`
+}
+
 func (c *Cluster) describe(call *httpapi.Call) error {
-	var out struct {
-		Replica  *int          `json:"replica"`
-		Replicas []replicaView `json:"replicas"`
-	}
+	var out replicaList
 	if out.Replicas = []replicaView{}; c.self < 0 {
 		return call.Data(out)
 	}
@@ -154,8 +161,8 @@ func (c *Cluster) describe(call *httpapi.Call) error {
 // Routes returns the readiness check, and the route that describes the replicas.
 func Routes() []*httpapi.Route[*Cluster] {
 	return []*httpapi.Route[*Cluster]{
-		{Route: httpapi.Get("/readyz", "Say whether the server takes new sandboxes. It needs no token."), Public: true, Serve: (*Cluster).ready},
+		{Route: httpapi.Get("/readyz", "Say whether the server takes new sandboxes. It needs no token.").WithData(readiness{}), Public: true, Serve: (*Cluster).ready},
 		{Route: manifest.Route{Method: "HEAD", Path: "/readyz"}, Public: true, Serve: (*Cluster).ready},
-		{Route: httpapi.Get("/v1/cluster", "List the replicas, as the one that answers last saw them."), Server: true, Serve: (*Cluster).describe},
+		{Route: httpapi.Get("/v1/cluster", "List the replicas, as the one that answers last saw them.").WithData(replicaList{}), Server: true, Serve: (*Cluster).describe},
 	}
 }

@@ -50,10 +50,29 @@ func Routes() []*httpapi.Route[API] {
 	if _, err := toml.Decode(routesText, &file); err != nil {
 		panic(err) // the file is part of the program
 	}
-	handlers := map[string]func(call) (any, error){
-		"create": create, "list": list, "get": get, "update": update, "delete": remove, "extend": extend, "stop": stop, "pause": pause, "fork": fork, "rollback": rollback,
-		"snapshot": takeSnapshot, "changes": changes, "import": importArchive,
-		"list_teams": listTeams, "list_templates": listTemplates, "list_snapshots": listSnapshots, "get_snapshot": getSnapshot, "delete_snapshot": deleteSnapshot,
+	// Each has a value of the type that it returns, for /openapi.json.
+	handlers := map[string]struct {
+		serve func(call) (any, error)
+		data  any
+	}{
+		"create":          {create, fleet.Info{}},
+		"list":            {list, sandboxList{}},
+		"get":             {get, fleet.Info{}},
+		"update":          {update, fleet.Info{}},
+		"delete":          {remove, manifest.NoData{}},
+		"extend":          {extend, fleet.Info{}},
+		"stop":            {stop, fleet.Info{}},
+		"pause":           {pause, fleet.Info{}},
+		"fork":            {fork, fleet.Info{}},
+		"rollback":        {rollback, fleet.Info{}},
+		"snapshot":        {takeSnapshot, snapshot.Info{}},
+		"changes":         {changes, snapshot.Changes{}},
+		"import":          {importArchive, snapshot.Info{}},
+		"list_teams":      {listTeams, teamList{}},
+		"list_templates":  {listTemplates, templateList{}},
+		"list_snapshots":  {listSnapshots, snapshotList{}},
+		"get_snapshot":    {getSnapshot, snapshot.Info{}},
+		"delete_snapshot": {deleteSnapshot, manifest.NoData{}},
 	}
 	downloads := map[string]func(call) error{
 		"export":          func(c call) error { return download(c, c.fleet.Export) },
@@ -69,7 +88,9 @@ func Routes() []*httpapi.Route[API] {
 		}
 		described.Input["additionalProperties"] = false
 		name := described.Handler
-		described.Handler = ""
+		if described.Handler, described.Data = "", handlers[name].data; downloads[name] != nil {
+			described = described.WithMedia("application/gzip")
+		}
 		routes[i] = &httpapi.Route[API]{Route: described, Server: true, ForTeams: true, Shared: name == "get", Upload: name == "import", Serve: func(api API, c *httpapi.Call) error {
 			in := call{Call: c, fleet: api.Fleet, ctx: c.R.Context()}
 			team, err := in.resolve()
@@ -79,7 +100,7 @@ func Routes() []*httpapi.Route[API] {
 			case downloads[name] != nil:
 				err = downloads[name](in)
 			default:
-				if data, err = handlers[name](in); err == nil {
+				if data, err = handlers[name].serve(in); err == nil {
 					err = c.Data(data)
 				}
 			}
@@ -159,27 +180,33 @@ func rollback(c call) (any, error) {
 	return c.described(c.fleet.Rollback(c.id, in.Snapshot, in.Memory))
 }
 
+type sandboxList struct {
+	Sandboxes   []fleet.Info        `json:"sandboxes"`
+	Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
+}
+
 func list(c call) (any, error) {
 	infos, missed := c.fleet.ListAll(c.ctx, c.Caller())
 	for i := range infos {
 		infos[i].BaseURL = c.BaseURL + httpapi.SandboxPrefix + infos[i].ID
 	}
-	return struct {
-		Sandboxes   []fleet.Info        `json:"sandboxes"`
-		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
-	}{infos, missed}, nil
+	return sandboxList{infos, missed}, nil
+}
+
+type templateList struct {
+	Templates []fleet.TemplateInfo `json:"templates"`
 }
 
 func listTemplates(c call) (any, error) {
-	return struct {
-		Templates []fleet.TemplateInfo `json:"templates"`
-	}{c.fleet.Templates(c.Caller().Team())}, nil
+	return templateList{c.fleet.Templates(c.Caller().Team())}, nil
+}
+
+type teamList struct {
+	Teams []fleet.TeamInfo `json:"teams"`
 }
 
 func listTeams(c call) (any, error) {
-	return struct {
-		Teams []fleet.TeamInfo `json:"teams"`
-	}{c.fleet.AllTeams(c.ctx, c.Caller())}, nil
+	return teamList{c.fleet.AllTeams(c.ctx, c.Caller())}, nil
 }
 
 func get(c call) (any, error)    { return c.described(c.fleet.Get(c.id)) }
@@ -235,12 +262,14 @@ func changes(c call) (any, error) {
 	return c.fleet.Changes(c.ctx, c.id, in.Since, in.Limit)
 }
 
+type snapshotList struct {
+	Snapshots   []snapshot.Info     `json:"snapshots"`
+	Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
+}
+
 func listSnapshots(c call) (any, error) {
 	infos, missed := c.fleet.ListAllSnapshots(c.ctx, c.Caller())
-	return struct {
-		Snapshots   []snapshot.Info     `json:"snapshots"`
-		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
-	}{infos, missed}, nil
+	return snapshotList{infos, missed}, nil
 }
 
 func getSnapshot(c call) (any, error)    { return c.fleet.Snapshots().Get("", c.id) }

@@ -28,25 +28,27 @@ func Routes() []*httpapi.Route[API] {
 	id := map[string]any{"type": "string", "description": "An id that /v1/holds lists."}
 	reason := map[string]any{"type": "string", "maxLength": 1024, "description": "What the request's client is told."}
 	decision := func(verb, summary string, input map[string]any) manifest.Route {
-		return manifest.Route{Method: "POST", Path: "/v1/holds/{id}/" + verb, Summary: summary, SandboxField: "id", Input: manifest.Only(input)}
+		return manifest.Route{Method: "POST", Path: "/v1/holds/{id}/" + verb, Summary: summary, SandboxField: "id", Input: manifest.Only(input), Data: broker.Hold{}}
 	}
 	return []*httpapi.Route[API]{
 		{Server: true, Serve: API.list, Route: manifest.Route{
-			Method: "GET", Path: "/v1/holds", Summary: "List the requests that filters hold for an operator's approval, oldest first.", Input: manifest.Only(nil),
+			Method: "GET", Path: "/v1/holds", Summary: "List the requests that filters hold for an operator's approval, oldest first.", Input: manifest.Only(nil), Data: holdList{},
 		}},
 		{Server: true, Serve: API.approve, Route: decision("approve", "Let a held request go on.", map[string]any{"id": id})},
 		{Server: true, Serve: API.reject, Route: decision("reject", "Refuse a held request.", map[string]any{"id": id, "reason": reason})},
 	}
 }
 
+type holdList struct {
+	Holds       []broker.Hold       `json:"holds"`
+	Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
+}
+
 func (api API) list(c *httpapi.Call) error {
 	others, missed := api.Others(c.R.Context())
 	holds := append(api.Broker.Holds(), others...)
 	slices.SortStableFunc(holds, func(a, b broker.Hold) int { return a.HeldAt.Compare(b.HeldAt) })
-	return c.Data(struct {
-		Holds       []broker.Hold       `json:"holds"`
-		Unreachable []fleet.Unreachable `json:"unreachable,omitempty"`
-	}{holds, missed})
+	return c.Data(holdList{holds, missed})
 }
 
 func (api API) approve(c *httpapi.Call) error {

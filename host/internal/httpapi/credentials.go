@@ -181,6 +181,17 @@ func (t *tickets) redeem(secret string) (principal.Principal, bool) {
 	return found.caller, true
 }
 
+type issuedTicket struct {
+	Ticket    string `json:"ticket"`
+	ExpiresIn int    `json:"expires_in"`
+}
+
+type admission struct {
+	Status  string `json:"status"`
+	Subject string `json:"subject"`
+	Team    string `json:"team,omitempty"`
+}
+
 // GuardRoutes returns the routes that deal in credentials.
 func GuardRoutes() []*Route[*Guard] {
 	issue := func(g *Guard, c *Call) error {
@@ -190,22 +201,15 @@ func GuardRoutes() []*Route[*Guard] {
 			return err
 		}
 		c.W.Header().Set("Cache-Control", "no-store")
-		return c.JSON(struct {
-			Ticket    string `json:"ticket"`
-			ExpiresIn int    `json:"expires_in"`
-		}{g.Mark + secret, int(ttl / time.Second)})
+		return c.JSON(issuedTicket{g.Mark + secret, int(ttl / time.Second)})
 	}
 	// A request that gets this far has been admitted.
 	admitted := func(_ *Guard, c *Call) error {
 		caller := principal.FromContext(c.R.Context())
-		reply := map[string]string{"status": "ok", "subject": caller.Subject}
-		if caller.Team() != "" {
-			reply["team"] = caller.Team()
-		}
-		return c.JSON(reply)
+		return c.JSON(admission{Status: "ok", Subject: caller.Subject, Team: caller.Team()})
 	}
 	return []*Route[*Guard]{
-		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=."}, Serve: issue},
-		{Route: Get(authPath, "Check the bearer token, or the ticket in X-Original-URI, for a reverse proxy."), Serve: admitted},
+		{Route: manifest.Route{Method: "POST", Path: ticketsPath, Summary: "Trade a bearer token for a ticket that admits one request as ?ticket=.", Whole: issuedTicket{}}, Serve: issue},
+		{Route: Get(authPath, "Check the bearer token, or the ticket in X-Original-URI, for a reverse proxy.").WithWhole(admission{}), Serve: admitted},
 	}
 }

@@ -37,6 +37,11 @@ func (d Describer) pluginEnv(c *Call) error {
 	return c.Data(plugin.Manifest.Env)
 }
 
+type sandboxContext struct {
+	outcome
+	sandboxinfo.Context
+}
+
 // SandboxRoutes returns the health check, and the routes that describe a sandbox or a plugin.
 func SandboxRoutes() []*Route[Describer] {
 	packages := func(list func(sandboxinfo.Source, context.Context) (string, error)) func(Describer, *Call) error {
@@ -50,16 +55,13 @@ func SandboxRoutes() []*Route[Describer] {
 	}
 	healthy := func(_ Describer, c *Call) error { return c.Data(nil) }
 	return []*Route[Describer]{
-		{Route: Get("/healthz", "Say that the server is up. It needs no token."), Public: true, Serve: healthy},
+		{Route: Get("/healthz", "Say that the server is up. It needs no token.").WithData(manifest.NoData{}), Public: true, Serve: healthy},
 		{Route: manifest.Route{Method: "HEAD", Path: "/healthz"}, Public: true, Serve: healthy},
-		{Route: Get("/v1/sandbox", "Describe the sandbox: its system, folders, interpreters and tools."), Serve: func(d Describer, c *Call) error {
-			return c.JSON(struct {
-				outcome
-				sandboxinfo.Context
-			}{success(nil).outcome, d.Source(c.Sandbox).Context(c.R.Context())})
+		{Route: Get("/v1/sandbox", "Describe the sandbox: its system, folders, interpreters and tools.").WithWhole(sandboxContext{}), Serve: func(d Describer, c *Call) error {
+			return c.JSON(sandboxContext{success(nil).outcome, d.Source(c.Sandbox).Context(c.R.Context())})
 		}},
-		{Route: Get("/v1/plugins/{name}/env", "List the variables that point a plugin's clients at a server, with their placeholders."), Server: true, ForTeams: true, Serve: Describer.pluginEnv},
-		{Route: Get("/v1/sandbox/packages/python", "List the default Python's packages, as text."), Serve: packages(sandboxinfo.Source.PythonPackages)},
-		{Route: Get("/v1/sandbox/packages/nodejs", "List the global and the workspace's npm packages, as text."), Serve: packages(sandboxinfo.Source.NodePackages)},
+		{Route: Get("/v1/plugins/{name}/env", "List the variables that point a plugin's clients at a server, with their placeholders.").WithData(map[string]string{}), Server: true, ForTeams: true, Serve: Describer.pluginEnv},
+		{Route: Get("/v1/sandbox/packages/python", "List the default Python's packages, as text.").WithData(""), Serve: packages(sandboxinfo.Source.PythonPackages)},
+		{Route: Get("/v1/sandbox/packages/nodejs", "List the global and the workspace's npm packages, as text.").WithData(""), Serve: packages(sandboxinfo.Source.NodePackages)},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/sandhost/sandhost/host/internal/buildlog"
 	"github.com/sandhost/sandhost/host/internal/dockerfile"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/image"
@@ -67,8 +68,12 @@ func decodeMap(parameter, text string, into *map[string]string) error {
 	return nil
 }
 
+type buildList struct {
+	Builds []buildlog.Build `json:"builds"`
+}
+
 func listBuilds(c call) (any, error) { //nolint:unparam // every handler has these results
-	return map[string]any{"builds": c.fleet.ListBuilds(c.Caller())}, nil
+	return buildList{c.fleet.ListBuilds(c.Caller())}, nil
 }
 
 func getBuild(c call) (any, error) { return c.fleet.GetBuild(c.Caller(), c.target()) }

@@ -14,6 +14,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/sandhost/sandhost/host/internal/broker"
+	"github.com/sandhost/sandhost/host/internal/buildlog"
 	"github.com/sandhost/sandhost/host/internal/fleet"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/image"
@@ -59,15 +60,33 @@ func Routes() (routes []*httpapi.Route[API]) {
 	if _, err := toml.Decode(routesText, &file); err != nil {
 		panic(err) // the file is part of the program
 	}
-	handlers := map[string]func(call) (any, error){
-		"list": list, "get": get, "delete": remove, "pull": pull, "import": importArchive, "build": build, "prune": prune, "export": export,
-		"list_builds": listBuilds, "get_build": getBuild,
+	// Each has a value of the type that it returns, for /openapi.json.
+	handlers := map[string]struct {
+		serve func(call) (any, error)
+		data  any
+	}{
+		"list":        {list, imageList{}},
+		"get":         {get, image.Info{}},
+		"delete":      {remove, manifest.NoData{}},
+		"pull":        {pull, image.Info{}},
+		"import":      {importArchive, imported{}},
+		"build":       {build, image.Info{}},
+		"prune":       {prune, pruned{}},
+		"export":      {export, nil},
+		"list_builds": {listBuilds, buildList{}},
+		"get_build":   {getBuild, buildlog.Detail{}},
 	}
 	for _, described := range file.Routes {
 		described.Input["additionalProperties"] = false
 		name := described.Handler
-		described.Handler = ""
-		serve := func(api API, c *httpapi.Call) error { return api.serve(c, name, handlers[name]) }
+		described.Handler, described.Data = "", handlers[name].data
+		switch name {
+		case "export":
+			described = described.WithMedia("application/gzip")
+		case "pull", "import", "build":
+			described = described.WithMedia(streamType)
+		}
+		serve := func(api API, c *httpapi.Call) error { return api.serve(c, name, handlers[name].serve) }
 		routes = append(routes, &httpapi.Route[API]{Route: described, Server: true, ForTeams: true, Upload: described.Body != "", Serve: serve})
 		// A name with slashes takes several segments. Having no summary, these routes stay out of /openapi.json.
 		for i, path := 0, described.Path; described.Path == imagePath && i < maxSlashes; i++ {
@@ -134,11 +153,13 @@ func (c call) target() string {
 	return in.Image + in.Name
 }
 
+type imageList struct {
+	Images []image.Info `json:"images"`
+	image.Usage
+}
+
 func list(c call) (any, error) { //nolint:unparam // every handler has these results
-	return struct {
-		Images []image.Info `json:"images"`
-		image.Usage
-	}{c.fleet.ListImages(c.Caller()), c.images.Usage()}, nil
+	return imageList{c.fleet.ListImages(c.Caller()), c.images.Usage()}, nil
 }
 
 func get(c call) (any, error) { return c.images.Describe(c.target()) }
@@ -180,11 +201,13 @@ func export(c call) (data any, err error) {
 	return data, err
 }
 
+type pruned struct {
+	Steps int   `json:"steps"`
+	Freed int64 `json:"freed_bytes"`
+}
+
 func prune(c call) (any, error) {
 	before := c.images.Usage().Bytes
 	steps, err := c.images.ClearCache()
-	return struct {
-		Steps int   `json:"steps"`
-		Freed int64 `json:"freed_bytes"`
-	}{steps, max(0, before-c.images.Usage().Bytes)}, err
+	return pruned{steps, max(0, before-c.images.Usage().Bytes)}, err
 }

@@ -30,10 +30,10 @@ func Routes() []*httpapi.Route[API] {
 	}
 	name := text("What the key is for.")
 	name["minLength"], name["maxLength"], name["pattern"] = 0, 64, `^[A-Za-z0-9 ._@:/+-]*$`
-	route := func(method, path, summary string, properties object, required []any, serve func(API, *httpapi.Call, input) (any, error)) *httpapi.Route[API] {
+	route := func(method, path, summary string, properties object, required []any, data any, serve func(API, *httpapi.Call, input) (any, error)) *httpapi.Route[API] {
 		schema := object{"properties": properties, "required": required, "additionalProperties": false}
 		return &httpapi.Route[API]{
-			Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: schema}, Server: true,
+			Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: schema, Data: data}, Server: true,
 			Serve: func(api API, c *httpapi.Call) error {
 				var in input
 				if err := json.Unmarshal(c.Input, &in); err != nil {
@@ -49,10 +49,15 @@ func Routes() []*httpapi.Route[API] {
 		}
 	}
 	return []*httpapi.Route[API]{
-		route("POST", "/v1/keys", "Make a key for a team. Only this reply has the key.", object{"team": text("A [teams.NAME] of sandbox.toml."), "name": name}, []any{"team"}, API.create),
-		route("GET", "/v1/keys", "List the keys.", object{"team": text("List only this team's.")}, []any{}, API.list),
-		route("DELETE", "/v1/keys/{id}", "Revoke a key, and end its open requests.", object{"id": text("The key's id.")}, []any{"id"}, API.revoke),
+		route("POST", "/v1/keys", "Make a key for a team. Only this reply has the key.", object{"team": text("A [teams.NAME] of sandbox.toml."), "name": name}, []any{"team"}, newKey{}, API.create),
+		route("GET", "/v1/keys", "List the keys.", object{"team": text("List only this team's.")}, []any{}, keyList{}, API.list),
+		route("DELETE", "/v1/keys/{id}", "Revoke a key, and end its open requests.", object{"id": text("The key's id.")}, []any{"id"}, keys.Info{}, API.revoke),
 	}
+}
+
+type newKey struct {
+	keys.Info
+	Key string `json:"key"`
 }
 
 func (api API) create(c *httpapi.Call, in input) (any, error) {
@@ -63,15 +68,16 @@ func (api API) create(c *httpapi.Call, in input) (any, error) {
 	if c.Audit(api.Audit, in.Team, "create_key", info.ID, err); err != nil {
 		return nil, err
 	}
-	return struct {
-		keys.Info
-		Key string `json:"key"`
-	}{info, key}, nil
+	return newKey{info, key}, nil
+}
+
+type keyList struct {
+	Keys []keys.Info `json:"keys"`
 }
 
 func (api API) list(_ *httpapi.Call, in input) (any, error) {
 	list, err := api.Guard.Keys.List()
-	return map[string]any{"keys": slices.DeleteFunc(list, func(k keys.Info) bool { return in.Team != "" && k.Team != in.Team })}, err
+	return keyList{slices.DeleteFunc(list, func(k keys.Info) bool { return in.Team != "" && k.Team != in.Team })}, err
 }
 
 func (api API) revoke(c *httpapi.Call, in input) (any, error) {

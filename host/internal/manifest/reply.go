@@ -20,6 +20,27 @@ var (
 	schemaNamePattern = regexp.MustCompile(`^[\w.-]+$`)
 )
 
+// NoData is the [Route.Data] of a route whose data is null.
+type NoData struct{}
+
+// WithData returns a route of the host's that answers with a value of that type in the envelope.
+func (r Route) WithData(data any) Route {
+	r.Data = data
+	return r
+}
+
+// WithWhole returns a route of the host's that answers with a value of that type as it is.
+func (r Route) WithWhole(body any) Route {
+	r.Whole = body
+	return r
+}
+
+// WithMedia returns a route of the host's that answers, or also can, with something other than JSON.
+func (r Route) WithMedia(mediaType string) Route {
+	r.Responses = map[string]any{"200": map[string]any{mediaType: map[string]any{}}}
+	return r
+}
+
 // CheckReplies checks what the manifest says of its replies. It is no part of [Parse],
 // since only /openapi.json uses that, and a start need not pay for it with each bundled plugin.
 func (m *Manifest) CheckReplies() error {

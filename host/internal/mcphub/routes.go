@@ -33,17 +33,17 @@ func Routes() []*httpapi.Route[*Hubs] {
 	}
 	// This route has no Input, with which the arguments would lose their nulls and gain the path's fields.
 	call := &httpapi.Route[*Hubs]{Serve: with((*Hub).callTool), Route: manifest.Route{
-		Method: "POST", Path: "/v1/mcp/{server_name}/tools/{tool_name}",
+		Method: "POST", Path: "/v1/mcp/{server_name}/tools/{tool_name}", Data: callResult{},
 		Summary: "Call a tool with the body as its arguments. A tool that fails gives a result with isError.",
 	}}
 	routes := []*httpapi.Route[*Hubs]{
 		{Serve: with((*Hub).listServers), Route: manifest.Route{
 			Method: "GET", Path: "/v1/mcp/servers", Summary: `List the MCP servers: "sandbox", which has the plugins' tools, and those in sandbox.toml.`,
-			Input: input("include_hidden", "boolean", "List the hidden ones too."),
+			Input: input("include_hidden", "boolean", "List the hidden ones too."), Data: []string{},
 		}},
 		{Serve: with((*Hub).listTools), Route: manifest.Route{
 			Method: "GET", Path: "/v1/mcp/{server_name}/tools", Summary: "List an MCP server's tools, with the schemas of their arguments.",
-			Input: input("server_name", "string", "A name that /v1/mcp/servers lists."),
+			Input: input("server_name", "string", "A name that /v1/mcp/servers lists."), Data: toolsReply{},
 		}},
 		call,
 	}
@@ -92,6 +92,10 @@ func (h *Hub) toolsAt(ctx context.Context, name string) ([]tool, error) {
 	return h.toolsOf(s), nil
 }
 
+type toolsReply struct {
+	Tools []*mcp.Tool `json:"tools"`
+}
+
 func (h *Hub) listTools(c *httpapi.Call) error {
 	tools, err := h.toolsAt(c.R.Context(), c.R.PathValue("server_name"))
 	if err != nil {
@@ -101,9 +105,7 @@ func (h *Hub) listTools(c *httpapi.Call) error {
 	for i, t := range tools {
 		described[i] = t.Tool
 	}
-	return c.Data(struct {
-		Tools []*mcp.Tool `json:"tools"`
-	}{described})
+	return c.Data(toolsReply{described})
 }
 
 // callResult is a tool's result as AIO's clients read it: isError is never left out.

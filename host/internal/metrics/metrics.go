@@ -34,7 +34,7 @@ func New(b *broker.Broker, census func() fleet.Census, version string) *Exporter
 
 // Routes returns GET /metrics.
 func Routes() []*httpapi.Route[*Exporter] {
-	return []*httpapi.Route[*Exporter]{{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format."), Server: true, Serve: (*Exporter).serve}}
+	return []*httpapi.Route[*Exporter]{{Route: httpapi.Get("/metrics", "Report figures in Prometheus's text format.").WithMedia("text/plain"), Server: true, Serve: (*Exporter).serve}}
 }
 
 func (e *Exporter) serve(c *httpapi.Call) error {

@@ -73,9 +73,9 @@ func inputOf(r *manifest.Route) (parameters []parameter, body *content) {
 	if delete(input, "required"); len(required) > 0 {
 		input["required"] = required
 	}
-	kind := "application/json"
+	kind := jsonType
 	if r.Body == manifest.BodyMultipart {
-		kind = "multipart/form-data"
+		kind = formType
 	}
 	return parameters, &content{Required: len(required) > 0, Content: map[string]media{kind: {input}}}
 }

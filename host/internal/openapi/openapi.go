@@ -35,7 +35,7 @@ type tag struct {
 }
 
 type components struct {
-	Schemas         map[string]schema         `json:"schemas"`
+	Schemas         map[string]any            `json:"schemas"`
 	SecuritySchemes map[string]securityScheme `json:"securitySchemes"`
 }
 
@@ -72,7 +72,7 @@ type content struct {
 }
 
 type media struct {
-	Schema schema `json:"schema"`
+	Schema any `json:"schema"`
 }
 
 const (
@@ -89,21 +89,25 @@ type API struct {
 	NeedsToken bool
 }
 
-// Routes returns GET /openapi.json and GET /v1/routes.
+// Routes returns the document, also under AIO Sandbox's path for it, its page, and GET /v1/routes.
 func Routes() []*httpapi.Route[API] {
 	return []*httpapi.Route[API]{
-		{Route: httpapi.Get("/openapi.json", "Describe the routes in force."), Serve: API.serve},
-		{Route: httpapi.Get("/v1/routes", "List every route in force, also those of plugins' sites, with who may call it."), Server: true, Serve: API.listRoutes},
+		{Route: httpapi.Get("/openapi.json", "Describe the routes in force.").WithWhole(map[string]any{}), Serve: API.serve},
+		{Route: httpapi.Get("/v1/openapi.json", "Give the same as /openapi.json.").WithWhole(map[string]any{}), Serve: API.serve},
+		{Route: httpapi.Get("/v1/docs", "Show the routes in force as a page.").WithMedia("text/html"), Serve: API.serveDocs},
+		{Route: httpapi.Get("/v1/routes", "List every route in force, also those of plugins' sites, with who may call it.").WithData(routeList{}), Server: true, Serve: API.listRoutes},
 	}
 }
 
-func (api API) serve(c *httpapi.Call) error {
+func (api API) serve(c *httpapi.Call) error { return c.JSON(api.document(c)) }
+
+func (api API) document(c *httpapi.Call) document {
 	set := api.Broker.Current()
 	defer set.Release()
 	doc := document{
 		OpenAPI: "3.1.0", Info: info{Title: "Sandhost", Version: api.Version, Description: about}, Paths: map[string]map[string]*operation{},
 		Tags: []tag{{Name: ownTag, Description: "What the server answers itself."}},
-		Components: components{Schemas: map[string]schema{"Envelope": envelope()}, SecuritySchemes: map[string]securityScheme{
+		Components: components{Schemas: map[string]any{envelopeName: envelope()}, SecuritySchemes: map[string]securityScheme{
 			"bearer": {Type: "http", Scheme: "bearer", Description: "The server's token, or an RS256 JWT."},
 			"ticket": {Type: "apiKey", In: "query", Name: "ticket", Description: "A ticket from POST /tickets, good for one request."},
 		}},
@@ -115,7 +119,7 @@ func (api API) serve(c *httpapi.Call) error {
 		if r.Summary == "" {
 			continue
 		}
-		if op := doc.add(ownTag, &r.Route); r.Public {
+		if op := doc.add(ownTag, &r.Route, reference(envelopeName)); r.Public {
 			op.Security = &[]map[string][]string{}
 		}
 	}
@@ -126,42 +130,21 @@ func (api API) serve(c *httpapi.Call) error {
 		if len(m.Routes) > 0 {
 			doc.Tags = append(doc.Tags, tag{Name: name, Description: m.Description})
 		}
+		failure := doc.addSchemas(name, m)
 		for _, r := range m.Routes {
 			if r.Site == "" { // a document has one host, and one route for each path
-				doc.add(name, r)
+				doc.add(name, r, failure)
 			}
 		}
 	}
-	return c.JSON(doc)
+	return doc
 }
 
-func envelope() schema {
-	text := func(description string) schema { return schema{"type": "string", "description": description} }
-	return schema{"type": "object", "required": []string{"success", "message"}, "properties": schema{
-		"success": schema{"type": "boolean", "description": "Whether the request was handled; not whether a command succeeded."},
-		"message": text("What happened, or what is wrong."),
-		"data":    schema{"description": "The result."},
-		"hint":    schema{"type": []string{"string", "null"}, "description": "Advice for the caller."},
-		"detail": schema{"type": "array", "description": "The fields at fault in a 422.", "items": schema{"type": "object", "properties": schema{
-			"loc": schema{"type": "array", "items": text("A step on the way to the field.")}, "msg": text("What is wrong."), "type": text("The kind of fault."),
-		}}},
-	}}
-}
-
-func (d *document) add(group string, r *manifest.Route) *operation {
-	wrapped := map[string]media{"application/json": {schema{"$ref": "#/components/schemas/Envelope"}}}
+func (d *document) add(group string, r *manifest.Route, failure schema) *operation {
 	method := strings.ToLower(r.Method)
 	op := &operation{
 		ID:      method + strings.NewReplacer("/", "_", "{", "by_", "}", "", ".", "_", "-", "_").Replace(r.Path),
-		Summary: r.Summary, Tags: []string{group},
-		Responses: map[string]content{
-			"200":     {Description: "The reply, which unless the summary says otherwise is an Envelope."},
-			"default": {Description: "An error whose message names the cause.", Content: wrapped},
-		},
-	}
-	if r.WebSocket {
-		delete(op.Responses, "200")
-		op.Responses["101"] = content{Description: "The connection is now a WebSocket."}
+		Summary: r.Summary, Tags: []string{group}, Responses: d.responsesOf(group, r, failure),
 	}
 	op.Parameters, op.Body = inputOf(r)
 	if d.Paths[r.Path] == nil {

@@ -45,6 +45,10 @@ func entryOf(r *manifest.Route) routeEntry {
 	}
 }
 
+type routeList struct {
+	Routes []routeEntry `json:"routes"`
+}
+
 func (api API) listRoutes(c *httpapi.Call) error {
 	var routes []routeEntry
 	for _, r := range c.HostRoutes {
@@ -76,7 +80,5 @@ func (api API) listRoutes(c *httpapi.Call) error {
 			routes = append(routes, entry)
 		}
 	}
-	return c.Data(struct {
-		Routes []routeEntry `json:"routes"`
-	}{routes})
+	return c.Data(routeList{routes})
 }

@@ -52,7 +52,7 @@ func Routes() []*httpapi.Route[*Proxy] {
 	}
 	return append(pathRoutes(), []*httpapi.Route[*Proxy]{
 		{Serve: link, Route: manifest.Route{
-			Method: "GET", Path: "/v1/ports/{port}", Summary: "Get a URL for an HTTP port in the sandbox. Whoever has the URL can use that port.",
+			Method: "GET", Path: "/v1/ports/{port}", Data: portLink{}, Summary: "Get a URL for an HTTP port in the sandbox. Whoever has the URL can use that port.",
 			Input: tomlfile.Table{"required": []any{"port"}, "additionalProperties": false, "properties": map[string]any{
 				"port":     map[string]any{"type": "integer", "minimum": 1, "maximum": 65535, "description": "Nothing has to listen on it yet."},
 				"lifetime": map[string]any{"type": "string", "description": `Seconds, or text such as "10m". By default, and at most, ports.url_lifetime.`},
@@ -60,7 +60,7 @@ func Routes() []*httpapi.Route[*Proxy] {
 		}},
 		{Serve: revoke, Route: manifest.Route{
 			Method: "DELETE", Path: "/v1/ports", Summary: "Revoke every URL of the sandbox's ports and services, and cut their connections.",
-			Input: manifest.Only(nil),
+			Input: manifest.Only(nil), Data: manifest.NoData{},
 		}},
 	}...)
 }

@@ -15,6 +15,10 @@ type described struct {
 	NoURL string `json:"no_url,omitempty"`
 }
 
+type serviceList struct {
+	Services []described `json:"services"`
+}
+
 // API is what the routes are served from.
 type API struct {
 	Manager *Manager
@@ -36,9 +40,7 @@ func Routes() []*httpapi.Route[API] {
 		for _, s := range api.Manager.List(c.Sandbox) {
 			all = append(all, describe(api, c, s))
 		}
-		return c.Data(struct {
-			Services []described `json:"services"`
-		}{all})
+		return c.Data(serviceList{all})
 	}
 	get := func(api API, c *httpapi.Call) error {
 		s, err := api.Manager.Status(c.Sandbox, c.R.PathValue("name"))
@@ -60,15 +62,15 @@ func Routes() []*httpapi.Route[API] {
 		}
 	}
 	one := func(method, below, summary string) manifest.Route {
-		return manifest.Route{Method: method, Path: "/v1/services/{name}" + below, Summary: summary, Input: manifest.Only(map[string]any{
+		return manifest.Route{Method: method, Path: "/v1/services/{name}" + below, Summary: summary, Data: described{}, Input: manifest.Only(map[string]any{
 			"name": map[string]any{"type": "string", "description": "A name that /v1/services lists."},
 		})}
 	}
 	return []*httpapi.Route[API]{
 		{Route: manifest.Route{
-			Method: "GET", Path: "/v1/services", Summary: "List the services with their states and URLs. Opening a URL starts its service.", Input: manifest.Only(nil),
+			Method: "GET", Path: "/v1/services", Summary: "List the services with their states and URLs. Opening a URL starts its service.", Input: manifest.Only(nil), Data: serviceList{},
 		}, Serve: list},
-		{Route: httpapi.Get("/v1/console/services", "List the services, without waking the sandbox or keeping it awake."), Serve: list, Passive: true},
+		{Route: httpapi.Get("/v1/console/services", "List the services, without waking the sandbox or keeping it awake.").WithData(serviceList{}), Serve: list, Passive: true},
 		{Route: one("GET", "", "Describe a service, with the end of its output."), Serve: get},
 		{Route: one("POST", "/start", "Start a service unless it runs, and wait until it listens."), Serve: act("start", func(api API, c *httpapi.Call, name string) error {
 			return api.Manager.Start(c.R.Context(), c.Sandbox, name)
