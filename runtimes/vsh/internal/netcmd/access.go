@@ -1,4 +1,4 @@
-// Package netcmd holds the virtual shell's curl and html-to-markdown.
+// Package netcmd holds the virtual shell's curl, wget and html-to-markdown.
 package netcmd
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 )
 
-// Options says what curl may reach. The zero value is no network at all.
+// Options says what curl, wget and git may reach. The zero value is no network at all.
 type Options struct {
 	// Allow lists what may be asked for. It is checked again at each redirect.
 	Allow []Rule
@@ -43,6 +43,7 @@ type Rule struct {
 func Commands(options Options) []command.Command {
 	return []command.Command{
 		{Name: "curl", Help: curlHelp, Run: options.curl, FailureCode: badUsage},
+		{Name: "wget", Help: wgetHelp, Run: options.wget, FailureCode: wgetUsage},
 		{Name: "html-to-markdown", Help: markdownHelp, Run: htmlToMarkdown},
 	}
 }

@@ -82,7 +82,7 @@ type curl struct {
 }
 
 func (o Options) curl(call *command.Call) (err error) {
-	c := &curl{Call: call, access: o, transport: o.Transport, numbers: map[string]float64{}, headers: io.Discard}
+	c := &curl{Call: call, access: o, numbers: map[string]float64{}, headers: io.Discard}
 	if c.Flags, err = command.ParseFlags(curlFlags, call.Args[1:]); err != nil {
 		return err
 	}
@@ -109,16 +109,9 @@ func (o Options) curl(call *command.Call) (err error) {
 			}
 		}
 	}
-	if c.transport == nil {
-		own := &http.Transport{
-			DialContext: (&net.Dialer{Timeout: c.seconds("connect-timeout")}).DialContext, TLSHandshakeTimeout: c.seconds("connect-timeout"),
-			TLSClientConfig: &tls.Config{InsecureSkipVerify: c.Has("k")}, ForceAttemptHTTP2: !c.Has("http1.1"), DisableCompression: true, MaxResponseHeaderBytes: 1 << 20,
-		}
-		defer own.CloseIdleConnections()
-		c.transport = own
-	} else if limit := c.seconds("connect-timeout"); limit > 0 {
-		c.transport = connectTimeout{c.transport, limit}
-	}
+	var closeTransport func()
+	c.transport, closeTransport = o.transport(c.Has("k"), !c.Has("http1.1"), c.seconds("connect-timeout"))
+	defer closeTransport()
 	if name, given := c.Value("D"); given {
 		out := &sink{curl: c, name: name}
 		defer out.close()

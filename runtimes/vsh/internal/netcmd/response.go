@@ -108,9 +108,9 @@ func (t *transfer) receive(ctx context.Context) (err error) {
 	checkSize := func(size int64) error {
 		if most := t.numbers["max-filesize"]; most > 0 && float64(size) > most {
 			return failf(tooLarge, "Maximum file size exceeded")
-		} else if most := cmp.Or(t.access.MaxResponseBytes, defaultResponseBytes); most >= 0 && size > most {
+		} else if err := t.access.checkSize(size); err != nil {
 			t.refused = true
-			return failf(tooLarge, "the limit of %d bytes in a response is passed; raise it with the network option MaxResponseBytes", most)
+			return failf(tooLarge, "%s", err)
 		}
 		return nil
 	}
