@@ -47,7 +47,7 @@ runsc: ## build gVisor's runtime, for isolation "gvisor"
 	@tools/runsc.sh || echo "warning: isolation \"gvisor\" cannot be used" >&2
 
 build: plugins xterm runsc ## build bin/sandhost
-	CGO_ENABLED=0 go build -o bin/sandhost ./cmd/sandhost
+	CGO_ENABLED=0 go build -tags yq_nolua,yq_nohcl -o bin/sandhost ./cmd/sandhost
 
 run: build ## set up Python and serve; ARGS="--listen ..." goes to the server
 	@exec tools/run.sh $(ARGS)

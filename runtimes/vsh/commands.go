@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/diffcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/expr"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/filecmd"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gitcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/grep"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/jq"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/netcmd"
@@ -19,9 +20,10 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/syscmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/textcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/wasicmd"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/yq"
 )
 
-// Network says what curl may reach.
+// Network says what curl, wget and git may reach.
 type Network = netcmd.Options
 
 // Rule allows the URLs at and below a prefix.
@@ -37,8 +39,8 @@ const PythonPackages, PythonLibrary = wasicmd.PythonPackages, wasicmd.PythonLibr
 // bundled is the one table of commands that all shells share. It is never changed.
 var bundled = sync.OnceValue(func() map[string]*command.Command {
 	return byName(slices.Concat(
-		textcmd.Commands(), diffcmd.Commands(), grep.Commands(), sed.Commands(), awk.Commands(), jq.Commands(), expr.Commands(), bc.Commands(),
-		filecmd.Commands(), syscmd.Commands(), netcmd.Commands(Network{}),
+		textcmd.Commands(), diffcmd.Commands(), grep.Commands(), sed.Commands(), awk.Commands(), jq.Commands(), yq.Commands(), expr.Commands(), bc.Commands(),
+		filecmd.Commands(), syscmd.Commands(), netcmd.Commands(Network{}), gitcmd.Commands(Network{}),
 	))
 })
 
@@ -66,7 +68,7 @@ func (o Options) commands() (map[string]*command.Command, error) {
 		if err := o.Network.Validate(); err != nil {
 			return nil, err
 		}
-		added = append(added, netcmd.Commands(*o.Network)...)
+		added = slices.Concat(added, netcmd.Commands(*o.Network), gitcmd.Commands(*o.Network))
 	}
 	return byName(append(added, o.Commands...)), nil
 }

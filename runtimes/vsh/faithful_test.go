@@ -62,12 +62,10 @@ func TestWhatIsMissingIsRefused(t *testing.T) {
 	for _, script := range []string{
 		`gawk 'BEGIN { x = 1; print SYMTAB["x"] }'`, `gawk 'BEGIN { print PROCINFO["pid"] }'`, `gawk 'BEGIN { print typeof (1) }'`,
 		`gawk 'BEGIN { printf "%2$s %1$s", 1, 2 }'`, `gawk 'BEGIN { print 1 / 0 }'`, `gawk -v FIELDWIDTHS=x '{ print $1 }' f`,
-		`yq -n '1 | ., .'`, `yq -n '[] == []'`, `yq -n '"a" < 1'`, `echo 'd: 2024-01-02' | yq '.d + "24h"'`, `cp f f.csv; yq . f.csv`,
+		`yq -n '[] < []'`, `yq -C . f`, `yq -p lua . f`, `git stash`, `git --bare init`, `wget -r localhost`,
 		`tar cf t --format=v7 f`, `tar caf t.tbz f`, `tar cf t a --exclude=x`, `tar cf t -f u f`, `TAR_OPTIONS=-v tar cf t f`,
 		`echo -Ca | tar cf t -T -`, `tar cPf t $PWD/f; tar xPf t`, `sed --posix p f`, `grep -P '\X' f`, `RIPGREP_CONFIG_PATH=f rg a f`,
 		`env -S '"a'`, `command time -f %I true`,
-		`yq -n '10 - 2 - 3'`, `yq -n '2 * 3 + 4'`, `yq -n '1 + 2 * 3 + 4'`, `yq -n 'false and true or true'`, `yq -n '1 + null // 5'`, `yq -n '1 // 1 == 2'`,
-		`yq -n '.a = true and false'`, `yq -n 'select(false) | "x"'`, `yq -n '([1] | .[] | select(. > 1) | [.]) // 2'`, `yq -n '[1] | map(select(false) | {"a": 1})'`,
 		`BASH_COMPAT=4.2; echo a`, `export EXECIGNORE='*/ls'; ls`, `env BASH_COMPAT=31 bash -c 'echo a'`, `f() { ls; }; EXECIGNORE='*/ls' f`, `EXECIGNORE='*/ls' ls`,
 		`set -k`, `bash -t -c :`, `shopt -s compat31`, `echo ${BASH_ARGV[0]}`, `trap : CHLD`, `kill -STOP $$`,
 	} {

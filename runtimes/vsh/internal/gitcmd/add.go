@@ -25,7 +25,7 @@ func (g *git) add() {
 	for _, p := range spec.unused() {
 		if g.statInTree(p.name) == nil {
 			fatalf("pathspec '%s' did not match any files", p.given)
-		} else if name, rule := g.ignoredAt(p.name); rule != nil && p.name != "" && !g.Has("f") {
+		} else if name, rule := g.ignoredAt(p.name); rule.ignores() && p.name != "" && !g.Has("f") {
 			ignored = append(ignored, name)
 		}
 	}

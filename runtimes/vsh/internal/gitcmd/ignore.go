@@ -19,6 +19,8 @@ type rule struct {
 	line                 int
 }
 
+func (r *rule) ignores() bool { return r != nil && !r.negated }
+
 // rulesIn returns the rules of a file, whose patterns start at dir. go-git's own matcher
 // lacks [!a], and takes "a/**" to match the folder a itself.
 func (g *git) rulesIn(file, dir string) []rule {
@@ -69,7 +71,7 @@ func (g *git) rulesFor(name string, isDir bool, file string, before, after []rul
 	return found
 }
 
-// ignoredBy returns the rule that ignores a path itself, whatever is true of the folders above it, or nil.
+// ignoredBy returns the rule that decides about a path itself, whatever is true of the folders above it, or nil.
 func (g *git) ignoredBy(name string, isDir bool) *rule {
 	personal := g.userConfigDir() + "/ignore"
 	if file := g.setting("core.excludesfile"); strings.HasPrefix(file, "~/") {
@@ -78,16 +80,16 @@ func (g *git) ignoredBy(name string, isDir bool) *rule {
 		personal = g.Path(file)
 	}
 	found := g.rulesFor(name, isDir, ".gitignore", slices.Concat(g.rulesIn(personal, ""), g.rulesIn(g.gitDir+"/info/exclude", "")), nil)
-	if len(found) == 0 || found[len(found)-1].negated {
+	if len(found) == 0 {
 		return nil
 	}
 	return &found[len(found)-1]
 }
 
-// ignoredAt returns the outermost part of a path that is ignored, and the rule, or nil.
+// ignoredAt returns the outermost part of a path that is ignored, or else the whole path, with the rule that decides.
 func (g *git) ignoredAt(name string) (string, *rule) {
 	for _, dir := range parents(name) {
-		if r := g.ignoredBy(dir, true); r != nil {
+		if r := g.ignoredBy(dir, true); r.ignores() {
 			return dir, r
 		}
 	}
@@ -99,20 +101,20 @@ func (g *git) checkIgnore() {
 	if len(g.Operands) == 0 {
 		fatalf("no path specified")
 	}
-	index, any := g.readIndex(), false
+	index, found := g.readIndex(), false
 	for _, given := range g.Operands {
 		name := g.inTree(given)
 		if strings.HasSuffix(given, "/") {
 			name += "/"
 		}
-		if _, r := g.ignoredAt(name); r != nil && !index[name].exists() {
-			if any = true; g.Has("v") {
+		if _, r := g.ignoredAt(name); (r.ignores() || r != nil && g.Has("v")) && !index[name].exists() {
+			if found = true; g.Has("v") {
 				g.sayf("%s:%d:%s\t", r.source, r.line, r.text)
 			}
 			g.sayf("%s\n", g.quote(given))
 		}
 	}
-	if !any {
+	if !found {
 		exit(1)
 	}
 }

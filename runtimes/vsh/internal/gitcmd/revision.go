@@ -159,6 +159,8 @@ func (g *git) revisionsAndPaths() (revisions []string, paths *pathspec) {
 		for count = 0; count < len(g.Operands); count++ {
 			if from, to, _ := cutRange(strings.TrimPrefix(g.Operands[count], "^")); g.resolve(from).IsZero() || g.resolve(to).IsZero() {
 				break
+			} else if g.lstat(g.Path(g.Operands[count])) != nil {
+				fatalf("ambiguous argument '%s': both revision and filename\nUse '--' to separate paths from revisions", g.Operands[count])
 			}
 		}
 		for _, name := range g.Operands[count:] {

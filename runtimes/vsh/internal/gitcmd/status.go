@@ -186,7 +186,7 @@ func (g *git) listFiles() {
 	}
 	for _, name := range names(spec.filter(index)) {
 		if g.Has("i") {
-			if _, rule := g.ignoredAt(name); rule == nil {
+			if _, rule := g.ignoredAt(name); !rule.ignores() {
 				continue
 			}
 		}

@@ -140,7 +140,7 @@ func (s *search) walk(dir string, inIgnored bool) {
 			continue
 		}
 		s.g.hold(len(name))
-		ignored := inIgnored || !s.all && s.g.ignoredBy(name, entry.IsDir()) != nil
+		ignored := inIgnored || !s.all && s.g.ignoredBy(name, entry.IsDir()).ignores()
 		switch {
 		case !entry.IsDir():
 			s.found(name, "", ignored)

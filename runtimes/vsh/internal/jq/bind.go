@@ -48,8 +48,6 @@ func (c *compiler) function(f *gojq.Func, s *scope) *filter {
 			argument := e.up(up)
 			return c.invoke(argument.filter, argument.caller, in, p, out)
 		}}
-	} else if entry == nil && c.yq && (name == "env/1" || name == "strenv/1") {
-		return c.environmentValue(f.Args[0].String(), name == "env/1")
 	}
 	args := each(f.Args, func(q *gojq.Query) *filter {
 		before := c.terms
@@ -59,12 +57,6 @@ func (c *compiler) function(f *gojq.Func, s *scope) *filter {
 	})
 	if entry != nil {
 		return c.apply(entry, up, args)
-	} else if c.inYQ() {
-		if entry = c.fromPrelude(yqPrefix+f.Name, yqPrefix+name); entry != nil {
-			return c.apply(entry, 0, args)
-		} else if own := c.natives[yqPrefix+name]; own != nil {
-			return c.product(args, own)
-		}
 	}
 	if entry = c.fromPrelude(f.Name, name); entry != nil {
 		return c.apply(entry, 0, args)

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"unsafe"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 )
 
@@ -14,7 +12,7 @@ type census struct {
 	*guard.Census
 	*machine
 	arrays map[*any]bool // by their last slot
-	seen   map[any]bool  // nodes and trails
+	seen   map[any]bool  // trails
 	// deep has what lies too deep for Go's stack, and is counted afterwards.
 	deep []any
 }
@@ -25,12 +23,11 @@ func (m *machine) countHeld(total *guard.Census) {
 	if c.Bytes += m.loose; m.inputs.json != nil {
 		c.Bytes += cap(m.inputs.json.buf)
 	}
-	for c.deep = append(slices.Clone(m.roots), m.inputs.queued, m.inputs.document); len(c.deep) > 0; {
+	for c.deep = append(slices.Clone(m.roots), m.inputs.queued); len(c.deep) > 0; {
 		next := c.deep[len(c.deep)-1]
 		c.deep = c.deep[:len(c.deep)-1]
 		c.add(next, 0)
 	}
-	c.Bytes += memberBytes * len(m.sources)
 	for last := range m.wholes {
 		if !c.arrays[last] {
 			delete(m.wholes, last)
@@ -53,15 +50,10 @@ func (c *census) add(v any, depth int) {
 	case longInteger:
 		c.Bytes += slotBytes
 		c.Text(string(v))
-	case spelledNumber:
-		c.Bytes += elementBytes
-		c.Text(v.text)
 	case []any:
 		c.array(v, depth)
 	case *object:
 		c.object(v, depth)
-	case *yaml.Node:
-		c.node(v, depth)
 	case *trail:
 		for ; v != nil && !c.seen[v]; v = v.parent {
 			c.seen[v], c.Bytes = true, c.Bytes+elementBytes
@@ -114,17 +106,5 @@ func (c *census) object(o *object, depth int) {
 			c.add(m.value, depth)
 		}
 		c.add(o.undo, depth)
-		c.node(o.origin, depth)
-	}
-}
-
-func (c *census) node(n *yaml.Node, depth int) {
-	for ; n != nil && !c.seen[n]; n = n.Alias {
-		c.seen[n] = true
-		c.Bytes += int(unsafe.Sizeof(*n)) + 8*cap(n.Content) + len(n.HeadComment) + len(n.LineComment) + len(n.FootComment)
-		c.Text(n.Value)
-		for _, child := range n.Content {
-			c.add(child, depth)
-		}
 	}
 }

@@ -31,11 +31,10 @@ func (s *scope) find(name string) (entry *scope, up int) {
 // compiler turns gojq's syntax trees into closures.
 type compiler struct {
 	*machine
-	globals   map[string]any
-	library   map[string]*scope // the functions of the prelude that are in use
-	natives   map[string]native
-	terms     int
-	inPrelude bool
+	globals map[string]any
+	library map[string]*scope // the functions of the prelude that are in use
+	natives map[string]native
+	terms   int
 }
 
 // compileError is a fault in the program.
@@ -71,11 +70,6 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 	for _, def := range q.FuncDefs {
 		s = c.define(def, s, true)
 	}
-	if c.inYQ() && q.Left != nil && q.Right != nil {
-		if c.checkGrouping(q); comparesJQType(q) {
-			return c.asInJQ(func() *filter { return c.binary(q.Op, c.query(q.Left, s), c.query(q.Right, s)) })
-		}
-	}
 	switch {
 	case q.Term != nil:
 		return c.term(q.Term, s)
@@ -89,8 +83,6 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 				return b.bind(e, v, func(inner *env) error { return body.run(inner, in, p, out) })
 			})
 		}}
-	case q.Op == gojq.OpPipe && c.inYQ() && printsWithoutInput(q.Right):
-		return c.guardedPipeline(q, s)
 	case q.Op == gojq.OpPipe:
 		return c.pipeline(q, s)
 	}
@@ -101,9 +93,7 @@ func (c *compiler) query(q *gojq.Query, s *scope) *filter {
 func (c *compiler) pipeline(q *gojq.Query, s *scope) *filter {
 	left := c.query(q.Left, s)
 	for q = q.Right; q.Op == gojq.OpPipe && len(q.FuncDefs)+len(q.Patterns) == 0 && left.one != nil; q = q.Right {
-		if c.count(); c.inYQ() {
-			c.checkGrouping(q)
-		}
+		c.count()
 		left = c.pipe(left, c.query(q.Left, s))
 	}
 	return c.pipe(left, c.query(q, s))
@@ -111,11 +101,6 @@ func (c *compiler) pipeline(q *gojq.Query, s *scope) *filter {
 
 func (c *compiler) binary(op gojq.Operator, left, right *filter) *filter {
 	m := c.machine
-	if c.inYQ() {
-		if f := c.yqBinary(op, left, right); f != nil {
-			return f
-		}
-	}
 	switch op {
 	case gojq.OpComma:
 		return &filter{run: func(e *env, in any, p *trail, out emit) error {
@@ -152,8 +137,6 @@ func (c *compiler) term(t *gojq.Term, s *scope) *filter {
 		c.count()
 		optional := i+1 < len(suffixes) && suffixes[i+1].Optional
 		switch {
-		case suffix.Index != nil && c.inYQ() && suffix.Index.Name == "" && !suffix.Index.IsSlice:
-			f = c.matchingKeys(f, c.key(suffix.Index, s), optional)
 		case suffix.Index != nil:
 			f = c.indexed(f, c.key(suffix.Index, s), optional)
 		case suffix.Iter:
@@ -193,9 +176,6 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 		return constant(t.Type == gojq.TermTypeTrue)
 	case gojq.TermTypeNumber:
 		n, _ := parseNumber(t.Number)
-		if c.inYQ() {
-			n = spelled(n, t.Number)
-		}
 		return constant(n)
 	case gojq.TermTypeString:
 		return c.text(t.Str, "@text", s)
@@ -205,9 +185,6 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 		}
 		return c.formatter(t.Format)
 	case gojq.TermTypeFunc:
-		if mapped := c.expandMap(t.Func, s); mapped != nil {
-			return c.term(mapped, s)
-		}
 		return c.function(t.Func, s)
 	case gojq.TermTypeObject:
 		return c.object(t.Object, s)
@@ -259,18 +236,7 @@ func (c *compiler) primary(t *gojq.Term, s *scope) *filter {
 }
 
 func (c *compiler) formatter(name string) *filter {
-	format := c.format
-	if c.inYQ() {
-		format = c.yqFormat
-	}
-	return computed(func(_ *env, in any) (any, error) { return format(name, in) })
-}
-
-// asInJQ compiles with jq's meanings, in yq too.
-func (c *compiler) asInJQ(compile func() *filter) *filter {
-	defer func(outer bool) { c.inPrelude = outer }(c.inPrelude)
-	c.inPrelude = true
-	return compile()
+	return computed(func(_ *env, in any) (any, error) { return c.format(name, in) })
 }
 
 // text compiles a string, whose interpolations go through a format.

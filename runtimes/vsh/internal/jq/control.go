@@ -148,7 +148,7 @@ func (m *machine) children(in any, p *trail, out emit) (err error) {
 
 func (m *machine) iterate(optional bool) *filter {
 	return &filter{run: func(_ *env, in any, p *trail, out emit) error {
-		if !isContainer(in) && !optional && (in != nil || !m.yq) {
+		if !isContainer(in) && !optional {
 			return throw("Cannot iterate over %s", m.describe(in))
 		}
 		return m.children(in, p, out)

@@ -47,8 +47,6 @@ func ownText(b []byte) string {
 func (m *machine) toText(v any) string {
 	if s, ok := v.(string); ok {
 		return s
-	} else if n, ok := v.(spelledNumber); ok {
-		return n.text
 	}
 	return m.toJSON(v)
 }
@@ -113,8 +111,6 @@ func (e *encoder) value(v any, depth int) {
 		e.out = strconv.AppendBool(e.out, v)
 	case float64:
 		e.out = appendNumber(e.out, v)
-	case spelledNumber:
-		e.out = appendNumber(e.out, v.value)
 	case longInteger:
 		e.out = append(e.out, v...)
 	case string:

@@ -4,36 +4,25 @@ import (
 	"bytes"
 	"io"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
-	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
-const (
-	recordSeparator = 0x1e
-	documentStart   = "---\n"
-)
+const recordSeparator = 0x1e
 
 // inputs is the values of the files, one after another.
 type inputs struct {
 	*machine
-	names            []string
-	raw, slurp, yaml bool
+	names      []string
+	raw, slurp bool
 	// events, if set, takes each value apart for --stream.
 	events *filter
 	queued []any
 	// beforeRead flushes the output, since a read may wait.
 	beforeRead func() error
 
-	name      string
-	file      io.ReadCloser
-	json      *decoder
-	documents *yaml.Decoder
-	document  *yaml.Node // the last that was read
-	count     int
-	// head is what the library leaves out of a YAML file: its first mark, or all of one that has only comments.
-	head            []byte
+	name            string
+	file            io.ReadCloser
+	json            *decoder
 	slurped, failed bool
 }
 
@@ -57,19 +46,12 @@ func (in *inputs) line() int {
 	return in.json.line()
 }
 
-// Read is for the decoders.
+// Read is for the decoder.
 func (in *inputs) Read(p []byte) (int, error) {
 	if err := in.beforeRead(); err != nil {
 		return 0, err
 	}
-	n, err := in.file.Read(p)
-	if in.yaml {
-		in.allocate(parsedYAML(regex.View(p[:n])))
-		if in.count == 0 {
-			in.head = append(in.head, p[:n]...)
-		}
-	}
-	return n, err
+	return in.file.Read(p)
 }
 
 func (in *inputs) close() {
@@ -88,10 +70,8 @@ func (in *inputs) open() bool {
 			in.failed = true
 			continue
 		}
-		in.file, in.json, in.count = f, &decoder{machine: in.machine, from: in}, 0
-		if in.yaml {
-			in.documents, in.head = yaml.NewDecoder(in), nil
-		} else if mark := []byte("\ufeff"); !in.raw && in.json.has(0) && bytes.HasPrefix(in.json.buf, mark) {
+		in.file, in.json = f, &decoder{machine: in.machine, from: in}
+		if mark := []byte("\ufeff"); !in.raw && in.json.has(0) && bytes.HasPrefix(in.json.buf, mark) {
 			in.json.at = len(mark)
 		}
 	}
@@ -137,15 +117,6 @@ func (in *inputs) read() (v any, found bool, err error) {
 	in.settle()
 	for ; in.open(); in.close() {
 		switch {
-		case in.yaml:
-			if !in.slurp {
-				in.sources = nil
-			}
-			v, in.document, err = in.nextDocument(in.documents)
-			found = in.document != nil || in.count == 0 // an empty file counts as null
-			if in.document != nil {
-				in.head = bytes.Clone(in.head[:min(len(in.head), len(documentStart))])
-			}
 		case in.raw:
 			v, found = in.rawLine()
 		default:
@@ -158,7 +129,6 @@ func (in *inputs) read() (v any, found bool, err error) {
 			in.names = nil
 			return nil, false, err
 		} else if found {
-			in.count++
 			return v, true, nil
 		}
 	}

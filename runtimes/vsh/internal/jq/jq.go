@@ -1,4 +1,4 @@
-// Package jq has jq and yq. Filters are parsed by gojq, and run here: gojq's own
+// Package jq has jq. Filters are parsed by gojq, and run here: gojq's own
 // machine loses the order of keys, and nothing bounds its memory or its stack.
 package jq
 
@@ -14,9 +14,9 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 )
 
-// Commands returns jq and yq.
+// Commands returns jq.
 func Commands() []command.Command {
-	return []command.Command{{Name: "jq", Help: jqHelp, Run: jq, FailureCode: 2}, {Name: "yq", Help: yqHelp, Run: yq}}
+	return []command.Command{{Name: "jq", Help: jqHelp, Run: jq, FailureCode: 2}}
 }
 
 const jqHelp = `Usage: jq [OPTION]... FILTER [FILE]...
@@ -43,7 +43,7 @@ const (
 	exitError   = command.Exit(5)
 )
 
-// job is one run of jq or yq.
+// job is one run of jq.
 type job struct {
 	compiler
 	out        encoder
@@ -51,16 +51,13 @@ type job struct {
 	positional []any
 	print      func(v any) error
 	nullInput  bool
-	// place is how yq has reached the output that it prints, and matched says that one was true.
-	place   *trail
-	matched bool
 	// last is the exit code for -e, and failure that of the last input.
 	last, failure error
 }
 
 // perform runs a command's body, and turns an abort back into an error.
-func perform(c *command.Call, isYQ bool, body func(*job) error) (err error) {
-	m := &machine{call: c, yq: isYQ, memory: memory{wholes: map[*any][]any{}}}
+func perform(c *command.Call, body func(*job) error) (err error) {
+	m := &machine{call: c, memory: memory{wholes: map[*any][]any{}}}
 	j := &job{compiler: compiler{machine: m, library: map[string]*scope{}}, out: encoder{machine: m, to: c.Stdout}, named: &object{}, last: exitNothing}
 	m.inputs = &inputs{machine: m, beforeRead: j.out.flush}
 	defer m.Watch(c, m.countHeld)()
@@ -77,7 +74,7 @@ func perform(c *command.Call, isYQ bool, body func(*job) error) (err error) {
 		}
 		if err = cmp.Or(j.out.flush(), err); c.Err() != nil {
 			err = c.Err()
-		} else if fault, ok := errors.AsType[compileError](err); ok && !isYQ {
+		} else if fault, ok := errors.AsType[compileError](err); ok {
 			c.Warnf("error: %v\njq: 1 compile error", fault)
 			err = exitCompile
 		} else if caught, ok := errors.AsType[thrown](err); ok {
@@ -162,7 +159,7 @@ func (j *job) compile(source string) *filter {
 	return j.program(source)
 }
 
-// process runs the filter on each input. In jq, an error ends only that input.
+// process runs the filter on each input. An error ends only that input.
 func (j *job) process(f *filter) error {
 	for first := true; first || !j.nullInput; first = false {
 		var in any
@@ -170,9 +167,7 @@ func (j *job) process(f *filter) error {
 			v, found, err := j.inputs.next()
 			if caught, ok := errors.AsType[thrown](err); ok {
 				err := j.out.flush()
-				if j.call.Warnf("parse error: %v", caught.value); j.yq {
-					return exitFalse
-				}
+				j.call.Warnf("parse error: %v", caught.value)
 				return cmp.Or(err, error(exitNothing))
 			} else if in = v; !found {
 				return err
@@ -185,20 +180,12 @@ func (j *job) process(f *filter) error {
 			if j.last = nil; !truthy(v) {
 				j.last = exitFalse
 			}
-			j.matched = j.matched || truthy(v)
 			return j.print(v)
 		}
-		var err error
-		if j.yq {
-			err = f.run(nil, in, &trail{}, func(v any, p *trail) error { j.place = p; return show(v) })
-		} else {
-			err = f.values(nil, in, show)
-		}
+		err := f.values(nil, in, show)
 		j.release(mark)
 		if caught, ok := errors.AsType[thrown](err); ok {
-			if err = j.report(caught.value); j.yq {
-				return exitFalse
-			}
+			err = j.report(caught.value)
 		}
 		if err != nil {
 			return err
@@ -252,7 +239,7 @@ func indentation(flags command.Flags) (int, error) {
 }
 
 func jq(c *command.Call) error {
-	return perform(c, false, func(j *job) error {
+	return perform(c, func(j *job) error {
 		flags, err := j.arguments(jqFlags)
 		if err != nil {
 			return err

@@ -59,19 +59,10 @@ func TestAgainstJQ(t *testing.T) {
 }
 
 func TestOwnAnswers(t *testing.T) {
-	const config = "# head\nname: \"web\" # why\nbase: &b\n  port: 0x10\nprod:\n  <<: *b\n  my-tags: [a, b]\nlist:\n  - 1 # one\n  - 2 # two\n"
 	for _, c := range []struct{ line, stdin, want string }{
 		{`jq -c .`, `[12345678901234567890, 1.0]`, "[12345678901234567890,1]\n"},
 		{`jq -c '(.[] | select(. > 1)) |= empty'`, `[1,2,3,0]`, "[1,0]\n"},
 		{`jq -c 'pick(.a), if .b then 1 end, [limit(0; 1)], (" x" | trim, gsub(""; "-"))'`, `{"a":1,"c":2}`, "{\"a\":1}\n{\"a\":1,\"c\":2}\n[]\n\"x\"\n\"- -x-\"\n"},
-		{`yq`, config, config},
-		{`yq '.name = "db" | del(.list[0]) | .prod.n = "1"'`, config, strings.NewReplacer("web", "db", "  - 1 # one\n", "", "b]\n", "b]\n  n: \"1\"\n").Replace(config)},
-		{`yq e '.name, .prod.my-tags[1], .prod.port, .no, strenv(TZ)'`, config, "web\nb\n0x10\nnull\nUTC\n"},
-		{`yq -o=json -I=0 .prod`, config, `{"port":16,"my-tags":["a","b"]}` + "\n"},
-		{`yq .prod`, config, "port: 0x10\nmy-tags: [a, b]\n"},
-		{`yq -P`, `{"b": ["x", "true"], "a": {}}`, "b:\n  - x\n  - \"true\"\na: {}\n"},
-		{`yq -p json -o yaml`, `{"s": "a\nb\n"}`, "s: |\n  a\n  b\n"},
-		{`yq '.i = di'`, "a: 1\n---\na: 2\n", "a: 1\ni: 0\n---\na: 2\ni: 1\n"},
 	} {
 		if r := cmdtest.Run(t, jq.Commands(), cmdtest.Case{Args: cmdtest.Split(c.line), Stdin: c.stdin}); r.Stdout != c.want || r.Code != 0 {
 			t.Errorf("%s: got %d %q %q, want %q", c.line, r.Code, r.Stdout, r.Stderr, c.want)
@@ -79,31 +70,18 @@ func TestOwnAnswers(t *testing.T) {
 	}
 }
 
-func TestInPlace(t *testing.T) {
-	for filter, want := range map[string]string{".a = 2": "a: 2 # note\n", `.a = 2, error("no")`: "a: 1 # note\n"} {
-		r := cmdtest.Run(t, jq.Commands(), cmdtest.Case{Args: []string{"yq", "-i", filter, "f"}, Files: map[string]string{"f": "a: 1 # note\n"}})
-		if r.Read(t, "f") != want || r.Stdout != "" {
-			t.Errorf("%s: got %q %q", filter, r.Read(t, "f"), r.Stderr)
-		}
-	}
-}
-
 func TestLimits(t *testing.T) {
-	bomb := "a0: &a0 [x]\n"
-	for _, i := range "012345678" {
-		bomb += "a" + string(i+1) + ": &a" + string(i+1) + " [" + strings.Repeat("*a"+string(i)+",", 9) + "]\n"
-	}
 	for line, want := range map[string]string{
 		`jq -n '"a" * 1e9'`: "Memory", `jq -n [range(1e9)]`: "Memory", `jq -n .[1e9]=1`: "Memory", `jq -n 'reduce range(99) as $i (1; [., .]) | tojson'`: "Memory",
-		`jq -n '"a" | recurse(. + .) | empty'`: "Memory", `jq -n 'def f: try f; f'`: "CallDepth", `jq -n 'repeat(.) | empty'`: "LoopIterations", `yq .a9`: "Memory", `jq -n 'reduce range(1e9) as $i ({}; .[$i | tostring] = 1)'`: "Memory",
+		`jq -n '"a" | recurse(. + .) | empty'`: "Memory", `jq -n 'def f: try f; f'`: "CallDepth", `jq -n 'repeat(.) | empty'`: "LoopIterations", `jq -n 'reduce range(1e9) as $i ({}; .[$i | tostring] = 1)'`: "Memory",
 		`jq -n 'def f: ` + strings.Repeat("(1, 2) | ", 50) + `f; f'`: "Memory",
-		`jq -n 'reduce range(11000) as $i (1; [.]) | tojson'`:        "nested", `jq -n '"[" * 11000 | fromjson'`: "depth", `yq -n '"&a [*a]" | from_yaml'`: "nested",
+		`jq -n 'reduce range(11000) as $i (1; [.]) | tojson'`:        "nested", `jq -n '"[" * 11000 | fromjson'`: "depth",
 	} {
 		limits := command.Limits{Memory: 2 << 20, LoopIterations: 400_000}
 		if want != "Memory" {
 			limits = command.Limits{LoopIterations: 20_000}
 		}
-		r := cmdtest.Run(t, jq.Commands(), cmdtest.Case{Args: cmdtest.Split(line), Stdin: bomb, Limits: limits})
+		r := cmdtest.Run(t, jq.Commands(), cmdtest.Case{Args: cmdtest.Split(line), Limits: limits})
 		if limit, ok := errors.AsType[*command.LimitError](r.Stopped); r.Code == 0 || ok && limit.Option != want || !ok && !strings.Contains(r.Stderr, want) {
 			t.Errorf("%s: got %d %v %q", line, r.Code, r.Stopped, r.Stderr)
 		}
@@ -112,7 +90,7 @@ func TestLimits(t *testing.T) {
 
 func FuzzFilter(f *testing.F) {
 	for filter := range strings.SplitSeq(filters, "\n") {
-		f.Add(filter, data, len(filter)%2 == 0)
+		f.Add(filter, data)
 	}
 	bounded := jq.Commands()
 	for i, cmd := range bounded {
@@ -123,8 +101,8 @@ func FuzzFilter(f *testing.F) {
 			return cmd.Run(c)
 		}
 	}
-	f.Fuzz(func(t *testing.T, filter, input string, isYAML bool) {
-		args := []string{map[bool]string{true: "yq", false: "jq"}[isYAML], "--", filter}
+	f.Fuzz(func(t *testing.T, filter, input string) {
+		args := []string{"jq", "--", filter}
 		if r := cmdtest.Run(t, bounded, cmdtest.Case{Args: args, Stdin: input, Limits: command.Limits{LoopIterations: 100, CallDepth: 20, Memory: 8 << 20}}); r.Code == 0 && r.Stopped != nil {
 			t.Errorf("succeeded after %v", r.Stopped)
 		}

@@ -3,8 +3,6 @@ package jq
 import (
 	"fmt"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
@@ -22,12 +20,10 @@ type machine struct {
 	guard.Guard
 	memory
 	call *command.Call
-	yq   bool
 
 	inputs        *inputs
 	depth, active int
-	stackTerms    int                      // for which Go's stack is counted
-	sources       map[sourceKey]*yaml.Node // see [machine.remember]
+	stackTerms    int // for which Go's stack is counted
 	patterns      map[string]*regex.Regexp
 }
 

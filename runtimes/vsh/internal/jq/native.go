@@ -16,21 +16,12 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 )
 
-var (
-	//go:embed prelude.jq
-	prelude string
-	//go:embed yq.jq
-	yqPrelude string
-)
+//go:embed prelude.jq
+var prelude string
 
 // fromPrelude returns a function that is written in jq, or nil.
 func (c *compiler) fromPrelude(name, signature string) *scope {
-	defer func(outer bool) { c.inPrelude = outer }(c.inPrelude)
-	c.inPrelude = true
 	source := prelude
-	if c.yq {
-		source = yqPrelude + prelude
-	}
 	for c.library[signature] == nil {
 		at := strings.Index(source, "\ndef "+name)
 		if at < 0 {
@@ -121,10 +112,6 @@ func (c *compiler) allNatives() map[string]native {
 	m.addTextNatives(natives)
 	m.addNumberNatives(natives)
 	m.addTimeNatives(natives)
-	if m.yq {
-		m.addYAMLNatives(natives)
-		m.addDialectNatives(natives)
-	}
 	return natives
 }
 

@@ -4,8 +4,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-
-	"go.yaml.in/yaml/v3"
 )
 
 // smallObject is the most keys that are searched one by one, and copied on a change.
@@ -30,9 +28,6 @@ type object struct {
 	undoAt  int
 	payer   *machine // for the copy that [object.own] makes
 	counted uint32   // the last census that has met it
-
-	// origin has the comments and styles of an object that was read from YAML.
-	origin *yaml.Node
 }
 
 func objectOf(pairs ...any) *object {
@@ -124,7 +119,7 @@ func (o *object) put(key string, value any) {
 // with returns a version of o in which key has a value.
 func (m *machine) with(o *object, key string, value any) *object {
 	at := o.find(key)
-	changed := &object{members: o.members, index: o.index, size: o.size, origin: o.origin}
+	changed := &object{members: o.members, index: o.index, size: o.size}
 	if m.allocate(objectBytes + memberBytes); o.size <= smallObject {
 		m.allocate(elementBytes * o.size)
 		changed.members = append(make([]member, 0, o.size+1), o.members...)

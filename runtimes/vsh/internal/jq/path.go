@@ -236,7 +236,6 @@ func (m *machine) deletePaths(v any, paths [][]any, depth int) (any, error) {
 	if o == nil {
 		return list, nil
 	}
-	kept.origin = o.origin
 	return kept, nil
 }
 

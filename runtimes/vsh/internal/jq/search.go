@@ -69,10 +69,10 @@ func (m *machine) search(want, s string, pattern, modifiers any) (any, error) {
 	if !isText || !ok && modifiers != nil {
 		return nil, throw("%s and %s are not a pattern and its flags", m.describe(pattern), m.describe(modifiers))
 	}
-	if !m.yq && strings.Contains(source, "[:") { // these classes are Unicode's in jq
+	if strings.Contains(source, "[:") { // these classes are Unicode's in jq
 		source = replaceEach(source, "[:alpha:]", `\p{L}`, "[:upper:]", `\p{Lu}`, "[:lower:]", `\p{Ll}`, "[:alnum:]", `\p{L}\p{Nd}`)
 	}
-	if !m.yq && strings.HasSuffix(s, "\n") {
+	if strings.HasSuffix(s, "\n") {
 		source = endBeforeNewline(source)
 	}
 	re, err := m.regexp(source, flags)

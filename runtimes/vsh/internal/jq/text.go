@@ -127,8 +127,6 @@ func (m *machine) format(name string, in any) (any, error) {
 		return m.toText(in), nil
 	case name == "@json":
 		return m.toJSON(in), nil
-	case name == "@yaml" && m.yq:
-		return m.toYAML(in, 2)
 	case name == "@sh":
 		if !isList {
 			list = []any{in}

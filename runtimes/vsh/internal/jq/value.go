@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// A value is nil, a bool, a float64, a longInteger, a spelledNumber, a string, an []any or an *object.
+// A value is nil, a bool, a float64, a longInteger, a string, an []any or an *object.
 
 // longInteger is one that a float64 would round. It keeps its digits until it is computed with.
 type longInteger string
@@ -50,9 +50,6 @@ func toNumber(v any) (float64, bool) {
 	if long, ok := v.(longInteger); ok {
 		n, _ := strconv.ParseFloat(string(long), 64) // an overflow gives infinity
 		return n, true
-	}
-	if n, ok := v.(spelledNumber); ok {
-		return n.value, true
 	}
 	n, ok := v.(float64)
 	return n, ok
