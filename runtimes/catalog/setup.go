@@ -29,7 +29,7 @@ type SetupOptions struct {
 // Setup gives Pythons a working kernel and pip. It never changes a Python
 // itself: what is missing goes in a private environment under DataDir. It is
 // safe to repeat, to interrupt, and to run twice at once. One version's failure
-// does not stop the others.
+// does not stop the others. Unless versions are named, it also installs what drives the browser.
 func (c *Catalog) Setup(ctx context.Context, opts SetupOptions) error {
 	minors, err := c.checkSetup(opts)
 	if err != nil {
@@ -60,6 +60,9 @@ func (c *Catalog) Setup(ctx context.Context, opts SetupOptions) error {
 	}
 	if err := writeFile(filepath.Join(c.root, formatFile), formatVersion+"\n", 0o644); err != nil {
 		return err
+	}
+	if len(minors) == 0 {
+		s.installBrowserTools(ctx)
 	}
 	return s.run(ctx, minors)
 }

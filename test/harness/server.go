@@ -29,6 +29,8 @@ type Options struct {
 	Token string
 	// OwnPythons keeps it from using the environments that "make test" set up.
 	OwnPythons bool
+	// Browser gives it the packages that drive Chromium. Without them, /v1/browser starts none.
+	Browser bool
 	// NoRace is for a test that loads too many modules for the race detector.
 	NoRace bool
 	// Cgroup is the folder of a group for it to start in.
@@ -86,6 +88,9 @@ func Start(t testing.TB, opts Options) *Server {
 	}
 	s.cmd = Command(t, dir, append([]string{"serve", "--listen", "127.0.0.1:0", "--data-dir", s.DataDir, "--workspace", s.Workspace, "--isolation", s.Isolation}, opts.Args...)...)
 	s.cmd.Env = append(append(s.cmd.Env, "HOME="+filepath.Join(dir, "home"), "AUTH_TOKEN="+opts.Token), opts.Env...)
+	if opts.Browser {
+		s.cmd.Env = append(s.cmd.Env, "SANDHOST_BROWSER_TOOLS="+BrowserTools(t))
+	}
 	if raced := raceBinary(); raced != "" && !opts.NoRace {
 		s.cmd.Path = raced
 	}

@@ -3,12 +3,14 @@ package fleet
 import (
 	"cmp"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strconv"
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
+	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
 // Of the server's environment, which may hold anything, anywhereVariables pass to every confined sandbox.
@@ -23,6 +25,10 @@ var (
 
 var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"}
 
+// chromiumFlags adds to the command line of every build of Chromium. That does not start with its own
+// sandbox as root, or where it may make no namespaces.
+const chromiumFlags = "CHROME_EXTRA_FLAGS"
+
 // ServerEnv is the server's environment without its credentials, and with sandbox.env over it.
 func ServerEnv(cfg *config.Config) map[string]string {
 	env := sandbox.Inherit(cfg.Environ, cfg.Auth.Token)
@@ -34,6 +40,10 @@ func ServerEnv(cfg *config.Config) map[string]string {
 func (s *settings) unconfinedEnv(sb *sandbox.Sandbox, serverURL string) map[string]string {
 	env := ServerEnv(s.Config)
 	env["HOME"], env["WORKSPACE"], env["SANDBOX_BASE_URL"] = sb.Home, sb.Workspace, serverURL
+	env[catalog.BrowserVariable] = s.runtimes.BrowserTools()
+	if os.Geteuid() == 0 {
+		env[chromiumFlags] = cmp.Or(env[chromiumFlags], "--no-sandbox")
+	}
 	return env
 }
 
@@ -70,6 +80,9 @@ func (s *settings) confinedEnv(sb *sandbox.Sandbox, sys system, serverURL string
 		env["PIP_BREAK_SYSTEM_PACKAGES"], env["NPM_CONFIG_PREFIX"], env["NODE_PATH"] = "1", sb.Home+"/.local", sb.Home+"/.local/lib/node_modules"
 	}
 	env["WORKSPACE"], env["SANDBOX_ID"], env["SANDBOX_BASE_URL"] = sb.Workspace, sb.ID, serverURL
+	if !sb.Level.Emulated {
+		env[chromiumFlags] = cmp.Or(env[chromiumFlags], "--no-sandbox")
+	}
 	if proxyPort != 0 && !sb.Level.Emulated {
 		maps.Copy(env, networkEnv(sb, serverURL))
 	}
