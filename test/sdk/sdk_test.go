@@ -44,7 +44,7 @@ func TestSDK(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "report.xml")
 	pytest := python(t, "-m", "pytest", "--quiet", "--junitxml", file)
-	server := harness.Start(t, harness.Options{Token: token})
+	server := harness.Start(t, harness.Options{Token: token, Browser: true})
 	pytest.Env = append(pytest.Env, "SANDHOST_TEST_URL="+server.URL, "SANDHOST_TEST_TOKEN="+token, "SANDHOST_TEST_WORKSPACE="+server.Workspace)
 	output, runErr := pytest.CombinedOutput()
 

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # The parts of the SDK that Sandhost serves.
 GROUPS = ["auth", "bash", "code", "file", "jupyter", "mcp", "nodejs", "sandbox", "shell"]
+GROUPS += ["browser", *(f"browser_{part}" for part in ["captcha", "cookies", "network", "page", "state", "tabs"])]
 
 # Bounds every wait, in seconds. It only keeps a broken test from hanging.
 PATIENCE = 120
@@ -94,7 +95,7 @@ class Group:
 
 
 class Contract:
-    PATH = ROOT.parent / "shared" / "aio" / "openapi.json"
+    PATH = ROOT.parent / "shared" / "aio" / "openapi-full.json"
 
     def __init__(self):
         self.document = json.loads(self.PATH.read_text(encoding="utf-8"))
@@ -119,7 +120,13 @@ class Contract:
             assert response.headers["content-type"] == "application/octet-stream"
             called_operations[flavour].add(key)
             return
-        if reply := self.operations[key]["responses"].get(str(response.status_code)):
+        reply = self.operations[key]["responses"].get(str(response.status_code))
+        if reply and "application/json" not in reply["content"]:
+            assert response.headers["content-type"] in reply["content"]
+            assert all(name in response.headers for name in reply.get("headers", {}))
+            called_operations[flavour].add(key)
+            return
+        if reply:
             schema = reply["content"]["application/json"]["schema"]
         else:
             # The contract leaves out 401, 404 and the like, which have the usual envelope.

@@ -6,7 +6,8 @@ import struct
 
 import pytest
 from agent_sandbox import Resolution, RestartRequest, RouteResponseModel
-from agent_sandbox import browser as actions
+from agent_sandbox.browser.types import action as actions
+
 from support import ROOT, eventually, refused
 
 pytestmark = pytest.mark.parametrize("flavour", ["sync"])
@@ -49,7 +50,7 @@ def test_size_and_pictures(client, site):
     assert value(client, "[innerWidth, innerHeight]") == [800, 600]
     assert png_size(client.browser_page.screenshot()) == (800, 600)
     assert png_size(client.browser_page.screenshot(full_page=True))[1] > 3000
-    assert client.browser_page.screenshot(format="jpeg", quality=30).startswith(b"\xff\xd8")
+    assert png_size(client.browser.screenshot()) == (800, 600)
     with refused(422, "1280x720"):
         client.browser.set_config(resolution=Resolution(width=5, height=5))
     client.browser.get_proxy_pac()

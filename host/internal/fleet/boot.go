@@ -172,6 +172,9 @@ func (f *Fleet) mounts(r record, sys system) func(fresh bool) []runtimes.Mount {
 			mounts = cfg.runtimes.OfTeam(r.Team).Mounts(fresh)
 		}
 		mounts = slices.Clip(mounts)
+		if !r.bare {
+			mounts = append(mounts, cfg.runtimes.BrowserMounts()...)
+		}
 		for _, name := range slices.Concat(cfg.Sandbox.Mounts, cfg.Templates[r.Template].Mounts) {
 			mounts = append(mounts, runtimes.Mount{Path: name, Source: name})
 		}

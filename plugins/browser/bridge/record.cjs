@@ -24,12 +24,14 @@ function createEncoder({ width, height, ...options }) {
   const { MediaStreamTrackGenerator } = /** @type {any} */ (globalThis);
   const track = new MediaStreamTrackGenerator({ kind: "video" });
   const frames = track.writable.getWriter();
-  const recorder = new MediaRecorder(new MediaStream([track]), options);
+  const recorder = new MediaRecorder(new MediaStream([track]), /** @type {MediaRecorderOptions} */ ({ ...options, videoKeyFrameIntervalDuration: 2000 }));
   const canvas = new OffscreenCanvas(width, height);
   const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (canvas.getContext("2d", { alpha: false }));
   /** @type {Blob[]} */
   const pieces = [];
   recorder.ondataavailable = ({ data }) => pieces.push(data);
+  let encoding = false;
+  recorder.onstart = () => (encoding = true);
   recorder.start(1000);
   const take = () => new Promise((done) => {
     const reader = new FileReader();
@@ -49,6 +51,7 @@ function createEncoder({ width, height, ...options }) {
       await frames.write(new VideoFrame(canvas, { timestamp: performance.now() * 1000 }));
       return take();
     },
+    isEncoding: () => encoding,
     pause: () => (recorder.pause(), take()),
     resume: () => (recorder.resume(), take()),
     stop: () => new Promise((done) => ((recorder.onstop = done), recorder.stop())).then(take),
@@ -112,6 +115,12 @@ class Recording {
         }
         await sleep(Math.max(start + 1000 / this.fps - performance.now(), 0));
         if (!paused) this.milliseconds += performance.now() - start;
+      }
+      await encode("resume()");
+      // The encoder takes a while to start, and a stop before then would leave an empty file.
+      for (const deadline = performance.now() + this.browser.options.timeout; !(await evaluate("encoder.isEncoding()")); await sleep(1000 / this.fps)) {
+        if (performance.now() > deadline) throw new Failure(504, "Chromium did not begin to encode the video");
+        await encode(`frame("")`);
       }
       await encode("stop()");
     } finally {
