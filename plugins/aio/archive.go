@@ -28,10 +28,10 @@ const (
 	pieceSize = 1 << 20
 )
 
-// unpack writes the request's zip archive to a folder below in.Path, and returns that folder.
+// unpack writes a zip archive to a folder below in.Path, and returns that folder.
 // It writes nothing if the archive is at fault. Files that are there already stay, unless the archive has their names.
-func unpack(t *pdk.Task, in registerInput) (folder string, err error) {
-	members, err := receiveArchive(t)
+func unpack(t *pdk.Task, archive []byte, in registerInput) (folder string, err error) {
+	members, err := membersOf(archive)
 	if err != nil {
 		return "", err
 	}
@@ -84,8 +84,8 @@ func unpack(t *pdk.Task, in registerInput) (folder string, err error) {
 	return folder, nil
 }
 
-// receiveArchive returns the files of the request's archive, with names that stay inside a folder.
-func receiveArchive(t *pdk.Task) (members []*zip.File, err error) {
+// receive returns the form's file, which is empty if there is none.
+func receive(t *pdk.Task) ([]byte, error) {
 	scratch, err := t.Scratch("")
 	if err != nil {
 		return nil, err
@@ -104,6 +104,11 @@ func receiveArchive(t *pdk.Task) (members []*zip.File, err error) {
 		}
 		data = append(data, piece...)
 	}
+	return data, nil
+}
+
+// membersOf returns the files of an archive, with names that stay inside a folder.
+func membersOf(data []byte) (members []*zip.File, err error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, pdk.Invalid("file", "is not a zip archive: %v", err)

@@ -37,10 +37,13 @@ type registration struct {
 }
 
 func register(t *pdk.Task, in registerInput) (out registration, err error) {
+	archive, err := receive(t)
 	folder := in.Path
-	if in.File != "" {
-		folder, err = unpack(t, in)
-	} else if folder == "" {
+	switch {
+	case err != nil:
+	case len(archive) > 0: // AIO's SDK requires a file, so its users send an empty one with a folder's path
+		folder, err = unpack(t, archive, in)
+	case folder == "":
 		err = pdk.Invalid("path", "is required unless file has a zip archive")
 	}
 	if err != nil {
@@ -58,7 +61,7 @@ func register(t *pdk.Task, in registerInput) (out registration, err error) {
 	}
 	if in.Name != "" && len(skills) == 1 {
 		skills[0].Name = in.Name
-	} else if in.Name != "" && in.File == "" {
+	} else if in.Name != "" && len(archive) == 0 {
 		return out, pdk.Invalid("name", "is for one skill, and %s has %d", folder, len(skills))
 	}
 	if err := save(t, skills); err != nil { // first, so that nothing is installed for a skill that is refused

@@ -4,6 +4,7 @@ package files_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,6 +23,7 @@ type box struct {
 
 func start(t *testing.T, config string) box {
 	s := harness.Start(t, harness.Options{Config: config})
+	s.CheckReplies(t)
 	return box{s, t, s.Workspace}
 }
 
@@ -83,8 +85,10 @@ func readLines(b box) {
 		"zero\r\none\n": {"end_line": -1}, "": {"end_line": 0}, "one\ntwo": {"start_line": 1, "end_line": 1e30},
 	} {
 		span["file"] = file
-		b.call("read", span).OK(J{"content": want, "file": file})
+		b.call("read", span).OK(J{"content": want, "file": file, "line_count": len(slices.Collect(strings.Lines(want)))})
 	}
+	b.call("read", J{"file": file, "start_line": -2, "end_line": 2}).OK(J{"content": "one\n", "line_count": 1})
+	b.call("read", J{"file": file, "start_line": 9}).OK(J{"content": "", "line_count": 0})
 	b.call("read", J{"file": b.put("latin", "caf\xe9")}).OK(J{"content": "caf\ufffd"}).Has("hint", "download")
 }
 
@@ -100,7 +104,7 @@ func writeEncodings(b box) {
 
 func typedFailures(b box) {
 	file := b.put("a", "x")
-	missing := b.fails("read", J{"file": b.at("none"), "sudo": true}, "not_found", "none")
+	missing := b.fails("read", J{"file": b.at("none"), "sudo": true}, "not_found", "none").Has("data.exception_type", "FileNotFoundError")
 	if missing.Int("data.errno") != int(syscall.ENOENT) || missing.Text("data.errno_name") != "ENOENT" || missing.Text("data.operation") != "read" {
 		b.t.Errorf("got %s", missing.Body)
 	}

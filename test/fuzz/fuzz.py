@@ -32,7 +32,9 @@ def send(case):
         return
     statuses[response.status_code] += 1
     # 503 and 504 are stated answers: a runtime is missing, or a process does not read.
-    if response.status_code >= 500 and response.status_code not in (503, 504):
+    # So is the 501 of an operation that lists it.
+    stated = {"503", "504", *case.operation.definition.raw["responses"]}
+    if response.status_code >= 500 and str(response.status_code) not in stated:
         failures[case.operation.label] = f"{case.as_curl_command()[:1000]}\n  {response.text[:500]}"
 
 

@@ -93,6 +93,13 @@ func summarize(w broker.Work) entry {
 	return e
 }
 
+type activityList struct {
+	Entries []entry `json:"entries"`
+	Total   int     `json:"total"`
+	Busy    int     `json:"busy"`
+	counts
+}
+
 func (con console) activity(c *httpapi.Call) error {
 	busy, idle := []entry{}, []entry{}
 	for _, w := range con.List() {
@@ -107,12 +114,14 @@ func (con console) activity(c *httpapi.Call) error {
 		sum.add(s)
 	}
 	total := len(busy) + len(idle)
-	return c.Data(struct {
-		Entries []entry `json:"entries"`
-		Total   int     `json:"total"`
-		Busy    int     `json:"busy"`
-		counts
-	}{append(busy, idle...)[:min(total, maxEntries)], total, len(busy), sum})
+	return c.Data(activityList{append(busy, idle...)[:min(total, maxEntries)], total, len(busy), sum})
+}
+
+type entryDetail struct {
+	entry
+	Activities []activityView `json:"activities"`
+	Processes  []processView  `json:"processes"`
+	Now        int64          `json:"now"`
 }
 
 func (con console) detail(c *httpapi.Call, id abi.Handle) error {
@@ -134,12 +143,7 @@ func (con console) detail(c *httpapi.Call, id abi.Handle) error {
 			ID: a.Handle, Command: termtext.Shorten(a.Label, timeline.MaxLabel), Kind: a.Kind, Interruptible: a.Interruptible, StartedAt: a.StartedAt,
 		})
 	}
-	return c.Data(struct {
-		entry
-		Activities []activityView `json:"activities"`
-		Processes  []processView  `json:"processes"`
-		Now        int64          `json:"now"`
-	}{summarize(work), activities, append(running, ended...)[:min(len(work.Procs), maxProcesses)], now()})
+	return c.Data(entryDetail{summarize(work), activities, append(running, ended...)[:min(len(work.Procs), maxProcesses)], now()})
 }
 
 func describeProcess(p process.View) processView {

@@ -16,20 +16,22 @@ type CallerAPI struct {
 // CallerRoutes returns the route by which a page learns which views its token admits to.
 func CallerRoutes() []*httpapi.Route[CallerAPI] {
 	return []*httpapi.Route[CallerAPI]{{
-		Route:  httpapi.Get("/v1/console/caller", "Say whether the caller is the operator, a team or one sandbox, and which."),
+		Route:  httpapi.Get("/v1/console/caller", "Say whether the caller is the operator, a team or one sandbox, and which.").WithData(callerView{}),
 		Server: true, ForAll: true, Serve: CallerAPI.describe,
 	}}
 }
 
+type callerView struct {
+	Kind     string `json:"kind"`
+	Team     string `json:"team,omitempty"`
+	Sandbox  string `json:"sandbox,omitempty"`
+	Version  string `json:"version"`
+	Replicas int    `json:"replicas,omitempty"`
+}
+
 func (api CallerAPI) describe(c *httpapi.Call) error {
 	caller := c.Caller()
-	reply := struct {
-		Kind     string `json:"kind"`
-		Team     string `json:"team,omitempty"`
-		Sandbox  string `json:"sandbox,omitempty"`
-		Version  string `json:"version"`
-		Replicas int    `json:"replicas,omitempty"`
-	}{Kind: "team", Team: caller.Team(), Version: api.Version, Replicas: api.Replicas}
+	reply := callerView{Kind: "team", Team: caller.Team(), Version: api.Version, Replicas: api.Replicas}
 	if id, confined := caller.SandboxID(); confined {
 		reply.Kind, reply.Sandbox, reply.Replicas = "sandbox", api.Fleet.PublicID(id), 0
 	} else if caller.IsOperator() {

@@ -28,7 +28,7 @@ func fleetRoute() *httpapi.Route[API] {
 	}}
 	summary := "List a page of the sandboxes that the caller sees, newest first, with what each uses and runs. It wakes none."
 	return &httpapi.Route[API]{
-		Route:  manifest.Route{Method: "GET", Path: "/v1/console/fleet", Summary: summary, Input: input},
+		Route:  manifest.Route{Method: "GET", Path: "/v1/console/fleet", Summary: summary, Input: input, Data: overview.Page{}},
 		Server: true, Shared: true, Serve: API.fleet,
 	}
 }

@@ -10,6 +10,11 @@ import (
 	"github.com/sandhost/sandhost/host/internal/timeline"
 )
 
+type outputTails struct {
+	Stdout timeline.Tail `json:"stdout"`
+	Stderr timeline.Tail `json:"stderr"`
+}
+
 // output sends the end of each stream whole each time, rather than by
 // offset, because a carriage return can redraw what was sent before.
 func (con console) output(c *httpapi.Call, id abi.Handle) error {
@@ -20,10 +25,7 @@ func (con console) output(c *httpapi.Call, id abi.Handle) error {
 	if err != nil {
 		return err
 	}
-	return c.Data(struct {
-		Stdout timeline.Tail `json:"stdout"`
-		Stderr timeline.Tail `json:"stderr"`
-	}{stdout, stderr})
+	return c.Data(outputTails{stdout, stderr})
 }
 
 // transcript stands for the output of an entry whose own logs are empty, as a kernel's are. It has each piece of its work, with the output of that.

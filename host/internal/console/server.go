@@ -41,6 +41,15 @@ func (c *counts) add(s broker.Stats) {
 	}
 }
 
+type serverView struct {
+	Version   string `json:"version"`
+	Isolation string `json:"isolation"`
+	Workspace string `json:"workspace"`
+	// Scope says whose counts the plugins have.
+	Scope   string   `json:"scope"`
+	Plugins []plugin `json:"plugins"`
+}
+
 func (con console) server(c *httpapi.Call) error {
 	// The server's figures add up what all sandboxes have done, and a crash may quote another's request.
 	scope, stats := "sandbox", con.Stats
@@ -60,12 +69,5 @@ func (con console) server(c *httpapi.Call) error {
 		p.add(s)
 		plugins = append(plugins, p)
 	}
-	return c.Data(struct {
-		Version   string `json:"version"`
-		Isolation string `json:"isolation"`
-		Workspace string `json:"workspace"`
-		// Scope says whose counts the plugins have.
-		Scope   string   `json:"scope"`
-		Plugins []plugin `json:"plugins"`
-	}{con.version, con.Sandbox.Level.Name, con.Sandbox.Workspace, scope, plugins})
+	return c.Data(serverView{con.version, con.Sandbox.Level.Name, con.Sandbox.Workspace, scope, plugins})
 }

@@ -22,15 +22,23 @@ type event struct {
 	Background bool `json:"background,omitempty"`
 }
 
+type eventList struct {
+	Events []event `json:"events"`
+	// More says that there are earlier events to ask for, and Dropped that the earliest have given way.
+	More    bool  `json:"more"`
+	Dropped bool  `json:"dropped"`
+	Now     int64 `json:"now"`
+}
+
 type timelineInput struct {
 	Seq, Before int64
 	Limit       int
 }
 
 func timelineRoutes() []*httpapi.Route[API] {
-	route := func(path, summary string, input map[string]any, serve func(history, *httpapi.Call, timelineInput) error) *httpapi.Route[API] {
+	route := func(path, summary string, input map[string]any, data any, serve func(history, *httpapi.Call, timelineInput) error) *httpapi.Route[API] {
 		input["additionalProperties"] = false
-		described := manifest.Route{Method: "GET", Path: path, Summary: summary, Input: input}
+		described := manifest.Route{Method: "GET", Path: path, Summary: summary, Input: input, Data: data}
 		return &httpapi.Route[API]{Route: described, Passive: true, WhileStopped: true, Serve: func(api API, c *httpapi.Call) error {
 			var in timelineInput
 			if err := json.Unmarshal(c.Input, &in); err != nil {
@@ -50,10 +58,10 @@ func timelineRoutes() []*httpapi.Route[API] {
 		route("/v1/console/timeline", "List the sandbox's commands, cells and refused connections, newest first, even while it is stopped.", map[string]any{"properties": map[string]any{
 			"before": seq("Only the events before the one with this seq."),
 			"limit":  map[string]any{"type": "integer", "minimum": 1, "maximum": timeline.MaxEvents, "default": defaultEvents, "description": "Events in the reply."},
-		}}, history.list),
+		}}, eventList{}, history.list),
 		route("/v1/console/timeline/{seq}", "Describe one event of the timeline, with the end of its output.", map[string]any{
 			"required": []any{"seq"}, "properties": map[string]any{"seq": seq("An event's seq.")},
-		}, history.one),
+		}, event{}, history.one),
 	}
 }
 
@@ -92,13 +100,7 @@ func (h history) list(c *httpapi.Call, in timelineInput) error {
 		}
 		events = append(events, h.describe(e, longCommand))
 	}
-	return c.Data(struct {
-		Events []event `json:"events"`
-		// More says that there are earlier events to ask for, and Dropped that the earliest have given way.
-		More    bool  `json:"more"`
-		Dropped bool  `json:"dropped"`
-		Now     int64 `json:"now"`
-	}{events, more, h.Dropped, now()})
+	return c.Data(eventList{events, more, h.Dropped, now()})
 }
 
 func (h history) one(c *httpapi.Call, in timelineInput) error {
