@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { test } from "node:test";
 import { assertInert, drawn, markup, open, shows, svg } from "./support.js";
 
@@ -22,4 +23,73 @@ display(HTML('<b>bold</b><script>document.body.textContent = top.pwned = 1</scri
   await page.frameLocator("#result iframe[sandbox='']").getByText("bold").waitFor();
   await drawn(page.locator("#result img"));
   await assertInert(page);
+});
+
+/** @type {(page: import("playwright-core").Page, code: string) => Promise<void>} */
+async function start(page, code) {
+  await page.locator("#run:not([aria-disabled])").waitFor();
+  await page.getByLabel("Source code").fill(code);
+  await page.keyboard.press("Control+Enter");
+}
+
+/** @param {import("playwright-core").Page} page */
+const stop = (page) => page.getByRole("button", { name: "Stop the code" }).click();
+
+for (const [language, assign, loop, add] of [
+  ["python", "x = 41", "print('looping', flush=True)\nwhile True: pass", "x + 1"],
+  ["javascript", "let x = 41", "console.log('looping'); for (;;);", "x + 1"],
+  ["bash", "x=41", "echo looping; while :; do sleep 0.1; done", "echo $((x + 1))"],
+]) {
+  test(`${language} keeps its variables by default, through a Stop and a reload`, async (t) => {
+    const page = await open(t, "#code");
+    await page.getByLabel("Language").selectOption(language);
+    await page.getByLabel("Timeout").fill("300");
+    await start(page, assign);
+    await start(page, loop);
+    await shows(page, "#result", "looping");
+    await stop(page);
+    await shows(page, "#run-state", "error");
+    await start(page, loop);
+    await shows(page, "#run-state", "running");
+    await shows(page, "#result", "looping");
+    await page.reload();
+    await page.locator("#language option").first().waitFor({ state: "attached" });
+    assert.equal(await page.getByLabel("Source code").inputValue(), loop);
+    await stop(page);
+    await shows(page, "#run-state", /stopped|nothing/);
+    await start(page, add);
+    await shows(page, "#result", /^42\s*$/);
+  });
+}
+
+test("progress, Markdown and JSON look as in a notebook", async (t) => {
+  const page = await open(t, "#code");
+  await page.getByLabel("Timeout").fill("300");
+  await start(page, `from IPython.display import *
+for i in range(101): print(f"\\r{i}% done", end="", flush=True)
+print("\\nabc\\b\\bX")
+display(Markdown("""# Title\\n**bold** [bad](javascript:top.pwned=1) ![gone](http://127.0.0.1:1/x.png)\\n\\n${markup}\\n\\n| a |\\n|---|\\n| cell |"""))
+display(JSON({"key": [1]}))`);
+  await shows(page, "#run-state", "ok");
+  assert.equal(await page.locator("#result > pre").first().textContent(), "100% done\naXc\n");
+  await shows(page, "#result h1", "Title");
+  await shows(page, "#result td", "cell");
+  await shows(page, "#result pre", /\{\s+"key": \[\s+1/);
+  assert.equal(await page.locator("#result a, #result img").count(), 0);
+  await assertInert(page);
+});
+
+test("Tab indents, and leaves the editor after Escape", async (t) => {
+  const page = await open(t, "#code");
+  const source = page.getByLabel("Source code");
+  await source.fill("if x:\n");
+  await source.press("Tab");
+  await source.pressSequentially("y");
+  assert.equal(await source.inputValue(), "if x:\n    y");
+  for (const key of ["Control+a", "Tab"]) await page.keyboard.press(key);
+  assert.equal(await source.inputValue(), "    if x:\n        y");
+  await page.keyboard.press("Shift+Tab");
+  assert.equal(await source.inputValue(), "if x:\n    y");
+  for (const key of ["Escape", "Tab"]) await page.keyboard.press(key);
+  assert.notEqual(await page.evaluate(() => document.activeElement?.id), "source");
 });

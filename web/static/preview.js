@@ -1,6 +1,7 @@
 // Shows a file as text or as an image, and downloads it.
 
 import { request, ticketed } from "./api.js";
+import { attempt } from "./dialogs.js";
 import { byId, h, setText } from "./dom.js";
 import { bytes, messageOf } from "./format.js";
 
@@ -12,12 +13,10 @@ let reading = new AbortController();
 
 /** @param {string} text */
 const remark = (text) => h("p", { class: "empty" }, text);
-/** @param {unknown} error */
-const failure = (error) => h("p", { class: "notice bad", role: "alert" }, messageOf(error));
 
 /**
  * Reads up to limit bytes of a file, and leaves the rest on the server.
- * @type {(path: string, limit: number, signal: AbortSignal) => Promise<{head: Blob, whole: boolean}>}
+ * @type {(path: string, limit: number, signal: AbortSignal | null) => Promise<{head: Blob, whole: boolean}>}
  */
 async function readHead(path, limit, signal) {
   const reader = (await request(`v1/file/download?${new URLSearchParams({ path })}`, { signal })).body?.getReader();
@@ -45,8 +44,12 @@ const dataAddress = (blob) => new Promise((resolve, reject) => {
   reader.readAsDataURL(blob);
 });
 
-/** @type {(file: import("./files.js").FileInfo, signal: AbortSignal) => Promise<HTMLElement[]>} */
-async function render({ name, path }, signal) {
+/** @param {string} path */
+const nameOf = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+/** @type {(path: string, signal: AbortSignal) => Promise<HTMLElement[]>} */
+async function render(path, signal) {
+  const name = nameOf(path);
   const type = imageTypes.get(name.slice(name.lastIndexOf(".") + 1).toLowerCase());
   const { head, whole } = await readHead(path, type ? maxImage : maxText, signal);
   if (!head.size) return [remark("This file is empty.")];
@@ -61,17 +64,30 @@ async function render({ name, path }, signal) {
   return [...(whole ? [] : [h("p", { class: "notice" }, `Only the first ${bytes(maxText)} are shown.`)]), h("pre", {}, text)];
 }
 
-/** @param {import("./files.js").FileInfo} file */
-export async function preview(file) {
+/** @param {string} path */
+async function download(path) {
+  // A browser tells the page nothing of a download that fails, so the file is tried first.
+  await readHead(path, 0, null);
+  h("a", { href: (await ticketed("v1/file/download", { path })).href, download: nameOf(path) }).click();
+}
+
+let shownPath = "";
+
+/**
+ * Shows a file as it is now, or nothing for "".
+ * @param {string} path
+ */
+export async function preview(path) {
   reading.abort();
   const { signal } = (reading = new AbortController());
   const view = byId("preview");
-  setText(byId("preview-name"), file.name);
-  view.replaceChildren(remark("Loading…"));
-  byId("download").hidden = false;
-  byId("download").onclick = () => ticketed("v1/file/download", { path: file.path }).then(
-    (address) => h("a", { href: address.href, download: file.name }).click(),
-    (error) => view.prepend(failure(error)));
-  const shown = await render(file, signal).catch((error) => [failure(error)]);
+  const name = nameOf(path);
+  setText(byId("preview-name"), name || "Preview");
+  if (path !== shownPath) view.replaceChildren(remark(path ? "Loading…" : "Select a file to see it."));
+  shownPath = path;
+  byId("download").hidden = !path;
+  byId("download").onclick = () => attempt(`download ${name}`, () => download(path));
+  if (!path) return;
+  const shown = await render(path, signal).catch((error) => [h("p", { class: "notice bad", role: "alert" }, `Could not read ${name}: ${messageOf(error)}`)]);
   if (!signal.aborted) view.replaceChildren(...shown);
 }
