@@ -55,4 +55,6 @@ type FileChange struct {
 	// it are replaced by Attributes, whose names get the prefix.
 	Prefix     string            `json:"prefix,omitempty"`
 	Attributes map[string]string `json:"attributes,omitempty"`
+	// Exclusive has [FSReceiveAs] fail with EEXIST if the file exists once the body has come.
+	Exclusive bool `json:"exclusive,omitempty"`
 }

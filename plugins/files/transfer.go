@@ -12,8 +12,10 @@ import (
 
 type uploadInput struct {
 	// File is the name that the client gave the file, without any folder.
-	File string `json:"file"`
-	Path string `json:"path"`
+	File          string `json:"file"`
+	Path          string `json:"path"`
+	Overwrite     bool   `json:"overwrite"`
+	IntoDirectory bool   `json:"into_directory"`
 }
 
 func (in uploadInput) about() (string, string) { return "upload", cmp.Or(in.Path, in.File) }
@@ -27,12 +29,15 @@ type uploadResult struct {
 func upload(t *pdk.Task, in uploadInput) (uploadResult, error) {
 	target := in.Path
 	if info, _ := t.Stat(target); info.Type == abi.TypeDir || target == "" || strings.HasSuffix(target, "/") {
+		if !in.IntoDirectory {
+			return uploadResult{}, fail("invalid_target", "%q is a directory", target)
+		}
 		if in.File == "" || in.File == "." || in.File == ".." || strings.Contains(in.File, "/") {
 			return uploadResult{}, fail("invalid_path", "the file has no usable name (%q), so path must name it", in.File)
 		}
 		target = strings.TrimSuffix(cmp.Or(target, "."), "/") + "/" + in.File
 	}
-	info, err := pdk.Do(t, abi.FSReceive, abi.PathArgs{Path: target})
+	info, err := pdk.Do(t, abi.FSReceiveAs, abi.FileChange{Path: target, Exclusive: !in.Overwrite})
 	return uploadResult{FilePath: shown(target, info.Path), FileSize: info.Size, Success: true}, err
 }
 

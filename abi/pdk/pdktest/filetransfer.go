@@ -11,11 +11,15 @@ import (
 	"github.com/sandhost/sandhost/abi"
 )
 
-func fsReceive(c *call, args abi.PathArgs) (none abi.FileInfo, err error) {
+func fsReceive(c *call, args abi.PathArgs) (abi.FileInfo, error) {
+	return receive(c, abi.FileWriteArgs{Path: args.Path})
+}
+
+func receive(c *call, args abi.FileWriteArgs) (none abi.FileInfo, err error) {
 	if c.payload, err = c.takeBody(); err != nil {
 		return none, err
 	}
-	_, err = fsWrite(c, abi.FileWriteArgs{Path: args.Path})
+	_, err = fsWrite(c, args)
 	return c.host.files[c.host.absolute(args.Path)].FileInfo, err
 }
 
@@ -24,7 +28,7 @@ func fsReceiveAs(c *call, args abi.FileChange) (info abi.FileInfo, err error) {
 		_, err = c.host.findUser(args.Owner)
 	}
 	if err == nil {
-		info, err = fsReceive(c, abi.PathArgs{Path: args.Path})
+		info, err = receive(c, abi.FileWriteArgs{Path: args.Path, Exclusive: args.Exclusive})
 	}
 	if err == nil {
 		_, err = fsChange(c, args)

@@ -64,7 +64,7 @@ func Routes() []*httpapi.Route[API] {
 	}
 	return append(timelineRoutes(), []*httpapi.Route[API]{
 		fleetRoute(),
-		page("/"), page("/terminal"), page("/assets/{name}"),
+		page("/"), page("/terminal"), page("/assets/{name}"), markdownRoute(),
 		get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes.", console.server),
 		get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first.", console.activity),
 		handleRoute("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", console.detail),

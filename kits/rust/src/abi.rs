@@ -1909,6 +1909,9 @@ pub struct FileChange {
     pub prefix: String,
     #[serde(skip_serializing_if = "is_default", deserialize_with = "null_as_default")]
     pub attributes: BTreeMap<String, String>,
+    /// Has `fs.receive_as` fail with EEXIST if the file exists once the body has come.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exclusive: bool,
 }
 
 /// Chooses among what is below a folder. Globs know *, ?, [a-z], {a,b} and **; a list holds at

@@ -61,7 +61,12 @@ func receive(c *broker.Call, body io.Reader, args abi.FileChange) (abi.FileInfo,
 		}
 		counted := &countingReader{r: guarded}
 		change := func(file string) error { return applyChange(c, fsys, file, args) }
-		if err := c.Scope.Sandbox.Writers.ReplaceAndChange(fsys, name, counted, 0o644, change); err != nil {
+		if !args.Exclusive {
+			err = c.Scope.Sandbox.Writers.ReplaceAndChange(fsys, name, counted, 0o644, change)
+		} else if err = c.Scope.Sandbox.Writers.Create(fsys, name, counted, 0o644); err == nil {
+			err = change(name)
+		}
+		if err != nil {
 			return abi.FileInfo{}, classify(err)
 		}
 		info := abi.FileInfo{Path: name, Type: abi.TypeFile}
