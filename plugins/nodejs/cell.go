@@ -17,6 +17,8 @@ const (
 	interruptTime = time.Second
 	// grace is how long Node then has to answer before it is killed.
 	grace = 3 * time.Second
+	// interruptExitCode is that of a process that SIGINT ends.
+	interruptExitCode = 130
 )
 
 var (
@@ -245,7 +247,10 @@ func (e *execution) finish() (*result, error) {
 	e.followers.finish(t, stdout.own, stderr.own)
 	r := newResult(e.in.Code, stdout.own, stderr.own)
 	r.SessionID, r.ExecutionCount, r.LateStdout, r.LateStderr = s.Name, e.cell.Number, clip(stdout.late), clip(stderr.late)
+	interrupted := e.kernel.cancelled == e.cell.Number
 	switch {
+	case e.overdue && interrupted:
+		r.fail(interruptExitCode, failuref("Interrupted", "the code was interrupted"))
 	case e.overdue:
 		r.timeOut(e.in.Timeout)
 	case e.outcome == nil:
@@ -272,7 +277,9 @@ func (e *execution) finish() (*result, error) {
 	})
 	if err == nil && e.outcome == nil {
 		how := howEnded(e.exit)
-		if e.overdue {
+		if e.overdue && interrupted {
+			how = "could not be interrupted and " + how
+		} else if e.overdue {
 			how = "could not be interrupted after a timeout and " + how
 		}
 		t.AddHint("The session's Node.js " + how + ". Its variables are lost, and the next execute starts afresh.")

@@ -17,6 +17,8 @@ type kernel struct {
 	Proc   abi.Handle `json:"proc"`
 	Sock   abi.Handle `json:"sock"`
 	Folder string     `json:"folder"`
+	// cancelled is the last cell that the driver has said it is cancelling.
+	cancelled int
 }
 
 // cell is the Cell of driver/control.cjs.
@@ -42,6 +44,7 @@ type outcome struct {
 	Result     *string  `json:"result"`
 	Failure    *failure `json:"failure"`
 	TimedOut   bool     `json:"timed_out"`
+	Cancelling bool     `json:"cancelling"`
 	Cwd        string   `json:"cwd"`
 	Waiting    bool     `json:"waiting"`
 	Terminated bool     `json:"terminated"`
@@ -124,9 +127,14 @@ func (k *kernel) await(t *pdk.Task, number int, patience time.Duration, output f
 			return nil, err
 		}
 		for _, frames := range messages {
-			// An earlier cell's outcome is left over if its task crashed.
-			if o, err := decodeOutcome(t, frames[0]); err != nil || o.Number == number {
-				return o, err
+			switch o, err := decodeOutcome(t, frames[0]); {
+			case err != nil:
+				return nil, err
+			case o.Number != number: // an earlier cell's outcome is left over if its task crashed
+			case o.Cancelling:
+				k.cancelled, deadline = number, t.Now().Add(interruptTime)
+			default:
+				return o, nil
 			}
 		}
 	}

@@ -21,6 +21,7 @@ func init() {
 	pdk.Route("list", listSessions)
 	pdk.Route("get", getSession)
 	pdk.Route("update", updateSession)
+	pdk.Route("interrupt", interruptSession)
 	pdk.Route("delete", deleteSession)
 }
 

@@ -190,6 +190,22 @@ func updateSession(t *pdk.Task, in sessionInput) (*sessionResult, error) {
 	return &sessionResult{Updated: true, Session: describe(t, s)}, nil
 }
 
+type interruptResult struct {
+	Interrupted bool `json:"interrupted"`
+}
+
+func interruptSession(t *pdk.Task, in sessionInput) (interruptResult, error) {
+	s, err := in.peek(t)
+	if err != nil {
+		return interruptResult{}, err
+	}
+	if !s.InUse || !s.State.Running || s.State.Kernel == nil {
+		t.Message = "The session is running nothing"
+		return interruptResult{}, nil
+	}
+	return interruptResult{Interrupted: true}, s.State.Kernel.cancel(t, s.State.Cells)
+}
+
 type deleteResult struct {
 	Deleted bool `json:"deleted"`
 }

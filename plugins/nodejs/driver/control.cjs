@@ -34,6 +34,7 @@ const { writeAll } = require("./stdio.cjs");
  * @property {number} number
  * @property {string} [result]
  * @property {import("./report.cjs").Failure} [failure]
+ * @property {boolean} [cancelling] This is only a notice that the cell is being interrupted early. Its outcome follows.
  * @property {boolean} [timed_out]
  * @property {boolean} [waiting] The cell that timed out had reached an await, and has not ended.
  * @property {boolean} [terminated] Code was terminated for the timeout: the cell's, or a callback's.
@@ -125,7 +126,9 @@ async function serve(socket) {
     Atomics.store(current, 0, cell.number);
     main.postMessage(cell);
     const cancelled = () => existsSync(`${__dirname}/cancel-${cell.number}`);
-    const outcome = (await outcomeWithin(cell.number, cell.timeout, cancelled)) ?? (await interrupt(cell.number));
+    let outcome = await outcomeWithin(cell.number, cell.timeout, cancelled);
+    if (!outcome && cancelled()) socket.write(`${JSON.stringify({ number: cell.number, cancelling: true })}\n`);
+    outcome ??= await interrupt(cell.number);
     fence(cell.end);
     socket.write(`${JSON.stringify(outcome)}\n`);
   }
