@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC1091,SC2163 # the files and the variables come at run time
+# shellcheck shell=bash disable=SC1090,SC1091,SC2163 # the files and the variables come at run time
 # Runs the file $1 with the state that the last cell left beside it, in the folder $2 unless that is empty.
 # The other arguments name variables for this cell alone. The value of NAME is in __cell_env_NAME.
 __cell_file=$1 __cell_folder=${1%/*} __cell_cwd=$2

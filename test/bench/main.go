@@ -41,6 +41,7 @@ func benchmarks() []benchmark {
 		{"transfer", transfers},
 		{"download", gatewayDownload},
 		{"vsh", virtualShellJobs},
+		{"python", virtualPython},
 		{"start", serverStart},
 		{"polls", longPolls},
 		{"namespaces", manyNamespaces},

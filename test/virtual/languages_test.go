@@ -95,6 +95,11 @@ var pythonCases = map[string]func(*testing.T, box){
 		b.prints(`printf '#!/usr/bin/env python3\nprint("run")' >t; chmod +x t; ./t`, "run")
 		b.prints(`python3 -c 'while True: print("y")' | head -1; timeout 1 python3 -c 'while True: pass'; echo $?`, "y\n124")
 	},
+	"python3 in odd places": func(_ *testing.T, b box) {
+		b.prints(`mkdir -p /tmp/a/b; ln -s /tmp/a/b link; cd link; python3 -c 'import os; print(os.getcwd(), os.listdir(".."))'`, "/tmp/a/b ['b']")
+		b.exec(`cd /tmp/a/b; rmdir ../b; python3 -c 'open("f", "w")'`).OK(J{"exit_code": 126}).Has("data.stderr", "working directory")
+		b.prints(`python3 -c 'import asyncio; print(asyncio.run(asyncio.wait_for(asyncio.sleep(0.01, "slept"), 100)))'`, "slept")
+	},
 	"python's packages": func(_ *testing.T, b box) {
 		b.prints(`python3 -c 'import greeting; print(greeting.word)'`, "hello")
 		b.exec(`python3 -c 'import greeting; open(greeting.__file__, "w")'`).Has("data.stderr", "Read-only")

@@ -1,6 +1,6 @@
 // Runs scripts in one just-bash, which holds the files of the working directory in memory.
 // Each script on stdin ends with a NUL. Each answer is its output, a NUL, its exit code, a space,
-// the microseconds that it took, and a NUL.
+// the microseconds that it took, and a NUL. With --python, it has python3.
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { Bash } from "just-bash";
 
@@ -10,6 +10,7 @@ const plenty = 1_000_000_000;
 const names = readdirSync(".", { recursive: true, encoding: "utf8" }).filter((name) => statSync(name).isFile());
 const bash = new Bash({
   cwd: home,
+  python: process.argv.includes("--python"),
   env: { LC_ALL: "C.UTF-8" },
   files: Object.fromEntries(names.map((name) => [`${home}/${name}`, readFileSync(name, "utf8")])),
   executionLimits: {

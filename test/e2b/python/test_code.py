@@ -293,5 +293,5 @@ def test_what_a_timer_prints_between_cells_is_not_lost(box: Any) -> None:
 
 
 def test_an_unknown_language_lists_bash(box: Any) -> None:
-    with pytest.raises(e2b.SandboxException, match=r"the languages are: .*python.*bash"):
+    with pytest.raises(e2b.SandboxException, match=r"the languages are: bash, .*python"):
         box.run_code("1", language="no-such-language")

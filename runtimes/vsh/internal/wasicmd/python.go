@@ -56,6 +56,14 @@ func (m *Module) runPython(c *command.Call, most int64) error {
 	if err != nil {
 		return err
 	}
+	// The C library takes ".." off the working directory's name, and without that folder would work in "/".
+	dir, err := workspace.Resolve(c.FS, c.Dir)
+	if err == nil {
+		_, err = c.FS.Stat(dir)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot use the working directory: %s", command.Describe(err))
+	}
 	name := path.Base(c.Args[0])
 	r := Run{Args: slices.Concat([]string{name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), mounts: map[string]workspace.FS{pythonSite: site}, most: most}
 	if len(c.Args) == 2 && c.Args[1] == "--session" {
@@ -66,7 +74,7 @@ func (m *Module) runPython(c *command.Call, most int64) error {
 	if isTerminal(c.Stdout) {
 		r.Args = slices.Insert(r.Args, 1, "-u")
 	}
-	preparePython(c, &r)
+	preparePython(dir, &r)
 	if r.Env["_PYTHON_PROGRAM"] = "/usr/bin/" + name; p.folders[PythonLibrary] != nil && r.Env["PYTHONHOME"] == "" {
 		r.Env["PYTHONHOME"] = path.Dir(PythonLibrary)
 	}
@@ -84,7 +92,14 @@ func isTerminal(stream any) bool {
 
 // preparePython makes absolute what CPython resolves before it imports sitecustomize,
 // and takes over the flags that would keep it from importing that.
-func preparePython(c *command.Call, r *Run) {
+func preparePython(dir string, r *Run) {
+	absolute := func(name string) string {
+		if path.IsAbs(name) {
+			return name
+		}
+		return path.Join(dir, name)
+	}
+	r.Env["PWD"] = dir
 	flags, rest := splitPythonFlags(r.Args[1:])
 	args := []string{r.Args[0]}
 	for _, flag := range flags {
@@ -105,11 +120,11 @@ func preparePython(c *command.Call, r *Run) {
 		args, rest = append(args, "--"), rest[1:]
 	}
 	if len(rest) > 0 && rest[0] != "" && !strings.HasPrefix(rest[0], "-") {
-		r.Env["_PYTHON_SCRIPT"], rest[0] = rest[0], path.Clean(c.Path(rest[0]))
+		r.Env["_PYTHON_SCRIPT"], rest[0] = rest[0], absolute(rest[0])
 	}
 	search := []string{pythonSite}
-	for dir := range strings.FieldsFuncSeq(r.Env["PYTHONPATH"], func(r rune) bool { return r == ':' }) {
-		search = append(search, path.Clean(c.Path(dir)))
+	for entry := range strings.FieldsFuncSeq(r.Env["PYTHONPATH"], func(r rune) bool { return r == ':' }) {
+		search = append(search, absolute(entry))
 	}
 	r.Args, r.Env["PYTHONPATH"], r.Env["PYTHONDONTWRITEBYTECODE"] = append(args, rest...), strings.Join(search, ":"), "1"
 }

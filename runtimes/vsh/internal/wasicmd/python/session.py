@@ -5,7 +5,7 @@ An import costs tens of milliseconds here, so the C halves of json, ast and sign
 
 import _ast
 import _json
-import _signal
+import _signal  # type: ignore[import-not-found]
 import _thread
 import builtins
 import os
@@ -137,7 +137,7 @@ class Session:
         except OSError as error:
             os.write(2, f"the value or error is lost: {error}\n".encode())
         for stream in (sys.stdout, sys.stderr):
-            try:
+            try:  # noqa: SIM105 (contextlib is slow to import)
                 stream.flush()
             except Exception:  # the cell may have closed or replaced it
                 pass
