@@ -20,6 +20,7 @@ func init() {
 	route("glob", glob)
 	route("list", list)
 	route("upload", upload)
+	route("put", put)
 	route("str_replace_editor", edit)
 	route("editor_tool", editorTool)
 	route("file_tool", fileTool)

@@ -12,10 +12,8 @@ import (
 
 type uploadInput struct {
 	// File is the name that the client gave the file, without any folder.
-	File          string `json:"file"`
-	Path          string `json:"path"`
-	Overwrite     bool   `json:"overwrite"`
-	IntoDirectory bool   `json:"into_directory"`
+	File string `json:"file"`
+	Path string `json:"path"`
 }
 
 func (in uploadInput) about() (string, string) { return "upload", cmp.Or(in.Path, in.File) }
@@ -29,16 +27,28 @@ type uploadResult struct {
 func upload(t *pdk.Task, in uploadInput) (uploadResult, error) {
 	target := in.Path
 	if info, _ := t.Stat(target); info.Type == abi.TypeDir || target == "" || strings.HasSuffix(target, "/") {
-		if !in.IntoDirectory {
-			return uploadResult{}, fail("invalid_target", "%q is a directory", target)
-		}
 		if in.File == "" || in.File == "." || in.File == ".." || strings.Contains(in.File, "/") {
 			return uploadResult{}, fail("invalid_path", "the file has no usable name (%q), so path must name it", in.File)
 		}
 		target = strings.TrimSuffix(cmp.Or(target, "."), "/") + "/" + in.File
 	}
-	info, err := pdk.Do(t, abi.FSReceiveAs, abi.FileChange{Path: target, Exclusive: !in.Overwrite})
+	info, err := pdk.Do(t, abi.FSReceive, abi.PathArgs{Path: target})
 	return uploadResult{FilePath: shown(target, info.Path), FileSize: info.Size, Success: true}, err
+}
+
+type putInput struct {
+	Path      string `json:"path"`
+	Overwrite bool   `json:"overwrite"`
+}
+
+func (in putInput) about() (string, string) { return "upload", in.Path }
+
+func put(t *pdk.Task, in putInput) (uploadResult, error) {
+	if info, _ := t.Stat(in.Path); info.Type == abi.TypeDir || strings.HasSuffix(in.Path, "/") {
+		return uploadResult{}, fail("invalid_target", "%q is a directory", in.Path)
+	}
+	info, err := pdk.Do(t, abi.FSReceiveAs, abi.FileChange{Path: in.Path, Exclusive: !in.Overwrite})
+	return uploadResult{FilePath: shown(in.Path, info.Path), FileSize: info.Size, Success: true}, err
 }
 
 // shown is the path to tell a client: its own, if that is plain, else the real one.

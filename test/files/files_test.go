@@ -34,7 +34,7 @@ func TestFiles(t *testing.T) {
 		"ReadCountsLinesFromZero": readLines, "WriteEncodings": writeEncodings, "FailuresAreTyped": typedFailures,
 		"SpecialAndHugeFilesDoNotHang": specialFiles, "EditsKeepTheRest": editsKeepTheRest, "ConcurrentEditsLoseNothing": concurrentEdits,
 		"Editor": editor, "UndoIsBoundedAndLosesNothing": undo, "ListFindAndGlob": listings, "GrepAndSearch": greps,
-		"UploadInAnyOrder": uploads, "InterruptedUploadLeavesTheOldContent": interruptedUpload, "Download": downloads,
+		"UploadInAnyOrder": uploads, "PutReplacesOnlyWhatItMay": puts, "InterruptedUploadLeavesTheOldContent": interruptedUpload, "Download": downloads,
 		"DownloadAbortsOnChange": abortedDownload, "WatchTellsEachKind": watchKinds, "WatchFollowsMovedFolders": watchMovedFolder,
 		"WatchSaysOverflow": watchOverflow, "WaitForAPath": waitForPath, "MCPTools": tools,
 	} {

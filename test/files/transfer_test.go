@@ -89,6 +89,18 @@ func uploads(b box) {
 	b.holds("b", "\x00\r\n")
 }
 
+func puts(b box) {
+	put := func(name, query, content string) harness.Reply {
+		return b.Do(b.t, "PUT", "/v1/file/upload?path="+b.at(name)+query, content)
+	}
+	put("d/a", "&overwrite=false", "first").OK(J{"file_path": b.at("d/a"), "file_size": 5})
+	put("d/a", "&overwrite=false", "second").Fails(200).Has("data.error_type", "already_exists")
+	put("d", "", "third").Fails(200, "is a directory")
+	b.holds("d/a", "first")
+	put("d/a", "", "fourth").OK()
+	b.holds("d/a", "fourth")
+}
+
 func interruptedUpload(b box) {
 	head := parts("path", b.put("a", "old")) + partHead("file")
 	b.postForm(head+"half").Fails(200, "not a whole multipart form")

@@ -109,6 +109,22 @@ var sessionTests = map[string]func(*testing.T, server){
 		})
 		session.gives(t, "kept", "1").OK(J{"late_stdout": nil})
 	},
+	"AnInterruptKeepsTheVariables": func(t *testing.T, s server) {
+		session := s.session(t)
+		interrupt := func() harness.Reply { return s.Post(t, sessionsPath+"/"+session.id+"/interrupt", J{}) }
+		session.gives(t, "let kept = 1; kept", "1")
+		for i, stuck := range []string{"for (;;);", "await new Promise(() => {})", "require('child_process').execSync('sleep 999')"} {
+			begun := filepath.Join(session.dir, fmt.Sprint(i))
+			var running sync.WaitGroup
+			running.Go(func() {
+				s.run(t, touch(begun)+"; "+stuck, J{"session_id": session.id, "timeout": 3600}).OK(J{"status": "error", "exit_code": 130})
+			})
+			harness.AwaitFile(t, begun)
+			interrupt().OK(J{"interrupted": true})
+			running.Wait()
+			session.gives(t, "kept", "1")
+		}
+	},
 	"SessionDirectory": func(t *testing.T, s server) {
 		session, other := s.session(t), s.folder(t)
 		harness.WriteFile(t, filepath.Join(other, "here.json"), "1")

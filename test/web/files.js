@@ -48,7 +48,7 @@ const upload = (page, text, ...names) => page.locator("#upload-files").setInputF
 
 test("an upload asks before it replaces a file, however late that was made", async (t) => {
   const [page, folder] = await openFolder(t, "late");
-  await page.route("**/v1/file/upload", async (route) => {
+  await page.route(/v1\/file\/upload/, async (route) => {
     await writeFile(`${folder}/report.txt`, "from a terminal");
     await route.continue();
   }, { times: 1 });
@@ -68,7 +68,7 @@ test("an upload asks before it replaces a file, however late that was made", asy
 
 test("an upload never goes into a folder that has its name", async (t) => {
   const [page, folder] = await openFolder(t, "nested");
-  await page.route("**/v1/file/upload", async (route) => {
+  await page.route(/v1\/file\/upload/, async (route) => {
     await mkdir(`${folder}/build`);
     await writeFile(`${folder}/build/build`, "kept");
     await route.continue();
@@ -83,7 +83,7 @@ test("an upload never goes into a folder that has its name", async (t) => {
 test("a failed upload or download names its file", async (t) => {
   const [page, folder] = await openFolder(t, "failing");
   let sent = 0;
-  await page.route("**/v1/file/upload", (route) => (sent++ ? route.abort() : route.continue()));
+  await page.route(/v1\/file\/upload/, (route) => (sent++ ? route.abort() : route.continue()));
   await upload(page, "text", "first.txt", "second.txt");
   await shows(page, "#problems", "Could not upload second.txt: Cannot reach the server");
   await eventually(() => readFile(`${folder}/first.txt`).catch(() => false));

@@ -9,12 +9,8 @@ import { bytes, messageOf } from "./format.js";
  * @type {(file: File, path: string, overwrite: boolean) => Promise<boolean>}
  */
 async function send(file, path, overwrite) {
-  const body = new FormData();
-  body.append("path", path);
-  body.append("into_directory", "false");
-  body.append("overwrite", String(overwrite));
-  body.append("file", file);
-  const { success, data, message } = await (await request("v1/file/upload", { method: "POST", body })).json();
+  const query = new URLSearchParams({ path, overwrite: String(overwrite) });
+  const { success, data, message } = await (await request(`v1/file/upload?${query}`, { method: "PUT", body: file })).json();
   if (!success && data?.error_type !== "already_exists") throw new Error(data?.message ?? message);
   return success;
 }
