@@ -46,7 +46,7 @@ test("a double click makes one sandbox, whose token stays until it is dismissed,
   const [id] = (await ids()).filter((/** @type {string} */ each) => !before.includes(each));
   assert.equal(url, `${proxy}/box/sandboxes/${id}`);
   assert.equal(await statusWith(`${url}/v1/sandbox`, token), 200);
-  await rowOf(page, id).filter({ hasText: /small.*running.*\/ 256 MiB.*in 3 h/ }).waitFor();
+  await rowOf(page, id).filter({ hasText: /small.*running3 h left.*of 256 MiB/ }).waitFor();
 
   await choose(page, "other", "Delete");
   await answer(page, "Delete the sandbox other?", "Cancel");
@@ -204,7 +204,7 @@ test("a key is made once, shows its team only its own, and is revoked", async (t
   await shows(team, "dialog[open] [role=alert]", "max_sandboxes");
   await team.keyboard.press("Escape");
   await goToPane(team, "Teams");
-  await shows(team, "#team-rows", "2 / 2");
+  await shows(team, "#team-rows", "2 of 2");
   assert.equal(await team.locator("#teams-pane").getByRole("button").count(), 0);
 
   await button(page, "Revoke ci").click();

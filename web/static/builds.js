@@ -44,7 +44,9 @@ function drawLog(build) {
   drawn = { id: build.id, ended: Boolean(build.ended_at) };
 }
 
-export async function refreshBuilds() {
+/** @type {(caller: unknown, opened: boolean) => Promise<void>} */
+export async function refreshBuilds(_, opened) {
+  if (opened) drawn = { id: "", ended: false };
   drawReplicas(byId("build-replicas"));
   byId("build-detail").hidden ||= Boolean(param("replica")) && list.dataset.replica !== param("replica");
   /** @type {{builds: Build[]} | null} */

@@ -77,7 +77,11 @@ export function ask({ title, body, action, danger = false, submit }) {
 export const confirmed = (title, consequence, action) => ask({ title, body: [consequence], action, danger: true });
 
 /** @type {(label: string, control: HTMLElement, help?: string) => HTMLElement} */
-export const field = (label, control, help) => h("div", { class: "field" }, h("label", { class: "field" }, label, control), help ? h("p", { class: "muted" }, help) : "");
+export function field(label, control, help) {
+  control.id ||= `field-${control.getAttribute("name")}`;
+  if (help) control.setAttribute("aria-describedby", `${control.id}-help`);
+  return h("div", { class: "field" }, h("label", { for: control.id }, label), control, help ? h("p", { id: `${control.id}-help`, class: "muted" }, help) : "");
+}
 
 /** @type {(name: string, placeholder: string, attributes?: Record<string, string>) => HTMLInputElement} */
 export const textInput = (name, placeholder, attributes = {}) => h("input", { name, placeholder, spellcheck: "false", autocomplete: "off", autocapitalize: "off", ...attributes });

@@ -84,14 +84,14 @@ function card(hold, waits) {
   const outcome = decided.get(hold.id) ?? (waits ? "" : "no longer held");
   const lines = (hold.texts ?? []).reduce((count, { text }) => count + text.trimEnd().split("\n").length, 0);
   const object = `the request in ${nameOf(hold)}`;
-  return h("li", { "data-key": hold.id, class: outcome ? "hold settled" : "hold" },
+  return h("li", { "data-key": hold.id, tabindex: "-1", class: outcome ? "hold settled" : "hold" },
     h("div", { class: "hold-head" },
-      h("div", { class: "grow" }, sandboxLink(sandboxOf(hold), nameOf(hold)), h("span", { class: "muted" }, hold.team ? ` team ${hold.team}` : ""),
-        subline(hold.name || hold.via, `${hold.filter}: ${hold.reason}`, lines > 1 && `${lines} lines`)),
+      h("div", { class: "grow" }, sandboxLink(sandboxOf(hold), nameOf(hold)), h("span", { class: "muted" }, hold.team ? ` team ${hold.team}` : "")),
       h("div", { class: "decision" }, ...(outcome ? [badge(outcome, { approved: "good", denied: "bad" }[outcome])] : [
         actionButton("deny", hold.id, "Deny", object, "danger"), actionButton("approve", hold.id, "Approve", object, "primary")]))),
     ...textsOf(hold), otherInput(hold),
-    h("p", { class: "muted clip" }, outcome ? "Its client no longer waits." : `Has waited ${elapsed(Date.now() - Date.parse(hold.held_at))}. Without an answer it is refused ${until(Date.parse(hold.expires_at))}.`));
+    subline(hold.name || hold.via, `${hold.filter}: ${hold.reason}`, lines > 1 && `${lines} lines`),
+    h("p", { class: "muted clip" }, outcome ? "Its client no longer waits" : `Waiting for ${elapsed(Date.now() - Date.parse(hold.held_at))} · times out ${until(Date.parse(hold.expires_at))}`));
 }
 
 /** @type {(caller: unknown, opened: boolean) => Promise<void>} */
@@ -118,7 +118,8 @@ async function decide(hold, verb, outcome, given) {
 }
 
 bindSearch(typed("hold-search", HTMLInputElement), "holds");
-onAction(list, "approve", (id) => {
+onAction(list, "approve", (id, button) => {
+  button.closest("li")?.focus({ preventScroll: true }); // the button is about to go
   const hold = listed.get(id);
   if (hold) void attempt(`approve the request in ${nameOf(hold)} (${id})`, () => decide(hold, "approve", "approved", {}));
 });

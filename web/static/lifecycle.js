@@ -55,7 +55,7 @@ export function statusBadge(box) {
 }
 
 /** @type {(box: Sandbox, verb: string, status: string, request: () => Promise<unknown>) => Promise<boolean>} */
-const change = (box, verb, status, request) => attempt(`${verb} the sandbox ${fullName(box)} (${box.id})`, async () => {
+const change = (box, verb, status, request) => attempt(`${verb} the sandbox ${fullName(box)}`, async () => {
   changing.set(box.id, status);
   void refreshNow();
   try {
@@ -105,7 +105,7 @@ const extend = (box) => ask({
 export function buttonsFor(box) {
   const manages = whoAmI().kind !== "sandbox";
   const status = statusOf(box);
-  const stops = status === "running" || (box.status === "running" && status !== "starting") || status === "stopping";
+  const stops = box.status === "running" || status === "stopping";
   const main = stops ? actionButton("stop", box.id, "Stop", nameOf(box)) : actionButton("start", box.id, box.status === "paused" ? "Resume" : "Start", nameOf(box));
   const more = h("button", { name: "more", value: box.id, "aria-label": `More actions for ${nameOf(box)}`, "aria-haspopup": "menu" }, "⋯");
   if (status !== box.status) main.ariaDisabled = more.ariaDisabled = "true";

@@ -106,7 +106,7 @@ export const noMatch = () => `Nothing matches "${param("q")}".`;
 
 /** @type {(notice: HTMLElement, replicas: Unreachable[] | undefined, things: string) => void} */
 export function drawUnreachable(notice, replicas = [], things) {
-  patch(notice, replicas.map(({ replica, error }) => h("p", {}, h("strong", {}, `Replica ${replica} does not answer, so its ${things} are left out. `), error)));
+  patch(notice, replicas.map(({ replica, error }) => h("p", {}, h("strong", {}, `Replica ${replica} does not answer`), ` (${error}), so its ${things} are left out.`)));
 }
 
 /** @type {(id: string, text?: string) => HTMLElement} */
@@ -130,7 +130,7 @@ export function gauge(used, limit, format) {
   if (limit === undefined || limit === null) return h("span", { class: "gauge" }, format(used));
   const share = Math.min(100, limit ? (100 * used) / limit : 100);
   return h("span", { class: `gauge limited ${share >= 90 ? "alarm" : ""}`, style: `--share: ${share.toFixed(0)}%` },
-    format(used), h("span", { class: "muted" }, ` / ${format(limit)}`));
+    format(used), h("span", { class: "muted" }, ` of ${format(limit)}`));
 }
 
 /**

@@ -46,7 +46,7 @@ const fold = (command) => [...command.trim().split("\n")[0]].slice(0, foldedLeng
 function workLine({ command, background, elapsed_ms: age, quiet_ms: quiet = 0 }, whole) {
   const text = whole || fold(command) === command.trim() ? command.trim() : `${fold(command)}…`;
   return h("div", { class: "work" }, h("code", {}, text), " ",
-    h("span", { class: "muted" }, `${age === undefined ? "" : elapsed(age)}${background ? " in the background" : ""}`), " ",
+    h("span", { class: "muted" }, `${age === undefined ? "" : `for ${elapsed(age)}`}${background ? " in the background" : ""}`), " ",
     quiet >= longSilence && !background ? badge(`silent for ${elapsed(quiet)}`, "warn") : "");
 }
 
@@ -65,6 +65,9 @@ function doing(box) {
   return [h("span", { class: "muted" }, box.status === "running" ? "idle" : "", ...(box.status !== "running" && box.last_used_at ? ["last used ", when(box.last_used_at)] : []))];
 }
 
+/** @param {number} end */
+const timeLeft = (end) => until(end).replace(/^in (.*)/, "$1 left");
+
 /** @param {Row} box */
 function row(box) {
   const labels = Object.entries(box.labels).slice(0, foldedLabels).map(([name, value]) => `${name}=${value}`);
@@ -74,10 +77,9 @@ function row(box) {
   const usage = (name, format) => h("td", { class: box.usage[name] === undefined ? "number unknown" : "number" }, gauge(box.usage[name], box.limits[name] || null, format));
   return h("tr", { "data-key": box.id },
     h("th", { scope: "row" }, sandboxLink(box.id, nameOf(box)), about),
-    h("td", { class: "status" }, statusBadge(box)),
+    h("td", { class: "status" }, statusBadge(box), box.expires_at ? h("p", { class: "muted" }, timeLeft(Date.parse(box.expires_at))) : ""),
     h("td", { class: "wide" }, ...doing(box)),
     usage("cpu", cores), usage("memory", bytes), usage("disk", bytes),
-    h("td", { class: box.expires_at ? "expiry" : "expiry unknown" }, box.expires_at ? until(Date.parse(box.expires_at)) : h("span", { class: "muted" }, "never")),
     h("td", { class: "actions" }, ...buttonsFor(box)));
 }
 
@@ -87,7 +89,7 @@ function drawFilters({ total, counts }) {
   const filter = (status, text, count) => h("a", { href: linkWith({ status, page: "" }), "aria-current": String(status === param("status")) },
     text, count === undefined ? "" : h("span", { class: "count" }, count.toLocaleString()));
   patch(byId("sandbox-filters"), [
-    filter("", "All", total), filter("busy", "Busy", counts.busy), filter("running", "Running", counts.running),
+    filter("", "All", total), filter("busy", "Busy"), filter("running", "Running", counts.running),
     filter("paused", "Paused", counts.paused), filter("stopped", "Stopped", counts.stopped),
   ]);
 }
