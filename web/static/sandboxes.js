@@ -26,7 +26,7 @@ import { bindSearch, drawPager, drawRows, drawUnreachable, gauge, latestOnly, pa
  */
 
 /** A command is cut to so many characters, or to its first line, until its row is unfolded. */
-const foldedLength = 110;
+const foldedLength = 80;
 const foldedLabels = 2;
 /** A command that has printed nothing for this long may be stuck. */
 const longSilence = 60_000;
