@@ -64,11 +64,11 @@ func TestRealGitAndOursReadEachOther(t *testing.T) {
 			}
 			sh := newShell(t, vsh.Options{Files: files})
 			if got := withOurGit(t, sh, "tar xf r.tar; cd r; "+gitReport); got != want {
-				t.Errorf("bash: 0 %q \"\"\nours: 0 %q \"\"", want, got)
+				t.Errorf("real: %q\nours: %q", want, got)
 			}
 			want = withOurGit(t, sh, "cd ~/r; dirty; git add -A; git commit -qm ours; git tag -am two v2; git tag -d v1 >/dev/null; git branch -qD side; echo n > n; git add -N n; "+gitReport)
 			if got := checkWithRealGit(t, sh, "r", gitReport); got != want {
-				t.Errorf("bash: 0 %q \"\"\nours: 0 %q \"\"", got, want)
+				t.Errorf("real: %q\nours: %q", got, want)
 			}
 		})
 	}
@@ -94,12 +94,13 @@ git update-ref HEAD $(git commit-tree -m wide $t); cd ..
 git init -q dotgit; cd dotgit; git update-ref HEAD $(git commit-tree -m x $(printf '100644 blob %s\t.git\n' $(echo | git hash-object -w --stdin) | git mktree))`)
 	backend := &cgi.Handler{Path: "/usr/bin/git", Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + dir, "GIT_HTTP_EXPORT_ALL=1"}, Stderr: io.Discard}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if rest, moved := strings.CutPrefix(r.URL.RequestURI(), "/moved/"); moved {
+		switch rest, moved := strings.CutPrefix(r.URL.RequestURI(), "/moved/"); {
+		case moved:
 			http.Redirect(w, r, "/r/"+rest, http.StatusMovedPermanently)
-		} else if strings.HasPrefix(r.URL.Path, "/stall/") {
+		case strings.HasPrefix(r.URL.Path, "/stall/"):
 			close(stalled)
 			<-r.Context().Done()
-		} else {
+		default:
 			backend.ServeHTTP(w, r)
 		}
 	}))
@@ -111,7 +112,7 @@ git init -q dotgit; cd dotgit; git update-ref HEAD $(git commit-tree -m x $(prin
 		const report = "git log --all --decorate --oneline; git branch -a; git tag; git status -s; ls"
 		script, sh := "git clone -q "+server.URL+arguments+"; cd c; "+report, newShell(t, vsh.Options{Network: allow("/")})
 		if got, want := withOurGit(t, sh, script), withRealGit(t, t.TempDir(), script); got != want {
-			t.Errorf("%s\nbash: 0 %q \"\"\nours: 0 %q \"\"", arguments, want, got)
+			t.Errorf("%s\nreal: %q\nours: %q", arguments, want, got)
 		}
 		checkWithRealGit(t, sh, "c", "")
 	}
@@ -167,7 +168,7 @@ func TestGitRefusesByName(t *testing.T) {
 		t.Fatal(err)
 	}
 	for script, want := range map[string]string{
-		"git rebase master": "'git rebase' is not supported", "git log --cherry": "'--cherry' of 'git log'", "git add -p": "namespace", "git diff --color": "colour",
+		"git rebase master": "'git rebase' is not supported", "git log --cherry": "'--cherry' of 'git log'", "git add -p": "namespace", "git rev-parse --symbolic HEAD": "--symbolic", "git clone . no/..": "not an empty", "git clone . ''": "empty", "git diff --color": "colour",
 		"git -c commit.gpgsign=true commit -m x": "commit.gpgsign", "GIT_DIR=x git status": "GIT_DIR", "git log --format=%G?": "%G", "git commit --allow-empty": "no editor",
 		"touch .git/index.lock; git add .": "index.lock", "mkdir -p .git/objects/aa; cp ../liar .git/objects/aa/" + strings.Repeat("a", 38) + "; git show aaaa": "corrupt",
 	} {

@@ -92,7 +92,9 @@ func (g *git) remove() {
 		}
 	}
 	for _, name := range chosen {
-		g.sayf("rm '%s'\n", name)
+		g.sayf("rm '%s'\n", name) // all first, since a closed pipe ends the command
+	}
+	for _, name := range chosen {
 		if delete(index, name); !g.Has("cached", "n") {
 			g.unlink(name)
 		}

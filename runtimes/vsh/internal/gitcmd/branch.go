@@ -32,7 +32,7 @@ func (g *git) branch() {
 		if g.checkNewBranch(name, g.Has("f")); name == current && g.hasRef("HEAD") {
 			fatalf("cannot force update the branch '%s' checked out at '%s'", name, g.root)
 		}
-		g.createBranch(name, start, g.resolveCommit(start))
+		g.sayf("%s", g.createBranch(name, start, g.resolveCommit(start)))
 	}
 }
 
@@ -43,13 +43,14 @@ func (g *git) checkNewBranch(name string, force bool) {
 	g.checkRoomFor(heads + name)
 }
 
-// createBranch makes a branch at id, which tracks start if that is a remote's branch.
-func (g *git) createBranch(name, start string, id hash) {
+// createBranch makes a branch at id, which tracks start if that is a remote's branch. It returns what to say of that.
+func (g *git) createBranch(name, start string, id hash) (notice string) {
 	ref, _ := g.follow(g.expandRef(start))
 	if g.writeRef(heads+name, id.String()); strings.HasPrefix(ref, remotes) || g.Has("t") && strings.HasPrefix(ref, heads) {
 		g.track(name, ref)
-		g.sayf("branch '%s' set up to track '%s'.\n", name, shortRef(ref))
+		return "branch '" + name + "' set up to track '" + shortRef(ref) + "'.\n"
 	}
+	return ""
 }
 
 func (g *git) deleteBranches() {

@@ -90,13 +90,9 @@ func (g *git) switchTo(create string, detach, mayDetach bool) {
 		to = g.resolveCommit(target)
 	}
 	g.writeIndex(g.carryOver(index, g.filesOf(from), g.filesOf(to)))
-	if !g.Has("q", "f") && (!creates || len(g.Operands) > 0) {
-		for _, c := range compare(g.filesOf(to), g.workingFiles(g.readIndex())) {
-			g.printf("%s\t%s\n", c.letter(), g.quote(c.name))
-		}
-	}
+	notice := ""
 	if creates && create != "orphan" && !to.IsZero() {
-		g.createBranch(branch, target, to)
+		notice = g.createBranch(branch, target, to)
 	}
 	if branch == "" {
 		g.writeRef("HEAD", to.String())
@@ -106,7 +102,12 @@ func (g *git) switchTo(create string, detach, mayDetach bool) {
 	if g.hasRef("HEAD") && (target != "HEAD" || creates || detach) {
 		g.logHead(from, to, "checkout: moving from "+cmp.Or(current, from.String())+" to "+cmp.Or(branch, target))
 	}
-	switch {
+	if !g.Has("q", "f") && (!creates || len(g.Operands) > 0) {
+		for _, c := range compare(g.filesOf(to), g.workingFiles(g.readIndex())) {
+			g.printf("%s\t%s\n", c.letter(), g.quote(c.name))
+		}
+	}
+	switch g.sayf("%s", notice); {
 	case branch == "":
 		g.progressf("HEAD is now at %s %s\n", g.short(to), subject(g.commitAt(to).Message))
 	case !existed:
@@ -212,20 +213,21 @@ func (g *git) reset() {
 		g.writeIndex(files)
 	case mode == "mixed":
 		g.resetIndex(index, spec, files)
+	}
+	if !to.IsZero() && spec.isEmpty() {
+		if !from.IsZero() {
+			g.writeRef("ORIG_HEAD", from.String())
+		}
+		g.advance(to, "reset: moving to "+revision)
+	}
+	if mode == "mixed" && !g.Has("q") {
 		for i, c := range compare(index.staged(), g.workingFiles(index)) {
 			if i == 0 {
-				g.sayf("Unstaged changes after reset:\n")
+				g.printf("Unstaged changes after reset:\n")
 			}
-			g.sayf("%s\t%s\n", c.letter(), c.name)
+			g.printf("%s\t%s\n", c.letter(), c.name)
 		}
-	}
-	if to.IsZero() || !spec.isEmpty() {
-		return
-	}
-	if !from.IsZero() {
-		g.writeRef("ORIG_HEAD", from.String())
-	}
-	if g.advance(to, "reset: moving to "+revision); mode == "hard" {
+	} else if mode == "hard" && !to.IsZero() {
 		g.sayf("HEAD is now at %s %s\n", g.short(to), subject(g.commitAt(to).Message))
 	}
 }

@@ -24,11 +24,18 @@ func (g *git) initialise() {
 	g.sayf("%s Git repository in %s/\n", verb, g.gitDir)
 }
 
+func (g *git) resolveDir(dir string) string {
+	if dir == "" {
+		fatalf("the name of the directory is empty")
+	}
+	return must(workspace.Resolve(g.FS, g.Path(dir)))
+}
+
 // create makes what a repository in dir lacks, and opens it.
 func (g *git) create(dir, branch string) (existed bool) {
 	branch = cmp.Or(branch, g.setting("init.defaultbranch"), "master")
 	checkRefName(heads+branch, "branch", branch)
-	root := must(workspace.Resolve(g.FS, g.Path(dir)))
+	root := g.resolveDir(dir)
 	gitDir := cmp.Or(g.gitDirOf(root), path.Join(root, ".git"))
 	for _, name := range []string{"hooks", "info", "objects/info", "objects/pack", heads, tags} {
 		g.makeDir(path.Join(gitDir, name))
@@ -59,8 +66,9 @@ func (g *git) clone() {
 	if g.number("depth", 1) < 1 {
 		fatalf("the depth must be a positive number")
 	}
-	info := g.lstat(g.Path(dir))
-	if info != nil && (!info.IsDir() || len(g.readDir(g.Path(dir))) > 0) {
+	root := g.resolveDir(dir)
+	info := g.lstat(root)
+	if info != nil && (!info.IsDir() || len(g.readDir(root)) > 0) {
 		fatalf("destination path '%s' already exists and is not an empty directory.", dir)
 	}
 	g.progressf("Cloning into '%s'...\n", dir)
@@ -78,9 +86,9 @@ func (g *git) clone() {
 	}
 	finished := false
 	g.cleanups = append(g.cleanups, func() {
-		if !finished && g.root != "" {
-			if _ = g.FS.RemoveAll(g.root); info != nil { // the error that ended the clone is the one to report
-				_ = g.FS.Mkdir(g.root, info.Mode().Perm())
+		if !finished {
+			if _ = g.FS.RemoveAll(root); info != nil { // the error that ended the clone is the one to report
+				_ = g.FS.Mkdir(root, info.Mode().Perm())
 			}
 		}
 	})

@@ -72,6 +72,7 @@ func subcommands() []subcommand {
 		{"show", (*git).show, diffFlags + prettyFlags + " quiet", false},
 		{"status", (*git).status, "s|short porcelain=? long b|branch u|untracked-files=? ignored z no-renames", false},
 		{"switch", (*git).switchBranch, "c|create= C|force-create= f|force|discard-changes q|quiet d|detach t|track", false},
+		{"symbolic-ref", (*git).symbolicRef, "short q|quiet", false},
 		{"tag", (*git).tag, "a|annotate m|message= F|file= d|delete l|list f|force n=? sort= points-at=", false},
 	}
 }
@@ -182,6 +183,14 @@ func (g *git) parse(s subcommand, args []string) {
 		}
 	}
 	flags, err := command.ParseFlags(s.flags, args)
+	// A shortened option may be the whole name of one that only real git has.
+	known := strings.FieldsFunc(s.flags, func(r rune) bool { return strings.ContainsRune(" |=?", r) })
+	for _, arg := range args {
+		option, _, _ := strings.Cut(arg, "=")
+		if name, isLong := strings.CutPrefix(option, "--"); isLong && !slices.Contains(known, name) && slices.ContainsFunc(known, func(k string) bool { return strings.HasPrefix(k, name) }) {
+			err = fmt.Errorf("the option '%s' is not supported", option)
+		}
+	}
 	if err != nil {
 		g.notef("error: %s\n", flagProblem("git "+s.name, err))
 		exit(exitUsage)

@@ -190,7 +190,7 @@ func (g *git) revList() {
 func (g *git) log() {
 	p, o, chosen := g.printer(), g.output(false), g.chosenCommits()
 	if g.Has("graph") {
-		if o != (output{}) || !p.isOneLine() || g.Has("reverse", "grep", "author", "no-merges", "merges", "S") || len(chosen) > 0 && !chosen[0].spec.isEmpty() {
+		if o != (output{}) || !p.isOneLine() || g.Has("reverse", "skip", "since", "until", "diff-filter", "grep", "author", "no-merges", "merges", "S") || len(chosen) > 0 && !chosen[0].spec.isEmpty() {
 			refuse("--graph with a diff, a filter or a format of several lines")
 		}
 		g.printGraph(p, chosen)

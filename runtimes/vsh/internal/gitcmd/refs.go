@@ -83,6 +83,22 @@ func (g *git) currentBranch() string {
 	return ""
 }
 
+func (g *git) symbolicRef() {
+	if len(g.Operands) != 1 {
+		refuse("anything but reading one ref with 'git symbolic-ref'")
+	}
+	switch target, _ := g.follow(g.Operands[0]); {
+	case target == g.Operands[0] && g.Has("q"):
+		exit(1)
+	case target == g.Operands[0]:
+		fatalf("ref %s is not a symbolic ref", target)
+	case g.Has("short"):
+		g.printf("%s\n", shortRef(target))
+	default:
+		g.printf("%s\n", target)
+	}
+}
+
 // refs lists the refs in a folder such as [heads], in order.
 func (g *git) refs(prefix string) []string {
 	found := map[string]bool{}

@@ -51,7 +51,7 @@ type frame struct {
 func copying(e *yqlib.ExpressionNode) (input, operands bool) {
 	kind := kindOf(e)
 	switch kind {
-	case "", "PIPE", "SHORT_PIPE", "UNION", "SELF", "TRAVERSE_PATH", "RECURSIVE_DESCENT", "SELECT", "IF_THEN", "IF_ELSE", "ALTERNATIVE", "REDUCE", "WITH", "EVAL", "EXP",
+	case "", "PIPE", "SHORT_PIPE", "UNION", "SELF", "TRAVERSE_PATH", "RECURSIVE_DESCENT", "SELECT", "IF_THEN", "IF_ELSE", "ALTERNATIVE", "REDUCE", "WITH", "EVAL",
 		"AND", "OR", "NOT", "EQUALS", "NOT_EQUALS", "COMPARE", "LENGTH", "HAS", "TEST", "CONTAINS", "ANY", "ALL", "ANY_CONDITION", "ALL_CONDITION",
 		"VALUE", "STRING_INT", "ENV", "NOW", "LOAD", "LOAD_STRING", "EMPTY", "DELETE", "SORT_KEYS", "IS_KEY", "LINE":
 		return false, false

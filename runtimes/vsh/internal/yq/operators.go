@@ -123,11 +123,6 @@ func (j *job) replacement(e *yqlib.ExpressionNode) operator {
 		}
 	case kind == "EVAL":
 		return j.eval
-	case kind == "EXP" && word != "root":
-		own := j.parse(`(.[] | select(. != null)) as $item ireduce({}; .[$item | key] = $item)`) // array_to_map
-		return func(context yqlib.Context, _ *yqlib.ExpressionNode) (yqlib.Context, error) {
-			return j.evaluate(context, own), nil
-		}
 	case kind == "STRING_INT" && strings.Contains(word, `\(`):
 		return j.interpolation(word)
 	case kind == "ENCODE":
@@ -168,7 +163,7 @@ func (j *job) useShellZone(result yqlib.Context, e *yqlib.ExpressionNode) {
 func (j *job) env(context yqlib.Context, e *yqlib.ExpressionNode) (yqlib.Context, error) {
 	name := e.Operation.CandidateNode.Value
 	result := scalar("!!str", j.call.Getenv(name))
-	if fmt.Sprint(e.Operation.Preferences) == j.envSettings() {
+	if e.Operation.Preferences == j.envSettings() {
 		if result.Value == "" {
 			return context, fmt.Errorf("value for env variable '%v' not provided in env()", name)
 		}
@@ -181,11 +176,11 @@ func (j *job) env(context yqlib.Context, e *yqlib.ExpressionNode) (yqlib.Context
 	return context.SingleChildContext(result), nil
 }
 
-// envSettings prints the settings that the parser gives env, which are all that tell it from strenv.
-func (j *job) envSettings() string {
+// envSettings returns the settings that the parser gives env, which are all that tell it from strenv.
+func (j *job) envSettings() any {
 	e, err := yqlib.ExpressionParser.ParseExpression("env(a)")
 	j.guard.Must(err)
-	return fmt.Sprint(e.Operation.Preferences)
+	return e.Operation.Preferences
 }
 
 // envsubst takes its options from a word like "envsubst(nu, ne)".

@@ -136,10 +136,11 @@ func (j *job) parseOptions() (err error) {
 	var args []string
 	for _, arg := range j.call.Args[1:] {
 		name, value, _ := strings.Cut(arg, "=")
+		on, notBool := strconv.ParseBool(value)
 		switch alone, _ := command.ParseFlags(flags, []string{name}); { // it fails for an option that takes a value
-		case len(alone.List) == 1 && value == "false":
+		case len(alone.List) == 1 && notBool == nil && !on:
 			j.switchedOff = append(j.switchedOff, alone.List[0].Name)
-		case len(alone.List) == 1 && value == "true":
+		case len(alone.List) == 1 && on:
 			args = append(args, name)
 		default:
 			args = append(args, arg)
@@ -186,7 +187,7 @@ func (j *job) main() error {
 		return err
 	}
 	source, files, together := j.operands()
-	first := append(files, "-")[0]
+	first := slices.Concat(files, []string{"-"})[0]
 	switch {
 	case j.Has("n") && len(files) > 0:
 		return errors.New("cannot pass files in when using null-input flag")

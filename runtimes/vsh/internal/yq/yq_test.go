@@ -35,6 +35,7 @@ func TestAnswers(t *testing.T) {
 		{`yq -P`, `{"b": ["x", "true"], "a": {}}`, "b:\n  - x\n  - \"true\"\na: {}\n"},
 		{`yq -p json -o yaml`, `{"s": "a\nb\n"}`, "s: |\n  a\n  b\n"},
 		{`yq '.i = di'`, "a: 1\n---\na: 2\n", "a: 1\ni: 0\n---\na: 2\ni: 1\n"},
+		{`yq '.a.b | root'`, "a:\n  b: 1\n", "a:\n  b: 1\n"},
 		{`yq -I4`, "a:\n  b: 1\n", "a:\n    b: 1\n"},
 		{`yq --unwrapScalar=false .name`, config, "\"web\" # why\n"},
 		{`yq .a c.json`, "", "\"x\"\n"},
