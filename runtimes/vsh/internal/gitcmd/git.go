@@ -235,7 +235,7 @@ func (g *git) help(names ...string) {
 
 // lacking words the refusal of something that real git has.
 func lacking(what string) string {
-	return what + " is not supported in the virtual shell; see 'git --help'. The levels namespace, gvisor and none run the real git"
+	return what + " is not supported in the virtual shell; see 'git --help' (" + gnu.RealPrograms + ")"
 }
 
 func refuse(what string) { fatalf("%s", lacking(what)) }

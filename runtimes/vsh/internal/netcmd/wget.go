@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -103,7 +104,7 @@ func (o Options) wget(call *command.Call) (err error) {
 
 func (w *wget) parse() (err error) {
 	if w.Flags, err = command.ParseFlags(wgetFlags, w.Args[1:]); err != nil {
-		return fmt.Errorf("%w. The levels namespace, gvisor and none run real programs", err)
+		return fmt.Errorf("%w (%s)", err, gnu.RealPrograms)
 	}
 	for i, flag := range w.List {
 		switch flag.Name {

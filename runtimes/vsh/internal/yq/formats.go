@@ -14,6 +14,7 @@ import (
 	"github.com/mikefarah/yq/v4/pkg/yqlib"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 )
 
@@ -44,7 +45,7 @@ func (j *job) formats(file string) (input, output string) {
 
 // refuseFormat is for Lua and HCL, whose readers run programs that no limit reaches.
 func (j *job) refuseFormat(format string) {
-	j.guard.Must(fmt.Errorf("the format %s is not supported here; see --help. The levels namespace, gvisor and none run real programs", format))
+	j.guard.Must(fmt.Errorf("the format %s is not supported here; see --help (%s)", format, gnu.RealPrograms))
 }
 
 func (j *job) yamlSettings() yqlib.YamlPreferences {

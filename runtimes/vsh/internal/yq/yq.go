@@ -23,6 +23,7 @@ import (
 	"github.com/mikefarah/yq/v4/pkg/yqlib"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/guard"
 	"github.com/sandhost/sandhost/workspace"
 )
@@ -147,7 +148,7 @@ func (j *job) parseOptions() (err error) {
 		}
 	}
 	if j.Flags, err = command.ParseFlags(flags, args); err != nil {
-		return fmt.Errorf("%w. The levels namespace, gvisor and none run real programs", err)
+		return fmt.Errorf("%w (%s)", err, gnu.RealPrograms)
 	}
 	if j.indent, err = strconv.Atoi(j.value("I", "2")); err != nil || j.indent < 0 || j.indent > maxIndent {
 		return fmt.Errorf("the indentation must be a number from 0 to %d", maxIndent)
