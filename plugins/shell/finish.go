@@ -121,7 +121,7 @@ func ended(t *pdk.Task, s *session, status string, end abi.Fired, early bool) (c
 	if c.From, err = outputStart(t, s.Stdout, c, c.To); c.From < 0 {
 		c.From = c.To
 	}
-	if c.Status, c.Nonce, c.Left, c.Deadline = status, "", false, 0; status == completed {
+	if c.Status, c.Nonce, c.Activity, c.Left, c.Deadline = status, "", "", false, 0; status == completed {
 		c.Code = said.code
 	}
 	return c, said, err
@@ -132,6 +132,7 @@ func ended(t *pdk.Task, s *session, status string, end abi.Fired, early bool) (c
 func conclude(t *pdk.Task, s *session, status string, end abi.Fired, early bool) error {
 	c, said, err := ended(t, s, status, end, early)
 	if err == nil {
+		t.Activity(s.State.Last.Activity).End(outcomeOf(c.Status, c.Code), c.Code, nil)
 		err = archive(t, s, c)
 	}
 	if err != nil {

@@ -24,10 +24,15 @@ type follower struct {
 func follow(t *pdk.Task, f follower, _ abi.Fired) error {
 	for {
 		s, err := pdk.GetSession[state](t, f.Session)
-		if err != nil || s.State.Entered != f.Entered {
+		if err != nil {
 			return err
 		}
-		if err := f.advance(t, s); abi.CodeOf(err) != abi.CodeConflict {
+		if s.State.Entered == f.Entered {
+			err = f.advance(t, s)
+		}
+		if abi.CodeOf(err) != abi.CodeConflict {
+			// This comes last, so that any mark which it does not see starts the follower again.
+			_ = showTyped(t, s) // no line may fail for the console's sake
 			return err
 		}
 	}

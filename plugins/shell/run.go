@@ -53,6 +53,7 @@ func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in exec
 	if in.HardTimeout > 0 {
 		c.Deadline = t.Now().UnixMilli() + pdk.Millis(pdk.Seconds(in.HardTimeout))
 	}
+	c.Activity = beginExec(t, s, shell.Handle, lock, c, in.Command)
 	err = s.Update(func(st *state) {
 		st.Last, st.Dir, st.Since = c, dir, since.Mark
 		st.Typed, st.Entered, st.Line, st.LineAt = false, 0, "", 0

@@ -76,7 +76,7 @@ func startShell(t *pdk.Task, s *session) (*pdk.Process, error) {
 		return nil, err
 	}
 	shell, err := t.Spawn(abi.SpawnArgs{
-		Family: abi.FamilyBash, Args: []string{"--rcfile", scratch + "/rc", "-i"}, Dir: dir, Owner: s.Handle,
+		Family: abi.FamilyBash, Args: []string{"--rcfile", scratch + "/rc", "-i"}, Dir: dir, Owner: s.Handle, Label: "bash",
 		Env:      map[string]string{"TERM": "xterm-256color", "HISTFILE": scratch + "/history"},
 		Terminal: &abi.Size{Cols: defaultCols, Rows: defaultRows}, Output: abi.OutputSession, OpenStdin: true, Resident: true,
 	}, nil)

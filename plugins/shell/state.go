@@ -87,8 +87,9 @@ type command struct {
 	Dir    string `json:"dir,omitempty"`
 	Status string `json:"status"`
 	Code   *int   `json:"code,omitempty"`
-	// Nonce is kept only while it runs.
-	Nonce string `json:"nonce,omitempty"`
+	// Nonce and Activity are kept only while it runs.
+	Nonce    string     `json:"nonce,omitempty"`
+	Activity abi.Handle `json:"activity,omitempty"`
 	// From is where it was typed while it runs, and then where its output starts.
 	From int64 `json:"from"`
 	To   int64 `json:"to,omitempty"`
