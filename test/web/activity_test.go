@@ -8,6 +8,7 @@ import (
 
 func TestActivityPane(t *testing.T) {
 	harness.NeedPython(t, "")
+	harness.Need(t, "node", "curl")
 	t.Parallel()
-	browse(t, "activity.js", harness.Options{})
+	browse(t, "activity.js", harness.Options{Isolation: harness.Namespace, Config: "plugins.jupyter.config.spare = false"})
 }

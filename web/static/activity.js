@@ -1,9 +1,10 @@
 // The activity pane's totals, and its list of every plugin's sessions and commands.
 
+import { param, setParams } from "./address.js";
 import { get } from "./api.js";
-import { refreshDetail, select, selectedId } from "./detail.js";
+import { refreshDetail } from "./detail.js";
 import { badge, byId, h, onAction, patch, setText, typed } from "./dom.js";
-import { ago } from "./format.js";
+import { ago, elapsed } from "./format.js";
 
 /**
  * @typedef {object} Entry
@@ -12,22 +13,34 @@ import { ago } from "./format.js";
  * @property {{name: string, kind: string, created_at: number, used_at: number} | null} session
  * @property {boolean} busy
  * @property {string} command
+ * @property {{background: boolean, elapsed_ms?: number, quiet_ms?: number}} [running]
  */
+
+/** Silence that is worth a mention. */
+const longQuiet = 30_000;
 
 const list = byId("entries");
 const filter = typed("filter", HTMLInputElement);
 
-/** @type {{entries: Entry[], total: number, busy: number}} */
-let activity = { entries: [], total: 0, busy: 0 };
+/** @type {{entries: Entry[], total: number, busy: number, sessions: number, requests: number, failures: number}} */
+let activity = { entries: [], total: 0, busy: 0, sessions: 0, requests: 0, failures: 0 };
 
 /** @param {Entry} entry */
-function row({ id, plugin, session, busy, command }) {
-  const about = command || (session ? `used ${ago(session.used_at)}` : "");
+function row({ id, plugin, session, busy, command, running }) {
+  const { background, elapsed_ms: ran, quiet_ms: quiet = 0 } = running ?? {};
+  const facts = [
+    plugin + (session?.kind ? " (internal)" : ""),
+    background && "in the background",
+    ran !== undefined && `for ${elapsed(ran)}`,
+    quiet >= longQuiet && `no output for ${elapsed(quiet)}`,
+    !busy && session && `used ${ago(session.used_at)}`,
+  ];
   return h("li", { "data-key": id },
-    h("button", { class: "row", name: "select", value: id, "aria-current": String(id === selectedId()) },
+    h("button", { class: "row", name: "select", value: id, "aria-current": String(id === param("entry")) },
       h("span", { class: "lines grow" },
         h("strong", { class: "clip" }, session?.name ?? "No session"),
-        h("span", { class: "muted clip" }, `${plugin}${session?.kind ? " (internal)" : ""}${about && " · "}`, h(command ? "code" : "span", {}, about))),
+        command ? h("code", { class: "work brief" }, command) : "",
+        h("span", { class: "muted facts" }, facts.filter(Boolean).join(" · "))),
       busy ? badge("running", "good") : badge("idle")));
 }
 
@@ -40,23 +53,23 @@ function render() {
   setText(byId("entries-note"), total > entries.length ? `Only the first ${entries.length} of ${total} are listed.` : "");
 }
 
-/** @param {import("./console.js").Server} server */
-export async function refreshActivity({ plugins }) {
+export async function refreshActivity() {
   activity = await get("v1/console/activity");
-  /** @param {"sessions" | "requests" | "failures" | "crashes"} field */
-  const sum = (field) => plugins.reduce((total, plugin) => total + plugin[field], 0);
   /** @type {(name: string, count: number, bad?: boolean) => HTMLElement} */
   const total = (name, count, bad) => h("div", {}, h("dt", {}, name), h("dd", { class: bad && count ? "alarm" : "" }, count.toLocaleString()));
   patch(byId("totals"), [
-    total("Running", activity.busy), total("Sessions", sum("sessions")), total("Requests", sum("requests")),
-    total("5xx", sum("failures"), true), total("Crashes", sum("crashes"), true),
+    total("Running", activity.busy), total("Sessions", activity.sessions), total("Requests", activity.requests), total("5xx", activity.failures, true),
   ]);
   render();
+  // With nothing chosen, the first running entry is what the operator has come to see.
+  const [first] = activity.entries;
+  if (!param("entry") && first?.busy && !byId("activity-pane").hidden) return setParams({ entry: first.id }, { replace: true });
   await refreshDetail();
 }
 
 filter.addEventListener("input", render);
 onAction(list, "select", (id) => {
-  select(id);
+  setParams({ entry: id, output: "" });
   render();
+  byId("detail-card").scrollIntoView({ block: "nearest" }); // on a phone it is below the list
 });

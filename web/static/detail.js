@@ -1,10 +1,16 @@
-// The selected session or command: its processes, its output, and ending them.
+// The selected session or command: what runs in it, its output, and ending them.
 
+import { drawOutput, isHeld } from "./activity-output.js";
+import { linkWith, param, setParams } from "./address.js";
 import { call, get, isNotFound } from "./api.js";
+import { attempt, confirmed } from "./dialogs.js";
 import { badge, byId, h, onAction, patch, setText, typed } from "./dom.js";
-import { ago, bytes, messageOf } from "./format.js";
+import { ago, elapsed } from "./format.js";
+import { refreshNow } from "./poll.js";
 
 /**
+ * @typedef {{id: number, command: string, foreground: boolean, elapsed_ms?: number}} Job
+ * @typedef {{id: string, command: string, kind: string, interruptible: boolean, started_at: number}} Work
  * @typedef {object} Process
  * @property {string} id
  * @property {string} command
@@ -14,134 +20,167 @@ import { ago, bytes, messageOf } from "./format.js";
  * @property {number | null} exit_code
  * @property {boolean} killed
  * @property {boolean} timed_out
- * @typedef {import("./activity.js").Entry & {processes: Process[]}} Detail
- * @typedef {{text: string, omitted: number}} Tail
+ * @property {number} started_at
+ * @property {Job[]} [jobs]
+ * @typedef {import("./activity.js").Entry & {activities: Work[], processes: Process[], now: number}} Detail
  */
 
-const processes = byId("processes");
+/**
+ * One line of the list, for a piece of work, a job or a process.
+ * @typedef {object} Item
+ * @property {string} key
+ * @property {string} source whose output it shows, or empty for the whole entry's
+ * @property {string} title
+ * @property {[string, string]} state the badge's text and tone
+ * @property {(string | false | undefined)[]} facts
+ * @property {{verb: string, path: string, consequence: string}} [stop]
+ */
+
+const list = byId("processes");
 const stdout = byId("stdout");
 const stderr = byId("stderr");
 
-let selected = "";
-/** The process whose output is shown, or empty for the whole session's. */
-let source = "";
+/** @type {Detail | undefined} */
+let shown;
+/** @type {Item[]} */
+let items = [];
 /** Whose output is on the page. */
 let drawn = "";
-let name = "";
 /** Counts refreshes, so that a slow reply cannot overwrite a later one. */
 let latest = 0;
 
-export const selectedId = () => selected;
+/** @type {(work: Work, now: number) => Item} */
+const workItem = ({ id, command, kind, interruptible, started_at: started }, now) => ({
+  key: id, source: id, title: command, state: ["running", "good"], facts: [kind, `for ${elapsed(now - started)}`],
+  stop: interruptible ? { verb: "Interrupt", path: `activity/${id}/interrupt`, consequence: "It gets Ctrl-C. Its session and variables stay." } : undefined,
+});
 
-/** @param {string} id */
-export function select(id) {
-  selected = id;
-  source = "";
-  void act(async () => {});
-}
+/** @type {(process: Process, job: Job) => Item} */
+const jobItem = (process, { id, command, foreground, elapsed_ms: ran }) => ({
+  key: `${process.id} ${id}`, source: "", title: command || "A job", state: ["running", "good"],
+  facts: [foreground ? "process in the foreground" : process.running && !process.terminal ? "child process" : "in the background", ran !== undefined && `for ${elapsed(ran)}`],
+  stop: { verb: "Kill", path: `processes/${process.id}/jobs/${id}/kill`, consequence: "It ends, with all that it has started. Its session stays." },
+});
 
-/** @param {Process} process */
-const titleOf = (process) => process.command || (process.terminal ? "Shell" : process.resident ? "Interpreter" : "Process");
-
-/** @param {Process} process */
-function row(process) {
-  const { id, running, exit_code: code } = process;
+/** @type {(process: Process, now: number) => Item[]} */
+function processItems(process, now) {
+  const { id, running, resident, exit_code: code, jobs = [] } = process;
+  const title = process.command || (process.terminal ? "Shell" : resident ? "Interpreter" : "Process");
   const ending = process.timed_out ? "timed out" : process.killed ? "killed" : `exit ${code}`;
-  return h("li", { "data-key": id },
-    h("button", { class: "row", name: "show", value: id, "aria-current": String(id === source), title: process.command },
-      running ? badge(process.resident ? "alive" : "running", "good") : badge(ending, code === 0 ? "" : "bad"),
-      h("code", { class: "clip" }, titleOf(process))),
-    running ? h("button", { class: "danger", name: "kill", value: id, "aria-label": `Kill ${titleOf(process)}` }, "Kill") : "");
+  const item = { key: id, source: id, title };
+  const consequence = resident ? "It ends, with all that it has started. Its variables are lost." : "It ends, with all that it has started.";
+  const stop = { verb: "Kill", path: `processes/${id}/kill`, consequence };
+  const jobItems = jobs.map((job) => jobItem(process, job));
+  const age = elapsed(now - process.started_at);
+  if (running && resident) return [...jobItems, { ...item, state: ["alive", ""], facts: [process.terminal ? "shell" : "interpreter", `started ${age} ago`], stop }];
+  if (running) return [...jobItems, { ...item, state: ["running", "good"], facts: [`for ${age}`], stop }];
+  if (!jobs.length) return [{ ...item, state: [ending, code === 0 ? "" : "bad"], facts: [] }];
+  const left = jobs.length === 1 && jobs[0].command;
+  return [{ ...item, state: ["running", "good"], facts: ["in the background", `for ${age}`, left && `as ${left}`], stop }, ...(jobs.length > 1 ? jobItems : [])];
 }
 
-/**
- * Text that someone is reading or selecting must not move.
- * @param {HTMLElement} view
- */
-function isHeld(view) {
-  const selection = getSelection();
-  return view.scrollHeight - view.scrollTop - view.clientHeight > 24 || (selection?.isCollapsed === false && view.contains(selection.anchorNode));
+/** @type {(item: Item, source: string) => HTMLElement} */
+function row({ key, source, title, state, facts, stop }, chosen) {
+  const current = source !== "" && source === chosen;
+  const about = facts.filter(Boolean).join(" · ");
+  return h("li", { "data-key": key },
+    h("button", { class: "row", name: "show", value: current ? "" : source, "aria-current": String(current) },
+      badge(...state),
+      h("span", { class: "lines grow" }, h("code", { class: state[1] === "good" || current ? "work" : "work brief" }, title), about ? h("span", { class: "muted facts" }, about) : "")),
+    stop ? h("button", { class: "danger", name: "stop", value: key, "aria-label": `${stop.verb} ${firstLine(title)}` }, stop.verb) : "");
 }
 
-/** @type {(view: HTMLElement, tail: Tail) => void} */
-function draw(view, { text, omitted }) {
-  setText(view, (omitted ? `[${bytes(omitted)} of earlier output is not shown]\n` : "") + text);
+/** @param {string} text */
+function firstLine(text) {
+  const line = text.trim().split("\n", 1)[0].slice(0, 60);
+  return line === text.trim() ? line : `${line}…`;
 }
 
-/** @type {(id: string, output: {stdout: Tail, stderr: Tail} | null) => void} */
-function showOutput(id, output) {
-  setText(byId("following"), output ? "Following" : "Paused while you scroll or select");
-  if (!output) return;
-  drawn = id;
-  stderr.hidden = !output.stderr.text;
-  draw(stdout, output.stdout);
-  draw(stderr, output.stderr);
-  for (const view of [stdout, stderr]) view.scrollTop = view.scrollHeight;
-}
-
-/** @param {Detail} detail */
-function showDetail(detail) {
+/** @type {(detail: Detail, source: string) => void} */
+function showDetail(detail, source) {
   const { session, plugin } = detail;
-  name = session?.name ?? "No session";
+  shown = detail;
   byId("detail").hidden = false;
   byId("detail-note").hidden = true;
-  setText(byId("detail-name"), name);
+  setText(byId("detail-name"), session?.name ?? "No session");
   setText(byId("detail-about"), session ? `${plugin} · started ${ago(session.created_at)}` : plugin);
   byId("close-session").hidden = !session;
   const link = typed("open-terminal", HTMLAnchorElement);
   link.hidden = plugin !== "shell" || session?.kind !== "";
-  link.href = `terminal?${new URLSearchParams({ session_id: name })}`;
-  const process = detail.processes.find(({ id }) => id === source);
-  setText(byId("output-title"), process ? `Output of ${titleOf(process)}` : "All output");
-  patch(processes, detail.processes.map(row));
+  link.href = `terminal?${new URLSearchParams({ session_id: session?.name ?? "" })}`;
+  const chosen = source && items.find((item) => item.source === source);
+  patch(byId("output-title"), chosen ? [h("span", {}, "Output of the selected line · "), h("a", { href: linkWith({ output: "" }) }, "Show all")] : [h("span", {}, "All output")]);
+  patch(list, items.map((item) => row(item, source)));
 }
 
 export async function refreshDetail() {
-  if (!selected) return;
   const mine = ++latest;
+  const entry = param("entry");
+  if (!entry) return showNote("Select a session to follow its output.");
   try {
     /** @type {Detail} */
-    const detail = await get(`v1/console/activity/${selected}`);
-    if (mine !== latest) return;
-    if (!detail.processes.some(({ id }) => id === source)) source = "";
-    const id = source || selected;
-    const output = await get(`v1/console/output/${id}`);
+    const detail = await get(`v1/console/activity/${encodeURIComponent(entry)}`);
+    const fresh = [...detail.activities.map((work) => workItem(work, detail.now)), ...detail.processes.flatMap((process) => processItems(process, detail.now))];
+    const source = fresh.some((item) => item.source === param("output")) ? param("output") : "";
+    const id = source || entry;
+    /** @type {import("./activity-output.js").Output | undefined} */
+    const output = await get(`v1/console/output/${id}`).catch((error) => {
+      if (!source || !isNotFound(error)) throw error; // or else that line has just ended
+    });
     if (mine !== latest) return;
     const held = id === drawn && [stdout, stderr].some(isHeld);
-    showDetail(detail);
-    showOutput(id, held ? null : output);
+    items = fresh;
+    showDetail(detail, source);
+    setText(byId("following"), held ? "Paused while you scroll or select" : "Following");
+    if (held || !output) return;
+    drawn = id;
+    drawOutput(stdout, stderr, output);
   } catch (error) {
     if (!isNotFound(error)) throw error;
-    if (mine === latest) showGone();
+    if (mine === latest) showGone(entry);
   }
 }
 
-/** The last output stays, as the server no longer has it. */
-function showGone() {
-  if (drawn !== (source || selected)) {
-    byId("detail").hidden = true;
-    byId("detail-note").hidden = false;
-  }
-  selected = "";
-  setText(byId("detail-about"), "has ended");
+/** @param {string} text */
+function showNote(text) {
+  shown = undefined;
+  setText(byId("detail-note"), text);
+  byId("detail").hidden = true;
+  byId("detail-note").hidden = false;
+}
+
+/**
+ * Output that is on the page stays there.
+ * @param {string} entry
+ */
+function showGone(entry) {
+  if (shown?.id !== entry) return showNote("That session or command has ended. Its results are in the timeline.");
+  setText(byId("detail-about"), "has ended; its results are in the timeline");
   setText(byId("following"), "");
   byId("close-session").hidden = byId("open-terminal").hidden = true;
-  patch(processes, []);
+  patch(list, []);
 }
 
-/** @param {() => Promise<unknown>} action */
-async function act(action) {
-  setText(byId("detail-error"), "");
-  try {
-    await action();
-    await refreshDetail();
-  } catch (error) {
-    setText(byId("detail-error"), messageOf(error));
-  }
+/**
+ * Ends something. That it has just ended by itself is no failure.
+ * @type {(what: string, method: string, path: string) => Promise<void>}
+ */
+async function end(what, method, path) {
+  await attempt(what, () => call(method, `v1/console/${path}`).catch((error) => {
+    if (!isNotFound(error)) throw error;
+  }));
+  await refreshNow();
 }
 
-onAction(processes, "show", (id) => act(async () => (source = source === id ? "" : id)));
-onAction(processes, "kill", (id) => act(() => call("POST", `v1/console/processes/${id}/kill`)));
-byId("close-session").addEventListener("click", () => {
-  if (confirm(`Close session "${name}" and kill its processes?`)) void act(() => call("DELETE", `v1/console/sessions/${selected}`));
+onAction(list, "show", (source) => setParams({ output: source }, { replace: true }));
+onAction(list, "stop", async (key) => {
+  const { title = "", stop } = items.find((item) => item.key === key) ?? {};
+  if (!stop) return;
+  const name = `"${firstLine(title)}"`;
+  if (await confirmed(`${stop.verb} ${name}?`, stop.consequence, stop.verb)) await end(`${stop.verb.toLowerCase()} ${name}`, "POST", stop.path);
+});
+byId("close-session").addEventListener("click", async () => {
+  if (!shown?.session) return;
+  const { id, session: { name } } = shown;
+  if (await confirmed(`Close the session "${name}"?`, "Its processes are killed, and its variables are lost.", "Close")) await end(`close the session "${name}"`, "DELETE", `sessions/${id}`);
 });

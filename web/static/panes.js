@@ -13,6 +13,7 @@ import { refreshSandboxes } from "./sandboxes.js";
 import { refreshServices } from "./services.js";
 import { refreshSnapshots } from "./snapshots.js";
 import { refreshTeams } from "./teams.js";
+import { refreshTimeline } from "./timeline.js";
 
 /**
  * A pane is refreshed each second while it shows, and at once when the address changes. What that throws is shown above it.
@@ -41,6 +42,7 @@ export const serverPanes = [
 /** @type {Pane<import("./console.js").Server>[]} */
 export const sandboxPanes = [
   { name: "activity", title: "Activity", refresh: refreshActivity },
+  { name: "timeline", title: "Timeline", refresh: refreshTimeline, refreshStopped: refreshTimeline },
   { name: "code", title: "Code", plugin: "code", refresh: refreshCode },
   { name: "files", title: "Files", plugin: "files", refresh: refreshFiles },
   { name: "services", title: "Services", refresh: refreshServices },

@@ -62,6 +62,16 @@ func (s Span) Start() int64 {
 	return reach
 }
 
+// endBefore returns the offset of the marker Until, or else end. In a long span it looks only near the two ends.
+func (s Span) endBefore(start, end int64) int64 {
+	for _, from := range []int64{start, max(start, end-markerReach)} {
+		if index, at := s.Log.Find(from, min(end, from+markerReach), [][]byte{[]byte(s.Until)}, false); index >= 0 {
+			return at
+		}
+	}
+	return end
+}
+
 // last returns up to limit bytes from the end of the span, and the count of those before them.
 func (s Span) last(limit int) (data []byte, omitted int64) {
 	if s.Log == nil {
@@ -70,9 +80,7 @@ func (s Span) last(limit int) (data []byte, omitted int64) {
 	_, end, _ := s.Log.Span()
 	start := s.Start()
 	if s.Until != "" {
-		if index, at := s.Log.Find(max(start, end-markerReach), end, [][]byte{[]byte(s.Until)}, false); index >= 0 {
-			end = at
-		}
+		end = s.endBefore(start, end)
 	}
 	if start >= end {
 		return nil, 0
