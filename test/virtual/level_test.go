@@ -174,8 +174,8 @@ var sandboxCases = map[string]func(*testing.T, box){
 		}
 	},
 	"its description": func(t *testing.T, b box) {
-		r := b.Get(t, "/sandboxes/"+b.id+"/v1/sandbox").Has("data", "Isolation: virtual", "/home/user", "jq", "sqlite3")
-		if text := r.Text("data"); strings.Contains(text, "Python") || strings.Contains(text, "git") {
+		r := b.Get(t, "/sandboxes/"+b.id+"/v1/sandbox").Has("data", "Isolation: virtual", "/home/user", "jq", "git", "sqlite3")
+		if text := r.Text("data"); strings.Contains(text, "Python") || strings.Contains(text, "gcc") {
 			t.Errorf("it claims what it lacks:\n%s", text)
 		}
 	},
