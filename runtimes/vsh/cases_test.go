@@ -20,10 +20,10 @@ type recordedCase struct {
 	ExitCode                    int `json:"exit_code"`
 }
 
-func (c recordedCase) passes(t *testing.T) bool {
+func (c recordedCase) passes(t *testing.T, javaScript *vsh.Module) bool {
 	sh, err := vsh.New(vsh.Options{
 		Files: c.Files, Env: map[string]string{"TMP": "/home/user", "SH": "bash", "LC_ALL": "C.UTF-8", "TZ": "UTC"},
-		Commands: sqlite.Commands(sqlite.Options{}), Limits: command.Limits{Time: 20 * time.Second},
+		Commands: sqlite.Commands(sqlite.Options{}), Limits: command.Limits{Time: 20 * time.Second}, JavaScript: javaScript,
 	})
 	if err != nil {
 		t.Error(err)
@@ -39,11 +39,15 @@ func (c recordedCase) passes(t *testing.T) bool {
 
 // TestRecordedCases fails when fewer cases pass than did before. With -v it lists those that do not.
 func TestRecordedCases(t *testing.T) {
-	for name, floor := range map[string]int{"language": 1345, "commands": 520, "agent": 81} {
+	for name, floor := range map[string]int{"language": 1345, "commands": 520, "agent": 83} {
 		t.Run(name, func(t *testing.T) {
 			data, err := os.ReadFile("../../../shared/shell-cases/" + name + ".jsonl")
 			if err != nil {
 				cmdtest.Missing(t, "../shared/shell-cases")
+			}
+			var javaScript *vsh.Module
+			if name == "agent" {
+				javaScript = cmdtest.QuickJS(t)
 			}
 			var (
 				mu            sync.Mutex
@@ -60,7 +64,7 @@ func TestRecordedCases(t *testing.T) {
 				slots <- struct{}{}
 				workers.Go(func() {
 					defer func() { <-slots }()
-					if c.passes(t) {
+					if c.passes(t, javaScript) {
 						mu.Lock()
 						defer mu.Unlock()
 						passed++

@@ -1,6 +1,7 @@
 package vsh
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gitcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/grep"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/jq"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/jscmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/netcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/sed"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/syscmd"
@@ -62,6 +64,9 @@ func (o Options) commands() (map[string]*command.Command, error) {
 	var added []command.Command
 	if o.Python != nil {
 		added = wasicmd.Python(o.Python)
+	}
+	if o.JavaScript != nil {
+		added = append(added, jscmd.Commands(jscmd.Options{Engine: o.JavaScript, Network: *cmp.Or(o.Network, &Network{})})...)
 	}
 	added = append(added, wasicmd.Commands(wasicmd.Options{Modules: o.Modules})...)
 	if o.Network != nil {

@@ -164,6 +164,12 @@ var javaScriptCases = map[string]func(*testing.T, box){
 		b.value("javascript", "x", "6")
 		b.call("nodejs/execute", J{"code": "1"}).Has("message", "/v1/code/execute runs javascript")
 	},
+	"javascript without a session": func(_ *testing.T, b box) {
+		b.call("code/execute", J{"language": "javascript", "cwd": "/tmp", "code": "import fs from 'fs'\r\nsetTimeout(() => fs.realpath('.', (_, dir) => console.log(dir)), 20)\r\nvoid 0"}).
+			OK(J{"status": "ok", "stdout": "/tmp\n"})
+		b.call("code/execute", J{"language": "javascript", "code": "setTimeout(() => null.x)"}).OK(J{"status": "error"}).Has("data.outputs.0.ename", "TypeError")
+		b.call("code/execute", J{"language": "javascript", "code": "process.exit(3)"}).OK(J{"status": "error", "exit_code": 3})
+	},
 	"javascript's limits": func(t *testing.T, b box) {
 		b.call("code/execute", J{"language": "javascript", "code": "for (;;) {}", "timeout": 1}).OK(J{"status": "timeout"})
 		small := create(t, b.Server, J{"limits": J{"memory": "48 MiB"}})

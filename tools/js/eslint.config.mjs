@@ -11,5 +11,6 @@ export default [
   },
   { ignores: ["web/**"], languageOptions: { globals: globals.node } },
   { files: ["web/**", "test/web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["runtimes/vsh/**"], languageOptions: { globals: { engine: "readonly" } } },
   { files: ["host/**/*.js"], languageOptions: { sourceType: "commonjs" } },
 ];

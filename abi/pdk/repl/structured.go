@@ -23,6 +23,8 @@ type Request struct {
 	Cwd string `json:"cwd,omitempty"`
 	// Env is added to the environment while this code runs.
 	Env map[string]string `json:"env,omitempty"`
+	// Alone is set for a request without a session, whose process ends after the marker.
+	Alone bool `json:"alone,omitempty"`
 }
 
 // takesRequests reports whether the process is given a [Request] each time.
@@ -33,10 +35,11 @@ func (q *request) outputsFile() string { return q.resident.Folder + "/outputs" }
 // line completes a request, and returns it as the interpreter reads it.
 func (q *request) line(marker string, r Request) string {
 	r.Language, r.File, r.Marker, r.Outputs = q.Language, q.file(), marker, q.outputsFile()
+	r.Alone = !q.Stateful && q.SessionID == ""
 	if q.repl.Line != nil {
 		return q.repl.Line(r)
 	}
-	line, _ := json.Marshal(r) // it has only strings
+	line, _ := json.Marshal(r) // its fields cannot fail
 	return string(line)
 }
 

@@ -196,6 +196,9 @@ func (p *port) Chmod(fs.FileMode) error     { return nil }
 func (p *port) Chown(int, int) error        { return nil }
 func (p *port) Truncate(int64) error        { return syscall.EINVAL }
 
+// ReadContext makes a port a [stream.Reader], for a command that gives up a read before it ends.
+func (p *port) ReadContext(ctx context.Context, b []byte) (int, error) { return p.file.read(ctx, b) }
+
 func (p *port) ReadAt([]byte, int64) (int, error)  { return 0, syscall.ESPIPE }
 func (p *port) WriteAt([]byte, int64) (int, error) { return 0, syscall.ESPIPE }
 func (p *port) ReadDir(int) ([]fs.DirEntry, error) { return nil, syscall.ENOTDIR }

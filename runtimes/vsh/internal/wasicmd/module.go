@@ -198,7 +198,7 @@ func (m *Module) compile(p *program) (err error) {
 	if p.compiled, err = p.runtime.CompileModule(ctx, code); err != nil {
 		return err
 	}
-	if p.compiled.ExportedFunctions()["_start"] == nil {
+	if exports := p.compiled.ExportedFunctions(); exports["_start"] == nil && exports[quickJSEntry] == nil {
 		return errors.New("it exports no _start, so it is not a command")
 	}
 	for _, f := range p.compiled.ImportedFunctions() {

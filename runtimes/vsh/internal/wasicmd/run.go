@@ -87,8 +87,8 @@ func Execute(c *command.Call, m *Module, r Run) error {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		config = config.WithEnv(name, r.Env[name])
 	}
-	heap := &memory{call: c, strict: r.strict, ceiling: r.most}
-	err = p.execute(experimental.WithMemoryAllocator(ctx, heap), c, config, cmp.Or(r.instance, &instance{}))
+	heap := &memory{call: c, strict: r.strict, ceiling: cmp.Or(r.most, m.Memory)}
+	err = p.execute(experimental.WithMemoryAllocator(ctx, heap), c, config, r.Args, cmp.Or(r.instance, &instance{}))
 	for f := range open {
 		_ = f.Close() // a stopped module may leave some
 	}
@@ -124,7 +124,7 @@ func (p *program) mounts(c *command.Call, r Run, open map[*file]bool) wazero.FSC
 	return mounts
 }
 
-func (p *program) execute(ctx context.Context, c *command.Call, config wazero.ModuleConfig, instance *instance) (err error) {
+func (p *program) execute(ctx context.Context, c *command.Call, config wazero.ModuleConfig, args []string, instance *instance) (err error) {
 	instance.call = c
 	ctx = context.WithValue(ctx, instanceKey{}, instance)
 	if instance.Module, err = p.runtime.InstantiateModule(ctx, p.compiled, config); err != nil {
@@ -144,8 +144,7 @@ func (p *program) execute(ctx context.Context, c *command.Call, config wazero.Mo
 			}
 		}()
 	}
-	_, err = instance.ExportedFunction("_start").Call(ctx)
-	return err
+	return start(ctx, instance, args)
 }
 
 // output ends the module when a write fails, as SIGPIPE would: WASI has no signals.
