@@ -85,7 +85,11 @@ func describe(err error) *failure {
 	if !ok {
 		return &failure{Message: err.Error()}
 	}
-	return &failure{Message: errno.Error(), Code: unix.ErrnoName(errno), Errno: -int(errno)}
+	message := errno.Error()
+	if errno == syscall.ENOSPC {
+		message = command.Reason(err) // which names the limit
+	}
+	return &failure{Message: message, Code: unix.ErrnoName(errno), Errno: -int(errno)}
 }
 
 // host answers the requests of one run. It is the engine's stdin and stdout.
@@ -205,7 +209,7 @@ func (h *host) do(q *request) (r reply, err error) {
 	case "publish":
 		err = h.sources.publish(h.call, q.Name, q.body)
 	case "scan":
-		const copies = 16 // a source of nothing but short imports grows most
+		const copies = 6 // as text, rewritten, and as JSON
 		if err = h.hold(copies * int64(len(q.body))); err == nil {
 			r.Value = scan(q.body, q.Name, q.Flags != 0)
 		}

@@ -69,7 +69,7 @@ func TestLimitsHold(t *testing.T) {
 		{command.Limits{Memory: memory}, `const all = []; for (;;) all.push(new Uint8Array(1e6))`, "Memory"},
 		{command.Limits{Memory: memory}, `fs.readFileSync("/dev/zero")`, "Memory"},
 		{command.Limits{Memory: memory}, `child_process.execSync("cat /dev/zero", { maxBuffer: Infinity })`, "Memory"},
-		{command.Limits{FileBytes: 1 << 20}, `fs.writeFileSync("f", "x".repeat(2e6))`, "ENOSPC"},
+		{command.Limits{FileBytes: 1 << 20}, `fs.writeFileSync("f", "x".repeat(2e6))`, "FileBytes"},
 		{command.Limits{}, `for (;;) fs.openSync("/")`, "EMFILE"},
 		{command.Limits{}, `(function f() { f() })()`, "RangeError"},
 		{command.Limits{}, `JSON.parse("[".repeat(1e6))`, "Error"},

@@ -141,7 +141,9 @@ func scan(source []byte, self string, cell bool) scanned {
 		case t.depth > 0:
 		case t.kind == js.ImportToken, t.kind == js.ExportToken && (following.kind == js.MulToken || following.kind == js.OpenBraceToken):
 			s.result.Module = true
-			s.declaration(t)
+			if len(s.result.Imports) < maxModules {
+				s.declaration(t)
+			}
 		case t.kind == js.ExportToken:
 			if s.result.Module = true; cell && following.kind != js.DefaultToken {
 				s.replace(t.start, t.end, ";     ")

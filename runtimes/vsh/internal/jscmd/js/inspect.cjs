@@ -171,7 +171,7 @@ class Inspector {
     if (summary && keys.length === 0) return summary;
     // The engine tells neither a promise's state nor what an iterator has left.
     const opaque = value instanceof Promise ? ["<unknown>"] : /^(Weak(Map|Set)|(Map|Set) Iterator)$/.test(String(tag)) ? ["<items unknown>"] : [];
-    if (value instanceof ArrayBuffer) opaque.push(`[Uint8Contents]: ${inspect(Buffer.from(value)).replace("Buffer ", "")}`, `byteLength: ${value.byteLength}`);
+    if (value instanceof ArrayBuffer) opaque.push(`[Uint8Contents]: ${inspect(require("./buffer.cjs").Buffer.from(value)).replace("Buffer ", "")}`, `byteLength: ${value.byteLength}`);
     const plain = prefix === "Object " || (name === "Array" && !tag);
     const [open, close] = [(summary ? `${summary} ` : plain ? "" : prefix) + (isList ? "[" : "{"), isList ? "]" : "}"];
     if (keys.length + opaque.length === 0 && (size === "" || size === "(0)")) return open + close;

@@ -10,7 +10,7 @@ const loader = require("./loader.cjs");
 const process = require("./process.cjs");
 
 // A cell may declare these names.
-const { Error, JSON, Object, Promise, String } = globalThis;
+const { Date, Error, JSON, Object, Promise, String } = globalThis;
 
 /**
  * @typedef {object} Cell
@@ -31,10 +31,14 @@ let interrupted = false;
 const keepAlive = globals.setInterval(() => {}, 2 ** 30);
 const interruption = () => Object.assign(new Error("Script execution was interrupted"), { code: "ERR_SCRIPT_EXECUTION_INTERRUPTED" });
 
-/** scan.go has a cell's loops count $rounds down, and then call this. */
+let [rounds, lastCheck] = [1, 0];
+
+/** scan.go has a cell's loops count $rounds down, and then call this. Slow loops get fewer rounds. */
 function $check() {
   if ((interrupted ||= fail !== undefined && send({ op: "interrupted" }).value === true)) throw interruption();
-  Reflect.set(globalThis, "$rounds", 2000);
+  const time = Date.now();
+  [rounds, lastCheck] = [time - lastCheck > 100 ? 1 : Math.min(2 * rounds, 4096), time];
+  Reflect.set(globalThis, "$rounds", rounds);
 }
 
 /** Turns `import a, {b as c} from ` into the start of a declaration that takes them from a namespace. @param {string} head */
@@ -68,6 +72,7 @@ function errorOutput(error) {
 async function runCell(cell) {
   const before = Object.keys(cell.env ?? {}).map((name) => ({ name, value: process.env[name] }));
   Object.assign(process.env, cell.env);
+  Reflect.set(globalThis, "$rounds", 0);
   send({ op: "interrupted" }); // drops one that came too late for the last cell
   const output = await new Promise((resolve, reject) => {
     fail = reject;

@@ -27,7 +27,7 @@ function deepEqual(a, b, strict, parents = []) {
   const kind = (/** @type {unknown} */ value) => Object.prototype.toString.call(value);
   if (kind(a) !== kind(b) || (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)) || (Array.isArray(a) && a.length !== b.length)) return false;
   if ([Date, Number, String, Boolean].some((type) => a instanceof type) && !Object.is(a.valueOf(), b.valueOf())) return false;
-  if ([RegExp, Error, URL].some((type) => a instanceof type) && String(a) !== String(b)) return false;
+  if ([RegExp, Error, require("./url.cjs").URL].some((type) => a instanceof type) && String(a) !== String(b)) return false;
   if (a instanceof ArrayBuffer) return same(new Uint8Array(a), new Uint8Array(b));
   if (a instanceof Map || a instanceof Set) {
     const left = [...b];
