@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { goToPane, open, proxy, shows } from "./support.js";
+import { answer, goToPane, open, proxy, shows } from "./support.js";
 
 test("every one of 10,000 sandboxes is reached by paging and by search, at an address of its own", async (t) => {
   const page = await open(t, "");
@@ -49,4 +49,13 @@ test("each view says that a replica is down", async (t) => {
   await shows(page, "#offline", /replica 1/i);
   await page.goto(`${proxy}/box/sandboxes/sb-1-aaaaaaaaaaaaaaaa/`);
   await shows(page, "#offline", /replica 1/i);
+});
+
+test("the buttons of a replica's default sandbox name that replica's, whichever replica a request reaches", async (t) => {
+  const page = await open(t, "");
+  await page.locator("#sandbox-rows").getByRole("link", { name: "default" }).click();
+  await page.locator("#heading").getByRole("button", { name: "Stop default" }).click();
+  const [request] = await Promise.all([page.waitForRequest("**/stop"), answer(page, "Stop the sandbox default on replica 0?", "Stop")]);
+  assert.equal(request.url(), `${proxy}/box/v1/sandboxes/sb-0-default/stop`);
+  await shows(page, "#heading .badge", "stopped");
 });

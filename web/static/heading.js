@@ -11,7 +11,11 @@ import { subline } from "./lists.js";
 let shown;
 
 /** @returns {Promise<import("./lifecycle.js").Sandbox>} the page's sandbox, which this does not wake */
-export const describeSandbox = () => get(`${server}v1/sandboxes/${sandbox}`);
+export async function describeSandbox() {
+  const box = await get(`${server}v1/sandboxes/${sandbox}`);
+  // Each replica has a sandbox with the id "default". Only the id in its base URL tells them apart.
+  return { ...box, id: box.base_url.split("/").at(-1), name: nameOf(box), is_default: nameOf(box) === "default" };
+}
 
 /** @param {import("./lifecycle.js").Sandbox} box */
 export function drawHeading(box) {

@@ -42,7 +42,7 @@ const decided = new Map();
 export const heldCount = () => holds.length;
 
 /** @param {Hold} hold */
-const sandboxOf = (hold) => (hold.sandbox === "default" ? hold.sandbox : hold.id.slice(0, hold.id.lastIndexOf(".")));
+const sandboxOf = (hold) => hold.id.split(".")[0];
 
 /** @param {string} id of a sandbox */
 export const heldIn = (id) => holds.filter((hold) => sandboxOf(hold) === id).length;

@@ -14,6 +14,7 @@ import { refreshNow } from "./poll.js";
  * @property {string} id
  * @property {string} [name]
  * @property {string} [team]
+ * @property {boolean} [is_default]
  * @property {number} [replica]
  * @property {"running" | "paused" | "stopped"} status
  * @property {boolean} [stopping]
@@ -39,8 +40,11 @@ import { refreshNow } from "./poll.js";
 /** @param {Sandbox} box */
 export const nameOf = (box) => box.name || box.id;
 
-/** @param {Sandbox} box names repeat among teams */
-const fullName = (box) => (box.team && whoAmI().kind === "operator" ? `${nameOf(box)} of the team ${box.team}` : nameOf(box));
+/** @param {Sandbox} box names repeat among teams, and "default" also among replicas */
+function fullName(box) {
+  const team = box.team && whoAmI().kind === "operator" ? ` of the team ${box.team}` : "";
+  return `${nameOf(box)}${team}${box.is_default && box.replica !== undefined ? ` on replica ${box.replica}` : ""}`;
+}
 
 /** @type {Map<string, string>} what this page has asked of a sandbox and still waits for, by id */
 const changing = new Map();
@@ -131,7 +135,7 @@ export function handleButtons(container, find, deleted = () => {}) {
     ...(box.status === "paused" ? [{ text: "Stop", choose: () => stop(box) }] : []),
     { text: "Fork", choose: () => forkSandbox(box.id, fullName(box)) },
     { text: "Take a snapshot", choose: () => createSnapshot(box.id, fullName(box)) },
-    ...(box.expires_at ? [{ text: "Extend its lifetime", choose: () => extend(box) }] : []),
-    ...(box.id === "default" ? [] : [{ text: "Delete", danger: true, choose: () => remove(box, deleted) }]),
+    ...(box.expires_at && !box.is_default ? [{ text: "Extend its lifetime", choose: () => extend(box) }] : []),
+    ...(box.is_default && !box.team ? [] : [{ text: "Delete", danger: true, choose: () => remove(box, deleted) }]),
   ]));
 }

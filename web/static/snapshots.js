@@ -39,20 +39,23 @@ const nameOf = (snapshot) => snapshot.name || snapshot.id;
 /** @param {Snapshot} snapshot */
 const labelsOf = (snapshot) => Object.entries(snapshot.labels ?? {}).map(([name, value]) => `${name}=${value}`);
 
+/** @param {Snapshot} snapshot each replica has a default sandbox of its own */
+const sandboxOf = ({ sandbox, replica }) => (sandbox === "default" && replica !== undefined ? `sb-${replica}-default` : sandbox);
+
 /** @param {Snapshot} snapshot */
 function row(snapshot) {
   const { id, team, replica, expires_at: expiry, sandbox_deleted: deleted } = snapshot;
-  const sandbox = deleted ? "" : snapshot.sandbox;
+  const sandbox = deleted ? "" : sandboxOf(snapshot);
   const name = nameOf(snapshot);
   return h("tr", { "data-key": id },
     h("th", { scope: "row" }, h("strong", {}, name), " ", snapshot.memory ? badge("with memory") : "",
       subline(snapshot.name && id, team && `team ${team}`, snapshot.image, replica !== undefined && `replica ${replica}`, ...labelsOf(snapshot).slice(0, 2))),
-    h("td", {}, sandbox ? sandboxLink(sandbox, snapshot.sandbox_name) : h("span", { class: "muted" }, deleted ? "deleted" : "imported")),
+    h("td", {}, sandbox ? sandboxLink(sandbox, snapshot.sandbox_name || snapshot.sandbox) : h("span", { class: "muted" }, deleted ? "deleted" : "imported")),
     h("td", { class: "number" }, bytes(snapshot.bytes + (snapshot.memory_bytes ?? 0))),
     h("td", { class: "time" }, when(snapshot.created_at)),
     h("td", { class: "time" }, expiry ? until(Date.parse(expiry)) : h("span", { class: "muted" }, "never")),
     h("td", { class: "actions" },
-      sandbox && sandbox !== "default" ? actionButton("rollback", id, "Roll back", `to ${name}`) : "",
+      sandbox && snapshot.sandbox !== "default" ? actionButton("rollback", id, "Roll back", `to ${name}`) : "",
       actionButton("create", id, "New sandbox", `from ${name}`), actionButton("delete", id, "Delete", name, "danger")));
 }
 
@@ -60,7 +63,7 @@ export async function refreshSnapshots() {
   /** @type {{snapshots: Snapshot[], unreachable?: import("./lists.js").Unreachable[]} | null} */
   const reply = await latest(get(`${server}v1/snapshots`));
   if (!reply) return;
-  shown = pageOf(byId("snapshots-pager"), reply.snapshots.toReversed(), (each) => [each.id, each.name, each.team, each.sandbox, each.sandbox_name, each.image, ...labelsOf(each)]);
+  shown = pageOf(byId("snapshots-pager"), reply.snapshots.toReversed(), (each) => [each.id, each.name, each.team, sandboxOf(each), each.sandbox_name, each.image, ...labelsOf(each)]);
   drawUnreachable(byId("snapshots-unreachable"), reply.unreachable, "snapshots");
   drawRows(body, shown.map(row), param("q") ? noMatch() : "There are no snapshots. Take one from a sandbox's ⋯ menu.");
 }
