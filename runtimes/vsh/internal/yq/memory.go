@@ -281,6 +281,9 @@ func (j *job) received(results []*node, e *yqlib.ExpressionNode) {
 		if isLeft {
 			f.largest = max(f.largest, size)
 		}
+		if strings.HasSuffix(kind, "_ASSIGN") { // as in +=, which copies for the operand, the sum and the assignment
+			size *= 3
+		}
 		size += resultBytes + j.operandGrowth(f, kind, isLeft, n)
 		if most = max(most, size); !isLeft && i > 0 { // the left operand is copied again for each further one on the right
 			size += f.largest
