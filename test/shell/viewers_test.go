@@ -39,7 +39,7 @@ var viewerCases = map[string]func(*testing.T, terminal){
 			t.Fatalf("the first message is %v", m)
 		}
 		s.exec("seq 500000; echo END").OK()
-		// Nothing has been answered so far. The repaint that follows has the end.
+		// Nothing has been answered so far. A repaint follows, and then the end.
 		for !strings.Contains(w.text, "500000\r\nEND\r\n") {
 			switch m := w.next(); m.Type {
 			case "sync":

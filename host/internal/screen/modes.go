@@ -53,6 +53,10 @@ func (s *Screen) setPrivateMode(mode int, on bool) {
 	switch mode {
 	case modeOrigin:
 		s.moveTo(0, s.origin())
+	case modeBracketedPaste: // which a line editor sets just before it draws its prompt
+		if s.lines[s.y].prompt = 0; on {
+			s.lines[s.y].prompt = s.x
+		}
 	case 9, 1000, 1002, 1003:
 		s.modes.mouse = chosen
 	case 1006, 1016:

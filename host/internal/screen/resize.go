@@ -1,10 +1,15 @@
 package screen
 
+import "slices"
+
 // Resize changes the size. The lines above the cursor's on the main screen are wrapped anew. The other
 // rows are cut or padded: a line editor or full-screen program redraws them, and counts on their places.
 func (s *Screen) Resize(cols, rows int) {
 	if cols == s.cols && rows == s.rows {
 		return
+	}
+	if s.buffer == &s.main && s.modes.private.has(modeBracketedPaste) {
+		s.detachPrompt()
 	}
 	next := s.reflow(cols, rows)
 	next.main.saved = s.main.saved
@@ -21,10 +26,28 @@ func (s *Screen) Resize(cols, rows int) {
 	s.alt, s.cols, s.rows, s.tabs = alt, cols, rows, next.tabs
 }
 
+// detachPrompt gives a row of its own to a prompt that follows output without a line end.
+// The line editor is about to erase the whole row, to draw the prompt again. The caller must reflow the screen, which has a row too many.
+func (s *Screen) detachPrompt() {
+	y := s.y
+	for y > 0 && s.lines[y].wrapped && s.lines[y].prompt == 0 {
+		y--
+	}
+	line := &s.lines[y]
+	if line.prompt == 0 {
+		return
+	}
+	prompt := row{cells: slices.Clone(line.cells), fill: line.fill}
+	prompt.erase(0, line.prompt, s.cols, 0)
+	line.truncate(line.prompt)
+	s.lines = slices.Insert(s.lines, y+1, prompt)
+	s.y++
+}
+
 // reflow returns a screen of another size with the history, the main screen and its cursor.
 func (s *Screen) reflow(cols, rows int) *Screen {
 	old := &s.main
-	first, last := old.y, s.rows-1
+	first, last := old.y, len(old.lines)-1
 	for first > 0 && old.lines[first].wrapped {
 		first--
 	}
@@ -33,7 +56,7 @@ func (s *Screen) reflow(cols, rows int) *Screen {
 	}
 	next := New(cols, rows)
 	// A screen that has room to spare, as after clearing, does not take rows back from the history.
-	if last < s.rows-1 && len(s.history.chunks) > 0 && !old.lines[0].wrapped {
+	if last < len(old.lines)-1 && len(s.history.chunks) > 0 && !old.lines[0].wrapped {
 		next.parse(s.history.paint(nil))
 		next.scrollAway()
 		next.parse(paintRows(nil, old.lines[:first], s.cols))

@@ -39,6 +39,8 @@ type row struct {
 	fill  colour
 	// wrapped says that the row continues the one above.
 	wrapped bool
+	// prompt is the column at which a line editor began, if that was after output without a line end.
+	prompt int
 }
 
 // extend makes sure that the row has n cells.
@@ -98,6 +100,9 @@ func (r *row) erase(from, to, cols int, background colour) {
 		}
 		r.truncate(from)
 		r.fill = background
+		if from < r.prompt {
+			r.prompt = 0
+		}
 	default:
 		r.extend(to)
 		r.split(from)

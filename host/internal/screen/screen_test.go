@@ -60,6 +60,14 @@ func TestResizeWrapsLinesAnewButNotTheCursors(t *testing.T) {
 	shows(t, s, "$")
 }
 
+func TestResizeKeepsOutputThatAPromptFollows(t *testing.T) {
+	s := drawn(t, 10, 4, "no line end here\x1b[?2004h$ ")
+	s.Resize(8, 4)
+	draw(t, s, "\r\x1b[K$ ")
+	s.Resize(20, 4)
+	shows(t, s, "no line end here\n$")
+}
+
 func TestResizeKeepsWhatIsUnderTheAlternateScreen(t *testing.T) {
 	s := drawn(t, 10, 5, "0123456789abc\r\n$ vim\r\n\x1b[?1049h\x1b[Hediting")
 	s.Resize(20, 5)

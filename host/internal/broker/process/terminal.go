@@ -97,15 +97,16 @@ func (p *Process) ResizeCount() int {
 func (p *Process) Render() (abi.Screen, error) {
 	p.display.mu.Lock()
 	defer p.display.mu.Unlock()
-	err := p.drawLocked()
+	err := p.drawLocked(0)
 	return abi.Screen{Text: p.display.screen.Text()}, err
 }
 
 // Repaint returns the state of the process's terminal, and the offset of the output that follows it.
-func (p *Process) Repaint() (_ abi.Repaint, to int64) {
+// It leaves out up to spare last bytes of output.
+func (p *Process) Repaint(spare int64) (_ abi.Repaint, to int64) {
 	p.display.mu.Lock()
 	defer p.display.mu.Unlock()
-	_ = p.drawLocked() // a screen that lacks something is better than none
+	_ = p.drawLocked(spare) // a screen that lacks something is better than none
 	picture := p.display.screen.Picture()
 	return abi.Repaint{Cols: picture.Cols, Rows: picture.Rows, Text: picture.Paint}, p.display.drawnTo
 }
@@ -114,11 +115,12 @@ func (p *Process) Repaint() (_ abi.Repaint, to int64) {
 func (p *Process) Draw() {
 	p.display.mu.Lock()
 	defer p.display.mu.Unlock()
-	_ = p.drawLocked() // as in Repaint
+	_ = p.drawLocked(0) // as in Repaint
 }
 
-// drawLocked applies the output and the resizes that are new, each in its place. p.display.mu must be held.
-func (p *Process) drawLocked() (err error) {
+// drawLocked applies the output and the resizes that are new, each in its place, but for
+// up to spare bytes after the last resize. p.display.mu must be held.
+func (p *Process) drawLocked(spare int64) (err error) {
 	d, log, deadline := &p.display, p.stdout.Log, time.Now().Add(drawPatience)
 	p.mu.Lock()
 	_, end, _ := log.Span()
@@ -132,7 +134,7 @@ func (p *Process) drawLocked() (err error) {
 		err = cmp.Or(d.drawToLocked(log, r.At, end, deadline), err)
 		d.screen.Resize(r.Size.Cols, r.Size.Rows)
 	}
-	return cmp.Or(d.drawToLocked(log, end, end, deadline), err)
+	return cmp.Or(d.drawToLocked(log, end-spare, end, deadline), err)
 }
 
 // startLocked makes the screen from the picture. If that is blank, the screen starts with the

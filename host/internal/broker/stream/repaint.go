@@ -11,8 +11,12 @@ import (
 	"github.com/sandhost/sandhost/host/internal/bytelog"
 )
 
-// maxLag is how far a pipe with repaints may fall behind. It is more than a repaint's scrollback, so skipping saves something.
-const maxLag = 1 << 20
+const (
+	// A pipe skips to a repaint when it is further behind than its last one was long, within these bounds.
+	minLag, maxLag = 256 << 10, 1 << 20
+	// unskipped is how much of the latest output follows such a repaint. It may have a query whose answer a program waits for.
+	unskipped = 2 << 10
+)
 
 // repainter is the part of a pipe that [abi.Repaints] describes.
 type repainter struct {
@@ -22,6 +26,8 @@ type repainter struct {
 	resizes int
 	// drawnTo is an offset up to which the process's screen has been drawn.
 	drawnTo int64
+	// size is that of the last repaint.
+	size int64
 }
 
 func newRepainter(s *handle.Scope, args abi.PipeArgs, log *bytelog.Log) (*repainter, error) {
@@ -38,16 +44,20 @@ func newRepainter(s *handle.Scope, args abi.PipeArgs, log *bytelog.Log) (*repain
 // due reports whether a repaint must come in place of the log's output from an offset.
 func (r *repainter) due(log *bytelog.Log, from int64) bool {
 	start, end, _ := log.Span()
-	return r.resizes != r.proc.ResizeCount() || from < start || end-from > maxLag
+	return r.resizes != r.proc.ResizeCount() || from < start || end-from > min(max(r.size, minLag), maxLag)
 }
 
 // repaint sends one, and returns the offset of the output that follows it.
 func (r *repainter) repaint(send func(func(io.Writer) error) error) (int64, error) {
-	r.resizes = r.proc.ResizeCount()
-	var state abi.Repaint
-	state, r.drawnTo = r.proc.Repaint()
+	var spare int64
+	resizes := r.proc.ResizeCount()
+	if resizes == r.resizes {
+		spare = unskipped
+	}
+	state, to := r.proc.Repaint(spare)
+	r.resizes, r.drawnTo, r.size = resizes, to, int64(len(state.Text))
 	text, _ := json.Marshal(state) // it always encodes
-	return r.drawnTo, send(func(w io.Writer) error {
+	return to, send(func(w io.Writer) error {
 		_, err := w.Write(slices.Concat([]byte(r.Prefix), text, []byte(r.Suffix)))
 		return err
 	})
