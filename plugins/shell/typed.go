@@ -35,10 +35,23 @@ func typeInput(t *pdk.Task, s *session, shell *pdk.Process, input string) (err e
 	}
 	err = shell.Write([]byte(input))
 	if code := abi.CodeOf(err); atPrompt && (code == abi.CodeDenied || code == abi.CodeUnavailable || code == abi.CodeLimit || code == abi.CodeCancelled) {
-		// A filter has refused the line. Ctrl-C drops what was typed of it, and brings the prompt that the session now waits for.
-		_ = shell.Write([]byte{'\x03'}) // the refusal is the error to tell
+		cancelLine(t, s, shell) // a filter has refused it
 	}
 	return err
+}
+
+// cancelLine presses Ctrl-C, which drops what was typed at the prompt and brings the new prompt that the session waits for.
+// Bash can miss that key while it is busy with others, and then loses the start of the next line. So this sees it through.
+func cancelLine(t *pdk.Task, s *session, shell *pdk.Process) {
+	// The refusal is the error to tell. The waits fail if the client has gone, and the key is pressed all the same.
+	_ = awaitQuiet(t, s, settleTime, interruptGrace)
+	for range 3 {
+		log, _ := t.StatLog(s.Stdout)
+		_ = shell.Write([]byte{'\x03'})
+		if fired, err := t.Wait(time.Second, printed(s.Stdout, log.End, promptMark), shell.Exited()); err != nil || fired.Index != abi.TimedOut {
+			return
+		}
+	}
 }
 
 // pressesEnter reports whether input has a line end outside a bracketed paste.
