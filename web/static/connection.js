@@ -77,7 +77,8 @@ export class Connection {
   async #connect() {
     let address;
     try {
-      this.#identified ||= Boolean(await identify());
+      if (!this.#identified) await identify();
+      this.#identified = true;
       address = await ticketed("v1/shell/ws", { screen: "true", ...(this.id && { session_id: this.id }) });
     } catch (error) {
       await this.#fail(error);
