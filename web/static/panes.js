@@ -3,6 +3,7 @@
 
 import { refreshActivity } from "./activity.js";
 import { refreshBuilds } from "./builds.js";
+import { leaveBrowser, refreshBrowser } from "./browser.js";
 import { refreshCode } from "./code.js";
 import { refreshFiles } from "./files.js";
 import { heldCount, refreshHolds } from "./holds.js";
@@ -45,6 +46,7 @@ export const sandboxPanes = [
   { name: "timeline", title: "Timeline", refresh: refreshTimeline, refreshStopped: refreshTimeline },
   { name: "code", title: "Code", plugin: "code", refresh: refreshCode },
   { name: "files", title: "Files", plugin: "files", refresh: refreshFiles },
+  { name: "browser", title: "Browser", plugin: "browser", refresh: refreshBrowser, leave: leaveBrowser },
   { name: "services", title: "Services", refresh: refreshServices },
   { name: "plugins", title: "Plugins", refresh: refreshPlugins },
   { name: "overview", title: "Details", refresh: refreshOverview, refreshStopped: refreshOverview },
