@@ -64,7 +64,7 @@ test("the pane shows the active tab, and takes a mouse, keys and addresses", asy
   await page.mouse.wheel(0, 200);
   await eventually(async () => (await inSandbox("scrollY")) > 0);
 
-  await address.fill("javascript:1");
+  await address.fill("javascript:alert(1)");
   await address.press("Enter");
   await shows(page, "#browser-error", "evaluate");
   await page.getByRole("button", { name: "Close browser" }).click();

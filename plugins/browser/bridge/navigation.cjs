@@ -1,11 +1,14 @@
 // Going to pages, and tabs.
 "use strict";
 
+const { setTimeout: sleep } = require("node:timers/promises");
 const { Failure, invalid } = require("./failure.cjs");
 
 /** @typedef {import("./browser.cjs").Browser} Browser */
 /** @typedef {import("playwright-core").Page} Page */
 /** @typedef {"load" | "domcontentloaded" | "networkidle" | "commit"} Moment */
+
+const SPINNING_MS = 2000;
 
 /**
  * Completes an address as an address bar would, and refuses one that may not be opened.
@@ -31,13 +34,25 @@ function addressOf(browser, typed) {
 const arrival = async (page, response) => ({ url: page.url(), title: await page.title(), status: response?.status() ?? null });
 
 /**
+ * A page whose script never ends could not be left.
+ * @param {import("./browser.cjs").Tab} tab
+ */
+async function stopSpinning({ session }) {
+  const timer = setTimeout(() => session.call("Runtime.terminateExecution").catch(() => {}), SPINNING_MS); // the tab has closed
+  // A page that is still being fetched does not answer either, so the wait has an end.
+  await Promise.race([session.call("Runtime.evaluate", { expression: "0" }).catch(() => {}), sleep(2 * SPINNING_MS)]);
+  clearTimeout(timer);
+}
+
+/**
  * @param {Browser} browser
  * @param {{url: string, wait_until?: Moment, timeout?: number}} input
  */
 function navigate(browser, { url, wait_until: waitUntil = "load", timeout: seconds }) {
   const address = addressOf(browser, url);
   const timeout = seconds ? seconds * 1000 : browser.options.timeout;
-  return browser.act(async (page) => {
+  return browser.act(async (page, tab) => {
+    await stopSpinning(tab);
     try {
       return await arrival(page, await page.goto(address, { waitUntil, timeout }));
     } catch (error) {

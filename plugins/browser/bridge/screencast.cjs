@@ -37,7 +37,9 @@ class Screencast {
       if (tab === this.#tab) this.show({ data, width: metadata.deviceWidth, height: metadata.deviceHeight });
     });
     // Only the tab in front is painted. This is not awaited, as a dialog holds it up.
-    this.browser.activate(tab).then(() => session.call("Page.startScreencast", { format: "jpeg", quality: this.quality })).catch(() => this.#tab === tab && this.stop());
+    this.browser.hub.root.call("Target.activateTarget", { targetId: tab.id })
+      .then(() => session.call("Page.startScreencast", { format: "jpeg", quality: this.quality }))
+      .catch(() => this.#tab === tab && this.stop());
     return session;
   }
 
