@@ -17,7 +17,7 @@ import (
 
 // Runtimes returns the interpreters that a server with this configuration uses.
 func Runtimes(cfg *config.Config) *catalog.Catalog {
-	opts := catalog.Options{DataDir: cfg.Server.DataDir, PythonVersion: cfg.Sandbox.PythonVersion}
+	opts := catalog.Options{DataDir: cfg.Server.DataDir, BrowserTools: cfg.BrowserTools(), PythonVersion: cfg.Sandbox.PythonVersion}
 	if !cfg.Level().Unconfined {
 		opts.Shared, opts.Writable = cfg.Sandbox.Workspace, cfg.SandboxWritable()
 	}

@@ -42,7 +42,7 @@ packages=$(go list "${patterns[@]}")
 # These take long, and what they measure is the same at any level and as any user.
 bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 # "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
-slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web|gvisor|memory|pausing)|wasicmd)$'
+slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web|browser|gvisor|memory|pausing)|wasicmd)$'
 slow_tests="$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample"
 # The suites whose server has the race detector, if that is on.
 raced_packages='/test/(shell|sandboxes|virtual)$'
@@ -55,7 +55,7 @@ units=() plain=() executors=() confined=() gvisor=() gvisor_as_nobody=()
 for package in $packages; do
 	case ${package#github.com/sandhost/sandhost/} in
 	test/bash | test/files | test/shell | test/jupyter | test/nodejs) plain+=("$package") executors+=("$package") confined+=("$package") ;;
-	test/sandboxes | test/images | test/imagestore | test/network) plain+=("$package") confined+=("$package") ;;
+	test/sandboxes | test/images | test/imagestore | test/network | test/browser) plain+=("$package") confined+=("$package") ;;
 	test/gvisor | test/pausing | runtimes/gvisor) gvisor+=("$package") gvisor_as_nobody+=("$package") ;;
 	# This one compiles a plugin, for which the user nobody has no cache.
 	test/memory) gvisor+=("$package") ;;

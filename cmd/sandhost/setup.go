@@ -15,7 +15,7 @@ import (
 
 func setupCommand() *cobra.Command {
 	opts := catalog.SetupOptions{Progress: os.Stderr}
-	cmd, _ := settingsCommand("setup", "Install ipykernel, and the virtual shell's Python and JavaScript", func(ctx context.Context, cfg *config.Config) error {
+	cmd, _ := settingsCommand("setup", "Install ipykernel, what drives the browser, and the virtual shell's Python and JavaScript", func(ctx context.Context, cfg *config.Config) error {
 		return host.Setup(ctx, cfg, opts)
 	})
 	flags := cmd.Flags()

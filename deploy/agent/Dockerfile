@@ -23,10 +23,6 @@ user ALL=(ALL:ALL) NOPASSWD: ALL
 Defaults secure_path="/opt/venv/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 Defaults env_keep+="DEBIAN_FRONTEND http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY"
 EOF
-# Chromium's own sandbox needs namespaces, which a sandbox may not make.
-COPY <<'EOF' /etc/chromium.d/no-sandbox
-export CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-sandbox"
-EOF
 
 # The environment and npm's prefix are the user's, so "pip install" and "npm install -g" need no sudo.
 ENV PATH=/opt/venv/bin:/home/user/.local/bin:$PATH \

@@ -11,9 +11,6 @@ import (
 	"github.com/sandhost/sandhost/runtimes"
 )
 
-// BrowserVariable names a folder that has the browser plugin's npm packages, in place of DataDir/browser.
-const BrowserVariable = "SANDHOST_BROWSER_TOOLS"
-
 // browserStamp is a copy of the lock file, written once its packages are installed.
 const browserStamp = "installed.json"
 
@@ -24,17 +21,9 @@ var (
 	browserLock []byte
 )
 
-// BrowserTools returns the folder of the npm packages that drive Chromium, or "". It need not exist.
-func (c *Catalog) BrowserTools() string {
-	if named := c.env.get(BrowserVariable); named != "" || c.root == "" {
-		return named
-	}
-	return filepath.Join(filepath.Dir(c.root), "browser")
-}
-
-// BrowserMounts shows those packages to a confined sandbox. They are JavaScript alone, so they suit any image.
+// BrowserMounts shows [Options.BrowserTools] to a confined sandbox. It is JavaScript alone, so it suits any image.
 func (c *Catalog) BrowserMounts() []runtimes.Mount {
-	folder := c.BrowserTools()
+	folder := c.browser
 	if !filepath.IsAbs(folder) || c.untrusted(folder) {
 		return nil
 	}
@@ -43,7 +32,7 @@ func (c *Catalog) BrowserMounts() []runtimes.Mount {
 
 // installBrowserTools installs the pinned packages. A failure is only told, since all else works without them.
 func (s *setup) installBrowserTools(ctx context.Context) {
-	folder, npm := s.BrowserTools(), s.locate(s.serverPath, "npm")
+	folder, npm := s.browser, s.locate(s.serverPath, "npm")
 	if stamp, _ := os.ReadFile(filepath.Join(folder, browserStamp)); bytes.Equal(stamp, browserLock) {
 		s.say("browser: %s already has playwright-core", folder)
 		return

@@ -27,6 +27,8 @@ type Options struct {
 	// DataDir holds the private environments, in python/<major.minor>. Without
 	// it there are none, and Setup fails.
 	DataDir string
+	// BrowserTools is the folder of the npm packages that drive Chromium. Without it, Setup installs none.
+	BrowserTools string
 	// Env is the server's environment. The process's own is never read.
 	Env []string
 	// PythonVersion picks the default Python: "3.12", "python3.12" or "3.12.1"
@@ -48,6 +50,7 @@ type Options struct {
 // Catalog knows the runtimes of one machine. It is safe for concurrent use.
 type Catalog struct {
 	root       string // DataDir/python, or empty
+	browser    string
 	env        environ
 	serverPath []string // the server's PATH, without our own folders
 	configured []Runtime
@@ -76,6 +79,7 @@ func New(opts Options) *Catalog {
 		env:        slices.Clone(opts.Env),
 		configured: cloneAll(opts.Configured),
 		commands:   opts.Commands,
+		browser:    opts.BrowserTools,
 		shared:     opts.Shared,
 		writable:   opts.Writable,
 		ofTeam:     opts.OfTeam,

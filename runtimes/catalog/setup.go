@@ -61,7 +61,7 @@ func (c *Catalog) Setup(ctx context.Context, opts SetupOptions) error {
 	if err := writeFile(filepath.Join(c.root, formatFile), formatVersion+"\n", 0o644); err != nil {
 		return err
 	}
-	if len(minors) == 0 {
+	if len(minors) == 0 && c.browser != "" {
 		s.installBrowserTools(ctx)
 	}
 	return s.run(ctx, minors)

@@ -10,7 +10,7 @@ export default [
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
   { ignores: ["web/**"], languageOptions: { globals: globals.node } },
-  { files: ["web/**", "test/web/**"], languageOptions: { globals: globals.browser } },
+  { files: ["web/**", "test/web/**", "plugins/browser/bridge/**"], languageOptions: { globals: globals.browser } },
   { files: ["runtimes/vsh/**"], languageOptions: { globals: { engine: "readonly" } } },
   { files: ["host/**/*.js"], languageOptions: { sourceType: "commonjs" } },
 ];

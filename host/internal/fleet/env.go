@@ -10,7 +10,6 @@ import (
 
 	"github.com/sandhost/sandhost/host/config"
 	"github.com/sandhost/sandhost/host/internal/sandbox"
-	"github.com/sandhost/sandhost/runtimes/catalog"
 )
 
 // Of the server's environment, which may hold anything, anywhereVariables pass to every confined sandbox.
@@ -40,7 +39,7 @@ func ServerEnv(cfg *config.Config) map[string]string {
 func (s *settings) unconfinedEnv(sb *sandbox.Sandbox, serverURL string) map[string]string {
 	env := ServerEnv(s.Config)
 	env["HOME"], env["WORKSPACE"], env["SANDBOX_BASE_URL"] = sb.Home, sb.Workspace, serverURL
-	env[catalog.BrowserVariable] = s.runtimes.BrowserTools()
+	env["SANDHOST_BROWSER_TOOLS"] = s.BrowserTools() // a confined sandbox has that folder as a mount
 	if os.Geteuid() == 0 {
 		env[chromiumFlags] = cmp.Or(env[chromiumFlags], "--no-sandbox")
 	}

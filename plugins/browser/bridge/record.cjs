@@ -105,7 +105,10 @@ class Recording {
       await evaluate(`void (globalThis.encoder = (${createEncoder})(${JSON.stringify({ mimeType: this.mimeType, width, height, videoBitsPerSecond })}))`);
       for (let paused = false; this.status !== "stopped" && this.milliseconds < seconds * 1000; ) {
         const start = performance.now();
-        if (paused !== (this.status === "paused")) await encode((paused = !paused) ? "pause()" : "resume()");
+        if (paused !== (this.status === "paused")) {
+          paused = !paused;
+          await encode(paused ? "pause()" : "resume()");
+        }
         if (!paused) {
           screencast.follow();
           const changed = picture;
