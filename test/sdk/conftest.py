@@ -13,7 +13,15 @@ from agent_sandbox import AsyncSandbox, Sandbox
 
 pytest.register_assert_rewrite("support")
 
-from support import GROUPS, PATIENCE, Contract, Group  # noqa: E402
+from support import (  # noqa: E402
+    BROWSER_GROUPS,
+    GROUPS,
+    MISSING_GROUPS,
+    PATIENCE,
+    Contract,
+    Description,
+    Group,
+)
 
 
 def pytest_collection_modifyitems(items):
@@ -37,25 +45,36 @@ def contract():
     return Contract() if Contract.PATH.exists() else None
 
 
+@pytest.fixture(scope="session")
+def description(server):
+    headers = {"Authorization": f"Bearer {server.token}"}
+    reply = httpx.get(
+        server.url + "/openapi.json", headers=headers, timeout=PATIENCE, trust_env=False
+    )
+    return Description(reply.json())
+
+
 @pytest.fixture(params=["sync", "async"])
 def flavour(request):
     return request.param
 
 
 @pytest.fixture
-def connect(server, contract, flavour):
+def connect(server, contract, description, flavour):
     """Return a function that makes a client which sends the given headers."""
 
     def check(response):
         response.read()
-        contract.check(flavour, response)
+        description.check(response)
+        if contract:
+            contract.check(flavour, response)
 
     async def check_async(response):
         await response.aread()
-        contract.check(flavour, response)
+        check(response)
 
     def options(hook):
-        hooks = {"response": [hook] if contract else []}
+        hooks = {"response": [hook]}
         # The server has no TLS, and each client would load every trusted certificate.
         return {"event_hooks": hooks, "timeout": 2 * PATIENCE, "trust_env": False, "verify": False}
 
@@ -68,7 +87,16 @@ def connect(server, contract, flavour):
             cleanup.callback(loop.close)
             cleanup.callback(lambda: loop.run_until_complete(http.aclose()))
             client = AsyncSandbox(base_url=server.url, headers=headers, httpx_client=http)
-        return SimpleNamespace(**{name: Group(name, client, loop) for name in GROUPS})
+
+        def request(method, path):
+            """Send a request for which the SDK has no method."""
+            reply = http.request(method, f"{server.url}/{path}", headers=headers)
+            return loop.run_until_complete(reply) if loop else reply
+
+        names = GROUPS + BROWSER_GROUPS + MISSING_GROUPS
+        return SimpleNamespace(
+            request=request, **{name: Group(name, client, loop) for name in names}
+        )
 
     with ExitStack() as cleanup:
         yield connect

@@ -15,17 +15,35 @@ from jsonschema import Draft202012Validator
 
 ROOT = Path(__file__).resolve().parents[2]
 
-# The parts of the SDK that Sandhost serves.
-GROUPS = ["auth", "bash", "code", "file", "jupyter", "mcp", "nodejs", "sandbox", "shell"]
-GROUPS += ["browser", *(f"browser_{part}" for part in ["captcha", "cookies", "network", "page", "state", "tabs"])]
+# The parts of the SDK that Sandhost serves. The browser's are tried with the sync client alone.
+GROUPS = [
+    "auth",
+    "bash",
+    "code",
+    "file",
+    "jupyter",
+    "mcp",
+    "nodejs",
+    "sandbox",
+    "shell",
+    "skills",
+    "util",
+]
+BROWSER_GROUPS = [
+    "browser",
+    *(f"browser_{part}" for part in ["cookies", "network", "page", "state", "tabs"]),
+]
+# Those that answer 501.
+MISSING_GROUPS = ["browser_captcha", "display", "proxy"]
 
 # Bounds every wait, in seconds. It only keeps a broken test from hanging.
 PATIENCE = 120
 
 # By flavour of client, the ("group", "method") pairs that returned success, and
-# the ("METHOD", "/path/{template}") pairs that were answered with 200.
+# the ("METHOD", "/path/{template}") pairs that succeeded, or were answered with 501.
 called_methods = defaultdict(set)
 called_operations = defaultdict(set)
+missing_operations = defaultdict(set)
 
 
 def has_python(version=""):
@@ -94,44 +112,74 @@ class Group:
         return call
 
 
-class Contract:
-    PATH = ROOT.parent / "shared" / "aio" / "openapi-full.json"
+class Document:
+    """An OpenAPI document, against which replies are validated."""
 
-    def __init__(self):
-        self.document = json.loads(self.PATH.read_text(encoding="utf-8"))
-        # Sandhost's languages are open to whatever plugins declare.
-        del self.document["components"]["schemas"]["Language"]["enum"]
+    def __init__(self, document):
+        self.document = document
         self.operations = {
             (method.upper(), path): operation
             for path, methods in self.document["paths"].items()
             for method, operation in methods.items()
         }
 
-    def find(self, method, path):
+    def find(self, request):
         """Return the key of a request's operation. A literal path beats a template."""
-        for key in sorted(self.operations, key=lambda key: key[1].count("{")):
-            if key[0] == method and re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", key[1]), path):
-                return key
-        raise AssertionError(f"the contract has no {method} {path}")
+        for method, path in sorted(self.operations, key=lambda key: key[1].count("{")):
+            pattern = re.sub(r"\{\w+\}", "[^/]+", path)
+            if method == request.method and re.fullmatch(pattern, request.url.path):
+                return method, path
+        raise AssertionError(f"the document has no {request.method} {request.url.path}")
 
-    def check(self, flavour, response):
-        key = self.find(response.request.method, response.request.url.path)
-        if "content-disposition" in response.headers:
-            assert response.headers["content-type"] == "application/octet-stream"
-            called_operations[flavour].add(key)
-            return
-        reply = self.operations[key]["responses"].get(str(response.status_code))
-        if reply and "application/json" not in reply["content"]:
-            assert response.headers["content-type"] in reply["content"]
+    def validate(self, response, otherwise):
+        """Check a reply. The schema `otherwise` is for a status that its operation does not list."""
+        replies = self.operations[self.find(response.request)]["responses"]
+        schema = otherwise
+        if reply := replies.get(str(response.status_code)):
+            kind = response.headers["content-type"].partition(";")[0]
+            assert kind in reply["content"]
             assert all(name in response.headers for name in reply.get("headers", {}))
-            called_operations[flavour].add(key)
-            return
-        if reply:
-            schema = reply["content"]["application/json"]["schema"]
-        else:
-            # The contract leaves out 401, 404 and the like, which have the usual envelope.
-            schema = {"$ref": "#/components/schemas/Response", "required": ["success", "message"]}
+            if kind != "application/json":
+                return
+            schema = reply["content"][kind]["schema"]
         validator = Draft202012Validator({**schema, "components": self.document["components"]})
         validator.validate(response.json())
-        if response.status_code == 200:
+
+
+class Description(Document):
+    """The server's own /openapi.json."""
+
+    def check(self, response):
+        envelope = {
+            "$ref": "#/components/schemas/Envelope",
+            "properties": {"success": {"const": False}},
+        }
+        self.validate(response, envelope)
+
+
+class Contract(Document):
+    """AIO's document. It also notes which operations have been answered."""
+
+    PATH = ROOT.parent / "shared" / "aio" / "openapi-full.json"
+
+    def __init__(self):
+        super().__init__(json.loads(self.PATH.read_text(encoding="utf-8")))
+        # Sandhost's languages are open to whatever plugins declare.
+        del self.document["components"]["schemas"]["Language"]["enum"]
+
+    def check(self, flavour, response):
+        key = self.find(response.request)
+        if "content-disposition" in response.headers:  # which the contract calls JSON
+            assert response.headers["content-type"] == "application/octet-stream"
+        else:
+            # The contract leaves out 401, 404 and the like, which have the usual envelope.
+            envelope = {"$ref": "#/components/schemas/Response", "required": ["success", "message"]}
+            self.validate(response, envelope)
+        failed = (
+            response.headers["content-type"] == "application/json"
+            and response.json().get("success") is False
+        )
+        if response.status_code == 200 and not failed:
             called_operations[flavour].add(key)
+        elif response.status_code == 501:
+            missing_operations[flavour].add(key)

@@ -144,14 +144,14 @@ func TestOpenAPIHasTheWholeContractAndFollowsReloads(t *testing.T) {
 		return all
 	}
 	s := harness.Start(t, harness.Options{})
-	ours, contract := operations(s.Get(t, "/openapi.json").Body), operations(must(os.ReadFile(strings.Replace(harness.ContractPath(), "-full", "", 1))))
+	ours, contract := operations(s.Get(t, "/openapi.json").Body), operations(must(os.ReadFile(harness.ContractPath())))
 	for name := range contract {
 		if ours[name] == "" {
 			t.Errorf("%s is missing, or has no summary", name)
 		}
 	}
 	s.Reload(t, "plugins.bash.enabled = false")
-	if _, stays := operations(s.Get(t, "/openapi.json").Body)["post /v1/bash/exec"]; stays || len(contract) != 62 {
+	if _, stays := operations(s.Get(t, "/openapi.json").Body)["post /v1/bash/exec"]; stays || len(contract) != 140 {
 		t.Errorf("a removed route stays, or the contract's %d operations are not all", len(contract))
 	}
 }
