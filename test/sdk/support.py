@@ -103,7 +103,7 @@ class Group:
                 reply = self._loop.run_until_complete(collect(reply) if streamed else reply)
             if streamed:
                 reply = b"".join(reply)
-            elif self._name != "auth":  # whose replies have no envelope
+            elif self._name != "auth" and method != "get_proxy_pac":  # which have no envelope
                 # The contract gives some replies no type, and the SDK leaves those as they came.
                 assert reply["success"] if isinstance(reply, dict) else reply.success, reply
             called_methods["async" if self._loop else "sync"].add((self._name, method))
@@ -132,7 +132,7 @@ class Document:
         raise AssertionError(f"the document has no {request.method} {request.url.path}")
 
     def validate(self, response, otherwise):
-        """Check a reply. The schema `otherwise` is for a status that its operation does not list."""
+        """Check a reply. The schema `otherwise` is for a status that is not listed."""
         replies = self.operations[self.find(response.request)]["responses"]
         schema = otherwise
         if reply := replies.get(str(response.status_code)):

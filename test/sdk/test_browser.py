@@ -1,4 +1,4 @@
-"""Every operation of /v1/browser, on one Chromium and the pages of test/browser/testdata/site.cjs."""
+"""Every operation of /v1/browser, on one Chromium and the pages of test/browser's site.cjs."""
 
 import json
 import shutil

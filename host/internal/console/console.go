@@ -39,8 +39,8 @@ func (api API) of(c *httpapi.Call) console {
 
 // Routes returns the console's routes.
 func Routes() []*httpapi.Route[API] {
-	get := func(path, summary string, serve func(console, *httpapi.Call) error) *httpapi.Route[API] {
-		return &httpapi.Route[API]{Route: httpapi.Get(path, summary), Passive: true, Serve: func(api API, c *httpapi.Call) error { return serve(api.of(c), c) }}
+	get := func(path, summary string, data any, serve func(console, *httpapi.Call) error) *httpapi.Route[API] {
+		return &httpapi.Route[API]{Route: httpapi.Get(path, summary).WithData(data), Passive: true, Serve: func(api API, c *httpapi.Call) error { return serve(api.of(c), c) }}
 	}
 	page := func(path string) *httpapi.Route[API] {
 		return &httpapi.Route[API]{Route: manifest.Route{Method: "GET", Path: path}, Public: true, Serve: func(api API, c *httpapi.Call) error {
@@ -65,23 +65,23 @@ func Routes() []*httpapi.Route[API] {
 	return append(timelineRoutes(), []*httpapi.Route[API]{
 		fleetRoute(),
 		page("/"), page("/terminal"), page("/assets/{name}"), markdownRoute(),
-		get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes.", console.server),
-		get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first.", console.activity),
-		handleRoute("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", console.detail),
-		handleRoute("GET", "/v1/console/output/{id}", "Return the end of the output of a session, process or activity, as plain text.", console.output),
-		handleRoute("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", console.kill),
-		handleRoute("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", console.close),
-		handleRoute("POST", "/v1/console/activity/{id}/interrupt", "Interrupt a cell or a shell's command, and spare its kernel or shell.", console.interrupt),
+		get("/v1/console/server", "Describe the server, and each plugin's version, grants, latency and crashes.", serverView{}, console.server),
+		get("/v1/console/activity", "List the sessions and processes of every plugin, busy ones first.", activityList{}, console.activity),
+		handleRoute("GET", "/v1/console/activity/{id}", "Describe one entry of the activity list, with its processes.", entryDetail{}, console.detail),
+		handleRoute("GET", "/v1/console/output/{id}", "Return the end of the output of a session, process or activity, as plain text.", outputTails{}, console.output),
+		handleRoute("POST", "/v1/console/processes/{id}/kill", "Stop a process and all that it started.", manifest.NoData{}, console.kill),
+		handleRoute("DELETE", "/v1/console/sessions/{id}", "Close a session of any plugin, and kill its processes.", manifest.NoData{}, console.close),
+		handleRoute("POST", "/v1/console/activity/{id}/interrupt", "Interrupt a cell or a shell's command, and spare its kernel or shell.", manifest.NoData{}, console.interrupt),
 		killJobRoute(),
 	}...)
 }
 
 // handleRoute makes a route that acts on the handle in its path.
-func handleRoute(method, path, summary string, serve func(console, *httpapi.Call, abi.Handle) error) *httpapi.Route[API] {
+func handleRoute(method, path, summary string, data any, serve func(console, *httpapi.Call, abi.Handle) error) *httpapi.Route[API] {
 	input := map[string]any{"required": []any{"id"}, "additionalProperties": false, "properties": map[string]any{
 		"id": map[string]any{"type": "string", "format": "id", "description": "An id from /v1/console/activity."},
 	}}
-	return &httpapi.Route[API]{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input}, Passive: true, Serve: func(api API, c *httpapi.Call) error {
+	return &httpapi.Route[API]{Route: manifest.Route{Method: method, Path: path, Summary: summary, Input: input, Data: data}, Passive: true, Serve: func(api API, c *httpapi.Call) error {
 		var in struct {
 			ID abi.Handle `json:"id"`
 		}
@@ -108,7 +108,7 @@ func (con console) interrupt(c *httpapi.Call, id abi.Handle) error {
 
 func killJobRoute() *httpapi.Route[API] {
 	const summary = "Stop one job that a process has started, and spare the process."
-	route := handleRoute("POST", "/v1/console/processes/{id}/jobs/{job}/kill", summary, func(con console, c *httpapi.Call, id abi.Handle) error {
+	route := handleRoute("POST", "/v1/console/processes/{id}/jobs/{job}/kill", summary, manifest.NoData{}, func(con console, c *httpapi.Call, id abi.Handle) error {
 		var in struct{ Job int }
 		if err := json.Unmarshal(c.Input, &in); err != nil {
 			return httpapi.Failure(http.StatusUnprocessableEntity, "job: %v", err)
