@@ -73,6 +73,10 @@ def test_history_and_tabs(client, site):
     tabs.close(2)
     tabs.close(0)
     assert [tab["title"] for tab in tabs.list().data] == ["A form"]
+    for _ in range(5):
+        tabs.create()
+        assert value(client, "location.href") == "about:blank"
+        tabs.close(1)
     with refused(404, "no tab 7"):
         tabs.activate(7)
 

@@ -166,7 +166,7 @@ class Browser {
   }
 
   /**
-   * Runs work on the active tab. If that takes too long, the script that the page is running is stopped.
+   * Runs work on the active tab. It fails if the tab crashes. If it takes too long, the script that the page is running is stopped.
    * @template T
    * @param {(page: Page, tab: Tab) => Promise<T>} work
    * @param {number} [milliseconds]
@@ -176,16 +176,20 @@ class Browser {
     const tab = await this.current();
     /** @type {NodeJS.Timeout | undefined} */
     let timer;
-    const overdue = new Promise((_, reject) => {
+    let crash = () => {};
+    const failed = new Promise((_, reject) => {
+      crash = () => reject(new Failure(409, "the tab crashed during this request; the next one gets a blank tab in its place"));
+      tab.page.on("crash", crash);
       timer = setTimeout(() => {
         tab.session.call("Runtime.terminateExecution").catch(() => {}); // the tab has closed
         reject(new Failure(504, `the page did not answer within ${milliseconds / 1000} s, so any script that it was running was stopped`));
       }, milliseconds + SLACK_MS);
     });
     try {
-      return await Promise.race([this.dialogs.unattended(() => work(tab.page, tab)), overdue]);
+      return await Promise.race([this.dialogs.unattended(() => work(tab.page, tab)), failed]);
     } finally {
       clearTimeout(timer);
+      tab.page.off("crash", crash);
     }
   }
 

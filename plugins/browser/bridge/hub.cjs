@@ -118,7 +118,8 @@ class Hub {
     this.root = new Session({ send: this.write, close() {} });
     this.root.on("Target.detachedFromTarget", ({ sessionId }) => void this.owners.get(sessionId)?.close());
     const route = (/** @type {Message} */ message) => (message.sessionId ? this.owners.get(message.sessionId) : this.root)?.receive(message);
-    output.on("data", splitter("\0", MAX_MESSAGE, (text) => route(JSON.parse(text))));
+    // Playwright must have acted on a reply before the next event comes, so each message gets a turn of its own.
+    output.on("data", splitter("\0", MAX_MESSAGE, (text) => setImmediate(route, JSON.parse(text))));
   }
 
   /**
