@@ -14,13 +14,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/netcmd"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/wasicmd"
-	"github.com/sandhost/sandhost/workspace"
 )
 
 // version is the Node whose behaviour the library follows.
@@ -186,21 +184,12 @@ func (o Options) command(parse func([]string) (program, error), badUsage command
 			_, err = io.WriteString(c.Stdout, p.only)
 			return err
 		}
-		if p.Code == nil && p.File == "" && isTerminal(c.Stdin) {
+		if p.Code == nil && p.File == "" && wasicmd.IsTerminal(c.Stdin) {
 			c.Warnf("there is no prompt here; type a program and then Ctrl-D, or use -e")
 		}
 		p.Dir, p.Env, p.Umask, p.Version, p.RealNode = c.Dir, c.Env, uint32(c.Umask), version, realNode
 		return o.run(c, p)
 	}
-}
-
-func isTerminal(stdin io.Reader) bool {
-	file, ok := stdin.(workspace.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&fs.ModeCharDevice != 0 && info.Name() == "tty"
 }
 
 func (o Options) run(c *command.Call, p program) error {

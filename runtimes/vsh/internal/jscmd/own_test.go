@@ -67,6 +67,8 @@ func TestLimitsHold(t *testing.T) {
 		{command.Limits{Time: time.Second}, `/(a+)+b/.test("a".repeat(99))`, "Time"},
 		{command.Limits{Output: 1000}, `for (;;) console.log("y")`, "Output"},
 		{command.Limits{Memory: memory}, `const all = []; for (;;) all.push(new Uint8Array(1e6))`, "Memory"},
+		{command.Limits{Memory: memory}, `for (globalThis.list = null; ; ) list = { list }`, "Memory"},
+		{command.Limits{Memory: memory}, `await 0; for (globalThis.all = []; ; ) all.push("x".repeat(9999))`, "Memory"},
 		{command.Limits{Memory: memory}, `fs.readFileSync("/dev/zero")`, "Memory"},
 		{command.Limits{Memory: memory}, `child_process.execSync("cat /dev/zero", { maxBuffer: Infinity })`, "Memory"},
 		{command.Limits{FileBytes: 1 << 20}, `fs.writeFileSync("f", "x".repeat(2e6))`, "FileBytes"},

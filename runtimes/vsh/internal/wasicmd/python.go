@@ -68,10 +68,10 @@ func (m *Module) runPython(c *command.Call, most int64) error {
 	r := Run{Args: slices.Concat([]string{name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), mounts: map[string]workspace.FS{pythonSite: site}, most: most}
 	if len(c.Args) == 2 && c.Args[1] == "--session" {
 		asSession(c, &r)
-	} else if len(c.Args) == 1 && isTerminal(c.Stdin) {
+	} else if len(c.Args) == 1 && IsTerminal(c.Stdin) {
 		r.Args = append(r.Args, "-i") // WASI hides that stdin is a terminal
 	}
-	if isTerminal(c.Stdout) {
+	if IsTerminal(c.Stdout) {
 		r.Args = slices.Insert(r.Args, 1, "-u")
 	}
 	preparePython(dir, &r)
@@ -81,7 +81,8 @@ func (m *Module) runPython(c *command.Call, most int64) error {
 	return Execute(c, m, r)
 }
 
-func isTerminal(stream any) bool {
+// IsTerminal reports whether a stream of a command is the shell's terminal.
+func IsTerminal(stream any) bool {
 	f, ok := stream.(interface{ Stat() (fs.FileInfo, error) })
 	if !ok {
 		return false

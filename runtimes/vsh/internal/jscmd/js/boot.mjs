@@ -10,7 +10,12 @@ function require(name) {
   let module = loaded.get(name);
   if (!module) {
     loaded.set(name, (module = { exports: {} }));
-    std.loadScript(`/js${name.slice(1)}`)(module, require, { os, std });
+    try {
+      std.loadScript(`/js${name.slice(1)}`)(module, require, { os, std });
+    } catch (error) {
+      loaded.delete(name); // memory or stack has run out, and a later try may succeed
+      throw error;
+    }
   }
   return module.exports;
 }

@@ -7,10 +7,12 @@ declare module "qjs:std" {
     readAsString(size: number): string;
     getline(): string;
     flush(): void;
+    clearerr(): void;
   }
   const input: File;
   export { input as in };
   export const out: File;
+  export const err: File;
   export function exit(code: number): never;
   export function loadScript(name: string): any;
   export function evalScript(code: unknown, options?: Record<string, boolean>): any;

@@ -22,16 +22,17 @@ function send(request, body) {
   if (typeof body === "string") std.out.puts(body.toWellFormed());
   else if (body) std.out.write(body.buffer, body.byteOffset, body.byteLength);
   std.out.flush();
-  const reply = parse(std.in.getline());
   try {
+    const reply = parse(std.in.getline());
     if (request.text) reply.body = reply.size ? std.in.readAsString(reply.size) : "";
     else std.in.read((reply.body = new Uint8Array(reply.size)).buffer, 0, reply.size);
+    return reply;
   } catch (error) {
-    // Out of memory. The rest of the body must not be taken for the next reply.
+    // Out of memory. The rest of this reply must not be taken for the next.
     while (std.in.read(spare, 0, spare.byteLength) > 0);
+    std.in.clearerr();
     throw error;
   }
-  return reply;
 }
 const spare = new ArrayBuffer(4096);
 

@@ -40,7 +40,7 @@ Object.defineProperty(globalThis, "$units", { value: units });
 /** @param {string} file */
 function addUnit(file) {
   const url = `file://${encodeURI(file.toWellFormed()).replace(/[?#]/g, encodeURIComponent)}`;
-  const resolve = (/** @type {string} */ name) => (name[0] === "." ? new (require("./url.cjs").URL)(name, url).href : `file://${resolver().resolve(name, dirname(file), "import")}`);
+  const resolve = (/** @type {string} */ name) => (name[0] === "." ? String(new (require("./url.cjs").URL)(name, url)) : `file://${resolver().resolve(name, dirname(file), "import")}`);
   const meta = { dirname: dirname(file), filename: file, resolve, url };
   return units.push({ file, meta, import: async (specifier) => importLinked(link(String(specifier), file)) }) - 1;
 }

@@ -2,7 +2,7 @@
 "use strict";
 
 const { send, call, program, badType } = require("./host.cjs");
-const { os } = engine;
+const { os, std } = engine;
 const { queueMicrotask: enqueue } = globalThis;
 const now = performance.now.bind(performance);
 
@@ -32,12 +32,21 @@ let lastID = 0;
 /** When this task first set a timer. Timers are ordered by it, so that a slow engine does not reorder them. */
 let taskTime = 0;
 
+/** Memory that is given up at the first uncaught error, so that "out of memory" can be reported too. */
+const reserve = [new ArrayBuffer(1 << 20)];
+
+/** @param {unknown} error */
+function uncaught(error) {
+  reserve.pop();
+  hooks.uncaught(error);
+}
+
 /** @param {Task} task */
 function guard(task) {
   try {
     task();
   } catch (error) {
-    hooks.uncaught(error);
+    uncaught(error);
   }
 }
 
@@ -191,6 +200,17 @@ function probe() {
 }
 
 function step() {
+  try {
+    advance();
+  } catch (error) {
+    // Not even the error could be reported, and the engine would go on without a loop.
+    reserve.pop();
+    std.err.puts(`node: ${error ?? "out of memory"}\n`);
+    std.exit(1);
+  }
+}
+
+function advance() {
   if (promiseJobs === "probing") {
     // There are others. Being called after each of them would be slow.
     [promiseJobs, patience] = ["waiting", 16];
@@ -215,4 +235,4 @@ function start(main) {
   os.setWriteHandler(1, step);
 }
 
-module.exports = { hooks, globals, nextTick, startJob, start, checkCallback, betweenTasks };
+module.exports = { hooks, globals, nextTick, startJob, start, checkCallback, betweenTasks, uncaught };

@@ -33,6 +33,7 @@ const ABSENT = /^(Intl|WebAssembly|Atomics|(?:Readable|Writable|Transform|Compre
 
 /** @param {unknown} error */
 function report(error) {
+  if (error === null) return console.error("Uncaught null, which is what the engine throws if it has no memory left for an error");
   const absent = error instanceof ReferenceError && ABSENT.exec(error.message);
   console.error(error instanceof Error ? "%O" : "Uncaught %O", error);
   if (absent) console.error(lacking(absent[1]).message);
@@ -83,7 +84,7 @@ function run() {
   const name = program.code === undefined ? "[stdin]" : "[eval]";
   const ended = file ? loader.runFile(file) : loader.runCode(program.code ?? call({ op: "read", size: -1, text: true }).body, absolute(name));
   awaiting = ended !== undefined;
-  ended?.catch(uncaught).then(() => (awaiting = false));
+  ended?.catch(loop.uncaught).then(() => (awaiting = false));
 }
 
 /** Code that is not in a file finds the built-in modules as globals. */
