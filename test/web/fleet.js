@@ -16,6 +16,7 @@ test("every one of 10,000 sandboxes is reached by paging and by search, at an ad
   await page.keyboard.press("Enter");
   await lists("101–150 of 10,000", "seed-0-09899");
   await turn("Last");
+  await shows(page, "#sandbox-filters", /All10,001.*Running1.*Stopped10,000/);
   await lists("9,951–10,000 of 10,000", "seed-0-00000");
 
   await page.getByLabel("Search the sandboxes").fill("group=7");
@@ -54,7 +55,7 @@ test("each view says that a replica is down", async (t) => {
 test("the buttons of a replica's default sandbox name that replica's, whichever replica a request reaches", async (t) => {
   const page = await open(t, "");
   await page.locator("#sandbox-rows").getByRole("link", { name: "default" }).click();
-  await page.locator("#heading").getByRole("button", { name: "Stop default" }).click();
+  await page.locator("#heading").getByRole("button", { name: "Stop sandbox" }).click();
   const [request] = await Promise.all([page.waitForRequest("**/stop"), answer(page, "Stop the sandbox default on replica 0?", "Stop")]);
   assert.equal(request.url(), `${proxy}/box/v1/sandboxes/sb-0-default/stop`);
   await shows(page, "#heading .badge", "stopped");

@@ -20,6 +20,9 @@ export async function describeSandbox() {
 /** @param {import("./lifecycle.js").Sandbox} box */
 export function drawHeading(box) {
   shown = box;
+  const buttons = buttonsFor(box);
+  // A pane may have a Stop of its own, for something smaller.
+  if (buttons[0]?.getAttribute("name") === "stop") Object.assign(buttons[0], { textContent: "Stop sandbox", ariaLabel: null });
   const held = heldIn(box.id);
   setText(byId("selected"), nameOf(box));
   patch(byId("heading"), [
@@ -27,7 +30,7 @@ export function drawHeading(box) {
     held ? h("a", { class: "badge warn", href: `${server}#holds?q=${box.id}` }, `${held} waiting for approval`) : h("span", { hidden: "" }),
     subline(box.team && whoAmI().kind === "operator" && `team ${box.team}`, box.image, box.isolation, box.replica !== undefined && `replica ${box.replica}`,
       box.expires_at && `expires ${until(Date.parse(box.expires_at))}`),
-    h("div", { class: "buttons" }, ...buttonsFor(box)),
+    h("div", { class: "buttons" }, ...buttons),
   ]);
 }
 

@@ -15,6 +15,7 @@ import { bindSearch, drawPager, drawRows, drawUnreachable, gauge, latestOnly, pa
  * @typedef {object} Listing
  * @property {Row[]} sandboxes
  * @property {Row} [default]
+ * @property {string} [default_status]
  * @property {number} total
  * @property {number} matched
  * @property {number} offset
@@ -45,7 +46,7 @@ const fold = (command) => [...command.trim().split("\n")[0]].slice(0, foldedLeng
 /** @type {(work: Work, whole: boolean) => HTMLElement} */
 function workLine({ command, background, elapsed_ms: age, quiet_ms: quiet = 0 }, whole) {
   const text = whole || fold(command) === command.trim() ? command.trim() : `${fold(command)}…`;
-  return h("div", { class: "work" }, h("code", {}, text), " ",
+  return h("div", { class: "doing" }, h("code", {}, text),
     h("span", { class: "muted" }, `${age === undefined ? "" : `for ${elapsed(age)}`}${background ? " in the background" : ""}`), " ",
     quiet >= longSilence && !background ? badge(`silent for ${elapsed(quiet)}`, "warn") : "");
 }
@@ -84,12 +85,13 @@ function row(box) {
 }
 
 /** @param {Listing} listing */
-function drawFilters({ total, counts }) {
+function drawFilters({ total, counts: others, default_status: own }) {
+  const counts = own ? { ...others, [own]: others[own] + 1 } : others;
   /** @type {(status: string, text: string, count?: number) => HTMLElement} */
   const filter = (status, text, count) => h("a", { href: linkWith({ status, page: "" }), "aria-current": String(status === param("status")) },
     text, count === undefined ? "" : h("span", { class: "count" }, count.toLocaleString()));
   patch(byId("sandbox-filters"), [
-    filter("", "All", total), filter("busy", "Busy"), filter("running", "Running", counts.running),
+    filter("", "All", total + (own ? 1 : 0)), filter("busy", "Busy"), filter("running", "Running", counts.running),
     filter("paused", "Paused", counts.paused), filter("stopped", "Stopped", counts.stopped),
   ]);
 }

@@ -82,7 +82,8 @@ type Part struct {
 	Above   int            `json:"above"`
 
 	// pinned is the caller's default sandbox, which is in none of the counts.
-	pinned *Row
+	pinned       *Row
+	pinnedStatus string
 }
 
 // Placed is a row with its place in the list.
@@ -113,7 +114,9 @@ func (l Local) part(ctx context.Context, q Query, pin bool) Part {
 	var matches []match
 	for i := range cards {
 		c := &cards[i]
-		if !isPinned(c) {
+		if isPinned(c) {
+			part.pinnedStatus = c.Status
+		} else {
 			part.Counts[c.Status]++
 		}
 		if q.matches(c) {

@@ -70,6 +70,8 @@ type Page struct {
 	Sandboxes []Row `json:"sandboxes"`
 	// Default is the caller's default sandbox on this server. It is only on the first page, and in none of the counts.
 	Default *Row `json:"default,omitempty"`
+	// DefaultStatus is that sandbox's status, on every page and whatever is searched for.
+	DefaultStatus string `json:"default_status,omitempty"`
 	// Total counts all that the caller sees, Counts the same by status, and Offset the matches before this page.
 	Total   int            `json:"total"`
 	Counts  map[string]int `json:"counts"`
@@ -101,6 +103,7 @@ func (l Local) Page(ctx context.Context, q Query, others Others) Page {
 	own := l.part(ctx, q, !confined)
 	wg.Wait()
 	page := merge(q, append(parts, own))
+	page.DefaultStatus = own.pinnedStatus
 	page.Default, page.Unreachable, page.Now = own.pinned, append([]fleet.Unreachable{}, missed...), time.Now().UnixMilli()
 	return page
 }
