@@ -20,7 +20,7 @@ func markdownRoute() *httpapi.Route[API] {
 	input := map[string]any{"required": []any{"text"}, "additionalProperties": false, "properties": map[string]any{
 		"text": map[string]any{"type": "string", "maxLength": int64(maxMarkdown)},
 	}}
-	route := manifest.Route{Method: "POST", Path: "/v1/console/markdown", Summary: "Turn Markdown into HTML, and leave out any HTML that it has.", Input: input}
+	route := manifest.Route{Method: "POST", Path: "/v1/console/markdown", Summary: "Turn Markdown into HTML, and leave out any HTML that it has.", Input: input, Data: renderedMarkdown{}}
 	return &httpapi.Route[API]{Route: route, Passive: true, Serve: func(_ API, c *httpapi.Call) error {
 		var in struct {
 			Text string `json:"text"`
