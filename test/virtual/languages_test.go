@@ -122,7 +122,7 @@ var pythonCases = map[string]func(*testing.T, box){
 		b.prints("echo n = 5 >/tmp/fresh.py", "")
 		b.value("python", "import fresh; fresh.n + x", "11")
 		b.cell("python", "x", J{"session_id": "other"}).Has("data.stderr", "NameError")
-		b.cell("python", "'a' * 3_000_000").OK(J{"status": "ok"}).Has("data.outputs.0", "characters are left out")
+		b.cell("python", "'a' * 3_000_000").OK(J{"status": "ok"}).Has("data.outputs.0.data.text/plain", "characters are left out")
 		b.cell("python", "os._exit(5)").OK(J{"exit_code": 5})
 		b.cell("python", "x").Has("hint", "new process").Has("data.stderr", "NameError")
 	},
@@ -130,7 +130,8 @@ var pythonCases = map[string]func(*testing.T, box){
 		b.call("code/execute", J{"language": "python", "code": "import os; x = 1; print(os.getcwd())"}).OK(J{"status": "ok", "stdout": "/workspace\n"})
 		b.call("code/execute", J{"language": "python", "code": "x"}).OK(J{"status": "error", "exit_code": 1})
 		b.call("code/execute", J{"language": "python", "code": "while True: pass", "timeout": 1}).OK(J{"status": "timeout"})
-		b.Get(b.t, "/sandboxes/"+b.id+"/v1/code/info").Has("data.languages", "bash", "3.12.0", "0.17.0")
+		b.Get(b.t, "/sandboxes/"+b.id+"/v1/code/info").Has("data.languages.0.language", "bash").
+			Has("data.languages.1.runtime_version", "0.17.0").Has("data.languages.2.runtime_version", "3.12.0")
 		b.call("jupyter/execute", J{"code": "1"}).Has("message", "/v1/code/execute runs python")
 	},
 	"python keeps its variables when it is interrupted": func(_ *testing.T, b box) {
@@ -197,12 +198,12 @@ func TestOtherLevelsKeepTheirLanguages(t *testing.T) {
 	harness.NeedNamespaces(t)
 	harness.Need(t, "node")
 	s := harness.Start(t, harness.Options{NoRace: true, Isolation: harness.Namespace, Config: "[virtual]\n" + harness.WASILanguages(t) + "[templates.light]\nisolation = \"virtual\"\n"})
-	real, light := create(t, s, J{}), create(t, s, J{"template": "light"})
-	real.value("python", "import sys; get_ipython() and sys.platform", "'linux'")
-	real.value("javascript", "typeof process.versions.v8", "'string'")
+	native, light := create(t, s, J{}), create(t, s, J{"template": "light"})
+	native.value("python", "import sys; get_ipython() and sys.platform", "'linux'")
+	native.value("javascript", "typeof process.versions.v8", "'string'")
 	light.prints("python3 -c pass", "") // which waits for the compiler
 	light.value("python", "import sys; sys.platform", "'wasi'")
 	for name, run := range bashCases {
-		t.Run(name, func(t *testing.T) { run(t, box{s, t, real.id}) })
+		t.Run(name, func(t *testing.T) { run(t, box{s, t, native.id}) })
 	}
 }

@@ -124,14 +124,14 @@ func (in *instance) onInterrupt(handler, first, second uint32) {
 
 func (in *instance) interrupted() bool { return in.wake != nil && in.global(pendingGlobal).Get() != 0 }
 
-// sleep waits for the module, and returns false if an interrupt has cut the wait short.
-func (in *instance) sleep(ctx context.Context, wait time.Duration) bool {
+// sleep waits for the module. An interrupt ends the wait as if its time had passed, since the C library turns EINTR into another error.
+func (in *instance) sleep(ctx context.Context, wait time.Duration) {
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	for !in.interrupted() {
 		select {
 		case <-timer.C:
-			return true
+			return
 		case <-ctx.Done():
 			leave()
 		case <-in.wake:
@@ -140,5 +140,4 @@ func (in *instance) sleep(ctx context.Context, wait time.Duration) bool {
 	if _, err := in.ExportedFunction(deliverFunction).Call(ctx); err != nil {
 		panic(err) // which traps the module
 	}
-	return false
 }

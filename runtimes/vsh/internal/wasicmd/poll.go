@@ -28,7 +28,7 @@ func (p *program) poll(ctx context.Context, m api.Module, in, out, count, countO
 	const (
 		subscriptionSize, eventSize, mostSubscriptions = 48, 32, 4096
 		clockEvent, realTime, absolute                 = 0, 0, 1
-		fault, interrupted, invalid                    = 21, 27, 28
+		fault, invalid                                 = 21, 28
 	)
 	if count == 0 || count > mostSubscriptions {
 		return invalid
@@ -58,9 +58,8 @@ func (p *program) poll(ctx context.Context, m api.Module, in, out, count, countO
 			events = append(events, event[:]...)
 		}
 	}
-	if running, _ := ctx.Value(instanceKey{}).(*instance); !running.sleep(ctx, time.Duration(first)) {
-		return interrupted
-	}
+	running, _ := ctx.Value(instanceKey{}).(*instance)
+	running.sleep(ctx, time.Duration(first))
 	if !m.Memory().Write(out, events) || !m.Memory().WriteUint32Le(countOut, uint32(len(events)/eventSize)) {
 		return fault
 	}
