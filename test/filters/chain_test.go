@@ -139,7 +139,7 @@ filters = ["policy"]
 		lacks(t, string(s.Get(t, in+"/openapi.json").Body), `"/v1/shell/exec"`)
 	})
 	t.Run("runtimes", func(t *testing.T) {
-		s.Get(t, in+"/v1/code/info").OK(J{"languages.0.language": "one", "languages.1": nil})
+		s.Get(t, in+"/v1/code/info").OK(J{"languages.0.language": "bash", "languages.1.language": "one", "languages.2": nil})
 		s.Post(t, in+"/v1/code/execute", J{"language": "one", "code": "echo hi"}).OK(J{"stdout": "hi\n"})
 		s.Post(t, in+"/v1/code/execute", J{"language": "two", "code": "echo hi"}).Fails(422, "one")
 		s.Post(t, "/v1/code/execute", J{"language": "two", "code": "echo hi"}).OK(J{"stdout": "hi\n"})
