@@ -34,6 +34,7 @@ test("each view has an address, and the default sandbox's are one click from the
   const page = await open(t, "");
   await shows(page, "#sandbox-rows", "default");
   await goToPane(page, "Services");
+  await page.locator("#services-pane").waitFor();
   await page.reload();
   await page.locator("#service-rows tr").first().waitFor();
   await shows(page, "#heading h1", "default");

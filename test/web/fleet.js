@@ -22,6 +22,7 @@ test("every one of 10,000 sandboxes is reached by paging and by search, at an ad
   await page.getByLabel("Search the sandboxes").fill("group=7");
   await lists("1–50 of 1,000", "seed-0-09997");
   await turn("Next");
+  await lists("51–100 of 1,000", "seed-0-09497");
   await page.reload();
   await lists("51–100 of 1,000", "seed-0-09497");
   assert.equal(await page.getByLabel("Search the sandboxes").inputValue(), "group=7");

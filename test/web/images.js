@@ -7,6 +7,7 @@ import { answer, api, assertInert, button, markup, open, shows } from "./support
 test("an image leads to its build's log, makes a sandbox, and is deleted", async (t) => {
   const page = await open(t, "#images");
   await page.getByRole("link", { name: /^Build log of app/ }).click();
+  await shows(page, "#build-log", "made");
   await page.reload();
   await shows(page, "#build-log", `made ${markup} with *******`);
   await page.getByRole("link", { name: "broken" }).click();
@@ -14,6 +15,7 @@ test("an image leads to its build's log, makes a sandbox, and is deleted", async
   await shows(page, "#build-error", "Dockerfile line 2");
   await assertInert(page);
   await page.goBack();
+  await shows(page, "#build-log", "made");
   await page.goBack();
 
   await page.getByRole("button", { name: /^New sandbox from app/ }).click();

@@ -80,10 +80,10 @@ test("a double click makes one sandbox, whose token stays until it is dismissed,
 
 test("a stop asks, says stopping to every viewer while its hook runs, and ends in a Start button", async (t) => {
   await api("POST", "v1/sandboxes", { name: "slow" });
-  await api("POST", "sandboxes/slow/v1/sandbox/hooks", { name: "wait", command: "read -r </workspace/gate", timeout: 300 });
+  await api("POST", "sandboxes/slow/v1/sandbox/hooks", { name: "wait", command: "while kill -0 $(cat /workspace/pid); do sleep 0.2; done", timeout: 300 });
   // The hook ends when this command does, which the console's own routes can kill without waking anything.
-  await run("slow", "mkfifo gate");
-  await api("POST", "sandboxes/slow/v1/bash/exec", { command: "sleep 600 >gate", async_mode: true, session_id: "gate" });
+  await api("POST", "sandboxes/slow/v1/bash/exec", { command: "echo $$ >pid; exec sleep 600", async_mode: true, session_id: "gate" });
+  await eventually(async () => (await run("slow", "cat pid")).stdout);
   const page = await open(t, "");
   await button(page, "Stop slow").click();
   await answer(page, "Stop the sandbox slow?", "Stop");

@@ -4,7 +4,6 @@ import { byId, h, setText } from "./dom.js";
 import { messageOf } from "./format.js";
 
 const maxProblems = 4;
-const doneTime = 20_000;
 
 // The second click of a double click would repeat an action, or land on whatever has taken the button's place.
 addEventListener("click", (event) => {
@@ -104,12 +103,12 @@ function showNotice(tone, parts) {
 export const showProblem = (text) => void showNotice("bad", [text]);
 
 /**
- * Says for a while that something has been done whose result the view does not show.
+ * Says that something has been done whose result the view does not show, until the user moves on.
  * @param {(Node | string)[]} parts
  */
 export function showDone(...parts) {
   const notice = showNotice("done", parts);
-  setTimeout(() => notice.remove(), doneTime);
+  addEventListener("hashchange", () => notice.remove(), { once: true });
 }
 
 /** @type {Set<string>} */
