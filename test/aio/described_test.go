@@ -36,7 +36,7 @@ func TestOpenAPIDescribesReplies(t *testing.T) {
 		document.Has("paths./v1/mine.get.responses.200.content.application/json.schema.properties.data.items.$ref", "#/components/schemas/mine.Node")
 	})
 
-	// The harness checks each reply. The SDK's tests do the same for AIO's operations, and E2B's for its own.
+	// The harness checks each reply. The SDK's tests do the same for AIO's operations, and E2B's for its sandboxes.
 	t.Run("as they really are", func(t *testing.T) {
 		id := s.Post(t, "/v1/sandboxes", J{"name": "one", "labels": J{"a": "b"}, "lifetime": "1h", "files": J{"a": "b"}}).OK().Text("data.id")
 		snapshot := s.Post(t, "/v1/sandboxes/one/snapshot", J{"name": "first"}).OK().Text("data.id")

@@ -41,6 +41,7 @@ func (r reference) exec(t *testing.T, s *harness.Server, command string) string 
 func TestControlWithNoToken(t *testing.T) {
 	t.Parallel()
 	s := start(t, harness.Options{Config: "[sandboxes]\nmax_network = { mode = \"none\" }"}).Server
+	s.CheckReplies(t)
 	base := harness.J{"templateID": "base"}
 
 	t.Run("a sandbox needs its own token", func(t *testing.T) {

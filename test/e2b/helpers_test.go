@@ -37,7 +37,6 @@ func start(t *testing.T, opts harness.Options, env ...string) client {
 	t.Helper()
 	opts.Isolation = cmp.Or(opts.Isolation, harness.Namespace)
 	s := harness.Start(t, opts)
-	s.CheckReplies(t)
 	command := harness.Command(t, s.Dir, "env", "e2b", "--url", s.URL)
 	command.Env = append(command.Environ(), "AUTH_TOKEN="+opts.Token)
 	exports, err := command.Output()

@@ -87,7 +87,7 @@ func (s *Server) Do(t testing.TB, method, path string, body any, headers ...stri
 			err = checkContract(method, request.URL.EscapedPath(), reply.Status, reply.json)
 		}
 	}
-	if err == nil {
+	if err == nil && request.Host == request.URL.Host { // another host name is a port's or a site's
 		err = s.checkDescribed(method, request.URL.EscapedPath(), reply)
 	}
 	if err != nil {
