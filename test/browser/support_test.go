@@ -24,7 +24,6 @@ type box struct {
 func create(t *testing.T, s *harness.Server, body J) box {
 	t.Helper()
 	id := s.Post(t, "/v1/sandboxes", body).OK().Text("data.id")
-	t.Cleanup(func() { s.Do(t, "DELETE", "/v1/sandboxes/"+id, nil) })
 	return box{s, "/sandboxes/" + id}
 }
 
