@@ -19,6 +19,8 @@ type request struct {
 	Op    string `json:"op"`
 	Input any    `json:"input"`
 	File  string `json:"file,omitempty"`
+	// NoHint says that a successful reply has no place for one.
+	NoHint bool `json:"no_hint,omitempty"`
 	// label shows the request in the console.
 	label string
 }
@@ -162,7 +164,7 @@ func replyWithFile(op string) func(*pdk.Task, json.RawMessage) (any, error) {
 		}
 		var sent map[string]string
 		reply := abi.FileReplyArgs{Path: folder.Path + "/reply", Headers: map[string]string{"Cache-Control": "no-store"}}
-		if err := b.ask(request{Op: op, Input: in, File: reply.Path}, &sent); err != nil {
+		if err := b.ask(request{Op: op, Input: in, File: reply.Path, NoHint: true}, &sent); err != nil {
 			return nil, err
 		}
 		// The bridge runs in the sandbox, so it chooses no other header, and no type that is a page.
@@ -173,6 +175,9 @@ func replyWithFile(op string) func(*pdk.Task, json.RawMessage) (any, error) {
 		}
 		if kind := sent["Content-Type"]; kind == "image/png" || kind == "image/jpeg" || kind == "application/x-ns-proxy-autoconfig" {
 			reply.Headers["Content-Type"] = kind
+		}
+		if b.State.Notice != "" {
+			reply.Headers["X-Sandhost-Hint"] = b.State.Notice
 		}
 		return nil, t.ReplyFile(reply)
 	}

@@ -23,7 +23,7 @@ func cdpVersion(t *pdk.Task, _ struct{}) (any, error) {
 		return nil, err
 	}
 	version := map[string]string{}
-	if err := b.ask(request{Op: "cdp_version"}, &version); err != nil {
+	if err := b.ask(request{Op: "cdp_version", NoHint: true}, &version); err != nil {
 		return nil, err
 	}
 	if version["webSocketDebuggerUrl"], err = cdpURL(t, t.Request().BaseURL, browserTarget); err != nil {
@@ -38,7 +38,7 @@ func cdpList(t *pdk.Task, _ struct{}) (any, error) {
 		return nil, err
 	}
 	var tabs []map[string]string
-	if err := b.ask(request{Op: "cdp_list"}, &tabs); err != nil {
+	if err := b.ask(request{Op: "cdp_list", NoHint: true}, &tabs); err != nil {
 		return nil, err
 	}
 	for _, tab := range tabs {
@@ -59,7 +59,7 @@ func cdpBrowser(t *pdk.Task, _ struct{}) (any, error) { return cdpPage(t, target
 func cdpPage(t *pdk.Task, in target) (any, error) {
 	b, err := openBrowser(t)
 	if err == nil {
-		_, err = b.call(request{Op: "admit_cdp", Input: in})
+		_, err = b.call(request{Op: "admit_cdp", Input: in, NoHint: true})
 	}
 	if err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func TestBrowser(t *testing.T) {
 		b.do(t, "config", J{"resolution": J{"width": 800, "height": 600}}).OK()
 		b.sh(t, "kill -KILL $(pgrep -o -x chromium)")
 		harness.Eventually(t, "its end", func() bool { return b.Get(t, b.prefix+"/v1/browser/status").At("data.running") == false })
-		if picture := b.Get(t, b.prefix+"/v1/browser/screenshot"); picture.Header.Get("X-Image-Width") != "800" {
+		if picture := b.Get(t, b.prefix+"/v1/browser/screenshot"); picture.Header.Get("X-Image-Width") != "800" || !strings.Contains(picture.Header.Get("X-Sandhost-Hint"), "crashed") {
 			t.Errorf("the picture has %v", picture.Header)
 		}
 		b.do(t, "page/navigate", J{"url": site}).OK().Has("hint", "crashed", "SIGKILL", "restarted")

@@ -3,7 +3,7 @@
 
 const { spawn } = require("node:child_process");
 const fs = require("node:fs");
-const { homedir } = require("node:os");
+const { homedir, hostname } = require("node:os");
 const path = require("node:path");
 
 /**
@@ -74,9 +74,10 @@ function flags(options) {
 function launch(options) {
   const program = options.executable || findChromium();
   fs.mkdirSync(`${HOME}/profile`, { recursive: true, mode: 0o700 });
-  // The lock that a fork or a snapshot has copied names another host, and Chromium would never break it.
+  // Chromium never breaks a lock with another host's name, as a fork or a new container finds it. In a confined sandbox, every lock is stale.
   const lock = `${HOME}/profile/SingletonLock`;
-  if (process.env.SANDBOX_ID) fs.rmSync(lock, { force: true });
+  const holder = fs.lstatSync(lock, { throwIfNoEntry: false })?.isSymbolicLink() ? fs.readlinkSync(lock) : "";
+  if (process.env.SANDBOX_ID || !holder.startsWith(`${hostname()}-`)) fs.rmSync(lock, { force: true });
 
   const locale = (options.ui_lang || options.lang.split(",")[0]).replace("-", "_");
   const child = spawn(program, flags(options), { stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"], env: { ...process.env, LANGUAGE: locale } });

@@ -18,6 +18,7 @@ const { watch } = require("./viewer.cjs");
  * @property {string} op
  * @property {any} input As the manifest describes it.
  * @property {string} [file] Where an operation puts an image that is the whole reply.
+ * @property {boolean} [no_hint] The client's reply has no hint unless it is a failure, so notes wait for a later one.
  */
 
 /**
@@ -75,7 +76,7 @@ const MAX_UNSENT = 64 * MiB;
  * @param {AbortSignal} signal
  * @returns {Promise<[Head, string]>}
  */
-async function perform(browser, { op, input, file = "" }, signal) {
+async function perform(browser, { op, input, file = "", no_hint: noHint }, signal) {
   /** @type {Head} */
   let head = {};
   let data = "null";
@@ -89,7 +90,7 @@ async function perform(browser, { op, input, file = "" }, signal) {
     const { status, message, field } = explain(error);
     head = { status, message, field };
   }
-  return [{ ...head, hint: browser.notes.take() }, data];
+  return [{ ...head, hint: noHint && !head.status ? "" : browser.notes.take() }, data];
 }
 
 /**
