@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gorilla/websocket"
-
 	"github.com/sandhost/sandhost/test/harness"
 )
 
@@ -126,23 +124,13 @@ func checkKey(t *testing.T, b box) {
 		t.Fatal(err)
 	}
 	key := address.Query().Get("link")
-	tab := stranger.Get(t, "/cdp/json/list?link="+key).Text("0.webSocketDebuggerUrl")
-	conn, reply, err := websocket.DefaultDialer.DialContext(t.Context(), tab, nil)
-	if err != nil {
-		t.Fatalf("%s: %v", tab, err)
-	}
-	defer reply.Body.Close()
-	defer conn.Close()
+	conn := dial(t, stranger.Get(t, "/cdp/json/list?link="+key).Text("0.webSocketDebuggerUrl"))
 	for message, want := range map[string]string{
 		"{\"id\": 1,\r\n\"method\": \"Runtime.evaluate\", \"params\": {\"expression\": \"6 * 7\"}}": `"value":42`,
 		`{"id": 2, "method": "Page.enable", "sessionId": "another"}`:                                "not found",
 		"not JSON": "-32600",
 	} {
-		if err := conn.WriteMessage(websocket.TextMessage, []byte(message)); err != nil {
-			t.Fatal(err)
-		}
-		_, got, _ := conn.ReadMessage()
-		harness.Contains(t, string(got), want)
+		harness.Contains(t, converse(t, conn, message), want)
 	}
 
 	stranger.Get(t, b.prefix+"/cdp/json/version").Fails(401)

@@ -6,9 +6,9 @@ import (
 	"github.com/sandhost/sandhost/test/harness"
 )
 
-func TestUnconfinedWithVariablesAndNoToken(t *testing.T) {
+func TestUnconfinedWithVariablesAPolicyAndNoToken(t *testing.T) {
 	t.Parallel()
-	b := box{Server: harness.Start(t, harness.Options{Browser: true, NoRace: true, Isolation: harness.None, Config: patient, Env: []string{
+	b := box{Server: harness.Start(t, harness.Options{Browser: true, NoRace: true, Isolation: harness.None, Config: patient + "plugins.policy.config.deny = ['forbiddenCall']", Env: []string{
 		"HOMEPAGE=data:text/html,<title>home</title>", "BROWSER_LANG=fr-FR", "BROWSER_USER_AGENT=An agent/1", "DISPLAY_WIDTH=900", "DISPLAY_HEIGHT=700",
 		// Nothing else keeps this Chromium on loopback.
 		"BROWSER_EXTRA_ARGS=--no-proxy-server '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'", "BROWSER_NO_SANDBOX=--no-sandbox",
@@ -16,6 +16,9 @@ func TestUnconfinedWithVariablesAndNoToken(t *testing.T) {
 	info := b.info(t).OK(J{"user_agent": "An agent/1", "viewport.width": 900, "page_viewport.height": 700})
 	b.do(t, "page/wait", J{"type": "function", "expression": "document.title === 'home' && navigator.language === 'fr-FR'"}).OK()
 	b.checkPlaywright(t, info.Text("data.cdp_url"), b.serveSite(t))
+
+	conn := dial(t, info.Text("data.cdp_url"))
+	harness.Contains(t, converse(t, conn, `{"id": 1, "method": "Runtime.evaluate", "params": {"expression": "forbiddenCall()"}}`), "deny rule")
 }
 
 func TestGVisor(t *testing.T) {

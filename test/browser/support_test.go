@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gorilla/websocket"
+
 	"github.com/sandhost/sandhost/test/harness"
 )
 
@@ -62,4 +64,27 @@ func (b box) checkPlaywright(t *testing.T, cdpURL, site string) {
 	if got := b.sh(t, "until [ -f Downloads/report.csv ]; do sleep 0.1; done; cat Downloads/report.csv; rm Downloads/report.csv"); got != "a,b\n1,2" {
 		t.Errorf("the download has %q", got)
 	}
+}
+
+func dial(t *testing.T, address string) *websocket.Conn {
+	t.Helper()
+	conn, reply, err := websocket.DefaultDialer.DialContext(t.Context(), address, nil)
+	if err != nil {
+		t.Fatalf("%s: %v", address, err)
+	}
+	t.Cleanup(func() { _, _ = conn.Close(), reply.Body.Close() })
+	return conn
+}
+
+// converse sends a message, and returns the next one that comes.
+func converse(t *testing.T, conn *websocket.Conn, message string) string {
+	t.Helper()
+	if err := conn.WriteMessage(websocket.TextMessage, []byte(message)); err != nil {
+		t.Fatal(err)
+	}
+	_, got, err := conn.ReadMessage()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(got)
 }

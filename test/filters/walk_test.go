@@ -41,9 +41,15 @@ func runners() map[string][]J {
 		"POST /e2b/v2/templates/{id}/builds/{build}": {
 			{"steps": []J{{"type": "RUN", "args": []string{forbidden, "root"}}}}, {"startCmd": forbidden}, {"readyCmd": forbidden},
 		},
-		"sandbox_execute_bash": {{"cmd": forbidden}},
-		"sandbox_execute_code": {{"code": forbidden}},
-		"echo":                 {{"any": J{"where": []string{forbidden}}}},
+		"POST /v1/browser/page/evaluate": {{"expression": forbidden}},
+		"POST /v1/browser/page/wait":     {{"expression": forbidden}},
+		// Their text comes in messages, which test/browser sends.
+		"GET /cdp/devtools/browser/{id}": {},
+		"GET /cdp/devtools/page/{id}":    {},
+		"browser_evaluate":               {{"script": forbidden}},
+		"sandbox_execute_bash":           {{"cmd": forbidden}},
+		"sandbox_execute_code":           {{"code": forbidden}},
+		"echo":                           {{"any": J{"where": []string{forbidden}}}},
 	}
 }
 
