@@ -33,6 +33,9 @@ func TestEveryBundledPluginCanBeCopied(t *testing.T) {
 
 		mine := "my_" + name
 		succeeds(t, harness.Command(t, dir, "plugin", "new", mine, "--from", name))
+		if _, err := os.Stat(filepath.Join(dir, mine, "go.sum")); err == nil { // it uses libraries, and this fetches what the module cache lacks of them
+			succeeds(t, goIn(filepath.Join(dir, mine), "list", "-deps"), "GOPROXY="+os.Getenv("GOPROXY"))
+		}
 		// With -trimpath, all the copies share one build of the PDK.
 		succeeds(t, goIn(filepath.Join(dir, mine), "test", "-trimpath", "-vet=off", "-ldflags=-s -w"))
 		// What could conflict is in the manifest, so the bundled module spares a build.
