@@ -107,7 +107,11 @@ func TestTimeline(t *testing.T) {
 
 	t.Run("Kill spares the shell and its other jobs", func(t *testing.T) {
 		h := newHistory(t, s)
-		h.Post(t, h.path("shell/exec"), J{"id": "term", "command": `sh -c "trap '' TERM; sleep 991; :" | cat & sleep 992 &`}).OK()
+		const command = `sh -c "trap '' TERM; sleep 991; :" | cat & sleep 992 &`
+		h.Post(t, h.path("shell/exec"), J{"id": "term", "command": command}).OK()
+		if event := h.await(t, command, "ok"); s.Isolation != harness.GVisor { // which tells no job's age
+			event.OK(J{"background": true})
+		}
 		entry := h.path("console/activity/" + h.Get(t, h.path("console/activity")).OK(J{"busy": 1}).Text("data.entries.0.id"))
 		detail := awaitReply(t, s, entry, J{"processes.0.jobs.0.command": "sh -c trap '' TERM; sleep 991; : | cat", "processes.0.jobs.1.command": "sleep 992"})
 		kill := h.path(fmt.Sprintf("console/processes/%s/jobs/%d/kill", detail.Text("data.processes.0.id"), detail.Int("data.processes.0.jobs.0.id")))

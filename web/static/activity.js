@@ -39,8 +39,8 @@ function row({ id, plugin, session, busy, command, running }) {
     h("button", { class: "row", name: "select", value: id, "aria-current": String(id === param("entry")) },
       h("span", { class: "lines grow" },
         h("strong", { class: "clip" }, session?.name ?? "No session"),
-        command ? h("code", { class: "work brief" }, command) : "",
-        h("span", { class: "muted facts" }, facts.filter(Boolean).join(" · "))),
+        command ? h("code", { class: "work-text brief" }, command) : "",
+        h("span", { class: "muted work-about" }, facts.filter(Boolean).join(" · "))),
       busy ? badge("running", "good") : badge("idle")));
 }
 

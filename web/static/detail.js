@@ -70,7 +70,7 @@ function processItems(process, now) {
   const item = { key: id, source: id, title };
   const consequence = resident ? "It ends, with all that it has started. Its variables are lost." : "It ends, with all that it has started.";
   const stop = { verb: "Kill", path: `processes/${id}/kill`, consequence };
-  const jobItems = jobs.map((job) => jobItem(process, job));
+  const jobItems = jobs.toSorted((a, b) => Number(b.foreground) - Number(a.foreground)).map((job) => jobItem(process, job));
   const age = elapsed(now - process.started_at);
   if (running && resident) return [...jobItems, { ...item, state: ["alive", ""], facts: [process.terminal ? "shell" : "interpreter", `started ${age} ago`], stop }];
   if (running) return [...jobItems, { ...item, state: ["running", "good"], facts: [`for ${age}`], stop }];
@@ -86,7 +86,7 @@ function row({ key, source, title, state, facts, stop }, chosen) {
   return h("li", { "data-key": key },
     h("button", { class: "row", name: "show", value: current ? "" : source, "aria-current": String(current) },
       badge(...state),
-      h("span", { class: "lines grow" }, h("code", { class: state[1] === "good" || current ? "work" : "work brief" }, title), about ? h("span", { class: "muted facts" }, about) : "")),
+      h("span", { class: "lines grow" }, h("code", { class: state[1] === "good" || current ? "work-text" : "work-text brief" }, title), about ? h("span", { class: "muted work-about" }, about) : "")),
     stop ? h("button", { class: "danger", name: "stop", value: key, "aria-label": `${stop.verb} ${firstLine(title)}` }, stop.verb) : "");
 }
 

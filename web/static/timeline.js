@@ -63,11 +63,11 @@ function factsOf({ kind, plugin, session, status, started_at: started, ended_at:
 function row(event, now, open) {
   const { seq, label, started_at: started } = event;
   const time = h("time", { class: "muted", datetime: new Date(started).toISOString() }, clock.format(started));
-  if (event.status === "noted") return h("li", { "data-key": String(seq) }, h("div", { class: "row noted" }, time, h("span", { class: "muted facts" }, sentence(label))));
+  if (event.status === "noted") return h("li", { "data-key": String(seq) }, h("div", { class: "row noted" }, time, h("span", { class: "muted work-about" }, sentence(label))));
   return h("li", { "data-key": String(seq) },
     h("button", { class: "row", name: "open", value: open ? "" : String(seq), "aria-expanded": String(open), "aria-current": String(open) },
       time, stateOf(event),
-      h("span", { class: "lines" }, h("code", { class: open ? "work" : "work brief" }, label), h("span", { class: "muted facts" }, factsOf(event, now)))),
+      h("span", { class: "lines" }, h("code", { class: open ? "work-text" : "work-text brief" }, label), h("span", { class: "muted work-about" }, factsOf(event, now)))),
     ...(open ? [stream("event-stdout", "output", "Standard output"), stream("event-stderr", "output errors", "Standard error")] : []));
 }
 

@@ -55,6 +55,9 @@ func (in Inspector) list(wanted func(*process.Process) bool) []Work {
 	return all
 }
 
+// Live is [Inspector.List] without the processes that have ended and have left nothing running.
+func (in Inspector) Live() []Work { return in.list(func(p *process.Process) bool { return !p.Gone() }) }
+
 // Find returns the work that [Inspector.List] has under a handle.
 func (in Inspector) Find(h abi.Handle) (_ Work, found bool) {
 	for _, s := range in.scopes() {
@@ -90,21 +93,6 @@ func workOf(s *handle.Scope, group handle.Group, wanted func(*process.Process) b
 	}
 	maskAll(w.Activities)
 	return w
-}
-
-// InBackground returns the handles of the processes that have ended, and have left something running.
-func (in Inspector) InBackground() map[string]bool {
-	handles := map[string]bool{}
-	for _, s := range in.scopes() {
-		for _, group := range s.Groups() {
-			for _, p := range process.Of(group.Jobs) {
-				if p.HasEnded() && !p.Gone() {
-					handles[string(p.Handle())] = true
-				}
-			}
-		}
-	}
-	return handles
 }
 
 // findInSandbox looks in every plugin's scope for an open handle whose resource is a T.

@@ -81,7 +81,7 @@ func (c Command) Rank() int64 {
 
 // Commands returns all that runs in the sandbox, by falling [Command.Rank].
 func (in Inspector) Commands() (commands []Command) {
-	for _, w := range in.list(func(p *process.Process) bool { return !p.Gone() }) {
+	for _, w := range in.Live() {
 		commands = append(commands, w.Commands()...)
 	}
 	slices.SortStableFunc(commands, compareCommands)

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
+	"github.com/sandhost/sandhost/host/internal/broker"
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/mask"
@@ -70,24 +72,44 @@ type history struct {
 	timeline.History
 	// masks may hide more than was hidden when the events were recorded.
 	masks *mask.Set
-	// background has the ended processes that have left something running.
-	background map[string]bool
+	// background has, by their numbers, the events that have started a job which still runs.
+	background map[int64]bool
 }
 
 func (api API) history(c *httpapi.Call) (history, error) {
 	events, template, err := api.Fleet.History(c.SandboxID)
 	h := history{History: events, masks: api.Broker.TemplateMasks(template)}
 	if c.Sandbox != nil {
-		h.masks, h.background = api.Broker.Masks(c.Sandbox), api.of(c).InBackground()
+		h.masks, h.background = api.Broker.Masks(c.Sandbox), startersOfJobs(api.of(c).Live(), events.Events)
 	}
 	return h, err
+}
+
+// startersOfJobs finds, for each job, the last event of its process that began before it. Events is newest first.
+func startersOfJobs(all []broker.Work, events []timeline.Event) map[int64]bool {
+	const clockTick = 10 * time.Millisecond // to which the system rounds a job's start
+	starters := map[int64]bool{}
+	for _, w := range all {
+		for _, p := range w.Procs {
+			for _, job := range p.Jobs {
+				if p.Running && job.Age == 0 { // any of its events may have started it
+					continue
+				}
+				started := time.Now().Add(clockTick - job.Age).UnixMilli()
+				if i := slices.IndexFunc(events, func(e timeline.Event) bool { return e.Process == string(p.Handle) && e.StartedAt <= started }); i >= 0 {
+					starters[events[i].Seq] = true
+				}
+			}
+		}
+	}
+	return starters
 }
 
 // describe leaves out the output, and keeps at most limit bytes of the label.
 func (h history) describe(e timeline.Event, limit int) event {
 	e.Label, e.Session = termtext.Shorten(h.masks.String(e.Label), limit), h.masks.String(e.Session)
 	e.Stdout, e.Stderr = timeline.Tail{}, timeline.Tail{}
-	return event{Event: e, Background: e.EndedAt != 0 && h.background[e.Process]}
+	return event{Event: e, Background: e.EndedAt != 0 && h.background[e.Seq]}
 }
 
 func (h history) list(c *httpapi.Call, in timelineInput) error {
