@@ -143,6 +143,9 @@ func (m *machine) assign(argument string) bool {
 	name, setting, found := strings.Cut(argument, "=")
 	if name == "inplace::suffix" {
 		name = "INPLACE_SUFFIX"
+	} else if found && name == "inplace::enable" {
+		m.editsPaused = !fromInput(setting).isTrue()
+		return true
 	}
 	if !found || name == "" || isDigit(name[0]) || strings.Trim(name, nameBytes) != "" {
 		return false

@@ -13,6 +13,8 @@ import (
 // editing is the state of "-i inplace", under which what is printed for a file replaces that file.
 type editing struct {
 	inPlace bool
+	// editsPaused is set by the operand inplace::enable=0, for the files after it.
+	editsPaused bool
 	// draft takes the output while a file is read, and is otherwise nil.
 	draft     *gnu.Draft
 	draftOf   string
@@ -31,6 +33,9 @@ func wantsInPlace(flags command.Flags) (bool, error) {
 // startEdit sends the output to a draft of the file that is about to be read.
 func (m *machine) startEdit(name string) {
 	m.finishEdit()
+	if m.editsPaused {
+		return
+	}
 	info, err := m.call.FS.Stat(m.call.Path(name))
 	if name == "-" || err != nil || !info.Mode().IsRegular() {
 		m.call.Warnf("warning: %s is not a regular file, and is not edited in place", name)

@@ -14,6 +14,7 @@ func TestEditingInPlace(t *testing.T) {
 		`gawk -i inplace '!/2/' a b`, `gawk -i inplace 'BEGIN {print "b"} {print NR} ENDFILE {print "f"} END {print "e"}' a b`,
 		`gawk -i inplace -v inplace::suffix=.bak '{print $1*2}' a`, `gawk -i inplace -v INPLACE_SUFFIX=.old 1 b`,
 		`gawk -i inplace 'NR==2 {exit 3} 1' a b`, `gawk -i inplace 1`, `gawk -i inplace '{print "x"}' b missing`, `gawk -i missing 1 a`,
+		`gawk -i inplace '{print NR}' inplace::enable=0 b inplace::enable=1 a`,
 	))
 }
 

@@ -34,7 +34,8 @@ type function struct {
 
 func (m *machine) apply(operator string, left *number, right expression) *number {
 	result, err := calculate(operator, left, right(), m.scale)
-	if must(cmp.Or(err, m.call.Err())); result.size() > maxDigits {
+	must(cmp.Or(err, m.call.Err()))
+	if result.size() > maxDigits {
 		must(errTooLong)
 	}
 	return result
@@ -100,7 +101,8 @@ func (m *machine) callFunction(name string, args []expression) *number {
 			m.call.Release(hidden.bytes())
 			m.set(local, hidden)
 		}()
-		if m.set(local, integer(0)); i < len(values) {
+		m.set(local, integer(0))
+		if i < len(values) {
 			m.set(local, values[i])
 		}
 	}

@@ -188,7 +188,8 @@ func (p *parser) define() {
 	f.parameters = len(f.locals)
 	p.skipNewlines()
 	p.expect("{")
-	if p.skipNewlines(); p.accept("auto") != "" {
+	p.skipNewlines()
+	if p.accept("auto") != "" {
 		f.locals = append(f.locals, p.names()...)
 	}
 	f.body = p.sequence("}")

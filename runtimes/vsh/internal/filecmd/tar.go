@@ -149,8 +149,8 @@ func inFolder(dir, name string) string {
 	return join(dir, name)
 }
 
-// compress returns a writer for the format that the flags, or with -a the name, ask for.
-func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
+// compression returns the flag of the format that the flags, or with -a the name, ask for. It is "" for none.
+func (a *archiver) compression() (string, error) {
 	format := a.Last("z", "j", "J", "zstd")
 	if format == "" && a.Has("a") {
 		switch ending := path.Ext(a.archive); ending {
@@ -164,9 +164,15 @@ func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
 			format = ending
 		}
 	}
+	if !slices.Contains([]string{"", "z", "J", "zstd"}, format) {
+		return "", errors.New("only gzip, xz and zstd can be written; use -z, -J or --zstd")
+	}
+	return format, nil
+}
+
+// compress returns a writer for a format of [archiver.compression]. It may write a header at once.
+func (a *archiver) compress(out io.Writer, format string) (io.WriteCloser, error) {
 	switch format {
-	case "":
-		return nopCloser{out}, nil
 	case "z":
 		w := gzip.NewWriter(out)
 		w.OS, w.ModTime = 3, time.Unix(0, 0)
@@ -177,7 +183,7 @@ func (a *archiver) compress(out io.Writer) (io.WriteCloser, error) {
 		w, err := zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 		return w, cmp.Or(err, a.Reserve(8<<20))
 	}
-	return nil, errors.New("only gzip, xz and zstd can be written; use -z, -J or --zstd")
+	return nopCloser{out}, nil
 }
 
 type nopCloser struct{ io.Writer }

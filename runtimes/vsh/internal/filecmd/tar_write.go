@@ -63,11 +63,11 @@ func (a *archiver) write(mode string) (err error) {
 			return err
 		}
 	}
-	buffered := bufio.NewWriterSize(a.Direct(), 32<<10)
-	compressor, err := a.compress(buffered)
+	compression, err := a.compression()
 	if err != nil {
 		return err
 	}
+	buffered := bufio.NewWriterSize(a.Direct(), 32<<10)
 	if a.archive == "-" {
 		p.self = gnu.RegularFile(a.Stdout)
 	} else {
@@ -77,6 +77,10 @@ func (a *archiver) write(mode string) (err error) {
 		}
 		defer f.Close()
 		buffered.Reset(f)
+	}
+	compressor, err := a.compress(buffered, compression)
+	if err != nil {
+		return err
 	}
 	p.to, p.writer = compressor, tar.NewWriter(p)
 	for _, member := range a.members {

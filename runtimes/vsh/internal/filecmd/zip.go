@@ -10,6 +10,7 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -32,7 +33,7 @@ const (
 func zipTool() gnu.Tool {
 	return gnu.Tool{
 		Name: "zip", Usage: "[OPTION]... ARCHIVE FILE... [-x PATTERN...]", About: "Add files to a zip archive, or with -d delete them from it.",
-		Flags:       "r|recurse-paths q|quiet j|junk-paths y|symlinks D|no-dir-entries X|no-extra d|delete u|update @|names-stdin x|exclude= i|include= 0 1 2 3 4 5 6 7 8 9",
+		Flags:       "r|recurse-paths q|quiet j|junk-paths y|symlinks D|no-dir-entries X|no-extra d|delete m|move u|update @|names-stdin x|exclude= i|include= 0 1 2 3 4 5 6 7 8 9",
 		MinOperands: 1, UsageCode: 16, FailureCode: 15, Unread: "ZIPOPT", Rewrite: spreadLists("-x", "--exclude", "-i", "--include"), Run: runZip,
 	}
 }
@@ -84,6 +85,9 @@ func runZip(r *gnu.Run) error {
 	if name != "-" && !strings.Contains(path.Base(name), ".") {
 		name += ".zip"
 	}
+	if name == "-" && r.Has("m") {
+		return errors.New("-m needs an archive that is a file")
+	}
 	if r.Has("@") {
 		list, err := r.ReadAll(r.Stdin)
 		if err != nil {
@@ -91,7 +95,11 @@ func runZip(r *gnu.Run) error {
 		}
 		operands = append(operands, strings.FieldsFunc(string(list), func(c rune) bool { return c == '\n' || c == '\r' })...)
 	}
-	if f, err := r.OpenFile(name, os.O_RDONLY); err == nil && name != "-" {
+	if _, err := r.FS.Stat(r.Path(name)); name != "-" && !errors.Is(err, fs.ErrNotExist) {
+		f, err := r.OpenFile(name, os.O_RDONLY)
+		if err != nil { // a new archive in its place would lose the members
+			return gnu.Cannot("open", name, err)
+		}
 		defer f.Close()
 		if z.archive, z.old, err = openZip(r, f); err != nil {
 			r.Warnf("%s: %s", name, command.Reason(err))
@@ -115,10 +123,21 @@ func runZip(r *gnu.Run) error {
 		r.Warnf("nothing to do (%s)", name)
 		return zipNothingToDo
 	}
-	if err := z.save(name); err != nil || !z.unread {
+	added := maps.Clone(z.sources)
+	if err := z.save(name); err != nil {
 		return err
 	}
-	return zipUnreadFiles
+	for _, member := range slices.Backward(z.names) {
+		if source, found := added[member]; found && r.Has("m") {
+			if err := r.FS.Remove(r.Path(source.path)); !source.info.IsDir() { // a folder stays if it has other files
+				r.Report(gnu.Cannot("remove", source.path, err))
+			}
+		}
+	}
+	if z.unread {
+		return zipUnreadFiles
+	}
+	return nil
 }
 
 // openZip reads an archive's list of members.
@@ -157,11 +176,11 @@ func (r *reservingReader) ReadAt(p []byte, offset int64) (int, error) {
 func (z *zipWriter) delete(archive string, patterns []string) error {
 	before := len(z.old)
 	z.old = slices.DeleteFunc(z.old, func(f *zip.File) bool {
-		doomed := matchesAny(patterns, f.Name) && !matchesAny(z.Values("x"), f.Name)
-		if doomed && !z.Has("q") {
+		deleted := matchesAny(patterns, f.Name) && !matchesAny(z.Values("x"), f.Name)
+		if deleted && !z.Has("q") {
 			z.Print("deleting: ", f.Name, "\n")
 		}
-		return doomed
+		return deleted
 	})
 	if len(z.old) == before {
 		z.Warnf("nothing to do (%s)", archive)
@@ -207,7 +226,11 @@ func (z *zipWriter) save(name string) error {
 	if name == "-" {
 		return z.write(z.Out, io.Discard)
 	}
-	draft, err := gnu.NewDraft(z.FS, z.Path(name))
+	target, err := workspace.Resolve(z.FS, z.Path(name))
+	if err != nil {
+		return gnu.Cannot("create", name, err)
+	}
+	draft, err := gnu.NewDraft(z.FS, target)
 	if err != nil {
 		return gnu.Cannot("create", name, err)
 	}

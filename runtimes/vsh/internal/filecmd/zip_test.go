@@ -71,6 +71,7 @@ func TestZipHoldsWhatTheRealOneDoes(t *testing.T) {
 	base := sample()
 	base.Files["old.zip"] = run(t, cmdtest.Case{Files: map[string]string{"a.txt": "older", "kept": "k"}}, "zip - a.txt kept").Stdout
 	delete(base.Symlinks, "broken")
+	base.Symlinks["link.zip"] = "old.zip"
 	// An archive compares by its sorted names and contents, and the output by all but its percentages.
 	// The real zip prints its errors on stdout.
 	base.Unordered, base.Normalize = true, func(text string) string {
@@ -88,14 +89,20 @@ func TestZipHoldsWhatTheRealOneDoes(t *testing.T) {
 		}
 		return fmt.Sprint(members)
 	}
-	compare(t, base, `zip new a.txt B.md run | zip -r new.zip d empty | zip -qr new.zip . -x *.txt d/e/* old.zip | zip -qry new.zip link dlink | zip -rj new.zip d
-zip -9rD new.zip ./d -i *.go | zip new.zip d | zip old.zip a.txt B.md | zip -d old.zip kept | zip -q new.zip no | zip -q a.txt B.md`)
+	compare(t, base, `zip new a.txt B.md run | zip -r new.zip d empty | zip -qr new.zip . -x *.txt d/e/* old.zip link.zip | zip -qry new.zip link dlink | zip -rj new.zip d
+zip -9rD new.zip ./d -i *.go | zip new.zip d | zip old.zip a.txt B.md | zip -d old.zip kept | zip -q new.zip no | zip -q a.txt B.md
+zip -q link.zip B.md | zip -qm new.zip a.txt | zip -qrm new.zip d empty -x *.go`)
 }
 
 func TestRealToolsReadWhatWeWrite(t *testing.T) {
 	base := sample()
 	if got := run(t, base, "xz -k B.md"); filter(t, got.Read(t, "B.md.xz"), "xz", "-d") != base.Files["B.md"] {
 		t.Error("xz expands it to another text")
+	}
+	for _, line := range []string{"tar -cJf t.txz a.txt", "tar -caf t.txz a.txt"} {
+		if got := run(t, base, line); filter(t, got.Read(t, "t.txz"), "tar", "-xJO") != base.Files["a.txt"] {
+			t.Errorf("%s: tar extracts another text", line)
+		}
 	}
 	if got := run(t, base, "tar -cJf - a.txt"); filter(t, got.Stdout, "tar", "-xJO") != base.Files["a.txt"] {
 		t.Error("tar extracts another text")

@@ -42,7 +42,8 @@ func (g *git) add() {
 		case g.Has("N") && !known.exists():
 			added[name] = version{mode: v.mode, id: g.write(plumbing.BlobObject, nil), intended: true}
 		case !g.Has("N") && (!v.same(known) || known.intended):
-			if g.report("add", name); v.mode == filemode.Submodule && !known.exists() {
+			g.report("add", name)
+			if v.mode == filemode.Submodule && !known.exists() {
 				g.notef("warning: adding embedded git repository: %s\n", name)
 			}
 			if !g.Has("n") {
@@ -50,7 +51,8 @@ func (g *git) add() {
 			}
 		}
 	}
-	if index.put(added); !g.Has("n") {
+	index.put(added)
+	if !g.Has("n") {
 		g.writeIndex(index)
 	}
 	if len(ignored) > 0 {
@@ -95,7 +97,8 @@ func (g *git) remove() {
 		g.sayf("rm '%s'\n", name) // all first, since a closed pipe ends the command
 	}
 	for _, name := range chosen {
-		if delete(index, name); !g.Has("cached", "n") {
+		delete(index, name)
+		if !g.Has("cached", "n") {
 			g.unlink(name)
 		}
 	}
@@ -139,7 +142,8 @@ func (g *git) move() {
 		}
 	}
 	for _, m := range moves {
-		if check(g.FS.Rename(path.Join(g.root, m[0]), path.Join(g.root, m[1]))); g.Has("v") {
+		check(g.FS.Rename(path.Join(g.root, m[0]), path.Join(g.root, m[1])))
+		if g.Has("v") {
 			g.printf("Renaming %s to %s\n", m[0], m[1])
 		}
 		moved := snapshot{}
@@ -162,11 +166,8 @@ func (g *git) clean() {
 	for _, name := range found.untracked {
 		// Without -d or a path, only the files of tracked folders go.
 		dir := path.Dir(strings.TrimSuffix(name, "/"))
-		if !g.Has("d") && len(g.Operands) == 0 && (strings.HasSuffix(name, "/") || dir != "." && !found.folders[dir] && dir+"/" != g.prefix) {
+		if !g.Has("d") && len(g.Operands) == 0 && (strings.HasSuffix(name, "/") || dir != "." && !found.folders[dir]) {
 			continue
-		}
-		if name == g.prefix {
-			fatalf("refusing to remove the current working directory")
 		}
 		if g.Has("n") {
 			g.sayf("Would remove %s\n", g.quote(g.relative(name)))

@@ -3,6 +3,7 @@ package gitcmd
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,8 @@ func (g *git) branch() {
 	default:
 		g.needOperands(1, 2, "branch NAME [START]")
 		name, start := g.Operands[0], g.operand(1, "HEAD")
-		if g.checkNewBranch(name, g.Has("f")); name == current && g.hasRef("HEAD") {
+		g.checkNewBranch(name, g.Has("f"))
+		if name == current && g.hasRef("HEAD") {
 			fatalf("cannot force update the branch '%s' checked out at '%s'", name, g.root)
 		}
 		g.sayf("%s", g.createBranch(name, start, g.resolveCommit(start)))
@@ -37,16 +39,18 @@ func (g *git) branch() {
 }
 
 func (g *git) checkNewBranch(name string, force bool) {
-	if checkRefName(heads+name, "branch", name); g.hasRef(heads+name) && !force {
+	checkRefName(heads+name, "branch", name)
+	if g.hasRef(heads+name) && !force {
 		fatalf("a branch named '%s' already exists", name)
 	}
 	g.checkRoomFor(heads + name)
 }
 
-// createBranch makes a branch at id, which tracks start if that is a remote's branch. It returns what to say of that.
+// createBranch makes a branch at id, which tracks start if that is a remote's branch. It returns the notice about tracking, or "".
 func (g *git) createBranch(name, start string, id hash) (notice string) {
 	ref, _ := g.follow(g.expandRef(start))
-	if g.writeRef(heads+name, id.String()); strings.HasPrefix(ref, remotes) || g.Has("t") && strings.HasPrefix(ref, heads) {
+	g.writeRef(heads+name, id.String())
+	if strings.HasPrefix(ref, remotes) || g.Has("t") && strings.HasPrefix(ref, heads) {
 		g.track(name, ref)
 		return "branch '" + name + "' set up to track '" + shortRef(ref) + "'.\n"
 	}
@@ -91,7 +95,8 @@ func (g *git) renameBranch(from, to string) {
 	case to == current && g.hasRef("HEAD"):
 		fatalf("cannot force update the branch '%s' checked out at '%s'", to, g.root)
 	}
-	if g.checkNewBranch(to, g.Has("M", "f")); !id.IsZero() {
+	g.checkNewBranch(to, g.Has("M", "f"))
+	if !id.IsZero() {
 		g.writeRef(heads+to, id.String())
 	}
 	if from == current {
@@ -130,6 +135,10 @@ func (g *git) listBranches() {
 	refs = slices.DeleteFunc(refs, func(ref string) bool {
 		return !g.isListed(shortRef(ref)) || contains && !g.isAncestor(g.resolveCommit(commit), g.ref(ref))
 	})
+	if format, given := g.Value("format"); given {
+		g.formatRefs(refs, format)
+		return
+	}
 	labels, width := make([]string, len(refs)), 0
 	for i, ref := range refs {
 		if labels[i] = shortRef(ref); ref == "HEAD" {
@@ -149,6 +158,18 @@ func (g *git) listBranches() {
 			g.printf(" %s %s%s", g.short(id), g.upstreamNote(strings.TrimPrefix(ref, heads)), subject(g.commitAt(id).Message))
 		}
 		g.printf("\n")
+	}
+}
+
+// formatRefs prints a line for each ref, in the format of --format.
+func (g *git) formatRefs(refs []string, format string) {
+	if !regexp.MustCompile(`^([^%]|%\((ref|object)name(:short)?\))*$`).MatchString(format) {
+		refuse("a format with fields other than refname and objectname")
+	}
+	for _, ref := range refs {
+		id := g.ref(ref)
+		fields := []string{"%(refname)", ref, "%(refname:short)", shortRef(ref), "%(objectname)", id.String(), "%(objectname:short)", g.short(id)}
+		g.printf("%s\n", strings.NewReplacer(fields...).Replace(format))
 	}
 }
 
@@ -179,13 +200,15 @@ func (g *git) tag() {
 		name, id := g.Operands[0], g.mustResolve(g.operand(1, "HEAD"))
 		checkRefName(tags+name, "tag", name)
 		old, kind := g.ref(tags+name), g.kindOf(id)
-		if g.checkRoomFor(tags + name); !old.IsZero() && !g.Has("f") {
+		g.checkRoomFor(tags + name)
+		if !old.IsZero() && !g.Has("f") {
 			fatalf("tag '%s' already exists", name)
 		}
 		if g.Has("a", "m", "F") {
 			id = g.store(&object.Tag{Name: name, Tagger: g.signature("COMMITTER"), Message: g.message(), TargetType: kind, Target: id})
 		}
-		if g.writeRef(tags+name, id.String()); !old.IsZero() && old != id {
+		g.writeRef(tags+name, id.String())
+		if !old.IsZero() && old != id {
 			g.printf("Updated tag '%s' (was %s)\n", name, g.short(old))
 		}
 	}

@@ -112,7 +112,7 @@ func (g *git) similarPairs(deleted, added []*change) (pairs []similarPair) {
 				shared += min(size, target.pieces[piece])
 			}
 			if score := 100 * shared / max(source.size, target.size, 1); score >= renameScore {
-				g.hold(entryBytes)
+				g.reserveInScope(entryBytes)
 				pairs = append(pairs, similarPair{deleted[i], to, score})
 			}
 		}
@@ -134,7 +134,7 @@ func (g *git) fingerprint(v version, seed maphash.Seed) fingerprint {
 	const longestPiece, pieceBytes = 64, 40
 	end := g.scope()
 	data := g.content(v)
-	g.hold(pieceBytes * (bytes.Count(data, []byte("\n")) + len(data)/longestPiece))
+	g.reserveInScope(pieceBytes * (bytes.Count(data, []byte("\n")) + len(data)/longestPiece))
 	f := fingerprint{map[uint64]int{}, len(data)}
 	for line := range bytes.Lines(data) {
 		for piece := range slices.Chunk(line, longestPiece) {
@@ -142,11 +142,11 @@ func (g *git) fingerprint(v version, seed maphash.Seed) fingerprint {
 		}
 	}
 	end()
-	g.hold(pieceBytes * len(f.pieces))
+	g.reserveInScope(pieceBytes * len(f.pieces))
 	return f
 }
 
-// commitChanges holds what a commit changes of some paths, against one of its parents.
+// commitChanges returns what a commit changes of some paths, against one of its parents.
 func (g *git) commitChanges(parent, commit hash, spec *pathspec) []change {
 	old, now := g.differingFiles(g.treeOf(parent), g.treeOf(commit))
 	return g.changes(spec.filter(old), spec.filter(now))

@@ -107,7 +107,8 @@ func (g *git) switchTo(create string, detach, mayDetach bool) {
 			g.printf("%s\t%s\n", c.letter(), g.quote(c.name))
 		}
 	}
-	switch g.sayf("%s", notice); {
+	g.sayf("%s", notice)
+	switch {
 	case branch == "":
 		g.progressf("HEAD is now at %s %s\n", g.short(to), subject(g.commitAt(to).Message))
 	case !existed:
@@ -179,7 +180,8 @@ func (g *git) restore() {
 		source = g.filesOf(g.mustResolve(cmp.Or(revision, "HEAD")))
 	}
 	old, now := spec.filter(index), spec.filter(source)
-	if spec.mustAllBeKnown(); g.Has("W") || !g.Has("S") {
+	spec.mustAllBeKnown()
+	if g.Has("W") || !g.Has("S") {
 		g.overwrite(old, now)
 	}
 	if g.Has("S") {

@@ -152,7 +152,8 @@ func (g *git) fill(from source, address string) {
 	} else {
 		g.writeRef("HEAD", id.String())
 	}
-	if g.advance(id, "clone"); !g.Has("n") {
+	g.advance(id, "clone")
+	if !g.Has("n") {
 		files := g.filesOf(id)
 		g.overwrite(nil, files)
 		g.writeIndex(files)

@@ -89,7 +89,7 @@ func (g *git) message() string {
 	} else if strings.Contains(message, "\x00") {
 		fatalf("a NUL byte in the message is not allowed")
 	}
-	g.hold(24 * len(message))
+	g.reserveInScope(24 * len(message))
 	return tidy(message)
 }
 
@@ -123,7 +123,8 @@ func (g *git) stageForCommit(index snapshot) snapshot {
 	for _, name := range names(spec.filter(index), spec.filter(files)) {
 		known := index[name]
 		delete(index, name)
-		if delete(files, name); known.exists() || !g.Has("a") {
+		delete(files, name)
+		if known.exists() || !g.Has("a") {
 			if v := g.stage(name, known); v.exists() {
 				fresh[name] = v
 			}
@@ -135,8 +136,8 @@ func (g *git) stageForCommit(index snapshot) snapshot {
 	return files
 }
 
-// verify runs the hook pre-commit, which sees the index as it would be committed.
-func (g *git) verify() {
+// runPreCommit runs the hook pre-commit, which sees the index as it would be committed.
+func (g *git) runPreCommit() {
 	if g.Has("n") || g.hookPath("pre-commit") == "" {
 		return
 	}
@@ -147,7 +148,8 @@ func (g *git) verify() {
 		g.writeIndex(g.stageForCommit(maps.Clone(before)))
 		defer g.writeIndex(before)
 	}
-	if unlock(); !g.runHook("pre-commit") {
+	unlock()
+	if !g.runHook("pre-commit") {
 		exit(1)
 	}
 }
@@ -158,7 +160,7 @@ func (g *git) commit() {
 			refuse("finishing a merge, cherry-pick or revert")
 		}
 	}
-	g.verify()
+	g.runPreCommit()
 	unlock := g.lock(g.gitDir + "/index")
 	index, head := g.readIndex(), g.ref("HEAD")
 	c, why := &object.Commit{}, "commit"
@@ -173,7 +175,7 @@ func (g *git) commit() {
 	default:
 		c.ParentHashes = []hash{head}
 	}
-	g.sign(c)
+	g.setAuthors(c)
 	files := g.stageForCommit(index)
 	c.TreeHash = g.writeTree(files, names(files), "")
 	if c.TreeHash == cmp.Or(g.treeOf(parent(c, 0)), emptyTree()) && len(c.ParentHashes) < 2 && !g.Has("allow-empty") {
@@ -183,19 +185,20 @@ func (g *git) commit() {
 		g.printLongStatus(g.state(index, g.pathspec(nil)), "Initial commit")
 		exit(1)
 	}
-	g.compose(c)
+	g.setMessage(c)
 	id := g.store(c)
 	g.writeIndex(index)
 	first, _, _ := strings.Cut(c.Message, "\n")
 	g.advance(id, why+": "+first)
 	unlock()
-	if g.runHook("post-commit"); !g.Has("q") {
+	g.runHook("post-commit")
+	if !g.Has("q") {
 		g.printCommitted(g.commitAt(id), head.IsZero())
 	}
 }
 
-// sign sets a new commit's author and committer.
-func (g *git) sign(c *object.Commit) {
+// setAuthors sets a new commit's author and committer.
+func (g *git) setAuthors(c *object.Commit) {
 	if given, found := g.Value("author"); found {
 		parts := regexp.MustCompile(`^([^<>\n]+?) *<([^<>\n]*)>$`).FindStringSubmatch(given)
 		if parts == nil {
@@ -211,8 +214,8 @@ func (g *git) sign(c *object.Commit) {
 	c.Committer = g.signature("COMMITTER")
 }
 
-// compose sets a new commit's message.
-func (g *git) compose(c *object.Commit) {
+// setMessage sets a new commit's message.
+func (g *git) setMessage(c *object.Commit) {
 	if g.Has("m", "F") || !g.Has("amend") || !g.Has("no-edit") && !slices.Contains([]string{"true", ":"}, g.Getenv("GIT_EDITOR")) {
 		c.Message = g.message()
 	}
@@ -223,7 +226,8 @@ func (g *git) compose(c *object.Commit) {
 		c.Message += trailer
 	}
 	file := g.gitDir + "/COMMIT_EDITMSG"
-	if g.writeFile(file, c.Message); !g.runHook("prepare-commit-msg", file, "message") || !g.Has("n") && !g.runHook("commit-msg", file) {
+	g.writeFile(file, c.Message)
+	if !g.runHook("prepare-commit-msg", file, "message") || !g.Has("n") && !g.runHook("commit-msg", file) {
 		exit(1)
 	}
 	if c.Message = tidy(string(g.readFile(file))); c.Message == "" && !g.Has("allow-empty-message") {
@@ -236,7 +240,8 @@ func (g *git) printCommitted(c *object.Commit, isRoot bool) {
 	if isRoot {
 		place += " (root-commit)"
 	}
-	if g.printf("[%s %s] %s\n", place, g.short(c.Hash), subject(c.Message)); c.Author.String() != c.Committer.String() {
+	g.printf("[%s %s] %s\n", place, g.short(c.Hash), subject(c.Message))
+	if c.Author.String() != c.Committer.String() {
 		g.printf(" Author: %s\n", c.Author.String())
 	}
 	if g.Has("date") || g.Has("amend") && !g.Has("reset-author") {

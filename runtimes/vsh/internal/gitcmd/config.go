@@ -3,6 +3,8 @@ package gitcmd
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -20,10 +22,16 @@ type setting struct {
 	bare       bool
 }
 
-// unsupportedSettings would change what real git does, unless they are false.
-const unsupportedSettings = "core.worktree core.bare core.sparsecheckout core.ignorecase core.abbrev core.commentchar extensions.* include.path includeif.* " +
-	"commit.gpgsign commit.cleanup tag.gpgsign tag.sort branch.sort url.*insteadof http.*proxy http.*extraheader format.pretty log.* status.* " +
-	"diff.external diff.noprefix diff.mnemonicprefix diff.context diff.algorithm diff.relative init.templatedir"
+// unsupportedSettings returns globs for the settings that would change what a subcommand of real git does, unless they are false.
+func unsupportedSettings(subcommand string) string {
+	const diff = "diff.external diff.noprefix diff.mnemonicprefix diff.context diff.algorithm diff.relative"
+	const log = diff + " format.pretty log.*"
+	return "core.worktree core.bare core.sparsecheckout core.ignorecase core.abbrev extensions.* include.path includeif.* " + map[string]string{
+		"branch": "branch.sort", "clone": "url.*insteadof http.*proxy http.*extraheader init.templatedir", "commit": "commit.gpgsign commit.cleanup",
+		"diff": diff, "init": "init.templatedir", "log": log, "reflog": log, "remote": "url.*insteadof", "show": log,
+		"status": "status.*", "tag": "tag.gpgsign tag.sort",
+	}[subcommand]
+}
 
 func parseSettings(source string) (settings []setting, err error) {
 	err = gcfg.ReadWithCallback(strings.NewReader(source), func(section, subsection, name, value string, bare bool) error {
@@ -40,7 +48,7 @@ func parseSettings(source string) (settings []setting, err error) {
 
 func (g *git) readSettings(name string) []setting {
 	source := text(g.readFile(name))
-	g.hold(32 * len(source))
+	g.reserveInScope(32 * len(source))
 	settings, err := parseSettings(source)
 	if err != nil {
 		fatalf("bad config file %s: %v", name, err)
@@ -69,11 +77,14 @@ func (g *git) loadSettings() {
 	g.settings = append(g.settings, g.overrides...)
 }
 
-func (g *git) refuseSettings() {
+func (g *git) refuseSettings(subcommand string) {
+	if g.Has("no-gpg-sign") {
+		g.settings = append(g.settings, setting{key: "commit.gpgsign", value: "false"})
+	}
 	for _, s := range g.settings {
-		for glob := range strings.FieldsSeq(unsupportedSettings) {
+		for glob := range strings.FieldsSeq(unsupportedSettings(subcommand)) {
 			if gnu.Match(glob, s.key) && g.enabled(s.key, false) {
-				refuse("the setting " + s.key)
+				refuse("the setting " + s.key + ", which 'git -c " + s.key + "=false' turns off,")
 			}
 		}
 	}
@@ -165,7 +176,11 @@ func (g *git) editConfig(file string, drop func(key string) bool, key, value str
 		}
 		kept = slices.Insert(kept, place, "\t"+name+" = "+value+"\n")
 	}
-	g.writeFile(file, strings.Join(kept, ""))
+	mode := fs.FileMode(0o666)
+	if info := g.lstat(file); info != nil {
+		mode = info.Mode().Perm() // it may be private, since it can hold a password
+	}
+	g.replace(file, mode, func(w io.Writer) { must(io.WriteString(w, strings.Join(kept, ""))) })
 }
 
 // set changes a setting of the repository.
@@ -198,7 +213,8 @@ func (g *git) configure() {
 		}
 		return
 	}
-	if g.needOperands(1, 2, "config [--global] KEY [VALUE]"); len(g.Operands) == 2 && g.Has("get", "get-all", "get-regexp", "unset", "unset-all") {
+	g.needOperands(1, 2, "config [--global] KEY [VALUE]")
+	if len(g.Operands) == 2 && g.Has("get", "get-all", "get-regexp", "unset", "unset-all") {
 		refuse("a pattern for the value")
 	}
 	var matches func(key string) bool

@@ -14,7 +14,7 @@ import (
 )
 
 // diffFlags are shared by diff, log and show.
-const diffFlags = "p|u|patch s|no-patch U|unified=? stat numstat shortstat summary name-only name-status diff-filter= z M|find-renames no-renames " +
+const diffFlags = "p|u|patch s|no-patch U|unified=? stat=? numstat shortstat summary name-only name-status diff-filter= z M|find-renames no-renames " +
 	"w|ignore-all-space b|ignore-space-change ignore-space-at-eol a|text no-prefix full-index color=? no-color no-ext-diff"
 
 // output is the parts of a diff that are asked for.
@@ -54,7 +54,8 @@ func (g *git) diff() {
 		g.checkWhitespace(changes)
 		return
 	}
-	if g.printChanges(changes, g.output(true)); len(changes) > 0 && (noIndex || g.Has("exit-code", "quiet")) {
+	g.printChanges(changes, g.output(true))
+	if len(changes) > 0 && (noIndex || g.Has("exit-code", "quiet")) {
 		exit(1)
 	}
 }
@@ -119,7 +120,7 @@ func (g *git) comparePaths(from, to string) []change {
 	return changes
 }
 
-// filesAt holds the files at and below name in top, by their paths from top.
+// filesAt returns the files at and below name in top, by their paths from top.
 func (g *git) filesAt(top, name string) snapshot {
 	full, files := path.Join(g.Path(top), name), snapshot{}
 	switch info := g.lstat(full); {
@@ -172,7 +173,8 @@ func (g *git) printChanges(changes []change, o output) {
 		}
 		g.printf("%s%s", g.quote(c.name), g.orNUL("\n"))
 	}
-	if g.printStats(changes, o); !o.patch {
+	g.printStats(changes, o)
+	if !o.patch {
 		return
 	} else if o != (output{patch: true}) {
 		g.printf("\n")

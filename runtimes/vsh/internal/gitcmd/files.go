@@ -28,7 +28,7 @@ func (g *git) lstat(name string) fs.FileInfo {
 	return must(info, err)
 }
 
-// readFile holds a file's content. It returns nil for a folder, or a file that does not exist.
+// readFile returns a file's content. It returns nil for a folder, or a file that does not exist.
 func (g *git) readFile(name string) []byte {
 	f, info, err := workspace.OpenRegular(g.FS, name, os.O_RDONLY, 0)
 	if isAbsent(err) || errors.Is(err, workspace.ErrNotRegular) {
@@ -36,13 +36,13 @@ func (g *git) readFile(name string) []byte {
 	}
 	check(err)
 	defer f.Close()
-	g.hold(int(info.Size()))
+	g.reserveInScope(int(info.Size()))
 	data := make([]byte, info.Size())
 	must(io.ReadFull(f, data))
 	return data
 }
 
-// readDir holds a folder's entries, in the order of their names.
+// readDir returns a folder's entries, in the order of their names.
 func (g *git) readDir(name string) (entries []fs.DirEntry) {
 	f, err := g.FS.OpenFile(name, os.O_RDONLY, 0)
 	if isAbsent(err) {
@@ -51,7 +51,7 @@ func (g *git) readDir(name string) (entries []fs.DirEntry) {
 	check(err)
 	defer f.Close()
 	entries = must(f.ReadDir(-1))
-	g.hold(entryBytes * len(entries))
+	g.reserveInScope(entryBytes * len(entries))
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
 	return entries
 }

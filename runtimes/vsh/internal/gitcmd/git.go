@@ -47,7 +47,7 @@ type subcommand struct {
 func subcommands() []subcommand {
 	return []subcommand{
 		{"add", (*git).add, "A|all u|update f|force n|dry-run v|verbose N|intent-to-add", false},
-		{"branch", (*git).branch, "a|all r|remotes l|list v|verbose d|delete D m|move M f|force q|quiet show-current merged no-merged contains= no-color", false},
+		{"branch", (*git).branch, "a|all r|remotes l|list v|verbose d|delete D m|move M f|force q|quiet show-current merged no-merged contains= format= no-color", false},
 		{"cat-file", (*git).catFile, "p t s e", false},
 		{"check-ignore", (*git).checkIgnore, "v|verbose q|quiet", false},
 		{"checkout", (*git).checkout, "b= B= f|force q|quiet detach orphan= t|track", false},
@@ -91,8 +91,8 @@ type git struct {
 	// root is the top of the working tree, and prefix the way from there to the
 	// working directory, with a final slash unless it is empty.
 	root, prefix string
-	// held is the memory that [git.scope] can give back.
-	held int64
+	// scopedBytes is the memory that [git.scope] can release.
+	scopedBytes int64
 	// cleanups run at the end, the last one first.
 	cleanups []func()
 }
@@ -160,12 +160,14 @@ func (g *git) dispatch(args []string) {
 	}
 	g.parse(table[i], args)
 	if name != "init" && name != "clone" {
-		if g.discover(); !table[i].anywhere {
+		g.discover()
+		if !table[i].anywhere {
 			g.needRepository()
 		}
 	}
-	if g.loadSettings(); name != "config" {
-		g.refuseSettings()
+	g.loadSettings()
+	if name != "config" {
+		g.refuseSettings(name)
 	}
 	table[i].run(g)
 }
@@ -233,7 +235,7 @@ func (g *git) help(names ...string) {
 	}
 }
 
-// lacking words the refusal of something that real git has.
+// lacking returns the message that refuses a feature of real git.
 func lacking(what string) string {
 	return what + " is not supported in the virtual shell; see 'git --help' (" + gnu.RealPrograms + ")"
 }
@@ -285,21 +287,21 @@ func (g *git) progressf(format string, args ...any) {
 	}
 }
 
-// keep counts memory until the command ends. It also ends a command that is cancelled.
-func (g *git) keep(bytes int) { check(cmp.Or(g.Err(), g.Reserve(int64(bytes)))) }
+// reserve counts memory until the command ends. It aborts a command that is cancelled or over its limit.
+func (g *git) reserve(bytes int) { check(cmp.Or(g.Err(), g.Reserve(int64(bytes)))) }
 
-// hold counts memory until the innermost [git.scope] ends.
-func (g *git) hold(bytes int) {
-	g.keep(bytes)
-	g.held += int64(bytes)
+// reserveInScope counts memory until the innermost [git.scope] ends. Every function that reads files, objects or trees calls it for its result.
+func (g *git) reserveInScope(bytes int) {
+	g.reserve(bytes)
+	g.scopedBytes += int64(bytes)
 }
 
-// scope returns a function that gives back all that has been held since.
+// scope returns a function that releases the memory which has been counted since this call.
 func (g *git) scope() (end func()) {
-	mark := g.held
+	mark := g.scopedBytes
 	return func() {
-		g.Release(g.held - mark)
-		g.held = mark
+		g.Release(g.scopedBytes - mark)
+		g.scopedBytes = mark
 	}
 }
 

@@ -50,7 +50,8 @@ func (g *git) printJoin(to, from, count int) {
 	for i := to + 2; i < from; i++ {
 		row[2*i-1] = '_'
 	}
-	if g.printf("%s\n", row); from-to > 1 {
+	g.printf("%s\n", row)
+	if from-to > 1 {
 		row = []byte(strings.Repeat("| ", count-1) + "  ")
 		row[2*to+1] = '/'
 		g.printf("%s\n", row)

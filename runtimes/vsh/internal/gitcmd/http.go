@@ -34,7 +34,7 @@ func (g *git) httpSource(address string) source {
 	}
 	remote.base = &moved
 	data, advertised := must(g.ReadAll(response.Body)), packp.NewAdvRefs()
-	g.keep(4 * len(data))
+	g.reserve(4 * len(data))
 	if err := advertised.Decode(bytes.NewReader(data)); !errors.Is(err, packp.ErrEmptyAdvRefs) {
 		check(err)
 	}
@@ -54,7 +54,8 @@ func (g *git) httpSource(address string) source {
 // ask makes a request, whose answer must have git's content type of a kind.
 func (r httpRemote) ask(method, suffix, kind string, body io.Reader) *http.Response {
 	request := must(http.NewRequestWithContext(r.g.Context, method, r.base.String()+suffix, body))
-	if request.Header.Set("User-Agent", "git/2.39.5"); body != nil {
+	request.Header.Set("User-Agent", "git/2.39.5")
+	if body != nil {
 		request.Header.Set("Content-Type", "application/x-git-upload-pack-request")
 		request.Header.Set("Accept", "application/x-git-upload-pack-result")
 	}
@@ -97,13 +98,14 @@ func (r httpRemote) fetch(wanted []hash, offered *capability.List) {
 	var shallow strings.Builder
 	lines := pktline.NewScanner(answer)
 	for lines.Scan() && !bytes.HasPrefix(lines.Bytes(), []byte("NAK")) {
-		g.hold(2 * len(lines.Bytes()))
+		g.reserveInScope(2 * len(lines.Bytes()))
 		if id, found := strings.CutPrefix(string(lines.Bytes()), "shallow "); found {
 			shallow.WriteString(strings.TrimSpace(id) + "\n")
 		}
 	}
 	check(lines.Err())
-	if g.receivePack(answer); shallow.Len() > 0 {
+	g.receivePack(answer)
+	if shallow.Len() > 0 {
 		g.writeFile(g.gitDir+"/shallow", shallow.String())
 	}
 }

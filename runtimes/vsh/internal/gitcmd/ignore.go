@@ -29,7 +29,7 @@ func (g *git) rulesIn(file, dir string) []rule {
 		return rules
 	}
 	defer g.scope()()
-	g.keep(entryBytes + len(file))
+	g.reserve(entryBytes + len(file))
 	for i, line := range strings.Split(text(g.readFile(file)), "\n") {
 		r := rule{dir: dir, source: strings.TrimPrefix(file, g.root+"/"), line: i + 1}
 		if fields := strings.Fields(line); strings.HasSuffix(file, "attributes") && len(fields) > 0 {
@@ -41,7 +41,7 @@ func (g *git) rulesIn(file, dir string) []rule {
 		if r.text = line; line == "" || line[0] == '#' {
 			continue
 		}
-		g.keep(2*entryBytes + 3*len(line) + 16*len(r.attributes))
+		g.reserve(2*entryBytes + 3*len(line) + 16*len(r.attributes))
 		line, r.negated = strings.CutPrefix(line, "!")
 		if line, r.foldersOnly = strings.CutSuffix(line, "/"); !strings.Contains(line, "/") {
 			line = "**/" + line
@@ -63,7 +63,8 @@ func (g *git) rulesFor(name string, isDir bool, file string, before, after []rul
 	}
 	for _, rules := range append(lists, after) {
 		for _, r := range rules {
-			if check(g.Err()); (isDir || !r.foldersOnly) && doublestar.MatchUnvalidated(r.glob, name[len(r.dir):]) {
+			check(g.Err())
+			if (isDir || !r.foldersOnly) && doublestar.MatchUnvalidated(r.glob, name[len(r.dir):]) {
 				found = append(found, r)
 			}
 		}

@@ -21,7 +21,10 @@ func treeLine(e object.TreeEntry) string {
 }
 
 func (g *git) catFile() {
-	g.needOperands(1, 1, "cat-file (-p | -t | -s | -e) OBJECT")
+	if len(g.List) != 1 || len(g.Operands) != 1 {
+		g.notef("usage: git cat-file (-p | -t | -s | -e) OBJECT\n")
+		exit(exitUsage)
+	}
 	id := g.mustResolve(g.Operands[0])
 	if g.Has("e") && !g.hasObject(id) {
 		exit(1)

@@ -125,7 +125,7 @@ func (g *git) picked(changes []change) []change {
 	})
 }
 
-// shownChanges holds the changes that log prints for a commit.
+// shownChanges returns the changes that log prints for a commit.
 func (g *git) shownChanges(c *object.Commit, spec *pathspec) []change {
 	if len(c.ParentHashes) > 1 && !g.Has("first-parent") {
 		return nil
@@ -163,7 +163,8 @@ func (g *git) chosenCommits() (chosen []logEntry) {
 		case most != 0:
 			chosen = append(chosen, logEntry{c, spec})
 		}
-		if end(); len(chosen) == most {
+		end()
+		if len(chosen) == most {
 			break
 		}
 	}
@@ -198,7 +199,8 @@ func (g *git) log() {
 	}
 	for _, c := range chosen {
 		end := g.scope()
-		if p.print(c.Commit); o != (output{}) {
+		p.print(c.Commit)
+		if o != (output{}) {
 			p.printChanges(g.shownChanges(c.Commit, c.spec), o)
 		}
 		end()
@@ -255,7 +257,8 @@ func (g *git) showCommit(p *printer, c *object.Commit, spec *pathspec, o output)
 		refuse("the combined diff of a merge, which 'git diff COMMIT^ COMMIT' can replace,")
 	}
 	o.patch, o.names = false, false
-	if p.print(c); p.format != "" {
+	p.print(c)
+	if p.format != "" {
 		g.printf("\n")
 	}
 	g.printChanges(changes, o)

@@ -62,7 +62,7 @@ func (g *git) open(root, gitDir string) {
 		refuse("a repository that borrows objects from another")
 	}
 	for id := range strings.FieldsSeq(string(g.readFile(gitDir + "/shallow"))) {
-		g.keep(entryBytes)
+		g.reserve(entryBytes)
 		g.shallow[plumbing.NewHash(id)] = true
 	}
 }
@@ -79,7 +79,7 @@ func (g *git) loosePath(id hash) string {
 	return g.gitDir + "/objects/" + digits[:2] + "/" + digits[2:]
 }
 
-// read holds an object's content.
+// read returns an object's content.
 func (g *git) read(id hash) (plumbing.ObjectType, []byte) {
 	if p, offset := g.findPacked(id); p != nil {
 		return p.read(offset)
@@ -96,7 +96,7 @@ func (g *git) read(id hash) (plumbing.ObjectType, []byte) {
 	if err != nil || size < 0 {
 		fatalf("loose object %s is corrupt", id)
 	}
-	g.hold(int(size))
+	g.reserveInScope(int(size))
 	data := make([]byte, size)
 	if _, err := io.ReadFull(r, data); err != nil || r.Hash() != id {
 		fatalf("loose object %s is corrupt", id)
@@ -151,7 +151,7 @@ func (g *git) decode(id hash, into object.Object) (size int) {
 	if kind != into.Type() {
 		fatalf("object %s is a %s, not a %s", id, kind, into.Type())
 	}
-	g.hold(4 * len(data))
+	g.reserveInScope(4 * len(data))
 	var encoded plumbing.MemoryObject
 	encoded.SetType(kind)
 	must(encoded.Write(data))
@@ -160,9 +160,11 @@ func (g *git) decode(id hash, into object.Object) (size int) {
 }
 
 func (g *git) commitAt(id hash) *object.Commit {
-	if check(g.Err()); g.commits[id] == nil {
+	check(g.Err())
+	if g.commits[id] == nil {
 		c := &object.Commit{}
-		if g.keep(g.decode(id, c)); g.shallow[id] {
+		g.reserve(g.decode(id, c))
+		if g.shallow[id] {
 			c.ParentHashes = nil
 		}
 		g.commits[id] = c
@@ -172,17 +174,17 @@ func (g *git) commitAt(id hash) *object.Commit {
 
 func (g *git) tagAt(id hash) *object.Tag {
 	t := &object.Tag{}
-	g.hold(g.decode(id, t))
+	g.reserveInScope(g.decode(id, t))
 	return t
 }
 
-// treeAt holds a tree's entries. The zero hash is an empty tree.
+// treeAt returns a tree's entries. The zero hash is an empty tree.
 func (g *git) treeAt(id hash) []object.TreeEntry {
 	if id.IsZero() || id == emptyTree() {
 		return nil
 	}
 	var t object.Tree
-	g.hold(g.decode(id, &t))
+	g.reserveInScope(g.decode(id, &t))
 	return t.Entries
 }
 

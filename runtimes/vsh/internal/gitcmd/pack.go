@@ -60,7 +60,7 @@ func (g *git) allPacks() []*pack {
 		if len(data) < countAt+4 || int(binary.BigEndian.Uint32(data[countAt:])) > len(data)/leastPerObject {
 			fatalf("the index of %s.pack is corrupt", name)
 		}
-		g.keep(4 * len(data))
+		g.reserve(4 * len(data))
 		check(idxfile.NewDecoder(bytes.NewReader(data)).Decode(index))
 		p, entries := g.openPack(name+".pack"), must(index.Entries())
 		for e, err := entries.Next(); !errors.Is(err, io.EOF); e, err = entries.Next() {
@@ -92,12 +92,12 @@ func (b *exactBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// inflate holds the content that follows the header which was just read.
+// inflate returns the content that follows the header which was just read.
 func (p *pack) inflate(header *packfile.ObjectHeader) (data []byte, crc uint32) {
 	if header.Length < 0 {
 		fatalf("an object of the pack has a negative size")
 	}
-	p.g.hold(int(header.Length))
+	p.g.reserveInScope(int(header.Length))
 	content := make(exactBuffer, 0, header.Length)
 	_, crc, err := p.scanner.NextObject(&content)
 	check(err)
@@ -126,7 +126,7 @@ func (p *pack) chain(offset int64) []int64 {
 	return nil
 }
 
-// read holds the object at an offset.
+// read returns the object at an offset.
 func (p *pack) read(offset int64) (plumbing.ObjectType, []byte) {
 	chain := p.chain(offset)
 	if chain == nil {
@@ -142,7 +142,7 @@ func (p *pack) read(offset int64) (plumbing.ObjectType, []byte) {
 			p.remember(offset, o)
 		}
 		end()
-		p.g.hold(len(o.data))
+		p.g.reserveInScope(len(o.data))
 	}
 	return o.kind, o.data
 }
@@ -160,7 +160,7 @@ func (p *pack) apply(base packed, offset int64) packed {
 	if n <= 0 || m <= 0 || size > math.MaxInt64/4 {
 		fatalf("the pack has a corrupt delta")
 	}
-	p.g.hold(2 * int(size)) // its buffer grows by doubling
+	p.g.reserveInScope(2 * int(size)) // its buffer grows by doubling
 	return packed{base.kind, must(packfile.PatchDelta(base.data, data))}
 }
 
@@ -171,7 +171,7 @@ func (p *pack) remember(offset int64, o packed) {
 		p.cache, p.cached = map[int64]packed{}, 0
 	}
 	if size <= room {
-		p.g.keep(int(size))
+		p.g.reserve(int(size))
 		p.cache[offset], p.cached = o, p.cached+size
 	}
 }
@@ -184,7 +184,7 @@ func (g *git) receivePack(r io.Reader) {
 	_, count, err := p.scanner.Header()
 	check(err)
 	size := 2 * entryBytes * int(count)
-	g.keep(size)
+	g.reserve(size)
 	check(index.OnHeader(count))
 	type place struct {
 		offset int64
@@ -214,7 +214,8 @@ func (g *git) receivePack(r io.Reader) {
 		before = len(deltas)
 		deltas = slices.DeleteFunc(deltas, func(at place) bool {
 			defer end()
-			if check(g.Err()); p.chain(at.offset) == nil {
+			check(g.Err())
+			if p.chain(at.offset) == nil {
 				return false
 			}
 			kind, data := p.read(at.offset)

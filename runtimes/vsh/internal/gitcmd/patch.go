@@ -30,7 +30,7 @@ func (g *git) lineDiff(c change) (d lineDiff) {
 	for side, data := range texts {
 		const sliceBytes = 24
 		count := bytes.Count(data, []byte("\n")) + 1
-		g.hold(sliceBytes * count)
+		g.reserveInScope(sliceBytes * count)
 		d.lines[side] = slices.AppendSeq(make([][]byte, 0, count), bytes.Lines(data))
 	}
 	d.edits = must(diffcmd.Edits(g.Call, d.lines, diffcmd.Spaces{All: g.Has("w"), Amount: g.Has("b"), Trailing: g.Has("ignore-space-at-eol")}))
@@ -131,7 +131,8 @@ func lineRange(from, to int) string {
 func (g *git) printLines(mark byte, lines [][]byte) {
 	for _, line := range lines {
 		check(g.out.WriteByte(mark))
-		if must(g.out.Write(line)); !bytes.HasSuffix(line, []byte("\n")) {
+		must(g.out.Write(line))
+		if !bytes.HasSuffix(line, []byte("\n")) {
 			g.printf("\n\\ No newline at end of file\n")
 		}
 	}

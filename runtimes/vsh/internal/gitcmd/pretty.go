@@ -88,21 +88,24 @@ func (p *printer) line(c *object.Commit) string {
 	}
 	return p.placeholder.ReplaceAllStringFunc(p.format, func(found string) string {
 		value := p.expand(c, found[1:])
-		p.g.hold(2 * len(value))
+		p.g.reserveInScope(2 * len(value))
 		return value
 	})
 }
 
 func (p *printer) print(c *object.Commit) {
 	g := p.g
-	g.hold(24 * len(c.Message))
-	if p.begin(); p.custom || p.format == "oneline" {
-		if g.printf("%s", p.line(c)); p.terminated && p.format != "" {
+	g.reserveInScope(24 * len(c.Message))
+	p.begin()
+	if p.custom || p.format == "oneline" {
+		g.printf("%s", p.line(c))
+		if p.terminated && p.format != "" {
 			g.printf("%s", g.orNUL("\n"))
 		}
 		return
 	}
-	if g.printf("commit %s\n", p.heading(c)); len(c.ParentHashes) > 1 {
+	g.printf("commit %s\n", p.heading(c))
+	if len(c.ParentHashes) > 1 {
 		g.printf("Merge: %s\n", p.expand(c, "p"))
 	}
 	message, author, committer := c.Message, c.Author.String(), c.Committer.String()
@@ -145,7 +148,8 @@ func (p *printer) printChanges(changes []change, o output) {
 
 func (p *printer) printTag(t *object.Tag) {
 	p.begin()
-	if p.g.printf("tag %s\n", t.Name); p.format != "oneline" {
+	p.g.printf("tag %s\n", t.Name)
+	if p.format != "oneline" {
 		p.g.printf("Tagger: %s\n", t.Tagger.String())
 	}
 	if style, _ := p.g.Value("date"); p.format == "medium" {
@@ -265,7 +269,7 @@ func (g *git) formatDate(when time.Time, style string) string {
 	return when.Format(layout)
 }
 
-// age words a number of seconds, with git's rounding.
+// age describes a number of seconds in words, with git's rounding.
 func age(seconds int) string {
 	minutes := (seconds + 30) / 60
 	hours := (minutes + 30) / 60

@@ -39,7 +39,7 @@ func (g *git) packed() map[string]hash {
 		g.packedRefs = map[string]hash{}
 		for line := range strings.Lines(string(g.readFile(g.gitDir + "/packed-refs"))) {
 			if id, name, _ := strings.Cut(strings.TrimSpace(line), " "); plumbing.IsHash(id) && validRef(name) {
-				g.keep(entryBytes + len(line))
+				g.reserve(entryBytes + len(line))
 				g.packedRefs[name] = plumbing.NewHash(id)
 			}
 		}

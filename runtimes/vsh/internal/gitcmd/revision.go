@@ -173,12 +173,12 @@ func (g *git) revisionsAndPaths() (revisions []string, paths *pathspec) {
 	return g.Operands[:count], g.pathspec(g.Operands[count:])
 }
 
-// ancestors holds the commits that can be reached from some, which are among them.
+// ancestors returns the commits that can be reached from some, which are among them.
 func (g *git) ancestors(from ...hash) map[hash]bool {
 	seen := map[hash]bool{}
 	for todo := slices.Clone(from); len(todo) > 0; todo = todo[1:] {
 		if id := todo[0]; !id.IsZero() && !seen[id] {
-			g.hold(entryBytes)
+			g.reserveInScope(entryBytes)
 			seen[id], todo = true, append(todo, g.commitAt(id).ParentHashes...)
 		}
 	}

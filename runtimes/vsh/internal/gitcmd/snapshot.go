@@ -85,13 +85,13 @@ func checkPath(name string) {
 	}
 }
 
-// filesOf holds the files of a commit or tree.
+// filesOf returns the files of a commit or tree.
 func (g *git) filesOf(id hash) snapshot {
 	_, files := g.differingFiles(hash{}, g.treeOf(id))
 	return files
 }
 
-// differingFiles holds the files of two trees, without those that are the same in both.
+// differingFiles returns the files of two trees, without those that are the same in both.
 func (g *git) differingFiles(old, now hash) (before, after snapshot) {
 	sides := [2]snapshot{{}, {}}
 	var descend func(trees [2]hash, prefix string, depth int)
@@ -103,7 +103,8 @@ func (g *git) differingFiles(old, now hash) (before, after snapshot) {
 		for side, tree := range trees {
 			for _, e := range g.treeAt(tree) {
 				pair := pairs[e.Name]
-				if checkPath(e.Name); strings.Contains(e.Name, "/") || pair[side].Name != "" {
+				checkPath(e.Name)
+				if strings.Contains(e.Name, "/") || pair[side].Name != "" {
 					fatalf("invalid path '%s'", prefix+e.Name)
 				}
 				pair[side] = e
@@ -118,7 +119,7 @@ func (g *git) differingFiles(old, now hash) (before, after snapshot) {
 				case e.Mode == filemode.Dir:
 					subtrees[side] = e.Hash
 				default:
-					g.hold(2*entryBytes + len(prefix) + len(name))
+					g.reserveInScope(2*entryBytes + len(prefix) + len(name))
 					sides[side][prefix+name] = version{mode: e.Mode, id: e.Hash}
 				}
 			}
@@ -157,13 +158,14 @@ func (g *git) readIndex() snapshot {
 	if bytes.HasPrefix(data, []byte("DIRC\x00\x00\x00\x04")) { // its names can expand without bound
 		refuse("version 4 of the index")
 	}
-	g.hold(6 * len(data))
+	g.reserveInScope(6 * len(data))
 	var decoded index.Index
 	if err := index.NewDecoder(bytes.NewReader(data)).Decode(&decoded); err != nil {
 		fatalf("cannot read the index: %v", err)
 	}
 	for _, e := range decoded.Entries {
-		if checkPath(e.Name); e.Stage != 0 || e.SkipWorktree {
+		checkPath(e.Name)
+		if e.Stage != 0 || e.SkipWorktree {
 			refuse("an index with conflicts or skipped files, such as " + e.Name + ",")
 		}
 		files[e.Name] = version{mode: e.Mode, id: e.Hash, intended: e.IntentToAdd}

@@ -1,6 +1,7 @@
 package gitcmd
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -49,7 +50,8 @@ func (g *git) printStats(changes []change, o output) {
 		g.printHistogram(stats)
 	}
 	if o.stat || o.shortstat {
-		if g.printf(" %s changed", plural(len(changes), "file")); added > 0 || deleted == 0 {
+		g.printf(" %s changed", plural(len(changes), "file"))
+		if added > 0 || deleted == 0 {
 			g.printf(", %s(+)", plural(added, "insertion"))
 		}
 		if deleted > 0 || added == 0 {
@@ -82,7 +84,7 @@ func (g *git) printSummary(c change) {
 	}
 }
 
-// printHistogram fits the rows of --stat into 80 columns, of which the bars get 3/8 if the names are long too.
+// printHistogram fits the rows of --stat into 80 columns or as many as it asks for, of which the bars get 3/8 if the names are long too.
 func (g *git) printHistogram(stats []fileStat) {
 	names, digits, most, bars := 0, 1, 0, 0
 	for _, s := range stats {
@@ -93,7 +95,8 @@ func (g *git) printHistogram(stats []fileStat) {
 		}
 	}
 	digits, bars = max(digits, len(strconv.Itoa(most))), max(bars, most)
-	const width, frame, fewestBars = 80, 6, 6
+	const frame, fewestBars, fewestColumns = 6, 6, 22
+	width := max(cmp.Or(g.number("stat", 0), 80), fewestColumns+digits)
 	if room := width - digits - frame; names+bars > room {
 		bars = min(bars, max(width*3/8-digits-frame, fewestBars))
 		names = min(names, room-bars)

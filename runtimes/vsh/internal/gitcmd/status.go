@@ -156,7 +156,8 @@ func (g *git) printSection(heading string, changes []change, files []string) {
 	g.printf("%s\n", heading)
 	words := map[string]string{"A": "new file:", "D": "deleted:", "M": "modified:", "R": "renamed:", "T": "typechange:"}
 	for _, c := range changes {
-		if g.printf("\t%-12s", words[c.letter()]); c.score > 0 {
+		g.printf("\t%-12s", words[c.letter()])
+		if c.score > 0 {
 			g.printf("%s -> ", g.quote(g.relative(c.oldName)))
 		}
 		g.printf("%s\n", g.quote(g.relative(c.name)))

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
@@ -31,7 +32,7 @@ func modeOf(info fs.FileInfo) filemode.FileMode {
 	return filemode.Regular
 }
 
-// examine holds a file of the working tree as it would be added, given its version in the index.
+// examine returns a file of the working tree as it would be added, given its version in the index.
 func (g *git) examine(name string, known version) (version, []byte) {
 	full, info := path.Join(g.root, name), g.statInTree(name)
 	switch {
@@ -54,7 +55,7 @@ func (g *git) examine(name string, known version) (version, []byte) {
 		crlf := []byte("\r\n")
 		// A file that was stored with CRLF stays so, unless its attribute says outright that it is text.
 		if converted, guessed, _ := g.lineEndings(name, data); converted && bytes.Contains(data, crlf) && (!guessed || !bytes.Contains(g.content(known), crlf)) {
-			g.hold(len(data))
+			g.reserveInScope(len(data))
 			data = bytes.ReplaceAll(data, crlf, crlf[1:])
 			v.file, v.id = "", g.write(plumbing.BlobObject, data) // so that content finds it
 		}
@@ -63,7 +64,7 @@ func (g *git) examine(name string, known version) (version, []byte) {
 	return v, data
 }
 
-// content holds the bytes of a version.
+// content returns the bytes of a version.
 func (g *git) content(v version) []byte {
 	switch {
 	case !v.exists() || v.intended:
@@ -85,12 +86,12 @@ func (g *git) workingVersion(name string, known version) version {
 	return v
 }
 
-// workingFiles holds the files of an index as they are in the working tree.
+// workingFiles returns the files of an index as they are in the working tree.
 func (g *git) workingFiles(index snapshot) snapshot {
 	files := snapshot{}
 	for name, known := range index {
 		if v := g.workingVersion(name, known); v.exists() {
-			g.hold(2*entryBytes + len(v.file))
+			g.reserveInScope(2*entryBytes + len(v.file))
 			files[name] = v
 		}
 	}
@@ -139,7 +140,7 @@ func (s *search) walk(dir string, inIgnored bool) {
 		if entry.Name() == ".git" || tracked || entry.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 || entry.IsDir() && !s.spec.leadsInto(name) {
 			continue
 		}
-		s.g.hold(len(name))
+		s.g.reserveInScope(len(name))
 		ignored := inIgnored || !s.all && s.g.ignoredBy(name, entry.IsDir()).ignores()
 		switch {
 		case !entry.IsDir():
@@ -155,11 +156,12 @@ func (s *search) walk(dir string, inIgnored bool) {
 
 func (s *search) enter(dir string, ignored bool) {
 	untracked, skipped := len(s.untracked), len(s.ignored)
-	if s.walk(dir, ignored); !s.collapse || s.folders[dir] || !s.spec.matches(dir) && !s.spec.matches(dir+"/") {
+	s.walk(dir, ignored)
+	if !s.collapse || s.folders[dir] || !s.spec.matches(dir) && !s.spec.matches(dir+"/") {
 		return
 	}
 	switch hasIgnored := len(s.ignored) > skipped; {
-	case s.emptyFolders && (hasIgnored || len(s.spec.exclude) > 0): // clean must leave the folder
+	case s.emptyFolders && (hasIgnored || len(s.spec.exclude) > 0 || strings.HasPrefix(s.g.prefix, dir+"/")): // clean must leave the folder
 	case len(s.untracked) > untracked || s.emptyFolders && !ignored:
 		s.untracked = append(s.untracked[:untracked], dir+"/")
 	case hasIgnored:
@@ -198,7 +200,7 @@ func (g *git) place(name string, v version) {
 		check(g.FS.Symlink(string(data), full))
 	default:
 		if converted, _, crlf := g.lineEndings(name, data); converted && crlf && !bytes.Contains(data, []byte("\r")) {
-			g.hold(2 * len(data))
+			g.reserveInScope(2 * len(data))
 			data = bytes.ReplaceAll(data, []byte("\n"), []byte("\r\n"))
 		}
 		mode := fs.FileMode(0o666)

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/datetime"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/runtimes/vsh/internal/regex"
 	"github.com/sandhost/sandhost/workspace"
@@ -25,6 +28,8 @@ Find the files whose names match a regular expression. Hidden and ignored files 
   -t TYPE           f file, d directory, l symlink, x executable, e empty
   -e EXTENSION      only these; -E GLOB leaves files out
   -d NUM            go no deeper; also --min-depth and --exact-depth
+  -S [+|-]SIZE      at least, at most or exactly a size such as 10k or 1mi
+  --changed-within TIME, --changed-before TIME   an age such as 2h or 1week, or a date
   -a, -0, -L        absolute paths, NUL after each, or follow symlinks
   -1, -q            stop at the first, or also print nothing; also --max-results NUM
   -x COMMAND [;]    run it for each, with {}, {/}, {//}, {.} and {/.}; -X runs it once for all
@@ -32,7 +37,7 @@ Find the files whose names match a regular expression. Hidden and ignored files 
 
 const fdFlags = "H|hidden I|no-ignore u|unrestricted no-ignore-vcs no-ignore-parent no-require-git s|case-sensitive i|ignore-case g|glob regex " +
 	"F|fixed-strings p|full-path t|type= e|extension= E|exclude= d|max-depth|maxdepth= min-depth= exact-depth= a|absolute-path 0|print0 L|follow " +
-	"1 q|quiet|has-results max-results= strip-cwd-prefix c|color= j|threads= h|help V|version"
+	"1 q|quiet|has-results max-results= S|size= changed-within|newer= changed-before|older= strip-cwd-prefix c|color= j|threads= h|help V|version"
 
 // finder is one run of fd.
 type finder struct {
@@ -41,6 +46,8 @@ type finder struct {
 	minDepth, results int // results is how many more are wanted, or negative for any
 	// template is the command of -x or -X, which runs on names once the search is done.
 	template, names []string
+	// tests are those of -S, --changed-within and --changed-before.
+	tests []func(fs.FileInfo) bool
 }
 
 func fd(c *command.Call) error {
@@ -117,6 +124,12 @@ func (f *finder) configure() (err error) {
 			if notNumber = nil; flag.Value == "always" {
 				return errors.New("--color always is not supported")
 			}
+		case "S", "changed-within", "changed-before":
+			test, ok := sizeOrTimeTest(flag, time.Now().In(datetime.Zone(f.call.Getenv("TZ"))))
+			if !ok {
+				return fmt.Errorf("'%s' is not a valid size or time; see --help", flag.Value)
+			}
+			f.tests, notNumber = append(f.tests, test), nil
 		default:
 			continue
 		}
@@ -142,6 +155,30 @@ func (f *finder) configure() (err error) {
 		return fmt.Errorf("%w (a glob needs -g, and plain text -F)", err)
 	}
 	return nil
+}
+
+// sizeOrTimeTest reads the value of -S, --changed-within or --changed-before.
+func sizeOrTimeTest(flag command.Flag, now time.Time) (test func(fs.FileInfo) bool, ok bool) {
+	if flag.Name == "S" {
+		parts := regexp.MustCompile(`^([+-]?)(\d+)(?:b|([kmgt]i?)b?)$`).FindStringSubmatch(strings.ToLower(flag.Value))
+		if parts == nil {
+			return nil, false
+		}
+		if parts[3] != "" {
+			parts[3] += "B"
+		}
+		size, ok := gnu.ParseSize(parts[2] + parts[3])
+		return func(info fs.FileInfo) bool {
+			return info.Mode().IsRegular() && (info.Size() == size || parts[1] == "+" && info.Size() > size || parts[1] == "-" && info.Size() < size)
+		}, ok
+	}
+	date := flag.Value
+	if parts := regexp.MustCompile(`^(\d+) ?([a-zA-Z]+)$`).FindStringSubmatch(date); parts != nil {
+		units := map[string]string{"s": "sec", "m": "min", "h": "hour", "d": "day", "w": "week", "M": "month", "y": "year"}
+		date = parts[1] + " " + cmp.Or(units[parts[2]], parts[2]) + " ago"
+	}
+	bound, err := datetime.Parse(date, now)
+	return func(info fs.FileInfo) bool { return info.ModTime().After(bound) == (flag.Name == "changed-within") }, err == nil
 }
 
 // fileKind returns the letter of a value of --type, or "".
@@ -197,7 +234,13 @@ func (f *finder) consider(name string, entry fs.DirEntry, depth int) error {
 	if !matched || depth < f.minDepth || extensions != nil && !slices.ContainsFunc(extensions, hasExtension) || !f.hasKind(full, entry) {
 		return err
 	}
-	if f.found = true; f.flags.Has("a") {
+	for _, test := range f.tests {
+		if info, err := entry.Info(); err != nil || !test(info) {
+			return nil
+		}
+	}
+	f.found = true
+	if f.flags.Has("a") {
 		name = full
 	}
 	switch {
@@ -205,7 +248,8 @@ func (f *finder) consider(name string, entry fs.DirEntry, depth int) error {
 	case f.template != nil:
 		f.names, err = append(f.names, name), f.call.Reserve(int64(len(name)+32))
 	default:
-		if f.write(name); entry.IsDir() {
+		f.write(name)
+		if entry.IsDir() {
 			f.write("/")
 		}
 		f.write(map[bool]string{false: "\n", true: "\x00"}[f.flags.Has("0")])

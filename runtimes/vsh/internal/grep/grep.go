@@ -22,7 +22,7 @@ func Commands() []command.Command {
 	}
 	return []command.Command{
 		with("grep", "G"), with("egrep", "E"), with("fgrep", "F"), with("zgrep", "G"),
-		{Name: "rg", Help: rgHelp, FailureCode: 2, Run: rg}, {Name: "fd", Help: fdHelp, Run: fd},
+		{Name: "rg", Help: rgHelp, FailureCode: 2, Run: rg}, {Name: "fd", Help: fdHelp, Run: fd}, {Name: "fdfind", Help: fdHelp, Run: fd},
 	}
 }
 

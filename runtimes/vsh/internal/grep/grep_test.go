@@ -89,7 +89,8 @@ func TestFd(t *testing.T) {
 	base := tree()
 	base.Real, base.Unordered, base.Modes = "fdfind", true, map[string]fs.FileMode{"bin": 0o755}
 	lines := `. ; py ; -e py -e GO ; -H -E .git ; -I log ; -u gen ; -t d ; -t f . src ; -tl ; -tx ; -u -te ; -d 1 ; --min-depth 3 ; --exact-depth 2 ; -g '*.{go,py}' ; -F . ; M.GO ; -i M.GO
--p src/deep ; -a m.go ; -0 m.go ; -L n.py ; . ./src ; -q m.go ; -q nothing ; nothing ; . missing ; *.py ; -e go -x grep -c fish ; -e go -x grep -H fish {//}/{/.}.go ; -e go -e py -X grep -l fish`
+-p src/deep ; -a m.go ; -0 m.go ; -L n.py ; . ./src ; -q m.go ; -q nothing ; nothing ; . missing ; *.py ; -e go -x grep -c fish ; -e go -x grep -H fish {//}/{/.}.go ; -e go -e py -X grep -l fish
+-S +20b ; -S -1k ; -S +1ki ; -S 5b ; -tf --changed-within 99years ; -tf --changed-before 1d ; -tf --changed-within 2001-01-01`
 	lines = "fd " + strings.NewReplacer(" ; ", "\nfd ", "\n", "\nfd ").Replace(lines)
 	cmdtest.Compare(t, grep.Commands(), cmdtest.Lines(base, strings.Split(lines, "\n")...))
 }

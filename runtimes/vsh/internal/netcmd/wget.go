@@ -72,7 +72,8 @@ func (o Options) wget(call *command.Call) (err error) {
 	defer closeClient()
 	checkRedirect := client.CheckRedirect
 	w.client, client.CheckRedirect = client, func(r *http.Request, via []*http.Request) error {
-		if w.showResponse(r.Response); float64(len(via)) > min(w.numbers["max-redirect"], maxRedirects) {
+		w.showResponse(r.Response)
+		if float64(len(via)) > min(w.numbers["max-redirect"], maxRedirects) {
 			return failf(wgetServer, "%d redirections exceeded.", len(via)-1)
 		}
 		return checkRedirect(r, via)
@@ -186,7 +187,8 @@ func (w *wget) fetchWithRetries(address string) (err error) {
 	if d.url, err = url.Parse(strings.ReplaceAll(address, " ", "%20")); err != nil || defaultPort(d.url) == "" || d.url.Host == "" {
 		return failf(wgetGeneric, "%s: Invalid URL, or a scheme other than http and https.", address)
 	}
-	if d.choose(d.url.Path); d.out == nil {
+	d.choose(d.url.Path)
+	if d.out == nil {
 		if info, err := w.FS.Stat(w.Path(d.name)); err == nil && w.Has("no-clobber") {
 			w.logf("File '%s' already there; not retrieving.\n", d.name)
 			return nil
@@ -206,14 +208,14 @@ func (w *wget) fetchWithRetries(address string) (err error) {
 		case err == nil || errors.As(err, new(*failure)) || errors.Is(err, syscall.EPIPE):
 			return err
 		case errors.As(err, new(refusal)):
-			w.Warnf("%v", err) // even under -q, or it would be a riddle
+			w.Warnf("%v", err) // even under -q, which would hide that the rules are the cause
 			return failf(wgetNetwork, "Giving up.")
 		case errors.As(err, new(*tls.CertificateVerificationError)):
 			return failf(wgetTLS, "ERROR: %v", err)
 		}
-		passing := errors.As(err, &timeout) && timeout.Timeout() || errors.Is(err, syscall.ECONNREFUSED) && w.Has("retry-connrefused") ||
+		temporary := errors.As(err, &timeout) && timeout.Timeout() || errors.Is(err, syscall.ECONNREFUSED) && w.Has("retry-connrefused") ||
 			slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET}, func(e error) bool { return errors.Is(err, e) })
-		if !passing || w.numbers["t"] > 0 && try >= w.numbers["t"] {
+		if !temporary || w.numbers["t"] > 0 && try >= w.numbers["t"] {
 			return failf(wgetNetwork, "failed: %v.", err)
 		}
 		select {
@@ -278,8 +280,8 @@ func (d *download) request(ctx context.Context) (*http.Request, error) {
 func (d *download) fetch() error {
 	ctx, cancel := context.WithCancelCause(d.Context)
 	defer cancel(nil)
-	patience := cmp.Or(d.timeout("read-timeout"), 15*time.Minute)
-	idle := time.AfterFunc(patience, func() { cancel(context.DeadlineExceeded) })
+	readTimeout := cmp.Or(d.timeout("read-timeout"), 15*time.Minute)
+	idle := time.AfterFunc(readTimeout, func() { cancel(context.DeadlineExceeded) })
 	defer idle.Stop()
 	request, err := d.request(ctx)
 	if err != nil {
@@ -312,7 +314,7 @@ func (d *download) fetch() error {
 		skip = 0
 	}
 	for buf := make([]byte, 32<<10); ; {
-		idle.Reset(patience)
+		idle.Reset(readTimeout)
 		n, readErr := r.Body.Read(buf)
 		idle.Stop()
 		fresh := buf[min(skip, int64(n)):n]

@@ -30,14 +30,15 @@ func TestNumfmt(t *testing.T) {
 		numfmt --from=iec 1K 1.5M 2 ; numfmt --from=si 1.2345K ; numfmt --from=auto 1Ki 1K ; numfmt --from=iec-i 2Gi ; numfmt --from=iec --to=si 1G ; numfmt 1K ; numfmt x ; numfmt 1.50
 		numfmt --to=iec --format=%.2f 1234567 12 ; numfmt --to=si --format '[%8.1f]' 1234 ; numfmt --format=%-6f| 12 ; numfmt --format=%06f 12 ; numfmt --padding=7 --to=si 12345
 		numfmt --to=si --round=down 1999 ; numfmt --to=si --round=nearest 1449 1450 ; numfmt --to=si -- -1234 ; numfmt --from-unit=1024 --to=iec 2048 ; numfmt --to-unit=Ki 5000
-		numfmt --header --to=iec ; numfmt --field=2 --to=si 'a 12000 b' ; numfmt -d, --field=2- --to=si a,1000,2000 ; numfmt --grouping 1234567 ; numfmt --to=x 1`)
+		numfmt --header --to=iec ; numfmt --field=2 --to=si 'a 12000 b' ; numfmt -d, --field=2- --to=si a,1000,2000 ; numfmt --grouping 1234567 ; numfmt --to=x 1
+		numfmt --to=iec --invalid=ignore ; numfmt --to=iec --invalid=warn ; numfmt --to=iec --invalid=fail`)
 }
 
 func TestIconv(t *testing.T) {
-	compare(t, map[string]string{"-": "café “naïve” – ß €5 日\n", "l1": "caf\xe9\n", "cp": "\x93q\x94\x80", "u16": "\xff\xfea\x00\xe9\x00", "jp": "日本語\n"}, `
+	compare(t, map[string]string{"-": "café “naïve” – ß €5 日\n", "l1": "caf\xe9\n", "cp": "\x93q\x94\x80", "u16": "\xff\xfea\x00\xe9\x00", "jp": "日本語\n", "cut": "a\x00b", "fffd": "\xfd\xff", "bom": "\ufeffa\u200bb"}, `
 		iconv -f latin1 -t utf-8 l1 ; iconv -f ISO-8859-1 -t UTF8 l1 -o out ; iconv -f cp1252 cp ; iconv -f WINDOWS-1252 -t UTF-16 cp ; iconv -f UTF-16 u16 ; iconv -t UTF-16LE ; iconv -t UTF-32BE
 		iconv -t ascii//TRANSLIT ; iconv -c -t ASCII ; iconv -t ASCII ; iconv -t latin1 ; iconv -f utf-8 -t utf-8 l1 ; iconv -c l1 ; iconv -f ascii l1 ; iconv -t SHIFT_JIS jp ; iconv -t GBK jp
-		iconv -f nonsense ; iconv missing`)
+		iconv -f UTF-16LE cut ; iconv -f UTF-16LE fffd ; iconv -t ASCII//TRANSLIT bom ; iconv -f nonsense ; iconv missing`)
 }
 
 func TestEnvsubst(t *testing.T) {

@@ -39,7 +39,8 @@ func envsubst(j *job) error {
 			}
 			line = line[at[1]:]
 		}
-		if j.out.put(line); terminated {
+		j.out.put(line)
+		if terminated {
 			j.out.char('\n')
 		}
 		return nil

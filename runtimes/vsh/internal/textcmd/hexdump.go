@@ -211,7 +211,8 @@ func (d *hexDumper) printUnits(units []dumpUnit, block []byte, offset int) {
 	for _, unit := range units {
 		for i := 0; i < unit.count && !unit.final; i++ {
 			for _, field := range unit.fields {
-				if d.out.text(field.before); at >= len(block) {
+				d.out.text(field.before)
+				if at >= len(block) {
 					d.out.repeat(' ', field.width)
 				} else {
 					d.out.text(field.format(block[at:min(at+field.size, len(block))], offset+at))

@@ -1,8 +1,10 @@
 package textcmd
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -109,8 +111,10 @@ func (c conversion) appendWritable(j *job, text, raw []byte) (_ []byte, err erro
 		_, err := to.NewEncoder().String(s)
 		return err == nil
 	}
-	// A decoder turns invalid bytes into U+FFFD.
-	replacementIsInvalid := !writable(c.from, string(utf8.RuneError))
+	// A decoder turns invalid bytes into U+FFFD. So that character is valid only if the input
+	// has it, as UTF-8, as UTF-16 or UTF-32 in either byte order, or as GB18030.
+	replacementIsInvalid := !writable(c.from, string(utf8.RuneError)) ||
+		!slices.ContainsFunc([]string{"\ufffd", "\xff\xfd", "\xfd\xff", "\x84\x31\xa4\x37"}, func(form string) bool { return bytes.Contains(raw, []byte(form)) })
 	for position := 0; len(decoded) > 0 && j.Err() == nil; position++ {
 		char, size := utf8.DecodeRune(decoded)
 		valid := char != utf8.RuneError || size > 1 && !replacementIsInvalid
@@ -139,7 +143,7 @@ func likeness(char rune) string {
 		}
 	}
 	bare := strings.Map(func(r rune) rune {
-		if unicode.Is(unicode.Mn, r) {
+		if unicode.Is(unicode.Mn, r) || r == '\ufeff' || r == '\u200b' { // accents, and spaces of no width
 			return -1
 		}
 		return r

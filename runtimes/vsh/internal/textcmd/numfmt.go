@@ -15,12 +15,13 @@ import (
 
 func numfmtTool() tool {
 	return tool{
-		name: "numfmt", flags: "from= to= from-unit= to-unit= suffix= padding= format= round= field= header=? d|delimiter= grouping", run: numfmt,
+		name: "numfmt", flags: "from= to= from-unit= to-unit= suffix= padding= format= round= invalid= field= header=? d|delimiter= grouping", run: numfmt,
 		help: `[OPTION]... [NUMBER]...
 Convert numbers, or a field of each line of stdin, to or from sizes such as 1.5K.
   --from=UNIT, --to=UNIT    none, si, iec or iec-i; --from also takes auto
   --from-unit=N, --to-unit=N, --suffix=TEXT, --padding=N, --format=%[-0][N][.N]f
   --round=METHOD            from-zero, towards-zero, up, down or nearest
+  --invalid=MODE            abort at what is no number, or leave it as it is and fail, warn or ignore
   --field=N[-M][,...], --header[=N], -d, --delimiter=X
 `}
 }
@@ -31,7 +32,7 @@ const sizeLetters = "KMGTPEZY"
 type numberFormat struct {
 	from, to, round  string
 	fromUnit, toUnit *big.Rat
-	suffix           string
+	suffix, invalid  string
 	// These come from --format and --padding. precision is negative unless it is given.
 	before, after        string
 	padding, zeroPadding int
@@ -41,10 +42,11 @@ type numberFormat struct {
 
 func newNumberFormat(j *job) (f *numberFormat, err error) {
 	f = &numberFormat{suffix: j.valueOr("suffix", ""), precision: -1, syntax: regexp.MustCompile(`^(-?(?:\d{1,33}|\d{0,33}\.(\d{1,33})))(?:([` + sizeLetters + `])(i?))?$`)}
-	var errs [3]error
+	var errs [4]error
 	f.from, errs[0] = gnu.Choose("from", j.valueOr("from", "none"), "none", "auto", "si", "iec", "iec-i")
 	f.to, errs[1] = gnu.Choose("to", j.valueOr("to", "none"), "none", "si", "iec", "iec-i")
 	f.round, errs[2] = gnu.Choose("round", j.valueOr("round", "from-zero"), "up", "down", "from-zero", "towards-zero", "nearest")
+	f.invalid, errs[3] = gnu.Choose("invalid", j.valueOr("invalid", "abort"), "abort", "fail", "warn", "ignore")
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -103,10 +105,19 @@ func numfmt(j *job) error {
 			return fmt.Errorf("invalid header value ‘%s’", lines)
 		}
 	}
+	var outcome error
+	invalid := func(err error) (goOn bool) {
+		if f.invalid != "ignore" {
+			j.Warnf("%s", err)
+		}
+		if f.invalid == "abort" || f.invalid == "fail" {
+			outcome = command.Exit(2)
+		}
+		return f.invalid != "abort"
+	}
 	convert := func(line string, terminated bool) error {
-		if err := f.convertLine(j, line, wanted); err != nil {
-			j.fail("%s", err)
-			return command.Exit(2)
+		if !f.convertLine(j, line, wanted, invalid) {
+			return outcome
 		}
 		if terminated {
 			j.out.char('\n')
@@ -114,20 +125,21 @@ func numfmt(j *job) error {
 		return nil
 	}
 	if len(j.Operands) == 0 {
-		return j.eachLine(func(line []byte, terminated bool) error {
+		err := j.eachLine(func(line []byte, terminated bool) error {
 			if header--; header >= 0 {
 				j.out.line(line, '\n')
 				return nil
 			}
 			return convert(string(line), terminated)
 		})
+		return cmp.Or(err, outcome)
 	}
 	for _, operand := range j.Operands {
 		if err := convert(operand, true); err != nil {
 			return err
 		}
 	}
-	return nil
+	return outcome
 }
 
 // fieldSet parses a list such as 1,3-5,7-.
@@ -150,8 +162,8 @@ func fieldSet(list string) (func(field int) bool, error) {
 	}, nil
 }
 
-// convertLine keeps a field's width where blanks come before it.
-func (f *numberFormat) convertLine(j *job, line string, wanted func(int) bool) error {
+// convertLine keeps a field's width where blanks come before it. It returns false as soon as invalid does.
+func (f *numberFormat) convertLine(j *job, line string, wanted func(int) bool, invalid func(error) bool) bool {
 	delimiter, delimited := j.Value("d")
 	for number, more := 1, true; more; number++ {
 		var field string
@@ -168,17 +180,19 @@ func (f *numberFormat) convertLine(j *job, line string, wanted func(int) bool) e
 				padding = len(field)
 			}
 			value, precision, err := f.parse(strings.TrimSuffix(text, f.suffix))
-			if err != nil {
-				return err
+			if err == nil {
+				value.Quo(value.Mul(value, f.fromUnit), f.toUnit)
+				field = fmt.Sprintf("%s%*s%s", f.before, padding, f.format(value, precision)+f.suffix, f.after)
+			} else if !invalid(err) {
+				return false
 			}
-			value.Quo(value.Mul(value, f.fromUnit), f.toUnit)
-			field = fmt.Sprintf("%s%*s%s", f.before, padding, f.format(value, precision)+f.suffix, f.after)
 		}
-		if j.out.text(field); more {
+		j.out.text(field)
+		if more {
 			j.out.text(delimiter)
 		}
 	}
-	return nil
+	return true
 }
 
 // parse also returns how many decimals the number has.
@@ -223,12 +237,14 @@ func (f *numberFormat) format(value *big.Rat, decimals int) string {
 	}
 	// Unless the format says otherwise, a size below ten has one decimal.
 	usual := func() int { return map[bool]int{true: 1}[under(big.NewRat(10, 1))] }
-	if scale(); f.precision >= 0 {
+	scale()
+	if f.precision >= 0 {
 		value = f.rounded(value, min(3*power, f.precision))
 	} else {
 		value = f.rounded(value, usual())
 	}
-	if scale(); f.precision < 0 {
+	scale()
+	if f.precision < 0 {
 		decimals = min(usual(), power)
 	}
 	if power == 0 {

@@ -128,7 +128,8 @@ func (j *job) readInputs(files []string, format string, together bool, evaluate 
 		j.decodeFile(name, r, format, decoder, func(document *node) {
 			document.SetFileIndex(i)
 			document.EvaluateTogether = together
-			if j.documents.PushBack(document); !together {
+			j.documents.PushBack(document)
+			if !together {
 				evaluate(j.documents)
 				j.documents = list.New()
 			}

@@ -72,7 +72,8 @@ func (j *job) allocate(n int) {
 
 // pend counts memory until the innermost operator returns.
 func (j *job) pend(n int) {
-	if j.allocate(n); len(j.frames) > 0 {
+	j.allocate(n)
+	if len(j.frames) > 0 {
 		j.frames[len(j.frames)-1].pending += n
 	}
 }
@@ -151,7 +152,8 @@ func (j *job) checkCopiedAliases() {
 func (j *job) prepareToPrint(results *list.List, keepsAliases bool) {
 	for _, n := range nodesOf(results) {
 		e := j.measure(n)
-		if j.fits(e.bytes + e.printed); e.aliases && !keepsAliases {
+		j.fits(e.bytes + e.printed)
+		if e.aliases && !keepsAliases {
 			j.allocate(e.bytes)
 		}
 	}
@@ -194,7 +196,8 @@ func (j *job) enter(context yqlib.Context, e *yqlib.ExpressionNode) {
 			size = min(size+2*j.measure(n).bytes+j.growth(e, n), huge)
 		}
 	}
-	switch j.pend(size); kindOf(e) {
+	j.pend(size)
+	switch kindOf(e) {
 	case "TRAVERSE_PATH":
 		j.pendPadding(inputs, e.Operation.StringValue)
 	case "RECURSIVE_DESCENT":
@@ -248,12 +251,14 @@ func (j *job) pendCombinations(keys []*node) {
 
 // received is for the results of an expression, which go to the operator above it.
 func (j *job) received(results []*node, e *yqlib.ExpressionNode) {
-	if j.checkCopiedAliases(); kindOf(e) == "DECODE" {
+	j.checkCopiedAliases()
+	if kindOf(e) == "DECODE" {
 		for _, n := range results {
 			j.checkShape(n)
 		}
 	}
-	if j.allocate(nodeBytes * len(results)); len(j.frames) == 0 {
+	j.allocate(nodeBytes * len(results))
+	if len(j.frames) == 0 {
 		return
 	}
 	f, user := j.frames[len(j.frames)-1], e.Parent

@@ -48,7 +48,8 @@ func (j *job) parse(source string) *yqlib.ExpressionNode {
 	if len(source) > maxExpression {
 		j.guard.Must(fmt.Errorf("an expression is longer than %d bytes; put data in a file, and load it", maxExpression))
 	}
-	if j.allocate(64 * len(source)); strings.Contains(source, "envsubst") {
+	j.allocate(64 * len(source))
+	if strings.Contains(source, "envsubst") {
 		envsubstMu.Lock()
 		defer envsubstMu.Unlock()
 	}
@@ -82,7 +83,8 @@ func (j *job) wrap(e *yqlib.ExpressionNode) {
 		return
 	}
 	j.wrap(e.LHS)
-	if j.wrap(e.RHS); !isSyntax(e) {
+	j.wrap(e.RHS)
+	if !isSyntax(e) {
 		operation, kind := *e.Operation, *e.Operation.OperationType
 		kind.Handler = wrapped(j, kind.Handler, j.replacement(e))
 		operation.OperationType, e.Operation = &kind, &operation
@@ -92,7 +94,8 @@ func (j *job) wrap(e *yqlib.ExpressionNode) {
 // wrapped is generic only because the type of the navigator has no exported name.
 func wrapped[Navigator any](j *job, original func(Navigator, yqlib.Context, *yqlib.ExpressionNode) (yqlib.Context, error), own operator) func(Navigator, yqlib.Context, *yqlib.ExpressionNode) (yqlib.Context, error) {
 	return func(d Navigator, context yqlib.Context, e *yqlib.ExpressionNode) (result yqlib.Context, err error) {
-		if j.enter(context, e); own != nil {
+		j.enter(context, e)
+		if own != nil {
 			result, err = own(context, e)
 		} else {
 			result, err = original(d, context, e)

@@ -215,7 +215,8 @@ func (j *job) main() error {
 		j.prepareToPrint(results, encoder.CanHandleAliases())
 		j.guard.Must(printer.PrintResults(results))
 	})
-	if parts.finish(); j.value("f", "") == "process" {
+	parts.finish()
+	if j.value("f", "") == "process" {
 		if _, err := out.Write(rest); err != nil {
 			return err
 		}
