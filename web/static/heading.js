@@ -28,7 +28,7 @@ export function drawHeading(box) {
   patch(byId("heading"), [
     h("h1", {}, nameOf(box)), statusBadge(box),
     held ? h("a", { class: "badge warn", href: `${server}#holds?q=${box.id}` }, `${held} waiting for approval`) : h("span", { hidden: "" }),
-    subline(box.team && whoAmI().kind === "operator" && `team ${box.team}`, box.image, box.isolation, box.replica !== undefined && `replica ${box.replica}`,
+    subline(box.team && whoAmI().kind === "operator" && `team ${box.team}`, box.image, `isolation: ${box.isolation}`, box.replica !== undefined && `replica ${box.replica}`,
       box.expires_at && `expires ${until(Date.parse(box.expires_at))}`),
     h("div", { class: "buttons" }, ...buttons),
   ]);
