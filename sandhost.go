@@ -25,7 +25,7 @@ func Module() fs.FS { return module }
 // Files are named by kind, so that a plugin.wasm or a .pdk that a build has left in a folder stays out.
 //
 //go:embed plugins/*/plugin.toml plugins/*/*.go plugins/*/*.sh plugins/*/*.bash plugins/*/*.R
-//go:embed plugins/e2b/python/*.py plugins/e2b/scripts plugins/jupyter/python/*.py plugins/nodejs/driver/*.cjs
+//go:embed plugins/browser/bridge/*.cjs plugins/e2b/python/*.py plugins/e2b/scripts plugins/jupyter/python/*.py plugins/nodejs/driver/*.cjs
 var pluginSources embed.FS
 
 // PluginSources returns the source and tests of the bundled plugins, a folder each.
