@@ -1,9 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sandhost/sandhost/abi"
@@ -85,24 +87,37 @@ func (api API) history(c *httpapi.Call) (history, error) {
 	return h, err
 }
 
-// startersOfJobs finds, for each job, the last event of its process that began before it. Events is newest first.
+// startersOfJobs finds the event during which each job in the background was started. Events is newest first.
 func startersOfJobs(all []broker.Work, events []timeline.Event) map[int64]bool {
-	const clockTick = 10 * time.Millisecond // to which the system rounds a job's start
 	starters := map[int64]bool{}
 	for _, w := range all {
 		for _, p := range w.Procs {
 			for _, job := range p.Jobs {
-				if p.Running && job.Age == 0 { // any of its events may have started it
-					continue
-				}
-				started := time.Now().Add(clockTick - job.Age).UnixMilli()
-				if i := slices.IndexFunc(events, func(e timeline.Event) bool { return e.Process == string(p.Handle) && e.StartedAt <= started }); i >= 0 {
-					starters[events[i].Seq] = true
+				if !p.Running || job.Age > 0 && !job.Foreground { // without an age, any event of a shell may have started it
+					starters[starterOf(events, string(p.Handle), time.Now().Add(-job.Age).UnixMilli())] = true
 				}
 			}
 		}
 	}
 	return starters
+}
+
+// starterOf returns the number of the process's event that was under way at a time, or else of the last one before it, or 0.
+func starterOf(events []timeline.Event, process string, at int64) (seq int64) {
+	const slack = 30 // milliseconds, as the system rounds a job's start
+	for _, e := range events {
+		if e.Process != process || e.StartedAt > at+slack {
+			continue
+		} else if e.EndedAt != 0 && e.EndedAt < at-slack {
+			return cmp.Or(seq, e.Seq)
+		}
+		// The time cannot tell between events that are so close, but the text may.
+		if strings.Contains(strings.ReplaceAll(e.Label, "&&", ""), "&") {
+			return e.Seq
+		}
+		seq = cmp.Or(seq, e.Seq)
+	}
+	return seq
 }
 
 // describe leaves out the output, and keeps at most limit bytes of the label.
