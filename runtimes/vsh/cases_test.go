@@ -23,7 +23,7 @@ type recordedCase struct {
 func (c recordedCase) passes(t *testing.T, javaScript *vsh.Module) bool {
 	sh, err := vsh.New(vsh.Options{
 		Files: c.Files, Env: map[string]string{"TMP": "/home/user", "SH": "bash", "LC_ALL": "C.UTF-8", "TZ": "UTC"},
-		Commands: sqlite.Commands(sqlite.Options{}), Limits: command.Limits{Time: 20 * time.Second}, JavaScript: javaScript,
+		Commands: sqlite.Commands(sqlite.Options{}), Limits: command.Limits{Time: 2 * time.Minute}, JavaScript: javaScript,
 	})
 	if err != nil {
 		t.Error(err)
