@@ -277,9 +277,10 @@ func (e *execution) finish() (*result, error) {
 	})
 	if err == nil && e.outcome == nil {
 		how := howEnded(e.exit)
-		if e.overdue && interrupted {
+		switch {
+		case e.overdue && interrupted:
 			how = "could not be interrupted and " + how
-		} else if e.overdue {
+		case e.overdue:
 			how = "could not be interrupted after a timeout and " + how
 		}
 		t.AddHint("The session's Node.js " + how + ". Its variables are lost, and the next execute starts afresh.")

@@ -87,7 +87,8 @@ func (r *result) timeOut(seconds int) {
 func (r *result) ending() []byte {
 	if n := len(r.Outputs); n > 0 && r.Outputs[n-1].Data != nil {
 		return []byte(r.Outputs[n-1].Data.Text + "\n")
-	} else if len(r.Traceback) > 0 {
+	}
+	if len(r.Traceback) > 0 {
 		return []byte(strings.Join(r.Traceback, "\n") + "\n")
 	}
 	return nil

@@ -68,12 +68,12 @@ func showTyped(t *pdk.Task, s *session) error {
 }
 
 func (p *typedProgress) beginLine(t *pdk.Task, s *session) (begun bool, _ error) {
-	// The session is read after the search, so that it tells of any exec whose line has that mark.
 	from := max(p.Next, s.State.Last.To)
 	at, err := search(t, abi.FindArgs{Log: s.Stdout, From: from, Any: []string{lineMark}})
 	if at < 0 {
 		return false, err
 	}
+	// An exec's line has the mark too. Reading the session after the search shows any such exec.
 	if err := s.Reload(); err != nil || s.State.Last.running() || s.State.Last.To > at {
 		return false, err
 	}
@@ -127,11 +127,11 @@ func withoutPrompt(line string) string {
 // echoedLine returns the command that the terminal has shown between two offsets. It goes by the
 // echo and not by the keys, so it has the line as it was edited, and never a password.
 func echoedLine(t *pdk.Task, log abi.Handle, from, to int64) (string, error) {
-	const hidden = "(a typed command)"
+	const unknown = "(a typed command)"
 	from = max(from, to-maxShown)
 	raw, err := t.ReadLog(log, from, to)
 	if err != nil {
-		return hidden, err
+		return unknown, err
 	}
 	var text strings.Builder
 	base := to - int64(len(raw))
@@ -139,7 +139,7 @@ func echoedLine(t *pdk.Task, log abi.Handle, from, to int64) (string, error) {
 		end := base + int64(wrap)
 		_, plain, err := pdk.Exchange(t, abi.LogRead, abi.ReadArgs{Log: log, From: from, To: end, Plain: true}, nil)
 		if err != nil {
-			return hidden, err
+			return unknown, err
 		}
 		text.Write(plain)
 		from = end + int64(len(" \r"))
@@ -151,5 +151,5 @@ func echoedLine(t *pdk.Task, log abi.Handle, from, to int64) (string, error) {
 		lines[first] = lines[first][len("> "):]
 	}
 	lines[first] = withoutPrompt(lines[first])
-	return cmp.Or(strings.TrimSpace(strings.Join(lines[first:], "\n")), hidden), nil
+	return cmp.Or(strings.TrimSpace(strings.Join(lines[first:], "\n")), unknown), nil
 }

@@ -56,7 +56,7 @@ func write(t *pdk.Task, in writeInput) (statusResult, error) {
 		err = tellDoubt(t, s, true)
 	}
 	if err == nil {
-		err = restoreSize(t, s)
+		err = growToDefault(t, s)
 	}
 	if err == nil {
 		err = awaitBegin(t, s, shell)

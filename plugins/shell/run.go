@@ -27,7 +27,7 @@ const (
 // start types a command, and hands the lock to the subscription that ends it.
 // If the request is to have a head start on that, it returns the lock instead.
 func start(t *pdk.Task, s *session, shell *pdk.Process, lock abi.Handle, in execInput) (held abi.Handle, err error) {
-	if err := cmp.Or(awaitEditor(t, s, shell), restoreSize(t, s)); err != nil {
+	if err := cmp.Or(awaitEditor(t, s, shell), growToDefault(t, s)); err != nil {
 		return "", err
 	}
 	c := command{

@@ -156,7 +156,7 @@ func adopt(t *pdk.Task, s *session, shell *pdk.Process, from saved, first report
 		}
 		st.NoChange, st.PreserveSymlinks = from.NoChange, from.PreserveSymlinks
 		st.Prompt, st.Mute = at+first.size, false
-		st.Viewers, st.Resized = nil, false
+		st.Viewers, st.Size = nil, nil
 		st.Since, st.Entered, st.Line, st.LineAt = "", 0, "", 0
 	})
 }

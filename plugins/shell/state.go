@@ -56,9 +56,9 @@ type state struct {
 	Prompt int64 `json:"prompt,omitempty"`
 	Mute   bool  `json:"mute,omitempty"`
 
-	// Viewers has the sockets that have sent a size, and Resized says that the terminal may not have the default.
-	Viewers []viewer `json:"viewers,omitempty"`
-	Resized bool     `json:"resized,omitempty"`
+	// Viewers has the sockets that have sent a size, and Size is the terminal's, once any has.
+	Viewers []viewer  `json:"viewers,omitempty"`
+	Size    *abi.Size `json:"size,omitempty"`
 
 	// Last is the latest exec. Its Seq is 0 if there was none.
 	Last command `json:"last"`

@@ -41,7 +41,8 @@ func typeInput(t *pdk.Task, s *session, shell *pdk.Process, input string) (err e
 }
 
 // cancelLine presses Ctrl-C, which drops what was typed at the prompt and brings the new prompt that the session waits for.
-// Bash can miss that key while it is busy with others, and then loses the start of the next line. So this sees it through.
+// Bash can miss that key while it is busy with others, and then loses the start of the next line. So this waits
+// for the prompt, and presses the key again if none comes.
 func cancelLine(t *pdk.Task, s *session, shell *pdk.Process) {
 	// The refusal is the error to tell. The waits fail if the client has gone, and the key is pressed all the same.
 	_ = awaitQuiet(t, s, settleTime, interruptGrace)

@@ -10,7 +10,7 @@ import (
 
 // A terminal has one size, and many may view it. It takes the fewest columns and rows that any viewer has
 // asked for, so that each sees all of it. It keeps its size when the last viewer goes, as that may be
-// a page that is reloading, and has the default again once a request types into it.
+// a page that is reloading, and grows to at least the default once a request types into it.
 
 const (
 	// maxViewers bounds the sockets of a session that have sent a size, which its state must hold.
@@ -46,9 +46,9 @@ func setViewerSize(t *pdk.Task, s *session, v viewer) error {
 	}
 	isNew := others == len(s.State.Viewers)
 	err := changeViewers(t, s, func(st *state) {
-		// A viewer that is known, and then is not, has departed while this size was on its way.
+		// A known viewer that is no longer listed has departed meanwhile, and must not come back.
 		if rest := st.otherViewers(v.Socket); isNew || len(rest) < len(st.Viewers) {
-			st.Viewers, st.Resized = append(rest, v), true
+			st.Viewers = append(rest, v)
 		}
 	})
 	if !isNew {
@@ -74,12 +74,29 @@ func depart(t *pdk.Task, d departure, _ abi.Fired) error {
 	return err
 }
 
-// restoreSize gives the default size back to a terminal that nobody views any more.
-func restoreSize(t *pdk.Task, s *session) error {
-	if !s.State.Resized || len(s.State.Viewers) > 0 {
+// growToDefault gives at least the default size to a terminal that nobody views any more.
+func growToDefault(t *pdk.Task, s *session) error {
+	if !s.State.leftSmall() {
 		return nil
 	}
-	return changeViewers(t, s, func(st *state) { st.Resized = len(st.Viewers) > 0 })
+	return changeViewers(t, s, func(st *state) {
+		if st.leftSmall() {
+			st.Size = &abi.Size{Cols: max(st.Size.Cols, defaultCols), Rows: max(st.Size.Rows, defaultRows)}
+		}
+	})
+}
+
+// leftSmall reports whether viewers that have gone left the terminal narrower or shorter than the default.
+func (st state) leftSmall() bool {
+	return len(st.Viewers) == 0 && st.Size != nil && (st.Size.Cols < defaultCols || st.Size.Rows < defaultRows)
+}
+
+func smallestSize(viewers []viewer) *abi.Size {
+	size := viewers[0].Size
+	for _, v := range viewers {
+		size = abi.Size{Cols: min(size.Cols, v.Size.Cols), Rows: min(size.Rows, v.Size.Rows)}
+	}
+	return &size
 }
 
 // changeViewers updates the session, and gives its terminal the size that follows.
@@ -89,17 +106,16 @@ func changeViewers(t *pdk.Task, s *session, change func(*state)) error {
 		return err
 	}
 	defer t.Close(lock)
-	if err := s.Update(change); err != nil || s.State.Resized && len(s.State.Viewers) == 0 {
+	err = s.Update(func(st *state) {
+		change(st)
+		if len(st.Viewers) > 0 {
+			st.Size = smallestSize(st.Viewers)
+		}
+	})
+	if err != nil || s.State.Size == nil {
 		return err
 	}
-	size := abi.Size{Cols: defaultCols, Rows: defaultRows}
-	for i, v := range s.State.Viewers {
-		if i == 0 {
-			size = v.Size
-		}
-		size = abi.Size{Cols: min(size.Cols, v.Size.Cols), Rows: min(size.Rows, v.Size.Rows)}
-	}
-	if _, err = pdk.Do(t, abi.ProcResize, abi.ResizeArgs{Proc: s.State.Shell, Size: size}); abi.CodeOf(err) == abi.CodeClosed {
+	if _, err = pdk.Do(t, abi.ProcResize, abi.ResizeArgs{Proc: s.State.Shell, Size: *s.State.Size}); abi.CodeOf(err) == abi.CodeClosed {
 		return nil // the shell has ended
 	}
 	return err

@@ -38,6 +38,8 @@ func TestMasks(t *testing.T) {
 		hidden(t, readUntil(t, dial(t, s, "/v1/shell/ws?session_id=term"), stars))
 		s.Post(t, "/v1/shell/exec", J{"id": "term", "command": `printf '%s\e[1m%s' "${SECRET:0:2}" "${SECRET:2}"`}).OK(J{"output": stars})
 		hidden(t, string(s.Post(t, "/v1/shell/view", J{"id": "term"}).Body))
+		s.Post(t, "/v1/shell/exec", J{"id": "joined", "command": `printf '%s\e[K%s' "${SECRET:0:2}" "${SECRET:2}"`}).OK()
+		hidden(t, readUntil(t, dial(t, s, "/v1/shell/ws?screen=true&session_id=joined"), `"screen"`))
 		exec(t, s, "echo "+strings.Repeat(" ", 185)+"'"+secret+"'").OK()
 		activity := s.Get(t, "/v1/console/activity").OK()
 		lacks(t, string(activity.Body), "tok3n")

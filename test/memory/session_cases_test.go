@@ -22,6 +22,7 @@ var sessionCases = map[string]sessionCase{
 	"a dev server":                         devServer,
 	"a shell's functions":                  shellInFlight,
 	"an open vim":                          openVim,
+	"a terminal with a narrow viewer":      narrowViewer,
 	"a kernel in mid-cell":                 kernelInFlight,
 	"Node in mid-cell":                     nodeInFlight,
 	"a script that its request owns":       ownedScript,
@@ -104,7 +105,12 @@ func unreadInput(p place) func(place, fate) {
 
 func (p place) attach(command object) *websocket.Conn {
 	p.t.Helper()
-	url := fmt.Sprintf("ws%s/sandboxes/%s/v1/bash/ws?session_id=%s&command_id=%s", strings.TrimPrefix(p.server.URL, "http"), p.id, command["session_id"], command["command_id"])
+	return p.dial(fmt.Sprintf("bash/ws?session_id=%s&command_id=%s", command["session_id"], command["command_id"]))
+}
+
+func (p place) dial(path string) *websocket.Conn {
+	p.t.Helper()
+	url := fmt.Sprintf("ws%s/sandboxes/%s/v1/%s", strings.TrimPrefix(p.server.URL, "http"), p.id, path)
 	conn, response, err := websocket.DefaultDialer.Dial(url, nil)
 	if err != nil {
 		p.t.Fatal(err)
@@ -200,6 +206,28 @@ func openVim(p place) func(place, fate) {
 		p.awaitScreen("vim", "unsaved in "+p.id)
 		p.post("shell/write", object{"id": "vim", "input": "\x1b:wq", "press_enter": true}).OK()
 		p.post("shell/exec", object{"id": "vim", "command": "cat notes"}).OK(object{"output": "unsaved in " + p.id + "\n"})
+	}
+}
+
+// narrowViewer checks that a viewer's size holds only where its socket is still open.
+func narrowViewer(p place) func(place, fate) {
+	awaitSize := func(p place, size string) {
+		p.t.Helper()
+		harness.Eventually(p.t, "the terminal's size is "+size, func() bool {
+			return p.post("shell/exec", object{"id": "viewed", "command": "stty size"}).OK().Text("data.output") == size+"\n"
+		})
+	}
+	awaitSize(p, "40 120")
+	if err := p.dial("shell/ws?screen=true&session_id=viewed").WriteJSON(object{"type": "resize", "data": object{"cols": 30, "rows": 10}}); err != nil {
+		p.t.Fatal(err)
+	}
+	awaitSize(p, "10 30")
+	return func(p place, f fate) {
+		if f == forked {
+			awaitSize(p, "10 30")
+		} else {
+			awaitSize(p, "40 120")
+		}
 	}
 }
 

@@ -30,6 +30,27 @@ var viewerCases = map[string]func(*testing.T, terminal){
 			s.exec("sleep 0.05") // the server has yet to see the socket close
 		}
 	},
+	"ALargeSizeOutlastsItsSocket": func(_ *testing.T, s terminal) {
+		w := s.join()
+		w.send("resize", J{"cols": 300, "rows": 20})
+		w.hasSize("20 300")
+		w.conn.Close()
+		for s.exec("stty size").OK().Text("data.output") == "20 300\n" {
+			s.exec("sleep 0.05") // the server has yet to see the socket close
+		}
+		s.prints("stty size", "40 300\n")
+	},
+	"AnExecLosesNothingBesideANarrowViewer": func(_ *testing.T, s terminal) {
+		w, _ := s.dial("?screen=true&session_id=" + s.id)
+		for _, cols := range []int{1, 2, 7} {
+			w.send("resize", J{"cols": cols, "rows": 1})
+			w.send("ping", 0)
+			for m := w.next(); m.Type != "pong"; {
+				m = w.next()
+			}
+			s.prints("printf '%0300d 日本\\n' 7; stty size", fmt.Sprintf("%0300d 日本\n1 %d\n", 7, cols))
+		}
+	},
 	"TheLineThatAnExecTypesIsNeverSent": func(t *testing.T, s terminal) {
 		hidesTypedLine(t, s, "PS1='$ '", "set -o vi", "set +o vi +o emacs", "set -o emacs; bind 'set horizontal-scroll-mode on'", "stty -echo")
 	},

@@ -106,11 +106,7 @@ func (s *Screen) controlSequence(command string, params []param) {
 	case "T":
 		s.scrollDown(s.top, n)
 	case "b":
-		for range min(n, s.cols) {
-			if s.last != 0 {
-				s.print(s.last)
-			}
-		}
+		s.repeat(min(n, s.cols))
 	case "g":
 		if first == 3 {
 			clear(s.tabs)

@@ -84,7 +84,7 @@ func (s *Screen) continueSequence(b byte) {
 	}
 }
 
-// split returns a whole CSI sequence without its parameters, such as "?h", and those. There is always one.
+// split divides a whole CSI sequence into its command, such as "?h", and its parameters, of which there is at least one.
 func (p *parser) split() (command string, params []param) {
 	var name []byte
 	p.params = append(p.params[:0], param{})

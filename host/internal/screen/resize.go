@@ -4,10 +4,12 @@ import "slices"
 
 // Resize changes the size. The lines above the cursor's on the main screen are wrapped anew. The other
 // rows are cut or padded: a line editor or full-screen program redraws them, and counts on their places.
-func (s *Screen) Resize(cols, rows int) {
+// After an error the screen is blank.
+func (s *Screen) Resize(cols, rows int) (err error) {
 	if cols == s.cols && rows == s.rows {
-		return
+		return nil
 	}
+	defer s.recoverAs(&err, cols, rows)
 	if s.buffer == &s.main && s.modes.private.has(modeBracketedPaste) {
 		s.detachPrompt()
 	}
@@ -24,6 +26,7 @@ func (s *Screen) Resize(cols, rows int) {
 	}
 	alt.x, alt.y, alt.saved = min(s.alt.x, cols-1), s.alt.y-dropped, s.alt.saved
 	s.alt, s.cols, s.rows, s.tabs = alt, cols, rows, next.tabs
+	return nil
 }
 
 // detachPrompt gives a row of its own to a prompt that follows output without a line end.

@@ -73,20 +73,21 @@ func defaultTabs(cols int) []bool {
 	return tabs
 }
 
-// Size returns the columns and rows.
-func (s *Screen) Size() (cols, rows int) { return s.cols, s.rows }
-
-// Draw applies output, which must not end within a character. Programs can print anything, so
-// a panic is an error here, after which the screen is blank.
+// Draw applies output, which must not end within a character. After an error the screen is blank.
 func (s *Screen) Draw(output []byte) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the terminal emulator failed on this output: %v", cause)
-			s.reset()
-		}
-	}()
+	defer s.recoverAs(&err, s.cols, s.rows)
 	s.parse(output)
 	return nil
+}
+
+// recoverAs turns a panic into an error and a blank screen of that size. Programs can
+// print anything, and a bug here must not stop the server. It must be deferred.
+func (s *Screen) recoverAs(err *error, cols, rows int) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("the terminal emulator failed on this output: %v", cause)
+		s.cols, s.rows = cols, rows
+		s.reset()
+	}
 }
 
 // Release undoes what a program that has ended may have left set, and moves to the start of an empty row.
@@ -153,13 +154,31 @@ func (s *Screen) print(r rune) {
 			return
 		}
 	}
+	s.write(r, size, 1)
+}
+
+// write puts count copies of a character that takes size cells at the cursor. They must fit in the row.
+func (s *Screen) write(r rune, size, count int) {
 	line := &s.lines[s.y]
 	if s.modes.insert {
-		line.insert(s.x, size, s.cols, s.pen.bg)
+		line.insert(s.x, count*size, s.cols, s.pen.bg)
 	}
-	line.put(s.x, cell{char: r, style: s.pen.style}, size)
-	s.x += size
+	for range count {
+		line.put(s.x, cell{char: r, style: s.pen.style}, size)
+		s.x += size
+	}
 	s.last = r
+}
+
+// repeat prints the last character n more times. It writes a row at a time, or insert mode would take quadratic time.
+func (s *Screen) repeat(n int) {
+	for s.last != 0 && n > 0 {
+		s.print(s.last) // which wraps if it must
+		size := cellsOf(s.last)
+		count := min(n-1, (s.cols-s.x)/size)
+		s.write(s.last, size, count)
+		n -= 1 + count
+	}
 }
 
 // index moves down a row, and scrolls at the bottom of the region.

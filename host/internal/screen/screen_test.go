@@ -3,6 +3,7 @@ package screen
 import (
 	"fmt"
 	"math/rand"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,6 +19,13 @@ func draw(t *testing.T, s *Screen, output string) {
 	t.Helper()
 	if err := s.Draw([]byte(output)); err != nil {
 		t.Fatalf("%v: %q", err, output)
+	}
+}
+
+func resize(t *testing.T, s *Screen, cols, rows int) {
+	t.Helper()
+	if err := s.Resize(cols, rows); err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -47,30 +55,30 @@ func TestDrawing(t *testing.T) {
 
 func TestResizeWrapsLinesAnewButNotTheCursors(t *testing.T) {
 	s := drawn(t, 10, 4, "first\r\n0123456789abc日本語defg\r\n$ typed and more")
-	s.Resize(30, 5)
+	resize(t, s, 30, 5)
 	shows(t, s, "first\n0123456789abc日本語defg\n$ typed an\nd more")
 	// This is how readline redraws.
 	draw(t, s, "\r\x1b[K\x1b[A\r\x1b[K$ typed and more")
 	shows(t, s, "first\n0123456789abc日本語defg\n$ typed and more")
-	s.Resize(14, 3)
+	resize(t, s, 14, 3)
 	shows(t, s, "0123456789abc\n日本語defg\n$ typed and mo")
 
 	draw(t, s, "\x1b[H\x1b[2J$ ")
-	s.Resize(30, 8)
+	resize(t, s, 30, 8)
 	shows(t, s, "$")
 }
 
 func TestResizeKeepsOutputThatAPromptFollows(t *testing.T) {
 	s := drawn(t, 10, 4, "no line end here\x1b[?2004h$ ")
-	s.Resize(8, 4)
+	resize(t, s, 8, 4)
 	draw(t, s, "\r\x1b[K$ ")
-	s.Resize(20, 4)
+	resize(t, s, 20, 4)
 	shows(t, s, "no line end here\n$")
 }
 
 func TestResizeKeepsWhatIsUnderTheAlternateScreen(t *testing.T) {
 	s := drawn(t, 10, 5, "0123456789abc\r\n$ vim\r\n\x1b[?1049h\x1b[Hediting")
-	s.Resize(20, 5)
+	resize(t, s, 20, 5)
 	shows(t, s, "editing")
 	draw(t, s, "\x1b[?1049l$ ")
 	shows(t, s, "0123456789abc\n$ vim\n$")
@@ -121,7 +129,7 @@ func TestAPaintedScreenGoesOnLikeTheFirst(t *testing.T) {
 	for range 5000 {
 		before, after := randomOutput(random), randomOutput(random)
 		first := drawn(t, 1+random.Intn(12), 1+random.Intn(6), before)
-		first.Resize(1+random.Intn(12), 1+random.Intn(6))
+		resize(t, first, 1+random.Intn(12), 1+random.Intn(6))
 		draw(t, first, "\x1b[Hx\x1b[3") // the cut falls in an escape code
 		picture := first.Picture()
 		second := drawn(t, picture.Cols, picture.Rows, picture.Paint)
@@ -130,6 +138,63 @@ func TestAPaintedScreenGoesOnLikeTheFirst(t *testing.T) {
 			draw(t, second, more)
 			if looks(first) != looks(second) {
 				t.Fatalf("after %q, painted as %q, and then %q:\n%s\n%s", before, picture.Paint, more, looks(first), looks(second))
+			}
+		}
+	}
+}
+
+func TestRepeatIsLikePrintingAgain(t *testing.T) {
+	for _, before := range []string{"", "\x1b[4h", "\x1b[?7l", "\x1b[4h\x1b[?7l"} {
+		for _, char := range []string{"x", "日"} {
+			for n := 1; n <= 7; n++ {
+				start := "a本cdefghijklm\x1b[1;3H" + before + char
+				got, want := drawn(t, 7, 3, fmt.Sprintf("%s\x1b[%db", start, n)), drawn(t, 7, 3, start+strings.Repeat(char, n))
+				if looks(got) != looks(want) {
+					t.Errorf("%q and %d more:\n%s\n%s", start, n, looks(got), looks(want))
+				}
+			}
+		}
+	}
+}
+
+// randomCode returns a control sequence with any command and numbers, or any bytes.
+func randomCode(random *rand.Rand) string {
+	pick := func(from ...string) string { return from[random.Intn(len(from))] }
+	number := func() string {
+		return pick("", "0", "1", "2", "3", "4", "6", "7", "38", "47", "1049", "2004", "65535", "99999999999999999999")
+	}
+	if random.Intn(4) == 0 {
+		noise := make([]byte, random.Intn(6))
+		random.Read(noise)
+		return pick("", "\x1b", "\x1b[", "\x1b]") + string(noise)
+	}
+	return "\x1b[" + pick("", "", "?") + number() + pick("", ";", ":") + number() + string(rune('@'+random.Intn(63)))
+}
+
+func TestAnyOutputAtAnySizeStaysWithinTheScreen(t *testing.T) {
+	random := rand.New(rand.NewSource(1))
+	side := func() int { return []int{1, 1, 2, 2, 3, 5, 8, 13, 40}[random.Intn(9)] }
+	for range 300 {
+		s := New(side(), side())
+		for range 200 {
+			switch random.Intn(8) {
+			case 0:
+				resize(t, s, side(), side())
+			case 1:
+				draw(t, s, randomOutput(random))
+			case 2:
+				draw(t, s, pieces[random.Intn(7)])
+			default:
+				draw(t, s, randomCode(random))
+			}
+			for _, b := range []*buffer{&s.main, &s.alt} {
+				tooWide := slices.ContainsFunc(b.lines, func(r row) bool { return len(r.cells) > s.cols || r.at(0).char == secondHalf })
+				if tooWide || len(b.lines) != s.rows || b.x < 0 || b.x > s.cols || b.y < 0 || max(b.y, b.bottom) >= s.rows {
+					t.Fatalf("a screen of %d by %d has %+v", s.cols, s.rows, *b)
+				}
+			}
+			if random.Intn(20) == 0 {
+				drawn(t, s.cols, s.rows, s.Picture().Paint).Release()
 			}
 		}
 	}

@@ -16,14 +16,16 @@ const (
 	maxEchoShown = 64 << 10
 	// maxWithheld is the length at which a line of output is passed on without waiting for its end.
 	maxWithheld = 64 << 10
-	// echoTail is how many last characters of a line identify its echo. A line editor that scrolls sideways shows no more than the end.
-	echoTail = 6
+	// A line editor that scrolls sideways starts the row with scrolledSideways, and shows only the end
+	// of the line. The last echoTail characters then identify the echo.
+	scrolledSideways = "\r<"
+	echoTail         = 6
 )
 
 // echoFilter replaces a typed line's echo in a terminal's output, as [abi.Echo] describes.
 // It looks at one line of output at a time, so that what other programs print meanwhile is kept.
 type echoFilter struct {
-	// typed is the line without its spaces, which a line editor adds or moves over as it likes.
+	// typed is the line without its spaces, since a line editor adds some and skips others.
 	typed, show, until []byte
 	withheld           []byte
 	shown              bool
@@ -101,11 +103,12 @@ func (f *echoFilter) filter(output []byte) (passed []byte, over bool) {
 // replace returns a line of output as it is, unless it has the echo.
 func (f *echoFilter) replace(line []byte) []byte {
 	from, to := termtext.FindDrawn(line, f.typed)
+	if from < 0 && bytes.Contains(line, []byte(scrolledSideways)) {
+		from, to = termtext.FindDrawn(line, f.typed[max(0, len(f.typed)-echoTail):])
+		from = min(from, 0)
+	}
 	if from < 0 {
-		if from, to = termtext.FindDrawn(line, f.typed[max(0, len(f.typed)-echoTail):]); from < 0 {
-			return line
-		}
-		from = 0
+		return line
 	}
 	f.shown = true
 	// After the echo, a line editor may move about and draw the last character again. More than that is another program's.

@@ -19,7 +19,8 @@ const (
 	// maxResizes bounds the resizes that wait to be drawn. The oldest are forgotten.
 	maxResizes = 256
 	drawPiece  = 32 << 10
-	// drawPatience bounds the time to catch up on output that is slow to draw. Then only its last recentOutput bytes are drawn.
+	// drawPatience bounds the time to catch up on output that is slow to draw. After it, only
+	// the last recentOutput bytes and the last resize are applied.
 	drawPatience = 10 * time.Second
 	recentOutput = 256 << 10
 )
@@ -102,11 +103,11 @@ func (p *Process) Render() (abi.Screen, error) {
 }
 
 // Repaint returns the state of the process's terminal, and the offset of the output that follows it.
-// It leaves out up to spare last bytes of output.
-func (p *Process) Repaint(spare int64) (_ abi.Repaint, to int64) {
+// Up to undrawn bytes at the end of the output are left to follow.
+func (p *Process) Repaint(undrawn int64) (_ abi.Repaint, to int64) {
 	p.display.mu.Lock()
 	defer p.display.mu.Unlock()
-	_ = p.drawLocked(spare) // a screen that lacks something is better than none
+	_ = p.drawLocked(undrawn) // a screen that lacks something is better than none
 	picture := p.display.screen.Picture()
 	return abi.Repaint{Cols: picture.Cols, Rows: picture.Rows, Text: picture.Paint}, p.display.drawnTo
 }
@@ -118,9 +119,9 @@ func (p *Process) Draw() {
 	_ = p.drawLocked(0) // as in Repaint
 }
 
-// drawLocked applies the output and the resizes that are new, each in its place, but for
-// up to spare bytes after the last resize. p.display.mu must be held.
-func (p *Process) drawLocked(spare int64) (err error) {
+// drawLocked applies the output and the resizes that are new, in the order in which they came. It may
+// stop up to undrawn bytes before the end. p.display.mu must be held.
+func (p *Process) drawLocked(undrawn int64) (err error) {
 	d, log, deadline := &p.display, p.stdout.Log, time.Now().Add(drawPatience)
 	p.mu.Lock()
 	_, end, _ := log.Span()
@@ -130,15 +131,17 @@ func (p *Process) drawLocked(spare int64) (err error) {
 	if d.screen == nil {
 		err = d.startLocked(log)
 	}
-	for _, r := range resizes {
+	for i, r := range resizes {
 		err = cmp.Or(d.drawToLocked(log, r.At, end, deadline), err)
-		d.screen.Resize(r.Size.Cols, r.Size.Rows)
+		if i == len(resizes)-1 || time.Now().Before(deadline) { // each one wraps all of the history anew
+			err = cmp.Or(d.screen.Resize(r.Size.Cols, r.Size.Rows), err)
+		}
 	}
-	return cmp.Or(d.drawToLocked(log, end-spare, end, deadline), err)
+	return cmp.Or(d.drawToLocked(log, end-undrawn, end, deadline), err)
 }
 
-// startLocked makes the screen from the picture. If that is blank, the screen starts with the
-// latest that earlier processes wrote to the same log. d.mu must be held.
+// startLocked makes the screen from the picture. If the picture is blank, the screen starts with
+// the latest output of earlier processes that shared the log. d.mu must be held.
 func (d *display) startLocked(log *bytelog.Log) error {
 	picture := d.picture
 	d.screen, d.picture = screen.New(picture.Cols, picture.Rows), nil

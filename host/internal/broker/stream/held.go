@@ -18,7 +18,7 @@ type holdNotices struct {
 	mu sync.Mutex
 	// received is the latest message, handled the one that has its turn, and withdrawal the latest with Withdraw in it.
 	received, handled, withdrawal int
-	// dropBefore is the first message that is not to be dropped.
+	// Messages with numbers below dropBefore waited behind a withdrawn one, and are dropped.
 	dropBefore int
 	// withdraw ends the wait of the message that is held. It is nil if none is.
 	withdraw func()

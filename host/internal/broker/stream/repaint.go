@@ -14,14 +14,15 @@ import (
 const (
 	// A pipe skips to a repaint when it is further behind than its last one was long, within these bounds.
 	minLag, maxLag = 256 << 10, 1 << 20
-	// unskipped is how much of the latest output follows such a repaint. It may have a query whose answer a program waits for.
-	unskipped = 2 << 10
+	// rawTail is how much of the latest output follows such a repaint as it is. It may have a query whose answer a program waits for.
+	rawTail = 2 << 10
 )
 
 // repainter is the part of a pipe that [abi.Repaints] describes.
 type repainter struct {
 	abi.Repaints
-	proc *process.Process
+	proc  *process.Process
+	scope *handle.Scope
 	// resizes is the process's count at the last repaint, or -1 before the first.
 	resizes int
 	// drawnTo is an offset up to which the process's screen has been drawn.
@@ -38,7 +39,7 @@ func newRepainter(s *handle.Scope, args abi.PipeArgs, log *bytelog.Log) (*repain
 	if stdout, _ := p.Outputs(); stdout.Log != log || args.As != "" && args.As != abi.AsText || len(args.Screen.Prefix)+len(args.Screen.Suffix) > maxAffix {
 		return nil, abi.Errorf(abi.CodeInvalid, "repaints need the process's stdout as text, and have at most %d bytes of prefix and suffix", maxAffix)
 	}
-	return &repainter{Repaints: *args.Screen, proc: p, resizes: -1}, p.CheckTerminal()
+	return &repainter{Repaints: *args.Screen, proc: p, scope: s, resizes: -1}, p.CheckTerminal()
 }
 
 // due reports whether a repaint must come in place of the log's output from an offset.
@@ -49,12 +50,14 @@ func (r *repainter) due(log *bytelog.Log, from int64) bool {
 
 // repaint sends one, and returns the offset of the output that follows it.
 func (r *repainter) repaint(send func(func(io.Writer) error) error) (int64, error) {
-	var spare int64
+	var undrawn int64
 	resizes := r.proc.ResizeCount()
 	if resizes == r.resizes {
-		spare = unskipped
+		undrawn = rawTail
 	}
-	state, to := r.proc.Repaint(spare)
+	state, to := r.proc.Repaint(undrawn)
+	// The log is masked, but drawing can join the pieces of a string, and a mask can be newer than the output.
+	state.Text = r.scope.Masks().String(state.Text)
 	r.resizes, r.drawnTo, r.size = resizes, to, int64(len(state.Text))
 	text, _ := json.Marshal(state) // it always encodes
 	return to, send(func(w io.Writer) error {
