@@ -17,6 +17,8 @@ const (
 	maxViewers = 256
 	// maxSize is the host's limit on columns and on rows.
 	maxSize = 1000
+	// minCols is the least width that a terminal is given. In a narrower one, bash's line editor can divide by zero, which kills the shell.
+	minCols = 3
 )
 
 // viewer is a socket that has sent its size.
@@ -96,6 +98,7 @@ func smallestSize(viewers []viewer) *abi.Size {
 	for _, v := range viewers {
 		size = abi.Size{Cols: min(size.Cols, v.Size.Cols), Rows: min(size.Rows, v.Size.Rows)}
 	}
+	size.Cols = max(size.Cols, minCols)
 	return &size
 }
 

@@ -42,13 +42,13 @@ var viewerCases = map[string]func(*testing.T, terminal){
 	},
 	"AnExecLosesNothingBesideANarrowViewer": func(_ *testing.T, s terminal) {
 		w, _ := s.dial("?screen=true&session_id=" + s.id)
-		for _, cols := range []int{1, 2, 7} {
+		for _, cols := range []int{1, 2, 3, 4, 7} {
 			w.send("resize", J{"cols": cols, "rows": 1})
 			w.send("ping", 0)
 			for m := w.next(); m.Type != "pong"; {
 				m = w.next()
 			}
-			s.prints("printf '%0300d 日本\\n' 7; stty size", fmt.Sprintf("%0300d 日本\n1 %d\n", 7, cols))
+			s.prints("printf '%0300d 日本\\n' 7; stty size", fmt.Sprintf("%0300d 日本\n1 %d\n", 7, max(cols, 3)))
 		}
 	},
 	"TheLineThatAnExecTypesIsNeverSent": func(t *testing.T, s terminal) {
