@@ -110,7 +110,7 @@ func (d *driver) Boot(ctx context.Context, spec runtimes.BootSpec) (runtimes.Mac
 			go func() { _ = (*l.option(&d.shell)).Load(context.WithoutCancel(ctx)) }() // a failure comes again at the first use
 		}
 	})
-	m := &machine{done: make(chan struct{})}
+	m := &machine{done: make(chan struct{}), awaitCompiler: d.awaitCompiler}
 	files, err := d.openFiles(m, spec)
 	if err != nil {
 		return nil, errors.Join(err, m.Close())

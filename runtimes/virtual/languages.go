@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes"
@@ -23,7 +25,7 @@ type language struct {
 	trial  string
 }
 
-// languagesOf returns those that are on.
+// languagesOf returns the languages that the settings turn on.
 func languagesOf(s runtimes.ShellSettings) (on []language) {
 	add := func(settings runtimes.ShellLanguage, build builds.Build, l language) {
 		if settings.On {
@@ -52,7 +54,7 @@ func languagesOf(s runtimes.ShellSettings) (on []language) {
 	return on
 }
 
-// advise adds to an error of a build that is missing what to do about it.
+// advise adds the remedy to the error of a build that is not installed.
 func advise(err error) error {
 	if errors.Is(err, builds.ErrNotInstalled) {
 		return fmt.Errorf("%w; run `sandhost setup` on the server, with the same configuration and data directory", err)
@@ -81,6 +83,16 @@ func (d *driver) interpreters() (all []runtimes.Interpreter) {
 		all = append(all, l.Interpreter)
 	}
 	return all
+}
+
+// awaitCompiler waits until a language is compiled, if argv starts its session.
+// A slow machine would otherwise spend the session's time to start on compiling.
+func (d *driver) awaitCompiler(ctx context.Context, argv []string) {
+	for _, l := range d.languages {
+		if len(argv) > 0 && path.Base(argv[0]) == l.Command[0] && slices.Equal(argv[1:], l.Command[1:]) {
+			_ = (*l.option(&d.shell)).Load(ctx) // the process reports a failure
+		}
+	}
 }
 
 // try compiles the interpreter, which fills the cache, and runs it once.

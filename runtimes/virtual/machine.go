@@ -21,7 +21,9 @@ type machine struct {
 	root, shared *workspace.Stack
 	// skipped is what a snapshot leaves out.
 	skipped []string
-	done    chan struct{}
+	// awaitCompiler is [driver.awaitCompiler].
+	awaitCompiler func(ctx context.Context, argv []string)
+	done          chan struct{}
 }
 
 func (m *machine) View() runtimes.View   { return m.view }
@@ -31,6 +33,7 @@ func (*machine) HasOrphans() bool        { return false }
 func (*machine) OwnsSocket(uint64) bool  { return false }
 
 func (m *machine) Start(ctx context.Context, spec runtimes.Spec) (runtimes.Process, error) {
+	m.awaitCompiler(ctx, spec.Argv)
 	if err := runtimes.CheckRunning(ctx, m); err != nil {
 		return nil, err
 	}

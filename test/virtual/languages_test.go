@@ -100,6 +100,21 @@ var pythonCases = map[string]func(*testing.T, box){
 		b.exec(`cd /tmp/a/b; rmdir ../b; python3 -c 'open("f", "w")'`).OK(J{"exit_code": 126}).Has("data.stderr", "working directory")
 		b.prints(`python3 -c 'import asyncio; print(asyncio.run(asyncio.wait_for(asyncio.sleep(0.01, "slept"), 100)))'`, "slept")
 	},
+	"python sees and sets modes": func(_ *testing.T, b box) {
+		b.prints(`mkdir d; echo x >d/f; chmod 640 d/f; python3 - <<'END' && stat -c '%n %a' d/f copy tree/f secret private masked
+import os, pathlib, shutil, tarfile, tempfile
+print(oct(os.stat("d/f").st_mode), os.access("d/f", os.X_OK), os.access("none", os.F_OK))
+pathlib.Path("d/f").chmod(os.stat("d/f").st_mode | 0o100)
+shutil.copy("d/f", "copy")
+shutil.copytree("d", "tree")
+os.rename(tempfile.mkstemp(dir=".")[1], "secret")
+os.mkdir("private", 0o700)
+print(oct(os.umask(0o077)), oct(tarfile.open("t.tar", "w").gettarinfo("copy").mode), list(os.walk("tree")))
+open("masked", "w").close()
+END`, "0o100640 False False\n0o22 0o100740 [('tree', [], ['f'])]\nd/f 740\ncopy 740\ntree/f 740\nsecret 600\nprivate 700\nmasked 600")
+		b.exec(`python3 -c 'import greeting, os; os.chmod(greeting.__file__, 0o777)'`).Has("data.stderr", "Read-only")
+		b.exec(`python3 -c 'import os; os.chmod("none", 0o777)'`).Has("data.stderr", "FileNotFoundError")
+	},
 	"python's packages": func(_ *testing.T, b box) {
 		b.prints(`python3 -c 'import greeting; print(greeting.word)'`, "hello")
 		b.exec(`python3 -c 'import greeting; open(greeting.__file__, "w")'`).Has("data.stderr", "Read-only")
@@ -165,7 +180,14 @@ var javaScriptCases = map[string]func(*testing.T, box){
 		b.value("javascript", "x", "6")
 		b.call("nodejs/execute", J{"code": "1"}).Has("message", "/v1/code/execute runs javascript")
 	},
+	"javascript reports a rejection that nothing awaits": func(_ *testing.T, b box) {
+		const code = "(async () => { throw new RangeError('lost') })(); 1"
+		b.call("code/execute", J{"language": "javascript", "code": code}).OK(J{"status": "error"}).Has("data.stderr", "RangeError: lost")
+		b.cell("javascript", code).OK(J{"status": "error"}).Has("data.stderr", "RangeError: lost")
+		b.cell("javascript", "1").OK(J{"status": "ok"}).Has("hint", "new process")
+	},
 	"javascript without a session": func(_ *testing.T, b box) {
+		b.call("code/execute", J{"language": "javascript", "code": "process.exitCode = 4"}).OK(J{"status": "error", "exit_code": 4})
 		b.call("code/execute", J{"language": "javascript", "cwd": "/tmp", "code": "import fs from 'fs'\r\nsetTimeout(() => fs.realpath('.', (_, dir) => console.log(dir)), 20)\r\nvoid 0"}).
 			OK(J{"status": "ok", "stdout": "/tmp\n"})
 		b.call("code/execute", J{"language": "javascript", "code": "setTimeout(() => null.x)"}).OK(J{"status": "error"}).Has("data.outputs.0.ename", "TypeError")
@@ -201,7 +223,6 @@ func TestOtherLevelsKeepTheirLanguages(t *testing.T) {
 	native, light := create(t, s, J{}), create(t, s, J{"template": "light"})
 	native.value("python", "import sys; get_ipython() and sys.platform", "'linux'")
 	native.value("javascript", "typeof process.versions.v8", "'string'")
-	light.prints("python3 -c pass", "") // which waits for the compiler
 	light.value("python", "import sys; sys.platform", "'wasi'")
 	for name, run := range bashCases {
 		t.Run(name, func(t *testing.T) { run(t, box{s, t, native.id}) })

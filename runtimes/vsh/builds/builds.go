@@ -15,7 +15,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/sandhost/sandhost/runtimes/vsh"
@@ -24,8 +23,8 @@ import (
 // Build is a release of an interpreter, as its makers publish it.
 type Build struct {
 	Name, Version, URL string
-	// SHA256 has the hash of the file at URL, and then those of the release's other modules that work.
-	SHA256 []string
+	// SHA256 is the hash of the file at URL.
+	SHA256 string
 	// names are words, one of which the module's name has in an archive with several modules.
 	names []string
 }
@@ -35,15 +34,12 @@ var (
 	Python = Build{
 		Name: "CPython", Version: "3.12.0", names: []string{"python"},
 		URL:    "https://github.com/vmware-labs/webassembly-language-runtimes/releases/download/python%2F3.12.0%2B20231211-040d5a6/python-3.12.0.wasm",
-		SHA256: []string{"e5dc5a398b07b54ea8fdb503bf68fb583d533f10ec3f930963e02b9505f7a763"},
+		SHA256: "e5dc5a398b07b54ea8fdb503bf68fb583d533f10ec3f930963e02b9505f7a763",
 	}
 	JavaScript = Build{
 		Name: "QuickJS", Version: "0.17.0", names: []string{"qjs", "quickjs"},
-		URL: "https://github.com/quickjs-ng/quickjs/releases/download/v0.17.0/qjs-wasi.wasm",
-		SHA256: []string{
-			"42a732a676ec2d93488c19411e0fad283bf72658fdad746f089914b523c783b1",
-			"1a4e0bce82f2faed14f5e2620174e3daf33e161bad75ce955ceeaca1f7c82572", // qjs-wasi-reactor.wasm
-		},
+		URL:    "https://github.com/quickjs-ng/quickjs/releases/download/v0.17.0/qjs-wasi-reactor.wasm",
+		SHA256: "1a4e0bce82f2faed14f5e2620174e3daf33e161bad75ce955ceeaca1f7c82572",
 	}
 )
 
@@ -81,22 +77,17 @@ func (c Copy) From() string {
 	return cmp.Or(c.Source, c.Build.URL)
 }
 
-// hashes returns those of which the source must have one, or nil if it may have any.
-func (c Copy) hashes() []string {
-	if c.SHA256 != "" {
-		return []string{strings.ToLower(c.SHA256)}
-	} else if IsURL(c.From()) {
+// wantedHash returns the hash that the source must have, or "" if it may have any.
+func (c Copy) wantedHash() string {
+	if c.SHA256 == "" && IsURL(c.From()) {
 		return c.Build.SHA256
 	}
-	return nil
+	return strings.ToLower(c.SHA256)
 }
 
 // folder is named after the hash that the copy must have, or else its path, so a change of either needs a new install.
 func (c Copy) folder() string {
-	identity := c.From()
-	if hashes := c.hashes(); hashes != nil {
-		identity = hashes[0]
-	}
+	identity := cmp.Or(c.wantedHash(), c.From())
 	sum := sha256.Sum256([]byte(identity))
 	return filepath.Join(c.Dir, format, fmt.Sprintf("%s-%x", strings.ToLower(c.Build.Name), sum[:8]))
 }
@@ -162,9 +153,9 @@ func (c Copy) assemble(ctx context.Context, work, draft string) error {
 	if err != nil {
 		return err
 	}
-	hashes := c.hashes()
-	wrongHash := fmt.Errorf("its SHA-256 is %s, not %s", cmp.Or(sum, "unknown, as it is a folder"), strings.Join(hashes, " or "))
-	verified := hashes == nil || slices.Contains(hashes, sum)
+	wanted := c.wantedHash()
+	wrongHash := fmt.Errorf("its SHA-256 is %s, not %s", cmp.Or(sum, "unknown, as it is a folder"), wanted)
+	verified := wanted == "" || sum == wanted
 	module, library, err := c.Build.find(files)
 	if err != nil && !verified {
 		return wrongHash
@@ -176,14 +167,14 @@ func (c Copy) assemble(ctx context.Context, work, draft string) error {
 	}
 	moduleSum, err := copyModule(files, module, filepath.Join(draft, moduleFile))
 	switch {
-	case !verified && !slices.Contains(hashes, moduleSum): // an archive may have packed the right module anew
+	case !verified && moduleSum != wanted: // an archive may have packed the right module anew
 		return wrongHash
 	case err != nil:
 		return err
-	case slices.Contains(c.Build.SHA256, moduleSum):
+	case moduleSum == c.Build.SHA256:
 		return os.WriteFile(filepath.Join(draft, versionFile), []byte(c.Build.Version), 0o644)
-	case c.beside() != "":
-		return copyLibrary(os.DirFS(c.beside()), ".", filepath.Join(draft, libraryDir))
+	case c.libraryBesideSource() != "":
+		return copyLibrary(os.DirFS(c.libraryBesideSource()), ".", filepath.Join(draft, libraryDir))
 	case library == "":
 		return nil
 	case !verified && sum != "":

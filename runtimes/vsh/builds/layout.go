@@ -53,14 +53,21 @@ func (b Build) find(files fs.FS) (module, library string, _ error) {
 	return "", "", fmt.Errorf("it has several modules (%.300s); unpack it, and name the one that is %s", strings.Join(all, ", "), b.Name)
 }
 
-// copyModule returns the module's hash.
+// copyModule returns the module's hash. It flushes the copy to disk, as that file marks an install as whole.
 func copyModule(files fs.FS, name, to string) (sum string, _ error) {
 	f, err := files.Open(name)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	return save(to, f)
+	if sum, err = save(to, f); err != nil {
+		return "", err
+	}
+	saved, err := os.Open(to)
+	if err != nil {
+		return "", err
+	}
+	return sum, errors.Join(saved.Sync(), saved.Close())
 }
 
 // copyLibrary copies the entries of a folder that are CPython's, as the module and other things may lie beside them.
@@ -104,8 +111,8 @@ func sameFiles(a, b fs.FS) bool {
 	return maps.Equal(sums[0], sums[1])
 }
 
-// beside returns a local module's standard library, which the makers' archives unpack next to it, or "".
-func (c Copy) beside() string {
+// libraryBesideSource returns a local module's standard library, which the makers' archives unpack next to it, or "".
+func (c Copy) libraryBesideSource() string {
 	if info, err := os.Stat(c.Source); err != nil || info.IsDir() || path.Ext(c.Source) != ".wasm" || c.Build.Name != Python.Name {
 		return ""
 	}

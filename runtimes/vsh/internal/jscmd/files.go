@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sandhost/sandhost/runtimes/vsh/command"
+	"github.com/sandhost/sandhost/runtimes/vsh/internal/gnu"
 	"github.com/sandhost/sandhost/workspace"
 )
 
@@ -34,9 +35,9 @@ func (h *host) doFile(q *request) (r reply, err error) {
 	case "readlink":
 		r.Value, err = files.Readlink(q.Path)
 	case "mkdir":
-		err = files.Mkdir(q.Path, modeOf(q.Mode))
+		err = files.Mkdir(q.Path, gnu.Bits(q.Mode).Mode())
 	case "chmod":
-		err = files.Chmod(q.Path, modeOf(q.Mode))
+		err = files.Chmod(q.Path, gnu.Bits(q.Mode).Mode())
 	case "utime":
 		err = files.Chtimes(q.Path, time.UnixMicro(int64(q.Times[0]*1e3)), time.UnixMicro(int64(q.Times[1]*1e3)))
 	case "rename":
@@ -91,7 +92,7 @@ func (h *host) open(q *request) (int, error) {
 			flag |= to
 		}
 	}
-	f, err := h.call.FS.OpenFile(q.Path, flag, modeOf(q.Mode))
+	f, err := h.call.FS.OpenFile(q.Path, flag, gnu.Bits(q.Mode).Mode())
 	if err != nil {
 		return 0, err
 	}
@@ -171,32 +172,12 @@ func (h *host) list(dir string) ([][2]any, error) {
 	return list, nil
 }
 
-// specialBits pairs setuid, setgid and sticky in Go's modes with those in Unix's.
-func specialBits() map[fs.FileMode]uint32 {
-	return map[fs.FileMode]uint32{fs.ModeSetuid: syscall.S_ISUID, fs.ModeSetgid: syscall.S_ISGID, fs.ModeSticky: syscall.S_ISVTX}
-}
-
-func modeOf(bits uint32) fs.FileMode {
-	mode := fs.FileMode(bits).Perm()
-	for special, bit := range specialBits() {
-		if bits&bit != 0 {
-			mode |= special
-		}
-	}
-	return mode
-}
-
+// unixMode returns st_mode: the type and the permissions.
 func unixMode(mode fs.FileMode) uint32 {
-	bits := uint32(mode.Perm()) | map[fs.FileMode]uint32{
+	return uint32(gnu.BitsOf(mode)) | map[fs.FileMode]uint32{
 		0: syscall.S_IFREG, fs.ModeDir: syscall.S_IFDIR, fs.ModeSymlink: syscall.S_IFLNK, fs.ModeNamedPipe: syscall.S_IFIFO,
 		fs.ModeSocket: syscall.S_IFSOCK, fs.ModeDevice: syscall.S_IFBLK, fs.ModeDevice | fs.ModeCharDevice: syscall.S_IFCHR,
 	}[mode.Type()]
-	for special, bit := range specialBits() {
-		if mode&special != 0 {
-			bits |= bit
-		}
-	}
-	return bits
 }
 
 // statOf gives the fields of Node's fs.Stats.

@@ -52,7 +52,7 @@ var boot string
 
 // Options says what the commands run on.
 type Options struct {
-	// Engine is quickjs-ng's qjs-wasi.wasm or qjs-wasi-reactor.wasm.
+	// Engine is quickjs-ng's qjs-wasi-reactor.wasm.
 	Engine *wasicmd.Module
 	// Network says what fetch may reach.
 	Network netcmd.Options
@@ -86,8 +86,8 @@ type program struct {
 	Version  string   `json:"version"`
 	RealNode string   `json:"realNode"`
 
-	// only is text to print in place of a run.
-	only string
+	// message is printed in place of a run, for --help and --version.
+	message string
 }
 
 // operands takes what follows the options.
@@ -131,9 +131,9 @@ func parseNode(args []string) (p program, _ error) {
 		case "-c", "--check":
 			p.Check = true
 		case "-v", "--version":
-			p.only = version + "\n"
+			p.message = version + "\n"
 		case "-h", "--help":
-			p.only = nodeHelp
+			p.message = nodeHelp
 		case "--session":
 			p.Session = true
 		case "--no-warnings", "--no-deprecation", "--trace-warnings", "--trace-uncaught", "--experimental-fetch", "--experimental-modules":
@@ -162,7 +162,7 @@ func parseJSExec(args []string) (p program, _ error) {
 		case "-m", "--module":
 			p.Type = "module"
 		case "-V", "--version":
-			p.only = version + "\n"
+			p.message = version + "\n"
 		case "--strip-types":
 			return p, errors.New("TypeScript " + realNode)
 		default:
@@ -180,8 +180,8 @@ func (o Options) command(parse func([]string) (program, error), badUsage command
 			c.Warnf("%s", err)
 			return badUsage
 		}
-		if p.only != "" {
-			_, err = io.WriteString(c.Stdout, p.only)
+		if p.message != "" {
+			_, err = io.WriteString(c.Stdout, p.message)
 			return err
 		}
 		if p.Code == nil && p.File == "" && wasicmd.IsTerminal(c.Stdin) {

@@ -99,7 +99,7 @@ func TestASessionKeepsItsVariables(t *testing.T) {
 		{`const failed = 1; failed`, "1"},
 		{`if (`, "SyntaxError"},
 		{`Promise.reject(new RangeError("r"))`, "RangeError"},
-		{`Promise.reject(1); await new Promise(() => setTimeout(() => { throw new URIError("t") }))`, "URIError"},
+		{`await new Promise(() => setTimeout(() => { throw new URIError("t") }))`, "URIError"},
 		{`child_process.execSync("kill -INT $(cat pid)"); for (;;) try { while (true); } catch {}`, "Error"},
 		{`child_process.execSync("kill -INT $(cat pid)"); await new Promise(() => {})`, "Error"},
 		{`setTimeout(() => console.log("timer"), 50); "alone"`, "timer\n'alone'"},

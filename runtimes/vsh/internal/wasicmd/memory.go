@@ -16,7 +16,7 @@ type memory struct {
 	call *command.Call
 	// strict is [Run.strict].
 	strict bool
-	// ceiling is [Run.most], and most is the module's own maximum.
+	// ceiling is [Run.maxMemory], and most is the lower of that and the module's own maximum.
 	ceiling int64
 	most    uint64
 	data    []byte

@@ -60,7 +60,7 @@ type Module struct {
 const (
 	pageSize      = 64 << 10
 	defaultMemory = 128 << 20
-	// mostMemory is what a C program can use, whose sizes have a sign.
+	// mostMemory is what a 32-bit C program can use, as its sizes are signed.
 	mostMemory = 2 << 30
 )
 

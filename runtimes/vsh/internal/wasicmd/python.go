@@ -31,13 +31,15 @@ const pythonSite = "/.python-site"
 var (
 	//go:embed python/sitecustomize.py
 	sitecustomize string
+	//go:embed python/_modes.py
+	modesModule string
 	//go:embed python/session.py
 	sessionDriver string
 )
 
 var siteFiles = sync.OnceValues(func() (workspace.FS, error) {
 	site := workspace.NewMemory(workspace.MemoryLimits{})
-	return site, workspace.WriteFiles(site, map[string]string{"/sitecustomize.py": sitecustomize, "/session/driver.py": sessionDriver})
+	return site, workspace.WriteFiles(site, map[string]string{"/sitecustomize.py": sitecustomize, "/_modes.py": modesModule, "/session/driver.py": sessionDriver})
 })
 
 // Python returns the commands python3 and python, which run a WASI build of CPython.
@@ -46,8 +48,8 @@ func Python(m *Module) []command.Command {
 	return []command.Command{{Name: "python3", Run: run, FailureCode: cannotExecute}, {Name: "python", Run: run, FailureCode: cannotExecute}}
 }
 
-// runPython runs CPython with at most so much memory, or with 0 as much as the script has.
-func (m *Module) runPython(c *command.Call, most int64) error {
+// runPython runs CPython with at most maxMemory bytes. If that is 0, only the script's limit applies.
+func (m *Module) runPython(c *command.Call, maxMemory int64) error {
 	p, err := m.load(c.Context)
 	if err != nil {
 		return err
@@ -65,7 +67,8 @@ func (m *Module) runPython(c *command.Call, most int64) error {
 		return fmt.Errorf("cannot use the working directory: %s", command.Describe(err))
 	}
 	name := path.Base(c.Args[0])
-	r := Run{Args: slices.Concat([]string{name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), mounts: map[string]workspace.FS{pythonSite: site}, most: most}
+	r := Run{Args: slices.Concat([]string{name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), maxMemory: maxMemory}
+	r.mounts, r.devices = map[string]workspace.FS{pythonSite: site}, map[string]io.ReadWriter{}
 	if len(c.Args) == 2 && c.Args[1] == "--session" {
 		asSession(c, &r)
 	} else if len(c.Args) == 1 && IsTerminal(c.Stdin) {
@@ -75,7 +78,8 @@ func (m *Module) runPython(c *command.Call, most int64) error {
 		r.Args = slices.Insert(r.Args, 1, "-u")
 	}
 	preparePython(dir, &r)
-	if r.Env["_PYTHON_PROGRAM"] = "/usr/bin/" + name; p.folders[PythonLibrary] != nil && r.Env["PYTHONHOME"] == "" {
+	r.Env["_PYTHON_PROGRAM"] = "/usr/bin/" + name
+	if p.folders[PythonLibrary] != nil && r.Env["PYTHONHOME"] == "" {
 		r.Env["PYTHONHOME"] = path.Dir(PythonLibrary)
 	}
 	return Execute(c, m, r)
@@ -151,10 +155,11 @@ func splitPythonFlags(args []string) (flags [][]string, rest []string) {
 func asSession(c *command.Call, r *Run) {
 	r.instance = &instance{}
 	r.Args = append(r.Args[:len(r.Args)-1], "-u", pythonSite+"/session/driver.py")
-	r.devices = map[string]io.ReadWriter{"interrupt": &pythonInterrupts{r.instance}, "session": struct {
+	r.devices["interrupt"] = &pythonInterrupts{r.instance}
+	r.devices["session"] = struct {
 		io.Reader
 		io.Writer
-	}{c.Stdin, c.Stdout}}
+	}{c.Stdin, c.Stdout}
 	c.Stdin = strings.NewReader("")
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // quickJSEntry is what qjs-wasi-reactor.wasm has in place of _start. It takes
-// the arguments as C's main does. QuickJS's makers release both kinds of build.
+// the arguments as C's main does.
 const quickJSEntry = "qjs_init_argv"
 
 // start runs a module to its end.

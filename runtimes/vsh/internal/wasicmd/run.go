@@ -34,6 +34,7 @@ type Run struct {
 	// mounts are read-only folders that only this run sees, by their absolute paths.
 	mounts map[string]workspace.FS
 	// devices are files in [devicePath], by name. Their reads and writes run on the module's goroutine.
+	// Unless the map is nil, a [modeDevice] and a [umaskDevice] are added to it.
 	devices map[string]io.ReadWriter
 	// instance, unless it is nil, is filled in for a device that needs it.
 	instance *instance
@@ -41,20 +42,20 @@ type Run struct {
 	dir string
 	// strict makes the memory limit stop the script. Otherwise an allocation past it fails.
 	strict bool
-	// most, unless it is zero, bounds the memory.
-	most int64
+	// maxMemory, unless it is zero, bounds the memory.
+	maxMemory int64
 }
 
 // ownCap is the most memory of a module that is a command under its own name.
 func (m *Module) ownCap() int64 { return cmp.Or(m.Memory, defaultMemory) }
 
-// run is the command of a module about which nothing more is known.
+// run is the command of any module other than Python and JavaScript.
 func (m *Module) run(c *command.Call) error {
 	p, err := m.load(c.Context)
 	if err != nil {
 		return err
 	}
-	r := Run{Args: slices.Concat([]string{m.Name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), strict: true, most: m.ownCap()}
+	r := Run{Args: slices.Concat([]string{m.Name}, m.Args, c.Args[1:]), Env: Environment(c, m.Env...), strict: true, maxMemory: m.ownCap()}
 	if !p.readsPWD {
 		r.dir = c.Dir
 	}
@@ -87,7 +88,7 @@ func Execute(c *command.Call, m *Module, r Run) error {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		config = config.WithEnv(name, r.Env[name])
 	}
-	heap := &memory{call: c, strict: r.strict, ceiling: cmp.Or(r.most, m.Memory)}
+	heap := &memory{call: c, strict: r.strict, ceiling: cmp.Or(r.maxMemory, m.Memory)}
 	err = p.execute(experimental.WithMemoryAllocator(ctx, heap), c, config, r.Args, cmp.Or(r.instance, &instance{}))
 	for f := range open {
 		_ = f.Close() // a stopped module may leave some
@@ -112,13 +113,15 @@ func Execute(c *command.Call, m *Module, r Run) error {
 
 // mounts returns the files that a run sees. Those that it has open are kept in open.
 func (p *program) mounts(c *command.Call, r Run, open map[*file]bool) wazero.FSConfig {
-	mounts := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(&tree{fs: c.FS, umask: c.Umask, dir: r.dir, open: open}, "/")
+	root := &tree{fs: c.FS, umask: c.Umask, dir: r.dir, open: open, lastStat: &modeDevice{}}
+	mounts := wazero.NewFSConfig().(sysfs.FSConfig).WithSysFSMount(root, "/")
 	for _, folders := range []map[string]workspace.FS{p.folders, r.mounts} {
 		for _, at := range slices.Sorted(maps.Keys(folders)) {
-			mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&tree{fs: folders[at], readOnly: true, open: open}, at)
+			mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&tree{fs: folders[at], readOnly: true, open: open, lastStat: root.lastStat}, at)
 		}
 	}
 	if r.devices != nil {
+		r.devices["mode"], r.devices["umask"] = root.lastStat, umaskDevice{root}
 		mounts = mounts.(sysfs.FSConfig).WithSysFSMount(&deviceFolder{devices: r.devices}, devicePath)
 	}
 	return mounts

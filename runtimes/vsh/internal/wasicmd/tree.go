@@ -26,6 +26,8 @@ type tree struct {
 	// module sends "x" and "/x" alike, so a name that the root lacks is looked for in dir.
 	dir  string
 	open map[*file]bool
+	// lastStat is shared by the trees of a run.
+	lastStat *modeDevice
 }
 
 func (t *tree) path(name string) string {
@@ -94,8 +96,17 @@ func (t *tree) OpenFile(name string, wanted wasi.Oflag, _ fs.FileMode) (wasi.Fil
 	return f, 0
 }
 
-func (t *tree) Lstat(name string) (sys.Stat_t, wasi.Errno) { return statOf(t.fs.Lstat(t.path(name))) }
-func (t *tree) Stat(name string) (sys.Stat_t, wasi.Errno)  { return statOf(t.fs.Stat(t.path(name))) }
+func (t *tree) Lstat(name string) (sys.Stat_t, wasi.Errno) {
+	name = t.path(name)
+	info, err := t.fs.Lstat(name)
+	return t.stat(name, info, err)
+}
+
+func (t *tree) Stat(name string) (sys.Stat_t, wasi.Errno) {
+	name = t.path(name)
+	info, err := t.fs.Stat(name)
+	return t.stat(name, info, err)
+}
 
 func (t *tree) Readlink(name string) (string, wasi.Errno) {
 	target, err := t.fs.Readlink(t.path(name))
@@ -160,7 +171,11 @@ type file struct {
 
 func counted[N int | int64](n N, err error) (N, wasi.Errno) { return n, errnoOf(err) }
 
-func (f *file) Stat() (sys.Stat_t, wasi.Errno)              { return statOf(f.file.Stat()) }
+func (f *file) Stat() (sys.Stat_t, wasi.Errno) {
+	info, err := f.file.Stat()
+	return f.tree.stat(f.name, info, err)
+}
+
 func (f *file) Read(p []byte) (int, wasi.Errno)             { return counted(f.file.Read(p)) }
 func (f *file) Pread(p []byte, at int64) (int, wasi.Errno)  { return counted(f.file.ReadAt(p, at)) }
 func (f *file) Pwrite(p []byte, at int64) (int, wasi.Errno) { return counted(f.file.WriteAt(p, at)) }

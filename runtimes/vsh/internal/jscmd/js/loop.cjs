@@ -1,7 +1,7 @@
 // The event loop: ticks, timers, immediates and the host's jobs, in Node's order.
 "use strict";
 
-const { send, call, program, badType } = require("./host.cjs");
+const { send, call, badType } = require("./host.cjs");
 const { os, std } = engine;
 const { queueMicrotask: enqueue } = globalThis;
 const now = performance.now.bind(performance);
@@ -215,8 +215,8 @@ function advance() {
     // There are others. Being called after each of them would be slow.
     [promiseJobs, patience] = ["waiting", 16];
     os.setWriteHandler(1, null);
-  } else if (promiseJobs === "finished" && !program.session) {
-    // On finding no job, the engine exits if a rejection is unhandled. A session must outlive that.
+  } else if (promiseJobs === "finished") {
+    // On finding no job, the engine exits if a rejection is unhandled.
     promiseJobs = "checked";
   } else {
     const finished = promiseJobs !== "unknown";

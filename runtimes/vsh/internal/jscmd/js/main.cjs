@@ -58,7 +58,7 @@ let rejected = false;
 Error.prototype.toString = function () {
   if (loop.betweenTasks() && !rejected) {
     rejected = true;
-    if (!process.emit("unhandledRejection", this)) uncaught(this);
+    if (!process.emit("unhandledRejection", this)) (program.session ? report : uncaught)(this);
     console.error(lacking("Going on after an unhandled rejection").message);
     process.exit(1);
   }

@@ -106,7 +106,7 @@ function serve(report) {
         continue;
       }
       const { body } = await new Promise((resolve) => startJob({ op: "stdin" }, undefined, resolve));
-      if (body.length === 0) process.exit(0);
+      if (body.length === 0) process.exit(); // with the process.exitCode that a cell has set
       input = Buffer.concat([input, body]);
     }
   })().catch((error) => (report(error), process.exit(1)));

@@ -1,8 +1,10 @@
-"""Gives CPython what WASI cannot: the shell's working directory. It also adds the packages."""
+"""Gives CPython what WASI cannot: the working directory and files' modes. Adds the packages."""
 
 import os
 import site
 import sys
+
+HERE = os.path.dirname(__file__)
 
 
 class AsyncioFinder:
@@ -15,9 +17,29 @@ class AsyncioFinder:
             loop._make_self_pipe = loop._close_self_pipe = loop._write_to_self = lambda _: None
 
 
+def replace_in_os(name: str) -> None:
+    """Replaces a function of os by that of _modes.py, which is compiled only if it is needed."""
+
+    def replacement(*args: object, **keywords: object) -> object:
+        if "_modes" not in sys.modules:
+            sys.path.insert(0, HERE)
+            try:
+                __import__("_modes")
+            finally:
+                sys.path.remove(HERE)
+        return getattr(sys.modules["_modes"], name)(*args, **keywords)
+
+    replacement.__name__ = replacement.__qualname__ = name
+    replacement.__module__ = "os"
+    for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
+        if getattr(os, name, None) in able:
+            able.add(replacement)
+    setattr(os, name, replacement)
+
+
 def prepare() -> None:
     os.chdir(os.environ["PWD"])
-    sys.path.remove(os.path.dirname(__file__))
+    sys.path.remove(HERE)
     if "_PYTHON_SCRIPT" in os.environ:
         sys.argv[0] = os.environ.pop("_PYTHON_SCRIPT")
     sys.executable = os.environ.pop("_PYTHON_PROGRAM")
@@ -29,6 +51,10 @@ def prepare() -> None:
     for folder in folders:
         if os.path.isdir(folder):
             site.addsitedir(folder)
+    for name in ("stat", "lstat", "fstat", "scandir", "access"):
+        replace_in_os(name)
+    for name in ("chmod", "fchmod", "umask", "mkdir", "open"):
+        replace_in_os(name)
 
 
 prepare()
