@@ -38,7 +38,7 @@ func (r relay) postMessages(t *testing.T, calls string) response {
 func (r relay) postForm(t *testing.T, calls string) response {
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
-	for _, file := range [][2]string{{"/some/folder/a", "first"}, {"skipped", "second"}, {"b", "third"}} {
+	for _, file := range [][2]string{{"/some/folder/a", "first"}, {"skipped", "second"}, {"b", "third"}, {"again", "fourth"}} {
 		w, _ := form.CreateFormFile("file", file[0]) // a buffer cannot fail
 		_, _ = w.Write([]byte(file[1]))
 	}

@@ -139,6 +139,12 @@ func TestScriptsCoverTheWholeABI(t *testing.T) {
 		Action=hold Action=pass Action=refuse Request.notes`) {
 		delete(d.unused, name)
 	}
+	// These need a client that answers as a terminal's page does, or a filter. See test/shell and test/web.
+	for _, name := range strings.Fields(`
+		PipeArgs.screen Repaints.proc Repaints.prefix Repaints.suffix Repaint.cols Repaint.rows Repaint.text PipeArgs.pace Pace.ask Pace.answer
+		WebSocketArgs.holds HoldNotices.prefix HoldNotices.suffix HoldNotices.withdraw`) {
+		delete(d.unused, name)
+	}
 	for _, s := range loadScripts(t) {
 		for _, step := range slices.Concat(s.first, s.later) {
 			var unknown []string
