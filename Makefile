@@ -46,6 +46,7 @@ e2b-tools:
 runsc: ## build gVisor's runtime, for isolation "gvisor"
 	@tools/runsc.sh || echo "warning: isolation \"gvisor\" cannot be used" >&2
 
+# The tags, which deploy/release has too, leave out formats that yq refuses anyway.
 build: plugins xterm runsc ## build bin/sandhost
 	CGO_ENABLED=0 go build -tags yq_nolua,yq_nohcl -o bin/sandhost ./cmd/sandhost
 

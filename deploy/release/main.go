@@ -132,7 +132,7 @@ func build(platform, module, pkg string) ([]byte, error) {
 	defer os.RemoveAll(scratch)
 	built := filepath.Join(scratch, "binary")
 	// The build id stays: it is a hash of the content, and macOS wants the UUID that is made from it.
-	if _, err := runGo(platform, "build", "-C", module, "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", built, pkg); err != nil {
+	if _, err := runGo(platform, "build", "-C", module, "-trimpath", "-buildvcs=false", "-tags=yq_nolua,yq_nohcl", "-ldflags=-s -w", "-o", built, pkg); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(built)
