@@ -57,7 +57,7 @@ func (c *chain) authenticate(next http.Handler) http.Handler {
 		x.r = c.Guard.withoutCarriers(x.r, x.match.Value).WithContext(principal.NewContext(x.r.Context(), caller))
 		// The replica that has admitted a request also ends it.
 		if revocable(caller) && x.r.Context().Value(vouchedKey{}) == nil {
-			return c.Guard.serveRevocably(x, caller, next)
+			return c.Guard.serveRevocably(x, caller, nil, next)
 		}
 		return x.pass(next)
 	})

@@ -60,7 +60,7 @@ func New(opts Options) (http.Handler, error) {
 		}
 		c.own[&r.Route] = r
 	}
-	local := c.authorize(c.limit(c.wake(step(c.dispatch))))
+	local := c.authorize(c.watchLink(c.limit(c.wake(step(c.dispatch)))))
 	// offered serves a create when the cluster picks this replica. It skips authentication and forwarding.
 	offered := c.respond(c.route(local))
 	// The route comes first, since it says whether a credential is needed and which headers may carry one.

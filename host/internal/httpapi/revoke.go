@@ -14,10 +14,10 @@ import (
 	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
-// recheckEvery is how often open requests are checked for a key that another replica has revoked.
+// recheckEvery is how often open requests are checked for a revoked link, or a key that another replica has revoked.
 const recheckEvery = 250 * time.Millisecond
 
-// openRequests are those in flight whose callers are [revocable].
+// openRequests are those in flight whose callers are [revocable], or have come by a [Link].
 type openRequests struct {
 	mu      sync.Mutex
 	callers map[*revocableWriter]principal.Principal
@@ -26,11 +26,12 @@ type openRequests struct {
 }
 
 // serveRevocably passes the request on, and ends it if its credential is revoked meanwhile.
-func (g *Guard) serveRevocably(x *exchange, caller principal.Principal, next http.Handler) error {
+// The credential is link, or the caller's key if link is nil.
+func (g *Guard) serveRevocably(x *exchange, caller principal.Principal, link *Link, next http.Handler) error {
 	ctx, cancel := context.WithCancel(x.r.Context())
 	defer cancel()
 	plain := x.w
-	w := &revocableWriter{ResponseWriter: plain, cancel: cancel}
+	w := &revocableWriter{ResponseWriter: plain, cancel: cancel, link: link}
 	x.w, x.r = w, x.r.WithContext(ctx)
 	if x.r.Body != http.NoBody {
 		x.r.Body = revocableBody{x.r.Body, w}
@@ -82,7 +83,7 @@ func (g *Guard) watchOpen() {
 	}
 }
 
-// CutOffRevoked ends the open requests, streams and WebSockets of callers whose key or team is gone.
+// CutOffRevoked ends the open requests, streams and WebSockets of callers whose key, team or link is gone.
 // While the keys cannot be read, they stay open.
 func (g *Guard) CutOffRevoked() {
 	g.open.mu.Lock()
@@ -94,7 +95,10 @@ func (g *Guard) CutOffRevoked() {
 	for w, caller := range callers {
 		held := credential{caller.Team(), caller.KeyID}
 		cause, known := verdicts[held]
-		if !known {
+		switch {
+		case w.link != nil:
+			cause = g.recheckLink(w.link)
+		case !known:
 			cause = g.recheck(caller)
 			verdicts[held] = cause
 		}
@@ -113,6 +117,8 @@ func (g *Guard) CutOffRevoked() {
 type revocableWriter struct {
 	http.ResponseWriter
 	cancel context.CancelFunc
+	// link is nil unless the request was admitted by one.
+	link *Link
 
 	mu       sync.Mutex
 	cause    error
