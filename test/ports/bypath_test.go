@@ -52,6 +52,19 @@ func TestPortsAreAlsoUnderAIOsPaths(t *testing.T) {
 		}
 	})
 
+	t.Run("no redirect takes a client's credentials elsewhere", func(t *testing.T) {
+		for _, location := range []string{
+			"../../v1/sandboxes", "/../../v1/sandboxes", "/%2e%2e/%2E%2e/v1/sandboxes", "../30001/", "http://elsewhere.invalid/", "//elsewhere.invalid/",
+		} {
+			call(t, "/proxy/3000/?Location="+url.QueryEscape(location)).is(t, 502, "redirect", "/v1/ports")
+		}
+		call(t, "/absproxy/3000/?Location=/v1/sandboxes").is(t, 502, "redirect")
+		call(t, "/?Location="+named.prefix+"/", "X-AIO-Proxy-Port", "3000").is(t, 502, "redirect")
+		equal(t, "a relative redirect", call(t, "/proxy/3000/a/b?Location=../c").is(t, http.StatusFound).header.Get("Location"), server.URL+"/proxy/3000/c")
+		byHeader := call(t, "/?Location=/next", "X-AIO-Proxy-Port", "3000").is(t, http.StatusFound).header
+		equal(t, "with the port in a header", byHeader.Get("Location")+" "+byHeader.Get("Cache-Control"), server.URL+"/next no-store")
+	})
+
 	t.Run("it takes the API's credentials, and passes none on", func(t *testing.T) {
 		get(t, server.URL+"/proxy/3000/").is(t, 401)
 		get(t, server.URL+"/", "X-AIO-Proxy-Port", "3000").is(t, 401)

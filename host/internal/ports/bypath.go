@@ -3,8 +3,10 @@ package ports
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,13 +33,11 @@ func pathRoutes() []*httpapi.Route[*Proxy] {
 				if service == "" && (t.port() == 0 || strconv.Itoa(int(t.port())) != t.Name) {
 					return httpapi.Failure(http.StatusUnprocessableEntity, "%.40q is not a port number; the path is like /proxy/3000/", t.Name)
 				}
-				ours, path := strings.Replace(prefix, "{port}", t.Name, 1), c.R.PathValue(route.Rest)
-				if keepPrefix {
-					ours, path = "", ours+path
-				} else if c.R.Header.Get(httpapi.PortHeader) != "" {
-					ours = ""
+				root := strings.Replace(prefix, "{port}", t.Name, 1)
+				if c.R.Header.Get(httpapi.PortHeader) != "" {
+					root = ""
 				}
-				return p.serveByPath(c, t, ours, cmp.Or(path, "/"))
+				return p.serveByPath(c, t, root, keepPrefix)
 			},
 		}
 	}
@@ -49,19 +49,25 @@ func pathRoutes() []*httpapi.Route[*Proxy] {
 	}
 }
 
-// serveByPath gives the program the request as path. Prefix is what the client has before that, after any sandbox's prefix.
-func (p *Proxy) serveByPath(c *httpapi.Call, t Target, prefix, path string) error {
+// serveByPath passes on a request for a path under root, such as "/proxy/3000". The program gets the
+// rest of the path, or with keepRoot all of it. It never gets a sandbox's prefix.
+func (p *Proxy) serveByPath(c *httpapi.Call, t Target, root string, keepRoot bool) error {
 	if err := p.checkTarget(c.Sandbox, t); err != nil {
 		return err
 	}
 	api, err := url.Parse(c.BaseURL)
 	if err != nil {
-		return httpapi.Failure(http.StatusBadRequest, "the request's Host is not one: %v", err)
+		return httpapi.Failure(http.StatusBadRequest, "the request's Host or X-Forwarded-* headers make no valid URL: %v", err)
 	}
 	r := c.R.Clone(c.R.Context())
 	r.Header.Del(httpapi.PortHeader)
 	r.URL.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(r.URL.RawQuery, "&"), ticketPattern.MatchString), "&")
-	v := &visit{Target: t, r: r, origin: url.URL{Scheme: api.Scheme, Host: api.Host}, path: path, onAPI: true, prefix: api.EscapedPath() + c.SandboxPrefix + prefix}
+	base, rest := api.EscapedPath()+c.SandboxPrefix, c.R.PathValue(route.Rest)
+	v := &visit{Target: t, r: r, origin: url.URL{Scheme: api.Scheme, Host: api.Host}, onAPI: true, root: base + root, portInHeader: root == ""}
+	v.prefix, v.path = v.root, cmp.Or(rest, "/")
+	if keepRoot {
+		v.prefix, v.path = base, root+rest
+	}
 	if v.navigates() {
 		return p.sendToURL(c, v)
 	}
@@ -73,6 +79,37 @@ func (p *Proxy) serveByPath(c *httpapi.Call, t Target, prefix, path string) erro
 		c.W.Header().Set(errorHeader, "true")
 	}
 	return err
+}
+
+var errRedirectLeaves = errors.New("a client that followed it could take the API's credentials along; use the port's own URL, from GET /v1/ports/PORT")
+
+// checkRedirect refuses a redirect on the API's origin that does not lead back to the same program. Clients repeat
+// their credentials after a redirect: all of them to the API's other routes, and X-AIO-API-Key to any host.
+func (v *visit) checkRedirect(reply *http.Response) error {
+	location := reply.Header.Get("Location")
+	if !v.onAPI || location == "" || reply.StatusCode/100 != 3 {
+		return nil
+	}
+	to, err := url.Parse(v.origin.String() + v.prefix + v.path)
+	if err == nil {
+		to, err = to.Parse(location)
+	}
+	if err != nil || to.Scheme != v.origin.Scheme || !strings.EqualFold(to.Host, v.origin.Host) || !v.leadsToTarget(to) {
+		return fmt.Errorf("the program's redirect to %.200q is not passed on, as %w", location, errRedirectLeaves)
+	}
+	reply.Header.Set("Location", to.String()) // an absolute URL, which every client reads alike
+	return nil
+}
+
+// leadsToTarget reports whether a URL of the API is under v.root, also for a client that takes "%2e%2e" for "..".
+func (v *visit) leadsToTarget(to *url.URL) bool {
+	root, _ := url.PathUnescape(v.root) // it was parsed as part of a URL
+	under := func(name string) bool {
+		rest, ok := strings.CutPrefix(name+"/", root+"/")
+		// With the port in a header, the root may be the API's own, which has other sandboxes under it.
+		return ok && (!v.portInHeader || !strings.HasPrefix("/"+rest, httpapi.SandboxPrefix))
+	}
+	return under(to.Path) && under(path.Clean("/"+to.Path))
 }
 
 // sendToURL redirects a browser to the target's URL, which leads on to an origin of the target's own.

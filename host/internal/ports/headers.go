@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sandhost/sandhost/host/internal/httpapi"
 )
 
 // sharedPolicy gives a page on the origin that all targets share an origin of its own, without storage.
@@ -79,6 +81,10 @@ func (v *visit) confine(h http.Header, to Backend) {
 		})
 		h.Set("Content-Security-Policy", inertPolicy)
 		h.Set("X-Content-Type-Options", "nosniff")
+		if v.portInHeader { // or a cache could keep the reply as the API's own for this path
+			h.Set("Cache-Control", "no-store")
+			h.Add("Vary", httpapi.PortHeader)
+		}
 	case v.own:
 		h.Set("Origin-Agent-Cluster", "?1") // or document.domain could join it to a sibling
 		for _, cookie := range cookies {

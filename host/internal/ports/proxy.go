@@ -242,7 +242,7 @@ func (p *Proxy) pass(ctx context.Context, w http.ResponseWriter, v *visit, sb *s
 			if v.confine(reply.Header, to); duplex {
 				reply.Header.Set("Connection", "close")
 			}
-			return nil
+			return v.checkRedirect(reply)
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { failure = noReply(err, to.Port) },
 	}
@@ -277,7 +277,7 @@ func noReply(err error, port uint16) error {
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		err = fmt.Errorf("%w on port %d in the sandbox; start a program there, on 127.0.0.1, ::1 or all addresses", errClosedPort, port)
-	case abi.CodeOf(err) == "":
+	case abi.CodeOf(err) == "" && !errors.Is(err, errRedirectLeaves):
 		err = fmt.Errorf("the program on port %d in the sandbox gave no HTTP reply: %w", port, err)
 	}
 	return unreachable(err)

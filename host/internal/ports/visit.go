@@ -31,9 +31,12 @@ type visit struct {
 	published bool
 	// token came in the path, and path is the rest of that, escaped.
 	token, path string
-	// onAPI says that the origin is the API's, where prefix comes before path.
-	onAPI  bool
-	prefix string
+	// onAPI says that the origin is the API's. There the client's path is prefix and then path,
+	// and the paths that lead to the target are those under root.
+	onAPI        bool
+	prefix, root string
+	// portInHeader says that [httpapi.PortHeader] has named the target, and not the path.
+	portInHeader bool
 
 	key     *fleet.PortKey
 	expires time.Time
