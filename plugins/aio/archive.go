@@ -41,7 +41,8 @@ func unpack(t *pdk.Task, archive []byte, in registerInput) (folder string, err e
 	byName := map[string]*zip.File{}
 	for _, member := range members {
 		member.Name = strings.TrimPrefix(member.Name, top+"/")
-		if byName[member.Name] = member; path.Base(member.Name) == skillFile {
+		byName[member.Name] = member
+		if path.Base(member.Name) == skillFile {
 			skills = append(skills, path.Dir(member.Name))
 		}
 		// A damaged member shows only once it has been read to its end.

@@ -123,7 +123,8 @@ func tableToMarkdown(text string) (string, error) {
 		for _, cell := range row {
 			out.WriteString("| " + escape.Replace(cell) + " ")
 		}
-		if out.WriteString("|\n"); i == 0 {
+		out.WriteString("|\n")
+		if i == 0 {
 			out.WriteString(strings.Repeat("| --- ", columns) + "|\n")
 		}
 	}
@@ -143,10 +144,13 @@ func markitdown(t *pdk.Task, src source, mediaType, extension string) (pdk.Text,
 	if mediaType != "" {
 		args = append(args, "--mime-type="+mediaType)
 	}
-	p, err := run(t, abi.SpawnArgs{
+	p, err := t.Spawn(abi.SpawnArgs{
 		Family: abi.FamilyPython, Args: args, Dir: scratch.Path, Env: map[string]string{"PYTHONIOENCODING": "utf-8"},
 		Timeout: pdk.Millis(markitdownTime), Label: "markitdown " + cmp.Or(src.url, src.file),
-	})
+	}, nil)
+	if err == nil {
+		err = p.Wait(0)
+	}
 	switch {
 	case abi.CodeOf(err) == abi.CodeUnavailable:
 		return pdk.Text{}, pdk.Fail(503, "this kind of file needs Python with markitdown: %v", err)
@@ -157,7 +161,7 @@ func markitdown(t *pdk.Task, src source, mediaType, extension string) (pdk.Text,
 	case p.ExitCode == 0:
 		return p.StdoutText(), nil
 	}
-	said := complaint(t, p)
+	said := stderrTail(t, p)
 	if strings.Contains(said, "No module named markitdown") {
 		return pdk.Text{}, pdk.Fail(503, "HTML, CSV and text need nothing, but this kind of file needs markitdown; %s", markitdownSetup)
 	}

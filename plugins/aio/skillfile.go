@@ -108,7 +108,7 @@ func parseSkill(data []byte, folder string) (s skill, instructions string, err e
 		if end == nil || end[0] > maxFrontMatter {
 			return s, "", fmt.Errorf(`has no line "---" that ends its front matter within %d bytes`, maxFrontMatter)
 		}
-		// The first line makes those that an error names the file's.
+		// A newline stands in for the opening "---", so that an error has the file's line numbers.
 		if err := yaml.Unmarshal([]byte("\n"+rest[:end[0]]), &s.Metadata); err != nil {
 			return s, "", fmt.Errorf("has front matter that is not a YAML mapping: %w", err)
 		}

@@ -89,10 +89,11 @@ func save(t *pdk.Task, skills []skill) error {
 		if other, twice := paths[s.Name]; twice {
 			return pdk.Invalid("path", "%s and %s are both the skill %q; rename one", other, s.Path, s.Name)
 		}
-		if paths[s.Name] = s.Path; !slices.Contains(names, s.Name) {
+		paths[s.Name] = s.Path
+		if !slices.Contains(names, s.Name) {
 			names = append(names, s.Name)
 		} else if old, err := get(t, s.Name); err == nil && old.Path != s.Path {
-			t.AddHint(fmt.Sprintf("The skill %q was that in %s until now.", s.Name, old.Path))
+			t.AddHint(fmt.Sprintf("The skill %q replaces the one in %s.", s.Name, old.Path))
 		}
 	}
 	if len(names) > settings.MaxSkills {

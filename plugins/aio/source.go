@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/abi/pdk"
@@ -13,8 +14,8 @@ import (
 const (
 	maxDownload     = 64 << 20
 	downloadSeconds = 60
-	// maxComplaint is how much of the end of a failed program's stderr is quoted.
-	maxComplaint = 1000
+	// maxStderrTail is how much of the end of a failed program's stderr is quoted.
+	maxStderrTail = 1000
 )
 
 // source is a document as a file in the sandbox.
@@ -58,15 +59,18 @@ func download(t *pdk.Task, uri string) (source, error) {
 	if err := t.WriteFile(src.file, nil); err != nil { // curl makes no file of an empty body
 		return src, err
 	}
-	p, err := run(t, abi.SpawnArgs{Runtime: "curl", Label: "curl " + uri, Args: []string{
+	p, err := t.Spawn(abi.SpawnArgs{Runtime: "curl", Label: "curl " + uri, Args: []string{
 		"-q", "--silent", "--show-error", "--location", "--globoff", "--compressed", "--proto", "=http,https",
 		"--max-time", strconv.Itoa(downloadSeconds), "--max-filesize", strconv.Itoa(maxDownload),
 		"--output", src.file, "--write-out", `%{http_code}\n%{url_effective}\n%{content_type}`, "--url", strings.ReplaceAll(uri, " ", "%20"),
-	}})
+	}}, nil)
+	if err == nil {
+		err = awaitDownload(t, p, src.file)
+	}
 	if err != nil {
 		return src, err
 	} else if p.ExitCode != 0 {
-		return src, pdk.Fail(502, "the sandbox could not fetch %.200s: %s", uri, complaint(t, p))
+		return src, pdk.Fail(502, "the sandbox could not fetch %.200s: %s", uri, stderrTail(t, p))
 	}
 	said, err := t.ReadLog(p.Stdout.Handle, 0, p.Stdout.End)
 	if err != nil {
@@ -82,6 +86,23 @@ func download(t *pdk.Task, uri string) (source, error) {
 		src.name = final.Path
 	}
 	return src, nil
+}
+
+// awaitDownload waits for curl to end, and fails if its file outgrows the limit; the task's end then kills curl.
+// Before 8.4, curl applies --max-filesize only to a Content-Length, and not to a chunked or compressed body.
+func awaitDownload(t *pdk.Task, curl *pdk.Process, file string) error {
+	const checkEvery = 50 * time.Millisecond
+	for {
+		if err := curl.Wait(checkEvery); err != nil {
+			return err
+		}
+		info, err := t.Stat(file)
+		if err == nil && info.Size > maxDownload {
+			return pdk.Fail(502, "the document is larger than %d MiB, which is the most that is fetched", maxDownload>>20)
+		} else if !curl.Running {
+			return nil
+		}
+	}
 }
 
 // saveData takes what follows "data:".
@@ -108,17 +129,8 @@ func saveData(t *pdk.Task, rest string) (source, error) {
 	return src, t.WriteFile(src.file, data)
 }
 
-// run returns a process once it has ended.
-func run(t *pdk.Task, args abi.SpawnArgs) (*pdk.Process, error) {
-	p, err := t.Spawn(args, nil)
-	if err != nil {
-		return nil, err
-	}
-	return p, p.Wait(0)
-}
-
-// complaint returns the end of what a process has written to stderr.
-func complaint(t *pdk.Task, p *pdk.Process) string {
-	said, _ := t.ReadLog(p.Stderr.Handle, max(0, p.Stderr.End-maxComplaint), p.Stderr.End) // the failure is worth telling without it
+// stderrTail returns the end of what a process has written to stderr.
+func stderrTail(t *pdk.Task, p *pdk.Process) string {
+	said, _ := t.ReadLog(p.Stderr.Handle, max(0, p.Stderr.End-maxStderrTail), p.Stderr.End) // the failure is worth telling without it
 	return strings.TrimSpace(string(said))
 }

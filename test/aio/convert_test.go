@@ -82,6 +82,23 @@ func TestConvertToMarkdown(t *testing.T) {
 		gives(t, "", "http://localhost:3000/www", markdown("http://localhost:3000/www/next"))
 	})
 
+	t.Run("a body with no stated length has the limit too", func(t *testing.T) {
+		harness.NeedPython(t, "")
+		s.Put(t, "long.py", `import http.server
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        self.send_response(200)
+        self.end_headers()
+        for _ in range(65 if self.path == "/long" else 0):
+            self.wfile.write(b"a" * (1 << 20))
+http.server.HTTPServer(("127.0.0.1", 3001), Handler).serve_forever()`)
+		run(t, s, "", "python3 long.py &").OK()
+		harness.Eventually(t, "the port answers", func() bool { return s.Get(t, "/proxy/3001/").Status == http.StatusOK })
+		if said := convert(t, "", "http://localhost:3001/long").Fails(502).Text("message"); !strings.Contains(said, "64 MiB") && !strings.Contains(said, "file size") {
+			t.Errorf("neither the plugin nor curl names the limit: %s", said)
+		}
+	})
+
 	t.Run("bad input", func(t *testing.T) {
 		s.Put(t, "huge.txt", strings.Repeat("é", 3<<20))
 		s.Put(t, "crowded.html", strings.Repeat("<br>", 100_001))
