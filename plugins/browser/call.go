@@ -14,12 +14,15 @@ import (
 // answerTime bounds the wait for a bridge that is stuck. It is more than any timeout that a request can have.
 const answerTime = 65 * time.Minute
 
+// hintHeader has the hint of a reply that is not JSON.
+const hintHeader = "X-Sandhost-Hint"
+
 // request is the Request of bridge/main.cjs.
 type request struct {
 	Op    string `json:"op"`
 	Input any    `json:"input"`
 	File  string `json:"file,omitempty"`
-	// NoHint says that a successful reply has no place for one.
+	// NoHint says that a successful reply has no field for a hint, so the bridge keeps its notes for a later one.
 	NoHint bool `json:"no_hint,omitempty"`
 	// label shows the request in the console.
 	label string
@@ -66,7 +69,8 @@ func (b browser) call(r request) (data pdk.Frame, err error) {
 	if err := decode(t, lines[0], &h); err != nil {
 		return data, err
 	}
-	if t.AddHint(h.Hint); h.Status != 0 {
+	t.AddHint(h.Hint)
+	if h.Status != 0 {
 		return data, &pdk.Failure{Status: h.Status, Message: h.Message, Field: h.Field}
 	}
 	return lines[1], nil
@@ -115,7 +119,12 @@ func (b browser) ask(r request, result any) error {
 	return decode(b.task, data, result)
 }
 
+// decode reads a line of JSON into the plugin's memory, which all sandboxes share.
 func decode(t *pdk.Task, line pdk.Frame, v any) (err error) {
+	const maxDecoded = 4 << 20
+	if line.Size > maxDecoded {
+		return pdk.Fail(502, "the browser's reply has more than %d MiB", maxDecoded>>20)
+	}
 	if line.Log != "" {
 		if line.Data, err = t.ReadLog(line.Log, 0, int64(line.Size)); err != nil {
 			return err
@@ -132,7 +141,7 @@ func verbatim(line pdk.Frame) pdk.Text {
 	return pdk.Text{Parts: []abi.Part{{Text: string(line.Data)}}, As: abi.AsRaw}
 }
 
-// openForReply is [openBrowser] for a reply with a hint.
+// openForReply is [openBrowser], and also tells of any restart in the reply's hint.
 func openForReply(t *pdk.Task) (browser, error) {
 	b, err := openBrowser(t)
 	if err != nil {
@@ -176,8 +185,8 @@ func replyWithFile(op string) func(*pdk.Task, json.RawMessage) (any, error) {
 		if kind := sent["Content-Type"]; kind == "image/png" || kind == "image/jpeg" || kind == "application/x-ns-proxy-autoconfig" {
 			reply.Headers["Content-Type"] = kind
 		}
-		if b.State.Notice != "" {
-			reply.Headers["X-Sandhost-Hint"] = b.State.Notice
+		if hint := strings.TrimSpace(b.State.Notice + " " + sent[hintHeader]); hint != "" {
+			reply.Headers[hintHeader] = hint
 		}
 		return nil, t.ReplyFile(reply)
 	}

@@ -114,7 +114,7 @@ func (b browser) startLocked() error {
 	if abi.CodeOf(err) == abi.CodeCancelled {
 		return err
 	} else if err != nil {
-		return pdk.Fail(503, "the browser did not start: %s", cmp.Or(lastWords(t, p), err.Error()))
+		return pdk.Fail(503, "the browser did not start: %s", cmp.Or(stderrTail(t, p), err.Error()))
 	}
 	if err := cmp.Or(t.Close(probe.Handle), t.Move(folder.Handle, p.Handle), t.Move(p.Handle, b.Handle)); err != nil {
 		return err
@@ -164,8 +164,8 @@ func (b browser) stopLocked() error {
 
 // howEnded describes the end of a bridge, whose last line says what became of Chromium.
 func howEnded(t *pdk.Task, p *pdk.Process) string {
-	words := lastWords(t, p)
-	last := words[strings.LastIndexByte(words, '\n')+1:]
+	tail := stderrTail(t, p)
+	last := tail[strings.LastIndexByte(tail, '\n')+1:]
 	switch {
 	case p.Limit != "":
 		return "crashed (" + strings.TrimSuffix(p.Limit, ".") + ")"
@@ -179,8 +179,8 @@ func howEnded(t *pdk.Task, p *pdk.Process) string {
 	return fmt.Sprintf("crashed (its bridge ended with exit code %d)", p.ExitCode)
 }
 
-// lastWords returns the end of a process's stderr.
-func lastWords(t *pdk.Task, p *pdk.Process) string {
+// stderrTail returns the end of a process's stderr.
+func stderrTail(t *pdk.Task, p *pdk.Process) string {
 	const enough = 2 << 10
 	if p.Refresh() != nil {
 		return ""

@@ -1,6 +1,7 @@
 package browser_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -8,7 +9,11 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
+
+	"github.com/gorilla/websocket"
 
 	"github.com/sandhost/sandhost/test/harness"
 )
@@ -22,11 +27,11 @@ func TestBrowser(t *testing.T) {
 		t.Cleanup(server.Close)
 		return strings.Replace(server.URL, "http://127.0.0.1", "host.sandhost.internal", 1)
 	}
-	allowed, refused := outside(), outside()
+	allowed, refused, withSecret := outside(), outside(), outside()
 	s := harness.Start(t, harness.Options{Token: token, Browser: true, NoRace: true, Isolation: harness.Namespace, Config: patient + fmt.Sprintf(`
 		sandbox.network.mode = "none"
-		templates.web.network = { mode = "allow", private = [%q] }
-		templates.light.isolation = "virtual"`, allowed)})
+		templates.web.network = { mode = "allow", private = [%q, %[2]q], secrets = [{ host = %[2]q, header = "X-Key", value = "a-secret" }] }
+		templates.light.isolation = "virtual"`, allowed, withSecret)})
 	b := create(t, s, J{"template": "web"})
 	site := b.serveSite(t)
 
@@ -57,6 +62,16 @@ func TestBrowser(t *testing.T) {
 		b.do(t, "page/navigate", J{"url": "http://" + allowed}).OK(J{"title": "outside"})
 		b.do(t, "page/navigate", J{"url": "http://" + refused}).OK(J{"status": 403})
 		b.do(t, "page/navigate", J{"url": "https://" + refused}).Fails(502).Has("hint", "/v1/network/refusals")
+	})
+
+	t.Run("it trusts the CA of secret headers", func(t *testing.T) {
+		// The gateway answers over TLS that the site behind it speaks none.
+		b.do(t, "page/navigate", J{"url": "https://" + withSecret}).OK(J{"status": 502})
+	})
+
+	t.Run("a picture that is cut off says so itself", func(t *testing.T) {
+		b.do(t, "page/navigate", J{"url": "data:text/html,<div style='height: 20000px'></div>"}).OK()
+		harness.Contains(t, b.Get(t, b.prefix+"/v1/browser/page/screenshot?full_page=true&format=jpeg").Header.Get("X-Sandhost-Hint"), "cut off")
 	})
 
 	t.Run("MCP", func(t *testing.T) { checkTools(t, b, site) })
@@ -97,6 +112,7 @@ func TestBrowser(t *testing.T) {
 		b.evaluate(t, "document.cookie = 'kept=1; max-age=3600'")
 		s.Post(t, "/v1"+b.prefix+"/stop", nil).OK()
 		b.Get(t, b.prefix+"/v1/browser/cookies").OK(J{"0.name": "kept"}).Has("hint", "stopped", "restarted")
+		b.do(t, "page/navigate", J{"url": "https://" + withSecret}).OK(J{"status": 502}) // each start has a new CA
 		b.do(t, "close", nil).OK()
 		b.sh(t, "! pgrep -x chromium")
 	})
@@ -144,6 +160,10 @@ func checkKey(t *testing.T, b box) {
 	}
 	b.Do(t, "DELETE", b.prefix+"/v1/ports", nil).OK()
 	stranger.Get(t, b.prefix+"/cdp/json/version?link="+key).Fails(401, "revoked")
+	_ = conn.SetReadDeadline(time.Now().Add(time.Minute))
+	if _, _, err := conn.ReadMessage(); !websocket.IsUnexpectedCloseError(err) && !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the revoked key's socket was not cut: %v", err)
+	}
 }
 
 func checkTools(t *testing.T, b box, site string) {

@@ -2,6 +2,7 @@
 "use strict";
 
 const { spawn } = require("node:child_process");
+const { X509Certificate } = require("node:crypto");
 const fs = require("node:fs");
 const { homedir, hostname } = require("node:os");
 const path = require("node:path");
@@ -27,6 +28,8 @@ const NAMES = ["chromium", "chromium-browser", "google-chrome-stable", "google-c
 const MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
 const CACHE_BYTES = 64 << 20;
 const KEPT_STDERR = 1500;
+/** A sandbox that has had a secret header has this file. Its first certificate is the CA for the secrets' hosts. */
+const CA_BUNDLE = "/run/sandhost/ca-bundle.pem";
 
 /** Holds the profile, and downloads until they are whole. */
 const HOME = path.join(homedir(), ".config/sandhost-browser");
@@ -67,8 +70,27 @@ function flags(options) {
 }
 
 /**
+ * Has the profile trust the sandbox's CA, and no longer that of an earlier start. Chromium reads no PEM bundle, and
+ * its folder of policies may be read-only, so this sets the preference behind the policy CACertificates.
+ */
+function trustSandboxCA() {
+  const file = `${HOME}/profile/Default/Preferences`;
+  const authorities = fs.existsSync(CA_BUNDLE) ? [new X509Certificate(fs.readFileSync(CA_BUNDLE)).raw.toString("base64")] : [];
+  let preferences;
+  try {
+    preferences = JSON.parse(fs.readFileSync(file, "utf8"));
+  } catch {
+    // The file is missing or damaged, and Chromium too would start from its defaults.
+  }
+  if (authorities.length === 0 && !preferences?.certificates?.ca_certificates?.length) return;
+  fs.mkdirSync(path.dirname(file), { recursive: true });
+  fs.writeFileSync(`${file}.new`, JSON.stringify({ ...preferences, certificates: { ...preferences?.certificates, ca_certificates: authorities } }), { mode: 0o600 });
+  fs.renameSync(`${file}.new`, file);
+}
+
+/**
  * Starts Chromium, and returns the two ends of its pipe. When it ends this process does too,
- * with its last words on stderr unless it was closed in good order.
+ * and prints the end of Chromium's stderr unless that exited with 0.
  * @param {Options} options
  */
 function launch(options) {
@@ -78,6 +100,7 @@ function launch(options) {
   const lock = `${HOME}/profile/SingletonLock`;
   const holder = fs.lstatSync(lock, { throwIfNoEntry: false })?.isSymbolicLink() ? fs.readlinkSync(lock) : "";
   if (process.env.SANDBOX_ID || !holder.startsWith(`${hostname()}-`)) fs.rmSync(lock, { force: true });
+  trustSandboxCA();
 
   const locale = (options.ui_lang || options.lang.split(",")[0]).replace("-", "_");
   const child = spawn(program, flags(options), { stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"], env: { ...process.env, LANGUAGE: locale } });

@@ -7,7 +7,6 @@ const { saveJSON } = require("./files.cjs");
 const { findText, toMarkdown } = require("./inpage.cjs");
 const { packagePath } = require("./packages.cjs");
 
-/** @typedef {import("./browser.cjs").Browser} Browser */
 /** @typedef {import("./browser.cjs").Tab} Tab */
 
 const MAX_MATCHES = 500;
@@ -31,15 +30,15 @@ async function evaluateApart({ id, session }, expression) {
 
 /**
  * Takes a picture. Playwright's own way would add styles to the page, and undo a size that a CDP client has set.
- * @param {Browser} browser
  * @param {Tab} tab
  * @param {{format?: string, quality?: number, full_page?: boolean}} options
  */
-async function capture(browser, { session, page }, { format = "png", quality = 85, full_page: whole }) {
+async function capture({ session, page }, { format = "png", quality = 85, full_page: whole }) {
   let { width, height } = await page.evaluate(() => ({ width: innerWidth, height: innerHeight }));
+  let hint = "";
   if (whole) {
     const { cssContentSize: content } = await session.call("Page.getLayoutMetrics");
-    if (Math.max(content.width, content.height) > MAX_SIDE) browser.notes.add(`The picture is cut off at ${MAX_SIDE} pixels.`);
+    if (Math.max(content.width, content.height) > MAX_SIDE) hint = `The picture is cut off at ${MAX_SIDE} pixels.`;
     [width, height] = [content.width, content.height].map((side) => Math.min(Math.ceil(side), MAX_SIDE));
   }
   const type = format === "png" ? "png" : "jpeg";
@@ -47,17 +46,17 @@ async function capture(browser, { session, page }, { format = "png", quality = 8
   const { data } = await session.call("Page.captureScreenshot", {
     format: type, ...(type === "jpeg" && { quality }), ...(whole && { clip: { x: 0, y: 0, width, height, scale: 1 }, captureBeyondViewport: true }),
   });
-  return { type: `image/${type}`, data, width, height };
+  return { type: `image/${type}`, data, width, height, hint };
 }
 
 /** @type {import("./main.cjs").Operations} */
 const operations = {
   /** Writes the picture to the call's file, and returns the reply's headers. */
   async screenshot(browser, input, { file }) {
-    const { type, data, width, height } = await browser.read((_, tab) => capture(browser, tab, input));
+    const { type, data, width, height, hint } = await browser.read((_, tab) => capture(tab, input));
     await fs.writeFile(file, data, "base64");
     const sizes = { "X-Image-Width": width, "X-Image-Height": height, "X-Screen-Width": browser.options.width, "X-Screen-Height": browser.options.height };
-    return { "Content-Type": type, ...Object.fromEntries(Object.entries(sizes).map(([name, size]) => [name, String(size)])) };
+    return { "Content-Type": type, "X-Sandhost-Hint": hint, ...Object.fromEntries(Object.entries(sizes).map(([name, size]) => [name, String(size)])) };
   },
 
   html: (browser, /** @type {{outer?: boolean}} */ { outer }) => browser.read((page) => (outer ? page.content() : page.evaluate(() => document.documentElement.innerHTML))),

@@ -16,7 +16,7 @@ const { describeElements, interactiveElements } = require("./inpage.cjs");
 const MAX_ELEMENTS = 2000;
 
 /**
- * The last list of each page's elements. An index means what it did there, however the page has changed.
+ * The last list of each page's elements. An index keeps naming the same element until the tab loads another page.
  * @type {WeakMap<Page, Listing>}
  */
 const listings = new WeakMap();
@@ -42,11 +42,13 @@ async function listElements(page) {
 }
 
 /**
+ * @param {Browser} browser
  * @param {Page} page
  * @param {number} index
  */
-async function elementAt(page, index) {
+async function elementAt({ notes }, page, index) {
   const isCurrent = await listings.get(page)?.[0].list.evaluate(() => true).catch(() => false);
+  if (!isCurrent && listings.has(page)) notes.add(`The tab has loaded another page since its elements were listed, so ${index} is an index in the new page's list.`);
   if (!isCurrent) await listElements(page);
   let rest = index;
   for (const { list, count } of listings.get(page) ?? []) {
@@ -78,7 +80,7 @@ function withElement(browser, { selector, index }, work) {
       }
     }
     if (index === undefined) throw invalid("selector", "is required, unless the element is named in another way");
-    const element = await elementAt(page, index);
+    const element = await elementAt(browser, page, index);
     return work(element, page).finally(() => void element.dispose().catch(() => {}));
   });
 }

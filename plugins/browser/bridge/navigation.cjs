@@ -66,6 +66,7 @@ function navigate(browser, { url, wait_until: waitUntil = "load", timeout: secon
         await page.waitForURL((shown) => shown.protocol === "chrome-error:", { timeout: 2000 }).catch(() => {});
       }
       if (/ERR_(TUNNEL|NAME_NOT|HTTP_RESPONSE_CODE)/.test(message)) browser.notes.add("If the sandbox's network rules refused that, GET /v1/network/refusals says why.");
+      if (message.includes("ERR_CERT_AUTHORITY_INVALID")) browser.notes.add("If that host got a secret header after the browser started, POST /v1/browser/restart.");
       throw error;
     }
   }, timeout);

@@ -30,12 +30,16 @@ const operations = {
       return { y: scrollY, at_bottom: Math.ceil(scrollY + innerHeight) >= scrollHeight };
     }, amount)),
 
-  tool_links: (browser) =>
-    browser.read((page) => page.evaluate((limit) => [...document.links].slice(0, limit).map((link) => ({ text: link.innerText.trim().slice(0, 200), href: link.href })), MAX_LINKS)),
+  async tool_links(browser) {
+    const links = await browser.read((page) => page.evaluate((limit) => [...document.links].slice(0, limit).map((link) => ({ text: link.innerText.trim().slice(0, 200), href: link.href })), MAX_LINKS + 1));
+    if (links.length > MAX_LINKS) browser.notes.add(`Only the first ${MAX_LINKS} links are listed.`);
+    return links.slice(0, MAX_LINKS);
+  },
 
   async tool_screenshot(browser, /** @type {Which & {fullPage?: boolean}} */ input) {
     if (input.selector || input.index !== undefined) return { "image/png": (await withElement(browser, input, (target) => target.screenshot())).toString("base64") };
-    const { type, data, width, height } = await browser.read((_, tab) => content.capture(browser, tab, { full_page: input.fullPage }));
+    const { type, data, width, height, hint } = await browser.read((_, tab) => content.capture(tab, { full_page: input.fullPage }));
+    if (hint) browser.notes.add(hint);
     return { [type]: data, width, height };
   },
 };
