@@ -87,3 +87,15 @@ func (in Inspector) Commands() (commands []Command) {
 	slices.SortStableFunc(commands, compareCommands)
 	return commands
 }
+
+// RecordedCommands is [Inspector.Commands] from the timeline alone. It asks the sandbox nothing, and so knows no jobs.
+func (in Inspector) RecordedCommands() (commands []Command) {
+	masks := in.Broker.Masks(in.Sandbox)
+	for _, work := range in.Sandbox.Timeline.Running() {
+		e := work.Event()
+		// The time of its last output is not known, and it must not be called silent.
+		commands = append(commands, Command{Label: masks.String(e.Label), Kind: e.Kind, Plugin: e.Plugin, StartedAt: time.UnixMilli(e.StartedAt), OutputAt: time.Now()})
+	}
+	slices.SortStableFunc(commands, compareCommands)
+	return commands
+}

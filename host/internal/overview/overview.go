@@ -8,7 +8,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -26,9 +25,6 @@ const (
 	maxLabels, maxLabel     = 16, 200
 	maxCommands, maxCommand = 3, 500
 )
-
-// inspectors bounds the sandboxes whose processes one request looks at side by side.
-const inspectors = 8
 
 // Query asks for a page.
 type Query struct {
@@ -98,12 +94,6 @@ type Local struct {
 	Broker *broker.Broker
 }
 
-// match is a sandbox that a query has found.
-type match struct {
-	card *fleet.Card
-	key  Key
-}
-
 // Answer returns this server's part of a page, for another replica.
 func (l Local) Answer(ctx context.Context, q Query) Part { return l.part(ctx, q, false) }
 
@@ -111,23 +101,15 @@ func (l Local) Answer(ctx context.Context, q Query) Part { return l.part(ctx, q,
 func (l Local) part(ctx context.Context, q Query, pin bool) Part {
 	part, cards := Part{Counts: map[string]int{}}, l.Fleet.Cards(q.Caller)
 	isPinned := func(c *fleet.Card) bool { return pin && c.Default && c.Team == q.Caller.Team() }
-	var matches []match
 	for i := range cards {
-		c := &cards[i]
-		if isPinned(c) {
+		if c := &cards[i]; isPinned(c) {
 			part.pinnedStatus = c.Status
 		} else {
 			part.Counts[c.Status]++
 		}
-		if q.matches(c) {
-			matches = append(matches, match{c, Key{c.CreatedAt.UnixMicro(), c.ID}})
-		}
-	}
-	if q.Status == Busy {
-		matches = l.rankBusy(matches)
 	}
 	var near, pinned []match
-	for _, m := range matches {
+	for _, m := range l.search(cards, q) {
 		if isPinned(m.card) {
 			pinned = append(pinned, m)
 			continue
@@ -161,53 +143,6 @@ func keepNearest(near []match, m match, q Query) []match {
 	return slices.Insert(near[:min(len(near), q.Limit-1)], i, m)
 }
 
-func (q Query) matches(c *fleet.Card) bool {
-	switch {
-	case q.ID != "" && q.ID != c.ID, q.Status == Busy && c.Running == nil, q.Status != Busy && q.Status != "" && q.Status != c.Status:
-		return false
-	case len(q.Words) == 0:
-		return true
-	}
-	texts := []string{c.ID, c.Name, c.Team, c.Template, c.Image, c.Status}
-	for key, value := range c.Labels {
-		texts = append(texts, key+"="+value)
-	}
-	if c.Running != nil {
-		for _, work := range c.Running.Timeline.Running() {
-			texts = append(texts, work.Event().Label)
-		}
-	}
-	text := strings.ToLower(strings.Join(texts, " "))
-	return !slices.ContainsFunc(q.Words, func(word string) bool { return !strings.Contains(text, word) })
-}
-
-func (l Local) commands(c *fleet.Card) []broker.Command {
-	if c.Running == nil {
-		return nil
-	}
-	return broker.Inspector{Broker: l.Broker, Sandbox: c.Running}.Commands()
-}
-
-// rankBusy keeps the sandboxes in which something runs, and places each by its first command.
-func (l Local) rankBusy(matches []match) []match {
-	const precision = 1000 // a job's start is worked out from its age, and so varies a little
-	var wg sync.WaitGroup
-	turns := make(chan struct{}, inspectors)
-	for i, m := range matches {
-		turns <- struct{}{}
-		wg.Go(func() {
-			defer func() { <-turns }()
-			if commands := l.commands(m.card); len(commands) > 0 {
-				matches[i].key.Rank = commands[0].Rank() / precision
-			} else {
-				matches[i].card = nil
-			}
-		})
-	}
-	wg.Wait()
-	return slices.DeleteFunc(matches, func(m match) bool { return m.card == nil })
-}
-
 // describe makes the rows side by side, as each may wait a moment for a measurement. It leaves out what has just been deleted.
 func (l Local) describe(ctx context.Context, matches []match) []Placed {
 	rows := make([]Placed, len(matches))
@@ -215,7 +150,7 @@ func (l Local) describe(ctx context.Context, matches []match) []Placed {
 	for i, m := range matches {
 		wg.Go(func() {
 			if info, err := l.Fleet.Get(m.card.ID); err == nil {
-				rows[i] = Placed{m.key, l.row(ctx, m.card, info)}
+				rows[i] = Placed{m.key, l.row(ctx, m, info)}
 			}
 		})
 	}
@@ -223,7 +158,8 @@ func (l Local) describe(ctx context.Context, matches []match) []Placed {
 	return slices.DeleteFunc(rows, func(p Placed) bool { return p.Key == Key{} })
 }
 
-func (l Local) row(ctx context.Context, c *fleet.Card, info fleet.Info) Row {
+func (l Local) row(ctx context.Context, m match, info fleet.Info) Row {
+	c, commands := m.card, m.commands
 	row := Row{Info: info, IsDefault: c.Default, LabelsTotal: len(info.Labels), Usage: l.Fleet.Gauge(ctx, c.ID), Running: []Command{}}
 	row.ID, row.Labels = c.ID, map[string]string{}
 	if c.Default {
@@ -232,7 +168,9 @@ func (l Local) row(ctx context.Context, c *fleet.Card, info fleet.Info) Row {
 	for _, key := range slices.Sorted(maps.Keys(info.Labels))[:min(len(info.Labels), maxLabels)] {
 		row.Labels[termtext.Shorten(key, maxLabel)] = termtext.Shorten(info.Labels[key], maxLabel)
 	}
-	commands := l.commands(c)
+	if commands == nil {
+		commands = l.commands(c)
+	}
 	row.RunningTotal = len(commands)
 	for _, command := range commands[:min(len(commands), maxCommands)] {
 		row.Running = append(row.Running, Describe(command, maxCommand))
