@@ -60,6 +60,8 @@ type Server struct {
 	AuditLog  string `toml:"audit_log"`
 	TLSCert   string `toml:"tls_cert"`
 	TLSKey    string `toml:"tls_key"`
+	// StoreTimelines keeps each sandbox's timeline in a file, so that it outlasts a stop.
+	StoreTimelines bool `toml:"store_timelines"`
 }
 
 // Auth is the [auth] table.
@@ -167,7 +169,7 @@ type Runtime struct {
 func defaults(levels runtimes.Levels) Config {
 	return Config{
 		levels:    levels,
-		Server:    Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text"},
+		Server:    Server{Listen: "127.0.0.1:8080", LogLevel: "info", LogFormat: "text", StoreTimelines: true},
 		Auth:      Auth{TicketTTL: Duration(30 * time.Second), ServiceAccountDir: defaultServiceAccount},
 		Sandbox:   Sandbox{Isolation: levels.Default().Name, UseCgroup: true, HostID: 65530, FirstID: runtimes.DefaultFirstID},
 		Sandboxes: Sandboxes{Max: 10_000, MaxRunning: 1000, MaxSnapshots: 1000, MaxSuspension: Duration(24 * time.Hour)},

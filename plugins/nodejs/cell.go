@@ -261,7 +261,11 @@ func (e *execution) finish() (*result, error) {
 		r.Outputs = append(r.Outputs, output{Type: "execute_result", Data: &plainText{*e.outcome.Result}})
 	}
 
-	e.activity.End(abi.Outcome(r.Status), nil, r.ending())
+	ended := abi.Outcome(r.Status)
+	if e.overdue && interrupted {
+		ended = abi.OutcomeKilled
+	}
+	e.activity.End(ended, nil, r.ending())
 	if e.outcome != nil {
 		e.outcome.hintAtRunningCode(t)
 	}

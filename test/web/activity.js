@@ -143,6 +143,33 @@ test("Interrupt ends a cell and keeps its variables", async (t) => {
   assert.equal((await post("jupyter/execute", { session_id: "loop", code: "x + 1" })).outputs[0].data["text/plain"], "42");
 });
 
+test("Interrupt ends a Node cell, and spares the one that has taken its place", async (t) => {
+  const { page, post, touch } = await inSandbox(t, "node-loop");
+  /** @param {string} code */
+  const run = (code) => post("nodejs/execute", { session_id: "loop", stateful: true, code, timeout: 300 });
+  /** @param {string} name */
+  const spin = (name) => run(`var x = 41; console.log("in", "${name}"); while (!require("fs").existsSync("/workspace/${name}"));`);
+  const first = spin("first");
+  await shows(page, "#stdout", "in first");
+  await page.getByRole("button", { name: /^Interrupt.*first/ }).click();
+  await touch("first");
+  await first;
+  const second = spin("second");
+  await shows(page, "#stdout", "in second");
+  const checked = page.waitForResponse((response) => response.url().includes("/output/activity-") && response.status() === 404);
+  await answer(page, "x = 41", "Interrupt");
+  await checked;
+  await touch("second");
+  assert.equal((await second).status, "ok");
+
+  const third = spin("third");
+  await shows(page, "#stdout", "in third");
+  await page.getByRole("button", { name: /^Interrupt.*third/ }).click();
+  await answer(page, "x = 41", "Interrupt");
+  assert.equal((await third).status, "error");
+  assert.equal((await run("x + 1")).outputs[0].data["text/plain"], "42");
+});
+
 test("the timeline has results and refusals, and outlasts a stop", async (t) => {
   const { page, post } = await inSandbox(t, "history", "timeline");
   await post("bash/exec", { command: `echo '${markup}'; echo oops >&2; exit 3` });

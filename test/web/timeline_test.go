@@ -114,6 +114,7 @@ func TestTimeline(t *testing.T) {
 		}
 		entry := h.path("console/activity/" + h.Get(t, h.path("console/activity")).OK(J{"busy": 1}).Text("data.entries.0.id"))
 		detail := awaitReply(t, s, entry, J{"processes.0.jobs.0.command": "sh -c trap '' TERM; sleep 991; : | cat", "processes.0.jobs.1.command": "sleep 992"})
+		awaitReply(t, s, "/v1/console/fleet?q=sleep+992+"+h.id, J{"matched": 1, "sandboxes.0.running.0.background": true})
 		kill := h.path(fmt.Sprintf("console/processes/%s/jobs/%d/kill", detail.Text("data.processes.0.id"), detail.Int("data.processes.0.jobs.0.id")))
 		h.Post(t, kill, nil).OK()
 		h.Get(t, entry).OK(J{"processes.0.running": true, "processes.0.jobs.0.command": "sleep 992", "processes.0.jobs.1": nil})
@@ -161,5 +162,16 @@ func TestTimeline(t *testing.T) {
 		h.Server = harness.Start(t, opts)
 		h.await(t, "sleep 994", "lost")
 		h.await(t, "sleep 993", "killed")
+
+		h.Server.Stop(t)
+		opts.Config += "\nserver.store_timelines = false"
+		h.Server = harness.Start(t, opts)
+		h.Post(t, h.path("bash/exec"), J{"command": "echo private"}).OK()
+		h.await(t, "echo private", "ok").OK(J{"stdout.text": "private\n"})
+		h.Post(t, "/v1/sandboxes/"+h.id+"/stop", nil).OK()
+		h.Get(t, h.path("console/timeline")).OK(J{"stored": false, "events.0": nil})
+		if left, err := filepath.Glob(filepath.Join(s.DataDir, "sandboxes", "*", "timeline*")); err != nil || len(left) > 0 {
+			t.Errorf("with store_timelines off, the disk has %v (%v)", left, err)
+		}
 	})
 }

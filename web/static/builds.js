@@ -1,5 +1,6 @@
 // The builds pane: the latest builds of images, and the log of one.
 
+import { isHeld } from "./activity-output.js";
 import { linkWith, param } from "./address.js";
 import { isNotFound } from "./api.js";
 import { badge, byId, h, patch, setText } from "./dom.js";
@@ -34,10 +35,9 @@ function row(build, selected) {
 
 /** @param {Build & {log: string, omitted_bytes: number}} build */
 function drawLog(build) {
-  const held = build.id === drawn.id && (log.scrollHeight - log.scrollTop - log.clientHeight > 24 || getSelection()?.isCollapsed === false);
+  const held = build.id === drawn.id && isHeld(log);
   patch(byId("build-title"), [h("h2", {}, build.name || build.id), outcome(build)]);
   setText(byId("build-error"), build.error ?? "");
-  // Text that someone is reading or selecting must not move.
   if (held && !build.ended_at) return;
   setText(log, (build.omitted_bytes ? `[${bytes(build.omitted_bytes)} of earlier output is not kept]\n` : "") + plainText(build.log));
   if (!held) log.scrollTop = log.scrollHeight;

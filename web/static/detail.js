@@ -10,7 +10,7 @@ import { refreshNow } from "./poll.js";
 
 /**
  * @typedef {{id: number, command: string, foreground: boolean, elapsed_ms?: number}} Job
- * @typedef {{id: string, command: string, kind: string, interruptible: boolean, started_at: number}} Work
+ * @typedef {{id: string, command: string, kind: string, interruptible: boolean, interrupt_path?: string, started_at: number}} Work
  * @typedef {object} Process
  * @property {string} id
  * @property {string} command
@@ -33,7 +33,7 @@ import { refreshNow } from "./poll.js";
  * @property {string} title
  * @property {[string, string]} state the badge's text and tone
  * @property {(string | false | undefined)[]} facts
- * @property {{verb: string, path: string, consequence: string}} [stop]
+ * @property {{verb: string, path: string, consequence: string, whileExists?: string}} [stop] it posts to path, unless a GET of whileExists finds nothing
  */
 
 const list = byId("processes");
@@ -50,16 +50,21 @@ let drawn = "";
 let latest = 0;
 
 /** @type {(work: Work, now: number) => Item} */
-const workItem = ({ id, command, kind, interruptible, started_at: started }, now) => ({
-  key: id, source: id, title: command, state: ["running", "good"], facts: [kind, `for ${elapsed(now - started)}`],
-  stop: interruptible ? { verb: "Interrupt", path: `activity/${id}/interrupt`, consequence: "It gets Ctrl-C. Its session and variables stay." } : undefined,
-});
+function workItem({ id, command, kind, interruptible, interrupt_path: pluginPath, started_at: started }, now) {
+  const path = interruptible ? `v1/console/activity/${id}/interrupt` : pluginPath?.slice(1);
+  // A plugin's route interrupts whatever the session runs, which may be a later cell by the time the user has agreed.
+  const whileExists = pluginPath && `v1/console/output/${id}`;
+  return {
+    key: id, source: id, title: command, state: ["running", "good"], facts: [kind, `for ${elapsed(now - started)}`],
+    stop: path ? { verb: "Interrupt", path, whileExists, consequence: "It is stopped as by Ctrl-C. Its session and variables stay." } : undefined,
+  };
+}
 
 /** @type {(process: Process, job: Job) => Item} */
 const jobItem = (process, { id, command, foreground, elapsed_ms: ran }) => ({
   key: `${process.id} ${id}`, source: "", title: command || "A job", state: ["running", "good"],
   facts: [foreground ? "process in the foreground" : process.running && !process.terminal ? "child process" : "in the background", ran !== undefined && `for ${elapsed(ran)}`],
-  stop: { verb: "Kill", path: `processes/${process.id}/jobs/${id}/kill`, consequence: "It ends, with all that it has started. Its session stays." },
+  stop: { verb: "Kill", path: `v1/console/processes/${process.id}/jobs/${id}/kill`, consequence: "It ends, with all that it has started. Its session stays." },
 });
 
 /** @type {(process: Process, now: number) => Item[]} */
@@ -69,7 +74,7 @@ function processItems(process, now) {
   const ending = process.timed_out ? "timed out" : process.killed ? "killed" : `exit ${code}`;
   const item = { key: id, source: id, title };
   const consequence = resident ? "It ends, with all that it has started. Its variables are lost." : "It ends, with all that it has started.";
-  const stop = { verb: "Kill", path: `processes/${id}/kill`, consequence };
+  const stop = { verb: "Kill", path: `v1/console/processes/${id}/kill`, consequence };
   const jobItems = jobs.toSorted((a, b) => Number(b.foreground) - Number(a.foreground)).map((job) => jobItem(process, job));
   const age = elapsed(now - process.started_at);
   if (running && resident) return [...jobItems, { ...item, state: ["alive", ""], facts: [process.terminal ? "shell" : "interpreter", `started ${age} ago`], stop }];
@@ -163,10 +168,10 @@ function showGone(entry) {
 
 /**
  * Ends something. That it has just ended by itself is no failure.
- * @type {(what: string, method: string, path: string) => Promise<void>}
+ * @type {(what: string, request: () => Promise<unknown>) => Promise<void>}
  */
-async function end(what, method, path) {
-  await attempt(what, () => call(method, `v1/console/${path}`).catch((error) => {
+async function end(what, request) {
+  await attempt(what, () => request().catch((error) => {
     if (!isNotFound(error)) throw error;
   }));
   await refreshNow();
@@ -177,10 +182,14 @@ onAction(list, "stop", async (key) => {
   const { title = "", stop } = items.find((item) => item.key === key) ?? {};
   if (!stop) return;
   const name = `"${firstLine(title)}"`;
-  if (await confirmed(`${stop.verb} ${name}?`, stop.consequence, stop.verb)) await end(`${stop.verb.toLowerCase()} ${name}`, "POST", stop.path);
+  if (!(await confirmed(`${stop.verb} ${name}?`, stop.consequence, stop.verb))) return;
+  await end(`${stop.verb.toLowerCase()} ${name}`, async () => {
+    if (stop.whileExists) await get(stop.whileExists);
+    await call("POST", stop.path);
+  });
 });
 byId("close-session").addEventListener("click", async () => {
   if (!shown?.session) return;
   const { id, session: { name } } = shown;
-  if (await confirmed(`Close the session "${name}"?`, "Its processes are killed, and its variables are lost.", "Close")) await end(`close the session "${name}"`, "DELETE", `sessions/${id}`);
+  if (await confirmed(`Close the session "${name}"?`, "Its processes are killed, and its variables are lost.", "Close")) await end(`close the session "${name}"`, () => call("DELETE", `v1/console/sessions/${id}`));
 });

@@ -78,7 +78,7 @@ function row(event, now, open) {
 const stream = (id, classes, label) => document.getElementById(id)?.cloneNode(true) ?? h("pre", { id, class: classes, tabindex: "0", role: "region", "aria-label": label });
 
 /**
- * Returns the event in the address with its whole label and its output, unless there is none or it has given way.
+ * Returns the event in the address with its whole label and its output, unless there is none or the timeline has dropped it.
  * @returns {Promise<(Happening & import("./activity-output.js").Output) | undefined>}
  */
 async function fetchOpen() {
@@ -95,15 +95,16 @@ export async function refreshTimeline() {
   if (document.activeElement !== filter) filter.value = param("q");
   show.value = choice;
   const open = await fetchOpen();
-  /** @type {(limit: number) => Promise<{events: Happening[], more: boolean, dropped: boolean, now: number}>} */
+  /** @type {(limit: number) => Promise<{events: Happening[], more: boolean, dropped: boolean, stored: boolean, now: number}>} */
   const fetchEvents = (limit) => get(`v1/console/timeline?limit=${limit}`);
   let reply = await fetchEvents(needle || choice || param("all") ? allEvents : firstEvents);
   if (open && reply.more && !reply.events.some(({ seq }) => seq === open.seq)) reply = await fetchEvents(allEvents);
   if (mine !== latest) return;
 
-  const { events, more, dropped, now } = reply;
+  const { events, more, dropped, stored, now } = reply;
   const matching = events.filter((event) => (!choice || choices[choice](event)) && `${event.plugin ?? ""} ${event.session ?? ""} ${event.label}`.toLowerCase().includes(needle));
-  const none = h("li", {}, h("p", { class: "empty" }, events.length ? "Nothing matches the filter." : "Nothing has happened yet. Commands, cells and refused connections appear here."));
+  const whyEmpty = stored ? "Nothing has happened yet. Commands, cells and refused connections appear here." : "This server keeps a timeline only while its sandbox runs.";
+  const none = h("li", {}, h("p", { class: "empty" }, events.length ? "Nothing matches the filter." : whyEmpty));
   patch(list, matching.length ? matching.map((event) => (event.seq === open?.seq ? row(open, now, true) : row(event, now, false))) : [none]);
   patch(byId("timeline-note"), more ? [h("a", { href: linkWith({ all: 1 }) }, "Show earlier events")] : dropped ? [h("span", {}, `Earlier events are gone: a timeline keeps the latest ${allEvents}, within 1 MiB.`)] : []);
 

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"time"
 
@@ -67,11 +68,13 @@ type jobView struct {
 
 // activityView is a piece of work that a plugin has described, and that still runs.
 type activityView struct {
-	ID            abi.Handle `json:"id"`
-	Command       string     `json:"command"`
-	Kind          string     `json:"kind"`
-	Interruptible bool       `json:"interruptible"`
-	StartedAt     int64      `json:"started_at"`
+	ID      abi.Handle `json:"id"`
+	Command string     `json:"command"`
+	Kind    string     `json:"kind"`
+	// Interruptible says that the console's own route interrupts it. Otherwise InterruptPath may have its plugin's route for that.
+	Interruptible bool   `json:"interruptible"`
+	InterruptPath string `json:"interrupt_path,omitempty"`
+	StartedAt     int64  `json:"started_at"`
 }
 
 func summarize(w broker.Work) entry {
@@ -139,11 +142,30 @@ func (con console) detail(c *httpapi.Call, id abi.Handle) error {
 	}
 	activities := []activityView{}
 	for _, a := range open[:min(len(open), maxProcesses)] {
-		activities = append(activities, activityView{
-			ID: a.Handle, Command: termtext.Shorten(a.Label, timeline.MaxLabel), Kind: a.Kind, Interruptible: a.Interruptible, StartedAt: a.StartedAt,
-		})
+		view := activityView{ID: a.Handle, Command: termtext.Shorten(a.Label, timeline.MaxLabel), Kind: a.Kind, Interruptible: a.Interruptible, StartedAt: a.StartedAt}
+		if !a.Interruptible {
+			view.InterruptPath = con.interruptPath(work)
+		}
+		activities = append(activities, view)
 	}
 	return c.Data(entryDetail{summarize(work), activities, append(running, ended...)[:min(len(work.Procs), maxProcesses)], now()})
+}
+
+// interruptPath returns the route that interrupts a language's session, as [abi.Language.Sessions] describes it, or "".
+func (con console) interruptPath(w broker.Work) string {
+	if w.Session == nil || w.Session.Kind != "" {
+		return ""
+	}
+	set := con.Broker.Current()
+	defer set.Release()
+	if plugin, loaded := set.Plugins()[w.Plugin]; loaded {
+		for _, language := range plugin.Manifest.Languages {
+			if language.Sessions != "" {
+				return language.Sessions + "/" + url.PathEscape(w.Session.Name) + "/interrupt"
+			}
+		}
+	}
+	return ""
 }
 
 func describeProcess(p process.View) processView {

@@ -14,7 +14,6 @@ import (
 	"github.com/sandhost/sandhost/host/internal/httpapi"
 	"github.com/sandhost/sandhost/host/internal/manifest"
 	"github.com/sandhost/sandhost/host/internal/overview"
-	"github.com/sandhost/sandhost/host/internal/principal"
 )
 
 type console struct {
@@ -76,6 +75,14 @@ func Routes() []*httpapi.Route[API] {
 	}...)
 }
 
+// decode reads a call's input, which its route's schema has checked.
+func decode(c *httpapi.Call, into any) error {
+	if err := json.Unmarshal(c.Input, into); err != nil {
+		return httpapi.Failure(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return nil
+}
+
 // handleRoute makes a route that acts on the handle in its path.
 func handleRoute(method, path, summary string, data any, serve func(console, *httpapi.Call, abi.Handle) error) *httpapi.Route[API] {
 	input := map[string]any{"required": []any{"id"}, "additionalProperties": false, "properties": map[string]any{
@@ -85,15 +92,15 @@ func handleRoute(method, path, summary string, data any, serve func(console, *ht
 		var in struct {
 			ID abi.Handle `json:"id"`
 		}
-		if err := json.Unmarshal(c.Input, &in); err != nil {
-			return httpapi.Failure(http.StatusUnprocessableEntity, "id: %v", err)
+		if err := decode(c, &in); err != nil {
+			return err
 		}
 		return serve(api.of(c), c, in.ID)
 	}}
 }
 
 func (con console) kill(c *httpapi.Call, id abi.Handle) error {
-	if err := con.Kill(id, principal.FromContext(c.R.Context())); err != nil {
+	if err := con.Kill(id, c.Caller()); err != nil {
 		return err
 	}
 	return c.Data(nil)
@@ -110,8 +117,8 @@ func killJobRoute() *httpapi.Route[API] {
 	const summary = "Stop one job that a process has started, and spare the process."
 	route := handleRoute("POST", "/v1/console/processes/{id}/jobs/{job}/kill", summary, manifest.NoData{}, func(con console, c *httpapi.Call, id abi.Handle) error {
 		var in struct{ Job int }
-		if err := json.Unmarshal(c.Input, &in); err != nil {
-			return httpapi.Failure(http.StatusUnprocessableEntity, "job: %v", err)
+		if err := decode(c, &in); err != nil {
+			return err
 		} else if err := con.KillJob(id, in.Job, c.Caller()); err != nil {
 			return err
 		}
@@ -123,7 +130,7 @@ func killJobRoute() *httpapi.Route[API] {
 }
 
 func (con console) close(c *httpapi.Call, id abi.Handle) error {
-	if err := con.Close(id, principal.FromContext(c.R.Context())); err != nil {
+	if err := con.Close(id, c.Caller()); err != nil {
 		return err
 	}
 	return c.Data(nil)

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -38,8 +37,8 @@ func (api API) fleet(c *httpapi.Call) error {
 		Q, ID, Cursor, Status string
 		Limit                 int
 	}
-	if err := json.Unmarshal(c.Input, &in); err != nil {
-		return httpapi.Failure(http.StatusUnprocessableEntity, "%v", err)
+	if err := decode(c, &in); err != nil {
+		return err
 	}
 	cursor, err := overview.ParseCursor(in.Cursor)
 	if err != nil {

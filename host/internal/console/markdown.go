@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/manifest"
 )
 
-// maxMarkdown is small because some texts take quadratic time, and as much room.
+// maxMarkdown is small because some texts take quadratic time and memory to render.
 const maxMarkdown = 16 << 10
 
 // markdownRoute lets the page show a cell's Markdown with no library of its own.
@@ -25,8 +24,8 @@ func markdownRoute() *httpapi.Route[API] {
 		var in struct {
 			Text string `json:"text"`
 		}
-		if err := json.Unmarshal(c.Input, &in); err != nil {
-			return httpapi.Failure(http.StatusUnprocessableEntity, "text: %v", err)
+		if err := decode(c, &in); err != nil {
+			return err
 		}
 		html := &boundedText{}
 		if err := goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough)).Convert([]byte(in.Text), html); err != nil {

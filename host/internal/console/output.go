@@ -28,7 +28,8 @@ func (con console) output(c *httpapi.Call, id abi.Handle) error {
 	return c.Data(outputTails{stdout, stderr})
 }
 
-// transcript stands for the output of an entry whose own logs are empty, as a kernel's are. It has each piece of its work, with the output of that.
+// transcript lists an entry's events from the timeline, each followed by its output.
+// It is shown for an entry whose own logs are empty, as a kernel's are.
 func (con console) transcript(id abi.Handle) (timeline.Tail, error) {
 	work, found := con.Find(id)
 	if !found {

@@ -2,8 +2,6 @@ package console
 
 import (
 	"cmp"
-	"encoding/json"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -28,9 +26,10 @@ type event struct {
 
 type eventList struct {
 	Events []event `json:"events"`
-	// More says that there are earlier events to ask for, and Dropped that the earliest have given way.
+	// More says that there are earlier events to ask for. Dropped and Stored are as in [timeline.History].
 	More    bool  `json:"more"`
 	Dropped bool  `json:"dropped"`
+	Stored  bool  `json:"stored"`
 	Now     int64 `json:"now"`
 }
 
@@ -45,8 +44,8 @@ func timelineRoutes() []*httpapi.Route[API] {
 		described := manifest.Route{Method: "GET", Path: path, Summary: summary, Input: input, Data: data}
 		return &httpapi.Route[API]{Route: described, Passive: true, WhileStopped: true, Serve: func(api API, c *httpapi.Call) error {
 			var in timelineInput
-			if err := json.Unmarshal(c.Input, &in); err != nil {
-				return httpapi.Failure(http.StatusUnprocessableEntity, "%v", err)
+			if err := decode(c, &in); err != nil {
+				return err
 			}
 			h, err := api.history(c)
 			if err != nil {
@@ -137,7 +136,7 @@ func (h history) list(c *httpapi.Call, in timelineInput) error {
 		}
 		events = append(events, h.describe(e, longCommand))
 	}
-	return c.Data(eventList{events, more, h.Dropped, now()})
+	return c.Data(eventList{events, more, h.Dropped, h.Stored, now()})
 }
 
 func (h history) one(c *httpapi.Call, in timelineInput) error {

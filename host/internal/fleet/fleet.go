@@ -201,6 +201,9 @@ func Open(cfg *config.Config, runtimes *catalog.Catalog, opts Options) (*Fleet, 
 	if err != nil {
 		return nil, errors.Join(err, f.drivers.close())
 	}
+	if !cfg.Server.StoreTimelines {
+		f.removeAllTimelines()
+	}
 	f.dropOutdatedWarm()
 	f.snapshots.Prune()
 	for _, s := range f.snapshots.List() {

@@ -104,7 +104,7 @@ func (f *Fleet) discardFilesLocked(m *member, changed record) error {
 	if err != nil {
 		return err
 	}
-	return stored.Explain("discarding the sandbox's timeline", f.dropTimeline(&m.record))
+	return stored.Explain("discarding the sandbox's timeline", f.removeTimelines(m.ID)) // its output may quote the files
 }
 
 // replaceStoreLocked gives a sandbox an empty store over base. Saving the record

@@ -124,8 +124,13 @@ func (f *Fleet) startLocked(m *member) error {
 		return err
 	}
 	r, err := f.bootLocked(m, cfg, t)
-	if err != nil {
+	switch {
+	case err != nil:
 		f.setHintLocked(m, m.hint) // in place of the mark of a run
+	case m.saved != nil:
+		r.Timeline.Note("the sandbox was resumed")
+	default:
+		r.Timeline.Note("the sandbox was started")
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -135,11 +140,6 @@ func (f *Fleet) startLocked(m *member) error {
 			return invalid("image", err)
 		}
 		return stored.Explain(fmt.Sprintf("starting the sandbox %q", m.ID), err)
-	}
-	if m.saved != nil {
-		r.Timeline.Note("the sandbox was resumed")
-	} else {
-		r.Timeline.Note("the sandbox was started")
 	}
 	m.run, m.timeline, m.saved, m.usedAt = r, r.Timeline, nil, time.Now()
 	f.watchers.Go(func() { f.stopWhenIdleOrDead(m, r, time.Duration(*t.IdleStop)) })

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/sandhost/sandhost/host/internal/egress"
 	"github.com/sandhost/sandhost/host/internal/mask"
@@ -13,23 +14,24 @@ import (
 )
 
 // timelineFile lies beside a sandbox's record. No snapshot, fork or export has it.
+// The default sandbox has one for each workspace, whose names start with this.
 const timelineFile = "timeline"
 
 // timelineName returns the file of a sandbox's timeline, or "" if nothing is to be kept on disk.
-func (p paths) timelineName(r *record) string {
+func (f *Fleet) timelineName(r *record) string {
 	switch {
-	case r.forgetsPlugins || r.warming || r.bare:
+	case !f.settings.Load().Server.StoreTimelines || r.forgetsPlugins || r.warming || r.bare:
 		return ""
 	case r.project != "":
-		return p.sandbox(r.ID, timelineFile+"-"+r.project)
+		return f.paths.sandbox(r.ID, timelineFile+"-"+r.project)
 	}
-	return p.sandbox(r.ID, timelineFile)
+	return f.paths.sandbox(r.ID, timelineFile)
 }
 
-// openTimeline gives a run that is about to boot its timeline, and has its gate report there.
+// openTimeline gives a run that is about to boot its timeline, on which its network gate records refused connections.
 func (f *Fleet) openTimeline(rec *record, r *run) {
 	sb := r.Sandbox
-	sb.Timeline = timeline.New(f.paths.timelineName(rec), func() *mask.Set { return f.tenant.Masks(sb) }, f.opts.Log)
+	sb.Timeline = timeline.New(f.timelineName(rec), func() *mask.Set { return f.tenant.Masks(sb) }, f.opts.Log)
 	if r.gate == nil {
 		return
 	}
@@ -42,12 +44,27 @@ func (f *Fleet) openTimeline(rec *record, r *run) {
 	}
 }
 
-// dropTimeline removes the timeline of a sandbox that does not run, as that quotes its files.
-func (f *Fleet) dropTimeline(r *record) error {
-	if err := os.Remove(f.paths.timelineName(r)); !errors.Is(err, fs.ErrNotExist) {
-		return err
+// removeTimelines deletes the timeline files of a sandbox that does not run, with any draft that a crash has left.
+func (f *Fleet) removeTimelines(id string) error {
+	entries, err := os.ReadDir(f.paths.sandbox(id))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	return nil
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), timelineFile) {
+			err = errors.Join(err, os.Remove(f.paths.sandbox(id, entry.Name())))
+		}
+	}
+	return err
+}
+
+// removeAllTimelines deletes what was stored before the operator turned server.store_timelines off. It is for [Open].
+func (f *Fleet) removeAllTimelines() {
+	for id := range f.sandboxes {
+		if err := f.removeTimelines(id); err != nil {
+			f.opts.Log.Warn("server.store_timelines is false, but a stored timeline could not be deleted", "sandbox", id, "error", err)
+		}
+	}
 }
 
 // History returns a sandbox's timeline and its template, and does not wake it.
@@ -60,7 +77,7 @@ func (f *Fleet) History(id string) (_ timeline.History, template string, err err
 	rec, live, frozen, paused := m.record, m.timeline, m.paused != nil, m.saved != nil
 	f.mu.Unlock()
 	if live == nil {
-		history, err := timeline.ReadFile(f.paths.timelineName(&rec), paused)
+		history, err := timeline.ReadFile(f.timelineName(&rec), paused)
 		return history, rec.Template, err
 	}
 	history, err := live.Read()

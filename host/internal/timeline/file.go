@@ -22,7 +22,7 @@ const (
 
 type header struct {
 	Format int `json:"format"`
-	// Dropped says that earlier events have given way.
+	// Dropped is [History.Dropped].
 	Dropped bool `json:"dropped,omitempty"`
 }
 

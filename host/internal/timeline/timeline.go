@@ -32,7 +32,7 @@ type Timeline struct {
 	mu      sync.Mutex
 	lastSeq int64
 	running map[int64]*Work
-	// pending has the records that the file does not. None is changed once it is there.
+	// pending has the records that are not in the file yet. They are never modified, so readers may share them.
 	pending      []*Event
 	pendingBytes int
 	dropped      bool
@@ -48,7 +48,7 @@ func New(name string, masks func() *mask.Set, log *slog.Logger) *Timeline {
 }
 
 // stampLocked gives a new event its time and number. The number comes from
-// the clock, so that a run need not read the file to go on from the last. t.mu must be held.
+// the clock, so that it exceeds those of earlier runs without a read of the file. t.mu must be held.
 func (t *Timeline) stampLocked(e *Event) {
 	now := time.Now()
 	t.lastSeq = max(t.lastSeq+1, now.UnixMicro())
@@ -122,7 +122,7 @@ func (t *Timeline) Refuse(target, why string) {
 	t.addLocked(e)
 }
 
-// flush writes the pending records, and one for each piece of running work that has none, by which a crash leaves a trace of it.
+// flush writes the pending records. Running work is written once too, so that it shows as lost after a crash.
 func (t *Timeline) flush() {
 	t.fileMu.Lock()
 	defer t.fileMu.Unlock()
@@ -188,8 +188,10 @@ func (t *Timeline) Running() []*Work {
 type History struct {
 	// Events is newest first. Those that run have no output; [History.Output] gives it.
 	Events []Event
-	// Dropped says that earlier events have given way.
+	// Dropped says that earlier events were removed to stay within the limits.
 	Dropped bool
+	// Stored says that the timeline has a file, and so outlasts a stop.
+	Stored bool
 
 	running map[int64]*Work
 }
@@ -206,13 +208,17 @@ func (t *Timeline) Read() (History, error) {
 	records, dropped = append(records, t.pending...), dropped || t.dropped
 	running := maps.Clone(t.running)
 	t.mu.Unlock()
-	return newHistory(records, dropped, running, false), err
+	h := newHistory(records, dropped, running, false)
+	h.Stored = t.file.name != ""
+	return h, err
 }
 
 // ReadFile is [Timeline.Read] for a sandbox that is stopped, or paused on disk.
 func ReadFile(name string, paused bool) (History, error) {
 	records, dropped, err := readFile(name)
-	return newHistory(records, dropped, nil, paused), err
+	h := newHistory(records, dropped, nil, paused)
+	h.Stored = name != ""
+	return h, err
 }
 
 func newHistory(records []*Event, dropped bool, running map[int64]*Work, paused bool) History {

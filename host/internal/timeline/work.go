@@ -19,8 +19,8 @@ type Work struct {
 	last    [2]Tail // its output, once it has ended
 }
 
-// Begin records running work, and keeps its logs until it ends. An event that
-// has a Seq goes on from a pause, and any other gets its number and time here.
+// Begin records running work, and keeps its logs until it ends. An event that is
+// restored after a pause keeps its Seq and start. A new event gets both here.
 func (t *Timeline) Begin(e Event, stdout, stderr Source) *Work {
 	if t == nil {
 		return nil
