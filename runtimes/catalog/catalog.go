@@ -220,6 +220,8 @@ func (idx *index) explain(name string) error {
 		kind = "kernel"
 	}
 	switch r := idx.lookup(name); {
+	case r != nil && len(names) == 0:
+		return fmt.Errorf("%s %q: %s", kind, r.Name, r.Problem)
 	case r != nil:
 		return fmt.Errorf("%s %q: %s (available: %s)", kind, r.Name, r.Problem, available)
 	case name == "":

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func languagesOf(s runtimes.ShellSettings) (on []language) {
 	python := language{
 		Interpreter: runtimes.Interpreter{
 			Language: "python", Family: "python", Aliases: []string{"py", "python3"}, Extension: ".py",
-			Description: "Python in CPython's WASI build", Command: []string{"python3", "--session"},
+			Description: "Python in CPython's WASI build, without pip, threads, subprocesses or network", Command: []string{"python3", "--session"},
 		},
 		option: func(o *vsh.Options) **vsh.Module { return &o.Python }, trial: "python3 -c 'import json'",
 	}
@@ -47,7 +48,7 @@ func languagesOf(s runtimes.ShellSettings) (on []language) {
 	add(s.JavaScript, builds.JavaScript, language{
 		Interpreter: runtimes.Interpreter{
 			Language: "javascript", Family: "node", Aliases: []string{"js", "node", "nodejs"}, Extension: ".js",
-			Description: "JavaScript in QuickJS, with parts of Node.js's library", Command: []string{"node", "--session"},
+			Description: "JavaScript in QuickJS, with parts of Node.js's library and without npm", Command: []string{"node", "--session"},
 		},
 		option: func(o *vsh.Options) **vsh.Module { return &o.JavaScript }, trial: "node -e 0",
 	})
@@ -141,6 +142,12 @@ func setUp(ctx context.Context, s runtimes.Settings, progress io.Writer) (needed
 
 // checkLanguages tries each interpreter as its first use would.
 func checkLanguages(ctx context.Context, s runtimes.ShellSettings) (findings []runtimes.Finding) {
+	if s.Python.On && s.PythonPackages != "" {
+		if _, err := os.Stat(s.PythonPackages); err != nil {
+			findings = append(findings, runtimes.Finding{Name: "virtual python_packages", Key: []string{"virtual", "python_packages"}, Detail: err.Error()})
+			s.PythonPackages = ""
+		}
+	}
 	for _, l := range languagesOf(s) {
 		finding := runtimes.Finding{Name: "virtual " + l.Language, Key: []string{"virtual", l.Language}, OK: true}
 		if err := l.try(ctx, s.CacheDir); err != nil {

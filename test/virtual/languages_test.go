@@ -115,6 +115,13 @@ END`, "0o100640 False False\n0o22 0o100740 [('tree', [], ['f'])]\nd/f 740\ncopy 
 		b.exec(`python3 -c 'import greeting, os; os.chmod(greeting.__file__, 0o777)'`).Has("data.stderr", "Read-only")
 		b.exec(`python3 -c 'import os; os.chmod("none", 0o777)'`).Has("data.stderr", "FileNotFoundError")
 	},
+	"the sandbox describes its languages": func(t *testing.T, b box) {
+		b.prints(`d=~/.local/lib/python3.12/site-packages/one-1.5.dist-info; mkdir -p $d node_modules/two; printf 'Name: one\nVersion: 1.5\n' >$d/METADATA
+			echo '{"name": "two", "version": "2.5"}' >node_modules/two/package.json`, "")
+		for route, want := range map[string][]string{"": {"Python: 3.12.0", "without pip", "QuickJS"}, "/packages/python": {"one==1.5"}, "/packages/nodejs": {"two@2.5"}} {
+			b.Get(t, "/sandboxes/"+b.id+"/v1/sandbox"+route).Has("data", want...)
+		}
+	},
 	"python's packages": func(_ *testing.T, b box) {
 		b.prints(`python3 -c 'import greeting; print(greeting.word)'`, "hello")
 		b.exec(`python3 -c 'import greeting; open(greeting.__file__, "w")'`).Has("data.stderr", "Read-only")
@@ -129,6 +136,7 @@ END`, "0o100640 False False\n0o22 0o100740 [('tree', [], ['f'])]\nd/f 740\ncopy 
 		if failed.Has("data.stderr", "return 1 / 0", "division by zero"); strings.Contains(failed.Text("data.stderr"), "driver") {
 			t.Errorf("the traceback shows the driver: %s", failed.Body)
 		}
+		b.value("python", "import asyncio\nz = await asyncio.sleep(0.01, 2)\nawait asyncio.sleep(0, z + x)", "8")
 		b.cell("python", "def (").Has("data.outputs.0.ename", "SyntaxError")
 		b.cell("python", "input()").Has("data.outputs.0.ename", "EOFError")
 		b.cell("python", "sys.exit(3)").OK(J{"status": "error", "exit_code": 3})

@@ -59,13 +59,20 @@ func (s Source) NodePackages(ctx context.Context) (string, error) {
 		section("Workspace packages", "@", inv.Workspace), nil
 }
 
-func (s Source) inventory(ctx context.Context, family catalog.Family, args ...string) (inv inventory, version string, err error) {
-	if s.Level.Emulated {
-		return inv, "", fmt.Errorf("a %s sandbox cannot run the host's %s; use isolation %q", s.Level.Name, family, s.Level.Alternative)
+func (s Source) defaultRuntime(ctx context.Context, family catalog.Family) (catalog.Runtime, error) {
+	if r, found := s.levelsOwn(ctx, family); found {
+		return r, nil
 	}
+	if s.Level.Emulated {
+		return catalog.Runtime{}, fmt.Errorf("a %s sandbox cannot run the host's %s; use isolation %q", s.Level.Name, family, s.Level.Alternative)
+	}
+	return s.Catalog.Find(ctx, family, "")
+}
+
+func (s Source) inventory(ctx context.Context, family catalog.Family, args ...string) (inv inventory, version string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, packagesTimeout)
 	defer cancel()
-	r, err := s.Catalog.Find(ctx, family, "")
+	r, err := s.defaultRuntime(ctx, family)
 	if err != nil {
 		return inv, "", err
 	}

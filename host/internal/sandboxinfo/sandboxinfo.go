@@ -34,10 +34,27 @@ func (s Source) Context(ctx context.Context) Context {
 	d.Utils = s.tools()
 	d.System = s.system(ctx)
 	wg.Wait()
-	return Context{Data: s.summary(d), HomeDir: s.Home, Workspace: s.Workspace, Version: s.Version, Detail: d}
+	return Context{Data: s.summary(ctx, d), HomeDir: s.Home, Workspace: s.Workspace, Version: s.Version, Detail: d}
+}
+
+// levelsOwn returns the interpreter that an emulated level has in a family's place. Its Command is the bare program.
+func (s Source) levelsOwn(ctx context.Context, family catalog.Family) (_ catalog.Runtime, found bool) {
+	if !s.Level.Emulated {
+		return catalog.Runtime{}, false
+	}
+	for _, r := range s.Catalog.List(ctx, catalog.Custom) {
+		if r.StandsFor == family && r.Problem == "" {
+			r.Command = r.Command[:1]
+			return r, true
+		}
+	}
+	return catalog.Runtime{}, false
 }
 
 func (s Source) interpreters(ctx context.Context, family catalog.Family) []Interpreter {
+	if r, found := s.levelsOwn(ctx, family); found {
+		return []Interpreter{{Version: r.Version, Bin: r.Command[0], Aliases: append([]string{r.Language}, r.Aliases...)}}
+	}
 	found := []Interpreter{}
 	for _, r := range s.Catalog.List(ctx, family) {
 		if r.Problem == "" {
@@ -47,7 +64,7 @@ func (s Source) interpreters(ctx context.Context, family catalog.Family) []Inter
 	return found
 }
 
-func (s Source) summary(d Detail) string {
+func (s Source) summary(ctx context.Context, d Detail) string {
 	var text strings.Builder
 	line := func(label string, values ...string) {
 		if value := strings.Join(values, ", "); value != "" {
@@ -74,6 +91,11 @@ func (s Source) summary(d Detail) string {
 	line("Ports in use", d.System.OccupiedPorts...)
 	line("Python", versions(d.Runtime.Python)...)
 	line("Node.js", versions(d.Runtime.NodeJS)...)
+	for _, family := range []catalog.Family{catalog.Python, catalog.Node} {
+		if r, found := s.levelsOwn(ctx, family); found {
+			line("About "+r.Command[0], r.Description)
+		}
+	}
 	for _, category := range d.Utils {
 		var names []string
 		for _, tool := range category.Tools {

@@ -28,6 +28,9 @@ const (
 // CPython is led to the shell's by a sitecustomize, in a folder that only it sees.
 const pythonSite = "/.python-site"
 
+// pytestOptions turn off the two defaults of pytest that need os.dup, which WASI lacks.
+const pytestOptions = "--capture=sys -p no:faulthandler "
+
 var (
 	//go:embed python/sitecustomize.py
 	sitecustomize string
@@ -78,6 +81,7 @@ func (m *Module) runPython(c *command.Call, maxMemory int64) error {
 		r.Args = slices.Insert(r.Args, 1, "-u")
 	}
 	preparePython(dir, &r)
+	r.Env["PYTEST_ADDOPTS"] = pytestOptions + r.Env["PYTEST_ADDOPTS"]
 	r.Env["_PYTHON_PROGRAM"] = "/usr/bin/" + name
 	if p.folders[PythonLibrary] != nil && r.Env["PYTHONHOME"] == "" {
 		r.Env["PYTHONHOME"] = path.Dir(PythonLibrary)

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 # The most characters of a value's text, and of each part of an error.
 MAX_TEXT = 200_000
+ALLOW_AWAIT = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+# The flag of code that awaits, which is inspect.CO_COROUTINE.
+COROUTINE = 0x80
 MEMORY_ADVICE = "the limits virtual.memory and limits.memory bound the interpreter's memory"
 
 
@@ -67,6 +70,15 @@ def describe_value(value: object) -> str:
     return f'{{"output_type":"execute_result","data":{{"text/plain":{quote(repr(value))}}}}}\n'
 
 
+def forget_folder_listings() -> None:
+    """Lets import find files that were written since the last cell."""
+    for path, finder in list(sys.path_importer_cache.items()):
+        if finder is None:  # the folder did not exist
+            del sys.path_importer_cache[path]
+        elif type(finder).__name__ == "FileFinder":  # a zipimporter would read its whole index
+            finder.invalidate_caches()  # type: ignore[attr-defined]
+
+
 class Session:
     """The variables of the cells, which are those of a new module __main__."""
 
@@ -76,22 +88,36 @@ class Session:
         # Each cell's code by its name, for tracebacks.
         self.sources: dict[str, str] = {}
         self.running = False
+        # The event loop of all cells that await.
+        self.loop: Any = None
 
     def interrupt(self, _signal_number: int, _frame: object) -> None:
         if self.running:
             raise KeyboardInterrupt
 
+    def execute(self, code: "Any") -> object:
+        """Runs compiled code, on the event loop if it awaits, and returns its value."""
+        value = eval(code, self.main.__dict__)
+        if not code.co_flags & COROUTINE:
+            return value
+        self.loop = self.loop or __import__("asyncio").new_event_loop()
+        task = self.loop.create_task(value)
+        try:
+            return self.loop.run_until_complete(task)
+        finally:
+            task.cancel()  # or an interrupted cell would go on during the next
+
     def evaluate(self, source: str) -> object:
         """Runs code, and returns the value of its last statement if that is an expression."""
         name = f"<cell {len(self.sources) + 1}>"
         self.sources[name] = source
-        tree: Any = compile(source, name, "exec", _ast.PyCF_ONLY_AST)
+        tree: Any = compile(source, name, "exec", _ast.PyCF_ONLY_AST | ALLOW_AWAIT)
         last = None
         shows_value = not source.rstrip().endswith(";")
         if shows_value and tree.body and isinstance(tree.body[-1], _ast.Expr):
-            last = compile(_ast.Expression(tree.body.pop().value), name, "eval")
-        exec(compile(tree, name, "exec"), self.main.__dict__)
-        return last and eval(last, self.main.__dict__)
+            last = compile(_ast.Expression(tree.body.pop().value), name, "eval", ALLOW_AWAIT)
+        self.execute(compile(tree, name, "exec", ALLOW_AWAIT))
+        return last and self.execute(last)
 
     def run(self, request: "dict[str, Any]") -> "tuple[int, str]":
         """Returns a cell's exit code and outputs."""
@@ -102,9 +128,7 @@ class Session:
                     os.chdir(request["cwd"])
                 with open(request["file"], encoding="utf-8") as file:
                     source = file.read()
-                # Files may have been written since the last cell.
-                for finder in sys.path_importer_cache.values():
-                    getattr(finder, "invalidate_caches", int)()
+                forget_folder_listings()
                 value = self.evaluate(source) if source else None
                 if value is None:
                     return 0, ""
