@@ -46,7 +46,7 @@ RUN mkdir -p web/static/xterm \
     && go run -trimpath ./deploy/release -unpacked -out /out
 
 FROM ${BASE_IMAGE}
-ARG BROWSER_PACKAGES="chromium fonts-liberation"
+ARG BROWSER_PACKAGES="chromium fonts-liberation fonts-noto-cjk fonts-noto-color-emoji"
 # More Debian packages, such as "build-essential".
 ARG APT_PACKAGES=""
 # The home folder and sudo are as in AIO Sandbox, so that its users' paths, volumes and commands carry over.

@@ -39,6 +39,9 @@ func convert(t *pdk.Task, in convertInput) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := t.Stat(src.file); err == nil && info.Type == abi.TypeDir {
+		return nil, pdk.Invalid("uri", "%s is a folder, not a file", src.file)
+	}
 	file, data, err := pdk.Exchange(t, abi.FSRead, abi.FileReadArgs{Path: src.file, Length: maxText}, nil)
 	if err != nil {
 		return nil, err

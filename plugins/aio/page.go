@@ -40,6 +40,7 @@ func pageToMarkdown(t *pdk.Task, text, address string) (string, error) {
 	if page, err := url.Parse(address); err == nil && address != "" {
 		resolveLinks(document, page)
 	}
+	separateControls(document)
 	pages := converter.NewConverter(converter.WithPlugins(
 		base.NewBasePlugin(), strikethrough.NewStrikethroughPlugin(), commonmark.NewCommonmarkPlugin(commonmark.WithListEndComment(false)),
 		table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithNewlineBehavior(table.NewlineBehaviorPreserve)),
@@ -71,6 +72,15 @@ func resolveLinks(document *html.Node, page *url.URL) {
 			} else if err == nil {
 				node.Attr[i].Val = target.String()
 			}
+		}
+	}
+}
+
+// separateControls puts a space after each button and option, whose texts would otherwise run together.
+func separateControls(document *html.Node) {
+	for node := range document.Descendants() {
+		if node.Type == html.ElementNode && (node.Data == "button" || node.Data == "option") {
+			node.Parent.InsertBefore(&html.Node{Type: html.TextNode, Data: " "}, node.NextSibling)
 		}
 	}
 }

@@ -110,7 +110,7 @@ func parseSkill(data []byte, folder string) (s skill, instructions string, err e
 		}
 		// A newline stands in for the opening "---", so that an error has the file's line numbers.
 		if err := yaml.Unmarshal([]byte("\n"+rest[:end[0]]), &s.Metadata); err != nil {
-			return s, "", fmt.Errorf("has front matter that is not a YAML mapping: %w", err)
+			return s, "", fmt.Errorf("has front matter that is not a YAML mapping: %w; a value with \": \" in it needs quotes", err)
 		}
 		s.Metadata, instructions = forJSON(s.Metadata).(map[string]any), strings.TrimLeft(rest[end[1]:], "\n")
 	}

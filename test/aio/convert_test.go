@@ -59,6 +59,7 @@ func TestConvertToMarkdown(t *testing.T) {
 			gives(t, "", "file://"+s.Workspace+"/"+strings.ReplaceAll(name, " ", "%20"), c[1])
 		}
 		gives(t, "", "data:text/html,<b>100%</b>", "**100%**")
+		gives(t, "", "data:text/html,<select><option>Free<option>Pro</select><button>Sign in</button>", "Free Pro Sign in")
 		gives(t, "", "data:text/html;base64,PGk+aGk8L2k+", "*hi*")
 		tool(t, s, "sandbox_convert_to_markdown", J{"uri": s.Workspace + "/bare"}).OK(J{"content.0.text": markdown("next")})
 	})
@@ -103,7 +104,7 @@ http.server.HTTPServer(("127.0.0.1", 3001), Handler).serve_forever()`)
 		s.Put(t, "huge.txt", strings.Repeat("é", 3<<20))
 		s.Put(t, "crowded.html", strings.Repeat("<br>", 100_001))
 		s.Put(t, "a.pdf", "%PDF-1.4\n")
-		for _, uri := range []string{"", "example", "ftp://127.0.0.1/a", "file://host/a", "data:no-comma", "data:;base64,!"} {
+		for _, uri := range []string{"", "example", "ftp://127.0.0.1/a", "file://host/a", "data:no-comma", "data:;base64,!", s.Workspace} {
 			convert(t, "", uri).Fails(422, "uri")
 		}
 		convert(t, "", "file:///no/such/file").Fails(404, "/no/such/file")

@@ -60,7 +60,7 @@ func TestBrowser(t *testing.T) {
 
 	t.Run("it follows the network rules", func(t *testing.T) {
 		b.do(t, "page/navigate", J{"url": "http://" + allowed}).OK(J{"title": "outside"})
-		b.do(t, "page/navigate", J{"url": "http://" + refused}).OK(J{"status": 403})
+		b.do(t, "page/navigate", J{"url": "http://" + refused}).OK(J{"status": 403}).Has("hint", "gateway")
 		b.do(t, "page/navigate", J{"url": "https://" + refused}).Fails(502).Has("hint", "/v1/network/refusals")
 	})
 
@@ -75,6 +75,21 @@ func TestBrowser(t *testing.T) {
 	})
 
 	t.Run("MCP", func(t *testing.T) { checkTools(t, b, site) })
+
+	t.Run("an index from an earlier page is refused", func(t *testing.T) {
+		b.Get(t, b.prefix+"/v1/browser/page/elements").OK()
+		b.do(t, "page/navigate", J{"url": site}).OK()
+		b.do(t, "page/click", J{"index": 0}).Fails(409, "list them again")
+	})
+
+	t.Run("the active tab stays in front when a state is loaded", func(t *testing.T) {
+		b.do(t, "tabs", J{"url": site + "/second"}).OK()
+		b.Do(t, "PUT", b.prefix+"/v1/browser/tabs/0/activate", nil).OK()
+		b.do(t, "state/save", J{"path": "state.json"}).OK()
+		b.do(t, "state/load", J{"path": "state.json"}).OK()
+		b.do(t, "page/wait", J{"type": "function", "expression": "document.visibilityState === 'visible'", "timeout": 60}).OK()
+		b.Do(t, "DELETE", b.prefix+"/v1/browser/tabs/1", nil).OK()
+	})
 
 	t.Run("a download after a CDP client has gone is found by the shell", func(t *testing.T) {
 		b.do(t, "page/navigate", J{"url": site + "/report"}).OK()

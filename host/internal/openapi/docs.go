@@ -57,7 +57,8 @@ func (api API) serveDocs(c *httpapi.Call) error {
 		return err
 	}
 	shown := page{Version: api.Version}
-	for _, group := range doc.Tags {
+	// The first tag is the server's own. The plugins' routes, which most readers come for, go before it.
+	for _, group := range slices.Concat(doc.Tags[1:], doc.Tags[:1]) {
 		g := pageGroup{tag: group}
 		for _, path := range slices.Sorted(maps.Keys(doc.Paths)) {
 			for _, method := range slices.Sorted(maps.Keys(doc.Paths[path])) {

@@ -36,6 +36,8 @@ class Dialogs {
         await dialog.accept().catch(() => {}); // a client was quicker
       } else {
         this.notes.add(`The page's ${dialog.type()} dialog was dismissed. It said: ${JSON.stringify(dialog.message())}`);
+        if (dialog.type() === "confirm") this.notes.add("To answer yes, evaluate `window.confirm = () => true` and repeat the action.");
+        if (dialog.type() === "prompt") this.notes.add('To answer, evaluate `window.prompt = () => "TEXT"` and repeat the action.');
         await dialog.dismiss().catch(() => {}); // likewise
       }
     }

@@ -42,14 +42,13 @@ async function listElements(page) {
 }
 
 /**
- * @param {Browser} browser
  * @param {Page} page
  * @param {number} index
  */
-async function elementAt({ notes }, page, index) {
+async function elementAt(page, index) {
+  if (!listings.has(page)) await listElements(page);
   const isCurrent = await listings.get(page)?.[0].list.evaluate(() => true).catch(() => false);
-  if (!isCurrent && listings.has(page)) notes.add(`The tab has loaded another page since its elements were listed, so ${index} is an index in the new page's list.`);
-  if (!isCurrent) await listElements(page);
+  if (!isCurrent) throw new Failure(409, `the tab has loaded a page since its elements were listed, so ${index} could now be another element; list them again`);
   let rest = index;
   for (const { list, count } of listings.get(page) ?? []) {
     if (rest < count) return list.evaluateHandle((elements, i) => elements[i], rest);
@@ -80,7 +79,7 @@ function withElement(browser, { selector, index }, work) {
       }
     }
     if (index === undefined) throw invalid("selector", "is required, unless the element is named in another way");
-    const element = await elementAt(browser, page, index);
+    const element = await elementAt(page, index);
     return work(element, page).finally(() => void element.dispose().catch(() => {}));
   });
 }

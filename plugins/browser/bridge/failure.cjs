@@ -39,7 +39,8 @@ const statuses = [
 function explain(error) {
   if (error instanceof Failure) return error;
   const text = stripVTControlCharacters(error instanceof Error ? error.message : String(error));
-  const message = text.replace(/^[a-z]\w+\.\w+: /, "").trim().slice(0, MAX_MESSAGE); // without "page.click: "
+  // Leave out "page.click: ", and the stack frames of Playwright's scripts in the page.
+  const message = text.replace(/^[a-z]\w+\.\w+: /, "").replace(/\n +at .*<anonymous>.*/g, "").trim().slice(0, MAX_MESSAGE);
   return new Failure(statuses.find(([words]) => words.test(message))?.[1] ?? 422, message);
 }
 

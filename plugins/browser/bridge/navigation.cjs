@@ -54,7 +54,10 @@ function navigate(browser, { url, wait_until: waitUntil = "load", timeout: secon
   return browser.act(async (page, tab) => {
     await stopSpinning(tab);
     try {
-      return await arrival(page, await page.goto(address, { waitUntil, timeout }));
+      const response = await page.goto(address, { waitUntil, timeout });
+      // The gateway gives its reason in the status line.
+      if (response?.statusText().startsWith("Sandhost: ")) browser.notes.add(`That page is from the sandbox's gateway, not from the site. ${response.statusText()}`);
+      return await arrival(page, response);
     } catch (error) {
       const { message } = /** @type {Error} */ (error);
       if (message.includes("Download is starting")) {

@@ -9,6 +9,27 @@ const { resolve, saveJSON } = require("./files.cjs");
 
 const MAX_STATE = 64 << 20;
 
+/**
+ * Runs work on the saved state. Playwright opens and closes a tab for that, after which Chromium may show another than the active one.
+ * @template T
+ * @param {import("./browser.cjs").Browser} browser
+ * @param {() => Promise<T>} work
+ */
+const keepingActiveTab = (browser, work) => browser.read((_, tab) => work().finally(() => browser.activate(tab)));
+
+/**
+ * @param {string} file
+ * @returns {Promise<any>}
+ */
+async function readState(file) {
+  const text = new TextDecoder().decode(await fs.readFile(file)); // which drops a BOM
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw invalid("path", `${file} is not a saved state: it is not JSON`);
+  }
+}
+
 /** @type {import("./main.cjs").Operations} */
 const operations = {
   cookies: ({ context }, /** @type {{urls?: string}} */ { urls = "" }) => context.cookies(urls.split(",").map((url) => url.trim()).filter(Boolean)),
@@ -22,18 +43,18 @@ const operations = {
   clear_cookies: ({ context }) => context.clearCookies(),
 
   async save_state(browser, /** @type {{path: string}} */ { path }) {
-    return { path: await saveJSON(path, await browser.read(() => browser.context.storageState({ indexedDB: true }))) };
+    return { path: await saveJSON(path, await keepingActiveTab(browser, () => browser.context.storageState({ indexedDB: true }))) };
   },
 
   async load_state(browser, /** @type {{path: string}} */ { path }) {
     const file = resolve(path);
     const info = await fs.stat(file).catch((error) => Promise.reject(error.code === "ENOENT" ? new Failure(404, `${file} does not exist`) : error));
     if (!info.isFile() || info.size > MAX_STATE) throw invalid("path", `${file} is not a file of at most ${MAX_STATE >> 20} MiB`);
-    const state = JSON.parse(new TextDecoder().decode(await fs.readFile(file))); // which drops a BOM
+    const state = await readState(file);
     if (!Array.isArray(state?.cookies)) throw invalid("path", `${file} is not a saved state: it has no list of cookies`);
     // Playwright clears the cookies first, so a bad one must be found before that.
     await browser.context.addCookies(state.cookies);
-    await browser.act(() => browser.context.setStorageState({ cookies: state.cookies, origins: state.origins ?? [] }));
+    await keepingActiveTab(browser, () => browser.context.setStorageState({ cookies: state.cookies, origins: state.origins ?? [] }));
     return { path: file };
   },
 
