@@ -113,6 +113,7 @@ print(oct(os.umask(0o077)), oct(tarfile.open("t.tar", "w").gettarinfo("copy").mo
 open("masked", "w").close()
 END`, "0o100640 False False\n0o22 0o100740 [('tree', [], ['f'])]\nd/f 740\ncopy 740\ntree/f 740\nsecret 600\nprivate 700\nmasked 600")
 		b.exec(`python3 -c 'import greeting, os; os.chmod(greeting.__file__, 0o777)'`).Has("data.stderr", "Read-only")
+		b.prints(`python3 -c "import os; print(os.getuid() == os.stat('copy').st_uid == $(id -u), os.path.expanduser('~') == '$HOME')"`, "True True")
 		b.exec(`python3 -c 'import os; os.chmod("none", 0o777)'`).Has("data.stderr", "FileNotFoundError")
 	},
 	"the sandbox describes its languages": func(t *testing.T, b box) {

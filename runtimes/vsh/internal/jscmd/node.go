@@ -212,7 +212,10 @@ func (o Options) run(c *command.Call, p program) error {
 	}
 	var err error
 	if len(complaints.data) > 0 {
-		_, err = io.WriteString(c.Stderr, strings.ReplaceAll(string(complaints.data), "Possibly unhandled promise rejection:", "Uncaught (in promise)"))
+		// The engine's words stand alone at the end if js/main.cjs has reported the rejection.
+		const rejection = "Possibly unhandled promise rejection: "
+		text := strings.TrimSuffix(string(complaints.data), rejection)
+		_, err = io.WriteString(c.Stderr, strings.ReplaceAll(text, rejection, "Uncaught (in promise) "))
 	}
 	return cmp.Or(err, error(command.Exit(code)))
 }

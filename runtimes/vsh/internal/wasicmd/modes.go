@@ -16,7 +16,7 @@ import (
 // modeDevice lets a module read and change the permissions of files, which WASI lacks. It works on the
 // file of the module's last stat, so the C library has dealt with relative paths and descriptors already.
 //
-// A read gives "INODE MODE" in decimal, and a write of the same changes the mode. The inode
+// A read gives "INODE MODE UID GID" in decimal, and a write of "INODE MODE" changes the mode. The inode
 // shows that both sides mean one file, as a stat of stdin or of a file inside the module never gets here.
 type modeDevice struct {
 	tree *tree
@@ -36,7 +36,8 @@ func (d *modeDevice) Read(p []byte) (int, error) {
 	if d.info == nil {
 		return 0, io.EOF
 	}
-	return copy(p, fmt.Sprint(workspace.AttributesOf(d.info).Inode, uint32(gnu.BitsOf(d.info.Mode())))), nil
+	a := workspace.AttributesOf(d.info)
+	return copy(p, fmt.Sprint(a.Inode, uint32(gnu.BitsOf(d.info.Mode())), a.UID, a.GID)), nil
 }
 
 func (d *modeDevice) Write(p []byte) (int, error) {

@@ -1,4 +1,4 @@
-"""The functions of os that need a file's permissions, which WASI lacks. modes.go supplies them."""
+"""The functions of os that need a file's mode or owner. WASI lacks those; modes.go has them."""
 
 import posix
 import stat as kinds
@@ -26,11 +26,11 @@ def write_device(name: str, text: bytes) -> None:
 
 def stat(path: "Any", *, dir_fd: "int | None" = None, follow_symlinks: bool = True) -> "Any":
     result: Any = posix.stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
-    inode, bits = read_device("mode") or (None, 0)
+    inode, bits, uid, gid = read_device("mode") or (None, 0, 0, 0)
     if inode != result.st_ino:  # a standard stream, or a file inside the module
-        bits = 0o755 if kinds.S_ISDIR(result.st_mode) else 0o644
+        bits, uid, gid = 0o755 if kinds.S_ISDIR(result.st_mode) else 0o644, 0, 0
     make, (fields, named) = result.__reduce__()
-    return make((result.st_mode | bits, *fields[1:]), named)
+    return make((result.st_mode | bits, *fields[1:4], uid, gid, *fields[6:]), named)
 
 
 def lstat(path: "Any", *, dir_fd: "int | None" = None) -> "Any":
@@ -55,6 +55,14 @@ def chmod(
 
 def fchmod(fd: int, mode: int) -> None:
     chmod(fd, mode)
+
+
+def getuid() -> int:
+    """Returns the number of the shell's one user, which is also that of its group."""
+    return 1000
+
+
+geteuid = getgid = getegid = getuid
 
 
 def umask(mask: int) -> int:

@@ -5,6 +5,10 @@ import site
 import sys
 
 HERE = os.path.dirname(__file__)
+REPLACED = (
+    *("stat", "lstat", "fstat", "scandir", "access", "chmod", "fchmod", "umask", "mkdir", "open"),
+    *("getuid", "geteuid", "getgid", "getegid"),
+)
 
 
 class AsyncioFinder:
@@ -51,9 +55,7 @@ def prepare() -> None:
     for folder in folders:
         if os.path.isdir(folder):
             site.addsitedir(folder)
-    for name in ("stat", "lstat", "fstat", "scandir", "access"):
-        replace_in_os(name)
-    for name in ("chmod", "fchmod", "umask", "mkdir", "open"):
+    for name in REPLACED:
         replace_in_os(name)
 
 
