@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { assertInert, drawn, markup, open, shows, svg } from "./support.js";
+import { api, assertInert, drawn, eventually, markup, open, shows, svg } from "./support.js";
 
 test("the code pane shows plots, tracebacks and inert HTML", async (t) => {
   const page = await open(t, "#code");
@@ -48,15 +48,16 @@ for (const [language, assign, loop, add] of [
     await start(page, loop);
     await shows(page, "#result", "looping");
     await stop(page);
-    await shows(page, "#run-state", "error");
+    await shows(page, "#run-state", "stopped");
     await start(page, loop);
     await shows(page, "#run-state", "running");
     await shows(page, "#result", "looping");
     await page.reload();
     await page.locator("#language option").first().waitFor({ state: "attached" });
     assert.equal(await page.getByLabel("Source code").inputValue(), loop);
+    if (language === "python") await shows(page, "#run-state", "an earlier cell is running");
     await stop(page);
-    await shows(page, "#run-state", /stopped|nothing/);
+    await shows(page, "#run-state", /stopped|nothing|ended/);
     await start(page, add);
     await shows(page, "#result", /^42\s*$/);
   });
@@ -77,6 +78,27 @@ display(JSON({"key": [1]}))`);
   await shows(page, "#result pre", /\{\s+"key": \[\s+1/);
   assert.equal(await page.locator("#result a, #result img").count(), 0);
   await assertInert(page);
+});
+
+test("Stop withdraws a cell that is held", async (t) => {
+  const page = await open(t, "#code");
+  await start(page, 'print("deploy-prod")');
+  await shows(page, "#run-state", "waiting for approval");
+  await stop(page);
+  await shows(page, "#run-state", "stopped");
+  await eventually(async () => (await api("GET", "v1/holds")).holds.length === 0);
+});
+
+test("colours are kept, and plain HTML needs no frame", async (t) => {
+  const page = await open(t, "#code");
+  await page.getByLabel("Timeout").fill("300");
+  await start(page, String.raw`from IPython.display import *
+print("\x1b[31mred\x1b[0m \x1b[48;5;31mplain")
+display(HTML("<b>short</b>"), HTML("<b onclick='top.pwned=1'>framed</b>"))`);
+  await shows(page, "#run-state", "ok");
+  assert.deepEqual(await page.locator("#result .ansi-red").allTextContents(), ["red"]);
+  assert.deepEqual(await page.locator("#result b").allTextContents(), ["short"]);
+  await page.frameLocator("#result iframe").getByText("framed").waitFor();
 });
 
 test("Tab indents, and leaves the editor after Escape", async (t) => {

@@ -9,5 +9,5 @@ import (
 func TestCodePane(t *testing.T) {
 	harness.NeedPython(t, "")
 	t.Parallel()
-	browse(t, "code.js", harness.Options{})
+	browse(t, "code.js", harness.Options{Config: "plugins.policy.config.hold = ['deploy-prod']"})
 }

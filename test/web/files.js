@@ -77,6 +77,7 @@ test("an upload never goes into a folder that has its name", async (t) => {
   await shows(page, "#problems", /Could not upload build: .*directory/i);
   await upload(page, "uploaded", "build");
   await shows(page, "#problems", "Could not upload build: a folder has that name");
+  assert.equal(await page.locator("#problems .notice").count(), 1);
   assert.equal(await readFile(`${folder}/build/build`, "utf8"), "kept");
 });
 
@@ -89,6 +90,8 @@ test("a failed upload or download names its file", async (t) => {
   await eventually(() => readFile(`${folder}/first.txt`).catch(() => false));
   await page.locator("#file-rows button", { hasText: "first.txt" }).click();
   await shows(page, "#preview", "text");
+  // Once a listing has shown that the file is gone, there is no button.
+  await new Promise((resolve) => page.route(/v1\/file\/list/, resolve));
   await rm(`${folder}/first.txt`);
   await page.getByRole("button", { name: "Download" }).click();
   await shows(page, "#problems", /Could not download first.txt: .*such file/i);

@@ -1,6 +1,6 @@
 // The code pane: runs a cell through /v1/code, and shows its outputs as they come.
 
-import { ApiError, call, get, isNotFound, request, sandbox, storageKey } from "./api.js";
+import { ApiError, call, get, isNotFound, request, sandbox, server, storageKey, whoAmI } from "./api.js";
 import { attempt } from "./dialogs.js";
 import { badge, byId, h, patch, typed } from "./dom.js";
 import { indentWithTab } from "./editor.js";
@@ -20,8 +20,16 @@ const state = byId("run-state");
 
 /** @type {Language[]} */
 let languages = [];
-/** @type {{session?: Session, connection: AbortController} | undefined} */
+/**
+ * The cell that this page has sent. It has started once the server begins its reply.
+ * @type {{code: string, session?: Session, connection: AbortController, behindAnother: boolean, started?: boolean, stopped?: boolean} | undefined}
+ */
 let running;
+/** The session runs a cell that this page has not sent, as after a reload. */
+let runsAnother = false;
+
+/** @type {(text: string, tone?: string) => void} */
+const showState = (text, tone) => patch(state, [badge(text, tone)]);
 
 const draftKey = storageKey(`code ${sandbox}`);
 /** @type {{language?: string, source?: string, session?: string, timeout?: string}} */
@@ -35,7 +43,7 @@ function saveDraft() {
   try {
     sessionStorage.setItem(draftKey, JSON.stringify(draft));
   } catch {
-    state.replaceChildren(badge("too long to be kept through a reload", "bad"));
+    showState("too long to be kept through a reload", "bad");
   }
 }
 
@@ -51,12 +59,43 @@ function chosenSession() {
 }
 
 function describeSession() {
-  sessionField.placeholder = sessionsPath() ? `Session: console-${language.value}` : "Session (optional)";
+  sessionField.placeholder = sessionsPath() ? `console-${language.value}` : "Session (optional)";
+}
+
+/** @param {string} id of a session */
+async function isBusy(id) {
+  /** @type {{entries: import("./activity.js").Entry[]}} */
+  const { entries } = await get("v1/console/activity");
+  return entries.some((entry) => entry.session?.name === id && entry.busy && !entry.running?.background);
+}
+
+/** @param {string} code only an operator can know whether it is held */
+async function isHeld(code) {
+  if (whoAmI().kind !== "operator") return false;
+  /** @type {{holds: import("./holds.js").Hold[]}} */
+  const { holds } = await get(`${server}v1/holds`);
+  return holds.some(({ texts }) => texts?.some(({ text }) => text === code));
+}
+
+/** Shows what a cell waits for, or that the session runs one from before. */
+async function followSession() {
+  const [mine, id] = [running, sessionId()];
+  if (mine?.started) return;
+  const [busy, held] = await Promise.all([id !== "" && isBusy(id), mine && isHeld(mine.code)]);
+  if (running !== mine || running?.started) return;
+  if (held) showState("waiting for approval");
+  else if (mine) showState(mine.behindAnother && busy ? "waiting for an earlier cell" : busy || !id ? "running" : "waiting to start");
+  else if (busy !== runsAnother) showState(busy ? "an earlier cell is running" : "the earlier cell has ended");
+  runsAnother = busy && !mine;
 }
 
 /** @type {(server: unknown, opened: boolean) => Promise<void>} */
 export async function refreshCode(_, opened) {
-  if (!opened && languages.length) return;
+  if (opened || !languages.length) await listLanguages();
+  await followSession();
+}
+
+async function listLanguages() {
   ({ languages } = await get("v1/code/info"));
   const chosen = language.value || draft.language || "python";
   patch(language, languages.map(({ language: name, runtime_version: version, details }) =>
@@ -84,10 +123,11 @@ async function* eventsOf(response) {
   }
 }
 
-/** @type {(outputs: Outputs, signal: AbortSignal) => Promise<{data: any, hint: string | null}>} */
-async function execute(outputs, signal) {
+/** @type {(outputs: Outputs, signal: AbortSignal, onStart: () => void) => Promise<{data: any, hint: string | null}>} */
+async function execute(outputs, signal, onStart) {
   const body = JSON.stringify({ language: language.value || "python", code: source.value, session_id: sessionId() || null, timeout: timeout.valueAsNumber });
   const response = await request("v1/code/execute", { method: "POST", body, signal, headers: { Accept: "text/event-stream" } });
+  onStart();
   for await (const [name, data] of eventsOf(response)) {
     if (name === "output") outputs.add(data);
     else if (name === "result") return data;
@@ -99,15 +139,22 @@ async function execute(outputs, signal) {
 async function run() {
   const began = performance.now();
   const outputs = new Outputs(byId("result"));
-  const { signal } = (running = { session: chosenSession(), connection: new AbortController() }).connection;
-  state.replaceChildren(badge("running"));
+  running = { code: source.value, session: chosenSession(), connection: new AbortController(), behindAnother: runsAnother };
+  const mine = running;
+  const { signal } = mine.connection;
+  showState(runsAnother ? "waiting for an earlier cell" : "running");
+  runsAnother = false;
   try {
-    const { data, hint } = await execute(outputs, signal);
+    const { data, hint } = await execute(outputs, signal, () => {
+      mine.started = true;
+      showState("running");
+    });
     outputs.finish(data, hint);
-    state.replaceChildren(badge(`${data.status} · ${duration(performance.now() - began)}`, data.status === "ok" ? "good" : "bad"));
+    const status = mine.stopped && data.status !== "ok" ? "stopped" : data.status;
+    showState(`${status} · ${duration(performance.now() - began)}`, status === "ok" ? "good" : "bad");
   } catch (error) {
     outputs.fail(signal.aborted ? "Stopped." : messageOf(error));
-    state.replaceChildren(badge(signal.aborted ? "stopped" : "failed", "bad"));
+    showState(signal.aborted ? "stopped" : "failed", "bad");
   }
   running = undefined;
 }
@@ -120,15 +167,26 @@ const interrupt = ({ path, id }) => call("POST", `${path}/${encodeURIComponent(i
   ({ data }) => data?.interrupted !== false,
   (error) => (isNotFound(error) ? false : Promise.reject(error)));
 
-/** Interrupts the session, which keeps its variables. That works after a reload too. */
+/** Interrupts a cell that this page has not sent, as after a reload. */
+async function stopAnother() {
+  const session = chosenSession();
+  const stopped = session && (await isBusy(session.id)) && (await interrupt(session));
+  runsAnother = false;
+  showState(stopped ? "stopped" : "nothing is running");
+}
+
+/** Interrupts the session, which keeps its variables. */
 async function stop() {
   const mine = running;
-  const session = mine ? mine.session : chosenSession();
-  // Code that has no session is killed when its client leaves.
-  if (!session) mine?.connection.abort();
-  else if (!mine) state.replaceChildren(badge((await interrupt(session)) ? "stopped" : "nothing is running"));
-  // A kernel that is still starting has nothing to interrupt yet.
-  else while (running === mine && !(await interrupt(session))) await new Promise((resolve) => setTimeout(resolve, 250));
+  if (!mine) return stopAnother();
+  const { session, connection } = mine;
+  mine.stopped = mine.started || !mine.behindAnother;
+  while (running === mine) {
+    // Leaving kills code that has no session, and withdraws a request that is held.
+    if (!session || (!mine.started && !(await isBusy(session.id)) && !mine.started)) return connection.abort();
+    if (running !== mine || (await interrupt(session))) return;
+    await new Promise((resolve) => setTimeout(resolve, 250)); // a kernel that is still starting has nothing to interrupt yet
+  }
 }
 
 indentWithTab(source);
@@ -141,7 +199,7 @@ form.addEventListener("submit", async (event) => {
   // A disabled button would lose the focus.
   if (button.ariaDisabled) return;
   button.ariaDisabled = "true";
-  if (!languages.length) await attempt("list the languages", () => refreshCode(null, true));
+  if (!languages.length) await attempt("list the languages", listLanguages);
   await run();
   button.ariaDisabled = null;
 });

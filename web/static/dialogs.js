@@ -97,10 +97,10 @@ function showNotice(tone, parts) {
 }
 
 /**
- * Shows an error until it is dismissed.
+ * Shows an error until it is dismissed, and returns its element.
  * @param {string} text
  */
-export const showProblem = (text) => void showNotice("bad", [text]);
+export const showProblem = (text) => showNotice("bad", [text]);
 
 /**
  * Says that something has been done whose result the view does not show, until the user moves on.

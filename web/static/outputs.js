@@ -1,8 +1,9 @@
-// Renders a cell's outputs. Images and SVG go into <img>, and HTML into a frame
-// with no scripts and no origin, so none of it can reach the token.
+// Renders a cell's outputs. Images and SVG go into <img>, and HTML that is more than
+// plain text markup into a frame with no scripts and no origin, so none of it can reach the token.
 
+import { coloured, overwritten } from "./ansi.js";
 import { h } from "./dom.js";
-import { markdown } from "./markdown.js";
+import { markdown, plainHTML } from "./markdown.js";
 
 /** Characters of one text or HTML output that are shown. */
 const maxText = 200_000;
@@ -21,35 +22,12 @@ const maxOutputs = 200;
  * @property {string[]} [traceback]
  */
 
-/**
- * Lets a carriage return or a backspace write over its line, as progress bars expect.
- * Where the caret is left within the last line, a "\r" and the text up to the caret follow, so that more can be appended.
- * @param {string} text
- */
-function overwritten(text) {
-  // eslint-disable-next-line no-control-regex -- kernels colour their tracebacks
-  const plain = text.replace(/\x1b\[[0-?]*[@-~]/g, "");
-  return plain.split("\n").map((line, i, lines) => {
-    if (!/[\r\b]/.test(line)) return line;
-    /** @type {string[]} */
-    const cells = [];
-    let column = 0;
-    for (const character of line) {
-      if (character === "\r") column = 0;
-      else if (character === "\b") column = Math.max(column - 1, 0);
-      else cells[column++] = character;
-    }
-    const caret = i === lines.length - 1 && column < cells.length ? `\r${cells.slice(0, column).join("")}` : "";
-    return cells.join("") + caret;
-  }).join("\n");
-}
-
 /** @type {(text: string, style?: string) => HTMLElement} */
 function block(text, style = "") {
   text = overwritten(text).replace(/\r.*$/, "");
   const cut = text.length - maxText;
   if (cut > 0) text = `${text.slice(0, maxText / 2)}\n[${cut.toLocaleString()} characters are not shown]\n${text.slice(-maxText / 2)}`;
-  return h("pre", { class: style }, text);
+  return h("pre", { class: style }, ...coloured(text));
 }
 
 /** @param {Record<string, unknown>} data */
@@ -62,7 +40,7 @@ function rich(data) {
   if (as("image/svg+xml")) return h("img", { alt, src: `data:image/svg+xml,${encodeURIComponent(as("image/svg+xml"))}` });
   if (as("text/html") && as("text/html").length <= maxText) {
     const style = "<style>body{font:13px system-ui,sans-serif}table{border-collapse:collapse}td,th{padding:3px 10px}</style>";
-    return h("iframe", { sandbox: "", title: "HTML output", srcdoc: style + as("text/html") });
+    return plainHTML(as("text/html")) ?? h("iframe", { sandbox: "", title: "HTML output", srcdoc: style + as("text/html") });
   }
   if (as("text/markdown")) return markdown(as("text/markdown"), block(as("text/markdown")));
   if ("application/json" in data) return block(JSON.stringify(data["application/json"], null, 2));

@@ -88,6 +88,9 @@ export async function preview(path) {
   byId("download").hidden = !path;
   byId("download").onclick = () => attempt(`download ${name}`, () => download(path));
   if (!path) return;
-  const shown = await render(path, signal).catch((error) => [h("p", { class: "notice bad", role: "alert" }, `Could not read ${name}: ${messageOf(error)}`)]);
-  if (!signal.aborted) view.replaceChildren(...shown);
+  const shown = await render(path, signal).catch((error) => new Error(`Could not read the file: ${messageOf(error)}`));
+  if (signal.aborted) return;
+  const failed = shown instanceof Error;
+  byId("download").hidden = failed;
+  view.replaceChildren(...(failed ? [h("p", { class: "notice bad", role: "alert" }, shown.message)] : shown));
 }

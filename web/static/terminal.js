@@ -1,5 +1,6 @@
 // The terminal page: joins the emulator to a connection, and shows its state.
 
+import { get, sandbox, server } from "./api.js";
 import { Connection } from "./connection.js";
 import { byId, setText, typed } from "./dom.js";
 import { isAnswer, openEmulator } from "./emulator.js";
@@ -25,6 +26,14 @@ function showProblem(text, remedy) {
 function showState(text, tone = "") {
   setText(byId("state"), text);
   byId("state").className = `badge ${tone}`;
+}
+
+/** @param {string} id */
+async function showSession(id) {
+  setText(byId("session"), id);
+  const name = (await get(`${server}v1/sandboxes/${sandbox}`).catch(() => null))?.name || sandbox;
+  setText(byId("sandbox"), name);
+  document.title = `${name} · ${id} · Sandhost`;
 }
 
 /** @param {ReturnType<typeof openEmulator>} emulator */
@@ -66,8 +75,7 @@ function run({ terminal, room }) {
     joined(id) {
       hasTyped = false;
       history.replaceState(null, "", `?${new URLSearchParams({ session_id: id })}`);
-      document.title = `${id} · Sandhost`;
-      setText(byId("session"), id);
+      void showSession(id);
       sendSize();
     },
     screen({ cols, rows, text }) {

@@ -27,6 +27,9 @@ async function uploadOne(file, folder) {
   if (await confirmed(`Replace "${file.name}"?`, `${folder} already has a file of that name. Its content will be lost.`, "Replace")) await send(file, path, true);
 }
 
+/** @type {HTMLElement | undefined} the failures of the latest upload */
+let notice;
+
 /**
  * Tries each file, and names those that fail.
  * @param {File[]} files
@@ -34,6 +37,7 @@ async function uploadOne(file, folder) {
  * @param {(text: string) => void} tell shows the progress
  */
 export async function upload(files, folder, tell) {
+  notice?.remove();
   /** @type {Map<string, string[]>} */
   const namesByCause = new Map();
   for (const file of files) {
@@ -41,6 +45,6 @@ export async function upload(files, folder, tell) {
     await uploadOne(file, folder).catch((error) => namesByCause.set(messageOf(error), [...namesByCause.get(messageOf(error)) ?? [], file.name]));
   }
   const failures = [...namesByCause].map(([cause, names]) => `Could not upload ${names.join(", ")}: ${cause}`);
-  if (failures.length) showProblem(failures.join(". "));
+  if (failures.length) notice = showProblem(failures.join(". "));
   tell("");
 }
