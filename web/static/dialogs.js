@@ -103,12 +103,13 @@ function showNotice(tone, parts) {
 export const showProblem = (text) => showNotice("bad", [text]);
 
 /**
- * Says that something has been done whose result the view does not show, until the user moves on.
+ * Says that something has been done whose result the view does not show, for 15 s or until the user moves on.
  * @param {(Node | string)[]} parts
  */
 export function showDone(...parts) {
   const notice = showNotice("done", parts);
   addEventListener("hashchange", () => notice.remove(), { once: true });
+  setTimeout(() => notice.matches(":hover, :focus-within") || notice.remove(), 15_000);
 }
 
 /** @type {Set<string>} */
