@@ -164,7 +164,8 @@ test("pause, resume, snapshot, fork and roll back", async (t) => {
 test("a held command is approved or denied, and a double click approves only one", async (t) => {
   await api("POST", "v1/sandboxes", { name: "shipper" });
   const first = run("shipper", "echo deploy one");
-  const page = await open(t, "#sandboxes?q=shipper");
+  const page = await open(t, "#sandboxes?status=busy&q=shipper");
+  await shows(page, "#sandbox-rows", /echo deploy one.*held for/);
   await page.getByRole("link", { name: "1 waiting for approval" }).click();
   await shows(page, "#hold-list", /shipper.*echo deploy one/);
   const body = JSON.stringify({ command: `echo deploy '${markup}' \u202e`, env: { WHERE: "production" } });
@@ -179,6 +180,10 @@ test("a held command is approved or denied, and a double click approves only one
   await asked(page, "Reason").fill("not on a Friday");
   await answer(page, "Deny the request in shipper?", "Deny");
   assert.match((await (await second).json()).message, /rejected by an operator: not on a Friday/);
+  await page.goto(`${proxy}/box/sandboxes/shipper/#timeline`);
+  await shows(page, "#events button", /approved.*echo deploy one/);
+  await page.locator("#events button", { hasText: "denied" }).click();
+  await shows(page, "#event-stderr", "not on a Friday");
 });
 
 test("a key is made once, shows its team only its own, and is revoked", async (t) => {
@@ -203,6 +208,9 @@ test("a key is made once, shows its team only its own, and is revoked", async (t
   await answer(team, "New sandbox", "Create");
   await shows(team, "dialog[open] [role=alert]", "max_sandboxes");
   await team.keyboard.press("Escape");
+  await goToPane(team, "Activity");
+  await shows(team, "#unavailable", "no default sandbox yet");
+  assert.equal((await api("GET", "v1/console/fleet?q=red")).sandboxes.some((/** @type {{is_default?: boolean}} */ box) => box.is_default), false);
   await goToPane(team, "Teams");
   await shows(team, "#team-rows", "2 of 2");
   assert.equal(await team.locator("#teams-pane").getByRole("button").count(), 0);

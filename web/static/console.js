@@ -2,10 +2,10 @@
 
 import { paneName } from "./address.js";
 import { ApiError, get, identify, isNotFound, isSignedIn, sandbox, server, signOut } from "./api.js";
-import { confirmed } from "./dialogs.js";
-import { badge, byId, h, patch, setText, typed } from "./dom.js";
+import { attempt, confirmed } from "./dialogs.js";
+import { badge, byId, h, onAction, patch, setText, typed } from "./dom.js";
 import { messageOf, sentence } from "./format.js";
-import { describeSandbox, drawHeading } from "./heading.js";
+import { describeSandbox, drawHeading, isDefaultMissing } from "./heading.js";
 import { countHolds } from "./holds.js";
 import { buttonsFor, nameOf, statusOf } from "./lifecycle.js";
 import { sandboxPanes, serverPanes } from "./panes.js";
@@ -21,6 +21,8 @@ const atRoot = new URL(".", location.href).href === server;
 let caller;
 /** @type {Pane | undefined} the pane that has been refreshed since it came into view */
 let open;
+/** @type {Pane | undefined} the pane whose link has been scrolled into view */
+let revealed;
 
 const allowedServerPanes = () => serverPanes.filter((pane) => caller?.kind === "operator" || (caller?.kind === "team" && !pane.forOperator));
 
@@ -48,6 +50,9 @@ function showNavigation(current) {
   patch(byId("server-nav"), allowedServerPanes().map((pane) => link(pane, atRoot ? "" : server)));
   patch(byId("sandbox-links"), sandboxPanes.map((pane) => link(pane, "")));
   byId("sandbox-nav").hidden = false;
+  // On a phone each list of links is one row that scrolls.
+  if (current !== revealed) document.querySelector("#side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  revealed = current;
   byId(`${current.name}-pane`).ariaLabel = current.title;
 }
 
@@ -87,6 +92,12 @@ function showAsleep(box) {
 
 /** @type {(pane: (typeof sandboxPanes)[number], isCurrent: () => boolean) => Promise<void>} */
 async function refreshSandboxPane(pane, isCurrent) {
+  if (await isDefaultMissing()) {
+    if (!isCurrent()) return;
+    byId("heading").hidden = true;
+    showUnavailable("Your team has no default sandbox yet. Its first request that names no sandbox makes one.", h("button", { class: "primary", name: "make-default" }, "Make it now"));
+    return;
+  }
   const box = await describeSandbox().catch((error) => {
     if (!isNotFound(error)) throw error;
     return messageOf(error);
@@ -153,6 +164,7 @@ addEventListener("hashchange", () => {
   }
   void refreshNow();
 });
+onAction(byId("unavailable"), "make-default", () => attempt("make the default sandbox", () => get(`${server}v1/sandboxes/default`).then(refreshNow)));
 byId("skip").addEventListener("click", () => byId("main").focus());
 byId("sign-out").addEventListener("click", async () => {
   if (!hasSecrets() || (await confirmed("Sign out?", "A new token or key is still shown on this page, and cannot be shown again.", "Sign out"))) signOut();

@@ -181,7 +181,7 @@ onAction(list, "show", (source) => setParams({ output: source }, { replace: true
 onAction(list, "stop", async (key) => {
   const { title = "", stop } = items.find((item) => item.key === key) ?? {};
   if (!stop) return;
-  const name = `"${firstLine(title)}"`;
+  const name = `“${firstLine(title)}”`;
   if (!(await confirmed(`${stop.verb} ${name}?`, stop.consequence, stop.verb))) return;
   await end(`${stop.verb.toLowerCase()} ${name}`, async () => {
     if (stop.whileExists) await get(stop.whileExists);

@@ -10,6 +10,12 @@ import { subline } from "./lists.js";
 /** @type {import("./lifecycle.js").Sandbox | undefined} */
 let shown;
 
+/** A team's default sandbox is made by the first request that names it, even one that only looks. So this asks the list. */
+export async function isDefaultMissing() {
+  if (sandbox !== "default" || whoAmI().kind !== "team") return false;
+  return !(await get(`${server}v1/console/fleet?id=none`)).default_status; // which comes even when no row matches
+}
+
 /** @returns {Promise<import("./lifecycle.js").Sandbox>} the page's sandbox, which this does not wake */
 export async function describeSandbox() {
   const box = await get(`${server}v1/sandboxes/${sandbox}`);

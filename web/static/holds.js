@@ -17,6 +17,7 @@ import { refreshNow } from "./poll.js";
  * @property {string} filter
  * @property {string} reason
  * @property {string} via
+ * @property {{subject?: string}} caller
  * @property {string} [name] its route or tool
  * @property {Record<string, unknown>} [input]
  * @property {{field?: string, text: string}[]} [texts]
@@ -90,7 +91,7 @@ function card(hold, waits) {
       h("div", { class: "decision" }, ...(outcome ? [badge(outcome, { approved: "good", denied: "bad" }[outcome])] : [
         actionButton("deny", hold.id, "Deny", object, "danger"), actionButton("approve", hold.id, "Approve", object, "primary")]))),
     ...textsOf(hold), otherInput(hold),
-    subline(hold.name || hold.via, `${hold.filter}: ${hold.reason}`, lines > 1 && `${lines} lines`),
+    subline(hold.name || hold.via, hold.caller.subject && `asked by ${hold.caller.subject}`, `${hold.filter}: ${hold.reason}`, lines > 1 && `${lines} lines`),
     h("p", { class: "muted clip" }, outcome ? "Its client no longer waits" : `Waiting for ${elapsed(Date.now() - Date.parse(hold.held_at))} · times out ${until(Date.parse(hold.expires_at))}`));
 }
 

@@ -4,6 +4,8 @@ import { h } from "./dom.js";
 
 /** @typedef {{text: string, danger?: boolean, choose: () => void}} Choice */
 
+export const isMenuOpen = () => document.querySelector(".menu:popover-open") !== null;
+
 /** @type {(button: HTMLElement, choices: Choice[]) => void} */
 export function openMenu(button, choices) {
   const items = choices.map(({ text, danger, choose }) => {

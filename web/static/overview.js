@@ -35,7 +35,7 @@ export async function refreshOverview() {
     ["Note", box.hint], ["Lacks", ...(box.lacks ?? []).map((lack) => h("p", {}, lack))],
   ]);
   drawFacts("overview-limits", [
-    ...[limit("Processor", "cpu", cores), limit("Memory", "memory", bytes), limit("Disk", "disk", bytes), limit("Processes", "processes", String)]
+    ...[limit("CPU", "cpu", cores), limit("Memory", "memory", bytes), limit("Disk", "disk", bytes), limit("Processes", "processes", String)]
       .map(([name, ...parts]) => /** @type {Fact} */ ([name, ...parts.filter(Boolean)])),
     ["Network", box.network.mode], ["Allowed", code(box.network.allow?.join(", "))], ["Denied", code(box.network.deny?.join(", "))],
     ["Labels", ...Object.entries(box.labels).map(([name, value]) => h("p", {}, h("code", {}, `${name}=${value}`)))],

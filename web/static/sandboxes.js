@@ -8,6 +8,7 @@ import { bytes, cores, elapsed, until } from "./format.js";
 import { heldIn } from "./holds.js";
 import { buttonsFor, handleButtons, nameOf, statusBadge } from "./lifecycle.js";
 import { bindSearch, drawPager, drawRows, drawUnreachable, gauge, latestOnly, pageSize, sandboxLink, subline, when } from "./lists.js";
+import { isMenuOpen } from "./menu.js";
 
 /**
  * @typedef {{command: string, kind: string, background: boolean, elapsed_ms?: number, quiet_ms?: number}} Work
@@ -44,10 +45,10 @@ const unfolded = new Set();
 const fold = (command) => [...command.trim().split("\n")[0]].slice(0, foldedLength).join("");
 
 /** @type {(work: Work, whole: boolean) => HTMLElement} */
-function workLine({ command, background, elapsed_ms: age, quiet_ms: quiet = 0 }, whole) {
+function workLine({ command, kind, background, elapsed_ms: age, quiet_ms: quiet = 0 }, whole) {
   const text = whole || fold(command) === command.trim() ? command.trim() : `${fold(command)}…`;
   return h("div", { class: "doing" }, h("code", {}, text),
-    h("span", { class: "muted" }, `${age === undefined ? "" : `for ${elapsed(age)}`}${background ? " in the background" : ""}`), " ",
+    h("span", { class: "muted" }, `${kind === "hold" ? "held " : ""}${age === undefined ? "" : `for ${elapsed(age)}`}${background ? " in the background" : ""}`), " ",
     quiet >= longSilence && !background ? badge(`silent for ${elapsed(quiet)}`, "warn") : "");
 }
 
@@ -96,14 +97,20 @@ function drawFilters({ total, counts: others, default_status: own }) {
   ]);
 }
 
-const drawTable = () => drawRows(body, rows.map(row), `No ${param("status")} sandbox ${param("q") ? `matches "${param("q")}"` : "is on this page"}. `, h("a", { href: "#sandboxes" }, "Show all"));
+/** @returns {(Node | string)[]} */
+function whyEmpty() {
+  if (!["q", "status", "page"].some(param)) return ["There are no sandboxes yet."];
+  return [`No ${param("status")} sandbox ${param("q") ? `matches "${param("q")}"` : "is on this page"}. `, h("a", { href: "#sandboxes" }, "Show all")];
+}
+
+const drawTable = () => drawRows(body, rows.map(row), ...whyEmpty());
 
 export async function refreshSandboxes() {
   const query = new URLSearchParams(Object.entries({ q: param("q"), status: param("status"), cursor: param("page"), limit: String(pageSize) }).filter(([, value]) => value));
   try {
     /** @type {Listing | null} */
     const listing = await latest(get(`${server}v1/console/fleet?${query}`));
-    if (!listing) return;
+    if (!listing || isMenuOpen()) return; // or another row could move under the menu
     rows = [...(listing.default ? [listing.default] : []), ...listing.sandboxes];
     drawFilters(listing);
     drawUnreachable(byId("sandboxes-unreachable"), listing.unreachable, "sandboxes");

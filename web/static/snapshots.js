@@ -83,7 +83,7 @@ export const createSnapshot = (id, name) => ask({
 const rollBack = (snapshot) => attempt(`roll back to ${nameOf(snapshot)}`, async () => {
   const box = await get(`${server}v1/sandboxes/${snapshot.sandbox}`);
   const name = box.name || box.id;
-  if (!(await confirmed(`Roll the sandbox ${name} back to ${nameOf(snapshot)}?`, "Its processes end, and all that it has written since the snapshot is lost.", "Roll back"))) return;
+  if (!(await confirmed(`Roll the sandbox ${name}${box.team ? ` of the team ${box.team}` : ""} back to ${nameOf(snapshot)}?`, "Its processes end, and all that it has written since the snapshot is lost.", "Roll back"))) return;
   await call("POST", `${server}v1/sandboxes/${box.id}/rollback`, { snapshot: snapshot.id });
   showDone("Rolled ", sandboxLink(box.id, name), ` back to ${nameOf(snapshot)}.`);
 });

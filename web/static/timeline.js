@@ -32,7 +32,7 @@ const clock = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric
 /** @type {Record<string, (event: Happening) => boolean>} */
 const choices = {
   running: ({ status, background }) => status === "running" || status === "paused" || background === true,
-  failed: ({ status }) => ["error", "timeout", "killed", "lost"].includes(status),
+  failed: ({ status }) => ["error", "timeout", "killed", "lost", "denied", "dropped"].includes(status),
   refused: ({ status }) => status === "refused",
 };
 
@@ -42,19 +42,21 @@ let drawn = 0;
 let latest = 0;
 
 /** @param {Happening} event */
-function stateOf({ status, exit_code: code, background }) {
+function stateOf({ kind, status, exit_code: code, background }) {
+  if (kind === "hold" && status === "running") return badge("held", "warn");
   if (status === "running" || background) return badge("running", "good");
   if (status === "timeout") return badge("timed out", "bad");
   const text = code !== undefined && (status === "ok" || status === "error") ? `exit ${code}` : status;
-  return badge(text, status === "ok" || status === "paused" ? "" : "bad");
+  return badge(text, ["ok", "paused", "approved"].includes(status) ? "" : "bad");
 }
 
 /** @type {(event: Happening, now: number) => string} */
 function factsOf({ kind, plugin, session, status, started_at: started, ended_at: ended, count = 0, background }, now) {
   if (status === "refused") return count > 1 && ended ? `connection · ${count} attempts, the last at ${clock.format(ended)}` : "connection";
-  const facts = [`${plugin} ${kind}`, session && `session ${session}`];
+  const facts = [kind === "hold" ? `wait for approval, by the filter ${plugin}` : `${plugin} ${kind}`, session && `session ${session}`];
   if (status === "running" || background) facts.push(`${background ? "in the background " : ""}for ${elapsed(now - started)}`);
   else if (status === "lost") facts.push("its end is not known");
+  else if (ended === started) facts.push("took under 1 ms");
   else if (ended && status !== "paused") facts.push(`took ${ended - started < 60_000 ? duration(ended - started) : elapsed(ended - started)}`);
   return facts.filter(Boolean).join(" · ");
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 	"github.com/sandhost/sandhost/host/internal/broker/handle"
 	"github.com/sandhost/sandhost/host/internal/principal"
+	"github.com/sandhost/sandhost/host/internal/timeline"
 )
 
 const (
@@ -123,6 +124,7 @@ func (p *Passage) hold(ctx context.Context, f *filter, verdict abi.Verdict) erro
 	}
 	f.log.Info("a request waits for an operator's approval", "hold", h.ID)
 	p.audit(ctx, "filter.hold", f.Name, "hold", h.ID, "reason", h.Reason)
+	defer p.showHold(h)()
 	if p.watchHold != nil {
 		defer p.watchHold(h.Reason, func() {
 			_, _ = b.decide("hold.withdraw", h.ID, principal.FromContext(ctx), errWithdrawn) // an operator may have come first
@@ -139,6 +141,33 @@ func (p *Passage) hold(ctx context.Context, f *filter, verdict abi.Verdict) erro
 		p.audit(ctx, "hold.drop", f.Name, "hold", h.ID, "error", unanswered.Error())
 	}
 	return h.refusal
+}
+
+// showHold puts a held request on its sandbox's timeline. Call end once the request is settled.
+func (p *Passage) showHold(h *heldRequest) (end func()) {
+	if p.sandbox.ID != h.Sandbox { // the sandbox in which the filter runs must not learn of another's request
+		return func() {}
+	}
+	label := cmp.Or(h.Name, "(a request)")
+	if h.Via == abi.ViaStdin { // which may be a password
+		label = "(input for a terminal or a program)"
+	} else if len(h.Texts) > 0 {
+		label = h.Texts[0].Text
+	}
+	var why timeline.Buffer
+	work := p.sandbox.Timeline.Begin(timeline.Event{Kind: timeline.KindHold, Plugin: h.Filter, Label: label}, timeline.Source{}, timeline.Source{Buffer: &why})
+	return func() {
+		if h.refusal == nil {
+			work.End(timeline.Approved, nil)
+			return
+		}
+		why.Append([]byte(h.refusal.Error()), p.broker.Masks(p.sandbox))
+		if abi.CodeOf(h.refusal) == abi.CodeDenied {
+			work.End(timeline.Denied, nil)
+		} else {
+			work.End(timeline.Dropped, nil)
+		}
+	}
 }
 
 // Holds lists the requests that wait for an operator, oldest first.

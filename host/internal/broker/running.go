@@ -9,7 +9,7 @@ import (
 	"github.com/sandhost/sandhost/host/internal/timeline"
 )
 
-// Command is something that runs now, whether it is a process, an activity or a job.
+// Command is something that runs now, whether it is a process, an activity, a job or a held request.
 type Command struct {
 	Label, Kind, Plugin string
 	// Background says that no request or terminal waits for it.
@@ -79,8 +79,9 @@ func (c Command) Rank() int64 {
 	return rank
 }
 
-// Commands returns all that runs in the sandbox, by falling [Command.Rank].
+// Commands returns all that runs in the sandbox or waits there for approval, by falling [Command.Rank].
 func (in Inspector) Commands() (commands []Command) {
+	commands = slices.DeleteFunc(in.RecordedCommands(), func(c Command) bool { return c.Kind != timeline.KindHold })
 	for _, w := range in.Live() {
 		commands = append(commands, w.Commands()...)
 	}

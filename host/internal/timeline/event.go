@@ -29,6 +29,8 @@ const (
 	KindCommand = "command"
 	KindRefusal = "refusal"
 	KindSandbox = "sandbox"
+	// KindHold is the wait of a request for an operator's approval. Its plugin is the filter that holds it.
+	KindHold = "hold"
 )
 
 // Status says whether an event is over, and how it ended. The values of [abi.Outcome] are statuses too.
@@ -44,6 +46,10 @@ const (
 	Refused Status = "refused"
 	// Noted is for what has no outcome, such as a start.
 	Noted Status = "noted"
+	// These end a hold. A dropped one has lost its client or its sandbox.
+	Approved Status = "approved"
+	Denied   Status = "denied"
+	Dropped  Status = "dropped"
 )
 
 // Event is one entry of a timeline. It is a stored format: add fields freely, and for any other change raise [format].
