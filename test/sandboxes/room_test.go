@@ -15,14 +15,14 @@ func TestOverTheDiskLimitARewriteWorks(t *testing.T) {
 	t.Parallel()
 	b := create(t, start(t, harness.Options{NoRace: true}), J{"limits": J{"disk": "20 MiB"}})
 	b.runs(t, "seq 100000 >small; head -c 12M /dev/urandom >large; cp large /dev/shm/copy")
-	// In one call, so that the kill cannot leave the sandbox barely over its limit.
-	b.exec(t, "fallocate -l 12M filler; sleep 600").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
+	// The kill may leave the sandbox barely over its limit, so no rewrite below makes a file smaller.
+	b.exec(t, "head -c 12M /dev/zero >filler; sleep 600").OK(J{"exit_code": 137}).Has("data.stderr", "disk limit of 20 MiB")
 	b.prints(t, "588895", "seq 100000 >small && wc -c <small")
 	b.prints(t, "588895 9", "sed -i s/1/9/g small && echo $(wc -c <small) $(head -1 small)")
 	// Meanwhile the sandbox is under its limit, and is measured so.
 	b.prints(t, "same", "exec 3>large; sleep 1.5; cat /dev/shm/copy >&3; cmp large /dev/shm/copy && echo same")
-	b.Post(t, b.api("/v1/file/write"), J{"file": "small", "content": strings.Repeat("x", 500_000)}).OK()
-	b.prints(t, "500000", "wc -c <small")
+	b.Post(t, b.api("/v1/file/write"), J{"file": "small", "content": strings.Repeat("x", 588_895)}).OK()
+	b.prints(t, "588895 x", "echo $(wc -c <small) $(head -c 1 small)")
 	b.exec(t, "head -c 500K /dev/zero >more").OK(J{"exit_code": 122}).Has("data.stderr", "disk limit of 20 MiB").Has("data.stderr", "ran to its end")
 }
 
