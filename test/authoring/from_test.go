@@ -105,7 +105,7 @@ func TestNewRefusesWhatItCannotMake(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	for flags, want := range map[string]string{
-		"--from zsh": `no bundled plugin "zsh"; there are bash, `, "--from=": "no bundled plugin", "--from bundle": "no bundled plugin",
+		"--from zsh": `no bundled plugin "zsh"; there are aio, bash, `, "--from=": "no bundled plugin", "--from bundle": "no bundled plugin",
 		"--from bash/../code": "no bundled plugin", "--from bash --lang rust": "written in Go", "--lang zig": "there are go and rust",
 	} {
 		output, err := offline(harness.Command(t, dir, append([]string{"plugin", "new", "p"}, strings.Fields(flags)...)...))

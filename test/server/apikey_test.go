@@ -14,7 +14,7 @@ import (
 
 func TestSandboxAPIKeyIsTheToken(t *testing.T) {
 	t.Parallel()
-	const key = "the+key/of=aio"
+	const key = "the+key/of=tests"
 	s := harness.Start(t, harness.Options{Env: []string{"SANDBOX_API_KEY=" + key}, Args: []string{"--log-level", "debug"}, Config: `sandbox.pass_env = ["*"]`})
 	exec(t, s).Fails(401)
 	exec(t, s, "X-AIO-API-Key", "wrong").Fails(401)
@@ -23,7 +23,7 @@ func TestSandboxAPIKeyIsTheToken(t *testing.T) {
 	exec(t, s, "X-AIO-API-Key", key, "Authorization", "Bearer a proxy's own").OK()
 	query := "?api_key=" + url.QueryEscape(key)
 	s.Do(t, "GET", "/auth", nil, "X-Original-URI", "/page"+query).Has("status", "ok")
-	s.Post(t, "/v1/bash/exec"+query, J{"command": "env | grep -c of=aio"}).OK(J{"stdout": "0\n"})
+	s.Post(t, "/v1/bash/exec"+query, J{"command": "env | grep -c of=tests"}).OK(J{"stdout": "0\n"})
 
 	client := harness.Command(t, s.Dir, "exec", "--url", s.URL, "echo", "hello")
 	client.Env = append(client.Env, "SANDBOX_API_KEY="+key)
@@ -35,7 +35,7 @@ func TestSandboxAPIKeyIsTheToken(t *testing.T) {
 	if output, err := both.CombinedOutput(); err == nil || !strings.Contains(string(output), "they differ") {
 		t.Errorf("two tokens gave %v: %s", err, output)
 	}
-	if s.Stop(t); strings.Contains(s.Log(), "aio") {
+	if s.Stop(t); strings.Contains(s.Log(), "of=tests") || strings.Contains(s.Log(), "of%3Dtests") {
 		t.Errorf("the key is in the log:\n%s", s.Log())
 	}
 }
