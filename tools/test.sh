@@ -42,7 +42,7 @@ packages=$(go list "${patterns[@]}")
 # These take long, and what they measure is the same at any level and as any user.
 bulk='TestNodejs/Flood|TestOutputLimits|DoNotPileUp|BoundedNumberOfCommands'
 # "make test" with no PKGS leaves load, fuzzing and other people's clients to "make test-all".
-slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web|browser|browser|gvisor|memory|pausing)|wasicmd)$'
+slow_packages='/(test/(fuzz|overload|soak|sdk|vercel|e2b|frameworks|images|network|web|browser|gvisor|memory|pausing)|wasicmd)$'
 slow_tests="$bulk|AThousandCommands|TwoHundred|TwentyTimes|TestRustExample"
 # The suites whose server has the race detector, if that is on.
 raced_packages='/test/(shell|sandboxes|virtual)$'
