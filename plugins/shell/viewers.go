@@ -50,7 +50,8 @@ func setViewerSize(t *pdk.Task, s *session, v viewer) error {
 	err := changeViewers(t, s, func(st *state) {
 		// A known viewer that is no longer listed has departed meanwhile, and must not come back.
 		if rest := st.otherViewers(v.Socket); isNew || len(rest) < len(st.Viewers) {
-			st.Viewers = append(rest, v)
+			rest = append(rest, v)
+			st.Viewers = rest
 		}
 	})
 	if !isNew {

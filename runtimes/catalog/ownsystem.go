@@ -23,9 +23,10 @@ func (s ownSystem) List(ctx context.Context, family Family) []Runtime {
 		found[i].Family, found[i].Default = family, i == 0
 	}
 	found = merge(found, s.configuredIn(family))
-	if family == Custom {
+	switch family {
+	case Custom:
 		found = append(found, s.interpreters()...) // last, so that an entry of sandbox.toml can take a language
-	} else if family == Kernel {
+	case Kernel:
 		found = uniqueBy(append(found, s.kernelspecs(ctx)...), func(r Runtime) string { return strings.ToLower(r.Name) })
 	}
 	for i := range found {

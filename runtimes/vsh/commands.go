@@ -36,7 +36,10 @@ type Module = wasicmd.Module
 
 // The paths at which Python looks among its [Module.Folders]: for pure-Python packages, and
 // for the folder that holds python3.N, in a build whose standard library is not inside the module.
-const PythonPackages, PythonLibrary = wasicmd.PythonPackages, wasicmd.PythonLibrary
+const (
+	PythonPackages = wasicmd.PythonPackages
+	PythonLibrary  = wasicmd.PythonLibrary
+)
 
 // bundled is the one table of commands that all shells share. It is never changed.
 var bundled = sync.OnceValue(func() map[string]*command.Command {

@@ -19,7 +19,7 @@ func TestSkills(t *testing.T) {
 	})
 	s.Put(t, "given/one/SKILL.md", skillFile("given"))
 	s.Put(t, "given/broken/SKILL.md", "---\nname: [\n---\n")
-	clear := func(t *testing.T) { s.Do(t, "DELETE", "/v1/skills", nil).OK() }
+	removeAll := func(t *testing.T) { s.Do(t, "DELETE", "/v1/skills", nil).OK() }
 
 	t.Run("AIO_SKILLS_PATH", func(t *testing.T) {
 		s.Get(t, "/v1/skills/metadatas").OK(J{"skills.0.name": "given", "skills.1": nil}).Has("hint", "broken/SKILL.md", "YAML")
@@ -28,7 +28,7 @@ func TestSkills(t *testing.T) {
 	})
 
 	t.Run("a folder", func(t *testing.T) {
-		defer clear(t)
+		defer removeAll(t)
 		s.Put(t, "all/b/SKILL.md", "\ufeff---\r\nname: writer\r\ndescription: >\r\n  Writes\r\n  reports.\r\nsince: 2024-05-01\r\nmore: {1: [a, 2]}\r\n---\r\n\r\n# Écris\r\n\r\n---\r\n")
 		s.Put(t, "all/b/templates/SKILL.md", skillFile("template"))
 		s.Put(t, "all/deep/plain/SKILL.md", "No front matter.\n")
@@ -53,7 +53,7 @@ func TestSkills(t *testing.T) {
 	})
 
 	t.Run("an archive", func(t *testing.T) {
-		defer clear(t)
+		defer removeAll(t)
 		big := strings.Repeat("0123456789abcdef", 1<<17)
 		s.Put(t, "there/top/notes", "mine")
 		wrapped := zipOf(t, map[string]string{"top/SKILL.md": skillFile("zipped"), `top\scripts\run.sh`: "echo ran", "top/big": big, "top/empty": "", "__MACOSX/._top": ""})
@@ -95,7 +95,7 @@ func TestSkills(t *testing.T) {
 
 	t.Run("dependencies are installed, as far as the filters allow", func(t *testing.T) {
 		harness.NeedPython(t, "")
-		defer clear(t)
+		defer removeAll(t)
 		s.Put(t, "needy/SKILL.md", skillFile("needy"))
 		s.Put(t, "needy/requirements.txt", "--no-index\npip\n")
 		s.Put(t, "needy/package.json", "{}")

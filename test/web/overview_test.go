@@ -69,7 +69,7 @@ func TestTheListOfSandboxes(t *testing.T) {
 		list("").OK(J{"counts.running": 0})
 	})
 
-	t.Run("search", func(t *testing.T) {
+	t.Run("search", func(*testing.T) {
 		oldest := list("q=SEED-00000").OK(J{"matched": 1, "total": seeded, "default": nil, "next": nil}).Text("data.sandboxes.0.id")
 		for query, matched := range map[string]int{
 			"q=" + oldest: 1, "id=" + oldest: 1, "id=seed-00000": 0, "q=group%3D3": 1000, "q=+group%3D3++seed-001+": 10, "q=stopped+default": seeded,

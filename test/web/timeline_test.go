@@ -163,7 +163,7 @@ func TestTimeline(t *testing.T) {
 		h.await(t, "sleep 994", "lost")
 		h.await(t, "sleep 993", "killed")
 
-		h.Server.Stop(t)
+		h.Stop(t)
 		opts.Config += "\nserver.store_timelines = false"
 		h.Server = harness.Start(t, opts)
 		h.Post(t, h.path("bash/exec"), J{"command": "echo private"}).OK()

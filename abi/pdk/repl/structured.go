@@ -8,7 +8,7 @@ import (
 	"github.com/sandhost/sandhost/abi"
 )
 
-// JSONRequests, as [REPL.Run], is for an interpreter that reads each [Request] as a line of JSON.
+// JSONRequests is the [REPL.Run] of an interpreter that reads each [Request] as a line of JSON.
 const JSONRequests = "{request}"
 
 // Request tells an interpreter to run a file. It ends by printing the marker, an exit code and a newline to stdout.

@@ -122,11 +122,12 @@ func (c *chain) openUpload(out *client, endpoint *manifest.Route) (input []byte,
 // readPlainForm returns as JSON the fields of a form without a file, which clients send URL-encoded or as JSON.
 func readPlainForm(body io.Reader) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(body, maxFormField+1))
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(text) > maxFormField {
+	case len(text) > maxFormField:
 		return nil, formError("", "may have at most %d bytes, unless it is multipart/form-data, as curl -F sends", maxFormField)
-	} else if bytes.HasPrefix(bytes.TrimLeft(text, "\ufeff \t\r\n"), []byte("{")) {
+	case bytes.HasPrefix(bytes.TrimLeft(text, "\ufeff \t\r\n"), []byte("{")):
 		return text, nil
 	}
 	values, err := url.ParseQuery(string(text))

@@ -72,7 +72,7 @@ type buildList struct {
 	Builds []buildlog.Build `json:"builds"`
 }
 
-func listBuilds(c call) (any, error) { //nolint:unparam // every handler has these results
+func listBuilds(c call) (any, error) {
 	return buildList{c.fleet.ListBuilds(c.Caller())}, nil
 }
 

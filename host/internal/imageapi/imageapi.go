@@ -158,13 +158,12 @@ type imageList struct {
 	image.Usage
 }
 
-func list(c call) (any, error) { //nolint:unparam // every handler has these results
+func list(c call) (any, error) {
 	return imageList{c.fleet.ListImages(c.Caller()), c.images.Usage()}, nil
 }
 
 func get(c call) (any, error) { return c.images.Describe(c.target()) }
 
-//nolint:unparam // every handler has these results
 func remove(c call) (any, error) { return nil, c.images.Delete(c.target()) }
 
 func pull(c call) (any, error) {

@@ -13,7 +13,7 @@ import (
 const (
 	// AnyMethod stands for every method, in a route whose path ends in [Rest].
 	AnyMethod = "ANY"
-	// Rest, as the last segment of a path, takes all that no other route there does. It is also the
+	// Rest is a last segment of a path, which takes all that no other route there does. It is also the
 	// key of its parameter, which is the rest of the path as it was escaped: "", or from a slash on.
 	Rest = "{rest...}"
 )

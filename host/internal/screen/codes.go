@@ -108,9 +108,10 @@ func (s *Screen) controlSequence(command string, params []param) {
 	case "b":
 		s.repeat(min(n, s.cols))
 	case "g":
-		if first == 3 {
+		switch first {
+		case 3:
 			clear(s.tabs)
-		} else if first == 0 {
+		case 0:
 			s.tabs[x] = false
 		}
 	case "r":

@@ -26,7 +26,7 @@ func (g *git) httpSource(address string) source {
 	client, closeClient := g.network.Client(!g.enabled("http.sslverify", true) || g.Getenv("GIT_SSL_NO_VERIFY") != "", 0)
 	g.cleanups = append(g.cleanups, closeClient)
 	remote := httpRemote{g, client, must(url.Parse(strings.TrimRight(address, "/")))}
-	response := remote.ask(http.MethodGet, "/info/refs?service=git-upload-pack", "advertisement", nil)
+	response := remote.ask(http.MethodGet, "/info/refs?service=git-upload-pack", "advertisement", nil) //nolint:bodyclose // ask closes it
 	// The repository may have moved. Credentials follow it only on the same server.
 	moved := *response.Request.URL
 	if moved.Path, moved.RawPath, moved.RawQuery = strings.TrimSuffix(moved.Path, "/info/refs"), "", ""; moved.Scheme == remote.base.Scheme && moved.Host == remote.base.Host {
@@ -61,7 +61,7 @@ func (r httpRemote) ask(method, suffix, kind string, body io.Reader) *http.Respo
 	}
 	shown := *r.base
 	shown.User = nil
-	response, err := r.client.Do(request) //nolint:bodyclose // the cleanup below closes it
+	response, err := r.client.Do(request)
 	if err != nil {
 		fatalf("unable to access '%s/': %v", &shown, errors.Unwrap(err))
 	}

@@ -25,7 +25,7 @@ type pathPattern struct {
 }
 
 func hasMagic(operand string) bool {
-	return len(operand) > 1 && operand[0] == ':' && strings.Contains("!^/(", operand[1:2])
+	return len(operand) > 1 && operand[0] == ':' && strings.ContainsAny(operand[1:2], "!^/(")
 }
 
 // inTree turns a name on the command line into a path from the top, which is "" for the top itself.

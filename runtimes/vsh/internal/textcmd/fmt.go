@@ -90,7 +90,7 @@ func (f *filler) add(line string) error {
 		start := column + len(w.text)
 		column, line = f.blanks(line[len(w.text):], start)
 		bare := strings.TrimRight(w.text, `)]'"`)
-		w.space, w.period = column-start, bare != "" && strings.Contains(".?!", bare[len(bare)-1:])
+		w.space, w.period = column-start, bare != "" && strings.ContainsAny(bare[len(bare)-1:], ".?!")
 		if w.endsSentence = w.period && (line == "" || w.space > 1); line == "" || f.Has("u") {
 			w.space = map[bool]int{false: 1, true: 2}[w.endsSentence]
 		}
@@ -161,7 +161,7 @@ func (f *filler) breakCost(at int) int64 {
 			cost += int64(40000 / (len(before.text) + 2))
 		}
 	}
-	if strings.Contains("(['`\"", w.text[:1]) {
+	if strings.ContainsAny(w.text[:1], "(['`\"") {
 		cost -= 1600
 	} else if w.endsSentence {
 		cost += int64(22500 / (len(w.text) + 2))

@@ -135,7 +135,8 @@ func preparePython(dir string, r *Run) {
 	for entry := range strings.FieldsFuncSeq(r.Env["PYTHONPATH"], func(r rune) bool { return r == ':' }) {
 		search = append(search, absolute(entry))
 	}
-	r.Args, r.Env["PYTHONPATH"], r.Env["PYTHONDONTWRITEBYTECODE"] = append(args, rest...), strings.Join(search, ":"), "1"
+	r.Args = slices.Concat(args, rest)
+	r.Env["PYTHONPATH"], r.Env["PYTHONDONTWRITEBYTECODE"] = strings.Join(search, ":"), "1"
 }
 
 // splitPythonFlags returns CPython's flags one by one, each with its value. The rest starts with -c, -m or the script.
