@@ -56,7 +56,7 @@ done
 IFS=: read -ra programs <<<"$PATH"
 mapfile -t pythons < <(realpath --quiet "$tools"/data/python/3*/bin/python3 || true)
 needed=("$root" "$tools" "$scratch" "$PYENV_ROOT" "${RUSTUP_HOME:-$HOME/.rustup}" "${programs[@]}" "${pythons[@]}")
-show_only "$tools/data" "$tools/data/python"
+show_only "$tools/data" "$tools/data/python" "$tools/data/browser"
 for path in "${needed[@]}"; do
 	while path=${path%/*} && [[ $path == /* ]]; do
 		if [[ -d $path && $(stat -L -c %A "$path") != *[xt] ]]; then

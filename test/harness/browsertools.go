@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,7 +10,7 @@ import (
 func BrowserTools(t testing.TB) string {
 	t.Helper()
 	Need(t, "node", "chromium")
-	folder := cmp.Or(os.Getenv("SANDHOST_BROWSER_TOOLS"), Tools("data", "browser"))
+	folder := Tools("data", "browser")
 	if _, err := os.Stat(filepath.Join(folder, "installed.json")); err != nil {
 		Missing(t, `the browser's packages, which "make test" installs with npm`)
 	}

@@ -26,7 +26,7 @@ test("following, killing and closing a session by keyboard", async (t) => {
   await assertInert(page);
 
   await page.getByRole("button", { name: /^Kill/ }).press("Enter");
-  await answer(page, 'Kill "seq 200;', "Kill");
+  await answer(page, "Kill “seq 200;", "Kill");
   await shows(page, "#processes .badge", "killed");
   await page.getByRole("button", { name: "Close session" }).press("Enter");
   await answer(page, markup, "Close");
