@@ -43,10 +43,14 @@ var viewerCases = map[string]func(*testing.T, terminal){
 	"AnExecLosesNothingBesideANarrowViewer": func(_ *testing.T, s terminal) {
 		w, _ := s.dial("?screen=true&session_id=" + s.id)
 		for _, cols := range []int{1, 2, 3, 4, 7} {
-			w.send("resize", J{"cols": cols, "rows": 1})
-			w.send("ping", 0)
-			for m := w.next(); m.Type != "pong"; {
-				m = w.next()
+			// A resize that comes just as the last command ends may not have taken effect, so it is sent until it has.
+			for size := ""; size != fmt.Sprintf("1 %d\n", max(cols, 3)); size = s.exec("stty size").OK().Text("data.output") {
+				w.send("resize", J{"cols": cols, "rows": 2})
+				w.send("resize", J{"cols": cols, "rows": 1})
+				w.send("ping", 0)
+				for m := w.next(); m.Type != "pong"; {
+					m = w.next()
+				}
 			}
 			s.prints("printf '%0300d 日本\\n' 7; stty size", fmt.Sprintf("%0300d 日本\n1 %d\n", 7, max(cols, 3)))
 		}

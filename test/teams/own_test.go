@@ -135,7 +135,7 @@ env = { KEY = "secret" }
 
 	t.Run("figures", func(t *testing.T) {
 		blue.Get(t, "/v1/teams").OK(J{"teams.0.name": "blue", "teams.0.sandboxes.used": 1, "teams.1": nil})
-		blue.Get(t, "/v1/console/server").OK(J{"plugins.1.name": "bash", "plugins.1.requests": 0})
+		blue.Get(t, "/v1/console/server").OK(J{"scope": "sandbox", "plugins.1.name": "bash", "plugins.1.requests": 1})
 		harness.Contains(t, string(s.Get(t, "/metrics").Body), `sandhost_team_used{resource="sandboxes",team="blue"} 1`)
 	})
 
